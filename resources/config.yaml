@@ -15,6 +15,9 @@ sync:
   #max_watched: 50             # accounts that get new mail at once; others wait for the interval
   #ageing_s: 300               # the waiting time that raises a task by one priority
   #history_size: 1000          # finished tasks to remember
+  #settle_s: 1                 # two-way: how long a file must rest before it is sent
+  #brake_items: 50             # two-way: deleting or overwriting more than this waits for a yes,
+  #brake_s: 600                #   counting what was sent within this time
 
 retry:
   #request_tries: 5            # of one request, the first try included

@@ -42,7 +42,11 @@ class DiskError(SyncError):
 
 
 class ItemRejected(SyncError):
-    """The service will not give this one item. It is listed as a problem and the rest go on."""
+    """The service will not give or take this item. It is listed as a problem and the rest go on."""
+
+
+class FileChanged(ItemRejected):
+    """A local file was changed or renamed while it was being sent. It is looked at afresh."""
 
 
 class CursorExpired(SyncError):

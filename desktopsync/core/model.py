@@ -1,6 +1,7 @@
 """What connectors report: collections, their entries and fetched bodies."""
 
 from enum import Flag, auto
+from typing import Literal
 
 from msgspec import Struct
 
@@ -35,6 +36,10 @@ class Collection(Struct, frozen=True):
     """Leaving the listing is no deletion, as on POP3 or where only recent mail is shown."""
     shortfall: str = ""
     """Why the listing is known to leave items out, if it is. It is shown as a problem."""
+    bin: Literal["", "trash", "spam"] = ""
+    """A move to such a folder counts as a deletion. With `routes`, so does one to Trash or Spam."""
+    extension: str = ""
+    """If set, only such files are items, it has no subfolders, and the service names its files."""
 
     @property
     def name(self) -> str:

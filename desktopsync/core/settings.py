@@ -16,6 +16,8 @@ Port = Annotated[int, Meta(ge=1, le=65_535)]
 Security = Literal["tls", "starttls"]
 MailKind = Literal["imap", "pop3"]
 LoginMethod = Literal["password", "xoauth2"]
+GoogleService = Literal["gmail", "calendar", "contacts", "drive"]
+ConflictRule = Literal["prefer-remote", "prefer-local", "merge", "ask"]
 
 USUAL_PORTS = {"imap": {"tls": 993, "starttls": 143}, "pop3": {"tls": 995, "starttls": 110}}
 
@@ -36,6 +38,9 @@ class Sync(Section, frozen=True, kw_only=True):
     max_watched: Annotated[int, Meta(ge=0, le=10_000)] = 50
     ageing_s: Seconds = 300
     history_size: Count = 1000
+    settle_s: Seconds = 1
+    brake_items: Count = 50
+    brake_s: Seconds = 600
 
 
 class Retry(Section, frozen=True, kw_only=True):
@@ -207,6 +212,13 @@ class DriveOptions(Choice, frozen=True, kw_only=True):
     """Beyond it, the oldest of Drive's files in Removed/ are deleted. Never one that was edited."""
 
 
+class Sending(Struct, frozen=True):
+    """How a two-way source sends local changes."""
+
+    deletions: bool = False
+    conflicts: ConflictRule = "prefer-remote"
+
+
 class _Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     id: str = ""
     """Keys the account's secrets and history, so that it can be renamed. Empty: its name does."""
@@ -223,7 +235,10 @@ class GoogleAccount(_Account, frozen=True, kw_only=True, tag="google"):
     auth_uri: Text = "https://accounts.google.com/o/oauth2/auth"
     token_uri: Text = "https://oauth2.googleapis.com/token"
     api_url: str | None = None
-    services: tuple[Literal["gmail", "calendar", "contacts", "drive"], ...] = ("gmail",)
+    services: tuple[GoogleService, ...] = ("gmail",)
+    two_way: tuple[GoogleService, ...] = ()
+    send_deletions: bool = False
+    conflicts: ConflictRule = "prefer-remote"
     calendar: Choice = Choice()
     drive: DriveOptions = DriveOptions()
     fast: bool = False
@@ -238,6 +253,9 @@ class GoogleAccount(_Account, frozen=True, kw_only=True, tag="google"):
 
     def choice(self, service: str) -> Choice:
         return {"calendar": self.calendar, "drive": self.drive}.get(service, Choice())
+
+    def sending(self, service: str) -> Sending | None:
+        return Sending(self.send_deletions, self.conflicts) if service in self.two_way else None
 
 
 class MailAccount(_Account, frozen=True, kw_only=True):
@@ -268,10 +286,19 @@ class MailAccount(_Account, frozen=True, kw_only=True):
     def choice(self, service: str) -> Choice:
         return Choice()
 
+    def sending(self, service: str) -> Sending | None:
+        return None
+
 
 class ImapAccount(MailAccount, frozen=True, kw_only=True, tag="imap"):
     only_folders: tuple[Text, ...] = ()
     skip_folders: tuple[Text, ...] = ()
+    two_way: bool = False
+    send_deletions: bool = False
+    conflicts: ConflictRule = "prefer-remote"
+
+    def sending(self, service: str) -> Sending | None:
+        return Sending(self.send_deletions, self.conflicts) if self.two_way else None
 
     def choice(self, service: str) -> Choice:
         return Choice(only=self.only_folders, skip=self.skip_folders)

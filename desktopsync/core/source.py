@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator
 from typing import Protocol, runtime_checkable
 
+from desktopsync.core.change import Change, Receipt
 from desktopsync.core.model import Collection, Cursor, Entry, Head, Outcome, Page, Staged
 
 
@@ -68,6 +69,46 @@ class Source(Protocol):
         """Drop every connection, from any thread, without waiting for the server.
 
         Calls in flight end soon with Transient. A later call connects again.
+        """
+
+
+@runtime_checkable
+class Writable(Protocol):
+    """A source that takes changes. Its methods behave as those of Source do."""
+
+    def push_size(self, change: Change) -> int:
+        """How many changes of this kind one call of `push` should get: a second or two of work."""
+
+    def check(self, collection: Collection, change: Change) -> None:
+        """Raise ItemRejected if it is plain without the network that this cannot be sent."""
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        """One receipt per change, each as soon as it is known. Called from up to `lanes` threads.
+
+        The changes are of one kind, for different items, and have passed `check`. An item comes
+        with its stored File. What a file does not carry stays as it is on the service, and nobody
+        is invited or notified. A refusal for want of permission is an ItemRejected, so that
+        downloads go on. After Transient the outcome counts as unknown: a Create comes back with
+        `again`, and any other change may be repeated.
+        """
+
+
+@runtime_checkable
+class Foldered(Protocol):
+    """A writable source of mail."""
+
+    def make_folder(self, path: tuple[str, ...]) -> None:
+        """Or a label, where collections have `routes`. One that is there already is no error."""
+
+
+@runtime_checkable
+class Mergeable(Protocol):
+    """A source whose files have fields."""
+
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        """A file with both sides' changes. None if they overlap, or if one cannot be read.
+
+        `base` and `local` may be as any program saves them. Does no I/O.
         """
 
 

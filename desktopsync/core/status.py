@@ -4,7 +4,7 @@ Names and messages may come from a server: show them as plain text.
 """
 
 from enum import StrEnum
-from typing import Self
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -76,6 +76,11 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     next_sync_at: float | None = None
     items: int = 0
     not_copied: int = 0
+    two_way: tuple[str, ...] = ()
+    """The services that send local changes."""
+    conflicts_waiting: int = 0
+    conflicts_settled: int = 0
+    """Those that the person has not dismissed."""
     total_synced: int = 0
     total_failed: int = 0
     error: Fault | None = None
@@ -106,7 +111,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     finished_at: float | None = None
     busy_s: float = 0.0
     done: int = 0
-    """Items downloaded, changed or removed so far."""
+    """Items downloaded, sent, changed or removed so far."""
     total: int = 0
     """`done` plus the work known to be left. It grows while collections are listed."""
     failed: int = 0
@@ -119,7 +124,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
 
 
 class Problem(Struct, frozen=True, kw_only=True):
-    """An item, or a whole collection if `item` is empty, that is not in the copy."""
+    """An item, or a whole collection if `item` is empty, that is not copied or not sent."""
 
     id: str
     account: str
@@ -128,6 +133,70 @@ class Problem(Struct, frozen=True, kw_only=True):
     item: str
     cause: str
     retry_at: float
+    sending: bool = False
+    """It is a local change that the service does not have."""
+
+
+Keep = Literal["local", "remote", "both"]
+
+
+class Conflict(Struct, frozen=True, kw_only=True):
+    """A question that waits for `resolve`, or word of one that the account's rule has settled."""
+
+    id: str
+    """It changes when either side does, so an answer never applies to what was not seen."""
+    account: str = ""
+    service: str = ""
+    kind: Literal["edited", "deleted", "brake"]
+    """Edited on both sides; edited here and deleted there; or many deletions or overwrites."""
+    path: str
+    """In the copy. For the brake, the folder that is hit most."""
+    message: str
+    """What happened, in whole sentences."""
+    choices: tuple[Keep, ...] = ()
+    """Empty once settled. For the brake, local sends the changes and remote undoes them."""
+    local_file: str | None = None
+    """Where this computer's version is now, if it has one: a whole path, as is `remote_file`."""
+    remote_file: str | None = None
+    examples: tuple[str, ...] = ()
+    """Some of the paths that the brake holds."""
+    settled_at: float | None = None
+
+
+class Intent(StrEnum):
+    DOWNLOAD = "download"
+    ARRANGE = "arrange"
+    """A local file is renamed or moved."""
+    RETIRE = "retire"
+    """A local file moves to Removed/."""
+    UPLOAD = "upload"
+    OVERWRITE = "overwrite"
+    RETAG = "retag"
+    MOVE = "move"
+    MAKE_FOLDER = "make-folder"
+    TRASH = "trash"
+    CONFLICT = "conflict"
+    """Changed on both sides. The sync merges it if it can, and otherwise follows the rule."""
+    REFUSED = "refused"
+
+
+class PlannedChange(Struct, frozen=True):
+    intent: Intent
+    path: str
+    """In the copy. For mail that is not downloaded yet, its folder."""
+    detail: str = ""
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    """What a sync of one source would do now."""
+
+    account: str = ""
+    service: str = ""
+    counts: dict[Intent, int] = {}
+    changes: list[PlannedChange] = []
+    """The first 200 of each intent."""
+    braked: int = 0
+    """How many of the deletions and overwrites would wait for a yes."""
 
 
 class Stats(Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing import connection
 from typing import Any, Required, Self, TypedDict, TypeVar, Unpack
@@ -11,12 +11,15 @@ import msgspec
 
 from desktopsync.config.profile import Profile
 from desktopsync.core import errors
-from desktopsync.core.settings import Account, LoginMethod, MailKind, Security
+from desktopsync.core.settings import Account, LoginMethod, MailKind, Security, Sending
 from desktopsync.core.status import (
     AccountStatus,
+    Conflict,
     Folder,
+    Keep,
     MailServer,
     Overview,
+    Preview,
     Problem,
     SignIn,
     Snapshot,
@@ -75,6 +78,34 @@ class Client:
 
     def problems(self) -> list[Problem]:
         return self._ask(list[Problem], "problems")
+
+    def conflicts(self) -> list[Conflict]:
+        """Those that wait, and then those that were settled, newest first."""
+        return self._ask(list[Conflict], "conflicts")
+
+    def resolve(self, id: str, keep: Keep) -> TaskStatus:
+        """Answer a waiting conflict. The task carries it out; what loses is kept in Removed/."""
+        return self._ask(TaskStatus, "resolve", id=id, keep=keep)
+
+    def dismiss(self, id: str | None = None) -> None:
+        """Stop listing one settled conflict, or all of them. No file is touched."""
+        self._tell("dismiss", id=id)
+
+    def preview(
+        self,
+        name: str | None = None,
+        *,
+        full: bool = False,
+        collection: str | None = None,
+        as_if: Mapping[str, Sending | None] | None = None,
+    ) -> list[Preview]:
+        """List both sides and say what `sync` would do. No file and no service is changed.
+
+        `as_if` stands in for the two-way settings of the services that it names.
+        """
+        return self._ask(
+            list[Preview], "preview", name=name, full=full, collection=collection, as_if=as_if
+        )
 
     def stats(self) -> Stats:
         return self.overview().stats

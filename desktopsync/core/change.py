@@ -1,0 +1,101 @@
+"""What the engine asks a connector to change on the service, and what came of it."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from desktopsync.core.model import Collection, Entry, Failed, File, Gone, Piece, Retag, Tags
+
+
+class Body(Protocol):
+    """A local file as it was when the change was planned. It is never empty."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def modified_at(self) -> float:
+        """For mail, when it arrived."""
+
+    def read(self, offset: int = 0, length: int = -1) -> bytes:
+        """Raises FileChanged, an ItemRejected, once the file is no longer that one.
+
+        After `note` has been set it may raise Interrupted, to let other work in.
+        """
+
+    note: str
+    """The connector's own, such as where an upload resumes. It is empty at first, and lasts across
+    restarts for as long as the same content is on its way to the same item."""
+
+
+class Create(Struct, frozen=True):
+    id: str
+    """32 random hex digits, the same at every try, by which the item can be known again."""
+    body: Body | None
+    """None makes a folder."""
+    file: File | None = None
+    """Its title and parent. None for mail."""
+    tags: Tags = frozenset()
+    again: bool = False
+    """An earlier try may have worked, perhaps with other content. Look before sending."""
+
+
+class Update(Struct, frozen=True):
+    """New content, on the condition that the service still has this version."""
+
+    entry: Entry
+    body: Body
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+
+class Relocate(Struct, frozen=True):
+    entry: Entry
+    to: Collection
+    """The one it is in, or another."""
+    file: File | None = None
+    """Its new title, with any extension that the connector gave it, and parent. None for mail."""
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+
+class Discard(Struct, frozen=True):
+    """To the service's trash, never for good, and only while it has this version."""
+
+    entry: Entry
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+
+Change = Retag | Create | Update | Relocate | Discard
+
+
+class Pushed(Struct, frozen=True, gc=False):
+    """The change is made.
+
+    `entries` and `pieces` are what a delta would now report of a file in this collection, with the
+    same versions. Mail needs neither. What has left the collection needs nothing.
+    """
+
+    id: str
+    made: str | None = None
+    """The id of the item that a Create made or found. None if it made several, or cannot tell."""
+    found: bool = False
+    """An earlier try had made it."""
+    entries: list[Entry] = []
+    pieces: list[Piece] = []
+
+
+class Stale(Struct, frozen=True):
+    """Nothing was changed, because the service has another version by now."""
+
+    id: str
+
+
+Receipt = Pushed | Stale | Gone | Failed
