@@ -3,7 +3,7 @@
 import io
 import logging
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -26,6 +26,13 @@ SCOPES = {
     "calendar": (f"{_AUTH}calendar.events.readonly", f"{_AUTH}calendar.calendarlist.readonly"),
     "contacts": (f"{_AUTH}contacts.readonly",),
     "drive": (f"{_AUTH}drive.readonly",),
+}
+# Each allows reading too. Gmail's cannot delete for good; drive.file sees only an app's own files.
+WRITE_SCOPES = {
+    "gmail": (f"{_AUTH}gmail.modify",),
+    "calendar": (f"{_AUTH}calendar.events", f"{_AUTH}calendar.calendarlist.readonly"),
+    "contacts": (f"{_AUTH}contacts",),
+    "drive": (f"{_AUTH}drive",),
 }
 FULL_MAIL_SCOPE = "https://mail.google.com/"  # IMAP accepts no narrower one
 # Contacts alone of the services cannot tell whose they are, and the others may be declined.
@@ -70,18 +77,24 @@ def check_services(services: Sequence[str]) -> None:
         )
 
 
-def allowed(secret: str | None, *, fast: bool = False) -> set[str]:
-    """The services that a saved login may read."""
+def allowed(secret: str | None, *, fast: bool = False, two_way: Collection[str] = ()) -> set[str]:
+    """The services that a saved login may read, and also change if they are in `two_way`."""
     try:
         scopes = set(msgspec.json.decode(secret or "", type=_Grant).scopes)
     except msgspec.DecodeError:
         return set()
-    needs = _needs(fast or FULL_MAIL_SCOPE in scopes)
-    return {service for service, needed in needs.items() if scopes.issuperset(needed)}
+    fast = fast or FULL_MAIL_SCOPE in scopes
+    return {
+        service
+        for needs in (_needs(fast, two_way), _needs(fast, WRITE_SCOPES))
+        for service, needed in needs.items()
+        if scopes.issuperset(needed)
+    }
 
 
-def _needs(fast: bool) -> dict[str, tuple[str, ...]]:
-    return (SCOPES | {"gmail": (FULL_MAIL_SCOPE,)}) if fast else SCOPES
+def _needs(fast: bool, two_way: Collection[str]) -> dict[str, tuple[str, ...]]:
+    needs = {name: (WRITE_SCOPES if name in two_way else SCOPES)[name] for name in SCOPES}
+    return (needs | {"gmail": (FULL_MAIL_SCOPE,)}) if fast else needs
 
 
 class BrowserSignIn:
@@ -94,16 +107,20 @@ class BrowserSignIn:
         login_hint: str | None = None,
         *,
         fast: bool = False,
+        two_way: Collection[str] = (),
         clock: Clock | None = None,
     ) -> None:
-        """With `fast`, it asks for the full access to mail that the fast route needs."""
+        """It asks to change those of `services` that are in `two_way`, and to read the others.
+
+        With `fast`, it asks for the full access to mail that the fast route needs.
+        """
         from google_auth_oauthlib.flow import Flow
 
         check_url(client.auth_uri)
         check_url(client.token_uri)
         check_services(services)
         self._client = client
-        self._needs = [_needs(fast)[service] for service in services]
+        self._needs = [_needs(fast, two_way)[service] for service in services]
         address = [ADDRESS_SCOPE] if "contacts" in services else []
         self._scopes = sorted(set(address).union(*self._needs))
         self._clock = clock or Clock()
@@ -205,11 +222,11 @@ class Login:
                 f"The saved login for {self._name} cannot be read.",
                 remedy=f"{self.remedy} --client-secrets FILE",
             ) from None
-        only_reads = SCOPES["gmail"][0] in grant.scopes and FULL_MAIL_SCOPE not in grant.scopes
-        if self._account.fast and only_reads:
+        narrow = {*SCOPES["gmail"], *WRITE_SCOPES["gmail"]}.intersection(grant.scopes)
+        if self._account.fast and narrow and FULL_MAIL_SCOPE not in grant.scopes:
             raise NeedsLogin(
                 f"The fast route is on for {self._name}. It uses Gmail's IMAP, which needs full "
-                "access to mail, and the saved login may only read it.",
+                "access to mail, and the saved login allows less.",
                 remedy=self.remedy,
             )
         form = {

@@ -9,7 +9,7 @@ import pytest
 import requests
 from msgspec.structs import replace
 
-from desktopsync.auth.google import SCOPES, BrowserSignIn, client_of
+from desktopsync.auth.google import SCOPES, BrowserSignIn, allowed, client_of
 from desktopsync.core.errors import (
     BadInput,
     Interrupted,
@@ -50,6 +50,24 @@ def test_sign_in_asks_to_read_only_and_yields_a_lasting_login(google, client, fl
     assert json.loads(secret)["scopes"] == [*SCOPES["gmail"]]
     assert client_of(account_at(google.url, client), secret) == client
     assert not [name for name in os.environ if name.startswith("OAUTHLIB")]
+
+
+@pytest.mark.parametrize(
+    ("service", "scopes"),
+    [
+        ("gmail", "gmail.modify drive.readonly"),
+        ("calendar", "calendar.events calendar.calendarlist.readonly drive.readonly"),
+        ("contacts", "contacts userinfo.email drive.readonly"),
+        ("drive", "drive"),
+    ],
+)
+def test_only_two_way_services_get_a_scope_that_writes(google, client, service, scopes):
+    flow = BrowserSignIn(client, [service, "drive"], two_way=[service])
+    assert {scope.split("/auth/")[1] for scope in asked(flow)["scope"].split()} == {*scopes.split()}
+    google.approve(flow.url, ADDRESS)
+    secret = flow.wait()
+    assert allowed(secret) == {service, "drive"}
+    assert allowed(secret, two_way=SCOPES) == {service}
 
 
 def test_stray_idle_and_forged_requests_do_not_end_a_sign_in(google, flow):
