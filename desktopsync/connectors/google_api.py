@@ -17,7 +17,7 @@ from urllib3.util import parse_url
 
 from desktopsync.auth.google import Login, check_url
 from desktopsync.auth.oauth import quoted
-from desktopsync.core.errors import ServiceOff, SyncError, Throttled, Transient
+from desktopsync.core.errors import ItemRejected, ServiceOff, SyncError, Throttled, Transient
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.net.http import SUCCESS, Body, Http, Reply
 from desktopsync.net.quota import Meter
@@ -29,26 +29,32 @@ _DAY_S = 86_400
 _QUOTA_DAY_STARTS_S = 8 * 3600  # midnight in California, in winter, as a time of day in UTC
 _RETRY_TIME = re.compile(r"Retry after (\d{4}-\d\d-\d\dT[\d:.]+Z)")
 _RATE_REASONS = ("rateLimitExceeded", "userRateLimitExceeded")
+_OLDER_REASONS = {
+    "SERVICE_DISABLED": "accessNotConfigured",
+    "ACCESS_TOKEN_SCOPE_INSUFFICIENT": "insufficientPermissions",
+}
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REQUESTS_PER_LINK = 8
 _OWN_HOSTS = (".google.com", ".googleapis.com")
 _CONTENT_HOSTS = (".googleusercontent.com",)  # their links carry their own proof, and get no token
 
 
-class Declined(SyncError):
-    """Google says no for a reason that we do not know. It may concern one item, or the account."""
+class Denied(SyncError):
+    """Google says no. `reason` is the older name for why, and `details` are the newer ones."""
 
-    def __init__(self, message: str, reason: str = "") -> None:
+    def __init__(
+        self, message: str, status: int = 0, reason: str = "", details: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(message)
-        self.reason = reason
+        self.status, self.reason, self.details = status, reason, details
 
 
-class Refused(SyncError):
+class Declined(Denied):
+    """Such as 403, 409, 410 or 412. It may concern one item, or the account."""
+
+
+class Refused(Denied):
     """Google itself says that what was asked for is invalid (400) or not there (404)."""
-
-    def __init__(self, message: str, status: int, reason: str = "") -> None:
-        super().__init__(message)
-        self.status, self.reason = status, reason
 
 
 class Unusable(Transient):
@@ -66,6 +72,13 @@ class _Cause(Struct, frozen=True):
 class _Error(Struct, frozen=True):
     message: str = ""
     errors: list[_Cause] = []
+    details: list[_Cause] = []
+
+    @property
+    def reason(self) -> str:
+        """The People API has only `details`."""
+        older = (_OLDER_REASONS[d.reason] for d in self.details if d.reason in _OLDER_REASONS)
+        return next(older, self.errors[0].reason if self.errors else "")
 
 
 class _ErrorReply(Struct, frozen=True):
@@ -73,7 +86,11 @@ class _ErrorReply(Struct, frozen=True):
 
 
 class GoogleApi:
-    """One account's use of one API. Safe in any thread."""
+    """One account's use of one API. Safe in any thread.
+
+    A call takes its parameters by their names in the API, JSON as `body`, and extra `headers`. It
+    is sent a second time only after a 401, which has changed nothing.
+    """
 
     def __init__(
         self,
@@ -87,6 +104,7 @@ class GoogleApi:
         """`resource` is the API's name and version, then the path to its calls."""
         self._title = title
         self._resource = resource
+        self._is_people = resource[0] == "people"
         self._api_url = account.api_url
         self._meter = meter
         self._http = Http(lambda: meter.limits, meter.received)
@@ -96,6 +114,10 @@ class GoogleApi:
         body: list[bytes] = []
         self.stream(method, body.extend, backlog=False, **params)
         return self.decode(method, kind, b"".join(body))
+
+    def do(self, method: str, **params: Any) -> None:
+        """Make a call whose reply is empty, or of no interest."""
+        self.stream(method, list, backlog=False, **params)
 
     def stream(
         self,
@@ -190,10 +212,14 @@ class GoogleApi:
             lanes, token = self._meter.lanes, self.login.token(refused=token)
             signed = {**headers, "authorization": f"Bearer {token}"}
             reply = self._send(method, uri, signed, body, into)
-            if reply.status in SUCCESS:
+            if reply.status in SUCCESS or (method != "GET" and reply.status == 204):
                 return SimpleNamespace(status=200), reply.body
             if reply.status != 401:
-                raise self._error(reply, lanes)
+                raise (
+                    self._error(reply, lanes)
+                    if method == "GET"
+                    else self._write_error(reply, lanes)
+                )
         raise self.login.lost()
 
     def _send(
@@ -211,13 +237,18 @@ class GoogleApi:
             self._meter.answered(reply.first_byte_s)
         return reply
 
+    def _write_error(self, reply: Reply, lanes: int) -> SyncError:
+        if _explanation(reply).reason == "insufficientPermissions":
+            return ItemRejected(
+                f"The sign-in did not allow changing {self._title}. Sign in again, and tick its "
+                "box.",
+                remedy=self.login.remedy,
+            )
+        return self._error(reply, lanes)
+
     def _error(self, reply: Reply, lanes: int) -> SyncError:
-        title, status = self._title, reply.status
-        try:
-            error = msgspec.json.decode(reply.body, type=_ErrorReply).error
-        except (ValueError, RecursionError):
-            error = _Error()
-        reason = error.errors[0].reason if error.errors else ""
+        title, status, error = self._title, reply.status, _explanation(reply)
+        reason = error.reason
         if throttled := self._throttled(reply, reason, error.message, lanes):
             return throttled
         # A reply without Google's error body may be a proxy's, and proves nothing.
@@ -236,8 +267,10 @@ class GoogleApi:
                 remedy=self.login.remedy,
             )
         if reason == "accessNotConfigured":
+            # The Cloud console also lists a "Contacts API", which is not the one to enable.
+            name = "People API (Contacts)" if self._is_people else f"{title} API"
             return ServiceOff(
-                f"The {title} API is not enabled in the OAuth client's project.",
+                f"The {name} is not enabled in the OAuth client's project.",
                 remedy="Enable it in the Google Cloud console, under APIs & Services, and try "
                 "again in a few minutes.",
             )
@@ -248,7 +281,8 @@ class GoogleApi:
             )
         if reason == "failedPrecondition":  # Google sends these now and then, for no lasting cause
             return Transient(said)
-        return Refused(said, status, reason) if status in (400, 404) else Declined(said, reason)
+        details = tuple(detail.reason for detail in error.details if detail.reason)
+        return (Refused if status in (400, 404) else Declined)(said, status, reason, details)
 
     def _throttled(self, reply: Reply, reason: str, text: str, lanes: int) -> SyncError | None:
         """Quota errors come as 403 and as 429, and some differ only in their words."""
@@ -267,11 +301,20 @@ class GoogleApi:
             # Half of what it was when this call began: the other lanes are being refused too.
             meter.crowded(lanes // 2)
             error = Transient(f"{title} has too many requests at once for this account.")
+        elif limited and wait_s is None and "per minute" not in text and self._is_people:
+            wait_s = 60  # full listings and photos have own limits, which say nothing of our pace
         elif limited and (wait_s is None or "per minute" in text):
             error = meter.refused(f"{title}'s quota for this minute is spent.")
         if wait_s is not None:
             error = meter.hold(f"{title} has asked for a rest.", until=now + wait_s)
         return error
+
+
+def _explanation(reply: Reply) -> _Error:
+    try:
+        return msgspec.json.decode(reply.body, type=_ErrorReply).error
+    except (ValueError, RecursionError):
+        return _Error()
 
 
 def _asked_wait_s(reply: Reply, text: str, now: float) -> float | None:

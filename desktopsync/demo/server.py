@@ -39,6 +39,8 @@ class Wire(Enum):
     WHOLE = auto()
     CUT = auto()
     """The connection is closed halfway through the body."""
+    LOST = auto()
+    """The request is carried out, and the connection is closed without a reply."""
     SILENT = auto()
     """Nothing is sent, and the connection stays open."""
     TRICKLE = auto()
@@ -118,14 +120,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        params = parse_qs(f"{query}&{body.decode('latin-1')}")
+        size = int(self.headers.get("Content-Length", 0))
+        if len(body := self.rfile.read(size)) < size:
+            raise ConnectionAbortedError
+        if self.headers.get_content_type() == "application/x-www-form-urlencoded":
+            query += f"&{body.decode('latin-1')}"
+        params = parse_qs(query)
         authorization = self.headers.get("Authorization", "")
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, unquote(path), params, authorization, body, headers)
         self._send(self.server.answer(request))
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

@@ -86,6 +86,9 @@ class Http:
         """
         pool, limits, host = self._pool, self._limits(), urlsplit(url).hostname
         started = time.monotonic()
+        if isinstance(body, str | bytes) and body:
+            # A stream goes in blocks, each with its own timeout: a large body may take minutes.
+            body = io.BytesIO(body.encode() if isinstance(body, str) else body)
         try:
             # Straight to the adapter: a Session would add cookies and logins from ~/.netrc.
             with pool.send(

@@ -1,12 +1,24 @@
 """What the simulator needs of an API. It does the tokens, scopes, quotas and faults itself."""
 
+import json
 from collections.abc import Callable
-from typing import Protocol
+from functools import cache
+from typing import Any, Protocol
 
 from msgspec import Struct
 
+from desktopsync.demo.google.errors import invalid
 from desktopsync.demo.google.quota import Limits
 from desktopsync.demo.server import Reply, Request
+
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "object": dict,
+    "array": list,
+    "string": str,
+    "boolean": bool,
+    "integer": int,
+    "number": (int, float),
+}
 
 
 class Call(Struct, frozen=True):
@@ -25,3 +37,37 @@ class Api(Protocol):
     """In the OAuth client's project."""
 
     def route(self, request: Request) -> Call | None: ...
+
+
+@cache
+def discovery(api: str, version: str) -> dict[str, Any]:
+    from googleapiclient.discovery_cache import get_static_doc
+
+    return dict(json.loads(get_static_doc(api, version)))
+
+
+def json_body(body: bytes, api: str, version: str, schema: str) -> dict[str, Any]:
+    """Refuses fields and types that this schema of the discovery document does not have."""
+    try:
+        value = json.loads(body or b"{}")
+    except ValueError:
+        raise invalid("Invalid JSON payload received.") from None
+    _check(value, {"$ref": schema}, discovery(api, version), schema)
+    return dict(value or {})
+
+
+def _check(value: Any, schema: dict[str, Any], document: dict[str, Any], name: str) -> None:
+    schema = document["schemas"].get(schema.get("$ref"), schema)
+    if value is None or schema["type"] == "any":
+        return
+    if not isinstance(value, _TYPES[schema["type"]]) or value not in schema.get("enum", [value]):
+        raise invalid(f"Invalid value at '{name}'.")
+    if isinstance(value, list):
+        for element in value:
+            _check(element, schema["items"], document, name)
+    elif isinstance(value, dict):
+        for key, element in value.items():
+            inner = schema.get("properties", {}).get(key, schema.get("additionalProperties"))
+            if not inner:
+                raise invalid(f'Invalid JSON payload received. Unknown name "{key}".')
+            _check(element, inner, document, key)
