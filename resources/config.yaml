@@ -65,6 +65,12 @@ services:
       #history.list: 2
       #messages.list: 5
       #messages.get: 60
+      #labels.create: 5
+      #messages.modify: 5
+      #messages.batchModify: 50
+      #messages.trash: 20
+      #messages.insert: 25
+      #drafts.create: 10
 
   # The others take the same settings. They have no limits but those shown.
   calendar:

@@ -94,6 +94,12 @@ GMAIL_PRICES = {
     "history.list": 2,
     "messages.list": 5,
     "messages.get": 60,
+    "labels.create": 5,
+    "messages.modify": 5,
+    "messages.batchModify": 50,
+    "messages.trash": 20,
+    "messages.insert": 25,
+    "drafts.create": 10,
 }
 
 
