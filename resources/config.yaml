@@ -87,14 +87,20 @@ services:
     #user_units_per_minute: 318000       # Google refuses calls at 325,000
     #project_units_per_minute: 1000000
     #project_units_per_day: 400000000
+    #user_upload_bytes_per_day: 750000000000
     prices:
       #changes.getStartPageToken: 5
       #files.get: 5
+      #files.create: 50
+      #files.update: 50
+      #revisions.update: 50
+      #revisions.list: 100
       #changes.list: 100
       #drives.list: 100
       #files.list: 100
       #files.get_media: 200
       #files.export_media: 200
+      #revisions.get_media: 200
   imap:
     #page_size: 10000
   gmail_imap:                            # IMAP at gmail.com, and the fast route of Google accounts

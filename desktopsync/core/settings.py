@@ -129,11 +129,16 @@ class Contacts(Service, frozen=True, kw_only=True):
 DRIVE_PRICES = {
     "changes.getStartPageToken": 5,
     "files.get": 5,
+    "files.create": 50,
+    "files.update": 50,
+    "revisions.update": 50,
+    "revisions.list": 100,
     "changes.list": 100,
     "drives.list": 100,
     "files.list": 100,
     "files.get_media": 200,
     "files.export_media": 200,
+    "revisions.get_media": 200,
 }
 
 
@@ -144,6 +149,7 @@ class Drive(Service, frozen=True, kw_only=True):
     user_units_per_minute: Count | None = 318_000
     project_units_per_minute: Count | None = 1_000_000
     project_units_per_day: Count | None = 400_000_000
+    user_upload_bytes_per_day: Count | None = 750_000_000_000
     prices: dict[str, Count] = field(default_factory=DRIVE_PRICES.copy)
 
 
