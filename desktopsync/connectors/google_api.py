@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 
 import msgspec
 from msgspec import Struct
-from urllib3.util import parse_url
+from urllib3.util import Url, parse_url
 
 from desktopsync.auth.google import Login, check_url
 from desktopsync.auth.oauth import quoted
@@ -106,6 +106,7 @@ class GoogleApi:
         self._resource = resource
         self._is_people = resource[0] == "people"
         self._api_url = account.api_url
+        self._root = (account.api_url or "https://www.googleapis.com").rstrip("/")
         self._meter = meter
         self._http = Http(lambda: meter.limits, meter.received)
         self.login = Login(name, account, secret, self._http, meter.clock)
@@ -134,6 +135,19 @@ class GoogleApi:
         request.postproc = lambda _, body: body
         send = partial(self._transport, method, backlog, into)
         request.execute(http=SimpleNamespace(request=send))
+
+    def request(
+        self, call: str, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
+    ) -> Reply:
+        """For uploads, whose replies matter in their headers. 308 is no error here.
+
+        `url` is a path, or an address that the API gave. It must be on the API's own host.
+        """
+        with suppress(ValueError):
+            url = self._root + url if url.startswith("/") else url
+            if self._is_own(parse_url(url)):
+                return self._signed(call, method, url, headers, body, also=(201, 308))
+        raise Declined(f"A link from {self._title} leads away from its API, and was not followed.")
 
     def get(
         self,
@@ -171,13 +185,17 @@ class GoogleApi:
         """Raises Declined for an address that must not be visited at all."""
         with suppress(ValueError):
             link = parse_url(url)  # as the request will read it
-            root = parse_url(self._api_url or "https://www.googleapis.com")
-            if (link.scheme, link.host, link.port) == (root.scheme, root.host, root.port):
+            if self._is_own(link):
                 return True
             host = link.host or ""
             if link.scheme == "https" and host.endswith(_OWN_HOSTS + _CONTENT_HOSTS):
                 return host.endswith(_OWN_HOSTS)
         raise Declined(f"A link from {self._title} leads away from Google, and was not followed.")
+
+    def _is_own(self, link: Url) -> bool:
+        check_url(self._root)
+        root = parse_url(self._root)
+        return (link.scheme, link.host, link.port) == (root.scheme, root.host, root.port)
 
     def _link_error(self, reply: Reply, lanes: int) -> SyncError:
         error = self._error(reply, lanes)
@@ -206,14 +224,30 @@ class GoogleApi:
         headers: dict[str, str],
     ) -> tuple[SimpleNamespace, bytes]:
         """Stands in for httplib2, which mixes up threads' replies and ignores proxies."""
+        empty = () if method == "GET" else (204,)
+        self._signed(call, method, uri, headers, body, also=empty, backlog=backlog, into=into)
+        return SimpleNamespace(status=200), b""
+
+    def _signed(
+        self,
+        call: str,
+        method: str,
+        uri: str,
+        headers: Mapping[str, str],
+        body: object,
+        *,
+        also: tuple[int, ...],
+        backlog: bool = False,
+        into: Reader | None = None,
+    ) -> Reply:
         token = None
         for _ in range(2):
             self._meter.spend(call, backlog=backlog)
             lanes, token = self._meter.lanes, self.login.token(refused=token)
             signed = {**headers, "authorization": f"Bearer {token}"}
             reply = self._send(method, uri, signed, body, into)
-            if reply.status in SUCCESS or (method != "GET" and reply.status == 204):
-                return SimpleNamespace(status=200), reply.body
+            if reply.status in SUCCESS + also:
+                return reply
             if reply.status != 401:
                 raise (
                     self._error(reply, lanes)
@@ -223,7 +257,7 @@ class GoogleApi:
         raise self.login.lost()
 
     def _send(
-        self, method: str, uri: str, headers: dict[str, str], body: object, into: Reader
+        self, method: str, uri: str, headers: dict[str, str], body: object, into: Reader | None
     ) -> Reply:
         try:
             reply = self._http.send(method, uri, headers, body, into)

@@ -120,9 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
-        size = int(self.headers.get("Content-Length", 0))
-        if len(body := self.rfile.read(size)) < size:
-            raise ConnectionAbortedError
+        body = self._body()
         if self.headers.get_content_type() == "application/x-www-form-urlencoded":
             query += f"&{body.decode('latin-1')}"
         params = parse_qs(query)
@@ -135,6 +133,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+    def _body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self._read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while chunk := self._read(int(self.rfile.readline() or b"0", 16) + 2)[:-2]:
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+    def _read(self, size: int) -> bytes:
+        if len(data := self.rfile.read(size)) < size:
+            raise ConnectionAbortedError
+        return data
 
     def _send(self, reply: Reply) -> None:
         headers = {

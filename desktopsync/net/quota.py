@@ -157,6 +157,13 @@ class Meter:
             self._user.use(now, "bytes", size)
             self._save_now_and_then(now)
 
+    def sent(self, size: int = 0) -> int:
+        """Count bytes that were uploaded. Returns those of the last day."""
+        with self._governor.lock:
+            now = self.clock.now()
+            self._user.use(now, "upload", size)
+            return self._user.used(now, "upload")
+
     def answered(self, first_byte_s: float) -> None:
         """A call got an ordinary answer, after this long."""
         with self._governor.lock:

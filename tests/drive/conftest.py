@@ -29,8 +29,9 @@ def connect(google, tmp_path):
     (tmp_path / PRIVATE).mkdir()
     sink = Staging(SimpleNamespace(root=str(tmp_path), disk=Disk()), "drive")
 
-    def connect(services=("drive",), **options):
-        readers.append(Reader(google, *sign_in(google, tmp_path, services), sink, **options))
+    def connect(services=("drive",), two_way=(), **options):
+        login = sign_in(google, tmp_path, services, two_way)
+        readers.append(Reader(google, *login, sink, **options))
         return readers[-1]
 
     yield connect

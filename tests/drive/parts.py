@@ -15,10 +15,10 @@ from tests.google.parts import ADDRESS, UNPACED, account_at
 from tests.support import make_meter
 
 
-def sign_in(google, folder, services=("drive",)):
+def sign_in(google, folder, services=("drive",), two_way=()):
     """The account and its secret."""
     client = read_client_file(google.write_client_file(folder / "client.json"))
-    flow = BrowserSignIn(client, list(services), clock=google.clock)
+    flow = BrowserSignIn(client, list(services), two_way=two_way, clock=google.clock)
     google.approve(flow.url, ADDRESS)
     return account_at(google.url, client), flow.wait()
 
@@ -26,8 +26,11 @@ def sign_in(google, folder, services=("drive",)):
 class Reader:
     """A connector, driven as the engine drives it."""
 
-    def __init__(self, google, account, secret, sink: Staging, page_size=1000, **options):
-        settings = Settings(services=Services(drive=Drive(**UNPACED, page_size=page_size)))
+    def __init__(
+        self, google, account, secret, sink: Staging, page_size=1000, limits=None, **options
+    ):
+        drive = Drive(**UNPACED, page_size=page_size, **limits or {})
+        settings = Settings(services=Services(drive=drive))
         account = replace(account, drive=DriveOptions(**options))
         meter = make_meter("drive", settings, google.clock)
         self.source = DriveSource("work", account, lambda: secret, meter)
@@ -53,6 +56,15 @@ class Reader:
             self.follow()
         (outcome,) = self.source.fetch(self.collection, [self.entries[id]], self.sink)
         return outcome
+
+    def entry(self, id):
+        self.follow()
+        return self.entries[id]
+
+    def push(self, change):
+        self.source.check(self.collection, change)
+        (receipt,) = self.source.push(self.collection, [change])
+        return receipt
 
 
 @contextlib.contextmanager

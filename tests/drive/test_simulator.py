@@ -5,20 +5,16 @@ import pytest
 
 from desktopsync.core.settings import DRIVE_PRICES
 from desktopsync.demo.google import drive_samples
-from desktopsync.demo.google.drive import discovery
+from desktopsync.demo.google.api import discovery
+from desktopsync.demo.google.drive_resource import method_of
 from desktopsync.demo.server import Request
 from tests.google.parts import ADDRESS
 
 TYPES = {"string": str, "boolean": bool, "integer": int, "array": list, "object": dict}
 
 
-def method_of(name):
-    resource, method = name.removesuffix("_media").split(".")
-    return discovery()["resources"][resource]["methods"][method]
-
-
 def conform(value, schema):
-    schema = discovery()["schemas"].get(schema.get("$ref"), schema)
+    schema = discovery("drive", "v3")["schemas"].get(schema.get("$ref"), schema)
     assert type(value) is TYPES[schema["type"]], (value, schema)
     if isinstance(value, list):
         for element in value:
@@ -65,9 +61,10 @@ def test_every_call_of_ours_is_documented_and_priced_as_google_does(google, stor
     reader = connect(shared_drives=True)
     reader.fetch(store.add_file("a")), reader.fetch(store.add_document("b"))
     calls = {name: request for name, request in seen.items() if "." in name}
-    assert {name: google.drive.limits.prices[name] for name in calls} == DRIVE_PRICES
+    assert calls.keys() <= DRIVE_PRICES.keys()
+    assert DRIVE_PRICES.items() <= google.drive.limits.prices.items()
     for name, request in calls.items():
-        known = method_of(name)["parameters"] | discovery()["parameters"]
+        known = method_of(name)["parameters"] | discovery("drive", "v3")["parameters"]
         assert request.params.keys() <= known.keys()
 
 

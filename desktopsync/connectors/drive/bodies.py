@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
-import msgspec
-
-from desktopsync.connectors.drive.forms import MIME_TYPES, Facts
+from desktopsync.connectors.drive.forms import MIME_TYPES, facts_of, key_header
 from desktopsync.connectors.drive.replies import Links
 from desktopsync.connectors.google_api import Declined, GoogleApi, InternalError, Refused
 from desktopsync.core.errors import ItemRejected, Transient
@@ -46,12 +44,10 @@ def fetch(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
 
 class _Transfer:
     def __init__(self, api: GoogleApi, entry: Entry, sink: Sink) -> None:
-        assert entry.file
         self._api, self._entry, self._sink = api, entry, sink
-        self._facts = msgspec.json.decode(entry.file.facts, type=Facts)
+        self._facts = facts_of(entry)
         self._backlog = entry.rank > 0
-        key = self._facts.resource_key
-        self._headers = {"x-goog-drive-resource-keys": f"{entry.id}/{key}"} if key else {}
+        self._headers = key_header(entry)
         self._staged: Staged
 
     def run(self) -> Fetched:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
@@ -29,8 +30,8 @@ T = TypeVar("T")
 
 # No id of Drive's has a colon.
 OWN = Collection("drive:user", ())
-_SHARED = "folder:shared"
-_NOWHERE = "folder:none"
+SHARED = "folder:shared"
+NOWHERE = "folder:none"
 _MOST_PAGES_OF_DRIVES = 1000
 
 
@@ -67,7 +68,7 @@ class Changes:
         raise Unusable("Drive's list of shared drives does not end.")
 
     def after(self, collection: Collection, cursor: Cursor | None) -> Page:
-        drive = None if collection.id == OWN.id else collection.id
+        drive = drive_of(collection)
         try:
             return self._next(drive, cursor) if cursor else self._list(drive, self._start(drive))
         except (Refused, Declined) as error:
@@ -78,6 +79,15 @@ class Changes:
                 raise ItemRejected(error.message, remedy=remedy) from error
             raise
 
+    def entry(self, collection: Collection, item: Item) -> Entry:
+        """As the next delta will report it."""
+        drive = drive_of(collection)
+        return self._entry(item, drive, _Position("", drive or self._root, "", listing=None))
+
+    @cached_property
+    def _root(self) -> str:
+        return self._api.call("files.get", Named, fileId="root", fields="id").id
+
     def _shape(self, drive: str | None) -> str:
         shared = ["shared"] if self._options.shared_with_me and not drive else []
         return " ".join([*self._formats.values(), *shared])
@@ -86,8 +96,7 @@ class Changes:
         """The token comes first, so that whatever changes during the listing is replayed."""
         call = self._api.call
         start = call("changes.getStartPageToken", Start, driveId=drive, supportsAllDrives=True)
-        root = drive or call("files.get", Named, fileId="root", fields="id").id
-        return _Position(self._shape(drive), root, start.start_page_token)
+        return _Position(self._shape(drive), drive or self._root, start.start_page_token)
 
     def _next(self, drive: str | None, cursor: Cursor) -> Page:
         try:
@@ -168,21 +177,21 @@ class Changes:
     def _top_folders(self, root: str) -> list[Entry]:
         titles = {root: "My Drive"}
         if self._options.shared_with_me:
-            titles[_SHARED] = "Shared with me"
+            titles[SHARED] = "Shared with me"
         return [Entry(id, file=File(title, is_folder=True)) for id, title in titles.items()]
 
     def _entry(self, item: Item, drive: str | None, at: _Position) -> Entry:
         is_news = at.listing is None
         fallback = None if drive else self._fallback(item, at.root)
-        parent = item.parents[0] if item.parents else drive or fallback or _NOWHERE
+        parent = item.parents[0] if item.parents else drive or fallback or NOWHERE
         created_at = seconds(item.created_time)
         file = File(item.name, None if parent == drive else parent, fallback, created_at=created_at)
+        form = form_of(item, self._formats)
+        file = replace(file, title=form.title, facts=msgspec.json.encode(form.facts))
         if item.mime_type == FOLDER:
             # Another person's folder may have been filled before we could see it, however young.
             late = created_at <= at.read_at or not (drive or item.owned_by_me)
             return Entry(item.id, file=replace(file, is_folder=True, late=is_news and late))
-        form = form_of(item, self._formats)
-        file = replace(file, title=form.title, facts=msgspec.json.encode(form.facts))
         rank = 0 if is_news else 1 + item.size
         return Entry(item.id, version=form.version, rank=rank, size=form.size, file=file)
 
@@ -191,7 +200,11 @@ class Changes:
             return root
         # A member of a shared drive also hears of its files, without anyone sharing them.
         shared = item.shared_with_me_time or not item.drive_id
-        return _SHARED if shared and self._options.shared_with_me else None
+        return SHARED if shared and self._options.shared_with_me else None
+
+
+def drive_of(collection: Collection) -> str | None:
+    return None if collection.id == OWN.id else collection.id
 
 
 def _cursor(at: _Position) -> Cursor:

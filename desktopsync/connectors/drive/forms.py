@@ -1,12 +1,14 @@
 """The form that an item takes on disk: its own bytes, an export, or a pointer."""
 
 import hashlib
-from datetime import datetime
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
+import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.drive.replies import Item
+from desktopsync.core.model import Entry
 from desktopsync.core.settings import DriveOptions
 
 _GOOGLE = "application/vnd.google-apps."
@@ -32,15 +34,17 @@ MIME_TYPES = {
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
-    """What `fetch` needs to know."""
+    """What `fetch` and `push` need to know."""
 
-    modified_at: float
+    modified_at: float = 0
     resource_key: str = ""
     locked: bool = False
     export: str = ""
     """The format's extension."""
     pointer: str = ""
     """The whole of its text."""
+    may_not: tuple[str, ...] = ()
+    """Any of edit, rename and delete."""
 
 
 class Form(Struct, frozen=True):
@@ -64,19 +68,46 @@ def seconds(when: datetime | None) -> float:
     return when.timestamp() if when else 0
 
 
+def stamp(when: float) -> str:
+    return datetime.fromtimestamp(when, UTC).isoformat(timespec="milliseconds")
+
+
+def facts_of(entry: Entry) -> Facts:
+    return msgspec.json.decode((entry.file and entry.file.facts) or b"{}", type=Facts)
+
+
+def key_header(entry: Entry) -> dict[str, str]:
+    """Some files that were shared by link are found only with their key."""
+    key = facts_of(entry).resource_key
+    return {"x-goog-drive-resource-keys": f"{entry.id}/{key}"} if key else {}
+
+
+def name_of(title: str, facts: Facts) -> str:
+    """What Drive should call a file: without the extension that `form_of` adds."""
+    added = "url" if facts.pointer else facts.export
+    stem, _, extension = title.rpartition(".")
+    return stem if stem and added and extension.lower() == added else title
+
+
 def form_of(item: Item, formats: dict[str, str]) -> Form:
     modified_at, export = seconds(item.modified_time), formats.get(item.mime_type, "")
+    can = item.capabilities
+    rights = {"edit": can.can_modify_content, "rename": can.can_rename, "delete": can.can_trash}
+    may_not = tuple(right for right, held in rights.items() if not held)
+    if item.mime_type == FOLDER:
+        return Form(item.name, "", 0, Facts(resource_key=item.resource_key, may_not=may_not))
     if item.mime_type.startswith(_GOOGLE) and not export and not item.md5_checksum:
         text = _pointer(item)
         version = f"md5:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"
-        return Form(f"{item.name}.url", version, len(text), Facts(modified_at, pointer=text))
-    facts = Facts(modified_at, item.resource_key, not item.capabilities.can_download, export)
+        facts = Facts(modified_at, item.resource_key, pointer=text, may_not=may_not)
+        return Form(f"{item.name}.url", version, len(text), facts)
+    facts = Facts(modified_at, item.resource_key, not can.can_download, export, may_not=may_not)
     if export:
         # Documents have neither checksum nor revision id, and their `version` rises with a move.
         title = f"{item.name.removesuffix(f'.{export}')}.{export}"
         return Form(title, f"{export}@{modified_at}", 0, facts)
     version = f"md5:{item.md5_checksum}" if item.md5_checksum else f"{item.size}@{modified_at}"
-    return Form(item.name, version, item.size if item.capabilities.can_download else 0, facts)
+    return Form(item.name, version, item.size if can.can_download else 0, facts)
 
 
 def _pointer(item: Item) -> str:

@@ -9,9 +9,12 @@ from msgspec import Struct
 
 ITEM_FIELDS = (
     "id,name,mimeType,parents,driveId,trashed,ownedByMe,sharedWithMeTime,createdTime,modifiedTime,"
-    "size,md5Checksum,resourceKey,capabilities(canDownload),"
+    "size,md5Checksum,resourceKey,"
+    "capabilities(canDownload,canModifyContent,canRename,canTrash),"
     "shortcutDetails(targetId,targetResourceKey)"
 )
+
+BLOB_FIELDS = "etag,headRevisionId,md5Checksum,modifiedDate"
 
 
 class _Reply(Struct, frozen=True, rename="camel"):
@@ -20,6 +23,9 @@ class _Reply(Struct, frozen=True, rename="camel"):
 
 class Capabilities(_Reply, frozen=True):
     can_download: bool = True
+    can_modify_content: bool = True
+    can_rename: bool = True
+    can_trash: bool = True
 
 
 class Shortcut(_Reply, frozen=True):
@@ -34,6 +40,7 @@ class Item(_Reply, frozen=True):
     parents: tuple[str, ...] = ()
     drive_id: str = ""
     trashed: bool = False
+    explicitly_trashed: bool = False
     owned_by_me: bool = False
     shared_with_me_time: str = ""
     created_time: datetime | None = None
@@ -75,6 +82,27 @@ class Named(_Reply, frozen=True):
 
 class DriveList(_Reply, frozen=True):
     drives: list[Named]
+    next_page_token: str = ""
+
+
+class Blob(_Reply, frozen=True):
+    """A file as version 2 of the API describes it."""
+
+    etag: str
+    head_revision_id: str = ""
+    md5_checksum: str = ""
+    modified_date: datetime | None = None
+
+
+class Revision(_Reply, frozen=True):
+    id: str
+    md5_checksum: str = ""
+    size: int = 0
+    modified_time: datetime | None = None
+
+
+class RevisionList(_Reply, frozen=True):
+    revisions: list[Revision]
     next_page_token: str = ""
 
 

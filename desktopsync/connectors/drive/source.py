@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Generator
 
-from desktopsync.connectors.drive import bodies
+from desktopsync.connectors.drive import bodies, rules
 from desktopsync.connectors.drive.changes import Changes
+from desktopsync.connectors.drive.writes import Writes
 from desktopsync.connectors.google_api import GoogleApi
+from desktopsync.core.change import Change, Receipt
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink
@@ -20,6 +22,7 @@ class DriveSource:
         self._api = GoogleApi("Drive", ("drive", "v3"), name, account, secret, meter)
         self._meter = meter
         self._changes = Changes(self._api, meter, account.drive)
+        self._writes = Writes(self._api, meter, self._changes)
 
     @property
     def lanes(self) -> int:
@@ -36,6 +39,16 @@ class DriveSource:
     ) -> Generator[Outcome, None, None]:
         for entry in entries:
             yield bodies.fetch(self._api, entry, sink)
+
+    def push_size(self, change: Change) -> int:
+        return 1
+
+    def check(self, collection: Collection, change: Change) -> None:
+        rules.check(collection, change)
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        for change in changes:
+            yield self._writes.push(collection, change)
 
     def close(self) -> None:
         self._api.close()

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from desktopsync.core.clock import Clock
 
@@ -63,6 +64,11 @@ class Item(Struct, kw_only=True):
     can_download: bool = True
     abusive: bool = False
     has_checksum: bool = True
+    can_edit: bool = True
+    app_properties: dict[str, str] = {}
+    history: tuple["Item", ...] = ()
+    """Its earlier revisions, oldest first."""
+    pinned: bool = False
 
 
 class DriveStore:
@@ -80,10 +86,15 @@ class DriveStore:
         """Whether what a folder holds is logged too when it is moved, trashed or restored."""
         self.rename_touches = True
         """Whether a new name moves the time of the last change."""
+        self.room_bytes: int | None = None
         self._clock = clock
         self._numbers = itertools.count(1)
         self._drive_roots: set[str] = set()
         self._add(ROOT, "My Drive", b"", None, mime_type=FOLDER)
+
+    @property
+    def used(self) -> int:
+        return sum(item.content.size for item in self.items.values() if item.owned)
 
     def add_file(
         self, name: str, content: bytes | int = b"", parent: str | None = ROOT, **traits: Any
@@ -117,7 +128,9 @@ class DriveStore:
             return id
 
     def write(self, id: str, content: bytes | int) -> None:
-        self.update(id, content=Content(content), modified_at=self._later(id))
+        with self.lock:
+            history = (*self.items[id].history, replace(self.items[id], history=()))
+            self.update(id, content=Content(content), modified_at=self._later(id), history=history)
 
     def rename(self, id: str, name: str) -> None:
         touched = {"modified_at": self._later(id)} if self.rename_touches else {}

@@ -56,6 +56,11 @@ def parse_search(text: str, store: DriveStore) -> Search:
                 raise LookupError
             return inner
         operator, right = words.popleft(), words.popleft()
+        if (left, operator, right) == ("appProperties", "has", "{"):
+            match [words.popleft() for _ in range(8)]:
+                case ["key", "=", key, "and", "value", "=", text, "}"]:
+                    pair = _unquoted(key), _unquoted(text)
+                    return Search(lambda item: pair in item.app_properties.items())
         if (operator, right) == ("in", "parents"):
             parent = ROOT if left == "'root'" else _unquoted(left)
             return Search(lambda item: item.parent == parent, [parent])
