@@ -57,6 +57,7 @@ services:
     #project_units_per_minute: 1200000   # quota units, for all accounts of a Cloud project
     #project_units_per_day: 80000000
     #user_bytes_per_day: 2300000000      # Google blocks an account at 2,500 MB
+    #user_upload_bytes_per_day: 450000000  # and at 500 MB of uploads
     #user_calls_per_day: null
     #max_climb: 30                       # how many times user_units_per_minute the rate may reach
     prices:                              # quota units per call; any other call costs 1

@@ -109,6 +109,7 @@ class Gmail(Service, frozen=True, kw_only=True):
     project_units_per_minute: Count | None = 1_200_000
     # Google's cap is 2,500 MB. Sizes are known only afterwards: the gap covers calls in flight.
     user_bytes_per_day: Count | None = 2_300_000_000
+    user_upload_bytes_per_day: Count | None = 450_000_000  # the cap is 500 MB
     project_units_per_day: Count | None = 80_000_000
     max_climb: Factor = 30  # older projects: 15,000 units a minute, 5 units a message
     prices: dict[str, Count] = field(default_factory=GMAIL_PRICES.copy)

@@ -54,6 +54,12 @@ def reader(connect):
 
 
 @pytest.fixture
+def writer(google, client, connect):
+    secret = sign_in(google, client, two_way=["gmail"])
+    return connect(get_secret=lambda: secret)
+
+
+@pytest.fixture
 def dead_url():
     """A port that is ours, and on which nothing listens."""
     with socket.socket() as sock:

@@ -21,8 +21,8 @@ def whose(source):
     return source._changes.profile().email_address
 
 
-def sign_in(google, client, address=ADDRESS, fast=False):
-    flow = BrowserSignIn(client, ["gmail"], fast=fast, clock=google.clock)
+def sign_in(google, client, address=ADDRESS, fast=False, two_way=()):
+    flow = BrowserSignIn(client, ["gmail"], fast=fast, two_way=two_way, clock=google.clock)
     google.approve(flow.url, address)
     return flow.wait()
 
@@ -41,6 +41,18 @@ def account_at(url, client):
 def fast_account(google, client):
     imap = {"imap_port": google.imap.port, "imap_ca_file": str(google.imap.ca_file)}
     return replace(account_at(google.url, client), fast=True, imap_host="127.0.0.1", **imap)
+
+
+class Outgoing:
+    """A local file, as the engine hands it over."""
+
+    modified_at, note = 0.0, ""
+
+    def __init__(self, data):
+        self.data, self.size = data, len(data)
+
+    def read(self, offset=0, length=-1):
+        return self.data[offset:] if length < 0 else self.data[offset : offset + length]
 
 
 class Reader:
@@ -66,6 +78,12 @@ class Reader:
         while pages[-1].more:
             pages.append(self.page())
         return pages
+
+    def push(self, *changes):
+        (collection,) = self.source.collections()
+        for change in changes:
+            self.source.check(collection, change)
+        return list(self.source.push(collection, list(changes)))
 
     def fetch(self, id, rank=0):
         (outcome,) = self.source.fetch(None, [Entry(id, rank=rank)], self.sink)

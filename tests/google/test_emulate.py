@@ -7,6 +7,7 @@ import json
 import subprocess
 import time
 from base64 import urlsafe_b64encode
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,8 +15,9 @@ import pytest
 import requests
 
 from desktopsync.auth.google import BrowserSignIn, OAuthClient
+from desktopsync.core.change import Discard
 from desktopsync.core.errors import NeedsLogin
-from desktopsync.core.model import FLAGGED, SEEN, Gone, Part
+from desktopsync.core.model import FLAGGED, SEEN, Entry, Gone, Part, Retag
 from tests.google.parts import ADDRESS, Reader, account_at, apply
 
 FOLDER = Path(__file__).parent / "emulate"
@@ -55,6 +57,26 @@ def test_sign_in_refresh_and_revocation(url, client, secret):
     assert requests.post(f"{url}/oauth2/revoke", {"token": json.loads(secret)["refresh_token"]}).ok
     with pytest.raises(NeedsLogin):
         labels()
+
+
+def test_labels_and_the_trash(url, client, secret):
+    writer = Reader(account_at(url, client), lambda: secret)
+    writer.source.make_folder(("Receipts",))
+    (label,) = [id for id, n in writer.source.collections()[0].tag_names.items() if n == "Receipts"]
+    raw = f"From: a@example.org\r\nTo: {ADDRESS}\r\nSubject: Bill\r\n\r\n发票\r\n".encode()
+    # It cannot read a multipart upload.
+    body = {"raw": urlsafe_b64encode(raw).decode(), "labelIds": ["INBOX", "UNREAD"]}
+    insert = partial(writer.source._api.call, "messages.insert", dict, userId="me", body=body)
+    ids = [insert()["id"] for _ in range(11)]
+    writer.push(*(Retag(id, frozenset({SEEN, label})) for id in ids))
+    writer.push(Retag(ids[0], frozenset({FLAGGED}), frozenset({"INBOX"})), Discard(Entry(ids[1])))
+    fetched = [writer.fetch(id) for id in ids[:3]]
+    assert [each.entry.tags - {SEEN, label} for each in fetched] == [
+        {FLAGGED},
+        {"TRASH"},
+        {"INBOX"},
+    ]
+    assert all(each.entry.tags > {SEEN, label} for each in fetched)
 
 
 def test_listing_bodies_and_history(url, client, secret):

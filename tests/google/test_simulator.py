@@ -11,8 +11,10 @@ import requests
 from googleapiclient.discovery_cache import get_static_doc
 
 from desktopsync.auth.google import SCOPES, BrowserSignIn
+from desktopsync.core.change import Create, Discard
+from desktopsync.core.model import SEEN, Entry, Retag
 from desktopsync.demo.google import gmail
-from tests.google.parts import ADDRESS, mail, whose
+from tests.google.parts import ADDRESS, Outgoing, mail, whose
 
 DOCUMENT = json.loads(get_static_doc("gmail", "v1"))
 # The example pair of RFC 7636, appendix B.
@@ -55,16 +57,41 @@ def test_requests_and_replies_fit_the_discovery_document(google, box, connect):
     reader.pages()
 
     assert len({name for name, _, _ in seen}) == 5
+    assert SCOPES["gmail"][0] in gmail.SCOPES
+    check_calls(seen)
+
+
+def test_writes_fit_the_discovery_document(google, box, writer):
+    ids, seen = [box.deliver(mail(n)) for n in range(11)], []
+    draft = Entry(box.deliver(mail(11), ["DRAFT"]), frozenset({"DRAFT"}))
+    whose(writer.source)
+    google.observer = lambda *call: seen.append(call)
+    writer.source.make_folder(("Receipts",))
+    writer.push(*(Retag(id, frozenset({SEEN})) for id in ids))
+    writer.push(Discard(Entry(ids[0])), Discard(draft))
+    for tag in ("INBOX", "DRAFT"):
+        writer.push(Create("0" * 32, Outgoing(mail(0)), tags=frozenset({tag})))
+
+    assert len({name for name, request, _ in seen if request.method == "POST"}) == 6
+    check_calls(seen)
+
+
+def check_calls(seen):
     for name, request, reply in seen:
         method = described(name)
         assert request.method == method["httpMethod"]
-        assert re.fullmatch(re.sub(r"{\w+}", "[^/]+", "/" + method["path"]), request.path)
-        assert SCOPES["gmail"][0] in gmail.SCOPES <= set(method["scopes"])
+        path = "/" + method["path"]
+        if request.get("uploadType"):
+            path = method["mediaUpload"]["protocols"]["simple"]["path"]
+        assert re.fullmatch(re.sub(r"{\w+}", "[^/]+", path), request.path)
+        assert gmail.route(request).scopes <= set(method["scopes"])
         for parameter, values in request.params.items():
             schema = (DOCUMENT["parameters"] | method["parameters"])[parameter]
             assert len(values) == 1 or schema["repeated"]
             check(values[0] if schema["type"] == "string" else json.loads(values[0]), schema)
-        check(json.loads(reply.body), method["response"])
+        assert bool(reply.body) == ("response" in method)
+        if reply.body:
+            check(json.loads(reply.body), method["response"])
 
 
 def authorize(google, **changes):

@@ -11,9 +11,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.connectors.gmail.labels import READ, ROUTES, retagging, retags_of, tags_of
+from desktopsync.connectors.gmail.labels import (
+    READ,
+    ROUTES,
+    label_names,
+    retagging,
+    retags_of,
+    tags_of,
+)
 from desktopsync.connectors.gmail.order import searches
-from desktopsync.connectors.gmail.replies import History, Labels, Listing, Profile
+from desktopsync.connectors.gmail.replies import History, Listing, Profile
 from desktopsync.connectors.google_api import GoogleApi, Refused
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Retag
@@ -60,9 +67,7 @@ class Changes:
 
     def collection(self) -> Collection:
         # History says nothing of labels being made, renamed or deleted.
-        labels = self._api.call("labels.list", Labels, userId="me").labels
-        names = {label.id: label.name for label in labels}
-        return Collection("mail", ("Archive",), routes=ROUTES, tag_names=names)
+        return Collection("mail", ("Archive",), routes=ROUTES, tag_names=label_names(self._api))
 
     def after(self, collection: Collection, cursor: Cursor | None) -> Page:
         now = self._meter.clock.now()

@@ -32,6 +32,14 @@ class _Stub(_Json, frozen=True):
     label_ids: list[_Id] | None = None
 
 
+class Made(_Json, frozen=True):
+    id: _Id
+
+
+class Draft(_Json, frozen=True):
+    message: Made
+
+
 class Listing(_Json, frozen=True):
     messages: list[_Stub] = []
     next_page_token: str | None = None

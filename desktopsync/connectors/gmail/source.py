@@ -4,10 +4,15 @@ from collections.abc import Callable, Generator
 from functools import partial
 
 from desktopsync.connectors.gmail.changes import Changes
+from desktopsync.connectors.gmail.labels import check_retag, make_label
 from desktopsync.connectors.gmail.raw import COST_PER_BYTE, fetch_raw
+from desktopsync.connectors.gmail.retag import MOST_IDS, Retagger
+from desktopsync.connectors.gmail.upload import check_create, create
 from desktopsync.connectors.gmail.watch import Poll
 from desktopsync.connectors.google_api import GoogleApi
-from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
+from desktopsync.core.change import Change, Create, Discard, Receipt
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page, Retag
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink, Watch
 from desktopsync.net.quota import Meter, earliest_finish
@@ -23,6 +28,7 @@ class GmailSource:
         self._new_api = partial(GoogleApi, "Gmail", resource, name, account, secret, meter)
         self._api, self._meter = self._new_api(), meter
         self._changes = Changes(self._api, meter)
+        self._retagger = Retagger(self._api, meter)
         self._among_large = False
         self._fast = None
         if account.fast:
@@ -56,6 +62,27 @@ class GmailSource:
             yield from self._fast.fetch(entries, sink, through_api)
         else:
             yield from map(through_api, entries)
+
+    def push_size(self, change: Change) -> int:
+        return 1 if isinstance(change, Create) else MOST_IDS
+
+    def check(self, collection: Collection, change: Change) -> None:
+        if isinstance(change, Retag):
+            check_retag(collection, change)
+        elif isinstance(change, Create):
+            check_create(change)
+        elif not isinstance(change, Discard):
+            raise ItemRejected("Of a message in Gmail, only the labels can change.")
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        yield from self._retagger.retag([c for c in changes if isinstance(c, Retag)])
+        yield from self._retagger.discard([c for c in changes if isinstance(c, Discard)])
+        for change in changes:
+            if isinstance(change, Create):
+                yield create(self._api, self._meter, collection, change)
+
+    def make_folder(self, path: tuple[str, ...]) -> None:
+        make_label(self._api, "/".join(path))
 
     def earliest_finish(self, size: int) -> float:
         routes = [(self._meter, COST_PER_BYTE)]

@@ -1,29 +1,27 @@
-"""The calls of the Gmail API that read mail."""
+"""The Gmail API's routes, and its calls that read mail."""
 
 import re
 from base64 import urlsafe_b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
 
 from msgspec import Struct
 
+from desktopsync.demo.google import gmail_writes
 from desktopsync.demo.google.errors import invalid, not_found
+from desktopsync.demo.google.gmail_writes import Json, stub
 from desktopsync.demo.google.mailbox import SYSTEM_LABELS, Mailbox, Record
 from desktopsync.demo.google.search import parse_query
 from desktopsync.demo.server import Request
 
-Json = dict[str, Any]
-
-SCOPES = frozenset(
-    {
-        "https://mail.google.com/",
-        "https://www.googleapis.com/auth/gmail.modify",
-        "https://www.googleapis.com/auth/gmail.readonly",
-    }
+WRITE_SCOPES = frozenset(
+    {"https://mail.google.com/", "https://www.googleapis.com/auth/gmail.modify"}
 )
-_PATH = re.compile(r"/gmail/v1/users/([^/]+)/([a-z]+)(?:/([^/]+))?")
+SCOPES = WRITE_SCOPES | {"https://www.googleapis.com/auth/gmail.readonly"}
+_PATH = re.compile(
+    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify)([^/]+))?(/[a-zA-Z]+)?"
+)
 _HISTORY_FIELDS = {
     "messageAdded": "messagesAdded",
     "messageDeleted": "messagesDeleted",
@@ -37,16 +35,18 @@ class Call(Struct, frozen=True):
     priced_as: str
     user: str
     item: str
-    answer: Callable[[Mailbox, Request], Json]
+    answer: Callable[[Mailbox, Request], Json | None]
+    scopes: frozenset[str]
 
 
 def route(request: Request) -> Call | None:
-    if request.method != "GET" or not (match := _PATH.fullmatch(request.path)):
+    if not (match := _PATH.fullmatch(request.path)):
         return None
-    user, resource, item = match.groups("")
-    found = _CALLS.get((resource, bool(item)))
+    user, resource, item, verb = match.groups("")
+    found = _CALLS.get(f"{request.method} {resource}{'/ID' if item else ''}{verb}")
     variant = "/minimal" if request.get("format") == "minimal" else ""
-    return found and Call(found[0], found[0] + variant, user, item, found[1])
+    scopes = SCOPES if request.method == "GET" else WRITE_SCOPES
+    return found and Call(found[0], found[0] + variant, user, item, found[1], scopes)
 
 
 def _profile(box: Mailbox, request: Request) -> Json:
@@ -76,13 +76,15 @@ def _messages(box: Mailbox, request: Request) -> Json:
     end = len(places)
     if token := _page_token(box, request, r"(-?\d+):(\w+)"):
         end = bisect_left(places, (int(token[1]), token[2]))
+    if box.search_lags and "rfc822msgid:" in request.get("q"):
+        end = 0
     older = (box.messages[places[index][1]] for index in reversed(range(end)))
     found = filter(parse_query(request.get("q")), older)
     matching = (m for m in found if wanted <= m.labels and not hidden & m.labels)
     page = list(islice(matching, _page_size(request)))
     reply: Json = {"resultSizeEstimate": min(len(places), 201)}  # Google's is no count either
     if page:
-        reply["messages"] = [_stub(message.id) for message in page]
+        reply["messages"] = [stub(message.id) for message in page]
     if next(matching, None):
         reply["nextPageToken"] = f"{box.generation}:{page[-1].arrived_ms}:{page[-1].id}"
     return reply
@@ -92,7 +94,7 @@ def _message(box: Mailbox, request: Request) -> Json:
     message = box.messages.get(request.path.rpartition("/")[2])
     if message is None:
         raise not_found()
-    reply = _stub(message.id, message.labels) | {
+    reply = stub(message.id, message.labels) | {
         "sizeEstimate": len(message.raw),
         "historyId": str(message.history_id),
         "internalDate": str(message.arrived_ms),
@@ -126,19 +128,14 @@ def _history(box: Mailbox, request: Request) -> Json:
 
 
 def _record(box: Mailbox, record: Record) -> Json:
-    change: Json = {"message": _stub(record.message, None if box.bare_history else record.labels)}
+    change: Json = {"message": stub(record.message, None if box.bare_history else record.labels)}
     if record.changed:
         change["labelIds"] = sorted(record.changed)
     return {
         "id": str(record.id),
-        "messages": [_stub(record.message)],
+        "messages": [stub(record.message)],
         _HISTORY_FIELDS[record.kind]: [change],
     }
-
-
-def _stub(id: str, labels: frozenset[str] | None = None) -> Json:
-    """Google leaves out every empty list."""
-    return {"id": id, "threadId": id} | ({"labelIds": sorted(labels)} if labels else {})
 
 
 def _page_token(box: Mailbox, request: Request, pattern: str) -> re.Match[str] | None:
@@ -159,10 +156,16 @@ def _number(request: Request, name: str, default: str = "") -> int:
     return int(text)
 
 
-_CALLS = {
-    ("profile", False): ("getProfile", _profile),
-    ("labels", False): ("labels.list", _labels),
-    ("messages", False): ("messages.list", _messages),
-    ("messages", True): ("messages.get", _message),
-    ("history", False): ("history.list", _history),
+_CALLS: dict[str, tuple[str, Callable[[Mailbox, Request], Json | None]]] = {
+    "GET profile": ("getProfile", _profile),
+    "GET labels": ("labels.list", _labels),
+    "GET messages": ("messages.list", _messages),
+    "GET messages/ID": ("messages.get", _message),
+    "GET history": ("history.list", _history),
+    "POST labels": ("labels.create", gmail_writes.create_label),
+    "POST drafts": ("drafts.create", gmail_writes.create_draft),
+    "POST messages": ("messages.insert", gmail_writes.insert),
+    "POST messages/batchModify": ("messages.batchModify", gmail_writes.batch_modify),
+    "POST messages/ID/modify": ("messages.modify", gmail_writes.modify),
+    "POST messages/ID/trash": ("messages.trash", gmail_writes.trash),
 }

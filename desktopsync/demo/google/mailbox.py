@@ -74,6 +74,10 @@ class Mailbox:
         """Put an empty page before each page of history."""
         self.always_pads = False
         """Otherwise half of the bodies come as base64 without its padding."""
+        self.inserts_sent = True
+        """Otherwise `messages.insert` refuses the label SENT, as `messages.modify` does."""
+        self.search_lags = False
+        """A search by Message-ID finds nothing."""
         self.generation = 0
         """Page tokens of another generation are refused."""
         self.places: defaultdict[str | None, list[Place]] = defaultdict(list)

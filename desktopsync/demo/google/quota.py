@@ -22,6 +22,12 @@ class Limits(Struct, kw_only=True):
             "messages.list": 5,
             "messages.get": 60,
             "messages.get/minimal": 20,
+            "labels.create": 5,
+            "messages.modify": 5,
+            "messages.batchModify": 50,
+            "messages.trash": 20,
+            "messages.insert": 25,
+            "drafts.create": 10,
         }
     )
     """A call that is not named costs one unit."""

@@ -1,4 +1,4 @@
-"""The operators of Gmail's search that filter by date and size."""
+"""The operators of Gmail's search that filter by date, size and Message-ID."""
 
 import re
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from desktopsync.demo.google.mailbox import Message
 
 Test = Callable[[Message], bool]
 
+_HEADER_END = re.compile(rb"\n\r?\n")
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20}
 
 
@@ -27,8 +28,13 @@ def _term(term: str) -> Test:
         case "larger" | "smaller" if found := re.fullmatch(r"([0-9]{1,20})([km]?)", value):
             size, sign = int(found[1]) * _UNITS[found[2]], 1 if operator == "larger" else -1
             return lambda message: sign * (len(message.raw) - size) > 0
-        case "-in" if value == "chats":
-            return lambda message: "CHAT" not in message.labels
+        case "-in" if label := {"chats": "CHAT", "draft": "DRAFT"}.get(value):
+            return lambda message: label not in message.labels
+        case "rfc822msgid":
+            header = re.compile(
+                rb"(?im)^message-id:\s*<%b>" % re.escape(value.strip("<>").encode())
+            )
+            return lambda message: bool(header.search(_HEADER_END.split(bytes(message.raw), 1)[0]))
     raise invalid(f"The simulator cannot search for {term}.")
 
 

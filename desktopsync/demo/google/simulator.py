@@ -174,7 +174,7 @@ class GoogleSimulator:
         return None
 
     def _gmail(self, call: gmail.Call, request: Request) -> Reply:
-        address = self.oauth.bearer(request.authorization, gmail.SCOPES)
+        address = self.oauth.bearer(request.authorization, call.scopes)
         if call.user not in ("me", address):
             return api_error(403, "forbidden", f"Delegation denied for {address}")
         box, size = self.mailboxes[address], 0
@@ -185,7 +185,8 @@ class GoogleSimulator:
             if self.delay_s:
                 self.clock.wait(self._server.stopping, self.delay_s)
             with box.lock:
-                reply = Reply.json(call.answer(box, request))
+                answer = call.answer(box, request)
+            reply = Reply(204) if answer is None else Reply.json(answer)
             size = len(reply.body)
             return reply
         finally:

@@ -1,0 +1,89 @@
+"""Adding a message to the mailbox. It is neither filtered nor sent to anybody."""
+
+from typing import TypeVar
+
+from desktopsync.connectors.gmail.earlier import by_content, by_message_id
+from desktopsync.connectors.gmail.labels import labels_of
+from desktopsync.connectors.gmail.replies import Draft, Made, Profile
+from desktopsync.connectors.google_api import Denied, GoogleApi, Refused
+from desktopsync.connectors.google_multipart import multipart
+from desktopsync.core.change import Body, Create, Pushed, Receipt
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import Collection, Failed, Tags
+from desktopsync.net.quota import Meter
+
+T = TypeVar("T")
+
+_LARGEST_MESSAGE_MIB, _LARGEST_DRAFT_MIB = 150, 35
+_UPLOAD = "/upload/gmail/v1/users/me"
+_PATHS = {
+    "messages.insert": f"{_UPLOAD}/messages?uploadType=multipart&internalDateSource=dateHeader",
+    "drafts.create": f"{_UPLOAD}/drafts?uploadType=multipart",
+}
+
+
+def check_create(change: Create) -> None:
+    if change.body is None:
+        raise ItemRejected("Gmail has labels, and no folders.")
+    kind, most = "message", _LARGEST_MESSAGE_MIB
+    if _is_draft(change):
+        kind, most = "draft", _LARGEST_DRAFT_MIB
+    if change.body.size > most << 20:
+        raise ItemRejected(
+            f"Gmail takes no {kind} of over {most} MB.", remedy="Move it out of the Mail folder."
+        )
+
+
+def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create) -> Receipt:
+    assert change.body
+    try:
+        raw = change.body.read()
+        if found := _earlier(api, change, change.body, raw):
+            return Pushed(change.id, found, found=True)
+        _count_upload(meter, len(raw))
+        change.body.note = api.call("getProfile", Profile, userId="me").history_id
+        if _is_draft(change):
+            return Pushed(change.id, _upload(api, "drafts.create", Draft, {}, raw).message.id)
+        return Pushed(change.id, _insert(api, raw, labels_of(collection, change.tags)))
+    except Denied as error:
+        return Failed(change.id, ItemRejected(error.message))
+    except ItemRejected as error:
+        return Failed(change.id, error)
+
+
+def _count_upload(meter: Meter, size: int) -> None:
+    """Passing Google's cap locks the account's API. Throttled would stop the downloads too."""
+    most = getattr(meter.limits, "user_upload_bytes_per_day", None)
+    if most and meter.sent() + size > most:
+        raise ItemRejected(
+            "Gmail's daily limit for uploads is reached.",
+            remedy="The message is sent once the limit has lifted, within a day.",
+        )
+    meter.sent(size)
+
+
+def _is_draft(change: Create) -> bool:
+    return "DRAFT" in change.tags and change.tags.isdisjoint({"TRASH", "SPAM"})
+
+
+def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | None:
+    if not change.again:
+        # Gmail keeps its own copy of what a mail program sends through it.
+        return by_message_id(api, raw, "SENT") if "SENT" in change.tags else None
+    found = None if _is_draft(change) else by_message_id(api, raw)
+    return found or (by_content(api, raw, body.note) if body.note else None)
+
+
+def _insert(api: GoogleApi, raw: bytes, labels: Tags) -> str:
+    """Not `messages.import`, which would classify it as new mail. No call takes an arrival time."""
+    try:
+        return _upload(api, "messages.insert", Made, {"labelIds": sorted(labels)}, raw).id
+    except Refused as error:
+        if "SENT" not in labels or "SENT" not in error.message:
+            raise
+        return _insert(api, raw, labels - {"SENT"})  # Gmail adds it to what is from its owner
+
+
+def _upload(api: GoogleApi, call: str, kind: type[T], metadata: object, raw: bytes) -> T:
+    reply = api.request(call, "POST", _PATHS[call], *multipart(metadata, "message/rfc822", raw))
+    return api.decode(call, kind, reply.body)
