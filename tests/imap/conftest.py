@@ -5,11 +5,12 @@ import pytest
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.imap import ImapSource
+from desktopsync.connectors.imap.wire import Wire
 from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Imap, ImapAccount, Services, Settings
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
-from tests.imap.helpers import configure
+from tests.imap.helpers import Tap, configure
 from tests.imap.scripted import Scripted, make_certificate
 from tests.rig import dovecot, running_dovecot  # noqa: F401
 from tests.rig.mailrig import HOST, PASSWORD, Server
@@ -58,6 +59,21 @@ def condstore_dovecot():
     """No QRESYNC or LIST-STATUS, and two connections for each user."""
     with running_dovecot(offers="IMAP4rev1 CONDSTORE UNSELECT", connections=2) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def uidplus_dovecot():
+    """No MOVE, and every folder is under INBOX."""
+    with running_dovecot(offers="IMAP4rev1 UIDPLUS LITERAL- NAMESPACE", prefix="INBOX.") as server:
+        yield server
+
+
+@pytest.fixture
+def tap(monkeypatch):
+    """Hears what every IMAP connection sends."""
+    tap, send = Tap(), Wire.send
+    monkeypatch.setattr(Wire, "send", lambda wire, data: send(wire, tap.hear(data)))
+    return tap
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -9,6 +10,38 @@ from tests.bench.harness import mail_account
 from tests.support import MemorySink, finished
 
 INBOX = Collection("INBOX", ("INBOX",))
+
+
+class Tap:
+    def __init__(self):
+        self.sent, self._doomed = b"", None
+
+    def hear(self, data):
+        self.sent += data
+        if self._doomed and self._doomed[0] in data:
+            self._doomed[1].cut_after(1)
+            self._doomed = None
+        return data
+
+    def lose_reply(self, to, proxy):
+        """Cut the connection, once, when the server answers these bytes."""
+        self._doomed = to, proxy
+
+    def commands(self, pattern):
+        return re.findall(rb"(?m)^c\d+ ((?:%b).*)\r$" % pattern, self.sent)
+
+
+def held(server, user, folder="INBOX"):
+    """The server's messages by id: their bytes and flags."""
+    with server.connect(user) as client:
+        assert client.select(f'"{folder}"', readonly=True)[0] == "OK"
+        validity = int(client.response("UIDVALIDITY")[1][0])
+        _, rows = client.uid("FETCH", "1:*", "(UID FLAGS BODY.PEEK[])")
+    found = {}
+    for head, data in (row for row in rows if isinstance(row, tuple)):
+        uid, flags = re.search(r"UID (\d+) FLAGS \((.*?)\)", head.decode()).groups()
+        found[f"{validity}-{uid}"] = data, set(flags.split()) - {"\\Recent"}
+    return found
 
 
 def failure(source):

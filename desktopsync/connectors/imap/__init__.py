@@ -1,4 +1,4 @@
-"""Mail over IMAP, download only."""
+"""Mail over IMAP."""
 
 from desktopsync.connectors.imap.source import ImapSource
 

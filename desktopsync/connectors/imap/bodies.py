@@ -7,13 +7,19 @@ from collections.abc import Generator, Iterator
 from desktopsync.connectors.imap.folders import examine
 from desktopsync.connectors.imap.link import Link, Reply
 from desktopsync.connectors.imap.pool import Pool
-from desktopsync.connectors.imap.syntax import NUMBER, Fetch, parse_fetch, timestamp, uid_set
+from desktopsync.connectors.imap.syntax import (
+    MOST_UIDS,
+    NUMBER,
+    Fetch,
+    parse_fetch,
+    timestamp,
+    uid_set,
+)
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Entry, Failed, Fetched, Outcome
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 
-_MOST_UIDS = 700  # of ten digits each, they still make a line of under 8,000 bytes
 _FEW = 25  # messages: a sample of the link's speed, and too few to be worth compressing
 _CHECK_BYTES = 500_000
 _VALIDITY = re.compile(rb"\* OK \[UIDVALIDITY %b" % NUMBER, re.I)
@@ -69,12 +75,12 @@ class Download:
             if halves:
                 batch = halves.pop()
             elif link.gauge.known or "COMPRESS=DEFLATE" not in link.offers:
-                batch = list(itertools.islice(self._wanted, _MOST_UIDS))
+                batch = list(itertools.islice(self._wanted, MOST_UIDS))
                 if len(batch) > _FEW:
                     link.compress()
             else:
                 batch = list(itertools.islice(self._wanted, sample))
-                sample = min(2 * sample, _MOST_UIDS)
+                sample = min(2 * sample, MOST_UIDS)
             try:
                 tag = self._ask(link, batch)
             except ItemRejected as error:

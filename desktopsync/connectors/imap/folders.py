@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from desktopsync.connectors.imap import labels
+from desktopsync.connectors.imap import bins, labels
 from desktopsync.connectors.imap.link import Link, View
 from desktopsync.connectors.imap.syntax import (
     NUMBER,
@@ -28,6 +28,7 @@ _LIST = re.compile(
 )
 _STATUS = re.compile(rb'\* STATUS (%b|[^"]+?) \(([^()]*)\) *' % QUOTED, re.I | re.S)
 _FACT = re.compile(rb"\* (?:%b EXISTS|OK \[([A-Z]+)(?: %b)?\])" % (NUMBER, NUMBER), re.I)
+_PERMANENT = re.compile(rb"\* OK \[PERMANENTFLAGS \(([^)]*)\)", re.I)
 
 Status = dict[bytes, int]
 
@@ -37,7 +38,8 @@ def list_folders(link: Link, account: ImapAccount) -> tuple[list[Collection], di
     tracked = "CONDSTORE" in link.offers
     fields = _FIELDS if tracked else _FIELDS[:1] if link.quirks.window else ()
     asked, at_once = b"(%b)" % b" ".join(fields), bool(fields) and "LIST-STATUS" in link.offers
-    folders, attributes, statuses = _list(link, asked if at_once else None)
+    folders, attributes, statuses = list_names(link, asked if at_once else None)
+    folders = bins.marked(folders, attributes)
     if "X-GM-EXT-1" in link.offers:
         folders = labels.layout(folders, attributes, account.selects)
 
@@ -61,22 +63,43 @@ def examine(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[by
     Returns their tags. Whatever arrives before the folder is known to be open is dropped. Raises
     ItemRejected if the server refuses.
     """
-    link.view = None
+    return _open(link, b"EXAMINE", folder, then)
+
+
+def select(link: Link, folder: Collection) -> View:
+    """Open a folder in order to change it. Raises ItemRejected if that is not allowed."""
+    view, _ = _open(link, b"SELECT", folder, ())
+    if not view.writable:
+        raise ItemRejected(
+            f"The folder {folder.name} is read-only on the server.",
+            remedy="Undo the change, or ask the folder's owner for the right to write.",
+        )
+    return view
+
+
+def _open(
+    link: Link, verb: bytes, folder: Collection, then: tuple[bytes, ...]
+) -> tuple[View, list[bytes]]:
+    link.view = permanent = None
     tail = b" (CONDSTORE)" if "CONDSTORE" in link.offers else b""
-    opening = command(b"EXAMINE", folder.id.encode("latin-1"), tail=tail)
+    opening = command(verb, folder.id.encode("latin-1"), tail=tail)
     tag, *others = link.send(opening, *([line] for line in then))
     facts: dict[bytes, int] = {}
     for answer in link.answers(tag):
         if found := _FACT.match(answer):
             name = (found[2] or b"EXISTS").upper()
             if name == b"CLOSED":  # all before it was about the previous folder
-                facts.clear()
+                facts, permanent = {}, None
             facts[name] = int(found[1] or found[3] or 0)
+        elif found := _PERMANENT.match(answer):
+            permanent = set(found[1].lower().split())
     reply = link.reply(tag)
     if reply.ok and b"EXISTS" in facts and facts.get(b"UIDVALIDITY"):
         link.view = View(folder.id, facts[b"EXISTS"], facts[b"UIDVALIDITY"])
         link.view.next_uid = facts.get(b"UIDNEXT", 0)
         link.view.modseq = facts.get(b"HIGHESTMODSEQ", 0) if tail else 0
+        link.view.writable = b"[READ-ONLY]" not in reply.text.upper()
+        link.view.permanent = permanent
         return link.view, others
     for other in others:
         link.reply(other)
@@ -85,15 +108,17 @@ def examine(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[by
     raise ItemRejected(f"The server would not open the folder {folder.name}: {why}.")
 
 
-def _list(
-    link: Link, asked: bytes | None
+def list_names(
+    link: Link, asked: bytes | None = None
 ) -> tuple[dict[bytes, Collection], dict[bytes, set[bytes]], dict[bytes, Status]]:
     """By name: the folders, their attributes, and their status if some is `asked` for."""
     folders: dict[bytes, Collection] = {}
     attributes: dict[bytes, set[bytes]] = {}
     statuses: dict[bytes, Status] = {}
-    roles = b"SPECIAL-USE " if {"X-GM-EXT-1", "SPECIAL-USE"} <= link.offers else b""
-    commands = [[b'LIST "" "*"' + (b" RETURN (%bSTATUS %b)" % (roles, asked) if asked else b"")]]
+    wanted = [b"STATUS " + asked] if asked else []
+    if "SPECIAL-USE" in link.offers and (asked or "LIST-EXTENDED" in link.offers):
+        wanted.insert(0, b"SPECIAL-USE")
+    commands = [[b'LIST "" "*"' + (b" RETURN (%b)" % b" ".join(wanted) if wanted else b"")]]
     if link.view and "UNSELECT" in link.offers:
         commands.insert(0, [b"UNSELECT"])
         link.view = None

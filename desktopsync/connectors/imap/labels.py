@@ -4,11 +4,12 @@ import functools
 import re
 import zlib
 from collections.abc import Callable
-from urllib.parse import quote_from_bytes
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from msgspec.structs import replace
 
-from desktopsync.connectors.imap.syntax import QUOTED, decode_name, tags, unquote
+from desktopsync.connectors.imap.bins import ROLES
+from desktopsync.connectors.imap.syntax import QUOTED, decode_name, quotable, quote, tags, unquote
 from desktopsync.core.model import DRAFT, Collection, Tags
 
 _ALL = b"\\all"
@@ -27,6 +28,8 @@ _SYSTEM = {
     b"\\important": ("IMPORTANT",),
     b"\\starred": (),  # it is a flag too
 }
+_WORDS = {found[0]: word.title() for word, found in _SYSTEM.items() if found} | {"SPAM": b"\\Spam"}
+_PREFIX = "label:"
 _LABEL = re.compile(rb'%b|[^ "]+' % QUOTED, re.S)
 
 
@@ -62,6 +65,7 @@ def _stores(attributes: dict[bytes, set[bytes]]) -> dict[bytes, Collection]:
             (_STORES[role],),
             routes=_ROUTES if role == _ALL else (),
             tag_names=names,
+            bin=ROLES.get(role, ""),
         )
         for name, role in roles.items()
     }
@@ -78,5 +82,12 @@ def labelled(flags: bytes, labels: bytes) -> Tags:
     return tags(flags).union(*(_SYSTEM.get(name.lower(), [_tag(name)]) for name in names))
 
 
+def word(tag: str) -> bytes | None:
+    """A tag as X-GM-LABELS takes it. None if it is no label."""
+    if tag.startswith(_PREFIX) and quotable(name := unquote_to_bytes(tag.removeprefix(_PREFIX))):
+        return quote(name)
+    return _WORDS.get(tag)
+
+
 def _tag(name: bytes) -> str:
-    return f"label:{quote_from_bytes(name)}"
+    return f"{_PREFIX}{quote_from_bytes(name)}"

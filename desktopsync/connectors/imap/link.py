@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -12,13 +12,15 @@ from desktopsync.connectors.imap.wire import Wire
 from desktopsync.connectors.mail.conversation import Conversation
 from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import CHUNK, MAX_BODY
-from desktopsync.core.errors import Transient
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.net.quota import Meter
 
 _STATUS = re.compile(rb"\* (OK|NO|BAD|BYE)\b", re.I)
 _CAPABILITY = re.compile(rb"(?:\* |(?:\* OK )?\[)CAPABILITY ([^\]]*)", re.I)
 _UIDS_ONLY = re.compile(rb"\* ENABLED.* UIDONLY\b", re.I)
 _LITERAL = re.compile(rb"\{(\d+)\}\Z")
+_FULL = re.compile(rb"\[OVERQUOTA\](?!.*bandwidth)", re.I)
+_UNASKED_BYTES = {"LITERAL+": 1 << 20, "LITERAL-": 4096}  # a larger one is worth asking first
 _BUSY = re.compile(
     rb"\[(UNAVAILABLE|LIMIT|INUSE)\]|throttled|too many (simultaneous )?connections", re.I
 )
@@ -39,6 +41,22 @@ class View(Struct):
     validity: int = 0
     next_uid: int = 0
     modseq: int = 0
+    writable: bool = False
+    permanent: set[bytes] | None = None
+    """The flags that it keeps, in lower case. None if it keeps all."""
+
+    def keeps(self, flag: bytes) -> bool:
+        if self.permanent is None or flag.lower() in self.permanent:
+            return True
+        return b"\\*" in self.permanent and not flag.startswith(b"\\")
+
+
+class Literal(Struct, frozen=True):
+    """Bytes in a command, and the words that lead up to them."""
+
+    before: bytes
+    size: int
+    chunks: Iterable[bytes]
 
 
 class Link(Conversation):
@@ -102,11 +120,34 @@ class Link(Conversation):
             for line in others:
                 self.wire.send(data)
                 data = b""
-                if not any(answer.startswith(b"+") for answer in self.answers(tag)):
+                if not self._invited(tag):
                     break
                 data = line + b"\r\n"
         self.wire.send(data)
         return tags[-len(commands) :]
+
+    def upload(self, literals: list[Literal]) -> bytes:
+        """Send one command, without waiting for its end, and return its tag."""
+        tag = next(self._tags)
+        self._awaited.add(tag)
+        data = tag + b" "
+        for literal in literals:
+            unasked = self.takes_unasked(literal.size)
+            data += b"%b {%d%b}\r\n" % (literal.before, literal.size, b"+" * unasked)
+            if not unasked:
+                self._write(data)
+                data = b""
+                if not self._invited(tag):
+                    return tag
+            for chunk in literal.chunks:
+                self._write(data + chunk)
+                data = b""
+        self._write(data + b"\r\n")
+        return tag
+
+    def takes_unasked(self, size: int) -> bool:
+        """Whether a literal may be sent without a round trip (RFC 7888)."""
+        return any(size <= most for offer, most in _UNASKED_BYTES.items() if offer in self.offers)
 
     def answers(self, tag: bytes, *, bodies: bool = False) -> Iterator[bytes]:
         """The responses until `tag` ends, with their literals turned into quoted strings.
@@ -131,12 +172,25 @@ class Link(Conversation):
 
     def reply(self, tag: bytes) -> Reply:
         """Raises Throttled if the server asks for a rest, and Transient if the session is over."""
-        for _ in self.answers(tag):
-            pass
-        reply = self._replies[tag]
+        reply = self._await(tag)
         if not reply.ok:
             self._check_standing(reply.text)
         return reply
+
+    def refusal(self, tag: bytes, what: str) -> ItemRejected | Transient | None:
+        """Why the server would not do `what`, unless it did. A full mailbox stops no download."""
+        reply = self._await(tag)
+        if reply.ok:
+            return None
+        message = f"The server would not {what}: {self.words(reply.text)}."
+        if _FULL.search(reply.text):
+            return ItemRejected(message, remedy="Make room in the mailbox.")
+        self._check_standing(reply.text)
+        return self.busy(reply) or ItemRejected(message)
+
+    def require(self, tag: bytes, what: str) -> None:
+        if error := self.refusal(tag, what):
+            raise error
 
     def body_size(self, response: bytes) -> int | None:
         """If a body follows, the caller must read `body` and then `rest`."""
@@ -164,6 +218,18 @@ class Link(Conversation):
         if not reply.ok and (error := self.busy(reply)):
             self._meter.failed()
             raise error
+
+    def _await(self, tag: bytes) -> Reply:
+        for _ in self.answers(tag):
+            pass
+        return self._replies[tag]
+
+    def _invited(self, tag: bytes) -> bool:
+        return any(answer.startswith(b"+") for answer in self.answers(tag))
+
+    def _write(self, data: bytes) -> None:
+        self.wire.send(data)
+        self.wire.allow(self._timeout_s)  # the time for an answer counts from here
 
     def _log_in(self, user: bytes, secret: bytes) -> None:
         (tag,) = self.send(self._login_command(user, secret))

@@ -1,14 +1,20 @@
 """One IMAP account as a Source."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 
+from desktopsync.connectors.imap import flags, moves, uploads
 from desktopsync.connectors.imap.bodies import Download
 from desktopsync.connectors.imap.changes import next_page
 from desktopsync.connectors.imap.folders import list_folders
 from desktopsync.connectors.imap.heads import read_heads
+from desktopsync.connectors.imap.new_folder import make_folder
 from desktopsync.connectors.imap.pool import Pool
+from desktopsync.connectors.imap.syntax import MOST_UIDS
 from desktopsync.connectors.imap.watch import InboxWatch
-from desktopsync.core.model import Collection, Cursor, Entry, Head, Outcome, Page
+from desktopsync.core.change import Change, Create, Discard, Receipt, Relocate, Update
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import Collection, Cursor, Entry, Failed, Head, Outcome, Page, Retag
 from desktopsync.core.settings import ImapAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -22,6 +28,7 @@ class ImapSource:
         self._pool = Pool(account, secret, meter, on_dead=self._end_watch)
         self._watch: InboxWatch | None = None
         self._counts: dict[str, int] = {}
+        self._trash: Collection | None = None
 
     @property
     def lanes(self) -> int:
@@ -30,6 +37,7 @@ class ImapSource:
     def collections(self) -> list[Collection]:
         self._meter.spend("list")
         collections, self._counts = self._pool.call(lambda link: list_folders(link, self._account))
+        self._trash = next((folder for folder in collections if folder.bin == "trash"), None)
         return collections
 
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
@@ -46,6 +54,40 @@ class ImapSource:
         self._meter.spend("heads", backlog=any(entry.rank for entry in entries))
         return self._pool.call(lambda link: read_heads(link, collection, entries))
 
+    def push_size(self, change: Change) -> int:
+        return 4 * MOST_UIDS if isinstance(change, Retag) else 250
+
+    def check(self, collection: Collection, change: Change) -> None:
+        match change:
+            case Retag():
+                flags.check(collection, change.add | change.remove)
+            case Create():
+                uploads.check(collection, change)
+            case Update():
+                raise ItemRejected(
+                    "A message on an IMAP server cannot be edited.",
+                    remedy="Save it as a new message.",
+                )
+            case Discard() if collection.bin == "trash":
+                raise ItemRejected(
+                    f"Mail in {collection.name} is never erased from the server.",
+                    remedy="Empty the trash in your mail program or on the web.",
+                )
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        self._meter.spend("push")
+        unanswered = dict.fromkeys(change.id for change in changes)
+        try:
+            for receipt in self._push(collection, changes):
+                del unanswered[receipt.id]
+                yield receipt
+        except ItemRejected as error:  # it is about a whole folder
+            yield from (Failed(id, error) for id in unanswered)
+
+    def make_folder(self, path: tuple[str, ...]) -> None:
+        self._meter.spend("push")
+        self._pool.call(lambda link: make_folder(link, path))
+
     def watch(self) -> InboxWatch:
         self._watch = InboxWatch(Pool(self._account, self._secret, self._meter), self._meter)
         return self._watch
@@ -55,6 +97,32 @@ class ImapSource:
 
     def close(self) -> None:
         self._pool.close()
+
+    def _push(self, folder: Collection, changes: list[Change]) -> Iterator[Receipt]:
+        if retags := [change for change in changes if isinstance(change, Retag)]:
+            yield from self._pool.stream(lambda link: flags.retag(link, folder, retags))
+        creates = [change for change in changes if isinstance(change, Create)]
+        yield from uploads.upload(self._pool, folder, creates)
+        targets: dict[str, tuple[Collection, list[str]]] = {}
+        for change in changes:
+            if isinstance(change, Relocate | Discard):
+                to = change.to if isinstance(change, Relocate) else self._find_trash(folder)
+                targets.setdefault(to.id, (to, []))[1].append(change.id)
+        for to, ids in targets.values():
+            yield from self._pool.stream(partial(moves.move, folder=folder, to=to, ids=ids))
+
+    def _find_trash(self, beside: Collection) -> Collection:
+        if not self._trash:
+            self.collections()
+        if not (self._trash or beside.tag_names):  # on Gmail it would be a mere label
+            self.make_folder(("Trash",))
+            self.collections()
+        if not (trash := self._trash):
+            raise ItemRejected(
+                "The server shows no trash folder, so the message was not deleted.",
+                remedy="Make one, or have it shown in IMAP, in your provider's settings.",
+            )
+        return trash
 
     def _end_watch(self) -> None:
         """Its connection has probably died too, and a new watch costs only a login."""

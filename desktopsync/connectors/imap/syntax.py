@@ -7,6 +7,7 @@ import base64
 import calendar
 import functools
 import re
+import time
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from desktopsync.core.model import ANSWERED, DELETED, DRAFT, FLAGGED, FORWARDED,
 Command = list[bytes]
 """Its lines. Each but the first is sent only once the server has asked for it."""
 
+MOST_UIDS = 700  # of ten digits each, they still make a line of under 8,000 bytes
 QUOTED = rb'"(?:[^"\\]++|\\.)*+"'
 NUMBER = rb"(\d{1,20})"
 
@@ -35,6 +37,7 @@ _DATE = re.compile(
     re.I,
 )
 _MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
+_LAST_MOMENT = 2**32 - 1
 _SPELLING = {tag.lower(): tag for tag in (SEEN, ANSWERED, FLAGGED, DRAFT, DELETED, FORWARDED)}
 
 
@@ -99,6 +102,13 @@ def timestamp(date: bytes) -> float | None:
     return float(moment - ahead_s if sign == b"+" else moment + ahead_s)
 
 
+def date_time(moment: float) -> bytes:
+    """As APPEND takes it."""
+    at = time.gmtime(min(max(moment, 0), _LAST_MOMENT))
+    month = _MONTHS[at.tm_mon - 1].title()
+    return b'"%02d-%b-%d %02d:%02d:%02d +0000"' % (at.tm_mday, month, at.tm_year, *at[3:6])
+
+
 def quote(text: bytes) -> bytes:
     return b'"%b"' % text.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
 
@@ -134,11 +144,26 @@ def uid_set(uids: Iterable[int]) -> bytes:
     return b",".join(b"%d" % low if low == high else b"%d:%d" % (low, high) for low, high in runs)
 
 
+def uid_batches(uids: Iterable[int]) -> list[list[int]]:
+    """Each is few enough for one command."""
+    rising = sorted(uids)
+    return [rising[start : start + MOST_UIDS] for start in range(0, len(rising), MOST_UIDS)]
+
+
 def uid_ranges(text: bytes, top: int) -> Iterator[range]:
     """The UIDs of a set, up to `top`."""
     for run in re.finditer(rb"%b(?::%b)?" % (NUMBER, NUMBER), text):
         low, high = sorted((int(run[1]), int(run[2] or run[1])))
         yield range(low, min(high, top) + 1)
+
+
+def encode_name(name: str) -> bytes:
+    """To modified UTF-7."""
+
+    def shifted(run: re.Match[str]) -> str:
+        return f"&{base64.b64encode(run[0].encode('utf-16-be'), b'+,').decode().rstrip('=')}-"
+
+    return re.sub(r"[^ -~]+", shifted, name.replace("&", "&-")).encode()
 
 
 def decode_name(name: bytes) -> str:

@@ -1,0 +1,123 @@
+"""Finding messages in the open folder: by UID, and by content where a write is in doubt."""
+
+import hashlib
+import re
+from collections.abc import Generator, Iterable
+
+from msgspec import Struct
+
+from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.syntax import (
+    parse_fetch,
+    quote,
+    tags,
+    timestamp,
+    uid_batches,
+    uid_set,
+)
+from desktopsync.core.change import Receipt, Stale
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import DELETED, Collection, Failed, Gone
+
+_HEADER_BYTES = 1 << 16
+_KEYS = 25  # in one search, which stays under 8,000 bytes
+_MESSAGE_ID = re.compile(rb"^message-id:\s*<?([!-;=?-~]{1,250})", re.I | re.M)
+
+
+class Print(Struct):
+    """What a message is known again by."""
+
+    digest: bytes
+    size: int
+    message_id: bytes
+    """Empty if it has none."""
+    arrived_at: float | None = None
+    deleted: bool = False
+
+
+def print_of(chunks: Iterable[bytes]) -> Print:
+    digest, size, start = hashlib.sha256(), 0, b""
+    for chunk in chunks:
+        digest.update(chunk)
+        size += len(chunk)
+        start += chunk[: _HEADER_BYTES - len(start)]
+    found = _MESSAGE_ID.search(start.partition(b"\r\n\r\n")[0])
+    return Print(digest.digest(), size, found[1] if found else b"")
+
+
+def locate(
+    link: Link, folder: Collection, view: View, ids: Iterable[str]
+) -> Generator[Receipt, None, dict[int, str]]:
+    """Returns the ids that the folder still has, by UID, after a receipt for each other one."""
+    named = {id: [*map(int, id.split("-"))] for id in ids}
+    wanted = {uid: id for id, (validity, uid) in named.items() if validity == view.validity}
+    present = search(link, [b"UID " + uid_set(batch) for batch in uid_batches(wanted)])
+    for id, (validity, uid) in named.items():
+        if validity != view.validity:
+            yield Stale(id)
+        elif uid not in present:
+            hidden = ItemRejected(f"The server no longer shows this message in {folder.name}.")
+            yield Failed(id, hidden) if folder.keeps_absent else Gone(id)
+    return {uid: id for uid, id in wanted.items() if uid in present}
+
+
+def search(link: Link, keys: list[bytes]) -> set[int]:
+    """The UIDs that any of them finds."""
+    found: set[int] = set()
+    for tag in link.send(*([b"UID SEARCH " + key] for key in keys)) if keys else ():
+        for answer in link.answers(tag):
+            if answer[:9].upper() == b"* SEARCH ":
+                found.update(map(int, re.findall(rb" (\d{1,10})\b", answer.partition(b"(")[0])))
+        link.require(tag, "search the folder")
+    return found
+
+
+def lookalikes(link: Link, messages: Iterable[Print]) -> dict[int, Print]:
+    """Those with the Message-ID of one of them, or with the size of one that has none."""
+    keys = [
+        b"HEADER Message-ID " + quote(message.message_id)
+        if message.message_id
+        else b"(LARGER %d SMALLER %d)" % (max(0, message.size - 1), message.size + 1)
+        for message in messages
+    ]
+    groups = [keys[start : start + _KEYS] for start in range(0, len(keys), _KEYS)]
+    return prints(link, search(link, [b"OR " * (len(g) - 1) + b" ".join(g) for g in groups]))
+
+
+def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:
+    """Of those that the server sends."""
+    found = {}
+    for batch in uid_batches(uids):
+        (tag,) = link.send([b"UID FETCH %b (UID FLAGS INTERNALDATE BODY.PEEK[])" % uid_set(batch)])
+        for answer in link.answers(tag, bodies=True):
+            if (size := link.body_size(answer)) is not None:
+                message, fetch = print_of(link.body(size)), parse_fetch(answer + link.rest())
+            else:
+                fetch = parse_fetch(answer)
+                message = print_of([fetch.body] if fetch else [])
+            if fetch and message.size and fetch.uid in batch:
+                message.arrived_at = timestamp(fetch.date)
+                message.deleted = DELETED in tags(fetch.flags or b"")
+                found[fetch.uid] = message
+        link.require(tag, "send messages for comparison")
+    return found
+
+
+def claim(message: Print, among: dict[int, Print], *, rewritten: bool = False) -> int | None:
+    """Take the newest copy out of `among`. One that awaits erasing is no copy of one that does not.
+
+    Some servers store an upload `rewritten`: then only its Message-ID and arrival time remain.
+    """
+
+    def same(other: Print) -> bool:
+        if not rewritten:
+            return other.digest == message.digest
+        marks = message.message_id, message.arrived_at
+        return bool(message.message_id) and (other.message_id, other.arrived_at) == marks
+
+    copies = (
+        uid for uid, other in among.items() if same(other) and other.deleted <= message.deleted
+    )
+    if uid := max(copies, default=None):
+        del among[uid]
+    return uid

@@ -1,0 +1,81 @@
+"""Moving messages. A bare EXPUNGE or CLOSE would erase others too, so neither is ever sent."""
+
+import re
+from collections.abc import Generator, Iterator
+
+from desktopsync.connectors.imap.finding import claim, locate, lookalikes, prints
+from desktopsync.connectors.imap.folders import examine, select
+from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.syntax import command, uid_batches, uid_set
+from desktopsync.core.change import Pushed, Receipt, Stale
+from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.model import DELETED, Collection, Failed
+
+_OF_THE_FOLDER = re.compile(r"\[(TRYCREATE|NONEXISTENT|NOPERM|OVERQUOTA)\]", re.I)
+_ELSEWHERE = "Move the message back here, and then move it in your mail program or on the web."
+
+
+def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iterator[Receipt]:
+    if to.id == folder.id:
+        yield from map(Pushed, ids)
+        return
+    if not link.offers & {"MOVE", "UIDPLUS"}:
+        raise ItemRejected(
+            "This server cannot move one message without erasing all that are marked as deleted.",
+            remedy=_ELSEWHERE,
+        )
+    view = select(link, folder)
+    present = yield from locate(link, folder, view, ids)
+    if "MOVE" in link.offers:
+        for batch in uid_batches(present):
+            moved = yield from _transfer(link, b"MOVE", {uid: present[uid] for uid in batch}, to)
+            yield from (Pushed(present[uid]) for uid in moved)
+    elif present:
+        yield from _copy_and_erase(link, folder, view, present, to)
+
+
+def _copy_and_erase(
+    link: Link, folder: Collection, view: View, present: dict[int, str], to: Collection
+) -> Iterator[Receipt]:
+    if not view.keeps(DELETED.encode()):
+        raise ItemRejected(f"The server lets no message leave {folder.name}.", remedy=_ELSEWHERE)
+    # An earlier try may have made the copy. Only the whole content can justify erasing.
+    originals = prints(link, present)
+    examine(link, to)
+    there = lookalikes(link, originals.values())
+    copied = {uid for uid, message in originals.items() if claim(message, there)}
+    if select(link, folder).validity != view.validity:
+        yield from map(Stale, present.values())
+        return
+    for batch in uid_batches(present):
+        wanted = {uid: present[uid] for uid in batch if uid not in copied}
+        safe = [*copied.intersection(batch), *(yield from _transfer(link, b"COPY", wanted, to))]
+        if safe:
+            uids, what = uid_set(safe), f"take the message out of {folder.name}"
+            sent = link.send(
+                [b"UID STORE %b +FLAGS.SILENT (\\Deleted)" % uids], [b"UID EXPUNGE " + uids]
+            )
+            marking, erasing = (link.refusal(tag, what) for tag in sent)
+            error = marking or erasing
+            yield from (Failed(present[u], error) if error else Pushed(present[u]) for u in safe)
+
+
+def _transfer(
+    link: Link, verb: bytes, ids: dict[int, str], to: Collection
+) -> Generator[Receipt, None, list[int]]:
+    """Returns the UIDs that went, after a receipt for each other one."""
+    if not ids:
+        return []
+    request = command(b"UID %b %b" % (verb, uid_set(ids)), to.id.encode("latin-1"))
+    (tag,) = link.send(request)
+    if not (error := link.refusal(tag, f"move the message to {to.name}")):
+        return list(ids)
+    if isinstance(error, Transient):
+        raise error
+    if len(ids) == 1 or _OF_THE_FOLDER.search(error.message):
+        yield from (Failed(id, error) for id in ids.values())
+        return []
+    went, rows = [], list(ids.items())
+    for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):  # one may be to blame for all
+        went += yield from _transfer(link, verb, dict(half), to)
+    return went
