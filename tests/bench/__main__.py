@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.bench import contacts, drive, engine, events, gmail, mail, quota  # noqa: F401
+from tests.bench import contacts, drive, engine, events, gmail, mail, mail_two_way, quota  # noqa: F401
 from tests.bench.harness import BENCHMARKS, missed
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

@@ -72,13 +72,14 @@ class Client:
 
 class Ours(Client):
     kind = "imap"
+    options = ()
 
     def prepare(self):
         """As a user would, so that the timed run reads the usual config.yaml."""
         account = mail_account(self.server, self.user, self.port, self.kind)
         options = [f"--{key.replace('_', '-')}={v}" for key, v in account.items() if key != "kind"]
         self.env = os.environ | dict.fromkeys(("HOME", "DESKTOPSYNC_HOME"), str(self.home))
-        timed([PROGRAM, "add", self.kind, "mail", *options], env=self.env)
+        timed([PROGRAM, "add", self.kind, "mail", *options, *self.options], env=self.env)
 
     def sync(self):
         return timed([PROGRAM, "sync", "--no-index"], env=self.env)
