@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from desktopsync.demo.google import GoogleSimulator
-from tests.calendar_.parts import Follower, open_source
+from tests.calendar_.parts import Follower, Pusher, open_source
 from tests.google.parts import ADDRESS
 from tests.support import FastClock
 
@@ -39,3 +41,22 @@ def source(connect):
 @pytest.fixture
 def follower(source):
     return Follower(source)
+
+
+@pytest.fixture
+def pusher(connect):
+    return Pusher(connect(two_way=["calendar"]))
+
+
+@pytest.fixture
+def writes(google):
+    """The calls that would change something: their names, ids and bodies."""
+    seen = []
+
+    def note(name, request, reply):
+        if name.startswith("events.") and request.method != "GET":
+            seen.append((name, request.path.split("/events/")[1], json.loads(request.body or "{}")))
+
+    google.observer = note
+    yield seen
+    assert google.calendar.mails == []

@@ -13,14 +13,15 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.calendar import CalendarSource
 from desktopsync.connectors.calendar.ics import render
 from desktopsync.connectors.calendar.pieces import Setup, sort_out
-from desktopsync.core.model import Collection
+from desktopsync.core.change import Create, Update
+from desktopsync.core.model import Collection, Entry, File
 from desktopsync.core.settings import Calendar, Services, Settings
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.calendar_store import at
 from desktopsync.ipc.client import Client
 from tests.bench.harness import new_profile
-from tests.google.parts import ADDRESS, UNPACED, account_at
+from tests.google.parts import ADDRESS, UNPACED, Outgoing, account_at
 from tests.support import finished, make_meter
 
 DISCOVERY = json.loads(get_static_doc("calendar", "v3"))
@@ -28,9 +29,9 @@ HOUR = at("2026-03-01T10:00"), at("2026-03-01T11:00")
 WEEKLY = ["RRULE:FREQ=WEEKLY"]
 
 
-def open_source(google, folder, services=("calendar",), **limits):
+def open_source(google, folder, services=("calendar",), two_way=(), **limits):
     client = read_client_file(google.write_client_file(folder / "client.json"))
-    flow = BrowserSignIn(client, list(services), clock=google.clock)
+    flow = BrowserSignIn(client, list(services), two_way=two_way, clock=google.clock)
     google.approve(flow.url, ADDRESS)
     secret = flow.wait()
     settings = Settings(services=Services(calendar=Calendar(**UNPACED | limits)))
@@ -39,7 +40,7 @@ def open_source(google, folder, services=("calendar",), **limits):
 
 
 @contextlib.contextmanager
-def engine(google):
+def engine(google, **options):
     """A client with one account, and that account's folder."""
     with (
         new_profile() as profile,
@@ -52,6 +53,7 @@ def engine(google):
             services=["gmail", "calendar"],
             api_url=google.url,
             folder=folder,
+            **options,
         )
         google.approve(sign_in.url, ADDRESS)
         client.finish_sign_in(sign_in)
@@ -93,6 +95,45 @@ class Follower:
     @property
     def titles(self):
         return sorted(piece.title for piece in self.pieces.values() if piece.title)
+
+
+class Pusher(Follower):
+    """Sends as the engine does: after listing, and with what it has stored."""
+
+    def entry(self, id):
+        self.follow()
+        facts = facts_of(piece for piece in self.pieces.values() if piece.item == id)
+        return Entry(id, file=File("", facts=facts))
+
+    def file(self, id):
+        return render(self.entry(id).file.facts, ADDRESS)[0]
+
+    def push(self, change):
+        self.source.check(self.collection, change)
+        (receipt,) = self.source.push(self.collection, [change])
+        return receipt
+
+    def create(self, body, id="a" * 32, again=False):
+        return self.push(Create(id, Outgoing(body), File("New.ics"), again=again))
+
+    def update(self, id, body):
+        return self.push(Update(self.entry(id), Outgoing(body)))
+
+
+def calendar_file(*events, head=""):
+    """Each event is its lines, parted by bars."""
+    blocks = [f"BEGIN:VEVENT|{lines}|END:VEVENT" for lines in events]
+    lines = "|".join(filter(None, ["BEGIN:VCALENDAR|VERSION:2.0", head, *blocks, "END:VCALENDAR|"]))
+    return lines.replace("|", "\r\n").encode()
+
+
+def edited(body, *pairs):
+    """With each old text replaced by the new one after it."""
+    text = "|".join(unfolded(body)) + "|"
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    return text.replace("|", "\r\n").encode()
 
 
 def facts_of(pieces):

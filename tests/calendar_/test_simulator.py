@@ -3,9 +3,10 @@
 import json
 import re
 
+from desktopsync.core.change import Discard, Relocate
 from desktopsync.demo.google import calendar, calendar_samples
 from desktopsync.demo.server import Refusal, Request
-from tests.calendar_.parts import DISCOVERY, HOUR, WEEKLY, Follower
+from tests.calendar_.parts import DISCOVERY, HOUR, WEEKLY, Follower, calendar_file, edited
 from tests.google.parts import ADDRESS
 
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
@@ -44,6 +45,36 @@ def test_requests_and_replies_are_as_the_document_describes(google, main, source
         if name != "token":
             assert request.params.keys() <= methods[name]["parameters"].keys() | {"alt"}
             check(json.loads(reply.body), methods[name]["response"])
+
+
+def test_so_are_the_calls_that_write(google, main, pusher):
+    seen, other = [], google.calendar.add_calendar(ADDRESS, "Work")
+    google.observer = lambda *call: seen.append(call)
+    first = "DTSTART:20260301T090000Z|RRULE:FREQ=DAILY|ATTACH:https://example.com/agenda"
+    ids = [pusher.create(calendar_file(first), id * 32).made for id in "ab"]
+    pusher.update(ids[0], edited(pusher.file(ids[0]), "RRULE", "EXDATE:20260302T090000Z|RRULE"))
+    move = Relocate(pusher.entry(ids[0]), Follower(None, other.id).collection)
+    for change in (move, move, Discard(pusher.entry(ids[1]))):
+        pusher.push(change)
+    calls = [(name[7:], *rest) for name, *rest in seen if name.startswith("events.")]
+    assert {call[0] for call in calls} == {
+        *("list", "get", "instances", "import", "patch", "move", "delete")
+    }
+    for name, request, reply in calls:
+        method = DISCOVERY["resources"]["events"]["methods"][name]
+        assert request.method == method["httpMethod"]
+        assert request.params.keys() <= method["parameters"].keys() | {"alt"}
+        assert google.calendar.route(request).scopes <= set(method["scopes"])
+        if reply.status == 200:
+            check(json.loads(reply.body), method["response"])
+
+
+def test_guests_are_mailed_unless_the_call_says_otherwise(google, main):
+    for params in ({}, {"sendUpdates": ["none"]}):
+        id = main.add("Lunch", *HOUR, attendees=[{"email": "sales@example.com"}])
+        request = Request("DELETE", f"/calendar/v3/calendars/primary/events/{id}", params, "")
+        google.calendar.route(request).answer(ADDRESS, request)
+    assert google.calendar.mails == [("delete", "sales@example.com")]
 
 
 def test_it_takes_only_scopes_that_google_takes():

@@ -23,14 +23,14 @@ _HEAD = (
     b"PRODID:-//DesktopSync//DesktopSync//EN\r\nCALSCALE:GREGORIAN\r\n"
 )
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_TEXTS = {"summary": "SUMMARY", "description": "DESCRIPTION", "location": "LOCATION"}
+TEXTS = {"summary": "SUMMARY", "description": "DESCRIPTION", "location": "LOCATION"}
 _LINKS = {"htmlLink": "URL", "hangoutLink": "X-GOOGLE-CONFERENCE"}
 _WORDS = {
     "status": ("STATUS", ("confirmed", "tentative")),
     "transparency": ("TRANSP", ("opaque", "transparent")),
     "visibility": ("CLASS", ("public", "private", "confidential")),
 }
-_ANSWERS = {
+ANSWERS = {
     "needsAction": "NEEDS-ACTION",
     "accepted": "ACCEPTED",
     "declined": "DECLINED",
@@ -183,7 +183,7 @@ class _Series:
 
     def _details(self, event: Json) -> None:
         lines = self._lines
-        for field, name in _TEXTS.items():
+        for field, name in TEXTS.items():
             if field in event:
                 lines.text(name, event.pop(field))
         event.setdefault("transparency", "opaque")
@@ -210,8 +210,8 @@ class _Series:
                 "CUTYPE": "RESOURCE" if guest.pop("resource", False) else "INDIVIDUAL",
                 "ROLE": "OPT-PARTICIPANT" if guest.pop("optional", False) else "REQ-PARTICIPANT",
             }
-            if guest.get("responseStatus") in _ANSWERS:
-                params["PARTSTAT"] = _ANSWERS[guest.pop("responseStatus")]
+            if guest.get("responseStatus") in ANSWERS:
+                params["PARTSTAT"] = ANSWERS[guest.pop("responseStatus")]
             self._person("ATTENDEE", guest, params)
 
     def _person(self, name: str, person: Json, params: dict[str, str]) -> None:

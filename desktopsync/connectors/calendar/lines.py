@@ -30,7 +30,7 @@ class Lines:
             name += f";{key}=" + param_value(text, always_quote="\\" in text)
         line, forbidden = _FORBIDDEN.subn(" ", name + ":" + value)
         self.altered |= bool(forbidden)
-        self.written.append(b"\r\n ".join(_FOLD.findall(line.encode())))
+        self.written.append(folded(line))
 
     def uri(self, name: str, value: str, params: dict[str, str] | None = None) -> None:
         # Readers undo text escapes here too, though a URI has none.
@@ -38,6 +38,10 @@ class Lines:
 
     def text(self, name: str, value: str) -> None:
         self.add(name, value.replace("\r\n", "\n").translate(_ESCAPES))
+
+
+def folded(line: str) -> bytes:
+    return b"\r\n ".join(_FOLD.findall(line.encode()))
 
 
 def extras(fields: dict[str, Any]) -> dict[str, str]:

@@ -32,6 +32,12 @@ class Setup(Struct, frozen=True, rename="camel"):
     default_reminders: list[Reminder] = []
 
 
+class Listing(Setup, frozen=True, rename="camel"):
+    items: list[Json] = msgspec.field(default_factory=list)
+    next_page_token: str | None = None
+    next_sync_token: str | None = None
+
+
 def sort_out(events: list[Json], setup: Setup) -> tuple[list[Piece], list[str]]:
     """The pieces, and the items that are deleted. It changes `events`."""
     pieces, removed = [], []

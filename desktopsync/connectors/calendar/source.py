@@ -1,25 +1,42 @@
 """One account's calendars as a Source."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Generator
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
-from desktopsync.connectors.calendar.pieces import Json, Setup, sort_out
+from desktopsync.auth.oauth import quoted
+from desktopsync.connectors.calendar.events import Events
+from desktopsync.connectors.calendar.pieces import Listing, Setup, sort_out
 from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
+from desktopsync.core.change import Change, Create, Receipt, Relocate, Update
 from desktopsync.core.errors import CursorExpired, ItemRejected
-from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page, Part
+from desktopsync.core.model import (
+    Collection,
+    Cursor,
+    Entry,
+    Failed,
+    Fetched,
+    Outcome,
+    Page,
+    Part,
+    Retag,
+)
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 
 _CALENDARS_PER_PAGE = 250
 _MOST_CALENDAR_PAGES = 200
+_CLAIMS = 64
+_LARGEST_FILE_MB = 10
+_READ_ONLY = "reader", "freeBusyReader"
 _EXPIRED = "fullSyncRequired", "updatedMinTooLongAgo"
 
 
-class _Calendar(Struct, frozen=True, rename="camel"):
+class _Calendar(Setup, frozen=True, kw_only=True, rename="camel"):
     id: str
     summary: str = ""
     summary_override: str = ""
@@ -27,12 +44,6 @@ class _Calendar(Struct, frozen=True, rename="camel"):
 
 class _Calendars(Struct, frozen=True, rename="camel"):
     items: list[_Calendar] = []
-    next_page_token: str | None = None
-    next_sync_token: str | None = None
-
-
-class _Events(Setup, frozen=True, rename="camel"):
-    items: list[Json] = field(default_factory=list)
     next_page_token: str | None = None
     next_sync_token: str | None = None
 
@@ -54,6 +65,8 @@ class CalendarSource:
     ) -> None:
         self._api = GoogleApi("Google Calendar", ("calendar", "v3"), name, account, secret, meter)
         self._owner, self._meter = account.user, meter
+        self._setups: dict[str, Setup] = {}
+        self._claims = [threading.Lock() for _ in range(_CLAIMS)]
 
     @property
     def lanes(self) -> int:
@@ -73,7 +86,8 @@ class CalendarSource:
             )
             for calendar in reply.items:
                 name = calendar.summary_override or calendar.summary or calendar.id
-                calendars[calendar.id] = Collection(calendar.id, (name,))
+                calendars[calendar.id] = Collection(calendar.id, (name,), extension=".ics")
+                self._setups[calendar.id] = calendar
             if not (token := reply.next_page_token):
                 break
         if token or not reply.next_sync_token:
@@ -87,6 +101,7 @@ class CalendarSource:
             raise CursorExpired("The calendar's cursor cannot be read.") from error
         reply = self._events(collection, place)
         setup = _digest(reply)
+        self._setups[collection.id] = msgspec.structs.replace(reply, items=[])
         if cursor and setup != place.setup:
             # These bear on every event, and Google reports none of the events as changed.
             raise CursorExpired("The calendar's reminders, time zone or sharing have changed.")
@@ -120,14 +135,52 @@ class CalendarSource:
             else:
                 yield Fetched(entry, sink.stage([body]), changed_at)
 
+    def push_size(self, change: Change) -> int:
+        return 4
+
+    def check(self, collection: Collection, change: Change) -> None:
+        if isinstance(change, Retag) or (isinstance(change, Create) and not change.body):
+            raise ItemRejected(
+                "A calendar holds only events.", remedy="Put .ics files straight into its folder."
+            )
+        for calendar in collection, change.to if isinstance(change, Relocate) else collection:
+            if self._setups.get(calendar.id, Setup()).access_role in _READ_ONLY:
+                raise ItemRejected(
+                    f"This account may only read the calendar {quoted(calendar.name)}.",
+                    remedy="Ask its owner to let you make changes, or use another calendar.",
+                )
+        body = change.body if isinstance(change, Create | Update) else None
+        if body and body.size > _LARGEST_FILE_MB * 10**6:
+            raise ItemRejected(
+                f"This calendar file is larger than {_LARGEST_FILE_MB} MB.",
+                remedy="Export it again in parts, or without its attachments.",
+            )
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        from desktopsync.connectors.calendar.sending import Sender
+
+        if collection.id not in self._setups:
+            self.collections()
+        sender = Sender(self._calendar, collection.id, self._claims, self._meter.clock)
+        yield from map(sender.send, changes)
+
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        from desktopsync.connectors.calendar.merging import merge
+
+        fits = max(map(len, (base, local, remote))) <= _LARGEST_FILE_MB * 10**6
+        return merge(base, local, remote) if fits else None
+
     def close(self) -> None:
         self._api.close()
 
-    def _events(self, collection: Collection, place: _Place) -> _Events:
+    def _calendar(self, id: str) -> Events:
+        return Events(self._api, id, self._setups.get(id, Setup()))
+
+    def _events(self, collection: Collection, place: _Place) -> Listing:
         try:
             reply = self._api.call(
                 "events.list",
-                _Events,
+                Listing,
                 calendarId=collection.id,
                 maxResults=self._meter.limits.page_size,
                 syncToken=place.sync_token,

@@ -1,4 +1,4 @@
-"""The calls of the Calendar API that read calendars and events."""
+"""The calls of the Calendar API on calendars and events."""
 
 import itertools
 import re
@@ -8,7 +8,8 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 from desktopsync.core.clock import Clock
-from desktopsync.demo.google.api import Call
+from desktopsync.demo.google import calendar_writes as writes
+from desktopsync.demo.google.api import Call, json_body
 from desktopsync.demo.google.calendar_store import Calendar, Json, moment
 from desktopsync.demo.google.errors import api_error, invalid, not_found
 from desktopsync.demo.google.quota import Limits
@@ -21,11 +22,21 @@ def _scopes(*endings: str) -> frozenset[str]:
 
 LIST_SCOPES = _scopes("", ".readonly", ".calendarlist", ".calendarlist.readonly")
 EVENT_SCOPES = _scopes("", ".readonly", ".events", ".events.readonly")
+WRITE_SCOPES = _scopes("", ".events")
 NOT_WITH_SYNC_TOKEN = frozenset(
     {"iCalUID", "orderBy", "q", "timeMin", "timeMax", "updatedMin"}
     | {"privateExtendedProperty", "sharedExtendedProperty"}
 )
 _EVENTS_PATH = re.compile(r"/calendar/v3/calendars/(.+)/events")
+_EVENT_PATH = re.compile(r"/calendar/v3/calendars/(.+)/events/([^/]+)(/move|/instances)?")
+_EVENT_CALLS = {
+    ("GET", None): "get",
+    ("GET", "/instances"): "instances",
+    ("POST", None): "import",
+    ("PATCH", None): "patch",
+    ("DELETE", None): "delete",
+    ("POST", "/move"): "move",
+}
 _SURE_FIELDS = {"id", "etag", "status", "recurringEventId", "originalStartTime"}
 _BUSY_FIELDS = _SURE_FIELDS | {"iCalUID", "updated", "start", "end", "recurrence", "visibility"}
 
@@ -38,6 +49,8 @@ class CalendarApi:
         """Every other page is empty, and the rest are half full."""
         self.talkative = False
         """Cancelled events keep their details in listings, though not in deltas."""
+        self.mails: list[tuple[str, str]] = []
+        """The call, and the guest whom Google would have told of it."""
         self._clock = clock
         self._numbers = itertools.count(1)
         self._calendars: dict[str, dict[str, Calendar]] = {}
@@ -53,6 +66,13 @@ class CalendarApi:
         return calendars.setdefault(id, Calendar(id, name, self._clock))
 
     def route(self, request: Request) -> Call | None:
+        if match := _EVENT_PATH.fullmatch(request.path):
+            verb = _EVENT_CALLS.get((request.method, match[3]))
+            if not verb or (verb == "import") != (match[2] == "import"):
+                return None
+            scopes = EVENT_SCOPES if request.method == "GET" else WRITE_SCOPES
+            answer = partial(self._event_call, verb, match[1], match[2])
+            return Call(f"events.{verb}", scopes, answer, match[2])
         if request.method != "GET":
             return None
         if request.path == "/calendar/v3/users/me/calendarList":
@@ -82,13 +102,46 @@ class CalendarApi:
         end = more or {"nextSyncToken": "list"}
         return Reply.json({"kind": "calendar#calendarList", "items": items} | end)
 
-    def _events(self, id: str, address: str, request: Request) -> Reply:
+    def _calendar(self, address: str, id: str) -> Calendar:
         calendar = self.calendars(address).get(address if id == "primary" else id)
         if calendar is None or not calendar.readable:
             raise not_found()
+        return calendar
+
+    def _event_call(self, verb: str, owner: str, id: str, address: str, request: Request) -> Reply:
+        calendar, etag = self._calendar(address, owner), request.headers.get("if-match")
+        body, zone = json_body(request.body, "calendar", "v3", "Event"), ZoneInfo(calendar.zone)
+        if request.get("supportsAttachments") != "true":
+            body.pop("attachments", None)
+        with calendar.lock:
+            if verb == "import":
+                event = writes.import_event(calendar, body)
+            elif verb == "patch":
+                event = writes.patch_event(calendar, id, body, etag)
+            elif verb == "delete":
+                event = writes.delete_event(calendar, id, etag)
+            elif verb == "move":
+                to = self._calendar(address, request.get("destination"))
+                event = writes.move_event(calendar, id, to)
+            elif not (event := writes.find(calendar, id) or {}):
+                raise not_found()
+            elif verb == "instances":
+                date = writes.instance(calendar, id, request.get("originalStart"))
+                shown = date and (date["status"] != "cancelled" or request.get("showDeleted"))
+                items = [_event(date, calendar.role, zone, True)] if date and shown else []
+                return Reply.json(_listing(calendar, items))
+        # "Some emails might still be sent", says Google of the default.
+        if verb in ("patch", "delete", "move") and request.get("sendUpdates") != "none":
+            self.mails += [(verb, guest["email"]) for guest in event.get("attendees", [])]
+        if verb == "delete":
+            return Reply(204)
+        return Reply.json(_event(event, calendar.role, zone, terse=False))
+
+    def _events(self, id: str, address: str, request: Request) -> Reply:
+        calendar = self._calendar(address, id)
         with calendar.lock:
             since = _since(calendar, request)
-            ids = calendar.order if since is None else calendar.log
+            ids = _matching(calendar, request) if since is None else calendar.log
 
             def wanted(place: int) -> bool:
                 if since is not None:
@@ -108,7 +161,7 @@ class CalendarApi:
             zone = ZoneInfo(request.get("timeZone", calendar.zone))
             terse = since is not None or not self.talkative
             items = [_event(calendar.events[ids[i]], calendar.role, zone, terse) for i in page]
-            reply = {"kind": "calendar#events", **_settings(calendar), "items": items}
+            reply = _listing(calendar, items)
             # What changes while the pages are being read comes in the next delta.
             return Reply.json(reply | (more or {"nextSyncToken": f"{calendar.generation}:{began}"}))
 
@@ -141,13 +194,28 @@ def _since(calendar: Calendar, request: Request) -> int | None:
     token, filters = request.get("syncToken"), NOT_WITH_SYNC_TOKEN & request.params.keys()
     if token and (filters or request.get("showDeleted") == "false"):
         raise invalid("Sync token cannot be used with other request restrictions.")
-    if filters or request.get("singleEvents") == "true":
-        raise invalid("The simulator neither filters events nor expands series.")
+    if filters - {"iCalUID", "privateExtendedProperty"} or request.get("singleEvents") == "true":
+        raise invalid("The simulator neither has this filter nor expands series.")
     if not token:
         return None
     if not (match := re.fullmatch(rf"{calendar.generation}:(\d+)", token)):
         raise _gone()
     return int(match[1])
+
+
+def _matching(calendar: Calendar, request: Request) -> list[str]:
+    ids = calendar.order
+    if uid := request.get("iCalUID"):
+        ids = [event["id"] for event in calendar.with_uid(uid)]
+    if mark := request.get("privateExtendedProperty"):
+        name, _, value = mark.partition("=")
+        marks = {id: calendar.events[id].get("extendedProperties", {}) for id in ids}
+        ids = [id for id in ids if marks[id].get("private", {}).get(name) == value]
+    return ids
+
+
+def _listing(calendar: Calendar, items: list[Json]) -> Json:
+    return {"kind": "calendar#events", **_settings(calendar), "items": items}
 
 
 def _gone() -> Refusal:

@@ -31,6 +31,9 @@ class Calendar:
         """The id of each change. A sync token is a place in it."""
         self.changed_at: dict[str, int] = {}
         self.generation = 0
+        self.trash: list[Json] = []
+        """What was deleted through the API."""
+        self._uids: dict[str, dict[str, None]] = {}
 
     def add(self, summary: str, start: Json, end: Json, **fields: Any) -> str:
         with self.lock:
@@ -51,22 +54,32 @@ class Calendar:
                 "reminders": {"useDefault": True},
                 "eventType": "default",
             }
-            return self._put(event | fields)
+            return self.put(event | fields)
 
     def change(self, id: str, **fields: Any) -> None:
         with self.lock:
-            self._put(self.events[id] | fields)
+            self.put(self.events[id] | fields)
 
     def change_date(self, series: str, original: Json, **fields: Any) -> str:
         """Make an exception of the occurrence that starts at `original`."""
         with self.lock:
-            if "date" in original:
-                suffix = original["date"].replace("-", "")
-            else:
-                suffix = f"{moment(original).astimezone(UTC):%Y%m%dT%H%M%SZ}"
-            event = {k: v for k, v in self.events[series].items() if k != "recurrence"}
-            link = {"recurringEventId": series, "originalStartTime": original}
-            return self._put(event | link | {"id": f"{series}_{suffix}"} | fields)
+            return self.put(self.date_of(series, original) | fields)
+
+    def date_of(self, series: str, original: Json) -> Json:
+        if "date" in original:
+            suffix = original["date"].replace("-", "")
+        else:
+            suffix = f"{moment(original).astimezone(UTC):%Y%m%dT%H%M%SZ}"
+        event = {k: v for k, v in self.events[series].items() if k != "recurrence"}
+        link = {"recurringEventId": series, "originalStartTime": original}
+        return event | link | {"id": f"{series}_{suffix}"}
+
+    def exceptions(self, id: str) -> list[Json]:
+        return [event for event in self.events.values() if event.get("recurringEventId") == id]
+
+    def with_uid(self, uid: str) -> list[Json]:
+        """Deleted events keep theirs."""
+        return [self.events[id] for id in self._uids.get(uid, ())]
 
     def cancel_date(self, series: str, original: Json) -> str:
         return self.change_date(series, original, status="cancelled")
@@ -74,17 +87,17 @@ class Calendar:
     def delete(self, id: str) -> None:
         """With its exceptions. Deleting an exception gives that date back to its series."""
         with self.lock:
-            exceptions = [k for k, e in self.events.items() if e.get("recurringEventId") == id]
-            for each in (id, *exceptions):
-                self._put({"id": each, "status": "cancelled"})
+            for each in (id, *(event["id"] for event in self.exceptions(id))):
+                self.put({"id": each, "status": "cancelled"})
 
     def expire_tokens(self) -> None:
         self.generation += 1
 
-    def _put(self, event: Json) -> str:
+    def put(self, event: Json) -> str:
         id: str = event["id"]
         if id not in self.events:
             self.order.append(id)
+        self._uids.setdefault(event.get("iCalUID", ""), {})[id] = None
         self.changed_at[id] = len(self.log)
         self.log.append(id)
         self.events[id] = event | {"etag": f'"{len(self.log)}"', "updated": self._now()}
