@@ -2,7 +2,7 @@
 
 import json
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from googleapiclient.discovery_cache import get_static_doc
 from icalendar.parser import Contentlines
 
 from desktopsync.connectors.contacts import ContactsSource
+from desktopsync.core.change import Update
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Failed, Part
 from desktopsync.core.settings import Contacts, Services, Settings
@@ -59,6 +60,38 @@ class Card:
         return b"".join(b64decode(value, validate=True) for value in self.values("PHOTO"))
 
 
+def vcf(*lines, version="3.0"):
+    lines = "BEGIN:VCARD", f"VERSION:{version}", *lines, "END:VCARD", ""
+    return "\r\n".join(lines).encode()
+
+
+def edited(data, *swaps, add=(), drop=()):
+    """As in a text editor. What X-GOOGLE-PERSON says is left alone."""
+    lines = data.decode().replace("\r\n ", "").split("\r\n")[2:-2]
+    for old, new in swaps:
+        assert any(old in line for line in lines if not line.startswith("X-GOOGLE"))
+        lines = [x if x.startswith("X-GOOGLE") else x.replace(old, new) for x in lines]
+    return vcf(*(line for line in lines if not line.startswith(drop)), *add)
+
+
+def photo_line(data):
+    return f"PHOTO;ENCODING=b;TYPE=JPEG:{b64encode(data).decode()}"
+
+
+def living(book):
+    return {id: person for id, person in book.people.items() if not person.deleted}
+
+
+class Body:
+    modified_at = 0
+
+    def __init__(self, data):
+        self.data, self.size, self.note = data, len(data), ""
+
+    def read(self):
+        return self.data
+
+
 class Copy:
     """A connector with its meter, driven as the engine drives it."""
 
@@ -85,6 +118,15 @@ class Copy:
         while pages[-1].more:
             pages.append(self.page())
         return pages
+
+    def push(self, *changes):
+        for change in changes:
+            self.source.check(self.collection, change)
+        receipts = {r.id: r for r in self.source.push(self.collection, list(changes))}
+        return [receipts[change.id] for change in changes]
+
+    def edit(self, id, *swaps, **more):
+        return Update(self.entries[id], Body(edited(self.cards[id].data, *swaps, **more)))
 
     def sync(self):
         """Returns the ids whose cards were written."""

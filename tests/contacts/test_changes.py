@@ -51,7 +51,7 @@ def test_an_expired_token_rewrites_nothing_and_fetches_no_photo(google, book, co
     google.clock.advance(86_401)
     google.calls.clear()
 
-    with pytest.raises(CursorExpired, match="forgotten"):
+    with pytest.raises(CursorExpired, match="expired"):
         copy.page()
     assert copy.sync() == set()
     assert (copy.cards.keys(), google.calls["photo"]) == ({relinked}, 0)

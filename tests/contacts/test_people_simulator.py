@@ -6,8 +6,11 @@ import re
 import pytest
 import requests
 
-from desktopsync.demo.google import people, people_samples
-from tests.contacts.parts import DOCUMENT
+from desktopsync.connectors.contacts import outgoing
+from desktopsync.core.change import Create, Discard
+from desktopsync.demo.google import people, people_contacts, people_samples, people_view
+from desktopsync.demo.google.api import json_body
+from tests.contacts.parts import DOCUMENT, JPEG, Body, photo_line, vcf
 from tests.google import test_simulator as gmail_tests
 from tests.google.parts import ADDRESS
 
@@ -52,7 +55,7 @@ def test_requests_and_replies_fit_the_discovery_document(google, book, connect, 
 
 def test_the_mask_is_the_documented_one_and_file_as():
     text = METHODS["people.connections.list"]["parameters"]["personFields"]["description"]
-    assert {*re.findall(r"\* (\w+)", text), "fileAses"} == people.FIELDS
+    assert {*re.findall(r"\* (\w+)", text), "fileAses"} == people_view.FIELDS
 
 
 def test_only_the_masked_fields_and_the_chosen_sources_are_sent(book, get):
@@ -89,3 +92,29 @@ def test_the_quota_is_90_calls_a_minute(google, get):
     while "error" not in get("contactGroups"):
         pass
     assert sum(google.calls[name] for name in METHODS) == 91
+
+
+def test_writes_and_their_replies_fit_the_discovery_document(google, book, writer):
+    ids, seen = [book.add("Sample", photo=JPEG) for _ in range(3)], []
+    writer.sync()
+    google.observer = lambda name, *call: name in METHODS or seen.append((name, *call))
+    writer.push(Create("0" * 32, Body(vcf("FN:Sample", "CATEGORIES:New", photo_line(JPEG)))))
+    writer.push(*(writer.edit(id, add=["TEL:1"]) for id in ids[:2]))
+    (receipt,) = writer.push(writer.edit(ids[2], add=["NOTE:New"], drop="PHOTO"))
+    writer.push(Discard(*receipt.entries))
+
+    assert len({name for name, _, _ in seen}) == 8
+    for name, request, reply in seen:
+        resource, _, verb = name.partition(".")
+        method = RESOURCES[resource]["methods"][verb]
+        path = re.sub(r"people/c\d+", "{+resourceName}", request.path[1:])
+        assert (request.method, path, reply.status) == (method["httpMethod"], method["path"], 200)
+        assert request.params.keys() <= {"alt", *method["parameters"]}
+        json_body(reply.body, "people", "v1", method["response"]["$ref"])
+
+
+def test_the_fields_that_can_be_updated_are_the_documented_ones():
+    method = RESOURCES["people"]["methods"]["updateContact"]
+    text = method["parameters"]["updatePersonFields"]["description"]
+    assert {*re.findall(r"\* (\w+)", text)} == people_contacts.UPDATABLE
+    assert people_contacts.UPDATABLE - {"memberships"} == outgoing.UPDATABLE

@@ -9,8 +9,7 @@ import vobject
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from desktopsync.connectors.contacts.changes import FIELDS
-from desktopsync.connectors.contacts.person import Contact, entry_of
+from desktopsync.connectors.contacts.person import FIELDS, Contact, entry_of
 from desktopsync.connectors.contacts.vcard import render
 from desktopsync.core.errors import ItemRejected
 from tests.contacts.parts import DOCUMENT, Card

@@ -8,30 +8,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.connectors.contacts.person import Record, entry_of
-from desktopsync.connectors.google_api import GoogleApi, Refused, Unusable
+from desktopsync.connectors.contacts.book import LAG_S, Book
+from desktopsync.connectors.contacts.groups import list_groups
+from desktopsync.connectors.contacts.person import FIELDS, SOURCES, Record, entry_of
+from desktopsync.connectors.google_api import Denied, Unusable
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Cursor, Entry, Page, Part
 from desktopsync.net.quota import Meter
-
-FIELDS = (
-    "addresses,ageRanges,biographies,birthdays,calendarUrls,clientData,coverPhotos,emailAddresses,"
-    "events,externalIds,genders,imClients,interests,locales,locations,memberships,metadata,"
-    "miscKeywords,names,nicknames,occupations,organizations,phoneNumbers,photos,relations,"
-    "sipAddresses,skills,urls,userDefined,"
-    "fileAses"  # Google's list of masks omits it, but it is in the schema and others ask for it
-)
-_LARGEST_PAGE = 1000
-
-
-class _Group(Struct, frozen=True, rename="camel"):
-    resource_name: str
-    name: str = ""
-
-
-class _Groups(Struct, frozen=True, rename="camel"):
-    contact_groups: list[_Group] = []
-    next_page_token: str | None = None
 
 
 class _Connections(Struct, frozen=True, rename="camel"):
@@ -64,13 +47,13 @@ class _Place(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 class Changes:
-    def __init__(self, api: GoogleApi, meter: Meter) -> None:
-        self._api, self._meter = api, meter
+    def __init__(self, book: Book, meter: Meter) -> None:
+        self._book, self._api, self._meter = book, book.api, meter
 
     def after(self, cursor: Cursor | None) -> Page:
         place = _read(cursor) if cursor else _Place(self._meter.limits.page_size)
         if not place.page:
-            groups = self._groups()
+            groups = {id: group.name for id, group in list_groups(self._api).items()}
             if any(groups.get(group) != place.groups.get(group) for group in place.used):
                 raise CursorExpired("A label of contacts was renamed or deleted.")
             place = replace(place, groups=groups)
@@ -79,26 +62,30 @@ class Changes:
         if not place.sync_token:
             part = Part.SNAPSHOT if place.page else Part.FIRST
             part = part if more else part | Part.LAST
-        entries, removed, used = _sort_out(reply.connections, place)
+        people = self._caught_up(reply.connections, closing=Part.CLOSES in part)
+        entries, removed, used = _sort_out(people, place)
         token = place.sync_token if more else reply.next_sync_token
         place = replace(place, sync_token=token, page=reply.next_page_token or None, used=used)
         cursor = msgspec.json.encode(place, order="deterministic").decode()
         return Page(cursor=cursor, part=part, entries=entries, removed=removed, more=more)
 
-    def _groups(self) -> dict[str, str]:
-        names: dict[str, str] = {}
-        page = None
-        while True:
-            reply = self._api.call(
-                "contactGroups.list", _Groups, pageSize=_LARGEST_PAGE, pageToken=page
-            )
-            found = {group.resource_name: group.name for group in reply.contact_groups}
-            # Every account has the system's groups, and a page with nothing new would loop.
-            if found.keys() <= names.keys() and (reply.next_page_token or not names):
-                raise Unusable("Google Contacts sent an unusable list of labels.")
-            names |= found
-            if not (page := reply.next_page_token):
-                return names
+    def _caught_up(self, people: list[Record], closing: bool) -> list[Record]:
+        """A listing may lag behind our own writes. Whom it shows as before them is read afresh."""
+        unlisted, now = self._book.unlisted, self._meter.clock.now()
+        for id, (written_at, _) in unlisted.copy().items():
+            if now - written_at > LAG_S:
+                unlisted.pop(id, None)
+        doubtful = []
+        for person in people:
+            if (id := str(person.get("resourceName"))) in unlisted:
+                if person.get("metadata") == unlisted[id][1].get("metadata"):
+                    del unlisted[id]
+                else:
+                    doubtful.append(id)
+        doubtful = list(unlisted) if closing else doubtful
+        live = self._book.get(doubtful)
+        gone = ({"resourceName": id, "metadata": {"deleted": True}} for id in doubtful)
+        return [*people, *gone, *live.values()]
 
     def _connections(self, place: _Place) -> _Connections:
         try:
@@ -107,14 +94,14 @@ class Changes:
                 _Connections,
                 resourceName="people/me",
                 personFields=FIELDS,
-                sources=["READ_SOURCE_TYPE_CONTACT"],  # without what people's own profiles say
+                sources=SOURCES,
                 requestSyncToken=True,
                 pageSize=place.page_size,
                 syncToken=place.sync_token,
                 pageToken=place.page,
             )
-        except Refused as error:
-            if error.status == 400 and (place.sync_token or place.page):
+        except Denied as error:
+            if error.status in (400, 410) and (place.sync_token or place.page):
                 raise CursorExpired(error.message) from error
             raise
         # Only the sync token proves that a listing is whole.

@@ -11,6 +11,15 @@ from desktopsync.core.model import Entry, File
 
 Record = dict[str, Any]
 
+FIELDS = (
+    "addresses,ageRanges,biographies,birthdays,calendarUrls,clientData,coverPhotos,emailAddresses,"
+    "events,externalIds,genders,imClients,interests,locales,locations,memberships,metadata,"
+    "miscKeywords,names,nicknames,occupations,organizations,phoneNumbers,photos,relations,"
+    "sipAddresses,skills,urls,userDefined,"
+    "fileAses"  # Google's list of masks omits it, but it is in the schema and others ask for it
+)
+SOURCES = ["READ_SOURCE_TYPE_CONTACT"]  # without what people's own profiles say
+
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a record raises if it is not as the API describes it."""
 
@@ -27,7 +36,7 @@ _NAMED_BY = (
     ("emailAddresses", "value"),
     ("phoneNumbers", "value"),
 )
-_EVERYONE = "contactGroups/myContacts"
+EVERYONE = "contactGroups/myContacts"
 
 
 class Contact(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -44,9 +53,9 @@ def entry_of(person: Record, groups: dict[str, str], rank: int) -> tuple[Entry, 
     id = person["resourceName"]
     try:
         record = _content(person)
-        member_of = {_group(each) for each in record.get("memberships", ())} - {"", _EVERYONE}
+        member_of = {group_of(each) for each in record.get("memberships", ())} - {"", EVERYONE}
         categories = sorted({groups[group] for group in member_of if group in groups})
-        contact, name = Contact(record, categories, _changed_at(person)), display_name(record)
+        contact, name = Contact(record, categories, changed_at(person)), display_name(record)
     except MALFORMED:  # the listing goes on, and `fetch` judges whether a card can be made
         contact, name, member_of = Contact(person), id, set()
     content = msgspec.json.encode((contact.record, contact.categories), order="sorted")
@@ -66,7 +75,7 @@ def display_name(record: Record) -> str:
 def _content(person: Record) -> Record:
     # The placeholder is Google's drawing of an initial, and its address is not the person's.
     photos = [photo for photo in person.get("photos", ()) if not photo.get("default")]
-    memberships = sorted(person.get("memberships", ()), key=_group)
+    memberships = sorted(person.get("memberships", ()), key=group_of)
     return _without_bookkeeping(person | {"photos": photos, "memberships": memberships})
 
 
@@ -84,11 +93,11 @@ def _without_bookkeeping(record: Record) -> Record:
     return kept
 
 
-def _group(membership: Record) -> str:
+def group_of(membership: Record) -> str:
     return str(membership.get("contactGroupMembership", {}).get("contactGroupResourceName", ""))
 
 
-def _changed_at(person: Record) -> float:
+def changed_at(person: Record) -> float:
     sources = person.get("metadata", {}).get("sources", ())
     times = (datetime.fromisoformat(s["updateTime"]) for s in sources if "updateTime" in s)
     return max((time.timestamp() for time in times), default=0)

@@ -1,5 +1,6 @@
 """Contacts' photos. Their addresses need no login, and are outside the API and its quota."""
 
+import hashlib
 import re
 from contextlib import suppress
 from functools import partial
@@ -30,6 +31,11 @@ class _TooLarge(Exception):
 def is_trusted(url: str, api_url: str | None) -> bool:
     own_root = f"|{re.escape(api_url.rstrip('/'))}" if api_url else ""
     return bool(re.fullmatch(f"(?:{_AT_GOOGLE}{own_root})/[!-~]+", url))
+
+
+def seal_of(url: str, photo: Photo) -> str:
+    """Written beside a photo, it later shows without a download that this is still the one."""
+    return hashlib.blake2b(url.encode() + photo.data, digest_size=16).hexdigest()
 
 
 def at_size(url: str, side: int) -> str:

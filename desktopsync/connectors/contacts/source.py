@@ -1,15 +1,20 @@
-"""One account's Google Contacts as a Source."""
+"""One account's Google Contacts as a Source that is Writable and Mergeable.
 
-from collections.abc import Callable, Generator
+What reads or writes a card is imported late: most syncs touch none.
+"""
+
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from desktopsync.connectors.contacts.api import PeopleApi
+from desktopsync.connectors.contacts.book import READ_SIZE, Book
 from desktopsync.connectors.contacts.changes import Changes
 from desktopsync.connectors.contacts.person import MALFORMED, Contact
-from desktopsync.connectors.contacts.photos import download, is_trusted
+from desktopsync.connectors.contacts.photos import download, is_trusted, seal_of
+from desktopsync.connectors.google_api import Denied, GoogleApi
+from desktopsync.core.change import Change, Create, Discard, Receipt, Update
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page
 from desktopsync.core.settings import GoogleAccount
@@ -25,8 +30,9 @@ class ContactsSource:
     def __init__(
         self, name: str, account: GoogleAccount, secret: Callable[[], str], meter: Meter
     ) -> None:
-        self._api = PeopleApi("Google Contacts", ("people", "v1"), name, account, secret, meter)
-        self._changes = Changes(self._api, meter)
+        self._api = GoogleApi("Google Contacts", ("people", "v1"), name, account, secret, meter)
+        self._book = Book(self._api, meter.clock)
+        self._changes = Changes(self._book, meter)
         self._api_url, self._meter = account.api_url, meter
 
     @property
@@ -34,7 +40,7 @@ class ContactsSource:
         return self._meter.lanes
 
     def collections(self) -> list[Collection]:
-        return [Collection("people/me", ())]
+        return [Collection("people/me", (), extension=".vcf")]
 
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         return self._changes.after(cursor)
@@ -45,11 +51,44 @@ class ContactsSource:
         for entry in entries:
             yield self._fetch(entry, sink)
 
+    def push_size(self, change: Change) -> int:
+        return 100 if isinstance(change, Create) else READ_SIZE
+
+    def check(self, collection: Collection, change: Change) -> None:
+        from desktopsync.connectors.contacts.outgoing import cards_of
+
+        if not isinstance(change, Discard):
+            cards_of(change)
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        unanswered = dict.fromkeys(change.id for change in changes)
+        try:
+            for receipt in self._push(changes):
+                del unanswered[receipt.id]
+                yield receipt
+        except (Denied, ItemRejected) as error:  # such as a login that may only read
+            rejection = ItemRejected(error.message, remedy=error.remedy)
+            yield from (Failed(id, rejection) for id in unanswered)
+
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        from desktopsync.connectors.contacts.merge import merge
+
+        return merge(base, local, remote)
+
     def close(self) -> None:
         self._api.close()
 
+    def _push(self, changes: list[Change]) -> Iterator[Receipt]:
+        from desktopsync.connectors.contacts.create import Creator
+        from desktopsync.connectors.contacts.update import Updater
+
+        updater = Updater(self._book, self._api_url)
+        yield from Creator(self._book).push([c for c in changes if isinstance(c, Create)])
+        yield from updater.update([c for c in changes if isinstance(c, Update)])
+        yield from updater.discard([c for c in changes if isinstance(c, Discard)])
+
     def _fetch(self, entry: Entry, sink: Sink) -> Outcome:
-        from desktopsync.connectors.contacts.vcard import render  # most syncs write no card
+        from desktopsync.connectors.contacts.vcard import render
 
         assert entry.file
         contact, photo, lacking = msgspec.json.decode(entry.file.facts, type=Contact), None, None
@@ -65,7 +104,7 @@ class ContactsSource:
                     return Failed(entry.id, _about_the_photo(error))
                 except ItemRejected as error:
                     lacking = _about_the_photo(error)
-            card = render(contact, photo)
+            card = render(contact, photo, seal_of(first["url"], photo) if photo else "")
         except MALFORMED:
             message = "Google sent this contact in a form that cannot be made into a vCard."
             remedy = "Open it in Google Contacts and save it again."

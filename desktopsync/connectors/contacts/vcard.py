@@ -18,12 +18,12 @@ from desktopsync.connectors.contacts.photos import Photo
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _WIDTH = 74  # and the space that begins a continued line
-_LEAP_YEAR = 2000
+LEAP_YEAR = 2000
 
-_NAME = "familyName", "givenName", "middleName", "honorificPrefix", "honorificSuffix"
-_ADDRESS = "poBox", "extendedAddress", "streetAddress", "city", "region", "postalCode", "country"
+NAME = "familyName", "givenName", "middleName", "honorificPrefix", "honorificSuffix"
+ADDRESS = "poBox", "extendedAddress", "streetAddress", "city", "region", "postalCode", "country"
 # Each is Google's field, the key of its value, and the property.
-_PLAIN = (
+PLAIN = (
     ("names", "phoneticGivenName", "X-PHONETIC-FIRST-NAME"),
     ("names", "phoneticMiddleName", "X-PHONETIC-MIDDLE-NAME"),
     ("names", "phoneticFamilyName", "X-PHONETIC-LAST-NAME"),
@@ -33,15 +33,15 @@ _PLAIN = (
     ("genders", "value", "X-GENDER"),
     ("biographies", "value", "NOTE"),
 )
-_LABELLED = (
+LABELLED = (
     ("emailAddresses", "value", "EMAIL;TYPE=INTERNET"),
     ("phoneNumbers", "value", "TEL"),
     ("relations", "person", "X-ABRELATEDNAMES"),
     ("sipAddresses", "value", "X-SIP"),
 )
-_LINKS = ("urls", "URL"), ("calendarUrls", "CALURI")
+LINKS = ("urls", "URL"), ("calendarUrls", "CALURI")
 _TYPES = {"home": ";TYPE=HOME", "work": ";TYPE=WORK"}
-_PHONE_TYPES = _TYPES | {
+PHONE_TYPES = _TYPES | {
     "mobile": ";TYPE=CELL",
     "main": ";TYPE=MAIN",
     "pager": ";TYPE=PAGER",
@@ -56,13 +56,13 @@ _APPLE_LABELS = (
     "anniversary assistant brother child father friend homePage manager mother other parent "
     "partner sister spouse"
 )
-_LABELS = {word: f"_$!<{word[0].upper()}{word[1:]}>!$_" for word in _APPLE_LABELS.split()} | {
+LABELS = {word: f"_$!<{word[0].upper()}{word[1:]}>!$_" for word in _APPLE_LABELS.split()} | {
     "domesticPartner": "Domestic partner",
     "freeBusy": "Free/busy",
     "googleVoice": "Google Voice",
     "referredBy": "Referred by",
 }
-_MESSENGERS = {name: f"X-{name.upper()}" for name in ("aim", "icq", "jabber", "msn", "qq")} | {
+MESSENGERS = {name: f"X-{name.upper()}" for name in ("aim", "icq", "jabber", "msn", "qq")} | {
     "googleTalk": "X-GTALK",
     "netMeeting": "X-NETMEETING",
     "skype": "X-SKYPE",
@@ -70,15 +70,15 @@ _MESSENGERS = {name: f"X-{name.upper()}" for name in ("aim", "icq", "jabber", "m
 }
 
 
-def render(contact: Contact, photo: Photo | None = None) -> bytes:
+def render(contact: Contact, photo: Photo | None = None, seal: str = "") -> bytes:
     """Raises one of person.MALFORMED if the record is not as the API describes it."""
     record, card = contact.record, _Card()
     card.line("BEGIN", "VCARD")
     card.line("VERSION", "3.0")
     card.line("UID", _text(record["resourceName"]))
     card.line("FN", _text(display_name(record)))
-    card.line("N", _parts(record.get("names", [{}])[0], _NAME))
-    for field, key, name in _PLAIN:
+    card.line("N", _parts(record.get("names", [{}])[0], NAME))
+    for field, key, name in PLAIN:
         for item in record.get(field, ()):
             card.add(name, _text(item.get(key, "")))
     _work(card, record)
@@ -89,6 +89,7 @@ def render(contact: Contact, photo: Photo | None = None) -> bytes:
     card.add("CATEGORIES", ",".join(map(_text, contact.categories)))
     if photo:
         card.bulk(f"PHOTO;ENCODING=b;TYPE={photo.kind}", b64encode(photo.data).decode())
+    card.add("X-GOOGLE-PHOTO", _text(seal))
     exact = json.dumps(record, sort_keys=True, separators=(",", ":"))
     card.bulk("X-GOOGLE-PERSON", backslashEscape(exact))
     card.line("END", "VCARD")
@@ -126,9 +127,9 @@ class _Card:
     def typed(self, name: str, value: str, item: Record) -> None:
         """With the item's type as a parameter if vCard has one for it, and otherwise as a label."""
         kind: str = item.get("type", "")
-        types = (_PHONE_TYPES if name == "TEL" else _TYPES).get(kind, "")
+        types = (PHONE_TYPES if name == "TEL" else _TYPES).get(kind, "")
         preferred = ";TYPE=PREF" if item.get("metadata", {}).get("primary") else ""
-        self.add(name + types + preferred, value, "" if types else _LABELS.get(kind, kind))
+        self.add(name + types + preferred, value, "" if types else LABELS.get(kind, kind))
 
 
 def _work(card: _Card, record: Record) -> None:
@@ -143,23 +144,23 @@ def _work(card: _Card, record: Record) -> None:
 
 
 def _ways_to_reach(card: _Card, record: Record) -> None:
-    for field, key, name in _LABELLED:
+    for field, key, name in LABELLED:
         for item in record.get(field, ()):
             card.typed(name, _text(item.get(key, "")), item)
     for item in record.get("addresses", ()):
         whole = item.get("formattedValue", "")
         # An address that was typed as one piece has no parts, and few readers show LABEL.
-        parts = item if any(map(item.get, _ADDRESS)) else {"streetAddress": whole}
-        card.typed("ADR", _parts({"country": item.get("countryCode", "")} | parts, _ADDRESS), item)
-    for field, name in _LINKS:
+        parts = item if any(map(item.get, ADDRESS)) else {"streetAddress": whole}
+        card.typed("ADR", _parts({"country": item.get("countryCode", "")} | parts, ADDRESS), item)
+    for field, name in LINKS:
         for item in record.get(field, ()):
             # A URI is not text: readers would keep a backslash before its commas and semicolons.
             link = re.sub(r"[^,;]+", lambda m: _text(m[0]), item.get("value", item.get("url", "")))
             card.typed(name, link, item)
     for item in record.get("imClients", ()):
         protocol, user = item.get("protocol", ""), _text(item.get("username", ""))
-        if protocol in _MESSENGERS:
-            card.typed(_MESSENGERS[protocol], user, item)
+        if protocol in MESSENGERS:
+            card.typed(MESSENGERS[protocol], user, item)
         else:
             card.add("X-IM", user, label=protocol)
 
@@ -175,7 +176,7 @@ def _date(parts: Record) -> str:
     """Empty if it names no day. The year 1604, Apple's stand-in for none, is never written."""
     year = parts.get("year", 0)
     try:
-        day = date(year or _LEAP_YEAR, parts.get("month", 0), parts.get("day", 0))
+        day = date(year or LEAP_YEAR, parts.get("month", 0), parts.get("day", 0))
     except (ValueError, OverflowError):
         return ""
     return f"--{day:%m-%d}" if year in (0, 1604) else day.isoformat()

@@ -1,4 +1,4 @@
-"""The People API's two listings, and the photos that they point to."""
+"""The People API's routes, its two listings, and the photos that they point to."""
 
 import re
 import zlib
@@ -14,21 +14,15 @@ from msgspec.structs import replace
 from desktopsync.core.clock import Clock
 from desktopsync.demo.google.api import Call
 from desktopsync.demo.google.errors import invalid
-from desktopsync.demo.google.people_book import MY_CONTACTS, SYSTEM_GROUPS, AddressBook, Json
+from desktopsync.demo.google.people_book import SYSTEM_GROUPS, AddressBook, Json
+from desktopsync.demo.google.people_contacts import Contacts
+from desktopsync.demo.google.people_view import PLACEHOLDER, View, refusal
 from desktopsync.demo.google.quota import Limits, Window
-from desktopsync.demo.server import Refusal, Reply, Request
+from desktopsync.demo.server import Reply, Request
 
 SCOPES = frozenset(f"https://www.googleapis.com/auth/contacts{end}" for end in ("", ".readonly"))
-_MASK = (
-    "addresses ageRanges biographies birthdays calendarUrls clientData coverPhotos emailAddresses "
-    "events externalIds fileAses genders imClients interests locales locations memberships "
-    "metadata miscKeywords names nicknames occupations organizations phoneNumbers photos relations "
-    "sipAddresses skills urls userDefined"
-)
-FIELDS = frozenset(_MASK.split())
 _TOKEN_LIFE_S = 7 * 86_400
 _PHOTO = re.compile(r"/contacts/(\w+)=s(\d+)")
-_PLACEHOLDER = "initial"
 
 
 class _Token(Struct, frozen=True, array_like=True):
@@ -48,13 +42,16 @@ class People:
         """Google does not publish the number."""
         self.expiry: Literal["reason", "text", "gone"] = "reason"
         """An expired token gets a 400 with its reason, a 400 with only the words, or a 410."""
+        self.lag_s = 0.0
+        """How long a change takes to show in a listing of contacts."""
         self.photo_root = root
-        self._photos = {_PLACEHOLDER: b"\xff\xd8\xff an initial on a coloured ground"}
+        self._photos = {PLACEHOLDER: b"\xff\xd8\xff an initial on a coloured ground"}
         self.books: defaultdict[str, AddressBook] = defaultdict(
             lambda: AddressBook(clock, self._photos)
         )
         self._full_syncs: defaultdict[str, Window] = defaultdict(lambda: Window(60))
         self._clock = clock
+        self._contacts = Contacts(self.books, lambda: self.photo_root())
 
     def route(self, request: Request) -> Call | None:
         match request.method, request.path:
@@ -62,7 +59,7 @@ class People:
                 return Call("people.connections.list", SCOPES, self._connections)
             case "GET", "/v1/contactGroups":
                 return Call("contactGroups.list", SCOPES, self._groups)
-        return None
+        return self._contacts.route(request)
 
     def photo(self, request: Request) -> Reply:
         """Needs no login. Scaling keeps as many bytes as the side has pixels."""
@@ -94,23 +91,22 @@ class People:
 
     def _connections(self, address: str, request: Request) -> Reply:
         book, size = self.books[address], _page_size(request, 100)
-        mask = set(request.get("personFields").split(","))
-        if not mask <= FIELDS:
-            raise invalid("personFields mask is required, and must name valid paths.")
-        syncing, sources = bool(request.get("syncToken")), request.params.get("sources")
-        merged = not sources or "READ_SOURCE_TYPE_PROFILE" in sources
+        view = View.of(book, self.photo_root(), request.get("personFields"), request.params)
+        syncing = bool(request.get("syncToken"))
         people: list[Json] = []
         with book.lock:
             token = self._token(address, request)
-            revision = token.revision
-            while revision < book.revision and len(people) < size:
+            revision, (latest, known) = token.revision, (book.revision, book.people)
+            if self.lag_s:
+                latest, known = book.as_of(self._clock.now() - self.lag_s)
+            while revision < latest and len(people) < size:
                 id, revision = book.log[revision], revision + 1
-                person = book.people.get(id)
+                person = known.get(id)
                 if person and person.revision == revision and (syncing or not person.deleted):
-                    people.append(self._person(book, id, mask, syncing, merged))
+                    people.append(view.show(id, person, syncing))
             reply: Json = {"connections": people} if people else {}
             following = _encode(replace(token, revision=revision))
-            if revision < book.revision:
+            if revision < latest:
                 reply["nextPageToken"] = following
             elif request.get("requestSyncToken") == "true":
                 reply["nextSyncToken"] = following
@@ -123,7 +119,7 @@ class People:
         now, epoch = self._clock.now(), self.books[address].epoch
         if not (text := request.get("pageToken") or request.get("syncToken")):
             if self._full_syncs[address].total(now) >= self.full_syncs_per_minute:
-                raise _refusal(429, "RESOURCE_EXHAUSTED", "Sync quota exceeded.")
+                raise refusal(429, "RESOURCE_EXHAUSTED", "Sync quota exceeded.")
             self._full_syncs[address].add(now, 1)
             return _Token(parameters, epoch, now)
         try:
@@ -133,45 +129,13 @@ class People:
         if token.parameters != parameters:
             raise invalid("Request parameters must match the call that provided the token.")
         if token.epoch != epoch or now - token.full_sync_at > _TOKEN_LIFE_S:
-            raise _refusal(
+            raise refusal(
                 410 if self.expiry == "gone" else 400,
                 "FAILED_PRECONDITION",
                 "Sync token is expired. Clear local cache and retry call without the sync token.",
                 reason="" if self.expiry == "text" else "EXPIRED_SYNC_TOKEN",
             )
         return token
-
-    def _person(
-        self, book: AddressBook, id: str, mask: set[str], syncing: bool, merged: bool
-    ) -> Json:
-        person = book.people[id]
-        head = {"resourceName": id, "etag": f"%{person.revision}"}
-        if person.deleted:
-            return head | ({"metadata": {"deleted": True}} if "metadata" in mask else {})
-        photo: Json = {"url": f"{self.photo_root()}/contacts/{person.photo or _PLACEHOLDER}=s100"}
-        groups = [group for group in (*person.groups, MY_CONTACTS) if group in book.groups]
-        fields = {
-            "photos": [photo if person.photo else photo | {"default": True}],
-            "memberships": [
-                {"contactGroupMembership": {"contactGroupResourceName": group}} for group in groups
-            ],
-            **(person.profile if merged else {}),
-            **person.fields,
-        }
-        source = {"type": "CONTACT", "id": id.partition("/")[2]}
-        first = {"metadata": {"primary": True, "source": source}}
-        others = {"metadata": {"source": source}}
-        shown: Json = {
-            field: [(others if index else first) | item for index, item in enumerate(items)]
-            for field, items in fields.items()
-            if field in mask
-        }
-        if "metadata" in mask:
-            stamp = {"etag": f"#{person.revision}", "updateTime": person.updated}
-            shown["metadata"] = {"sources": [source | stamp], "objectType": "PERSON"}
-            if syncing and person.previous_names:
-                shown["metadata"]["previousResourceNames"] = person.previous_names
-        return head | shown
 
 
 def _page_size(request: Request, default: int) -> int:
@@ -183,12 +147,3 @@ def _page_size(request: Request, default: int) -> int:
 
 def _encode(token: _Token) -> str:
     return urlsafe_b64encode(msgspec.json.encode(token)).decode()
-
-
-def _refusal(code: int, status: str, message: str, reason: str = "") -> Refusal:
-    """This API gives its reason as a detail, where the older ones have a list of errors."""
-    error: Json = {"code": code, "message": message, "status": status}
-    if reason:
-        kind = "type.googleapis.com/google.rpc.ErrorInfo"
-        error["details"] = [{"@type": kind, "reason": reason, "domain": "people.googleapis.com"}]
-    return Refusal(Reply.json({"error": error}, code))

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from desktopsync.core.clock import Clock
 
@@ -38,6 +39,8 @@ class AddressBook:
         self.revision = 0
         self.log: list[str] = []
         """Whom each revision changed."""
+        self.history: list[tuple[float, Person]] = []
+        """When each revision was made, and how it left them."""
         self.epoch = 0
         """Tokens of an earlier one have expired."""
         self.lock = threading.RLock()
@@ -72,6 +75,13 @@ class AddressBook:
             self.revision = person.revision = len(self.log)
             now = datetime.fromtimestamp(self._clock.now(), UTC)
             person.updated = now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            self.history.append((self._clock.now(), replace(person)))
+
+    def as_of(self, time: float) -> tuple[int, dict[str, Person]]:
+        """The revision and the people then."""
+        past = [person for made_at, person in self.history if made_at <= time]
+        people = dict(zip(self.log, past, strict=False))
+        return len(past), {id: person for id, person in people.items() if id in self.people}
 
     def delete(self, id: str) -> None:
         with self.lock:

@@ -1,0 +1,109 @@
+"""The properties of each card in a file, in vCard 2.1, 3.0 or 4.0.
+
+vobject unfolds and splits the lines. Its object model is left out: it cuts a value at an unescaped
+comma, which Gmail and Outlook write.
+"""
+
+import io
+import quopri
+import re
+
+from msgspec import Struct
+from vobject.base import ParseError, getLogicalLines, parseLine
+
+from desktopsync.core.errors import ItemRejected
+
+_LINE_END = re.compile(r"\r{0,2}\n|\r")  # iOS has written two CRs
+_ESCAPE = re.compile(r'\\([\\;,:"nN])')
+_OLD_ESCAPE = re.compile(r"\\([;,])")  # in 2.1 the \n of C:\new is no line break
+
+
+class Line(Struct, frozen=True):
+    number: int
+    group: str
+    name: str
+    params: dict[str, list[str]]
+    """The bare words of 2.1 are among those of TYPE."""
+    raw: str
+    old: bool
+
+    def param(self, name: str) -> str:
+        return self.params.get(name, [""])[0]
+
+    @property
+    def types(self) -> list[str]:
+        return [word for words in self.params.get("TYPE", ()) for word in words.split(",")]
+
+    @property
+    def text(self) -> str:
+        return self._unescaped(self._decoded())
+
+    def split(self, separator: str) -> list[str]:
+        part = rf"(?:\A|{separator})((?:\\.?|[^\\{separator}])*+)"
+        return list(map(self._unescaped, re.findall(part, separator + self._decoded(), re.S)[1:]))
+
+    def _unescaped(self, text: str) -> str:
+        escape = _OLD_ESCAPE if self.old else _ESCAPE
+        return escape.sub(lambda m: "\n" if m[1] in "nN" else m[1], text).strip()
+
+    def _decoded(self) -> str:
+        data, errors = self.raw.encode(errors="surrogateescape"), "strict"
+        if "QUOTED-PRINTABLE" in map(str.upper, (self.param("ENCODING"), *self.types)):
+            data = quopri.decodestring(data)
+            if self.param("CHARSET"):
+                errors = "replace"  # Android cuts long values in the middle of a character
+        try:
+            text = data.decode(self.param("CHARSET") or "utf-8", errors)
+            text.encode()
+        except (ValueError, LookupError):
+            raise ItemRejected(
+                f"Line {self.number} is not in UTF-8, or in a character set that it names.",
+                remedy="Save the file as UTF-8.",
+            ) from None
+        return _LINE_END.sub("\n", text)
+
+
+def cards_in(data: bytes) -> list[list[Line]]:
+    """At least one, or ItemRejected."""
+    text = _LINE_END.sub("\n", data.decode("utf-8-sig", "surrogateescape"))
+    if not re.search("BEGIN:VCARD", text, re.I):
+        raise ItemRejected(
+            "The file holds no contact: it has no line BEGIN:VCARD.",
+            remedy="Save it as a vCard in UTF-8, or move it out of this folder.",
+        )
+    cards: list[list[Line]] = []
+    depth, old = 0, False
+    for logical, number in getLogicalLines(io.StringIO(text)):
+        if not (logical := logical.strip(" \t\ufeff\x1a")):  # files joined by cat or copy
+            continue
+        line = _line(logical, number, old)
+        if line.name == "BEGIN":
+            depth += 1
+            if depth == 1:
+                cards.append([])
+                old = False
+        elif not depth:
+            raise unreadable(f"Line {number} is outside BEGIN:VCARD and END:VCARD.")
+        elif line.name == "END":
+            depth -= 1
+        elif depth == 1:  # deeper lies the card of an AGENT
+            cards[-1].append(line)
+            old |= line.name == "VERSION" and line.text == "2.1"
+    if depth:
+        raise unreadable("A card has no line END:VCARD, so the file may be cut short.")
+    return cards
+
+
+def unreadable(cause: str) -> ItemRejected:
+    return ItemRejected(cause, remedy="Correct the file, or export the contact again.")
+
+
+def _line(logical: str, number: int, old: bool) -> Line:
+    try:
+        name, listed, raw, group = parseLine(logical)
+    except ParseError:
+        raise unreadable(f"Line {number} is not a vCard property, such as TEL:555 0100.") from None
+    params: dict[str, list[str]] = {}
+    for key, *values in listed:
+        params.setdefault(key.upper() if values else "TYPE", []).extend(values or [key])
+    return Line(number, (group or "").lower(), name.upper(), params, raw, old)
