@@ -153,10 +153,10 @@ class Copy:
         return written
 
 
-def add_account(google, profile):
+def add_account(google, profile, **more):
     """To the running engine. Returns the account's folder, and a function that syncs it."""
     client, client_file = Client(profile), google.write_client_file(profile.data_dir / "id.json")
-    options = {"services": ["gmail", "contacts"], "folder": profile.data_dir / "copy"}
+    options = {"services": ["gmail", "contacts"], "folder": profile.data_dir / "copy", **more}
     flow = client.begin_add_google(
         "main", client_secrets=client_file, api_url=google.url, **options
     )

@@ -16,7 +16,7 @@ def fields(*lines, **options):
 
 def test_version_2_1_with_quoted_printable_and_bare_types():
     assert fields(
-        "N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:=E5=AE=A2=",
+        "N;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:=E5=AE=A2= ",
         "=E6=9C=8D;Caf=C3=A9;;;",
         "TEL;WORK;FAX:555 0100",
         r"NOTE;QUOTED-PRINTABLE;CHARSET=windows-1252:=80 5, in C:\new=0D=0Anext",

@@ -14,6 +14,7 @@ from vobject.base import ParseError, getLogicalLines, parseLine
 from desktopsync.core.errors import ItemRejected
 
 _LINE_END = re.compile(r"\r{0,2}\n|\r")  # iOS has written two CRs
+_PADDED_BREAK = re.compile(r"=[ \t]+\n(?![ \t])")  # quoted-printable allows the padding
 _ESCAPE = re.compile(r'\\([\\;,:"nN])')
 _OLD_ESCAPE = re.compile(r"\\([;,])")  # in 2.1 the \n of C:\new is no line break
 
@@ -73,7 +74,7 @@ def cards_in(data: bytes) -> list[list[Line]]:
         )
     cards: list[list[Line]] = []
     depth, old = 0, False
-    for logical, number in getLogicalLines(io.StringIO(text)):
+    for logical, number in getLogicalLines(io.StringIO(_PADDED_BREAK.sub("=\n", text))):
         if not (logical := logical.strip(" \t\ufeff\x1a")):  # files joined by cat or copy
             continue
         line = _line(logical, number, old)

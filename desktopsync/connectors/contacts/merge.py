@@ -29,7 +29,8 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
     if (photos := merge_fields({0: was.photo}, {0: our_photo}, {0: theirs.photo})) is None:
         return None
     record = theirs.exact or {"resourceName": ""}
-    record = {k: v for k, v in (record | changed_fields(record, merged)).items() if v != []}
+    changed = changed_fields(record, merged)
+    record = {k: v for k, v in (record | changed).items() if v or k not in changed}
     for name in record.get("names", ()):  # Google will work out its own
         parts = (name[key] for key in ("givenName", "middleName", "familyName") if key in name)
         name.setdefault("displayName", " ".join(parts))
