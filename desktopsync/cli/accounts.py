@@ -10,6 +10,7 @@ from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import AccountStatus
 from desktopsync.core.words import FAST_ROUTE, count
 from desktopsync.ipc.client import Client
+from desktopsync.ipc.two_way import RULES
 
 _name = click.argument("name")
 client_secrets_option = click.option(
@@ -31,6 +32,11 @@ skip_option = click.option(
     metavar="F",
     multiple=True,
     help="Leave out this folder and its subfolders. May be repeated.",
+)
+conflicts_option = click.option(
+    "--conflicts",
+    type=click.Choice(list(RULES), case_sensitive=False),
+    help="Two-way: what to do where both sides changed the same thing.  [default: prefer-remote]",
 )
 
 
@@ -89,6 +95,10 @@ def disable(name: str) -> None:
 
 
 COMMANDS = [login, remove, enable, disable]
+
+
+def service_list(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
 
 
 def drive_hint(name: str) -> str:

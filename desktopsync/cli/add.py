@@ -12,8 +12,9 @@ from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import ask_for, can_ask, command, say
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import USUAL_PORTS, LoginMethod, MailKind, Security
+from desktopsync.core.settings import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
 from desktopsync.core.status import AccountStatus, MailServer
+from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.client import MailOptions
 from desktopsync.ipc.services import GOOGLE
 
@@ -21,6 +22,8 @@ _name = click.argument("name")
 _folder = click.option(
     "--folder", metavar="DIR", help="Where to keep the copy.  [default: ~/DesktopSync/NAME]"
 )
+_two_way = click.option("--two-way", is_flag=True, help=two_way_words.ABOUT)
+_deletions = click.option("--send-deletions", is_flag=True, help=two_way_words.DELETIONS)
 
 
 @click.group()
@@ -40,6 +43,9 @@ def add() -> None:
 @click.option("--fast", is_flag=True, help=words.FAST_ROUTE)
 @click.option("--api-url", metavar="URL", help="Another root for API calls: Google's or loopback.")
 @_folder
+@_two_way
+@accounts.conflicts_option
+@_deletions
 def google(
     name: str,
     client_secrets: str | None,
@@ -47,6 +53,9 @@ def google(
     fast: bool,
     api_url: str | None,
     folder: str | None,
+    two_way: bool,
+    conflicts: ConflictRule | None,
+    send_deletions: bool,
 ) -> None:
     """Add a Google account, by signing in with the browser."""
     if not client_secrets:
@@ -58,10 +67,13 @@ def google(
         lambda client: client.begin_add_google(
             name,
             client_secrets=client_file,
-            services=services.lower().replace(",", " ").split(),
+            services=accounts.service_list(services),
             api_url=api_url,
             folder=folder,
             fast=fast,
+            two_way=two_way,
+            conflicts=conflicts,
+            send_deletions=send_deletions,
         )
     )
     _say_added(account)
@@ -115,6 +127,9 @@ def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..
 @_mail_options("imap")
 @accounts.only_option
 @accounts.skip_option
+@_two_way
+@accounts.conflicts_option
+@_deletions
 def imap(name: str, **options: Unpack[MailOptions]) -> None:
     """Add an IMAP account. For most providers the address is enough."""
     _add_mail("imap", name, options)
@@ -122,12 +137,16 @@ def imap(name: str, **options: Unpack[MailOptions]) -> None:
 
 @add.command()
 @_mail_options("pop3")
+@click.option("--two-way", is_flag=True, hidden=True)
+@click.option("--conflicts", hidden=True)
+@click.option("--send-deletions", is_flag=True, hidden=True)
 def pop3(name: str, **options: Unpack[MailOptions]) -> None:
     """Add a POP3 account. Its mail stays on the server."""
     _add_mail("pop3", name, options)
 
 
 def _add_mail(kind: MailKind, name: str, options: MailOptions) -> None:
+    two_way_words.check_new(kind, options)
     knows_server = options["host"] or options["client_id"]
     if not (options["user"] and knows_server):
         _check_free(name)
@@ -188,6 +207,8 @@ def _check_free(name: str) -> None:
 
 def _say_added(account: AccountStatus) -> None:
     say(f"Added {account.name} ({account.address}). Its copy goes in {account.folder}")
+    if account.two_way:
+        say(f"Two-way sync is on. For its settings, run: {command('two-way', account.name)}")
     if any(service.name == "drive" for service in account.services):
         say(accounts.drive_hint(account.name))
     say(f"To download it now, run: {command('sync', account.name)}")

@@ -1,9 +1,11 @@
 """Commands that start, pause and stop work."""
 
+from typing import NoReturn
+
 import click
 
 from desktopsync.cli.engine import ask
-from desktopsync.cli.follow import Follower, resume_command
+from desktopsync.cli.follow import DONE, Follower, resume_command
 from desktopsync.cli.terminal import say
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import TaskStatus
@@ -19,26 +21,34 @@ _task = click.option("--task", type=_TASK_ID, metavar="ID", help="One task of th
 @click.option("--full", is_flag=True, help="Compare everything, not just what has changed.")
 @click.option("--collection", metavar="C", help="One folder of the account, such as INBOX.")
 @click.option("--start-over", is_flag=True, help="The copy is lost for good: make a new one.")
+@click.option("--dry-run", is_flag=True, help="Only show what a sync would do.")
 @click.option(
     "--no-index",
     is_flag=True,
     expose_value=False,
     help="Skip the search index. There is none yet, so this changes nothing.",
 )
-def sync(name: str | None, full: bool, collection: str | None, start_over: bool) -> int:
+def sync(
+    name: str | None, full: bool, collection: str | None, start_over: bool, dry_run: bool
+) -> int:
     """Sync one account, or all, now, and wait for the end."""
     if name is None and (start_over or collection is not None):
         flag = "--start-over" if start_over else "--collection"
         raise click.UsageError(f"{flag} needs the NAME of an account.")
+    if dry_run and start_over:
+        raise click.UsageError("Give --dry-run or --start-over, but not both.")
+    if dry_run:
+        from desktopsync.cli.two_way import show_plan
+
+        show_plan(
+            ask(lambda c: c.preview(name, full=full, collection=collection) or _nothing_to_sync(c))
+        )
+        return DONE
 
     def request(client: Client) -> list[TaskStatus]:
         if name is not None and start_over:
             client.start_over(name)
-        if tasks := client.sync(name, full=full, collection=collection):
-            return tasks
-        if client.accounts():
-            raise BadInput("Every account is disabled.", remedy="Run: desktopsync enable NAME")
-        raise BadInput("There are no accounts yet.", remedy="Run: desktopsync add --help")
+        return client.sync(name, full=full, collection=collection) or _nothing_to_sync(client)
 
     return ask(Follower(request).follow)
 
@@ -91,6 +101,12 @@ def auto(switch: str) -> None:
 
 
 COMMANDS = [sync, retry, pause, resume, cancel, auto]
+
+
+def _nothing_to_sync(client: Client) -> NoReturn:
+    if client.accounts():
+        raise BadInput("Every account is disabled.", remedy="Run: desktopsync enable NAME")
+    raise BadInput("There are no accounts yet.", remedy="Run: desktopsync add --help")
 
 
 def _subject(name: str | None, task: int | None) -> str:

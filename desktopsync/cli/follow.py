@@ -12,14 +12,15 @@ from desktopsync.cli.terminal import command, say, warn
 from desktopsync.core import words
 from desktopsync.core.status import Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
+from desktopsync.ipc import services, two_way
 from desktopsync.ipc.client import Client, Subscription
-from desktopsync.ipc.services import subject
 
 if TYPE_CHECKING:
     from desktopsync.cli.progress import Bars
 
 DONE, FAILED, WRONG_USAGE, WAITING_FOR_QUOTA = 0, 1, 2, 75
 LONGEST_QUOTA_WAIT_S = 120
+_MOST_TOLD = 10
 
 
 class Verdict(Struct, frozen=True):
@@ -30,8 +31,13 @@ class Verdict(Struct, frozen=True):
 class Follower:
     """If the engine goes away, `follow` another: it asks again for the work that is left."""
 
-    def __init__(self, request: Callable[[Client], list[TaskStatus]]) -> None:
-        self._request = request
+    def __init__(
+        self, request: Callable[[Client], list[TaskStatus]], *, minds_waiting: bool = True
+    ) -> None:
+        """If it `minds_waiting`, a conflict that waits is a failure."""
+        self._request, self._minds_waiting = request, minds_waiting
+        self._sources: set[tuple[str, str]] = set()
+        self._began_at = time.time()
         self._open: dict[int, TaskStatus] = {}
         """Each as it was when asked for."""
         self._statuses: set[int] = set()
@@ -45,6 +51,7 @@ class Follower:
                 warn(f"The last good settings are in use. {broken}")
             tasks = self._ask_again(client) if self._open else self._request(client)
             self._open = {task.id: task for task in tasks}
+            self._sources |= {(task.account, task.service) for task in tasks}
             try:
                 self._wait(client, updates)
             except KeyboardInterrupt:
@@ -53,11 +60,28 @@ class Follower:
                 else:
                     say("Stopped. The next sync goes on from here.", err=True)
                 raise
+        self._tell_conflicts(client, updates.snapshot)
         if self._misses and self._statuses != {DONE}:
             for line in self._misses:
                 warn(line)
             self._statuses.add(WRONG_USAGE)
         return min(self._statuses - {DONE}, default=DONE)
+
+    def _tell_conflicts(self, client: Client, snapshot: Snapshot) -> None:
+        if not any(account.two_way for account in snapshot.accounts.values()):
+            return
+        found = [c for c in client.conflicts() if (c.account, c.service) in self._sources]
+        settled = [c for c in found if (c.settled_at or 0) >= self._began_at]
+        for conflict in settled[:_MOST_TOLD]:
+            say(f"{conflict.account}: {conflict.path}: {conflict.message}", colour="yellow")
+        if settled:
+            say(f"{words.count(len(settled), 'conflict')} settled. See: desktopsync problems")
+        if waiting := [conflict for conflict in found if conflict.choices]:
+            for conflict in waiting[:_MOST_TOLD] if self._minds_waiting else ():
+                warn(f"{conflict.account}: {conflict.path}: {conflict.message}")
+                self._statuses.add(FAILED)
+            see = f"resolve {waiting[0].id}" if len(waiting) == 1 else "problems"
+            say(f"{two_way.waiting(len(waiting))} See: desktopsync {see}", err=True)
 
     def _ask_again(self, client: Client) -> list[TaskStatus]:
         return [
@@ -81,7 +105,8 @@ class Follower:
                     verdicts = self._judge(client, snapshot)
             for id, verdict in verdicts.items():
                 task = self._open.pop(id)
-                line = f"{subject(task, snapshot.accounts.get(task.account))}: {verdict.message}"
+                subject = services.subject(task, snapshot.accounts.get(task.account))
+                line = f"{subject}: {verdict.message}"
                 if verdict.status == WRONG_USAGE:
                     self._misses.append(line)
                 else:
@@ -124,18 +149,16 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client) -> Verdict:
     if task.state is State.FAILED:
         mistyped = task.error and task.error.kind == "NoSuchCollection"
         return Verdict(WRONG_USAGE if mistyped else FAILED, str(task.error))
-    summary = "up to date"
+    summary, account = "up to date", snapshot.accounts.get(task.account)
     if task.done:
-        size = words.size(task.downloaded_bytes)
-        summary = f"synced {words.count(task.done, 'item')} ({size} in {task.busy_s:.1f} s)"
-    account = snapshot.accounts.get(task.account)
-    lacking = account.not_copied if account else 0
-    if account and lacking and len(account.services) > 1:
-        lacking = sum(
-            (p.account, p.service) == (task.account, task.service) for p in client.problems()
-        )
-    if lacking := max(task.failed, lacking):
-        return Verdict(FAILED, f"{summary}, but {lacking:,} not copied. See: desktopsync problems")
+        size = f"{words.size(task.downloaded_bytes)} " if task.downloaded_bytes else ""
+        summary = f"synced {words.count(task.done, 'item')} ({size}in {task.busy_s:.1f} s)"
+    elif account and account.conflicts_waiting:
+        summary = "nothing new"
+    problems = client.problems() if account and account.not_copied else []
+    own = [p.sending for p in problems if (p.account, p.service) == (task.account, task.service)]
+    if lacking := services.lacking(max(task.failed, len(own)), sum(own)):
+        return Verdict(FAILED, f"{summary}, but {lacking}. See: desktopsync problems")
     return Verdict(DONE, f"{summary}.")
 
 

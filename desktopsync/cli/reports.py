@@ -1,6 +1,8 @@
 """Commands that show what the engine knows, as a table or as JSON."""
 
 import time
+from collections.abc import Sequence
+from itertools import chain
 
 import click
 import msgspec
@@ -8,8 +10,8 @@ import msgspec
 from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import command, json_option, say, say_json, table, warn
 from desktopsync.core import words
-from desktopsync.core.status import AccountStatus, Overview, TaskStatus
-from desktopsync.ipc import services
+from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus
+from desktopsync.ipc import services, two_way
 from desktopsync.ipc.client import Client
 
 
@@ -26,7 +28,8 @@ def status(as_json: bool) -> None:
     elif not accounts:
         say("There are no accounts yet. Run: desktopsync add --help")
     else:
-        show_accounts(accounts, overview, downloads)
+        sending = any(account.two_way and account.not_copied for account in accounts)
+        show_accounts(accounts, overview, downloads, ask(Client.problems) if sending else [])
         if overview.paused:
             say("Everything is paused. To go on, run: desktopsync resume")
         elif not overview.auto_sync:
@@ -108,19 +111,28 @@ def stats(as_json: bool) -> None:
 @click.command()
 @json_option
 def problems(as_json: bool) -> None:
-    """Show the items that could not be copied, and why."""
-    found, now = ask(Client.problems), time.time()
+    """Show conflicts, and the items that could not be copied or sent."""
+    from desktopsync.cli.conflicts import list_conflicts
+
+    (conflicts, found), now = ask(lambda c: (c.conflicts(), c.problems())), time.time()
     if as_json:
-        say_json(found)
+        typed = [("conflict", c) for c in conflicts], [("problem", p) for p in found]
+        say_json([{"type": kind} | msgspec.structs.asdict(each) for kind, each in chain(*typed)])
+        return
+    if conflicts:
+        list_conflicts(conflicts, now)
     elif not found:
         say("There are no problems.")
-    else:
+    if found:
+        if conflicts:
+            say()
         rows = [
             (p.id, p.account, folder, item or "(all)", words.moment(p.retry_at, now))
             for p in found
             for folder, item in [services.place(p)]
         ]
-        table(("ID", "ACCOUNT", "FOLDER", "ITEM", "NEXT TRY"), rows, [p.cause for p in found])
+        causes = list(map(services.cause, found))
+        table(("ID", "ACCOUNT", "FOLDER", "ITEM", "NEXT TRY"), rows, causes)
         say("To try one again now, run: desktopsync retry ID")
 
 
@@ -128,22 +140,27 @@ COMMANDS = [status, queue, history, stats, problems]
 
 
 def show_accounts(
-    accounts: list[AccountStatus], overview: Overview, downloads: dict[str, TaskStatus]
+    accounts: list[AccountStatus],
+    overview: Overview,
+    downloads: dict[str, TaskStatus],
+    problems: Sequence[Problem] = (),
 ) -> None:
-    now = time.time()
+    now, unsent = time.time(), services.unsent(problems)
     rows: list[tuple[object, ...]] = []
     notes: list[object] = []
     for account in accounts:
         state = "paused" if account.paused or overview.paused else str(account.status)
         if services.unavailable(account) and not account.error and state == "idle":
             state = "incomplete"
-        rows.append(
-            (account.name, account.address, state, account.items, words.synced(account, now))
-        )
+        if account.conflicts_waiting and state == "idle":
+            state = "needs you"
+        synced = services.synced(account, now, unsent[account.name,])
+        rows.append((account.name, account.address, state, account.items, synced))
         notes.append(_notes(account, downloads.get(account.name), now))
         for service in services.itemized(account):
             title = f"  {services.title(service.name)}"
-            rows.append((title, "", "", service.items, services.state(service, now)))
+            synced = services.state(service, now, unsent[account.name, service.name])
+            rows.append((title, "", "", service.items, synced))
             notes.append(service.error != account.error and service.error and f"  {service.error}")
     table(("ACCOUNT", "ADDRESS", "STATE", "ITEMS", "LAST SYNC"), rows, notes)
 
@@ -152,6 +169,12 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
     notes: list[object] = [account.error]
     if not account.services:
         notes.append(f"{services.NOTHING_ON} See: {command('services', account.name)}")
+    if account.two_way:
+        notes.append(f"{two_way.badge(account)}: local changes are sent.")
+    if account.conflicts_waiting:
+        notes.append(f"{two_way.waiting(account.conflicts_waiting)} See: desktopsync problems")
+    if settled := account.conflicts_settled:
+        notes.append(f"{words.count(settled, 'conflict')} settled. See: desktopsync problems")
     if account.removed_bytes:
         notes.append(f"Removed/ holds {words.size(account.removed_bytes)}.")
     if account.pace < 1 and not account.error:

@@ -26,6 +26,7 @@ MAX_VALUES = 100_000
 
 _SWITCHES = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
 _SWITCHES |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
+_TWO_WAY = ("two_way", "send_deletions", "conflicts")
 _NULLS = ("null", "~")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 
@@ -90,6 +91,10 @@ class Document:
             case types.DictType(value_type=item):
                 named = self._pairs(node, keys).items()
                 return {name: self._value(v, item, (*keys, name)) for name, (_, v) in named}
+            case types.VarTupleType(item_type=types.LiteralType() as item) if isinstance(
+                node, ScalarNode
+            ):
+                return self._choices(node, item, keys)
             case types.VarTupleType(item_type=item):
                 nodes = node.value if isinstance(node, SequenceNode) else [node]
                 return list(dict.fromkeys(self._value(each, item, keys) for each in nodes))
@@ -101,6 +106,17 @@ class Document:
             off = ", or null for none" if len(options) > 1 else ""
             remedy = f"Write {_wanted(options[0])}{off}."
             raise self._wrong(node, keys, "has a value that cannot be used", remedy) from None
+
+    def _choices(self, node: Node, item: types.LiteralType, keys: Keys) -> list[str]:
+        """A list typed without its brackets, or as a switch."""
+        chosen = node.value.lower().replace(",", " ").split()
+        if keys[-1] == "two_way" and _SWITCHES.get(node.value.strip().lower()) is False:
+            return []
+        if not set(chosen) <= set(item.values):
+            every = ", ".join(map(str, item.values))
+            remedy = f"Write '{keys[-1]}: [{every}]', leaving out those that you do not want."
+            raise self._wrong(node, keys, "should be a list of services", remedy)
+        return list(dict.fromkeys(chosen))
 
     def _section(self, node: Node, options: tuple[Any, ...], keys: Keys) -> dict[str, Any]:
         pairs = self._pairs(node, keys, settings=True)
@@ -172,6 +188,8 @@ class Document:
                 "Delete the line. Passwords go in the keyring, by 'desktopsync login NAME', or "
                 "come from the account's password_command."
             )
+        elif name in _TWO_WAY and keys[:-1] == ("accounts",):
+            remedy = "Delete the line: POP3 cannot sync both ways. IMAP can."
         elif homes := list(_homes(name, _schema(), ())):
             remedy = f"Indent it under {_either(homes)}."
         elif close := get_close_matches(name, list(known), n=1):
@@ -235,8 +253,8 @@ def _scalar(node: Node, kind: types.Type) -> object:
             return text
         case types.BoolType() if text.lower() in _SWITCHES:
             return _SWITCHES[text.lower()]
-        case types.LiteralType() if text.lower() in kind.values:
-            return text.lower()
+        case types.LiteralType() if (choice := spelling(text).replace("_", "-")) in kind.values:
+            return choice
         case types.FloatType() if _within(float(text), kind):
             return float(text)
         # 6.000 is six thousand in half the world, so a whole number has no fraction at all.

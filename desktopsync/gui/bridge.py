@@ -1,22 +1,32 @@
 """The engine as Qt signals. No call into it runs on the GUI thread."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QUrl, Signal
+from PySide6.QtGui import QDesktopServices
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import EngineGone, SyncError
-from desktopsync.core.status import Fault, Update
+from desktopsync.core.status import Conflict, Fault, Update
 from desktopsync.gui.supervisor import Supervisor
 from desktopsync.gui.view import View
+from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
 T = TypeVar("T")
 
 _LOOK_AGAIN_S = 0.2
+
+
+def open_path(path: str) -> Fault | None:
+    """In the program that the desktop has for it."""
+    if QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
+        return None
+    return Fault("SyncError", f"{path} could not be opened.", "Open it in your file manager.")
 
 
 class Bridge(QObject):
@@ -33,6 +43,8 @@ class Bridge(QObject):
             Supervisor(engine_command, profile.config_file) if engine_command else None
         )
         self._client = Client(profile)
+        self._asking = False
+        self._asked_at: object = None
         self._stopping = threading.Event()
         self._follower = threading.Thread(target=self._follow, name="follower", daemon=True)
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
@@ -92,9 +104,36 @@ class Bridge(QObject):
 
     def _apply(self, update: Update, first: bool) -> None:
         if first:
-            self.view = View(connected=True)
+            self.view, self._asked_at = View(connected=True), None
         self.view.apply(update)
+        self._follow_two_way()
         self.changed.emit()
+
+    def _follow_two_way(self) -> None:
+        """An update only counts conflicts and problems, so ask when they may have changed."""
+        accounts = self.view.accounts.values()
+        conflicts = [(a.conflicts_waiting, a.conflicts_settled) for a in accounts]
+        lacking = sum(account.not_copied for account in accounts if account.two_way)
+        any_conflict = any(map(any, conflicts))
+        if not (any_conflict or lacking):
+            self.view.conflicts, self.view.unsent, self._asked_at = [], Counter(), None
+            return
+
+        def fetch(client: Client) -> tuple[list[Conflict], Counter[tuple[str, ...]]]:
+            return client.conflicts(), services.unsent(client.problems() if lacking else [])
+
+        def take(found: tuple[list[Conflict], Counter[tuple[str, ...]]]) -> None:
+            self._asking, (self.view.conflicts, self.view.unsent) = False, found
+            self._follow_two_way()
+            self.changed.emit()
+
+        def give_up(_: Fault) -> None:
+            self._asking, self._asked_at = False, None
+
+        stage = conflicts, lacking, self.view.history[:1]
+        if not self._asking and stage != self._asked_at:
+            self._asking, self._asked_at = True, stage
+            self.ask(fetch, take, give_up)
 
     def _lose(self, fault: Fault | None) -> None:
         if self.view.connected or fault != self.view.engine_fault:

@@ -4,21 +4,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QMenu, QRadioButton, QWidget
 
 from desktopsync.core import words
-from desktopsync.core.status import AccountState, AccountStatus, Fault, TaskStatus
+from desktopsync.core.status import AccountState, AccountStatus, Conflict, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
-from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Condition, Look
+from desktopsync.gui.conflict import open_conflict
 from desktopsync.gui.dialogs import Dialog, open_form
 from desktopsync.gui.drive import ChooseDrive
 from desktopsync.gui.folders import ChooseCalendars, ChooseFolders
 from desktopsync.gui.google import GoogleLogin, Services
 from desktopsync.gui.mail import MailLogin
 from desktopsync.gui.service_lines import ServiceLine
+from desktopsync.gui.two_way import TwoWayForm
 from desktopsync.gui.widgets import (
     STRETCH,
     Bar,
@@ -33,7 +34,7 @@ from desktopsync.gui.widgets import (
     restyle,
     row,
 )
-from desktopsync.ipc import services
+from desktopsync.ipc import services, two_way
 from desktopsync.ipc.client import Client
 
 _KINDS = {"google": ("Google", "mail"), "imap": ("IMAP", "server"), "pop3": ("POP3", "server")}
@@ -67,6 +68,7 @@ class Card(QFrame):
         self._note = Text(role="muted")
         self._mend = Button("", self._mend_fault)
         self._fault = Notice(action=self._mend)
+        self._question = Notice("warning", Button("Review…", self._review))
         self._lines = (
             {name: ServiceLine(name, self._remedy) for name in services.GOOGLE}
             if self._account.kind == "google"
@@ -95,6 +97,7 @@ class Card(QFrame):
                 head,
                 self._progress,
                 self._fault,
+                self._question,
                 self._services,
                 self._note,
                 foot,
@@ -109,12 +112,15 @@ class Card(QFrame):
         condition = self._condition = view.conditions[self._name]
         kind, icon = _KINDS[account.kind]
         self._avatar.set_icon(icon)
-        self._address.setText(f"{account.address}  ·  {kind}")
+        self._address.setText(
+            "  ·  ".join(filter(None, (account.address, kind, two_way.badge(account))))
+        )
         self._look.set_icon(f"state-{condition.look}")
         self._state.setText(condition.label)
-        self._synced.setText(words.synced(account, now))
+        self._synced.setText(view.synced(self._name, now))
         self._show_progress(condition.task, now)
         self._show_fault(condition)
+        self._show_question()
         self._show_services(now)
         self._note.setText(_note(account, condition.task))
         self._note.setVisible(bool(self._note.text()))
@@ -149,6 +155,18 @@ class Card(QFrame):
             restyle(self._fault, "tone", "error" if condition.look is Look.ERROR else "warning")
             self._mend.relabel(self._remedy(condition.fault)[0])
 
+    def _waiting(self) -> list[Conflict]:
+        return [c for c in self._bridge.view.conflicts if c.choices and c.account == self._name]
+
+    def _show_question(self) -> None:
+        waiting = self._waiting()
+        first = f"{waiting[0].path}: {waiting[0].message}" if waiting else ""
+        self._question.tell(Fault("", two_way.waiting(len(waiting)), first) if waiting else None)
+
+    def _review(self) -> None:
+        for conflict in self._waiting()[:1]:
+            open_conflict(self.window(), self._bridge, conflict)
+
     def _show_services(self, now: float) -> None:
         shown = {service.name: service for service in services.itemized(self._account)}
         tasks = {task.service: task for task in self._bridge.view.tasks_of(self._name)}
@@ -156,7 +174,8 @@ class Card(QFrame):
         for name, line in self._lines.items():
             line.setVisible(name in shown)
             if name in shown:
-                line.refresh(shown[name], tasks.get(name), self._condition.fault, now)
+                not_sent = self._bridge.view.unsent[self._name, name]
+                line.refresh(shown[name], tasks.get(name), self._condition.fault, not_sent, now)
 
     def _remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
         if not self._account.services:
@@ -191,6 +210,8 @@ class Card(QFrame):
             menu.addAction("Choose c&alendars…", partial(self._open, ChooseCalendars))
         if "drive" in running:
             menu.addAction("C&hoose Drive folders…", partial(self._open, ChooseDrive))
+        if running and self._account.kind != "pop3":
+            menu.addAction("&Two-way sync…", partial(self._open, TwoWayForm))
         menu.addAction("&Sign in again…", self._sign_in)
         menu.addSeparator()
         menu.addAction("&Remove…", self._remove)
@@ -202,10 +223,8 @@ class Card(QFrame):
         self._ask(Client.resume if self._condition.paused else Client.pause)
 
     def _open_folder(self) -> None:
-        folder = self._account.folder
-        if not QDesktopServices.openUrl(QUrl.fromLocalFile(folder)):
-            remedy = "Open it in your file manager."
-            self._bridge.refused.emit(Fault("SyncError", f"{folder} could not be opened.", remedy))
+        if fault := open_path(self._account.folder):
+            self._bridge.refused.emit(fault)
 
     def _sign_in(self) -> None:
         self._open(GoogleLogin if self._account.kind == "google" else MailLogin)
@@ -251,6 +270,8 @@ def _note(account: AccountStatus, task: TaskStatus | None) -> str:
     notes = []
     if task and task.waiting_for is Wait.QUOTA and task.error:
         notes.append(task.error.message)
+    if settled := account.conflicts_settled:
+        notes.append(f"{words.count(settled, 'conflict')} settled: see Problems.")
     if account.removed_bytes:
         notes.append(f"Removed/ holds {words.size(account.removed_bytes)}.")
     if account.pace < 1:

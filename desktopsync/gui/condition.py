@@ -55,6 +55,8 @@ def condition(account: AccountStatus, task: TaskStatus | None, all_paused: bool)
     fault = (task.error if task and held_up else None) or account.error
     if fault:
         look, label = _FAULTS.get(fault.kind, (Look.ERROR, "Failed"))
+    elif account.conflicts_waiting:
+        look, label = Look.ATTENTION, "Needs your answer"
     elif paused:
         look, label = Look.PAUSED, "Paused"
     elif off := services.unavailable(account):

@@ -26,8 +26,6 @@ from desktopsync.ipc.client import Client
 
 T = TypeVar("T")
 
-_WIDTH_IN_LINES = 32
-
 
 def _is_empty(widget: QWidget) -> bool:
     """Whether it is on show and still has to be filled in."""
@@ -36,6 +34,8 @@ def _is_empty(widget: QWidget) -> bool:
 
 
 class Dialog(QDialog):
+    width_in_lines = 32
+
     def __init__(self, parent: QWidget, title: str, detail: str, confirm: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
@@ -73,7 +73,7 @@ class Dialog(QDialog):
     def _fit(self) -> None:
         # Qt does not grow a window for wrapped text that appears later.
         self.ensurePolished()
-        width = _WIDTH_IN_LINES * self.fontMetrics().height()
+        width = self.width_in_lines * self.fontMetrics().height()
         self.setFixedSize(width, self._layout.totalHeightForWidth(width))
         overhang = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()
         if self.isVisible() and overhang > 0:

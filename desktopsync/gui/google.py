@@ -11,7 +11,7 @@ from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import open_form
 from desktopsync.gui.drive import ChooseDrive
 from desktopsync.gui.signin import SignInForm
-from desktopsync.gui.widgets import STRETCH, Line, Text, box, column, row
+from desktopsync.gui.widgets import STRETCH, Line, Text, box, column, explained, row
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.services import GOOGLE
 
@@ -52,7 +52,7 @@ class AddGoogle(_GoogleForm):
     def __init__(self, parent: QWidget, bridge: Bridge) -> None:
         detail = (
             "You sign in with your own OAuth client: the JSON file of a “Desktop app” client "
-            "from the Google Cloud console. Your data is only read."
+            "from the Google Cloud console. Without two-way sync, your data is only read."
         )
         super().__init__(parent, bridge, "Add a Google account", detail)
         self._name = self.field("Account name", "personal", required=True)
@@ -63,6 +63,7 @@ class AddGoogle(_GoogleForm):
         self.add(self._file.browse_for(_JSON))
         self._window, self._ticks = parent, _Ticks(("gmail",))
         self.add(column(Line("What to copy"), row(*self._ticks.values(), STRETCH, gap=18), gap=7))
+        self._two_way = self.two_way_switch()
         self._ticks["gmail"].toggled.connect(self.add_fast().setVisible)
         self.add_advanced(self._folder, self._api_url)
 
@@ -84,6 +85,7 @@ class AddGoogle(_GoogleForm):
                 fast=self.fast.isChecked() and "gmail" in chosen,
                 services=chosen,
                 hold_drive=True,
+                two_way=self._two_way.isChecked(),
             )
         )
 
@@ -119,8 +121,7 @@ class Services(SignInForm):
         self._window, self._name, self._before = parent, name, account.services
         self._ticks = _Ticks(account.services)
         for service, tick in self._ticks.items():
-            tick.setAccessibleDescription(_COPIES[service])
-            self.add(column(tick, row(24, Text(_COPIES[service], "muted"), gap=0), gap=2))
+            self.add(explained(tick, _COPIES[service]))
 
     def send(self) -> None:
         chosen = self._ticks.chosen()

@@ -16,8 +16,8 @@ from desktopsync.ipc.client import Client
 _PEM = "Certificates (*.pem *.crt);;All files (*)"
 _TITLES = {"imap": "Add an IMAP account", "pop3": "Add a POP3 account"}
 _PROMISES = {
-    "imap": "Mail is only read.",
-    "pop3": "Mail is only read, and stays on the server.",
+    "imap": "Without two-way sync, mail is only read.",
+    "pop3": "Mail is only read, and stays on the server: POP3 cannot sync both ways.",
 }
 _WITH_MICROSOFT = "Sign in with Microsoft"
 
@@ -78,6 +78,7 @@ class AddMail(SignInForm):
         self.add(self._host, self._port)
         self.add(box(row(Line("Encryption"), self._tls, self._starttls, STRETCH, gap=12)))
         self.add(self._password, self._client_id)
+        self._two_way = self.two_way_switch() if kind == "imap" else None
         self.add_advanced(
             self._folder, self._ca_file.browse_for(_PEM), self._authority, beside=self._switch
         )
@@ -120,6 +121,7 @@ class AddMail(SignInForm):
             client_id=self._client_id.text if self._microsoft else None,
             authority=self._authority.text if self._microsoft else None,
             folder=self._folder.text,
+            two_way=bool(self._two_way and self._two_way.isChecked()),
         )
         self.begin(call, None if self._microsoft else self._password.edit.text())
 

@@ -11,9 +11,10 @@ from functools import partial
 from typing import Any
 
 from desktopsync.core import words
+from desktopsync.core.status import Conflict
 from desktopsync.gui.theme import icon_file
 from desktopsync.gui.view import View
-from desktopsync.ipc import services
+from desktopsync.ipc import services, two_way
 
 _TIMEOUT_S = 5
 
@@ -25,6 +26,8 @@ class Notifier:
         self._told: dict[str, dict[str, str]] = {}
         self._named: dict[str, str] = {}
         """Whom each cause's notification speaks of."""
+        self._conflicts: set[tuple[str, str, float | None]] = set()
+        """Those that were told of. One that waits is the same whatever its id."""
         self._bus = _Bus() if sys.platform == "linux" else None
 
     def follow(self, view: View) -> None:
@@ -39,12 +42,37 @@ class Notifier:
             told = self._told.get(cause, ()) if cause in self._named else ()
             if news := [name for name in details if name not in told]:
                 self._named[cause] = news[0]
-                title, detail = _title(cause, len(details)), details[news[0]]
-                if self._bus:
-                    self._bus.outbox.put(partial(self._bus.show, cause, title, detail))
-                else:
-                    self._show_message(title, detail)
+                self._show(cause, _title(cause, len(details)), details[news[0]], "error")
         self._told = causes
+        self._follow_conflicts(view)
+
+    def _follow_conflicts(self, view: View) -> None:
+        counted = any(a.conflicts_waiting or a.conflicts_settled for a in view.accounts.values())
+        if not view.connected or (counted and not view.conflicts):
+            return  # they are not known yet
+        told = self._conflicts
+        now = {(c.account, c.path, c.settled_at): c for c in view.conflicts}
+        # The person knows of one that they have just answered.
+        news = [c for key, c in now.items() if not told & {key, (c.account, c.path, None)}]
+        self._conflicts, waiting = set(now), sum(bool(c.choices) for c in view.conflicts)
+        if asking := [conflict for conflict in news if conflict.choices]:
+            title = two_way.waiting(waiting).removesuffix(".")
+            self._show("waiting", title, _detail(asking[0]), "attention")
+        elif self._bus and not waiting and any(at is None for _, _, at in told):
+            self._bus.outbox.put(partial(self._bus.close, "waiting"))
+        if settled := [conflict for conflict in news if not conflict.choices]:
+            title = f"{words.count(len(settled), 'conflict')} settled"
+            self._show("settled", title, _detail(settled[0]), "attention")
+
+    def _show(self, cause: str, title: str, detail: str, look: str) -> None:
+        if self._bus:
+            self._bus.outbox.put(partial(self._bus.show, cause, title, detail, look))
+        else:
+            self._show_message(title, detail)
+
+
+def _detail(conflict: Conflict) -> str:
+    return f"{conflict.account}: {conflict.path}: {conflict.message} See Problems in the window."
 
 
 def _causes(view: View) -> dict[str, dict[str, str]]:
@@ -59,9 +87,9 @@ def _causes(view: View) -> dict[str, dict[str, str]]:
             causes["services"][f"{name}\n{title}"] = f"{name}: {refusal}"
         if (fault := account.error) and not services.is_off(fault):
             causes[fault.kind][name] = f"{name}: {fault.message} {fault.remedy}".strip()
-        if account.not_copied:
-            lacking = words.count(account.not_copied, "item")
-            causes["items"][name] = f"{name}: {lacking} not copied. See Problems in the window."
+        if account.not_copied and (not account.two_way or (name,) in view.unsent):
+            lacking = services.lacking(account.not_copied, view.unsent[name,])
+            causes["items"][name] = f"{name}: {lacking}. See Problems in the window."
     return causes
 
 
@@ -70,7 +98,7 @@ def _title(cause: str, affected: int) -> str:
         "engine": "Syncing has stopped",
         "config": "The settings file has a mistake",
         "services": f"{words.count(affected, 'service')} cannot sync",
-        "items": "Some items were not copied",
+        "items": "Some items were not synced",
     }.get(cause, f"{words.count(affected, 'account')} cannot sync")
 
 
@@ -82,9 +110,9 @@ class _Bus:
         self._ids: dict[str, int] = {}
         threading.Thread(target=self._run, name="notifier", daemon=True).start()
 
-    def show(self, cause: str, title: str, detail: str) -> None:
+    def show(self, cause: str, title: str, detail: str, look: str) -> None:
         body = html.escape(detail.replace("\0", ""), quote=False)
-        icon, replaces = str(icon_file("state-error")), self._ids.get(cause, 0)
+        icon, replaces = str(icon_file(f"state-{look}")), self._ids.get(cause, 0)
         arguments: tuple[object, ...] = "DesktopSync", replaces, icon, title, body, [], {}, -1
         [self._ids[cause]] = _call("Notify", "susssasa{sv}i", arguments)
 

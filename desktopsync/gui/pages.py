@@ -1,4 +1,4 @@
-"""The Queue, History and Problems pages."""
+"""The Queue and History pages."""
 
 import time
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from desktopsync.core import words
-from desktopsync.core.status import Problem, Stats, TaskStatus
+from desktopsync.core.status import Stats, TaskStatus
 from desktopsync.core.tasks import State
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
@@ -68,11 +68,6 @@ def _when(moment: float | None) -> str:
 
 def _why(task: TaskStatus) -> str:
     return str(task.error or "")
-
-
-def _explain(problem: Problem) -> str:
-    """A path is often too long for its column."""
-    return f"{problem.item}: {problem.cause}" if "/" in problem.item else problem.cause
 
 
 def _asking(bridge: Bridge, call: Callable[[Client, Any], object]) -> Callable[[Any], None]:
@@ -146,39 +141,3 @@ class HistoryPage(QWidget):
         self.table.set_rows(view.history)
         for caption, word in _STATISTICS.items():
             self._figures[caption].value.setText(word(view.overview.stats))
-
-
-class ProblemsPage(QWidget):
-    def __init__(self, bridge: Bridge) -> None:
-        super().__init__()
-        self._bridge = bridge
-        self._asked_at: object = None
-        self._asking = False
-        columns: list[Column[Problem]] = [
-            Column("Account", lambda problem: problem.account, 14, look=lambda _: Look.ATTENTION),
-            Column("Folder", lambda problem: services.place(problem)[0], 13),
-            Column("Item", lambda problem: services.place(problem)[1] or "Whole folder", 16),
-            Column("Cause", lambda problem: problem.cause),
-            Column("Next try", lambda problem: _when(problem.retry_at), 15),
-        ]
-        retry = Command("Retry", "sync", _asking(bridge, Client.retry))
-        detail = "An item that cannot be copied is listed here, while the rest go on."
-        empty = empty_state("problems", "No items to retry", detail)
-        self.table = Table("Problems", columns, [retry], _explain, empty)
-        self.table.set_rows([])
-        self.setLayout(column(self.table))
-
-    def refresh(self, now: float) -> None:
-        # Problems are not part of an update, so ask whenever something that bears on them moves.
-        view = self._bridge.view
-        stage = view.overview.stats, sum(account.not_copied for account in view.accounts.values())
-        if view.connected and not self._asking and stage != self._asked_at:
-            self._asking, self._asked_at = True, stage
-            self._bridge.ask(Client.problems, self._show, lambda _: self._give_up())
-
-    def _show(self, problems: list[Problem]) -> None:
-        self._asking = False
-        self.table.set_rows(problems)
-
-    def _give_up(self) -> None:
-        self._asking, self._asked_at = False, None

@@ -33,10 +33,15 @@ class ServiceLine(QWidget):
         self.setLayout(column(line, self._fault, gap=6))
 
     def refresh(
-        self, service: ServiceStatus, task: TaskStatus | None, shown: Fault | None, now: float
+        self,
+        service: ServiceStatus,
+        task: TaskStatus | None,
+        shown: Fault | None,
+        not_sent: int,
+        now: float,
     ) -> None:
         """`shown` is the fault that the card tells of itself."""
-        state, is_off = services.state(service, now), services.is_off(service.error)
+        state, is_off = services.state(service, now, not_sent), services.is_off(service.error)
         if service.error:
             look = Look.ATTENTION if is_off else Look.ERROR
         elif task:

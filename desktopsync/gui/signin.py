@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.gui.bridge import Bridge
@@ -34,6 +34,12 @@ class SignInForm(Form):
 
     def folder_field(self) -> Field:
         return self.field("Folder for the copy", "Optional: ~/DesktopSync/NAME").browse_for(None)
+
+    def two_way_switch(self) -> QCheckBox:
+        tick = QCheckBox("Two-way sync: send my changes back, but not deletions")
+        tick.setAccessibleName("Two-way sync")
+        self.add(tick)
+        return tick
 
     def password_field(self) -> Field:
         field = self.field("Password", required=True)

@@ -17,6 +17,7 @@ _SHEET = Template("""
 QMainWindow, QDialog, #page { background: $canvas; }
 QLabel, QRadioButton, QCheckBox { color: $text; }
 QLabel[role="muted"], QLabel[role="caption"], QLabel[role="count"] { color: $muted; }
+QLabel:disabled, QCheckBox:disabled { color: $faint; }
 QLabel[role="caption"] { font-size: ${small}pt; }
 QLabel[role="strong"] { font-weight: 600; }
 QLabel[role="name"] { font-size: ${medium}pt; font-weight: 600; }
@@ -77,11 +78,11 @@ QCheckBox::indicator:checked, QTreeView::indicator:checked {
     background: $accent; border-color: $accent; image: url("$tick");
 }
 
-QTreeView {
+QTreeView, QTextEdit, QPlainTextEdit {
     color: $text; background: $surface; border: 1px solid $edge; border-radius: 7px; padding: 4px;
     outline: none; selection-background-color: $accent_wash; selection-color: $text;
 }
-QTreeView:focus { border-color: $accent; }
+QTreeView:focus, QTextEdit:focus, QPlainTextEdit:focus { border-color: $accent; }
 QTreeView::item { border: none; padding: 4px 6px; }
 QTreeView::item:focus { color: $accent_text; }
 QTreeView::item:selected { background: $accent_wash; color: $text; }

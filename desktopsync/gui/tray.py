@@ -6,7 +6,6 @@ import time
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
-from desktopsync.core import words
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.theme import state_icon
@@ -85,7 +84,7 @@ class Tray(QSystemTrayIcon):
             if name is not None:
                 condition = view.conditions[name]
                 state = f"{condition.label.lower()}, " if condition.look is not Look.SYNCED else ""
-                text = f"{name}: {state}{words.synced(view.accounts[name], now)}"
+                text = f"{name}: {state}{view.synced(name, now)}"
                 action.setText(self._literal(text))
                 action.setIcon(state_icon(condition.look))
         self._more.setVisible(left_out > 0)

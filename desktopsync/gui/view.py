@@ -4,8 +4,17 @@ from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 
 from desktopsync.core import words
-from desktopsync.core.status import AccountState, Fault, Snapshot, TaskStatus, Update, queue_order
+from desktopsync.core.status import (
+    AccountState,
+    Conflict,
+    Fault,
+    Snapshot,
+    TaskStatus,
+    Update,
+    queue_order,
+)
 from desktopsync.gui.condition import Condition, Look, condition
+from desktopsync.ipc import services, two_way
 
 _HEADLINES = {
     Look.ERROR: "{} cannot sync",
@@ -25,6 +34,9 @@ class View(Snapshot):
         """Why no engine answers. None while one is starting."""
         self.conditions: dict[str, Condition] = {}
         self.ordered_queue: list[TaskStatus] = []
+        self.conflicts: list[Conflict] = []
+        self.unsent: Counter[tuple[str, ...]] = Counter()
+        """As `services.unsent` counts. Like `conflicts`, it comes a moment after its update."""
         self._tasks: defaultdict[str, dict[int, TaskStatus]] = defaultdict(dict)
 
     def apply(self, update: Update) -> None:
@@ -69,6 +81,8 @@ class View(Snapshot):
         look = next(look for look in Look if looks[look])
         if self.overview.paused and not look.troubled:
             return Look.PAUSED, "Syncing is paused"
+        if look is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
+            return look, two_way.waiting(waiting).removesuffix(".")
         if look is not Look.SYNCED:
             return look, _HEADLINES[look].format(words.count(looks[look], "account"))
         if not self.overview.auto_sync:
@@ -80,6 +94,9 @@ class View(Snapshot):
         if troubled_first:
             names.sort(key=lambda name: not self.conditions[name].look.troubled)
         return names
+
+    def synced(self, name: str, now: float) -> str:
+        return services.synced(self.accounts[name], now, self.unsent[name,])
 
     def tasks_of(self, name: str) -> list[TaskStatus]:
         return list(self._tasks[name].values()) if self.connected else []

@@ -240,6 +240,11 @@ class Notice(QFrame):
         self.setVisible(fault is not None)
 
 
+def explained(tick: QCheckBox, meaning: str) -> QBoxLayout:
+    tick.setAccessibleDescription(meaning)
+    return column(tick, row(24, Text(meaning, "muted"), gap=0), gap=2)
+
+
 def empty_state(icon: str, title: str, detail: str = "", action: Button | None = None) -> QFrame:
     labels = [Text(title, "name"), *([Text(detail, "muted")] if detail else [])]
     for label in labels:

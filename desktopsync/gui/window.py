@@ -16,7 +16,8 @@ from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Dialog
 from desktopsync.gui.google import AddGoogle
 from desktopsync.gui.mail import AskAddress
-from desktopsync.gui.pages import HistoryPage, ProblemsPage, QueuePage
+from desktopsync.gui.pages import HistoryPage, QueuePage
+from desktopsync.gui.problems import ProblemsPage
 from desktopsync.gui.view import View
 from desktopsync.gui.widgets import (
     STRETCH,
@@ -200,7 +201,7 @@ class Window(QMainWindow):
         self._auto.setChecked(view.overview.auto_sync)
         for control in self._pause, self._add, self._auto:
             control.setEnabled(view.connected)
-        problems = sum(account.not_copied for account in view.accounts.values())
+        problems = len(view.conflicts) + sum(a.not_copied for a in view.accounts.values())
         counts = {"Accounts": len(view.accounts), "Queue": len(view.queue), "Problems": problems}
         for title, count in counts.items():
             self._counts[title].setText(f"{count:,}" if count else "")

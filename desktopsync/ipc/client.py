@@ -11,7 +11,14 @@ import msgspec
 
 from desktopsync.config.profile import Profile
 from desktopsync.core import errors
-from desktopsync.core.settings import Account, LoginMethod, MailKind, Security, Sending
+from desktopsync.core.settings import (
+    Account,
+    ConflictRule,
+    LoginMethod,
+    MailKind,
+    Security,
+    Sending,
+)
 from desktopsync.core.status import (
     AccountStatus,
     Conflict,
@@ -29,6 +36,7 @@ from desktopsync.core.status import (
 )
 from desktopsync.core.tasks import Priority
 from desktopsync.ipc.services import DriveChanges, DriveFolder
+from desktopsync.ipc.two_way import TwoWay
 from desktopsync.ipc.wire import Contact, Reply, Request, contact_file
 
 T = TypeVar("T")
@@ -50,6 +58,9 @@ class MailOptions(TypedDict, total=False):
     only_folders: Sequence[str]
     skip_folders: Sequence[str]
     folder: StrPath | None
+    two_way: bool
+    send_deletions: bool
+    conflicts: ConflictRule | None
 
 
 class Client:
@@ -207,11 +218,14 @@ class Client:
         folder: StrPath | None = None,
         fast: bool = False,
         hold_drive: bool = False,
+        two_way: bool = False,
+        send_deletions: bool = False,
+        conflicts: ConflictRule | None = None,
     ) -> SignIn:
         """With `fast`, Google is asked for full access to mail: tell the person first.
 
         With `hold_drive`, Drive's permission is asked for but it stays off, so that its folders
-        can be chosen before anything is downloaded.
+        can be chosen before anything is downloaded. `two_way` covers all of `services`.
         """
         return self._ask(
             SignIn,
@@ -223,6 +237,7 @@ class Client:
             folder=_absolute(folder),
             fast=fast,
             hold_drive=hold_drive,
+            sending={"two_way": two_way, "send_deletions": send_deletions, "conflicts": conflicts},
         )
 
     def begin_login_google(
@@ -247,6 +262,14 @@ class Client:
         sign_in: SignIn | None = self._ask(
             SignIn | None, "switch_services", name=name, on=on, off=off, hold_drive=hold_drive
         )
+        return sign_in
+
+    def set_two_way(self, name: str, wanted: TwoWay) -> SignIn | None:
+        """Replace the two-way settings. If they send more, show the person a `preview` first.
+
+        None: it is saved. Otherwise Google must allow more, and finishing the sign-in saves it.
+        """
+        sign_in: SignIn | None = self._ask(SignIn | None, "set_two_way", name=name, wanted=wanted)
         return sign_in
 
     def finish_sign_in(self, sign_in: SignIn, password: str | None = None) -> AccountStatus:

@@ -1,8 +1,11 @@
 """An account's services and Drive's folders, as every client names and sums them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TypedDict, get_args
+
+from msgspec.structs import replace
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
@@ -98,10 +101,35 @@ def needs_sign_in(fault: Fault) -> bool:
     return fault.kind == "NeedsLogin" or fault.remedy.startswith("Sign in again")
 
 
-def state(service: ServiceStatus, now: float) -> str:
+def state(service: ServiceStatus, now: float, not_sent: int = 0) -> str:
     if service.error:
         return "not available" if is_off(service.error) else "failed"
-    return words.synced(service, now)
+    return synced(service, now, not_sent)
+
+
+def synced(status: AccountStatus | ServiceStatus, now: float, not_sent: int) -> str:
+    when = words.synced(replace(status, not_copied=0), now)
+    rest = status.synced_at is not None and lacking(status.not_copied, not_sent)
+    return f"{when}, {rest}" if rest else when
+
+
+def lacking(problems: int, not_sent: int) -> str:
+    """As in "2 not copied, 1 not sent"."""
+    parts = {"not copied": problems - not_sent, "not sent": not_sent}
+    return ", ".join(f"{number:,} {what}" for what, number in parts.items() if number > 0)
+
+
+def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
+    """How many local changes are not sent, by `(account,)` and by `(account, service)`."""
+    counts: Counter[tuple[str, ...]] = Counter()
+    for problem in problems:
+        counts[problem.account,] += problem.sending
+        counts[problem.account, problem.service] += problem.sending
+    return counts
+
+
+def cause(problem: Problem) -> str:
+    return f"Not sent: {problem.cause}" if problem.sending else problem.cause
 
 
 def lineage(name: str) -> Iterator[str]:

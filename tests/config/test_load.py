@@ -176,3 +176,23 @@ def test_a_link_to_nowhere_is_not_taken_for_an_empty_file(tmp_path):
     (tmp_path / "config.yaml").symlink_to(tmp_path / "unmounted" / "config.yaml")
     with pytest.raises(BadInput, match="cannot be read"):
         load(tmp_path / "config.yaml")
+
+
+GOOGLE = "accounts:\n  Home:\n    kind: google\n    user: me\n    client_id: c\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("Calendar, drive", ("calendar", "drive")), ("no", ()), ("[]", ())]
+)
+def test_two_way_settings_are_read_as_people_type_them(read, typed, meant):
+    account = read(f"{GOOGLE}    Two-Way: {typed}\n    conflicts: Prefer Local").accounts["Home"]
+    assert (account.two_way, account.conflicts) == (meant, "prefer-local")
+
+
+def test_two_way_in_the_wrong_shape_says_what_to_write(read):
+    with pytest.raises(
+        BadInput, match=r"line 6: .*'two_way: \[calendar, contacts, drive, gmail\]'"
+    ):
+        read(f"{GOOGLE}    two_way: true")
+    with pytest.raises(BadInput, match="POP3 cannot sync both ways"):
+        read("accounts: {Old: {kind: pop3, user: me, host: localhost, two_way: true}}")

@@ -160,7 +160,7 @@ def test_a_refused_item_is_listed_and_can_be_retried(person, google, client_file
 
     google.heal()
     person.click("Retry")
-    person.sees("No items to retry")
+    person.sees("No problems")
     person.sees("3 items from 1 account")
 
 

@@ -8,6 +8,7 @@ from desktopsync.daemon.enrolment.folders import FolderChoice
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
 from desktopsync.daemon.enrolment.mail import MailEnrolment
 from desktopsync.daemon.enrolment.register import Register
+from desktopsync.daemon.enrolment.two_way import TwoWayChoice
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
 
@@ -20,5 +21,6 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
         *(google.begin_add_google, google.begin_login_google, google.switch_services),
         *(mail.look_up, mail.begin_add_mail, mail.begin_login_mail),
         *(folders.folders, folders.choose_folders, folders.free_bytes),
+        TwoWayChoice(register, google).set_two_way,
         *(register.account_settings, register.remove, register.start_over),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.register import Register
 from desktopsync.engine.account import LiveAccount
 from desktopsync.ipc.services import GOOGLE, needs_sign_in
+from desktopsync.ipc.two_way import TwoWay, check_new, titles
 
 if TYPE_CHECKING:
     from desktopsync.auth.google import OAuthClient
@@ -34,6 +35,7 @@ class GoogleEnrolment:
         folder: str | None,
         fast: bool,
         hold_drive: bool,
+        sending: dict[str, Any],
     ) -> SignIn:
         from desktopsync.auth import google
 
@@ -45,10 +47,13 @@ class GoogleEnrolment:
             raise BadInput("The fast route is for Gmail.", remedy="Choose Gmail, or leave it off.")
         started = _in_order(set(services) - ({"drive"} if hold_drive else set()))
         fields = {"user": "?", "services": started, "api_url": api_url}
+        check_new("google", sending)
+        if sending.get("two_way"):
+            fields |= {k: v for k, v in sending.items() if v} | {"two_way": _in_order(services)}
         name, account = self._register.draft(GoogleAccount, name, folder, fields | _fields(client))
         account = replace(account, **_route(account, fast))
         self._register.check_keyring(account)
-        flow = google.BrowserSignIn(client, services, fast=fast)
+        flow = google.BrowserSignIn(client, services, fast=fast, two_way=account.two_way)
 
         def finish(attempt: Attempt, _: str | None) -> AccountStatus:
             secret = flow.wait()
@@ -80,9 +85,25 @@ class GoogleEnrolment:
             )
         held = {"drive"} - set(account.services) if hold_drive else set()
         services = _in_order(asked - held)
-        if on and not google.allowed(live.secret.get(), fast=account.fast) >= set(on):
-            return self._sign_in(live, account, asked, None, None, services=services)
-        self._register.change(live, services=services)
+        # What changes in the copy of a service that is off must not be sent later, unseen.
+        two_way = _in_order(set(account.two_way) - set(off))
+        changes: dict[str, object] = {"services": services, "two_way": two_way}
+        if not two_way:
+            changes["send_deletions"] = False
+        if on and _lacks(live.secret.get(), account, on, two_way):
+            return self._sign_in(live, account, asked, None, None, changes)
+        self._register.change(live, **changes)
+        return None
+
+    def set_two_way(self, name: str, wanted: TwoWay) -> SignIn | None:
+        (live, account), services = self._account(name), _in_order(wanted.services)
+        changes = wanted.rules() | {"two_way": services}
+        # Sending less must work with the keyring locked, and with no browser.
+        before = TwoWay.of(account)
+        less = before.sends_more_than(wanted) and not wanted.sends_more_than(before)
+        if services and not less and _lacks(live.secret.get(), account, services, services):
+            return self._sign_in(live, account, account.services, None, None, changes, services)
+        self._register.change(live, **changes)
         return None
 
     def _account(self, name: str) -> tuple[LiveAccount, GoogleAccount]:
@@ -98,9 +119,10 @@ class GoogleEnrolment:
         asked: Collection[str],
         client_secrets: str | None,
         fast: bool | None,
-        **also: object,
+        also: dict[str, Any] | None = None,
+        must_send: Collection[str] = (),
     ) -> SignIn:
-        """`also` are settings that change if it succeeds."""
+        """`also` are settings that change if it succeeds. It fails unless `must_send` may."""
         from desktopsync.auth import google
 
         self._register.check_keyring(account)
@@ -114,7 +136,11 @@ class GoogleEnrolment:
                 remedy="Sign in with the client file again (--client-secrets).",
             )
         fast = account.fast if fast is None else fast
-        flow = google.BrowserSignIn(client, _in_order(asked), account.user, fast=fast)
+        also = also or {}
+        two_way = also.get("two_way", account.two_way)
+        flow = google.BrowserSignIn(
+            client, _in_order(asked), account.user, fast=fast, two_way=two_way
+        )
 
         def finish(attempt: Attempt, _: str | None) -> AccountStatus:
             secret, changes = flow.wait(), _fields(client) | _route(account, fast)
@@ -124,6 +150,11 @@ class GoogleEnrolment:
                 raise SyncError(
                     f"You signed in as {user}, but {live.name} is the copy of {account.user}.",
                     remedy=f"Sign in as {account.user}, or add {user} as another account.",
+                )
+            if refused := _lacks(secret, account, must_send, must_send):
+                raise SyncError(
+                    f"Google was not allowed to change {titles(refused)}, so nothing was saved.",
+                    remedy="Turn two-way sync on again, and tick every box at Google.",
                 )
             return self._register.renew(attempt, live, secret, **changes, **also)
 
@@ -153,6 +184,15 @@ class GoogleEnrolment:
 
 def _in_order(services: Collection[str]) -> tuple[str, ...]:
     return tuple(service for service in GOOGLE if service in services)
+
+
+def _lacks(
+    secret: str | None, account: GoogleAccount, services: Collection[str], two_way: Collection[str]
+) -> tuple[str, ...]:
+    """Those of `services` for which a login allows too little."""
+    from desktopsync.auth import google
+
+    return _in_order(set(services) - google.allowed(secret, fast=account.fast, two_way=two_way))
 
 
 def _route(account: GoogleAccount, fast: bool) -> dict[str, object]:

@@ -17,6 +17,7 @@ from desktopsync.core.status import AccountStatus, MailServer, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy_choice
 from desktopsync.daemon.enrolment.register import Register
+from desktopsync.ipc import two_way
 
 Mailbox = ImapAccount | Pop3Account
 Save = Callable[[Attempt, str | None, list[str]], AccountStatus]
@@ -31,6 +32,7 @@ class MailEnrolment:
         return providers.look_up(address, kind, self._register.parts.settings().look_up)
 
     def begin_add_mail(self, kind: MailKind, name: str, options: dict[str, Any]) -> SignIn:
+        two_way.check_new(kind, options)
         fields = {k: v.strip() if isinstance(v, str) else v for k, v in options.items() if v}
         if fields.get("client_id"):
             fields.setdefault("login", "xoauth2")

@@ -55,6 +55,8 @@ class Register:
         # Written out, so that the account keeps its copy if it is renamed.
         account = replace(account, folder=folder or str(folder_path(name, account)))
         self._check_apart(name, account)
+        if fields.get("two_way"):
+            self._check_unused(name, account)
         return name, account
 
     def check_new(self, name: str, account: Account) -> AccountFolder:
@@ -163,6 +165,17 @@ class Register:
                     f"There is already an account called {taken}.", remedy="Choose another name."
                 )
         return name
+
+    def _check_unused(self, name: str, account: Account) -> None:
+        """What was changed in an earlier copy is sent only after a preview."""
+        folder = AccountFolder(folder_path(name, account), name, account.identity, self.parts.disk)
+        with _on_disk(folder):
+            if any(path.is_dir() for path in folder.root.glob("*")):
+                raise BadInput(
+                    f"{folder.root} is not empty, so two-way sync could send what is in it unseen.",
+                    remedy="Add the account without two-way sync and turn that on afterwards, "
+                    "which shows a preview first.",
+                )
 
     def _check_apart(self, name: str, account: Account) -> None:
         settings = self._config()

@@ -1,0 +1,73 @@
+"""What a sync would do, in the words of both the window and the command line."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from desktopsync.core import words
+from desktopsync.core.status import Intent, Preview
+from desktopsync.ipc.services import title
+
+_HERE = {
+    Intent.DOWNLOAD: "Download",
+    Intent.ARRANGE: "Rename or move on this computer",
+    Intent.RETIRE: "Move to Removed/ on this computer",
+}
+_HELD = {
+    Intent.REFUSED: "Cannot be sent",
+    Intent.CONFLICT: "Changed on both sides",
+}
+_THERE = {
+    Intent.MAKE_FOLDER: "Make folders on the server",
+    Intent.UPLOAD: "Upload",
+    Intent.RETAG: "Change flags or labels on the server",
+    Intent.MOVE: "Rename or move on the server",
+    Intent.OVERWRITE: "Overwrite on the server",
+    Intent.TRASH: "Move to the server's trash",
+}
+
+
+class Step(Struct, frozen=True):
+    heading: str
+    paths: list[str]
+    risky: bool
+
+
+def steps(previews: Sequence[Preview]) -> list[Step]:
+    """The mildest come first. Each says whose it is, where that could be in doubt."""
+    accounts = len({preview.account for preview in previews}) > 1
+    found = []
+    for intent, verb in (_HERE | _HELD | _THERE).items():
+        for preview in previews:
+            if number := preview.counts.get(intent):
+                whose = f"{preview.account}, " * accounts + title(preview.service)
+                place = f" ({whose})" if len(previews) > 1 else ""
+                heading = f"{verb}: {words.count(number, 'item')}{place}"
+                risky = intent in (Intent.OVERWRITE, Intent.TRASH)
+                found.append(Step(heading, _paths(preview, intent), risky))
+    return found
+
+
+def summary(previews: Sequence[Preview]) -> str:
+    def total(intents: dict[Intent, str]) -> int:
+        return sum(preview.counts.get(intent, 0) for preview in previews for intent in intents)
+
+    here, held, there = map(total, (_HERE, _HELD, _THERE))
+    if not (here or held or there):
+        return "Both sides agree: a sync would change nothing."
+    sent = words.count(there, "change") if there else "nothing"
+    said = f"A sync would send {sent}"
+    said += f" and make {words.count(here, 'change')} on this computer." if here else "."
+    if conflicts := total({Intent.CONFLICT: ""}):
+        said += f" It would meet {words.count(conflicts, 'conflict')}."
+    if braked := sum(preview.braked for preview in previews):
+        said += f" Of the deletions and overwrites, {braked:,} would wait for your yes."
+    return said
+
+
+def _paths(preview: Preview, intent: Intent) -> list[str]:
+    listed = [change for change in preview.changes if change.intent is intent]
+    # Mail that is not downloaded yet has only its folder, many times over.
+    paths = dict.fromkeys(f"{c.path} ({c.detail})" if c.detail else c.path for c in listed)
+    more = preview.counts[intent] - len(listed)
+    return [*paths, f"and {more:,} more"] if more > 0 else [*paths]

@@ -1,0 +1,99 @@
+"""An account's two-way settings, and what they lead to, as every client words it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+from msgspec import Struct
+
+from desktopsync.core import words
+from desktopsync.core.errors import BadInput
+from desktopsync.core.settings import Account, ConflictRule, Pop3Account, Sending
+from desktopsync.core.status import AccountStatus
+from desktopsync.ipc.services import title
+
+ABOUT = "Changes that you make in the copy are sent back."
+DELETIONS = (
+    "What you delete in the copy goes to the service's trash, and deleting many waits for a yes. "
+    "Without this, a deleted file comes back."
+)
+RULES: dict[ConflictRule, str] = {
+    "prefer-remote": "Keep the server's version",
+    "prefer-local": "Keep this computer's version",
+    "merge": "Merge text, and ask where edits overlap",
+    "ask": "Ask me",
+}
+LOSER = "The version that loses is kept in Removed/, and you are told."
+
+
+class TwoWay(Struct, frozen=True):
+    services: tuple[str, ...] = ()
+    """Those that send local changes: "imap", or any of Google's. With none, two-way is off."""
+    send_deletions: bool = False
+    conflicts: ConflictRule = "prefer-remote"
+
+    @classmethod
+    def of(cls, account: Account) -> Self:
+        if isinstance(account, Pop3Account):
+            raise one_way_only()
+        services = tuple(filter(account.sending, account.services))
+        return cls(services, account.send_deletions and bool(services), account.conflicts)
+
+    def sends_more_than(self, before: Self) -> bool:
+        """If so, the person should see a preview first."""
+        deletions = bool(self.services) and self.send_deletions and not before.send_deletions
+        return deletions or not set(self.services) <= set(before.services)
+
+    def as_if(self, account: Account) -> dict[str, Sending | None]:
+        """For `Client.preview`."""
+        sending = Sending(self.send_deletions, self.conflicts)
+        return {name: sending if name in self.services else None for name in account.services}
+
+    def rules(self) -> dict[str, object]:
+        """As in config.yaml."""
+        return {"send_deletions": self.send_deletions, "conflicts": self.conflicts}
+
+    def check(self, name: str, account: Account) -> None:
+        if unknown := [service for service in self.services if service not in account.services]:
+            raise BadInput(
+                f"{name} does not copy {unknown[0][:40]!r}.",
+                remedy=f"Choose from its services: {', '.join(account.services) or 'it has none'}.",
+            )
+        if self.send_deletions and not self.services:
+            raise needs_two_way("Sending deletions")
+
+
+def one_way_only() -> BadInput:
+    return BadInput(
+        "A POP3 account cannot sync both ways: POP3 has no folders or flags, and takes no mail.",
+        remedy="Add the mailbox as an IMAP account instead.",
+    )
+
+
+def needs_two_way(what: str) -> BadInput:
+    return BadInput(f"{what} needs two-way sync, which is off.", remedy="Turn that on too.")
+
+
+def check_new(kind: str, options: Mapping[str, object]) -> None:
+    """That the two-way options of a new account go together."""
+    if kind == "pop3" and any(map(options.get, ("two_way", "send_deletions", "conflicts"))):
+        raise one_way_only()
+    if not options.get("two_way"):
+        for key, what in ("send_deletions", "Sending deletions"), ("conflicts", "A conflict rule"):
+            if options.get(key):
+                raise needs_two_way(what)
+
+
+def titles(services: Iterable[str]) -> str:
+    return ", ".join(map(title, services))
+
+
+def badge(account: AccountStatus) -> str:
+    """Empty for an account that only downloads."""
+    if not account.two_way:
+        return ""
+    every = {service.name for service in account.services} <= set(account.two_way)
+    return "Two-way" if every else f"Two-way for {titles(account.two_way)}"
+
+
+def waiting(conflicts: int) -> str:
+    return f"{words.count(conflicts, 'conflict')} {'waits' if conflicts == 1 else 'wait'} for you."
