@@ -4,7 +4,10 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from desktopsync.core.model import Tags
+from desktopsync.core.merge import merge_set
+from desktopsync.core.model import DELETED, Tags
+from desktopsync.core.settings import ConflictRule
+from desktopsync.core.status import Keep
 
 
 class View(Struct, frozen=True, gc=False):
@@ -16,23 +19,33 @@ class View(Struct, frozen=True, gc=False):
     version: str
     tags: Tags = frozenset()
     place: str = ""
-    """Where the tags do not decide that."""
 
 
-class Policy(Enum):
-    DOWNLOAD = auto()
-    """The copy follows the service, and nothing is sent back."""
-    COLLECT = auto()
-    """The same, but what leaves the service stays in place."""
+class Policy(Struct, frozen=True, gc=False):
+    """By default the copy follows the service, and nothing is sent back."""
+
+    keeps_absent: bool = False
+    """What leaves the service stays in place."""
+    sends: bool = False
+    moves: bool = False
+    """The place that the file was moved to can be sent. If not, it goes back."""
+    deletes: bool = False
+    private: Tags = frozenset()
+    """Tags that are never sent."""
+    conflicts: ConflictRule = "prefer-remote"
 
 
 class Action(Enum):
+    """On the disk."""
+
     NOTHING = auto()
     DOWNLOAD = auto()
     ARRANGE = auto()
-    """Give the file the step's tags and the remote place. These become the base."""
+    """Give the file the step's tags and place. The remote view becomes the base."""
     REPLACE = auto()
     """Download, and then move the old file to Removed/."""
+    RECONCILE = auto()
+    """The file was edited, and the service's changed or deleted: merge, or ask for a `verdict`."""
     RETIRE = auto()
     """Move the file to Removed/."""
     KEEP = auto()
@@ -40,32 +53,68 @@ class Action(Enum):
     FORGET = auto()
 
 
+class Send(Enum):
+    """On the service."""
+
+    CREATE = auto()
+    UPDATE = auto()
+    RETAG = auto()
+    RELOCATE = auto()
+    DISCARD = auto()
+
+
 class Step(Struct, frozen=True, gc=False):
     action: Action
     tags: Tags = frozenset()
+    place: str = ""
+    sends: tuple[Send, ...] = ()
+    """In this order, once the action is NOTHING."""
 
 
 def plan(base: View | None, local: View | None, remote: View | None, policy: Policy) -> Step:
     if local is None:
-        return Step(Action.FORGET) if remote is None else Step(Action.DOWNLOAD, remote.tags)
+        if remote is None:
+            return Step(Action.FORGET)
+        # A deletion gives way to an edit or a move that the person has not seen.
+        if policy.deletes and base and (base.version, base.place) == (remote.version, remote.place):
+            return Step(Action.NOTHING, sends=(Send.DISCARD,))
+        return Step(Action.DOWNLOAD, remote.tags, remote.place)
+    edited = policy.sends and base is not None and local.version != base.version
     if remote is None:
         if base is None:  # the service was never seen to have it, so it cannot have deleted it
-            return Step(Action.NOTHING)
-        return Step(Action.KEEP if policy is Policy.COLLECT else Action.RETIRE)
+            return Step(Action.NOTHING, sends=(Send.CREATE,) if policy.sends else ())
+        if policy.keeps_absent:
+            return Step(Action.KEEP)
+        return Step(Action.RECONCILE if edited else Action.RETIRE)
+    place = _place(base, local, remote, policy)
     if remote.version != (base or local).version:
-        return Step(Action.REPLACE, remote.tags)
-    if remote.place != local.place:
-        return Step(Action.ARRANGE, local.tags)
+        return Step(Action.RECONCILE if edited else Action.REPLACE, remote.tags, place)
     if base is None:
         # POP3 has no flags, so those on the file are all there are.
-        return Step(
-            Action.ARRANGE, remote.tags | local.tags if policy is Policy.COLLECT else remote.tags
-        )
-    if remote.tags == base.tags:
-        return Step(Action.NOTHING)
-    return Step(Action.ARRANGE, merge_tags(base.tags, local.tags, remote.tags))
+        tags = remote.tags | local.tags if policy.keeps_absent else remote.tags
+        return Step(Action.ARRANGE, tags, place)
+    tags = merge_set(base.tags, local.tags, remote.tags)
+    action = Action.NOTHING if remote == base and place == local.place else Action.ARRANGE
+    if not policy.sends:
+        return Step(action, tags, place)
+    due = {
+        Send.UPDATE: edited,
+        Send.RETAG: bool((tags ^ remote.tags) - policy.private - {DELETED}),
+        Send.RELOCATE: place != remote.place,
+        # Another program would expunge a message with this flag for good.
+        Send.DISCARD: policy.deletes and DELETED in tags - remote.tags,
+    }
+    return Step(action, tags, place, tuple(send for send, is_due in due.items() if is_due))
 
 
-def merge_tags(base: Tags, local: Tags, remote: Tags) -> Tags:
-    """Each tag follows the side that changed it."""
-    return (local | (remote - base)) - (base - remote)
+def verdict(rule: ConflictRule, answer: Keep | None) -> Keep | None:
+    """Which version stays, of two that do not merge. None: the person is asked."""
+    by_rule: dict[str, Keep] = {"prefer-remote": "remote", "prefer-local": "local"}
+    return answer or by_rule.get(rule)
+
+
+def _place(base: View | None, local: View, remote: View, policy: Policy) -> str:
+    if not (policy.moves and base and local.place != base.place):
+        return remote.place
+    wins = remote.place == base.place or policy.conflicts == "prefer-local"
+    return local.place if wins else remote.place

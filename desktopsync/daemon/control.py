@@ -4,7 +4,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus, queue_order
+from desktopsync.core.status import (
+    AccountStatus,
+    Conflict,
+    Overview,
+    Problem,
+    TaskStatus,
+    queue_order,
+)
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
@@ -37,6 +44,10 @@ def methods(
         with board.lock:
             return board.problems()
 
+    def conflicts() -> list[Conflict]:
+        with board.lock:
+            return board.conflicts()
+
     def clear_history() -> None:
         with board.lock:
             board.clear_history()
@@ -52,6 +63,7 @@ def methods(
     served: list[Callable[..., Any]] = [
         *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
         *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
+        *(conflicts, engine.resolve, engine.dismiss, engine.preview),
         *(engine.pause_task, engine.resume_task, engine.cancel_task),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
     ]

@@ -10,8 +10,9 @@ from desktopsync.auth.secret import Secret
 from desktopsync.connectors.registry import meter_for
 from desktopsync.core.settings import Account
 from desktopsync.core.source import Source
-from desktopsync.core.status import Fault
+from desktopsync.core.status import Fault, Keep
 from desktopsync.engine.parts import Parts
+from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import safe_name
 
@@ -26,6 +27,11 @@ class SourceRecord(Struct):
     total_failed: int = 0
     error: Fault | None = None
     error_at: float = 0.0
+    conflicts_waiting: int = 0
+    conflicts_settled: int = 0
+    answers: dict[str, Keep] = {}
+    """To waiting conflicts, until a pass has carried them out."""
+    dismissed: set[str] = set()
 
 
 class AccountRecord(Struct):
@@ -63,6 +69,16 @@ class LiveAccount:
     @cached_property
     def folder(self) -> AccountFolder:
         return AccountFolder(self.path, self.name, self.config.identity, self._parts.disk)
+
+    def claimed_folder(self) -> AccountFolder:
+        folder = self.folder
+        if not self.record.claimed:  # an account that was typed into config.yaml
+            try:
+                folder.claim()
+            except OSError as error:
+                raise disk_error(error, folder.root) from error
+            self.record.claimed = True
+        return folder
 
     def source(self, service: str) -> Source:
         if service not in self._sources:

@@ -6,11 +6,13 @@ from collections import Counter, deque
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from desktopsync.core.errors import BadInput, ServiceOff
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,
+    Conflict,
     Fault,
     Overview,
     Problem,
@@ -143,6 +145,35 @@ class Board:
     def problems_of(self, account: LiveAccount, service: str) -> list[Problem]:
         return self._parts.journal.get("problems", f"{account.id}/{service}", list[Problem]) or []
 
+    def conflicts(self) -> list[Conflict]:
+        every = [
+            replace(conflict, account=account.name, service=service)
+            for account in self.accounts.values()
+            for service in account.config.services
+            for conflict in self.conflicts_of(account, service)
+        ]
+        return sorted(every, key=lambda conflict: -(conflict.settled_at or float("inf")))
+
+    def conflicts_of(self, account: LiveAccount, service: str) -> list[Conflict]:
+        record, key = account.record.sources[service], f"{account.id}/{service}"
+        if not (record.conflicts_waiting or record.conflicts_settled):
+            return []
+        return self._parts.journal.get("conflicts", key, list[Conflict]) or []
+
+    def set_conflicts(self, account: LiveAccount, service: str, conflicts: list[Conflict]) -> None:
+        """Those that have been answered or dismissed are left out."""
+        record = account.record.sources[service]
+        shown = [
+            c for c in conflicts if c.id not in record.answers and c.id not in record.dismissed
+        ]
+        if shown != self.conflicts_of(account, service):
+            record.conflicts_waiting = sum(conflict.settled_at is None for conflict in shown)
+            record.conflicts_settled = len(shown) - record.conflicts_waiting
+            with self._parts.journal.writing():
+                self._parts.journal.put("conflicts", f"{account.id}/{service}", shown or None)
+                account.save()
+            self.announce(account.name)
+
     def overview(self) -> Overview:
         totals, states = self.totals, Counter(task.status.state for task in self.tasks.values())
         return Overview(
@@ -191,6 +222,9 @@ class Board:
             next_sync_at=account.next_sync_at(now) if self.syncs_by_itself(account) else None,
             items=sum(record.items for record in records),
             not_copied=sum(record.not_copied for record in records),
+            two_way=tuple(filter(config.sending, config.services)),
+            conflicts_waiting=sum(record.conflicts_waiting for record in records),
+            conflicts_settled=sum(record.conflicts_settled for record in records),
             total_synced=sum(record.total_synced for record in records),
             total_failed=sum(record.total_failed for record in records),
             error=error,

@@ -5,18 +5,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Fetched
+from desktopsync.core.plan import Step
 from desktopsync.core.source import Source
+from desktopsync.core.status import Conflict
 from desktopsync.engine.executor import Executor
-from desktopsync.engine.turn import Turn
+from desktopsync.engine.turn import Turn, retry_delay_s
 from desktopsync.mirror.folder import REMOVED, AccountFolder
 from desktopsync.mirror.staging import Staging
-from desktopsync.state.rows import Item, Move, Outlook
+from desktopsync.state.rows import Item, Move, Outlook, Trouble
 from desktopsync.state.store import Store
 
+if TYPE_CHECKING:
+    from desktopsync.engine.up.sender import Sender
+
+BRAKES = "brakes"
+_SENDING = "sending"
 _LATEST_TIME = 2**32 - 1
 
 
@@ -30,6 +39,10 @@ class Copy(ABC):
         self.executor = Executor(folder, store, self.parts)
         self.collections: dict[int, Collection] = {}
         self.selected: list[int] = []
+        self.service, self.name = service, f"{folder.identity}/{service}"
+        self.sending = turn.sending
+        self.unsettled_until: float | None = None
+        """When, by the disk's clock, another scan is worth making."""
 
     @property
     @abstractmethod
@@ -51,9 +64,42 @@ class Copy(ABC):
         """Work out what a finished listing implies. False if more must be listed first."""
         return True
 
-    @abstractmethod
     def scan(self, *, thorough: bool) -> None:
         """Bring the local view up to date. Unless `thorough`, untouched directories are skipped."""
+        with self.store.transaction():
+            if self.store.memos.put(_SENDING, self.sending):
+                self._start_afresh()
+        self._scan(thorough=thorough)
+
+    def _start_afresh(self) -> None:
+        self.store.outgoing.start_afresh(sending=self.sending is not None)
+        self.store.memos.put(BRAKES, None)
+
+    @abstractmethod
+    def _scan(self, *, thorough: bool) -> None: ...
+
+    def look_again(self, when: float = 0) -> None:
+        """Something on the disk is not as the local view has it, or not at rest before `when`."""
+        self.unsettled_until = min(
+            when, when if self.unsettled_until is None else self.unsettled_until
+        )
+
+    @abstractmethod
+    def step(self, item: Item) -> Step:
+        """What the planner says."""
+
+    @abstractmethod
+    def sender(self) -> "Sender": ...
+
+    def complaints(self) -> list[Trouble]:
+        """Local problems that are no item's."""
+        return []
+
+    def take_answers(self) -> None:  # noqa: B027
+        """Let the conflicts that were answered come up again."""
+
+    def questions(self) -> Iterable[Conflict]:
+        return self.store.memos.get(BRAKES, list[Conflict]) or []
 
     @abstractmethod
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
@@ -63,7 +109,7 @@ class Copy(ABC):
         """Raise DiskError rather than begin a download that cannot fit."""
 
     @abstractmethod
-    def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:
+    def receive(self, source: Source, arrivals: list[tuple[Item, Fetched]]) -> int:
         """Put fetched bodies in place. Returns by how many items the copy has grown."""
 
     @abstractmethod
@@ -90,8 +136,20 @@ class Copy(ABC):
         if thorough or not self.executor.exists(REMOVED):
             self.store.removed.keep_only(self.executor.exists)
 
+    def postpone(self, item: Item, error: ItemRejected | Transient) -> None:
+        settings = self.turn.settings
+        retry, attempts = settings.retry, item.attempts + 1
+        if isinstance(error, ItemRejected):
+            attempts, delay_s = max(attempts, retry.request_tries), retry.problem_delay_s
+        elif attempts < retry.request_tries:
+            delay_s = retry_delay_s(attempts, retry)
+        else:
+            doubled_s = settings.sync.interval_s * 2.0 ** min(attempts - retry.request_tries, 60)
+            delay_s = min(retry.problem_delay_s, doubled_s)
+        self.store.postpone(item, attempts, self.turn.clock.now() + delay_s, str(error))
+
     def retirement(self, item: Item) -> Move:
-        origin, size = f"{item.directory}/{item.name}", 0
+        origin, size = item.path, 0
         with suppress(OSError):
             size = os.lstat(f"{self.root}/{origin}").st_size
         removed, name = f"{REMOVED}/{item.directory}", item.name or ""
@@ -103,6 +161,11 @@ class Copy(ABC):
         with suppress(FileNotFoundError):  # the rename will find that out
             os.utime(f"{self.root}/{path}", (seconds, seconds))
         return seconds
+
+    def file_time(self, path: str) -> int:
+        with suppress(OSError):  # the rename will find that out
+            return min(max(0, int(os.stat(f"{self.root}/{path}").st_mtime)), _LATEST_TIME)
+        return 0
 
     def replace_derived(self, path: str, lines: Iterator[bytes]) -> None:
         chunks = iter(lambda: b"".join(islice(lines, 1000)), b"")

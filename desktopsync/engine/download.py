@@ -12,7 +12,6 @@ from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome
 from desktopsync.core.source import Budgeted, Source
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
-from desktopsync.engine.turn import retry_delay_s
 from desktopsync.state.rows import Item, Outlook
 
 
@@ -143,15 +142,17 @@ class Download:
         self._turn.report(Phase.CHECKPOINTING)
         store = self._copy.store
         fetched = [(item, outcome) for item, outcome in batch if isinstance(outcome, Fetched)]
-        self._items += self._copy.receive(fetched)
+        self._items += self._copy.receive(self._source, fetched)
         with store.transaction():
             for item, outcome in batch:
                 if isinstance(outcome, Gone):
                     store.remote.remove(item.collection, [item.id])
                 elif isinstance(outcome, Failed):
-                    self._postpone(item, outcome.error)
+                    self.rejected |= isinstance(outcome.error, ItemRejected)
+                    self._copy.postpone(item, outcome.error)
                 elif outcome.lacking:
-                    self._postpone(item, outcome.lacking)
+                    self.rejected = True
+                    self._copy.postpone(item, outcome.lacking)
         self._outlook = self._outlook.without([item for item, _ in batch])
         self._report([outcome.body.size for _, outcome in fetched])
 
@@ -170,16 +171,3 @@ class Download:
             items=self._items,
             not_before=not_before,
         )
-
-    def _postpone(self, item: Item, error: ItemRejected | Transient) -> None:
-        settings = self._turn.settings
-        retry, attempts = settings.retry, item.attempts + 1
-        if isinstance(error, ItemRejected):
-            self.rejected = True
-            attempts, delay_s = max(attempts, retry.request_tries), retry.problem_delay_s
-        elif attempts < retry.request_tries:
-            delay_s = retry_delay_s(attempts, retry)
-        else:
-            doubled_s = settings.sync.interval_s * 2.0 ** min(attempts - retry.request_tries, 60)
-            delay_s = min(retry.problem_delay_s, doubled_s)
-        self._copy.store.postpone(item, attempts, self._turn.clock.now() + delay_s, str(error))

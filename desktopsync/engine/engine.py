@@ -1,8 +1,8 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
 from desktopsync.core.errors import BadInput, CopyMissing, NeedsLogin, ServiceOff, SyncError
-from desktopsync.core.settings import Account
-from desktopsync.core.status import Fault, TaskStatus
+from desktopsync.core.settings import Account, Sending
+from desktopsync.core.status import Conflict, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.board import Board
@@ -58,17 +58,11 @@ class Engine:
         priority: Priority = Priority.MANUAL,
     ) -> list[TaskStatus]:
         with self._lock:
-            if name is not None:
-                accounts = [self._enabled(name)]
-            elif collection is not None and len(self.board.accounts) > 1:
-                raise BadInput("A collection belongs to one account.", remedy="Name the account.")
-            else:
-                accounts = [a for a in self.board.accounts.values() if a.config.enabled]
             statuses = [
                 self._orchestrator.request(
                     account, service, priority, full=full, collection=collection
                 ).status
-                for account in accounts
+                for account in self._chosen(name, collection)
                 for service in account.config.services
             ]
             self.board.announce()
@@ -162,6 +156,53 @@ class Engine:
                 remedy="To list them, run: desktopsync history, or: desktopsync problems",
             )
 
+    def resolve(self, id: str, keep: Keep) -> TaskStatus:
+        with self._lock:
+            conflict = self._conflict(id)
+            if keep not in conflict.choices:
+                options = " or ".join(conflict.choices)
+                raise BadInput(
+                    f"That is no answer to {conflict.id}."
+                    if options
+                    else f"{conflict.id} is settled already.",
+                    remedy=f"Keep {options}." if options else "It can only be dismissed.",
+                )
+            account = self._enabled(conflict.account)
+            account.record.sources[conflict.service].answers[conflict.id] = keep
+            self._unlist(account, conflict.service)
+            return self._now(account.name, conflict.service)
+
+    def dismiss(self, id: str | None = None) -> None:
+        with self._lock:
+            for conflict in self.board.conflicts() if id is None else [self._conflict(id)]:
+                if not conflict.choices:
+                    account = self.board.account(conflict.account)
+                    account.record.sources[conflict.service].dismissed.add(conflict.id)
+                    self._unlist(account, conflict.service)
+                elif id is not None:
+                    raise BadInput(
+                        f"{conflict.id} waits for an answer.", remedy="Say which version to keep."
+                    )
+
+    def preview(
+        self,
+        name: str | None = None,
+        full: bool = False,
+        collection: str | None = None,
+        as_if: dict[str, Sending | None] | None = None,
+    ) -> list[Preview]:
+        """Returns once each source has been listed and scanned."""
+        from desktopsync.engine.preview import preview
+
+        with self._lock:
+            sources = [(a, s) for a in self._chosen(name, collection) for s in a.config.services]
+        previews = []
+        for account, service in sources:
+            sending = (as_if or {}).get(service, account.config.sending(service))
+            with self._orchestrator.lend(account, service):
+                previews.append(preview(self.parts, account, service, sending, full, collection))
+        return previews
+
     def mended(self, name: str, error: type[NeedsLogin | CopyMissing]) -> None:
         """The person has dealt with this kind of error."""
         with self._lock:
@@ -199,6 +240,25 @@ class Engine:
                 self._orchestrator.wake(task)
             else:
                 self._orchestrator.cancel(task)
+
+    def _chosen(self, name: str | None, collection: str | None) -> list[LiveAccount]:
+        if name is not None:
+            return [self._enabled(name)]
+        if collection is not None and len(self.board.accounts) > 1:
+            raise BadInput("A collection belongs to one account.", remedy="Name the account.")
+        return [account for account in self.board.accounts.values() if account.config.enabled]
+
+    def _conflict(self, id: str) -> Conflict:
+        for conflict in self.board.conflicts():
+            if conflict.id == id.strip().lower():
+                return conflict
+        raise BadInput(
+            f"There is no conflict {id!r}. If there was, one of its sides has changed since.",
+            remedy="To list them, run: desktopsync problems",
+        )
+
+    def _unlist(self, account: LiveAccount, service: str) -> None:
+        self.board.set_conflicts(account, service, self.board.conflicts_of(account, service))
 
     def _enabled(self, name: str) -> LiveAccount:
         account = self.board.account(name)

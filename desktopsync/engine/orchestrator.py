@@ -2,6 +2,8 @@
 
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from desktopsync.core.errors import NeedsLogin, SyncError
@@ -24,12 +26,13 @@ _MOST_KEPT_CONNECTED = 16
 
 
 class Orchestrator:
-    """Hold the board's lock for every method but `start` and `stop`."""
+    """Hold the board's lock for every method but `start`, `stop` and `lend`."""
 
     def __init__(self, parts: Parts, board: Board) -> None:
         self._parts, self._board, self._clock = parts, board, parts.clock
         self._queue = Queue()
         self._running: dict[tuple[str, str], Slice] = {}
+        self._lent: set[tuple[str, str]] = set()
         self._in_reserve: Slice | None = None
         self._stopping = False
         self.watchers = Watchers(parts, board, self._on_watch)
@@ -116,6 +119,28 @@ class Orchestrator:
         self.watchers.stop(account)
         return slices
 
+    @contextmanager
+    def lend(self, account: LiveAccount, service: str) -> Iterator[None]:
+        """Have a source to oneself. Its running slice gives way, and its tasks wait."""
+        key, lock = (account.id, service), self._board.lock
+        with lock:
+            lock.wait_for(lambda: key not in self._lent)
+            self._lent.add(key)
+            lock.wait_for(lambda: key not in self._running)
+            account.running.add(service)
+            account.meters[service].halt.clear()
+        try:
+            yield
+        finally:
+            with lock:
+                self._lent.discard(key)
+                account.running.discard(service)
+                account.hang_up_if_idle(service)
+                lock.notify_all()
+
+    def _busy(self) -> set[tuple[str, str]]:
+        return self._running.keys() | self._lent
+
     def _on_watch(self, account: LiveAccount, service: str, news: bool) -> None:
         self.request(account, service, Priority.HIGH if news else Priority.NORMAL)
 
@@ -191,18 +216,20 @@ class Orchestrator:
     def _fill_slots(self) -> None:
         settings = self._parts.settings().sync
         while len(self._running) - bool(self._in_reserve) < settings.max_parallel:
-            if first := self._queue.first(self._running, settings.ageing_s):
+            if first := self._queue.first(self._busy(), settings.ageing_s):
                 self._begin(first[1])
             elif self._in_reserve:
                 self._in_reserve = None  # it moves to the free slot
             else:
                 return
-        if not self._in_reserve and (task := self._queue.first_eager(self._running)):
+        if not self._in_reserve and (task := self._queue.first_eager(self._busy())):
             self._in_reserve = self._begin(task)
 
     def _is_wanted(self, running: Slice) -> bool:
         """Whether this slice should end: it was asked for anew, or another is due its slot."""
         task, settings, now = running.task, self._parts.settings().sync, self._clock.now()
+        if task.source_key in self._lent:
+            return True
         if task.look_again or now - running.started_at < settings.slice_s:
             return task.look_again
         if running is self._in_reserve:  # which is for short work
@@ -212,7 +239,7 @@ class Orchestrator:
         leaving = sum(other.giving_way for other in others)
         if leaving < excess or leaving >= len(self._queue):
             return leaving < excess
-        first = self._queue.first(self._running.keys() - {task.source_key}, settings.ageing_s)
+        first = self._queue.first(self._busy() - {task.source_key}, settings.ageing_s)
         return bool(first and first[0] <= turn_at(task.status.priority, now, settings.ageing_s))
 
     def _begin(self, task: Task) -> Slice:
@@ -245,6 +272,8 @@ class Orchestrator:
             task.update(attempt=1)
         if isinstance(ending, Done):
             self._note_success(task, now)
+            for id in running.answers:
+                task.record.answers.pop(id, None)
         if running.halted_to and not isinstance(ending, Done):
             reaction = Reaction(running.halted_to)
         elif (

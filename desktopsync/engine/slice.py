@@ -7,15 +7,15 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from desktopsync.core.errors import Interrupted, SyncError
-from desktopsync.core.settings import Choice, Settings
+from desktopsync.core.settings import Choice, Sending, Settings
 from desktopsync.core.source import Source
-from desktopsync.core.status import Problem, TaskStatus
+from desktopsync.core.status import Conflict, Problem, TaskStatus
 from desktopsync.core.tasks import Phase, State
 from desktopsync.engine.board import Board
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.sync import Result
 from desktopsync.engine.task import Task
-from desktopsync.mirror.disk import disk_error
+from desktopsync.state.rows import Trouble
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class Slice:
         self.ended = threading.Event()
         self._parts, self._board, self._is_wanted = parts, board, is_wanted
         self.source: Source | None = None
+        self.answers = dict(task.record.answers)
         self.meter.halt.clear()
 
     @property
@@ -45,13 +46,7 @@ class Slice:
     def run(self) -> Result | SyncError:
         task, account = self.task, self.task.account
         try:
-            folder = account.folder
-            if not account.record.claimed:  # an account that was typed into config.yaml
-                try:
-                    folder.claim()
-                except OSError as error:
-                    raise disk_error(error, folder.root) from error
-                account.record.claimed = True
+            folder = account.claimed_folder()
             self.source = account.source(task.service)
             return self.work.run_slice(folder, self.source, self)
         except SyncError as error:
@@ -78,6 +73,10 @@ class Slice:
     @property
     def choice(self) -> Choice:
         return self.task.account.config.choice(self.task.service)
+
+    @property
+    def sending(self) -> Sending | None:
+        return self.task.account.config.sending(self.task.service)
 
     def check_halt(self) -> None:
         if self.halted_to:
@@ -124,7 +123,7 @@ class Slice:
                 self._saved_at = now
             self._board.post(task, save=save, progress=True)
 
-    def report_problems(self, count: int, listed: list[tuple[str, str, str, float]]) -> None:
+    def report_problems(self, count: int, listed: list[Trouble]) -> None:
         with self._board.lock:
             task, totals = self.task, self._board.totals
             if not (count or task.record.not_copied):
@@ -134,7 +133,7 @@ class Slice:
                 for p in self._board.problems_of(task.account, task.service)
             }
             problems = []
-            for collection, item, cause, retry_at in listed:
+            for collection, item, cause, retry_at, sending in listed:
                 problem = Problem(
                     id=ids.get((collection, item), ""),
                     account=task.account.name,
@@ -143,6 +142,7 @@ class Slice:
                     item=item,
                     cause=cause,
                     retry_at=retry_at or task.account.next_sync_at(self.clock.now()),
+                    sending=bool(sending),
                 )
                 if not problem.id:
                     totals.last_problem += 1
@@ -156,6 +156,12 @@ class Slice:
             task.record.not_copied = count
             task.update(failed=count)
             self._board.post(task, progress=True)
+
+    def report_conflicts(self, conflicts: list[Conflict]) -> None:
+        with self._board.lock:
+            task, record = self.task, self.task.record
+            record.dismissed &= {conflict.id for conflict in conflicts}
+            self._board.set_conflicts(task.account, task.service, conflicts)
 
     def count_time(self) -> None:
         now = self.clock.now()

@@ -1,8 +1,10 @@
-"""One pass over one source, in slices: list, scan, download, then file what was removed."""
+"""One pass over one source, in slices: list, scan, send, download, then file what was removed."""
 
 import logging
+import time
 from contextlib import suppress
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -12,19 +14,25 @@ from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.download import Download
 from desktopsync.engine.formats import open_copy, state_file
+from desktopsync.engine.notices import told
 from desktopsync.engine.survey import Survey
 from desktopsync.engine.turn import Turn
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.db import DISK_TROUBLE, set_aside
-from desktopsync.state.rows import Item
+from desktopsync.state.rows import NEW, Item, Trouble
 from desktopsync.state.store import is_sound
+
+if TYPE_CHECKING:
+    from desktopsync.engine.up.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 _MOST_PROBLEMS_LISTED = 1000
 _RENAMES_PER_BATCH = 1000
 _DERIVED_EVERY_S = 300
+_MOST_WAITS = 3
+"""For files to come to rest. One that never does must not keep the pass from ending."""
 _UNKNOWN = "It is chosen for syncing, but the service has no such folder. Choose the folders again."
 
 
@@ -57,12 +65,14 @@ class Pass:
         self._just_scanned = False
         self._unpaired = 0
         self._unknown: list[str] = []
-        self._derived_at = 0.0
+        self._derived_at = self._scanned_at = 0.0
+        self._unsettled_until: float | None = None
+        self._waits = 0
 
     def refresh(self, *, full: bool = False, retry: bool = False) -> None:
         """Look at both sides again: with `full` from scratch, with `retry` at problems too."""
         self._survey.expire(rewind=full, retry=retry or full)
-        self._scanned = False
+        self._scanned, self._waits = False, 0
         self._thorough |= full
 
     def run_slice(self, folder: AccountFolder, source: Source, turn: Turn) -> Result:
@@ -93,6 +103,7 @@ class Pass:
         with open_copy(folder, self._service, turn) as copy:
             copy.recover()
             copy.use(self._survey.collections)
+            copy.unsettled_until = self._unsettled_until
             try:
                 result = self._work(copy, source, turn)
             except SyncError as error:
@@ -105,11 +116,14 @@ class Pass:
             except BaseException:
                 self._survey.expire()
                 raise
+            finally:
+                self._unsettled_until = copy.unsettled_until
             self._publish(copy, turn, final=not isinstance(result, GaveWay))
             return result
 
     def _work(self, copy: Copy, source: Source, turn: Turn) -> Result:
         store, survey, download = copy.store, self._survey, Download(source, copy)
+        outbox = _outbox(source, copy)
         while True:
             if not survey.update(copy, source, turn):
                 download.run(survey.chosen, until=survey.again_at, backlog=False)
@@ -119,8 +133,14 @@ class Pass:
             if not copy.digest_listing():
                 survey.expire()
                 continue
+            began_at = turn.clock.now()
             self._prepare(copy, source, turn)
-            if download.run(survey.chosen, until=survey.again_at):
+            if outbox and self._send(outbox, copy, turn):
+                if turn.should_give_way():
+                    return GaveWay()
+            elif download.run(survey.chosen, until=survey.again_at):
+                if outbox and any(store.outgoing.lost()):
+                    self._scanned = False  # no deletion is sent on old news
                 self._publish(copy, turn, final=False)
                 if turn.should_give_way():
                     return GaveWay()
@@ -133,15 +153,51 @@ class Pass:
                 self._scan(copy, turn)
             elif survey.failure:
                 raise survey.failure
-            elif due := store.next_retry(survey.chosen, turn.settings.retry.request_tries):
+            elif copy.unsettled_until is not None and self._waits < _MOST_WAITS:
+                if not self._wait_for_files(copy.unsettled_until, turn):
+                    return GaveWay()
+            elif due := store.next_retry(
+                self._retried(), turn.settings.retry.request_tries, began_at
+            ):
                 survey.expire()  # the item may have failed because it has just changed
                 return ItemsDue(*due)
-            else:
-                return self._finish(copy, turn)
+            elif done := self._finish(copy, turn):
+                return done
+
+    def _retried(self) -> list[int]:
+        return [*self._survey.chosen, *([NEW] if self._survey.only is None else [])]
+
+    def _send(self, outbox: "Outbox", copy: Copy, turn: Turn) -> bool:
+        """Nothing goes up on a listing that failed."""
+        store, survey = copy.store, self._survey
+        if not self._scanned or survey.failure:
+            return False
+        listed = {
+            key for key, at in store.remote.positions().items() if at.cursor and not at.paging
+        }
+        paired = not any(store.wanted(survey.chosen, turn.clock.now(), 1))
+        acted = outbox.run(listed & {*survey.chosen}, scanned_at=self._scanned_at, paired=paired)
+        if outbox.upload.outdated:
+            outbox.upload.outdated = False
+            survey.expire()
+        if acted and copy.unsettled_until == 0:
+            self._scanned = False
+        return acted
+
+    def _wait_for_files(self, until: float, turn: Turn) -> bool:
+        """False if it had to give way. Files keep the real time, whatever the turn's clock says."""
+        while (left_s := until - time.time()) > 0:
+            turn.check_halt()
+            if turn.should_give_way():
+                return False
+            time.sleep(min(left_s, 0.05))
+        self._scanned, self._waits = False, self._waits + 1
+        return True
 
     def _prepare(self, copy: Copy, source: Source, turn: Turn) -> None:
         """All that takes no download."""
         store = copy.store
+        copy.take_answers()
         if store.count_vanished() > self._unpaired:
             self._scanned = False  # pairing needs the files' present names
         if not store.only_news():  # new mail does not wait for a scan
@@ -155,6 +211,7 @@ class Pass:
     def _scan(self, copy: Copy, turn: Turn) -> None:
         if not self._scanned:
             turn.report(Phase.PROCESSING)
+            self._scanned_at, copy.unsettled_until = time.time(), None
             copy.scan(thorough=self._thorough)
             copy.forget_emptied(thorough=self._thorough)
             self._scanned, self._just_scanned, self._thorough = True, True, False
@@ -166,13 +223,18 @@ class Pass:
         turn.report(Phase.PROCESSING, done=moved)
         return not missed
 
-    def _finish(self, copy: Copy, turn: Turn) -> Done:
+    def _finish(self, copy: Copy, turn: Turn) -> Done | None:
+        """None if it has left something new to send."""
         store, whole = copy.store, self._survey.only is None
+        copy.unsettled_until = None
         # Only now is a vanished item known not to have turned up in another collection.
         if whole:
             while items := store.vanished(_RENAMES_PER_BATCH):
                 if not self._settle(items, copy, turn):
                     break
+            if copy.unsettled_until is not None:
+                self._scanned = False
+                return None
             copy.tidy()
         self._unpaired = 0
         if any(store.changed(1)) or (whole and store.vanished(1)):
@@ -189,13 +251,24 @@ class Pass:
         if not self._survey.collections:
             return
         problems = chain(
-            ((name, "", _UNKNOWN, 0.0) for name in self._unknown),
+            (Trouble(name, "", _UNKNOWN) for name in self._unknown),
+            copy.complaints(),
             copy.store.problems(copy.selected, turn.settings.retry.request_tries),
         )
         listed = list(islice(problems, _MOST_PROBLEMS_LISTED))
         turn.report_problems(len(listed) + sum(1 for _ in problems), listed)
+        questions = islice(copy.questions(), _MOST_PROBLEMS_LISTED)
+        turn.report_conflicts([*questions, *(told(copy, n) for n in copy.store.memos.notices())])
         # The file is rewritten whole, so a long download does that only now and then.
         self._derived_at = self._derived_at or turn.clock.now()
         if final or turn.clock.now() - self._derived_at >= _DERIVED_EVERY_S:
             copy.write_derived()
             self._derived_at = turn.clock.now()
+
+
+def _outbox(source: Source, copy: Copy) -> "Outbox | None":
+    if not copy.sending:
+        return None
+    from desktopsync.engine.up.outbox import Outbox
+
+    return Outbox(source, copy)

@@ -1,11 +1,14 @@
 """What a slice gets from the orchestrator."""
 
 import random
+from collections.abc import Mapping
 from typing import Protocol
 
 from desktopsync.core.clock import Clock
-from desktopsync.core.settings import Choice, Retry, Settings
+from desktopsync.core.settings import Choice, Retry, Sending, Settings
+from desktopsync.core.status import Conflict, Keep
 from desktopsync.core.tasks import Phase
+from desktopsync.state.rows import Trouble
 
 
 class Turn(Protocol):
@@ -19,6 +22,14 @@ class Turn(Protocol):
     @property
     def choice(self) -> Choice:
         """What the account's settings take of this source."""
+
+    @property
+    def sending(self) -> Sending | None:
+        """None if the source only downloads."""
+
+    @property
+    def answers(self) -> Mapping[str, Keep]:
+        """What the person has said to waiting conflicts, by their ids."""
 
     def check_halt(self) -> None:
         """Raises Interrupted once the task is paused or cancelled."""
@@ -42,8 +53,11 @@ class Turn(Protocol):
         `not_before` goes with `left`: the daily budgets will not let it finish sooner.
         """
 
-    def report_problems(self, count: int, listed: list[tuple[str, str, str, float]]) -> None:
+    def report_problems(self, count: int, listed: list[Trouble]) -> None:
         """All that the source has now. `listed` is the start of `Store.problems`."""
+
+    def report_conflicts(self, conflicts: list[Conflict]) -> None:
+        """All that the source has now, waiting or settled."""
 
 
 def retry_delay_s(failures: int, retry: Retry) -> float:

@@ -1,15 +1,18 @@
-"""Push: between syncs, a source that can be watched says when to look again."""
+"""Push: between syncs, a source or a two-way copy that can be watched says when to look again."""
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable
 
 from desktopsync.core.errors import SyncError
-from desktopsync.core.source import Source, Watchable
+from desktopsync.core.source import Source, Watch, Watchable
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.board import Board
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.turn import retry_delay_s
+from desktopsync.mirror import maildir
+from desktopsync.mirror.folder import FILE_TOPS
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +20,10 @@ _SOUND_AFTER_S = 60
 
 
 class _Watcher:
-    def __init__(self, account: LiveAccount, service: str, source: Watchable) -> None:
-        self.account, self.service = account, service
-        self.watch = source.watch()
+    def __init__(self, account: LiveAccount, service: str, watch: Watch, top: str = "") -> None:
+        """`top` is the directory, if it is the disk that is watched."""
+        self.account, self.service, self.watch, self.top = account, service, watch, top
+        self.key = account.id, service, bool(top)
         self.stopped = threading.Event()
 
 
@@ -35,21 +39,40 @@ class Watchers:
     ) -> None:
         """`request` is told whether there is news, or the watch has broken."""
         self._parts, self._board, self._request = parts, board, request
-        self._active: dict[tuple[str, str], _Watcher] = {}
-        self._failures: dict[tuple[str, str], int] = {}
+        self._active: dict[tuple[str, str, bool], _Watcher] = {}
+        self._failures: dict[tuple[str, str, bool], int] = {}
 
     def ensure(self, account: LiveAccount, service: str, source: Source) -> bool:
         """Watch the source if it can and should be. If so, it keeps one connection."""
-        key = account.id, service
-        if not (isinstance(source, Watchable) and self._board.syncs_by_itself(account)):
+        if not self._board.syncs_by_itself(account):
             return False
-        if key not in self._active:
-            if len(self._active) >= self._parts.settings().sync.max_watched:
-                return False
-            self._active[key] = watcher = _Watcher(account, service, source)
-            threading.Thread(target=self._run, args=(watcher,), name="watch", daemon=True).start()
-        source.rest()
-        return True
+        if account.config.sending(service) and self._has_room(account, service, on_disk=True):
+            self._start(self._disk_watcher(account, service))
+        if not isinstance(source, Watchable):
+            return False
+        if self._has_room(account, service, on_disk=False):
+            self._start(_Watcher(account, service, source.watch()))
+        if watched := (account.id, service, False) in self._active:
+            source.rest()
+        return watched
+
+    def _has_room(self, account: LiveAccount, service: str, *, on_disk: bool) -> bool:
+        alike = {key for key in self._active if key[2] == on_disk}
+        most = self._parts.settings().sync.max_watched
+        return (account.id, service, on_disk) not in alike and len(alike) < most
+
+    def _disk_watcher(self, account: LiveAccount, service: str) -> _Watcher:
+        from desktopsync.engine.filewatch import FileWatch
+
+        top, echoes = account.path / FILE_TOPS.get(service, maildir.TOP), self._parts.disk.echoes
+        echoes.listened.add(str(top))
+        settings, patient = self._parts.settings, service in FILE_TOPS
+        watch = FileWatch(top, echoes.claim, lambda: settings().sync.settle_s, patient)
+        return _Watcher(account, service, watch, str(top))
+
+    def _start(self, watcher: _Watcher) -> None:
+        self._active[watcher.key] = watcher
+        threading.Thread(target=self._run, args=(watcher,), name="watch", daemon=True).start()
 
     def stop(self, account: LiveAccount | None, service: str | None = None) -> None:
         for key, watcher in list(self._active.items()):
@@ -57,19 +80,22 @@ class Watchers:
                 del self._active[key]
                 watcher.stopped.set()
                 watcher.watch.close()
+                self._parts.disk.echoes.listened.discard(watcher.top)
                 watcher.account.hang_up_if_idle(watcher.service)
 
     def review(self) -> None:
         """Stop watching what no longer syncs by itself."""
-        for number, watcher in enumerate(list(self._active.values())):
+        seen: Counter[bool] = Counter()
+        for watcher in list(self._active.values()):
             account = watcher.account
+            seen[bool(watcher.top)] += 1
             present = self._board.accounts.get(account.name) is account
-            within = number < self._parts.settings().sync.max_watched
+            within = seen[bool(watcher.top)] <= self._parts.settings().sync.max_watched
             if not (present and within and self._board.syncs_by_itself(account)):
                 self.stop(account)
 
     def _run(self, watcher: _Watcher) -> None:
-        clock, key = self._parts.clock, (watcher.account.id, watcher.service)
+        clock, key = self._parts.clock, watcher.key
         started = clock.now()
         try:
             for _ in watcher.watch:

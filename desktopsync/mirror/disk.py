@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from desktopsync.core.errors import DiskError
 from desktopsync.core.model import Staged
+from desktopsync.mirror.echoes import Echoes
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _APPEND = _CREATE & ~os.O_EXCL | os.O_APPEND
@@ -34,12 +35,17 @@ def disk_error(error: Exception, place: object) -> DiskError:
 
 
 def digest_of(path: str, algorithm: str = "sha256") -> bytes | None:
-    """None if it is no ordinary file."""
+    """None if it is no ordinary file, or may not be read."""
     if not os.path.isfile(path):
         return None
-    with suppress(FileNotFoundError), open(path, "rb") as file:
+    with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
         return hashlib.file_digest(file, algorithm).digest()
     return None
+
+
+def stamp_of(stat: os.stat_result) -> str:
+    """Changes with a file's content, but not with its name."""
+    return f"{stat.st_size}.{stat.st_mtime_ns}.{stat.st_ino}"
 
 
 def directory_token(paths: list[str]) -> str | None:
@@ -55,6 +61,8 @@ def directory_token(paths: list[str]) -> str | None:
 
 class Disk:
     """Nothing is durable until it is flushed: a file for its bytes, a directory for its names."""
+
+    echoes = Echoes()
 
     def write(
         self, path: str, chunks: Iterable[bytes | memoryview], append: bool = False
@@ -90,9 +98,11 @@ class Disk:
         return Staged(path, size, digest.digest())
 
     def rename(self, origin: str, target: str) -> None:
+        self.echoes.expect(origin, target)
         os.replace(origin, target)
 
     def mkdir(self, path: str) -> None:
+        self.echoes.expect(path)
         os.mkdir(path, 0o700)
 
     def flush(self, paths: Collection[str]) -> None:

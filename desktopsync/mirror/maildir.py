@@ -12,19 +12,24 @@ import msgspec
 
 from desktopsync.core.model import ANSWERED, DELETED, DRAFT, FLAGGED, FORWARDED, SEEN, Tags
 from desktopsync.mirror.disk import directory_token
-from desktopsync.mirror.names import FolderNames
+from desktopsync.mirror.names import FolderNames, as_text, is_temporary
 
 TOP = "Mail"
 LABELS_FILE = "labels.jsonl"
 PARTS = ("new", "cur", "tmp")
 
 _FLAGS = {"D": DRAFT, "F": FLAGGED, "P": FORWARDED, "R": ANSWERED, "S": SEEN, "T": DELETED}
-_FLAG_TAGS = frozenset(_FLAGS.values())
+FLAG_TAGS = frozenset(_FLAGS.values())
 _MARK = ".desktopsync"
 _NAME = re.compile(
     r"(?:new|cur)/(?P<stem>(?P<time>\d+)\.(?P<collection>[0-9a-f]{12})-(?P<id>[\w%-]+)"
-    r"\.(?P<digest>[0-9a-f]{16})\.desktopsync[^:;!]*)(?:[:;!](?:2,)?(?P<letters>.*))?",
+    r"\.(?P<digest>[0-9a-f]{16})\.desktopsync[^:;!]*)(?:[:;!].*)?",
     re.ASCII | re.DOTALL,
+)
+_LETTERS = re.compile(r"[:;!]2,([A-Za-z]*)\Z")
+_HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
+_ADDED = re.compile(  # by mail programs, as they file a message
+    rb"(?:content-length|lines|status|x-status|x-keywords|x-tuid|x-uid|x-mozilla-\w+):", re.I
 )
 _UNSAFE_IN_ID = re.compile(r"[^a-z0-9_-]")  # capitals too, as some disks ignore case
 
@@ -36,7 +41,6 @@ class FileName(msgspec.Struct, frozen=True, gc=False):
     collection: int
     id: str
     digest_start: bytes
-    letters: str
 
 
 def collection_key(identity: str, collection_id: str) -> int:
@@ -53,11 +57,16 @@ def stem(arrived_at: int, collection: int, id: str, digest: bytes) -> str:
 def file_name(stem: str, tags: Tags, separator: str, old: str | None = None) -> str:
     """With its `new/` or `cur/`. Letters that a mail program added to the `old` name stay."""
     letters = _letters(tags)
-    if old and (parsed := parse(old)):
-        letters = "".join(sorted({*letters, *(set(parsed.letters) - _FLAGS.keys())}))
+    if old:
+        letters = "".join(sorted({*letters, *(set(_letters_in(old)) - _FLAGS.keys())}))
     if letters or (old and old.startswith("cur/")):
         return f"cur/{stem}{separator}2,{letters}"
     return f"new/{stem}"
+
+
+def beside(name: str) -> str:
+    """Another name for the same message, with the same flags."""
+    return name.replace(_MARK, f"{_MARK}+", 1) if _MARK in name else name.replace("/", "/+", 1)
 
 
 def parse(name: str) -> FileName | None:
@@ -70,17 +79,32 @@ def parse(name: str) -> FileName | None:
         int(match["collection"], 16),
         unquote(match["id"]),
         bytes.fromhex(match["digest"]),
-        match["letters"] or "",
     )
 
 
-def flags(name: FileName) -> Tags:
-    return frozenset(_FLAGS[letter] for letter in name.letters if letter in _FLAGS)
+def flags(name: str) -> Tags:
+    return _flags(_letters_in(name))
+
+
+def plain_digest(path: str) -> bytes | None:
+    """As if with a server's line ends, and no mail program's headers. None if it is no mail."""
+    digest, in_header = hashlib.sha256(), True
+    with suppress(OSError), open(path, "rb") as file:
+        if not _HEADER.match(file.peek(1000)):
+            return None
+        while in_header and (line := file.readline(1 << 20)):
+            in_header = bool(line.strip(b"\r\n"))
+            if not _ADDED.match(line):
+                digest.update(_crlf(line))
+        while lines := file.read(1 << 20) + file.readline(1 << 20):
+            digest.update(_crlf(lines))
+        return digest.digest()
+    return None
 
 
 def labels(tags: Tags) -> Tags:
     """The tags that a file name cannot hold."""
-    return tags - _FLAG_TAGS
+    return tags - FLAG_TAGS
 
 
 def label_line(id: str, directory: str, name: str, names: Iterable[str]) -> bytes:
@@ -114,7 +138,7 @@ def _subdirectories(path: str) -> list[str]:
             names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
     except FileNotFoundError:
         return []
-    return [name for name in names if name.encode(errors="replace").decode() == name]  # only text
+    return [name for name in names if as_text(name) == name]
 
 
 def token(path: str) -> str | None:
@@ -126,6 +150,18 @@ def names(path: str) -> Iterator[str]:
     for part in PARTS[:2]:
         with suppress(FileNotFoundError), os.scandir(f"{path}/{part}") as entries:
             yield from (f"{part}/{e.name}" for e in entries if _MARK in e.name and e.name.isascii())
+
+
+def all_names(path: str) -> Iterator[str]:
+    """The files of any program."""
+    for part in PARTS[:2]:
+        with suppress(FileNotFoundError), os.scandir(f"{path}/{part}") as entries:
+            for entry in entries:
+                name = entry.name
+                if (name.isascii() and _MARK in name and name[-1] != "~") or not (
+                    name.startswith(".") or is_temporary(name) or entry.is_dir()
+                ):
+                    yield f"{part}/{name if name.isascii() else as_text(name)}"
 
 
 def remove_if_empty(path: str) -> None:
@@ -142,3 +178,16 @@ def remove_if_empty(path: str) -> None:
 @lru_cache(1024)
 def _letters(tags: Tags) -> str:
     return "".join(letter for letter, tag in _FLAGS.items() if tag in tags)
+
+
+def _letters_in(name: str) -> str:
+    return match[1] if (match := _LETTERS.search(name)) else ""
+
+
+@lru_cache(1024)
+def _flags(letters: str) -> Tags:
+    return frozenset(_FLAGS[letter] for letter in letters if letter in _FLAGS)
+
+
+def _crlf(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")

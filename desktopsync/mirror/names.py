@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection
+from urllib.parse import unquote
 
 _LONGEST_NAME = 120  # bytes; disks allow 255
 _LONGEST_FILE_NAME = 215  # leaves room for a mark, and for a time in Removed/
@@ -18,6 +19,29 @@ _UNSAFE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_TEMPORARY = re.compile(
+    r"""~\$.* | \.~.* | \.\#.* | \#.*\# | .*~ | 4913  # Office, LibreOffice, Emacs, Vim
+    | .*\.(?:tmp|temp|sw[a-px]|kate-swp|part|partial|crdownload|download|___jb_\w+___)
+    | \.goutputstream-.* | .*\.sb-[0-9a-f]{8}-\w{6} | \.nfs[0-9a-f]+ | \.fuse_hidden.*
+    | \._.* | \.ds_store | \.directory | \.trash.* | thumbs\.db | desktop\.ini | icon\r
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+def is_temporary(name: str) -> bool:
+    """Whether an editor, a browser or the system made this file for its own use."""
+    return bool(_TEMPORARY.fullmatch(name))
+
+
+def title_of(name: str) -> str:
+    """What a name on the disk stands for."""
+    return unicodedata.normalize("NFC", unquote(name))
+
+
+def as_text(name: str) -> str:
+    """A disk may hold names that are no text."""
+    return name.encode(errors="replace").decode()
 
 
 def safe_name(name: str, reserved: Collection[str] = ()) -> str:

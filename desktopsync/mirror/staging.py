@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from desktopsync.core.errors import Interrupted, Transient
 from desktopsync.core.model import Entry, Staged
@@ -52,6 +53,10 @@ class Staging:
             return Download(self, entry, f"{self._parts}/{_part_name(entry)}")
         except OSError as error:
             raise disk_error(error, self._parts) from error
+
+    def note_file(self, id: str, digest: bytes) -> Path:
+        """For an upload. It lasts until a pass ends."""
+        return Path(self._parts, _part_name(Entry(id, version=digest.hex())))
 
     def clear(self) -> None:
         for name in os.listdir(self._path):

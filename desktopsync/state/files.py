@@ -8,6 +8,7 @@ import apsw
 from msgspec import Struct
 
 from desktopsync.core.model import Entry, File, Page, Part
+from desktopsync.state.rows import ITEM_COLUMNS, Item
 
 _ROW = "collection = ?1 AND id = ?2"
 _FOLDERS = """
@@ -45,8 +46,11 @@ class Folder(Struct, frozen=True, gc=False):
     leaf: str
     title: str
     place: str | None
+    spot: str | None
     selected: int
     late: int
+    local: str | None
+    """Its directory, while that was moved here and the service has yet to follow."""
 
 
 class Files:
@@ -107,9 +111,10 @@ class Files:
         self._db.executemany(query, [(key, item) for item in items])
 
     def file(self, key: int, id: str) -> File:
-        query = f"SELECT title, parent, fallback, created_at, facts FROM files WHERE {_ROW}"
-        title, parent, fallback, created_at, facts = self._db.execute(query, (key, id)).get
-        return File(title, parent, fallback, created_at=created_at, facts=facts)
+        query = "SELECT title, parent, fallback, is_folder, created_at, facts FROM files"
+        *where, folder, created_at, facts = self._db.execute(f"{query} WHERE {_ROW}", (key, id)).get
+        title, parent, fallback = where
+        return File(title, parent, fallback, bool(folder), created_at=created_at, facts=facts)
 
     # Places
 
@@ -160,17 +165,36 @@ class Files:
 
     def settle_at(self, key: int, id: str, home: str | None, leaf: str, leaf_key: str) -> None:
         self._db.execute(
-            "UPDATE files SET home = ?3, leaf = ?4, leaf_key = ?5, unplaced = 0, moved = 1"
+            "UPDATE files SET home = ?3, leaf = ?4, leaf_key = ?5, unplaced = 0, shifted = 1"
             f" WHERE {_ROW}",
             (key, id, home, leaf, leaf_key),
         )
 
     def folders(self, key: int) -> list[Folder]:
-        query = f"SELECT id, home, leaf, title, place, selected, late {_FOLDERS}"
-        return [Folder(*row) for row in self._db.execute(query, (key,))]
+        query = (
+            "SELECT id, home, leaf, title, place, spot, selected, late, iif(moved, directory, NULL)"
+        )
+        return [Folder(*row) for row in self._db.execute(f"{query} {_FOLDERS}", (key,))]
 
-    def moved_homes(self, key: int) -> set[str | None]:
-        query = "SELECT DISTINCT home FROM files INDEXED BY moved WHERE moved AND collection = ?"
+    def folder_items(self, key: int) -> list[Item]:
+        """Those that the settings choose."""
+        query = f"SELECT {ITEM_COLUMNS} FROM items WHERE collection = ?1 AND id IN"
+        query += f" (SELECT id {_FOLDERS} AND selected)"
+        return [Item(*row) for row in self._db.execute(query, (key,))]
+
+    def holds_any(self, key: int, folder: str) -> bool:
+        query = "SELECT 1 FROM files CROSS JOIN items USING (collection, id)"
+        query += " WHERE collection = ? AND home = ? AND version IS NOT NULL LIMIT 1"
+        return bool(self._db.execute(query, (key, folder)).get)
+
+    def unplace(self, folders: list[Item]) -> None:
+        query = f"UPDATE files SET unplaced = 1 WHERE {_ROW} AND is_folder"
+        self._db.executemany(query, [(item.collection, item.id) for item in folders])
+
+    def shifted_homes(self, key: int) -> set[str | None]:
+        query = (
+            "SELECT DISTINCT home FROM files INDEXED BY shifted WHERE shifted AND collection = ?"
+        )
         return {home for (home,) in self._db.execute(query, (key,))}
 
     def give_places(
@@ -178,30 +202,33 @@ class Files:
     ) -> None:
         """To the files in a folder: to `all` of them, or to those that were just placed."""
         self._db.execute(
-            "UPDATE items SET place = ?3 || '/' || leaf, parked = NOT ?4"
-            f" FROM (SELECT id AS file, leaf FROM files INDEXED BY {'names' if all else 'moved'}"
-            f"  WHERE collection = ?1 AND home = ?2 AND NOT is_folder {'' if all else 'AND moved'})"
+            "UPDATE items SET place = ?3 || '/' || leaf, spot = ?2 || '/' || leaf,"
+            " parked = NOT ?4"
+            f" FROM (SELECT id AS file, leaf FROM files INDEXED BY {'names' if all else 'shifted'}"
+            f"  WHERE collection = ?1 AND home = ?2 AND NOT is_folder"
+            f"  {'' if all else 'AND shifted'})"
             " WHERE collection = ?1 AND id = file",
             (key, home, directory, selected),
         )
 
-    def place_folder(self, key: int, id: str, directory: str, selected: bool) -> None:
-        self._db.execute(
-            f"UPDATE items SET place = ?3, parked = 1 WHERE {_ROW}", (key, id, directory)
-        )
-        self._db.execute(f"UPDATE files SET selected = ?3 WHERE {_ROW}", (key, id, selected))
+    def place_folder(self, key: int, folder: Folder, directory: str, selected: bool) -> None:
+        row, spot = (key, folder.id), f"{folder.home}/{folder.leaf}"
+        query = f"UPDATE items SET place = ?3, spot = ?4, parked = 1 WHERE {_ROW}"
+        self._db.execute(query, (*row, directory, spot))
+        self._db.execute(f"UPDATE files SET selected = ?3 WHERE {_ROW}", (*row, selected))
 
     def homeless(self, key: int) -> list[str]:
         """What was just found to have neither parent nor fallback."""
         query = (
-            "SELECT id FROM files INDEXED BY moved CROSS JOIN items USING (collection, id)"
-            " WHERE moved AND collection = ? AND home IS NULL AND version IS NOT NULL"
+            "SELECT id FROM files INDEXED BY shifted CROSS JOIN items USING (collection, id)"
+            " WHERE shifted AND collection = ? AND home IS NULL AND version IS NOT NULL"
         )
         return [id for (id,) in self._db.execute(query, (key,))]
 
     def finish_placing(self, key: int, signature: str) -> None:
         self._db.execute(
-            "UPDATE files INDEXED BY moved SET moved = 0, late = 0 WHERE moved AND collection = ?",
+            "UPDATE files INDEXED BY shifted SET shifted = 0, late = 0"
+            " WHERE shifted AND collection = ?",
             (key,),
         )
         self._db.execute("UPDATE collections SET placed_by = ? WHERE key = ?", (signature, key))

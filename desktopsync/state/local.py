@@ -6,6 +6,8 @@ from itertools import chain
 import apsw
 import msgspec
 
+from desktopsync.state.rows import NEW
+
 _KNOWN = "SELECT name FROM items WHERE directory = ?1 AND name IS NOT NULL"
 _LOST = """
     FROM items INDEXED BY stored WHERE directory = ?1 AND name IS NOT NULL
@@ -18,7 +20,32 @@ class LocalView:
         self._db = db
 
     def count(self) -> int:
-        return int(self._db.execute("SELECT count(*) FROM items WHERE name IS NOT NULL").get)
+        """Of the files that are copies of something."""
+        query = "SELECT count(*) FROM items WHERE name IS NOT NULL"
+        return int(self._db.execute(f"{query} AND collection != {NEW}").get)
+
+    def count_in(self, directory: str) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM ({_KNOWN})", (directory,)).get)
+
+    def count_of(self, collection: int) -> int:
+        query = "SELECT count(*) FROM items WHERE collection = ? AND name IS NOT NULL"
+        return int(self._db.execute(query, (collection,)).get)
+
+    def occupied(self) -> set[str]:
+        query = "SELECT DISTINCT directory FROM items INDEXED BY stored WHERE name IS NOT NULL"
+        return {directory for (directory,) in self._db.execute(query)}
+
+    def stamps(self, directory: str) -> dict[str, tuple[str | None, int, str]]:
+        """By file name: the stamp, the collection and the id."""
+        query = "SELECT name, stamp, collection, id FROM items INDEXED BY stored"
+        rows = self._db.execute(f"{query} WHERE directory = ? AND name IS NOT NULL", (directory,))
+        return {row[0]: row[1:] for row in rows}
+
+    def forget_stamps(self, largest: int) -> None:
+        """Has the next scan read the files up to this size."""
+        self._db.execute(
+            "UPDATE items SET stamp = NULL WHERE name IS NOT NULL AND size <= ?", (largest,)
+        )
 
     def folders(self) -> dict[tuple[str, ...], str]:
         rows = self._db.execute("SELECT path, directory FROM folders")
@@ -50,8 +77,13 @@ class LocalView:
             "CREATE TEMP TABLE seen (directory, name, PRIMARY KEY (directory, name)) WITHOUT ROWID"
         )
 
-    def compare(self, directory: str, names: Callable[[], Iterable[str]]) -> None:
-        """Items whose files are not among `names()` lose them; other names become strays."""
+    def compare(
+        self, directory: str, names: Callable[[], Iterable[str]], lost_at: float | None = None
+    ) -> None:
+        """Items whose files are not among `names()` lose them; other names become strays.
+
+        With `lost_at`, they are not downloaded again before the planner has had its say.
+        """
         known = chain.from_iterable(self._db.execute(_KNOWN, (directory,)))
         if sum(map(hash, known)) == sum(map(hash, names())):
             return
@@ -65,9 +97,10 @@ class LocalView:
                 if not self._db.execute(f"SELECT 1 {_LOST} LIMIT 1", (directory,)).get:
                     break
             self._db.execute(
-                "UPDATE items SET name = NULL, rank = max(rank, 1)"
+                "UPDATE items SET name = NULL, rank = max(rank, 1), lost_at = ?2,"
+                " touched = touched OR ?2 IS NOT NULL"
                 f" WHERE (collection, id) IN (SELECT collection, id {_LOST})",
-                (directory,),
+                (directory, lost_at),
             )
             self._db.execute(
                 f"DELETE FROM seen WHERE directory = ?1 AND name IN ({_KNOWN})", (directory,)
@@ -86,17 +119,20 @@ class LocalView:
             yield rows
             last = rows[-1]
 
-    def link(self, collection: int, id: str, directory: str, name: str, digest: bytes) -> None:
-        """Give an item a file. Unless it was only renamed, nothing about it counts as agreed."""
+    def link(
+        self, collection: int, id: str, directory: str, name: str, digest: bytes, *, moves: bool
+    ) -> None:
+        """Give an item a file. In another directory, nothing counts as agreed unless it `moves`."""
         self._db.execute(
             """
             INSERT INTO items (collection, id, directory, name, digest) VALUES (?1, ?2, ?3, ?4, ?5)
             ON CONFLICT DO UPDATE SET directory = ?3, name = ?4, digest = ?5,
-                base_version = iif(directory IS ?3, base_version, NULL),
-                base_tags = iif(directory IS ?3, base_tags, NULL),
-                attempts = 0, retry_at = 0, error = NULL
+                base_version = iif(directory IS ?3 OR ?6, base_version, NULL),
+                base_tags = iif(directory IS ?3 OR ?6, base_tags, NULL),
+                moved = ?6 AND (moved OR directory IS NOT ?3), touched = 1, lost_at = NULL,
+                approved = 0, attempts = 0, retry_at = 0, error = NULL
             """,
-            (collection, id, directory, name, digest),
+            (collection, id, directory, name, digest, moves),
         )
         self._db.execute("INSERT OR IGNORE INTO directories VALUES (?, NULL)", (directory,))
 

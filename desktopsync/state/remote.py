@@ -114,6 +114,13 @@ class RemoteView:
                 (page.cursor, None if page.more else token, page.more, snapshot, whole, key),
             )
 
+    def take(self, key: int, page: Page) -> None:
+        """What the service said in answer to a change. The cursor stays."""
+        query = "UPDATE collections SET last_whole = NULL WHERE key = ? RETURNING snapshot"
+        with self._db:
+            snapshot = self._db.execute(query, (key,)).get
+            self._apply(key, page, snapshot, list(map(_row, page.entries)))
+
     def remove(self, key: int, ids: list[str]) -> None:
         with self._db:
             self._files.drop_pieces(key, ids)

@@ -1,15 +1,20 @@
 """The values that the store takes and gives."""
 
+import time
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from desktopsync.core.model import Entry, File, Tags
 
 ITEM_COLUMNS = (
     "collection, id, version, tags, revision, rank, base_version, base_tags,"
-    " directory, name, digest, attempts, size, place"
+    " directory, name, digest, attempts, size, place, spot, base_spot, parked, stamp, edited,"
+    " moved, relabel, lost_at, sent, held, approved"
 )
+NEW = 0
+"""The collection of the files that the service does not have yet."""
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -29,6 +34,31 @@ class Item(Struct, frozen=True, gc=False):
     attempts: int
     size: int
     place: str | None = None
+    spot: str | None = None
+    base_spot: str | None = None
+    parked: int = 0
+    stamp: str | None = None
+    edited: bytes | None = None
+    moved: int = 0
+    relabel: str | None = None
+    lost_at: float | None = None
+    sent: str | None = None
+    held: str | None = None
+    approved: int = 0
+
+    @property
+    def path(self) -> str:
+        """Of its file, if it has one."""
+        return f"{self.directory}/{self.name}"
+
+    @property
+    def shown(self) -> str:
+        """The nearest thing to a path that it has."""
+        if self.name:
+            return self.path
+        return (
+            (self.directory if self.parked else None) or self.place or f"{self.directory}/{self.id}"
+        )
 
     @classmethod
     def stranger(cls, directory: str, name: str, digest: bytes = b"", tags: str = "") -> "Item":
@@ -58,6 +88,27 @@ class Outlook(Struct, frozen=True):
         )
 
 
+class Trouble(NamedTuple):
+    """What could not be copied or sent."""
+
+    collection: str
+    item: str
+    """Its path or id. Empty for a whole collection."""
+    cause: str
+    retry_at: float = 0
+    sending: int = 0
+
+
+class Notice(Struct, frozen=True):
+    """A row of `notices`."""
+
+    path: str
+    kind: Literal["edited", "deleted"]
+    winner: Literal["local", "remote"]
+    kept: str = ""
+    at: float = field(default_factory=time.time)
+
+
 class Move(Struct, frozen=True, array_like=True, gc=False):
     """One rename, with the base that the item has once it is done."""
 
@@ -76,6 +127,13 @@ class Move(Struct, frozen=True, array_like=True, gc=False):
     """The vanished item whose file this was."""
     size: int = 0
     precious: bool = False
+    notice: "Notice | None" = None
+    spot: str | None = None
+    stamp: str | None = None
+    edited: bytes | None = None
+    moved: bool = False
+    touched: bool = False
+    """The file still has something to send."""
 
     @property
     def target(self) -> str:

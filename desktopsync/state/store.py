@@ -1,34 +1,38 @@
 """The state of one source's copy: its items' three views, and the work their differences imply."""
 
 import heapq
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import apsw
 import msgspec
+from msgspec.structs import replace
 
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.files import Files
 from desktopsync.state.local import LocalView
+from desktopsync.state.memos import Memos
+from desktopsync.state.outgoing import GONE, Outgoing
 from desktopsync.state.remote import RemoteView
 from desktopsync.state.removed import Removed
-from desktopsync.state.rows import ITEM_COLUMNS, Item, Move, Outlook
+from desktopsync.state.rows import ITEM_COLUMNS, NEW, Item, Move, Outlook, Trouble
 
 _WANTED = """
     FROM items INDEXED BY wanted
     WHERE version IS NOT NULL AND NOT parked AND (name IS NULL OR version != base_version)
+        AND lost_at IS NULL AND held IS NOT version
 """
 _CHANGED = """
     FROM items INDEXED BY changed
     WHERE name IS NOT NULL AND version IS NOT NULL AND tags IS NOT NULL
         AND (base_version IS NULL OR tags IS NOT base_tags
-            OR (version = base_version AND place != directory || '/' || name))
+            OR (version = base_version AND NOT moved AND place != directory || '/' || name))
 """
 _ABSENT = "FROM items INDEXED BY absent WHERE version IS NULL"
-_VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL)"
-_FAILING = "FROM items INDEXED BY failing WHERE attempts > 0 AND NOT parked"
+_VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL) AND held IS NOT '{GONE}'"
+_FAILING = "FROM items INDEXED BY failing WHERE attempts > 0 AND (touched OR NOT parked)"
 _SCHEMA = "SELECT sql FROM sqlite_schema ORDER BY name"
 _DROP = "DELETE FROM items WHERE collection = ? AND id = ?"
 
@@ -53,6 +57,8 @@ class Store:
         self.removed = Removed(self._db)
         self.remote = RemoteView(self._db, self.files)
         self.local = LocalView(self._db)
+        self.outgoing = Outgoing(self._db)
+        self.memos = Memos(self._db)
 
     def close(self) -> None:
         self._db.close(force=True)
@@ -60,6 +66,15 @@ class Store:
     def transaction(self) -> apsw.Connection:
         """Makes one transaction of several calls."""
         return self._db
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Whatever is written meanwhile is undone."""
+        self._db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.execute("ROLLBACK")
 
     def check(self) -> None:
         if (verdict := self._db.execute("PRAGMA integrity_check(1)").get) != "ok":
@@ -70,7 +85,7 @@ class Store:
         with closing(open_database(None, "copy")) as fresh:
             if fresh.execute(_SCHEMA).fetchall() != self._db.execute(_SCHEMA).fetchall():
                 raise apsw.CorruptError("the schema has changed")
-        for table in ("collections", "directories", "files", "pieces", "removed"):
+        for table in ("collections", "directories", "files", "pieces", "removed", "notices"):
             deque(self._db.execute(f"SELECT * FROM {table}"), maxlen=0)
         for row in self._db.execute(f"SELECT {ITEM_COLUMNS}, error, listed_tags FROM items"):
             Item(*row[:-2]).entry()
@@ -134,11 +149,17 @@ class Store:
 
     def live_files(self, digests: set[bytes]) -> dict[bytes, Item]:
         """For each content, an item that both the service and the copy have. Reads every row."""
-        marks = ",".join("?" * len(digests))
-        clause = (
-            f"FROM items WHERE digest IN ({marks}) AND name IS NOT NULL AND version IS NOT NULL"
-        )
+        clause = f"FROM items WHERE digest IN ({_marks(digests)}) AND name IS NOT NULL"
+        clause += " AND version IS NOT NULL"
         return {item.digest: item for item in self._items(f"{clause} GROUP BY digest", *digests)}
+
+    def live_directories(self, digests: set[bytes]) -> dict[bytes, set[str]]:
+        """Where the copy has each content that the service has too. Reads every row."""
+        found = defaultdict(set)
+        query = "SELECT digest, directory FROM items WHERE version IS NOT NULL AND digest IN"
+        for digest, directory in self._db.execute(f"{query} ({_marks(digests)})", tuple(digests)):
+            found[digest].add(directory)
+        return found
 
     def named_like(self, directory: str, name: str) -> list[Item]:
         return self._items(
@@ -191,26 +212,24 @@ class Store:
             self._db.executemany(
                 "UPDATE items SET tags = ?4, revision = max(revision, ?5), base_version = ?3,"
                 " base_tags = ?4, directory = ?6, name = ?7, digest = ?8, attempts = 0,"
-                " retry_at = 0, error = NULL WHERE collection = ?1 AND id = ?2",
+                " retry_at = 0, error = NULL, base_spot = ?9, stamp = ?10, edited = ?11,"
+                " moved = ?12, touched = ?13, lost_at = NULL, sent = NULL, held = NULL"
+                " WHERE collection = ?1 AND id = ?2",
                 [
                     (
-                        m.collection,
-                        m.id,
-                        m.version,
-                        m.tags,
-                        m.revision,
-                        m.directory,
-                        m.name,
-                        m.digest,
+                        *(m.collection, m.id, m.version, m.tags, m.revision, m.directory, m.name),
+                        *(m.digest, m.spot, m.stamp, m.edited, m.moved, m.touched),
                     )
                     for m in done
                     if m.version is not None
                 ],
             )
             self.removed.add(left)
+            self.memos.tell([replace(m.notice, kept=m.target) for m in left if m.notice])
             self.removed.take_back([move for move in done if move.replaces])
             self._db.executemany(
-                "UPDATE items SET base_version = NULL, base_tags = NULL, name = NULL, digest = NULL"
+                "UPDATE items SET base_version = NULL, base_tags = NULL, name = NULL,"
+                " digest = NULL, edited = NULL, moved = 0, touched = 0, held = NULL, approved = 0"
                 " WHERE collection = ? AND id = ?",
                 [(move.collection, move.id) for move in left],
             )
@@ -242,24 +261,25 @@ class Store:
     def retry_all(self) -> None:
         self._db.execute("UPDATE items INDEXED BY failing SET retry_at = 0 WHERE attempts > 0")
 
-    def next_retry(self, keys: Iterable[int], tries: int) -> tuple[float, str] | None:
-        """When, and after what error, the next item with tries left is due."""
+    def next_retry(self, keys: Iterable[int], tries: int, after: float) -> tuple[float, str] | None:
+        """When, and for what error, the next item with tries left is due."""
         chosen = set(keys)
-        query = f"SELECT collection, retry_at, error {_FAILING} AND attempts < ?"
-        rows = self._db.execute(query, (tries,))
+        query = f"SELECT collection, retry_at, error {_FAILING} AND attempts < ? AND retry_at > ?"
+        rows = self._db.execute(query, (tries, after))
         return min(((when, error) for key, when, error in rows if key in chosen), default=None)
 
-    def problems(self, keys: list[int], tries: int) -> Iterator[tuple[str, str, str, float]]:
-        """(collection name, item's path or id, cause, retry time) of what could not be copied."""
+    def problems(self, keys: list[int], tries: int) -> Iterator[Trouble]:
         chosen = "IN (SELECT value FROM json_each(?1))"
-        return self._db.execute(
-            f"SELECT name, '', error, 0 FROM collections WHERE error IS NOT NULL AND key {chosen}"
-            " UNION ALL"
-            " SELECT (SELECT name FROM collections WHERE key = collection), coalesce(place, id),"
-            " error, retry_at"
+        rows = self._db.execute(
+            "SELECT name, '', error, 0, 0 FROM collections"
+            f" WHERE error IS NOT NULL AND key {chosen} UNION ALL"
+            " SELECT coalesce((SELECT name FROM collections WHERE key = collection), ''),"
+            " coalesce(iif(touched, directory || '/' || name, NULL), place, id), error, retry_at,"
+            " touched AND (version IS base_version OR version IS NULL)"
             f" {_FAILING} AND attempts >= ?2 AND collection {chosen}",
-            (msgspec.json.encode(keys).decode(), tries),
+            (msgspec.json.encode([NEW, *keys]).decode(), tries),
         )
+        return map(Trouble._make, rows)
 
     # Derived files
 
@@ -272,15 +292,17 @@ class Store:
     def written(self) -> Iterator[tuple[str, bytes]]:
         """Every file that we stored, in the copy or in Removed/, with its digest at the time."""
         return self._db.execute(
-            "SELECT directory || '/' || name, digest FROM items WHERE name IS NOT NULL UNION ALL"
-            " SELECT directory || '/' || name, digest FROM removed"
+            "SELECT directory || '/' || name, digest FROM items WHERE name IS NOT NULL"
+            f" AND collection != {NEW} UNION ALL"
+            " SELECT directory || '/' || name, digest FROM removed WHERE NOT precious"
         )
 
-    def tagged_files(self) -> Iterator[tuple[int, str, str, str, str]]:
-        """(collection, id, directory, name, tags)"""
+    def tagged_files(self) -> Iterator[tuple[int, str, str, str, str, str | None]]:
+        """(collection, id, directory, name, tags, relabel)"""
         return self._db.execute(
-            "SELECT collection, id, directory, name, base_tags FROM items"
-            " WHERE name IS NOT NULL AND base_tags != '' ORDER BY collection, id"
+            "SELECT collection, id, directory, name, base_tags, relabel FROM items"
+            " WHERE name IS NOT NULL AND (base_tags != '' OR relabel IS NOT NULL)"
+            " ORDER BY collection, id"
         )
 
     def _items(self, clause: str, *args: float | str | bytes) -> list[Item]:
@@ -288,3 +310,7 @@ class Store:
 
     def _any(self, clause: str, *args: float | str | bytes) -> bool:
         return bool(self._db.execute(f"SELECT 1 {clause} LIMIT 1", args).get)
+
+
+def _marks(values: set[bytes]) -> str:
+    return ",".join("?" * len(values))

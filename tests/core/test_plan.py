@@ -11,7 +11,7 @@ def settle(base, local, remote):
     """Carry out the steps on a model: the views afterwards, the actions and what was retired."""
     actions, retired = [], []
     while (base or local or remote) and len(actions) < 5:
-        step = plan(base, local, remote, Policy.DOWNLOAD)
+        step = plan(base, local, remote, Policy())
         match step.action:
             case Action.NOTHING:
                 break

@@ -1,6 +1,8 @@
 """Runs passes over one source with no orchestrator."""
 
-from desktopsync.core.settings import ImapAccount, Settings, Sync
+from desktopsync.core.settings import ImapAccount, Sending, Settings, Sync
+from desktopsync.engine.preview import rehearse
+from desktopsync.engine.survey import Survey
 from desktopsync.engine.sync import Done, ItemsDue, Pass
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
@@ -13,11 +15,12 @@ class Solo:
 
     def __init__(self, root, service, disk=None, name="imap"):
         self.root, self.service, self.name = root, service, name
-        self.clock, self.settings = FastClock(), Settings(sync=Sync(batch_size=3))
+        self.clock, self.settings = FastClock(), Settings(sync=Sync(batch_size=3, settle_s=1e-6))
         self.folder = AccountFolder(root, "work", "user at example.com", disk or Disk())
         self.problems, self.items, self.giving_way = [], None, False
         self.state = root / ".desktopsync" / f"{name}.db"
         self.account = ImapAccount(user="user", host="example.com")
+        self.sending, self.answers, self.conflicts = None, {}, []
         self.folder.claim()
 
     def sync(self, collection=None, **refresh):
@@ -30,6 +33,20 @@ class Solo:
                 case ItemsDue(when):
                     self.clock.advance(when - self.clock.now())
         raise AssertionError("the pass never ends")
+
+    def two_way(self, **sending):
+        self.sending = Sending(**sending)
+        return self
+
+    def preview(self):
+        return rehearse(self.folder, self.name, self.service, self, Survey(None))
+
+    def resolve(self, keep):
+        (waiting,) = [conflict for conflict in self.conflicts if conflict.choices]
+        self.answers = {waiting.id: keep}
+        self.sync()
+        self.answers = {}
+        return self
 
     def mail(self):
         return held(self.root / "Mail")
@@ -58,3 +75,6 @@ class Solo:
 
     def report_problems(self, count, listed):
         self.problems = [problem[:3] for problem in listed]
+
+    def report_conflicts(self, conflicts):
+        self.conflicts = conflicts

@@ -15,6 +15,7 @@ import pytest
 from desktopsync.core.errors import DiskError
 from desktopsync.mirror.disk import Disk, disk_error
 from desktopsync.state.local import LocalView
+from desktopsync.state.outgoing import Outgoing
 from desktopsync.state.remote import RemoteView
 from desktopsync.state.store import Store
 from tests.engine.fake import Service, files
@@ -24,6 +25,7 @@ COMMITS = {
     Store: ["intend", "settle", "forget", "set_stale"],
     RemoteView: ["set_collections", "apply", "rewind"],
     LocalView: ["save_folders", "save_tokens", "compare", "link"],
+    Outgoing: ["intend", "set", "add", "retagged"],
 }
 
 

@@ -56,9 +56,11 @@ def test_every_folder_gets_a_directory_of_its_own_that_any_disk_takes(paths):
 @given(st.text(min_size=1, max_size=20), st.sampled_from(":;!"))
 def test_a_file_name_gives_back_its_item_and_flags(id, separator):
     stem = maildir.stem(5, 7, id, bytes(32))
-    parsed = maildir.parse(maildir.file_name(stem, frozenset({SEEN, FLAGGED, "x"}), separator))
+    parsed = maildir.parse(
+        name := maildir.file_name(stem, frozenset({SEEN, FLAGGED, "x"}), separator)
+    )
     assert (parsed.collection, parsed.id, parsed.stem) == (7, id, stem)
-    assert maildir.flags(parsed) == {SEEN, FLAGGED}
+    assert maildir.flags(name) == {SEEN, FLAGGED}
 
 
 def test_a_disk_that_refuses_colons_gets_semicolons(tmp_path, monkeypatch):

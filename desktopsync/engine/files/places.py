@@ -16,6 +16,15 @@ _ROOT = ""
 _LONGEST_PATH = 700  # bytes; macOS allows 1,024 with the account's folder and the file's name
 
 
+class Home(msgspec.Struct, frozen=True):
+    """What a directory stands for."""
+
+    key: int
+    folder: str | None
+    """None is the collection itself."""
+    selected: bool
+
+
 def roots(top: str, collections: dict[int, Collection]) -> dict[int, str]:
     """Each collection's directory."""
     found: dict[int, str] = {}
@@ -49,13 +58,14 @@ class Tree:
                 self._store.remote.mark_absent(key, lost)
                 files.unsettle_contents(key, lost)
                 files.release(key)
-            moved, complete = files.moved_homes(key), True
+            moved, complete = files.shifted_homes(key), True
             if anew or _ROOT in moved:
                 files.give_places(key, _ROOT, self._root, choice.selects(self._name), all=anew)
             for folder, directory, name in self.walk():
                 selected = choice.selects(name)
-                if changed := (directory, selected) != (folder.place, folder.selected):
-                    files.place_folder(key, folder.id, directory, selected)
+                changed = (directory, selected) != (folder.place, folder.selected)
+                if changed or folder.spot != f"{folder.home}/{folder.leaf}":
+                    files.place_folder(key, folder, directory, selected)
                 if changed or folder.id in moved:
                     files.give_places(key, folder.id, directory, selected, all=changed)
                 complete &= not folder.late
@@ -73,8 +83,8 @@ class Tree:
         while todo:
             id, above, above_name = todo.pop()
             for folder in children.pop(id, ()):
-                directory = f"{above}/{folder.leaf}"
-                if len(directory.encode()) > _LONGEST_PATH:
+                directory = folder.local or f"{above}/{folder.leaf}"
+                if not folder.local and len(directory.encode()) > _LONGEST_PATH:
                     directory = f"{self._root}/{marked_name(folder.title, folder.id, folder=True)}"
                 name = f"{above_name}/{folder.title}" if above_name else folder.title
                 todo.append((folder.id, directory, name))

@@ -10,7 +10,19 @@ from desktopsync.engine.copy import Copy
 from desktopsync.engine.executor import levels
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import marked_name
-from desktopsync.state.rows import Item, Move
+from desktopsync.state.rows import NEW, Item, Move, Notice
+
+
+def carried(item: Item, target: str, *, moved: bool = False) -> Move:
+    """A rename of its file, which keeps any edit."""
+    directory, _, name = target.rpartition("/")
+    move = Move(
+        item.collection, item.id, item.path, directory, name, item.digest, item.base_version
+    )
+    touched = moved or item.edited is not None
+    return replace(
+        move, spot=item.spot, stamp=item.stamp, edited=item.edited, moved=moved, touched=touched
+    )
 
 
 class Room:
@@ -60,17 +72,23 @@ class Room:
 
     def _retirement(self, item: Item) -> Move:
         move = self._copy.retirement(item)
-        return replace(move, precious=digest_of(f"{self._copy.root}/{move.origin}") != item.digest)
+        edited = digest_of(f"{self._copy.root}/{move.origin}") != item.digest
+        # Without a base version it is the person's own file, however faithfully it was sent.
+        move = replace(move, precious=edited or not item.base_version)
+        if not (self._copy.sending and edited):
+            return move
+        gone = item.version is None and item.collection != NEW
+        return replace(move, notice=Notice(item.path, "deleted" if gone else "edited", "remote"))
 
     def _eviction(self, path: str) -> Move:
         directory, _, name = path.rpartition("/")
         item = self.owner(path)
-        if item and item.version == item.base_version:
+        if item and item.version is not None and item.version == item.base_version:
             aside = marked_name("moving", f"{item.collection} {item.id}", folder=True)
-            return Move(
-                item.collection, item.id, path, self._top, aside, item.digest, item.base_version
-            )
-        return self._retirement(item or Item.stranger(directory, name))
+            return carried(item, f"{self._top}/{aside}")
+        # A new file was never sent, whatever is known of its content.
+        own = item if item and item.collection != NEW else Item.stranger(directory, name)
+        return replace(self._retirement(own), id=(item or own).id)
 
     def _unique(self, move: Move, taken: set[str]) -> Move:
         """In Removed/, a later version gets the time in its name, and so does a directory."""

@@ -2,21 +2,27 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from desktopsync.core.model import Collection, Entry, Fetched, Staged, Tags
-from desktopsync.core.plan import Action, Policy, View, plan
+from desktopsync.core.model import FLAGGED, SEEN, Collection, Entry, Fetched, Staged, Tags
+from desktopsync.core.plan import Action, Policy, Step, View, plan
 from desktopsync.core.source import Source
 from desktopsync.engine.copy import Copy
+from desktopsync.engine.mail.labels import Labels, relabelled
 from desktopsync.engine.mail.recognise import recognise
+from desktopsync.engine.mail.routes import Routes
 from desktopsync.engine.mail.scan import scan
+from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import FolderNames
-from desktopsync.state.rows import Item, Move, join_tags, pad_revision, split_tags
+from desktopsync.state.rows import NEW, Item, Move, Trouble, join_tags, pad_revision, split_tags
+
+_NO_LABEL = maildir.FLAG_TAGS - {SEEN, FLAGGED}
+"""The flags that a service with labels has no place for."""
 
 
 class MailCopy(Copy):
@@ -28,20 +34,30 @@ class MailCopy(Copy):
 
     def use(self, collections: dict[int, Collection]) -> None:
         super().use(collections)
-        vars(self).pop("_surely_deleted", None)
+        for derived in ("_surely_deleted", "routes"):
+            vars(self).pop(derived, None)
         known = len(self._names.known)
         self._live_directories()
         if len(self._names.known) > known:
             self.store.local.save_folders(self._names.known)
 
-    def scan(self, *, thorough: bool) -> None:
-        found = scan(self, thorough=thorough)
-        self.executor.make_directories(self._live_directories() - found)
+    def _scan(self, *, thorough: bool) -> None:
+        scan(self, thorough=thorough)
+        Labels(self).take_edits()
+
+    def sender(self) -> Sender:
+        from desktopsync.engine.mail.sender import MailSender
+
+        return MailSender(self)
+
+    def complaints(self) -> list[Trouble]:
+        return list(filter(None, [Labels(self).take_edits()]))
 
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
+        self.executor.make_directories(self._live_directories())
         recognise(source, self, keys, self._inherit)
 
-    def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:
+    def receive(self, source: Source, arrivals: list[tuple[Item, Fetched]]) -> int:
         """A body that a vanished item already has on disk was moved or renumbered on the server.
 
         That file is renamed, and is not filed as removed. If it already was, it comes back.
@@ -69,42 +85,111 @@ class MailCopy(Copy):
         return len(self._commit(moves, relabelled=_any_labels(moves, (p[1] for p in pairs))))
 
     def settle(self, items: list[Item]) -> tuple[int, int]:
-        moves, relabelled = [], False
-        others: dict[Action, list[Item]] = defaultdict(list)
+        steps: dict[Action, list[tuple[Item, Step]]] = defaultdict(list)
         for item in items:
-            base, local, remote = _views(item)
-            step = plan(base, local, remote, self._policy(item))
-            origin, parsed = f"{item.directory}/{item.name}", maildir.parse(item.name or "")
-            had = maildir.labels(base.tags) if base else frozenset()
-            if step.action is Action.ARRANGE and remote and parsed:
-                relabelled |= had != maildir.labels(remote.tags)
-                moves.append(
-                    Move(
-                        item.collection,
-                        item.id,
-                        origin,
-                        self._directory(item.collection, step.tags),
-                        maildir.file_name(parsed.stem, step.tags, self._separator, item.name),
-                        item.digest,
-                        remote.version,
-                        join_tags(remote.tags),
-                    )
-                )
-            else:
-                others[step.action].append(item)
-        for item in self._drop_if_doubled(others[Action.RETIRE]):
-            relabelled |= bool(maildir.labels(split_tags(item.base_tags or "")))
-            moves.append(self.retirement(item))
-        self.store.forget(others[Action.FORGET])
-        self.store.keep(others[Action.KEEP])
-        done = self._commit(moves, relabelled=relabelled)
-        return len(done), len(moves) - len(done)
+            step = self.step(item)
+            steps[step.action].append((item, step))
+        retiring = self._drop_if_doubled([item for item, _ in steps[Action.RETIRE]])
+        self.store.forget([item for item, _ in steps[Action.FORGET]])
+        self.store.keep([item for item, _ in steps[Action.KEEP]])
+        made = self._rename(steps[Action.ARRANGE], retiring)
+        return made, len(steps[Action.ARRANGE]) + len(retiring) - made
 
-    def _policy(self, item: Item) -> Policy:
-        if collection := self.collections.get(item.collection):
-            return Policy.COLLECT if collection.keeps_absent else Policy.DOWNLOAD
-        # A folder that is gone may have been renamed to one that is not, or not wholly, read.
-        return Policy.DOWNLOAD if item.directory in self._surely_deleted else Policy.COLLECT
+    def rename(self, steps: list[tuple[Item, Step]], retiring: Sequence[Item] = ()) -> bool:
+        """Give files the tags and places of their steps. Returns whether all were there."""
+        return self._rename(steps, retiring) == len(steps) + len(retiring)
+
+    def _rename(self, steps: list[tuple[Item, Step]], retiring: Sequence[Item]) -> int:
+        moves = [self._arrangement(item, step) for item, step in steps]
+        stale = any(
+            (had := _labels(item.base_tags)) != _labels(item.tags)
+            or (had and move.origin != move.target and self.sending)
+            for (item, _), move in zip(steps, moves, strict=True)
+        ) or any(_labels(item.base_tags) for item in retiring)
+        return len(self._commit([*moves, *map(self.retirement, retiring)], relabelled=stale))
+
+    def _arrangement(self, item: Item, step: Step) -> Move:
+        parsed = maildir.parse(item.name or "")
+        if parsed and (parsed.collection, parsed.id) == (item.collection, item.id):
+            stem = parsed.stem
+        else:
+            stem = maildir.stem(self.file_time(item.path), item.collection, item.id, item.digest)
+        name = maildir.file_name(stem, step.tags, self._separator, item.name)
+        tags, moved = item.tags or "", step.place != self.home(item)
+        move = Move(
+            item.collection, item.id, item.path, step.place, name, item.digest, item.version, tags
+        )
+        if moved or item.relabel or step.tags != split_tags(tags):
+            return replace(move, moved=moved, touched=True)
+        return move
+
+    def step(self, item: Item) -> Step:
+        step = plan(*self._views(item), self.policy(item))
+        if (
+            item.sent
+            and item.name
+            and step.action is Action.NOTHING
+            and item.tags != item.base_tags
+        ):
+            return replace(step, action=Action.ARRANGE)  # which records the base
+        return step
+
+    def home(self, item: Item) -> str:
+        """The directory that stands for where the service has it."""
+        return self._directory(item.collection, split_tags(item.tags or ""))
+
+    def policy(self, item: Item) -> Policy:
+        if item.collection == NEW:
+            return Policy(sends=self.sending is not None)
+        if not (collection := self.collections.get(item.collection)):
+            # A folder that is gone may have been renamed to one that is not, or not wholly, read.
+            return Policy(keeps_absent=item.directory not in self._surely_deleted)
+        if not self.sending or item.version is None:
+            return Policy(keeps_absent=collection.keeps_absent)
+        deletes = self.sending.deletions
+        if deletes:  # what is in the trash could only be deleted for good
+            trashed = self.routes.trash_tag(item.collection) in split_tags(item.tags or "")
+            deletes = not trashed and collection.bin != "trash"
+        return Policy(
+            keeps_absent=collection.keeps_absent,
+            sends=True,
+            moves=bool(item.moved) and self._can_move(item),
+            deletes=deletes and bool(item.name or item.lost_at),
+            private=_NO_LABEL if collection.routes else frozenset(),
+            conflicts=self.sending.conflicts,
+        )
+
+    def _can_move(self, item: Item) -> bool:
+        assert self.sending
+        if not (to := self.routes.destination(item.directory)):
+            return True
+        if to.bin and not self.sending.deletions:
+            return False
+        tags = split_tags(item.tags or "")
+        return to.key != item.collection or any(self.routes.retagging(to, tags))
+
+    def _views(self, item: Item) -> tuple[View | None, View | None, View | None]:
+        """Base, local and remote."""
+        base = remote = local = None
+        tags, agreed = split_tags(item.tags or ""), split_tags(item.base_tags or "")
+        place = was = ""
+        if item.version is not None:
+            place, was = self.home(item), self._directory(item.collection, agreed)
+            remote = View(item.version, tags, place)
+            if item.sent:  # what the service has of our unconfirmed change is no news
+                sent = split_tags(item.sent)
+                agreed = (agreed - sent) | (tags & sent)
+        if item.base_version is not None:
+            base = View(item.base_version, agreed, was)
+        if item.name:
+            labels = relabelled(agreed, item.relabel, self.collections.get(item.collection))
+            here = item.directory if item.moved and place else was
+            local = View(item.base_version or "", labels | maildir.flags(item.name), here)
+        return base, local, remote
+
+    @cached_property
+    def routes(self) -> Routes:
+        return Routes(self.collections, self._names.known)
 
     @cached_property
     def _surely_deleted(self) -> set[str]:
@@ -129,8 +214,8 @@ class MailCopy(Copy):
             and self._is_intact(others[item.digest])
         ]
         for item in doubled:
-            os.unlink(f"{self.root}/{item.directory}/{item.name}")
-        self.disk.flush({os.path.dirname(f"{self.root}/{i.directory}/{i.name}") for i in doubled})
+            os.unlink(f"{self.root}/{item.path}")
+        self.disk.flush({os.path.dirname(f"{self.root}/{i.path}") for i in doubled})
         self.store.forget(doubled)
         return list(set(retiring) - set(doubled))
 
@@ -141,15 +226,12 @@ class MailCopy(Copy):
         if isinstance(file, Staged):
             origin = file.path[len(self.root) + 1 :]
         else:
-            origin, old_name = f"{file.directory}/{file.name}", file.name
-            replaces, (base, local, _) = (file.collection, file.id), _views(file)
-            step = plan(base, local, remote, policy := self._policy(item))
-            if policy is Policy.COLLECT and (parsed := maildir.parse(old_name or "")):
+            origin, old_name = file.path, file.name
+            replaces, (base, local, _) = (file.collection, file.id), self._views(file)
+            step = plan(base, local, remote, Policy(keeps := self.policy(item).keeps_absent))
+            if keeps and (parsed := maildir.parse(old_name or "")):
                 arrived_at = parsed.arrived_at  # POP3 may know no better time than the present
-            if step.action is Action.ARRANGE:
-                tags = step.tags
-            elif step.action is Action.NOTHING and local:
-                tags = local.tags
+            tags = step.tags
         when = self.set_time(origin, arrived_at)
         stem = maildir.stem(when, item.collection, item.id, file.digest)
         return Move(
@@ -163,10 +245,11 @@ class MailCopy(Copy):
             join_tags(remote.tags),
             pad_revision(entry.revision),
             replaces,
+            touched=tags != remote.tags,
         )
 
     def _is_intact(self, item: Item) -> bool:
-        return digest_of(f"{self.root}/{item.directory}/{item.name}") == item.digest
+        return digest_of(f"{self.root}/{item.path}") == item.digest
 
     def _twin(self, digest: bytes, paired: set[Item]) -> Item | None:
         for item in self.store.spare_files(digest):
@@ -180,7 +263,7 @@ class MailCopy(Copy):
 
     def _beside_any_other(self, move: Move) -> Move:
         while move.origin != move.target and self.executor.exists(move.target):
-            move = replace(move, name=move.name.replace(".desktopsync", ".desktopsync+", 1))
+            move = replace(move, name=maildir.beside(move.name))
         return move
 
     def tidy(self) -> None:
@@ -196,20 +279,9 @@ class MailCopy(Copy):
             self.store.local.save_folders(known)
 
     def write_derived(self) -> None:
-        path = f"{maildir.TOP}/{maildir.LABELS_FILE}"
-        expected = any(collection.tag_names for collection in self.collections.values())
-        if self.store.is_stale() or (expected and not self.executor.exists(path)):
-            self.executor.make_directories(self._live_directories())
-            self.replace_derived(path, self._label_lines())
-
-    def _label_lines(self) -> Iterator[bytes]:
-        for key, id, directory, name, tags in self.store.tagged_files():
-            names = self.collections[key].tag_names if key in self.collections else {}
-            labels = maildir.labels(split_tags(tags))
-            if names:  # Gmail does not say which messages a deleted label was taken from
-                labels = labels.intersection(names)
-            if labels:
-                yield maildir.label_line(id, directory, name, map(names.get, labels, labels))
+        if (labels := Labels(self)).is_behind():
+            self.executor.make_directories([*self._live_directories()])
+            labels.write()
 
     @cached_property
     def _names(self) -> FolderNames:
@@ -239,17 +311,8 @@ class MailCopy(Copy):
 
 def _any_labels(moves: list[Move], twins: Iterable[Item]) -> bool:
     every = {move.tags for move in moves} | {twin.base_tags or "" for twin in twins}
-    return any(maildir.labels(split_tags(tags)) for tags in every)
+    return any(map(_labels, every))
 
 
-def _views(item: Item) -> tuple[View | None, View | None, View | None]:
-    """Base, local and remote."""
-    base = remote = local = None
-    if item.base_version is not None:
-        base = View(item.base_version, split_tags(item.base_tags or ""))
-    if item.version is not None:
-        remote = View(item.version, split_tags(item.tags or ""))
-    if item.name and (parsed := maildir.parse(item.name)):
-        labels = maildir.labels(base.tags) if base else frozenset()
-        local = View(item.base_version or "", labels | maildir.flags(parsed))
-    return base, local, remote
+def _labels(tags: str | None) -> Tags:
+    return maildir.labels(split_tags(tags or ""))

@@ -1,18 +1,22 @@
 """Brings the local view up to date with the disk. It changes no file."""
 
+import os
+import time
+from contextlib import suppress
 from functools import partial
 
 from desktopsync.engine.copy import Copy
+from desktopsync.engine.up.pairing import pairs
 from desktopsync.mirror import maildir
-from desktopsync.mirror.disk import digest_of
+from desktopsync.mirror.disk import digest_of, stamp_of
+from desktopsync.state.rows import NEW
+
+_SCANNED = "scanned"
 
 
-def scan(copy: Copy, *, thorough: bool) -> set[str]:
-    """Notice files that are gone or renamed, and adopt files of ours that the state has lost.
-
-    Returns the Maildirs that there are.
-    """
-    local = copy.store.local
+def scan(copy: Copy, *, thorough: bool) -> None:
+    """Notice files that are gone, renamed or new, and adopt those that the state has lost."""
+    store, local = copy.store, copy.store.local
     known = local.tokens()
     found = {name: maildir.token(f"{copy.root}/{name}") for name in maildir.directories(copy.root)}
     gone = known.keys() - found.keys()
@@ -21,30 +25,66 @@ def scan(copy: Copy, *, thorough: bool) -> set[str]:
         for name, token in found.items()
         if thorough or token is None or token != known.get(name)
     }
+    names, lost_at = (maildir.all_names, time.time()) if copy.sending else (maildir.names, None)
     if changed or gone:
         local.begin_scan()
         for directory in (*changed, *gone):
             copy.turn.check_halt()
             copy.folder.marker()  # a disk that was just unplugged looks empty
-            local.compare(directory, partial(maildir.names, f"{copy.root}/{directory}"))
-        for strays in local.strays(500):
+            local.compare(directory, partial(names, f"{copy.root}/{directory}"), lost_at)
+        # With new state, a file of ours that the server lacks was deleted there: it is only kept.
+        rebuilding = not (copy.sending and store.memos.get(_SCANNED, bool))
+        for strays in local.strays(5000):
             copy.turn.check_halt()
-            with copy.store.transaction():
+            with store.transaction():
                 for directory, name in strays:
-                    _adopt(copy, directory, name)
+                    if not _adopt(copy, directory, name, rebuilding) and copy.sending:
+                        store.outgoing.add(directory, name, *_read(copy, f"{directory}/{name}"))
+    with store.transaction():
+        if copy.sending:
+            _pair_newcomers(copy)
         local.save_tokens(changed, gone)
-    return set(found)
+        store.memos.put(_SCANNED, True)
 
 
-def _adopt(copy: Copy, directory: str, name: str) -> None:
+def _adopt(copy: Copy, directory: str, name: str, rebuilding: bool) -> bool:
+    """Returns False if the file is not, by its name, an item's."""
     if not (parsed := maildir.parse(name)):
-        return
+        return False
     item = copy.store.item(parsed.collection, parsed.id)
-    if item and item.name:
-        return  # someone's spare copy
+    if item.name if item else not rebuilding:
+        return False  # someone's spare copy, or one that was brought here
     if item and item.directory == directory and item.digest:
         digest: bytes | None = item.digest  # renamed by a mail program
     else:
         digest = digest_of(f"{copy.root}/{directory}/{name}")
-    if digest and digest.startswith(parsed.digest_start):
-        copy.store.local.link(parsed.collection, parsed.id, directory, name, digest)
+    if not (digest and digest.startswith(parsed.digest_start)):
+        return False
+    moves = copy.sending is not None
+    copy.store.local.link(parsed.collection, parsed.id, directory, name, digest, moves=moves)
+    return True
+
+
+def _read(copy: Copy, path: str) -> tuple[str, bytes, bytes | None]:
+    """Its stamp, its digest, and its digest as a server would have it."""
+    stamp, path = _stamp(copy, path), f"{copy.root}/{path}"
+    if os.path.islink(path) or not (digest := digest_of(path)):
+        return "", b"", None
+    return stamp, digest, maildir.plain_digest(path)
+
+
+def _stamp(copy: Copy, path: str) -> str:
+    with suppress(OSError):
+        return stamp_of(os.lstat(f"{copy.root}/{path}"))
+    return ""
+
+
+def _pair_newcomers(copy: Copy) -> None:
+    outgoing = copy.store.outgoing
+    for item in outgoing.newcomers():
+        if _stamp(copy, item.path) != item.stamp:  # no directory's time shows a write
+            stamp, digest, plain = _read(copy, item.path)
+            outgoing.change(item, stamp=stamp, digest=digest, edited=plain)
+    for newcomer, item in pairs(copy.store):
+        plain = newcomer.edited if item.collection == NEW else None
+        outgoing.hand_over(newcomer, item, digest=newcomer.digest, edited=plain, moved=1)

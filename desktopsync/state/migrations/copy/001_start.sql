@@ -11,7 +11,7 @@ CREATE TABLE collections (
     error      TEXT                         -- why the service will not list it
 );
 
--- Tags are sorted and joined by spaces.
+-- Tags are sorted and joined by spaces. Collection 0 holds the files that are new to the service.
 CREATE TABLE items (
     collection   INTEGER NOT NULL,
     id           TEXT NOT NULL,
@@ -24,14 +24,27 @@ CREATE TABLE items (
     snapshot     INTEGER NOT NULL DEFAULT 0,  -- the last one that listed it
     listed_tags  TEXT,                      -- gathered while a snapshot is open
     place        TEXT,                      -- where it belongs; NULL for mail, whose tags decide
+    spot         TEXT,                      -- the same, as its folder's id and its name there
     parked       INTEGER NOT NULL DEFAULT 0,  -- a folder, not chosen, or not placed yet
 
     base_version TEXT,                      -- base; NULL if never agreed
     base_tags    TEXT,
+    base_spot    TEXT,
 
     directory    TEXT,                      -- local, from the account's folder
     name         TEXT,                      -- NULL if there is no file
     digest       BLOB,                      -- SHA-256 of the file as it was stored
+    stamp        TEXT,                      -- size, time and inode when it was last read
+
+    touched      INTEGER NOT NULL DEFAULT 0,  -- the local view may differ from the base, by:
+    edited       BLOB,                      -- other content (new mail: its digest as on a server)
+    moved        INTEGER NOT NULL DEFAULT 0,
+    relabel      TEXT,                      -- JSON: the names of labels, each to have or not
+    lost_at      REAL,                      -- since when its file is missing
+
+    sent         TEXT,                      -- what may have reached the service, unconfirmed
+    held         TEXT,                      -- the version whose conflict waits for an answer
+    approved     INTEGER NOT NULL DEFAULT 0,  -- may pass the brake
 
     attempts     INTEGER NOT NULL DEFAULT 0,
     retry_at     REAL NOT NULL DEFAULT 0,
@@ -41,11 +54,13 @@ CREATE TABLE items (
 
 -- Outstanding work is never queued: it is wherever the views differ.
 CREATE INDEX wanted ON items (collection, rank, id, retry_at, size)
-    WHERE version IS NOT NULL AND NOT parked AND (name IS NULL OR version != base_version);
+    WHERE version IS NOT NULL AND NOT parked AND (name IS NULL OR version != base_version)
+        AND lost_at IS NULL AND held IS NOT version;
 CREATE INDEX changed ON items (collection, id)
     WHERE name IS NOT NULL AND version IS NOT NULL AND tags IS NOT NULL
         AND (base_version IS NULL OR tags IS NOT base_tags
-            OR (version = base_version AND place != directory || '/' || name));
+            OR (version = base_version AND NOT moved AND place != directory || '/' || name));
+CREATE INDEX touched ON items (collection, id) WHERE touched;
 CREATE INDEX absent ON items (digest) WHERE version IS NULL;
 CREATE INDEX failing ON items (attempts) WHERE attempts > 0;
 CREATE INDEX stored ON items (directory) WHERE name IS NOT NULL;
@@ -67,7 +82,7 @@ CREATE TABLE files (
     leaf_key   TEXT,                        -- the same, as a disk that ignores case sees it
     selected   INTEGER NOT NULL DEFAULT 0,  -- a folder that the settings choose
     unplaced   INTEGER NOT NULL DEFAULT 1,  -- needs a home and a leaf
-    moved      INTEGER NOT NULL DEFAULT 0,  -- has just got them, and needs its place
+    shifted    INTEGER NOT NULL DEFAULT 0,  -- has just got them, and needs its place
     facts      BLOB NOT NULL,
     UNIQUE (collection, id)
 );
@@ -75,9 +90,20 @@ CREATE INDEX children ON files (collection, parent) WHERE parent IS NOT NULL;
 CREATE INDEX names ON files (collection, home, leaf_key);
 CREATE INDEX folder_rows ON files (collection) WHERE is_folder;
 CREATE INDEX unplaced ON files (collection, created_at, id) WHERE unplaced;
-CREATE INDEX moved ON files (collection, home) WHERE moved;
+CREATE INDEX shifted ON files (collection, home) WHERE shifted;
+
+-- What files held when they were last agreed, for merging. Compressed with zlib.
+CREATE TABLE bases (
+    collection INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    digest     BLOB NOT NULL,
+    content    BLOB NOT NULL,
+    UNIQUE (collection, id, digest)
+);
+
 CREATE TRIGGER forgotten AFTER DELETE ON items BEGIN
     DELETE FROM files WHERE collection = old.collection AND id = old.id;
+    DELETE FROM bases WHERE collection = old.collection AND id = old.id;
 END;
 
 CREATE TABLE pieces (
@@ -120,3 +146,23 @@ CREATE INDEX removed_content ON removed (digest);
 
 -- Has a row while the derived file, labels.jsonl or names.jsonl, is behind the items.
 CREATE TABLE stale (yes INTEGER PRIMARY KEY);
+
+-- Conflicts that have been settled.
+CREATE TABLE notices (
+    path   TEXT NOT NULL,
+    kind   TEXT NOT NULL,
+    winner TEXT NOT NULL,
+    kept   TEXT NOT NULL,                   -- where the other version is
+    at     REAL NOT NULL
+);
+
+-- Deletions and overwrites that were sent lately without a yes.
+CREATE TABLE harm (
+    collection INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    part       TEXT NOT NULL,               -- the part of the copy that it counts against
+    at         REAL NOT NULL,
+    PRIMARY KEY (collection, id)
+) WITHOUT ROWID;
+
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;

@@ -1,0 +1,255 @@
+"""Brings the local view of a tree of files up to date. It changes no file."""
+
+import os
+import stat as modes
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from desktopsync.engine.executor import levels
+from desktopsync.engine.up.body import settles_at
+from desktopsync.engine.up.pairing import pairs
+from desktopsync.mirror.disk import digest_of, directory_token, stamp_of
+from desktopsync.mirror.folder import NAMES_FILE
+from desktopsync.mirror.names import as_text, is_temporary
+from desktopsync.state.rows import NEW, Item, Trouble
+
+if TYPE_CHECKING:
+    from desktopsync.engine.files.copy import FileCopy
+
+UNREAD = "unread directories"
+_READ_AT_ONCE = 10_000_000
+"""A larger file is not read while it is still being written."""
+
+
+def scan_names(copy: "FileCopy", *, thorough: bool) -> None:
+    """For a copy that only downloads: notice the files that are gone."""
+    local, changed = copy.store.local, {}
+    for directory, known in local.tokens().items():
+        token = directory_token([f"{copy.root}/{directory}"])
+        if thorough or token is None or token != known:
+            changed[directory] = token
+    if changed:
+        local.begin_scan()
+        for directory in changed:
+            copy.turn.check_halt()
+            copy.folder.marker()  # a disk that was just unplugged looks empty
+            local.compare(directory, partial(_names, f"{copy.root}/{directory}"))
+        local.save_tokens(changed)
+
+
+def directory_stamp(path: str) -> str | None:
+    """A rename changes neither part."""
+    with suppress(OSError):
+        stat = os.lstat(path)
+        return f"{stat.st_mtime_ns}.{stat.st_ino}"
+    return None
+
+
+class Scan:
+    """For a two-way copy: looks at every file, since no directory's time shows an edit."""
+
+    def __init__(self, copy: "FileCopy") -> None:
+        self._copy, self._store, self._outgoing = copy, copy.store, copy.store.outgoing
+        self._started = time.time()
+        self._strays: list[tuple[str, str, os.stat_result]] = []
+        self._unread: list[str] = []
+
+    def run(self) -> None:
+        copy, store = self._copy, self._store
+        present = dict(self._walk())
+        with store.transaction():
+            self._follow_folders(present)
+            copy.digest_listing()
+            for directory in sorted(present.keys() | store.local.occupied()):
+                copy.turn.check_halt()
+                if self._is_read(directory):
+                    self._compare(directory, directory in present)
+            copy.folder.marker()  # a disk that was just unplugged looks empty
+            self._add_strays()
+            for newcomer, item in pairs(store):
+                self._hand_over(newcomer, item)
+            self._add_directories(present)
+            cause = "The folder cannot be read. Check its permissions."
+            store.memos.put(UNREAD, [Trouble("", path, cause, 0, True) for path in self._unread])
+
+    def _walk(self) -> Iterator[tuple[str, str | None]]:
+        root, todo = self._copy.root, [self._copy.top]
+        while todo:
+            directory = todo.pop()
+            try:
+                with os.scandir(f"{root}/{directory}") as entries:
+                    inside = [e.name for e in entries if e.is_dir(follow_symlinks=False)]
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except PermissionError:
+                self._unread.append(directory)
+                continue
+            yield directory, directory_stamp(f"{root}/{directory}")
+            for name in inside:
+                if as_text(name) == name:
+                    todo.append(f"{directory}/{self._spelling(directory, name)}")
+                else:
+                    self._unread.append(f"{directory}/{as_text(name)}")
+
+    def _is_read(self, directory: str) -> bool:
+        return not self._unread or set(levels(directory)).isdisjoint(self._unread)
+
+    def _spelling(self, directory: str, name: str) -> str:
+        """Composed, where the disk takes both spellings for one."""
+        if name.isascii():
+            return name
+        composed, above = (
+            unicodedata.normalize("NFC", as_text(name)),
+            f"{self._copy.root}/{directory}",
+        )
+        with suppress(OSError):
+            if composed == name or os.path.samefile(f"{above}/{composed}", f"{above}/{name}"):
+                return composed
+        return as_text(name)
+
+    def _follow_folders(self, present: dict[str, str | None]) -> None:
+        """Give each of the service's folders the directory that stands for it now."""
+        folders = [f for key in self._copy.selected for f in self._store.files.folder_items(key)]
+        taken = {folder.directory for folder in folders} | {folder.place for folder in folders}
+        by_inode = {
+            _inode(stamp): path for path, stamp in present.items() if stamp and path not in taken
+        }
+        claimed, renamed = {folder.directory for folder in folders}, dict[str, str]()
+        for folder in sorted(folders, key=lambda folder: folder.directory or ""):
+            was = folder.directory
+            if was in present:
+                if (present[was], None) != (folder.stamp, folder.lost_at):
+                    self._outgoing.set([folder], stamp=present[was], lost_at=None)
+            elif was and not self._is_read(was):
+                continue
+            elif was and (now := self._renamed_to(folder, present, by_inode, renamed)):
+                renamed[was] = now
+                by_inode.pop(_inode(present[now]), None)
+                self._outgoing.change(
+                    folder, directory=now, stamp=present[now], moved=1, lost_at=None
+                )
+                self._outgoing.move_directory(was, now)
+                self._store.files.unplace([folder])
+            elif was and was == folder.place:
+                if not folder.lost_at:
+                    self._outgoing.lose(folder, self._started)
+            elif was or (folder.place in present and folder.place not in claimed):
+                self._copy.seat(folder)
+
+    def _renamed_to(
+        self,
+        folder: Item,
+        present: dict[str, str | None],
+        by_inode: dict[str, str],
+        renamed: dict[str, str],
+    ) -> str | None:
+        """A disk may give a new directory the inode of a deleted one, so that is not enough."""
+        above, _, name = folder.directory.rpartition("/")
+        if not (found := by_inode.get(_inode(folder.stamp))):
+            return None
+        if present[found] == folder.stamp or found == f"{renamed.get(above)}/{name}":
+            return found
+        stamps = self._store.local.stamps(folder.directory)
+        for name, (stamp, _, _) in stamps.items():
+            with suppress(OSError):
+                if stamp_of(os.lstat(f"{self._copy.root}/{found}/{name}")) == stamp:
+                    return found
+        return None
+
+    def _compare(self, directory: str, is_there: bool) -> None:
+        known = self._store.local.stamps(directory)
+        for name, stat in self._files(directory) if is_there else ():
+            if not (row := known.pop(name, None)):
+                if self._copy.takes(directory, name):
+                    self._strays.append((directory, name, stat))
+            elif row[0] != stamp_of(stat) and (item := self._store.item(*row[1:])):
+                self._reread(item, stat)
+        for name, row in known.items():
+            if not name.endswith("/") and (item := self._store.item(*row[1:])):
+                self._outgoing.lose(item, self._started)
+
+    def _files(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
+        with suppress(FileNotFoundError), os.scandir(f"{self._copy.root}/{directory}") as entries:
+            for entry in entries:
+                try:
+                    stat = entry.stat(follow_symlinks=False)
+                    stat = stat if stat.st_ino else os.lstat(entry.path)  # Windows leaves it out
+                except FileNotFoundError:
+                    continue
+                if not modes.S_ISDIR(stat.st_mode):
+                    yield self._spelling(directory, entry.name), stat
+
+    def _read(self, path: str, stat: os.stat_result) -> tuple[str, bytes] | None:
+        """Its stamp and digest, both empty if it cannot be read. None if it has to wait."""
+        ready_at = settles_at(stat, self._copy.turn.settings.sync.settle_s)
+        if stat.st_size > _READ_AT_ONCE and ready_at > time.time():
+            self._copy.look_again(ready_at)
+            return None
+        self._copy.turn.check_halt()
+        digest = digest_of(f"{self._copy.root}/{path}") if modes.S_ISREG(stat.st_mode) else None
+        return (stamp_of(stat), digest) if digest else ("", b"")
+
+    def _reread(self, item: Item, stat: os.stat_result) -> None:
+        if not (read := self._read(item.path, stat)):
+            return
+        stamp, digest = read
+        edited = None if digest and digest == item.digest else digest
+        if item.collection == NEW:
+            self._outgoing.change(item, stamp=stamp, digest=digest)
+        elif edited != item.edited:
+            self._outgoing.change(item, stamp=stamp, edited=edited)
+        else:
+            self._outgoing.set([item], stamp=stamp)
+        if item.collection != NEW and edited is None:
+            self._copy.conflicts.remember(item, item.path, digest)
+
+    def _add_strays(self) -> None:
+        lost = self._outgoing.lost() if self._strays else ()
+        digests = {item.stamp: item.edited or item.digest for item in lost}
+        for directory, name, stat in self._strays:
+            known = digests.get(stamp := stamp_of(stat))
+            if read := (stamp, known) if known else self._read(f"{directory}/{name}", stat):
+                self._outgoing.add(directory, name, *read, None)
+
+    def _hand_over(self, newcomer: Item, item: Item) -> None:
+        if item.collection == NEW:
+            self._outgoing.hand_over(newcomer, item, digest=newcomer.digest, place=newcomer.place)
+        else:
+            edited = None if newcomer.digest == item.digest else newcomer.digest
+            self._outgoing.hand_over(newcomer, item, edited=edited, moved=1)
+
+    def _add_directories(self, present: dict[str, str | None]) -> None:
+        """One that was ours is a leftover, and becomes a folder again only for what it holds."""
+        homes, outgoing = self._copy.homes(), self._outgoing
+        listed = {i.path[:-1]: i for i in outgoing.newcomers() if i.path.endswith("/")}
+        wanted = {path for path in present if path not in homes and self._copy.takes(path, None)}
+        outgoing.drop(item for path, item in listed.items() if path not in wanted)
+        ours = {level for path in self._store.local.tokens() for level in levels(path)}
+        new = wanted - ours | outgoing.target_directories()
+        new = {level for path in new for level in levels(path)} & wanted
+        for path in sorted(new - listed.keys()):
+            above, _, name = path.rpartition("/")
+            outgoing.add(above, f"{name}/", "", b"", None)
+
+
+def is_own(directory: str, name: str, top: str) -> bool:
+    """Whether it is an editor's or ours, and no document."""
+    return any(map(is_temporary, [*directory.split("/"), name])) or (directory, name) == (
+        top,
+        NAMES_FILE,
+    )
+
+
+def _inode(stamp: str | None) -> str:
+    return (stamp or "").rpartition(".")[2]
+
+
+def _names(path: str) -> Iterator[str]:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as entries:
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield unicodedata.normalize("NFC", as_text(entry.name))

@@ -1,0 +1,124 @@
+"""New, edited, moved and deleted files and folders, as changes for a service."""
+
+from typing import TYPE_CHECKING
+
+from desktopsync.core.change import Create, Discard, Pushed, Relocate, Update
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import File
+from desktopsync.core.plan import Send, Step
+from desktopsync.engine.files.places import Home
+from desktopsync.engine.up.sender import Job, NotYet, Sender
+from desktopsync.mirror.names import title_of
+from desktopsync.state.rows import Item
+
+if TYPE_CHECKING:
+    from desktopsync.engine.files.copy import FileCopy
+
+
+class FileSender(Sender):
+    _copy: "FileCopy"
+
+    def job(self, item: Item, send: Send, step: Step) -> Job | None:
+        if send is Send.CREATE:
+            return self._create(item)
+        key, file = item.collection, self._store.files.file(item.collection, item.id)
+        entry = item.entry(file)
+        if send is Send.UPDATE:
+            update = Update(entry, self._body(item, item.edited))
+            return Job(item, key, update, _with(item.sent, item.edited), "overwrite")
+        if send is Send.DISCARD:
+            if file.is_folder and self._store.files.holds_any(key, item.id):
+                raise NotYet
+            directory = None if file.is_folder else item.directory
+            return Job(item, key, Discard(entry), harm="delete", directory=directory)
+        directory, _, name = (item.directory if file.is_folder else item.path).rpartition("/")
+        home = self._home(directory)
+        to = self._copy.collections[home.key]
+        # The name that we gave it may be escaped, shortened or marked.
+        renamed = not to.extension and name != (item.base_spot or "").rpartition("/")[2]
+        moved = File(title_of(name) if renamed else file.title, home.folder, None, file.is_folder)
+        return Job(item, key, Relocate(entry, to, moved))
+
+    def detail(self, item: Item, send: Send, step: Step) -> str:
+        return f"from {item.place}" if send is Send.RELOCATE and item.name else ""
+
+    def confirm(self, done: list[tuple[Job, Pushed]]) -> None:
+        store, collections, spare = self._store, self._copy.collections, []
+        with store.transaction():
+            for job, pushed in done:
+                item, change = job.item, job.change
+                if isinstance(change, Update):
+                    self._agree(store.item(job.key, item.id) or item, item.edited or b"")
+                elif isinstance(change, Create) and not change.body:
+                    store.outgoing.drop([item])
+                elif isinstance(change, Create):
+                    spare += [] if self._adopt(job, pushed) else [item]
+                else:
+                    if not (isinstance(change, Relocate) and change.to is collections[job.key]):
+                        store.remote.remove(job.key, [item.id])
+                    store.outgoing.set([item], moved=0, approved=0)
+                    store.files.unplace([item])
+                    store.outgoing.excuse([item])
+        self._copy.room.retire(spare)
+        self._copy.digest_listing()
+        with store.transaction():
+            for job, pushed in done:
+                if made := store.item(job.key, pushed.made or job.item.id):
+                    store.outgoing.set([made], base_spot=made.spot)
+                    if isinstance(job.change, Create) and not job.change.body:
+                        self._copy.seat(made, job.item.path[:-1])
+
+    def undo(self, items: list[Item]) -> None:
+        self.calm([item for item in items if not item.name])
+        self._copy.room.retire([item for item in items if item.name])
+
+    def calm(self, items: list[Item]) -> None:
+        super().calm(items)
+        self._store.files.unplace([item for item in items if item.moved and not item.name])
+        self._store.outgoing.set([i for i in items if i.lost_at and i.parked], directory=None)
+
+    def _home(self, directory: str) -> Home:
+        if home := self._copy.homes().get(directory):
+            return home
+        if self._copy.takes(directory, None):
+            raise NotYet  # its folder is on its way
+        raise ItemRejected(
+            "It is not in a folder that the service has.", remedy="Move it into one that is there."
+        )
+
+    def _create(self, item: Item) -> Job:
+        name = item.name or ""
+        body = None if name.endswith("/") else self._body(item, item.digest)
+        home = self._home(item.directory)
+        if not home.selected:
+            raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
+        file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
+        change = Create(item.id, body, file, again=bool(item.sent))
+        return Job(item, home.key, change, _with(item.sent, item.digest or b"/"))
+
+    def _adopt(self, job: Job, pushed: Pushed) -> bool:
+        item, outgoing = job.item, self._store.outgoing
+        if not (owner := self._owner(job, pushed)):
+            return False
+        outgoing.hand_over(item, owner, base_tags="")
+        if not pushed.found:
+            self._agree(owner, item.digest, item.path)
+        elif job.sent == item.digest.hex():  # the service's may have been edited since
+            outgoing.set([owner], base_version="", digest=item.digest)
+        else:
+            outgoing.set([owner], base_version="", digest=b"", edited=item.digest, sent=job.sent)
+        return True
+
+    def _agree(self, item: Item, digest: bytes, path: str | None = None) -> None:
+        """Where the service has its own way of writing the file, that one is fetched next."""
+        rewritten = bool(self._copy.collections[item.collection].extension)
+        version, sent = ("", item.version) if rewritten else (item.version, None)
+        self._copy.conflicts.remember(item, path or item.path, digest)
+        self._store.outgoing.change(
+            item, base_version=version, digest=digest, edited=None, sent=sent
+        )
+
+
+def _with(sent: str | None, digest: bytes | None) -> str:
+    """Every content that may have arrived."""
+    return " ".join(sorted({*(sent or "").split(), (digest or b"").hex()}))

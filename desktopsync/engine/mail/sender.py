@@ -1,0 +1,153 @@
+"""Flags, labels, moves and new messages, as changes for a mail service."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from desktopsync.core.change import Create, Discard, Pushed, Relocate
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import DELETED, Entry, Page, Retag, Tags
+from desktopsync.core.plan import Action, Send, Step
+from desktopsync.engine.mail.labels import unknown_name
+from desktopsync.engine.mail.routes import Destination
+from desktopsync.engine.up.sender import Job, NewFolder, NotYet, Sender
+from desktopsync.mirror import maildir
+from desktopsync.state.rows import NEW, Item, join_tags, split_tags
+
+if TYPE_CHECKING:
+    from desktopsync.engine.mail.copy import MailCopy
+
+_COPY_WAITS_S = 600
+"""Some programs move a message by copying it, and delete the original only later."""
+
+
+class MailSender(Sender):
+    _copy: "MailCopy"
+
+    def prepare(self, items: list[Item]) -> None:
+        new = [item for item in items if item.collection == NEW and not item.sent]
+        digests = {digest for item in new for digest in (item.digest, item.edited) if digest}
+        self._originals = self._store.live_directories(digests) if digests else {}
+
+    def job(self, item: Item, send: Send, step: Step) -> Job | None:
+        if send is Send.CREATE:
+            return self._create(item)
+        key, routes, home = item.collection, self._copy.routes, self._copy.home(item)
+        if send is Send.RETAG:
+            add, remove = self._retagging(item, step)
+            if new := next(filter(None, map(unknown_name, add)), None):
+                if not self._copy.collections[key].routes:
+                    raise ItemRejected(f"This folder's messages cannot have the label {new!r}.")
+                raise NewFolder((new,))
+            if add & routes.bin_tags(key):
+                raise ItemRejected(
+                    "Trash and Spam cannot be given as labels.",
+                    remedy="Take the label away again, and move the file to that folder.",
+                )
+            return self._retag(item, add, remove)
+        to = self._destination(item) if send is Send.RELOCATE else None
+        if to is None or (to.key == key and to.bin == "trash"):
+            return Job(item, key, Discard(item.entry()), harm="delete", directory=home)
+        if to.key == key:
+            job = self._retag(item, *routes.retagging(to, split_tags(item.tags or "")))
+        else:
+            job = Job(item, key, Relocate(item.entry(), self._copy.collections[to.key]))
+        return Job(item, key, job.change, job.sent, "delete", home) if to.bin else job
+
+    def detail(self, item: Item, send: Send, step: Step) -> str:
+        if send is Send.RELOCATE:
+            return f"from {self._copy.home(item)}"
+        if send is not Send.RETAG:
+            return ""
+        names = self._copy.collections[item.collection].tag_names
+        return " ".join(
+            sign + (unknown_name(tag) or names.get(tag, tag.lstrip("\\$")))
+            for sign, tags in zip("+-", self._retagging(item, step), strict=True)
+            for tag in sorted(tags)
+        )
+
+    def confirm(self, done: list[tuple[Job, Pushed]]) -> None:
+        store, retagged, adopted, spare = self._store, [], [], []
+        with store.transaction():
+            for job, pushed in done:
+                item, change = job.item, job.change
+                if isinstance(change, Retag):
+                    retagged.append((item, join_tags(change.add), join_tags(change.remove)))
+                    if item.moved or maildir.labels(change.add | change.remove):
+                        store.set_stale(True)
+                elif isinstance(change, Create):
+                    if owner := self._adopt(job, pushed, change.tags):
+                        adopted.append(owner)
+                    else:
+                        spare.append(item)
+                elif isinstance(change, Discard) and (tag := self._copy.routes.trash_tag(job.key)):
+                    retag = Retag(item.id, frozenset([tag]), revision=item.entry().revision)
+                    store.remote.take(job.key, Page(cursor="", retags=[retag]))
+                else:  # it turns up in its new folder, where its file is known again
+                    store.remote.remove(job.key, [item.id])
+            store.outgoing.retagged(retagged)
+            for key in {item.collection for item, _, _ in retagged}:
+                store.remote.take(key, Page(cursor=""))
+        if not self._copy.rename([(item, self._copy.step(item)) for item in adopted], spare):
+            self._copy.look_again()
+
+    def undo(self, items: list[Item]) -> None:
+        self.calm([item for item in items if not item.name])
+        self._copy.rename(
+            [
+                (item, Step(Action.ARRANGE, self._copy.step(item).tags - {DELETED}, home))
+                for item in items
+                if item.name and (home := self._copy.home(item))
+            ]
+        )
+
+    def _retagging(self, item: Item, step: Step) -> tuple[Tags, Tags]:
+        remote, unsent = split_tags(item.tags or ""), self._copy.policy(item).private
+        return step.tags - remote - unsent - {DELETED}, remote - step.tags - unsent
+
+    def _retag(self, item: Item, add: Tags, remove: Tags) -> Job:
+        return Job(item, item.collection, Retag(item.id, add, remove), join_tags(add | remove))
+
+    def _destination(self, item: Item) -> Destination:
+        if not (to := self._copy.routes.destination(item.directory)):
+            raise NewFolder(self._copy.routes.path(item.directory))
+        return to
+
+    def _create(self, item: Item) -> Job | None:
+        flags = maildir.flags(item.name or "")
+        twins = {
+            d
+            for digest in (item.digest, item.edited)
+            for d in self._originals.get(digest or b"", ())
+        }
+        if item.directory in twins or (DELETED in flags and not item.sent):
+            return None
+        body = self._body(item, item.digest)
+        if not item.edited:
+            raise ItemRejected("The file is not a mail message.", remedy="Move it elsewhere.")
+        if twins and any(collection.routes for collection in self._copy.collections.values()):
+            raise ItemRejected(
+                "It is a copy of a message that the account has, and Gmail keeps each one once.",
+                remedy="To give it a label, move the original there.",
+            )
+        if (
+            twins
+            and time.time() < os.lstat(f"{self._copy.root}/{item.path}").st_ctime + _COPY_WAITS_S
+        ):
+            raise NotYet
+        to = self._destination(item)
+        if to.key not in self._copy.selected:
+            raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
+        tags = split_tags(item.sent[1:]) if item.sent else flags | set(filter(None, [to.tag]))
+        change = Create(item.id, body, tags=tags, again=bool(item.sent))
+        return Job(item, to.key, change, f"={join_tags(tags)}")
+
+    def _adopt(self, job: Job, pushed: Pushed, tags: Tags) -> Item | None:
+        store = self._store
+        if pushed.made and not store.item(job.key, pushed.made):
+            store.remote.take(job.key, Page(cursor="", entries=[Entry(pushed.made, tags)]))
+        if not (owner := self._owner(job, pushed)):
+            return None
+        agreed = {"base_version": owner.version, "base_tags": join_tags(tags)}
+        store.outgoing.hand_over(job.item, owner, digest=job.item.digest, **agreed)
+        return store.item(job.key, owner.id)

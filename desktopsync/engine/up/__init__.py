@@ -1,0 +1,1 @@
+"""Sends local changes to the service."""

@@ -1,0 +1,76 @@
+"""Holds back many deletions or overwrites until the person says yes."""
+
+import hashlib
+from collections import Counter
+
+from desktopsync.core import words
+from desktopsync.core.status import Conflict
+from desktopsync.engine.copy import Copy
+from desktopsync.engine.up.sender import Harm, Job
+
+_EXAMPLES = 10
+_OVERWRITES = "/"  # starts the parts that are collections, as it starts no directory
+_QUESTIONS = {
+    "delete": "{} would go to the service's trash, from {}. Send that, or bring them back?",
+    "overwrite": "{} would be overwritten on the service, in {}. Send the changes, or move the"
+    " changed files to Removed and bring back the service's?",
+}
+
+
+class Brake:
+    """For all the jobs of one kind of harm that one round finds."""
+
+    def __init__(self, copy: Copy, harm: Harm) -> None:
+        self.jobs: list[Job] = []
+        self._copy, self._harm = copy, harm
+
+    def part(self, job: Job) -> str | None:
+        """What "most" is measured against. Emptying any folder counts."""
+        return job.directory if self._harm == "delete" else f"{_OVERWRITES}{job.key}"
+
+    def split(self) -> tuple[list[Job], list[Job]]:
+        """Those that may go, and those that wait."""
+        if not self.jobs:
+            return [], []
+        copy, settings = self._copy, self._copy.turn.settings.sync
+        since, items = copy.turn.clock.now() - settings.brake_s, (job.item for job in self.jobs)
+        due = Counter(filter(None, map(self.part, self.jobs)))
+        recent = copy.store.outgoing.recent_harm(since, besides=items)
+        mine = self._harm == "overwrite"
+        hit = due + Counter({p: n for p, n in recent.items() if p.startswith(_OVERWRITES) == mine})
+        if due and hit.total() > settings.brake_items:
+            return [], self.jobs
+        still_there = Counter(
+            job.directory
+            for job in self.jobs
+            if job.item.name and job.item.directory == job.directory
+        )
+        most: set[str | None] = {p for p in due if self._is_most(p, hit[p], still_there[p])}
+        most |= {None} if most else set()
+        return (
+            [job for job in self.jobs if self.part(job) not in most],
+            [job for job in self.jobs if self.part(job) in most],
+        )
+
+    def question(self, held: list[Job]) -> Conflict:
+        mark = hashlib.sha256(f"{self._copy.name} {self._harm}".encode())
+        for job in held:
+            mark.update(f"{job.item.collection} {job.item.id} {job.item.edited!r}\0".encode())
+        counted = [job for job in held if self.part(job)]
+        folders = Counter(job.directory or job.item.directory for job in counted)
+        folder, others = folders.most_common(1)[0][0], len(folders) - 1
+        where = f"{folder} and {words.count(others, 'other folder')}" if others else folder
+        return Conflict(
+            id=f"b{mark.hexdigest()[:6]}",
+            kind="brake",
+            path=folder,
+            message=_QUESTIONS[self._harm].format(words.count(len(counted), "item"), where),
+            choices=("local", "remote"),
+            examples=tuple(job.item.shown for job in counted[:_EXAMPLES]),
+        )
+
+    def _is_most(self, part: str, hit: int, still_there: int) -> bool:
+        local = self._copy.store.local
+        if self._harm == "delete":
+            return hit > local.count_in(part) - still_there
+        return hit > 1 and 2 * hit > local.count_of(int(part.removeprefix(_OVERWRITES)))

@@ -1,0 +1,143 @@
+"""Asks the planner about every item that was touched here, and has its answers carried out."""
+
+from collections import defaultdict
+from collections.abc import Container
+
+from desktopsync.core.change import Create
+from desktopsync.core.errors import FileChanged, ItemRejected
+from desktopsync.core.plan import Action, Send, Step
+from desktopsync.core.source import Foldered, Source, Writable
+from desktopsync.core.status import Conflict
+from desktopsync.engine.copy import BRAKES, Copy
+from desktopsync.engine.up.brake import Brake
+from desktopsync.engine.up.sender import Harm, Job, NewFolder, NotYet
+from desktopsync.engine.up.upload import Upload
+from desktopsync.state.rows import NEW, Item
+
+_BATCH = 10_000
+HARMS: tuple[Harm, ...] = ("delete", "overwrite")
+
+
+class Outbox:
+    """For one slice."""
+
+    def __init__(self, source: Source, copy: Copy) -> None:
+        assert isinstance(source, Writable)
+        self.sender = copy.sender()
+        self.upload = Upload(source, copy, self.sender)
+        self._source, self._copy, self._outgoing = source, copy, copy.store.outgoing
+        self._folders_made: set[tuple[str, ...]] = set()
+        self._acted = False
+
+    def run(self, keys: Container[int], *, scanned_at: float, paired: bool) -> bool:
+        """One round, of at most one change per item. Returns whether another is needed.
+
+        Until downloads have `paired` all they can, no new file is sent for the first time.
+        """
+        copy, brakes = self._copy, {harm: Brake(self._copy, harm) for harm in HARMS}
+        self._acted = self.upload.cut_short = False
+        for items in self._outgoing.touched(_BATCH, copy.turn.clock.now()):
+            copy.turn.check_halt()
+            jobs = []
+            for job in self._jobs(
+                [i for i in items if i.collection in keys or i.collection == NEW], scanned_at
+            ):
+                first_try = isinstance(job.change, Create) and not job.change.again
+                if job.key not in keys or (first_try and not paired):
+                    continue
+                if job.harm and not job.item.approved:
+                    brakes[job.harm].jobs.append(job)
+                else:
+                    jobs.append(job)
+            self._send(jobs)
+            if self.upload.cut_short:
+                return True
+        copy.store.memos.put(
+            BRAKES, [q for brake in brakes.values() if (q := self._release(brake))]
+        )
+        return self._acted
+
+    def job(self, item: Item, send: Send, step: Step) -> Job | None:
+        if job := self.sender.job(item, send, step):
+            self._source.check(self._copy.collections[job.key], job.change)
+        return job
+
+    def _jobs(self, items: list[Item], scanned_at: float) -> list[Job]:
+        copy, jobs, idle = self._copy, [], []
+        local: dict[Action, list[Item]] = defaultdict(list)
+        self.sender.prepare(items)
+        with copy.store.transaction():
+            for item in items:
+                # It may have been on its way to a directory that the scan had passed already.
+                if item.lost_at and (sure_at := self._sure_at(item.lost_at)) > scanned_at:
+                    copy.look_again(sure_at)
+                    idle.append(item)
+                elif (step := copy.step(item)).action is not Action.NOTHING or not step.sends:
+                    local[step.action].append(item)
+                elif job := self._try(item, step, idle):
+                    jobs.append(job)
+            self._outgoing.excuse(idle + local[Action.FORGET])
+            self.sender.calm(calm := local[Action.NOTHING] + local[Action.DOWNLOAD])
+        made, missed = copy.settle(local[Action.ARRANGE]) if local[Action.ARRANGE] else (0, 0)
+        if missed:
+            copy.look_again()
+        self._acted |= bool(made) or any(item.moved or item.lost_at for item in calm)
+        return jobs
+
+    def _sure_at(self, lost_at: float) -> float:
+        settle_s = self._copy.turn.settings.sync.settle_s
+        return lost_at + settle_s
+
+    def _try(self, item: Item, step: Step, idle: list[Item]) -> Job | None:
+        try:
+            try:
+                if job := self.job(item, step.sends[0], step):
+                    return job
+            except NewFolder as needed:
+                self._make_folder(needed.path)
+        except NotYet:
+            pass
+        except FileChanged:
+            self._copy.look_again()
+        except ItemRejected as error:
+            self._copy.postpone(item, error)
+            return None
+        idle.append(item)
+        return None
+
+    def _make_folder(self, path: tuple[str, ...]) -> None:
+        assert isinstance(self._source, Foldered)
+        if path not in self._folders_made:
+            self._source.make_folder(path)
+            self._folders_made.add(path)
+            self._acted = self.upload.outdated = True
+        elif not self.upload.outdated:
+            raise ItemRejected(
+                f"The server does not list {'/'.join(path)} after making it.",
+                remedy="Move the message to a folder that it does list.",
+            )
+
+    def _send(self, jobs: list[Job]) -> None:
+        if jobs:
+            self._acted = True
+            self.upload.run(jobs)
+
+    def _release(self, brake: Brake) -> Conflict | None:
+        """Send what may go. Returns the question about the rest, unless it has been answered."""
+        free, held = brake.split()
+        harm = [(job.item, part) for job in free if (part := brake.part(job))]
+        self._outgoing.note_harm(harm, self._copy.turn.clock.now())
+        self._send(free)
+        if not held:
+            return None
+        question, items = brake.question(held), [job.item for job in held]
+        self._outgoing.excuse(items)
+        match self._copy.turn.answers.get(question.id):
+            case None:
+                return question
+            case "local":
+                self._outgoing.set(items, approved=1)
+            case _:
+                self.sender.undo(items)
+        self._acted = True
+        return None

@@ -1,0 +1,96 @@
+"""Turns the planner's sends into changes for a connector. Each format on disk is a subclass."""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from typing import Literal
+
+from msgspec import Struct
+
+from desktopsync.core.change import Change, Pushed
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.plan import Send, Step
+from desktopsync.engine.copy import Copy
+from desktopsync.engine.up.body import LocalBody, changed, settles_at, unreadable
+from desktopsync.mirror.disk import stamp_of
+from desktopsync.state.rows import Item
+
+Harm = Literal["delete", "overwrite"]
+
+
+class NotYet(Exception):
+    """The change is due, but something else must happen first."""
+
+
+class NewFolder(Exception):
+    """The change needs this folder or label on the service."""
+
+    def __init__(self, path: tuple[str, ...]) -> None:
+        self.path = path
+
+
+class Job(Struct, frozen=True):
+    item: Item
+    key: int
+    """Of the collection that gets the change."""
+    change: Change
+    sent: str | None = None
+    """To be recorded first, for the case that the reply is lost."""
+    harm: Harm | None = None
+    directory: str | None = None
+    """What a deletion thins out. None for an empty folder, which only follows its files."""
+
+
+class Sender(ABC):
+    def __init__(self, copy: Copy) -> None:
+        self._copy, self._store = copy, copy.store
+
+    def prepare(self, items: list[Item]) -> None:  # noqa: B027
+        """Before their jobs are asked for."""
+
+    @abstractmethod
+    def job(self, item: Item, send: Send, step: Step) -> Job | None:
+        """None if it needs no sending after all. Raises ItemRejected, NotYet or NewFolder."""
+
+    @abstractmethod
+    def detail(self, item: Item, send: Send, step: Step) -> str:
+        """For a preview."""
+
+    @abstractmethod
+    def confirm(self, done: list[tuple[Job, Pushed]]) -> None:
+        """Make the base what the service now has. What it said is in the remote view already."""
+
+    @abstractmethod
+    def undo(self, items: list[Item]) -> None:
+        """Take back changes that the brake has held."""
+
+    def calm(self, items: list[Item]) -> None:
+        self._store.outgoing.calm(items)
+
+    def _body(self, item: Item, digest: bytes | None) -> LocalBody:
+        copy = self._copy
+        if not digest:
+            raise unreadable()
+        try:
+            stat = os.lstat(path := f"{copy.root}/{item.path}")
+        except OSError:
+            raise changed() from None
+        if (ready_at := settles_at(stat, copy.turn.settings.sync.settle_s)) > time.time():
+            copy.look_again(ready_at)
+            raise NotYet
+        if stamp_of(stat) != item.stamp:
+            raise changed()
+        if not stat.st_size:
+            raise ItemRejected(
+                "The file is empty, so it is not sent.", remedy="Fill it, or delete it."
+            )
+        note_file = copy.staging.note_file(item.id, digest)
+        return LocalBody(path, stat, note_file, copy.turn.should_give_way)
+
+    def _owner(self, job: Job, pushed: Pushed) -> Item | None:
+        """The item that a Create has made, if it needs a file.
+
+        If not, the copy has or will get what was made, and the person's file is filed.
+        """
+        made = self._store.item(job.key, pushed.made) if pushed.made else None
+        return made if made and not made.name else None
