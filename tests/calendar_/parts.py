@@ -43,7 +43,7 @@ def open_source(google, folder, services=("calendar",), two_way=(), **limits):
 def engine(google, **options):
     """A client with one account, and that account's folder."""
     with (
-        new_profile() as profile,
+        new_profile(sync={"auto": False, "settle_s": 0.01}) as profile,
         Host(profile, vault=MemoryVault(), clock=google.clock, scheduling=False),
     ):
         client, folder = Client(profile), profile.data_dir / "copy"

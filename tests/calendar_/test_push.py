@@ -221,9 +221,8 @@ def test_a_second_try_keeps_the_edits_made_since_the_first(main, pusher):
     id = pusher.create(body).made
     main.change(id, summary="Theirs")
     assert pusher.create(body, again=True).made == id
-    assert [event["summary"] for event in live(main)] == ["Theirs"]
     assert pusher.create(edited(body, "UID:one", "UID:two"), again=True).made == id
-    assert len(live(main)) == 1
+    assert [event["summary"] for event in live(main)] == ["Theirs"]
 
 
 def test_a_series_moves_to_another_calendar_once(google, main, pusher, series):

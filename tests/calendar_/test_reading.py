@@ -118,7 +118,7 @@ def test_alarms_become_the_nearest_reminders_that_google_has():
     [
         lambda body: b"\xef\xbb\xbf" + body,
         lambda body: body.replace(b"\r\n", b"\n"),
-        lambda body: b"\n" + body.replace(b"\r\n", b"\r\n\r\n"),
+        lambda body: b"\n" + body.replace(b"\r\n", b"\r\n" * 100),
         lambda body: body.replace(b"\xc3", b"\xc3\r\n\t"),
         lambda body: body.replace(b"SUMMARY", b"Summary").replace(b"VEVENT", b"vevent"),
     ],

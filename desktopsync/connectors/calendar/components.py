@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from desktopsync.auth.oauth import quoted
 
-_FOLD = re.compile(rb"(?:\r*\n|\r)+[ \t]")  # it may lie inside a character
+_FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]")  # it may lie inside a character
 _DEEPEST = 8
 
 

@@ -15,7 +15,7 @@ from desktopsync.core.change import Create, Pushed
 from desktopsync.core.errors import Transient
 
 # Private properties by which a later try knows an event again, whatever its UID has become.
-_CREATE, _PART, _CONTENT = "desktopsyncCreate", "desktopsyncPart", "desktopsyncContent"
+_CREATE, _PART = "desktopsyncCreate", "desktopsyncPart"
 _MOST_UIDS = 5
 
 
@@ -23,8 +23,7 @@ class Creation:
     def __init__(self, calendar: Events, change: Create, claims: Sequence[Lock]) -> None:
         assert change.body
         self._calendar, self._change, self._claims = calendar, change, claims
-        content = change.body.read()
-        self._content, self._series = _digest(content), read(content, calendar.zone)
+        self._series = read(change.body.read(), calendar.zone)
         self._earlier: dict[str, Json] = {}
         self._made: list[str] = []
         self._events: list[Json] = []
@@ -37,7 +36,7 @@ class Creation:
         if self._change.again:
             marked = filter(_is_main, self._calendar.marked(_CREATE, self._change.id))
             self._earlier = {_marks(event).get(_PART, ""): event for event in marked}
-        names = [_digest(part.uid.encode()) if part.uid else str(n) for n, part in enumerate(parts)]
+        names = [_digest(part.uid) if part.uid else str(n) for n, part in enumerate(parts)]
         if len(names) == len(self._earlier) == 1:  # its UID may have been edited since
             names = list(self._earlier)
         for part, name in zip(parts, names, strict=True):
@@ -55,17 +54,13 @@ class Creation:
         main = self._earlier.get(name) or self._add(series, name)
         self._made.append(main["id"])
         events, strays = [main], []
-        is_current = _marks(main).get(_CONTENT) == self._content
         if name in self._earlier and main.get("recurrence"):
             events = calendar.series(main) or events
-        if series.dates or not is_current:
-            held = Held.of(events, calendar)
-            if is_current:  # only what is missing: the rest may have been edited since
-                was = held.meaning()
-                missing = {k: e for k, e in series.dates.items() if k not in was.off}
-                edit = Edit(calendar, held, Series("", was.main, missing | was.dates, was.off))
-            else:
-                edit = Edit(calendar, held, series)
+        if series.dates:
+            # Only what is missing: what an earlier try made may have been edited since.
+            was = (held := Held.of(events, calendar)).meaning()
+            missing = {key: event for key, event in series.dates.items() if key not in was.off}
+            edit = Edit(calendar, held, Series("", was.main, missing | was.dates, was.off))
             edit.make()
             strays = edit.strays
             if edit.replies:
@@ -77,7 +72,7 @@ class Creation:
     def _add(self, series: Series, name: str) -> Json:
         """Google's import may overwrite an event that has the UID, even a deleted one."""
         assert series.main
-        marks = {_CREATE: self._change.id, _PART: name, _CONTENT: self._content}
+        marks = {_CREATE: self._change.id, _PART: name}
         body = whole(series.main, series.off) | {"extendedProperties": {"private": marks}}
         derived = (f"{self._change.id}-{name}-{n}@desktopsync" for n in range(_MOST_UIDS))
         for uid in filter(None, (series.uid, *derived)):
@@ -116,5 +111,5 @@ def _marks(event: Json) -> dict[str, str]:
     return dict(event.get("extendedProperties", {}).get("private", {}))
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _digest(uid: str) -> str:
+    return hashlib.sha256(uid.encode()).hexdigest()[:16]

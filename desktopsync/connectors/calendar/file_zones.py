@@ -12,6 +12,7 @@ from desktopsync.auth.oauth import quoted
 from desktopsync.connectors.calendar.components import Component, Unreadable
 from desktopsync.connectors.calendar.zones import zone_named
 
+_FIRST_YEAR = 1970  # the zone database vouches for nothing earlier
 _OBSERVANCE = "DTSTART", "TZOFFSETFROM", "TZOFFSETTO", "RRULE", "RDATE"
 
 
@@ -30,6 +31,7 @@ class FileZones:
             return zone
         if not defined:
             raise Unreadable(f"it does not define the time zone {quoted(name)}")
+        year = min(max(year, _FIRST_YEAR), _this_year() + 1)
         try:
             return _by_rules(name, _rules(defined), year, str(zone or self.floating))
         except (ValueError, TypeError, LookupError, OverflowError) as error:
@@ -91,5 +93,5 @@ def same_clock(one: tzinfo | None, other: tzinfo | None, year: int) -> bool:
     """From that year on. Outlook saves Europe/Zurich under a name that means Europe/Berlin."""
     if one is other or not one or not other:
         return one is other
-    years = range(year, max(year, _this_year()) + 1)
+    years = range(min(max(year, _FIRST_YEAR), _this_year()), _this_year() + 2)
     return all(one.utcoffset(noon) == other.utcoffset(noon) for y in years for noon in _noons(y))

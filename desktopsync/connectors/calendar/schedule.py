@@ -216,7 +216,7 @@ def _gist(line: str, start: date) -> object:
     elif frequency == "YEARLY" and by in ({"BYMONTH"}, {"BYMONTH", "BYMONTHDAY"}):
         implied |= {"BYMONTH": str(start.month), "BYMONTHDAY": str(start.day)}
     daily_at_most = frequency in ("DAILY", "WEEKLY", "MONTHLY", "YEARLY") and "BYHOUR" not in by
-    if isinstance(start, datetime) and "UNTIL" in parts and daily_at_most:
+    if isinstance(start, datetime) and "T" in parts.get("UNTIL", "") and daily_at_most:
         until = min(datetime.fromisoformat(parts["UNTIL"]), datetime(9999, 1, 1, tzinfo=UTC))
         until = until.astimezone(start.tzinfo)
         parts["UNTIL"] = str(until.date() - _DAY * (until.time() < start.time()))
