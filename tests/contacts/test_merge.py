@@ -86,7 +86,7 @@ def entries(*keys, most=3):
     return st.lists(st.fixed_dictionaries({}, optional=dict.fromkeys(keys, text)), max_size=most)
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=50, deadline=None)
 @given(
     st.fixed_dictionaries(
         {

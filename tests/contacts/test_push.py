@@ -205,7 +205,7 @@ def test_a_request_that_never_took_effect_is_repeated_after_the_lag(google, book
     assert (receipt.found, names(book)) == (False, ["Sample"])
 
 
-def test_a_file_of_many_cards_goes_on_where_it_stopped(google, book, writer):
+def test_a_file_of_many_cards_goes_on_after_a_restart(google, book, writer, connect):
     wanted = [f"Sample {number // 2:03}" for number in range(210)]
     change, google.people.lag_s = new(*(vcf(f"FN:{name}") for name in wanted)), 300
 
@@ -219,7 +219,7 @@ def test_a_file_of_many_cards_goes_on_where_it_stopped(google, book, writer):
         writer.push(change)
     assert len(living(book)) == 200
     google.clock.advance(62)
-    (receipt,) = writer.push(replace(change, again=True))
+    (receipt,) = connect(two_way=["contacts"]).push(replace(change, again=True))
     assert (receipt.made, len(receipt.entries), names(book)) == (None, 210, wanted)
 
 
@@ -238,6 +238,8 @@ def test_one_refused_file_does_not_hold_back_its_batch(google, book, writer):
     google.inject(api_error(400, "invalidArgument", "Too long."), CREATE, times=2)
     refused, *_ = writer.push(*changes)
     assert ("Too long" in refused.error.message, names(book)) == (True, ["Sample 1", "Sample 2"])
+    writer.push(replace(new(vcf("FN:Corrected")), again=True))
+    assert "Corrected" in names(book)
 
 
 def test_a_refused_photo_is_told_and_its_file_is_not_taken_for_the_contacts(book, writer, id):

@@ -53,6 +53,8 @@ class Book:
         self.api, self.clock = api, clock
         self.unlisted: dict[str, tuple[float, Record]] = {}
         """When we wrote each contact that no listing has shown since, and how we left it."""
+        self.notes: dict[str, str] = {}
+        """Of unfinished Creates, by id. Unlike a body's, these outlast an edit of the file."""
         self._turn = threading.Lock()
 
     def get(self, ids: list[str]) -> dict[str, Record]:

@@ -31,9 +31,9 @@ class _Note(Struct, frozen=True):
 
 
 class _File:
-    def __init__(self, change: Create) -> None:
+    def __init__(self, change: Create, notes: dict[str, str]) -> None:
         assert change.body
-        self.change, self.body = change, change.body
+        self.change, self.body, self._notes = change, change.body, notes
         self.cards = dict(_marked(change.id, cards_of(change)))
         self.made: dict[str, Record] = {}
         self.found = False
@@ -41,7 +41,14 @@ class _File:
 
     def remember(self, unsure_until: float = 0) -> None:
         made = [person["resourceName"] for person in self.made.values()]
-        self.body.note = msgspec.json.encode(_Note(unsure_until, made)).decode()
+        note = msgspec.json.encode(_Note(unsure_until, made)).decode()
+        self.body.note = self._notes[self.change.id] = note
+
+    def recall(self, now: float) -> _Note:
+        try:
+            return msgspec.json.decode(self._notes.get(self.change.id, self.body.note), type=_Note)
+        except msgspec.DecodeError:  # lost, or torn by a crash, so nothing is sure
+            return _Note(now + LAG_S)
 
 
 class Creator:
@@ -54,7 +61,7 @@ class Creator:
         files = []
         for change in changes:
             try:
-                files.append(file := _File(change))
+                files.append(file := _File(change, self._book.notes))
             except ItemRejected as error:
                 yield Failed(change.id, error)
                 continue
@@ -76,10 +83,7 @@ class Creator:
             listed[_mark_of(person).partition("/")[0]][person["resourceName"]] = person
         now = self._book.clock.now()
         for file in files:
-            # A note is lost when the file is edited, and then nothing is sure.
-            note = _Note(now + LAG_S)
-            if file.body.note:
-                note = msgspec.json.decode(file.body.note, type=_Note)
+            note = file.recall(now)
             people = listed[file.change.id]
             people |= self._book.get([id for id in note.made if id not in people])
             file.made = _recognise(file.cards, list(people.values()))
@@ -143,6 +147,7 @@ class Creator:
                     log.warning("A new contact is without its photo. %s", error.message)
                     whole = False  # naming no item keeps the file, in Removed/
         entries = [self._labels.entry(person) for person in file.made.values()]
+        self._book.notes.pop(file.change.id, None)
         made = entries[0].id if len(entries) == 1 and whole else None
         return Pushed(file.change.id, made, file.found, entries)
 
