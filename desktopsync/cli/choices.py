@@ -16,6 +16,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import DriveOptions
 from desktopsync.core.status import Folder, ServiceStatus
 from desktopsync.ipc import services as known
+from desktopsync.ipc.client import Client
 from desktopsync.ipc.services import DriveFolder
 
 _name = click.argument("name")
@@ -40,11 +41,13 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
     if as_json:
         say_json([asdict(service) | {"on": service.name in running} for service in every])
         return
+    unsent = known.unsent(ask(Client.problems) if account.not_copied else [])
     rows = [
-        (s.name, "on", f"{words.count(s.items, 'item')}, {known.state(s, now)}")
+        (s.name, "on", f"{words.count(s.items, 'item')}, {state}")
         if s.name in running
         else (s.name, "off", "")
         for s in every
+        for state in [known.state(s, now, unsent[account.name, s.name])]
     ]
     table(("SERVICE", "SYNC", "STATE"), rows, [service.error for service in every])
     if off:

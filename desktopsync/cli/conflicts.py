@@ -21,7 +21,7 @@ from desktopsync.ipc.conflicts import ANSWERS, LOCAL, REMOTE, Row, compare, kept
 @click.option(
     "--keep",
     type=click.Choice(get_args(Keep), case_sensitive=False),
-    help="This computer's version, the server's, or both. The loser is kept in Removed/.",
+    help="This computer's version, the service's, or both. The loser is kept in Removed/.",
 )
 @click.option("--dismiss", is_flag=True, help="Stop listing a settled one; with no ID, all.")
 def resolve(id: str | None, keep: Keep | None, dismiss: bool) -> int:
@@ -35,8 +35,6 @@ def resolve(id: str | None, keep: Keep | None, dismiss: bool) -> int:
         return _settle(conflict, keep)
     if conflict and not dismiss:
         _show(conflict)
-    elif conflict and conflict.choices:
-        raise BadInput("That conflict still waits for an answer.", remedy=_how(conflict))
     else:
         ask(lambda client: client.dismiss(conflict.id if conflict else None))
         say("Dismissed. The versions in Removed/ stay.")
@@ -69,15 +67,7 @@ def _find(id: str) -> Conflict:
     )
 
 
-def _how(conflict: Conflict) -> str:
-    return f"Run: desktopsync resolve {conflict.id} --keep {'|'.join(conflict.choices)}"
-
-
 def _settle(conflict: Conflict, keep: Keep) -> int:
-    if not conflict.choices:
-        raise BadInput("That conflict is already settled.", remedy=" ".join(kept(conflict)))
-    if keep not in conflict.choices:
-        raise BadInput(f"That conflict cannot keep {keep}.", remedy=_how(conflict))
     follower = Follower(lambda client: [client.resolve(conflict.id, keep)], minds_waiting=False)
     status = ask(follower.follow)
     for again in ask(Client.conflicts):
@@ -88,8 +78,7 @@ def _settle(conflict: Conflict, keep: Keep) -> int:
 
 
 def _show(conflict: Conflict) -> None:
-    say(f"{conflict.account}: {conflict.path}")
-    say(conflict.message)
+    say(f"{conflict.account}: {conflict.message}")
     if conflict.kind == "brake":
         for example in conflict.examples:
             say(f"  {example}")

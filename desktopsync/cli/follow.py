@@ -73,12 +73,12 @@ class Follower:
         found = [c for c in client.conflicts() if (c.account, c.service) in self._sources]
         settled = [c for c in found if (c.settled_at or 0) >= self._began_at]
         for conflict in settled[:_MOST_TOLD]:
-            say(f"{conflict.account}: {conflict.path}: {conflict.message}", colour="yellow")
+            say(f"{conflict.account}: {conflict.message}", colour="yellow")
         if settled:
             say(f"{words.count(len(settled), 'conflict')} settled. See: desktopsync problems")
         if waiting := [conflict for conflict in found if conflict.choices]:
             for conflict in waiting[:_MOST_TOLD] if self._minds_waiting else ():
-                warn(f"{conflict.account}: {conflict.path}: {conflict.message}")
+                warn(f"{conflict.account}: {conflict.message}")
                 self._statuses.add(FAILED)
             see = f"resolve {waiting[0].id}" if len(waiting) == 1 else "problems"
             say(f"{two_way.waiting(len(waiting))} See: desktopsync {see}", err=True)

@@ -91,6 +91,6 @@ def _show(name: str, settings: TwoWay, *, several: bool) -> None:
         say(f"Two-way sync is off for {name}. To turn it on, run: {command('two-way', name)} on")
         return
     say(f"Two-way sync is on for {name}{f' ({titles(settings.services)})' * several}.")
-    deletions = "sent, to the trash" if settings.send_deletions else "not sent: the file comes back"
-    say(f"Deletions  {deletions}")
-    say(f"Conflicts  {settings.conflicts}: {RULES[settings.conflicts].lower()}. {LOSER}")
+    deletions = "Sent, to the trash" if settings.send_deletions else "Not sent: the file comes back"
+    say(f"Deletions  {deletions}.")
+    say(f"Conflicts  {RULES[settings.conflicts]} ({settings.conflicts}). {LOSER}")

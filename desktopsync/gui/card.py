@@ -160,7 +160,7 @@ class Card(QFrame):
 
     def _show_question(self) -> None:
         waiting = self._waiting()
-        first = f"{waiting[0].path}: {waiting[0].message}" if waiting else ""
+        first = waiting[0].message if waiting else ""
         self._question.tell(Fault("", two_way.waiting(len(waiting)), first) if waiting else None)
 
     def _review(self) -> None:

@@ -31,7 +31,7 @@ from desktopsync.ipc.conflicts import (
     kept,
 )
 
-_NOTHING_LOST = "Whichever you choose, the other version is kept in Removed/."
+_NOTHING_LOST = "Nothing is lost: a version that you do not keep goes to Removed/."
 _LONGEST_NAME = 48
 
 
@@ -77,7 +77,7 @@ class BrakeQuestion(_Question):
         lines = min(len(conflict.examples), 10) + 2
         examples.setFixedHeight(lines * self.fontMetrics().height())
         self.add(column(Line(f"Some of the files, in {conflict.account}:"), examples, gap=5))
-        undo = "These are not sent yet. Undoing brings the server's files back to this computer."
+        undo = "These are not sent yet. Undoing brings the service's files back to this computer."
         self.add(Text(undo, "muted"))
         send = Button(ANSWERS["brake"]["local"], partial(self.answer, "local"))
         self.buttons.addButton(send, QDialogButtonBox.ButtonRole.DestructiveRole)
@@ -98,10 +98,9 @@ class Versions(_Question):
         self, parent: QWidget, bridge: Bridge, conflict: Conflict, found: Comparison
     ) -> None:
         name = conflict.path.rpartition("/")[2]
-        title = name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
+        short = name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
+        title = f"{conflict.account}  ›  {short}"
         super().__init__(parent, bridge, conflict, title)
-        self._conflict = conflict
-        self.add(Line(f"{conflict.account}  ›  {conflict.path}", "muted"))
         sides = row(self._side(LOCAL, found.local), self._side(REMOTE, found.remote), gap=12)
         for place in range(2):
             sides.setStretch(place, 1)

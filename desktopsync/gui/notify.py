@@ -4,6 +4,7 @@ import html
 import queue
 import sys
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from desktopsync.gui.view import View
 from desktopsync.ipc import services, two_way
 
 _TIMEOUT_S = 5
+_ANSWER_TAKES_S = 60
 
 
 class Notifier:
@@ -28,6 +30,7 @@ class Notifier:
         """Whom each cause's notification speaks of."""
         self._conflicts: set[tuple[str, str, float | None]] = set()
         """Those that were told of. One that waits is the same whatever its id."""
+        self._waited: dict[tuple[str, str], float] = {}
         self._bus = _Bus() if sys.platform == "linux" else None
 
     def follow(self, view: View) -> None:
@@ -52,8 +55,8 @@ class Notifier:
             return  # they are not known yet
         told = self._conflicts
         now = {(c.account, c.path, c.settled_at): c for c in view.conflicts}
-        # The person knows of one that they have just answered.
-        news = [c for key, c in now.items() if not told & {key, (c.account, c.path, None)}]
+        self._waited |= {(name, path): time.time() for name, path, at in told if at is None}
+        news = [c for key, c in now.items() if key not in told and not self._was_answered(c)]
         self._conflicts, waiting = set(now), sum(bool(c.choices) for c in view.conflicts)
         if asking := [conflict for conflict in news if conflict.choices]:
             title = two_way.waiting(waiting).removesuffix(".")
@@ -64,6 +67,11 @@ class Notifier:
             title = f"{words.count(len(settled), 'conflict')} settled"
             self._show("settled", title, _detail(settled[0]), "attention")
 
+    def _was_answered(self, conflict: Conflict) -> bool:
+        """If so, the person knows how it was settled."""
+        waited_until = self._waited.get((conflict.account, conflict.path), 0)
+        return 0 < (conflict.settled_at or 0) < waited_until + _ANSWER_TAKES_S
+
     def _show(self, cause: str, title: str, detail: str, look: str) -> None:
         if self._bus:
             self._bus.outbox.put(partial(self._bus.show, cause, title, detail, look))
@@ -72,7 +80,7 @@ class Notifier:
 
 
 def _detail(conflict: Conflict) -> str:
-    return f"{conflict.account}: {conflict.path}: {conflict.message} See Problems in the window."
+    return f"{conflict.account}: {conflict.message} See Problems in the window."
 
 
 def _causes(view: View) -> dict[str, dict[str, str]]:

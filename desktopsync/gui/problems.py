@@ -94,7 +94,11 @@ def _place(each: Trouble) -> tuple[str, str]:
 
 
 def _cause(each: Trouble) -> str:
-    return services.cause(each) if isinstance(each, Problem) else each.message
+    if isinstance(each, Problem):
+        return services.cause(each)
+    if each.message.startswith(f"{each.path} "):  # which has columns of its own
+        return f"It{each.message.removeprefix(each.path)}"
+    return each.message
 
 
 def _next(each: Trouble) -> str:
@@ -107,4 +111,4 @@ def _explain(each: Trouble) -> str:
     """A path is often too long for its column."""
     if isinstance(each, Problem):
         return f"{each.item}: {_cause(each)}" if "/" in each.item else _cause(each)
-    return "\n".join([f"{each.path}: {each.message}", *([] if each.choices else kept(each))])
+    return "\n".join([each.message, *([] if each.choices else kept(each))])

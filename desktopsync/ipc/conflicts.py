@@ -14,10 +14,14 @@ from desktopsync.core import words
 from desktopsync.core.merge import LARGEST_TEXT, is_text
 from desktopsync.core.status import Conflict, Keep
 
-LOCAL, REMOTE = "On this computer", "On the server"
+LOCAL, REMOTE = "On this computer", "On the service"
 ANSWERS: dict[str, dict[Keep, str]] = {
-    "edited": {"local": "Keep this computer's", "remote": "Keep the server's", "both": "Keep both"},
-    "deleted": {"local": "Keep my edit", "remote": "Accept the deletion", "both": "Keep both"},
+    "edited": {
+        "local": "Keep this computer's",
+        "remote": "Keep the service's",
+        "both": "Keep both",
+    },
+    "deleted": {"local": "Keep my edit", "remote": "Accept the deletion"},
     "brake": {"local": "Send the changes", "remote": "Undo the changes"},
 }
 
@@ -79,7 +83,7 @@ def alike(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
 
 def kept(conflict: Conflict) -> list[str]:
     """Where each version is now."""
-    files = {"This computer's": conflict.local_file, "The server's": conflict.remote_file}
+    files = {"This computer's": conflict.local_file, "The service's": conflict.remote_file}
     return [f"{whose} version: {file}" for whose, file in files.items() if file]
 
 

@@ -18,12 +18,12 @@ _HELD = {
     Intent.CONFLICT: "Changed on both sides",
 }
 _THERE = {
-    Intent.MAKE_FOLDER: "Make folders on the server",
+    Intent.MAKE_FOLDER: "Make folders on the service",
     Intent.UPLOAD: "Upload",
-    Intent.RETAG: "Change flags or labels on the server",
-    Intent.MOVE: "Rename or move on the server",
-    Intent.OVERWRITE: "Overwrite on the server",
-    Intent.TRASH: "Move to the server's trash",
+    Intent.RETAG: "Change flags or labels on the service",
+    Intent.MOVE: "Rename or move on the service",
+    Intent.OVERWRITE: "Overwrite on the service",
+    Intent.TRASH: "Move to the service's trash",
 }
 
 

@@ -101,7 +101,7 @@ def needs_sign_in(fault: Fault) -> bool:
     return fault.kind == "NeedsLogin" or fault.remedy.startswith("Sign in again")
 
 
-def state(service: ServiceStatus, now: float, not_sent: int = 0) -> str:
+def state(service: ServiceStatus, now: float, not_sent: int) -> str:
     if service.error:
         return "not available" if is_off(service.error) else "failed"
     return synced(service, now, not_sent)
@@ -129,7 +129,8 @@ def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
 
 
 def cause(problem: Problem) -> str:
-    return f"Not sent: {problem.cause}" if problem.sending else problem.cause
+    unsaid = problem.sending and "not sent" not in problem.cause
+    return f"Not sent: {problem.cause}" if unsaid else problem.cause
 
 
 def lineage(name: str) -> Iterator[str]:

@@ -17,7 +17,7 @@ DELETIONS = (
     "Without this, a deleted file comes back."
 )
 RULES: dict[ConflictRule, str] = {
-    "prefer-remote": "Keep the server's version",
+    "prefer-remote": "Keep the service's version",
     "prefer-local": "Keep this computer's version",
     "merge": "Merge text, and ask where edits overlap",
     "ask": "Ask me",

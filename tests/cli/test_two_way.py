@@ -11,6 +11,7 @@ from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.cli.conftest import address_shown
 from tests.cli.test_services import ME, asked
+from tests.support import add_imap, finished
 
 
 @pytest.fixture
@@ -34,7 +35,8 @@ def drive(cli, google, engine, tmp_path):
         process = cli.start("add", "google", "Home", *where, "--services", "drive", *options)
         google.approve(address_shown(process), ME)
         cli.finish(process)
-        cli("sync")
+        for task in Client().sync():
+            finished(Client(), [task])
         return store, id, tmp_path / "copy/Drive/My Drive/Note.txt"
 
     return add
@@ -44,10 +46,12 @@ def content(store, id):
     return b"".join(store.items[id].content.chunks())
 
 
-def test_nothing_is_sent_before_the_preview_is_agreed_to(cli, dovecot, imap, profile, tmp_path):
+def test_nothing_is_sent_before_the_preview_is_agreed_to(
+    cli, dovecot, imap, engine, profile, tmp_path
+):
     user = dovecot.mailbox(1)
-    cli("add", "imap", "Work", *imap(user), "--folder", "copy")
-    cli("sync")
+    add_imap(client := Client(), "Work", dovecot, user, folder="copy")
+    finished(client, client.sync())
     (inbox,) = tmp_path.glob("copy/Mail/INBOX/new")
     (inbox / "draft").write_bytes(b"Subject: mine\r\n\r\nText\r\n")
 
@@ -73,18 +77,20 @@ def test_options_that_cannot_work_are_refused_with_the_reason(cli, imap, engine,
 
 
 def test_two_way_is_saved_only_once_google_allows_it(cli, google, drive, profile):
-    drive()
+    drive("--services", "gmail,drive")
 
     def turn_on(allow, status):
-        process = cli.start("two-way", "Home", "on", "--send-deletions", "--yes")
+        process = cli.start(
+            "two-way", "Home", "on", "--services=drive", "--send-deletions", "--yes"
+        )
         url = address_shown(process)
-        assert asked(url) == set(WRITE_SCOPES["drive"])
+        assert asked(url) == {*SCOPES["gmail"], *WRITE_SCOPES["drive"]}
         google.approve(url, ME, allow)
         cli.finish(process, status)
         account = load(profile.config_file).accounts["Home"]
         return account.two_way, account.send_deletions
 
-    assert turn_on(SCOPES["drive"], 1) == ((), False)
+    assert turn_on(SCOPES["gmail"], 1) == ((), False)
     assert turn_on(None, 0) == (("drive",), True)
     cli("two-way", "Home", "off")
     assert not load(profile.config_file).accounts["Home"].send_deletions

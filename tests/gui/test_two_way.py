@@ -54,8 +54,9 @@ def test_two_way_starts_after_its_preview_and_a_conflict_takes_one_click(person,
     person.click("Review…", card)
     shown = person.find(QTextEdit, "Differences").toPlainText()
     assert shown.split() == ["one", "one", "mine", "<b>theirs</b>"]
-    person.click("Keep the server's")
-    person.sees("Synced\n", card)
+    person.click("Keep the service's")
+    person.sees("1 conflict settled", card)
+    person.until(lambda: person.app.bridge.view.conflicts)
     assert (folder / "0.txt").read_text() == "one\n<b>theirs</b>\n"
     assert len(notifications("both: Drive/My Drive/0.txt")) == 1
 
