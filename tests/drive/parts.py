@@ -68,16 +68,16 @@ class Reader:
 
 
 @contextlib.contextmanager
-def engine(google, profile, vault=None):
+def engine(google, profile, vault=None, **options):
     """A client with the account "work", whose folder is "copy" in the profile."""
     with Host(profile, vault=vault or MemoryVault(), clock=google.clock, scheduling=False):
         client = Client(profile)
         flow = client.begin_add_google(
             "work",
             client_secrets=google.write_client_file(profile.data_dir / "client.json"),
-            services=["gmail", "drive"],
             api_url=google.url,
             folder=profile.data_dir / "copy",
+            **{"services": ["gmail", "drive"]} | options,
         )
         google.approve(flow.url, ADDRESS)
         client.finish_sign_in(flow)

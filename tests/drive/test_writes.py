@@ -195,7 +195,7 @@ def test_what_drive_cannot_take_is_refused_without_a_call(google, store, writer)
     body, mine = Local(b"a"), writer.entry(store.add_file("mine"))
     theirs = writer.entry(store.add_file("a", parent=None, owned=False, can_edit=False))
     refusals = [
-        (Update(writer.entry(store.add_document("b")), body), "save it under another name"),
+        (Update(writer.entry(store.add_document("b")), body), "copy the file"),
         (Update(writer.entry(store.add_shortcut("c", ROOT)), body), "only points"),
         (Update(theirs, body), "may not edit"),
         (moved(theirs, title="b"), "may not rename"),

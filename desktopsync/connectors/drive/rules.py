@@ -41,7 +41,7 @@ def _check_edit(entry: Entry) -> None:
     if facts.export:
         raise ItemRejected(
             "This is an export of a Google document, and is never sent over its original.",
-            remedy="Make the edit in a browser, or save it under another name to upload a copy.",
+            remedy="Make the edit in a browser, or copy the file: a copy is uploaded as it is.",
         )
     if facts.pointer:
         raise ItemRejected(

@@ -1,7 +1,6 @@
 """Sends a file's bytes: a small one in one call, a large one in a session that can be resumed."""
 
 import re
-import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from urllib.parse import urlencode
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.google_api import Denied, GoogleApi, Unusable
+from desktopsync.connectors.google_multipart import multipart
 from desktopsync.core.change import Body
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.net.http import Reply
@@ -48,16 +48,10 @@ class Upload:
         return (self._whole() if small else self._in_chunks(before_last)).body
 
     def _whole(self) -> Reply:
-        line = secrets.token_hex(24)
-        parts = (
-            f"--{line}\r\nContent-Type: {_JSON}\r\n\r\n".encode(),
-            msgspec.json.encode(self._target.metadata),
-            f"\r\n--{line}\r\nContent-Type: {self._target.mime_type}\r\n\r\n".encode(),
-            self._body.read(),
-            f"\r\n--{line}--\r\n".encode(),
+        headers, content = multipart(
+            self._target.metadata, self._target.mime_type, self._body.read()
         )
-        headers = {"content-type": f"multipart/related; boundary={line}"}
-        reply = self._begin("multipart", headers, b"".join(parts))
+        reply = self._begin("multipart", headers, content)
         self._meter.sent(self._body.size)
         return reply
 

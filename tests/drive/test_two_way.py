@@ -1,0 +1,187 @@
+"""Local changes, through the whole engine, to the simulator."""
+
+import contextlib
+import shutil
+
+import pytest
+
+from desktopsync.config.file import put
+from desktopsync.config.profile import Profile
+from desktopsync.connectors.drive.upload import LARGEST_IN_ONE_CALL
+from desktopsync.demo.google import Wire
+from desktopsync.demo.google.drive_store import FOLDER, ROOT
+from tests.drive.backend import files_in
+from tests.drive.parts import content_of, engine
+from tests.support import finished
+
+
+class Computer:
+    def __init__(self, client, profile):
+        self.client, self.copy = client, profile.data_dir / "copy"
+        self.mine = self.copy / "Drive/My Drive"
+
+    def sync(self):
+        finished(self.client, self.client.sync())
+        return files_in(self.mine)
+
+    def save(self, path, content):
+        (self.mine / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.mine / path).write_bytes(content)
+
+    def removed(self):
+        return set(files_in(self.copy / "Removed").values())
+
+
+@pytest.fixture
+def computer(google, tmp_path):
+    google.clock.speed = 50
+    with contextlib.ExitStack() as stack:
+
+        def computer(name="one", drive=None, **options):
+            profile = Profile.at(tmp_path / name)
+            client = stack.enter_context(
+                engine(google, profile, services=["drive"], two_way=True, **options)
+            )
+            put(profile.config_file, ("sync", "settle_s"), 0.01)
+            if drive:
+                put(profile.config_file, ("accounts", "work", "drive"), drive)
+            made = Computer(client, profile)
+            made.sync()
+            return made
+
+        yield computer
+
+
+def in_drive(store, folder=ROOT, prefix=""):
+    """Every file's bytes, by its path."""
+    files = {}
+    items = [item for item in store.children[folder].values() if not item.trashed]
+    assert len({item.name for item in items}) == len(items), "made twice"
+    for item in items:
+        if item.mime_type == FOLDER:
+            files |= in_drive(store, item.id, f"{prefix}{item.name}/")
+        else:
+            files[prefix + item.name] = content_of(store, item.id)
+    return files
+
+
+def writes(google):
+    return google.calls["files.create"] + google.calls["files.update"]
+
+
+def test_new_edited_renamed_and_moved_files_go_up_once(google, store, computer):
+    edited, moved = store.add_file("edited", b"1"), store.add_file("moved", b"m")
+    here, large = computer(), b"L" * (LARGEST_IN_ONE_CALL + 1)
+    store.downloads.clear()
+    here.save("edited", b"22"), here.save("New/Inner/large", large)
+    (here.mine / "moved").rename(here.mine / "New/renamed")
+    expected = {"edited": b"22", "New/Inner/large": large, "New/renamed": b"m"}
+    assert here.sync() == in_drive(store) == expected
+    assert (content_of(store, edited), store.items[moved].name) == (b"22", "renamed")
+    assert writes(google) == 5
+    assert here.sync() == expected
+    assert (writes(google), store.downloads, here.client.problems()) == (5, {}, [])
+
+
+def test_a_renamed_or_moved_folder_keeps_its_id(google, store, computer):
+    folder, other = store.add_folder("Old"), store.add_folder("Other")
+    store.add_file("a", b"a", store.add_folder("Inner", folder))
+    store.add_document("Notes", b"n", "drawing", parent=folder)
+    here = computer()
+    (here.mine / "Old").rename(here.mine / "Other/New")
+    assert here.sync() == {"Other/New/Inner/a": b"a", "Other/New/Notes.svg": b"n"}
+    assert (store.items[folder].name, store.items[folder].parent) == ("New", other)
+    assert writes(google) == 1
+
+
+def test_a_file_moves_to_a_shared_drive_with_its_id(store, computer):
+    drive, file = store.add_shared_drive("Team"), store.add_file("a", b"a")
+    here = computer(drive={"shared_drives": True})
+    team = here.copy / "Drive/Shared drives/Team"
+    team.mkdir(parents=True, exist_ok=True)
+    (here.mine / "a").rename(team / "a")
+    (team / "b").write_bytes(b"b")
+    assert here.sync() == {}
+    assert files_in(team) == in_drive(store, drive) == {"a": b"a", "b": b"b"}
+    assert store.items[file].parent == drive
+
+
+def test_an_export_may_be_renamed_but_its_edit_is_a_problem_and_stays(store, computer):
+    document = store.add_document("Notes", b"original", "drawing")
+    here = computer()
+    (here.mine / "Notes.svg").rename(here.mine / "Plan.svg")
+    assert here.sync() == {"Plan.svg": b"original"}
+    here.save("Plan.svg", b"edited")
+    assert here.sync() == here.sync() == {"Plan.svg": b"edited"}
+    (problem,) = here.client.problems()
+    assert problem.sending
+    assert "never sent over its original" in problem.cause
+    assert in_drive(store) == {"Plan": b"original"}
+    assert list(store.children[ROOT]) == [document]
+
+
+def test_lost_replies_make_nothing_twice_and_no_conflict(google, store, computer):
+    store.add_file("edited", b"1")
+    here = computer()
+    here.save("edited", b"22"), here.save("New/a", b"a")
+    google.inject(Wire.LOST, "files.create", times=2), google.inject(Wire.LOST, "files.update")
+    here.sync()
+    assert here.sync() == in_drive(store) == {"edited": b"22", "New/a": b"a"}
+    assert (here.client.conflicts(), here.client.problems()) == ([], [])
+
+
+@pytest.mark.parametrize("send", [False, True])
+def test_a_deletion_goes_to_the_trash_only_if_asked_for(store, computer, send):
+    folder = store.add_folder("Folder")
+    store.add_file("a", b"a", folder), store.add_file("b", b"b"), store.add_file("c", b"c")
+    here = computer(send_deletions=send)
+    shutil.rmtree(here.mine / "Folder")
+    here.sync()
+    assert "Folder/a" in in_drive(store)
+    if send:  # emptying a folder waits for a yes
+        (brake,) = here.client.conflicts()
+        finished(here.client, [here.client.resolve(brake.id, "local")])
+    assert files_in(here.mine) == in_drive(store)
+    assert ("Folder/a" in in_drive(store), store.items[folder].trashed) == (not send, send)
+
+
+OURS, THEIRS = b"ONE\ntwo\nthree\n", b"one\ntwo\nTHREE!\n"
+
+
+@pytest.mark.parametrize(
+    ("rule", "winner", "losers"),
+    [
+        ("prefer-remote", THEIRS, {OURS}),
+        ("prefer-local", OURS, {THEIRS}),
+        ("merge", b"ONE\ntwo\nTHREE!\n", set()),
+        ("ask", OURS, {THEIRS}),
+    ],
+)
+def test_a_conflict_follows_the_rule_and_loses_nothing(store, computer, rule, winner, losers):
+    file = store.add_file("a.txt", b"one\ntwo\nthree\n")
+    here = computer(conflicts=rule)
+    here.save("a.txt", OURS), store.write(file, THEIRS)
+    here.sync()
+    if rule == "ask":
+        assert (files_in(here.mine), in_drive(store)) == ({"a.txt": OURS}, {"a.txt": THEIRS})
+        (conflict,) = here.client.conflicts()
+        finished(here.client, [here.client.resolve(conflict.id, "local")])
+    assert files_in(here.mine) == in_drive(store) == {"a.txt": winner}
+    assert losers <= here.removed()
+
+
+def test_two_profiles_converge(google, store, computer):
+    store.add_file("both", b"0"), store.add_file("a", b"a", store.add_folder("Old"))
+    one, two = computer("one"), computer("two")
+    (
+        one.save("both", b"one's"),
+        one.save("New/one", b"1"),
+        (one.mine / "Old").rename(one.mine / "Dir"),
+    )
+    two.save("both", b"second's"), two.save("New/two", b"2"), two.save("Old/a", b"edited")
+    one.sync(), two.sync()
+    expected = {"both": b"one's", "New/one": b"1", "New/two": b"2", "Dir/a": b"edited"}
+    count = writes(google)
+    assert one.sync() == two.sync() == in_drive(store) == expected
+    assert writes(google) == count
+    assert b"second's" in two.removed()
