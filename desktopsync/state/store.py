@@ -186,7 +186,7 @@ class Store:
 
     def only_news(self) -> bool:
         """Whether all that is outstanding is the download of new arrivals."""
-        backlog = f"{_WANTED} AND rank > 0 AND attempts = 0"
+        backlog = f"{_WANTED} AND (rank > 0 OR name IS NOT NULL) AND attempts = 0"
         return not any(map(self._any, (backlog, _CHANGED, _VANISHED)))
 
     # Intents

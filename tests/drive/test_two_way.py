@@ -106,6 +106,28 @@ def test_a_file_moves_to_a_shared_drive_with_its_id(store, computer):
     assert store.items[file].parent == drive
 
 
+def test_renaming_a_file_whose_folder_is_unseen_does_not_move_it(store, computer):
+    own, theirs = (
+        store.add_file("a", b"a", "1Unseen"),
+        store.add_file("b", b"b", "1Unseen", owned=False),
+    )
+    here = computer(drive={"shared_with_me": True})
+    shared = here.copy / "Drive/Shared with me"
+    (here.mine / "a").rename(here.mine / "c"), (shared / "b").rename(shared / "d")
+    here.sync()
+    assert {id: item.name for id, item in store.children["1Unseen"].items()} == {
+        own: "c",
+        theirs: "d",
+    }
+
+
+def test_a_rename_here_and_an_edit_there_make_one_file(store, computer):
+    file = store.add_file("a", b"old")
+    here = computer()
+    (here.mine / "a").rename(here.mine / "b"), store.write(file, b"edited")
+    assert here.sync() == in_drive(store) == {"b": b"edited"}
+
+
 def test_an_export_may_be_renamed_but_its_edit_is_a_problem_and_stays(store, computer):
     document = store.add_document("Notes", b"original", "drawing")
     here = computer()

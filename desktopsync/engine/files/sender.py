@@ -36,7 +36,10 @@ class FileSender(Sender):
         to = self._copy.collections[home.key]
         # The name that we gave it may be escaped, shortened or marked.
         renamed = not to.extension and name != (item.base_spot or "").rpartition("/")[2]
-        moved = File(title_of(name) if renamed else file.title, home.folder, None, file.is_folder)
+        # One that lies in its fallback has another parent, which a rename must leave alone.
+        stays = home.key == key and home.folder == (item.base_spot or "").rpartition("/")[0]
+        parent = file.parent if stays else home.folder
+        moved = File(title_of(name) if renamed else file.title, parent, None, file.is_folder)
         return Job(item, key, Relocate(entry, to, moved))
 
     def detail(self, item: Item, send: Send, step: Step) -> str:
