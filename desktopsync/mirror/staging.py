@@ -55,7 +55,7 @@ class Staging:
             raise disk_error(error, self._parts) from error
 
     def note_file(self, id: str, digest: bytes) -> Path:
-        """For an upload. It lasts until a pass ends."""
+        """For an upload of this content."""
         return Path(self._parts, _part_name(Entry(id, version=digest.hex())))
 
     def clear(self) -> None:
@@ -67,10 +67,11 @@ class Staging:
             return sum(part.stat().st_size for part in parts)
         return 0
 
-    def keep_parts(self, entries: Iterable[Entry]) -> None:
-        """Delete what is left of other downloads."""
+    def keep_parts(self, downloads: Iterable[Entry], uploads: Iterable[tuple[str, bytes]]) -> None:
+        """Delete what is left of any others."""
         with suppress(FileNotFoundError):
-            for name in set(os.listdir(self._parts)) - set(map(_part_name, entries)):
+            names = set(os.listdir(self._parts)).difference(map(_part_name, downloads))
+            for name in names.difference(self.note_file(*upload).name for upload in uploads):
                 os.unlink(f"{self._parts}/{name}")
 
 

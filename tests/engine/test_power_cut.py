@@ -85,6 +85,8 @@ class FrailDisk(Disk):
         for origin, target, unflushed in reversed(self._names):
             if origin == target or not os.path.exists(target) or rng.random() < 0.3:
                 continue
+            if origin and os.path.isdir(target):  # the file has made way for a directory since
+                continue
             if origin and os.path.dirname(origin) in unflushed and not os.path.exists(origin):
                 os.link(target, origin)
             if os.path.dirname(target) not in unflushed:

@@ -105,6 +105,19 @@ def test_a_file_that_changes_during_its_upload_is_sent_whole(solo):
     assert_at_rest(solo)
 
 
+def test_the_note_of_an_upload_outlasts_the_pass(solo):
+    (solo.top / "bad").write_bytes(b"refuse me")
+    notes = []
+
+    def note(change):
+        notes.append(change.body.note)
+        change.body.note = "resume here"
+
+    solo.service.before_push = note
+    solo.sync().sync(retry=True)
+    assert notes == ["", "resume here"]
+
+
 def test_empty_refused_and_linked_files_are_listed_and_left(solo):
     (solo.top / "a.txt").write_bytes(b"")
     (solo.top / "bad").write_bytes(b"refuse me")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from desktopsync.core.change import Create, Relocate
-from desktopsync.core.model import DELETED, FLAGGED, SEEN, Retag
+from desktopsync.core.model import DELETED, DRAFT, FLAGGED, SEEN, Retag
 from desktopsync.core.status import Intent
 from tests.engine.fake import files
 from tests.engine.fake_writes import WritableMail
@@ -139,6 +139,12 @@ def test_emptying_a_folder_waits_for_a_yes_and_blocks_nothing_else(solo, keep, t
     assert len(solo.resolve(keep).service.folders["Trash"]) == trashed
     assert not solo.conflicts
     assert_at_rest(solo)
+
+
+def test_deleting_the_only_draft_asks_nothing(solo):
+    solo.service.deliver("Drafts", tags=[DRAFT])
+    files(solo.two_way(deletions=True).sync().root / "Mail/Drafts")[0].unlink()
+    assert not solo.sync().service.folders["Drafts"]
 
 
 def test_deleting_in_small_steps_does_not_slip_past_the_brake(tmp_path):

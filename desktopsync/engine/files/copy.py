@@ -320,7 +320,10 @@ class FileCopy(Copy):
         gone = [path for path in dead if not os.path.isdir(f"{self.root}/{path}")]
         self.store.local.save_tokens(dict.fromkeys(live - known.keys()), gone)
         wanted = chain.from_iterable(self.store.wanted(self.selected, float("inf"), 500))
-        self.staging.keep_parts(item.entry() for item in wanted)
+        unsent = chain.from_iterable(self.store.outgoing.touched(500))
+        self.staging.keep_parts(
+            (item.entry() for item in wanted), ((i.id, i.edited or i.digest or b"") for i in unsent)
+        )
         if isinstance(choice := self.turn.choice, DriveOptions) and choice.removed_cap_bytes:
             self._cap_removed(choice.removed_cap_bytes)
 

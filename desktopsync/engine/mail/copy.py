@@ -155,9 +155,12 @@ class MailCopy(Copy):
             sends=True,
             moves=bool(item.moved) and self._can_move(item),
             deletes=deletes and bool(item.name or item.lost_at),
-            private=_NO_LABEL if collection.routes else frozenset(),
+            private=self.unsent_tags(item.collection),
             conflicts=self.sending.conflicts,
         )
+
+    def unsent_tags(self, key: int) -> Tags:
+        return _NO_LABEL if self.collections[key].routes else frozenset()
 
     def _can_move(self, item: Item) -> bool:
         assert self.sending

@@ -102,7 +102,7 @@ class MailSender(Sender):
         )
 
     def _retagging(self, item: Item, step: Step) -> tuple[Tags, Tags]:
-        remote, unsent = split_tags(item.tags or ""), self._copy.policy(item).private
+        remote, unsent = split_tags(item.tags or ""), self._copy.unsent_tags(item.collection)
         return step.tags - remote - unsent - {DELETED}, remote - step.tags - unsent
 
     def _retag(self, item: Item, add: Tags, remove: Tags) -> Job:
@@ -138,6 +138,7 @@ class MailSender(Sender):
         to = self._destination(item)
         if to.key not in self._copy.selected:
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
+        flags -= self._copy.unsent_tags(to.key)
         tags = split_tags(item.sent[1:]) if item.sent else flags | set(filter(None, [to.tag]))
         change = Create(item.id, body, tags=tags, again=bool(item.sent))
         return Job(item, to.key, change, f"={join_tags(tags)}")

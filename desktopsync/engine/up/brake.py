@@ -4,9 +4,11 @@ import hashlib
 from collections import Counter
 
 from desktopsync.core import words
+from desktopsync.core.model import DRAFT
 from desktopsync.core.status import Conflict
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.sender import Harm, Job
+from desktopsync.state.rows import split_tags
 
 _EXAMPLES = 10
 _OVERWRITES = "/"  # starts the parts that are collections, as it starts no directory
@@ -46,6 +48,8 @@ class Brake:
             if job.item.name and job.item.directory == job.directory
         )
         most: set[str | None] = {p for p in due if self._is_most(p, hit[p], still_there[p])}
+        if len(self.jobs) == 1 and DRAFT in split_tags(self.jobs[0].item.tags or ""):
+            most = set()  # a mail program deletes its one draft whenever it sends it
         most |= {None} if most else set()
         return (
             [job for job in self.jobs if self.part(job) not in most],
