@@ -342,7 +342,7 @@ def test_a_new_folder_is_named_as_the_server_wants_and_subscribed(real, connect,
     source = connect(real, next(USERS))
     for _ in range(2):
         source.make_folder(("R&D", '工作 "1"'))
-    assert folder(source, '工作 "1"').id == name
+    assert {found.path: found.id for found in source.collections()}["R&D", '工作 "1"'] == name
     assert [line.split()[0] for line in tap.commands(b"CREATE|SUB")] == [b"CREATE", b"SUBSCRIBE"]
     for path in [(), ("",), ("a\r\nb",), ("\udcff",), ("x" * 1001,), ("a./b",)]:
         with pytest.raises(ItemRejected, match="another name"):

@@ -28,6 +28,7 @@ _LIST = re.compile(
 )
 _STATUS = re.compile(rb'\* STATUS (%b|[^"]+?) \(([^()]*)\) *' % QUOTED, re.I | re.S)
 _FACT = re.compile(rb"\* (?:%b EXISTS|OK \[([A-Z]+)(?: %b)?\])" % (NUMBER, NUMBER), re.I)
+_PERSONAL = re.compile(rb"\* NAMESPACE \(\((%b)" % QUOTED, re.I)
 _PERMANENT = re.compile(rb"\* OK \[PERMANENTFLAGS \(([^)]*)\)", re.I)
 
 Status = dict[bytes, int]
@@ -122,7 +123,11 @@ def list_names(
     if link.view and "UNSELECT" in link.offers:
         commands.insert(0, [b"UNSELECT"])
         link.view = None
-    *_, tag = link.send(*commands)
+    asking = link.prefix is None and "NAMESPACE" in link.offers
+    sent = link.send(*([[b"NAMESPACE"]] if asking else []), *commands)
+    if asking:
+        link.prefix = _personal_prefix(link, sent[0])
+    tag = sent[-1]
     for number, answer in enumerate(link.answers(tag)):
         if number > 2 * MAX_FOLDERS or len(folders) > MAX_FOLDERS:
             raise link.wire.fail(f"listed more than {MAX_FOLDERS:,} folders")
@@ -138,7 +143,24 @@ def list_names(
         raise Transient(f"{host} would not list its folders: {link.words(reply.text)}.")
     if b"INBOX" not in folders:
         raise Transient(f"The list of folders from {host} is incomplete: it has no INBOX.")
-    return folders, attributes, statuses
+    return _unprefixed(folders, link.prefix or b""), attributes, statuses
+
+
+def _personal_prefix(link: Link, tag: bytes) -> bytes:
+    said = [found[1] for answer in link.answers(tag) if (found := _PERSONAL.match(answer))]
+    link.check_busy(link.reply(tag))
+    return unquote(said[0]) if said else b""
+
+
+def _unprefixed(folders: dict[bytes, Collection], prefix: bytes) -> dict[bytes, Collection]:
+    """INBOX.Sent is Sent, so that a folder made in the copy is listed where it was made."""
+    top, taken = decode_name(prefix[:-1]), {(), *(folder.path for folder in folders.values())}
+    return {
+        name: replace(folder, path=folder.path[1:])
+        if prefix and folder.path[0] == top and folder.path[1:] not in taken
+        else folder
+        for name, folder in folders.items()
+    }
 
 
 def _listed(link: Link, answer: bytes) -> tuple[bytes, tuple[str, ...], set[bytes]]:

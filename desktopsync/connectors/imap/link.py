@@ -67,6 +67,8 @@ class Link(Conversation):
         self.quirks = Quirks()
         self.uids_only = False
         """Whether it has given up sequence numbers (RFC 9586)."""
+        self.prefix: bytes | None = None
+        """What the names of the user's own folders begin with, once that is known."""
         self.view: View | None = None
         self._tags = (b"c%d" % number for number in itertools.count(1))
         self._awaited: set[bytes] = set()

@@ -9,7 +9,7 @@ from desktopsync.core.errors import ItemRejected
 
 _LONGEST = 1_000
 _ROOT = re.compile(rb"\* LIST \([^)]*\) (%b)" % QUOTED, re.I)
-_PERSONAL = re.compile(rb"\* NAMESPACE \(\((%b)" % QUOTED, re.I)
+_TO_THE_TOP = "Move the folder to the top of the mail folder."
 _RENAME = "Give the folder another name."
 
 
@@ -20,16 +20,15 @@ def make_folder(link: Link, path: tuple[str, ...]) -> None:
         path = ("INBOX", *path[1:])
     if path in known:
         return
-    prefix, delimiter = _hierarchy(link)
+    prefix, delimiter = link.prefix or b"", _delimiter(link)
     _check(path, delimiter)
+    if path[0] == "INBOX" and prefix.upper() == b"INBOX" + delimiter:
+        raise ItemRejected("This server has no subfolders of INBOX.", remedy=_TO_THE_TOP)
     # A parent keeps the server's own spelling, and its namespace.
     depth = max((depth for depth in range(len(path)) if path[:depth] in known), default=0)
     parts = [*map(encode_name, path[depth:])]
     name = delimiter.join([known[path[:depth]], *parts] if depth else parts)
-    if not (depth or name.startswith(prefix)):
-        name = prefix + name
-    if name in folders:
-        return
+    name = name if depth else prefix + name
     (tag,) = link.send(command(b"CREATE", name))
     refusal = link.refusal(tag, f"make the folder {path[-1]}")
     if refusal and name not in list_names(link)[0]:  # another program may have been quicker
@@ -37,19 +36,12 @@ def make_folder(link: Link, path: tuple[str, ...]) -> None:
     link.reply(*link.send(command(b"SUBSCRIBE", name)))  # or many mail programs would not show it
 
 
-def _hierarchy(link: Link) -> tuple[bytes, bytes]:
-    """The prefix of the user's own folders, and the delimiter. Either may be empty."""
-    prefix = delimiter = b""
-    for tag in link.send(
-        [b'LIST "" ""'], *([[b"NAMESPACE"]] if "NAMESPACE" in link.offers else [])
-    ):
-        for answer in link.answers(tag):
-            if found := _ROOT.match(answer):
-                delimiter = unquote(found[1])
-            elif found := _PERSONAL.match(answer):
-                prefix = unquote(found[1])
-        link.require(tag, "say how its folders are named")
-    return prefix, delimiter
+def _delimiter(link: Link) -> bytes:
+    """Empty if the server has no hierarchy."""
+    (tag,) = link.send([b'LIST "" ""'])
+    said = [found[1] for answer in link.answers(tag) if (found := _ROOT.match(answer))]
+    link.require(tag, "say how its folders are named")
+    return unquote(said[0]) if said else b""
 
 
 def _check(path: tuple[str, ...], delimiter: bytes) -> None:
@@ -66,4 +58,4 @@ def _check(path: tuple[str, ...], delimiter: bytes) -> None:
     if mark and mark in whole:
         raise ItemRejected(f'On this server a folder\'s name cannot hold "{mark}".', remedy=_RENAME)
     if len(path) > 1 and not mark:
-        raise ItemRejected("This server has no subfolders.", remedy="Move the folder to the top.")
+        raise ItemRejected("This server has no subfolders.", remedy=_TO_THE_TOP)
