@@ -11,7 +11,7 @@ _ROUTES = {"gmail": "Gmail API", "gmail_imap": "Gmail IMAP", "gmail_pop3": "Gmai
 FAST_ROUTE = (
     "The fast route also downloads through Gmail's IMAP, which has a daily allowance of its own. "
     "IMAP has no read-only permission, so Google will ask for full access: to read, send and "
-    "permanently delete your mail. DesktopSync still only reads."
+    "permanently delete your mail. DesktopSync never sends or erases mail."
 )
 
 
