@@ -57,7 +57,7 @@ def converge(server, user, *computers):
             sync(client)
         return all(verify(server.root, copy, user=user).exact for _, copy in computers)
 
-    eventually(agreed, 8)
+    eventually(agreed)
     assert [client.problems() for client, _ in computers] == [[]] * len(computers)
 
 
@@ -148,7 +148,7 @@ def test_an_upload_whose_reply_is_lost_is_stored_once(bare_dovecot, computer, ta
     user = bare_dovecot.mailbox(1)
     with mailrig.Proxy(bare_dovecot.imaps) as proxy:
         _, copy = pc = computer(bare_dovecot, user, proxy.port)
-        write(copy / "Mail/INBOX", "saved:2,F", b"To: x\n\nUnheard\n")
+        write(copy / "Mail/INBOX", "saved:2,F", b"To: x\r\n\r\nUnheard\r\n")
         tap.lose_reply(b"Unheard", proxy)
         converge(bare_dovecot, user, pc)
     assert [*held(bare_dovecot, user).values()][1:] == [

@@ -121,7 +121,7 @@ def test_a_read_only_folder_refuses_every_change(writable, connect):
     source, other = connect(writable), Collection("Other", ("Other",))
     for change in (retag("7-1", [SEEN]), Relocate(Entry("7-1"), other), *creates(letter(b"a"))):
         assert refused(*push(source, [change]), "read-only")
-    assert writable.sent((b"UID", b"APPEND")) == []
+    assert writable.sent((b"UID STORE", b"UID MOVE", b"APPEND")) == []
 
 
 def test_a_flag_that_would_not_last_is_refused_and_the_others_go(writable, connect):

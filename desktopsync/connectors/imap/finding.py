@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable
 
 from msgspec import Struct
 
+from desktopsync.connectors.imap.folders import select
 from desktopsync.connectors.imap.link import Link, View
 from desktopsync.connectors.imap.syntax import (
     parse_fetch,
@@ -46,25 +47,32 @@ def print_of(chunks: Iterable[bytes]) -> Print:
 
 
 def locate(
-    link: Link, folder: Collection, view: View, ids: Iterable[str]
-) -> Generator[Receipt, None, dict[int, str]]:
-    """Returns the ids that the folder still has, by UID, after a receipt for each other one."""
+    link: Link, folder: Collection, ids: Iterable[str]
+) -> Generator[Receipt, None, tuple[View, dict[int, str]]]:
+    """Select it. Returns the ids that it still has, by UID, after a receipt for each other one."""
     named = {id: [*map(int, id.split("-"))] for id in ids}
-    wanted = {uid: id for id, (validity, uid) in named.items() if validity == view.validity}
-    present = search(link, [b"UID " + uid_set(batch) for batch in uid_batches(wanted)])
+    batches = uid_batches({uid for _, uid in named.values()})
+    view, sent = select(link, folder, *(b"UID SEARCH UID " + uid_set(batch) for batch in batches))
+    present, found = _found(link, sent), {}
     for id, (validity, uid) in named.items():
         if validity != view.validity:
             yield Stale(id)
         elif uid not in present:
             hidden = ItemRejected(f"The server no longer shows this message in {folder.name}.")
             yield Failed(id, hidden) if folder.keeps_absent else Gone(id)
-    return {uid: id for uid, id in wanted.items() if uid in present}
+        else:
+            found[uid] = id
+    return view, found
 
 
 def search(link: Link, keys: list[bytes]) -> set[int]:
     """The UIDs that any of them finds."""
+    return _found(link, link.send(*([b"UID SEARCH " + key] for key in keys)) if keys else [])
+
+
+def _found(link: Link, searches: list[bytes]) -> set[int]:
     found: set[int] = set()
-    for tag in link.send(*([b"UID SEARCH " + key] for key in keys)) if keys else ():
+    for tag in searches:
         for answer in link.answers(tag):
             if answer[:9].upper() == b"* SEARCH ":
                 found.update(map(int, re.findall(rb" (\d{1,10})\b", answer.partition(b"(")[0])))

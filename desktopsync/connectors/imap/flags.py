@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from desktopsync.connectors.imap import labels
 from desktopsync.connectors.imap.finding import locate
-from desktopsync.connectors.imap.folders import select
 from desktopsync.connectors.imap.link import Link, View
 from desktopsync.connectors.imap.syntax import uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt
@@ -31,8 +30,8 @@ def label(folder: Collection, tag: str) -> bytes | None:
 
 
 def retag(link: Link, folder: Collection, retags: list[Retag]) -> Iterator[Receipt]:
-    view, by_id = select(link, folder), {change.id: change for change in retags}
-    present = yield from locate(link, folder, view, by_id)
+    by_id = {change.id: change for change in retags}
+    view, present = yield from locate(link, folder, by_id)
     errors = store(link, folder, view, {uid: by_id[id] for uid, id in present.items()})
     for uid, id in present.items():
         yield Failed(id, errors[uid]) if uid in errors else Pushed(id)

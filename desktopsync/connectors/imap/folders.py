@@ -67,15 +67,17 @@ def examine(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[by
     return _open(link, b"EXAMINE", folder, then)
 
 
-def select(link: Link, folder: Collection) -> View:
-    """Open a folder in order to change it. Raises ItemRejected if that is not allowed."""
-    view, _ = _open(link, b"SELECT", folder, ())
+def select(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[bytes]]:
+    """As `examine`, in order to change it. No write may be among `then`: it may be renumbered."""
+    view, others = _open(link, b"SELECT", folder, then)
     if not view.writable:
+        for other in others:
+            link.reply(other)
         raise ItemRejected(
             f"The folder {folder.name} is read-only on the server.",
             remedy="Undo the change, or ask the folder's owner for the right to write.",
         )
-    return view
+    return view, others
 
 
 def _open(

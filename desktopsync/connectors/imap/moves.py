@@ -24,8 +24,7 @@ def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iter
             "This server cannot move one message without erasing all that are marked as deleted.",
             remedy=_ELSEWHERE,
         )
-    view = select(link, folder)
-    present = yield from locate(link, folder, view, ids)
+    view, present = yield from locate(link, folder, ids)
     if "MOVE" in link.offers:
         for batch in uid_batches(present):
             moved = yield from _transfer(link, b"MOVE", {uid: present[uid] for uid in batch}, to)
@@ -44,7 +43,7 @@ def _copy_and_erase(
     examine(link, to)
     there = lookalikes(link, originals.values())
     copied = {uid for uid, message in originals.items() if claim(message, there)}
-    if select(link, folder).validity != view.validity:
+    if select(link, folder)[0].validity != view.validity:
         yield from map(Stale, present.values())
         return
     for batch in uid_batches(present):

@@ -84,7 +84,7 @@ def _send(pool: Pool, folder: Collection, messages: list[_Message]) -> Iterator[
 class _Batch:
     def __init__(self, link: Link, folder: Collection) -> None:
         self._link, self._folder = link, folder
-        self._view = select(link, folder)
+        self._view, _ = select(link, folder)
 
     def send(self, messages: list[_Message]) -> Iterator[Receipt]:
         doubted = [message for message in messages if message.again]
@@ -138,7 +138,7 @@ class _Batch:
         """What may be them. They are stored, so a refusal to look must not count against them."""
         link, first = self._link, self._view.next_uid
         try:
-            self._view = select(link, self._folder)  # an open folder may not show them
+            self._view, _ = select(link, self._folder)  # an open folder may not show them
             if not first:
                 return lookalikes(link, (message.print for message in messages))
             uids = search(link, [b"UID %d:*" % first]).difference(taken)
