@@ -81,8 +81,8 @@ class Executor:
             try:
                 self._disk.rename(f"{self._root}/{origin}", f"{self._root}/{target}")
             except (FileNotFoundError, NotADirectoryError):
-                # Only we touch a staged file, so one that is gone was renamed before a crash.
-                if self.exists(origin) or not (staged or self.exists(target)):
+                # A file that a power cut took must not be agreed on, or it would count as deleted.
+                if self.exists(origin) or not self.exists(target):
                     continue
             done.append(move)
             touched.add(target.rpartition("/")[0])

@@ -40,7 +40,7 @@ class Outgoing:
     def target_directories(self) -> set[str]:
         """Where the new and the moved are."""
         query = f"SELECT DISTINCT directory FROM items {_TOUCHED} AND (moved OR collection = {NEW})"
-        return {directory for (directory,) in self._db.execute(f"{query} AND name IS NOT NULL")}
+        return {directory for (directory,) in self._db.execute(f"{query} AND lost_at IS NULL")}
 
     # What a scan finds
 

@@ -123,6 +123,10 @@ def tree(top):
     }
 
 
+def unmarked(files):
+    return Counter((re.sub(r" \([0-9a-f]{8}\)", "", path), body) for path, body in files)
+
+
 class DriveSolo(Solo):
     def __init__(self, root, drive, disk=None):
         super().__init__(root, drive, disk, "drive")
@@ -140,8 +144,7 @@ class DriveSolo(Solo):
 
     def assert_exact(self):
         held = self.files()
-        unmarked = [(re.sub(r" \([0-9a-f]{8}\)", "", path), body) for path, body in held.items()]
-        assert Counter(unmarked) == self.service.truth()
+        assert unmarked(held.items()) == unmarked(self.service.truth().elements())
         assert len({path.casefold() for path in held}) == len(held)
         assert self.items == sum(body is not None for body in held.values())
         assert not os.listdir(self.root / ".desktopsync" / "drive.tmp")

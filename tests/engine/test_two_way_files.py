@@ -10,6 +10,7 @@ from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.status import Intent
 from tests.engine.fake_drive import DriveSolo
 from tests.engine.fake_writes import WritableDrive
+from tests.engine.test_power_cut import PowerCut
 
 TEXT = b"one\ntwo\nthree\nfour\n"
 
@@ -69,6 +70,27 @@ def test_a_renamed_folder_keeps_its_id_and_both_sides_changes_inside(solo, lost)
     assert kinds(solo) == [Relocate, Relocate]
     assert solo.service.nodes["0002"]["title"] == "Play"
     assert {"zero.txt", "one.txt", "late.txt"} < set(os.listdir(solo.top / "Empty/Play"))
+    assert_at_rest(solo)
+
+
+def test_a_folder_moved_into_a_new_one_follows_it(solo):
+    (solo.top / "New").mkdir()
+    (solo.top / "Empty").rename(solo.top / "New/Empty")
+    assert kinds(solo.sync()) == [Create, Relocate]
+    assert_at_rest(solo)
+
+
+def test_a_download_that_a_power_cut_took_is_no_deletion(solo, monkeypatch):
+    def vanish(origin, target):
+        os.unlink(origin)
+        raise PowerCut
+
+    solo.two_way(deletions=True).service.add("late", b"late", "0002")
+    with monkeypatch.context() as patch:
+        patch.setattr(solo.folder.disk, "rename", vanish)
+        with pytest.raises(PowerCut):
+            solo.sync()
+    assert not solo.sync().service.pushed
     assert_at_rest(solo)
 
 
