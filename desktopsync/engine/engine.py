@@ -1,6 +1,13 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
-from desktopsync.core.errors import BadInput, CopyMissing, NeedsLogin, ServiceOff, SyncError
+from desktopsync.core.errors import (
+    BadInput,
+    CopyMissing,
+    NeedsLogin,
+    NoSuchCollection,
+    ServiceOff,
+    SyncError,
+)
 from desktopsync.core.settings import Account, Sending
 from desktopsync.core.status import Conflict, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
@@ -196,11 +203,18 @@ class Engine:
 
         with self._lock:
             sources = [(a, s) for a in self._chosen(name, collection) for s in a.config.services]
-        previews = []
+        previews, misses = [], []
         for account, service in sources:
             sending = (as_if or {}).get(service, account.config.sending(service))
             with self._orchestrator.lend(account, service):
-                previews.append(preview(self.parts, account, service, sending, full, collection))
+                try:
+                    previews += [preview(self.parts, account, service, sending, full, collection)]
+                except (NoSuchCollection, ServiceOff) as error:  # a sync goes on without it too
+                    if sending and isinstance(error, ServiceOff):
+                        raise
+                    misses.append(error)
+        if misses and not previews:
+            raise misses[0]
         return previews
 
     def mended(self, name: str, error: type[NeedsLogin | CopyMissing]) -> None:

@@ -64,10 +64,12 @@ class Executor:
 
     def _can_resume(self, move: Move) -> bool:
         """A power cut can leave a renamed file under both names. Another's file is left alone."""
-        if move.origin == move.target or not (
-            self.exists(move.target) and self.exists(move.origin)
-        ):
+        if move.origin == move.target or not self.exists(move.target):
             return True
+        if not self.exists(move.origin):
+            # If it is not what was staged, it may be an edit of that or a file that never saw it.
+            found = digest_of(f"{self._root}/{move.target}")
+            return not move.origin.startswith(PRIVATE) or found == (move.edited or move.digest)
         origin = f"{self._root}/{move.origin}"
         if digest_of(origin) != digest_of(f"{self._root}/{move.target}"):
             return False

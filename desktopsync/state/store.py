@@ -178,7 +178,9 @@ class Store:
         return self._any(f"{_ABSENT} AND name IS NOT NULL") or self._any("FROM removed")
 
     def spare_files(self, digest: bytes) -> Iterator[Item]:
-        """Vanished and kept items with this content, and then, with no id, those in Removed/."""
+        """Sent, vanished and kept items with this content, then, with no id, those in Removed/."""
+        sent = f"FROM items INDEXED BY unconfirmed WHERE collection = {NEW} AND sent IS NOT NULL"
+        yield from self._items(f"{sent} AND edited = ? AND name IS NOT NULL", digest)
         yield from self._items(f"{_ABSENT} AND digest = ? AND name IS NOT NULL LIMIT 1000", digest)
         query = "SELECT directory, name, tags FROM removed WHERE digest = ? LIMIT 1000"
         for directory, name, tags in list(self._db.execute(query, (digest,))):

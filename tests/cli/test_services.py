@@ -44,6 +44,12 @@ def test_a_service_works_alone_with_its_own_scope(cli, add, service, items):
     assert f"Home ({service.title()}): synced {items} items" in cli("sync")
 
 
+def test_a_dry_run_goes_on_without_a_service_that_is_off_or_lacks_the_collection(cli, google, add):
+    google.drive.enabled = False
+    add("gmail,drive,calendar")
+    assert "Download: 1 item" in cli("sync", "Home", "--dry-run", "--collection", "Archive")
+
+
 def test_a_declined_or_disabled_service_rests_alone_until_it_is_mended(cli, google, add):
     google.drive.enabled = False
     add("gmail,drive,calendar", [*SCOPES["drive"], *SCOPES["calendar"]])

@@ -107,6 +107,18 @@ def test_a_bad_file_is_listed_and_left_until_it_is_mended(solo, content, cause):
     assert len(solo.service.folders["Work"]) == 4
 
 
+def test_an_upload_that_was_moved_before_its_lost_reply_was_known_is_not_sent_again(solo):
+    (solo.root / "Mail/Work/cur/1.host:2,").write_bytes(NEW)
+    solo.service.lose_replies = 1
+    solo.service.before = lambda *_: (
+        "000010" in solo.service.folders["Work"]
+        and solo.service.move("Work", "000010", "INBOX")
+        and None
+    )
+    assert kinds(solo.sync()) == [Create]
+    assert (len(inbox(solo)), len(files(solo.root / "Mail/Work"))) == (7, 3)
+
+
 def test_without_the_opt_in_nothing_is_deleted_in_any_way(solo):
     first, second, third = inbox(solo)[:3]
     first.unlink()

@@ -97,7 +97,13 @@ class FileSender(Sender):
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
         file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
         change = Create(item.id, body, file, again=bool(item.sent))
-        return Job(item, home.key, change, _with(item.sent, item.digest or b"/"))
+        return Job(
+            item,
+            home.key,
+            change,
+            _with(item.sent, item.digest or b"/"),
+            after_downloads=not item.sent,
+        )
 
     def _adopt(self, job: Job, pushed: Pushed) -> bool:
         item, outgoing = job.item, self._store.outgoing

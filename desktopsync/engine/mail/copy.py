@@ -231,6 +231,9 @@ class MailCopy(Copy):
         else:
             origin, old_name = file.path, file.name
             replaces, (base, local, _) = (file.collection, file.id), self._views(file)
+            if file.collection == NEW and file.sent and local:  # our upload, whose reply was lost
+                base = View(remote.version, split_tags(file.sent[1:]))
+                local = replace(local, tags=local.tags | maildir.labels(base.tags))
             step = plan(base, local, remote, Policy(keeps := self.policy(item).keeps_absent))
             if keeps and (parsed := maildir.parse(old_name or "")):
                 arrived_at = parsed.arrived_at  # POP3 may know no better time than the present

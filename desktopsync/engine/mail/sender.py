@@ -25,7 +25,7 @@ class MailSender(Sender):
     _copy: "MailCopy"
 
     def prepare(self, items: list[Item]) -> None:
-        new = [item for item in items if item.collection == NEW and not item.sent]
+        new = [item for item in items if item.collection == NEW]
         digests = {digest for item in new for digest in (item.digest, item.edited) if digest}
         self._originals = self._store.live_directories(digests) if digests else {}
 
@@ -120,7 +120,7 @@ class MailSender(Sender):
             for digest in (item.digest, item.edited)
             for d in self._originals.get(digest or b"", ())
         }
-        if item.directory in twins or (DELETED in flags and not item.sent):
+        if item.directory in twins or (bool(twins) if item.sent else DELETED in flags):
             return None
         body = self._body(item, item.digest)
         if not item.edited:
@@ -141,7 +141,8 @@ class MailSender(Sender):
         flags -= self._copy.unsent_tags(to.key)
         tags = split_tags(item.sent[1:]) if item.sent else flags | set(filter(None, [to.tag]))
         change = Create(item.id, body, tags=tags, again=bool(item.sent))
-        return Job(item, to.key, change, f"={join_tags(tags)}")
+        # Even a second try waits: the first may have arrived, and been moved since.
+        return Job(item, to.key, change, f"={join_tags(tags)}", after_downloads=True)
 
     def _adopt(self, job: Job, pushed: Pushed, tags: Tags) -> Item | None:
         store = self._store

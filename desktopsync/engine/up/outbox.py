@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Container
 
-from desktopsync.core.change import Create
 from desktopsync.core.errors import FileChanged, ItemRejected
 from desktopsync.core.plan import Action, Send, Step
 from desktopsync.core.source import Foldered, Source, Writable
@@ -30,10 +29,7 @@ class Outbox:
         self._acted = False
 
     def run(self, keys: Container[int], *, scanned_at: float, paired: bool) -> bool:
-        """One round, of at most one change per item. Returns whether another is needed.
-
-        Until downloads have `paired` all they can, no new file is sent for the first time.
-        """
+        """One round, of at most one change per item. Returns whether another is needed."""
         copy, brakes = self._copy, {harm: Brake(self._copy, harm) for harm in HARMS}
         self._acted = self.upload.cut_short = False
         for items in self._outgoing.touched(_BATCH, copy.turn.clock.now()):
@@ -42,8 +38,7 @@ class Outbox:
             for job in self._jobs(
                 [i for i in items if i.collection in keys or i.collection == NEW], scanned_at
             ):
-                first_try = isinstance(job.change, Create) and not job.change.again
-                if job.key not in keys or (first_try and not paired):
+                if job.key not in keys or (job.after_downloads and not paired):
                     continue
                 if job.harm and not job.item.approved:
                     brakes[job.harm].jobs.append(job)

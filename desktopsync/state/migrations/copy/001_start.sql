@@ -61,6 +61,7 @@ CREATE INDEX changed ON items (collection, id)
         AND (base_version IS NULL OR tags IS NOT base_tags
             OR (version = base_version AND NOT moved AND place != directory || '/' || name));
 CREATE INDEX touched ON items (collection, id) WHERE touched;
+CREATE INDEX unconfirmed ON items (edited) WHERE collection = 0 AND sent IS NOT NULL;
 CREATE INDEX absent ON items (digest) WHERE version IS NULL;
 CREATE INDEX failing ON items (attempts) WHERE attempts > 0;
 CREATE INDEX stored ON items (directory) WHERE name IS NOT NULL;
