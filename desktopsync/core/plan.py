@@ -94,6 +94,8 @@ def plan(base: View | None, local: View | None, remote: View | None, policy: Pol
         tags = remote.tags | local.tags if policy.keeps_absent else remote.tags
         return Step(Action.ARRANGE, tags, place)
     tags = merge_set(base.tags, local.tags, remote.tags)
+    if policy.sends and remote.place != base.place:  # or it would be trashed again once restored
+        tags -= {DELETED} - remote.tags
     action = Action.NOTHING if remote == base and place == local.place else Action.ARRANGE
     if not policy.sends:
         return Step(action, tags, place)

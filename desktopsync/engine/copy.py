@@ -18,6 +18,7 @@ from desktopsync.engine.executor import Executor
 from desktopsync.engine.turn import Turn, retry_delay_s
 from desktopsync.mirror.folder import REMOVED, AccountFolder
 from desktopsync.mirror.staging import Staging
+from desktopsync.state.outgoing import FOUND
 from desktopsync.state.rows import Item, Move, Outlook, Trouble
 from desktopsync.state.store import Store
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from desktopsync.engine.up.sender import Sender
 
 BRAKES = "brakes"
-_SENDING = "sending"
+_SENDING, _SCANNED = "sending", "scanned"
 _LATEST_TIME = 2**32 - 1
 
 
@@ -64,19 +65,30 @@ class Copy(ABC):
         """Work out what a finished listing implies. False if more must be listed first."""
         return True
 
-    def scan(self, *, thorough: bool) -> None:
-        """Bring the local view up to date. Unless `thorough`, untouched directories are skipped."""
+    def scan(self, *, thorough: bool) -> bool:
+        """Bring the local view up to date. Unless `thorough`, untouched directories are skipped.
+
+        Returns whether what it did not find is surely absent: no file came or went meanwhile.
+        """
         with self.store.transaction():
             if self.store.memos.put(_SENDING, self.sending):
                 self._start_afresh()
-        self._scan(thorough=thorough)
+        rebuilding = not self.store.memos.get(_SCANNED, bool)
+        if not (at_rest := self._scan(thorough=thorough, rebuilding=rebuilding)):
+            self.look_again()
+        if rebuilding:
+            with self.store.transaction():
+                self.store.outgoing.set(self.store.outgoing.newcomers(), held=FOUND)
+                self.store.memos.put(_SCANNED, True)
+        return at_rest
 
     def _start_afresh(self) -> None:
         self.store.outgoing.start_afresh(sending=self.sending is not None)
         self.store.memos.put(BRAKES, None)
 
     @abstractmethod
-    def _scan(self, *, thorough: bool) -> None: ...
+    def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
+        """While `rebuilding`, a file that the service lacks may well have been deleted there."""
 
     def look_again(self, when: float = 0) -> None:
         """Something on the disk is not as the local view has it, or not at rest before `when`."""

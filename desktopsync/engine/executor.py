@@ -25,6 +25,7 @@ class Executor:
         """Finish the batch that a crash or an error cut short."""
         if moves := self._store.intents():
             self._make_room(moves)
+            self._store.expect(moves)
             self._publish(list(filter(self._can_resume, moves)))
 
     def commit(self, moves: list[Move], *, stale: bool) -> list[Move]:
@@ -82,7 +83,7 @@ class Executor:
             origin, target, staged = move.origin, move.target, move.origin.startswith(PRIVATE)
             try:
                 self._disk.rename(f"{self._root}/{origin}", f"{self._root}/{target}")
-            except (FileNotFoundError, NotADirectoryError):
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 # A file that a power cut took must not be agreed on, or it would count as deleted.
                 if self.exists(origin) or not self.exists(target):
                     continue

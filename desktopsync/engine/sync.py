@@ -180,8 +180,6 @@ class Pass:
         if outbox.upload.outdated:
             outbox.upload.outdated = False
             survey.expire()
-        if acted and copy.unsettled_until == 0:
-            self._scanned = False
         return acted
 
     def _wait_for_files(self, until: float, turn: Turn) -> bool:
@@ -211,8 +209,8 @@ class Pass:
     def _scan(self, copy: Copy, turn: Turn) -> None:
         if not self._scanned:
             turn.report(Phase.PROCESSING)
-            self._scanned_at, copy.unsettled_until = time.time(), None
-            copy.scan(thorough=self._thorough)
+            started, copy.unsettled_until = time.time(), None
+            self._scanned_at = started if copy.scan(thorough=self._thorough) else 0
             copy.forget_emptied(thorough=self._thorough)
             self._scanned, self._just_scanned, self._thorough = True, True, False
 

@@ -48,6 +48,14 @@ def stamp_of(stat: os.stat_result) -> str:
     return f"{stat.st_size}.{stat.st_mtime_ns}.{stat.st_ino}"
 
 
+def directory_stamp(path: str) -> str | None:
+    """Its time and its inode. Being renamed changes neither."""
+    with suppress(OSError):
+        stat = os.lstat(path)
+        return f"{stat.st_mtime_ns}.{stat.st_ino}"
+    return None
+
+
 def directory_token(paths: list[str]) -> str | None:
     """Changes when a file comes or goes in any of them. None while that cannot be trusted."""
     try:

@@ -1,5 +1,6 @@
 """Mail as Maildir. A file's name says which item it is, so lost state can be rebuilt from it."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -90,6 +91,8 @@ def plain_digest(path: str) -> bytes | None:
     """As if with a server's line ends, and no mail program's headers. None if it is no mail."""
     digest, in_header = hashlib.sha256(), True
     with suppress(OSError), open(path, "rb") as file:
+        if file.peek(3).startswith(codecs.BOM_UTF8):
+            file.read(3)
         if not _HEADER.match(file.peek(1000)):
             return None
         while in_header and (line := file.readline(1 << 20)):
@@ -123,7 +126,7 @@ def folder_names(known: dict[tuple[str, ...], str]) -> FolderNames:
 
 
 def directories(root: str, top: str = TOP) -> Iterator[str]:
-    """Every Maildir under `top`, from `root`."""
+    """Every Maildir under `top`, from `root`. Hidden ones are other programs' trash and backups."""
     todo = [f"{top}/{name}" for name in _subdirectories(f"{root}/{top}")]
     while todo:
         children = _subdirectories(f"{root}/{(directory := todo.pop())}")
@@ -138,7 +141,7 @@ def _subdirectories(path: str) -> list[str]:
             names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
     except FileNotFoundError:
         return []
-    return [name for name in names if as_text(name) == name]
+    return [name for name in names if as_text(name) == name and name[0] != "."]
 
 
 def token(path: str) -> str | None:

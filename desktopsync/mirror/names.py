@@ -36,7 +36,10 @@ def is_temporary(name: str) -> bool:
 
 def title_of(name: str) -> str:
     """What a name on the disk stands for."""
-    return unicodedata.normalize("NFC", unquote(name))
+    title = unquote(name)
+    return unicodedata.normalize(
+        "NFC", title if name in (_escaped(title), safe_name(title)) else name
+    )
 
 
 def as_text(name: str) -> str:

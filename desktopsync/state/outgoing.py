@@ -13,6 +13,8 @@ _TOUCHED = "INDEXED BY touched WHERE touched"
 _EXCUSED = "attempts = 0, retry_at = 0, error = NULL"
 GONE = "gone"
 """What `held` says of an item that the service has deleted."""
+FOUND = "found"
+"""What it says of a file that was there when the state was lost, and that nothing matches."""
 
 
 class Outgoing:
@@ -70,13 +72,14 @@ class Outgoing:
             "INSERT OR IGNORE INTO directories VALUES (?, NULL)", (newcomer.directory,)
         )
 
-    def move_directory(self, old: str, new: str) -> None:
-        self._db.execute(
-            "UPDATE items INDEXED BY stored SET directory = ?2"
-            " WHERE directory = ?1 AND name IS NOT NULL;"
-            "INSERT OR IGNORE INTO directories VALUES (?1, NULL)",
-            (old, new, new),
-        )
+    def move_directories(self, renamed: dict[str, str]) -> None:
+        """All at once, since one may take the name of another."""
+        query = "UPDATE items INDEXED BY stored SET directory = ?2"
+        query += " WHERE directory = ?1 AND name IS NOT NULL"
+        self._db.executemany(query, [(old, f"/{new}") for old, new in renamed.items()])
+        self._db.executemany(query, [(f"/{new}", new) for new in renamed.values()])
+        known = [(new,) for new in renamed.values()]
+        self._db.executemany("INSERT OR IGNORE INTO directories VALUES (?, NULL)", known)
 
     # What comes of it
 
@@ -119,7 +122,8 @@ class Outgoing:
         with self._db:
             self._db.execute(
                 "UPDATE directories SET token = NULL;"
-                f"UPDATE items INDEXED BY touched SET held = NULL, approved = 0, {_EXCUSED}"
+                f"UPDATE items INDEXED BY touched SET held = iif(held = '{FOUND}', held, NULL),"
+                f" approved = 0, {_EXCUSED}"
                 " WHERE touched"
             )
             if not sending:

@@ -31,7 +31,8 @@ _CHANGED = """
             OR (version = base_version AND NOT moved AND place != directory || '/' || name))
 """
 _ABSENT = "FROM items INDEXED BY absent WHERE version IS NULL"
-_VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL) AND held IS NOT '{GONE}'"
+_VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL)"
+_VANISHED += f" AND lost_at IS NULL AND held IS NOT '{GONE}'"
 _FAILING = "FROM items INDEXED BY failing WHERE attempts > 0 AND (touched OR NOT parked)"
 _SCHEMA = "SELECT sql FROM sqlite_schema ORDER BY name"
 _DROP = "DELETE FROM items WHERE collection = ? AND id = ?"
@@ -154,9 +155,10 @@ class Store:
         return {item.digest: item for item in self._items(f"{clause} GROUP BY digest", *digests)}
 
     def live_directories(self, digests: set[bytes]) -> dict[bytes, set[str]]:
-        """Where the copy has each content that the service has too. Reads every row."""
+        """Where the copy has each content that the service has, or just had. Reads every row."""
         found = defaultdict(set)
-        query = "SELECT digest, directory FROM items WHERE version IS NOT NULL AND digest IN"
+        query = "SELECT digest, directory FROM items WHERE coalesce(version, base_version)"
+        query += " IS NOT NULL AND digest IN"
         for digest, directory in self._db.execute(f"{query} ({_marks(digests)})", tuple(digests)):
             found[digest].add(directory)
         return found
@@ -172,7 +174,7 @@ class Store:
     def absent_names(self) -> Iterator[tuple[int, str, str, str]]:
         """(collection, id, directory, name) of the files of vanished and kept items."""
         query = f"SELECT collection, id, directory, name {_ABSENT} AND name IS NOT NULL"
-        return self._db.execute(query)
+        return self._db.execute(f"{query} AND collection != {NEW}")
 
     def has_spare_files(self) -> bool:
         return self._any(f"{_ABSENT} AND name IS NOT NULL") or self._any("FROM removed")
@@ -181,7 +183,10 @@ class Store:
         """Sent, vanished and kept items with this content, then, with no id, those in Removed/."""
         sent = f"FROM items INDEXED BY unconfirmed WHERE collection = {NEW} AND sent IS NOT NULL"
         yield from self._items(f"{sent} AND edited = ? AND name IS NOT NULL", digest)
-        yield from self._items(f"{_ABSENT} AND digest = ? AND name IS NOT NULL LIMIT 1000", digest)
+        yield from self._items(
+            f"{_ABSENT} AND digest = ? AND name IS NOT NULL ORDER BY collection DESC LIMIT 1000",
+            digest,
+        )
         query = "SELECT directory, name, tags FROM removed WHERE digest = ? LIMIT 1000"
         for directory, name, tags in list(self._db.execute(query, (digest,))):
             yield Item.stranger(directory, name, digest, tags)
@@ -206,6 +211,15 @@ class Store:
     def intents(self) -> list[Move]:
         rows = list(self._db.execute("SELECT moves FROM intents"))
         return [m for (row,) in rows for m in msgspec.msgpack.decode(row, type=list[Move])]
+
+    def expect(self, moves: list[Move]) -> None:
+        """A message may have arrived before a crash, and been renamed since. It has this base."""
+        with self._db:
+            self._db.executemany(
+                "UPDATE items SET base_version = ?, base_tags = ?, directory = ?"
+                " WHERE collection = ? AND id = ? AND name IS NULL AND place IS NULL",
+                [(m.version, m.tags, m.directory, m.collection, m.id) for m in moves],
+            )
 
     def settle(self, done: list[Move]) -> None:
         """Record the moves that happened, and drop every intent."""

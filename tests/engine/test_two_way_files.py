@@ -94,6 +94,57 @@ def test_a_download_that_a_power_cut_took_is_no_deletion(solo, monkeypatch):
     assert_at_rest(solo)
 
 
+@pytest.mark.parametrize("old", ["Work 2025", None])
+def test_a_folder_that_takes_the_name_of_another_does_not_become_it(solo, old):
+    (solo.top / "Empty/diary").write_bytes(b"private")
+    work = solo.sync().top / "Work"
+    work.rename(solo.top / old) if old else shutil.rmtree(work)
+    (solo.top / "Empty").rename(work)
+    nodes = solo.sync().service.nodes
+    assert [node["parent"] for node in nodes.values() if node["body"]] == [
+        None,
+        *["0002"] * 4,
+        "0007",
+    ]
+    assert_at_rest(solo)
+
+
+def test_folders_moved_into_each_other_follow_the_service(solo):
+    (solo.top / "Work").rename(solo.top / "Empty/Work")
+    solo.service.set("0007", parent="0002")
+    assert not solo.sync().service.pushed
+    assert_at_rest(solo)
+
+
+def test_a_new_file_makes_way_for_a_renamed_one_and_is_still_sent(solo):
+    (solo.top / "50%dead.txt").write_bytes(b"mine")
+    (solo.top / "b.txt").write_bytes(b"mine too")
+    solo.service.set("0001", title="b.txt")
+    titles = {node["body"]: node["title"] for node in solo.sync().service.nodes.values()}
+    assert (titles[b"mine"], titles[b"mine too"][:11]) == ("50%dead.txt", "b (conflict")
+    assert_at_rest(solo)
+
+
+def test_a_file_that_never_rests_does_not_keep_the_pass_from_ending(solo):
+    def write(_):
+        path.write_bytes(os.urandom(9))
+        os.utime(path, (time.time() + 999,) * 2)
+
+    path, solo.service.before_push = solo.top / "log", write
+    write(None)
+    assert len(solo.sync().service.pushed) == 4
+
+
+@pytest.mark.parametrize(("keep", "made"), [("local", 5), ("remote", 0)])
+def test_after_lost_state_what_the_service_lacks_waits_for_a_yes(solo, keep, made):
+    solo.state.unlink()
+    solo.service.set("0002", title="Job")
+    assert not solo.sync().sync().service.pushed
+    assert kinds(solo.resolve(keep)) == [Create] * made
+    assert len(solo.removed()) == (0 if made else 4)
+    assert_at_rest(solo)
+
+
 def test_a_new_folder_is_not_taken_for_a_deleted_one(solo):
     (solo.top / "Empty").rmdir()
     (solo.top / "Private").mkdir()

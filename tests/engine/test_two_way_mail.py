@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 
 from desktopsync.core.change import Create, Relocate
 from desktopsync.core.model import DELETED, DRAFT, FLAGGED, SEEN, Retag
 from desktopsync.core.status import Intent
+from desktopsync.mirror import maildir
 from tests.engine.fake import files
 from tests.engine.fake_writes import WritableMail
 from tests.engine.solo import Solo
@@ -117,6 +119,59 @@ def test_an_upload_that_was_moved_before_its_lost_reply_was_known_is_not_sent_ag
     )
     assert kinds(solo.sync()) == [Create]
     assert (len(inbox(solo)), len(files(solo.root / "Mail/Work"))) == (7, 3)
+
+
+@pytest.mark.parametrize("folder", ["Trash/Old", ".Trash-1000/files/INBOX"])
+def test_a_folder_moved_into_a_trash_is_a_deletion(solo, folder):
+    (solo.root / "Mail" / folder).parent.mkdir(parents=True, exist_ok=True)
+    (solo.root / "Mail/INBOX").rename(solo.root / "Mail" / folder)
+    assert not solo.sync().service.pushed
+    assert len(inbox(solo)) == 6
+
+
+def test_a_copy_whose_original_is_marked_and_then_deleted_is_a_move(solo):
+    old = refile(inbox(solo.two_way(deletions=True))[0], flags="T")
+    shutil.copy2(old, solo.root / "Mail/Work/cur/1.host:2,")
+    assert not solo.sync().service.pushed
+    old.unlink()
+    assert kinds(solo.sync()) == [Relocate]
+    assert_at_rest(solo)
+
+
+def test_a_copy_stays_where_it_is_when_its_original_is_trashed_elsewhere(solo):
+    shutil.copy2(inbox(solo)[0], copy := solo.root / "Mail/Work/cur/1.host:2,")
+    solo.sync().service.move("INBOX", "000001", "Trash")
+    solo.sync()
+    assert copy.exists()
+
+
+def test_a_message_that_its_flag_trashed_can_be_restored(solo):
+    refile(inbox(solo.two_way(deletions=True))[0], flags="T")
+    solo.sync().service.move("Trash", "000010", "INBOX")
+    assert not solo.sync().service.folders["Trash"]
+    assert_at_rest(solo)
+
+
+def test_a_spare_copy_does_not_bring_a_deleted_message_back(solo):
+    shutil.copy2(inbox(solo)[0], solo.root / "Mail/INBOX/cur/1.host:2,")
+    solo.sync().service.delete("INBOX", "000001")
+    assert not solo.sync().sync().service.pushed
+
+
+def test_a_file_that_dodges_every_scan_is_not_taken_for_deleted(solo, monkeypatch):
+    path, listed = inbox(solo.two_way(deletions=True))[0], maildir.all_names
+
+    def dodging(directory):
+        nonlocal path
+        time.sleep(0.005)  # a directory's time has ticks
+        path = refile(path, "INBOX" if directory.endswith("Work") else "Work")
+        return listed(directory)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(maildir, "all_names", dodging)
+        assert not solo.sync().service.pushed
+    assert not solo.sync().service.folders["Trash"]
+    assert_at_rest(solo)
 
 
 def test_without_the_opt_in_nothing_is_deleted_in_any_way(solo):

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -90,7 +89,8 @@ class Conflicts:
                 case "remote":
                     return body
                 case "both":
-                    self._step_aside(item)
+                    self._copy.room.step_aside(item.path)
+                    self._outgoing.set([item], name=None, edited=None, moved=0)
                     return body
                 case "local":
                     self._rebase(item, fetched, keep=True)
@@ -184,17 +184,6 @@ class Conflicts:
         self._copy.disk.flush([body.path])
         self._copy.disk.rename(body.path, f"{self._copy.root}/{self._held_path(item)}")
         self._outgoing.set([item], held=item.version, attempts=0, retry_at=0, error=None)
-
-    def _step_aside(self, item: Item) -> None:
-        """Under a name of its own, it is sent as a new file."""
-        start, extension = os.path.splitext(item.path)
-        path = f"{start} (conflict {time.strftime('%Y-%m-%d')} {self._id(item)[1:]}){extension}"
-        while self._copy.executor.exists(path):
-            path = "+".join(os.path.splitext(path))
-        self._copy.disk.rename(f"{self._copy.root}/{item.path}", f"{self._copy.root}/{path}")
-        self._copy.disk.flush([f"{self._copy.root}/{item.directory}"])
-        self._outgoing.set([item], name=None, edited=None, moved=0)
-        self._copy.look_again()
 
     def _id(self, item: Item) -> str:
         text = f"{self._copy.name} {item.collection} {item.id} {item.version} {item.edited!r}"

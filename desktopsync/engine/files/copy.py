@@ -25,11 +25,11 @@ from desktopsync.engine.executor import levels
 from desktopsync.engine.files.conflicts import Conflicts
 from desktopsync.engine.files.places import Home, Tree, roots
 from desktopsync.engine.files.room import Room, carried
-from desktopsync.engine.files.scan import UNREAD, Scan, directory_stamp, is_own, scan_names
+from desktopsync.engine.files.scan import UNREAD, Scan, is_own, scan_names
 from desktopsync.engine.files.sender import FileSender
 from desktopsync.engine.turn import Turn
 from desktopsync.engine.up.sender import Sender
-from desktopsync.mirror.disk import digest_of, stamp_of
+from desktopsync.mirror.disk import digest_of, directory_stamp, stamp_of
 from desktopsync.mirror.folder import FILE_TOPS, NAMES_FILE, REMOVED, AccountFolder
 from desktopsync.mirror.staging import checksum
 from desktopsync.state.rows import NEW, Item, Move, Outlook, Trouble
@@ -83,11 +83,11 @@ class FileCopy(Copy):
             self.store.local.forget_stamps(LARGEST_TEXT)
         self.digest_listing()
 
-    def _scan(self, *, thorough: bool) -> None:
+    def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
         if self.sending:
-            Scan(self).run()
-        else:
-            scan_names(self, thorough=thorough)
+            return Scan(self).run()
+        scan_names(self, thorough=thorough)
+        return True
 
     def sender(self) -> Sender:
         return FileSender(self)
@@ -171,6 +171,8 @@ class FileCopy(Copy):
     def _spot(self, item: Item, is_folder: bool) -> str | None:
         """Where it was moved to, in the service's terms. None if it cannot be there."""
         directory, _, name = (item.directory if is_folder else item.path).rpartition("/")
+        if is_folder and self._lies_in(directory, item):
+            return None
         if not (home := self.homes().get(directory)):
             return f"{directory}//{name}" if self.takes(directory, None) else None
         if home.key != item.collection:
@@ -178,6 +180,12 @@ class FileCopy(Copy):
         if self.collections[home.key].extension and item.path != item.place:
             return None
         return f"{home.folder or ''}/{name}"
+
+    def _lies_in(self, directory: str, folder: Item) -> bool:
+        """Whether the service has meanwhile moved it into the folder that was moved into it."""
+        homes = filter(None, map(self.homes().get, levels(directory)))
+        above = (self.store.item(home.key, home.folder or "") for home in homes)
+        return any(f"{item.place}/".startswith(f"{folder.directory}/") for item in above if item)
 
     def _stays(self, item: Item) -> bool:
         """Whether it was moved here, and the service is to follow."""

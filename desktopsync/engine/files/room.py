@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 from msgspec.structs import replace
 
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.executor import levels
 from desktopsync.mirror.disk import digest_of
-from desktopsync.mirror.names import marked_name
+from desktopsync.mirror.names import is_temporary, marked_name
 from desktopsync.state.rows import NEW, Item, Move, Notice
 
 
@@ -32,7 +33,8 @@ class Room:
     def clear(self, directories: Iterable[str], files: Iterable[str] = ()) -> bool:
         """Returns whether anything was in the way.
 
-        An item that is on its way elsewhere steps aside. Any other file goes to Removed/.
+        An item that is on its way elsewhere steps aside, and so does what is yet to be sent. Any
+        other file goes to Removed/.
         """
         root, exists = self._copy.root, self._copy.executor.exists
         needed = {level for directory in directories for level in levels(directory)[1:]}
@@ -43,6 +45,11 @@ class Room:
         blockers += [path for path in files if gone.isdisjoint(levels(path)) and exists(path)]
         if not blockers:
             return False
+        for path in set(filter(self._is_unsent, blockers)):
+            for owner in filter(None, map(self.owner, self._files_at(path))):
+                self._copy.store.outgoing.lose(owner, time.time())
+            self.step_aside(path)
+            blockers.remove(path)
         self.retire([], [self._eviction(path) for b in blockers for path in self._files_at(b)])
         for blocker in blockers:
             if self._is_directory(blocker):
@@ -57,6 +64,23 @@ class Room:
         moves = [m if m.version is not None else self._unique(m, taken) for m in moves]
         done = self._copy.executor.commit(moves, stale=False)
         return len(done), len(moves) - len(done)
+
+    def step_aside(self, path: str) -> None:
+        """Under a name of its own, it is sent as something new."""
+        copy, (start, extension) = self._copy, os.path.splitext(path)
+        for number in count(1):
+            mark = time.strftime("conflict %Y-%m-%d") + (f" {number}" if number > 1 else "")
+            if not copy.executor.exists(aside := f"{start} ({mark}){extension}"):
+                break
+        copy.disk.rename(f"{copy.root}/{path}", f"{copy.root}/{aside}")
+        copy.disk.flush([os.path.dirname(f"{copy.root}/{path}")])
+        copy.look_again()
+
+    def _is_unsent(self, path: str) -> bool:
+        if not self._copy.sending or os.path.islink(f"{self._copy.root}/{path}"):
+            return False
+        files = [file for file in self._files_at(path) if not is_temporary(os.path.basename(file))]
+        return bool(files) and all(o.collection == NEW for o in map(self.owner, files) if o)
 
     def owner(self, path: str) -> Item | None:
         """On some disks the same file answers to other capitals."""

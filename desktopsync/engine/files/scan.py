@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from desktopsync.engine.executor import levels
 from desktopsync.engine.up.body import settles_at
 from desktopsync.engine.up.pairing import pairs
-from desktopsync.mirror.disk import digest_of, directory_token, stamp_of
+from desktopsync.mirror.disk import digest_of, directory_stamp, directory_token, stamp_of
 from desktopsync.mirror.folder import NAMES_FILE
 from desktopsync.mirror.names import as_text, is_temporary
 from desktopsync.state.rows import NEW, Item, Trouble
@@ -41,14 +41,6 @@ def scan_names(copy: "FileCopy", *, thorough: bool) -> None:
         local.save_tokens(changed)
 
 
-def directory_stamp(path: str) -> str | None:
-    """A rename changes neither part."""
-    with suppress(OSError):
-        stat = os.lstat(path)
-        return f"{stat.st_mtime_ns}.{stat.st_ino}"
-    return None
-
-
 class Scan:
     """For a two-way copy: looks at every file, since no directory's time shows an edit."""
 
@@ -58,7 +50,8 @@ class Scan:
         self._strays: list[tuple[str, str, os.stat_result]] = []
         self._unread: list[str] = []
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Returns whether no directory changed meanwhile."""
         copy, store = self._copy, self._store
         present = dict(self._walk())
         with store.transaction():
@@ -75,6 +68,7 @@ class Scan:
             self._add_directories(present)
             cause = "The folder cannot be read. Check its permissions."
             store.memos.put(UNREAD, [Trouble("", path, cause, 0, True) for path in self._unread])
+        return all(directory_stamp(f"{copy.root}/{path}") == was for path, was in present.items())
 
     def _walk(self) -> Iterator[tuple[str, str | None]]:
         root, todo = self._copy.root, [self._copy.top]
@@ -114,31 +108,34 @@ class Scan:
     def _follow_folders(self, present: dict[str, str | None]) -> None:
         """Give each of the service's folders the directory that stands for it now."""
         folders = [f for key in self._copy.selected for f in self._store.files.folder_items(key)]
-        taken = {folder.directory for folder in folders} | {folder.place for folder in folders}
-        by_inode = {
-            _inode(stamp): path for path, stamp in present.items() if stamp and path not in taken
-        }
-        claimed, renamed = {folder.directory for folder in folders}, dict[str, str]()
-        for folder in sorted(folders, key=lambda folder: folder.directory or ""):
+        folders.sort(key=lambda folder: folder.directory or "")
+        by_inode = {_inode(stamp): path for path, stamp in present.items() if stamp}
+        renamed: dict[str, str] = {}
+        for folder in folders:
             was = folder.directory
-            if was in present:
+            if was and (now := self._renamed_to(folder, present, by_inode, renamed)):
+                renamed[was] = now
+                del by_inode[_inode(present[now])]
+        taken = set(renamed.values())
+        claimed = taken | {folder.directory for folder in folders}
+        for folder in folders:
+            if (was := folder.directory) in renamed:
+                seat = {"directory": renamed[was], "stamp": present[renamed[was]], "lost_at": None}
+                self._outgoing.change(folder, **seat, moved=1)
+                self._store.files.unplace([folder])
+            elif was in taken:  # by another, so the files there are not its own
+                self._compare(was, is_there=False)
+                self._outgoing.set([folder], directory=None, moved=0, lost_at=None)
+                self._store.files.unplace([folder])
+            elif was in present:
                 if (present[was], None) != (folder.stamp, folder.lost_at):
                     self._outgoing.set([folder], stamp=present[was], lost_at=None)
-            elif was and not self._is_read(was):
-                continue
-            elif was and (now := self._renamed_to(folder, present, by_inode, renamed)):
-                renamed[was] = now
-                by_inode.pop(_inode(present[now]), None)
-                self._outgoing.change(
-                    folder, directory=now, stamp=present[now], moved=1, lost_at=None
-                )
-                self._outgoing.move_directory(was, now)
-                self._store.files.unplace([folder])
             elif was and was == folder.place:
-                if not folder.lost_at:
+                if self._is_read(was) and not folder.lost_at:
                     self._outgoing.lose(folder, self._started)
             elif was or (folder.place in present and folder.place not in claimed):
                 self._copy.seat(folder)
+        self._outgoing.move_directories(renamed)
 
     def _renamed_to(
         self,
@@ -149,7 +146,7 @@ class Scan:
     ) -> str | None:
         """A disk may give a new directory the inode of a deleted one, so that is not enough."""
         above, _, name = folder.directory.rpartition("/")
-        if not (found := by_inode.get(_inode(folder.stamp))):
+        if (found := by_inode.get(_inode(folder.stamp), folder.directory)) == folder.directory:
             return None
         if present[found] == folder.stamp or found == f"{renamed.get(above)}/{name}":
             return found
@@ -186,12 +183,13 @@ class Scan:
     def _read(self, path: str, stat: os.stat_result) -> tuple[str, bytes] | None:
         """Its stamp and digest, both empty if it cannot be read. None if it has to wait."""
         ready_at = settles_at(stat, self._copy.turn.settings.sync.settle_s)
-        if stat.st_size > _READ_AT_ONCE and ready_at > time.time():
+        if (restless := ready_at > time.time()) and stat.st_size > _READ_AT_ONCE:
             self._copy.look_again(ready_at)
             return None
         self._copy.turn.check_halt()
         digest = digest_of(f"{self._copy.root}/{path}") if modes.S_ISREG(stat.st_mode) else None
-        return (stamp_of(stat), digest) if digest else ("", b"")
+        # Another write within the same tick of the disk's clock would not change the stamp.
+        return "" if restless or not digest else stamp_of(stat), digest or b""
 
     def _reread(self, item: Item, stat: os.stat_result) -> None:
         if not (read := self._read(item.path, stat)):

@@ -73,7 +73,10 @@ class FileSender(Sender):
 
     def undo(self, items: list[Item]) -> None:
         self.calm([item for item in items if not item.name])
-        self._copy.room.retire([item for item in items if item.name])
+        directories = [item for item in items if item.path.endswith("/")]
+        self._store.local.save_tokens({item.path[:-1]: None for item in directories})  # for `tidy`
+        self._store.outgoing.drop(directories)
+        self._copy.room.retire([i for i in items if i.name and not i.path.endswith("/")])
 
     def calm(self, items: list[Item]) -> None:
         super().calm(items)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from desktopsync.core.model import FLAGGED, SEEN, Collection, Entry, Fetched, Staged, Tags
+from desktopsync.core.model import DELETED, FLAGGED, SEEN, Collection, Entry, Fetched, Staged, Tags
 from desktopsync.core.plan import Action, Policy, Step, View, plan
 from desktopsync.core.source import Source
 from desktopsync.engine.copy import Copy
@@ -17,7 +17,7 @@ from desktopsync.engine.mail.routes import Routes
 from desktopsync.engine.mail.scan import scan
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror import maildir
-from desktopsync.mirror.disk import digest_of
+from desktopsync.mirror.disk import digest_of, directory_stamp
 from desktopsync.mirror.names import FolderNames
 from desktopsync.state.rows import NEW, Item, Move, Trouble, join_tags, pad_revision, split_tags
 
@@ -41,9 +41,18 @@ class MailCopy(Copy):
         if len(self._names.known) > known:
             self.store.local.save_folders(self._names.known)
 
-    def _scan(self, *, thorough: bool) -> None:
-        scan(self, thorough=thorough)
+    def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
+        before = self._times()
+        scan(self, thorough=thorough, rebuilding=rebuilding)
+        at_rest = self._times() == before
         Labels(self).take_edits()
+        return at_rest
+
+    def _times(self) -> dict[str, str | None]:
+        """Only a two-way copy acts on an absence."""
+        found = maildir.directories(self.root) if self.sending else ()
+        paths = (f"{self.root}/{name}/{part}" for name in found for part in maildir.PARTS[:2])
+        return {path: directory_stamp(path) for path in paths}
 
     def sender(self) -> Sender:
         from desktopsync.engine.mail.sender import MailSender
@@ -65,7 +74,7 @@ class MailCopy(Copy):
         moves, staged = [], []
         pairing, paired = self.store.has_spare_files(), set[Item]()
         for item, fetched in arrivals:
-            body, twin = fetched.body, self._twin(fetched.body.digest, paired) if pairing else None
+            body, twin = fetched.body, self._twin(item, fetched, paired) if pairing else None
             if twin:
                 os.unlink(body.path)
             else:
@@ -90,6 +99,11 @@ class MailCopy(Copy):
             step = self.step(item)
             steps[step.action].append((item, step))
         retiring = self._drop_if_doubled([item for item, _ in steps[Action.RETIRE]])
+        if gone := {(item.directory, item.digest) for item in retiring}:
+            # Or a spare copy would be uploaded in its place.
+            retiring += [
+                i for i in self.store.outgoing.newcomers() if (i.directory, i.digest) in gone
+            ]
         self.store.forget([item for item, _ in steps[Action.FORGET]])
         self.store.keep([item for item, _ in steps[Action.KEEP]])
         made = self._rename(steps[Action.ARRANGE], retiring)
@@ -164,10 +178,10 @@ class MailCopy(Copy):
 
     def _can_move(self, item: Item) -> bool:
         assert self.sending
+        if self.routes.bin(item.directory) and not self.sending.deletions:
+            return False
         if not (to := self.routes.destination(item.directory)):
             return True
-        if to.bin and not self.sending.deletions:
-            return False
         tags = split_tags(item.tags or "")
         return to.key != item.collection or any(self.routes.retagging(to, tags))
 
@@ -237,7 +251,7 @@ class MailCopy(Copy):
             step = plan(base, local, remote, Policy(keeps := self.policy(item).keeps_absent))
             if keeps and (parsed := maildir.parse(old_name or "")):
                 arrived_at = parsed.arrived_at  # POP3 may know no better time than the present
-            tags = step.tags
+            tags = step.tags - ({DELETED} - remote.tags) if self.sending else step.tags
         when = self.set_time(origin, arrived_at)
         stem = maildir.stem(when, item.collection, item.id, file.digest)
         return Move(
@@ -257,8 +271,11 @@ class MailCopy(Copy):
     def _is_intact(self, item: Item) -> bool:
         return digest_of(f"{self.root}/{item.path}") == item.digest
 
-    def _twin(self, digest: bytes, paired: set[Item]) -> Item | None:
-        for item in self.store.spare_files(digest):
+    def _twin(self, wanted: Item, fetched: Fetched, paired: set[Item]) -> Item | None:
+        home = self._directory(wanted.collection, fetched.entry.tags or frozenset())
+        for item in self.store.spare_files(fetched.body.digest):
+            if item.collection == NEW and not item.sent and item.directory != home:
+                continue  # the person wants it there too
             if item not in paired and self._is_intact(item):
                 paired.add(item)
                 return item

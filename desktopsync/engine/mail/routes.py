@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from desktopsync.core.model import Collection, Tags
+from desktopsync.engine.executor import levels
 from desktopsync.mirror.names import folded, title_of
 
 TRASH = "Trash"
@@ -43,13 +44,18 @@ class Routes:
         path = self.path(directory)
         return self._exact.get(path) or self._by_path.get(folded("/".join(path)))
 
+    def bin(self, directory: str) -> str:
+        """Programs delete a folder by moving it into the trash."""
+        found = map(self.destination, levels(directory)[1:])
+        return next((to.bin for to in found if to and to.bin), "")
+
     def retagging(self, to: Destination, tags: Tags) -> tuple[Tags, Tags]:
         """What to add and remove, to move it within one collection. Nothing if that cannot be."""
         routes, remove = dict(self._collections[to.key].routes), set()
         if routes.get(to.tag or "") in _FIXED and to.tag not in tags:
             return frozenset(), frozenset()
         for tag, folder in routes.items():
-            if folder not in _FIXED and tag != to.tag and (to.bin != "trash"):
+            if folder not in _FIXED and tag != to.tag and to.bin != "trash":
                 remove.add(tag)
         return frozenset(filter(None, [to.tag])) - tags, tags & remove
 

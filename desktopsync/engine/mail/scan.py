@@ -11,10 +11,8 @@ from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.state.rows import NEW
 
-_SCANNED = "scanned"
 
-
-def scan(copy: Copy, *, thorough: bool) -> None:
+def scan(copy: Copy, *, thorough: bool, rebuilding: bool) -> None:
     """Notice files that are gone, renamed or new, and adopt those that the state has lost."""
     store, local = copy.store, copy.store.local
     known = local.tokens()
@@ -32,27 +30,27 @@ def scan(copy: Copy, *, thorough: bool) -> None:
             copy.turn.check_halt()
             copy.folder.marker()  # a disk that was just unplugged looks empty
             local.compare(directory, partial(names, f"{copy.root}/{directory}"), lost_at)
-        # With new state, a file of ours that the server lacks was deleted there: it is only kept.
-        rebuilding = not (copy.sending and store.memos.get(_SCANNED, bool))
         for strays in local.strays(5000):
             copy.turn.check_halt()
             with store.transaction():
                 for directory, name in strays:
-                    if not _adopt(copy, directory, name, rebuilding) and copy.sending:
+                    if (
+                        not _adopt(copy, directory, name, rebuilding or not copy.sending)
+                        and copy.sending
+                    ):
                         store.outgoing.add(directory, name, *_read(copy, f"{directory}/{name}"))
     with store.transaction():
         if copy.sending:
             _pair_newcomers(copy)
         local.save_tokens(changed, gone)
-        store.memos.put(_SCANNED, True)
 
 
-def _adopt(copy: Copy, directory: str, name: str, rebuilding: bool) -> bool:
+def _adopt(copy: Copy, directory: str, name: str, unlisted_too: bool) -> bool:
     """Returns False if the file is not, by its name, an item's."""
     if not (parsed := maildir.parse(name)):
         return False
     item = copy.store.item(parsed.collection, parsed.id)
-    if item.name if item else not rebuilding:
+    if item.name if item else not unlisted_too:
         return False  # someone's spare copy, or one that was brought here
     if item and item.directory == directory and item.digest:
         digest: bytes | None = item.digest  # renamed by a mail program

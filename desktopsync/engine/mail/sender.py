@@ -1,6 +1,5 @@
 """Flags, labels, moves and new messages, as changes for a mail service."""
 
-import os
 import time
 from typing import TYPE_CHECKING
 
@@ -27,6 +26,7 @@ class MailSender(Sender):
     def prepare(self, items: list[Item]) -> None:
         new = [item for item in items if item.collection == NEW]
         digests = {digest for item in new for digest in (item.digest, item.edited) if digest}
+        self._copied = digests
         self._originals = self._store.live_directories(digests) if digests else {}
 
     def job(self, item: Item, send: Send, step: Step) -> Job | None:
@@ -46,13 +46,19 @@ class MailSender(Sender):
                 )
             return self._retag(item, add, remove)
         to = self._destination(item) if send is Send.RELOCATE else None
+        if to is None and item.name and item.digest in self._copied:
+            raise NotYet  # half of a move
         if to is None or (to.key == key and to.bin == "trash"):
             return Job(item, key, Discard(item.entry()), harm="delete", directory=home)
         if to.key == key:
             job = self._retag(item, *routes.retagging(to, split_tags(item.tags or "")))
         else:
             job = Job(item, key, Relocate(item.entry(), self._copy.collections[to.key]))
-        return Job(item, key, job.change, job.sent, "delete", home) if to.bin else job
+        return (
+            Job(item, key, job.change, job.sent, "delete", home)
+            if routes.bin(item.directory)
+            else job
+        )
 
     def detail(self, item: Item, send: Send, step: Step) -> str:
         if send is Send.RELOCATE:
@@ -92,7 +98,10 @@ class MailSender(Sender):
             self._copy.look_again()
 
     def undo(self, items: list[Item]) -> None:
+        found = [item for item in items if item.collection == NEW]
+        items = [item for item in items if item.collection != NEW]
         self.calm([item for item in items if not item.name])
+        self._copy.rename([], found)
         self._copy.rename(
             [
                 (item, Step(Action.ARRANGE, self._copy.step(item).tags - {DELETED}, home))
@@ -130,10 +139,7 @@ class MailSender(Sender):
                 "It is a copy of a message that the account has, and Gmail keeps each one once.",
                 remedy="To give it a label, move the original there.",
             )
-        if (
-            twins
-            and time.time() < os.lstat(f"{self._copy.root}/{item.path}").st_ctime + _COPY_WAITS_S
-        ):
+        if twins and time.time() < body.placed_at + _COPY_WAITS_S:
             raise NotYet
         to = self._destination(item)
         if to.key not in self._copy.selected:

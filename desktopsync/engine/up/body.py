@@ -37,7 +37,7 @@ class LocalBody:
     def __init__(
         self, path: str, stat: os.stat_result, note_file: Path, giving_way: Callable[[], bool]
     ) -> None:
-        self.size, self.modified_at = stat.st_size, stat.st_mtime
+        self.size, self.modified_at, self.placed_at = stat.st_size, stat.st_mtime, stat.st_ctime
         self._path, self._stamp = path, stamp_of(stat)
         self._note_file, self._giving_way = note_file, giving_way
         self._first_offset: int | None = None

@@ -8,7 +8,8 @@ from desktopsync.core.model import DRAFT
 from desktopsync.core.status import Conflict
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.sender import Harm, Job
-from desktopsync.state.rows import split_tags
+from desktopsync.state.outgoing import FOUND
+from desktopsync.state.rows import Item, split_tags
 
 _EXAMPLES = 10
 _OVERWRITES = "/"  # starts the parts that are collections, as it starts no directory
@@ -16,6 +17,8 @@ _QUESTIONS = {
     "delete": "{} would go to the service's trash, from {}. Send that, or bring them back?",
     "overwrite": "{} would be overwritten on the service, in {}. Send the changes, or move the"
     " changed files to Removed and bring back the service's?",
+    FOUND: "The sync state had to be rebuilt, and the service lacks {} in {}. They may have been"
+    " deleted or renamed there. Send them, or move them to Removed?",
 }
 
 
@@ -57,24 +60,29 @@ class Brake:
         )
 
     def question(self, held: list[Job]) -> Conflict:
-        mark = hashlib.sha256(f"{self._copy.name} {self._harm}".encode())
-        for job in held:
-            mark.update(f"{job.item.collection} {job.item.id} {job.item.edited!r}\0".encode())
-        counted = [job for job in held if self.part(job)]
-        folders = Counter(job.directory or job.item.directory for job in counted)
-        folder, others = folders.most_common(1)[0][0], len(folders) - 1
-        where = f"{folder} and {words.count(others, 'other folder')}" if others else folder
-        return Conflict(
-            id=f"b{mark.hexdigest()[:6]}",
-            kind="brake",
-            path=folder,
-            message=_QUESTIONS[self._harm].format(words.count(len(counted), "item"), where),
-            choices=("local", "remote"),
-            examples=tuple(job.item.shown for job in counted[:_EXAMPLES]),
-        )
+        counted = [(j.item, j.directory or j.item.directory) for j in held if self.part(j)]
+        return question(self._copy, self._harm, [job.item for job in held], counted)
 
     def _is_most(self, part: str, hit: int, still_there: int) -> bool:
         local = self._copy.store.local
         if self._harm == "delete":
             return hit > local.count_in(part) - still_there
         return hit > 1 and 2 * hit > local.count_of(int(part.removeprefix(_OVERWRITES)))
+
+
+def question(copy: Copy, kind: str, held: list[Item], counted: list[tuple[Item, str]]) -> Conflict:
+    """`counted` are the ones to speak of, each with its folder."""
+    mark = hashlib.sha256(f"{copy.name} {kind}".encode())
+    for item in held:
+        mark.update(f"{item.collection} {item.id} {item.edited!r}\0".encode())
+    folders = Counter(folder for _, folder in counted)
+    folder, others = folders.most_common(1)[0][0], len(folders) - 1
+    where = f"{folder} and {words.count(others, 'other folder')}" if others else folder
+    return Conflict(
+        id=f"b{mark.hexdigest()[:6]}",
+        kind="brake",
+        path=folder,
+        message=_QUESTIONS[kind].format(words.count(len(counted), "item"), where),
+        choices=("local", "remote"),
+        examples=tuple(item.shown for item, _ in counted[:_EXAMPLES]),
+    )

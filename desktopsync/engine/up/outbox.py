@@ -8,10 +8,11 @@ from desktopsync.core.plan import Action, Send, Step
 from desktopsync.core.source import Foldered, Source, Writable
 from desktopsync.core.status import Conflict
 from desktopsync.engine.copy import BRAKES, Copy
-from desktopsync.engine.up.brake import Brake
+from desktopsync.engine.up.brake import Brake, question
 from desktopsync.engine.up.sender import Harm, Job, NewFolder, NotYet
 from desktopsync.engine.up.upload import Upload
-from desktopsync.state.rows import NEW, Item
+from desktopsync.state.outgoing import FOUND
+from desktopsync.state.rows import Item
 
 _BATCH = 10_000
 HARMS: tuple[Harm, ...] = ("delete", "overwrite")
@@ -35,9 +36,8 @@ class Outbox:
         for items in self._outgoing.touched(_BATCH, copy.turn.clock.now()):
             copy.turn.check_halt()
             jobs = []
-            for job in self._jobs(
-                [i for i in items if i.collection in keys or i.collection == NEW], scanned_at
-            ):
+            items = [item for item in items if item.collection in keys or item.version is None]
+            for job in self._jobs(items, scanned_at):
                 if job.key not in keys or (job.after_downloads and not paired):
                     continue
                 if job.harm and not job.item.approved:
@@ -47,9 +47,11 @@ class Outbox:
             self._send(jobs)
             if self.upload.cut_short:
                 return True
-        copy.store.memos.put(
-            BRAKES, [q for brake in brakes.values() if (q := self._release(brake))]
-        )
+        questions = [self._release(brake) for brake in brakes.values()]
+        if paired and (found := [i for i in self._outgoing.newcomers() if i.held == FOUND]):
+            asked = question(copy, FOUND, found, [(item, item.directory) for item in found])
+            questions.append(self._ask(asked, found))
+        copy.store.memos.put(BRAKES, list(filter(None, questions)))
         return self._acted
 
     def job(self, item: Item, send: Send, step: Step) -> Job | None:
@@ -60,28 +62,28 @@ class Outbox:
     def _jobs(self, items: list[Item], scanned_at: float) -> list[Job]:
         copy, jobs, idle = self._copy, [], []
         local: dict[Action, list[Item]] = defaultdict(list)
+        settle_s = copy.turn.settings.sync.settle_s
         self.sender.prepare(items)
         with copy.store.transaction():
             for item in items:
+                if item.held == FOUND and item.name:
+                    continue
                 # It may have been on its way to a directory that the scan had passed already.
-                if item.lost_at and (sure_at := self._sure_at(item.lost_at)) > scanned_at:
+                if item.lost_at and (sure_at := item.lost_at + settle_s) > scanned_at:
                     copy.look_again(sure_at)
                     idle.append(item)
                 elif (step := copy.step(item)).action is not Action.NOTHING or not step.sends:
                     local[step.action].append(item)
                 elif job := self._try(item, step, idle):
                     jobs.append(job)
-            self._outgoing.excuse(idle + local[Action.FORGET])
-            self.sender.calm(calm := local[Action.NOTHING] + local[Action.DOWNLOAD])
+            self._outgoing.excuse(idle)
+            calm = local[Action.NOTHING] + local[Action.DOWNLOAD] + local[Action.FORGET]
+            self.sender.calm(calm)
         made, missed = copy.settle(local[Action.ARRANGE]) if local[Action.ARRANGE] else (0, 0)
         if missed:
             copy.look_again()
         self._acted |= bool(made) or any(item.moved or item.lost_at for item in calm)
         return jobs
-
-    def _sure_at(self, lost_at: float) -> float:
-        settle_s = self._copy.turn.settings.sync.settle_s
-        return lost_at + settle_s
 
     def _try(self, item: Item, step: Step, idle: list[Item]) -> Job | None:
         try:
@@ -123,15 +125,15 @@ class Outbox:
         harm = [(job.item, part) for job in free if (part := brake.part(job))]
         self._outgoing.note_harm(harm, self._copy.turn.clock.now())
         self._send(free)
-        if not held:
-            return None
-        question, items = brake.question(held), [job.item for job in held]
+        return self._ask(brake.question(held), [job.item for job in held]) if held else None
+
+    def _ask(self, asked: Conflict, items: list[Item]) -> Conflict | None:
         self._outgoing.excuse(items)
-        match self._copy.turn.answers.get(question.id):
+        match self._copy.turn.answers.get(asked.id):
             case None:
-                return question
+                return asked
             case "local":
-                self._outgoing.set(items, approved=1)
+                self._outgoing.set(items, approved=1, held=None)
             case _:
                 self.sender.undo(items)
         self._acted = True
