@@ -114,6 +114,10 @@ services:
     #page_size: 10000
     #connections: 1
     #user_bytes_per_day: 1150000000      # Google blocks an account at 1,250 MB
+  yuque:
+    #page_size: 100
+    #connections: 8
+    #user_units_per_second: 100
 
 # How the server of a new account is found from its address. Only the domain is ever sent.
 look_up:

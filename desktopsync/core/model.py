@@ -1,5 +1,6 @@
 """What connectors report: collections, their entries and fetched bodies."""
 
+from collections.abc import Sequence
 from enum import Flag, auto
 from typing import Literal
 
@@ -24,7 +25,7 @@ class Collection(Struct, frozen=True):
     path: tuple[str, ...]
     """The folder that holds its items, outermost name first, as the service spells it.
 
-    It starts inside the service's own directory: Mail, Calendar, Contacts or Drive.
+    It starts inside the service's own directory: such as Mail or Drive.
     """
     token: str | None = None
     """Equal to the last one only if nothing has changed. None if the service cannot tell."""
@@ -39,7 +40,9 @@ class Collection(Struct, frozen=True):
     bin: Literal["", "trash", "spam"] = ""
     """A move to such a folder counts as a deletion. With `routes`, so does one to Trash or Spam."""
     extension: str = ""
-    """If set, only such files are items, it has no subfolders, and the service names its files."""
+    """If set, only such new files are sent, and the service has its own way of writing them."""
+    nested: bool = False
+    """Without it, one with an `extension` has no subfolders, and the service names its files."""
 
     @property
     def name(self) -> str:
@@ -89,6 +92,21 @@ class File(Struct, frozen=True, gc=False):
     """Of two items with one title, the older gets the plain name."""
     facts: bytes = b""
     """The connector's own, stored for `fetch`, where it gets this File back."""
+    url: str = ""
+    """What articles link to it by. On the disk, such links become relative paths."""
+    article: "Article | None" = None
+
+
+class Article(Struct, frozen=True, gc=False):
+    """Marks a file as Markdown whose history is kept in Git.
+
+    A connector only ever sees it with the service's own addresses in its links.
+    """
+
+    editor: str
+    email: str
+    edited_at: float
+    tags: tuple[str, ...] = ()
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -159,6 +177,11 @@ class Fetched(Struct, frozen=True, gc=False):
     """When the message arrived or the file last changed, in seconds since the epoch."""
     lacking: ItemRejected | None = None
     """A part of a file that could not be had. It is stored, and listed and retried as a problem."""
+    attachments: "Sequence[Entry | Fetched]" = ()
+    """Files and folders that come and go with this item, and that no listing mentions.
+
+    They replace those that it had. One given as an Entry is fetched later, if the copy lacks it.
+    """
 
 
 class Failed(Struct, frozen=True):

@@ -175,6 +175,12 @@ class GmailPop3(Pop3, frozen=True, kw_only=True):
     user_bytes_per_day: Count | None = 1_150_000_000
 
 
+class Yuque(Service, frozen=True, kw_only=True):
+    page_size: Annotated[int, Meta(ge=1, le=100)] = 100
+    connections: Lanes = 8
+    user_units_per_second: Count | None = 100
+
+
 class Services(Section, frozen=True, kw_only=True):
     gmail: Gmail = field(default_factory=Gmail)
     calendar: Calendar = field(default_factory=Calendar)
@@ -184,6 +190,7 @@ class Services(Section, frozen=True, kw_only=True):
     gmail_imap: GmailImap = field(default_factory=GmailImap)
     pop3: Pop3 = field(default_factory=Pop3)
     gmail_pop3: GmailPop3 = field(default_factory=GmailPop3)
+    yuque: Yuque = field(default_factory=Yuque)
 
 
 class LookUp(Section, frozen=True, kw_only=True):
@@ -326,7 +333,50 @@ class Pop3Account(MailAccount, frozen=True, kw_only=True, tag="pop3"):
         return f"{super().identity} (POP3)"
 
 
-Account = GoogleAccount | ImapAccount | Pop3Account
+class Branch(Section, frozen=True, kw_only=True):
+    """It holds the documents with one of `with_tags`, if any is given, and none of the rest."""
+
+    with_tags: tuple[Text, ...] = ()
+    without_tags: tuple[Text, ...] = ()
+
+    def takes(self, tags: Iterable[str]) -> bool:
+        has = {tag.casefold() for tag in tags}
+        wanted = not self.with_tags or any(tag.casefold() in has for tag in self.with_tags)
+        return wanted and not any(tag.casefold() in has for tag in self.without_tags)
+
+
+class Books(Choice, frozen=True, kw_only=True):
+    branches: dict[Text, Branch] = {}
+    remotes: dict[Text, Text] = {}
+    """By a book's name: where Git pushes it."""
+
+
+class YuqueAccount(_Account, frozen=True, kw_only=True, tag="yuque"):
+    """`user` is the login of the token's person or team."""
+
+    host: Text = "https://www.yuque.com"
+    token_command: str | None = None
+    books: Books = Books()
+    two_way: bool = False
+    send_deletions: bool = False
+    conflicts: ConflictRule = "prefer-remote"
+
+    @property
+    def services(self) -> tuple[str, ...]:
+        return ("yuque",)
+
+    @property
+    def identity(self) -> str:
+        return f"{self.user.lower()} at {self.host.lower().partition('://')[2].rstrip('/')}"
+
+    def choice(self, service: str) -> Choice:
+        return self.books
+
+    def sending(self, service: str) -> Sending | None:
+        return Sending(self.send_deletions, self.conflicts) if self.two_way else None
+
+
+Account = GoogleAccount | ImapAccount | Pop3Account | YuqueAccount
 
 
 class Settings(Section, frozen=True, kw_only=True):

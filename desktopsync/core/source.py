@@ -136,6 +136,12 @@ class Watchable(Protocol):
 
 
 @runtime_checkable
+class Pokeable(Protocol):
+    def poke(self, collection_id: str) -> None:
+        """From any thread: the next sync reads this collection, whatever its token would say."""
+
+
+@runtime_checkable
 class Renumbering(Protocol):
     """A source in which a moved item gets a new id."""
 
