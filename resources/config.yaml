@@ -118,6 +118,11 @@ services:
     #page_size: 100
     #connections: 8
     #user_units_per_second: 100
+  yuque_trial:                           # Yuque accounts with "trial: true"
+    #page_size: 100
+    #connections: 8
+    #user_units_per_second: 100
+    #user_calls_per_day: 50
 
 # How the server of a new account is found from its address. Only the domain is ever sent.
 look_up:
@@ -126,6 +131,14 @@ look_up:
   #dns_server: system          # or the IP address of another
   #dns_port: 53
   #timeout_s: 5                # for each of the five steps
+
+# Lets Yuque report changes at once, if it can reach this computer. See "desktopsync webhook".
+webhook:
+  #port: null                  # null: nothing listens
+  #bind: 127.0.0.1             # the IP address to listen on
+  #allow: []                   # the senders' addresses or networks; empty: any
+  #max_body_bytes: 10000000    # a larger event is refused
+  #public_url: ''              # where Yuque reaches that port, such as https://example.com/hooks
 
 # Written by "desktopsync add" and by the window.
 accounts:

@@ -181,6 +181,22 @@ class Yuque(Service, frozen=True, kw_only=True):
     user_units_per_second: Count | None = 100
 
 
+class YuqueTrial(Yuque, frozen=True, kw_only=True):
+    """Accounts that are marked as having a trial token."""
+
+    user_calls_per_day: Count | None = 50
+
+
+class Webhook(Section, frozen=True, kw_only=True):
+    port: Port | None = None
+    """None: nothing listens."""
+    bind: Text = "127.0.0.1"
+    allow: tuple[Text, ...] = ()
+    """The senders' addresses or networks. Empty: any."""
+    max_body_bytes: Count = 10_000_000
+    public_url: str = ""
+
+
 class Services(Section, frozen=True, kw_only=True):
     gmail: Gmail = field(default_factory=Gmail)
     calendar: Calendar = field(default_factory=Calendar)
@@ -191,6 +207,7 @@ class Services(Section, frozen=True, kw_only=True):
     pop3: Pop3 = field(default_factory=Pop3)
     gmail_pop3: GmailPop3 = field(default_factory=GmailPop3)
     yuque: Yuque = field(default_factory=Yuque)
+    yuque_trial: YuqueTrial = field(default_factory=YuqueTrial)
 
 
 class LookUp(Section, frozen=True, kw_only=True):
@@ -356,6 +373,8 @@ class YuqueAccount(_Account, frozen=True, kw_only=True, tag="yuque"):
 
     host: Text = "https://www.yuque.com"
     token_command: str | None = None
+    trial: bool = False
+    """The plan allows 50 calls a day."""
     books: Books = Books()
     two_way: bool = False
     send_deletions: bool = False
@@ -385,4 +404,5 @@ class Settings(Section, frozen=True, kw_only=True):
     pacing: Pacing = Pacing()
     services: Services = field(default_factory=Services)
     look_up: LookUp = LookUp()
+    webhook: Webhook = Webhook()
     accounts: dict[str, Account] = {}

@@ -63,6 +63,19 @@ class MailOptions(TypedDict, total=False):
     conflicts: ConflictRule | None
 
 
+class YuqueOptions(TypedDict, total=False):
+    """As in config.yaml. Any address at Yuque will do as `host`. With no `books`, all are copied."""
+
+    host: str | None
+    token_command: str | None
+    trial: bool
+    books: Sequence[str]
+    folder: StrPath | None
+    two_way: bool
+    send_deletions: bool
+    conflicts: ConflictRule | None
+
+
 class Client:
     """Talks to the engine of `profile`, whichever is running at the time of each call.
 
@@ -208,6 +221,21 @@ class Client:
         """Start a new sign-in for an IMAP or POP3 account; with `client_id`, at Microsoft."""
         return self._ask(SignIn, "begin_login_mail", name=name, client_id=client_id)
 
+    def add_yuque(
+        self, name: str, token: str | None = None, **options: Unpack[YuqueOptions]
+    ) -> AccountStatus:
+        """Check the token, then save the account. Give a token or a command that prints it."""
+        return self.finish_sign_in(self.begin_add_yuque(name, **options), token)
+
+    def begin_add_yuque(self, name: str, **options: Unpack[YuqueOptions]) -> SignIn:
+        """The token is the password of `finish_sign_in`."""
+        given = {**options, "folder": _absolute(options.get("folder"))}
+        return self._ask(SignIn, "begin_add_yuque", name=name, options=given)
+
+    def begin_login_yuque(self, name: str, *, trial: bool | None = None) -> SignIn:
+        """Start a new sign-in, which takes only a token of the same person or team."""
+        return self._ask(SignIn, "begin_login_yuque", name=name, trial=trial)
+
     def begin_add_google(
         self,
         name: str,
@@ -291,7 +319,7 @@ class Client:
     def folders(
         self, name: str, service: str | None = None, **options: Unpack[DriveChanges]
     ) -> list[Folder]:
-        """Ask for an IMAP account's folders, or for those of the service calendar or drive.
+        """Ask for IMAP folders or Yuque books, or for those of the service calendar or drive.
 
         Drive's are DriveFolders, listed as if `options` were saved. Nothing is downloaded.
         """

@@ -20,6 +20,7 @@ CAP = (
 )
 NOTHING_ON = "No service is switched on."
 _MAIL = ("gmail", "imap", "pop3")
+_PLAIN = (*_MAIL, "yuque")
 
 
 class DriveFolder(Folder, frozen=True):
@@ -70,17 +71,22 @@ def total(chosen: Iterable[Folder], free_bytes: int) -> str:
 
 
 def title(service: str) -> str:
-    return GOOGLE.get(service, service.upper())
+    return "Yuque" if service == "yuque" else GOOGLE.get(service, service.upper())
+
+
+def part(service: str | None) -> str:
+    """What one chooses from in it."""
+    return {"calendar": "calendar", "yuque": "book"}.get(service or "", "folder")
 
 
 def itemized(account: AccountStatus) -> tuple[ServiceStatus, ...]:
-    """The services that get a line each. For mail alone, the account's own line says it all."""
-    return account.services if any(s.name not in _MAIL for s in account.services) else ()
+    """The services that get a line each. For mail or Yuque, the account's line says it all."""
+    return account.services if any(s.name not in _PLAIN for s in account.services) else ()
 
 
 def subject(task: TaskStatus, account: AccountStatus | None = None) -> str:
     """Whose task it is: "work", or "work (Drive)"."""
-    named = task.service not in _MAIL or (account and itemized(account))
+    named = task.service not in _PLAIN or (account and itemized(account))
     return f"{task.account} ({title(task.service)})" if named else task.account
 
 

@@ -27,7 +27,7 @@ LOSER = "The version that loses is kept in Removed/, and you are told."
 
 class TwoWay(Struct, frozen=True):
     services: tuple[str, ...] = ()
-    """Those that send local changes: "imap", or any of Google's. With none, two-way is off."""
+    """Those that send local changes: "imap", "yuque" or Google's. With none, two-way is off."""
     send_deletions: bool = False
     conflicts: ConflictRule = "prefer-remote"
 

@@ -9,6 +9,7 @@ from desktopsync.daemon.enrolment.google import GoogleEnrolment
 from desktopsync.daemon.enrolment.mail import MailEnrolment
 from desktopsync.daemon.enrolment.register import Register
 from desktopsync.daemon.enrolment.two_way import TwoWayChoice
+from desktopsync.daemon.enrolment.yuque import YuqueEnrolment
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
 
@@ -16,10 +17,11 @@ from desktopsync.engine.engine import Engine
 def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Callable[..., Any]]:
     register = Register(engine, config)
     google, mail = GoogleEnrolment(register, attempts), MailEnrolment(register, attempts)
-    folders = FolderChoice(register)
+    folders, yuque = FolderChoice(register), YuqueEnrolment(register, attempts)
     return [
         *(google.begin_add_google, google.begin_login_google, google.switch_services),
         *(mail.look_up, mail.begin_add_mail, mail.begin_login_mail),
+        *(yuque.begin_add_yuque, yuque.begin_login_yuque),
         *(folders.folders, folders.choose_folders, folders.free_bytes),
         TwoWayChoice(register, google).set_two_way,
         *(register.account_settings, register.remove, register.start_over),

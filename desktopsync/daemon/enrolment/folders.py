@@ -1,4 +1,4 @@
-"""Which IMAP folders, calendars and Drive folders of an account are copied."""
+"""Which IMAP folders, calendars, Drive folders and books of an account are copied."""
 
 import shlex
 import shutil
@@ -12,13 +12,20 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from desktopsync.core.errors import BadInput, ServiceOff
-from desktopsync.core.settings import Account, Choice, DriveOptions, GoogleAccount, ImapAccount
+from desktopsync.core.settings import (
+    Account,
+    Choice,
+    DriveOptions,
+    GoogleAccount,
+    ImapAccount,
+    Pop3Account,
+)
 from desktopsync.core.source import Source
 from desktopsync.core.status import Folder
 from desktopsync.daemon.enrolment import sizes
 from desktopsync.daemon.enrolment.register import Register, checked
 from desktopsync.engine.account import LiveAccount
-from desktopsync.ipc.services import lineage, title
+from desktopsync.ipc.services import lineage, part, title
 from desktopsync.mirror.disk import disk_error
 
 _MOST_NAMES = 5_000
@@ -44,18 +51,17 @@ class FolderChoice:
         options: dict[str, Any],
     ) -> Sequence[Folder]:
         live, account, service = self._find(name, service, options)
-        either_way = Choice(only=(*only, *skip, *_tidy(only), *_tidy(skip)))
+        either_way = Choice(only=(*only, *skip, *tidy(only), *tidy(skip)))
         found = self._list(live, account, service, either_way)
         names = [folder.name for folder in found]
         old = account.choice(service)
-        choice = replace(old, only=_tidy(only, set(names)), skip=_tidy(skip, set(names)))
+        choice = replace(old, only=tidy(only, set(names)), skip=tidy(skip, set(names)))
         if isinstance(account, ImapAccount):
             check_choice(choice, names)
             self._register.change(live, only_folders=choice.only, skip_folders=choice.skip)
         else:
-            noun = "calendar" if service == "calendar" else "folder"
-            check_choice(choice, names, noun, saved={*old.only, *old.skip})
-            self._register.change(live, **{service: choice})
+            check_choice(choice, names, part(service), saved={*old.only, *old.skip})
+            self._register.change(live, **{"books" if service == "yuque" else service: choice})
         return [replace(folder, selected=choice.selects(folder.name)) for folder in found]
 
     def free_bytes(self, name: str) -> int:
@@ -82,11 +88,11 @@ class FolderChoice:
                 )
             drive = checked(DriveOptions, asdict(account.drive) | options)
             return live, replace(account, drive=drive), service
-        if service not in (None, account.kind):
+        if service not in (None, *account.services):
             raise BadInput(f"{live.name} is not a Google account.", remedy="Leave out --service.")
-        if not isinstance(account, ImapAccount):
+        if isinstance(account, Pop3Account):
             raise BadInput(f"{live.name} is copied whole.", remedy="POP3 has no folders to choose.")
-        return live, account, "imap"
+        return live, account, account.services[0]
 
     def _list(
         self,
@@ -128,10 +134,10 @@ def folder_names(source: Source) -> list[str]:
 
 
 def tidy_choice(account: ImapAccount, only: Iterable[str], skip: Iterable[str]) -> ImapAccount:
-    return replace(account, only_folders=_tidy(only), skip_folders=_tidy(skip))
+    return replace(account, only_folders=tidy(only), skip_folders=tidy(skip))
 
 
-def _tidy(names: Iterable[str], exact: Collection[str] = ()) -> tuple[str, ...]:
+def tidy(names: Iterable[str], exact: Collection[str] = ()) -> tuple[str, ...]:
     kept = tuple(dict.fromkeys(n if n in exact else n.strip().removesuffix("/") for n in names))
     if len(kept) > _MOST_NAMES:
         raise BadInput(

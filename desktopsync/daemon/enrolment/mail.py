@@ -57,7 +57,7 @@ class MailEnrolment:
     def begin_login_mail(self, name: str, client_id: str | None) -> SignIn:
         live = self._register.account(name)
         if not isinstance(account := live.config, ImapAccount | Pop3Account):
-            raise BadInput(f"{live.name} is a Google account, which signs in with the browser.")
+            raise BadInput(f"{live.name} is not an IMAP or POP3 account.")
         changes: dict[str, object] = {}
         if client_id:
             changes = {"client_id": client_id.strip(), "login": "xoauth2", "password_command": None}

@@ -13,7 +13,7 @@ from desktopsync.auth.secret import Secret
 from desktopsync.config.file import Several
 from desktopsync.connectors.registry import meter_for
 from desktopsync.core.errors import BadInput, CopyMissing, NeedsLogin, SyncError
-from desktopsync.core.settings import Account, MailAccount
+from desktopsync.core.settings import Account, MailAccount, YuqueAccount
 from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt
@@ -197,6 +197,8 @@ def checked(kind: type[S], fields: dict[str, Any]) -> S:
 
 
 def _uses_keyring(account: Account) -> bool:
+    if isinstance(account, YuqueAccount):
+        return not account.token_command
     return not (isinstance(account, MailAccount) and account.password_command)
 
 

@@ -1,0 +1,104 @@
+"""Adding and signing in to Yuque accounts."""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from msgspec.structs import replace
+
+from desktopsync.auth.command import run_secret_command
+from desktopsync.auth.secret import Secret
+from desktopsync.auth.vault import MemoryVault
+from desktopsync.config.yuque import tidy_host
+from desktopsync.core.errors import BadInput, NeedsLogin
+from desktopsync.core.settings import Books, YuqueAccount
+from desktopsync.core.status import AccountStatus, SignIn
+from desktopsync.daemon.attempts import Attempt, Attempts
+from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy
+from desktopsync.daemon.enrolment.register import Register
+from desktopsync.ipc import two_way
+
+Save = Callable[[Attempt, str, str], AccountStatus]
+"""Is given the token that was proved, and the login of its owner."""
+
+
+class YuqueEnrolment:
+    def __init__(self, register: Register, attempts: Attempts) -> None:
+        self._register, self._attempts = register, attempts
+
+    def begin_add_yuque(self, name: str, options: dict[str, Any]) -> SignIn:
+        two_way.check_new("yuque", options)
+        fields = {k: v.strip() if isinstance(v, str) else v for k, v in options.items() if v}
+        books, folder = fields.pop("books", ()), fields.pop("folder", None)
+        fields |= {"user": "?", "host": tidy_host(fields.get("host", ""))}
+        name, draft = self._register.draft(YuqueAccount, name, folder, fields)
+
+        def save(attempt: Attempt, token: str, owner: str) -> AccountStatus:
+            account = replace(draft, user=owner)
+            if books:
+                account = replace(account, books=self._chosen(name, account, token, books))
+            return self._register.add(attempt, name, account, _to_keep(account, token))
+
+        return self._begin(name, draft, save)
+
+    def begin_login_yuque(self, name: str, trial: bool | None) -> SignIn:
+        live = self._register.account(name)
+        if not isinstance(account := live.config, YuqueAccount):
+            raise BadInput(f"{live.name} is not a Yuque account.")
+        changes = {} if trial is None else {"trial": trial}
+
+        def save(attempt: Attempt, token: str, owner: str) -> AccountStatus:
+            if owner.lower() != account.user.lower():
+                raise BadInput(
+                    f"That token is for {owner}, but {live.name} is the copy of {account.user}.",
+                    remedy=f"Use a token of {account.user}, or add {owner} as another account.",
+                )
+            return self._register.renew(attempt, live, _to_keep(account, token), **changes)
+
+        return self._begin(live.name, account, save)
+
+    def _begin(self, name: str, account: YuqueAccount, save: Save) -> SignIn:
+        from desktopsync.connectors.yuque.api import whoami
+
+        self._register.check_keyring(account)
+
+        def finish(attempt: Attempt, typed: str | None) -> AccountStatus:
+            token = _token(name, account, typed)
+            owner, _ = whoami(account.host, token, self._register.parts.settings().services.yuque)
+            return save(attempt, token, owner)
+
+        return self._attempts.begin(finish, None, "" if account.token_command else account.host)
+
+    def _chosen(self, name: str, account: YuqueAccount, token: str, books: list[str]) -> Books:
+        unsaved = Secret(MemoryVault(), account.id, name)
+        unsaved.put(token)
+        with closing(
+            self._register.connect(replace(account, token_command=None), unsaved)
+        ) as source:
+            found = folder_names(source)
+        choice = Books(only=tidy(books, found))
+        check_choice(choice, found, "book")
+        return choice
+
+
+def _to_keep(account: YuqueAccount, token: str) -> str | None:
+    return None if account.token_command else token
+
+
+def _token(name: str, account: YuqueAccount, typed: str | None) -> str:
+    if account.token_command and typed:
+        raise BadInput(
+            f"{name} takes no typed token.", remedy="It gets one from its token command."
+        )
+    given = run_secret_command(account.token_command) if account.token_command else typed
+    if not (token := (given or "").strip()):
+        raise NeedsLogin(
+            f"{name} needs a token.", remedy="Paste it, or give a command that prints it."
+        )
+    if not re.fullmatch(r"[!-~]{1,1000}", token):
+        raise BadInput(
+            "That is not a Yuque token, so it was not sent.",
+            remedy="Copy it again: it is one short run of letters and digits, with no spaces.",
+        )
+    return token
