@@ -1,0 +1,98 @@
+"""The dialect: CommonMark with tables, strikethrough and formulas between dollar signs."""
+
+import re
+from collections.abc import Callable
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+_Rule = Callable[[StateInline, bool], bool]
+
+# Pandoc's rule, by which "$5 and $6" are prices.
+_FORMULA = re.compile(r"\$\$((?:\\.|[^\\$])+)\$\$|\$(?!\s)((?:\\.|[^\\$])+)(?<!\s)\$(?!\d)", re.S)
+
+
+class _Parser(MarkdownIt):
+    """Leaves addresses as they were written."""
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+    def validateLink(self, url: str) -> bool:
+        return True
+
+
+def _formula(state: StateInline, silent: bool) -> bool:
+    if not (found := _FORMULA.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.push("math_inline", "", 0).content = found[1] or found[2]
+    state.pos = found.end()
+    return True
+
+
+def _formula_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    def line(number: int) -> str:
+        return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].strip()
+
+    if state.is_code_block(first) or line(first) != "$$":
+        return False
+    for last in range(first + 1, end):
+        if line(last) and state.sCount[last] < state.blkIndent:
+            break
+        if line(last) == "$$":
+            if not silent:
+                token = state.push("math_block", "", 0)
+                token.content = state.getLines(first + 1, last, state.sCount[first], False)
+                token.map = [first, last + 1]
+                state.line = last + 1
+            return True
+    return False
+
+
+def _placed(rule: _Rule, opening: str) -> _Rule:
+    """Notes as `at` where a tag starts, or the "]" before a destination: tokens have no offsets."""
+
+    def placing(state: StateInline, silent: bool) -> bool:
+        at, count = state.pos, len(state.tokens) + bool(state.pending)
+        if not state.src.startswith(opening, at) or not rule(state, silent):
+            return False
+        if silent:
+            return True
+        if opening != "<":
+            at = state.md.helpers.parseLinkLabel(state, at + len(opening) - 1)
+        if state.src[state.pos - 1] != "]":
+            state.tokens[count].meta["at"] = at
+        return True
+
+    return placing
+
+
+def _parser() -> MarkdownIt:
+    parser = _Parser("commonmark", {"inline_definitions": True, "maxNesting": 60})
+    parser.enable(["table", "strikethrough"])
+    parser.inline.ruler.before("escape", "math_inline", _formula)
+    parser.inline.ruler.at("link", _placed(rules_inline.link, "["))
+    parser.inline.ruler.at("image", _placed(rules_inline.image, "!["))
+    parser.inline.ruler.at("html_inline", _placed(rules_inline.html_inline, "<"))
+    interrupts = ["paragraph", "reference", "blockquote", "list"]
+    parser.block.ruler.before("fence", "math_block", _formula_block, {"alt": interrupts})
+    parser.parse("*a*")  # Compiles the rules, which is not safe for threads to do at once.
+    return parser
+
+
+PARSER = _parser()
+
+
+def clean(text: str) -> str:
+    """Without BOM and with LF line ends. The lines keep their numbers."""
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
+def parse(text: str) -> list[Token]:
+    return PARSER.parse(clean(text))
