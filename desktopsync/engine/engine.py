@@ -9,6 +9,7 @@ from desktopsync.core.errors import (
     SyncError,
 )
 from desktopsync.core.settings import Account, Sending
+from desktopsync.core.source import Pokeable
 from desktopsync.core.status import Conflict, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
 from desktopsync.engine.account import LiveAccount
@@ -74,6 +75,17 @@ class Engine:
             ]
             self.board.announce()
             return statuses
+
+    def poke(self, name: str, collection_id: str) -> None:
+        """The service says that this collection has changed."""
+        with self._lock:
+            account = self.board.accounts.get(name)
+            if not (account and self.board.syncs_by_itself(account)):
+                return
+            for service in account.config.services:
+                if isinstance(source := account.source(service), Pokeable):
+                    source.poke(collection_id)
+                    self._orchestrator.request(account, service, Priority.HIGH)
 
     def sync_if_automatic(self, name: str, *, catching_up: bool = False) -> None:
         """The schedule's request. `catching_up` also ends the account's waits for a retry."""

@@ -19,7 +19,9 @@ def state_file(folder: AccountFolder, service: str) -> Path:
 @contextmanager
 def open_copy(folder: AccountFolder, service: str, turn: Turn) -> Iterator[Copy]:
     kind: type[Copy]
-    if service in FILE_TOPS:
+    if service == "yuque":
+        from desktopsync.engine.books.copy import BookCopy as kind
+    elif service in FILE_TOPS:
         from desktopsync.engine.files.copy import FileCopy as kind
     else:
         from desktopsync.engine.mail.copy import MailCopy as kind

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import apsw
-from msgspec import Struct
+from msgspec import Struct, json
 
-from desktopsync.core.model import Entry, File, Page, Part
+from desktopsync.core.model import Article, Entry, File, Page, Part
 from desktopsync.state.rows import ITEM_COLUMNS, Item
 
 _ROW = "collection = ?1 AND id = ?2"
@@ -16,12 +16,13 @@ _FOLDERS = """
     WHERE collection = ?1 AND is_folder AND version IS NOT NULL
 """
 _DESCRIBE = """
-    INSERT INTO files (collection, id, title, parent, fallback, is_folder, created_at, facts, late)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+    INSERT INTO files (collection, id, title, parent, fallback, is_folder, created_at, facts, late,
+        url, article)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
     ON CONFLICT DO UPDATE SET title = ?3, parent = ?4, fallback = ?5, is_folder = ?6,
-        created_at = ?7, facts = ?8, late = late OR (?9 AND home IS NULL),
+        created_at = ?7, facts = ?8, url = ?10, article = ?11, late = late OR (?9 AND home IS NULL),
         unplaced = unplaced OR home IS NULL
-            OR (title, parent, fallback, is_folder) IS NOT (?3, ?4, ?5, ?6)
+            OR (title, parent, fallback, is_folder, url) IS NOT (?3, ?4, ?5, ?6, ?10)
 """
 _DESCENDANTS = """
     WITH RECURSIVE below (id) AS (
@@ -81,6 +82,8 @@ class Files:
                     f.created_at,
                     f.facts,
                     delta and f.late,
+                    f.url,
+                    f.article and json.encode(f.article),
                 )
                 for e in entries
                 if (f := e.file)
@@ -111,12 +114,21 @@ class Files:
         self._db.executemany(query, [(key, item) for item in items])
 
     def file(self, key: int, id: str) -> File:
-        query = "SELECT title, parent, fallback, is_folder, created_at, facts FROM files"
-        *where, folder, created_at, facts = self._db.execute(f"{query} WHERE {_ROW}", (key, id)).get
-        title, parent, fallback = where
-        return File(title, parent, fallback, bool(folder), created_at=created_at, facts=facts)
+        query = (
+            "SELECT title, parent, fallback, is_folder, created_at, facts, url, article FROM files"
+        )
+        title, parent, fallback, is_folder, created_at, facts, url, article = self._db.execute(
+            f"{query} WHERE {_ROW}", (key, id)
+        ).get
+        article = article and json.decode(article, type=Article)
+        return File(
+            title, parent, fallback, bool(is_folder), False, created_at, facts, url, article
+        )
 
     # Places
+
+    def any_unplaced(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM files WHERE unplaced LIMIT 1").get)
 
     def release(self, key: int) -> bool:
         """Free the names of what is gone or to be placed anew. Returns whether there was any."""

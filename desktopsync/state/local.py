@@ -20,16 +20,18 @@ class LocalView:
         self._db = db
 
     def count(self) -> int:
-        """Of the files that are copies of something."""
-        query = "SELECT count(*) FROM items WHERE name IS NOT NULL"
-        return int(self._db.execute(f"{query} AND collection != {NEW}").get)
+        """Of the files that are copies of something, and no mere attachments."""
+        query = "SELECT count(*) FROM items {} WHERE name IS NOT NULL AND {}"
+        every = query.format("", f"collection != {NEW}")
+        attached = query.format("INDEXED BY attached", "owner IS NOT NULL")
+        return int(self._db.execute(f"SELECT ({every}) - ({attached})").get)
 
     def count_in(self, directory: str) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM ({_KNOWN})", (directory,)).get)
 
     def count_of(self, collection: int) -> int:
         query = "SELECT count(*) FROM items WHERE collection = ? AND name IS NOT NULL"
-        return int(self._db.execute(query, (collection,)).get)
+        return int(self._db.execute(f"{query} AND owner IS NULL", (collection,)).get)
 
     def occupied(self) -> set[str]:
         query = "SELECT DISTINCT directory FROM items INDEXED BY stored WHERE name IS NOT NULL"

@@ -121,6 +121,30 @@ class RemoteView:
             snapshot = self._db.execute(query, (key,)).get
             self._apply(key, page, snapshot, list(map(_row, page.entries)))
 
+    def attach(self, key: int, owner: str, entries: list[Entry]) -> None:
+        """These are all that it has now."""
+        query = "SELECT id FROM items INDEXED BY attached WHERE collection = ? AND owner = ?"
+        had = {id for (id,) in self._db.execute(query, (key, owner))}
+        with self._db:
+            self.take(key, Page(cursor="", entries=entries))
+            self.mark_absent(key, list(had - {entry.id for entry in entries}))
+            self._db.executemany(
+                "UPDATE items SET owner = ? WHERE collection = ? AND id = ?",
+                [(owner, key, entry.id) for entry in entries],
+            )
+
+    def drop_orphans(self) -> None:
+        """Attachments go with their item. If that comes back, it is fetched again for them."""
+        owners = self._db.execute(
+            "SELECT DISTINCT part.collection, part.owner FROM items AS whole INDEXED BY absent"
+            " CROSS JOIN items AS part INDEXED BY attached"
+            " ON (part.collection, part.owner) = (whole.collection, whole.id)"
+            " WHERE whole.version IS NULL AND part.version IS NOT NULL"
+        ).fetchall()
+        self._db.executemany(f"{_ABSENT} WHERE collection = ? AND owner = ?", owners)
+        query = "UPDATE items SET base_version = '' WHERE collection = ? AND id = ?"
+        self._db.executemany(f"{query} AND base_version IS NOT NULL", owners)
+
     def remove(self, key: int, ids: list[str]) -> None:
         with self._db:
             self._files.drop_pieces(key, ids)
@@ -153,7 +177,8 @@ class RemoteView:
             self.remove(key, page.removed)
         if Part.CLOSES in page.part:
             self._db.execute(
-                f"{_ABSENT} WHERE collection = ? AND snapshot < ? AND version IS NOT NULL",
+                f"{_ABSENT} WHERE collection = ? AND snapshot < ? AND version IS NOT NULL"
+                " AND owner IS NULL",
                 (key, snapshot),
             )
             self._db.execute(

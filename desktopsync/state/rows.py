@@ -11,7 +11,7 @@ from desktopsync.core.model import Entry, File, Tags
 ITEM_COLUMNS = (
     "collection, id, version, tags, revision, rank, base_version, base_tags,"
     " directory, name, digest, attempts, size, place, spot, base_spot, parked, stamp, edited,"
-    " moved, relabel, lost_at, sent, held, approved"
+    " moved, relabel, lost_at, sent, held, approved, owner"
 )
 NEW = 0
 """The collection of the files that the service does not have yet."""
@@ -45,6 +45,7 @@ class Item(Struct, frozen=True, gc=False):
     sent: str | None = None
     held: str | None = None
     approved: int = 0
+    owner: str | None = None
 
     @property
     def path(self) -> str:

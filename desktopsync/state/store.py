@@ -10,6 +10,7 @@ import apsw
 import msgspec
 from msgspec.structs import replace
 
+from desktopsync.state.articles import Articles
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.files import Files
 from desktopsync.state.local import LocalView
@@ -59,6 +60,7 @@ class Store:
         self.remote = RemoteView(self._db, self.files)
         self.local = LocalView(self._db)
         self.outgoing = Outgoing(self._db)
+        self.articles = Articles(self._db)
         self.memos = Memos(self._db)
 
     def close(self) -> None:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from desktopsync.core.merge import LARGEST_TEXT, is_text, merge_text
+from desktopsync.core.merge import LARGEST_TEXT, is_text
 from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.plan import verdict
-from desktopsync.core.source import Mergeable, Source
+from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.mirror.folder import PRIVATE, REMOVED
@@ -74,7 +74,7 @@ class Conflicts:
             for path in {f"{self._held}/{name}" for name in names} - needed:
                 os.unlink(f"{self._copy.root}/{path}")
 
-    def meet(self, source: Source, item: Item, fetched: Fetched) -> Staged | None:
+    def meet(self, source: Source | None, item: Item, fetched: Fetched) -> Staged | None:
         """Returns the file that is to replace the item's: the one fetched, or a merged one."""
         body, item = fetched.body, self._as_it_is(item)
         if item.edited is None:
@@ -141,7 +141,7 @@ class Conflicts:
             return item
         return self._store.item(item.collection, item.id) or item
 
-    def _merge(self, source: Source, item: Item, body: Staged) -> bytes | None:
+    def _merge(self, source: Source | None, item: Item, body: Staged) -> bytes | None:
         if not self.keeps_bases or self._id(item) in self._copy.turn.answers:
             return None
         base, local = self._store.memos.base(item), self._content(item.path)
@@ -149,7 +149,7 @@ class Conflicts:
             return None
         if hashlib.sha256(local).digest() != item.edited:
             return None
-        return (source.merge if isinstance(source, Mergeable) else merge_text)(base, local, remote)
+        return self._copy.merge(source, item, base, local, remote)
 
     def _verdict(self, item: Item) -> Keep | None:
         assert self._copy.sending

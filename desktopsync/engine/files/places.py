@@ -25,24 +25,36 @@ class Home(msgspec.Struct, frozen=True):
     selected: bool
 
 
-def roots(top: str, collections: dict[int, Collection]) -> dict[int, str]:
-    """Each collection's directory."""
-    found: dict[int, str] = {}
-    taken: set[str] = set()
-    for key, collection in sorted(collections.items(), key=lambda pair: pair[1].id):
-        names = [file_name(name, folder=True) for name in collection.path]
-        if names and folded("/".join(names)) in taken:
-            names[-1] = marked_name(collection.path[-1], collection.id, folder=True)
-        taken.add(folded("/".join(names)))
-        found[key] = "/".join([top, *names])
+def roots(
+    top: str,
+    collections: dict[int, Collection],
+    retitle: Callable[[str], str],
+    known: dict[int, str],
+) -> dict[int, str]:
+    """Each collection's directory, with those that are `known` already."""
+    found, taken = dict(known), set(map(folded, known.values()))
+    for key in sorted(collections.keys() - known, key=lambda key: collections[key].id):
+        titles = list(map(retitle, collections[key].path))
+        names = [top, *(file_name(title, folder=True) for title in titles)]
+        if titles and folded("/".join(names)) in taken:
+            names[-1] = marked_name(titles[-1], collections[key].id, folder=True)
+        found[key] = "/".join(names)
+        taken.add(folded(found[key]))
     return found
 
 
 class Tree:
     """One collection whose listing is complete."""
 
-    def __init__(self, store: Store, key: int, collection: Collection, root: str) -> None:
-        self._store, self._files = store, store.files
+    def __init__(
+        self,
+        store: Store,
+        key: int,
+        collection: Collection,
+        root: str,
+        retitle: Callable[[str], str],
+    ) -> None:
+        self._store, self._files, self._retitle = store, store.files, retitle
         self._key, self._name, self._root = key, collection.name, root
 
     def place(self, choice: Choice, check_halt: Callable[[], None]) -> bool:
@@ -105,12 +117,12 @@ class Tree:
         home: str | None = _ROOT
         if row.parent is not None:
             home = next((id for id in (row.parent, row.fallback) if id in folder_ids), None)
-        folder = bool(row.is_folder)
+        folder, title = bool(row.is_folder), self._retitle(row.title)
         names = chain(
-            [file_name(row.title, folder=folder)],
-            (marked_name(row.title, row.id + "+" * tries, folder=folder) for tries in count()),
+            [file_name(title, folder=folder)],
+            (marked_name(title, row.id + "+" * tries, folder=folder) for tries in count()),
         )
-        if row.leaf == marked_name(row.title, row.id, folder=folder):
+        if row.leaf == marked_name(title, row.id, folder=folder):
             next(names)  # it keeps its mark when the one that it clashed with has gone
         taken = self._files.is_taken
         leaf = next(name for name in names if not taken(self._key, home or _ROOT, folded(name)))

@@ -30,7 +30,7 @@ def scan_names(copy: "FileCopy", *, thorough: bool) -> None:
     local, changed = copy.store.local, {}
     for directory, known in local.tokens().items():
         token = directory_token([f"{copy.root}/{directory}"])
-        if thorough or token is None or token != known:
+        if (thorough or token is None or token != known) and copy.enters(directory):
             changed[directory] = token
     if changed:
         local.begin_scan()
@@ -73,7 +73,8 @@ class Scan:
     def _walk(self) -> Iterator[tuple[str, str | None]]:
         root, todo = self._copy.root, [self._copy.top]
         while todo:
-            directory = todo.pop()
+            if not self._copy.enters(directory := todo.pop()):
+                continue
             try:
                 with os.scandir(f"{root}/{directory}") as entries:
                     inside = [e.name for e in entries if e.is_dir(follow_symlinks=False)]
@@ -90,7 +91,8 @@ class Scan:
                     self._unread.append(f"{directory}/{as_text(name)}")
 
     def _is_read(self, directory: str) -> bool:
-        return not self._unread or set(levels(directory)).isdisjoint(self._unread)
+        readable = not self._unread or set(levels(directory)).isdisjoint(self._unread)
+        return readable and self._copy.enters(directory)
 
     def _spelling(self, directory: str, name: str) -> str:
         """Composed, where the disk takes both spellings for one."""
@@ -134,7 +136,7 @@ class Scan:
                 if self._is_read(was) and not folder.lost_at:
                     self._outgoing.lose(folder, self._started)
             elif was or (folder.place in present and folder.place not in claimed):
-                self._copy.seat(folder)
+                self._copy.layout.seat(folder)
         self._outgoing.move_directories(renamed)
 
     def _renamed_to(
@@ -222,12 +224,14 @@ class Scan:
 
     def _add_directories(self, present: dict[str, str | None]) -> None:
         """One that was ours is a leftover, and becomes a folder again only for what it holds."""
-        homes, outgoing = self._copy.homes(), self._outgoing
+        homes, outgoing = self._copy.layout.homes(), self._outgoing
         listed = {i.path[:-1]: i for i in outgoing.newcomers() if i.path.endswith("/")}
         wanted = {path for path in present if path not in homes and self._copy.takes(path, None)}
         outgoing.drop(item for path, item in listed.items() if path not in wanted)
         ours = {level for path in self._store.local.tokens() for level in levels(path)}
-        new = wanted - ours | outgoing.target_directories()
+        new = outgoing.target_directories()
+        if not any(collection.extension for collection in self._copy.collections.values()):
+            new |= wanted - ours
         new = {level for path in new for level in levels(path)} & wanted
         for path in sorted(new - listed.keys()):
             above, _, name = path.rpartition("/")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from desktopsync.core.change import Create, Discard, Pushed, Relocate, Update
+from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import File
 from desktopsync.core.plan import Send, Step
@@ -24,7 +24,7 @@ class FileSender(Sender):
         key, file = item.collection, self._store.files.file(item.collection, item.id)
         entry = item.entry(file)
         if send is Send.UPDATE:
-            update = Update(entry, self._body(item, item.edited))
+            update = Update(entry, self._content(item, item.edited))
             return Job(item, key, update, _with(item.sent, item.edited), "overwrite")
         if send is Send.DISCARD:
             if file.is_folder and self._store.files.holds_any(key, item.id):
@@ -35,7 +35,9 @@ class FileSender(Sender):
         home = self._home(directory)
         to = self._copy.collections[home.key]
         # The name that we gave it may be escaped, shortened or marked.
-        renamed = not to.extension and name != (item.base_spot or "").rpartition("/")[2]
+        renamed = (to.nested or not to.extension) and name != (item.base_spot or "").rpartition(
+            "/"
+        )[2]
         # One that lies in its fallback has another parent, which a rename must leave alone.
         stays = home.key == key and home.folder == (item.base_spot or "").rpartition("/")[0]
         parent = file.parent if stays else home.folder
@@ -69,7 +71,7 @@ class FileSender(Sender):
                 if made := store.item(job.key, pushed.made or job.item.id):
                     store.outgoing.set([made], base_spot=made.spot)
                     if isinstance(job.change, Create) and not job.change.body:
-                        self._copy.seat(made, job.item.path[:-1])
+                        self._copy.layout.seat(made, job.item.path[:-1])
 
     def undo(self, items: list[Item]) -> None:
         self.calm([item for item in items if not item.name])
@@ -83,8 +85,11 @@ class FileSender(Sender):
         self._store.files.unplace([item for item in items if item.moved and not item.name])
         self._store.outgoing.set([i for i in items if i.lost_at and i.parked], directory=None)
 
+    def _content(self, item: Item, digest: bytes | None) -> Body:
+        return self._body(item, digest)
+
     def _home(self, directory: str) -> Home:
-        if home := self._copy.homes().get(directory):
+        if home := self._copy.layout.homes().get(directory):
             return home
         if self._copy.takes(directory, None):
             raise NotYet  # its folder is on its way
@@ -94,7 +99,7 @@ class FileSender(Sender):
 
     def _create(self, item: Item) -> Job:
         name = item.name or ""
-        body = None if name.endswith("/") else self._body(item, item.digest)
+        body = None if name.endswith("/") else self._content(item, item.digest)
         home = self._home(item.directory)
         if not home.selected:
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")

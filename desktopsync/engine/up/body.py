@@ -41,8 +41,15 @@ class LocalBody:
         self._path, self._stamp = path, stamp_of(stat)
         self._note_file, self._giving_way = note_file, giving_way
         self._first_offset: int | None = None
+        self._content: bytes | None = None
+
+    def stand_in(self, content: bytes) -> None:
+        """The connector gets this instead."""
+        self._content, self.size = content, len(content)
 
     def read(self, offset: int = 0, length: int = -1) -> bytes:
+        if self._content is not None:
+            return self._content[offset : None if length < 0 else offset + length]
         if self._first_offset is None:
             self._first_offset = offset
         elif offset > self._first_offset and self._giving_way() and self.note:

@@ -25,6 +25,7 @@ CREATE TABLE items (
     listed_tags  TEXT,                      -- gathered while a snapshot is open
     place        TEXT,                      -- where it belongs; NULL for mail, whose tags decide
     spot         TEXT,                      -- the same, as its folder's id and its name there
+    owner        TEXT,                      -- the item that it is attached to
     parked       INTEGER NOT NULL DEFAULT 0,  -- a folder, not chosen, or not placed yet
 
     base_version TEXT,                      -- base; NULL if never agreed
@@ -62,6 +63,7 @@ CREATE INDEX changed ON items (collection, id)
             OR (version = base_version AND NOT moved AND place != directory || '/' || name));
 CREATE INDEX touched ON items (collection, id) WHERE touched;
 CREATE INDEX unconfirmed ON items (edited) WHERE collection = 0 AND sent IS NOT NULL;
+CREATE INDEX attached ON items (collection, owner) WHERE owner IS NOT NULL;
 CREATE INDEX absent ON items (digest) WHERE version IS NULL;
 CREATE INDEX failing ON items (attempts) WHERE attempts > 0;
 CREATE INDEX stored ON items (directory) WHERE name IS NOT NULL;
@@ -85,8 +87,11 @@ CREATE TABLE files (
     unplaced   INTEGER NOT NULL DEFAULT 1,  -- needs a home and a leaf
     shifted    INTEGER NOT NULL DEFAULT 0,  -- has just got them, and needs its place
     facts      BLOB NOT NULL,
+    url        TEXT NOT NULL,
+    article    BLOB,                        -- JSON
     UNIQUE (collection, id)
 );
+CREATE INDEX urls ON files (url) WHERE url != '';
 CREATE INDEX children ON files (collection, parent) WHERE parent IS NOT NULL;
 CREATE INDEX names ON files (collection, home, leaf_key);
 CREATE INDEX folder_rows ON files (collection) WHERE is_folder;
@@ -102,9 +107,29 @@ CREATE TABLE bases (
     UNIQUE (collection, id, digest)
 );
 
+CREATE TABLE links (
+    collection INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    links      BLOB NOT NULL,               -- JSON: an article's paths, and their addresses
+    UNIQUE (collection, id)
+);
+
+-- What a book's last commits hold.
+CREATE TABLE recorded (
+    collection INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    article    TEXT NOT NULL,               -- itself, or the one that it is attached to
+    path       TEXT NOT NULL,
+    digest     BLOB NOT NULL,
+    version    TEXT NOT NULL,
+    blob       BLOB NOT NULL,               -- Git's id of its content
+    PRIMARY KEY (collection, id)
+) WITHOUT ROWID;
+
 CREATE TRIGGER forgotten AFTER DELETE ON items BEGIN
     DELETE FROM files WHERE collection = old.collection AND id = old.id;
     DELETE FROM bases WHERE collection = old.collection AND id = old.id;
+    DELETE FROM links WHERE collection = old.collection AND id = old.id;
 END;
 
 CREATE TABLE pieces (

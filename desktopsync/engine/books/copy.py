@@ -1,0 +1,210 @@
+"""A tree of files whose articles link to each other, and whose history is kept in Git."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.model import Collection, Fetched
+from desktopsync.core.plan import Action
+from desktopsync.core.settings import Books
+from desktopsync.core.source import Source
+from desktopsync.engine.books.history import History
+from desktopsync.engine.books.links import Links
+from desktopsync.engine.files.copy import FileCopy
+from desktopsync.engine.files.places import roots
+from desktopsync.engine.turn import Turn
+from desktopsync.engine.up.sender import Sender
+from desktopsync.mirror.disk import digest_of
+from desktopsync.mirror.folder import AccountFolder
+from desktopsync.mirror.git import obstacle
+from desktopsync.state.rows import Item, Trouble
+from desktopsync.state.store import Store
+
+_ROOTS, _RELINK, _GIT_TROUBLE = "roots", "relink", "git trouble"
+_EDITED = ItemRejected(
+    "You have edited this file, so its new version is not put in its place.",
+    remedy="Undo the edit or move the file away, or turn on two-way sync.",
+)
+
+
+class BookCopy(FileCopy):
+    def __init__(self, folder: AccountFolder, service: str, store: Store, turn: Turn) -> None:
+        super().__init__(folder, service, store, turn)
+        self.links = Links(store, self.room)
+        self._paused: dict[str, str] = {}
+        """Why, by each book's directory."""
+
+    def retitle(self, title: str) -> str:
+        """Nothing from the service may pass for a part of a repository."""
+        return f"_{title}" if title.casefold().lstrip().startswith((".git", "git~")) else title
+
+    def find_roots(self, collections: dict[int, Collection]) -> dict[int, str]:
+        """A book keeps the directory that it was first given, as its repository is there."""
+        known: dict[int, str] = self.store.memos.get(_ROOTS, dict[int, str]) or {}
+        known = roots(self.top, collections, self.retitle, known)
+        self.store.memos.put(_ROOTS, known)
+        return {key: known[key] for key in collections}
+
+    def use(self, collections: dict[int, Collection]) -> None:
+        super().use(collections)
+        self.look_for_obstacles()
+        self.selected = [key for key in self.selected if self.roots[key] not in self._paused]
+
+    def look_for_obstacles(self) -> None:
+        """A book stays paused for the rest of the slice, since what was seen of it may be wrong."""
+        for root in self.roots.values():
+            if why := obstacle(Path(self.root, root)):
+                self._paused[root] = why
+
+    def enters(self, directory: str) -> bool:
+        parts = directory.split("/")
+        return ".git" not in parts and "/".join(parts[:2]) not in self._paused
+
+    def takes(self, directory: str, name: str | None) -> bool:
+        """A site that is built in the repository has Markdown files of its own."""
+        foreign = any(part[0] == "." or part == "node_modules" for part in directory.split("/")[2:])
+        return super().takes(directory, name) and not foreign
+
+    def may_delete(self, item: Item, is_folder: bool) -> bool:
+        return not (item.owner or is_folder)  # Git, for one, deletes empty directories
+
+    def complaints(self) -> list[Trouble]:
+        names = {self.roots[key]: c.name for key, c in self.collections.items() if self.selects(c)}
+        paused = [
+            Trouble(names[root], "", why) for root, why in self._paused.items() if root in names
+        ]
+        failed: list[Trouble] = self.store.memos.get(_GIT_TROUBLE, list[Trouble]) or []
+        return [*super().complaints(), *paused, *failed]
+
+    def sender(self) -> Sender:
+        from desktopsync.engine.books.sender import BookSender
+
+        return BookSender(self)
+
+    def digest_listing(self) -> bool:
+        with self.store.transaction():
+            self.store.remote.drop_orphans()
+            if self.store.files.any_unplaced():
+                self.store.memos.put(_RELINK, True)
+        return super().digest_listing()
+
+    def merge(
+        self, source: Source | None, item: Item, base: bytes, local: bytes, remote: bytes
+    ) -> bytes | None:
+        with suppress(ItemRejected):
+            sides = map(partial(self.links.to_service, item), (base, local, remote))
+            if not item.owner and (merged := super().merge(source, item, *sides)):
+                return self.links.to_disk(item, merged)
+        return None
+
+    def receive(self, source: Source, arrivals: list[tuple[Item, Fetched]]) -> int:
+        self._check_open([item for item, _ in arrivals])
+        store, attached, articles = self.store, [], []
+        with store.transaction():
+            for item, fetched in arrivals:
+                if item.owner:
+                    attached.append((item, fetched))
+                elif self.sending or not self._is_edited(item):
+                    articles.append((item, fetched))
+                    parts = fetched.attachments
+                    entries = [p.entry if isinstance(p, Fetched) else p for p in parts]
+                    store.remote.attach(item.collection, item.id, entries)
+                else:
+                    self.postpone(item, _EDITED)
+                    for part in fetched, *fetched.attachments:
+                        if isinstance(part, Fetched):
+                            os.unlink(part.body.path)
+            self.digest_listing()
+            for item, fetched in articles:
+                for part in fetched.attachments:
+                    if isinstance(part, Fetched) and (
+                        owned := store.item(item.collection, part.entry.id)
+                    ):
+                        attached.append((owned, part))
+            articles = [(item, self._linked(item, fetched)) for item, fetched in articles]
+        self.put_in_place(source, [*attached, *articles])
+        self._each_history(History.catch_up, {item.collection for item, _ in arrivals})
+        return sum(item.name is None for item, _ in articles)
+
+    def settle(self, items: list[Item]) -> tuple[int, int]:
+        items = [item for item in items if self.enters(item.directory or item.place or "")]
+        self._check_open(items)
+        if not self.sending:  # an edited file stays, as the person's own
+            edited = {
+                i for i in items if self.step(i).action is Action.RETIRE and self._is_edited(i)
+            }
+            self.store.outgoing.drop(edited)
+            items = [item for item in items if item not in edited]
+        self.store.memos.put(_RELINK, True)
+        return super().settle(items)
+
+    def tidy(self) -> None:
+        self.look_for_obstacles()
+        super().tidy()
+        troubles = self._each_history(History.catch_up)
+        if self.store.memos.get(_RELINK, bool):
+            self._relink()
+            troubles = self._each_history(History.catch_up)
+        if isinstance(books := self.turn.choice, Books) and not troubles:
+            troubles = self._each_history(lambda history: history.publish(books))
+            troubles += self._each_history(lambda history: history.push(books))
+        self.store.memos.put(_GIT_TROUBLE, troubles)
+
+    def _each_history(
+        self, act: Callable[[History], None], keys: set[int] | None = None
+    ) -> list[Trouble]:
+        """Trouble with Git holds up no file."""
+        troubles = []
+        for key in self.selected if keys is None else keys:
+            try:
+                if self.enters(self.roots[key]):
+                    act(History(self, key, self.roots[key]))
+            except (ItemRejected, Transient) as error:
+                troubles.append(Trouble(self.collections[key].name, "", str(error)))
+        return troubles
+
+    def _check_open(self, items: list[Item]) -> None:
+        self.look_for_obstacles()
+        if not all(self.enters(item.place or "") for item in items):
+            raise Transient("Git is being used in a book that was syncing.")
+
+    def _is_edited(self, item: Item) -> bool:
+        return bool(item.name) and digest_of(f"{self.root}/{item.path}") not in (None, item.digest)
+
+    def _linked(self, item: Item, fetched: Fetched) -> Fetched:
+        content = Path(fetched.body.path).read_bytes()
+        if (linked := self.links.to_disk(item, content)) == content:
+            return fetched
+        os.unlink(fetched.body.path)
+        return replace(fetched, body=self.staging.stage([linked]))
+
+    def _relink(self) -> None:
+        """After moves. An edited file gets its links when it is next fetched."""
+        keys = [key for key in self.selected if self.enters(self.roots[key])]
+        stale = [
+            i for key in keys for i in self.store.articles.linking(key) if self.links.are_stale(i)
+        ]
+        changed = []
+        for item in stale:
+            self.turn.check_halt()
+            if digest_of(path := f"{self.root}/{item.path}") == item.digest:
+                content = Path(path).read_bytes()
+                linked = self.links.to_disk(item, self.links.to_service(item, content))
+                if linked != content:
+                    body = self.staging.stage([linked])
+                    changed.append((item, Fetched(item.entry(), body, self.file_time(item.path))))
+        self.put_in_place(None, changed)
+        with self.store.transaction():
+            for item in map(self.afresh, stale):
+                if (
+                    item.edited is None
+                    and digest_of(path := f"{self.root}/{item.path}") == item.digest
+                ):
+                    portable = self.links.to_service(item, Path(path).read_bytes())
+                    self.links.to_disk(item, portable, alone=True)
+            self.store.memos.put(_RELINK, bool(self._paused))

@@ -1,0 +1,202 @@
+import hashlib
+import subprocess
+
+import pytest
+from msgspec.structs import replace
+
+from desktopsync.core.change import Update
+from desktopsync.core.merge import merge_text
+from desktopsync.core.model import Article, Collection, Entry, Fetched, File
+from desktopsync.core.settings import Books, Branch, YuqueAccount
+from tests.engine.fake_drive import tree
+from tests.engine.fake_writes import WritableDrive
+from tests.engine.solo import Solo
+
+LINKING = b"See [two](https://host/0005#part) and ![](https://cdn/a.png)\n\nend\n"
+
+
+class Book(WritableDrive):
+    """A page that names the picture has it attached."""
+
+    name, merge = "Guide", staticmethod(merge_text)
+
+    def collections(self):
+        return [Collection("1", (self.name,), extension=".md", nested=True)]
+
+    def fetch(self, collection, entries, sink):
+        for entry in entries:
+            id = entry.id.partition("/")[0]
+            self.fetched[id] += 1
+            body, parts = self.nodes[id]["body"], {"raw": (f"{id}.json", "0002", b"{}", "")}
+            if b"a.png" in body:
+                parts["a"] = "a (1).png", f"{id}/dir", b"picture", "https://cdn/a.png"
+            attached = [Entry(f"{id}/dir", file=File(id, "0001", is_folder=True))] * ("a" in parts)
+            for name, (title, parent, content, url) in parts.items():
+                part = Entry(f"{id}/{name}", version="1", file=File(title, parent, url=url))
+                if entry.id in (id, part.id):
+                    attached.append(Fetched(part, sink.stage([content]), 1000))
+            if entry.id == id:
+                yield Fetched(entry, sink.stage([body]), 1000, attachments=attached)
+            else:
+                yield attached[-1]
+
+    def _entry(self, id, rank, late=False):
+        entry, node = super()._entry(id, rank), self.nodes[id]
+        if entry.file.is_folder:
+            return entry
+        about = Article(
+            node.get("editor", "Author"), "a@host", 1000 + int(id), node.get("tags", ())
+        )
+        file = replace(entry.file, url=f"https://host/{id}", article=about)
+        return replace(entry, version=hashlib.md5(node["body"]).hexdigest(), file=file)
+
+
+@pytest.fixture
+def solo(tmp_path):
+    book = Book()
+    for title in "assets", ".yuque", "Part":
+        book.add(title)
+    book.add("One.md", LINKING)
+    book.add("Two 二.md", b"two\n", "0003")
+    solo = Solo(tmp_path, book, name="yuque")
+    solo.account, solo.top = YuqueAccount(user="user"), tmp_path / "Yuque/Guide"
+    return solo.sync()
+
+
+def git(solo, *args):
+    who = "-c", "user.name=Owner", "-c", "user.email=o@example.com", "-c", "core.quotepath=off"
+    done = subprocess.run(["git", *who, *args], cwd=solo.top, capture_output=True, check=True)
+    return done.stdout.decode().splitlines()
+
+
+def log(solo):
+    return git(solo, "log", "--format=%an %s")
+
+
+def test_each_page_is_a_commit_with_relative_links_and_no_raw_source(solo):
+    text = (solo.top / "One.md").read_text()
+    assert text.startswith("See [two](Part/Two%20二.md#part) and ![](assets/0004/a%20%281%29.png)")
+    assert sorted(git(solo, "log", "--format=%an %at %s")) == [
+        "Author 1004 Add One",
+        "Author 1005 Add Part/Two 二",
+    ]
+    assert git(solo, "ls-files") == ["One.md", "Part/Two 二.md", "assets/0004/a (1).png"]
+    assert (solo.top / ".yuque/0004.json").read_bytes() == b"{}"
+    assert (solo.items, git(solo, "status", "-s")) == (2, [])
+    assert len(log(solo.sync(full=True))) == 2
+    assert solo.service.fetched.total() == 2
+
+
+def test_a_move_is_a_rename_and_links_follow_with_no_download(solo):
+    solo.service.set("0004", parent="0003")
+    solo.service.set("0005", title="Second.md")
+    solo.sync()
+    assert "(Second.md#part) and ![](../assets/0004/" in (solo.top / "Part/One.md").read_text()
+    assert "R100\tOne.md\tPart/One.md" in git(solo, "log", "--name-status", "-M")
+    assert (solo.service.fetched.total(), git(solo, "status", "-s")) == (2, [])
+    solo.service.set("0005", title="Two 二.md")
+    solo.sync()
+    assert "(Two%20二.md#part)" in (solo.top / "Part/One.md").read_text()
+
+
+def test_pages_that_swap_names_are_both_still_in_git(solo):
+    solo.service.set("0004", title="Two 二.md", parent="0003")
+    solo.service.set("0005", title="One.md", parent=None)
+    assert git(solo.sync(), "show", "HEAD:One.md") == ["two"]
+    assert not git(solo, "status", "-s")
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_attachments_go_with_what_named_them(solo, deleted):
+    solo.service.delete("0004") if deleted else solo.service.set("0004", body=b"plain\n")
+    solo.sync()
+    assert not any("assets/0004" in path for path in tree(solo.top))
+    assert b"picture" in tree(solo.root / "Removed").values()
+    assert log(solo)[0] == ("Yuque Remove One" if deleted else "Author Update One")
+    assert not git(solo, "status", "-s")
+
+
+def test_the_owners_edit_is_neither_overwritten_nor_committed(solo):
+    (solo.top / "One.md").write_text("mine")
+    (solo.top / "notes.txt").write_text("staged")
+    git(solo, "add", "notes.txt")
+    solo.service.set("0004", body=b"theirs")
+    solo.service.set("0005", body=b"new", editor="Editor")
+    assert [item for _, item, _ in solo.sync().problems] == ["Yuque/Guide/One.md"]
+    assert (log(solo)[0], len(log(solo))) == ("Editor Update Part/Two 二", 3)
+    assert git(solo, "status", "-s") == [" M One.md", "A  notes.txt"]
+    solo.service.delete("0004")
+    assert (solo.sync().top / "One.md").read_text() == "mine"
+
+
+def test_a_book_pauses_on_another_branch_and_sends_nothing_of_it(solo):
+    solo.two_way(deletions=True).sync()
+    git(solo, "checkout", "-qb", "try")
+    git(solo, "rm", "-q", "Part/Two 二.md")
+    (solo.top / "One.md").write_text("experiment")
+    git(solo, "commit", "-qam", "Try")
+    solo.service.add("Three.md", b"three")
+    assert [name for name, _, _ in solo.sync().problems] == ["Guide"]
+    assert not (solo.top / "Three.md").exists()
+    git(solo, "checkout", "-q", "main")
+    assert (solo.sync().problems, solo.service.pushed) == ([], [])
+    assert log(solo)[0] == "Author Add Three"
+
+
+def test_an_edit_goes_up_with_the_services_addresses_and_merges(solo):
+    path = solo.two_way().sync().top / "One.md"
+    path.write_text(path.read_text().replace("See", "Read [me](One.md),"))
+    solo.service.set("0004", body=LINKING.replace(b"end", b"END"))
+    solo.service.set("0005", title="Moved.md")
+    solo.sync()
+    merged = LINKING.replace(b"end", b"END").replace(b"See", b"Read [me](https://host/0004),")
+    assert solo.service.nodes["0004"]["body"] == merged
+    assert [type(change) for change in solo.service.pushed] == [Update]
+    assert "(Part/Moved.md#part)" in path.read_text()
+    assert (solo.conflicts, git(solo, "status", "-s")) == ([], [])
+
+
+def test_only_pages_and_the_folders_that_hold_them_are_sent(solo):
+    for path in "New/Page.md", "images/x.png", "node_modules/x/README.md", ".github/y.md":
+        (solo.top / path).parent.mkdir(parents=True)
+        (solo.top / path).write_text("text")
+    (solo.top / "assets/0004/a (1).png").unlink()
+    solo.two_way(deletions=True).sync()
+    assert [change.file.title for change in solo.service.pushed] == ["New", "Page.md"]
+    assert (solo.top / "assets/0004/a (1).png").exists()
+    assert "New/Page.md" in git(solo, "ls-files")
+
+
+def test_a_title_cannot_reach_into_the_repository(solo):
+    solo.service.add("config", b"[core]", solo.service.add(".GIT"))
+    before = (solo.top / ".git/config").read_bytes()
+    assert (solo.sync().top / "_.GIT/config").exists()
+    assert (solo.top / ".git/config").read_bytes() == before
+
+
+def test_a_renamed_book_stays_with_its_repository(solo):
+    solo.service.name = "Manual"
+    assert [path.name for path in (solo.sync().root / "Yuque").iterdir()] == ["Guide"]
+
+
+def test_lost_state_or_a_lost_repository_is_made_good_with_no_second_commit(solo):
+    solo.state.unlink()
+    assert len(log(solo.sync())) == 2
+    (solo.top / ".git").rename(solo.root / "old.git")
+    assert len(log(solo.sync())) == 2
+
+
+def test_branches_follow_tags_and_are_pushed(solo, tmp_path):
+    git(solo, "init", "-q", "--bare", remote := str(tmp_path / "remote.git"))
+    branches = {"preview": Branch(), "public": Branch(without_tags=("Beta",))}
+    solo.account = YuqueAccount(
+        user="user", books=Books(branches=branches, remotes={"guide": remote})
+    )
+    solo.service.set("0004", tags=("beta",))
+    assert not solo.sync().problems
+    held = {
+        name: git(solo, "-C", remote, "ls-tree", "-r", "--name-only", name) for name in branches
+    }
+    assert held == {"preview": git(solo, "ls-files"), "public": ["Part/Two 二.md"]}
+    solo.service.set("0004", tags=())
+    assert git(solo.sync(), "-C", remote, "diff", "preview", "public") == []
