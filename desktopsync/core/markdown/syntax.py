@@ -6,7 +6,6 @@ from collections.abc import Callable
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
 
 _Rule = Callable[[StateInline, bool], bool]
 
@@ -92,7 +91,3 @@ PARSER = _parser()
 def clean(text: str) -> str:
     """Without BOM and with LF line ends. The lines keep their numbers."""
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-
-
-def parse(text: str) -> list[Token]:
-    return PARSER.parse(clean(text))
