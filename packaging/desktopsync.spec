@@ -42,7 +42,14 @@ analysis = Analysis(
         *collect_data_files("tzdata"),
     ],
     # These are loaded by name.
-    hiddenimports=["tomllib", *collect_submodules("dns.rdtypes"), *collect_submodules("tzdata")],
+    hiddenimports=[
+        "_cffi_backend",  # by pygit2
+        "tomllib",
+        *collect_submodules("dns.rdtypes"),
+        *collect_submodules("markdown_it"),
+        *collect_submodules("selectolax"),
+        *collect_submodules("tzdata"),
+    ],
     runtime_hooks=[str(ROOT / "packaging" / "restore_environment.py")],
     excludes=["hypothesis", "mypy", "pygments", "pytest", "setuptools", "tkinter"],
 )

@@ -6,11 +6,12 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import GoogleAccount
+from desktopsync.core.settings import GoogleAccount, MailAccount, YuqueAccount
 from desktopsync.core.status import AccountStatus
 from desktopsync.core.words import FAST_ROUTE, count
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.two_way import RULES
+from desktopsync.ipc.yuque import TRIAL
 
 _name = click.argument("name")
 client_secrets_option = click.option(
@@ -18,6 +19,9 @@ client_secrets_option = click.option(
 )
 client_id_option = click.option(
     "--client-id", metavar="ID", help="Sign in to Microsoft, with your own app registration."
+)
+trial_option = click.option(
+    "--trial/--no-trial", default=None, help=f"The Yuque plan allows 50 calls a day. {TRIAL}"
 )
 only_option = click.option(
     "--only",
@@ -45,19 +49,33 @@ conflicts_option = click.option(
 @client_secrets_option
 @click.option("--fast/--no-fast", default=None, help=FAST_ROUTE)
 @client_id_option
-def login(name: str, client_secrets: str | None, fast: bool | None, client_id: str | None) -> None:
+@trial_option
+def login(
+    name: str,
+    client_secrets: str | None,
+    fast: bool | None,
+    client_id: str | None,
+    trial: bool | None,
+) -> None:
     """Sign in to an account again."""
     name = find(name).name
     account = ask(lambda client: client.account_settings(name))
+    if trial is not None and not isinstance(account, YuqueAccount):
+        flag = "--trial" if trial else "--no-trial"
+        raise BadInput(f"{name} is not a Yuque account.", remedy=f"Leave out {flag}.")
+    if client_id and not isinstance(account, MailAccount):
+        kind = "Google" if isinstance(account, GoogleAccount) else "Yuque"
+        raise BadInput(f"{name} is a {kind} account.", remedy="Leave out --client-id.")
     if isinstance(account, GoogleAccount):
-        if client_id:
-            raise BadInput(f"{name} is a Google account.", remedy="Leave out --client-id.")
         if account.fast if fast is None else fast:
             say(FAST_ROUTE, colour="yellow")
         sign_in(lambda c: c.begin_login_google(name, client_secrets=client_secrets, fast=fast))
     elif client_secrets or fast is not None:
         flag = "--client-secrets" if client_secrets else "--fast" if fast else "--no-fast"
         raise BadInput(f"{name} is not a Google account.", remedy=f"Leave out {flag}.")
+    elif isinstance(account, YuqueAccount):
+        instead = "the account a token_command in config.yaml"
+        sign_in(lambda c: c.begin_login_yuque(name, trial=trial), account.user, instead, "token")
     else:
         instead = "the account a password_command in config.yaml"
         sign_in(lambda c: c.begin_login_mail(name, client_id=client_id), account.user, instead)

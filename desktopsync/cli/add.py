@@ -15,8 +15,9 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
-from desktopsync.ipc.client import MailOptions
+from desktopsync.ipc.client import MailOptions, YuqueOptions
 from desktopsync.ipc.services import GOOGLE
+from desktopsync.ipc.yuque import PAID, TOKENS_URL
 
 _name = click.argument("name")
 _folder = click.option(
@@ -75,6 +76,31 @@ def google(
             conflicts=conflicts,
             send_deletions=send_deletions,
         )
+    )
+    _say_added(account)
+
+
+@add.command()
+@_name
+@click.option("--host", metavar="URL", help="Any address in your space.  [default: yuque.com]")
+@click.option(
+    "--token-command",
+    metavar="CMD",
+    help="Prints the token, so no keyring is needed. It runs in your home folder.",
+)
+@click.option("--books", metavar="B,…", multiple=True, help="Copy only these.  [default: all]")
+@accounts.trial_option
+@_folder
+@_two_way
+@accounts.conflicts_option
+@_deletions
+def yuque(name: str, **options: Unpack[YuqueOptions]) -> None:
+    """Add a Yuque account, with a personal or team token."""
+    if can_ask() and not options["token_command"]:
+        say(f"Make a token at {TOKENS_URL}", err=True)
+        say(PAID, err=True)
+    account = sign_in(
+        lambda client: client.begin_add_yuque(name, **options), name, "--token-command CMD", "token"
     )
     _say_added(account)
 
@@ -211,4 +237,6 @@ def _say_added(account: AccountStatus) -> None:
         say(f"Two-way sync is on. For its settings, run: {command('two-way', account.name)}")
     if any(service.name == "drive" for service in account.services):
         say(accounts.drive_hint(account.name))
+    if account.kind == "yuque":
+        say(f"To see its books and choose among them, run: {command('folders', account.name)}")
     say(f"To download it now, run: {command('sync', account.name)}")

@@ -32,7 +32,8 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
     """List the services of a Google account, or switch them on and off."""
     account = find(name)
     if account.kind != "google":
-        raise BadInput(f"{account.name} is not a Google account.", remedy="It has only its mail.")
+        remedy = f"It has only its {'books' if account.kind == 'yuque' else 'mail'}."
+        raise BadInput(f"{account.name} is not a Google account.", remedy=remedy)
     if on or off:
         sign_in(lambda c: c.switch_services(account.name, on=on, off=off), err=as_json)
         account = find(name)
@@ -93,7 +94,7 @@ def folders(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """List IMAP folders, calendars or Drive folders, or choose which are copied.
+    """List IMAP folders, calendars, Drive folders or Yuque books, or choose among them.
 
     A choice replaces the last one. What is already copied stays.
     """
@@ -113,13 +114,14 @@ def folders(
     if as_json:
         say_json(found)
         return
+    service = service or find(name).kind
     if service == "drive":
         _show_drive(name, found)
     else:
         rows = [(_mark(folder), folder.name) for folder in found]
-        table(("SYNCED", "CALENDAR" if service else "FOLDER"), rows, [None] * len(rows))
+        table(("SYNCED", known.part(service).upper()), rows, [None] * len(rows))
     if choosing:
-        say(f"Saved. {'What' if service else 'Mail that'} is already copied stays.")
+        say(f"Saved. {'Mail that' if service == 'imap' else 'What'} is already copied stays.")
 
 
 COMMANDS = {"services": services, "folders": folders}

@@ -48,7 +48,7 @@ class Follower:
         """The command's exit status."""
         with client.subscribe() as updates:
             if broken := client.overview().config_error:
-                warn(f"The last good settings are in use. {broken}")
+                warn(services.settings_trouble(broken))
             tasks = self._ask_again(client) if self._open else self._request(client)
             self._open = {task.id: task for task in tasks}
             self._sources |= {(task.account, task.service) for task in tasks}
@@ -110,7 +110,8 @@ class Follower:
                 if verdict.status == WRONG_USAGE:
                     self._misses.append(line)
                 else:
-                    (say if verdict.status == DONE else warn)(line)
+                    normal = verdict.status in (DONE, WAITING_FOR_QUOTA)
+                    say(line, colour=None if normal else "red", err=verdict.status != DONE)
                     self._statuses.add(verdict.status)
 
     def _judge(self, client: Client, snapshot: Snapshot) -> dict[int, Verdict]:

@@ -62,16 +62,17 @@ def _keep_details() -> str:
 class _Commands(click.Group):
     """Loads the rarer commands only when they are wanted, since `sync` is timed."""
 
-    _LATE = ("folders", "resolve", "services", "two-way")
+    _LATE = ("folders", "resolve", "services", "two-way", "webhook")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted([*self.commands, *self._LATE])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._LATE:
-            from desktopsync.cli import choices, conflicts, two_way
+            from desktopsync.cli import choices, conflicts, two_way, webhook
 
-            return (choices.COMMANDS | conflicts.COMMANDS | two_way.COMMANDS)[cmd_name]
+            late = choices.COMMANDS | conflicts.COMMANDS | two_way.COMMANDS | webhook.COMMANDS
+            return late[cmd_name]
         return super().get_command(ctx, cmd_name)
 
 

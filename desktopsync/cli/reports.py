@@ -11,6 +11,7 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import command, json_option, say, say_json, table, warn
 from desktopsync.core import words
 from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus
+from desktopsync.core.tasks import Wait
 from desktopsync.ipc import services, two_way
 from desktopsync.ipc.client import Client
 
@@ -20,9 +21,9 @@ from desktopsync.ipc.client import Client
 def status(as_json: bool) -> None:
     """Show each account, and when it was last synced."""
     accounts, overview, tasks = ask(lambda c: (c.accounts(), c.overview(), c.queue()))
-    downloads = {task.account: task for task in tasks if task.finish_at}
+    downloads = {t.account: t for t in tasks if t.finish_at or t.waiting_for is Wait.QUOTA}
     if overview.config_error:
-        warn(f"The last good settings are in use. {overview.config_error}")
+        warn(services.settings_trouble(overview.config_error))
     if as_json:
         say_json([_with_summary(account, downloads.get(account.name)) for account in accounts])
     elif not accounts:
@@ -180,7 +181,8 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
     if account.pace < 1 and not account.error:
         notes.append(f"The service is struggling, so requests are slowed to {account.pace:.0%}.")
     if download:
-        notes.append(f"{download.done:,} of {download.total:,}: {words.outlook(download, now)}.")
+        done = f"{download.done:,} of {download.total:,}" if download.total else "Next sync"
+        notes.append(f"{done}: {words.outlook(download, now)}.")
         notes.append(words.downloaded_today(account))
     return notes
 

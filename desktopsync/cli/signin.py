@@ -17,7 +17,7 @@ from desktopsync.ipc.client import Client
 
 @overload
 def sign_in(
-    begin: Callable[[Client], SignIn], user: str = "", instead: str = ""
+    begin: Callable[[Client], SignIn], user: str = "", instead: str = "", noun: str = "password"
 ) -> AccountStatus: ...
 @overload
 def sign_in(begin: Callable[[Client], SignIn | None], *, err: bool) -> AccountStatus | None: ...
@@ -25,10 +25,11 @@ def sign_in(
     begin: Callable[[Client], SignIn | None],
     user: str = "",
     instead: str = "",
+    noun: str = "password",
     *,
     err: bool = False,
 ) -> AccountStatus | None:
-    """`instead` is what to give where there is no terminal to ask for the password of `user`.
+    """`instead` is what to give where there is no terminal to ask for the `noun` of `user`.
 
     With `err`, standard output is left alone.
     """
@@ -37,8 +38,8 @@ def sign_in(
     @cache  # the engine may change hands, and the sign-in start over
     def password(server: str) -> str:
         if can_ask():
-            say(f"The password goes to {server}.", err=True)
-        return ask_for(f"The password for {user}", instead, secret=True)
+            say(f"The {noun} goes to {server}.", err=True)
+        return ask_for(f"The {noun} for {user}", instead, secret=True)
 
     def attempt(client: Client) -> AccountStatus | None:
         nonlocal browsed

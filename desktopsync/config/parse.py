@@ -18,6 +18,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
+from desktopsync.config.checks import CHECKS
 from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import Settings
 
@@ -27,6 +28,11 @@ MAX_VALUES = 100_000
 _SWITCHES = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
 _SWITCHES |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 _TWO_WAY = ("two_way", "send_deletions", "conflicts")
+_SHAPES: dict[tuple[str, ...], str] = {
+    ("books",): "To choose books, write 'only: [BOOK, BOOK]' under it.",
+    ("books", "branches"): "Write each branch as in 'public: {without_tags: [beta]}'.",
+    ("books", "remotes"): "Write each as 'BOOK: ADDRESS' on a line of its own, under remotes.",
+}
 _NULLS = ("null", "~")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 
@@ -136,6 +142,12 @@ class Document:
                 raise self._unknown(key, keys, name, fields)
             if not _leaves_default(value, fields[name].type):
                 data[name] = self._value(value, fields[name].type, (*keys, name))
+                if check := CHECKS.get((section.cls, name)):
+                    try:
+                        data[name] = check(data[name])
+                    except BadInput as error:
+                        cause = f"cannot be used. {error.message.removesuffix('.')}"
+                        raise self._wrong(key, (*keys, name), cause, error.remedy) from None
         for name, field in fields.items():
             if field.required and name not in data:
                 raise self._wrong(node, keys, f"has no {name}", f"Add '{name}:' and its value.")
@@ -149,6 +161,8 @@ class Document:
         self._count(node, depth)
         if not isinstance(node, MappingNode):
             remedy = "Write each as 'name: value' on a line of its own, indented under its section."
+            if keys[:1] == ("accounts",):
+                remedy = _SHAPES.get(keys[2:4], remedy)
             raise self._wrong(node, keys, "should hold settings", remedy)
         own: Pairs = {}
         merged: Pairs = {}
@@ -186,7 +200,7 @@ class Document:
         if re.fullmatch(r"(\w+_)?(pass(word|wd)?|pwd|secret|token)", name):
             remedy = (
                 "Delete the line. Passwords go in the keyring, by 'desktopsync login NAME', or "
-                "come from the account's password_command."
+                "come from the account's password_command or token_command."
             )
         elif name in _TWO_WAY and keys[:-1] == ("accounts",):
             remedy = "Delete the line: POP3 cannot sync both ways. IMAP can."

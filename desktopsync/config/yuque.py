@@ -1,4 +1,4 @@
-"""What people write for a Yuque account, and what of it can be used."""
+"""The host of a Yuque account, from an address as people paste it."""
 
 import re
 from contextlib import suppress
@@ -30,6 +30,6 @@ def tidy_host(pasted: str) -> str:
             name = "www.yuque.com" if name == "yuque.com" else name
             return f"{url.scheme}://{name}{'' if usual else f':{url.port}'}"
     raise BadInput(
-        "The Yuque address cannot be used.",
+        "That is not the address of a Yuque site.",
         remedy=f"Paste the address of any of your books, or write it as in {USUAL_HOST}",
     )

@@ -375,6 +375,8 @@ class YuqueAccount(_Account, frozen=True, kw_only=True, tag="yuque"):
     token_command: str | None = None
     trial: bool = False
     """The plan allows 50 calls a day."""
+    webhook_digest: str = ""
+    """Of the secret in its webhook's address. Empty: it takes no events."""
     books: Books = Books()
     two_way: bool = False
     send_deletions: bool = False

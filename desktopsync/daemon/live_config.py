@@ -20,7 +20,7 @@ class LiveConfig:
         self.on_change: Callable[[Fault | None], object] = lambda _: None
         self._path = path
         self._stamp = self._read_stamp()
-        self._error: Fault | None = None
+        self.error: Fault | None = None
         self._settings = self._load()
 
     def __call__(self) -> Settings:
@@ -35,8 +35,8 @@ class LiveConfig:
                 self._stamp = stamp
 
     def require_sound(self) -> None:
-        if self._error:
-            raise self._error.as_error()
+        if self.error:
+            raise self.error.as_error()
 
     def put(self, keys: tuple[str, ...], value: object | None) -> None:
         with self.lock:
@@ -50,10 +50,10 @@ class LiveConfig:
             # Editors empty or remove the file for a moment when they save it.
             if self._settings.accounts and not any(self._read_stamp()[:1]):
                 raise BadInput(f"{self._path} is missing or empty.", remedy="Put it back.")
-            self._settings, self._error = self._load(), None
+            self._settings, self.error = self._load(), None
         except BadInput as error:
-            self._error = Fault.of(error)
-        self.on_change(self._error)
+            self.error = Fault.of(error)
+        self.on_change(self.error)
 
     def _load(self) -> Settings:
         settings = file.load(self._path)

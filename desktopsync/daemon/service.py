@@ -36,7 +36,7 @@ def serve(
             engine.start()
             stack.callback(engine.stop)
             if scheduling:
-                stack.callback(_schedule(engine, config))
+                _schedule(engine, config, stack)
             else:
                 config.on_change = engine.reconfigure
             server = Server(profile, methods(engine, attempts, config, stop), config.refresh)
@@ -48,14 +48,23 @@ def serve(
         yield engine
 
 
-def _schedule(engine: Engine, config: LiveConfig) -> Callable[[], None]:
+def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
     from desktopsync.daemon.schedule import Schedule
+    from desktopsync.daemon.webhook.switch import Switch
 
-    schedule, was_automatic = Schedule(engine, config.refresh), config().sync.auto
+    def on_tick() -> None:
+        config.refresh()
+        with config.lock:
+            if webhooks.follow():
+                engine.reconfigure(config.error or webhooks.fault)
+
+    webhooks = stack.enter_context(closing(Switch(engine, config)))
+    schedule, was_automatic = Schedule(engine, on_tick), config().sync.auto
 
     def on_change(error: Fault | None) -> None:
         nonlocal was_automatic
-        changed = engine.reconfigure(error)
+        webhooks.follow()
+        changed = engine.reconfigure(error or webhooks.fault)
         schedule.replan()
         for name in changed if was_automatic else config().accounts:
             engine.sync_if_automatic(name)
@@ -63,4 +72,5 @@ def _schedule(engine: Engine, config: LiveConfig) -> Callable[[], None]:
 
     config.on_change = on_change
     schedule.start()
-    return schedule.stop
+    stack.callback(schedule.stop)
+    on_tick()

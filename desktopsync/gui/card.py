@@ -34,10 +34,16 @@ from desktopsync.gui.widgets import (
     restyle,
     row,
 )
+from desktopsync.gui.yuque import ChooseBooks, YuqueLogin
 from desktopsync.ipc import services, two_way
 from desktopsync.ipc.client import Client
 
-_KINDS = {"google": ("Google", "mail"), "imap": ("IMAP", "server"), "pop3": ("POP3", "server")}
+_KINDS = {
+    "google": ("Google", "mail"),
+    "imap": ("IMAP", "server"),
+    "pop3": ("POP3", "server"),
+    "yuque": ("Yuque", "book"),
+}
 
 
 class Card(QFrame):
@@ -130,8 +136,9 @@ class Card(QFrame):
         self._items.value.setText(f"{account.items:,}")
         self._next.value.setText(f"in {words.span(due_at - now)}" if due_at else "–")
         self._totals.value.setText(f"{account.total_synced:,} / {account.total_failed:,}")
+        unlimited = "–" if account.kind == "yuque" else "No limit"  # its limit is by the hour
         shares = [budget.used / budget.limit for budget in account.budgets]
-        self._budget.value.setText(f"{max(shares):.0%} used" if shares else "No limit")
+        self._budget.value.setText(f"{max(shares):.0%} used" if shares else unlimited)
         self._budget.setToolTip("\n".join(map(words.budget, account.budgets)))
         self._sync.setEnabled(active and not condition.paused)
         self._pause.relabel(*(("Resume", "resume") if condition.paused else ("Pause", "pause")))
@@ -203,6 +210,8 @@ class Card(QFrame):
         )
         if self._account.kind == "imap":
             menu.addAction("C&hoose folders…", partial(self._open, ChooseFolders))
+        if self._account.kind == "yuque":
+            menu.addAction("C&hoose books…", partial(self._open, ChooseBooks))
         if self._account.kind == "google":
             menu.addAction("Ser&vices…", partial(self._open, Services))
         running = {service.name for service in self._account.services}
@@ -227,7 +236,7 @@ class Card(QFrame):
             self._bridge.refused.emit(fault)
 
     def _sign_in(self) -> None:
-        self._open(GoogleLogin if self._account.kind == "google" else MailLogin)
+        self._open({"google": GoogleLogin, "yuque": YuqueLogin}.get(self._account.kind, MailLogin))
 
     def _open(self, form: Callable[[QWidget, Bridge, str, Any], Dialog]) -> None:
         open_form(form, self.window(), self._bridge, self._name)
@@ -239,7 +248,7 @@ class Card(QFrame):
 
         detail = (
             f"A new copy will be made in {self._account.folder}. If the old one is on a disk "
-            "that is not connected, cancel and connect it instead: mail that the server has "
+            "that is not connected, cancel and connect it instead: what the server has "
             "since deleted cannot be downloaded again."
         )
         dialog = Dialog(self.window(), f"Download {self._name} again?", detail, "Download again")

@@ -63,7 +63,7 @@ def condition(account: AccountStatus, task: TaskStatus | None, all_paused: bool)
         which = off[0][0] if len(off) == 1 else f"{len(off)} services"
         look, label = Look.ATTENTION, f"{which} not available"
     elif state is State.WAITING:
-        look, label = Look.WAITING, "Waiting"
+        look, label = Look.WAITING, "Waiting" if held_up else "Waiting for quota"
     elif task:
         look, label = Look.SYNCING, "Syncing" if state is State.RUNNING else "Queued"
     elif account.not_copied:

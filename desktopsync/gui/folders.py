@@ -144,18 +144,26 @@ class ChooseFolders(Chooser):
         self.load()
 
 
-class ChooseCalendars(Chooser):
-    noun = "calendar"
+class ChooseFlat(Chooser):
+    """For what has no subfolders."""
 
-    def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
-        detail = f"Only the ticked calendars of {name} are synced. What is already copied stays."
-        super().__init__(parent, bridge, "Choose calendars", detail, "Save")
-        self.add_tree(name, "calendar", account.choice("calendar"), _HEIGHT_IN_LINES * 2 // 3)
+    service: str
+
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, name: str, account: Account, confirm: str = "Save"
+    ) -> None:
+        detail = f"Only the ticked {self.noun}s of {name} are synced. What is already copied stays."
+        super().__init__(parent, bridge, f"Choose {self.noun}s", detail, confirm)
+        self.add_tree(name, self.service, account.choice(self.service), _HEIGHT_IN_LINES * 2 // 3)
         self.tree.setRootIsDecorated(False)
         self.load()
 
     def describe(self) -> None:
-        self._later.setText(f"New calendars are {'left out' if self._rules()[0] else 'synced'}.")
+        self._later.setText(f"New {self.noun}s are {'left out' if self._rules()[0] else 'synced'}.")
+
+
+class ChooseCalendars(ChooseFlat):
+    service = noun = "calendar"
 
 
 def _state(on: bool) -> Qt.CheckState:

@@ -41,8 +41,8 @@ class SignInForm(Form):
         self.add(tick)
         return tick
 
-    def password_field(self) -> Field:
-        field = self.field("Password", required=True)
+    def password_field(self, caption: str = "Password") -> Field:
+        field = self.field(caption, required=True)
         field.edit.setEchoMode(QLineEdit.EchoMode.Password)
         return field
 

@@ -31,6 +31,7 @@ from desktopsync.gui.widgets import (
     empty_state,
     row,
 )
+from desktopsync.gui.yuque import AddYuque
 from desktopsync.ipc.client import Client
 
 Page = AccountsPage | QueuePage | HistoryPage | ProblemsPage
@@ -159,6 +160,7 @@ class Window(QMainWindow):
         menu.addAction("&Google account…", lambda: AddGoogle(self, self._bridge).open())
         menu.addAction("&IMAP account…", lambda: AskAddress(self, self._bridge, "imap").open())
         menu.addAction("&POP3 account…", lambda: AskAddress(self, self._bridge, "pop3").open())
+        menu.addAction("&Yuque account…", lambda: AddYuque(self, self._bridge).open())
         button.setMenu(menu)
         return button
 

@@ -64,11 +64,13 @@ class MailOptions(TypedDict, total=False):
 
 
 class YuqueOptions(TypedDict, total=False):
-    """As in config.yaml. Any address at Yuque will do as `host`. With no `books`, all are copied."""
+    """As in config.yaml. Any address at Yuque will do as `host`. No `books` means all."""
 
     host: str | None
     token_command: str | None
     trial: bool
+    disabled: bool
+    """So that its books can be chosen before anything is downloaded."""
     books: Sequence[str]
     folder: StrPath | None
     two_way: bool
@@ -235,6 +237,10 @@ class Client:
     def begin_login_yuque(self, name: str, *, trial: bool | None = None) -> SignIn:
         """Start a new sign-in, which takes only a token of the same person or team."""
         return self._ask(SignIn, "begin_login_yuque", name=name, trial=trial)
+
+    def webhook_url(self, name: str) -> str:
+        """Where a Yuque account takes events from now on. It changes only with the token."""
+        return self._ask(str, "webhook_url", name=name)
 
     def begin_add_google(
         self,

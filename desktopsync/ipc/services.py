@@ -103,6 +103,11 @@ def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:
     ]
 
 
+def settings_trouble(fault: Fault) -> str:
+    """Either the file is broken, or it asks for a webhook receiver that cannot start."""
+    return f"The last good settings are in use. {fault}" if fault.kind == "BadInput" else str(fault)
+
+
 def needs_sign_in(fault: Fault) -> bool:
     return fault.kind == "NeedsLogin" or fault.remedy.startswith("Sign in again")
 

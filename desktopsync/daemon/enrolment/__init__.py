@@ -21,7 +21,7 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
     return [
         *(google.begin_add_google, google.begin_login_google, google.switch_services),
         *(mail.look_up, mail.begin_add_mail, mail.begin_login_mail),
-        *(yuque.begin_add_yuque, yuque.begin_login_yuque),
+        *(yuque.begin_add_yuque, yuque.begin_login_yuque, yuque.webhook_url),
         *(folders.folders, folders.choose_folders, folders.free_bytes),
         TwoWayChoice(register, google).set_two_way,
         *(register.account_settings, register.remove, register.start_over),

@@ -16,7 +16,7 @@ from desktopsync.core.settings import ImapAccount, LookUp, MailKind, Pop3Account
 from desktopsync.core.status import AccountStatus, MailServer, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy_choice
-from desktopsync.daemon.enrolment.register import Register
+from desktopsync.daemon.enrolment.register import Register, filled_in
 from desktopsync.ipc import two_way
 
 Mailbox = ImapAccount | Pop3Account
@@ -33,7 +33,7 @@ class MailEnrolment:
 
     def begin_add_mail(self, kind: MailKind, name: str, options: dict[str, Any]) -> SignIn:
         two_way.check_new(kind, options)
-        fields = {k: v.strip() if isinstance(v, str) else v for k, v in options.items() if v}
+        fields = filled_in(options)
         if fields.get("client_id"):
             fields.setdefault("login", "xoauth2")
         if not fields.get("user"):

@@ -182,6 +182,10 @@ class Register:
         check_apart(replace(settings, accounts={**settings.accounts, name: account}))
 
 
+def filled_in(options: dict[str, Any]) -> dict[str, Any]:
+    return {k: v.strip() if isinstance(v, str) else v for k, v in options.items() if v}
+
+
 def checked(kind: type[S], fields: dict[str, Any]) -> S:
     try:
         return msgspec.convert(fields, kind)

@@ -1,4 +1,4 @@
-"""Adding and signing in to Yuque accounts."""
+"""Adding Yuque accounts, signing in to them and giving out their webhook addresses."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,9 @@ from desktopsync.core.settings import Books, YuqueAccount
 from desktopsync.core.status import AccountStatus, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy
-from desktopsync.daemon.enrolment.register import Register
+from desktopsync.daemon.enrolment.register import Register, filled_in
+from desktopsync.daemon.webhook import address
+from desktopsync.engine.account import LiveAccount
 from desktopsync.ipc import two_way
 
 Save = Callable[[Attempt, str, str], AccountStatus]
@@ -29,7 +31,8 @@ class YuqueEnrolment:
 
     def begin_add_yuque(self, name: str, options: dict[str, Any]) -> SignIn:
         two_way.check_new("yuque", options)
-        fields = {k: v.strip() if isinstance(v, str) else v for k, v in options.items() if v}
+        fields = filled_in(options)
+        fields["enabled"] = not fields.pop("disabled", False)
         books, folder = fields.pop("books", ()), fields.pop("folder", None)
         fields |= {"user": "?", "host": tidy_host(fields.get("host", ""))}
         name, draft = self._register.draft(YuqueAccount, name, folder, fields)
@@ -43,9 +46,7 @@ class YuqueEnrolment:
         return self._begin(name, draft, save)
 
     def begin_login_yuque(self, name: str, trial: bool | None) -> SignIn:
-        live = self._register.account(name)
-        if not isinstance(account := live.config, YuqueAccount):
-            raise BadInput(f"{live.name} is not a Yuque account.")
+        live, account = self._account(name)
         changes = {} if trial is None else {"trial": trial}
 
         def save(attempt: Attempt, token: str, owner: str) -> AccountStatus:
@@ -57,6 +58,25 @@ class YuqueEnrolment:
             return self._register.renew(attempt, live, _to_keep(account, token), **changes)
 
         return self._begin(live.name, account, save)
+
+    def webhook_url(self, name: str) -> str:
+        live, account = self._account(name)
+        webhook = self._register.parts.settings().webhook
+        if not webhook.port:
+            raise BadInput(
+                "The webhook receiver is off.",
+                remedy="To turn it on, give it a port under 'webhook:' in config.yaml.",
+            )
+        token = _token(live.name, account, None if account.token_command else live.secret())
+        secret = address.secret_of(token, live.id)
+        self._register.change(live, webhook_digest=address.digest(secret))
+        return address.url(webhook, secret)
+
+    def _account(self, name: str) -> tuple[LiveAccount, YuqueAccount]:
+        live = self._register.account(name)
+        if not isinstance(live.config, YuqueAccount):
+            raise BadInput(f"{live.name} is not a Yuque account.")
+        return live, live.config
 
     def _begin(self, name: str, account: YuqueAccount, save: Save) -> SignIn:
         from desktopsync.connectors.yuque.api import whoami
@@ -77,7 +97,8 @@ class YuqueEnrolment:
             self._register.connect(replace(account, token_command=None), unsaved)
         ) as source:
             found = folder_names(source)
-        choice = Books(only=tidy(books, found))
+        named = [n for each in books for n in ([each] if each in found else each.split(","))]
+        choice = Books(only=tidy(named, found))
         check_choice(choice, found, "book")
         return choice
 
