@@ -1,6 +1,7 @@
 """The planner: what to do about one item, from its three views. Nothing else decides."""
 
 from enum import Enum, auto
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -71,6 +72,7 @@ class Step(Struct, frozen=True, gc=False):
     """In this order, once the action is NOTHING."""
 
 
+@lru_cache(1024)  # thousands of messages have the same views
 def plan(base: View | None, local: View | None, remote: View | None, policy: Policy) -> Step:
     if local is None:
         if remote is None:

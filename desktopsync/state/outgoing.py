@@ -109,12 +109,12 @@ class Outgoing:
             query = f"UPDATE items SET sent = ?3 {_ROW}"
             self._db.executemany(query, [(i.collection, i.id, sent) for i, sent in rows])
 
-    def retagged(self, rows: list[tuple[Item, str, str]]) -> None:
-        """(item, added, removed)"""
+    def retagged(self, rows: list[tuple[int, str, str, str, bool]]) -> None:
+        """(collection, id, added, removed, whether it may have more to send)"""
         self._db.executemany(
             "UPDATE items SET tags = retag(tags, ?3, ?4), base_tags = retag(base_tags, ?3, ?4),"
-            f" relabel = NULL, sent = NULL, {_EXCUSED} {_ROW}",
-            [(item.collection, item.id, added, removed) for item, added, removed in rows],
+            f" touched = ?5, relabel = NULL, sent = NULL, {_EXCUSED} {_ROW}",
+            rows,
         )
 
     def start_afresh(self, *, sending: bool) -> None:

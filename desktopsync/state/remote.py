@@ -1,6 +1,7 @@
 """The remote view: what the service has said, page by page."""
 
 import hashlib
+from functools import lru_cache
 from typing import Any
 
 import apsw
@@ -194,6 +195,7 @@ def _row(entry: Entry) -> tuple[Any, ...]:
     return entry.id, entry.version, tags, revision, entry.rank, entry.size, entry.file is not None
 
 
+@lru_cache(1024)
 def _retag(*args: object) -> str:
     tags, add, remove = (split_tags(str(text)) for text in args)
     return join_tags((tags - remove) | add)

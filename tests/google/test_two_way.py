@@ -168,16 +168,17 @@ def test_labels_follow_the_labels_file_and_new_maildirs(box, ids, start, settled
     box.relabel(ids[0], [box.create_label("Old")])
     box.create_label("Work")
     copy = start()
-    copy.label(ids[0], ["INBOX", "Work"])
+    copy.label(ids[0], ["Work"])
     copy.label(ids[1], ["INBOX", "发票/2026"])
     copy.move(2, "Receipts")
     copy.move(3, "Work")
     assert [labels - {"UNREAD"} for labels in settled(copy)] == [
-        {"INBOX", "Work"},
+        {"Work"},
         {"INBOX", "发票/2026"},
         {"Receipts"},
         {"Work"},
     ]
+    assert copy.file(0).parent.parent.name == "Archive"
 
 
 def test_many_equal_changes_take_one_call(google, box, start, settled):

@@ -77,8 +77,13 @@ class MailSender(Sender):
         with store.transaction():
             for job, pushed in done:
                 item, change = job.item, job.change
-                if isinstance(change, Retag):
-                    retagged.append((item, join_tags(change.add), join_tags(change.remove)))
+                if isinstance(change, Retag) and self._reroutes(item, change):
+                    self._take(item, change.add, change.remove)
+                    store.outgoing.set([item], relabel=None)
+                elif isinstance(change, Retag):
+                    more = bool(item.moved) or DELETED in maildir.flags(item.name or "")
+                    delta = join_tags(change.add), join_tags(change.remove)
+                    retagged.append((job.key, item.id, *delta, more))
                     if item.moved or maildir.labels(change.add | change.remove):
                         store.set_stale(True)
                 elif isinstance(change, Create):
@@ -87,12 +92,11 @@ class MailSender(Sender):
                     else:
                         spare.append(item)
                 elif isinstance(change, Discard) and (tag := self._copy.routes.trash_tag(job.key)):
-                    retag = Retag(item.id, frozenset([tag]), revision=item.entry().revision)
-                    store.remote.take(job.key, Page(cursor="", retags=[retag]))
+                    self._take(item, frozenset([tag]), frozenset())
                 else:  # it turns up in its new folder, where its file is known again
                     store.remote.remove(job.key, [item.id])
             store.outgoing.retagged(retagged)
-            for key in {item.collection for item, _, _ in retagged}:
+            for key in {row[0] for row in retagged}:  # the last listing no longer says it all
                 store.remote.take(key, Page(cursor=""))
         if not self._copy.rename([(item, self._copy.step(item)) for item in adopted], spare):
             self._copy.look_again()
@@ -109,6 +113,16 @@ class MailSender(Sender):
                 if item.name and (home := self._copy.home(item))
             ]
         )
+
+    def _reroutes(self, item: Item, retag: Retag) -> bool:
+        """Whether its file has yet to follow."""
+        routes = self._copy.collections[item.collection].routes
+        return not item.moved and any(tag in retag.add | retag.remove for tag, _ in routes)
+
+    def _take(self, item: Item, add: Tags, remove: Tags) -> None:
+        """As news from the service, which then moves the file."""
+        retag = Retag(item.id, add, remove, item.entry().revision)
+        self._store.remote.take(item.collection, Page(cursor="", retags=[retag]))
 
     def _retagging(self, item: Item, step: Step) -> tuple[Tags, Tags]:
         remote, unsent = split_tags(item.tags or ""), self._copy.unsent_tags(item.collection)
