@@ -1,0 +1,113 @@
+"""Derived branches, with a history of their own.
+
+Our commits on one hold the chosen files and nothing else. Once the person has added commits, each
+of ours is merged into theirs, so that the history itself says which files are whose.
+"""
+
+import time
+from collections.abc import Mapping
+
+from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.mirror.git.objects import Objects
+from desktopsync.mirror.git.obstacles import BRANCH
+from desktopsync.mirror.git.revision import EMAIL, NAME, BlobId, commit_object, split_path
+from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.tree import Tree
+
+_RENAME = "Give the publishing branch another name in the settings."
+
+
+def check_name(branch: str) -> None:
+    import pygit2
+
+    plain = branch.isprintable() and branch.upper() not in ("HEAD", "@") and branch[:1] != "-"
+    short = plain and len(branch.encode()) <= 200
+    if not short or not pygit2.reference_is_valid_name(f"refs/heads/{branch}"):
+        raise ItemRejected(f"Git allows no branch named {branch[:200]!r}.", remedy=_RENAME)
+
+
+def publish(store: Store, branch: str, files: Mapping[str, bytes]) -> None:
+    check_name(branch)
+    _check_room(store, branch)
+    old = store.tip(branch)
+    ours = old and _last_published(store, branch, old)
+    objects, tree = Objects(store), Tree(store)
+    for path, blob in files.items():
+        tree.put(split_path(path), objects.blob(BlobId(blob)))
+    chosen = tree.write(objects)
+    if chosen == store.tree_of(ours) or not (old or files):
+        return
+    new = _commit(objects, branch, chosen, [ours] if ours else [])
+    folders = objects.save()
+    if ours != old:
+        tree = Tree(store, store.tree_of(old))
+        for change in store.changes(ours, new):
+            file = change.new_file
+            if file.mode:
+                tree.put(split_path(file.path), file.id.raw)
+            else:
+                tree.remove(split_path(file.path))
+        new = _commit(objects, branch, tree.write(objects), [old, new])
+        folders |= objects.save()
+    name = f"refs/heads/{branch}"
+    folders |= store.make_folder((store.git / name).parent)
+    with store.locked("HEAD", name):
+        _check_not_checked_out(store, branch)
+        if store.tip(branch) != old:
+            raise Transient(f"The branch {branch} in {store.root} moved while it was published.")
+        tip = store.stage([f"{new.hex()}\n".encode()])
+        store.flush({*folders, tip})
+        store.disk.rename(tip, str(store.git / name))
+    store.flush([(store.git / name).parent])
+
+
+def _message(branch: str) -> str:
+    return f"Publish the documents chosen for {branch}\n"
+
+
+def _commit(objects: Objects, branch: str, tree: bytes, parents: list[bytes]) -> bytes:
+    content = commit_object(tree, parents, NAME, EMAIL, time.time(), _message(branch))
+    return objects.add(b"commit", content)
+
+
+def _last_published(store: Store, branch: str, tip: bytes) -> bytes:
+    import pygit2
+
+    commit = store.repo[tip.hex()].peel(pygit2.Commit)
+    while (commit.author.raw_email, commit.raw_message) != (
+        EMAIL.encode(),
+        _message(branch).encode(),
+    ):
+        if not commit.parent_ids:
+            raise ItemRejected(
+                f"The branch {branch} in {store.root} was not made by DesktopSync.",
+                remedy=f"{_RENAME} Or rename that branch.",
+            )
+        commit = commit.parents[0]
+    return (commit.parent_ids[1] if len(commit.parent_ids) > 1 else commit.id).raw
+
+
+def _check_room(store: Store, branch: str) -> None:
+    """Branches are files, on disks that may ignore letter case."""
+    if branch == BRANCH:
+        raise ItemRejected(f"The branch {BRANCH} holds every document.", remedy=_RENAME)
+    _check_not_checked_out(store, branch)
+    wanted = f"{branch.casefold()}/"
+    for other in {BRANCH, *store.repo.branches.local} - {branch}:
+        taken = f"{other.casefold()}/"
+        if taken.startswith(wanted) or wanted.startswith(taken):
+            raise ItemRejected(
+                f"The branch {branch} cannot exist beside {other!r} in {store.root}.",
+                remedy=_RENAME,
+            )
+
+
+def _check_not_checked_out(store: Store, branch: str) -> None:
+    name = f"refs/heads/{branch}".encode()
+    for git in (store.git, *store.git.glob("worktrees/*")):
+        for file in (git / "HEAD", *git.glob("rebase-*/head-name")):
+            if file.exists() and file.read_bytes().strip().removeprefix(b"ref: ") == name:
+                raise ItemRejected(
+                    f"The branch {branch} of {store.root} is checked out, so it is not updated.",
+                    remedy="Switch that work tree to another branch, or remove it.",
+                )

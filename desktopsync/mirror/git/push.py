@@ -1,0 +1,130 @@
+"""Pushing, by the person's own Git.
+
+libgit2 knows neither credential helpers nor ~/.ssh/config, and cannot be stopped at a deadline.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from desktopsync.core.errors import ItemRejected, SyncError, Transient
+
+DEADLINE_S = 300.0
+_ADDRESS = re.compile(
+    r"(https|ssh)://\w.*|file:///.+|http://([^/@]+@)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/.*"
+    r"|(\w[\w.-]*@)?\w[\w.-]+:(?!:|//).+"
+)
+_SECRET = re.compile(r"(\w+://)?[^/@:]*:[^/]*@|https?://.*[?#]")
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_SSH_COMMAND": "ssh -o BatchMode=yes -o StrictHostKeyChecking=yes -o ConnectTimeout=30",
+    "GIT_ALLOW_PROTOCOL": "file:ssh:https:http",
+}
+_INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_SSL_CAINFO")
+_BY_HAND = "Run `git push` with that address in the book's folder to see why."
+_REFUSALS = {
+    r"\[rejected\]": (
+        "has commits that the book lacks",
+        "Pull and merge them in the book's folder, or use an empty remote. No push is forced.",
+    ),
+    r"\[remote rejected\]": (
+        "declined the push",
+        "Check its branch protection, and that it is a bare repository.",
+    ),
+    "Host key verification failed": (
+        "has an unknown or changed host key",
+        "Connect once with `ssh` in a terminal, and check the key.",
+    ),
+    "certificate": (
+        "has a certificate that is not trusted",
+        "Check the address, or name your authority in Git's http.sslCAInfo.",
+    ),
+    "Authentication failed|could not read (Username|Password)|Permission denied|error: 40[13]": (
+        "did not accept your login",
+        "Add your key to the ssh agent, or save the login in Git's credential helper.",
+    ),
+    "not appear to be a git repository|[Rr]epository.* not found": (
+        "does not exist",
+        "Create it, or correct its address in the settings.",
+    ),
+}
+
+
+def check_address(url: str) -> None:
+    if _SECRET.match(url):
+        raise ItemRejected(
+            "The address of the Git remote holds a password or a query.",
+            remedy="Take it out, and use the ssh agent or Git's credential helper.",
+        )
+    if not url.isprintable() or not (os.path.isabs(url) or _ADDRESS.fullmatch(url)):
+        raise ItemRejected(
+            "The address of the Git remote is not one that can be used.",
+            remedy="Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a folder's full path.",
+        )
+
+
+def send(root: Path, url: str, tips: Mapping[str, str]) -> None:
+    """Messages repeat neither the address nor Git's output: either may hold a token."""
+    settings = {"core.hooksPath": os.devnull, "credential.interactive": "false"}
+    if url.startswith("https:"):
+        settings[f"http.{url}.sslVerify"] = "true"  # the closest match wins
+    env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
+    env |= _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    command = ["git", "--git-dir=.git", "push", "--porcelain", "--no-verify", "--no-follow-tags"]
+    command += ["--no-signed", "--recurse-submodules=no", "--", url]
+    command += [f"{tip}:refs/heads/{branch}" for branch, tip in tips.items()]
+    # Not a pipe, which a credential cache or a shared ssh connection would hold open.
+    with tempfile.TemporaryFile() as output:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=root,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # no terminal to prompt on, and its children end with it
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError:
+            raise ItemRejected(
+                "Pushing a book needs Git, which could not be started.",
+                remedy="Install Git, or take the remote out of the settings.",
+            ) from None
+        try:
+            status = process.wait(DEADLINE_S)
+        except subprocess.TimeoutExpired:
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            raise Transient(
+                f"The push of {root.name} did not finish in {DEADLINE_S:g} seconds.",
+                remedy="Check the network. If the book is large, push it once yourself.",
+            ) from None
+        if status:
+            output.seek(0)
+            raise _failure(
+                root.name, output.read(1 << 20).decode(errors="replace").replace(url, "")
+            )
+
+
+def _failure(book: str, output: str) -> SyncError:
+    for pattern, (cause, remedy) in _REFUSALS.items():
+        if re.search(pattern, output):
+            return ItemRejected(f"The Git remote of {book} {cause}.", remedy=remedy)
+    return Transient(f"The Git remote of {book} could not be reached, or failed.", remedy=_BY_HAND)
