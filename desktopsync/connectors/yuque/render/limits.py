@@ -1,0 +1,17 @@
+"""How much one document may hold. Past these it is refused, and the book goes on."""
+
+from desktopsync.core.errors import ItemRejected
+
+CHARACTERS = 20_000_000
+MARKDOWN_CHARACTERS = 2_000_000
+TAGS = 500_000
+DEPTH = 100
+CELLS = 2_000_000
+
+
+def check(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise ItemRejected(
+            f"The document has more than {limit:,} {what}.",
+            remedy="Split or simplify it in Yuque.",
+        )
