@@ -138,7 +138,7 @@ webhook:
   #bind: 127.0.0.1             # the IP address to listen on
   #allow: []                   # the senders' addresses or networks; empty: any
   #max_body_bytes: 10000000    # a larger event is refused
-  #public_url: ''              # where Yuque reaches that port, such as https://example.com/hooks
+  #public_url: null            # where Yuque reaches that port, such as https://example.com/hooks
 
 # Written by "desktopsync add" and by the window.
 accounts:

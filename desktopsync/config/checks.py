@@ -1,5 +1,6 @@
 """Settings that must be more than their type says. Each check gives the value to use."""
 
+import os
 import re
 from collections.abc import Callable
 from ipaddress import ip_address, ip_network
@@ -58,10 +59,10 @@ def _remotes(remotes: dict[str, str]) -> object:
                 f"The remote of {book[:80]} has a login in its address.",
                 remedy="Leave it out: passwords and tokens never go in this file.",
             )
-        if url.startswith("-") or re.match(r"[\w+.-]+::", url) or not re.search(r"[:/\\]", url):
+        if not (os.path.isabs(url) or re.match(r"\w[^:/]*:[^:]", url)):
             raise BadInput(
                 f"The remote of {book[:80]} is no Git address.",
-                remedy="Write it as in git@example.com:team/book.git, or give a folder's path.",
+                remedy="Write it as in git@example.com:team/book.git, or give a folder's full path.",
             )
     return remotes
 

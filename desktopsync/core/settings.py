@@ -194,7 +194,7 @@ class Webhook(Section, frozen=True, kw_only=True):
     allow: tuple[Text, ...] = ()
     """The senders' addresses or networks. Empty: any."""
     max_body_bytes: Count = 10_000_000
-    public_url: str = ""
+    public_url: str | None = None
 
 
 class Services(Section, frozen=True, kw_only=True):

@@ -88,8 +88,8 @@ def _causes(view: View) -> dict[str, dict[str, str]]:
     causes: defaultdict[str, dict[str, str]] = defaultdict(dict)
     if view.engine_fault:
         causes["engine"][view.engine_fault.message] = str(view.engine_fault)
-    if view.overview.config_error:
-        causes["config"][""] = str(view.overview.config_error)
+    if fault := view.overview.config_error:
+        causes["config" if fault.kind == "BadInput" else "webhook"][""] = str(fault)
     for name, account in view.accounts.items():
         for title, refusal in services.unavailable(account):
             causes["services"][f"{name}\n{title}"] = f"{name}: {refusal}"
@@ -105,6 +105,7 @@ def _title(cause: str, affected: int) -> str:
     return {
         "engine": "Syncing has stopped",
         "config": "The settings file has a mistake",
+        "webhook": "Webhooks are not being received",
         "services": f"{words.count(affected, 'service')} cannot sync",
         "items": "Some items were not synced",
     }.get(cause, f"{words.count(affected, 'account')} cannot sync")

@@ -52,10 +52,11 @@ def test_the_template_shows_every_setting_with_its_default(read):
 
     def everything(value):
         if not isinstance(value, msgspec.Struct):
-            return value
+            return list(value) if isinstance(value, tuple) else value
         return {k: everything(v) for k, v in msgspec.structs.asdict(value).items() if v != {}}
 
     shown, defaults = Document("template", uncommented).data, everything(Settings())
+    assert defaults["webhook"].pop("public_url") is None  # null text reads as left out
     common = everything(Service())
     for name, service in defaults["services"].items():  # only the first is written out in full
         if name != "gmail":

@@ -20,8 +20,8 @@ def digest(secret: str) -> str:
 
 def url(webhook: Webhook, secret: str) -> str:
     host = f"[{webhook.bind}]" if ":" in webhook.bind else webhook.bind
-    root = webhook.public_url.rstrip("/") or f"http://{host}:{webhook.port}"
-    return f"{root}/yuque/{secret}"
+    root = webhook.public_url or f"http://{host}:{webhook.port}"
+    return f"{root.rstrip('/')}/yuque/{secret}"
 
 
 def owner(settings: Settings, path: str) -> str | None:

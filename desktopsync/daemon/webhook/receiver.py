@@ -27,11 +27,14 @@ class Receiver:
         self._settings = settings
         self._allowed = [ip_network(each, strict=False) for each in webhook.allow]
         family = socket.AF_INET6 if ":" in webhook.bind else socket.AF_INET
+        # Waitress leaves threads and sockets behind when it fails to bind, so try that first.
+        socket.create_server((webhook.bind, webhook.port), family=family).close()
         self._channels: dict[int, Any] = {}
         self._server = create_server(
             self._answer,
             map=self._channels,
-            sockets=[socket.create_server((webhook.bind, webhook.port), family=family)],
+            host=f"[{webhook.bind}]" if family is socket.AF_INET6 else webhook.bind,
+            port=webhook.port,
             threads=1,  # an answer never waits for anything
             max_request_body_size=webhook.max_body_bytes + 1,
             max_request_header_size=32_000,
