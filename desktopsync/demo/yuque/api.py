@@ -94,7 +94,9 @@ class Call:
                 since = stamp(datetime.fromisoformat(since).timestamp())
             except ValueError:
                 raise refusal(422, "changed_at_gte is invalid") from None
-            docs = [doc for doc in docs if doc.get("deleted_at", doc[tested]) >= since]
+            docs = [
+                doc for doc in docs if doc["deleted_at" if "deleted_at" in doc else tested] >= since
+            ]
         order = unverified.order
         docs.sort(key=itemgetter(order.lstrip("-"), "id"), reverse=order.startswith("-"))
         hidden = _OPTIONAL - set(self._request.get("optional_properties").split(","))
@@ -137,8 +139,9 @@ class Call:
 
     def delete(self, name: str, doc_name: str) -> Json:
         book, doc = self._doc(name, doc_name)
+        reply = self._detail(book, doc)
         book.delete(doc["id"])
-        return self._detail(book, doc)
+        return reply
 
     def toc(self, book: str) -> Json:
         return {"data": self._book(book).toc}

@@ -8,6 +8,13 @@ from desktopsync.demo.yuque.toc import Node, Toc, as_yaml
 from desktopsync.demo.yuque.wire import Json, stamp
 from desktopsync.demo.yuque.world import World
 
+_IN_EVENTS = (
+    *("id", "slug", "title", "book_id", "user_id", "user", "tags", "word_count"),
+    *("format", "body", "body_draft", "body_html", "likes_count", "comments_count"),
+    *("created_at", "updated_at", "deleted_at", "content_updated_at"),
+    *("published_at", "first_published_at"),
+)
+
 
 class Book:
     """Documents are held as the API gives them. A `parent` is a document's id or a node's uuid."""
@@ -152,10 +159,9 @@ class Book:
         """The body that Yuque posts for "publish", "update" or "delete"."""
         with self._world.lock:
             doc = self.docs.get(id) or self.deleted[id]
-            left_out = ("body_lake", "type", "status", "creator", "last_editor")
-            data = {name: value for name, value in doc.items() if name not in left_out}
+            data = {name: doc.get(name) for name in _IN_EVENTS}
             data |= {
-                "deleted_at": doc.get("deleted_at"),
+                "body": doc.get("body_sheet", doc["body"]),
                 "book": self.summary(),
                 "path": f"{self.namespace}/{doc['slug']}",
                 "url": self.url(id),
