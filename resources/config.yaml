@@ -58,6 +58,7 @@ services:
     #project_units_per_day: 80000000
     #user_bytes_per_day: 2300000000      # Google blocks an account at 2,500 MB
     #user_upload_bytes_per_day: 450000000  # and at 500 MB of uploads
+    #user_calls_per_hour: null
     #user_calls_per_day: null
     #max_climb: 30                       # how many times user_units_per_minute the rate may reach
     prices:                              # quota units per call; any other call costs 1
@@ -118,6 +119,7 @@ services:
     #page_size: 100
     #connections: 8
     #user_units_per_second: 100
+    #user_calls_per_hour: 5000
   yuque_trial:                           # Yuque accounts with "trial: true"
     #page_size: 100
     #connections: 8

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from desktopsync.auth.secret import Secret
-from desktopsync.core.settings import Account, GoogleAccount, MailAccount, Pop3Account
+from desktopsync.core.settings import Account, GoogleAccount, MailAccount, Pop3Account, YuqueAccount
 from desktopsync.core.source import Source
 from desktopsync.net.quota import Governor, Meter
 
@@ -14,7 +14,7 @@ def meter_for(governor: Governor, account: Account, service: str) -> Meter:
     if isinstance(account, GoogleAccount):
         project = account.project or account.client_id
         return governor.meter(service, user=account.identity, project=project)
-    if account.host.lower().endswith(_GMAIL_HOSTS):
+    if isinstance(account, MailAccount) and account.host.lower().endswith(_GMAIL_HOSTS):
         # The allowance is the Google account's, whichever of our accounts draws on it.
         return governor.meter(f"gmail_{service}", user=f"{account.user.lower()} at Google")
     return governor.meter(service, user=account.identity)
@@ -37,6 +37,13 @@ def source_for(name: str, account: Account, secret: Secret, meter: Meter) -> Sou
         from desktopsync.connectors.gmail import GmailSource
 
         return GmailSource(name, account, secret, meter)
+    if isinstance(account, YuqueAccount):
+        from desktopsync.auth.command import SecretCommand
+        from desktopsync.connectors.yuque.source import YuqueSource
+
+        command = account.token_command
+        token = SecretCommand(command, lasting=False) if command else secret
+        return YuqueSource(name, account, token, meter)
     if isinstance(account, Pop3Account):
         from desktopsync.connectors.pop3 import Pop3Source
 

@@ -81,6 +81,7 @@ class Service(Section, frozen=True, kw_only=True):
     user_units_per_minute: Count | None = None
     project_units_per_minute: Count | None = None
     user_bytes_per_day: Count | None = None
+    user_calls_per_hour: Count | None = None
     user_calls_per_day: Count | None = None
     project_units_per_day: Count | None = None
     max_climb: Factor = 1
@@ -179,6 +180,7 @@ class Yuque(Service, frozen=True, kw_only=True):
     page_size: Annotated[int, Meta(ge=1, le=100)] = 100
     connections: Lanes = 8
     user_units_per_second: Count | None = 100
+    user_calls_per_hour: Count | None = 5_000
 
 
 class YuqueTrial(Yuque, frozen=True, kw_only=True):

@@ -20,12 +20,13 @@ from msgspec import Struct
 from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from desktopsync.core.errors import SyncError, Transient, Unreachable
+from desktopsync.core.errors import ItemRejected, SyncError, Transient, Unreachable
 from desktopsync.core.settings import Service
 
 SUCCESS = (200, 206)
 _SLOWEST_BYTES_PER_S = 2_000
 _LARGEST_REPLY = 300_000_000  # Gmail's largest message, 150 MB, grows by a third in base64
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _FAILURES = (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError)
 
 
@@ -59,18 +60,46 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def is_public(address: str) -> bool:
+    """Not this machine's, nor a private network's, nor one of those wrapped in IPv6."""
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        if inner := ip.ipv4_mapped or ip.sixtofour:
+            return is_public(str(inner))
+        if ip in _NAT64:
+            return is_public(str(ipaddress.IPv4Address(ip.packed[-4:])))
+        if ip.is_site_local:
+            return False
+    return ip.is_global and not (ip.is_multicast or ip.is_reserved)
+
+
+def _resolve(host: str | None, port: int | None, *, public_only: bool) -> list[Any]:
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    if public_only and not all(is_public(str(address[0])) for *_, address in found):
+        raise ItemRejected(
+            f"{host} is this computer or on a private network, so nothing is fetched from it.",
+            remedy="If you trust the link, open it in a browser.",
+        )
+    return found
+
+
 class Http:
     """Sends each request once and follows no redirect, so a token goes only where it was sent.
 
     Safe in any thread. `received` is told of bytes as they come, whether or not the reply ends.
+    With `public_only`, an address that is not public is an ItemRejected, and is never dialled.
     """
 
     def __init__(
-        self, limits: Callable[[], Service], received: Callable[[int], None] = lambda size: None
+        self,
+        limits: Callable[[], Service],
+        received: Callable[[int], None] = lambda size: None,
+        *,
+        public_only: bool = False,
     ) -> None:
         self._limits = limits
         self._received = received
-        self._pool = _Pool()
+        self._pool = _Pool(public_only)
 
     def send(
         self,
@@ -90,12 +119,16 @@ class Http:
             # A stream goes in blocks, each with its own timeout: a large body may take minutes.
             body = io.BytesIO(body.encode() if isinstance(body, str) else body)
         try:
+            request = requests.Request(method, url, headers, data=body).prepare()
+            route, target = _route(url, host), request.url or ""
+            if pool.public_only and requests.utils.select_proxy(target, route.get("proxies")):
+                _resolve(urlsplit(target).hostname, None, public_only=True)  # the proxy will dial
             # Straight to the adapter: a Session would add cookies and logins from ~/.netrc.
             with pool.send(
-                requests.Request(method, url, headers, data=body).prepare(),
+                request,
                 stream=True,
                 timeout=(limits.connect_timeout_s, limits.timeout_s),
-                **_route(url, host),
+                **route,
             ) as response:
                 first_byte_s = time.monotonic() - started
                 content, status = io.BytesIO(), response.status_code
@@ -110,7 +143,7 @@ class Http:
 
     def close(self) -> None:
         """End the calls in flight with Transient. A later call connects again."""
-        pool, self._pool = self._pool, _Pool()
+        pool, self._pool = self._pool, _Pool(self._pool.public_only)
         pool.abort()
 
     def _read(self, response: requests.Response, pool: "_Pool") -> Iterator[bytes]:
@@ -137,8 +170,9 @@ def _route(url: str, host: str | None) -> dict[str, Any]:
 class _Pool(HTTPAdapter):
     """Knows its sockets: only shutting one down wakes the thread that waits on it."""
 
-    def __init__(self) -> None:
+    def __init__(self, public_only: bool) -> None:
         super().__init__(pool_maxsize=64)
+        self.public_only = public_only
         self._lock = threading.Lock()
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._aborted = False
@@ -219,7 +253,8 @@ class _Plain(HTTPConnection):
 
     def _new_conn(self) -> socket.socket:
         # One address of each family: urllib3 would wait out each of a big service's dozens.
-        found = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)
+        public_only = self._owner.public_only and not self.proxy
+        found = _resolve(self.host, self.port, public_only=public_only)
         addresses: dict[int, Any] = {}
         for family, *_, address in found:
             addresses.setdefault(family, address)

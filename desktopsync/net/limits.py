@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from desktopsync.core.settings import Pacing
 
+HOUR_S = 3600
 _DAY_S = 86_400
 _BIN_S = 900
 _WINDOW_S = 60
@@ -36,6 +37,19 @@ class Allowance(Struct):
     day: dict[str, dict[int, int]] = {}
     """Per unit, the use in each quarter of an hour. Services do not say when their day begins,
     so no 24 hours in a row may hold more than the budget."""
+    hour: int = 0
+    hour_calls: int = 0
+    """Made in that hour of the clock, by other programs too where the service tells."""
+    reported_limit: int = 0
+    refused_since: float | None = None
+    """With no call accepted since."""
+    learnt_per_day: int = 0
+    learnt_until: float = 0.0
+
+    def calls_this_hour(self, now: float) -> int:
+        if self.hour != (hour := int(now // HOUR_S)):
+            self.hour, self.hour_calls = hour, 0
+        return self.hour_calls
 
     def free_at(self, now: float) -> float:
         if self.busy_until > now + _BIN_S:  # the clock was set back

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -14,10 +15,12 @@ from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.settings import Pacing, Service, Settings
 from desktopsync.core.status import BudgetUse
 from desktopsync.net.health import Health
-from desktopsync.net.limits import Allowance
+from desktopsync.net.limits import HOUR_S, Allowance
 
 _LONGEST_SLEEP_S = 5.0  # a longer wait gives up its slot instead
 _BURST_S = 1.0
+_LEARNT_FOR_S = 7 * 24 * HOUR_S  # a plan can be upgraded
+_FEWEST_KEPT_CALLS = 10  # enough to send two edits
 
 
 class Ledger(Protocol):
@@ -39,6 +42,10 @@ def earliest_finish(size: int, *routes: tuple["Meter", float]) -> float:
         if (left := left - amount) <= 0:
             break
     return when
+
+
+def _next_hour(now: float) -> float:
+    return (now // HOUR_S + 1) * HOUR_S
 
 
 class Governor:
@@ -100,6 +107,19 @@ class Meter:
         return limits
 
     @property
+    def calls_per_day(self) -> int | None:
+        """As set, or else as learnt."""
+        learnt = self._user.learnt_per_day if self.clock.now() < self._user.learnt_until else None
+        return self.limits.user_calls_per_day or learnt
+
+    @property
+    def budget(self) -> tuple[int, float]:
+        """The calls that may be made, and in how many seconds."""
+        if per_day := self.calls_per_day:
+            return per_day, 24 * HOUR_S
+        return self.limits.user_calls_per_hour or sys.maxsize, HOUR_S
+
+    @property
     def pace(self) -> float:
         with self._governor.lock:
             return self._health.pace(self.clock.now(), self._pacing)
@@ -129,26 +149,51 @@ class Meter:
                 allowance.book(start, units / per_second)
             self._user.record(start, units, paced=start > now)
             self._user.use(now, "calls", 1)
+            self._user.hour_calls = self._user.calls_this_hour(now) + 1
             self._project.use(now, "units", units)
             self._save_now_and_then(now)
         if start > now and self.clock.wait(self.halt, start - now):
             raise Interrupted("The sync was stopped.")
         self._check_hold(self.clock.now())  # another lane may have been refused meanwhile
 
-    def check(self, *, backlog: bool = False, units: int = 0) -> None:
-        """Raise Throttled if the service has asked for a rest, or a daily budget is spent."""
+    def check(self, *, backlog: bool = False, units: int = 0, calls: int = 1) -> None:
+        """Raise Throttled if the service has asked for a rest, or a budget is spent."""
         with self._governor.lock:
             now = self.clock.now()
             self._check_hold(now)
             for share in (1.0, 1 - self._pacing.reserve) if backlog else (1.0,):
                 for allowance, unit, limit in self._budgets():
-                    wanted = units if unit == "units" else 1
-                    if until := allowance.spent_until(now, unit, limit * share - wanted):
+                    most = limit * share - {"units": units, "calls": calls}.get(unit, 1)
+                    if unit == "calls" and share < 1:
+                        most = min(most, limit - min(_FEWEST_KEPT_CALLS, limit // 5) - calls)
+                    if until := allowance.spent_until(now, unit, most):
                         raise Throttled(
                             f"The daily budget of {unit} is spent.",
                             until=until,
                             backlog_only=share < 1,
                         )
+                hourly = self.limits.user_calls_per_hour
+                if hourly and self._user.calls_this_hour(now) + calls > hourly * share:
+                    raise Throttled(
+                        "The hourly budget of calls is spent.",
+                        until=_next_hour(now),
+                        backlog_only=share < 1,
+                    )
+
+    def reported(self, asked_at: float, limit: int, remaining: int) -> None:
+        """What the service says is left of the hour's calls, which other programs spend too."""
+        with self._governor.lock:
+            user, hourly = self._user, self.limits.user_calls_per_hour or 0
+            if limit > user.reported_limit > 0:  # a better plan
+                user.learnt_until = 0
+            user.reported_limit, ours = limit, user.calls_this_hour(self.clock.now())
+            if asked_at // HOUR_S == user.hour and not self.calls_per_day:
+                user.hour_calls = max(ours, hourly - remaining)
+
+    def learn_calls_per_day(self, calls: int) -> None:
+        with self._governor.lock:
+            self._user.learnt_per_day = calls
+            self._user.learnt_until = self.clock.now() + _LEARNT_FOR_S
 
     def received(self, size: int) -> None:
         """Count bytes that came down the wire."""
@@ -167,6 +212,7 @@ class Meter:
     def answered(self, first_byte_s: float) -> None:
         """A call got an ordinary answer, after this long."""
         with self._governor.lock:
+            self._user.refused_since = None
             self._health.answered(self.clock.now(), first_byte_s, self._pacing)
 
     def failed(self) -> None:
@@ -183,6 +229,23 @@ class Meter:
             if stated:
                 self._user.back_off(now, stated, self._pacing)
             return self.hold(message, until=now + 60)
+
+    def refused_unexplained(self, message: str, calls_per_day: int) -> Throttled:
+        """A second's, an hour's or a day's limit was hit: rest ever longer. Raise the result.
+
+        A refusal that outlasts the hour, after so few calls, shows a plan with `calls_per_day`.
+        """
+        with self._governor.lock:
+            now, user = self.clock.now(), self._user
+            user.use(now, "calls", -1)
+            if now < user.held_until:
+                return Throttled(message, until=user.held_until)
+            since = user.refused_since = user.refused_since or now
+            if now - since < 60:
+                return self.hold(message, until=now + max(1, 7 * (now - since)))
+            if now >= _next_hour(since + 60) and user.used(now, "calls") <= 2 * calls_per_day:
+                self.learn_calls_per_day(calls_per_day)
+            return self.hold(message, until=_next_hour(now) + 60)  # the clocks may differ
 
     def hold(self, message: str, *, until: float, project: bool = False) -> Throttled:
         """Send nothing for this user, or this project, before `until`. Raise the result."""
@@ -233,7 +296,7 @@ class Meter:
         limits = self.limits
         stated = (
             (self._user, "bytes", limits.user_bytes_per_day),
-            (self._user, "calls", limits.user_calls_per_day),
+            (self._user, "calls", self.calls_per_day),
             (self._project, "units", limits.project_units_per_day),
         )
         return [(allowance, unit, limit) for allowance, unit, limit in stated if limit]

@@ -1,0 +1,239 @@
+"""Calls to Yuque's API: paid for, sent to one host only, and with their errors translated."""
+
+import shlex
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from desktopsync.connectors.yuque.replies import User
+from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
+from desktopsync.core.settings import Service
+from desktopsync.net.http import Body, Http, Reply, is_loopback
+from desktopsync.net.quota import Meter
+from desktopsync.net.window import Window
+
+T = TypeVar("T")
+
+USER_AGENT = {"User-Agent": "DesktopSync"}
+_TRIAL_CALLS_PER_DAY = 50
+_MOST_PAGES = 500  # a book holds at most 5,000 documents
+_SPENT = "Yuque's quota of calls is spent for now."
+_NEW_TOKEN = "Make a token that may read books and documents in Yuque's settings"
+
+
+class NotFound(ItemRejected):
+    pass
+
+
+class Forbidden(ItemRejected):
+    pass
+
+
+class _Meta(Struct, frozen=True):
+    total: int | None = None
+
+
+class Answer(Struct):
+    data: list[Any] | dict[str, Any]
+    meta: _Meta | None = None
+    at: float = 0
+    """By the server's clock."""
+
+
+class Listing(Struct, frozen=True):
+    rows: list[Any]
+    at: float
+    steady: bool
+    """Nothing shows that the pages shifted while they were read."""
+
+
+def whoami(host: str, token: str, limits: Service) -> tuple[str, str]:
+    """The login and the name of the token's person or team."""
+    host = origin(host)
+    with closing(Http(lambda: limits)) as http:
+        reply = http.send("GET", f"{host}/api/v2/user", _headers(token))
+    if reply.status in (401, 403):
+        raise NeedsLogin(f"{host} does not accept this token.", remedy=f"{_NEW_TOKEN}.")
+    if reply.status == 429:
+        raise Transient(_SPENT, remedy="Try again in an hour, or with a trial token tomorrow.")
+    if reply.status >= 500:
+        raise _error(reply)
+    with suppress(Transient):
+        if (user := read(_answer(reply).data, User)).login:
+            return user.login, user.name or user.login
+    raise BadInput(
+        f"{host} does not answer as Yuque does.",
+        remedy="Give the address that your books have, such as https://www.yuque.com.",
+    )
+
+
+def origin(host: str) -> str:
+    """The host as links spell it."""
+    with suppress(ValueError):
+        url = urlsplit(host.strip().lower())
+        safe = url.scheme == "https" or (url.scheme == "http" and is_loopback(url.hostname))
+        if safe and url.hostname and url.username is None and url.port != 0:
+            return f"{url.scheme}://{url.netloc}"
+    raise BadInput(
+        "Yuque's host must be an https address.", remedy="Give one such as https://www.yuque.com."
+    )
+
+
+def read(data: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(data, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Transient(f"Yuque sent a reply that cannot be read: {error}.") from error
+
+
+def together(calls: Iterable[Callable[[], T]], lanes: int) -> list[T]:
+    with ThreadPoolExecutor(lanes, "yuque") as pool:
+        return list(pool.map(lambda call: call(), calls))
+
+
+class Api:
+    def __init__(self, name: str, host: str, token: Callable[[], str], meter: Meter) -> None:
+        self.meter = meter
+        self.sign_in = f"{_NEW_TOKEN}, and run: desktopsync login {shlex.quote(name)}"
+        self._host, self._source_of_token = host, token
+        self._token: str | None = None  # asking the keyring takes longer than a call
+        self._lock = threading.Lock()
+        self._http = Http(lambda: meter.limits, meter.received)
+        self._window = Window(meter.clock, meter.halt)
+
+    @property
+    def host(self) -> str:
+        return origin(self._host)
+
+    def get(self, path: str, *, backlog: bool = False, **query: object) -> Answer:
+        return self.call("GET", f"{path}?{urlencode(query)}" if query else path, backlog=backlog)
+
+    def call(
+        self, method: str, path: str, fields: object = None, *, backlog: bool = False
+    ) -> Answer:
+        reply = self.send(method, path, fields, backlog=backlog)
+        if reply.status == 401:
+            self._token = None
+            raise NeedsLogin(
+                "Yuque does not accept the token, or it lacks a permission.", remedy=self.sign_in
+            )
+        if reply.status != 200:
+            raise _error(reply)
+        answer = _answer(reply)
+        answer.at = self.meter.clock.now()
+        with suppress(ValueError):
+            answer.at = parsedate_to_datetime(reply.headers.get("Date", "")).timestamp()
+        return answer
+
+    def pages(self, path: str, size: int, **query: Any) -> Listing:
+        """All at once when the total is known, and otherwise up to a short page."""
+
+        def page(offset: int) -> Answer:
+            answer = self.get(path, offset=offset, **query)
+            if isinstance(answer.data, dict):  # as the specification has a person's teams
+                answer.data = [answer.data]
+            return answer
+
+        answers = [page(0)]
+        if answers[0].meta and (total := answers[0].meta.total) is not None:
+            step = len(answers[0].data) or size  # a host may allow less than was asked for
+            offsets = range(step, total, step)[:_MOST_PAGES]
+            answers += together((partial(page, offset) for offset in offsets), self.meter.lanes)
+        else:
+            total = None
+            while len(answers[-1].data) >= size and len(answers) < _MOST_PAGES:
+                answers.append(page(size * len(answers)))
+        rows = [row for answer in answers for row in read(answer.data, list[dict[str, Any]])]
+        distinct = list({str(row.get("id")): row for row in rows}.values())
+        steady = len(distinct) == len(rows) and total in (None, len(rows))
+        return Listing(distinct, answers[0].at, steady and len({a.meta for a in answers}) == 1)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        fields: object = None,
+        *,
+        backlog: bool = False,
+        into: Callable[[Body], object] | None = None,
+    ) -> Reply:
+        """Any status but 429 is a reply."""
+        meter, url = self.meter, f"{self.host}/api/v2{path}"
+        with self._lock:
+            self._token = self._token or self._source_of_token()
+            headers = _headers(self._token)
+        body = None if fields is None else msgspec.json.encode(fields)
+        meter.spend(method, backlog=backlog)
+        with self._window.slot(meter.limits.user_units_per_second):
+            asked_at = meter.clock.now()
+            try:
+                reply = self._http.send(method, url, headers, body, into)
+            except Transient:
+                meter.failed()
+                raise
+        limit, left = (_number(reply.headers, f"X-RateLimit-{n}") for n in ("Limit", "Remaining"))
+        if limit and left is not None:
+            if limit == _TRIAL_CALLS_PER_DAY:
+                meter.learn_calls_per_day(limit)
+            meter.reported(asked_at, limit, left)
+        if reply.status == 429:
+            raise self._refusal(reply)
+        if reply.status >= 500:
+            meter.failed()
+        else:
+            meter.answered(reply.first_byte_s)
+        return reply
+
+    def close(self) -> None:
+        self._token = None
+        self._http.close()
+
+    def _refusal(self, reply: Reply) -> Throttled:
+        if wait_s := _number(reply.headers, "Retry-After"):
+            return self.meter.hold(_SPENT, until=self.meter.clock.now() + min(wait_s, 86_400))
+        return self.meter.refused_unexplained(_SPENT, _TRIAL_CALLS_PER_DAY)
+
+
+def _headers(token: str) -> dict[str, str]:
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise NeedsLogin("That is not a Yuque token.", remedy=f"{_NEW_TOKEN}, and copy all of it.")
+    return {**USER_AGENT, "X-Auth-Token": token, "Content-Type": "application/json"}
+
+
+def _number(headers: Mapping[str, str], name: str) -> int | None:
+    text = headers.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 12 else None
+
+
+def _answer(reply: Reply) -> Answer:
+    try:
+        return msgspec.json.decode(reply.body, type=Answer, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise Transient(
+            "Yuque's reply cannot be read.", remedy="Check whether the network wants a login."
+        ) from error
+
+
+def _error(reply: Reply) -> ItemRejected | Transient:
+    said = ""
+    with suppress(ValueError, KeyError, TypeError):
+        said = " ".join(str(msgspec.json.decode(reply.body)["message"]).split())[:200]
+    if reply.status == 403:
+        return Forbidden(
+            "Yuque does not allow this account to do that.",
+            remedy="Check the token's permissions, or ask the book's owner for access.",
+        )
+    if reply.status == 404 and said:  # a proxy's page is no word from Yuque
+        return NotFound("Yuque no longer has it.")
+    if reply.status in (400, 409, 413, 422):
+        return ItemRejected(f"Yuque refused it: {said or reply.status}.")
+    return Transient(f"Yuque answered with status {reply.status}.")

@@ -1,0 +1,137 @@
+"""What has changed in a book. Yuque has no feed, so the cursor holds all that was last seen."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from desktopsync.connectors.yuque.api import Api, Listing, NotFound, read, together
+from desktopsync.connectors.yuque.books import Books
+from desktopsync.connectors.yuque.entries import OWN_FOLDERS, Contents, Note, note_of
+from desktopsync.connectors.yuque.replies import Doc, Node
+from desktopsync.core.errors import CursorExpired, Transient
+from desktopsync.core.model import Cursor, Page, Part
+
+_OVERLAP_S = 5
+_WHOLE_EVERY_S = 6 * 3600
+_MOST_NEWS = 20
+"""More changes than these at once are a backlog, which leaves the reserve of calls alone."""
+
+
+class _Seen(Struct, frozen=True):
+    at: float = 0
+    whole_at: float = 0
+    notes: dict[str, Note] = {}
+    toc: list[Node] = []
+
+
+class Changes:
+    def __init__(self, api: Api, books: Books) -> None:
+        self._api, self._books = api, books
+        self._last: dict[str, _Seen] = {}
+        self._made: dict[str, set[str]] = {}
+
+    def expect(self, book: str, id: str) -> None:
+        """A push has told the engine of this item, which no cursor knows."""
+        self._made.setdefault(book, set()).add(id)
+
+    def after(self, book: str, cursor: Cursor | None) -> Page:
+        old = self._last.get(book, _Seen()) if cursor is None else _decode(cursor)
+        made = set(self._made.get(book, ()))
+        address = self._books.address(book)
+        before = Contents(address, old.toc)
+        self._last[book] = new = self._read(book, old, made, afresh=cursor is None)
+        self._made.get(book, set()).difference_update(made)
+        contents = Contents(address, new.toc)
+        versions = {id: note.version for id, note in old.notes.items()}
+        news = {id for id, note in new.notes.items() if versions.get(id) != note.version}
+        if cursor is None or len(news) > _MOST_NEWS:
+            news = set()
+        # All of them, since a push may have left the engine with another view than the cursor's.
+        entries = [
+            *OWN_FOLDERS,
+            *contents.folders(new.notes),
+            *(contents.document(id, n, backlog=id not in news) for id, n in new.notes.items()),
+        ]
+        had = {*old.notes, *made, *(folder.id for folder in before.folders(old.notes))}
+        return Page(
+            cursor=msgspec.json.encode(new).decode(),
+            part=Part.WHOLE if cursor is None else Part.DELTA,
+            entries=entries,
+            removed=sorted(had - {entry.id for entry in entries}),
+        )
+
+    def _read(self, book: str, old: _Seen, made: set[str], *, afresh: bool) -> _Seen:
+        meter = self._api.meter
+        now = meter.clock.now()
+        whole = afresh or (abs(now - old.whole_at) > _WHOLE_EVERY_S and not meter.calls_per_day)
+        since = datetime.fromtimestamp(max(0, old.at - _OVERLAP_S), UTC)
+        recent = {"changed_at_gte": f"{since:%Y-%m-%dT%H:%M:%S}.000Z"}
+        calls: list[Callable[[], Any]] = [
+            partial(table_of_contents, self._api, book),
+            partial(self._list, book, {} if whole else recent),
+        ]
+        if not whole:
+            calls.append(partial(self._list, book, recent | {"deleted": "true"}))
+        toc, listing, *bins = together(calls, len(calls))
+        if afresh and not listing.steady:  # a snapshot would prove absent what it had skipped
+            raise Transient("The book changed while it was being listed.")
+        docs = {str(d.id): d for d in read(listing.rows, list[Doc]) if not d.deleted_at}
+        binned = (doc for bin in bins for doc in read(bin.rows, list[Doc]))
+        gone = {str(doc.id) for doc in binned if doc.deleted_at}
+
+        # The filter is not known to show renames, restores, purges or moves between books.
+        doubtful = _labels(toc).items() ^ _labels(old.toc).items()
+        unsure = {id for id, _ in doubtful} | {id for id in made if id.isdecimal()}
+        unsure |= old.notes.keys() if whole else set()
+        unsure = (unsure - docs.keys() - gone) | (docs.keys() & gone)
+        if len(unsure) > _MOST_NEWS and not whole and not meter.calls_per_day:
+            return self._read(book, _Seen(old.at, 0, old.notes, old.toc), made, afresh=False)
+        answers = together((partial(find, self._api, book, id) for id in unsure), meter.lanes)
+        for id, doc in zip(unsure, answers, strict=True):
+            if doc:
+                docs[id] = doc
+                gone.discard(id)
+            else:
+                gone.add(id)
+
+        notes = dict(old.notes)
+        for id, doc in docs.items():
+            notes[id] = note_of(doc, notes[id].version if id in notes else "")
+        notes = {id: note for id, note in notes.items() if id not in gone}
+        if not all(each.steady for each in (listing, *bins)):
+            self._books.poke(book)
+            return _Seen(old.at, old.whole_at, notes, toc)
+        return _Seen(listing.at, now if whole else old.whole_at, notes, toc)
+
+    def _list(self, book: str, query: dict[str, str]) -> Listing:
+        size, extras = self._api.meter.limits.page_size, "tags,latest_version_id"
+        path = f"/repos/{book}/docs"
+        return self._api.pages(path, size, limit=size, optional_properties=extras, **query)
+
+
+def table_of_contents(api: Api, book: str) -> list[Node]:
+    return read(api.get(f"/repos/{book}/toc").data, list[Node])
+
+
+def find(api: Api, book: str, id_or_slug: str) -> Doc | None:
+    """None if Yuque says that the book has no such document."""
+    try:
+        doc = read(api.get(f"/repos/{book}/docs/{id_or_slug}").data, Doc)
+    except NotFound:
+        return None
+    return None if doc.deleted_at or str(doc.book_id or book) != book else doc
+
+
+def _labels(toc: list[Node]) -> dict[str, tuple[str | None, str | None]]:
+    return {node.doc: (node.title, node.url) for node in toc if node.doc.isdecimal()}
+
+
+def _decode(cursor: Cursor) -> _Seen:
+    try:
+        return msgspec.json.decode(cursor, type=_Seen)
+    except ValueError as error:
+        raise CursorExpired("The note of the book's last listing cannot be read.") from error
