@@ -31,8 +31,7 @@ class _Call(Struct, frozen=True):
     digest: bytes
 
 
-def record(store: Store, given: Iterable[Revision]) -> int:
-    objects = Objects(store)
+def record(store: Store, objects: Objects, given: Iterable[Revision]) -> int:
     revisions = [
         msgspec.structs.replace(
             each, writes={path: objects.blob(content) for path, content in each.writes.items()}
@@ -45,9 +44,10 @@ def record(store: Store, given: Iterable[Revision]) -> int:
         last = _recover(store, old)
         done = last.count if last and last.digest == _digest(revisions[: last.count]) else 0
         new, count = _build(store, objects, old, revisions[done:])
-        if not count:
-            return 0
         folders |= objects.save()
+        if not count:
+            store.flush(folders)
+            return 0
         if _advance(store, _Call(old, new, len(revisions), _digest(revisions)), folders):
             return count
     raise Transient(f"Another program keeps committing in {store.root}.", remedy="Let it finish.")
@@ -107,14 +107,14 @@ def _recover(store: Store, tip: bytes) -> _Call | None:
         if not call:
             note.unlink()
             continue
-        changes = (
-            store.changes(call.old, call.new)
-            if call.new != tip or note.with_suffix(".index").exists()
-            else []
-        )
+        behind = note.with_suffix(".index").exists()
+        if call.new == tip and not behind:
+            last = call
+            continue
+        changes = store.changes(call.old, call.new)
         since = {change.new_file.path for change in store.changes(call.new, tip)}
         standing = [change for change in changes if change.new_file.path not in since]
-        if note.with_suffix(".index").exists():
+        if behind:
             with store.locked("index"):
                 index = updated_index(store, standing)
                 store.flush([index, store.git / "refs/heads"])

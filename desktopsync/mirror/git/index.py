@@ -51,5 +51,5 @@ def updated_index(store: Store, changes: "Sequence[DiffDelta]") -> str:
 
 def _holds_folder(index: "Index", path: str) -> bool:
     prefix = f"{path}/"
-    at = bisect_left(range(len(index)), prefix, key=lambda position: index[position].path)
-    return at < len(index) and index[at].path.startswith(prefix)
+    at = bisect_left(range(len(index)), prefix, key=lambda position: str(index[position].path))
+    return at < len(index) and str(index[at].path).startswith(prefix)

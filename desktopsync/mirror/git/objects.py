@@ -24,20 +24,23 @@ class Objects:
         self._plain: dict[bytes, bytes] = {}  # only while they are too few for a pack
         self._depths: dict[bytes, int] = {}
         self._size = 0
+        self._blobs: set[bytes] = set()
         self._staged: dict[Path, str] = {}
 
     def blob(self, content: bytes | Path) -> BlobId:
         if isinstance(content, Path):
             return BlobId(self._stream(content))
         if isinstance(content, BlobId):
-            if not self._store.has(content):
+            if content not in self._blobs and not self._store.has(content):
                 raise SyncError(
                     f"The Git repository in {self._store.root} lacks the object {content.hex()}.",
                     remedy="Run `git fsck` there.",
                 )
             return content
-        id = _id(b"blob", len(content), [content])
-        return BlobId(id if self._store.has(id) else self.add(b"blob", content))
+        id = id_of_blob(content)
+        if id not in self._blobs and not self._store.has(id):
+            self._blobs.add(self.add(b"blob", content))
+        return id
 
     def add(
         self, kind: bytes, content: bytes, like: tuple[bytes, int, int, int] | None = None
@@ -99,7 +102,7 @@ class Objects:
                 if file.tell() != size:
                     raise changed
 
-            def deflated() -> Iterator[bytes]:
+            def deflated(id: bytes) -> Iterator[bytes]:
                 digest, deflater = hashlib.sha1(), zlib.compressobj(1)
                 for chunk in chain([_header(b"blob", size)], chunks()):
                     digest.update(chunk)
@@ -110,8 +113,12 @@ class Objects:
 
             id = _id(b"blob", size, chunks())
             if not self._store.has(id) and self._loose(id) not in self._staged:
-                self._staged[self._loose(id)] = self._store.stage(deflated())
+                self._staged[self._loose(id)] = self._store.stage(deflated(id))
         return id
+
+
+def id_of_blob(content: bytes) -> BlobId:
+    return BlobId(_id(b"blob", len(content), [content]))
 
 
 def _header(kind: bytes, size: int) -> bytes:

@@ -26,16 +26,17 @@ def check_name(branch: str) -> None:
         raise ItemRejected(f"Git allows no branch named {branch[:200]!r}.", remedy=_RENAME)
 
 
-def publish(store: Store, branch: str, files: Mapping[str, bytes]) -> None:
+def publish(store: Store, objects: Objects, branch: str, files: Mapping[str, bytes]) -> None:
     check_name(branch)
     _check_room(store, branch)
     old = store.tip(branch)
     ours = old and _last_published(store, branch, old)
-    objects, tree = Objects(store), Tree(store)
+    tree = Tree(store)
     for path, blob in files.items():
         tree.put(split_path(path), objects.blob(BlobId(blob)))
     chosen = tree.write(objects)
     if chosen == store.tree_of(ours) or not (old or files):
+        store.flush(objects.save())
         return
     new = _commit(objects, branch, chosen, [ours] if ours else [])
     folders = objects.save()

@@ -17,10 +17,10 @@ from desktopsync.core.errors import ItemRejected, SyncError, Transient
 
 DEADLINE_S = 300.0
 _ADDRESS = re.compile(
-    r"(https|ssh)://\w.*|file:///.+|http://([^/@]+@)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/.*"
+    r"(https|ssh)://\w.*|file:///.+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/.*"
     r"|(\w[\w.-]*@)?\w[\w.-]+:(?!:|//).+"
 )
-_SECRET = re.compile(r"(\w+://)?[^/@:]*:[^/]*@|https?://.*[?#]")
+_SECRET = re.compile(r"(\w+://)?[^/@:]*:[^/]*@|https?://([^/]*@|.*[?#])")  # a name may be a token
 _ENVIRONMENT = {
     "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",
@@ -63,13 +63,13 @@ _REFUSALS = {
 def check_address(url: str) -> None:
     if _SECRET.match(url):
         raise ItemRejected(
-            "The address of the Git remote holds a password or a query.",
+            "The address of the Git remote holds a login or a query.",
             remedy="Take it out, and use the ssh agent or Git's credential helper.",
         )
     if not url.isprintable() or not (os.path.isabs(url) or _ADDRESS.fullmatch(url)):
         raise ItemRejected(
             "The address of the Git remote is not one that can be used.",
-            remedy="Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a folder's full path.",
+            remedy="Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a full path.",
         )
 
 

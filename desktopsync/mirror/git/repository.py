@@ -1,23 +1,28 @@
 """One book's repository."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.git.history import record, require_no_obstacle
-from desktopsync.mirror.git.objects import Objects
+from desktopsync.mirror.git.objects import Objects, id_of_blob
 from desktopsync.mirror.git.publish import check_name, publish
 from desktopsync.mirror.git.push import check_address, send
 from desktopsync.mirror.git.revision import BlobId, Revision
-from desktopsync.mirror.git.store import opened
+from desktopsync.mirror.git.store import Store, opened
+
+_MOST_WAITING_BYTES = 32 << 20
 
 
 class Repository:
-    """Made if need be. It holds nothing open, and any call may be repeated after a crash."""
+    """Made if need be. For one thread. It holds nothing open, and any call may be repeated."""
 
     def __init__(self, root: Path, disk: Disk | None = None) -> None:
         self._root, self._disk = root.absolute(), disk or Disk()
+        self._waiting: list[bytes] = []
+        self._waiting_bytes = 0
         with opened(self._root, self._disk):
             pass
 
@@ -27,25 +32,29 @@ class Repository:
         Raises Transient while Git holds a lock or there is an obstacle, ItemRejected for a path
         that Git cannot hold, and FileChanged if a Path changes or goes while it is read.
         """
+        revisions = list(revisions)  # making them may call `blob_id`
         require_no_obstacle(self._root)
-        with opened(self._root, self._disk) as store:
-            return record(store, revisions)
+        with self._writing() as (store, objects):
+            return record(store, objects, revisions)
 
     def blob_id(self, content: bytes | Path) -> BlobId:
-        """Stores it durably. New content costs a flush, which `commit` shares among many."""
-        with opened(self._root, self._disk) as store:
-            objects = Objects(store)
+        """It is on the disk once this object's next `commit` or `publish` has returned."""
+        if isinstance(content, bytes) and self._waiting_bytes + len(content) < _MOST_WAITING_BYTES:
+            self._waiting.append(content)
+            self._waiting_bytes += len(content)
+            return id_of_blob(content)
+        with self._writing() as (store, objects):
             id = objects.blob(content)
             store.flush(objects.save())
             return id
 
     def publish(self, branch: str, files: Mapping[str, bytes]) -> None:
         """Make a derived branch hold these blob ids by path. Raises ItemRejected if it may not."""
-        with opened(self._root, self._disk) as store:
-            publish(store, branch, files)
+        with self._writing() as (store, objects):
+            publish(store, objects, branch, files)
 
     def push(self, url: str, branches: Sequence[str]) -> None:
-        """Send those that exist and have moved, never by force. Raises ItemRejected or Transient."""
+        """Send those that have moved, never by force. Raises ItemRejected or Transient."""
         check_address(url)
         for branch in branches:
             check_name(branch)
@@ -59,3 +68,13 @@ class Repository:
             with opened(self._root, self._disk) as store:
                 text = "".join(f"{tip} {name}\n" for name, tip in (pushed | moved).items())
                 store.replace(note, text.encode())
+
+    @contextmanager
+    def _writing(self) -> Iterator[tuple[Store, Objects]]:
+        """The caller saves the objects, which start with the blobs that have waited."""
+        with opened(self._root, self._disk) as store:
+            objects = Objects(store)
+            for content in self._waiting:
+                objects.blob(content)
+            yield store, objects
+        self._waiting, self._waiting_bytes = [], 0
