@@ -14,7 +14,6 @@ from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.connectors.yuque.render.tree import Node, parse
 
 BLOCK_CARDS = frozenset({"codeblock", "diagram", "hr"})
-_LANGUAGES = {"puml": "plantuml", "graphviz": "dot", "plain": ""}
 _NAMES = {"dataTable": "data table", "checkIn": "check-in", "lockedtext": "locked text"}
 # Settings that a card made anew from its Markdown would lack.
 _SETTINGS = {
@@ -57,8 +56,7 @@ def _known(kind: str, data: dict[str, Any], page: Page, block: bool) -> str:
             title = syntax.escape(_text(data, "name")).strip()
             if not block:
                 return "\n".join(filter(None, (title, code_lines(data["code"], page))))
-            language = _text(data, "mode", "type")
-            fence = syntax.fence(data["code"], _LANGUAGES.get(language, language))
+            fence = syntax.fence(data["code"], _text(data, "mode", "type"))
             return f"{syntax.line(title)}\n\n{fence}" if title else fence
         case "math":
             tex = _text(data, "code").strip()

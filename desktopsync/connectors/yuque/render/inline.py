@@ -47,12 +47,9 @@ def note_styling(node: Node, page: Page) -> None:
 def lines(children: Sequence[Node | str], page: Page) -> list[str]:
     runs: list[_Run] = []
     _flatten(children, (), "text", runs, page)
-    markdown = _styled(_merged(runs), ())
-    return (
-        [each.strip(" \t") for each in markdown.strip(" \t\n").split("\n")]
-        if (markdown.strip())
-        else []
-    )
+    found = [each.strip(" \t") for each in _styled(_merged(runs), ()).split("\n")]
+    shown = [at for at, each in enumerate(found) if each.strip()]
+    return found[shown[0] : shown[-1] + 1] if shown else []
 
 
 def _flatten(
@@ -118,13 +115,16 @@ def _style(node: Node, styles: tuple[str, ...], page: Page) -> str:
 def _merged(runs: list[_Run]) -> list[_Run]:
     merged: list[_Run] = []
     for (styles, kind), group in groupby(runs, lambda run: run[:2]):
+        if kind == "markdown":
+            merged += group
+            continue
         parts = [run.content for run in group]
         if kind == "text":
             content = syntax.escape("".join(parts))
         elif kind == "code":
             content = syntax.code_span("".join(parts))
         else:
-            content = "\n" * (kind == "edge") + "".join(parts)
+            content = "\n" + "".join(parts)
         merged.append(_Run(styles, kind, content))
     return merged
 
@@ -164,10 +164,17 @@ def _joined(pieces: list[tuple[str, str]]) -> str:
             content = _emphasised(style, content, before, "<" if next_style else following[0])
         if before == "!" and content[0] == "[":
             out[-1] = out[-1][:-1] + "\\!"
-        elif before == content[0] == "`":
+        elif out and _would_fuse(out[-1], content):
             out.append("<!---->")
         out.append(content)
     return "".join(out)
+
+
+def _would_fuse(left: str, right: str) -> bool:
+    """Two code spans that touch are one, and `$x$2` is no formula."""
+    if left[-1] == "$" and not left.endswith("\\$"):
+        return right[0] == "$" or right[0].isdecimal()
+    return left[-1] == right[0] == "`"
 
 
 def _emphasised(style: str, content: str, before: str, after: str) -> str:

@@ -14,6 +14,7 @@ _OPENS_A_BLOCK = re.compile(
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _BACKTICKS = re.compile(r"`+")
 _NOT_IN_SLUG = re.compile(r"[^\w\- ]")
+_LANGUAGES = {"puml": "plantuml", "graphviz": "dot", "plain": ""}
 _ALERTS = {"tips": "TIP", "success": "TIP", "warning": "WARNING", "danger": "CAUTION"}
 
 
@@ -44,7 +45,7 @@ def code_span(code: str) -> str:
 
 def fence(code: str, language: str) -> str:
     ticks = _more_backticks(code, 3)
-    language = re.sub(r"[^\w+#.-]", "", language)
+    language = re.sub(r"[^\w+#.-]", "", _LANGUAGES.get(language, language))
     return f"{ticks}{language}\n{code}\n{ticks}" if code else f"{ticks}{language}\n{ticks}"
 
 
