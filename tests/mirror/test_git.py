@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -114,10 +115,10 @@ def test_a_large_flat_folder_is_one_small_pack(tmp_path):
 
 
 def test_a_call_too_large_for_one_pack_is_split(tmp_path, monkeypatch):
-    monkeypatch.setattr("desktopsync.mirror.git.objects._PACK_BYTES", 12_000)
-    book, pages = Book(tmp_path), {f"{number}.md": b"%d" % number for number in range(100)}
+    monkeypatch.setattr("desktopsync.mirror.git.objects._PACK_BYTES", 20_000)
+    book, pages = Book(tmp_path), {f"{number}.md": b"%d" % number for number in range(300)}
     book.put(pages)
-    assert book.repository.commit(revision({path: text}) for path, text in pages.items()) == 100
+    assert book.repository.commit(revision({path: text}) for path, text in pages.items()) == 300
     assert len(list(tmp_path.glob(".git/objects/pack/*.pack"))) > 1
     assert book.status() == []
     book.check()
@@ -175,11 +176,32 @@ def test_a_lock_of_git_is_respected(book, name):
     assert book.status() == []
 
 
-@pytest.mark.parametrize("count", [2, 40])
-def test_after_a_power_cut_at_any_step_a_repeat_finishes_the_job(tmp_path, count):
+class ReplacingDisk(FrailDisk):
+    """A rename that is lost brings back the file that it replaced."""
+
+    def __init__(self):
+        super().__init__()
+        self._replaced = {}
+
+    def rename(self, origin, target):
+        if Path(target).is_file():
+            self._replaced[Path(target)] = Path(target).read_bytes()
+        super().rename(origin, target)
+
+    def lose_what_was_not_flushed(self, rng):
+        super().lose_what_was_not_flushed(rng)
+        for path, content in self._replaced.items():
+            if not path.exists():
+                path.write_bytes(content)
+
+
+@pytest.mark.parametrize(("earlier", "count"), [(0, 2), (1, 40)])
+def test_after_a_power_cut_at_any_step_a_repeat_finishes_the_job(tmp_path, earlier, count):
     revisions = [revision({"d/a.md": b"%d" % number}) for number in range(count)]
     for step in itertools.count():
-        root, disk = tmp_path / str(step), FrailDisk()
+        root, disk = tmp_path / str(step), ReplacingDisk()
+        if earlier:
+            Book(root).sync({"b.md": b""})
         (root / "d").mkdir(parents=True)
         (root / "d/a.md").write_bytes(revisions[-1].writes["d/a.md"])
         disk.fails_at, finished = step, False
@@ -192,7 +214,7 @@ def test_after_a_power_cut_at_any_step_a_repeat_finishes_the_job(tmp_path, count
         book = Book(root)
         book.check()
         assert book.repository.commit(revisions) in ([0] if finished else [0, count])
-        assert (len(book.subjects()), book.status()) == (count, [])
+        assert (len(book.subjects()), book.status()) == (earlier + count, [])
         if finished:
             break
 
@@ -250,6 +272,14 @@ def test_damage_is_an_obstacle(book, name):
     shutil.rmtree(path, ignore_errors=True)
     path.write_bytes(b"")
     assert "is damaged" in obstacle(book.root)
+
+
+def test_a_split_index_is_refused_with_a_remedy_that_works(book):
+    book.git("update-index", "--split-index")
+    with pytest.raises(SyncError, match="git update-index --no-split-index"):
+        book.sync({"c.md": b""})
+    book.git("update-index", "--no-split-index")
+    assert (book.sync({"c.md": b""}), book.status()) == (1, [])
 
 
 @pytest.mark.parametrize("damage", [None, b"", b"junk"])

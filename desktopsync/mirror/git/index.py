@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from desktopsync.core.errors import SyncError
 from desktopsync.mirror.git.store import Store
 
 if TYPE_CHECKING:
@@ -21,7 +22,14 @@ def updated_index(store: Store, changes: "Sequence[DiffDelta]") -> str:
     path = store.stage([current.read_bytes()] if before else [])
     if not before:
         os.unlink(path)
-    index = pygit2.Index(path)
+    try:
+        index = pygit2.Index(path)
+    except (pygit2.GitError, OSError) as error:
+        raise SyncError(
+            f"The Git index in {store.root} is split, sparse or damaged.",
+            remedy="Run `git update-index --no-split-index` or `git sparse-checkout disable` "
+            "there. If it is damaged, delete .git/index and run `git reset`.",
+        ) from error
     unmerged = {side.path for sides in index.conflicts or () for side in sides if side}
     arriving = []
     for change in changes:
