@@ -125,6 +125,7 @@ def _element(node: Node, page: Page) -> str:
         case "details":
             return _details(node, page)
     content = _flow(node.children, page)
+    page.grow(2 * content.count("\n"))
     if found := _CALLOUT.search(node.get("class")):
         return syntax.callout(found[1] or node.get("data-type"), content)
     if node.tag == "blockquote":
@@ -203,6 +204,7 @@ def _lists(nodes: list[Node], page: Page) -> str:
             ):
                 out.append("")
             margin = level.margin + " " * level.width
+            page.grow(len(margin) * (content.count("\n") + 1))
             body = syntax.indent(content, margin)[len(margin) :]
             out.append(level.margin + (marker + body if body else marker.rstrip()))
     return "\n".join(out)

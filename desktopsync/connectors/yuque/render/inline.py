@@ -79,7 +79,9 @@ def _flatten(
             note_styling(node, page)
             style = _style(node, styles, page)
             inner = (*styles, style) if style and style not in styles else styles
+            count = len(runs)
             _flatten(node.children, inner, "code" if node.tag == "code" else kind, runs, page)
+            page.grow(len(style) * (len(runs) - count))
 
 
 def _whole(node: Node, page: Page) -> str:

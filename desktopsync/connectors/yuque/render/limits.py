@@ -3,6 +3,7 @@
 from desktopsync.core.errors import ItemRejected
 
 CHARACTERS = 20_000_000
+CONVERTED_CHARACTERS = 50_000_000
 MARKDOWN_CHARACTERS = 1_000_000
 TAGS = 500_000
 DEPTH = 100

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from desktopsync.connectors.yuque.render import syntax
+from desktopsync.connectors.yuque.render import limits, syntax
 
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
 _REFUSED = ("javascript:", "vbscript:", "data:", "file:", "yuque:")
@@ -41,6 +41,12 @@ class Page:
     assets: dict[str, Asset] = field(default_factory=dict)
     lossless: bool = True  # of the block in hand
     cells: int = 0
+    characters: int = 0
+
+    def grow(self, characters: int) -> None:
+        """Counts what a small source can repeat without end: indents, addresses and labels."""
+        self.characters += characters
+        limits.check(self.characters, limits.CONVERTED_CHARACTERS, "characters once converted")
 
     def mark(self, what: str) -> str:
         """A link that stands for something Markdown cannot hold."""

@@ -17,7 +17,7 @@ _UNSAFE_IN_NAME = re.compile(r"[^\w-]+")
 
 def sheet(body: object, page: Page) -> Rendered:
     tabs = _dicts(_loaded(body).get("data"))
-    named = [(_shown(tab.get("name")), _list(tab.get("table"))) for tab in tabs]
+    named = [(_shown(tab.get("name"), page), _list(tab.get("table"))) for tab in tabs]
     return _rendered(named, page, page.mark("sheet" if not tabs else "sheet's other details"))
 
 
@@ -29,21 +29,21 @@ def data_table(bodies: list[Any], title: str, page: Page) -> Rendered:
     columns = _dicts(meta.get("columns")) if isinstance(meta, dict) else []
     options = {
         at: {
-            str(option.get("id")): _shown(option.get("value") or option.get("name"))
+            str(option.get("id")): _shown(option.get("value") or option.get("name"), page)
             for option in _dicts(column.get("options"))
         }
         for at, column in enumerate(columns)
     }
-    rows = [
-        [_shown(cell, options.get(at)) for at, cell in enumerate(_list(record.get("values")))]
-        for part in parts
-        for record in _dicts(part.get("records"))
-    ]
+    rows = []
+    for part in parts:
+        for record in _dicts(part.get("records")):
+            cells = enumerate(_list(record.get("values")))
+            rows.append([_shown(cell, page, options.get(at)) for at, cell in cells])
     note = page.mark("data table's other details")
     total = parts[0].get("totalCount")
     if isinstance(total, int) and total > len(rows):
         note = f"Only {len(rows):,} of {total:,} rows were received.\n\n{note}"
-    header = [[_shown(column) for column in columns]] if columns else []
+    header = [[_shown(column, page) for column in columns]] if columns else []
     return _rendered([(title, header + rows)], page, note)
 
 
@@ -56,14 +56,14 @@ def _rendered(tabs: list[tuple[str, list[Any]]], page: Page, note: str) -> Rende
     names = syntax.slugs((str(at), stem) for at, stem in enumerate(stems))
     for (title, rows), stem in zip(tabs, names.values(), strict=True):
         name = f"{stem}.csv"
-        files.append((name, _csv(rows)))
+        files.append((name, _csv(rows, page)))
         links.append(f"- {syntax.link(syntax.escape(title).strip() or name, page.file(name))}")
     markdown = "\n\n".join(filter(None, ("\n".join(links), note)))
     return Rendered(f"{syntax.encodable(markdown)}\n", [], files)
 
 
-def _csv(rows: list[Any]) -> bytes:
-    cells = [[_inert(_shown(cell)) for cell in _list(row)] for row in rows]
+def _csv(rows: list[Any], page: Page) -> bytes:
+    cells = [[_inert(_shown(cell, page)) for cell in _list(row)] for row in rows]
     while cells and not any(cells[-1]):
         cells.pop()
     out = io.StringIO()
@@ -77,16 +77,21 @@ def _inert(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def _shown(value: object, options: dict[str, str] | None = None, depth: int = 0) -> str:
+def _shown(value: object, page: Page, options: dict[str, str] | None = None, depth: int = 0) -> str:
     """A cell as Yuque shows it: a date's text, a person's or a file's name, an option's label."""
     if isinstance(value, str):
-        return options.get(value, value) if options else value
+        if options and value in options:
+            value = options[value]
+            page.grow(len(value))
+        return value
     limits.check(depth, limits.DEPTH, "levels of nesting")
     if isinstance(value, list):
-        return ", ".join([_shown(each, options, depth + 1) for each in value])
+        return ", ".join([_shown(each, page, options, depth + 1) for each in value])
     if isinstance(value, dict):
         keys = ("value", "text", "name", "title", "url", "src")
-        return _shown(next((value[key] for key in keys if key in value), ""), options, depth + 1)
+        return _shown(
+            next((value[key] for key in keys if key in value), ""), page, options, depth + 1
+        )
     return "" if value is None else json.dumps(value)
 
 

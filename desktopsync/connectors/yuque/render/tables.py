@@ -1,12 +1,13 @@
 """A table in a page, as a pipe table."""
 
+from collections.abc import Iterator
+
 from desktopsync.connectors.yuque.render import inline, limits, syntax
 from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.connectors.yuque.render.tree import Node
 
-_ROWS = frozenset({"tr"})
 _CELLS = frozenset({"td", "th"})
-_CAPTIONS = frozenset({"caption"})
+_FRAME = frozenset({"thead", "tbody", "tfoot", "tr", "colgroup", "col"})
 _COLUMNS = frozenset({"col"})
 
 
@@ -14,14 +15,16 @@ def table(node: Node, page: Page) -> str:
     """The first row is the header, since Markdown has no table without one."""
     for column in node.find(_COLUMNS):
         inline.note_styling(column, page)
-    parts = [syntax.line(_cell(caption, page)) for caption in node.find(_CAPTIONS)]
-    rows = list(node.find(_ROWS))
+    parts = [syntax.line(each) for each in inline.lines(list(_outside_cells(node)), page)]
+    rows = list(_rows(node))
     grid: list[dict[int, str]] = [{} for _ in rows]
     merged = False
     for top, row in enumerate(rows):
         inline.note_styling(row, page)
         left = 0
-        for cell in row.find(_CELLS):
+        for cell in row.children:
+            if isinstance(cell, str) or cell.tag not in _CELLS:
+                continue
             while left in grid[top]:
                 left += 1
             across = max(1, cell.number("colspan", 1))
@@ -39,6 +42,23 @@ def table(node: Node, page: Page) -> str:
     if merged:
         parts.append(page.mark("table with merged cells"))
     return "\n\n".join(filter(None, parts))
+
+
+def _rows(node: Node) -> Iterator[Node]:
+    for child in node.children:
+        if isinstance(child, Node) and child.tag in _FRAME:
+            if child.tag == "tr":
+                yield child
+            yield from _rows(child)
+
+
+def _outside_cells(node: Node) -> Iterator[Node | str]:
+    """The caption, and stray text, which a browser too shows above the table."""
+    for child in node.children:
+        if isinstance(child, Node) and child.tag in _FRAME:
+            yield from _outside_cells(child)
+        elif isinstance(child, str) or not (node.tag == "tr" and child.tag in _CELLS):
+            yield child
 
 
 def _cell(cell: Node, page: Page) -> str:
