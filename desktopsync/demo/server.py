@@ -75,11 +75,12 @@ class Refusal(Exception):
 class LoopbackServer(ThreadingTCPServer):
     """Serves from the moment it is made until `stop`."""
 
+    allow_reuse_address = sys.platform != "win32"  # there it would share a port that is in use
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, handler: type[BaseRequestHandler]) -> None:
-        super().__init__(("127.0.0.1", 0), handler)
+    def __init__(self, handler: type[BaseRequestHandler], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), handler)
         self.port = self.server_address[1]
         self.stopping = threading.Event()
         self.connections: set[socket.socket] = set()
@@ -106,10 +107,10 @@ class LoopbackServer(ThreadingTCPServer):
 
 
 class Server(LoopbackServer):
-    def __init__(self, answer: Callable[[Request], Reply], clock: Clock) -> None:
+    def __init__(self, answer: Callable[[Request], Reply], clock: Clock, port: int = 0) -> None:
         self.answer = answer
         self.clock = clock
-        super().__init__(_Handler)
+        super().__init__(_Handler, port)
         self.url = f"http://127.0.0.1:{self.port}"
 
 

@@ -40,7 +40,9 @@ class YuqueSimulator:
         per_second: int = 100,
         per_day: int | None = None,
         delay_s: float = 0,
+        port: int = 0,
     ) -> None:
+        self._port = port
         self.clock = clock or Clock()
         self.per_hour = per_hour
         self.per_second = per_second
@@ -67,7 +69,7 @@ class YuqueSimulator:
         self._faults: list[_Fault] = []
 
     def __enter__(self) -> Self:
-        self._server = Server(self.answer, self.clock)
+        self._server = Server(self.answer, self.clock, self._port)
         self.url = self._world.url = self._server.url
         return self
 
