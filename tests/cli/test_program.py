@@ -59,6 +59,8 @@ def test_the_demo_says_it_is_sample_data_and_leaves_the_profile_alone(cli, tmp_p
     assert said.startswith("Sample data")
     assert "sample-work (Gmail): synced 180 items" in said
     assert len(list(tmp_path.glob("mail/sample-work/Mail/*/*/*"))) == 180
+    page = tmp_path / "mail/sample-yuque/Yuque/Sample handbook/Sample guides/Sample page.md"
+    assert "[another sample](../About%20these%20samples.md)" in page.read_text()
     assert [path.name for path in tmp_path.iterdir()] == ["mail"]
 
 

@@ -166,7 +166,7 @@ def test_a_second_demo_in_the_same_folder_changes_nothing(cli, tmp_path):
         return {path: path.read_bytes() for path in found}
 
     first = run()
-    assert {".ics", ".vcf", ".csv"} <= {path.suffix for path in first}
+    assert {".ics", ".vcf", ".csv", ".md"} <= {path.suffix for path in first}
     assert run() == first
 
 

@@ -259,8 +259,8 @@ def test_the_demo_can_run_twice_in_one_folder_and_leaves_nothing_else(tmp_path):
             tasks = sync(Client(profile))
             assert {task.state for task in tasks.values()} == {State.COMPLETED}
         assert not profile.data_dir.exists()
-        runs.append([on_disk(tmp_path / "kept" / name) for name in sorted(tasks)])
+        runs.append([on_disk(tmp_path / "kept" / f"sample-{n}") for n in ("personal", "work")])
     assert [len(copy) for copy in runs[0]] == [240, 180]
     assert runs[1] == runs[0]
-    assert [task.downloaded_bytes for task in tasks.values()] == [0, 0]
+    assert [task.downloaded_bytes for task in tasks.values()] == [0, 0, 0]
     assert [path.name for path in tmp_path.iterdir()] == ["kept"]
