@@ -2,7 +2,17 @@
 
 import sys
 
-from tests.bench import contacts, drive, engine, events, gmail, mail, mail_two_way, quota  # noqa: F401
+from tests.bench import (  # noqa: F401
+    contacts,
+    drive,
+    engine,
+    events,
+    gmail,
+    mail,
+    mail_two_way,
+    quota,
+    yuque,
+)
 from tests.bench.harness import BENCHMARKS, missed
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
