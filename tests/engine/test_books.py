@@ -198,5 +198,6 @@ def test_branches_follow_tags_and_are_pushed(solo, tmp_path):
         name: git(solo, "-C", remote, "ls-tree", "-r", "--name-only", name) for name in branches
     }
     assert held == {"preview": git(solo, "ls-files"), "public": ["Part/Two 二.md"]}
+    assert not git(solo, "-C", remote, "branch", "--list", "main")
     solo.service.set("0004", tags=())
     assert git(solo.sync(), "-C", remote, "diff", "preview", "public") == []

@@ -235,7 +235,7 @@ def test_a_week_brings_a_full_reconciliation_at_background_priority(world):
     for days in (6, 1.1, 1):
         world.advance(days * 86_400)
         world.engine.sync_if_automatic("a")
-        eventually(lambda: not world.stats().active_tasks + world.stats().queued_tasks)
+        eventually(lambda: not (stats := world.stats()).active_tasks + stats.queued_tasks)
     usual, full = (Mode.INCREMENTAL, Priority.NORMAL), (Mode.FULL, Priority.BACKGROUND)
     assert [(t.mode, t.priority) for t in world.board.history][:4] == [usual, full, usual, usual]
 

@@ -141,7 +141,7 @@ def test_a_refused_login_is_not_retried_for_an_hour_and_others_go_on(world):
     for seconds, failures in ((300, 1), (3600, 2)):
         world.advance(seconds)
         world.engine.catch_up()
-        eventually(lambda: not world.stats().active_tasks + world.stats().queued_tasks)
+        eventually(lambda: not (stats := world.stats()).active_tasks + stats.queued_tasks)
         assert world.stats().failed == failures
     assert world.status("b").status is AccountState.IDLE
 

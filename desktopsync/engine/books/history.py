@@ -13,12 +13,11 @@ from desktopsync.core.model import Article
 from desktopsync.core.settings import Books
 from desktopsync.engine.copy import Copy
 from desktopsync.mirror.disk import digest_of
-from desktopsync.mirror.git import BlobId, Repository, Revision
+from desktopsync.mirror.git import BRANCH, BlobId, Repository, Revision
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
 
 RAW = ".yuque"
-_MAIN = "main"
 _SERVICE = "Yuque", "yuque@desktopsync.invalid"
 """The author where the service does not say who it was."""
 
@@ -72,7 +71,8 @@ class History:
         name = self._copy.collections[self._key].name.casefold()
         for book, url in books.remotes.items():
             if book.casefold() == name and any(self._articles.recorded(self._key)):
-                self._repository.push(url, [_MAIN, *books.branches])
+                # With rules, ours stays here: it has what they leave out.
+                self._repository.push(url, list(books.branches) or [BRANCH])
 
     def _stored(self, item: Item, old: Recorded | None) -> Recorded | None:
         """With its base content in Git. None while only an edit of that is at hand."""

@@ -274,7 +274,7 @@ class MailCopy(Copy):
     def _twin(self, wanted: Item, fetched: Fetched, paired: set[Item]) -> Item | None:
         home = self._directory(wanted.collection, fetched.entry.tags or frozenset())
         for item in self.store.spare_files(fetched.body.digest):
-            if item.collection == NEW and not item.sent and item.directory != home:
+            if item.collection == NEW and item.id and not item.sent and item.directory != home:
                 continue  # the person wants it there too
             if item not in paired and self._is_intact(item):
                 paired.add(item)
