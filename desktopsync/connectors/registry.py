@@ -14,7 +14,9 @@ def meter_for(governor: Governor, account: Account, service: str) -> Meter:
     if isinstance(account, GoogleAccount):
         project = account.project or account.client_id
         return governor.meter(service, user=account.identity, project=project)
-    if isinstance(account, MailAccount) and account.host.lower().endswith(_GMAIL_HOSTS):
+    if isinstance(account, YuqueAccount):
+        return governor.meter("yuque_trial" if account.trial else service, user=account.identity)
+    if account.host.lower().endswith(_GMAIL_HOSTS):
         # The allowance is the Google account's, whichever of our accounts draws on it.
         return governor.meter(f"gmail_{service}", user=f"{account.user.lower()} at Google")
     trial = isinstance(account, YuqueAccount) and account.trial

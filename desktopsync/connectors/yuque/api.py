@@ -25,6 +25,7 @@ T = TypeVar("T")
 USER_AGENT = {"User-Agent": "DesktopSync"}
 _TRIAL_CALLS_PER_DAY = 50
 _MOST_PAGES = 500  # a book holds at most 5,000 documents
+_SPARE_CALLS = 6  # for the list of books, a first page and the table of contents
 _SPENT = "Yuque's quota of calls is spent for now."
 _NEW_TOKEN = "Make a token that may read books and documents in Yuque's settings"
 
@@ -146,6 +147,12 @@ class Api:
         if answers[0].meta and (total := answers[0].meta.total) is not None:
             step = len(answers[0].data) or size  # a host may allow less than was asked for
             offsets = range(step, total, step)[:_MOST_PAGES]
+            if len(offsets) > self.meter.budget[0] - _SPARE_CALLS:
+                raise ItemRejected(
+                    f"Listing its {total:,} documents takes more calls than the quota allows.",
+                    remedy="Leave this book out, or use a token with a larger quota.",
+                )
+            self.meter.check(calls=len(offsets))  # half a listing would be calls thrown away
             answers += together((partial(page, offset) for offset in offsets), self.meter.lanes)
         else:
             total = None

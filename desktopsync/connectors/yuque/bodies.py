@@ -9,7 +9,7 @@ import msgspec
 
 from desktopsync.connectors.yuque.api import Api, NotFound, read
 from desktopsync.connectors.yuque.assets import Assets
-from desktopsync.connectors.yuque.entries import ASSETS, RAW, Facts, facts_of, note_of, version_of
+from desktopsync.connectors.yuque.entries import ASSETS, RAW, Facts, edited_at, facts_of, version_of
 from desktopsync.connectors.yuque.render import Rendered, render
 from desktopsync.connectors.yuque.replies import Doc
 from desktopsync.core.errors import ItemRejected, Throttled, Transient
@@ -42,8 +42,7 @@ class Bodies:
             return read(answer.data, Data)
 
         data = page(1)
-        table = _table(data)
-        pages = math.ceil(table.get("totalCount", 0) / (len(table.get("records", ())) or math.inf))
+        pages = _table_pages(data)
         if pages > min(_MOST_PAGES, self._api.meter.budget[0] // 2):
             raise ItemRejected(
                 "The table has more rows than the quota of calls allows.",
@@ -51,9 +50,8 @@ class Bodies:
             )
         if pages > 1:
             self._api.meter.check(backlog=backlog, calls=pages - 1)
-            for number in range(2, pages + 1):
-                table["records"] += _table(page(number)).get("records", [])
-            data["body_table"] = msgspec.json.encode(table).decode()
+            others = (page(number).get("body_table") for number in range(2, pages + 1))
+            data["body_table_pages"] = [data["body_table"], *others]
         return data
 
     def fetch(self, book: str, entry: Entry, sink: Sink) -> Outcome:
@@ -65,11 +63,11 @@ class Bodies:
             data = self._kept.pop(entry.id, None)
             if not data or version_of(read(data, Doc), entry.version) != entry.version:
                 data = self.read(book, id, backlog=entry.rank > 0)
-            page, edited_at = render(data, self._api.host), note_of(read(data, Doc)).edited_at
+            page, at = render(data, self._api.host), edited_at(read(data, Doc))
             made = _made(id, entry, data, page)
             if facts.kind == "made":
                 if found := [content for each, content in made if each.id == entry.id]:
-                    return Fetched(entry, sink.stage(found), edited_at)
+                    return Fetched(entry, sink.stage(found), at)
                 return Gone(entry.id)
         except NotFound:
             return Gone(entry.id)
@@ -78,15 +76,15 @@ class Bodies:
         attachments: list[Entry | Fetched] = []
         if page.assets or page.files:
             attachments.append(Entry(f"{ASSETS}/{id}", file=File(id, ASSETS, is_folder=True)))
-        attachments += self._linked(id, entry.rank, page, sink, edited_at)
-        attachments += [Fetched(each, sink.stage([content]), edited_at) for each, content in made]
-        return Fetched(entry, sink.stage([page.markdown.encode()]), edited_at, None, attachments)
+        attachments += self._linked(id, entry.rank, page, sink, at)
+        attachments += [Fetched(each, sink.stage([content]), at) for each, content in made]
+        return Fetched(entry, sink.stage([page.markdown.encode()]), at, None, attachments)
 
     def close(self) -> None:
         self._assets.close()
 
     def _linked(
-        self, id: str, rank: int, page: Rendered, sink: Sink, edited_at: float
+        self, id: str, rank: int, page: Rendered, sink: Sink, at: float
     ) -> list[Entry | Fetched]:
         found: list[Entry | Fetched] = []
         tries = _MOST_AT_ONCE if rank else 0  # the copy has most of an edited document's already
@@ -99,7 +97,7 @@ class Bodies:
                 tries -= 1
                 try:
                     staged = self._assets.download(entry, sink, _LARGEST_AT_ONCE)
-                    found[-1] = Fetched(entry, staged, edited_at)
+                    found[-1] = Fetched(entry, staged, at)
                 except ItemRejected:
                     continue  # it becomes a problem of its own
                 except (Transient, Throttled):
@@ -124,10 +122,8 @@ def _part(id: str, url: str) -> str:
     return f"{id}/{hashlib.sha256(url.encode()).hexdigest()[:16]}"
 
 
-def _table(data: Data) -> Data:
-    """Empty unless it has rows that can be counted."""
-    with suppress(ValueError, TypeError, KeyError):
-        table: Data = msgspec.json.decode(data["body_table"])
-        if isinstance(table["records"], list) and isinstance(table["totalCount"], int):
-            return table
-    return {}
+def _table_pages(data: Data) -> int:
+    with suppress(ValueError, TypeError, KeyError, ArithmeticError):
+        table = msgspec.json.decode(data["body_table"])
+        return math.ceil(int(table["totalCount"]) / len(table["records"]))
+    return 1

@@ -26,6 +26,7 @@ which it shows no change."""
 class Books:
     def __init__(self, api: Api, account: YuqueAccount) -> None:
         self._api, self._account, self._meter = api, account, api.meter
+        self.people: dict[int, User] = {}
         self._lock = threading.Lock()
         self._owners: list[str] = []
         self._me: User | None = None
@@ -105,7 +106,7 @@ class Books:
                 f"The token is that of {me.login}, not of {self._account.user}.",
                 remedy=self._api.sign_in,
             )
-        self._me = me
+        self._me = self.people[me.id] = me
         if me.type == "Group":
             return [f"/groups/{quote(me.login)}"]
         teams: list[User] = []

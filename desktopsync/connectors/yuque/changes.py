@@ -100,7 +100,7 @@ class Changes:
 
         notes = dict(old.notes)
         for id, doc in docs.items():
-            notes[id] = note_of(doc, notes[id].version if id in notes else "")
+            notes[id] = note_of(doc, self._books.people, notes[id].version if id in notes else "")
         notes = {id: note for id, note in notes.items() if id not in gone}
         if not all(each.steady for each in (listing, *bins)):
             self._books.poke(book)

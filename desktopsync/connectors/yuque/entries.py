@@ -61,29 +61,53 @@ def is_page(doc: Doc) -> bool:
     return doc.type in (None, "Doc")
 
 
-def note_of(doc: Doc, known: str = "") -> Note:
-    editor = doc.last_editor or doc.user or User()
+def edited_at(doc: Doc) -> int:
+    published_at = doc.published_at if doc.has_draft else None
+    return seconds(published_at or doc.content_updated_at or doc.created_at)
+
+
+def note_of(doc: Doc, people: dict[int, User], known: str = "") -> Note:
+    """Only lists name the editor. `people` remembers them for the replies that give just an id."""
+    if doc.last_editor:
+        people[doc.last_editor.id] = doc.last_editor
+    editor = doc.last_editor or people.get(doc.last_editor_id or 0, User())
     tags = doc.tags if isinstance(doc.tags, list) else [doc.tags]
     titles = (tag.get("title") if isinstance(tag, dict) else tag for tag in tags)
-    edited_at = (doc.published_at if doc.has_draft else None) or doc.content_updated_at
     return Note(
         version_of(doc, known),
         doc.title or _UNTITLED,
         doc.slug,
         is_page(doc),
         seconds(doc.created_at),
-        seconds(edited_at or doc.created_at),
+        edited_at(doc),
         editor.name or editor.login or "Yuque",
         editor.login or "yuque",
         tuple(str(title) for title in titles if title),
     )
 
 
+def document(
+    address: str, id: str, note: Note, parent: str | None, *, backlog: bool = False
+) -> Entry:
+    """`address` is its book's."""
+    email = f"{note.login}@{urlsplit(address).hostname}"
+    file = File(
+        note.title + EXTENSION,
+        parent,
+        created_at=note.created_at,
+        facts=_PAGE if note.is_page else _FIXED,
+        url=f"{address}/{note.slug}",
+        article=Article(note.editor, email, note.edited_at, note.tags),
+    )
+    rank = max(1, _END_OF_TIME - note.edited_at) if backlog else 0
+    return Entry(id, version=note.version, rank=rank, file=file)
+
+
 class Contents:
     """A book's table of contents. A folder's id is its node's."""
 
     def __init__(self, address: str, nodes: list[Node]) -> None:
-        self._address, self._domain = address, urlsplit(address).hostname
+        self._address = address
         self.nodes = {node.uuid: node for node in nodes}
         self.of_doc = {node.doc: node for node in reversed(nodes) if node.doc}
         self.parents = {node.parent_uuid for node in nodes}
@@ -92,16 +116,7 @@ class Contents:
         return node.parent_uuid if node and node.parent_uuid in self.nodes else None
 
     def document(self, id: str, note: Note, *, backlog: bool = False) -> Entry:
-        file = File(
-            note.title + EXTENSION,
-            self.parent(self.of_doc.get(id)),
-            created_at=note.created_at,
-            facts=_PAGE if note.is_page else _FIXED,
-            url=f"{self._address}/{note.slug}",
-            article=Article(note.editor, f"{note.login}@{self._domain}", note.edited_at, note.tags),
-        )
-        rank = max(1, _END_OF_TIME - note.edited_at) if backlog else 0
-        return Entry(id, version=note.version, rank=rank, file=file)
+        return document(self._address, id, note, self.parent(self.of_doc.get(id)), backlog=backlog)
 
     def folders(self, notes: dict[str, Note]) -> list[Entry]:
         return [

@@ -37,8 +37,8 @@ class Doc(Struct, frozen=True):
     content_updated_at: datetime | None = None
     published_at: datetime | None = None
     deleted_at: datetime | None = None
+    last_editor_id: int | None = None
     last_editor: User | None = None
-    user: User | None = None
     tags: list[Any] | dict[str, Any] | None = None
 
     @property

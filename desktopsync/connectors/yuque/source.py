@@ -1,15 +1,24 @@
 """One account's Yuque books as a Source."""
 
 from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+from desktopsync.connectors.yuque import rules
 from desktopsync.connectors.yuque.api import Api
 from desktopsync.connectors.yuque.bodies import Bodies
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.changes import Changes
+from desktopsync.core.change import Change, Receipt
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
 from desktopsync.core.settings import YuqueAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
+
+if TYPE_CHECKING:
+    from desktopsync.connectors.yuque.writes import Writes
 
 
 class YuqueSource:
@@ -42,6 +51,30 @@ class YuqueSource:
         for entry in entries:
             yield self._bodies.fetch(collection.id, entry, sink)
 
+    def push_size(self, change: Change) -> int:
+        return 1
+
+    def check(self, collection: Collection, change: Change) -> None:
+        rules.check(collection, change)
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        for change in changes:
+            yield self._writes.push(collection.id, change)
+
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        from desktopsync.core.markdown.merge import merge_markdown
+
+        with suppress(ItemRejected):
+            if (merged := merge_markdown(*map(rules.decoded, (base, local, remote)))) is not None:
+                return merged.encode()
+        return None
+
     def close(self) -> None:
         self._api.close()
         self._bodies.close()
+
+    @cached_property
+    def _writes(self) -> "Writes":
+        from desktopsync.connectors.yuque.writes import Writes
+
+        return Writes(self._api, self._books, self._changes, self._bodies)

@@ -1,0 +1,88 @@
+"""The changes that Yuque cannot take, as far as that is plain without asking it."""
+
+import re
+
+from desktopsync.connectors.yuque.entries import ASSETS, RAW, facts_of
+from desktopsync.core.change import Body, Change, Create, Discard, Relocate, Update
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import Collection, Entry, File
+
+_ON_THE_WEB = re.compile(r"https?:|//", re.IGNORECASE)
+_IMAGE_TAG = re.compile(r"""<img\s[^>]*?\bsrc\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
+
+
+def check(collection: Collection, change: Change) -> None:
+    match change:
+        case Create(file=File() as file, body=body):
+            _check_place(file)
+            if body:
+                check_images(text_of(body))
+        case Update(entry=entry, body=body):
+            _check_owner(entry)
+            if facts_of(entry).kind != "page":
+                raise ItemRejected(
+                    "Yuque takes edits of pages only, and not of sheets, tables or boards.",
+                    remedy="Undo the edit, and make it in a browser.",
+                )
+            text_of(body)
+        case Relocate(entry=entry, file=File() as file):
+            _check_owner(entry)
+            _check_place(file)
+            if change.to.id != collection.id:
+                raise ItemRejected(
+                    "Yuque lets no program move a document to another book.",
+                    remedy="Put it back, and move it in a browser.",
+                )
+        case Discard(entry=entry):
+            _check_owner(entry)
+        case _:
+            raise ItemRejected("A book holds only documents and groups.")
+
+
+def text_of(body: Body) -> str:
+    return decoded(body.read())
+
+
+def decoded(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise ItemRejected("The file is not UTF-8 text.", remedy="Save it as UTF-8.") from None
+
+
+def check_images(text: str, before: str = "") -> None:
+    """An image that was broken on Yuque already holds up no edit."""
+    if (new := _local_images(text)) and (new := new - _local_images(before)):
+        raise ItemRejected(
+            f"The page shows {min(new)[:100]}, and Yuque lets no program upload an image.",
+            remedy="Take the image out and add it in a browser, or give it a web address.",
+        )
+
+
+def _local_images(text: str) -> set[str]:
+    from desktopsync.core.markdown.syntax import PARSER, clean
+
+    found: set[str] = set()
+    for block in PARSER.parse(clean(text)):
+        for token in block.children or [block]:
+            if token.type == "image":
+                found.add(str(token.attrs["src"]))
+            elif token.type in ("html_block", "html_inline"):
+                found.update(_IMAGE_TAG.findall(token.content))
+    return {source for source in found if source and not _ON_THE_WEB.match(source)}
+
+
+def _check_owner(entry: Entry) -> None:
+    if facts_of(entry).kind not in ("page", "fixed", "node"):
+        raise ItemRejected(
+            "Images, attachments, CSV files and raw sources are never sent back to Yuque.",
+            remedy="Undo the change, and make it in a browser.",
+        )
+
+
+def _check_place(file: File) -> None:
+    if (file.parent or "").partition("/")[0] in (ASSETS, RAW):
+        raise ItemRejected(
+            "This folder is not part of the book's table of contents.",
+            remedy="Move it into one that is.",
+        )
