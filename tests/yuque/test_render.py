@@ -38,6 +38,7 @@ def page(lake):
         ('<p>Look!<a href="/a b?x&copy=1">it</a></p>', rf"Look\![it]({HOST}/a%20b?x&copy=1)"),
         ('<p><a href=" JavaScript:x">a</a> <a href="file:///etc">b</a></p>', "a b"),
         ('<p><span style="color: red">a</span></p>', "a"),
+        (f"<p>{card('math', {'code': 'x'})}2</p>", "$x$<!---->2"),
         (
             '<blockquote class="lake-alert lake-alert-danger"><p>a</p><p>b</p></blockquote>',
             "> [!CAUTION]\n> a\n>\n> b",
@@ -213,6 +214,7 @@ def test_a_tables_pages_make_one_csv_and_missing_rows_are_told():
         ("body_lake", '<table><tr><td colspan="9999999">', 1, "cells"),
         ("body_lake", f'<a href="{"a" * 9999}">{"<p>a" * 9999}', 1, "once converted"),
         ("body", "a", limits.MARKDOWN_CHARACTERS + 1, "characters of Markdown"),
+        ("body", "[", limits.BRACKETS + 1, "brackets"),
         ("body", "> ", limits.DEPTH + 1, "nesting"),
     ],
     ids=lambda value: str(value)[:12],

@@ -5,6 +5,7 @@ from desktopsync.core.errors import ItemRejected
 CHARACTERS = 20_000_000
 CONVERTED_CHARACTERS = 50_000_000
 MARKDOWN_CHARACTERS = 1_000_000
+BRACKETS = 50_000  # in Markdown, where each costs the parser a search for its link
 TAGS = 500_000
 DEPTH = 100
 CELLS = 2_000_000
