@@ -10,17 +10,18 @@ from desktopsync.core.markdown.runs import Run, runs
 from desktopsync.core.markdown.syntax import PARSER, clean
 
 ITEM_MARK = re.compile(r" *(?:[-+*]|\d+[.)])(?: {1,4}(?=\S)| |$)")
+LISTS = ("bullet_list", "ordered_list")
 _QUOTE_MARK = re.compile(r"^ {0,3}> ?")
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
     kind: str
-    """The type of markdown-it's node, except that indented code is a `fence` and `th` is `td`."""
+    """markdown-it's, but indented code is a `fence`, a formula a `paragraph` and `th` a `td`."""
     detail: str = ""
     """A heading's tag, a fence's language, a list's first number or a cell's alignment."""
     text: str = ""
-    """The content of code, a formula, raw HTML or a definition."""
+    """The content of code, raw HTML or a definition."""
     runs: tuple[Run, ...] = ()
     children: tuple["Block", ...] = ()
     """A table's are its rows."""
@@ -75,9 +76,15 @@ def _block(node: SyntaxTreeNode, lines: list[str], first: int, gap: str) -> Bloc
             detail = node.tag if kind == "heading" else str(node.attrs.get("style", ""))
             kind = "td" if kind == "th" else kind
             return Block(kind, detail, runs=inside[0].meta["runs"], source=source, gap=gap)
+        case "math_block" | "fence" if kind == "math_block" or node.info.strip() == "math":
+            tex = node.content.strip()
+            formula = Run("math", tex if "\n" in tex else " ".join(tex.split()))
+            return Block("paragraph", runs=(formula,), source=source, gap=gap)
+        case "alert":
+            detail = node.info
         case "fence" | "code_block":
             kind, detail, text = "fence", node.info.strip(), node.content.removesuffix("\n")
-        case "math_block" | "html_block":
+        case "html_block":
             text = node.content.strip()
         case "definition":
             text = "{id} {url} {title}".format_map(node.meta)

@@ -33,7 +33,9 @@ def origins(old: Sequence[Block], new: Sequence[Block]) -> Origins:
         for i, j in product(gone, come):
             score = 2 * len(before[i] & after[j]) / (len(before[i]) + len(after[j]))
             near = old_spots[i] == new_spots[j]
-            if old[i].kind == new[j].kind and score >= (_ALIKE_NEARBY if near else _ALIKE_ANYWHERE):
+            kinds = {old[i].kind, new[j].kind}
+            related = len(kinds) == 1 or kinds == {"heading", "paragraph"}
+            if related and score >= (_ALIKE_NEARBY if near else _ALIKE_ANYWHERE):
                 scored.append((not near, -score, i, j))
     for *_, i, j in sorted(scored):
         if found[j] is None and i not in taken:

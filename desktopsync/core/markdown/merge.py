@@ -5,11 +5,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from desktopsync.core.markdown.blocks import ITEM_MARK, Block, blocks, item_lines, same_meaning
+from desktopsync.core.markdown.blocks import (
+    ITEM_MARK,
+    LISTS,
+    Block,
+    blocks,
+    item_lines,
+    same_meaning,
+)
 from desktopsync.core.markdown.diff import in_place, origins
 from desktopsync.core.merge import LARGEST_TEXT, merge_fields
-
-_LISTS = ("bullet_list", "ordered_list")
 
 
 class _Overlap(Exception):
@@ -103,12 +108,12 @@ def _order(count: int, ours: _Side, theirs: _Side, rows: bool) -> list[Hashable]
 
 def _inside(base: Block, local: Block, remote: Block) -> Block:
     """Merges a block that both sides changed."""
-    if base.kind not in (*_LISTS, "list_item", "table", "blockquote"):
+    if base.kind not in (*LISTS, "list_item", "table", "blockquote"):
         raise _Overlap
     if len({base.detail, local.detail, remote.detail}) == 3:
         raise _Overlap
     detail = remote.detail if local.detail == base.detail else local.detail
-    rows = base.kind in (*_LISTS, "table")
+    rows = base.kind in (*LISTS, "table")
     children = _merge(base.children, local.children, remote.children, rows=rows)
     if not children:
         raise _Overlap

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from markdown_it.token import Token
 
-_MARKS = {"strong": "strong", "b": "strong", "em": "em", "i": "em", "s": "s", "del": "s"}
-_MARKS |= {"u": "u", "sub": "sub", "sup": "sup"}
+MARKS = {"strong": "strong", "b": "strong", "em": "em", "i": "em", "s": "del", "del": "del"}
+MARKS |= {tag: tag for tag in ("u", "sub", "sup", "kbd", "mark")}
+"""By HTML tag."""
 _TAG = re.compile(r"<(/?)(\w+)\s*/?>")
 # Chinese and Japanese are wrapped between any two characters, where no space was meant.
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
@@ -20,7 +21,7 @@ class Run(NamedTuple):
     text: str
     """For an image, its description."""
     marks: frozenset[str] = frozenset()
-    """Among strong, em, s, u, sub, sup and code."""
+    """The values of MARKS, and `code`."""
     link: str | None = None
     image: str = ""
     title: str = ""
@@ -32,11 +33,11 @@ def runs(tokens: Sequence[Token]) -> tuple[Run, ...]:
         run
         if run.kind != "text" or "code" in run.marks
         else run._replace(text=re.sub(r"[ \t\n]+", " ", _WRAP.sub("", run.text)))
-        for run in joined(_read(tokens))
+        for run in _joined(_read(tokens))
     )
 
 
-def joined(pieces: Iterable[Run]) -> Iterator[Run]:
+def _joined(pieces: Iterable[Run]) -> Iterator[Run]:
     """Makes one run of neighbouring texts that look alike."""
     for look, group in groupby(pieces, lambda run: run._replace(text="")):
         if look.kind != "text":
@@ -53,10 +54,10 @@ def _read(tokens: Sequence[Token]) -> Iterator[Run]:
         if token.type == "html_inline" and (tag := _TAG.fullmatch(token.content)):
             name, closes = tag[2].lower(), bool(tag[1])
         run = Run("text", token.content, frozenset(marks), link, title=title)
-        if name in _MARKS and not closes:
-            marks.append(_MARKS[name])
-        elif _MARKS.get(name) in marks:
-            marks.remove(_MARKS[name])
+        if name in MARKS and not closes:
+            marks.append(MARKS[name])
+        elif MARKS.get(name) in marks:
+            marks.remove(MARKS[name])
         elif token.type == "link_open":
             link, title = str(token.attrs["href"]), str(token.attrs.get("title", ""))
         elif token.type == "link_close":
@@ -70,7 +71,8 @@ def _read(tokens: Sequence[Token]) -> Iterator[Run]:
         elif token.type == "math_inline":
             yield Run("math", " ".join(token.content.split()), link=link)
         elif token.type == "html_inline":
-            yield Run("html", token.content)
+            if token.content != "<!---->":  # This only parts two code spans.
+                yield Run("html", token.content)
         elif token.type == "image":
             words = "".join(part.text for part in runs(token.children or ()))
             address, caption = str(token.attrs["src"]), str(token.attrs.get("title", ""))

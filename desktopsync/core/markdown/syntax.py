@@ -1,4 +1,4 @@
-"""The dialect: CommonMark with tables, strikethrough and formulas between dollar signs."""
+"""The dialect: CommonMark with tables, strikethrough, alerts and formulas between dollar signs."""
 
 import re
 from collections.abc import Callable
@@ -11,6 +11,8 @@ _Rule = Callable[[StateInline, bool], bool]
 
 # Pandoc's rule, by which "$5 and $6" are prices.
 _FORMULA = re.compile(r"\$\$((?:\\.|[^\\$])+)\$\$|\$(?!\s)((?:\\.|[^\\$])+)(?<!\s)\$(?!\d)", re.S)
+_GUARDED_FORMULA = re.compile(r"\$(`++)([^`].*?)\1\$")
+_ALERT = re.compile(r"\[!([A-Za-z]+)\][ \t]*$", re.M)
 
 
 class _Parser(MarkdownIt):
@@ -27,10 +29,11 @@ class _Parser(MarkdownIt):
 
 
 def _formula(state: StateInline, silent: bool) -> bool:
-    if not (found := _FORMULA.match(state.src, state.pos, state.posMax)):
+    where = state.src, state.pos, state.posMax
+    if not (found := _GUARDED_FORMULA.match(*where) or _FORMULA.match(*where)):
         return False
     if not silent:
-        state.push("math_inline", "", 0).content = found[1] or found[2]
+        state.push("math_inline", "", 0).content = found[2] or found[1]
     state.pos = found.end()
     return True
 
@@ -52,6 +55,17 @@ def _formula_block(state: StateBlock, first: int, end: int, silent: bool) -> boo
                 state.line = last + 1
             return True
     return False
+
+
+def _alert(state: StateBlock, first: int, _end: int, _silent: bool) -> bool:
+    """The `[!NOTE]` that opens a quote is no part of the paragraph below it."""
+    found = _ALERT.match(state.src, state.bMarks[first] + state.tShift[first])
+    if not found or not state.tokens or state.tokens[-1].type != "blockquote_open":
+        return False
+    token = state.push("alert", "", 0)
+    token.info, token.map = found[1].upper(), [first, first + 1]
+    state.line = first + 1
+    return True
 
 
 def _placed(rule: _Rule, opening: str) -> _Rule:
@@ -81,6 +95,7 @@ def _parser() -> MarkdownIt:
     parser.inline.ruler.at("html_inline", _placed(rules_inline.html_inline, "<"))
     interrupts = ["paragraph", "reference", "blockquote", "list"]
     parser.block.ruler.before("fence", "math_block", _formula_block, {"alt": interrupts})
+    parser.block.ruler.before("fence", "alert", _alert)
     parser.parse("*a*")  # Compiles the rules, which is not safe for threads to do at once.
     return parser
 

@@ -1,0 +1,31 @@
+"""Why an edit is not sent."""
+
+from desktopsync.core.errors import ItemRejected
+
+_QUOTED = 80
+
+
+def too_rich(markdown: str) -> ItemRejected:
+    return ItemRejected(
+        f"The edit of {_quote(markdown)} would destroy something that Markdown cannot hold.",
+        remedy="Undo that edit in the file and make it in Yuque.",
+    )
+
+
+def not_writable(markdown: str) -> ItemRejected:
+    return ItemRejected(
+        f"Yuque would not show {_quote(markdown)} as it is written.",
+        remedy="Write it in plainer Markdown, or undo that edit in the file and make it in Yuque.",
+    )
+
+
+def no_upload(address: str) -> ItemRejected:
+    return ItemRejected(
+        f"{_quote(address)} is a file that Yuque does not have, and Yuque's API takes no uploads.",
+        remedy="Add the image or file in Yuque, or link to an address on the web.",
+    )
+
+
+def _quote(markdown: str) -> str:
+    text = "".join(filter(str.isprintable, " ".join(markdown.split())))
+    return f"“{text[:_QUOTED]}…”" if len(text) > _QUOTED else f"“{text}”"

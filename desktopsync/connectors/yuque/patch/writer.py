@@ -1,0 +1,142 @@
+"""New Markdown as lake."""
+
+import hashlib
+import html
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from desktopsync.connectors.yuque.patch import lists, markup, refusals
+from desktopsync.connectors.yuque.render import cards, syntax
+from desktopsync.connectors.yuque.render.page import Page
+from desktopsync.connectors.yuque.render.tree import HEADINGS, parse
+from desktopsync.core.markdown.blocks import Block
+from desktopsync.core.markdown.runs import Run
+
+DIAGRAMS = {"mermaid": "mermaid", "plantuml": "puml", "puml": "puml"}
+DIAGRAMS |= {"dot": "graphviz", "graphviz": "graphviz", "flowchart": "flowchart"}
+"""Yuque's name for each, by the language of a fence."""
+CALLOUTS = {"NOTE": "info", "TIP": "tips", "WARNING": "warning", "CAUTION": "danger"}
+TABLE_WIDTH = 750
+
+_ABSOLUTE = re.compile(r"#|//|(?!yuque:|file:|data:)[a-z][a-z0-9+.-]+:", re.I)
+
+
+def heading_slugs(lake: str) -> dict[str, str]:
+    headings = parse(lake)[0].find(HEADINGS)
+    return syntax.slugs((h.get("id") or h.get("data-lake-id"), h.text()) for h in headings)
+
+
+class Writer:
+    """Writes for one document, whose images and anchors it knows."""
+
+    def __init__(self, lake: str, host: str, doc_id: int) -> None:
+        self._host, self._doc_id = host.rstrip("/"), doc_id
+        self._slugs = heading_slugs(lake)
+        self._anchors = {slug: id_ for id_, slug in self._slugs.items()}
+        self._seed = hashlib.sha256(lake.encode(errors="replace")).hexdigest()
+        self._count = itertools.count()
+        self._images: dict[str, dict[str, Any]] = {}
+        for node in markup.cards(lake):
+            if node.get("name") == "image" and isinstance(data := cards.value(node), dict):
+                address = self.page().address(str(data.get("src"))).partition("#")[0]
+                self._images.setdefault(address, data)
+
+    def page(self) -> Page:
+        """For rendering a part of the document as it is in the whole."""
+        return Page(self._host, self._doc_id, dict(self._slugs))
+
+    def new_id(self) -> str:
+        return "u" + hashlib.sha256(f"{self._seed}{next(self._count)}".encode()).hexdigest()[:8]
+
+    def element(self, name: str, inner: str, attributes: dict[str, str] | None = None) -> str:
+        ids = dict.fromkeys(("data-lake-id", "id"), self.new_id())
+        return f"{markup.tag(name, ids | (attributes or {}))}{inner}</{name}>"
+
+    def card(self, name: str, data: dict[str, Any], type_: str = "inline") -> str:
+        return markup.card({"type": type_, "name": name}, data | {"id": self.new_id()})
+
+    def blocks(self, blocks: Sequence[Block]) -> str:
+        return "".join(map(self._block, lists.gathered(blocks)))
+
+    def _block(self, block: Block) -> str:
+        match block.kind:
+            case "paragraph" | "heading":
+                return self.element(block.detail or "p", self.runs(block.runs))
+            case "hr":
+                return self.card("hr", {}, "block")
+            case "fence" if block.detail in DIAGRAMS:
+                data = {"type": DIAGRAMS[block.detail], "code": block.text}
+                return self.card("diagram", data, "block")
+            case "fence":
+                return self.card("codeblock", {"mode": block.detail or "plain", "code": block.text})
+            case "blockquote":
+                match block.children:
+                    case [Block("alert", kind), *rest] if kind in CALLOUTS:
+                        style = {"class": f"lake-alert lake-alert-{CALLOUTS[kind]}"}
+                        return self.element("blockquote", self.blocks(rest), style)
+                return self.element("blockquote", self.blocks(block.children))
+            case "lists":
+                return lists.write(block, self)
+            case "table":
+                count = len(block.children[0].children)
+                columns = f'<col width="{TABLE_WIDTH // count}">' * count
+                rows = "".join(map(self.row, block.children))
+                inner = f"<colgroup>{columns}</colgroup><tbody>{rows}</tbody>"
+                return self.element("table", inner, {"class": "lake-table"})
+        raise refusals.not_writable(block.source)
+
+    def row(self, row: Block) -> str:
+        return self.element("tr", "".join(map(self.cell, row.children)))
+
+    def cell(self, cell: Block) -> str:
+        style = {"style": cell.detail} if cell.detail else {}
+        return self.element("td", self.element("p", self.runs(cell.runs) or "<br>", style))
+
+    def runs(self, runs: Sequence[Run]) -> str:
+        written = []
+        for link, group in itertools.groupby(runs, link_around):
+            inner = ""
+            for run in group:
+                text = self.element("span", self.run(run)) if run.kind == "text" else self.run(run)
+                for mark in sorted(run.marks):
+                    text = f"<{mark}>{text}</{mark}>"
+                inner += text
+            written.append(inner if link is None else f"{self.link(link)}{inner}</a>")
+        return "".join(written)
+
+    def run(self, run: Run) -> str:
+        """Without its marks or the link around it."""
+        match run.kind:
+            case "text":
+                return html.escape(run.text, quote=False)
+            case "break":
+                return "<br>"
+            case "math":
+                return self.card("math", {"code": run.text})
+            case "image":
+                # An image that the document already has keeps its size and crop.
+                data = self._images.get(run.image) or {"src": self._address(run.image)}
+                data = data | {"name": run.text, "title": run.title, "showTitle": bool(run.title)}
+                link = self._address(run.link) if run.link else ""
+                return self.card("image", data | {"link": link, "status": "done"})
+        if found := re.search(r"""\b(?:src|href)=["']?([^"' >]+)""", run.text):
+            self._address(found[1])
+        raise refusals.not_writable(run.text)
+
+    def link(self, destination: str) -> str:
+        return markup.tag("a", {"href": self._address(destination)})
+
+    def _address(self, destination: str) -> str:
+        if destination and not _ABSOLUTE.match(destination):
+            raise refusals.no_upload(destination)
+        if destination.startswith("#"):
+            return "#" + self._anchors.get(unquote(destination[1:]), destination[1:])
+        return destination
+
+
+def link_around(run: Run) -> str | None:
+    """An image's card holds its link itself."""
+    return None if run.kind == "image" else run.link
