@@ -11,6 +11,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google import GoogleSimulator, Limits, Wire
+from desktopsync.demo.yuque import YuqueSimulator
 from desktopsync.ipc.client import Client
 from tests.calendar_.backend import Backend as Calendar
 from tests.conformance.mail import Gmail, Imap, Pop3
@@ -19,15 +20,19 @@ from tests.drive.backend import Backend as Drive
 from tests.rig import dovecot  # noqa: F401
 from tests.rig.mailrig import HOST, PASSWORD, Proxy
 from tests.support import finished
+from tests.yuque.backend import LOGIN
+from tests.yuque.backend import Backend as Yuque
 
 ADDRESS = "owner@example.com"
 GOOGLE = {"gmail": Gmail, "calendar": Calendar, "contacts": Contacts, "drive": Drive}
 MAIL = {"imap": Imap, "pop3": Pop3}
+SERVICES = [*GOOGLE, *MAIL, "yuque"]
+OURS = {".desktopsync", ".git", ".yuque"}
 CONFIG = """
 sync: {batch_size: 3}
 retry: {first_delay_s: 0.01, task_delay_s: 0.01}
 services:
-""" + "".join(f"  {s}: {{page_size: 4, user_units_per_minute: null}}\n" for s in GOOGLE | MAIL)
+""" + "".join(f"  {s}: {{page_size: 4, user_units_per_minute: null}}\n" for s in SERVICES)
 
 
 class Account:
@@ -45,11 +50,11 @@ class Account:
         return {
             path: (path.stat().st_ino, path.stat().st_mtime_ns, path.read_bytes())
             for path in self.folder.rglob("*")
-            if path.is_file() and ".desktopsync" not in path.parts and path.suffix != ".jsonl"
+            if path.is_file() and OURS.isdisjoint(path.parts) and path.suffix != ".jsonl"
         }
 
 
-@pytest.fixture(params=[*GOOGLE, *MAIL])
+@pytest.fixture(params=SERVICES)
 def account(request, profile, tmp_path):
     service, client = request.param, Client(profile)
     profile.create()
@@ -69,6 +74,14 @@ def account(request, profile, tmp_path):
             def cut(after):
                 calls = itertools.count()
                 google.observer = lambda *_: next(calls) == after and google.inject(Wire.CUT)
+        elif service == "yuque":
+            yuque = stack.enter_context(YuqueSimulator())
+            backend = Yuque(yuque)
+            status = client.add_yuque("mine", yuque.add_user(LOGIN), host=yuque.url)
+
+            def cut(after):
+                calls = itertools.count()
+                yuque.before = lambda *_: next(calls) == 4 * after and yuque.inject(Wire.CUT)
         else:
             server = request.getfixturevalue("dovecot")
             backend = MAIL[service](server)

@@ -1,0 +1,163 @@
+"""Sending changes, against the simulator."""
+
+import pytest
+
+from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
+from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.model import Collection, Fetched, File, Gone
+from tests.yuque.backend import Text, lake
+from tests.yuque.test_source import reader, yuque  # noqa: F401
+
+KEY = "0123456789abcdef" * 2
+RED = '<span style="color: #DF2A3F">Red</span>'
+
+
+@pytest.fixture
+def writer(reader):  # noqa: F811
+    return reader
+
+
+def writes(writer):
+    return [method for method, _ in writer.yuque.calls if method != "GET"]
+
+
+def page(writer, **content):
+    id = writer.book.add_doc("Page", **content)
+    writer.sync()
+    return id
+
+
+def edited(writer, id, old, new):
+    text = writer.content(writer.fetch(writer[id])).decode()
+    assert old in text
+    return Update(writer[id], Text(text.replace(old, new)))
+
+
+def slip_in(writer, id, **content):
+    """Someone saves between our read and our write."""
+
+    def before(method, path):
+        if writes(writer) == ["PUT"] and method == "PUT":
+            writer.book.edit(id, editor="editor", **content)
+
+    writer.yuque.before = before
+
+
+def test_markdown_is_sent_clean_and_stays_public(writer):
+    id = page(writer, markdown="One\n", public=1)
+    (entry,) = writer.push(Update(writer[id], Text("\ufeffOne\r\n\r\nTwo\r\n"))).entries
+    assert (writer.book.docs[id]["body"], writer.book.docs[id]["public"]) == ("One\n\nTwo\n", 1)
+    calls = len(writer.yuque.calls)
+    assert writer.content(writer.fetch(entry)) == b"One\n\nTwo\n"
+    assert len(writer.yuque.calls) == calls
+    writer.sync()
+    assert (writer[id].version, writer[id].file) == (entry.version, entry.file)
+
+
+def test_rich_text_is_patched_and_keeps_its_colour(writer):
+    id = page(writer, lake=lake(RED, "Plain"))
+    writer.push(edited(writer, id, "Plain", "Better"))
+    assert writer.book.docs[id]["body_lake"].startswith(lake(RED))
+    assert "Better" in writer.book.docs[id]["body_lake"]
+
+
+def test_nothing_is_written_for_formatting_a_newer_version_or_a_draft(writer):
+    id = page(writer, markdown="- *One*\n")
+    assert isinstance(writer.push(Update(writer[id], Text("* _One_\n\n"))), Pushed)
+    changes = Update(writer[id], Text("Two")), Discard(writer[id])
+    writer.book.draft(id)
+    for change in changes:
+        error = writer.push(change).error
+        assert (isinstance(error, Transient), "unpublished draft" in error.message) == (True, True)
+    writer.book.edit(id, "Theirs")
+    assert [writer.push(change) for change in changes] == [Stale(str(id))] * 2
+    writer.book.delete(id)
+    assert [writer.push(change) for change in changes] == [Gone(str(id))] * 2
+    assert writes(writer) == []
+
+
+def test_a_version_that_slips_in_is_merged_with_its_rich_text(writer):
+    id = page(writer, lake=lake("First", "Middle", "Last"))
+    slip_in(writer, id, lake=lake(RED, "Middle", "Last"))
+    writer.push(edited(writer, id, "Last", "Final"))
+    assert writer.book.docs[id]["body_lake"].startswith(lake(RED, "Middle"))
+    assert "Final" in writer.book.docs[id]["body_lake"]
+    assert len(writer.book.docs) == 1
+
+
+def test_a_version_that_slips_in_and_overlaps_is_saved_beside_the_document(writer):
+    id = page(writer, markdown="Base\n", parent=writer.book.add_group("Group"))
+    slip_in(writer, id, markdown="Theirs\n")
+    writer.push(Update(writer[id], Text("Ours\n")))
+    assert [doc["body"] for doc in writer.book.docs.values()] == ["Ours\n", "Theirs\n"]
+    writer.sync()
+    assert sum(path.startswith("Group/Page") for path in writer.paths()) == 2
+
+
+@pytest.mark.parametrize(("lost", "after"), [("/docs", True), ("/toc", False), ("/toc", True)])
+def test_a_second_try_makes_one_document_and_places_it_once(writer, lost, after):
+    group = writer.book.add_group("Group")
+    writer.sync()
+    file = File("New.MD", group)
+    writer.yuque.inject(502, lost, after=after)
+    with pytest.raises(Transient):
+        writer.push(Create(KEY, Text("Hello\n"), file))
+    pushed = writer.push(Create(KEY, Text("Hello\n"), file, again=True))
+    assert (pushed.found, [int(pushed.made)]) == (True, list(writer.book.docs))
+    assert [(n["title"], n["parent_uuid"]) for n in writer.book.toc[1:]] == [("New", group)]
+
+
+def test_a_group_is_made_once_then_renamed_and_removed(writer):
+    writer.sync()
+    file = File("Group", is_folder=True)
+    made = [writer.push(Create(KEY, None, file, again=again)) for again in (False, True)]
+    assert [pushed.made for pushed in made] == [writer.book.toc[0]["uuid"]] * 2
+    (entry,) = made[0].entries
+    writer.push(Relocate(entry, writer.collection, File("Better", is_folder=True)))
+    assert [node["title"] for node in writer.book.toc] == ["Better"]
+    writer.push(Discard(entry))
+    assert writer.book.toc == []
+
+
+@pytest.mark.parametrize("in_toc", [True, False])
+def test_a_rename_and_move_keep_the_version(writer, in_toc):
+    group = writer.book.add_group("Group")
+    id = page(writer, markdown="text", public=1, in_toc=in_toc)
+    version = writer[id].version
+    (entry,) = writer.push(Relocate(writer[id], writer.collection, File("New.md", group))).entries
+    writer.sync()
+    assert (writer.paths(), writer.book.docs[id]["public"]) == ({"Group/", "Group/New.md"}, 1)
+    assert (entry.version, entry.file) == (version, writer[id].file)
+
+
+def test_a_document_goes_to_the_bin_but_not_with_others_below_it(writer):
+    parent = writer.book.add_doc("Parent", "text")
+    child = page(writer, markdown="text", parent=parent)
+    assert "documents below it" in writer.push(Discard(writer[parent])).error.message
+    for id in (child, parent):
+        writer.push(Discard(writer[id]))
+    assert list(writer.book.deleted) == [child, parent]
+
+
+def test_what_yuque_cannot_take_is_refused_with_the_reason(writer):
+    sheet = writer.book.add_doc("Sums", type="Sheet", rows=[["1"]])
+    id = page(writer, markdown="text")
+    csv = [p for p in writer.fetch(writer[sheet]).attachments if isinstance(p, Fetched)][-1].entry
+    for change, reason in [
+        (Update(writer[sheet], Text("2")), "not of sheets"),
+        (Update(csv, Text("2")), "never sent back"),
+        (Discard(csv), "never sent back"),
+        (Update(writer[id], Text(b"\xff\xfe")), "not UTF-8"),
+        (Create(KEY, Text("![](shot.png)"), File("New.md")), "shot.png.*upload an image"),
+        (Create(KEY, Text('<img src="shot.png">'), File("New.md")), "upload an image"),
+        (Create(KEY, Text("text"), File("New.md", csv.file.parent)), "not part of the book"),
+        (Relocate(writer[id], Collection("7", ("Other",)), File("Page.md")), "another book"),
+    ]:
+        with pytest.raises(ItemRejected, match=reason):
+            writer.source.check(writer.collection, change)
+
+
+def test_only_a_new_local_image_holds_up_an_edit(writer):
+    id = page(writer, markdown="![](old.png)\n")
+    assert "new.png" in writer.push(Update(writer[id], Text("![](new.png)"))).error.message
+    assert isinstance(writer.push(Update(writer[id], Text("![](old.png) `![](a.png)`"))), Pushed)
