@@ -153,11 +153,15 @@ def show_accounts(
         state = "paused" if account.paused or overview.paused else str(account.status)
         if services.unavailable(account) and not account.error and state == "idle":
             state = "incomplete"
+        download = downloads.get(account.name)
+        for_quota = download and download.waiting_for is Wait.QUOTA
+        if for_quota and state in ("initializing", "syncing"):
+            state = "waiting"
         if account.conflicts_waiting and state == "idle":
             state = "needs you"
         synced = services.synced(account, now, unsent[account.name,])
         rows.append((account.name, account.address, state, account.items, synced))
-        notes.append(_notes(account, downloads.get(account.name), now))
+        notes.append(_notes(account, download, now))
         for service in services.itemized(account):
             title = f"  {services.title(service.name)}"
             synced = services.state(service, now, unsent[account.name, service.name])

@@ -63,7 +63,7 @@ def _remotes(remotes: dict[str, str]) -> object:
         if not (os.path.isabs(url) or re.match(r"\w[^:/]*:[^:]", url)):
             raise BadInput(
                 f"The remote of {book[:80]} is no Git address.",
-                remedy="Write it as in git@example.com:team/book.git, or give a folder's full path.",
+                remedy="Write it as in git@example.com:team/book.git, or as a folder's full path.",
             )
     return remotes
 

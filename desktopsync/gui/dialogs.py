@@ -190,5 +190,8 @@ class Field(QWidget):
 
         button = Button("Choose…", browse)
         button.setAccessibleName(f"Choose: {caption}")
+        return self.beside(button)
+
+    def beside(self, button: Button) -> "Field":
         self._row.addWidget(button)
         return self

@@ -89,7 +89,7 @@ def _causes(view: View) -> dict[str, dict[str, str]]:
     if view.engine_fault:
         causes["engine"][view.engine_fault.message] = str(view.engine_fault)
     if fault := view.overview.config_error:
-        causes["config" if fault.kind == "BadInput" else "webhook"][""] = str(fault)
+        causes["config" if services.is_mistake(fault) else "webhook"][""] = str(fault)
     for name, account in view.accounts.items():
         for title, refusal in services.unavailable(account):
             causes["services"][f"{name}\n{title}"] = f"{name}: {refusal}"

@@ -67,9 +67,7 @@ class View(Snapshot):
             return Look.ERROR, "Syncing has stopped"
         if not self.connected:
             return Look.WAITING, "Starting…"
-        if fault := self.overview.config_error:
-            if fault.kind != "BadInput":
-                return Look.ATTENTION, "Webhooks are not being received"
+        if services.is_mistake(self.overview.config_error):
             return Look.ERROR, "The settings file has a mistake"
         if not self.accounts:
             return Look.WAITING, "No accounts yet"

@@ -29,9 +29,11 @@ from desktopsync.gui.widgets import (
     box,
     column,
     empty_state,
+    restyle,
     row,
 )
 from desktopsync.gui.yuque import AddYuque
+from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
 Page = AccountsPage | QueuePage | HistoryPage | ProblemsPage
@@ -198,6 +200,8 @@ class Window(QMainWindow):
         self.headline.setText(headline)
         self._summary.setText(_summary(view))
         self._trouble.tell(view.overview.config_error if view.connected else view.engine_fault)
+        mild = view.connected and not services.is_mistake(view.overview.config_error)
+        restyle(self._trouble, "tone", "warning" if mild else "error")
         self._sync.setEnabled(view.connected and not paused)
         self._pause.relabel(*(("Resume", "resume") if paused else ("Pause", "pause")))
         self._auto.setChecked(view.overview.auto_sync)

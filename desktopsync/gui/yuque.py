@@ -11,7 +11,7 @@ from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, open_form
 from desktopsync.gui.folders import ChooseFlat
 from desktopsync.gui.signin import SignInForm
-from desktopsync.gui.widgets import STRETCH, Button, Text, column, explained, row
+from desktopsync.gui.widgets import Button, Text, column, explained
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.yuque import PAID, TOKENS_URL, TRIAL
 
@@ -22,12 +22,12 @@ class _TokenForm(SignInForm):
 
         field = self.password_field("Token")
         link = Button(
-            "Make a token at yuque.com",
+            "Make a token",
             lambda: self.bridge.ask(lambda _: webbrowser.open(TOKENS_URL)),
             "link",
         )
         link.setToolTip(TOKENS_URL)
-        self.add(column(field, Text(PAID, "muted"), row(link, STRETCH), gap=6))
+        self.add(column(field.beside(link), Text(PAID, "muted"), gap=6))
         return field
 
     def trial_switch(self, on: bool) -> QCheckBox:

@@ -103,9 +103,13 @@ def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:
     ]
 
 
+def is_mistake(config_error: Fault | None) -> bool:
+    """Otherwise the file is sound, but asks for a webhook receiver that cannot start."""
+    return config_error is not None and config_error.kind == "BadInput"
+
+
 def settings_trouble(fault: Fault) -> str:
-    """Either the file is broken, or it asks for a webhook receiver that cannot start."""
-    return f"The last good settings are in use. {fault}" if fault.kind == "BadInput" else str(fault)
+    return f"The last good settings are in use. {fault}" if is_mistake(fault) else str(fault)
 
 
 def needs_sign_in(fault: Fault) -> bool:

@@ -38,6 +38,8 @@ def check_demo(program, tmp_path):
     )
     assert list(tmp_path.glob("mail/*/Contacts/*.vcf"))
     assert list(tmp_path.glob("mail/*/Drive/My Drive/*.txt"))
+    assert list(tmp_path.glob("mail/*/Yuque/*/*.md"))
+    assert list(tmp_path.glob("mail/*/Yuque/*/.git/refs/heads/main"))
 
 
 @pytest.fixture(scope="module")
