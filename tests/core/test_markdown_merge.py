@@ -23,6 +23,8 @@ TABLE = "| a | b |\n| - | - |\n| one | 1 |\n| two | 2 |\n"
         ("[a](u) \\#", "[a][r] #\n\n[r]: <u>"),
         ("```\nx\n```\n---", "    x\n\n***"),
         ("a\\\nb", "a<br />b"),
+        ("$$\nx + y\n$$", "$`x + y`$"),
+        ("> [!NOTE]\n> a", "> [!note]\n>\n> a"),
     ],
 )
 def test_formatting_is_no_change(a, b):

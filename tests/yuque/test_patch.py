@@ -29,7 +29,7 @@ def row(*cells):
 
 HEADING = '<h2 id="Ab1"><span>Plans</span></h2>'
 COLOURED = f'<p id="c"><span>Mind </span>{red("the wide gap")}<span> today</span></p>'
-BLANK = "<p><br></p>"
+BLANK = '<p id="b"><br></p>'
 MENTION = f"<p><span>Ask </span>{card('mention', {'login': 'editor', 'name': 'Editor'})}</p>"
 IMAGE = f"<p>{card('image', {'src': PICTURE, 'name': 'chart', 'width': 120})}</p>"
 VOTE = card("vote", {"title": "Lunch"}, "block")
@@ -192,7 +192,7 @@ def test_an_empty_document_is_filled():
         (page(COLUMNS), "", "West"),
         ("</details>", "", "More"),
         ("| x1 | x2 |", "| x1 | x2 |\n| y1 | y2 |", "Both"),
-        ("Mind the wide gap today", "Mind the wide gap today".replace(" gap", "\n\ngap"), "Mind"),
+        (" gap", "\n\ngap", "Mind"),
         ("Mind the", "- Mind the", "Mind"),
     ],
 )

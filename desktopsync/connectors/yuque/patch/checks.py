@@ -1,5 +1,6 @@
 """What a patched lake must pass, however it was made."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from desktopsync.core.markdown.links import destinations, relink
 
 _WRITABLE_CARDS = frozenset({"image", "math", "codeblock", "diagram", "hr", "checkbox"})
 _PROBE = 10
+_WORD = re.compile(r"[A-Za-z0-9]+|\w\w")
 
 
 def check_meaning(lake: str, new: Sequence[LakeBlock], edited: str, page: Page) -> None:
@@ -46,15 +48,10 @@ def check_nothing_lost(old: Sequence[LakeBlock], new: Sequence[LakeBlock], page:
         if lost & _cards(block.source):
             raise refusals.too_rich(block.markdown)
     for block in gone:
-        probes = (
-            run[at : at + _PROBE]
-            for run in map(str.strip, _texts(block.source)[0].split("\n"))
-            for at in range(0, max(len(run) - _PROBE + 1, bool(run)), _PROBE // 2)
-        )
         if (markers[1] < markers[0] and _markers(block, page)) or any(
             still_styled.count(probe) < styled.count(probe)
             and now_plain.count(probe) > plain.count(probe)
-            for probe in probes
+            for probe in _probes(_texts(block.source)[0])
         ):
             raise refusals.too_rich(block.markdown)
 
@@ -77,6 +74,15 @@ def _cards(source: str) -> Counter[str]:
 
 def _markers(block: LakeBlock, page: Page) -> int:
     return destinations(block.markdown).count(page.file("raw"))
+
+
+def _probes(styled: str) -> Iterator[str]:
+    """Bits to know each run by. A run that is split loses its first or last word at least."""
+    for run in filter(None, map(str.strip, styled.split("\n"))):
+        words = _WORD.findall(run)
+        yield from words[:1] + words[-1:]
+        for at in range(0, max(len(run) - _PROBE, 0) + 1, _PROBE // 2):
+            yield run[at : at + _PROBE]
 
 
 def _texts(source: str) -> tuple[str, str]:
