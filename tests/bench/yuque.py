@@ -39,7 +39,8 @@ ELOG = Path(os.environ.get("ELOG", "/tmp/elog/node_modules/.bin/elog"))
 SCALE = float(os.environ.get("SCALE", 1))
 DOCS = round(1000 * SCALE)
 SENTENCE = "这是一段示例文字, and this is a sample sentence that goes with it. "
-EVENTS_PER_S, BURST_S, SENDERS, EDITS_PER_S = 2000, 5, 4, 100
+EVENTS_PER_S = 2200  # offered, so that keeping up with 2,000 shows as more than that
+BURST_S, SENDERS, EDITS_PER_S = 5, 20, 100
 
 
 def lake(mark):
@@ -180,7 +181,7 @@ class Hooked:
 
 @benchmark
 def yuque_webhook():
-    """Single edits, then 2,000 events a second for 5 s, which announce 500 edits."""
+    """Single edits, then 5 s of events of 20 KB each, which announce 500 edits."""
     config = {"webhook": {"port": 8780}, "sync": {"interval_s": 3600}}
     with (
         service() as (simulator, token, book),
@@ -203,7 +204,7 @@ def yuque_webhook():
             list(pool.map(hooked.send, range(SENDERS), [marks] * SENDERS))
         ended = time.perf_counter()
         rate = EVENTS_PER_S * BURST_S / (ended - started)
-        show("burst: events accepted", round(rate, -1), "a s", at_least=EVENTS_PER_S)
+        show("burst: events accepted", rate, "/s", at_least=2000)
         time.sleep(0.2)  # the last event may not be in the queue yet
         eventually(lambda: not client.queue(), 120)
         show("burst: at rest after", time.perf_counter() - ended, "s")
