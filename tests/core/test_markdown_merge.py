@@ -48,6 +48,8 @@ def test_formatting_is_no_change(a, b):
         ("$a*b*c$", "$a_b_c$"),
         (TABLE, TABLE.replace("| - |", "| -: |")),
         ("a b", "a\n\nb"),
+        (TABLE, TABLE.replace("2 |", "2 | past the last column |")),
+        ("- " * 40 + "a", "- " * 40 + "b"),
     ],
 )
 def test_content_is_a_change(a, b):

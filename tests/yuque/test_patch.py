@@ -175,6 +175,11 @@ def test_new_blocks_come_back_the_same(markdown):
     assert same_meaning(page(patched[len(before) : -len(after)]), markdown)
 
 
+def test_text_past_the_last_column_is_not_dropped():
+    with pytest.raises(ItemRejected, match="would not show"):
+        edit("| 7 |", "| 7 | each |")
+
+
 def test_an_empty_document_is_filled():
     patched = patch_lake("", "```mermaid\npie\n```\n\n| a |\n| :-: |", HOST, 7)
     assert patched.startswith(f'{HEAD}<card type="block" name="diagram"')

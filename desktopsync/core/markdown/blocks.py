@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from markdown_it.tree import SyntaxTreeNode
 
 from desktopsync.core.markdown.runs import Run, runs
-from desktopsync.core.markdown.syntax import PARSER, clean
+from desktopsync.core.markdown.syntax import DEEPEST, PARSER, clean
 
 ITEM_MARK = re.compile(r" *(?:[-+*]|\d+[.)])(?: {1,4}(?=\S)| |$)")
 LISTS = ("bullet_list", "ordered_list")
+_CELL_END = re.compile(r"(?<!\\)\|")
 _QUOTE_MARK = re.compile(r"^ {0,3}> ?")
 
 
@@ -21,7 +22,7 @@ class Block:
     detail: str = ""
     """A heading's tag, a fence's language, a list's first number or a cell's alignment."""
     text: str = ""
-    """The content of code, raw HTML or a definition."""
+    """The content of code, raw HTML or a definition, or what the parser leaves unread."""
     runs: tuple[Run, ...] = ()
     children: tuple["Block", ...] = ()
     """A table's are its rows."""
@@ -92,6 +93,11 @@ def _block(node: SyntaxTreeNode, lines: list[str], first: int, gap: str) -> Bloc
             detail = str(node.attrs.get("start", 1))
         case "table":
             inside = [row for part in inside for row in part.children]
+        case "tr":
+            cells = _CELL_END.split(source.strip().removeprefix("|"))
+            text = "".join(cells[len(inside) :]).strip()
+        case "blockquote" | "list_item" if node.level >= DEEPEST - 1:
+            text = source
         case "blockquote":
             lines = [_QUOTE_MARK.sub("", line) for line in lines]
         case "list_item":

@@ -9,6 +9,8 @@ from markdown_it.rules_inline import StateInline
 
 _Rule = Callable[[StateInline, bool], bool]
 
+DEEPEST = 60
+
 # Pandoc's rule, by which "$5 and $6" are prices.
 _FORMULA = re.compile(r"\$\$((?:\\.|[^\\$])+)\$\$|\$(?!\s)((?:\\.|[^\\$])+)(?<!\s)\$(?!\d)", re.S)
 _GUARDED_FORMULA = re.compile(r"\$(`++)([^`].*?)\1\$")
@@ -87,7 +89,7 @@ def _placed(rule: _Rule, opening: str) -> _Rule:
 
 
 def _parser() -> MarkdownIt:
-    parser = _Parser("commonmark", {"inline_definitions": True, "maxNesting": 60})
+    parser = _Parser("commonmark", {"inline_definitions": True, "maxNesting": DEEPEST})
     parser.enable(["table", "strikethrough"])
     parser.inline.ruler.before("escape", "math_inline", _formula)
     parser.inline.ruler.at("link", _placed(rules_inline.link, "["))

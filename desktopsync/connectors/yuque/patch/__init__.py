@@ -21,6 +21,7 @@ def patch_lake(lake: str, edited: str, host: str, doc_id: int) -> str:
     Raises ItemRejected rather than destroy rich content or write something else than was asked.
     """
     limits.check(len(edited), limits.MARKDOWN_CHARACTERS, "characters")
+    limits.check(edited.count("["), limits.BRACKETS, "square brackets")
     lake = lake or _EMPTY
     old, blocks = lake_blocks(lake, host, doc_id), content(edited)
     page = Page(host.rstrip("/"), doc_id)
