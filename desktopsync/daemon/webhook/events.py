@@ -14,7 +14,7 @@ Poke = Callable[[str, str], object]
 
 _Id = Annotated[int, msgspec.Meta(gt=0, lt=2**63 - 1)]
 _CHANGES = ("publish", "update", "delete")
-_REST_S = 0.05
+_FIRST_REST_S, _LONGEST_REST_S = 0.05, 2
 
 
 class _Book(msgspec.Struct):
@@ -69,13 +69,16 @@ class Merger:
         self._thread.join()
 
     def _run(self) -> None:
+        rest_s = _FIRST_REST_S
         while due := self._take():
             for name, book in due:
                 try:
                     self._poke(name, book)
                 except Exception:
                     log.exception("A webhook event hit a bug")
-            self._closed.wait(_REST_S)
+            self._closed.wait(rest_s)
+            # Each poll costs quota, so they grow rarer for as long as a burst lasts.
+            rest_s = min(2 * rest_s, _LONGEST_REST_S) if self._due else _FIRST_REST_S
 
     def _take(self) -> set[tuple[str, str]]:
         with self._changed:
