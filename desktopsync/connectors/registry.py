@@ -19,8 +19,7 @@ def meter_for(governor: Governor, account: Account, service: str) -> Meter:
     if account.host.lower().endswith(_GMAIL_HOSTS):
         # The allowance is the Google account's, whichever of our accounts draws on it.
         return governor.meter(f"gmail_{service}", user=f"{account.user.lower()} at Google")
-    trial = isinstance(account, YuqueAccount) and account.trial
-    return governor.meter("yuque_trial" if trial else service, user=account.identity)
+    return governor.meter(service, user=account.identity)
 
 
 def source_for(name: str, account: Account, secret: Secret, meter: Meter) -> Source:
