@@ -124,6 +124,7 @@ services:
     #page_size: 100
     #connections: 8
     #user_units_per_second: 100
+    #user_calls_per_hour: 5000
     #user_calls_per_day: 50
 
 # How the server of a new account is found from its address. Only the domain is ever sent.

@@ -117,7 +117,7 @@ class Meter:
         """The calls that may be made, and in how many seconds."""
         if per_day := self.calls_per_day:
             return per_day, 24 * HOUR_S
-        return self.limits.user_calls_per_hour or sys.maxsize, HOUR_S
+        return self._calls_per_hour, HOUR_S
 
     @property
     def pace(self) -> float:
@@ -172,8 +172,7 @@ class Meter:
                             until=until,
                             backlog_only=share < 1,
                         )
-                hourly = self.limits.user_calls_per_hour
-                if hourly and self._user.calls_this_hour(now) + calls > hourly * share:
+                if self._user.calls_this_hour(now) + calls > self._calls_per_hour * share:
                     raise Throttled(
                         "The hourly budget of calls is spent.",
                         until=_next_hour(now),
@@ -183,12 +182,12 @@ class Meter:
     def reported(self, asked_at: float, limit: int, remaining: int) -> None:
         """What the service says is left of the hour's calls, which other programs spend too."""
         with self._governor.lock:
-            user, hourly = self._user, self.limits.user_calls_per_hour or 0
+            user = self._user
             if limit > user.reported_limit > 0:  # a better plan
                 user.learnt_until = 0
             user.reported_limit, ours = limit, user.calls_this_hour(self.clock.now())
             if asked_at // HOUR_S == user.hour and not self.calls_per_day:
-                user.hour_calls = max(ours, hourly - remaining)
+                user.hour_calls = max(ours, self._calls_per_hour - remaining)
 
     def learn_calls_per_day(self, calls: int) -> None:
         with self._governor.lock:
@@ -286,6 +285,11 @@ class Meter:
     @property
     def _pacing(self) -> Pacing:
         return self._governor.settings().pacing
+
+    @property
+    def _calls_per_hour(self) -> int:
+        limits = self.limits.user_calls_per_hour, self._user.reported_limit
+        return min(filter(None, limits), default=sys.maxsize)
 
     def _check_hold(self, now: float) -> None:
         for allowance in (self._user, self._project):

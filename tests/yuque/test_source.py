@@ -135,6 +135,28 @@ def test_a_document_that_one_listing_lacks_is_not_deleted(reader, yuque):
     assert yuque.calls[-1] == ("GET", f"/api/v2/repos/{reader.book.id}/docs/{id}")
 
 
+def test_a_document_that_is_closed_to_us_stays_and_holds_up_no_other(reader, yuque):
+    closed = reader.book.add_doc("Closed", "text")
+    reader.sync()
+    yuque.inject(403, f"/docs/{closed}", times=None)
+    del reader.book.docs[closed]
+    reader.book.add_doc("Open", "text")
+    reader.sync(after_s=DAY_S)
+    assert reader.paths() == {"Closed.md", "Open.md"}
+
+
+def test_on_fifty_calls_a_day_many_purged_documents_are_confirmed_a_few_at_a_time(reader, yuque):
+    yuque.per_day, yuque.unverified.deleted_view = 50, "empty"
+    ids = [reader.book.add_doc(f"Page {n}", "text") for n in range(8)]
+    reader.sync()
+    for id in ids:
+        reader.book.delete(id)
+    reader.sync()
+    assert len(reader.paths()) == 3
+    reader.sync(after_s=DAY_S)
+    assert reader.paths() == set()
+
+
 def test_a_first_listing_whose_pages_shift_proves_nothing(reader, yuque):
     ids = [reader.book.add_doc(f"Page {n}", "text", in_toc=False) for n in range(6)]
 
@@ -213,7 +235,11 @@ def test_a_long_table_comes_whole(reader):
 
 def test_calls_that_other_programs_have_spent_are_not_asked_for(reader, yuque):
     id = reader.book.add_doc("Page", "text")
-    yuque.per_hour = 100
+    yuque.per_hour = 40
+    reader.sync()
+    assert isinstance(reader.fetch(reader[id]), Fetched)
+    for _ in range(29):
+        whoami(yuque.url, reader.token, Yuque())
     reader.sync()
     with pytest.raises(Throttled) as waiting:
         reader.fetch(reader[id])

@@ -239,8 +239,8 @@ def _error(reply: Reply) -> ItemRejected | Transient:
             "Yuque does not allow this account to do that.",
             remedy="Check the token's permissions, or ask the book's owner for access.",
         )
-    if reply.status == 404 and said:  # a proxy's page is no word from Yuque
-        return NotFound("Yuque no longer has it.")
+    if reply.status == 404 and (said or "json" in reply.headers.get("Content-Type", "")):
+        return NotFound("Yuque no longer has it.")  # which a proxy's error page does not prove
     if reply.status in (400, 409, 413, 422):
         return ItemRejected(f"Yuque refused it: {said or reply.status}.")
     return Transient(f"Yuque answered with status {reply.status}.")

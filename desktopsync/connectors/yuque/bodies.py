@@ -3,18 +3,20 @@
 import hashlib
 import math
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from desktopsync.connectors.yuque.api import Api, NotFound, read
 from desktopsync.connectors.yuque.assets import Assets
 from desktopsync.connectors.yuque.entries import ASSETS, RAW, Facts, edited_at, facts_of, version_of
-from desktopsync.connectors.yuque.render import Rendered, render
 from desktopsync.connectors.yuque.replies import Doc
 from desktopsync.core.errors import ItemRejected, Throttled, Transient
 from desktopsync.core.model import Entry, Failed, Fetched, File, Gone, Outcome
 from desktopsync.core.source import Sink
+
+if TYPE_CHECKING:
+    from desktopsync.connectors.yuque.render import Rendered
 
 Data = dict[str, Any]
 
@@ -55,6 +57,8 @@ class Bodies:
         return data
 
     def fetch(self, book: str, entry: Entry, sink: Sink) -> Outcome:
+        from desktopsync.connectors.yuque.render import render
+
         facts, id = facts_of(entry), entry.id.partition("/")[0]
         try:
             if facts.kind == "asset":
@@ -84,7 +88,7 @@ class Bodies:
         self._assets.close()
 
     def _linked(
-        self, id: str, rank: int, page: Rendered, sink: Sink, at: float
+        self, id: str, rank: int, page: "Rendered", sink: Sink, at: float
     ) -> list[Entry | Fetched]:
         found: list[Entry | Fetched] = []
         tries = _MOST_AT_ONCE if rank else 0  # the copy has most of an edited document's already
@@ -105,7 +109,7 @@ class Bodies:
         return found
 
 
-def _made(id: str, document: Entry, data: Data, page: Rendered) -> list[tuple[Entry, bytes]]:
+def _made(id: str, document: Entry, data: Data, page: "Rendered") -> list[tuple[Entry, bytes]]:
     def made(name: str, title: str, folder: str, content: bytes) -> tuple[Entry, bytes]:
         url = f"yuque:{id}/{name}"
         file = File(title, folder, facts=Facts("made").stored, url=url)

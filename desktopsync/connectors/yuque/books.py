@@ -2,8 +2,10 @@
 
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 from urllib.parse import quote
 
 from desktopsync.connectors.yuque.api import Api, Forbidden, NotFound, read, together
@@ -28,7 +30,7 @@ class Books:
         self._api, self._account, self._meter = api, account, api.meter
         self.people: dict[int, User] = {}
         self._lock = threading.Lock()
-        self._owners: list[str] = []
+        self._teams: list[User] | None = None
         self._me: User | None = None
         self._books: dict[str, Book] | None = None
         self._hints: dict[str, str] = {}
@@ -78,9 +80,11 @@ class Books:
     def _look(self) -> dict[str, Book]:
         meter, known = self._meter, self._books or {}
         now, (calls, period_s) = meter.clock.now(), meter.budget
-        if not self._owners or self._round != self._round_at(now, known):
-            self._owners = self._find_owners()
-        lists = together((partial(self._books_of, o) for o in self._owners), meter.lanes)
+        calls_at_once: list[Callable[[], Any]] = [partial(self._books_of, self._own_path())]
+        if self._teams is None or self._round != self._round_at(now, known):
+            calls_at_once.append(self._find_teams)
+        lists = together(calls_at_once, 2)[:1]
+        lists += together((partial(self._books_of_team, t) for t in self._teams or ()), meter.lanes)
         found = {str(book.id): (book, at) for books, at in lists for book in books}
         for id in known.keys() - found.keys():
             with suppress(NotFound, Forbidden):
@@ -88,7 +92,7 @@ class Books:
         books = {id: book for id, (book, _) in found.items()}
         self._hints = {id: _hint(book, at) for id, (book, at) in found.items()}
         self._round, self._looked_at = self._round_at(now, books), now
-        cost_s = len(self._owners) * period_s / (calls * _POLL_SHARE)
+        cost_s = len(lists) * period_s / (calls * _POLL_SHARE)
         self._paid_until = min(max(self._paid_until, now) + cost_s, now + period_s)
         return books
 
@@ -99,7 +103,7 @@ class Books:
         affordable_s = chosen * _CALLS_PER_BOOK * period_s / (calls * _DISTRUST_SHARE)
         return int(now // max(_DISTRUST_S, affordable_s))
 
-    def _find_owners(self) -> list[str]:
+    def _own_path(self) -> str:
         me = self._me or read(self._api.get("/user").data, User)
         if me.login.lower() != self._account.user.lower():
             raise NeedsLogin(
@@ -107,20 +111,22 @@ class Books:
                 remedy=self._api.sign_in,
             )
         self._me = self.people[me.id] = me
-        if me.type == "Group":
-            return [f"/groups/{quote(me.login)}"]
-        teams: list[User] = []
-        with suppress(Forbidden, NotFound, NeedsLogin):  # the token may have no right to teams
-            teams = read(self._api.pages(f"/users/{me.id}/groups", _PAGE).rows, list[User])
-        return [f"/users/{quote(me.login)}", *(f"/groups/{quote(t.login)}" for t in teams if t.id)]
+        return f"/{'groups' if me.type == 'Group' else 'users'}/{quote(me.login)}"
+
+    def _find_teams(self) -> None:
+        rows = []
+        if self._me and self._me.type != "Group":
+            with suppress(Forbidden, NotFound, NeedsLogin):  # the token may have no right to teams
+                rows = self._api.pages(f"/users/{self._me.id}/groups", _PAGE).rows
+        self._teams = [team for team in read(rows, list[User]) if team.login]
+
+    def _books_of_team(self, team: User) -> tuple[list[Book], float]:
+        with suppress(Forbidden, NotFound):
+            return self._books_of(f"/groups/{quote(team.login)}")
+        return [], 0
 
     def _books_of(self, owner: str) -> tuple[list[Book], float]:
-        try:
-            listing = self._api.pages(f"{owner}/repos", _PAGE, limit=_PAGE)
-        except (Forbidden, NotFound):
-            if owner == self._owners[0]:
-                raise
-            return [], 0
+        listing = self._api.pages(f"{owner}/repos", _PAGE, limit=_PAGE)
         books = read(listing.rows, list[Book])
         return [book for book in books if book.type not in _WITHOUT_DOCUMENTS], listing.at
 

@@ -1,14 +1,16 @@
 """What has changed in a book. Yuque has no feed, so the cursor holds all that was last seen."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from desktopsync.connectors.yuque.api import Api, Listing, NotFound, read, together
+from desktopsync.connectors.yuque.api import Api, Forbidden, Listing, NotFound, read, together
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.entries import OWN_FOLDERS, Contents, Note, note_of
 from desktopsync.connectors.yuque.replies import Doc, Node
@@ -26,6 +28,8 @@ class _Seen(Struct, frozen=True):
     whole_at: float = 0
     notes: dict[str, Note] = {}
     toc: list[Node] = []
+    unsure: list[str] = []
+    """Documents that the budget has not yet allowed a look at."""
 
 
 class Changes:
@@ -86,17 +90,21 @@ class Changes:
         # The filter is not known to show renames, restores, purges or moves between books.
         doubtful = _labels(toc).items() ^ _labels(old.toc).items()
         unsure = {id for id, _ in doubtful} | {id for id in made if id.isdecimal()}
-        unsure |= old.notes.keys() if whole else set()
+        unsure |= {*old.unsure, *(old.notes if whole else ())}
         unsure = (unsure - docs.keys() - gone) | (docs.keys() & gone)
         if len(unsure) > _MOST_NEWS and not whole and not meter.calls_per_day:
-            return self._read(book, _Seen(old.at, 0, old.notes, old.toc), made, afresh=False)
-        answers = together((partial(find, self._api, book, id) for id in unsure), meter.lanes)
-        for id, doc in zip(unsure, answers, strict=True):
-            if doc:
-                docs[id] = doc
-                gone.discard(id)
-            else:
-                gone.add(id)
+            return self._read(book, replace(old, whole_at=0), made, afresh=False)
+        gone -= unsure
+        later, most = sorted(unsure), max(1, meter.budget[0] // 10)
+
+        def look_at(id: str) -> None:
+            with suppress(Forbidden):  # one document may be closed to us, and the book open
+                if doc := find(self._api, book, id):
+                    docs[id] = doc
+                else:
+                    gone.add(id)
+
+        together((partial(look_at, id) for id in later[:most]), meter.lanes)
 
         notes = dict(old.notes)
         for id, doc in docs.items():
@@ -104,8 +112,8 @@ class Changes:
         notes = {id: note for id, note in notes.items() if id not in gone}
         if not all(each.steady for each in (listing, *bins)):
             self._books.poke(book)
-            return _Seen(old.at, old.whole_at, notes, toc)
-        return _Seen(listing.at, now if whole else old.whole_at, notes, toc)
+            return _Seen(old.at, old.whole_at, notes, toc, later[most:])
+        return _Seen(listing.at, now if whole else old.whole_at, notes, toc, later[most:])
 
     def _list(self, book: str, query: dict[str, str]) -> Listing:
         size, extras = self._api.meter.limits.page_size, "tags,latest_version_id"
