@@ -76,7 +76,7 @@ def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
     except UnicodeDecodeError:
         raise _failure("printed something that is not UTF-8 text") from None
     if not secret:
-        raise _failure("printed no password")
+        raise _failure("printed nothing")
     return secret
 
 
@@ -91,7 +91,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def _failure(what: str) -> SyncError:
     return SyncError(
-        f"The password command {what}.",
+        f"The password or token command {what}.",
         remedy="It runs in your home folder. Try it there in a terminal, and check that its first "
-        "line is the password.",
+        "line is the secret.",
     )

@@ -166,5 +166,5 @@ def _unavailable(error: Exception) -> KeyringUnavailable:
     return KeyringUnavailable(
         "No keyring is running.",
         remedy="Start one, such as GNOME Keyring, KWallet or KeePassXC. "
-        "An IMAP or POP3 account can use a password command instead.",
+        "An IMAP, POP3 or Yuque account can use a password or token command instead.",
     )

@@ -6,7 +6,13 @@ from desktopsync.core.status import AccountStatus, BudgetUse, ServiceStatus, Tas
 from desktopsync.core.tasks import State, Wait
 
 _WAITS = {Wait.RETRY: "to retry", Wait.QUOTA: "for quota", Wait.KEYRING: "for the keyring"}
-_ROUTES = {"gmail": "Gmail API", "gmail_imap": "Gmail IMAP", "gmail_pop3": "Gmail POP3"}
+_ROUTES = {
+    "gmail": "Gmail API",
+    "gmail_imap": "Gmail IMAP",
+    "gmail_pop3": "Gmail POP3",
+    "yuque": "Yuque",
+    "yuque_trial": "Yuque",
+}
 
 FAST_ROUTE = (
     "The fast route also downloads through Gmail's IMAP, which has a daily allowance of its own. "

@@ -24,7 +24,7 @@ def test_the_first_line_is_the_secret(command, secret):
     [
         ("echo hunter2; echo hunter2 >&2; exit 3", "failed with exit status 3"),
         ("./hunter2", "was not found"),
-        ("echo; echo hunter2", "printed no password"),
+        ("echo; echo hunter2", "printed nothing"),
         ("printf 'hunter2\\377'", "not UTF-8"),
         ("head -c 100000 /dev/zero", "over 64,000 bytes"),
     ],

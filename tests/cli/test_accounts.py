@@ -33,7 +33,7 @@ def test_a_wrong_login_gets_one_message_and_saves_nothing(cli, imap, profile, tm
         unused.bind((mailrig.HOST, 0))
         for changed, status, said in [
             ({"password_command": "echo hunter2"}, 1, "password"),
-            ({"password_command": "echo hunter2; false"}, 1, "password command failed"),
+            ({"password_command": "echo hunter2; false"}, 1, "token command failed"),
             ({"ca_file": None}, 1, "certificate"),
             ({"ca_file": "absent.pem"}, 2, "absent.pem"),
             ({"port": unused.getsockname()[1]}, 1, mailrig.HOST),
