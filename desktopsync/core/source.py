@@ -137,6 +137,12 @@ class Watchable(Protocol):
 
 @runtime_checkable
 class Pokeable(Protocol):
+    """A source whose budget is so small that it does not look at every sync."""
+
+    @property
+    def unasked_since(self) -> float | None:
+        """When it last looked, if its last `collections` did not."""
+
     def poke(self, collection_id: str) -> None:
         """From any thread: the next sync reads this collection, whatever its token would say."""
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from desktopsync.core.errors import NeedsLogin, SyncError
+from desktopsync.core.source import Pokeable
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import Mode, Phase, Priority, State
 from desktopsync.engine.account import LiveAccount
@@ -271,7 +272,10 @@ class Orchestrator:
             task.failures = 0
             task.update(attempt=1)
         if isinstance(ending, Done):
-            self._note_success(task, now)
+            looked_at = (
+                running.source.unasked_since if isinstance(running.source, Pokeable) else None
+            )
+            self._note_success(task, looked_at or now)
             for id in running.answers:
                 task.record.answers.pop(id, None)
         if running.halted_to and not isinstance(ending, Done):

@@ -114,6 +114,18 @@ def test_fifty_calls_a_day_bring_the_newest_first_and_then_the_rest(yuque, book,
     assert len([path for _, path in yuque.calls if "/docs/" in path]) == 60
 
 
+def test_a_sync_that_could_not_afford_to_ask_does_not_count_as_synced(yuque, book, computer):  # noqa: F811
+    home, times = computer(trial=True), []
+    for _ in range(5):
+        yuque.clock.advance(100)
+        yuque.calls.clear()
+        home.sync()
+        times.append(
+            (bool(yuque.calls), yuque.clock.now() - home.client.accounts()[0].synced_at < 50)
+        )
+    assert set(times) == {(True, True), (False, False)}
+
+
 def test_two_computers_converge(book, computer):
     red = '<span style="color: #DF2A3F">Red</span>'
     id = book.add_doc("Page", lake=lake("First", red, "Last"))

@@ -29,6 +29,7 @@ class Books:
     def __init__(self, api: Api, account: YuqueAccount) -> None:
         self._api, self._account, self._meter = api, account, api.meter
         self.people: dict[int, User] = {}
+        self.unasked_since: float | None = None
         self._lock = threading.Lock()
         self._teams: list[User] | None = None
         self._me: User | None = None
@@ -48,7 +49,9 @@ class Books:
             poked, self._poked = self._poked, set()
         self._pokes |= dict.fromkeys(poked, uuid.uuid4().hex)
         if self._books is None or not poked <= self._books.keys() or self._is_due(bool(poked)):
-            self._books = self._look()
+            self._books, self.unasked_since = self._look(), None
+        else:
+            self.unasked_since = self._looked_at
         self._pokes = {id: mark for id, mark in self._pokes.items() if id in self._books}
         return [
             Collection(

@@ -39,6 +39,10 @@ class YuqueSource:
     def collections(self) -> list[Collection]:
         return self._books.collections()
 
+    @property
+    def unasked_since(self) -> float | None:
+        return self._books.unasked_since
+
     def poke(self, collection_id: str) -> None:
         self._books.poke(collection_id)
 

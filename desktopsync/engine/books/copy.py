@@ -126,6 +126,8 @@ class BookCopy(FileCopy):
                         owned := store.item(item.collection, part.entry.id)
                     ):
                         attached.append((owned, part))
+            # One that was missing may have come both by itself and with its article.
+            attached = _once_each(attached)
             articles = [(item, self._linked(item, fetched)) for item, fetched in articles]
         self.put_in_place(source, [*attached, *articles])
         self._each_history(History.catch_up, {item.collection for item, _ in arrivals})
@@ -208,3 +210,11 @@ class BookCopy(FileCopy):
                     portable = self.links.to_service(item, Path(path).read_bytes())
                     self.links.to_disk(item, portable, alone=True)
             self.store.memos.put(_RELINK, bool(self._paused))
+
+
+def _once_each(arrivals: list[tuple[Item, Fetched]]) -> list[tuple[Item, Fetched]]:
+    last = {(item.collection, item.id): (item, fetched) for item, fetched in arrivals}
+    for item, fetched in arrivals:
+        if last[item.collection, item.id][1] is not fetched:
+            os.unlink(fetched.body.path)
+    return list(last.values())
