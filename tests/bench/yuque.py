@@ -205,9 +205,12 @@ def yuque_webhook():
         ended = time.perf_counter()
         rate = EVENTS_PER_S * BURST_S / (ended - started)
         show("burst: events accepted", rate, "/s", at_least=2000)
-        time.sleep(0.2)  # the last event may not be in the queue yet
-        eventually(lambda: not client.queue(), 120)
-        show("burst: at rest after", time.perf_counter() - ended, "s")
+
+        def missing():
+            return sum(not hooked.committed(*last) for last in marks.items())
+
+        while missing() and time.perf_counter() - ended < 30:
+            time.sleep(0.2)
+        show("burst: last commit after", time.perf_counter() - ended, "s")
         show("burst: calls", len(simulator.calls))
-        missed = sum(not hooked.committed(*last) for last in marks.items())
-        show("burst: documents whose last edit is in no commit", missed, at_most=0)
+        show("burst: documents whose last edit is in no commit", missing(), at_most=0)
