@@ -157,14 +157,56 @@ def test_an_edit_goes_up_with_the_services_addresses_and_merges(solo):
 
 
 def test_only_pages_and_the_folders_that_hold_them_are_sent(solo):
-    for path in "New/Page.md", "images/x.png", "node_modules/x/README.md", ".github/y.md":
+    for path in "New/Page.md", "images/x.png", "node_modules/x/README.md", ".git2/y.md", "own/z.md":
         (solo.top / path).parent.mkdir(parents=True)
         (solo.top / path).write_text("text")
+    (solo.top / ".gitignore").write_text("own/")
     (solo.top / "assets/0004/a (1).png").unlink()
     solo.two_way(deletions=True).sync()
     assert [change.file.title for change in solo.service.pushed] == ["New", "Page.md"]
     assert (solo.top / "assets/0004/a (1).png").exists()
     assert "New/Page.md" in git(solo, "ls-files")
+
+
+@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize("name_reused", [False, True])
+def test_a_renamed_page_stays_the_same_document(solo, edited, name_reused):
+    git(solo.two_way(deletions=True).sync(), "mv", "One.md", "Old.md")
+    if edited:
+        (solo.top / "Old.md").write_text((solo.top / "Old.md").read_text() + "more\n")
+    if name_reused:
+        (solo.top / "One.md").write_text("Something else")
+    pages = {node["title"]: id for id, node in solo.sync().service.nodes.items() if node["body"]}
+    assert (pages["Old.md"], len(pages)) == ("0004", 2 + name_reused)
+    assert solo.service.nodes["0004"]["body"] == LINKING + b"more\n" * edited
+
+
+def test_a_page_that_is_copied_and_then_saved_anew_stays_the_same_document(solo):
+    text = (path := solo.two_way().sync().top / "One.md").read_text()
+    (solo.top / "Copy.md").write_text(text)
+    (solo.top / "saving").write_text(text + "more\n")
+    (solo.top / "saving").rename(path)
+    assert solo.sync().service.nodes["0004"]["title"] == "One.md"
+
+
+def test_links_to_new_pages_arrive_as_addresses(solo):
+    solo.two_way().sync()
+    for name, target in ("A", "B"), ("B", "A"), ("Part/Two 二", "../A"):
+        (solo.top / f"{name}.md").write_text(f"[x]({target}.md)")
+    nodes = solo.sync().service.nodes
+    urls = {node["title"]: f"[x](https://host/{id})".encode() for id, node in nodes.items()}
+    bodies = {node["title"]: node["body"] for node in nodes.values()}
+    assert [bodies[f"{n}.md"] for n in ("A", "B", "Two 二")] == [urls[f"{n}.md"] for n in "BAA"]
+    assert (solo.conflicts, (solo.top / "A.md").read_text()) == ([], "[x](B.md)")
+
+
+def test_a_reset_of_the_branch_sends_nothing_without_a_yes(solo):
+    solo.two_way().service.set("0005", body=b"newer")
+    git(solo.sync(), "reset", "-q", "--hard", "HEAD~1")
+    assert not solo.sync().sync().service.pushed
+    assert (solo.resolve("remote").top / "Part/Two 二.md").read_text() == "newer"
+    (solo.sync().top / "Part/Two 二.md").write_text("an edit")
+    assert solo.sync().service.nodes["0005"]["body"] == b"an edit"
 
 
 def test_a_title_cannot_reach_into_the_repository(solo):

@@ -13,16 +13,18 @@ from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action
 from desktopsync.core.settings import Books
 from desktopsync.core.source import Source
-from desktopsync.engine.books.history import History
+from desktopsync.engine.books.history import REWOUND, History
+from desktopsync.engine.books.likeness import alike
 from desktopsync.engine.books.links import Links
 from desktopsync.engine.files.copy import FileCopy
 from desktopsync.engine.files.places import roots
 from desktopsync.engine.turn import Turn
+from desktopsync.engine.up.pairing import BY_CONTENT, BY_PLACE, BY_STAMP, Matcher
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.git import obstacle
-from desktopsync.state.rows import Item, Trouble
+from desktopsync.state.rows import NEW, Item, Trouble
 from desktopsync.state.store import Store
 
 _ROOTS, _RELINK, _GIT_TROUBLE = "roots", "relink", "git trouble"
@@ -33,6 +35,8 @@ _EDITED = ItemRejected(
 
 
 class BookCopy(FileCopy):
+    follows_files = True
+
     def __init__(self, folder: AccountFolder, service: str, store: Store, turn: Turn) -> None:
         super().__init__(folder, service, store, turn)
         self.links = Links(store, self.room)
@@ -68,7 +72,24 @@ class BookCopy(FileCopy):
     def takes(self, directory: str, name: str | None) -> bool:
         """A site that is built in the repository has Markdown files of its own."""
         foreign = any(part[0] == "." or part == "node_modules" for part in directory.split("/")[2:])
-        return super().takes(directory, name) and not foreign
+        if foreign or not super().takes(directory, name):
+            return False
+        home = self.layout.homes().get(root := "/".join(directory.split("/")[:2]))
+        if not (name and home and self.executor.exists(f"{root}/.git")):
+            return True
+        return not History(self, home.key, root).ignores(f"{directory}/{name}")
+
+    def matchers(self) -> list[Matcher]:
+        return [BY_STAMP, partial(alike, self), BY_PLACE, BY_CONTENT]
+
+    def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
+        at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
+        if self.sending:
+            touched = {i.collection for items in self.store.outgoing.touched(1000) for i in items}
+            self._each_history(History.notice_rewind, touched & {*self.selected})
+            if not touched - {NEW}:
+                self.store.memos.put(REWOUND, None)
+        return at_rest
 
     def may_delete(self, item: Item, is_folder: bool) -> bool:
         return not (item.owner or is_folder)  # Git, for one, deletes empty directories

@@ -18,6 +18,7 @@ from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
 
 RAW = ".yuque"
+REWOUND = "rewound books"
 _SERVICE = "Yuque", "yuque@desktopsync.invalid"
 """The author where the service does not say who it was."""
 
@@ -49,9 +50,23 @@ class History:
         # One article may take the name of another.
         taken = {new.path for _, new in pairs if new}
         revisions = [self._revision(id, group, taken) for id, group in changes.items()]
+        self.notice_rewind()
         self._repository.commit(sorted(revisions, key=lambda revision: revision.at))
         gone = [old for old, new in pairs if old and not new]
         articles.record(key, [new for _, new in pairs if new], gone)
+        self._copy.store.memos.put(f"tip {key}", self._repository.tip())
+
+    def notice_rewind(self) -> None:
+        """After a reset, files that look edited are only old."""
+        memos = self._copy.store.memos
+        tip: str | None = memos.get(f"tip {self._key}", str)
+        if tip and not self._repository.holds(tip):
+            with self._copy.store.transaction():
+                memos.put(REWOUND, sorted({self._key, *(memos.get(REWOUND, list[int]) or [])}))
+                memos.put(f"tip {self._key}", None)
+
+    def ignores(self, path: str) -> bool:
+        return self._repository.ignores(self._inside(path))
 
     def publish(self, books: Books) -> None:
         """Only what came from the service, so nothing else in the repository can slip out."""

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.markdown.links import relink
 from desktopsync.engine.files.room import Room
-from desktopsync.state.rows import Item
+from desktopsync.state.rows import NEW, Item
 from desktopsync.state.store import Store
 
 _NOT_IN_LINKS = re.compile(r"[\s%#?:()<>\[\]\\&\"']")
@@ -34,13 +34,23 @@ class Links:
             self._articles.save_links(item, links)
         return text.encode()
 
-    def to_service(self, item: Item, content: bytes) -> bytes:
-        """A link means what it did when we wrote it, wherever either file has moved since."""
+    def to_service(self, item: Item, content: bytes, unborn: list[Item] | None = None) -> bytes:
+        """A link means what it did when we wrote it, wherever either file has moved since.
+
+        One to a page that the service does not have yet leads nowhere if it is noted as `unborn`.
+        """
         known = self._articles.links(item)
 
         def change(destination: str) -> str:
             shown, sign, fragment = destination.partition("#")
-            return (known.get(shown) or self._url(item, shown) or shown) + sign + fragment
+            if shown in known or not (target := self._target(item, shown)):
+                return known.get(shown, shown) + sign + fragment
+            if target.version is not None:
+                return self._store.files.file(target.collection, target.id).url + sign + fragment
+            if unborn is None or target.collection != NEW or target.attempts:
+                return destination
+            unborn.append(target)
+            return "#"
 
         return relink(_text(content), change).encode()
 
@@ -54,13 +64,10 @@ class Links:
         path = posixpath.relpath(f"/{place}", f"/{here}")
         return _NOT_IN_LINKS.sub(lambda match: quote(match[0]), path)
 
-    def _url(self, item: Item, shown: str) -> str | None:
+    def _target(self, item: Item, shown: str) -> Item | None:
         if not shown or _ADDRESS.match(shown):
             return None
-        target = self._room.owner(posixpath.normpath(f"{item.directory}/{unquote(shown)}"))
-        if not target or target.version is None:
-            return None
-        return self._store.files.file(target.collection, target.id).url
+        return self._room.owner(posixpath.normpath(f"{item.directory}/{unquote(shown)}"))
 
 
 def _text(content: bytes) -> str:

@@ -2,12 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from desktopsync.core.change import Body
+from msgspec.structs import replace
+
+from desktopsync.core.change import Body, Pushed
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.plan import Send, Step
+from desktopsync.engine.books.history import REWOUND
 from desktopsync.engine.files.sender import FileSender
 from desktopsync.engine.up.sender import Job, NotYet
-from desktopsync.state.rows import Item
+from desktopsync.state.rows import NEW, Item
 
 if TYPE_CHECKING:
     from desktopsync.engine.books.copy import BookCopy
@@ -18,13 +21,30 @@ _LARGEST_ARTICLE = 20_000_000
 class BookSender(FileSender):
     _copy: "BookCopy"
 
+    def __init__(self, copy: "BookCopy") -> None:
+        super().__init__(copy)
+        self._unfinished: set[str] = set()
+        """New pages that went up without their links to other new pages."""
+
     def prepare(self, items: list[Item]) -> None:
         self._copy.look_for_obstacles()  # files that Git has just changed are nobody's edits
 
     def job(self, item: Item, send: Send, step: Step) -> Job | None:
         if not self._copy.enters(item.directory):
             raise NotYet
-        return super().job(item, send, step)
+        job = super().job(item, send, step)
+        if job and send is Send.UPDATE and item.id in self._unfinished:
+            return replace(job, harm=None)
+        rewound: list[int] = self._store.memos.get(REWOUND, list[int]) or []
+        return replace(job, suspect=True) if job and job.key in rewound else job
+
+    def _adopt(self, job: Job, pushed: Pushed) -> bool:
+        adopted = super()._adopt(job, pushed)
+        made = self._store.item(job.key, pushed.made or "")
+        if adopted and made and job.item.id in self._unfinished:
+            self._store.outgoing.set([made], digest=b"", edited=job.item.digest, sent=made.version)
+            self._unfinished.add(made.id)
+        return adopted
 
     def _content(self, item: Item, digest: bytes | None) -> Body:
         body = self._body(item, digest)
@@ -32,5 +52,10 @@ class BookSender(FileSender):
             return body
         if body.size > _LARGEST_ARTICLE:
             raise ItemRejected("A page may have 20 MB at most.", remedy="Split it.")
-        body.stand_in(self._copy.links.to_service(item, body.read()))
+        unborn: list[Item] = []
+        body.stand_in(self._copy.links.to_service(item, body.read(), unborn))
+        if unborn and item.collection != NEW:
+            raise NotYet
+        if unborn:  # new pages may link to each other, so they cannot wait
+            self._unfinished.add(item.id)
         return body

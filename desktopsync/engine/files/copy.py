@@ -29,6 +29,7 @@ from desktopsync.engine.files.scan import UNREAD, Scan, is_own, scan_names
 from desktopsync.engine.files.sender import FileSender
 from desktopsync.engine.files.tidy import cap_removed, tidy_directories
 from desktopsync.engine.turn import Turn
+from desktopsync.engine.up.pairing import BY_CONTENT, BY_PLACE, BY_STAMP, Matcher
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.mirror.folder import FILE_TOPS, NAMES_FILE, AccountFolder
@@ -41,6 +42,10 @@ _SETTLED_S = 2
 
 
 class FileCopy(Copy):
+    follows_files = False
+    """An item goes with its file when that is renamed and another takes its name. Otherwise it
+    stays with the name, as when an editor keeps the old file as a backup."""
+
     def __init__(self, folder: AccountFolder, service: str, store: Store, turn: Turn) -> None:
         super().__init__(folder, service, store, turn)
         self.top = FILE_TOPS[service]
@@ -121,6 +126,10 @@ class FileCopy(Copy):
     def enters(self, directory: str) -> bool:
         """Whether a scan looks there."""
         return True
+
+    def matchers(self) -> list[Matcher]:
+        """The surest first."""
+        return [BY_STAMP, BY_PLACE, BY_CONTENT]
 
     def may_delete(self, item: Item, is_folder: bool) -> bool:
         return True

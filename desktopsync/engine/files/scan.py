@@ -63,7 +63,7 @@ class Scan:
                     self._compare(directory, directory in present)
             copy.folder.marker()  # a disk that was just unplugged looks empty
             self._add_strays()
-            for newcomer, item in pairs(store):
+            for newcomer, item in pairs(store, copy.matchers()):
                 self._hand_over(newcomer, item)
             self._add_directories(present)
             cause = "The folder cannot be read. Check its permissions."
@@ -166,10 +166,21 @@ class Scan:
                 if self._copy.takes(directory, name):
                     self._strays.append((directory, name, stat))
             elif row[0] != stamp_of(stat) and (item := self._store.item(*row[1:])):
-                self._reread(item, stat)
+                if self._is_another(item, stat):
+                    self._outgoing.lose(item, self._started)
+                    self._strays.append((directory, name, stat))
+                else:
+                    self._reread(item, stat)
         for name, row in known.items():
             if not name.endswith("/") and (item := self._store.item(*row[1:])):
                 self._outgoing.lose(item, self._started)
+
+    def _is_another(self, item: Item, stat: os.stat_result) -> bool:
+        """Whether the file under its name may not be an edit of it."""
+        replaced = item.stamp and _inode(item.stamp) != str(stat.st_ino)
+        return bool(
+            replaced and self._copy.follows_files and item.collection != NEW and not item.owner
+        )
 
     def _files(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
         with suppress(FileNotFoundError), os.scandir(f"{self._copy.root}/{directory}") as entries:

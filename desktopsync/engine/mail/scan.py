@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from desktopsync.engine.copy import Copy
-from desktopsync.engine.up.pairing import pairs
+from desktopsync.engine.up.pairing import BY_CONTENT, pairs
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.state.rows import NEW
@@ -83,6 +83,6 @@ def _pair_newcomers(copy: Copy) -> None:
         if _stamp(copy, item.path) != item.stamp:  # no directory's time shows a write
             stamp, digest, plain = _read(copy, item.path)
             outgoing.change(item, stamp=stamp, digest=digest, edited=plain)
-    for newcomer, item in pairs(copy.store):
+    for newcomer, item in pairs(copy.store, [BY_CONTENT]):
         plain = newcomer.edited if item.collection == NEW else None
         outgoing.hand_over(newcomer, item, digest=newcomer.digest, edited=plain, moved=1)

@@ -53,6 +53,7 @@ class Brake:
         most: set[str | None] = {p for p in due if self._is_most(p, hit[p], still_there[p])}
         if len(self.jobs) == 1 and DRAFT in split_tags(self.jobs[0].item.tags or ""):
             most = set()  # a mail program deletes its one draft whenever it sends it
+        most |= {self.part(job) for job in self.jobs if job.suspect}
         most |= {None} if most else set()
         return (
             [job for job in self.jobs if self.part(job) not in most],

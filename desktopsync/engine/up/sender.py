@@ -39,6 +39,8 @@ class Job(Struct, frozen=True):
     harm: Harm | None = None
     directory: str | None = None
     """What a deletion thins out. None for an empty folder, which only follows its files."""
+    suspect: bool = False
+    """Its harm waits for a yes, however few there are."""
     after_downloads: bool = False
     """One of them may turn out to be this file."""
 

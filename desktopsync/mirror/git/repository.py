@@ -8,6 +8,7 @@ from pathlib import Path
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.git.history import record, require_no_obstacle
 from desktopsync.mirror.git.objects import Objects, id_of_blob
+from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.publish import check_name, publish
 from desktopsync.mirror.git.push import check_address, send
 from desktopsync.mirror.git.revision import BlobId, Revision
@@ -36,6 +37,21 @@ class Repository:
         require_no_obstacle(self._root)
         with self._writing() as (store, objects):
             return record(store, objects, revisions)
+
+    def tip(self) -> str:
+        with opened(self._root, self._disk) as store:
+            return store.tip(BRANCH).hex()
+
+    def holds(self, commit: str) -> bool:
+        """Whether our branch has this commit, and so has not been reset to before it."""
+        with opened(self._root, self._disk) as store:
+            tip = store.tip(BRANCH).hex()
+            known = tip and store.has(bytes.fromhex(commit))
+            return bool(known and (tip == commit or store.repo.descendant_of(tip, commit)))
+
+    def ignores(self, path: str) -> bool:
+        with opened(self._root, self._disk) as store:
+            return store.repo.path_is_ignored(path)
 
     def blob_id(self, content: bytes | Path) -> BlobId:
         """It is on the disk once this object's next `commit` or `publish` has returned."""
