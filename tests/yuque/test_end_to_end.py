@@ -165,3 +165,17 @@ def test_an_edit_waits_for_a_draft_and_then_joins_it(book, computer):
     assert (
         book.docs[id]["body"] == pages_in(home.book)["Page.md"] == "Opening\n\nMiddle\n\nClosing\n"
     )
+
+
+def test_a_new_folder_beside_a_page_of_its_name_goes_below_that_page(book, computer):
+    id = book.add_doc("Page", "text\n")
+    here = computer(two_way=True)
+    here.sync()
+    (here.book / "Page").mkdir()
+    here.sync()
+    here.sync(full=True)
+    here.write("Page/Child.md", "child\n")
+    here.sync()
+    here.sync()
+    assert [(n["title"], n["parent_uuid"]) for n in book.toc[1:]] == [("Child", book.node(id))]
+    assert set(pages_in(here.book)) == {"Page.md", "Page/Child.md"}

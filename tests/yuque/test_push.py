@@ -161,3 +161,55 @@ def test_only_a_new_local_image_holds_up_an_edit(writer):
     id = page(writer, markdown="![](old.png)\n")
     assert "new.png" in writer.push(Update(writer[id], Text("![](new.png)"))).error.message
     assert isinstance(writer.push(Update(writer[id], Text("![](old.png) `![](a.png)`"))), Pushed)
+
+
+PRIVATE = (
+    'First\n\n:::color3\nNote\n:::\n\n<font style="color:red">Red</font> words\n\n'
+    '<a name="abc"></a>\n## Head\n\n'
+    "[此处为语雀卡片，点击链接查看](https://www.yuque.com/docs/1#abc)\n\n"
+    '<details class="lake-collapse"><summary>S</summary><p>in</p></details>\n\nLast\n'
+)
+FRONT_MATTER = "---\ntags: x\n---\n\n"
+CONFLICT = "<<<<<<< ours\nOne\n=======\nTwo\n>>>>>>> theirs\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("First", FRONT_MATTER + "Opening"), ("\nLast\n", ""), (" words\n", " words\n\nNew\n")],
+)
+def test_an_edit_of_markdown_keeps_the_private_markup_of_other_blocks(writer, old, new):
+    id = page(writer, markdown=PRIVATE)
+    writer.push(edited(writer, id, old, new))
+    assert writer.book.docs[id]["body"] == PRIVATE.replace(old, new)
+
+
+@pytest.mark.parametrize("word", ["Note", "words", "Head"])
+def test_an_edit_of_a_block_with_private_markup_is_refused(writer, word):
+    id = page(writer, markdown=PRIVATE)
+    assert word in writer.push(edited(writer, id, word, "Other")).error.message
+    assert writes(writer) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [(CONFLICT, "conflict markers"), ("[a](a.pdf)", "a.pdf"), ("[a](yuque:1/raw)", "raw source")],
+)
+def test_conflict_markers_and_local_links_are_never_sent(writer, text, reason):
+    for content in ({"markdown": "One\n"}, {"lake": lake("One")}):
+        id = page(writer, **content)
+        assert reason in writer.push(Update(writer[id], Text(text))).error.message
+    with pytest.raises(ItemRejected, match=reason):
+        writer.source.check(writer.collection, Create(KEY, Text(text), File("New.md")))
+    assert writes(writer) == []
+
+
+def test_markers_in_code_and_what_yuque_had_already_hold_up_no_edit(writer):
+    id = page(writer, markdown=(had := f"[a](a.pdf)\n\n{CONFLICT}"))
+    writer.push(Update(writer[id], Text(text := f"{had}\n```\n{CONFLICT}```\n")))
+    assert writer.book.docs[id]["body"] == text
+
+
+def test_front_matter_is_refused_for_rich_text(writer):
+    id = page(writer, lake=lake("One"))
+    change = edited(writer, id, "One", FRONT_MATTER + "One")
+    assert "front matter" in writer.push(change).error.message

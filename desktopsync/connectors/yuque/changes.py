@@ -30,6 +30,8 @@ class _Seen(Struct, frozen=True):
     toc: list[Node] = []
     unsure: list[str] = []
     """Documents that the budget has not yet allowed a look at."""
+    opened: list[str] = []
+    """Nodes of documents whose folder was made here, and has nothing in it yet."""
 
 
 class Changes:
@@ -47,9 +49,11 @@ class Changes:
         made = set(self._made.get(book, ()))
         address = self._books.address(book)
         before = Contents(address, old.toc)
-        self._last[book] = new = self._read(book, old, made, afresh=cursor is None)
+        new = self._read(book, old, made, afresh=cursor is None)
         self._made.get(book, set()).difference_update(made)
         contents = Contents(address, new.toc)
+        childless = {node.uuid for node in contents.of_doc.values()} - contents.parents
+        self._last[book] = new = replace(new, opened=sorted(childless & {*old.opened, *made}))
         versions = {id: note.version for id, note in old.notes.items()}
         news = {id for id, note in new.notes.items() if versions.get(id) != note.version}
         if cursor is None or len(news) > _MOST_NEWS:
@@ -57,10 +61,10 @@ class Changes:
         # All of them, since a push may have left the engine with another view than the cursor's.
         entries = [
             *OWN_FOLDERS,
-            *contents.folders(new.notes),
+            *contents.folders(new.notes, new.opened),
             *(contents.document(id, n, backlog=id not in news) for id, n in new.notes.items()),
         ]
-        had = {*old.notes, *made, *(folder.id for folder in before.folders(old.notes))}
+        had = {*old.notes, *made, *(folder.id for folder in before.folders(old.notes, old.opened))}
         return Page(
             cursor=msgspec.json.encode(new).decode(),
             part=Part.WHOLE if cursor is None else Part.DELTA,

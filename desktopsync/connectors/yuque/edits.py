@@ -7,9 +7,10 @@ from typing import Any
 from desktopsync.connectors.yuque.api import Api, read, together
 from desktopsync.connectors.yuque.bodies import Data
 from desktopsync.connectors.yuque.patch import patch_lake
+from desktopsync.connectors.yuque.patch.body import patch_body
 from desktopsync.connectors.yuque.render import render
 from desktopsync.connectors.yuque.replies import Doc, Version, seconds
-from desktopsync.connectors.yuque.rules import check_images
+from desktopsync.connectors.yuque.rules import check_links, check_page
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.markdown.blocks import same_meaning
 from desktopsync.core.markdown.merge import merge_markdown
@@ -29,7 +30,7 @@ class Edit:
         shown = self._markdown(base)
         if same_meaning(shown, edited):
             return base
-        check_images(edited, shown)
+        check_page(edited, shown)
         fields, doc = self._fields(base, edited), read(base, Doc)
         self._api.meter.check(calls=_CALLS)  # no write that could not be followed up
         merges = 0
@@ -94,7 +95,10 @@ class Edit:
 
     def _fields(self, data: Data, edited: str) -> dict[str, Any]:
         if data.get("format") == "markdown":
-            return {"format": "markdown", "body": edited}
+            held = data.get("body") or ""
+            body = patch_body(held, edited, lambda text: self._markdown(data | {"body": text}))
+            check_links(body, held)
+            return {"format": "markdown", "body": body}
         if data.get("format") == "lake" and isinstance(lake := data.get("body_lake"), str) and lake:
             return {"format": "lake", "body": patch_lake(lake, edited, self._api.host, data["id"])}
         raise ItemRejected(

@@ -118,11 +118,11 @@ class Contents:
     def document(self, id: str, note: Note, *, backlog: bool = False) -> Entry:
         return document(self._address, id, note, self.parent(self.of_doc.get(id)), backlog=backlog)
 
-    def folders(self, notes: dict[str, Note]) -> list[Entry]:
+    def folders(self, notes: dict[str, Note], opened: list[str]) -> list[Entry]:
         return [
             self.folder(node, notes.get(node.doc))
             for node in self.nodes.values()
-            if node.type == "TITLE" or node.uuid in self.parents
+            if node.type == "TITLE" or node.uuid in self.parents or node.uuid in opened
         ]
 
     def folder(self, node: Node, note: Note | None = None) -> Entry:

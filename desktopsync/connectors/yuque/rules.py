@@ -1,13 +1,17 @@
 """The changes that Yuque cannot take, as far as that is plain without asking it."""
 
 import re
+from collections import Counter
 
 from desktopsync.connectors.yuque.entries import ASSETS, RAW, facts_of
 from desktopsync.core.change import Body, Change, Create, Discard, Relocate, Update
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.markdown.links import destinations
 from desktopsync.core.model import Collection, Entry, File
 
 _ON_THE_WEB = re.compile(r"https?:|//", re.IGNORECASE)
+_ABSOLUTE = re.compile(r"#|//|(?!yuque:|file:|data:)[a-z][a-z0-9+.-]+:", re.IGNORECASE)
+_MARKERS = ("<<<<<<< ", ">>>>>>> ")
 _IMAGE_TAG = re.compile(r"""<img\s[^>]*?\bsrc\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
 
 
@@ -16,7 +20,8 @@ def check(collection: Collection, change: Change) -> None:
         case Create(file=File() as file, body=body):
             _check_place(file)
             if body:
-                check_images(text_of(body))
+                check_page(text := text_of(body))
+                check_links(text)
         case Update(entry=entry, body=body):
             _check_owner(entry)
             if facts_of(entry).kind != "page":
@@ -50,13 +55,39 @@ def decoded(content: bytes) -> str:
         raise ItemRejected("The file is not UTF-8 text.", remedy="Save it as UTF-8.") from None
 
 
-def check_images(text: str, before: str = "") -> None:
-    """An image that was broken on Yuque already holds up no edit."""
+def check_page(text: str, before: str = "") -> None:
+    """What was broken on Yuque already holds up no edit."""
+    if len(found := _markers(text)) > 1 and len(found - _markers(before)) > 1:
+        raise ItemRejected(
+            "The page has Git's conflict markers.",
+            remedy="Keep the text you want, and take out the <<<<<<<, ======= and >>>>>>> lines.",
+        )
     if (new := _local_images(text)) and (new := new - _local_images(before)):
         raise ItemRejected(
             f"The page shows {min(new)[:100]}, and Yuque lets no program upload an image.",
             remedy="Take the image out and add it in a browser, or give it a web address.",
         )
+
+
+def check_links(text: str, before: str = "") -> None:
+    from desktopsync.connectors.yuque.patch.refusals import no_upload
+
+    if new := set(filter(is_local, destinations(text))).difference(destinations(before)):
+        raise no_upload(min(new))
+
+
+def is_local(destination: str) -> bool:
+    return bool(destination) and not _ABSOLUTE.match(destination)
+
+
+def _markers(text: str) -> Counter[str]:
+    from desktopsync.core.markdown.syntax import PARSER, clean
+
+    lines = dict(enumerate(clean(text).split("\n")))
+    for block in PARSER.parse(clean(text)):
+        if block.map and block.type in ("fence", "code_block"):
+            lines |= dict.fromkeys(range(*block.map), "")
+    return Counter(mark for line in lines.values() for mark in _MARKERS if line.startswith(mark))
 
 
 def _local_images(text: str) -> set[str]:

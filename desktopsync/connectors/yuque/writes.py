@@ -101,11 +101,19 @@ class Writes:
 
     def _make_group(self, book: str, change: Create, file: File) -> Pushed:
         def groups(contents: Contents) -> list[Node]:
-            alike = (n for n in contents.nodes.values() if n.type == "TITLE")
+            return [node for node in named(contents) if node.type == "TITLE"]
+
+        def named(contents: Contents) -> list[Node]:
+            alike = contents.nodes.values()
             return [n for n in alike if (n.title, contents.parent(n)) == (file.title, file.parent)]
 
-        found = groups(contents := self._contents(book)) if change.again else []
-        if not (made := found):
+        contents = self._contents(book)
+        found = groups(contents) if change.again else []
+        # Beside a document of its name, the folder is that document's own.
+        namesakes = [node for node in named(contents) if node.doc]
+        if not change.again:  # one with children has a folder already
+            namesakes = [node for node in namesakes if node.uuid not in contents.parents]
+        if not (made := found or namesakes[:1]):
             contents = self._append(book, file.parent, type="TITLE", title=file.title)
             if not (made := groups(contents)):
                 raise Transient("Yuque did not add the group to the table of contents.")

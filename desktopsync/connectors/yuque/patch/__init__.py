@@ -1,7 +1,9 @@
 """An edit of a page, made to its lake. docs/yuque-editing.md says which edits can be."""
 
+import re
 from contextlib import suppress
 
+from desktopsync.connectors.yuque.patch import refusals
 from desktopsync.connectors.yuque.patch.blocks import Patcher
 from desktopsync.connectors.yuque.patch.checks import check_meaning, check_nothing_lost
 from desktopsync.connectors.yuque.patch.writer import Writer
@@ -13,6 +15,7 @@ from desktopsync.core.markdown.blocks import content
 __all__ = ["patch_lake"]
 
 _EMPTY = '<!doctype lake><meta name="doc-version" content="1" />'
+_FRONT_MATTER = re.compile(r"--- *\n(?:#.*\n)*+[^\n:]+:(?: .*)?\n(?:.*\n)*?(?:---|\.\.\.) *$", re.M)
 
 
 def patch_lake(lake: str, edited: str, host: str, doc_id: int) -> str:
@@ -22,6 +25,8 @@ def patch_lake(lake: str, edited: str, host: str, doc_id: int) -> str:
     """
     limits.check(len(edited), limits.MARKDOWN_CHARACTERS, "characters")
     limits.check(edited.count("["), limits.BRACKETS, "square brackets")
+    if _FRONT_MATTER.match(edited):
+        raise refusals.front_matter()
     lake = lake or _EMPTY
     old, blocks = lake_blocks(lake, host, doc_id), content(edited)
     page = Page(host.rstrip("/"), doc_id)

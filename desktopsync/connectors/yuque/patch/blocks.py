@@ -38,7 +38,7 @@ class Patcher:
     def patch(self, lake: str, edited: Sequence[Block]) -> str:
         old = convert(lake, self.writer.page())
         shown = [lists.gathered(content(block.markdown)) if block.markdown else [] for block in old]
-        parts = _parts(shown, lists.gathered(edited))
+        parts = parts_of(shown, lists.gathered(edited))
         fixed = in_place([part.origin for part in parts])
         # What shows nothing stays where it is, and the document's own head stays first.
         done = next((index for index, blocks in enumerate(shown) if blocks), len(old))
@@ -147,7 +147,7 @@ def _code(node: Node, title: list[Block], old: Block, new: Block) -> str | None:
     return markup.card(node.attrs, data)
 
 
-def _parts(shown: list[list[Block]], new: list[Block]) -> list[_Part]:
+def parts_of(shown: list[list[Block]], new: list[Block]) -> list[_Part]:
     """A lake block may show as several. It then gets all from the first of them to the last."""
     old: list[Block] = []
     owners: list[int] = []

@@ -19,7 +19,19 @@ def not_writable(markdown: str) -> ItemRejected:
     )
 
 
+def front_matter() -> ItemRejected:
+    return ItemRejected(
+        "The page starts with front matter, which Yuque would show as a rule and a heading.",
+        remedy="Take out the two “---” lines at the top, and all between them.",
+    )
+
+
 def no_upload(address: str) -> ItemRejected:
+    if address.startswith("yuque:"):
+        return ItemRejected(
+            "The page has a new link to a raw source or CSV file, which only this copy has.",
+            remedy="Take the link out. To copy what it stands for, copy the document in Yuque.",
+        )
     return ItemRejected(
         f"{_quote(address)} is a file that Yuque does not have, and Yuque's API takes no uploads.",
         remedy="Add the image or file in Yuque, or link to an address on the web.",

@@ -12,6 +12,7 @@ from desktopsync.connectors.yuque.patch import lists, markup, refusals
 from desktopsync.connectors.yuque.render import cards, syntax
 from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.connectors.yuque.render.tree import HEADINGS, parse
+from desktopsync.connectors.yuque.rules import is_local
 from desktopsync.core.markdown.blocks import Block
 from desktopsync.core.markdown.runs import Run
 
@@ -20,8 +21,6 @@ DIAGRAMS |= {"dot": "graphviz", "graphviz": "graphviz", "flowchart": "flowchart"
 """Yuque's name for each, by the language of a fence."""
 CALLOUTS = {"NOTE": "info", "TIP": "tips", "WARNING": "warning", "CAUTION": "danger"}
 TABLE_WIDTH = 750
-
-_ABSOLUTE = re.compile(r"#|//|(?!yuque:|file:|data:)[a-z][a-z0-9+.-]+:", re.I)
 
 
 def heading_slugs(lake: str) -> dict[str, str]:
@@ -130,7 +129,7 @@ class Writer:
         return markup.tag("a", {"href": self._address(destination)})
 
     def _address(self, destination: str) -> str:
-        if destination and not _ABSOLUTE.match(destination):
+        if is_local(destination):
             raise refusals.no_upload(destination)
         if destination.startswith("#"):
             return "#" + self._anchors.get(unquote(destination[1:]), destination[1:])
