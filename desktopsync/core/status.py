@@ -62,6 +62,14 @@ class ServiceStatus(Struct, frozen=True):
     not_copied: int = 0
 
 
+class Verification(Struct, frozen=True):
+    """The last `verify` of a source, or those of an account summed up, with the oldest time."""
+
+    at: float
+    intact: int
+    faults: int
+
+
 class AccountStatus(Struct, frozen=True, kw_only=True):
     name: str
     kind: str
@@ -81,6 +89,7 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     conflicts_waiting: int = 0
     conflicts_settled: int = 0
     """Those that the person has not dismissed."""
+    verified: Verification | None = None
     total_synced: int = 0
     total_failed: int = 0
     error: Fault | None = None
@@ -93,6 +102,32 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     """Below 1 while requests are slowed because the service is struggling."""
 
 
+class Errand(Struct, frozen=True):
+    """What a task does instead of a sync."""
+
+    kind: Literal["verify", "import", "restore"]
+    origin: str = ""
+    """A whole path: what to import, or the folder of the copy to restore, or one removed file."""
+    dry_run: bool = False
+
+
+class Finding(Struct, frozen=True):
+    label: str
+    path: str
+    detail: str = ""
+
+
+class Report(Struct, frozen=True):
+    counts: dict[str, int]
+    """By a label that reads well after a number, such as "intact" or "skipped as empty"."""
+    findings: list[Finding]
+    """The first few."""
+    file: str
+    """Has every finding, as lines of JSON, until the source's next errand of this kind."""
+    faults: int = 0
+    """How many of the counted need the person's attention."""
+
+
 class TaskStatus(Struct, frozen=True, kw_only=True):
     id: int
     account: str
@@ -100,6 +135,9 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     mode: Mode
     collection: str | None = None
     """Set if the task covers this collection alone."""
+    errand: Errand | None = None
+    report: Report | None = None
+    """Of an errand that has completed."""
     priority: Priority
     state: State
     phase: Phase | None = None

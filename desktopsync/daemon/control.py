@@ -63,7 +63,7 @@ def methods(
     served: list[Callable[..., Any]] = [
         *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
         *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
-        *(conflicts, engine.resolve, engine.dismiss, engine.preview),
+        *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.pause_task, engine.resume_task, engine.cancel_task),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
     ]

@@ -10,7 +10,7 @@ from desktopsync.auth.secret import Secret
 from desktopsync.connectors.registry import meter_for
 from desktopsync.core.settings import Account
 from desktopsync.core.source import Source
-from desktopsync.core.status import Fault, Keep
+from desktopsync.core.status import Fault, Keep, Verification
 from desktopsync.engine.parts import Parts
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
@@ -27,6 +27,7 @@ class SourceRecord(Struct):
     total_failed: int = 0
     error: Fault | None = None
     error_at: float = 0.0
+    verified: Verification | None = None
     conflicts_waiting: int = 0
     conflicts_settled: int = 0
     answers: dict[str, Keep] = {}

@@ -20,6 +20,7 @@ from desktopsync.core.status import (
     Stats,
     TaskStatus,
     Update,
+    Verification,
 )
 from desktopsync.core.tasks import Priority, State
 from desktopsync.engine.account import LiveAccount
@@ -225,6 +226,7 @@ class Board:
             two_way=tuple(filter(config.sending, config.services)),
             conflicts_waiting=sum(record.conflicts_waiting for record in records),
             conflicts_settled=sum(record.conflicts_settled for record in records),
+            verified=_summed([record.verified for record in working]),
             total_synced=sum(record.total_synced for record in records),
             total_failed=sum(record.total_failed for record in records),
             error=error,
@@ -287,3 +289,11 @@ class Board:
                 journal.add_history(task.status, self._parts.settings().sync.history_size)
             task.account.save()
             self.save_totals()
+
+
+def _summed(each: list[Verification | None]) -> Verification | None:
+    """None unless every source has one."""
+    if not (done := list(filter(None, each))) or len(done) < len(each):
+        return None
+    intact, faults = sum(v.intact for v in done), sum(v.faults for v in done)
+    return Verification(min(v.at for v in done), intact, faults)

@@ -103,6 +103,18 @@ class Copy(ABC):
     @abstractmethod
     def sender(self) -> "Sender": ...
 
+    def whereabouts(self, item: Item) -> str:
+        """Its file, or what best stands for one that it lacks."""
+        return item.shown
+
+    def is_own_work(self, item: Item, digest: bytes | None) -> bool:
+        """Whether a file with this digest is the person's edit, which no repair may undo."""
+        return False
+
+    @abstractmethod
+    def set_aside(self, items: list[Item]) -> None:
+        """Move damaged files to Removed/, so that they are downloaded again."""
+
     def complaints(self) -> list[Trouble]:
         """Local problems that are no item's."""
         return []
@@ -179,7 +191,10 @@ class Copy(ABC):
             return min(max(0, int(os.stat(f"{self.root}/{path}").st_mtime)), _LATEST_TIME)
         return 0
 
-    def replace_derived(self, path: str, lines: Iterator[bytes]) -> None:
+    def write_file(self, whole_path: str, lines: Iterator[bytes]) -> None:
         chunks = iter(lambda: b"".join(islice(lines, 1000)), b"")
-        self.disk.replace(f"{self.root}/{path}", self.staging.new_path(), chunks)
+        self.disk.replace(whole_path, self.staging.new_path(), chunks)
+
+    def replace_derived(self, path: str, lines: Iterator[bytes]) -> None:
+        self.write_file(f"{self.root}/{path}", lines)
         self.store.set_stale(False)

@@ -10,7 +10,7 @@ from desktopsync.core.errors import (
 )
 from desktopsync.core.settings import Account, Sending
 from desktopsync.core.source import Pokeable
-from desktopsync.core.status import Conflict, Fault, Keep, Preview, TaskStatus
+from desktopsync.core.status import Conflict, Errand, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.board import Board
@@ -75,6 +75,21 @@ class Engine:
             ]
             self.board.announce()
             return statuses
+
+    def verify(self, name: str | None = None) -> list[TaskStatus]:
+        with self._lock:
+            return [
+                self.run_errand(account.name, service, Errand("verify"))
+                for account in self._chosen(name, None)
+                for service in account.config.services
+            ]
+
+    def run_errand(self, name: str, service: str, errand: Errand) -> TaskStatus:
+        with self._lock:
+            account = self._enabled(name)
+            return self._orchestrator.request(
+                account, service, Priority.MANUAL, errand=errand
+            ).status
 
     def poke(self, name: str, collection_id: str) -> None:
         """The service says that this collection has changed."""
@@ -164,6 +179,8 @@ class Engine:
         with self._lock:
             tasks = [*(task.status for task in self.board.tasks.values()), *self.board.history]
             for task in tasks:
+                if str(task.id) == id and task.errand:
+                    return self.run_errand(task.account, task.service, task.errand)
                 if str(task.id) == id:
                     full = task.mode is Mode.FULL and task.state.finished
                     return self._now(task.account, task.service, full, task.collection)

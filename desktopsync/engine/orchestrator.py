@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from desktopsync.core.errors import NeedsLogin, SyncError
+from msgspec.structs import replace
+
+from desktopsync.core.errors import BadInput, NeedsLogin, SyncError
 from desktopsync.core.source import Pokeable
-from desktopsync.core.status import TaskStatus
+from desktopsync.core.status import Errand, Report, TaskStatus, Verification
 from desktopsync.core.tasks import Mode, Phase, Priority, State
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.board import Board
@@ -60,15 +62,18 @@ class Orchestrator:
         *,
         full: bool = False,
         collection: str | None = None,
+        errand: Errand | None = None,
     ) -> Task:
         """Queue a task, or merge the request into the one that is there for the same work."""
         for task in self._board.tasks_of(account):
             running = self._slice_of(task)
             ending = running and running.halted_to is State.CANCELLED
-            if (task.service, task.status.collection) == (service, collection) and not ending:
+            work = task.service, task.status.collection, task.status.errand
+            if work == (service, collection, errand) and not ending:
                 break
         else:
             task = self._create(account, service, priority, collection)
+            task.update(errand=errand)
         urgent = priority.level >= Priority.HIGH.level
         # News for a long download has it look again, but does not put it ahead of all others.
         long = priority is Priority.HIGH and task.status.total > task.status.done
@@ -79,7 +84,7 @@ class Orchestrator:
             task.update(mode=Mode.FULL)
         task.want_full |= full
         task.want_retry |= priority is Priority.MANUAL
-        task.look_again |= urgent or full or task.state is not State.RUNNING
+        task.look_again |= not errand and (urgent or full or task.state is not State.RUNNING)
         if priority is Priority.MANUAL:
             task.failures = 0
             task.update(attempt=1, error=None)
@@ -271,7 +276,9 @@ class Orchestrator:
         if running.progressed or running.work.progressed:
             task.failures = 0
             task.update(attempt=1)
-        if isinstance(ending, Done):
+        if isinstance(ending, Done) and ending.report:
+            self._note_report(task, ending.report, now)
+        elif isinstance(ending, Done):
             looked_at = (
                 running.source.unasked_since if isinstance(running.source, Pokeable) else None
             )
@@ -282,6 +289,7 @@ class Orchestrator:
             reaction = Reaction(running.halted_to)
         elif (
             task.look_again
+            and not task.status.errand
             and isinstance(ending, Done)
             and running.halted_to is not State.CANCELLED
         ):
@@ -291,8 +299,12 @@ class Orchestrator:
             reaction = react(
                 ending, failures=task.failures, attempt=attempt, now=now, settings=settings
             )
+        if task.status.errand and isinstance(ending, BadInput):  # the account is not at fault
+            reaction = replace(reaction, alarming=False)
         if isinstance(ending, NeedsLogin):
             task.account.forget_login()
+        if isinstance(ending, Done) and ending.then_sync:  # first, so that no client misses it
+            self.request(task.account, task.service, Priority.MANUAL)
         self._follow(task, reaction, now)
         if not self._stays_connected(running, ending, reaction):
             running.hang_up()
@@ -329,6 +341,11 @@ class Orchestrator:
             self._queue.add_later(task, wake_at)
         if not task.state.finished:
             self.apply_pause(task)
+
+    def _note_report(self, task: Task, report: Report, now: float) -> None:
+        task.update(report=report)
+        if task.status.errand and task.status.errand.kind == "verify":
+            task.record.verified = Verification(now, report.counts.get("intact", 0), report.faults)
 
     def _note_success(self, task: Task, now: float) -> None:
         record = task.record

@@ -107,8 +107,9 @@ class Slice:
                 total=was.total + done if left is None else was.done + done + left,
                 downloaded_bytes=was.downloaded_bytes + downloaded_bytes,
             )
-            task.record.total_synced += done
-            totals.items_synced += done
+            if not was.errand:
+                task.record.total_synced += done
+                totals.items_synced += done
             totals.downloaded_bytes += downloaded_bytes
             if items is not None:
                 task.record.items = items
@@ -171,6 +172,6 @@ class Slice:
 
 
 def _finish_at(task: TaskStatus, left: int, now: float, not_before: float) -> float | None:
-    if not left or not task.downloaded_bytes:
+    if not left or not (task.downloaded_bytes or (task.errand and task.done)):
         return None
     return max(not_before, now + left * task.busy_s / max(1, task.done))

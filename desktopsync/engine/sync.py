@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from desktopsync.core.errors import DiskError, SyncError, Throttled, Transient
 from desktopsync.core.source import Source
+from desktopsync.core.status import Report
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.download import Download
@@ -38,6 +39,10 @@ _UNKNOWN = "It is chosen for syncing, but the service has no such folder. Choose
 
 class Done(Struct, frozen=True):
     """Everything was listed, and all but the reported problems are stored."""
+
+    report: Report | None = None
+    then_sync: bool = False
+    """Like `report`, for errands."""
 
 
 class GaveWay(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """A request to sync one source, from when it is queued until it is finished."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,6 +9,9 @@ from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import MOVES, State
 from desktopsync.engine.account import LiveAccount, SourceRecord
 from desktopsync.engine.sync import Pass
+
+if TYPE_CHECKING:
+    from desktopsync.engine.errands.base import Work
 
 
 class SavedTask(Struct, frozen=True):
@@ -21,7 +24,7 @@ class Task:
     def __init__(self, account: LiveAccount, status: TaskStatus) -> None:
         self.account, self.status = account, status
         self.id, self.service = status.id, status.service
-        self.work: Pass | None = None
+        self.work: Pass | Work | None = None
         self.paused = False
         """By itself, rather than with its account or with everything."""
         self.dormant = False
@@ -31,9 +34,13 @@ class Task:
         self.look_again = self.want_full = self.want_retry = self.eager = False
         """What was asked for since the last slice began. `eager` opens the reserved slot."""
 
-    def begin_slice(self) -> Pass:
+    def begin_slice(self) -> "Pass | Work":
+        if not self.work and (errand := self.status.errand):
+            from desktopsync.engine.errands.kinds import work_for
+
+            self.work = work_for(f"{self.id} {self.status.queued_at}", self.service, errand)
         self.work = self.work or Pass(self.service, self.status.collection)
-        if self.look_again or self.want_full:
+        if isinstance(self.work, Pass) and (self.look_again or self.want_full):
             self.work.refresh(full=self.want_full, retry=self.want_retry)
         self.look_again = self.want_full = self.want_retry = self.eager = False
         return self.work

@@ -156,6 +156,10 @@ class Client:
             list[TaskStatus], "sync", name=name, full=full, collection=collection, priority=priority
         )
 
+    def verify(self, name: str | None = None) -> list[TaskStatus]:
+        """Queue a check of each source. Each task ends with a report, and queues any repair."""
+        return self._ask(list[TaskStatus], "verify", name=name)
+
     def pause(self, name: str | None = None) -> None:
         """Pause one account, or everything, until `resume`, across restarts."""
         self._tell("pause", name=name)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from desktopsync.state.articles import Articles
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.files import Files
+from desktopsync.state.ledger import Ledger
 from desktopsync.state.local import LocalView
 from desktopsync.state.memos import Memos
 from desktopsync.state.outgoing import GONE, Outgoing
@@ -35,6 +36,7 @@ _ABSENT = "FROM items INDEXED BY absent WHERE version IS NULL"
 _VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL)"
 _VANISHED += f" AND lost_at IS NULL AND held IS NOT '{GONE}'"
 _FAILING = "FROM items INDEXED BY failing WHERE attempts > 0 AND (touched OR NOT parked)"
+_AFTER = f"FROM items WHERE (collection, id) > (?, ?) AND collection != {NEW}"
 _SCHEMA = "SELECT sql FROM sqlite_schema ORDER BY name"
 _DROP = "DELETE FROM items WHERE collection = ? AND id = ?"
 
@@ -98,6 +100,15 @@ class Store:
     def item(self, collection: int, id: str) -> Item | None:
         found = self._items("FROM items WHERE collection = ? AND id = ?", collection, id)
         return found[0] if found else None
+
+    def items_after(self, last: tuple[int, str], size: int) -> list[Item]:
+        return self._items(f"{_AFTER} ORDER BY collection, id LIMIT ?", *last, size)
+
+    def count_after(self, last: tuple[int, str]) -> int:
+        return int(self._db.execute(f"SELECT count(*) {_AFTER}", last).get)
+
+    def ledger(self, run: str) -> Ledger:
+        return Ledger(self._db, self.memos, run)
 
     # Outstanding work
 

@@ -1,6 +1,9 @@
 """Runs passes over one source with no orchestrator."""
 
+import uuid
+
 from desktopsync.core.settings import ImapAccount, Sending, Settings, Sync
+from desktopsync.engine.errands.kinds import work_for
 from desktopsync.engine.preview import rehearse
 from desktopsync.engine.survey import Survey
 from desktopsync.engine.sync import Done, ItemsDue, Pass
@@ -33,6 +36,15 @@ class Solo:
                 case ItemsDue(when):
                     self.clock.advance(when - self.clock.now())
         raise AssertionError("the pass never ends")
+
+    def errand(self, errand, restarting=False):
+        run = uuid.uuid4().hex
+        work = work_for(run, self.name, errand)
+        for _ in range(1000):
+            if isinstance(result := work.run_slice(self.folder, self.service, self), Done):
+                return result
+            work = work_for(run, self.name, errand) if restarting else work
+        raise AssertionError("the errand never ends")
 
     def two_way(self, **sending):
         self.sending = Sending(**sending)

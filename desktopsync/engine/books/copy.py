@@ -91,6 +91,9 @@ class BookCopy(FileCopy):
                 self.store.memos.put(REWOUND, None)
         return at_rest
 
+    def is_own_work(self, item: Item, digest: bytes | None) -> bool:
+        return self._was_written_to(item, digest)
+
     def may_delete(self, item: Item, is_folder: bool) -> bool:
         return not (item.owner or is_folder)  # Git, for one, deletes empty directories
 

@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 import msgspec
@@ -103,6 +104,23 @@ class FileCopy(Copy):
 
     def sender(self) -> Sender:
         return FileSender(self)
+
+    def is_own_work(self, item: Item, digest: bytes | None) -> bool:
+        return self.sending is not None and self._was_written_to(item, digest)
+
+    def _was_written_to(self, item: Item, digest: bytes | None) -> bool:
+        """Damage changes neither a file's size nor its time."""
+        if digest in (None, item.digest):
+            return False
+        with suppress(OSError):
+            return (
+                digest == item.edited
+                or stamp_of(os.lstat(f"{self.root}/{item.path}")) != item.stamp
+            )
+        return False
+
+    def set_aside(self, items: list[Item]) -> None:
+        self.room.retire([], [replace(self.retirement(item), precious=True) for item in items])
 
     def complaints(self) -> list[Trouble]:
         return self.store.memos.get(UNREAD, list[Trouble]) or []

@@ -59,6 +59,12 @@ class MailCopy(Copy):
 
         return MailSender(self)
 
+    def whereabouts(self, item: Item) -> str:
+        return item.path if item.name else f"{self.home(item)}/{item.id}"
+
+    def set_aside(self, items: list[Item]) -> None:
+        self.rename([], items)
+
     def complaints(self) -> list[Trouble]:
         return list(filter(None, [Labels(self).take_edits()]))
 

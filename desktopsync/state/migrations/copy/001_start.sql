@@ -192,3 +192,13 @@ CREATE TABLE harm (
 ) WITHOUT ROWID;
 
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+
+-- What unfinished errands have found. A row with no path only counts.
+CREATE TABLE findings (
+    run    TEXT NOT NULL,
+    label  TEXT NOT NULL,
+    path   TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (run, label, path, detail)
+) WITHOUT ROWID;

@@ -1,0 +1,132 @@
+"""Compares a fresh listing with the copy, and reads every file."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from desktopsync.core.plan import Send
+from desktopsync.core.source import Source
+from desktopsync.core.status import Errand
+from desktopsync.core.tasks import Phase
+from desktopsync.engine.copy import Copy
+from desktopsync.engine.errands.base import Work
+from desktopsync.engine.survey import Survey
+from desktopsync.engine.sync import GaveWay, Result
+from desktopsync.mirror.disk import digest_of
+from desktopsync.state.ledger import Ledger
+from desktopsync.state.rows import Item
+
+INTACT, MISSING, DAMAGED, UNLISTED = "intact", "missing", "damaged", "not listed"
+CHANGED = "changed here"
+_BATCH, _BATCH_BYTES, _READERS = 500, 200_000_000, 4
+_START = -1, ""
+
+
+class Verify(Work):
+    def __init__(self, run: str, service: str, errand: Errand) -> None:
+        super().__init__(run, service, errand)
+        self._survey, self._listed = Survey(None), False
+
+    def _slice(self, copy: Copy, source: Source, ledger: Ledger) -> Result:
+        copy.use(self._survey.collections)
+        if not (self._listed or self._list(copy, source, ledger)):
+            return GaveWay()
+        store, turn, keys = copy.store, copy.turn, self._survey.chosen
+        after = ledger.position(tuple[int, str]) or _START
+        left = store.count_after(after)
+        with ThreadPoolExecutor(_READERS, "verify") as pool:
+            while items := _affordable(store.items_after(after, _BATCH)):
+                turn.check_halt()
+                after, left = (items[-1].collection, items[-1].id), left - len(items)
+                items = [
+                    i for i in items if i.name or (i.version is not None and i.collection in keys)
+                ]
+                found = list(pool.map(lambda item: self._read(copy, item), items))
+                self._judge(copy, ledger, list(zip(items, found, strict=True)), after)
+                turn.report(Phase.PROCESSING, done=len(items), left=max(0, left))
+                if turn.should_give_way():
+                    return GaveWay()
+        counts = ledger.counts()
+        faults = sum(counts.get(label, 0) for label in (MISSING, DAMAGED, UNLISTED))
+        return self._done(copy, ledger, faults=faults, sync=bool(faults))
+
+    def _list(self, copy: Copy, source: Source, ledger: Ledger) -> bool:
+        """From scratch, and only once: the change feed may be what went wrong."""
+        survey, store, pages = self._survey, copy.store, self._survey.pages
+        begun = ledger.position(tuple[int, str]) is not None
+        if not begun:
+            survey.expire(rewind=True)
+        try:
+            while not (survey.update(copy, source, copy.turn) and copy.digest_listing()):
+                if copy.turn.should_give_way():
+                    return False
+                survey.expire()
+        finally:
+            self.progressed = survey.pages > pages
+            if survey.collections and not begun:
+                ledger.advance(_START)
+        if failure := survey.failure:
+            survey.expire()
+            raise failure
+        copy.scan(thorough=True)
+        with store.transaction():
+            ledger.forget(UNLISTED)
+            for trouble in (*store.problems(survey.chosen, 0), *copy.complaints()):
+                if not trouble.item:
+                    ledger.note(UNLISTED, trouble.collection, trouble.cause)
+        self._listed = True
+        return True
+
+    def _read(self, copy: Copy, item: Item) -> bytes | None:
+        with suppress(OSError):  # a bad sector is what this is for
+            return digest_of(f"{copy.root}/{item.path}") if item.name else None
+        return None
+
+    def _judge(
+        self, copy: Copy, ledger: Ledger, read: list[tuple[Item, bytes | None]], after: object
+    ) -> None:
+        copy.folder.marker()
+        if any(i.name and not os.path.lexists(f"{copy.root}/{i.path}") for i, _ in read):
+            copy.scan(thorough=False)  # a mail program may just have renamed it
+            afresh = [(copy.store.item(i.collection, i.id) or i, i, found) for i, found in read]
+            read = [
+                (now, found if now == was else self._read(copy, now)) for now, was, found in afresh
+            ]
+        damaged = []
+        with copy.store.transaction():
+            for item, found in read:
+                label, detail = self._verdict(copy, item, found)
+                if label == INTACT:
+                    ledger.count(label)
+                elif label:
+                    ledger.note(label, copy.whereabouts(item), detail)
+                damaged += [item] if label == DAMAGED and item.version is not None else []
+            ledger.advance(after)
+        copy.set_aside(damaged)
+
+    def _verdict(self, copy: Copy, item: Item, found: bytes | None) -> tuple[str, str]:
+        if not item.name:
+            if item.parked:
+                return "", ""
+            if Send.DISCARD in copy.step(item).sends:
+                return CHANGED, "It was deleted here, and that is yet to be sent."
+            why = "Its file is gone." if item.base_version is not None else "It is not downloaded."
+            return MISSING, why
+        if copy.is_own_work(item, found):
+            return CHANGED, "The service does not have it like this."
+        if found != item.digest:
+            what = "It cannot be read." if found is None else "It is not as it was stored."
+            kept = " The service no longer has it." if item.version is None else ""
+            return DAMAGED, what + kept
+        if item.version not in (None, item.base_version) and not item.parked:
+            return MISSING, "The service has a newer version."
+        return INTACT, ""
+
+
+def _affordable(items: list[Item]) -> list[Item]:
+    """As many as can be read between two checkpoints."""
+    size = 0
+    for number, item in enumerate(items):
+        if (size := size + item.size) > _BATCH_BYTES:
+            return items[: number + 1]
+    return items

@@ -1,0 +1,54 @@
+"""How far an errand has got, and what it has found."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import apsw
+
+from desktopsync.core.status import Finding
+from desktopsync.state.memos import Memos
+
+T = TypeVar("T")
+
+
+class Ledger:
+    """For one run. Write a batch's notes and its position in one transaction."""
+
+    def __init__(self, db: apsw.Connection, memos: Memos, run: str) -> None:
+        self._db, self._memos, self._run = db, memos, run
+
+    def position(self, kind: type[T] | Any) -> T | None:
+        """None at first."""
+        return self._memos.get(f"position {self._run}", kind)
+
+    def advance(self, position: object) -> None:
+        self._memos.put(f"position {self._run}", position)
+
+    def count(self, label: str, number: int = 1) -> None:
+        """For what needs no naming."""
+        self._db.execute(
+            "INSERT INTO findings VALUES (?1, ?2, '', '', ?3)"
+            " ON CONFLICT DO UPDATE SET number = number + ?3",
+            (self._run, label, number),
+        )
+
+    def note(self, label: str, path: str, detail: str = "") -> None:
+        """It is counted too. The same note twice is one."""
+        row = self._run, label, path or "?", detail
+        self._db.execute("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, 1)", row)
+
+    def forget(self, label: str) -> None:
+        self._db.execute("DELETE FROM findings WHERE run = ? AND label = ?", (self._run, label))
+
+    def counts(self) -> dict[str, int]:
+        query = "SELECT label, sum(number) FROM findings WHERE run = ? GROUP BY label"
+        return dict(self._db.execute(query, (self._run,)))
+
+    def findings(self) -> Iterator[Finding]:
+        query = "SELECT label, path, detail FROM findings WHERE run = ? AND path != ''"
+        return (Finding(*row) for row in self._db.execute(query, (self._run,)))
+
+    def close(self) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM findings WHERE run = ?", (self._run,))
+            self._db.execute("DELETE FROM facts WHERE name = ?", (f"position {self._run}",))
