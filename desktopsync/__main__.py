@@ -2,6 +2,8 @@
 each other.
 """
 
+import atexit
+import gc
 import sys
 
 from desktopsync.config.profile import Profile
@@ -11,6 +13,9 @@ _FROZEN = getattr(sys, "frozen", False)
 
 
 def main() -> None:
+    # Imports make little garbage, and a process that ends need not look for any.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from desktopsync.cli.main import run
 
     run(_open_window)

@@ -83,10 +83,13 @@ class Books:
     def _look(self) -> dict[str, Book]:
         meter, known = self._meter, self._books or {}
         now, (calls, period_s) = meter.clock.now(), meter.budget
-        calls_at_once: list[Callable[[], Any]] = [partial(self._books_of, self._own_path())]
+        calls_at_once: list[Callable[[], Any]] = [self._own_books]
+        if guessing := not self._me:
+            calls_at_once = [self._guess_books, self._check_owner]
         if self._teams is None or self._round != self._round_at(now, known):
             calls_at_once.append(self._find_teams)
-        lists = together(calls_at_once, 2)[:1]
+        own = together(calls_at_once, 3)[0]
+        lists = [self._own_books() if guessing and (self._is_team or not own) else own]
         lists += together((partial(self._books_of_team, t) for t in self._teams or ()), meter.lanes)
         found = {str(book.id): (book, at) for books, at in lists for book in books}
         for id in known.keys() - found.keys():
@@ -106,21 +109,34 @@ class Books:
         affordable_s = chosen * _CALLS_PER_BOOK * period_s / (calls * _DISTRUST_SHARE)
         return int(now // max(_DISTRUST_S, affordable_s))
 
-    def _own_path(self) -> str:
-        me = self._me or read(self._api.get("/user").data, User)
+    def _own_books(self) -> tuple[list[Book], float]:
+        owner = f"/{'groups' if self._is_team else 'users'}/{quote(self._account.user)}"
+        return self._books_of(owner)
+
+    def _guess_books(self) -> tuple[list[Book], float] | None:
+        """While the token's owner is being asked for. Most often it is a person."""
+        with suppress(Forbidden, NotFound):
+            return self._books_of(f"/users/{quote(self._account.user)}")
+        return None
+
+    @property
+    def _is_team(self) -> bool:
+        return bool(self._me and self._me.type == "Group")
+
+    def _check_owner(self) -> None:
+        me = read(self._api.get("/user").data, User)
         if me.login.lower() != self._account.user.lower():
             raise NeedsLogin(
                 f"The token is that of {me.login}, not of {self._account.user}.",
                 remedy=self._api.sign_in,
             )
         self._me = self.people[me.id] = me
-        return f"/{'groups' if me.type == 'Group' else 'users'}/{quote(me.login)}"
 
     def _find_teams(self) -> None:
         rows = []
-        if self._me and self._me.type != "Group":
+        if not self._is_team:
             with suppress(Forbidden, NotFound, NeedsLogin):  # the token may have no right to teams
-                rows = self._api.pages(f"/users/{self._me.id}/groups", _PAGE).rows
+                rows = self._api.pages(f"/users/{quote(self._account.user)}/groups", _PAGE).rows
         self._teams = [team for team in read(rows, list[User]) if team.login]
 
     def _books_of_team(self, team: User) -> tuple[list[Book], float]:

@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+from collections import deque
 from collections.abc import Callable
 from ipaddress import ip_address, ip_network
 from typing import Any
@@ -20,6 +21,12 @@ _MOST_CONNECTIONS = 200
 _SILENT_S = 10
 
 
+class _Ready(deque[Any]):
+    """Takes the place of waitress's threads, which spin while they wait for one another."""
+
+    add_task = deque.append
+
+
 class Receiver:
     """Raises OSError if it cannot listen."""
 
@@ -30,29 +37,34 @@ class Receiver:
         # Waitress leaves threads and sockets behind when it fails to bind, so try that first.
         socket.create_server((webhook.bind, webhook.port), family=family).close()
         self._channels: dict[int, Any] = {}
+        self._ready = _Ready()
         self._server = create_server(
             self._answer,
             map=self._channels,
             host=f"[{webhook.bind}]" if family is socket.AF_INET6 else webhook.bind,
             port=webhook.port,
-            threads=1,  # an answer never waits for anything
+            _dispatcher=self._ready,  # an answer never waits for anything
             max_request_body_size=webhook.max_body_bytes + 1,
             max_request_header_size=32_000,
             connection_limit=_MOST_CONNECTIONS,
             channel_timeout=_SILENT_S,
             cleanup_interval=1,
-            asyncore_use_poll=True,
             ident="DesktopSync",
         )
         self._merger = Merger(poke)
-        self._thread = threading.Thread(target=self._server.run, name="webhook", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="webhook", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._server.task_dispatcher.shutdown()
         self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
         self._thread.join()
         self._merger.close()
+
+    def _run(self) -> None:
+        while self._channels:
+            wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
+            while self._ready and self._channels:
+                self._ready.popleft().service()
 
     def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> list[bytes]:
         respond(self._take(request), [("Content-Length", "0")])
