@@ -258,6 +258,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     config_error: Fault | None = None
     """config.yaml is broken; the last good settings stay in force."""
     stats: Stats = Stats()
+    index_left: int = 0
+    """Files that wait to become searchable."""
 
 
 class SignIn(Struct, frozen=True):

@@ -11,6 +11,7 @@ import msgspec
 
 from desktopsync.config.profile import Profile
 from desktopsync.core import errors
+from desktopsync.core.hits import HitPreview, Results
 from desktopsync.core.settings import (
     Account,
     ConflictRule,
@@ -159,6 +160,18 @@ class Client:
     def verify(self, name: str | None = None) -> list[TaskStatus]:
         """Queue a check of each source. Each task ends with a report, and queues any repair."""
         return self._ask(list[TaskStatus], "verify", name=name)
+
+    def search(self, query: str, limit: int = 50) -> Results:
+        """The newest hits among what is indexed so far. docs/search.md has the syntax."""
+        return self._ask(Results, "search", query=query, limit=limit)
+
+    def hit_preview(self, path: StrPath) -> HitPreview:
+        """The text of a hit. A path that is not in the index is BadInput."""
+        return self._ask(HitPreview, "hit_preview", path=os.fspath(path))
+
+    def index(self) -> None:
+        """Returns when the index holds all that was on disk at the time of the call."""
+        self._tell("index")
 
     def pause(self, name: str | None = None) -> None:
         """Pause one account, or everything, until `resume`, across restarts."""
