@@ -173,6 +173,25 @@ class Client:
         """Returns when the index holds all that was on disk at the time of the call."""
         self._tell("index")
 
+    def restore(self, origin: StrPath, to: str, *, dry_run: bool = False) -> list[TaskStatus]:
+        """Upload a copy into the account `to`. `origin` is an account's name, or a copy's folder.
+
+        Each task syncs its source first, and ends with a report. A dry run changes no service.
+        """
+        named, path = os.fspath(origin), os.path.abspath(os.path.expanduser(origin))
+        return self._ask(
+            list[TaskStatus], "restore", origin=named, path=path, to=to, dry_run=dry_run
+        )
+
+    def put_back(self, path: StrPath) -> TaskStatus:
+        """Upload one file of an account's Removed/ to where it was."""
+        return self._ask(TaskStatus, "put_back", path=os.path.abspath(os.path.expanduser(path)))
+
+    def begin_allow_restore(self, to: str) -> SignIn | None:
+        """Ask Google for leave to write, without two-way sync. None if the account has it."""
+        sign_in: SignIn | None = self._ask(SignIn | None, "begin_allow_restore", to=to)
+        return sign_in
+
     def pause(self, name: str | None = None) -> None:
         """Pause one account, or everything, until `resume`, across restarts."""
         self._tell("pause", name=name)
