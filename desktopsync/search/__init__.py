@@ -1,0 +1,1 @@
+"""Offline search over the copies of all accounts."""

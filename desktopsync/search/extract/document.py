@@ -1,0 +1,68 @@
+"""What is read from a file, and the limits on reading it."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+MB = 1024 * 1024
+MOST_BYTES = 100 * MB
+"""A larger message, PDF, event or contact is found by its name alone."""
+MOST_MARKUP = 8 * MB
+"""Of plain text and HTML, only this much is read."""
+MOST_UNPACKED = 200 * MB
+"""The XML that is read from one Office or OpenDocument file."""
+MOST_TEXT = 1_000_000
+"""Characters kept of one file, with all that is attached to it."""
+MOST_LINE = 10_000
+"""Characters kept of a title, a name or a field."""
+MOST_ATTACHMENTS = 1000
+DEEPEST = 8
+"""Messages attached to messages."""
+MOST_SECONDS = 60.0
+MOST_MEMORY = 1024 * MB
+"""These two are for one file, and hold in a worker process only."""
+
+
+class Document(Struct, array_like=True, gc=False):
+    title: str = ""
+    date: float | None = None
+    sender: str = ""
+    recipients: str = ""
+    text: str = ""
+    attachments: list[str] = []
+    fields: list[tuple[str, str]] = []
+    """What a preview shows above the text."""
+    trouble: str = ""
+    """Why some or all of the file was not read, in a sentence."""
+
+
+class Unreadable(Exception):
+    """Its text is a sentence for `Document.trouble`."""
+
+
+def file_name(path: str) -> str:
+    return os.fsencode(os.path.basename(path)).decode(errors="replace")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text[:MOST_LINE].split())
+
+
+def filled(*fields: tuple[str, str]) -> list[tuple[str, str]]:
+    return [field for field in fields if field[1]]
+
+
+def gathered(pieces: Iterable[str]) -> str:
+    """Stops asking for pieces once there is more text than will be kept."""
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        if (size := size + len(piece)) > MOST_TEXT:
+            break
+    return "".join(kept)
+
+
+def clock_time(moment: datetime) -> str:
+    return moment.astimezone().isoformat(" ", "minutes")[:16]

@@ -1,0 +1,104 @@
+"""Office and OpenDocument files: zip archives of XML, read as a stream and never unpacked."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NoReturn
+from xml.parsers import expat
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+from desktopsync.search.extract.document import MB, MOST_UNPACKED, Document, Unreadable, gathered
+
+_PARTS = re.compile(
+    r"""(?: content
+    | word/(?:document\d*|footnotes|endnotes|comments|header\d*|footer\d*)
+    | xl/(?:sharedStrings|comments\d*|worksheets/[^/]+)
+    | ppt/(?:slides|notesSlides)/[^/]+
+    )\.xml""",
+    re.VERBOSE,
+)
+_OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+_CHUNK = 64 * 1024
+_AFTER = {
+    **dict.fromkeys(("p", "h", "si", "row", "br", "cr", "line-break", "comment"), "\n"),
+    **dict.fromkeys(("tab", "s", "c"), " "),
+}
+# Readings in kana, a second form of the same drawing, and text that was struck out.
+_HIDDEN = {"rPh", "Fallback", "tracked-changes"}
+
+
+def read_office(file: BinaryIO) -> Document:
+    if file.read(4) == _OLD_OR_LOCKED:
+        raise Unreadable("It is locked with a password, or is in an old Office format.")
+    with ZipFile(file) as archive:
+        text = gathered(_pieces(archive))
+    return Document(text="\n".join(filter(None, map(str.strip, text.split("\n")))))
+
+
+def _pieces(archive: ZipFile) -> Iterator[str]:
+    # Other methods of compression are not allowed in these formats, and expand without bound.
+    parts = [
+        part
+        for part in archive.infolist()
+        if _PARTS.fullmatch(part.filename) and part.compress_type in (ZIP_STORED, ZIP_DEFLATED)
+    ]
+    if not parts:
+        raise Unreadable("It holds no document.")
+    left = MOST_UNPACKED
+    for part in sorted(parts, key=lambda part: _order(part.filename)):
+        reader = _Reader(all_text=part.filename == "content.xml")
+        with archive.open(part) as stream:
+            while chunk := stream.read(_CHUNK):
+                if (left := left - len(chunk)) < 0:
+                    raise Unreadable(f"It unpacks to more than {MOST_UNPACKED // MB} MB.")
+                yield reader.feed(chunk)
+        yield reader.feed(b"") + "\n"
+
+
+def _order(name: str) -> tuple[bool, str, int, str]:
+    """The main text first, and slide 2 before slide 10."""
+    aside = any(word in name for word in ("notes", "comments", "header", "footer"))
+    return aside, re.sub(r"\d", "", name), len(name), name
+
+
+class _Reader:
+    """OpenDocument has text anywhere. Office has it in <t>, and the values of cells in <v>."""
+
+    def __init__(self, *, all_text: bool) -> None:
+        self._all_text = self._wanted = all_text
+        self._shared_cell = False
+        self._hidden = 0
+        self._found: list[str] = []
+        self._parser = parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler = self._start
+        parser.EndElementHandler = self._end
+        parser.CharacterDataHandler = self._text
+        parser.EntityDeclHandler = _refuse_entities
+
+    def feed(self, chunk: bytes) -> str:
+        """The text in the next chunk. An empty one is the last."""
+        self._parser.Parse(chunk, not chunk)
+        text, self._found = "".join(self._found), []
+        return text
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        tag = name.rpartition(":")[2]
+        if tag == "c":  # a shared cell's value is only the number of a text in another part
+            self._shared_cell = attributes.get("t") == "s"
+        self._hidden += tag in _HIDDEN
+        self._wanted = self._all_text or tag == "t" or (tag == "v" and not self._shared_cell)
+
+    def _end(self, name: str) -> None:
+        tag = name.rpartition(":")[2]
+        self._hidden -= tag in _HIDDEN
+        self._wanted = self._all_text
+        if tag in _AFTER and not (tag == "c" and self._shared_cell):
+            self._found.append(_AFTER[tag])
+
+    def _text(self, text: str) -> None:
+        if self._wanted and not self._hidden:
+            self._found.append(text)
+
+
+def _refuse_entities(*_: object) -> NoReturn:
+    raise Unreadable("It defines XML entities, which no office program does.")
