@@ -36,6 +36,7 @@ class App:
         notifier = Notifier(self.tray.warn)
         self.bridge.changed.connect(lambda: notifier.follow(self.bridge.view))
         self.tray.opened.connect(self.window.present)
+        self.tray.search.connect(self.window.find_something)
         self.tray.quit.connect(_quit)
         self.window.quit.connect(_quit)
         self.window.present()

@@ -87,6 +87,11 @@ QTreeView::item { border: none; padding: 4px 6px; }
 QTreeView::item:focus { color: $accent_text; }
 QTreeView::item:selected { background: $accent_wash; color: $text; }
 
+#query { font-size: ${medium}pt; padding: 7px 4px; border-radius: 9px; }
+#bare { background: transparent; border: 1px solid transparent; outline: none; }
+QTextEdit#bare:focus { border-color: $accent; }
+QPushButton[role="example"] { padding: 2px 9px; color: $accent_text; }
+
 QProgressBar { background: $line; border: none; border-radius: 3px; max-height: 6px; }
 QProgressBar::chunk { background: $accent; border-radius: 3px; }
 

@@ -16,6 +16,7 @@ _MAX_ACCOUNTS = 10
 
 class Tray(QSystemTrayIcon):
     opened = Signal()
+    search = Signal()
     quit = Signal()
 
     def __init__(self, bridge: Bridge, title: str) -> None:
@@ -34,6 +35,7 @@ class Tray(QSystemTrayIcon):
         self._sync = menu.addAction("&Sync now", lambda: bridge.ask(Client.sync))
         self._pause = menu.addAction("&Pause", lambda: bridge.ask(Client.pause))
         self._resume = menu.addAction("&Resume", lambda: bridge.ask(Client.resume))
+        menu.addAction("S&earch…", self.search.emit)
         menu.addAction("&Open", self.opened.emit)
         menu.addSeparator()
         menu.addAction("&Quit", self.quit.emit)

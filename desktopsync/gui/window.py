@@ -18,6 +18,7 @@ from desktopsync.gui.google import AddGoogle
 from desktopsync.gui.mail import AskAddress
 from desktopsync.gui.pages import HistoryPage, QueuePage
 from desktopsync.gui.problems import ProblemsPage
+from desktopsync.gui.search import SearchPage
 from desktopsync.gui.view import View
 from desktopsync.gui.widgets import (
     STRETCH,
@@ -36,7 +37,7 @@ from desktopsync.gui.yuque import AddYuque
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
-Page = AccountsPage | QueuePage | HistoryPage | ProblemsPage
+Page = AccountsPage | SearchPage | QueuePage | HistoryPage | ProblemsPage
 
 _SAMPLE = Fault("", "This is sample data.", "The accounts are simulated and none of them is yours.")
 
@@ -54,9 +55,10 @@ class Window(QMainWindow):
         welcome = empty_state("app", pitch, action=self._add_button("primary"))
         self.accounts = AccountsPage(bridge, welcome)
         self.queue, self.history = QueuePage(bridge), HistoryPage(bridge)
-        self.problems = ProblemsPage(bridge)
+        self.search, self.problems = SearchPage(bridge), ProblemsPage(bridge)
         self._pages: dict[str, Page] = {
             "Accounts": self.accounts,
+            "Search": self.search,
             "Queue": self.queue,
             "History": self.history,
             "Problems": self.problems,
@@ -64,6 +66,7 @@ class Window(QMainWindow):
         self._page: Page = self.accounts
         self._stack = QStackedWidget()
         self._counts: dict[str, Line] = {}
+        self._tabs: dict[str, Button] = {}
         sidebar = self._make_sidebar()
         self.header = self._make_header()
 
@@ -77,6 +80,8 @@ class Window(QMainWindow):
         sample_notice.tell(_SAMPLE if sample else None)
 
         self.addAction("Sync now", QKeySequence.StandardKey.Refresh, self._sync.click)
+        find = self.addAction("Search", self.find_something)
+        find.setShortcuts([QKeySequence("Ctrl+F"), QKeySequence("Ctrl+K")])
         self.addAction("Close", QKeySequence.StandardKey.Close, self.close)
         self.addAction("Quit", QKeySequence("Ctrl+Q"), self.quit.emit)
         digit = self.fontMetrics().horizontalAdvance("0")
@@ -94,6 +99,10 @@ class Window(QMainWindow):
         self.show()
         self.raise_()
         self.activateWindow()
+
+    def find_something(self) -> None:
+        self.present()
+        self._tabs["Search"].click()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._ticker.start(1000)
@@ -120,7 +129,6 @@ class Window(QMainWindow):
         dialog.open()
 
     def _make_sidebar(self) -> QFrame:
-        tabs = []
         for number, (title, page) in enumerate(self._pages.items(), 1):
             self._stack.addWidget(page)
             tab = Button(title, partial(self._turn_to, page), title.lower(), "tab")
@@ -130,13 +138,14 @@ class Window(QMainWindow):
             tab.setShortcut(QKeySequence(f"Ctrl+{number}"))
             self._counts[title] = Line(role="count")
             tab.setLayout(row(STRETCH, self._counts[title], 10))
-            tabs.append(tab)
+            self._tabs[title] = tab
         self._auto = Switch("Auto-sync")
         self._auto.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._auto.clicked.connect(
             lambda on: self._bridge.ask(lambda client: client.set_auto_sync(on))
         )
         brand = row(Glyph("app", 26), Line("DesktopSync", "name"), margin=6)
+        tabs = self._tabs.values()
         layout = column(8, brand, 16, *tabs, STRETCH, row(self._auto, margin=10), gap=2, margin=10)
         sidebar = box(layout, "sidebar")
         sidebar.setFixedWidth(13 * self.fontMetrics().height())
@@ -180,6 +189,8 @@ class Window(QMainWindow):
             self._stack.setFocus()  # or Qt would pick some button, and ring it
         self._page = page
         self._stack.setCurrentWidget(page)
+        if page is self.search:
+            self.search.begin()
         self._refresh()
 
     def _toggle_pause(self) -> None:

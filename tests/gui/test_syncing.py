@@ -100,7 +100,7 @@ def test_the_tray_menu_reports_and_controls(person, dovecot):
     assert status == "Everything is synced"
     assert account.startswith("work: synced ")
     assert account.endswith((" second ago", " seconds ago"))
-    assert actions == ["Sync now", "Pause", "Open", "Quit"]
+    assert actions == ["Sync now", "Pause", "Search…", "Open", "Quit"]
 
     pick(menu, "Pause")
     person.sees("Syncing is paused")

@@ -1,0 +1,130 @@
+"""The chosen hit: its preview, and what can be done with it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QWidget
+
+from desktopsync.core.hits import Hit, HitPreview
+from desktopsync.core.status import AccountStatus, Fault, TaskStatus
+from desktopsync.core.tasks import State
+from desktopsync.gui import search_files
+from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.search_latest import Latest
+from desktopsync.gui.search_preview import Reader
+from desktopsync.gui.signin import SignInForm
+from desktopsync.gui.widgets import STRETCH, Button, Text, column, row
+from desktopsync.ipc import hits
+from desktopsync.ipc.client import Client
+
+_NOT_OPENED = "This type of file could run as a program, so it is only shown in its folder."
+
+
+class Detail(QFrame):
+    told = Signal(object, str)
+    """News for the person, and its tone."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        self._bridge, self._previews = bridge, Latest(bridge)
+        self._hit: Hit | None = None
+        self._query = ""
+        self._putting_back: set[int] = set()
+        self.reader = Reader()
+        self._open = Button("Open", self.open, "open")
+        self._open.setToolTip("Enter")
+        reveal = Button("Show in folder", self.reveal, "folder")
+        reveal.setToolTip("Ctrl+Enter")
+        self._put_back = Button("Put back…", self._ask_to_put_back, "history")
+        self._note = Text(_NOT_OPENED, "caption")
+        tools = row(self._open, reveal, self._put_back, STRETCH, gap=6)
+        self.setObjectName("card")
+        self.setLayout(column(self.reader, self._note, tools, margin=10))
+
+    def choose(self, hit: Hit | None, query: str) -> None:
+        if (hit, query) == (self._hit, self._query):
+            return
+        self._hit, self._query = hit, query
+        if hit is None:
+            return
+        self._open.setEnabled(search_files.may_open(hit))
+        self._note.setVisible(not search_files.may_open(hit))
+        self._put_back.setVisible(hit.removed)
+
+        def show(preview: HitPreview) -> None:
+            place = f"{hit.account}, in Removed" if hit.removed else hit.account
+            fields = [*preview.fields, ("Account", place)]
+            whole = HitPreview(hits.title(hit), fields, preview.text, preview.attachments)
+            self.reader.present(whole, query)
+
+        self._previews.ask(
+            partial(Client.hit_preview, path=hit.path),
+            show,
+            lambda fault: show(HitPreview("", [("No preview", str(fault))], hit.snippet)),
+        )
+
+    def open(self) -> None:
+        if self._hit and search_files.may_open(self._hit):
+            self._hand_over(search_files.to_open)
+        else:
+            self.reveal()
+
+    def reveal(self) -> None:
+        self._hand_over(search_files.reveal)
+
+    def refresh(self) -> None:
+        for task in self._bridge.view.history if self._putting_back else ():
+            if task.id in self._putting_back:
+                self._putting_back.remove(task.id)
+                self.told.emit(*_outcome(task))
+
+    def _hand_over(self, find: Callable[[Hit], Path | None]) -> None:
+        if hit := self._hit:
+            self._bridge.ask(
+                lambda _: find(hit),
+                lambda path: self._fail(open_path(str(path)) if path else None),
+                self._fail,
+            )
+
+    def _fail(self, fault: Fault | None) -> None:
+        self.told.emit(fault, "error")
+
+    def _ask_to_put_back(self) -> None:
+        if hit := self._hit:
+            call = partial(Client.put_back, path=hit.path)
+            start = partial(self._bridge.ask, call, self._follow, self._fail)
+            _PutBack(self.window(), self._bridge, hit, start).open()
+
+    def _follow(self, task: TaskStatus) -> None:
+        self._putting_back.add(task.id)
+        self.told.emit(Fault("", "Putting it back…", "Its progress is in the queue."), "info")
+        self.refresh()
+
+
+class _PutBack(SignInForm):
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, hit: Hit, start: Callable[[], object]
+    ) -> None:
+        detail = (
+            f"“{hits.title(hit)[:120]}” is uploaded to {hit.account} again. Nothing there is "
+            "replaced or deleted. If the account is read-only so far, you are asked to allow this."
+        )
+        super().__init__(parent, bridge, "Put it back?", detail, "Put back")
+        self._account, self._start = hit.account, start
+
+    def send(self) -> None:
+        self.begin(lambda client: client.begin_allow_restore(self._account))
+
+    def signed_in(self, account: AccountStatus | None) -> None:
+        self._start()
+
+
+def _outcome(task: TaskStatus) -> tuple[Fault | None, str]:
+    if task.state is State.CANCELLED or not task.report:
+        return task.error, "error"
+    if task.report.faults:
+        causes = " ".join(finding.detail or finding.label for finding in task.report.findings)
+        return Fault("", "It could not be put back.", causes), "error"
+    return Fault("", f"It is back in {task.account}.", ""), "info"

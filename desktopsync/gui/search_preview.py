@@ -1,0 +1,86 @@
+"""The pane beside the hits. It is built from plain text, so it can load and run nothing."""
+
+from PySide6.QtCore import QEvent
+from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextOption
+from PySide6.QtWidgets import QTextEdit
+
+from desktopsync.core.hits import HitPreview
+from desktopsync.gui import theme
+from desktopsync.ipc import hits
+
+_MOST_LETTERS = 20_000
+_MOST_IN_A_FIELD = 400
+
+
+class Reader(QTextEdit):
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown = HitPreview(""), ""
+        self.setAccessibleName("Preview")
+        self.setObjectName("bare")
+        self.setReadOnly(True)
+        self.setUndoRedoEnabled(False)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+
+    def present(self, preview: HitPreview, query: str) -> None:
+        if (preview, query) != self._shown:
+            self._shown = preview, query
+            self._write()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() is QEvent.Type.StyleChange:
+            self._write()
+        super().changeEvent(event)
+
+    def _write(self) -> None:
+        preview, _ = self._shown
+        self.clear()
+        cursor = QTextCursor(self.document())
+        cursor.beginEditBlock()
+        title = _ink("text")
+        title.setFontWeight(QFont.Weight.DemiBold)
+        title.setFontPointSize(self.font().pointSizeF() * 1.2)
+        self._insert(cursor, _cut(preview.title), title)
+        attached = [("Attached", ", ".join(preview.attachments))]
+        fields = [(name, value) for name, value in preview.fields + attached if value]
+        for number, (name, value) in enumerate(fields):
+            _paragraph(cursor, 2 if number else 8)
+            cursor.insertText(f"{name}:  ", _ink("muted"))
+            self._insert(cursor, _cut(value), _ink("text"))
+        text = preview.text.strip()
+        _paragraph(cursor, 14)
+        # Line separators, since every new paragraph would get the margin of the first.
+        shown = "\N{LINE SEPARATOR}".join(text[:_MOST_LETTERS].splitlines())
+        self._insert(cursor, shown, _ink("text"))
+        if len(text) > _MOST_LETTERS:
+            _paragraph(cursor, 14)
+            cursor.insertText("This is only the beginning. Open it for the rest.", _ink("muted"))
+        cursor.endEditBlock()
+        self.moveCursor(QTextCursor.MoveOperation.Start)
+
+    def _insert(self, cursor: QTextCursor, text: str, usual: QTextCharFormat) -> None:
+        marked = QTextCharFormat(usual)
+        marked.setBackground(theme.color("warning_line"))
+        marked.setFontWeight(QFont.Weight.DemiBold)  # for those who cannot tell the colours apart
+        for piece, is_marked in hits.pieces(text, _marks(text, self._shown[1])):
+            cursor.insertText(piece, marked if is_marked else usual)
+
+
+def _marks(text: str, query: str) -> list[tuple[int, int]]:
+    return []
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MOST_IN_A_FIELD else f"{text[:_MOST_IN_A_FIELD]}…"
+
+
+def _ink(name: str) -> QTextCharFormat:
+    ink = QTextCharFormat()
+    ink.setForeground(theme.color(name))
+    return ink
+
+
+def _paragraph(cursor: QTextCursor, gap: int) -> None:
+    shape = QTextBlockFormat()
+    shape.setTopMargin(gap)
+    cursor.insertBlock(shape)
