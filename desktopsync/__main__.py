@@ -16,9 +16,14 @@ def main() -> None:
     # Imports make little garbage, and a process that ends need not look for any.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    from desktopsync.cli.main import run
+    if sys.argv[1:] == ["--extract-worker"]:  # the bundle has no other program to run it with
+        from desktopsync.search.extract.worker import serve
 
-    run(_open_window)
+        serve()
+    else:
+        from desktopsync.cli.main import run
+
+        run(_open_window)
 
 
 def _open_window(profile: Profile, sample: bool) -> int:

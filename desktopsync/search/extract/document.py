@@ -8,9 +8,9 @@ from msgspec import Struct
 
 MB = 1024 * 1024
 MOST_BYTES = 100 * MB
-"""A larger message, PDF, event or contact is found by its name alone."""
+"""A larger PDF, event or contact is found by its name alone."""
 MOST_MARKUP = 8 * MB
-"""Of plain text and HTML, only this much is read."""
+"""Of plain text, HTML and a message that is too large, only this much is read."""
 MOST_UNPACKED = 200 * MB
 """The XML that is read from one Office or OpenDocument file."""
 MOST_TEXT = 1_000_000

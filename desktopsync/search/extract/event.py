@@ -10,7 +10,8 @@ from desktopsync.search.extract.markup import html_text
 
 
 def read_event(data: bytes) -> Document:
-    use_zoneinfo()  # forgets the last file's own zones: Outlook gives different ones the same name
+    # This forgets the last file's own zones: Outlook gives different ones the same name.
+    use_zoneinfo()  # type: ignore[no-untyped-call]
     events = [
         part
         for calendar in Calendar.from_ical(

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
 from io import BytesIO
 from typing import BinaryIO
+
+from msgspec.structs import replace
 
 from desktopsync.search.extract.document import (
     DEEPEST,
@@ -18,6 +19,10 @@ from desktopsync.search.extract.document import (
     file_name,
 )
 
+MAIL_ALONE = "mail alone"
+"""The kind that reads a message and leaves its attachments closed."""
+
+_CUT = f"Only the first {MOST_MARKUP // MB} MB are searched."
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN = "application/vnd.oasis.opendocument."
 _BY_EXTENSION = {
@@ -63,18 +68,22 @@ def extract(path: str, kind: str) -> Document:
     """
     name = file_name(path)
     form = _form(name) if kind in ("file", "page") else kind
-    document = _guarded(form, partial(open, path, "rb"), 0) if form else Document()
+    document = _guarded(form, partial(_open, path), 0) if form else Document()
     if kind == "file":
         document.text = f"{document.title}\n{document.text}".strip()
         document.title = name
     elif kind == "page":
         document.title = os.path.splitext(name)[0] if form == "markdown" else name
-    elif document.trouble and not document.title:
+    elif document.trouble and document == Document(trouble=document.trouble):
         document.title = name
     if len(document.text) > MOST_TEXT:
         document.text = document.text[:MOST_TEXT]
         document.trouble = f"Only the first {MOST_TEXT:,} characters are searched."
     return document
+
+
+def _open(path: str) -> BinaryIO:
+    return open(path, "rb")
 
 
 def _form(name: str) -> str:
@@ -90,9 +99,7 @@ def _attached(depth: int, name: str, mimetype: str, content: Callable[[], bytes]
     return _guarded(form, lambda: BytesIO(content()), depth)
 
 
-def _guarded(
-    form: str, opener: Callable[[], AbstractContextManager[BinaryIO]], depth: int
-) -> Document:
+def _guarded(form: str, opener: Callable[[], BinaryIO], depth: int) -> Document:
     try:
         with opener() as file:
             return _read(form, file, depth)
@@ -116,14 +123,16 @@ def _read(form: str, file: BinaryIO, depth: int) -> Document:
         from desktopsync.search.extract.markup import READERS
 
         text = READERS[form](file.read(min(size, MOST_MARKUP)).decode("utf-8-sig", "replace"))
-        cut = f"Only the first {MOST_MARKUP // MB} MB are searched." if size > MOST_MARKUP else ""
-        return Document(text=text, trouble=cut)
-    if size > MOST_BYTES:
-        raise Unreadable(f"It is larger than {MOST_BYTES // MB} MB.")
-    if form == "mail":
+        return Document(text=text, trouble=_CUT if size > MOST_MARKUP else "")
+    if form in ("mail", MAIL_ALONE):
         from desktopsync.search.extract.mail import read_mail
 
-        return read_mail(file.read(size), partial(_attached, depth + 1))
+        attached = partial(_attached, depth + 1) if form == "mail" else lambda *_: Document()
+        if size <= MOST_BYTES:
+            return read_mail(file.read(size), attached)
+        return replace(read_mail(file.read(MOST_MARKUP), attached), trouble=_CUT)
+    if size > MOST_BYTES:
+        raise Unreadable(f"It is larger than {MOST_BYTES // MB} MB.")
     if form == "pdf":
         from desktopsync.search.extract.pdf import read_pdf
 

@@ -18,12 +18,17 @@ from desktopsync.search.extract.document import (
     Document,
     file_name,
 )
-from desktopsync.search.extract.wire import WORKER_FLAG, Job, receive, send
+from desktopsync.search.extract.formats import MAIL_ALONE
+from desktopsync.search.extract.wire import Job, receive, send
 
 _BATCH = 64
 _MOST_WORKERS = 4
 _TICK_S = 0.1
 _NICENESS = 10
+
+
+class _Lost(Exception):
+    """A worker ended over its jobs. The text says how."""
 
 
 class Extractors:
@@ -82,32 +87,40 @@ class Extractors:
 
     def _read(self, batch: list[Job]) -> list[Document]:
         documents: list[Document] = []
-        at_once = len(batch)
-        while jobs := batch[len(documents) :][:at_once]:
-            # A batch is given up on early, as its files then each get the whole time.
-            worker = self._take(self._seconds if len(jobs) == 1 else self._seconds / 6)
-            try:
-                documents += worker.ask(jobs)
-            except (EOFError, OSError):
-                self._check_open()
-                if not worker.started:
-                    raise _cannot_start() from None
-                if len(jobs) == 1:
-                    documents.append(
-                        Document(file_name(os.fsdecode(jobs[0][0])), trouble=worker.fate)
-                    )
-                at_once = 1
-            finally:
-                self._give_back(worker)
-        return documents
+        with suppress(_Lost):
+            while len(jobs := batch[len(documents) :]) > 1:
+                # A batch is given up on early, as its files then each get the whole time.
+                documents += self._ask(jobs, self._seconds / 6)
+        return documents + [self._read_one(*job) for job in batch[len(documents) :]]
 
-    def _take(self, seconds: float) -> "_Worker":
+    def _read_one(self, path: bytes, kind: str) -> Document:
+        try:
+            return self._ask([(path, kind)], self._seconds)[0]
+        except _Lost as lost:
+            document = Document(file_name(os.fsdecode(path)))
+            if kind == "mail":  # the fault is most likely an attachment's
+                with suppress(_Lost):
+                    [document] = self._ask([(path, MAIL_ALONE)], self._seconds / 6)
+            document.trouble = str(lost)
+            return document
+
+    def _ask(self, jobs: list[Job], seconds: float) -> list[Document]:
+        worker = self._take()
+        try:
+            return worker.ask(jobs, seconds)
+        except (EOFError, OSError):
+            self._check_open()
+            raise (_Lost(worker.fate) if worker.started else _cannot_start()) from None
+        finally:
+            self._give_back(worker)
+
+    def _take(self) -> "_Worker":
         with self._lock:
             self._check_open()
             while self._idle and not self._idle[-1].alive():
                 self._idle.pop().end()
             worker = self._idle.pop() if self._idle else _Worker()
-            worker.left_s = seconds
+            worker.left_s = MOST_SECONDS  # to start in
             self._busy.add(worker)
             if not self._watching:
                 self._watching = True
@@ -125,7 +138,7 @@ class Extractors:
         while not self._closed.wait(_TICK_S):
             with self._lock:
                 for worker in self._busy:
-                    worker.left_s -= _TICK_S if worker.started else 0
+                    worker.left_s -= _TICK_S
                     if worker.left_s < 0:
                         worker.kill(f"Reading it took more than {self._seconds:g} seconds.")
                     elif worker.memory() > self._memory:
@@ -153,7 +166,10 @@ class _Worker:
             flags = subprocess.BELOW_NORMAL_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW
         try:
             self._process = subprocess.Popen(
-                [sys.executable, *([WORKER_FLAG] if getattr(sys, "frozen", False) else module)],
+                [
+                    sys.executable,
+                    *(["--extract-worker"] if getattr(sys, "frozen", False) else module),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -166,7 +182,7 @@ class _Worker:
             with suppress(OSError):  # it is lower already
                 os.setpriority(os.PRIO_PROCESS, self._process.pid, _NICENESS)
 
-    def ask(self, jobs: list[Job]) -> list[Document]:
+    def ask(self, jobs: list[Job], seconds: float) -> list[Document]:
         """The documents of the first few jobs."""
         asks, answers = self._process.stdin, self._process.stdout
         assert asks
@@ -175,6 +191,7 @@ class _Worker:
             if not self.started:
                 receive(answers, list[Document])
                 self.started = True
+            self.left_s = seconds
             send(asks, jobs)
             return receive(answers, list[Document])
         except BaseException:

@@ -6,7 +6,6 @@ from msgspec import msgpack
 
 T = TypeVar("T")
 
-WORKER_FLAG = "--extract-worker"
 Job = tuple[bytes, str]
 """A path, in bytes because a file's name need not be valid text, and a kind."""
 
