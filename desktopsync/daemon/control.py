@@ -1,8 +1,10 @@
 """The methods that clients can call. `desktopsync.ipc.client` says what each promises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
+
+from msgspec.structs import replace
 
 from desktopsync.core.status import (
     AccountStatus,
@@ -10,22 +12,32 @@ from desktopsync.core.status import (
     Overview,
     Problem,
     TaskStatus,
+    Update,
     queue_order,
 )
 from desktopsync.daemon.attempts import Attempts
+from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
 
 
 def methods(
-    engine: Engine, attempts: Attempts, config: LiveConfig, stop: Callable[[], None]
+    engine: Engine,
+    indexer: Indexer,
+    attempts: Attempts,
+    config: LiveConfig,
+    stop: Callable[[], None],
 ) -> Callable[[str], Callable[..., Any]]:
     """Finds each by its name, or raises KeyError."""
     board = engine.board
 
     def overview() -> Overview:
         with board.lock:
-            return board.overview()
+            return replace(board.overview(), index_left=indexer.left)
+
+    def subscribe() -> Iterator[Update | None]:
+        for each in board.follow():
+            yield each and replace(each, overview=replace(each.overview, index_left=indexer.left))
 
     def accounts() -> list[AccountStatus]:
         with board.lock:
@@ -65,9 +77,10 @@ def methods(
         *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
         *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.pause_task, engine.resume_task, engine.cancel_task),
+        *(subscribe, indexer.search, indexer.hit_preview, indexer.index),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
     ]
-    usual = {"subscribe": board.follow, "shut_down": stop} | {m.__name__: m for m in served}
+    usual = {"shut_down": stop} | {m.__name__: m for m in served}
 
     @cache
     def rare() -> dict[str, Callable[..., Any]]:

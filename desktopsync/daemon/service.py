@@ -10,6 +10,7 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.status import Fault
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.control import methods
+from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
 from desktopsync.engine.parts import Parts
@@ -39,11 +40,14 @@ def serve(
                 _schedule(engine, config, stack)
             else:
                 config.on_change = engine.reconfigure
-            server = Server(profile, methods(engine, attempts, config, stop), config.refresh)
+            indexer = stack.enter_context(closing(Indexer(engine, profile.data_dir)))
+            served = methods(engine, indexer, attempts, config, stop)
+            server = Server(profile, served, config.refresh)
         except (OSError, *DISK_TROUBLE) as error:
             raise disk_error(error, profile.data_dir) from error
         stack.callback(engine.board.dismiss_followers)
         stack.callback(server.close)
+        stack.callback(indexer.close)  # first, so that whoever waits for it hears why
         stack.callback(attempts.close)
         yield engine
 

@@ -1,0 +1,212 @@
+"""Keeps the index behind a running engine, and answers its searches."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktopsync.core.errors import EngineGone, Interrupted, SyncError
+from desktopsync.core.hits import HitPreview, Results
+from desktopsync.engine.engine import Engine
+from desktopsync.mirror import maildir
+from desktopsync.mirror.folder import FILE_TOPS
+
+if TYPE_CHECKING:
+    from desktopsync.search.database import Account
+    from desktopsync.search.index import Index
+
+log = logging.getLogger(__name__)
+
+_AFTER_START_S, _AFTER_TASK_S, _DURING_TASK_S = 3.0, 1.0, 5.0
+_FRESH_FOR_S = 60.0
+"""A search after longer than this looks for files that were changed by hand."""
+_WORK_PER_SURVEY = 10
+"""Surveys of a large copy take no more than one part in so many of the time."""
+_STOP_WITHIN_S = 3.0
+_GIVE_WAY_S = 0.25
+
+
+class Indexer:
+    """The search's own code loads at the first use. An inline engine's indexes only when asked."""
+
+    def __init__(self, engine: Engine, directory: Path) -> None:
+        self.left = 0
+        self._engine, self._directory = engine, directory
+        self._news = threading.Condition()
+        self._scope: dict[str, set[str]] | None = None
+        """What the next round looks at. None is everything."""
+        self._due_at = math.inf
+        self._rested_at = self._all_seen_at = -math.inf
+        self._waiters: list[Future[None]] = []
+        self._working = self._closed = False
+        self._no_search = threading.Event()
+        self._no_search.set()
+        self._threads: dict[object, threading.Thread] = {}
+        if engine.board.scheduling:
+            self._want(_AFTER_START_S)
+            self._start(self._follow)
+
+    def search(self, query: str, limit: int = 50) -> Results:
+        from desktopsync.search.index import request
+
+        self._no_search.clear()
+        try:
+            hits = self._index.search(self._accounts(), request(query, limit), limit)
+        finally:
+            self._no_search.set()
+        with self._news:
+            behind = hits is None or self._all_seen_at < 0 or self._due_at < math.inf
+            results = Results(hits or [], behind or self._working, self.left)
+            stale = time.monotonic() - self._all_seen_at > _FRESH_FOR_S
+            if (hits is None or stale) and not self._working:
+                self._want(0)
+            elif self._due_at < math.inf:
+                self._want(self._rested_at - time.monotonic(), {})
+        return results
+
+    def hit_preview(self, path: str) -> HitPreview:
+        return self._index.preview(self._accounts(), path)
+
+    def index(self) -> None:
+        waiter: Future[None] = Future()
+        with self._news:
+            if self._closed:
+                raise _stopped()
+            self._waiters.append(waiter)
+            self._want(0)
+        waiter.result()
+
+    def close(self) -> None:
+        with self._news:
+            self._closed = True
+            self._news.notify()
+        self._announce()
+        if self._working:
+            self._index.interrupt()
+        for thread in self._threads.values():
+            thread.join(_STOP_WITHIN_S)
+
+    @cached_property
+    def _index(self) -> "Index":
+        from desktopsync.search.index import Index
+
+        return Index(self._directory)
+
+    def _accounts(self) -> "list[Account]":
+        from desktopsync.daemon.searching import searched
+
+        return searched(self._engine.parts.settings())
+
+    def _start(self, method: Callable[[], None]) -> None:
+        if method not in self._threads and not self._closed:
+            thread = threading.Thread(target=method, name="index", daemon=True)
+            thread.start()
+            self._threads[method] = thread
+
+    def _want(self, delay_s: float, scope: dict[str, set[str]] | None = None) -> None:
+        with self._news:
+            self._widen(scope)
+            self._due_at = min(self._due_at, time.monotonic() + delay_s)
+            self._start(self._work)
+            self._news.notify()
+
+    def _widen(self, scope: dict[str, set[str]] | None) -> None:
+        if scope is None or self._scope is None:
+            self._scope = None
+        else:
+            for key, tops in scope.items():
+                self._scope.setdefault(key, set()).update(tops)
+
+    def _follow(self) -> None:
+        """Asks for a round when a task has moved files, or has ended, or the accounts change."""
+        settings, done = self._engine.parts.settings, dict[int, int]()
+        accounts = settings().accounts
+        for update in self._engine.board.follow():
+            if self._closed:
+                return
+            if (latest := settings().accounts) is not accounts:
+                accounts = latest
+                self._want(_AFTER_TASK_S)
+            for task in update.tasks if update else ():
+                moved, ended = done.pop(task.id, 0) != task.done, task.state.finished
+                if not ended:
+                    done[task.id] = task.done
+                if (moved or ended) and (account := accounts.get(task.account)):
+                    rest_s = self._rested_at - time.monotonic()
+                    top = FILE_TOPS.get(task.service, maildir.TOP)
+                    delay_s = max(rest_s, _AFTER_TASK_S if ended else _DURING_TASK_S)
+                    self._want(delay_s, {account.id or task.account: {top}})
+
+    def _work(self) -> None:
+        while True:
+            with self._news:
+                while not self._closed and (wait_s := self._due_at - time.monotonic()) > 0:
+                    self._news.wait(wait_s if wait_s < math.inf else None)
+                waiters, self._waiters = self._waiters, []
+                scope, self._scope, self._due_at = self._scope, {}, math.inf
+                self._working = not self._closed
+            error = self._round(scope, bool(waiters)) if self._working else _stopped()
+            self._working = False
+            for waiter in waiters:
+                waiter.set_exception(error) if error else waiter.set_result(None)
+            if self._closed and not self._waiters:
+                return
+
+    def _round(self, scope: dict[str, set[str]] | None, awaited: bool) -> Exception | None:
+        """A long one makes way for the next, so that new mail need not wait for all the old."""
+        started_at = time.monotonic()
+        surveyed_at: float | None = None
+
+        def progress(done: int, total: int) -> None:
+            nonlocal surveyed_at
+            self._set_left(total - done)
+            now = time.monotonic()
+            surveyed_at = surveyed_at or now
+            turn_s = max(_DURING_TASK_S, _WORK_PER_SURVEY * (surveyed_at - started_at))
+            if not awaited and done < total and now > max(self._due_at, surveyed_at + turn_s):
+                raise Interrupted("Indexing was stopped.")
+
+        try:
+            self._index.catch_up(self._accounts(), scope, progress, self._check)
+        except Interrupted:
+            self._want(0, scope)
+            return _stopped()
+        except Exception as error:
+            log.warning("Indexing failed: %s", error, exc_info=not isinstance(error, SyncError))
+            with self._news:
+                self._widen(scope)
+            self._set_left(0)
+            return error
+        now = time.monotonic()
+        self._rested_at = now + _WORK_PER_SURVEY * ((surveyed_at or now) - started_at)
+        if scope is None:
+            self._all_seen_at = now
+        self._set_left(0)
+        return None
+
+    def _check(self) -> None:
+        if self._closed:
+            raise Interrupted("Indexing was stopped.")
+        if not self._no_search.is_set():  # it would wait for the interpreter lock at every row
+            self._no_search.wait(_GIVE_WAY_S)
+
+    def _set_left(self, left: int) -> None:
+        if left != self.left:
+            self.left = left
+            self._announce()
+
+    def _announce(self) -> None:
+        with self._engine.board.lock:
+            self._engine.board.announce(urgent=self._closed)
+
+
+def _stopped() -> EngineGone:
+    return EngineGone(
+        "The sync engine stopped before the search index was up to date.",
+        remedy="It carries on when the engine next starts.",
+    )

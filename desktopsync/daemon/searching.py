@@ -1,0 +1,38 @@
+"""Search with no engine, and what the engine's own search shares with it."""
+
+from collections.abc import Callable
+
+from desktopsync.config import file
+from desktopsync.config.profile import Profile
+from desktopsync.core.hits import Results
+from desktopsync.core.settings import Settings
+from desktopsync.engine.account import folder_path
+from desktopsync.search.database import Account
+from desktopsync.search.index import Index, request
+
+
+def search_offline(
+    profile: Profile,
+    query: str,
+    limit: int = 50,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Results:
+    """Brings the index up to date first. `progress` is called only if there are files to parse."""
+    asked = request(query, limit)
+    if not (accounts := searched(file.load(profile.config_file))):
+        return Results()
+    profile.create()
+    index = Index(profile.data_dir)
+    index.catch_up(accounts, progress=progress)
+    if (hits := index.search(accounts, asked, limit)) is None:  # only the search met the damage
+        index.catch_up(accounts, progress=progress)
+        hits = index.search(accounts, asked, limit)
+    return Results(hits or [])
+
+
+def searched(settings: Settings) -> list[Account]:
+    """Disabled accounts too: their copies are still there."""
+    return [
+        Account(config.id or name, name, folder_path(name, config), config.identity)
+        for name, config in settings.accounts.items()
+    ]

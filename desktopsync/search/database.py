@@ -1,0 +1,116 @@
+"""The index's file and what it holds."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+import msgspec
+
+from desktopsync.core.hits import Kind
+from desktopsync.state import db as state
+
+VERSION = 1
+"""Raise it when the schema, the words or the extracted text change: the index is then rebuilt."""
+IDS_PER_SECOND = 1 << 16
+LAST_SECOND = 1 << 40
+
+_BUSY_MS = 10_000
+_COMPRESS_FROM = 2000
+_SCHEMA = """
+CREATE TABLE accounts (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, labels_stamp TEXT);
+CREATE TABLE directories (
+    id INTEGER PRIMARY KEY, account INTEGER NOT NULL, path TEXT NOT NULL, token TEXT,
+    UNIQUE (account, path)
+);
+-- Ids rise with the date, so every list of ids is in date order and a search can stop early.
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, directory INTEGER NOT NULL, name TEXT NOT NULL,
+    inode INTEGER NOT NULL, stamp TEXT NOT NULL, labels TEXT NOT NULL, content INTEGER NOT NULL
+);
+CREATE INDEX files_by_place ON files (directory, name, inode);
+CREATE TABLE contents (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
+-- Apart from the words, as they change while the text does not.
+CREATE TABLE labels (label TEXT, id INTEGER, PRIMARY KEY (label, id)) WITHOUT ROWID;
+CREATE VIRTUAL TABLE words USING fts5 (
+    text, title, sender, recipients,
+    content='', contentless_delete=1, tokenize='ascii', prefix='1 2 3'
+);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab (words, instance);
+INSERT INTO words (words, rank) VALUES ('hashsize', 32000000), ('automerge', 8);
+"""
+
+
+class Outdated(Exception):
+    """The index is not there, or is of another version."""
+
+
+UNUSABLE = (Outdated, *state.DAMAGE, apsw.ConstraintError, zlib.error, msgspec.DecodeError)
+
+
+class Account(msgspec.Struct, frozen=True):
+    key: str
+    """Stays when it is renamed or moved."""
+    name: str
+    root: Path
+    identity: str
+
+
+class Content(msgspec.Struct, array_like=True, gc=False):
+    """Kept for snippets and previews, so that a search parses no file."""
+
+    kind: Kind
+    title: str
+    date: float
+    sender: str
+    recipients: str
+    text: str
+    attachments: list[str]
+    fields: list[tuple[str, str]]
+
+    def packed(self) -> bytes:
+        data = msgspec.msgpack.encode(self)
+        return data if len(data) < _COMPRESS_FROM else zlib.compress(data, 1)
+
+
+def unpacked(data: bytes) -> Content:
+    return _DECODER.decode(zlib.decompress(data) if data[:1] == b"x" else data)  # zlib's first byte
+
+
+_DECODER = msgspec.msgpack.Decoder(Content)
+
+
+def trait(name: str, value: object = "") -> str:
+    """A word for what never changes about a file. No text folds to one."""
+    return f"§{name}{value}"
+
+
+def first_id(date: float) -> int:
+    return int(max(-LAST_SECOND, min(date, LAST_SECOND)) // 1) * IDS_PER_SECOND
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[apsw.Connection]:
+    if not path.exists():
+        raise Outdated
+    with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
+        db.set_busy_timeout(_BUSY_MS)
+        if db.pragma("user_version") != VERSION:
+            raise Outdated
+        yield db
+
+
+def create(path: Path) -> None:
+    """An empty index takes the place of whatever is there."""
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    path.touch(0o600)
+    with closing(apsw.Connection(str(path))) as db:
+        db.set_busy_timeout(_BUSY_MS)
+        db.pragma("synchronous", "OFF")
+        db.pragma("page_size", 16384)
+        db.pragma("journal_mode", "WAL")
+        with db:
+            db.execute(_SCHEMA)
+            db.pragma("user_version", VERSION)

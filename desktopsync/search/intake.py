@@ -1,0 +1,73 @@
+"""Parses the files that wait, newest first, and adds them to the index in batches."""
+
+import os
+import time
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from desktopsync.mirror.names import title_of
+from desktopsync.search.database import Content
+from desktopsync.search.extract import Document, Extractors
+from desktopsync.search.survey import Survey
+from desktopsync.search.walk import Entry, kind_of
+from desktopsync.search.writer import Row, Writer
+
+_BATCH_S, _BATCH_CHARACTERS = 1.0, 8_000_000
+_CLOCKS_DIFFER_S = 86_400
+_YEAR_1, _YEAR_9999 = -62_135_000_000, 253_370_000_000
+
+
+def take_in(
+    writer: Writer,
+    extractors: Extractors,
+    surveys: Sequence[Survey],
+    progress: Callable[[int, int], None],
+    check: Callable[[], None],
+) -> None:
+    waiting = [(survey, entry) for survey in surveys for entry in survey.waiting]
+    waiting.sort(key=lambda pair: pair[1].modified_at, reverse=True)
+    jobs = ((_path(survey, e), kind_of(e.directory, e.name)) for survey, e in waiting)
+    rows: list[Row] = []
+    size, due_at = 0, time.monotonic() + _BATCH_S
+    progress(0, len(waiting))
+    for done, document in enumerate(extractors.map(jobs), 1):
+        check()
+        survey, entry = waiting[done - 1]
+        if document.trouble and not os.path.exists(_path(survey, entry)):
+            survey.tokens[entry.directory] = None  # it was renamed, or its disk has left
+        else:
+            rows.append(_row(survey, entry, document))
+            size += len(document.text)
+        if done == len(waiting) or size > _BATCH_CHARACTERS or time.monotonic() > due_at:
+            with writer.db:
+                writer.add(rows)
+            rows, size, due_at = [], 0, time.monotonic() + _BATCH_S
+            progress(done, len(waiting))
+
+
+def _path(survey: Survey, entry: Entry) -> str:
+    return f"{survey.root}/{entry.directory}/{entry.name}"
+
+
+def _row(survey: Survey, entry: Entry, document: Document) -> Row:
+    kind = kind_of(entry.directory, entry.name)
+    name = title_of(entry.name) if kind != "mail" or document.trouble else ""
+    # A message with a false date would head every search for years.
+    latest = time.time() + _CLOCKS_DIFFER_S if kind == "mail" else _YEAR_9999
+    date = document.date
+    content = Content(
+        kind,
+        _composed(document.title or name),
+        date if date is not None and _YEAR_1 < date < latest else entry.modified_at,
+        _composed(document.sender),
+        _composed(document.recipients),
+        _composed(document.text),
+        [_composed(attachment) for attachment in document.attachments],
+        document.fields,
+    )
+    labels = survey.labels.of(entry.directory, entry.name)
+    return Row(survey.id, survey.directories[entry.directory], entry, labels, content, name)
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,103 @@
+"""Reads what a person types into the search box."""
+
+import re
+import unicodedata
+from datetime import datetime
+from typing import get_args
+
+from msgspec import Struct
+
+from desktopsync.core.errors import BadInput
+from desktopsync.core.hits import Kind
+from desktopsync.search.words import STOPS, label_key, stands_alone, words
+
+LONGEST_QUERY = 2000
+
+_COLUMNS = {"from": "sender", "to": "recipients", "subject": "title"}
+_QUOTES = '"“”„\uff02'
+_TERM = re.compile(
+    rf"""(?P<minus>[-\uff0d])?
+    (?:(?P<operator>(?ai:from|to|subject|label|account|kind|has|before|after))[:\uff1a])?
+    (?:[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)(?P<closed>[{_QUOTES}])? | (?P<bare>[^\s{_QUOTES}]*))
+    """,
+    re.VERBOSE,
+)
+_CLAUSE_END = re.compile(f"[{STOPS}]|(?<=[^\x00-\u2e7f])[,.;:!?]")
+_DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
+
+
+class Phrase(Struct, frozen=True):
+    words: list[str]
+    column: str | None = None
+    prefix: bool = False
+    """Its last word is still being typed."""
+
+
+class Terms(Struct):
+    phrases: list[list[Phrase]] = []
+    """Each term's clauses, all of which it takes to match."""
+    labels: list[str] = []
+    accounts: list[str] = []
+    kinds: list[str] = []
+    attachment: bool = False
+
+
+class Query(Struct):
+    wanted: Terms
+    unwanted: Terms
+    after: float | None = None
+    """From this moment on."""
+    before: float | None = None
+
+
+def parse(text: str) -> Query | None:
+    """None if it asks for nothing. Raises BadInput for a wrong date, and for nothing else typed."""
+    if len(text) > LONGEST_QUERY:
+        raise BadInput(
+            f"A search can be {LONGEST_QUERY:,} characters long at most.", remedy="Shorten it."
+        )
+    query = Query(Terms(), Terms())
+    for term in _TERM.finditer(text):
+        if value := (term["quoted"] or term["bare"] or "").strip():
+            prefix = term.end() == len(text) and not (term["closed"] or term["minus"])
+            _add(query, (term["operator"] or "").lower(), value, bool(term["minus"]), prefix)
+    return None if query == Query(Terms(), Terms()) else query
+
+
+def _add(query: Query, operator: str, value: str, minus: bool, prefix: bool) -> None:
+    terms = query.unwanted if minus else query.wanted
+    singular = "".join(words(value)).removesuffix("s")
+    if operator in ("before", "after"):
+        moment = _midnight(operator, value)
+        if (operator == "after") != minus:
+            query.after = moment if query.after is None else max(moment, query.after)
+        else:
+            query.before = moment if query.before is None else min(moment, query.before)
+    elif operator == "label":
+        terms.labels.append(label_key(value))
+    elif operator == "account":
+        terms.accounts.append(value)
+    elif operator == "kind" and singular in get_args(Kind):
+        terms.kinds.append(singular)
+    elif operator == "has" and singular == "attachment":
+        terms.attachment = True
+    else:
+        column = _COLUMNS.get(operator)
+        clauses = _CLAUSE_END.split(value if column else f"{operator} {value}")
+        if found := [each for clause in clauses if (each := words(clause))]:
+            prefix = prefix and not stands_alone(found[-1][-1][0])
+            terms.phrases.append([Phrase(w, column, prefix and w is found[-1]) for w in found])
+
+
+def _midnight(operator: str, value: str) -> float:
+    """In this computer's time zone."""
+    try:
+        if date := _DATE.fullmatch(unicodedata.normalize("NFKC", value)):
+            year, month, day = map(int, date.groups("1"))
+            return datetime(year, month, day).timestamp()
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise BadInput(
+        f"{value!r} is not a date.",
+        remedy=f"Write the year, month and day, as in {operator}:2024-03-31.",
+    )

@@ -1,0 +1,110 @@
+"""Which files of an account are searched, and how to tell that they have changed."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from desktopsync.core.hits import Kind
+from desktopsync.mirror import maildir
+from desktopsync.mirror.disk import directory_token
+from desktopsync.mirror.folder import FILE_TOPS, NAMES_FILE, PRIVATE, REMOVED
+from desktopsync.mirror.names import as_text, is_temporary
+
+TOPS = frozenset({maildir.TOP, *FILE_TOPS.values()})
+
+_HIDDEN = {PRIVATE, ".git", ".yuque"}
+_DERIVED = f"{FILE_TOPS['drive']}/{NAMES_FILE}"
+_KINDS: dict[tuple[str, str], Kind] = {
+    (FILE_TOPS["calendar"], ".ics"): "event",
+    (FILE_TOPS["contacts"], ".vcf"): "contact",
+    (FILE_TOPS["yuque"], ".md"): "page",
+}
+_BEFORE_FLAGS = re.compile("[^:;!]*")
+_INODE_BITS = (1 << 63) - 1
+
+
+class Entry(msgspec.Struct, gc=False):
+    """A file. `directory` starts at the account's folder."""
+
+    directory: str
+    name: str
+    inode: int
+    stamp: str
+    """Changes with its content. A message keeps it through any rename."""
+    modified_at: float
+
+
+def top_of(path: str) -> str:
+    return path.removeprefix(f"{REMOVED}/").partition("/")[0]
+
+
+def is_removed(path: str) -> bool:
+    return path.startswith(f"{REMOVED}/")
+
+
+def kind_of(directory: str, name: str) -> Kind:
+    if (top := top_of(directory)) == maildir.TOP:
+        return "mail"
+    return _KINDS.get((top, os.path.splitext(name)[1].lower()), "file")
+
+
+def stem_of(name: str) -> str:
+    return _BEFORE_FLAGS.findall(name)[0]
+
+
+def directories(root: str, top: str) -> Iterator[tuple[str, str | None]]:
+    """Each with a token that changes with its files, or None if it has to be listed anyway."""
+    for start in (top, f"{REMOVED}/{top}"):
+        if os.path.islink(f"{root}/{start}") or not os.path.isdir(f"{root}/{start}"):
+            continue
+        if top != maildir.TOP:
+            yield from _tree(root, start)
+            continue
+        for folder in maildir.directories(root, start):
+            for part in maildir.PARTS[:2]:
+                if not os.path.islink(path := f"{root}/{folder}/{part}"):
+                    yield f"{folder}/{part}", directory_token([path])
+
+
+def inodes(root: str, directory: str) -> dict[str, int]:
+    """Of the files in it, by name. This takes no look at any of them."""
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{root}/{directory}") as each:
+        return {e.name: e.inode() & _INODE_BITS for e in each if e.is_file(follow_symlinks=False)}
+    return {}
+
+
+def entry(root: str, directory: str, name: str, inode: int) -> Entry | None:
+    """None if it has gone, or is not to be searched."""
+    is_mail = top_of(directory) == maildir.TOP
+    ours = maildir.parse(f"cur/{name}") if is_mail and name[-1] != "~" else None
+    if not ours and (is_temporary(name) or (is_mail and name[0] == ".")):
+        return None
+    if f"{directory}/{name}" == _DERIVED or name in _HIDDEN or as_text(name) != name:
+        return None
+    try:
+        stat = os.lstat(f"{root}/{directory}/{name}")
+    except FileNotFoundError:
+        return None
+    mark = ours.digest_start.hex() if ours else stem_of(name) if is_mail else stat.st_ctime_ns
+    return Entry(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", stat.st_mtime)
+
+
+def _tree(root: str, start: str) -> Iterator[tuple[str, str | None]]:
+    """Documents are edited in place, which their directory's time does not show."""
+    todo = [start]
+    while todo:
+        directory, files = todo.pop(), []
+        with suppress(FileNotFoundError, PermissionError), os.scandir(f"{root}/{directory}") as all:
+            for each in all:
+                if not each.is_dir(follow_symlinks=False):
+                    with suppress(FileNotFoundError):
+                        stat = each.stat(follow_symlinks=False)
+                        files.append((each.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+                elif each.name not in _HIDDEN and as_text(each.name) == each.name:
+                    todo.append(f"{directory}/{each.name}")
+        if files:
+            yield directory, hashlib.sha256(ascii(files).encode()).hexdigest()[:32]

@@ -1,0 +1,125 @@
+"""Every change to the index. The caller makes the transactions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import apsw
+from msgspec import Struct
+
+from desktopsync.search.database import IDS_PER_SECOND, Content, first_id, trait
+from desktopsync.search.walk import Entry
+from desktopsync.search.words import fold
+
+
+class Row(Struct, gc=False):
+    """A file as it will be indexed."""
+
+    account: int
+    directory: int
+    entry: Entry
+    labels: str
+    content: Content
+    names: str
+    """What it is found by, beside its title."""
+
+
+class Writer:
+    def __init__(self, db: apsw.Connection) -> None:
+        self.db = db
+        db.pragma("synchronous", "NORMAL")  # a power cut may lose the last files, which come again
+        db.pragma("cache_size", -32_000)
+        db.pragma("wal_autocheckpoint", 4000)
+
+    def rows(self, sql: str, *values: Any) -> list[Any]:
+        return self.db.execute(sql, values).fetchall()
+
+    def account(self, key: str) -> tuple[int, str | None]:
+        """Its id, and the stamp that its labels.jsonl had when it was last read."""
+        sql = "SELECT id, labels_stamp FROM accounts WHERE key = ?"
+        new = "INSERT INTO accounts (key) VALUES (?) RETURNING id, labels_stamp"
+        ((id, stamp),) = self.rows(sql, key) or self.rows(new, key)
+        return id, stamp
+
+    def add_directory(self, account: int, path: str) -> int:
+        self.rows("INSERT INTO directories (account, path) VALUES (?, ?)", account, path)
+        return self.db.last_insert_rowid()
+
+    def set_token(self, directory: int, token: str | None) -> None:
+        self.rows("UPDATE directories SET token = ? WHERE id = ?", token, directory)
+
+    def drop_directory(self, directory: int) -> None:
+        self.drop(id for (id,) in self.rows("SELECT id FROM files WHERE directory = ?", directory))
+        self.rows("DELETE FROM directories WHERE id = ?", directory)
+
+    def drop_account(self, account: int) -> None:
+        for (directory,) in self.rows("SELECT id FROM directories WHERE account = ?", account):
+            self.drop_directory(directory)
+        self.rows("DELETE FROM accounts WHERE id = ?", account)
+        self.rows("INSERT INTO words (words) VALUES ('optimize')")  # until then its words stay
+
+    def add(self, rows: list[Row]) -> None:
+        """FTS5 writes out all it has gathered when an id falls, so they go in by date."""
+        rows.sort(key=lambda row: (row.content.date, row.entry.name))
+        files, words, labels = [], [], []
+        id, start = 0, None
+        for row in rows:
+            entry, content = row.entry, row.content
+            id = self._free_id(first_id(content.date), start)
+            start = id + 1
+            self.db.execute("INSERT INTO contents (packed) VALUES (?)", (content.packed(),))
+            stored = self.db.last_insert_rowid()
+            files.append(
+                (id, row.directory, entry.name, entry.inode, entry.stamp, row.labels, stored)
+            )
+            words.append((id, *_columns(row)))
+            labels += _label_rows(id, row.labels)
+        self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", files)
+        self.db.executemany("INSERT INTO labels VALUES (?, ?)", labels)
+        sql = "INSERT INTO words (rowid, text, title, sender, recipients) VALUES (?, ?, ?, ?, ?)"
+        self.db.executemany(sql, words)
+
+    def move(self, id: int, directory: int, entry: Entry, labels: str) -> None:
+        sql = "UPDATE files SET directory = ?, name = ?, inode = ? WHERE id = ?"
+        self.rows(sql, directory, entry.name, entry.inode, id)
+        self.relabel(id, labels)
+
+    def relabel(self, id: int, labels: str) -> None:
+        for (old,) in self.rows(
+            "SELECT labels FROM files WHERE id = ? AND labels != ?", id, labels
+        ):
+            self.db.executemany(
+                "DELETE FROM labels WHERE (label, id) = (?, ?)", _label_rows(id, old)
+            )
+            self.db.executemany("INSERT INTO labels VALUES (?, ?)", _label_rows(id, labels))
+            self.rows("UPDATE files SET labels = ? WHERE id = ?", labels, id)
+
+    def drop(self, ids: Iterable[int]) -> None:
+        for id in sorted(ids):
+            self.relabel(id, "")
+            self.rows(
+                "DELETE FROM contents WHERE id = (SELECT content FROM files WHERE id = ?)", id
+            )
+            self.rows("DELETE FROM files WHERE id = ?", id)
+            self.rows("DELETE FROM words WHERE rowid = ?", id)
+
+    def _free_id(self, first: int, least: int | None) -> int:
+        """A second that is full runs over into the next."""
+        id = first if least is None else max(first, least)
+        while True:
+            end = (id // IDS_PER_SECOND + 1) * IDS_PER_SECOND
+            ((last,),) = self.rows("SELECT max(id) FROM files WHERE id >= ? AND id < ?", id, end)
+            if (id := id if last is None else last + 1) < end:
+                return id
+
+
+def _columns(row: Row) -> tuple[str, str, str, str]:
+    content = row.content
+    traits = [trait("account", row.account), trait("kind", content.kind)]
+    traits += [trait("attachment")] * bool(content.attachments)
+    text = " ".join([fold(content.text), *map(fold, content.attachments), *traits])
+    title = fold(f"{content.title} {row.names}")
+    return text, title, fold(content.sender), fold(content.recipients)
+
+
+def _label_rows(id: int, labels: str) -> list[tuple[str, int]]:
+    return [(label, id) for label in labels.split("\n") if label]
