@@ -126,10 +126,10 @@ def test_attachments_and_attached_messages_give_their_names_and_text(read):
     word = zipped({"word/document.xml": "<d><w:p><w:t>Lease</w:t></w:p></d>"})
     message = letter("Papers", "See these", {"合同.DOCX": word, "photo.jpg": b"pixels"})
     message.add_attachment(letter("Earlier", "Quote", {"bill.pdf": pdf("Total 40")}))
-    message.add_attachment("发票", charset="gbk", filename="note.txt")
+    message.add_attachment("<meta charset=gbk>发票", "html", "gbk", filename="note.htm")
     message.add_attachment("Shown", filename="inline.txt", disposition="inline")
     found = read(bytes(message))
-    assert found.attachments == ["合同.DOCX", "photo.jpg", "bill.pdf", "note.txt", "inline.txt"]
+    assert found.attachments == ["合同.DOCX", "photo.jpg", "bill.pdf", "note.htm", "inline.txt"]
     assert " ".join(found.text.split()) == "See these Shown Lease Earlier Quote Total 40 发票"
     assert found.trouble == ""
 
@@ -159,6 +159,7 @@ def test_messages_within_messages_are_read_to_a_limit(read):
         ("a.csv", "item,sum\nrent,40", "item,sum\nrent,40"),
         ("a.html", "<script>x()</script><table><tr><td>one<td>t<i>w</i>o", "one\ntwo"),
         ("a.md", "# Plan\n\n发**票** [here](https://example.com)", "Plan\n发票 here"),
+        ("a.htm", "<meta charset=gbk><p>发票<pre>a\n<b>b</b></pre>".encode("gbk"), "发票\na\nb"),
         ("a.eml", "Subject: Saved\n\nLetter", "Saved\nLetter"),
         ("a.pdf", pdf("Annual report"), "Annual report"),
         ("a.jpg", b"pixels", ""),
@@ -258,8 +259,10 @@ def test_an_event_is_dated_by_its_start(read):
     }
 
 
-def test_whole_days_are_shown_up_to_the_last_one(read):
-    found = read(calendar("DTSTART;VALUE=DATE:20240301\nDTEND;VALUE=DATE:20240303"), "event")
+@pytest.mark.parametrize("end", ["\n", "\r", "  \r\n"])
+def test_whole_days_are_shown_up_to_the_last_one(read, end):
+    source = calendar("DTSTART;VALUE=DATE:20240301\nDTEND;VALUE=DATE:20240303")
+    found = read(source.replace("\n", end), "event")
     assert found.fields == [("When", "2024-03-01 to 2024-03-02")]
 
 

@@ -1,5 +1,6 @@
 """An iCalendar file. Its first event gives the title and the date, and all give their words."""
 
+import re
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -8,15 +9,17 @@ from icalendar import Calendar, Component, use_zoneinfo
 from desktopsync.search.extract.document import Document, Unreadable, clock_time, filled, one_line
 from desktopsync.search.extract.markup import html_text
 
+_PADDING = re.compile(r"(?<![ \t\n])[ \t]++(?=\n(?![ \t])|\Z)")  # before a fold, a space is text
+
 
 def read_event(data: bytes) -> Document:
     # This forgets the last file's own zones: Outlook gives different ones the same name.
     use_zoneinfo()  # type: ignore[no-untyped-call]
+    source = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "replace"))
+    source = _PADDING.sub("", source)
     events = [
         part
-        for calendar in Calendar.from_ical(
-            data.decode("utf-8-sig", "replace").encode(), multiple=True
-        )
+        for calendar in Calendar.from_ical(source.encode(), multiple=True)
         for part in calendar.walk()
         if part.name in ("VEVENT", "VTODO", "VJOURNAL")
     ]

@@ -120,9 +120,14 @@ def _read(form: str, file: BinaryIO, depth: int) -> Document:
 
         return read_office(file)
     if form in ("text", "markdown", "html"):
-        from desktopsync.search.extract.markup import READERS
+        from desktopsync.search.extract.markup import html_text, markdown_text, plain_text
 
-        text = READERS[form](file.read(min(size, MOST_MARKUP)).decode("utf-8-sig", "replace"))
+        data = file.read(min(size, MOST_MARKUP))
+        if form == "html":  # it may name its own character set
+            text = html_text(data)
+        else:
+            source = data.decode("utf-8-sig", "replace")
+            text = markdown_text(source) if form == "markdown" else plain_text(source)
         return Document(text=text, trouble=_CUT if size > MOST_MARKUP else "")
     if form in ("mail", MAIL_ALONE):
         from desktopsync.search.extract.mail import read_mail

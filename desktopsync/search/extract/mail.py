@@ -40,7 +40,7 @@ _AHEAD_S = 86_400 * 366
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _WORD = re.compile(r"\w+")
 _TAG = re.compile(r"<[a-zA-Z/!][^>]*>?")
-_CHARSET = re.compile(r'charset="?(?!us-ascii|utf-?8)([\w.:-]+)', re.IGNORECASE | re.ASCII)
+_CHARSET = re.compile(r'charset="?(?!us-ascii)([\w.:-]+)', re.IGNORECASE | re.ASCII)
 _BODY_TYPES = ("text/plain", "text/html")
 
 
@@ -91,7 +91,8 @@ def _in_utf8(content: bytes, content_type: str) -> bytes:
     if not (charset := _CHARSET.search(content_type)):
         return content
     head = f"Content-Type: text/plain; charset={charset[1]}\n\n".encode()
-    return "".join(parse_email(head + content).text_plain).encode()
+    # The mark overrules a character set that HTML names within itself.
+    return "".join(parse_email(head + content).text_plain).encode("utf-8-sig")
 
 
 def _heading(mail: PyLazyMail | PyMailMetadata) -> Document:
@@ -161,7 +162,7 @@ def _salvaged(data: bytes) -> Document:
         if name := part.get_filename():
             document.attachments.append(_decoded(name.encode(errors="replace").decode()))
         elif isinstance(content, bytes) and part.get_content_maintype() in ("text", "multipart"):
-            text = _in_utf8(content, str(part["Content-Type"])).decode(errors="replace")
+            text = _in_utf8(content, str(part["Content-Type"])).decode("utf-8-sig", "replace")
             (html if part.get_content_subtype() == "html" else plain).append(text)
     document.text = _body(plain, html)
     if document.text or document.attachments:

@@ -1,22 +1,22 @@
 """The words of HTML, Markdown and plain text, as a reader sees them."""
 
-from collections.abc import Callable
-
 from selectolax.lexbor import LexborHTMLParser
 
 from desktopsync.search.extract.document import MOST_MARKUP, MOST_TEXT
 
 # Other tags may stand in the middle of a word, and part nothing.
 _BLOCKS = (
-    "p,div,br,td,th,li,h1,h2,h3,h4,h5,h6,hr,dd,dt,blockquote,pre,title,option,caption,figcaption,"
+    "p,div,br,td,th,li,h1,h2,h3,h4,h5,h6,hr,dd,dt,blockquote,title,option,caption,figcaption,"
     "section,article,header,footer,center,address,summary,button"
 )
 _BREAK = "\u2029"
 
 
-def html_text(html: str) -> str:
-    tree = LexborHTMLParser(html[:MOST_MARKUP])
+def html_text(html: str | bytes) -> str:
+    tree = LexborHTMLParser(html[:MOST_MARKUP], encoding=True)
     tree.strip_tags(["script", "style"])
+    for node in tree.css("pre:not(pre pre)"):
+        node.replace_with(_BREAK.join(["", *node.text().splitlines(), ""]))
     for node in tree.css(_BLOCKS):
         node.insert_before(_BREAK)
         node.insert_after(_BREAK)
@@ -33,10 +33,3 @@ def markdown_text(source: str) -> str:
 
 def plain_text(text: str) -> str:
     return text.replace("\r\n", "\n").strip()
-
-
-READERS: dict[str, Callable[[str], str]] = {
-    "html": html_text,
-    "markdown": markdown_text,
-    "text": plain_text,
-}
