@@ -37,6 +37,10 @@ WRITE_SCOPES = {
 FULL_MAIL_SCOPE = "https://mail.google.com/"  # IMAP accepts no narrower one
 # Contacts alone of the services cannot tell whose they are, and the others may be declined.
 ADDRESS_SCOPE = f"{_AUTH}userinfo.email"
+_IMPLIED = {  # broader ones, which only other programs ask for
+    f"{_AUTH}calendar": WRITE_SCOPES["calendar"],
+    f"{_AUTH}calendar.readonly": SCOPES["calendar"],
+}
 _DAY_S = 86_400
 _BAD_CLIENT = ("invalid_client", "deleted_client", "disabled_client", "unauthorized_client")
 # oauthlib refuses plain HTTP unless a process-wide switch is set. It is shown this stand-in
@@ -46,7 +50,7 @@ _STAND_IN = "https://sign-in.invalid/"
 logging.getLogger("requests_oauthlib").setLevel(logging.INFO)  # its debug lines hold tokens
 
 
-class _Grant(Struct, frozen=True):
+class Grant(Struct, frozen=True):
     """What the vault keeps for an account."""
 
     client_secret: str
@@ -58,7 +62,7 @@ class _Grant(Struct, frozen=True):
 def client_of(account: GoogleAccount, secret: str) -> OAuthClient:
     """The client that an account signed in with, from its settings and its secret."""
     try:
-        grant = msgspec.json.decode(secret, type=_Grant)
+        grant = msgspec.json.decode(secret, type=Grant)
     except msgspec.DecodeError:
         raise BadInput(
             f"The saved OAuth client of {account.user} cannot be read.",
@@ -80,7 +84,7 @@ def check_services(services: Sequence[str]) -> None:
 def allowed(secret: str | None, *, fast: bool = False, two_way: Collection[str] = ()) -> set[str]:
     """The services that a saved login may read, and also change if they are in `two_way`."""
     try:
-        scopes = set(msgspec.json.decode(secret or "", type=_Grant).scopes)
+        scopes = set(msgspec.json.decode(secret or "", type=Grant).scopes)
     except msgspec.DecodeError:
         return set()
     fast = fast or FULL_MAIL_SCOPE in scopes
@@ -90,6 +94,10 @@ def allowed(secret: str | None, *, fast: bool = False, two_way: Collection[str] 
         for service, needed in needs.items()
         if scopes.issuperset(needed)
     }
+
+
+def with_implied(scopes: Collection[str]) -> list[str]:
+    return sorted(set(scopes).union(*(_IMPLIED.get(scope, ()) for scope in scopes)))
 
 
 def _needs(fast: bool, two_way: Collection[str]) -> dict[str, tuple[str, ...]]:
@@ -162,7 +170,7 @@ class BrowserSignIn:
             )
         if not tokens.refresh_token:
             raise SyncError("Google gave no lasting login.", remedy="Start the sign-in again.")
-        grant = _Grant(self._client.client_secret, tokens.refresh_token, scopes, self._clock.now())
+        grant = Grant(self._client.client_secret, tokens.refresh_token, scopes, self._clock.now())
         return msgspec.json.encode(grant).decode()
 
     def cancel(self) -> None:
@@ -206,17 +214,17 @@ class Login:
         self._secret = secret
         self._http = http
         self._clock = clock
-        self.token = AccessToken(self._refresh, clock)
+        self.token = AccessToken(self.refresh, clock)
 
     def lost(self, why: str = "") -> NeedsLogin:
         message = f"Google no longer accepts the saved login for {self._name}. {why}"
         return NeedsLogin(message.strip(), remedy=self.remedy)
 
-    def _refresh(self) -> Tokens:
+    def refresh(self) -> Tokens:
         # Not through google-auth, which retries and sleeps where it cannot be stopped.
         check_url(self._account.token_uri)
         try:
-            grant = msgspec.json.decode(self._secret(), type=_Grant)
+            grant = msgspec.json.decode(self._secret(), type=Grant)
         except msgspec.DecodeError:
             raise NeedsLogin(
                 f"The saved login for {self._name} cannot be read.",

@@ -58,7 +58,7 @@ def check_url(url: str) -> None:
 
 
 def read_client_file(path: Path) -> OAuthClient:
-    match _read_json(path):
+    match read_json(path, "an OAuth client", _DOWNLOAD):
         case {"installed": installed}:
             try:
                 client = msgspec.convert(installed, OAuthClient)
@@ -78,22 +78,22 @@ def read_client_file(path: Path) -> OAuthClient:
     return client
 
 
-def _read_json(path: Path) -> object:
+def read_json(path: Path, what: str, remedy: str) -> object:
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise BadInput(
             f"Cannot read {path}: {error.strerror}.",
-            remedy="Give the path of the OAuth client's JSON file.",
+            remedy=f"Give the path of the JSON file of {what}.",
         ) from error
     if len(data) > _LARGEST_FILE:
-        raise _wrong(path, f"is over {_LARGEST_FILE // 1000} kB, too large for an OAuth client")
+        raise _wrong(path, f"is over {_LARGEST_FILE // 1000} kB, too large for {what}", remedy)
     try:
         return json.loads(data)
     except (ValueError, RecursionError):
-        raise _wrong(path, "is not JSON") from None
+        raise _wrong(path, "is not JSON", remedy) from None
 
 
-def _wrong(path: Path, why: str) -> BadInput:
-    return BadInput(f"{path} {why}.", remedy=_DOWNLOAD)
+def _wrong(path: Path, why: str, remedy: str = _DOWNLOAD) -> BadInput:
+    return BadInput(f"{path} {why}.", remedy=remedy)

@@ -76,7 +76,7 @@ def methods(
         *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
         *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
         *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
-        *(engine.pause_task, engine.resume_task, engine.cancel_task),
+        *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
     ]

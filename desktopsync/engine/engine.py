@@ -1,5 +1,7 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
+import os
+
 from desktopsync.core.errors import (
     BadInput,
     CopyMissing,
@@ -83,6 +85,16 @@ class Engine:
                 for account in self._chosen(name, None)
                 for service in account.config.services
             ]
+
+    def import_from(self, name: str, path: str) -> TaskStatus:
+        if not os.path.exists(path):
+            raise BadInput(f"There is no file or folder {path!r}.", remedy="Check the path.")
+        with self._lock:
+            account = self._enabled(name)
+            takers = {"gmail", "imap", "pop3", "yuque"}.intersection(account.config.services)
+            if not takers:
+                raise BadInput(f"{account.name} does not copy mail.", remedy="Turn Gmail on first.")
+            return self.run_errand(name, takers.pop(), Errand("import", path))
 
     def run_errand(self, name: str, service: str, errand: Errand) -> TaskStatus:
         with self._lock:

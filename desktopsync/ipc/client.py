@@ -192,6 +192,10 @@ class Client:
         sign_in: SignIn | None = self._ask(SignIn | None, "begin_allow_restore", to=to)
         return sign_in
 
+    def import_from(self, name: str, path: StrPath) -> TaskStatus:
+        """Queue the import of an archive, an mbox or a Maildir. It ends with a report."""
+        return self._ask(TaskStatus, "import_from", name=name, path=_absolute(path) or "")
+
     def pause(self, name: str | None = None) -> None:
         """Pause one account, or everything, until `resume`, across restarts."""
         self._tell("pause", name=name)
@@ -291,11 +295,13 @@ class Client:
         two_way: bool = False,
         send_deletions: bool = False,
         conflicts: ConflictRule | None = None,
+        gogcli_token: StrPath | None = None,
     ) -> SignIn:
         """With `fast`, Google is asked for full access to mail: tell the person first.
 
         With `hold_drive`, Drive's permission is asked for but it stays off, so that its folders
         can be chosen before anything is downloaded. `two_way` covers all of `services`.
+        With `gogcli_token`, a file that gogcli exported, there is no `url` to visit.
         """
         return self._ask(
             SignIn,
@@ -307,6 +313,7 @@ class Client:
             folder=_absolute(folder),
             fast=fast,
             hold_drive=hold_drive,
+            gogcli_token=_absolute(gogcli_token),
             sending={"two_way": two_way, "send_deletions": send_deletions, "conflicts": conflicts},
         )
 

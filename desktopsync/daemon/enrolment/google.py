@@ -36,8 +36,9 @@ class GoogleEnrolment:
         fast: bool,
         hold_drive: bool,
         sending: dict[str, Any],
+        gogcli_token: str | None = None,
     ) -> SignIn:
-        from desktopsync.auth import google
+        from desktopsync.auth import gogcli, google
 
         client = google.read_client_file(Path(client_secrets))
         if api_url:
@@ -53,14 +54,26 @@ class GoogleEnrolment:
         name, account = self._register.draft(GoogleAccount, name, folder, fields | _fields(client))
         account = replace(account, **_route(account, fast))
         self._register.check_keyring(account)
-        flow = google.BrowserSignIn(client, services, fast=fast, two_way=account.two_way)
 
-        def finish(attempt: Attempt, _: str | None) -> AccountStatus:
-            secret = flow.wait()
+        def add(attempt: Attempt, secret: str) -> AccountStatus:
             user = self._address(attempt, name, replace(account, user=account.id), secret)
             return self._register.add(attempt, name, replace(account, user=user), secret)
 
-        return self._attempts.begin(finish, flow)
+        if not gogcli_token:
+            flow = google.BrowserSignIn(client, services, fast=fast, two_way=account.two_way)
+            return self._attempts.begin(lambda attempt, _: add(attempt, flow.wait()), flow)
+        export, clock = gogcli.read_export(Path(gogcli_token)), self._register.parts.clock
+
+        def take_over(attempt: Attempt, _: str | None) -> AccountStatus:
+            secret = gogcli.take_over(export, account, client.client_secret, clock)
+            if lacking := _lacks(secret, account, services, account.two_way):
+                raise BadInput(
+                    f"gogcli's token allows too little for {titles(lacking)}.",
+                    remedy="Choose less, or leave the token out and sign in with the browser.",
+                )
+            return add(attempt, secret)
+
+        return self._attempts.begin(take_over, None)
 
     def begin_login_google(
         self, name: str, client_secrets: str | None, fast: bool | None
