@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFormLayout, QFrame, QLineEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QFormLayout, QFrame, QLineEdit, QScrollArea, QStackedWidget, QWidget
 
 from desktopsync.core.hits import Results
 from desktopsync.core.status import Fault
@@ -130,7 +130,8 @@ class SearchPage(QWidget):
 
     @property
     def _query(self) -> str:
-        return self.box.text().strip()
+        """A space at its end stays: it says that the last word is complete."""
+        return self.box.text().lstrip()
 
     def _typed(self) -> None:
         self._limit, self._once_answered = _FIRST_HITS, None
@@ -190,9 +191,12 @@ class SearchPage(QWidget):
         detail = Text("It works offline, and looks inside attachments and Removed too.", "muted")
         for label in title, detail:
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        return box(
-            column(STRETCH, title, detail, 10, row(STRETCH, examples, STRETCH), STRETCH, gap=4)
-        )
+        centred = row(STRETCH, examples, STRETCH)
+        scroller = QScrollArea()
+        scroller.setWidget(box(column(STRETCH, title, detail, 10, centred, STRETCH, gap=4), "page"))
+        scroller.setWidgetResizable(True)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        return scroller
 
     def _try(self, example: str) -> None:
         """Leaves the example's value selected, to be typed over."""

@@ -1,6 +1,7 @@
 """The list of hits. Rows are painted, so no text in them is ever read as markup."""
 
 import time
+from pathlib import PurePath
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QPainter
@@ -17,7 +18,7 @@ _LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 _PAD, _GAP, _ICON = 9, 8, 18
 
 
-def day(hit: Hit) -> str:
+def _day(hit: Hit) -> str:
     when = hits.local_time(hit.date)
     this_year = when.year == time.localtime().tm_year
     return f"{when.day} {when:%b}" + ("" if this_year else f" {when.year}")
@@ -36,7 +37,7 @@ class _Hits(QAbstractListModel):
             return None
         hit = self.rows[index.row()]
         state = "Removed" if hit.removed else ""
-        parts = hits.title(hit), state, hit.kind, hit.who, day(hit), hit.account, hit.snippet
+        parts = hits.title(hit), state, hit.kind, hit.who, _day(hit), hit.account, hit.snippet
         return ", ".join(filter(None, parts))
 
 
@@ -106,14 +107,17 @@ class _Row(QStyledItemDelegate):
         usual, strong, small = view.font(), view.font(), view.font()
         strong.setWeight(QFont.Weight.DemiBold)
         small.setPointSizeF(usual.pointSizeF() * 0.9)
-        _right(painter, top, day(hit), small, "muted")
-        _left(painter, top, hits.title(hit), strong, "text")
+        _right(painter, top, _day(hit), small, "muted")
+        in_title = hit.snippet == hit.title
+        for text, marked in hits.pieces(hits.title(hit), hit.marks if in_title else ()):
+            _left(painter, top, text, strong, "text", "warning_line" if marked else "")
         _right(painter, middle, hit.account, small, "muted")
         if hit.removed:
             _left(painter, middle, " Removed ", small, "text", "error_line")
             middle.setLeft(middle.left() + _GAP)
-        _left(painter, middle, hit.who or hit.kind.capitalize(), usual, "text")
-        for text, marked in _from_first_mark(hit, QFontMetrics(usual), bottom.width()):
+        _left(painter, middle, _who(hit), usual, "text")
+        runs = _from_first_mark(hit, QFontMetrics(usual), bottom.width())
+        for text, marked in runs if hit.snippet and not in_title else [(_where(hit), False)]:
             if marked:
                 _left(painter, bottom, text, strong, "text", "warning_line")
             else:
@@ -122,6 +126,16 @@ class _Row(QStyledItemDelegate):
 
     def _line_height(self) -> int:
         return self._view.fontMetrics().height() + 3
+
+
+def _who(hit: Hit) -> str:
+    """The name without its address, which the preview has."""
+    return hit.who.partition(" <")[0].strip('"') or hit.kind.capitalize()
+
+
+def _where(hit: Hit) -> str:
+    folder = PurePath(hit.path).parent
+    return f"In {(folder.parent if hit.kind == 'mail' else folder).name}"
 
 
 def _from_first_mark(hit: Hit, metrics: QFontMetrics, width: int) -> list[tuple[str, bool]]:

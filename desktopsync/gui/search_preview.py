@@ -1,5 +1,7 @@
 """The pane beside the hits. It is built from plain text, so it can load and run nothing."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import QEvent
 from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextOption
 from PySide6.QtWidgets import QTextEdit
@@ -7,9 +9,12 @@ from PySide6.QtWidgets import QTextEdit
 from desktopsync.core.hits import HitPreview
 from desktopsync.gui import theme
 from desktopsync.ipc import hits
+from desktopsync.search.query import parse
+from desktopsync.search.snippet import Snippets
 
 _MOST_LETTERS = 20_000
 _MOST_IN_A_FIELD = 400
+_MOST_MARKS = 300
 
 
 class Reader(QTextEdit):
@@ -62,12 +67,19 @@ class Reader(QTextEdit):
         marked = QTextCharFormat(usual)
         marked.setBackground(theme.color("warning_line"))
         marked.setFontWeight(QFont.Weight.DemiBold)  # for those who cannot tell the colours apart
-        for piece, is_marked in hits.pieces(text, _marks(text, self._shown[1])):
+        for piece, is_marked in _Marker(self._shown[1]).pieces(text):
             cursor.insertText(piece, marked if is_marked else usual)
 
 
-def _marks(text: str, query: str) -> list[tuple[int, int]]:
-    return []
+class _Marker(Snippets):
+    """Marks a whole text by the rules that mark a snippet."""
+
+    def __init__(self, query: str) -> None:
+        terms = parsed.wanted.phrases if (parsed := parse(query)) else []
+        super().__init__(phrase for clauses in terms for phrase in clauses)
+
+    def pieces(self, text: str) -> Iterator[tuple[str, bool]]:
+        return hits.pieces(text, self._marks(text)[:_MOST_MARKS])
 
 
 def _cut(text: str) -> str:

@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta
 from desktopsync.core import words
 from desktopsync.core.hits import Hit
 
-MOST = 10_000
-
 EXAMPLES = (
     ("from:billing", "Who sent it; to: for who received it"),
     ("subject:invoice", "Words in the subject or title"),

@@ -1,0 +1,148 @@
+"""The `search` command, and the wait for the index that ends a `sync`."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from desktopsync.cli.terminal import json_option, plain, say, say_json
+from desktopsync.core.errors import EngineGone
+from desktopsync.core.hits import Hit, Results
+from desktopsync.ipc import hits
+from desktopsync.ipc.client import Client
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_BAR_AFTER_S = 0.3
+
+
+class _Query(click.Command):
+    """A word with one minus is part of the query. With two it is a mistyped option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = [name for option in self.get_params(ctx) for name in option.opts]
+        for word in args[: args.index("--")] if "--" in args else args:
+            if re.match("--[a-z]", word) and word.partition("=")[0] not in known:
+                raise click.NoSuchOption(plain(word), ctx=ctx)
+        return super().parse_args(ctx, ["--help"] if args == ["-h"] else args)
+
+
+@click.command(
+    cls=_Query,
+    # With -h as an option, -holiday would ask for help.
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+    epilog="\b\n" + "\n".join(f"{example:20}{meaning}" for example, meaning in hits.EXAMPLES),
+)
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=50,
+    metavar="N",
+    help="How many of the newest hits to show (50).",
+)
+@json_option
+def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Find mail, events, contacts, files and pages, offline."""
+    results = _find(" ".join(query) + " ", limit)  # the last word is complete too
+    if as_json:
+        say_json([_as_json(hit) for hit in results.hits])
+    else:
+        for hit in results.hits:
+            _show(hit)
+        say(hits.tally(len(results.hits), limit) + ".", err=True)
+    if results.indexing:
+        say(hits.growing(results.left), colour="yellow", err=True)
+
+
+def update_index(client: Client) -> None:
+    """Wait until all that has arrived can be found."""
+    over = threading.Event()
+
+    def watch() -> None:
+        most = 0
+        with _progress() as show, suppress(EngineGone):
+            while not over.wait(_BAR_AFTER_S):
+                left = client.overview().index_left
+                most = max(most, left)
+                show(most - left, most)
+
+    watcher = threading.Thread(target=watch, name="progress", daemon=True)
+    watcher.start()
+    try:
+        client.index()
+    finally:
+        over.set()
+        watcher.join()
+
+
+def _find(query: str, limit: int) -> Results:
+    client = Client()
+    with suppress(EngineGone):
+        return client.search(query, limit)
+    from desktopsync.daemon.searching import search_offline
+
+    with _progress() as show:
+        return search_offline(client.profile, query, limit, show)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on the terminal, for work that turns out to be long."""
+    due_at = time.monotonic() + _BAR_AFTER_S
+    bar: Progress | None = None
+
+    def show(done: int, total: int) -> None:
+        nonlocal bar
+        if not bar and done < total and time.monotonic() > due_at and sys.stderr.isatty():
+            bar = stack.enter_context(_bar())
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
+
+    with ExitStack() as stack:
+        yield show
+
+
+def _bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+    columns = "Indexing", BarColumn(30), "{task.completed:,}/{task.total:,}", TimeRemainingColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+    bar.add_task("", total=0)
+    return bar
+
+
+def _as_json(hit: Hit) -> dict[str, object]:
+    date = hits.local_time(hit.date).isoformat(timespec="seconds")
+    return {name: getattr(hit, name) for name in hit.__struct_fields__} | {"date": date}
+
+
+def _show(hit: Hit) -> None:
+    day = hits.local_time(hit.date).date().isoformat()
+    removed = _styled("  [Removed]", fg="red") if hit.removed else ""
+    facts = " · ".join(filter(None, (day, hit.kind, hit.account, hit.who)))
+    in_title = hit.snippet == hit.title
+    title = _marked(hits.title(hit), hit.marks if in_title else [], bold=True) + removed
+    snippet = "" if in_title else _marked(hit.snippet, hit.marks)
+    lines = _styled(facts, fg="cyan"), snippet, _styled(hit.path, dim=True)
+    click.echo("\n  ".join(filter(None, (title, *lines))) + "\n")
+
+
+def _marked(text: str, marks: list[tuple[int, int]], **style: Any) -> str:
+    return "".join(
+        _styled(piece, fg="yellow", bold=True) if marked else _styled(piece, **style)
+        for piece, marked in hits.pieces(text, marks)
+        if piece
+    )
+
+
+def _styled(text: str, **style: Any) -> str:
+    return plain(text) if os.environ.get("NO_COLOR") else click.style(plain(text), **style)
