@@ -9,13 +9,14 @@ import apsw
 import msgspec
 
 from desktopsync.core.hits import Kind
+from desktopsync.search.words import fold
 from desktopsync.state import db as state
 
-VERSION = 1
+VERSION = 2
 """Raise it when the schema, the words or the extracted text change: the index is then rebuilt."""
-IDS_PER_SECOND = 1 << 16
-LAST_SECOND = 1 << 40
+IDS_PER_SECOND = 256
 
+_LAST_SECOND = 1 << 40
 _BUSY_MS = 10_000
 _COMPRESS_FROM = 2000
 _SCHEMA = """
@@ -68,6 +69,17 @@ class Content(msgspec.Struct, array_like=True, gc=False):
     text: str
     attachments: list[str]
     fields: list[tuple[str, str]]
+    name: str
+    """The file's, unless it is a sound message."""
+
+    def columns(self) -> dict[str, str]:
+        """As they are searched."""
+        return {
+            "text": " ".join(map(fold, [self.text, *self.attachments])),
+            "title": fold(f"{self.title} {self.name}"),
+            "sender": fold(self.sender),
+            "recipients": fold(self.recipients),
+        }
 
     def packed(self) -> bytes:
         data = msgspec.msgpack.encode(self)
@@ -87,7 +99,7 @@ def trait(name: str, value: object = "") -> str:
 
 
 def first_id(date: float) -> int:
-    return int(max(-LAST_SECOND, min(date, LAST_SECOND)) // 1) * IDS_PER_SECOND
+    return int(max(-_LAST_SECOND, min(date, _LAST_SECOND)) // 1) * IDS_PER_SECOND
 
 
 @contextmanager

@@ -64,9 +64,10 @@ def _row(survey: Survey, entry: Entry, document: Document) -> Row:
         _composed(document.text),
         [_composed(attachment) for attachment in document.attachments],
         document.fields,
+        name,
     )
     labels = survey.labels.of(entry.directory, entry.name)
-    return Row(survey.id, survey.directories[entry.directory], entry, labels, content, name)
+    return Row(survey.id, survey.directories[entry.directory], entry, labels, content)
 
 
 def _composed(text: str) -> str:

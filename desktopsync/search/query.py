@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Kind
+from desktopsync.mirror.names import as_text
 from desktopsync.search.words import STOPS, label_key, stands_alone, words
 
 LONGEST_QUERY = 2000
@@ -57,7 +58,7 @@ def parse(text: str) -> Query | None:
             f"A search can be {LONGEST_QUERY:,} characters long at most.", remedy="Shorten it."
         )
     query = Query(Terms(), Terms())
-    for term in _TERM.finditer(text):
+    for term in _TERM.finditer(as_text(text)):
         if value := (term["quoted"] or term["bare"] or "").strip():
             prefix = term.end() == len(text) and not (term["closed"] or term["minus"])
             _add(query, (term["operator"] or "").lower(), value, bool(term["minus"]), prefix)

@@ -17,7 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 class Snippets:
     def __init__(self, phrases: Iterable[Phrase]) -> None:
-        self._patterns = [_pattern(phrase) for phrase in phrases]
+        self._patterns = [pattern_of(phrase) for phrase in phrases]
 
     def of(self, text: str, *others: str) -> tuple[str, Marks]:
         """From the first of these composed texts that matches, or else the start of `text`."""
@@ -54,7 +54,8 @@ class Snippets:
         return sorted(m.span() for pattern in self._patterns for m in pattern.finditer(folded))
 
 
-def _pattern(phrase: Phrase) -> re.Pattern[str]:
+def pattern_of(phrase: Phrase) -> re.Pattern[str]:
+    """Finds it in folded and lowered text."""
     # Starting with plain letters, and only then looking behind them, is many times faster.
     first, *rest = map(re.escape, phrase.words)
     pattern = f"[{GAP}]+".join([f"{first}(?<![^{GAP}]{first})", *rest])

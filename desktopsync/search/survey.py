@@ -1,5 +1,6 @@
 """Compares one account's folder with the index, and settles all that takes no parsing."""
 
+import logging
 from collections.abc import Callable, Collection
 
 from desktopsync.core.errors import SyncError
@@ -10,6 +11,8 @@ from desktopsync.search import walk
 from desktopsync.search.database import Account
 from desktopsync.search.labels import Labels
 from desktopsync.search.writer import Writer
+
+log = logging.getLogger(__name__)
 
 
 class Survey:
@@ -40,7 +43,10 @@ class Survey:
                     self._writer.drop_directory(directory)
                 if maildir.TOP in tops and self.labels.stamp != self._labels_stamp:
                     self._relabel()
-        except (OSError, SyncError):
+        except SyncError:  # the account's status says so
+            return False
+        except OSError as error:
+            log.warning("%s is not indexed for now: %s", self.root, error)
             return False
         return True
 

@@ -23,7 +23,7 @@ _KINDS: dict[tuple[str, str], Kind] = {
     (FILE_TOPS["contacts"], ".vcf"): "contact",
     (FILE_TOPS["yuque"], ".md"): "page",
 }
-_BEFORE_FLAGS = re.compile("[^:;!]*")
+_FLAGS = re.compile("[:;!].*")
 _INODE_BITS = (1 << 63) - 1
 
 
@@ -53,20 +53,20 @@ def kind_of(directory: str, name: str) -> Kind:
 
 
 def stem_of(name: str) -> str:
-    return _BEFORE_FLAGS.findall(name)[0]
+    return _FLAGS.sub("", name)
 
 
 def directories(root: str, top: str) -> Iterator[tuple[str, str | None]]:
     """Each with a token that changes with its files, or None if it has to be listed anyway."""
     for start in (top, f"{REMOVED}/{top}"):
-        if os.path.islink(f"{root}/{start}") or not os.path.isdir(f"{root}/{start}"):
+        if not _is_directory(f"{root}/{start}"):
             continue
         if top != maildir.TOP:
             yield from _tree(root, start)
             continue
         for folder in maildir.directories(root, start):
             for part in maildir.PARTS[:2]:
-                if not os.path.islink(path := f"{root}/{folder}/{part}"):
+                if _is_directory(path := f"{root}/{folder}/{part}"):
                     yield f"{folder}/{part}", directory_token([path])
 
 
@@ -91,6 +91,10 @@ def entry(root: str, directory: str, name: str, inode: int) -> Entry | None:
         return None
     mark = ours.digest_start.hex() if ours else stem_of(name) if is_mail else stat.st_ctime_ns
     return Entry(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", stat.st_mtime)
+
+
+def _is_directory(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _tree(root: str, start: str) -> Iterator[tuple[str, str | None]]:

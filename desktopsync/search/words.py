@@ -9,7 +9,7 @@ import unicodedata
 
 GAP = r"\x00-/:-@\[-`{-\x7f"
 """For a character class: what stands between the words of folded text."""
-STOPS = "。，、；：！？"  # noqa: RUF001
+STOPS = "。，、；：！？"
 """They take a word's place, so that the ends of two Chinese clauses do not make a word."""
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")

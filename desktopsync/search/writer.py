@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from desktopsync.search.database import IDS_PER_SECOND, Content, first_id, trait
 from desktopsync.search.walk import Entry
-from desktopsync.search.words import fold
 
 
 class Row(Struct, gc=False):
@@ -19,8 +18,6 @@ class Row(Struct, gc=False):
     entry: Entry
     labels: str
     content: Content
-    names: str
-    """What it is found by, beside its title."""
 
 
 class Writer:
@@ -112,13 +109,12 @@ class Writer:
                 return id
 
 
-def _columns(row: Row) -> tuple[str, str, str, str]:
+def _columns(row: Row) -> list[str]:
     content = row.content
     traits = [trait("account", row.account), trait("kind", content.kind)]
     traits += [trait("attachment")] * bool(content.attachments)
-    text = " ".join([fold(content.text), *map(fold, content.attachments), *traits])
-    title = fold(f"{content.title} {row.names}")
-    return text, title, fold(content.sender), fold(content.recipients)
+    text, *others = content.columns().values()
+    return [" ".join([text, *traits]), *others]
 
 
 def _label_rows(id: int, labels: str) -> list[tuple[str, int]]:

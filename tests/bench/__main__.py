@@ -8,9 +8,11 @@ from tests.bench import (  # noqa: F401
     engine,
     events,
     gmail,
+    imports,
     mail,
     mail_two_way,
     quota,
+    search,
     yuque,
 )
 from tests.bench.harness import BENCHMARKS, missed

@@ -1,0 +1,1 @@
+from tests.rig import dovecot  # noqa: F401

@@ -1,0 +1,50 @@
+"""Search through a running engine."""
+
+import pytest
+
+from desktopsync.auth.vault import MemoryVault
+from desktopsync.core.errors import BadInput
+from desktopsync.daemon import indexer
+from desktopsync.daemon.host import Host
+from desktopsync.ipc.client import Client
+from tests.search.copies import Copies
+from tests.support import add_imap, eventually, finished
+
+
+def test_an_inline_engine_indexes_when_asked_and_previews_only_what_is_indexed(profile, dovecot):
+    with Host(profile, vault=MemoryVault(), scheduling=False):
+        client = Client(profile)
+        add_imap(client, "work", dovecot, dovecot.mailbox(12, 3))
+        finished(client, client.sync())
+        assert not (profile.data_dir / "index.db").exists()
+        client.index()
+        results = client.search("to:user@example.org")
+        assert (len(results.hits), results.indexing, results.left) == (12, False, 0)
+        preview = client.hit_preview(results.hits[0].path)
+        assert preview.title == results.hits[0].title
+        assert ("To", "user@example.org") in preview.fields
+        for path in (profile.config_file, f"{results.hits[0].path}/../../../labels.jsonl"):
+            with pytest.raises(BadInput, match="is not in the search index"):
+                client.hit_preview(path)
+        with pytest.raises(BadInput, match="is not a date"):
+            client.search("before:noon")
+
+
+def test_a_resident_engine_indexes_behind_each_sync_and_mends_a_lost_index(
+    profile, dovecot, monkeypatch
+):
+    monkeypatch.setattr(indexer, "_AFTER_TASK_S", 0)
+    copies = Copies(profile)
+    user = dovecot.mailbox(5)
+    with Host(profile, vault=MemoryVault()):
+        client = Client(profile)
+        add_imap(client, "work", dovecot, user, folder=copies.top)
+        client.index()
+        finished(client, client.sync())
+        eventually(lambda: len(client.search("kind:mail").hits) == 5)
+        eventually(lambda: not client.search("kind:mail").indexing)
+        (profile.data_dir / "index.db").unlink()
+        assert client.search("kind:mail").indexing
+        eventually(lambda: len(client.search("kind:mail").hits) == 5)
+        client.remove("work")
+        assert client.search("kind:mail").hits == []
