@@ -85,7 +85,11 @@ def methods(
     @cache
     def rare() -> dict[str, Callable[..., Any]]:
         from desktopsync.daemon import enrolment
+        from desktopsync.daemon.restoring import Restoring
 
-        return {method.__name__: method for method in enrolment.methods(engine, config, attempts)}
+        restoring = Restoring(engine)
+        found = enrolment.methods(engine, config, attempts)
+        found += [restoring.restore, restoring.put_back]
+        return {method.__name__: method for method in found}
 
     return lambda name: usual.get(name) or rare()[name]

@@ -80,7 +80,7 @@ class Creator:
     def _look_for(self, files: list[_File]) -> None:
         listed: defaultdict[str, dict[str, Record]] = defaultdict(dict)
         for person in self._book.everyone():
-            listed[_mark_of(person).partition("/")[0]][person["resourceName"]] = person
+            listed[mark_of(person).partition("/")[0]][person["resourceName"]] = person
         now = self._book.clock.now()
         for file in files:
             note = file.recall(now)
@@ -112,7 +112,7 @@ class Creator:
         for file in files:
             file.remember(self._book.clock.now() + LAG_S)
         try:
-            made = {_mark_of(person): person for person in self._book.create(people)}
+            made = {mark_of(person): person for person in self._book.create(people)}
         except SyncError as error:
             if isinstance(error, Unreachable) or not isinstance(error, Transient):
                 for file in files:
@@ -162,7 +162,7 @@ def _marked(id: str, cards: list[Card]) -> Iterator[tuple[str, Card]]:
         yield f"{id}/{digest}/{seen[digest]}", card
 
 
-def _mark_of(person: Record) -> str:
+def mark_of(person: Record) -> str:
     marks = (
         item.get("value", "") for item in person.get("clientData", ()) if item.get("key") == _KEY
     )
@@ -171,7 +171,7 @@ def _mark_of(person: Record) -> str:
 
 def _recognise(cards: dict[str, Card], people: list[Record]) -> dict[str, Record]:
     """A card that was edited since is known by its name, or by being the only one."""
-    others = {_mark_of(person): person for person in people}
+    others = {mark_of(person): person for person in people}
     made = {mark: others.pop(mark) for mark in cards if mark in others}
     for person in others.values():
         edited = (mark for mark in cards if mark not in made)

@@ -15,6 +15,7 @@ _GOOGLE = "application/vnd.google-apps."
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN = "application/vnd.oasis.opendocument."
 FOLDER = f"{_GOOGLE}folder"
+POINTER = "[InternetShortcut]\r\nURL=https://drive.google.com/open?"
 MIME_TYPES = {
     "docx": f"{_OFFICE}wordprocessingml.document",
     "xlsx": f"{_OFFICE}spreadsheetml.sheet",
@@ -117,4 +118,4 @@ def _pointer(item: Item) -> str:
         "resourcekey": target.target_resource_key if target.target_id else item.resource_key,
     }
     given = urlencode({name: value for name, value in query.items() if value})
-    return f"[InternetShortcut]\r\nURL=https://drive.google.com/open?{given}\r\n"
+    return f"{POINTER}{given}\r\n"

@@ -8,6 +8,7 @@ from desktopsync.daemon.enrolment.folders import FolderChoice
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
 from desktopsync.daemon.enrolment.mail import MailEnrolment
 from desktopsync.daemon.enrolment.register import Register
+from desktopsync.daemon.enrolment.restore import RestoreLeave
 from desktopsync.daemon.enrolment.two_way import TwoWayChoice
 from desktopsync.daemon.enrolment.yuque import YuqueEnrolment
 from desktopsync.daemon.live_config import LiveConfig
@@ -23,6 +24,7 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
         *(mail.look_up, mail.begin_add_mail, mail.begin_login_mail),
         *(yuque.begin_add_yuque, yuque.begin_login_yuque, yuque.webhook_url),
         *(folders.folders, folders.choose_folders, folders.free_bytes),
+        RestoreLeave(register, attempts).begin_allow_restore,
         TwoWayChoice(register, google).set_two_way,
         *(register.account_settings, register.remove, register.start_over),
     ]

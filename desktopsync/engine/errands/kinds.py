@@ -6,4 +6,12 @@ from desktopsync.engine.errands.verify import Verify
 
 
 def work_for(run: str, service: str, errand: Errand) -> Work:
+    if errand.kind == "restore":
+        from desktopsync.engine.errands.restoring.work import Restore
+
+        return Restore(run, service, errand)
+    if errand.kind == "import" and service != "yuque":
+        from desktopsync.engine.errands.importing import Import
+
+        return Import(run, service, errand)
     return Verify(run, service, errand)

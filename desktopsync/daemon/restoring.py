@@ -1,0 +1,79 @@
+"""Checks a request to restore, and queues its errands."""
+
+import os
+from pathlib import Path
+
+from desktopsync.core.errors import BadInput
+from desktopsync.core.settings import Pop3Account
+from desktopsync.core.status import Errand, TaskStatus
+from desktopsync.daemon.enrolment.restore import read_only
+from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.engine import Engine
+from desktopsync.engine.errands.restoring.origin import Origin, takers, top_of
+from desktopsync.ipc.two_way import titles
+from desktopsync.mirror.folder import REMOVED
+
+
+class Restoring:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._board = engine, engine.board
+
+    def restore(self, origin: str, path: str, to: str, dry_run: bool) -> list[TaskStatus]:
+        """`path` is `origin` as a whole path, in case it names no account."""
+        with self._board.lock:
+            account = self._board.account(to)
+            try:
+                path = str(self._board.account(origin).path)
+            except BadInput:
+                if not os.path.isdir(path):
+                    raise BadInput(
+                        f"{origin!r} is neither an account nor a folder.",
+                        remedy="Name an account, or the folder of a copy.",
+                    ) from None
+        if (folder := Path(os.path.realpath(path))).is_relative_to(account.path.resolve()):
+            raise BadInput(
+                f"That is the copy of {account.name} itself.",
+                remedy="Restore into another account, or put back single removed files.",
+            )
+        (found := Origin(str(folder), account.path)).check()
+        taken = takers(account.config.services)
+        if not (services := [taken[top] for top in found.tops() if top in taken]):
+            raise BadInput(
+                f"{account.name} cannot take a copy of {' or '.join(found.tops())}.",
+                remedy="Mail goes to IMAP or Gmail, and events, contacts and files to a Google"
+                " account with that service on. Yuque pages can only be put back one by one.",
+            )
+        return self._queue(account, services, Errand("restore", str(folder), dry_run))
+
+    def put_back(self, path: str) -> TaskStatus:
+        with self._board.lock:
+            accounts = list(self._board.accounts.values())
+        whole = Path(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        for account in accounts:
+            if whole.is_relative_to(removed := (account.path / REMOVED).resolve()):
+                inside = whole.relative_to(removed)
+                errand = Errand("restore", str(account.path / REMOVED / inside))
+                Origin(errand.origin, account.path).check()
+                for service in account.config.services:
+                    if top_of(service) == inside.parts[0]:
+                        return self._queue(account, [service], errand)[0]
+                raise BadInput(
+                    f"{inside.parts[0]} is off for {account.name}.", remedy="Turn it on first."
+                )
+        raise BadInput(
+            f"{path} is not in the Removed folder of any account.",
+            remedy="Only what was removed can be put back.",
+        )
+
+    def _queue(self, account: LiveAccount, services: list[str], errand: Errand) -> list[TaskStatus]:
+        if isinstance(account.config, Pop3Account):
+            raise BadInput(
+                f"{account.name} uses POP3, which takes no uploads.",
+                remedy="Add the mailbox with IMAP, and restore into that account.",
+            )
+        if not errand.dry_run and (lacking := read_only(account, services)):
+            raise BadInput(
+                f"The login of {account.name} may not change {titles(lacking)}.",
+                remedy="Allow the restore at Google, and tick every box there.",
+            )
+        return [self._engine.run_errand(account.name, service, errand) for service in services]

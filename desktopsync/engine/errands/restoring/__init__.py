@@ -1,0 +1,1 @@
+"""Uploads a copy, or one removed file, into an account."""

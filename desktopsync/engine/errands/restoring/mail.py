@@ -1,0 +1,165 @@
+"""Messages, with their folders or labels and their flags."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import chain
+
+from msgspec import Struct
+
+from desktopsync.core.change import Create
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import DELETED, Tags
+from desktopsync.engine.errands.restoring.cargo import LEFT_OUT, RENAMED, Cargo, Trip
+from desktopsync.engine.errands.restoring.mail_names import (
+    ARCHIVE,
+    SPAM,
+    TRASH,
+    Names,
+    keyword,
+    role_of,
+)
+from desktopsync.engine.errands.restoring.mailboxes import Mailboxes, Place
+from desktopsync.engine.mail.labels import PATH as LABELS_PATH
+from desktopsync.mirror import maildir
+from desktopsync.mirror.disk import digest_of
+from desktopsync.mirror.names import title_of
+from desktopsync.state.parcels import Likeness, Parcel, key_of
+from desktopsync.state.rows import Item, split_tags
+
+_CHUNK = 1 << 20
+_END_OF_HEADER = re.compile(rb"\n\r?\n")
+_TELLING = re.compile(rb"^(message-id|date|from|to|subject):(.*(?:\n[ \t].*)*)", re.I | re.M)
+_ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
+_FROM_GMAIL = re.compile(r" at (?:Google\Z|\S*(?:gmail|googlemail)\.com)")
+_GMAILS_OWN = re.compile(r"INBOX|SENT|DRAFT|TRASH|SPAM|CHAT|IMPORTANT|UNREAD|STARRED|CATEGORY_\w+")
+_SERVERS_ADD = 4096
+
+
+class _Labels(Struct):
+    file: str
+    labels: list[str]
+
+
+def _prints(path: str) -> tuple[str, str | None]:
+    """What survives the headers and line ends that a server adds, and what survives rewriting."""
+    with open(path, "rb") as file:
+        if not (first := _ANY_HEADER.match(start := file.read(_CHUNK))):
+            raise ItemRejected("The file is not a mail message.")
+        header, *text = _END_OF_HEADER.split(start[first.end() :], 1)
+        fields = {name.lower(): value.split() for name, value in _TELLING.findall(header)}
+        digest = hashlib.sha256(ascii(sorted(fields.items())).encode())
+        for chunk in chain(text, iter(lambda: file.read(_CHUNK), b"")):
+            digest.update(chunk.translate(None, b"\r\n"))
+        id, arrived_at = fields.get(b"message-id"), int(os.fstat(file.fileno()).st_mtime)
+    return digest.hexdigest()[:32], key_of(id, arrived_at) if id else None
+
+
+@lru_cache(1024)
+def _folder(directory: str) -> Names:
+    return tuple(map(title_of, directory.split("/")[1:]))
+
+
+def _split(path: str) -> tuple[Names, str]:
+    directory, part, name = path.rsplit("/", 2)
+    return _folder(directory), f"{part}/{name}"
+
+
+class Mail(Cargo):
+    def __init__(self, trip: Trip) -> None:
+        super().__init__(trip)
+        self._boxes = Mailboxes(self)
+        self._from_gmail = bool(_FROM_GMAIL.search(self._origin.identity()))
+        self._keywords: dict[str, str] = {}
+
+    def hints(self) -> Iterator[tuple[str, list[str]]]:
+        lines = () if self._origin.only else self._lines(LABELS_PATH, _Labels)
+        return ((line.file, line.labels) for line in lines)
+
+    def held(self, item: Item) -> Likeness | None:
+        if not item.name:
+            return None
+        whole = f"{self._copy.root}/{item.path}"
+        if self._origin.only:  # one message is no reason to read them all
+            size = self.body(self._origin.only).size
+            if abs(os.path.getsize(whole) - size) > _SERVERS_ADD + size // 20:
+                return None
+        print_, alias = _prints(whole)
+        return Likeness(print_, self._place(_folder(item.directory)), alias=alias)
+
+    def likeness(self, path: str) -> Likeness:
+        print_, alias = _prints(f"{self._origin.root}/{path}")
+        return Likeness(print_, self._place(self._filed(path)[0]), alias=alias)
+
+    def address(self, parcel: Parcel) -> tuple[int, Create]:
+        paths = self._parcels.twins(parcel)
+        # A copy in the trash does not take the others there.
+        paths = [p for p in paths if role_of(_split(p)[0]) not in (TRASH, SPAM)] or paths[:1]
+        key, tags = 0, set[str | None]()
+        for path in paths:
+            folder, labels = self._filed(path)
+            key, tag = self._home(folder)
+            tags |= {tag, *maildir.flags(path), *map(self._tag, labels)}
+        if self._origin.only:
+            tags = (tags | self._own_tags(key)) - {DELETED}
+        # Only the server can tell whether it has a message that the copy lacks.
+        again = key not in self._copy.selected or self._incomplete
+        body = self.body(parcel.path, parcel.id)
+        return key, Create(parcel.id, body, tags=frozenset(filter(None, tags)), again=again)
+
+    def make_directory(self, path: str) -> None:
+        if not role_of(folder := _folder(path)):
+            self._boxes.named(folder)
+
+    @cached_property
+    def _incomplete(self) -> bool:
+        return any(self._copy.store.wanted(self._copy.selected, float("inf"), 1))
+
+    def _place(self, folder: Names) -> str:
+        return "" if self._boxes.labelled else role_of(folder) or "/".join(folder)
+
+    def _home(self, folder: Names) -> Place:
+        if not (role := role_of(folder)):
+            return self._boxes.named(folder)
+        return (not self._boxes.labelled and self._boxes.exactly(folder)) or self._boxes.of_role(
+            role
+        )
+
+    def _filed(self, path: str) -> tuple[Names, list[str]]:
+        """Its folder, and its other labels. Gmail's archived mail is filed by its first label."""
+        folder, name = _split(path)
+        labels = self._parcels.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
+        if self._from_gmail and not self._boxes.labelled:
+            labels = sorted(label for label in labels if not _GMAILS_OWN.fullmatch(label))
+            if labels and folder == (ARCHIVE,):
+                return tuple(labels[0].split("/")), labels[1:]
+        return folder, labels
+
+    def _tag(self, label: str) -> str | None:
+        if not self._boxes.labelled:
+            return self._keyword(label)
+        if self._from_gmail and _GMAILS_OWN.fullmatch(label):
+            return label if self._boxes.exactly((label,)) else None
+        try:
+            if label.startswith(("$", "\\")) and not self._from_gmail:
+                raise ItemRejected("Gmail has no place for mail programs' own keywords.")
+            return self._boxes.named(tuple(label.split("/")))[1]
+        except ItemRejected as error:  # the message matters more than its label
+            self._note(LEFT_OUT, label, error.message)
+            return None
+
+    def _keyword(self, label: str) -> str:
+        if label not in self._keywords:
+            self._keywords[label] = word = keyword(label)
+            if word != label:
+                self._note(RENAMED, label, f"As a keyword of IMAP's it becomes {word}.")
+        return self._keywords[label]
+
+    def _own_tags(self, key: int) -> Tags:
+        """The labels or keywords that a removed message had, as far as they are still there."""
+        digest = digest_of(f"{self._origin.root}/{self._origin.only}") or b""
+        had = next((item.base_tags for item in self._copy.store.spare_files(digest)), "")
+        tags, known = maildir.labels(split_tags(had or "")), self._copy.collections[key].tag_names
+        return tags.intersection(known) if known else tags

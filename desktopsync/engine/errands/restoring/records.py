@@ -1,0 +1,107 @@
+"""Events and contacts. A service rewrites them, so they are known by what they say."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from desktopsync.connectors.contacts.card import read
+from desktopsync.connectors.contacts.create import mark_of
+from desktopsync.core.change import Create
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import File
+from desktopsync.engine.errands.restoring.cargo import RENAMED, Cargo, Skipped
+from desktopsync.engine.files.copy import FileCopy
+from desktopsync.mirror.names import folded, title_of
+from desktopsync.state.parcels import Likeness, Parcel, key_of
+from desktopsync.state.rows import Item
+
+_LARGEST = 50_000_000
+_FOLD = re.compile(rb"\r?\n[ \t]")
+_UID = re.compile(rb"^UID:(.*?)\r?$", re.I | re.M)
+_GIVEN_UID = re.compile(rb"([0-9a-f]{32})-.*@desktopsync")
+"""What a new event gets if its calendar has had its UID. It starts with the Create's id."""
+_GOOGLES = re.compile(rb"^ORGANIZER.*@group\.v\.calendar\.google\.com\r?$", re.I | re.M)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        if len(data := file.read(_LARGEST + 1)) > _LARGEST:
+            raise ItemRejected(f"The file is larger than {_LARGEST // 10**6} MB.")
+    return data
+
+
+class Events(Cargo):
+    _copy: FileCopy
+
+    def held(self, item: Item) -> Likeness | None:
+        if not item.name:
+            return None
+        print_, uid, _ = self._event(f"{self._copy.root}/{item.path}")
+        given = _GIVEN_UID.fullmatch(uid)
+        place = self._copy.collections[item.collection].id
+        return Likeness(print_, place, given[1].decode() if given else None)
+
+    def likeness(self, path: str) -> Likeness:
+        print_, _, text = self._event(f"{self._origin.root}/{path}")
+        if _GOOGLES.search(text) and not self._origin.only:
+            raise Skipped("skipped as Google's own, such as holidays")
+        like = Likeness(print_, self._copy.collections[self._calendar(path)].id)
+        return replace(like, mark=like.id)
+
+    def address(self, parcel: Parcel) -> tuple[int, Create]:
+        key, directory = self._calendar(parcel.path), parcel.path.rpartition("/")[0]
+        if folded(self._copy.roots[key]) != folded(directory):
+            name = self._copy.collections[key].name
+            said = f"This account cannot write to a calendar of that name. The events go to {name}."
+            self._note(RENAMED, directory, said)
+        return key, Create(parcel.id, self.body(parcel.path, parcel.id), File("event.ics"))
+
+    def _event(self, path: str) -> tuple[str, bytes, bytes]:
+        """Its print, UID and text. An old version that is put back is not the live event."""
+        text = _FOLD.sub(b"", _read(path))
+        uid = found[1] if (found := _UID.search(text)) else b""
+        return key_of(text if self._origin.only else uid or text), uid, text
+
+    def _calendar(self, path: str) -> int:
+        """Leave to change events does not cover making a calendar."""
+        copy, directory = self._copy, folded(path.rpartition("/")[0])
+        for key, root in copy.roots.items():
+            if folded(root) == directory and key in copy.selected:
+                with suppress(ItemRejected):
+                    self.writable.check(copy.collections[key], Create("", self.body(path)))
+                    return key
+        owner = copy.folder.identity.rpartition(" at ")[0]
+        for key in copy.selected:
+            if copy.collections[key].id.lower() == owner:
+                return key
+        raise ItemRejected("The account's main calendar is not chosen for syncing.")
+
+
+class Contacts(Cargo):
+    def held(self, item: Item) -> Likeness | None:
+        return self._contact(f"{self._copy.root}/{item.path}") if item.name else None
+
+    def likeness(self, path: str) -> Likeness:
+        like = self._contact(f"{self._origin.root}/{path}")
+        return replace(like, mark=like.id)
+
+    def address(self, parcel: Parcel) -> tuple[int, Create]:
+        file = File(title_of(parcel.path.rpartition("/")[2]))
+        (key,) = self._copy.collections
+        return key, Create(parcel.id, self.body(parcel.path, parcel.id), file)
+
+    def _contact(self, path: str) -> Likeness:
+        cards = read(_read(path))
+        said = sorted(
+            (field, msgspec.json.encode(entry, order="sorted"))
+            for card in cards
+            for field, entries in card.fields.items()
+            for entry in entries
+        )
+        if self._origin.only:  # the contact as it is now does not stand for its old version
+            return Likeness(key_of(said))
+        record = cards[0].exact or {}
+        mark, alias = mark_of(record).partition("/")[0], str(record.get("resourceName", ""))
+        return Likeness(key_of(said), mark=mark, alias=alias)

@@ -1,0 +1,189 @@
+"""Mail, through the whole engine, to the real Dovecot and to the simulator's Gmail."""
+
+import pytest
+
+from desktopsync.connectors.imap import ImapSource
+from desktopsync.core.errors import BadInput
+from desktopsync.core.settings import ImapAccount
+from desktopsync.core.status import Errand
+from desktopsync.core.tasks import Wait
+from desktopsync.demo.google import Wire
+from desktopsync.engine.errands.kinds import work_for
+from desktopsync.engine.sync import Done
+from desktopsync.state.parcels import Parcels
+from tests.engine.solo import Solo
+from tests.imap.helpers import expunge, held
+from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, write_mail
+from tests.rig import running_dovecot
+from tests.rig.mailrig import HOST, PASSWORD, verify
+from tests.support import eventually, make_meter
+
+
+def in_gmail(box):
+    found = [
+        (bytes(m.raw).split(b"Subject: ")[1].split()[0].decode(), {box.labels[i] for i in m.labels})
+        for m in box.messages.values()
+    ]
+    assert len(dict(found)) == len(found), "uploaded twice"
+    return dict(found)
+
+
+def test_a_gone_account_fills_an_empty_server_once(computer, dovecot):
+    one, old, new = computer(), dovecot.mailbox(30, 4), dovecot.mailbox(0)
+    origin = one.add_imap("old", dovecot, old)
+    one.sync("old")
+    one.client.remove("old")
+    before, copy = contents(origin), one.add_imap("new", dovecot, new)
+
+    preview = one.restore(origin, dry_run=True)
+    assert verify(dovecot.root, copy, user=new).server == 0
+    report = one.restore(origin)
+    assert (report.counts, report.findings) == (preview.counts, preview.findings)
+    assert report.counts["new"] == 30
+    assert verify(dovecot.root, origin, user=new).exact  # folders, bytes, flags and dates
+    assert verify(dovecot.root, copy, user=new).exact
+    assert contents(origin) == before
+
+    two = computer("two")
+    two.add_imap("new", dovecot, new)
+    assert two.restore(origin).counts == {"already there": 30}
+    assert not list(copy.glob(".desktopsync/*restore-*"))
+
+
+def test_gmails_labels_become_folders_and_keywords_that_the_server_can_hold(computer, tmp_path):
+    mark_as_gmail(origin := tmp_path / "gone")
+    write_mail(origin, "Inbox", "a", "S", ["INBOX", "IMPORTANT", "Tax 2020"])
+    write_mail(origin, "Archive", "b", "F", ["Shops/example.com", "Work"])
+    write_mail(origin, "Archive", "c")
+    write_mail(origin, "Sent", "d", "S", ["SENT"])
+    write_mail(origin, "Inbox", "empty", data=b"")
+    write_mail(origin, "Inbox", "junk", data=b"\0\1\2")
+    write_mail(origin / "Removed", "Inbox", "removed")
+    (origin / "Calendar/Work").mkdir(parents=True)
+    (origin / "Calendar/Work/Meeting.ics").write_text("BEGIN:VCALENDAR")
+    with running_dovecot(prefix="INBOX.") as server:
+        one, user = computer(), server.mailbox(0)
+        with server.connect(user) as client:
+            client.create('"INBOX.Sent Items"')
+        one.add_imap("new", server, user)
+        preview, report = one.restore(origin, dry_run=True), one.restore(origin)
+        found = {
+            name: list(held(server, user, f"INBOX{name}").values())
+            for name in ("", ".Shops.example-com", ".Archive", ".Sent Items")
+        }
+        again = one.restore(origin).counts
+    assert found == {
+        "": [(message("a"), {"\\Seen", "Tax_2020"})],
+        ".Shops.example-com": [(message("b"), {"\\Flagged", "Work"})],
+        ".Archive": [(message("c"), set())],
+        ".Sent Items": [(message("d"), {"\\Seen"})],
+    }
+    assert (report.counts, report.findings) == (preview.counts, preview.findings)
+    assert named(report, "renamed").keys() == {"Shops/example.com", "Tax 2020"}
+    assert "Files: 1." in named(report, "left out")["Calendar"]
+    assert (report.counts["skipped as empty"], report.faults) == (1, 1)
+    assert (again["already there"], "new" in again) == (4, False)
+
+
+def test_reserved_names_are_renamed_and_every_message_reaches_gmail(computer, google, tmp_path):
+    origin, box = tmp_path / "gone", google.mailboxes[NEW]
+    for folder, subject, flags in [
+        *(("INBOX", "a", "F"), ("Work/2020", "a", "F"), ("Trash", "a", ""), ("Muted", "b", "S")),
+        *(("Wichtig", "c", "S"), ("Gesendet", "d", "S"), ("Junk", "e", "S"), ("Drafts", "f", "DS")),
+        *(("Archive", "g", "S"), ("INBOX", "had", "S"), ("Unknown", "h", "S")),
+    ]:
+        write_mail(origin, folder, subject, flags)
+    box.deliver(b"Received: by example.com\n" + message("had").replace(b"\r", b""), [])
+    one = computer(clock=google.clock)
+    one.add_google("new", google, NEW, ["gmail"])
+    google.inject(Wire.LOST, "messages.insert")
+    box.create_label("Work")
+    report = one.restore(origin)
+    assert in_gmail(box) == {
+        "a": {"INBOX", "Work/2020", "STARRED", "UNREAD"},
+        "b": {"Muted (restored)"},
+        "c": {"Wichtig (restored)"},
+        "d": {"SENT"},
+        "e": {"SPAM"},
+        "f": {"DRAFT"},
+        "g": set(),
+        "h": {"Unknown"},
+        "had": set(),
+    }
+    assert named(report, "renamed").keys() == {"Muted", "Wichtig"}
+    assert (report.counts["new"], report.counts["skipped as duplicates"]) == (8, 2)
+    assert one.restore(origin).counts["already there"] == 9
+    assert len(box.messages) == 9
+
+
+def test_a_refused_name_or_message_stops_nothing_and_the_daily_limit_is_awaited(
+    computer, google, tmp_path
+):
+    origin, box = tmp_path / "gone", google.mailboxes[NEW]
+    for subject in "abcd":
+        write_mail(origin, "Tärkeä", subject, "S")
+    one = computer(clock=google.clock, user_upload_bytes_per_day=3 * len(message("a")))
+    one.add_google("new", google, NEW, ["gmail"])
+    google.inject(400, "labels.create")
+    google.inject(400, "messages.insert")
+    tasks = one.client.restore(origin, "new")
+    eventually(lambda: one.client.queue()[0].waiting_for is Wait.QUOTA)
+    assert len(box.messages) == 2
+    google.clock.advance(26 * 3600)
+    one.client.restore(origin, "new")
+    report = one.reports(tasks)["gmail"]
+    assert (report.counts["new"], report.faults) == (3, 1)
+    assert list(in_gmail(box).values()) == [{"Tärkeä (restored)"}] * 3
+    assert named(report, "renamed").keys() == {"Tärkeä"}
+
+
+def test_a_crash_before_the_record_of_an_upload_sends_nothing_twice(dovecot, tmp_path, monkeypatch):
+    origin, user = tmp_path / "gone", dovecot.mailbox(0)
+    for subject in "abc":
+        write_mail(origin, "INBOX", subject)
+    account = ImapAccount(user=user, host=HOST, port=dovecot.imaps, ca_file=str(dovecot.ca_file))
+    solo = Solo(tmp_path / "new", ImapSource(account, lambda: PASSWORD, make_meter("imap")))
+
+    def run():
+        work = work_for("run", "imap", Errand("restore", str(origin)))
+        return work.run_slice(solo.folder, solo.service, solo)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Parcels, "trust", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run()
+    assert len(held(dovecot, user)) == 3
+    write_mail(origin, "INBOX", "later")
+    assert run().report.counts == {"new": 3}
+    solo.giving_way = lambda: True
+    done = next(result for result in iter(run, None) if isinstance(result, Done))
+    solo.service.close()
+    assert done.report.counts == {"new": 1, "already there": 3}
+    assert len(held(dovecot, user)) == 4
+
+
+def test_a_removed_message_is_put_back_once_and_nonsense_is_refused(computer, dovecot, tmp_path):
+    one, user = computer(), dovecot.mailbox(0)
+    with dovecot.connect(user) as client:
+        client.append("INBOX", r"(\Flagged Receipts)", None, message("a"))
+    copy = one.add_imap("new", dovecot, user)
+    one.sync("new")
+    expunge(dovecot, user, "1")
+    one.sync("new")
+    (removed,) = copy.glob("Removed/Mail/INBOX/cur/*")
+    (link := removed.with_name("link")).symlink_to(removed)
+    (tmp_path / "books/Yuque").mkdir(parents=True)
+    for call, *arguments, words in [
+        (one.client.put_back, link, "no removed message"),
+        (one.client.put_back, copy / "Removed", "no removed message"),
+        (one.client.put_back, copy / "Removed/../Mail/labels.jsonl", "not in the Removed"),
+        (one.client.restore, "nobody", "new", "neither an account nor a folder"),
+        (one.client.restore, tmp_path, "new", "no copy in"),
+        (one.client.restore, "NEW", "new", "itself"),
+        (one.client.restore, tmp_path / "books", "new", "cannot take a copy of Yuque"),
+    ]:
+        with pytest.raises(BadInput, match=words):
+            call(*arguments)
+    assert one.put_back(removed) == {"new": 1}
+    assert list(held(dovecot, user).values()) == [(message("a"), {"\\Flagged", "Receipts"})]
+    assert not removed.exists(), "the sync that follows takes the file back"
