@@ -41,7 +41,7 @@ class SearchPage(QWidget):
         super().__init__()
         self._bridge, self._searches = bridge, Latest(bridge)
         self._limit, self._asked_at = _FIRST_HITS, 0.0
-        self._answered = ""
+        self.answered = ""
         """The query whose hits are on show."""
         self._indexing = False
         self._once_answered: Callable[[], None] | None = None
@@ -109,7 +109,7 @@ class SearchPage(QWidget):
         if key in (Key.Key_Return, Key.Key_Enter):
             control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
             act = self.detail.reveal if control else self.detail.open
-            if self._answered == self._query:
+            if self.answered == self._query:
                 act()
             else:  # or it would open a hit of what was typed a moment ago
                 self._once_answered = act
@@ -154,7 +154,7 @@ class SearchPage(QWidget):
     def _show(self, query: str, results: Results) -> None:
         if query != self._query:
             return
-        again, self._answered, self._indexing = query == self._answered, query, results.indexing
+        again, self.answered, self._indexing = query == self.answered, query, results.indexing
         if not again or results.hits != self.list.hits:
             self.list.replace(results.hits, keep_place=again)
         self._choose()
@@ -172,7 +172,7 @@ class SearchPage(QWidget):
             self._stack.setCurrentWidget(self._refused)
 
     def _choose(self) -> None:
-        self.detail.choose(self.list.current, self._answered)
+        self.detail.choose(self.list.current, self.answered)
 
     def _tell(self, news: Fault | None, tone: str) -> None:
         restyle(self._notice, "tone", tone)

@@ -13,6 +13,7 @@ from tests.bench import (  # noqa: F401
     mail_two_way,
     quota,
     search,
+    window,
     yuque,
 )
 from tests.bench.harness import BENCHMARKS, missed
