@@ -1,9 +1,11 @@
 """Each way of getting the program gives one that works away from the checkout."""
 
+import json
 import os
 import shlex
 import subprocess
 import sys
+from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
@@ -109,6 +111,29 @@ def test_programs_that_the_bundle_starts_get_the_systems_libraries(bundle, dovec
     login = ["--user", dovecot.mailbox(1), "--password-command", command]
     run(bundle, "add", "imap", "Work", *server, *login)
     assert seen.read_text() == os.environ.get("LD_LIBRARY_PATH", "")
+
+
+def test_the_bundle_searches_inside_attachments(bundle, dovecot):  # noqa: F811
+    page = b"BT /F 9 Tf 9 9 Td (Zeppelin) Tj ET"
+    pdf = b"""%%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R>> endobj
+4 0 obj <</Length %d>> stream\n%b\nendstream endobj
+trailer <</Root 1 0 R>>""" % (len(page), page)
+    message = EmailMessage()
+    message["Subject"] = "Tickets"
+    message.set_content("<p>Bon <b>voyage</b></p>", subtype="html")
+    message.add_attachment(pdf, "application", "pdf", filename="a.pdf")
+    user = dovecot.mailbox(1)
+    with dovecot.connect(user) as imap:
+        imap.append("INBOX", "", None, bytes(message))
+    server = ["--host", mailrig.HOST, "--port", str(dovecot.imaps), "--ca-file", dovecot.ca_file]
+    login = ["--user", user, "--password-command", f"echo {mailrig.PASSWORD}"]
+    run(bundle, "add", "imap", "Work", *server, *login)
+    run(bundle, "sync")
+    hits = json.loads(run(bundle, "search", "voyage", "zeppelin", "--json"))
+    assert [hit["title"] for hit in hits] == ["Tickets"]
 
 
 def test_the_bundled_app_starts_an_engine_that_uses_the_keyring(bundle, dovecot):  # noqa: F811
