@@ -206,3 +206,14 @@ class Head(Struct, frozen=True, gc=False):
     """Its first bytes, up to and including the empty line."""
     size: int
     arrived_at: float
+
+
+class Claim(Struct, frozen=True, gc=False):
+    """What an imported file says of itself."""
+
+    id: str
+    """The item that it should be. Empty if the file does not say."""
+    message_id: str
+    size: int
+    exact: bool
+    """It may be a few bytes off, so only its very size confirms it."""

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Protocol, runtime_checkable
 
 from desktopsync.core.change import Change, Receipt
-from desktopsync.core.model import Collection, Cursor, Entry, Head, Outcome, Page, Staged
+from desktopsync.core.model import Claim, Collection, Cursor, Entry, Head, Outcome, Page, Staged
 
 
 class Sink(Protocol):
@@ -153,6 +153,14 @@ class Renumbering(Protocol):
 
     def heads(self, collection: Collection, entries: list[Entry]) -> list[Head]:
         """For up to `fetch_size` entries, at a fraction of their cost. Any may be left out."""
+
+
+@runtime_checkable
+class Identifying(Protocol):
+    """A source that can look a message up without sending it."""
+
+    def identify(self, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:
+        """The id of each, or None if it is not confirmed, a few at a time."""
 
 
 @runtime_checkable

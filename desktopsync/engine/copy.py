@@ -73,7 +73,7 @@ class Copy(ABC):
         with self.store.transaction():
             if self.store.memos.put(_SENDING, self.sending):
                 self._start_afresh()
-        rebuilding = not self.store.memos.get(_SCANNED, bool)
+        rebuilding = self.is_unscanned()
         if not (at_rest := self._scan(thorough=thorough, rebuilding=rebuilding)):
             self.look_again()
         if rebuilding:
@@ -81,6 +81,10 @@ class Copy(ABC):
                 self.store.outgoing.set(self.store.outgoing.newcomers(), held=FOUND)
                 self.store.memos.put(_SCANNED, True)
         return at_rest
+
+    def is_unscanned(self) -> bool:
+        """Whether the state is new, and may know less than the files."""
+        return not self.store.memos.get(_SCANNED, bool)
 
     def _start_afresh(self) -> None:
         self.store.outgoing.start_afresh(sending=self.sending is not None)
@@ -128,6 +132,10 @@ class Copy(ABC):
     @abstractmethod
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
         """Give wanted items files that are here already."""
+
+    def pair_imports(self, source: Source, keys: list[int]) -> bool:
+        """Give wanted items imported files. False if it had to give way."""
+        return True
 
     def check_room(self, outlook: Outlook) -> None:  # noqa: B027
         """Raise DiskError rather than begin a download that cannot fit."""

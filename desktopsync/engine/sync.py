@@ -140,6 +140,8 @@ class Pass:
                 continue
             began_at = turn.clock.now()
             self._prepare(copy, source, turn)
+            if not copy.pair_imports(source, survey.chosen):
+                return GaveWay()
             if outbox and self._send(outbox, copy, turn):
                 if turn.should_give_way():
                     return GaveWay()

@@ -6,7 +6,7 @@ from itertools import chain
 import apsw
 import msgspec
 
-from desktopsync.state.rows import NEW
+from desktopsync.state.rows import IMPORTED, NEW
 
 _KNOWN = "SELECT name FROM items WHERE directory = ?1 AND name IS NOT NULL"
 _LOST = """
@@ -126,11 +126,11 @@ class LocalView:
     ) -> None:
         """Give an item a file. In another directory, nothing counts as agreed unless it `moves`."""
         self._db.execute(
-            """
+            f"""
             INSERT INTO items (collection, id, directory, name, digest) VALUES (?1, ?2, ?3, ?4, ?5)
             ON CONFLICT DO UPDATE SET directory = ?3, name = ?4, digest = ?5,
                 base_version = iif(directory IS ?3 OR ?6, base_version, NULL),
-                base_tags = iif(directory IS ?3 OR ?6, base_tags, NULL),
+                base_tags = iif(directory IS ?3 OR ?6 OR ?1 = {IMPORTED}, base_tags, NULL),
                 moved = ?6 AND (moved OR directory IS NOT ?3), touched = 1, lost_at = NULL,
                 approved = 0, attempts = 0, retry_at = 0, error = NULL
             """,

@@ -15,6 +15,13 @@ ITEM_COLUMNS = (
 )
 NEW = 0
 """The collection of the files that the service does not have yet."""
+IMPORTED = 1
+"""That of imported mail, until it is paired. It is kept, and never sent."""
+WANTED = """
+    FROM items INDEXED BY wanted
+    WHERE version IS NOT NULL AND NOT parked AND (name IS NULL OR version != base_version)
+        AND lost_at IS NULL AND held IS NOT version
+"""
 
 
 class Item(Struct, frozen=True, gc=False):

@@ -13,19 +13,15 @@ from msgspec.structs import replace
 from desktopsync.state.articles import Articles
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.files import Files
+from desktopsync.state.imports import Imports
 from desktopsync.state.ledger import Ledger
 from desktopsync.state.local import LocalView
 from desktopsync.state.memos import Memos
 from desktopsync.state.outgoing import GONE, Outgoing
 from desktopsync.state.remote import RemoteView
 from desktopsync.state.removed import Removed
-from desktopsync.state.rows import ITEM_COLUMNS, NEW, Item, Move, Outlook, Trouble
+from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, NEW, WANTED, Item, Move, Outlook, Trouble
 
-_WANTED = """
-    FROM items INDEXED BY wanted
-    WHERE version IS NOT NULL AND NOT parked AND (name IS NULL OR version != base_version)
-        AND lost_at IS NULL AND held IS NOT version
-"""
 _CHANGED = """
     FROM items INDEXED BY changed
     WHERE name IS NOT NULL AND version IS NOT NULL AND tags IS NOT NULL
@@ -64,6 +60,7 @@ class Store:
         self.outgoing = Outgoing(self._db)
         self.articles = Articles(self._db)
         self.memos = Memos(self._db)
+        self.imports = Imports(self._db)
 
     def close(self) -> None:
         self._db.close(force=True)
@@ -113,7 +110,7 @@ class Store:
     # Outstanding work
 
     def outlook(self, keys: Iterable[int], now: float) -> Outlook:
-        query = f"SELECT count(*), total(size), total(size = 0) {_WANTED}"
+        query = f"SELECT count(*), total(size), total(size = 0) {WANTED}"
         query += " AND collection = ? AND retry_at <= ?"
         rows = list(self._db.executemany(query, [(key, now) for key in keys]))
         return Outlook(*(int(sum(row[column] for row in rows)) for column in range(3)))
@@ -123,7 +120,7 @@ class Store:
 
         New arrivals and backlog are not mixed either: only the former may spend the reserve.
         """
-        due = f"{_WANTED} AND collection = ? AND retry_at <= ? AND (rank, id) >= (?, ?)"
+        due = f"{WANTED} AND collection = ? AND retry_at <= ? AND (rank, id) >= (?, ?)"
         due += " ORDER BY rank, id LIMIT ?"
         heads = [
             (item.rank, key, item.id)
@@ -187,7 +184,7 @@ class Store:
     def absent_names(self) -> Iterator[tuple[int, str, str, str]]:
         """(collection, id, directory, name) of the files of vanished and kept items."""
         query = f"SELECT collection, id, directory, name {_ABSENT} AND name IS NOT NULL"
-        return self._db.execute(f"{query} AND collection != {NEW}")
+        return self._db.execute(f"{query} AND collection NOT IN ({NEW}, {IMPORTED})")
 
     def has_spare_files(self) -> bool:
         return self._any(f"{_ABSENT} AND name IS NOT NULL") or self._any("FROM removed")
@@ -206,7 +203,7 @@ class Store:
 
     def only_news(self) -> bool:
         """Whether all that is outstanding is the download of new arrivals."""
-        backlog = f"{_WANTED} AND (rank > 0 OR name IS NOT NULL) AND attempts = 0"
+        backlog = f"{WANTED} AND (rank > 0 OR name IS NOT NULL) AND attempts = 0"
         return not any(map(self._any, (backlog, _CHANGED, _VANISHED)))
 
     # Intents
@@ -250,8 +247,11 @@ class Store:
                         *(m.digest, m.spot, m.stamp, m.edited, m.moved, m.touched),
                     )
                     for m in done
-                    if m.version is not None
+                    if m.version is not None and m.collection != IMPORTED
                 ],
+            )
+            self.imports.add(
+                [m for m in done if m.version is not None and m.collection == IMPORTED]
             )
             self.removed.add(left)
             self.memos.tell([replace(m.notice, kept=m.target) for m in left if m.notice])

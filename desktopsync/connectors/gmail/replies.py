@@ -59,6 +59,10 @@ class Message(_Json, frozen=True):
     label_ids: list[_Id] = []
 
 
+class Size(_Json, frozen=True):
+    size_estimate: int = -1
+
+
 class _Change(_Json, frozen=True):
     message: _Stub
     label_ids: list[_Id] = []

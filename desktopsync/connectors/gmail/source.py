@@ -1,9 +1,10 @@
 """One Gmail account as a Source."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 
 from desktopsync.connectors.gmail.changes import Changes
+from desktopsync.connectors.gmail.identify import identify
 from desktopsync.connectors.gmail.labels import check_retag, make_label
 from desktopsync.connectors.gmail.raw import COST_PER_BYTE, fetch_raw
 from desktopsync.connectors.gmail.retag import MOST_IDS, Retagger
@@ -12,7 +13,7 @@ from desktopsync.connectors.gmail.watch import Poll
 from desktopsync.connectors.google_api import GoogleApi
 from desktopsync.core.change import Change, Create, Discard, Receipt
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page, Retag
+from desktopsync.core.model import Claim, Collection, Cursor, Entry, Outcome, Page, Retag
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink, Watch
 from desktopsync.net.quota import Meter, earliest_finish
@@ -62,6 +63,9 @@ class GmailSource:
             yield from self._fast.fetch(entries, sink, through_api)
         else:
             yield from map(through_api, entries)
+
+    def identify(self, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:
+        return identify(self._api, claims)
 
     def push_size(self, change: Change) -> int:
         return 1 if isinstance(change, Create) else MOST_IDS

@@ -10,16 +10,20 @@ from desktopsync.demo.google.mailbox import Message
 Test = Callable[[Message], bool]
 
 _HEADER_END = re.compile(rb"\n\r?\n")
+_TERM = re.compile(r"\{[^{}]*\}|\S+")
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20}
 
 
 def parse_query(query: str) -> Test:
     """Every bound is exclusive, which is the reading that finds least."""
-    tests = [_term(term) for term in query.lower().split()]
+    tests = [_term(term) for term in _TERM.findall(query.lower())]
     return lambda message: all(test(message) for test in tests)
 
 
 def _term(term: str) -> Test:
+    if term[0] + term[-1] == "{}":
+        choices = [_term(choice) for choice in term[1:-1].split()]
+        return lambda message: any(test(message) for test in choices)
     operator, _, value = term.partition(":")
     match operator:
         case "after" | "before":

@@ -11,6 +11,7 @@ from desktopsync.core.model import DELETED, FLAGGED, SEEN, Collection, Entry, Fe
 from desktopsync.core.plan import Action, Policy, Step, View, plan
 from desktopsync.core.source import Source
 from desktopsync.engine.copy import Copy
+from desktopsync.engine.mail import imported
 from desktopsync.engine.mail.labels import Labels, relabelled
 from desktopsync.engine.mail.recognise import recognise
 from desktopsync.engine.mail.routes import Routes
@@ -18,8 +19,17 @@ from desktopsync.engine.mail.scan import scan
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of, directory_stamp
-from desktopsync.mirror.names import FolderNames
-from desktopsync.state.rows import NEW, Item, Move, Trouble, join_tags, pad_revision, split_tags
+from desktopsync.mirror.names import FolderNames, folded
+from desktopsync.state.rows import (
+    IMPORTED,
+    NEW,
+    Item,
+    Move,
+    Trouble,
+    join_tags,
+    pad_revision,
+    split_tags,
+)
 
 _NO_LABEL = maildir.FLAG_TAGS - {SEEN, FLAGGED}
 """The flags that a service with labels has no place for."""
@@ -45,6 +55,8 @@ class MailCopy(Copy):
         before = self._times()
         scan(self, thorough=thorough, rebuilding=rebuilding)
         at_rest = self._times() == before
+        if rebuilding and self.store.imports.exist():
+            Labels(self).take_imported()
         Labels(self).take_edits()
         return at_rest
 
@@ -70,7 +82,10 @@ class MailCopy(Copy):
 
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
         self.executor.make_directories(self._live_directories())
-        recognise(source, self, keys, self._inherit)
+        recognise(source, self, keys, self.inherit)
+
+    def pair_imports(self, source: Source, keys: list[int]) -> bool:
+        return not self.store.imports.exist() or imported.pair(source, self, keys)
 
     def receive(self, source: Source, arrivals: list[tuple[Item, Fetched]]) -> int:
         """A body that a vanished item already has on disk was moved or renumbered on the server.
@@ -79,25 +94,28 @@ class MailCopy(Copy):
         """
         moves, staged = [], []
         pairing, paired = self.store.has_spare_files(), set[Item]()
+        any_imports, outdone = pairing and self.store.imports.exist(), set[Item]()
         for item, fetched in arrivals:
             body, twin = fetched.body, self._twin(item, fetched, paired) if pairing else None
             if twin:
                 os.unlink(body.path)
             else:
                 staged.append(body.path)
+                if any_imports and (variant := imported.superseded(self, fetched)):
+                    outdone.add(variant)
             moves.append(self._arrival(item, fetched.entry, twin or body, fetched.arrived_at))
         self.disk.flush(staged)
-        self._commit(moves, relabelled=_any_labels(moves, paired))
-        return len(staged)
+        self.commit(moves, relabelled=_any_labels(moves, paired))
+        return len(staged) - self._rename([], list(outdone - paired))
 
-    def _inherit(self, pairs: list[tuple[Item, Item, float]]) -> int:
+    def inherit(self, pairs: list[tuple[Item, Item, float]]) -> int:
         """Give wanted items the files of their vanished twins, where those are intact."""
         moves = [
             self._arrival(item, item.entry(), twin, arrived_at)
             for item, twin, arrived_at in pairs
             if self._is_intact(twin)
         ]
-        return len(self._commit(moves, relabelled=_any_labels(moves, (p[1] for p in pairs))))
+        return len(self.commit(moves, relabelled=_any_labels(moves, (p[1] for p in pairs))))
 
     def settle(self, items: list[Item]) -> tuple[int, int]:
         steps: dict[Action, list[tuple[Item, Step]]] = defaultdict(list)
@@ -126,7 +144,7 @@ class MailCopy(Copy):
             or (had and move.origin != move.target and self.sending)
             for (item, _), move in zip(steps, moves, strict=True)
         ) or any(_labels(item.base_tags) for item in retiring)
-        return len(self._commit([*moves, *map(self.retirement, retiring)], relabelled=stale))
+        return len(self.commit([*moves, *map(self.retirement, retiring)], relabelled=stale))
 
     def _arrangement(self, item: Item, step: Step) -> Move:
         parsed = maildir.parse(item.name or "")
@@ -134,7 +152,7 @@ class MailCopy(Copy):
             stem = parsed.stem
         else:
             stem = maildir.stem(self.file_time(item.path), item.collection, item.id, item.digest)
-        name = maildir.file_name(stem, step.tags, self._separator, item.name)
+        name = maildir.file_name(stem, step.tags, self.separator, item.name)
         tags, moved = item.tags or "", step.place != self.home(item)
         move = Move(
             item.collection, item.id, item.path, step.place, name, item.digest, item.version, tags
@@ -161,6 +179,8 @@ class MailCopy(Copy):
     def policy(self, item: Item) -> Policy:
         if item.collection == NEW:
             return Policy(sends=self.sending is not None)
+        if item.collection == IMPORTED:
+            return Policy(keeps_absent=True)
         if not (collection := self.collections.get(item.collection)):
             # A folder that is gone may have been renamed to one that is not, or not wholly, read.
             return Policy(keeps_absent=item.directory not in self._surely_deleted)
@@ -254,7 +274,10 @@ class MailCopy(Copy):
             if file.collection == NEW and file.sent and local:  # our upload, whose reply was lost
                 base = View(remote.version, split_tags(file.sent[1:]))
                 local = replace(local, tags=local.tags | maildir.labels(base.tags))
-            step = plan(base, local, remote, Policy(keeps := self.policy(item).keeps_absent))
+            keeps = self.policy(item).keeps_absent
+            if file.collection == IMPORTED:
+                keeps = self.service == "pop3"
+            step = plan(base, local, remote, Policy(keeps))
             if keeps and (parsed := maildir.parse(old_name or "")):
                 arrived_at = parsed.arrived_at  # POP3 may know no better time than the present
             tags = step.tags - ({DELETED} - remote.tags) if self.sending else step.tags
@@ -265,7 +288,7 @@ class MailCopy(Copy):
             item.id,
             origin,
             self._directory(item.collection, tags),
-            maildir.file_name(stem, tags, self._separator, old_name),
+            maildir.file_name(stem, tags, self.separator, old_name),
             file.digest,
             remote.version,
             join_tags(remote.tags),
@@ -287,7 +310,7 @@ class MailCopy(Copy):
                 return item
         return None
 
-    def _commit(self, moves: list[Move], *, relabelled: bool) -> list[Move]:
+    def commit(self, moves: list[Move], *, relabelled: bool) -> list[Move]:
         return self.executor.commit(list(map(self._beside_any_other, moves)), stale=relabelled)
 
     def _beside_any_other(self, move: Move) -> Move:
@@ -317,8 +340,18 @@ class MailCopy(Copy):
         return maildir.folder_names(self.store.local.folders())
 
     @cached_property
-    def _separator(self) -> str:
+    def separator(self) -> str:
         return self.folder.marker().separator
+
+    def directory_like(self, path: tuple[str, ...]) -> str:
+        """For imported mail: that of a folder whose name differs only in case, or a new one."""
+        if path not in (known := self._names.known):
+            name = folded("/".join(path))
+            path = next((other for other in known if folded("/".join(other)) == name), path)
+        if path not in known:
+            self._names.directory(path)
+            self.store.local.save_folders(known)
+        return known[path]
 
     def _directory(self, key: int, tags: Tags) -> str:
         collection = self.collections[key]

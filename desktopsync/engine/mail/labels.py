@@ -4,7 +4,7 @@ import filecmp
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import quote, unquote
 
 import msgspec
@@ -13,7 +13,7 @@ from desktopsync.core.model import Collection, Tags
 from desktopsync.engine.copy import Copy
 from desktopsync.mirror import maildir
 from desktopsync.mirror.folder import PRIVATE
-from desktopsync.state.rows import Trouble, split_tags
+from desktopsync.state.rows import IMPORTED, Trouble, join_tags, split_tags
 
 PATH = f"{maildir.TOP}/{maildir.LABELS_FILE}"
 _AS_WRITTEN = f"{PRIVATE}/{maildir.LABELS_FILE}"
@@ -43,6 +43,11 @@ def unknown_name(tag: str) -> str | None:
     return unquote(tag[1:]) if tag.startswith(_UNKNOWN) else None
 
 
+@lru_cache(1024)
+def imported_tags(names: frozenset[str]) -> str:
+    return join_tags(frozenset(map(quote, names)))
+
+
 class Labels:
     def __init__(self, copy: Copy) -> None:
         self._copy, self._store = copy, copy.store
@@ -50,6 +55,8 @@ class Labels:
 
     def is_behind(self) -> bool:
         copy = self._copy
+        if copy.is_unscanned() and copy.executor.exists(PATH):
+            return False  # it may be all that is left of the labels of imported mail
         expected = any(collection.tag_names for collection in copy.collections.values())
         lacks_twin = bool(copy.sending) != copy.executor.exists(_AS_WRITTEN)
         return self._store.is_stale() or lacks_twin or (expected and not copy.executor.exists(PATH))
@@ -64,6 +71,15 @@ class Labels:
         else:
             with suppress(FileNotFoundError):
                 os.unlink(self._as_written)
+
+    def take_imported(self) -> None:
+        """After a loss of state: no service can give these labels again."""
+        with suppress(FileNotFoundError), self._store.transaction():
+            for text in _read(self._path):
+                with suppress(ValueError):
+                    key, id = self._key(line := msgspec.json.decode(text, type=_Line))
+                    if key == IMPORTED:
+                        self._store.imports.set_tags(id, imported_tags(line.labels))
 
     def take_edits(self) -> Trouble | None:
         """Compared with the file as it was written, which may be older than the state.
@@ -104,15 +120,18 @@ class Labels:
             self._store.outgoing.change(item, relabel=msgspec.json.encode(edits).decode())
 
     def _lines(self) -> Iterator[bytes]:
+        last_names = self._store.imports.tag_names()
         for key, id, directory, name, tags, relabel in self._store.tagged_files():
             collection = self._copy.collections.get(key)
-            names = collection.tag_names if collection else {}
+            names = collection.tag_names if collection else last_names.get(key)
             # Gmail does not say which messages a deleted label was taken from.
             shown = [
                 known
                 for tag in relabelled(split_tags(tags or ""), relabel, collection)
                 if (known := unknown_name(tag) or (names.get(tag) if names else tag))
             ]
+            if key == IMPORTED:
+                shown = list(map(unquote, shown))
             if shown:
                 yield maildir.label_line(id, directory, name, shown)
 

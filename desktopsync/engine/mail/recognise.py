@@ -5,19 +5,17 @@ It only saves time: whatever it misses is fetched, and then paired by its whole 
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterator
 
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
+from desktopsync.core.model import Collection, Head
 from desktopsync.core.source import Renumbering, Source
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.turn import Turn
 from desktopsync.mirror import maildir
+from desktopsync.mirror.archives.letter import LONGEST_HEADER, message_id
 from desktopsync.state.rows import Item
-
-_LONGEST_HEADER = 1 << 16
-_MESSAGE_ID = re.compile(rb"^message-id:\s*\S", re.IGNORECASE | re.MULTILINE)
 
 
 def recognise(
@@ -37,18 +35,21 @@ def recognise(
     for items in store.wanted(keys, now, source.fetch_size):
         turn.check_halt()
         collection, by_id = copy.collections[items[0].collection], {i.id: i for i in items}
-        try:
-            heads = source.heads(collection, [item.entry() for item in items])
-        except Unreachable:
-            raise
-        except (Transient, ItemRejected):
-            continue  # the download finds out which message is to blame
         pairs = []
-        for head in heads:
+        for head in heads_of(source, collection, items):
             mark = _print(head.header, head.size, int(head.arrived_at))
             if mark and (found := store.local.take_print(mark)) and (twin := store.item(*found)):
                 pairs.append((by_id[head.id], twin, head.arrived_at))
         turn.report(Phase.PROCESSING, done=inherit(pairs))
+
+
+def heads_of(source: Renumbering, collection: Collection, items: list[Item]) -> list[Head]:
+    try:
+        return source.heads(collection, [item.entry() for item in items])
+    except Unreachable:
+        raise
+    except (Transient, ItemRejected):
+        return []  # the download finds out which message is to blame
 
 
 def _local_prints(copy: Copy, turn: Turn) -> Iterator[tuple[bytes, int, str]]:
@@ -56,7 +57,7 @@ def _local_prints(copy: Copy, turn: Turn) -> Iterator[tuple[bytes, int, str]]:
         turn.check_halt()
         try:
             with open(f"{copy.root}/{directory}/{name}", "rb") as file:
-                start, size = file.read(_LONGEST_HEADER), os.fstat(file.fileno()).st_size
+                start, size = file.read(LONGEST_HEADER), os.fstat(file.fileno()).st_size
         except FileNotFoundError:
             continue
         parsed, header = maildir.parse(name), b"".join(start.partition(b"\r\n\r\n")[:2])
@@ -66,6 +67,6 @@ def _local_prints(copy: Copy, turn: Turn) -> Iterator[tuple[bytes, int, str]]:
 
 def _print(header: bytes, size: int, arrived_at: int) -> bytes | None:
     """None without a Message-ID: then two messages could differ in their text alone."""
-    if not _MESSAGE_ID.search(header):
+    if not message_id(header):
         return None
     return hashlib.sha256(b"%d %d %b" % (size, arrived_at, header)).digest()

@@ -9,7 +9,7 @@ from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.pairing import BY_CONTENT, pairs
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of, stamp_of
-from desktopsync.state.rows import NEW
+from desktopsync.state.rows import IMPORTED, NEW
 
 
 def scan(copy: Copy, *, thorough: bool, rebuilding: bool) -> None:
@@ -50,7 +50,8 @@ def _adopt(copy: Copy, directory: str, name: str, unlisted_too: bool) -> bool:
     if not (parsed := maildir.parse(name)):
         return False
     item = copy.store.item(parsed.collection, parsed.id)
-    if item.name if item else not unlisted_too:
+    imported = parsed.collection == IMPORTED
+    if item.name if item else not (unlisted_too or imported):
         return False  # someone's spare copy, or one that was brought here
     if item and item.directory == directory and item.digest:
         digest: bytes | None = item.digest  # renamed by a mail program
@@ -58,6 +59,8 @@ def _adopt(copy: Copy, directory: str, name: str, unlisted_too: bool) -> bool:
         digest = digest_of(f"{copy.root}/{directory}/{name}")
     if not (digest and digest.startswith(parsed.digest_start)):
         return False
+    if imported and item and item.base_tags and item.directory != directory:
+        copy.store.set_stale(True)
     moves = copy.sending is not None
     copy.store.local.link(parsed.collection, parsed.id, directory, name, digest, moves=moves)
     return True

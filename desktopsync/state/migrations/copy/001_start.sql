@@ -11,7 +11,8 @@ CREATE TABLE collections (
     error      TEXT                         -- why the service will not list it
 );
 
--- Tags are sorted and joined by spaces. Collection 0 holds the files that are new to the service.
+-- Tags are sorted and joined by spaces. Collection 0 holds the files that are new to the service,
+-- and collection 1 imported mail that is not paired with the service's.
 CREATE TABLE items (
     collection   INTEGER NOT NULL,
     id           TEXT NOT NULL,
@@ -46,6 +47,7 @@ CREATE TABLE items (
     sent         TEXT,                      -- what may have reached the service, unconfirmed
     held         TEXT,                      -- the version whose conflict waits for an answer
     approved     INTEGER NOT NULL DEFAULT 0,  -- may pass the brake
+    compared     INTEGER NOT NULL DEFAULT 0,  -- pairing with imported mail has looked at it
 
     attempts     INTEGER NOT NULL DEFAULT 0,
     retry_at     REAL NOT NULL DEFAULT 0,
@@ -142,6 +144,9 @@ CREATE TABLE pieces (
     snapshot   INTEGER NOT NULL,
     UNIQUE (collection, item, id)
 );
+
+-- Fingerprints of the headers and sizes of imported mail.
+CREATE TABLE marks (mark BLOB NOT NULL, id TEXT NOT NULL, PRIMARY KEY (mark, id)) WITHOUT ROWID;
 
 -- The local name given to each of the service's folders.
 CREATE TABLE folders (

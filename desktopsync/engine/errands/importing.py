@@ -1,0 +1,161 @@
+"""Reads saved mail into the copy, where it is kept until a sync pairs it with the service's."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from desktopsync.connectors.imap.syntax import decode_name
+from desktopsync.connectors.pop3.arrival import arrival
+from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.source import Source
+from desktopsync.core.status import Errand
+from desktopsync.core.tasks import Phase
+from desktopsync.engine.copy import Copy
+from desktopsync.engine.errands.base import Work
+from desktopsync.engine.mail.copy import MailCopy
+from desktopsync.engine.mail.imported import id_for
+from desktopsync.engine.mail.labels import Labels, imported_tags
+from desktopsync.engine.sync import GaveWay, Result
+from desktopsync.mirror import maildir
+from desktopsync.mirror.archives import letter
+from desktopsync.mirror.archives.letter import Letter, Skip
+from desktopsync.mirror.archives.walk import Found, Place, walk
+from desktopsync.mirror.names import as_text
+from desktopsync.state.ledger import Ledger
+from desktopsync.state.rows import IMPORTED, Move
+
+ADDED, PRESENT = "imported", "skipped as already in the copy"
+IN_REMOVED = "skipped as already in Removed"
+_BATCH, _BATCH_BYTES = 2000, 50_000_000
+_WHAT = "Give a Google Takeout archive (zip or tgz), an mbox file, a Maildir, or a folder of them."
+
+_Steps = Iterator[tuple[Place | None, float, Found]]
+
+
+class Import(Work):
+    def __init__(self, run: str, service: str, errand: Errand) -> None:
+        super().__init__(run, service, errand)
+        self._steps: _Steps | None = None
+        """Kept between slices, since going back to a place in an archive means unpacking it."""
+
+    def _slice(self, copy: Copy, source: Source, ledger: Ledger) -> Result:
+        assert isinstance(copy, MailCopy)
+        steps, self._steps = self._steps, None  # after an error, it is ahead of the ledger
+        if not steps:
+            steps = self._begin(copy, source, ledger)
+        copy.store.imports.index_contents()
+        while (batch := _Batch(copy)).fill(steps):
+            batch.commit(ledger)
+            self.progressed = True
+            if copy.turn.should_give_way():
+                self._steps = steps
+                return GaveWay()
+        batch.commit(ledger)
+        return self._finish(copy, ledger)
+
+    def _begin(self, copy: MailCopy, source: Source, ledger: Ledger) -> _Steps:
+        origin, own = self.errand.origin, copy.folder.root.resolve()
+        if Path(origin).resolve().is_relative_to(own):
+            raise BadInput(f"{origin} is part of this account's copy.", remedy=_WHAT)
+        copy.turn.report(Phase.PROCESSING)
+        if not copy.store.local.folders():  # the service's folders get the first choice of names
+            with suppress(SyncError):  # an account that is gone can still be imported into
+                identity, found = copy.folder.identity, source.collections()
+                copy.use({maildir.collection_key(identity, c.id): c for c in found})
+        copy.scan(thorough=False)
+        copy.forget_emptied(thorough=True)
+        copy.store.imports.compare_afresh()
+        return walk(origin, ledger.position(Place) or Place(), own)
+
+    def _finish(self, copy: MailCopy, ledger: Ledger) -> Result:
+        counts = ledger.counts()
+        if not counts.keys() & {ADDED, PRESENT, IN_REMOVED, letter.TOO_LARGE}:
+            bad = next((f for f in ledger.findings() if f.label == letter.UNREADABLE), None)
+            ledger.close()
+            if bad:
+                raise BadInput(f"Cannot read {bad.path}. {bad.detail}", remedy=_WHAT)
+            raise BadInput(f"There is no mail in {self.errand.origin}.", remedy=_WHAT)
+        if copy.store.is_stale():
+            Labels(copy).write()
+            copy.store.set_stale(True)  # only a sync knows all that the file should say
+        copy.store.imports.compare_afresh()
+        copy.turn.report(Phase.PROCESSING, left=0, items=copy.store.local.count())
+        faults = counts.get(letter.UNREADABLE, 0) + counts.get(letter.TOO_LARGE, 0)
+        # No sync is queued: it would download what the person may be about to import.
+        return self._done(copy, ledger, faults=faults)
+
+
+class _Batch:
+    def __init__(self, copy: MailCopy) -> None:
+        self._copy = copy
+        self._moves: dict[bytes | str, Move] = {}
+        self._skips: list[Skip] = []
+        self._directories: dict[tuple[str, ...], str] = {}
+        self._place: Place | None = None
+        self._share = 0.0
+
+    def fill(self, steps: _Steps) -> bool:
+        """Returns whether more may follow."""
+        turn, size = self._copy.turn, 0
+        until = turn.clock.now() + turn.settings.sync.checkpoint_s
+        for number, (place, self._share, found) in enumerate(steps, 1):
+            turn.check_halt()
+            self._place = place or self._place
+            if isinstance(found, Letter):
+                size += len(found.content)
+                found = self._stage(found)
+            if found:
+                self._skips.append(found)
+            if number >= _BATCH or size >= _BATCH_BYTES or turn.clock.now() >= until:
+                return True
+        return False
+
+    def commit(self, ledger: Ledger) -> None:
+        copy, moves = self._copy, list(self._moves.values())
+        copy.disk.flush([f"{copy.root}/{move.origin}" for move in moves])
+        made = len(copy.commit(moves, relabelled=any(move.tags for move in moves)))
+        with copy.store.transaction():
+            if made:
+                ledger.count(ADDED, made)
+            for skip in self._skips:
+                if skip.label == PRESENT:
+                    ledger.count(PRESENT)
+                else:
+                    ledger.note(skip.label, as_text(skip.where), as_text(skip.detail))
+            if self._place:
+                ledger.advance(self._place)
+        counts, share = ledger.counts(), self._share
+        left = int((counts.get(ADDED, 0) + counts.get(PRESENT, 0)) * (1 - share) / (share or 1))
+        copy.turn.report(Phase.PROCESSING, done=made + len(self._skips), left=max(0, left))
+
+    def _stage(self, found: Letter) -> Skip | None:
+        copy, digest = self._copy, hashlib.sha256(found.content).digest()
+        directory = self._directory(found.folder)
+        id = id_for(found, digest, directory)
+        # Gmail keeps a message once. Elsewhere each folder has its own, and each needs a file.
+        once = copy.service == "gmail" and not found.gmail_id
+        synced, removed, imported = copy.store.imports.has(digest)
+        if imported and not (once or found.gmail_id):
+            twins = copy.store.imports.with_content(digest)
+            imported = any(twin.id == id or twin.directory == directory for twin in twins)
+        if synced or imported or (key := digest if once else id) in self._moves:
+            return Skip(PRESENT, found.where)
+        if removed:
+            return Skip(IN_REMOVED, found.where)
+        origin = copy.staging.stage([found.content]).path[len(copy.root) + 1 :]
+        if (when := found.arrived_at) is None:
+            when = arrival(found.content[: letter.LONGEST_HEADER], copy.turn.clock.now())
+        stem = maildir.stem(copy.set_time(origin, when), IMPORTED, id, digest)
+        name = maildir.file_name(stem, found.flags, copy.separator)
+        tags = imported_tags(found.labels)
+        self._moves[key] = Move(IMPORTED, id, origin, directory, name, digest, "", tags)
+        return None
+
+    def _directory(self, folder: tuple[str, ...]) -> str:
+        if folder not in self._directories:
+            path = tuple(decode_name(name.encode()) if name.isascii() else name for name in folder)
+            if len(path) == 1 and path[0].lower() == "inbox":
+                path = ("Inbox" if self._copy.service == "gmail" else "INBOX",)
+            self._directories[folder] = self._copy.directory_like(path)
+        return self._directories[folder]

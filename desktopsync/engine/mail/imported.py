@@ -1,0 +1,148 @@
+"""Pairs imported mail with the service's, so that it is not downloaded."""
+
+import hashlib
+import math
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktopsync.core.model import Claim, Fetched
+from desktopsync.core.source import Identifying, Renumbering, Source
+from desktopsync.core.tasks import Phase
+from desktopsync.engine.mail.recognise import heads_of
+from desktopsync.mirror import maildir
+from desktopsync.mirror.archives import letter
+from desktopsync.mirror.archives.letter import Letter
+from desktopsync.state.rows import IMPORTED, Item
+
+if TYPE_CHECKING:
+    from desktopsync.engine.mail.copy import MailCopy
+
+_BATCH = 2000
+_ID = re.compile(r"g([0-9a-f]+)-[0-9a-f]+(-x)?")
+_Pairs = list[tuple[Item, Item, float]]
+
+
+def id_for(found: Letter, digest: bytes, directory: str) -> str:
+    """It is in the file's name, so it carries all that pairing needs through a loss of state."""
+    own = hashlib.sha256(digest + directory.encode()).hexdigest()[:16]
+    return f"g{found.gmail_id}-{own[:8]}{'-x' * found.doubtful}" if found.gmail_id else own
+
+
+def pair(source: Source, copy: "MailCopy", keys: list[int]) -> bool:
+    """False if it had to give way. Nothing is asked about twice."""
+    store, turn = copy.store, copy.turn
+    if isinstance(source, Identifying):
+        rounds = _by_id(source, copy, keys)
+    elif isinstance(source, Renumbering):
+        rounds = _by_header(source, copy, keys)
+    else:
+        return True
+    for compared, pairs in rounds:
+        done = copy.inherit(pairs)
+        store.outgoing.set(compared, compared=1)
+        turn.report(Phase.PROCESSING, done=done)
+        turn.check_halt()
+        if turn.should_give_way():
+            return False
+    return True
+
+
+def superseded(copy: "MailCopy", fetched: Fetched) -> Item | None:
+    """An import of this very message that differs from it, as in its line ends."""
+    if fetched.body.size > letter.LARGEST_MESSAGE:
+        return None
+    imports, content = copy.store.imports, Path(fetched.body.path).read_bytes()
+    if own := letter.message_id(letter.header_of(content)):
+        for item in imports.starting(f"g{fetched.entry.id.lstrip('0')}-"):
+            if letter.message_id(_head(copy, item)[0]) == own:
+                return item
+    saved = content.replace(b"\r\n", b"\n")
+    forms = {letter.restored(saved, added)[0] for added in (letter.BY_SYNCERS, letter.BY_ANY)}
+    digests = (hashlib.sha256(form).digest() for form in forms - {content})
+    return next((item for digest in digests for item in imports.with_content(digest)), None)
+
+
+def _by_id(
+    source: Identifying, copy: "MailCopy", keys: list[int]
+) -> Iterator[tuple[list[Item], _Pairs]]:
+    store = copy.store
+
+    def wanted(id: str) -> Item | None:
+        found = (store.item(key, form) for key in keys for form in (id, id.zfill(16)))
+        return next((i for i in found if i and i.version is not None and not i.name), None)
+
+    if any(at.paging or not at.cursor for at in store.remote.positions().values()):
+        return  # the listing has failed, so an id that it lacks may yet come
+    for items in store.imports.uncompared(_BATCH):
+        if not _has_backlog(copy, keys):
+            return
+        # With no id each takes a search, which does not pay for the sake of a few downloads.
+        searching = store.local.count_of(IMPORTED) <= 10 * store.outlook(keys, math.inf).items
+        claims, idle = {}, []
+        for item in items:
+            named = _ID.fullmatch(item.id)
+            listed = wanted(named[1]) if named else None
+            header, size = _head(copy, item) if listed or (searching and not named) else (b"", 0)
+            exact = not named or bool(named[2])
+            claim = Claim(listed.id if listed else "", letter.message_id(header), size, exact)
+            if (claim.id or claim.message_id) and claim not in claims:
+                claims[claim] = item
+            else:
+                idle.append(item)
+        yield idle, []
+        for answers in source.identify(list(claims)):
+            pairs = {
+                listed.id: (listed, claims[claim], _arrival(claims[claim]))
+                for claim, id in answers.items()
+                if id and (listed := wanted(id))
+            }
+            yield [claims[claim] for claim in answers], list(pairs.values())
+
+
+def _by_header(
+    source: Renumbering, copy: "MailCopy", keys: list[int]
+) -> Iterator[tuple[list[Item], _Pairs]]:
+    imports = copy.store.imports
+    if not _has_backlog(copy, keys):
+        return
+    for items in imports.uncompared(_BATCH):
+        marks = [(mark, item.id) for item in items if (mark := _mark(*_head(copy, item)))]
+        with copy.store.transaction():
+            imports.mark(marks)
+        yield items, []
+    for key in keys:
+        for items in imports.uncompared_backlog(key, 500):
+            by_id, pairs = {item.id: item for item in items}, {}
+            for head in heads_of(source, copy.collections[key], items):
+                item, mark = by_id[head.id], _mark(head.header, head.size)
+                twins = [i for i in imports.marked(mark) if i.id not in pairs] if mark else []
+                if twins:
+                    home = copy.home(item)
+                    twin = max(twins, key=lambda twin: twin.directory == home)
+                    pairs[twin.id] = item, twin, head.arrived_at
+            yield items, list(pairs.values())
+
+
+def _has_backlog(copy: "MailCopy", keys: list[int]) -> bool:
+    """New arrivals do not wait for pairing."""
+    return any(any(copy.store.imports.uncompared_backlog(key, 1)) for key in keys)
+
+
+def _head(copy: "MailCopy", item: Item) -> tuple[bytes, int]:
+    """Its header and its size."""
+    with suppress(FileNotFoundError), open(f"{copy.root}/{item.path}", "rb") as file:
+        return letter.header_of(file.read(letter.LONGEST_HEADER)), os.fstat(file.fileno()).st_size
+    return b"", 0
+
+
+def _mark(header: bytes, size: int) -> bytes | None:
+    """With no time in it: few programs keep the server's."""
+    return hashlib.sha256(b"%d %b" % (size, header)).digest() if letter.message_id(header) else None
+
+
+def _arrival(item: Item) -> float:
+    return parsed.arrived_at if (parsed := maildir.parse(item.name or "")) else 0

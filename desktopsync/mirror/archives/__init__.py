@@ -1,0 +1,1 @@
+"""Reads what other programs have saved. Nothing here writes."""

@@ -1,0 +1,78 @@
+"""One saved message, told apart from what the program that saved it has added."""
+
+import codecs
+import re
+
+from msgspec import Struct
+
+from desktopsync.core.model import Tags
+
+LARGEST_MESSAGE = 200_000_000
+LONGEST_HEADER = 1 << 16
+FIELD = rb"[!-9;-~]{1,200}[ \t]*:"
+
+_HEADER_END = re.compile(rb"\n\r?\n")
+_MESSAGE_ID = re.compile(rb"^message-id:\s*(\S+)", re.I | re.M)
+
+
+def _fields(names: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n(%b):(.*(?:\n[ \t].*)*)" % names, re.I)
+
+
+_TAKEOUT, _SYNCERS = rb"x-gm-thrid|x-gmail-labels", rb"x-tuid|x-offlineimap|x-keywords"
+_READERS = rb"status|x-status|x-uid|x-imapbase|x-mozilla-\w+|content-length|lines"
+BY_TAKEOUT, BY_SYNCERS = _fields(_TAKEOUT), _fields(_SYNCERS)
+BY_ANY = _fields(b"|".join((_TAKEOUT, _SYNCERS, _READERS)))
+
+
+class Letter(Struct, frozen=True, gc=False):
+    where: str
+    content: bytes
+    folder: tuple[str, ...]
+    flags: Tags
+    labels: frozenset[str]
+    arrived_at: float | None
+    """None if only its header can tell."""
+    gmail_id: str = ""
+    doubtful: bool = False
+    """The format leaves room for the original to have been a few bytes different."""
+
+
+class Skip(Struct, frozen=True):
+    label: str
+    where: str
+    detail: str = ""
+
+
+NOT_MAIL, EMPTY = "skipped as not mail", "skipped as empty"
+TOO_LARGE, UNREADABLE = "skipped as too large", "skipped as unreadable"
+
+
+def too_large(where: str) -> Skip:
+    return Skip(TOO_LARGE, where, f"A message may have {LARGEST_MESSAGE // 10**6} MB at most.")
+
+
+def header_of(content: bytes) -> bytes:
+    """Up to and including the empty line."""
+    return content[: end.end()] if (end := _HEADER_END.search(content)) else content
+
+
+def message_id(header: bytes) -> str:
+    return found[1].decode("latin-1") if (found := _MESSAGE_ID.search(header)) else ""
+
+
+def restored(saved: bytes, added: re.Pattern[bytes]) -> tuple[bytes, dict[str, str]]:
+    """As a server has it, and the `added` fields that were taken out, by lower-case name."""
+    saved = saved.removeprefix(codecs.BOM_UTF8)
+    first_end = saved.find(b"\n")
+    if saved[first_end - 1 : first_end] != b"\r":
+        saved = (saved.replace(b"\r\n", b"\n") if b"\r" in saved else saved).replace(b"\n", b"\r\n")
+    header, fields = header_of(saved), {}
+
+    def take(field: re.Match[bytes]) -> bytes:
+        value = field[2].replace(b"\r", b"").replace(b"\n", b"")
+        fields[field[1].decode().lower()] = value.decode(errors="replace").strip()
+        return b""
+
+    rest = added.sub(take, b"\n" + header)[1:]
+    return (rest + memoryview(saved)[len(header) :] if fields else saved), fields

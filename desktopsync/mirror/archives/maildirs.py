@@ -1,0 +1,53 @@
+"""The Maildirs of mbsync, offlineimap, lieer and mail servers."""
+
+import os
+import re
+from contextlib import suppress
+
+from desktopsync.core.model import DELETED
+from desktopsync.mirror import maildir
+from desktopsync.mirror.archives import letter
+from desktopsync.mirror.archives.labels import ARCHIVE, names_in
+from desktopsync.mirror.archives.letter import Letter, Skip
+
+_LIEER = re.compile(r"([0-9a-f]{11,16})(?:[:;!]2,[A-Za-z]*)?")
+_DOWNLOADED = re.compile(r"([0-9]{1,12})[._].*,U=\d")
+_FIELD = re.compile(letter.FIELD)
+
+
+def files(path: str) -> list[tuple[bytes, str]]:
+    """(name, path), in an order that reading a message in a mail program does not change."""
+    found = []
+    for part in maildir.PARTS[:2]:
+        with suppress(FileNotFoundError):
+            names = (name for name in os.listdir(f"{path}/{part}") if name[0] != ".")
+            found += [(os.fsencode(name), f"{path}/{part}/{name}") for name in names]
+    return sorted(found)
+
+
+def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
+    name = os.path.basename(path)
+    if os.path.islink(path) or not os.path.isfile(path):
+        gone = not os.path.lexists(path)
+        why = "Another program has just moved it." if gone else "It is no ordinary file."
+        return Skip(letter.UNREADABLE, path, why)
+    try:
+        with open(path, "rb") as file:
+            if (stat := os.fstat(file.fileno())).st_size > letter.LARGEST_MESSAGE:
+                return letter.too_large(path)
+            content, fields = letter.restored(file.read(), letter.BY_SYNCERS)
+    except OSError as error:
+        return Skip(letter.UNREADABLE, path, f"{error.strerror}.")
+    if not (_FIELD.match(content) or content.startswith((b"From ", b">From "))):
+        return Skip(letter.NOT_MAIL if content.strip() else letter.EMPTY, path)
+    # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.
+    named, lieer = _DOWNLOADED.match(name), _LIEER.fullmatch(name)
+    return Letter(
+        path,
+        content,
+        (ARCHIVE,) if lieer else folder,
+        maildir.flags(name) - {DELETED},  # with it, a mail program would erase the file
+        frozenset(names_in(fields.get("x-keywords", ""))),
+        None if named and abs(int(named[1]) - stat.st_mtime) < 60 else stat.st_mtime,
+        f"{int(lieer[1], 16):x}" if lieer else "",
+    )

@@ -1,0 +1,72 @@
+"""The files in a zip or tgz archive, as streams. Their names are never used as paths."""
+
+import gzip
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO
+
+MOST_FILES = 2_000_000
+MOST_GROWTH, _ALWAYS_ALLOWED = 200, 100_000_000
+_LONGEST_READ = 1 << 22
+DAMAGE = (
+    *(OSError, EOFError, ValueError, RuntimeError),
+    *(zlib.error, zipfile.BadZipFile, tarfile.TarError),
+)
+
+
+def is_packed(start: bytes) -> bool:
+    return start.startswith((b"PK\3\4", b"PK\5\6", b"\x1f\x8b"))
+
+
+def members(file: IO[bytes]) -> Iterator[tuple[str, IO[bytes] | None]]:
+    """Each name, with its content if it is an mbox. Raises one of DAMAGE."""
+    room = _ALWAYS_ALLOWED + MOST_GROWTH * file.seek(0, os.SEEK_END)
+    file.seek(0)
+    reader = _zipped if file.read(2) == b"PK" else _tarred
+    file.seek(0)
+    for number, (name, size, content) in enumerate(reader(file), 1):
+        if (room := room - size) < 0:
+            raise ValueError(f"it unpacks to over {MOST_GROWTH} times its size")
+        if number > MOST_FILES:
+            raise ValueError(f"it holds over {MOST_FILES:,} files")
+        if not name.endswith("/"):
+            yield name, content
+
+
+def _is_mbox(name: str) -> bool:
+    return name.lower().endswith(".mbox")
+
+
+def _zipped(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    with zipfile.ZipFile(file) as archive:
+        for info in archive.infolist():
+            if not _is_mbox(info.filename):
+                yield info.filename, 0, None
+            elif info.flag_bits & 1:
+                raise ValueError("it has a password")
+            elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("it is packed by a method other than Deflate")
+            else:
+                with archive.open(info) as content:
+                    yield info.filename, info.file_size, content
+
+
+class _Gzip(gzip.GzipFile):
+    def read(self, size: int | None = -1) -> bytes:
+        """tarfile reads an entry's description whole, however long that claims to be."""
+        if size is None or not 0 <= size <= _LONGEST_READ:
+            raise ValueError("an entry's description is too long")
+        return super().read(size)
+
+
+def _tarred(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    with _Gzip(fileobj=file, mode="rb") as plain, tarfile.open(fileobj=plain, mode="r:") as archive:
+        while info := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
+            content = archive.extractfile(info) if info.isreg() and _is_mbox(info.name) else None
+            yield info.name + "/" * info.isdir(), info.size, content
+        while plain.read(_LONGEST_READ):  # the checksum comes last
+            yield "/", _LONGEST_READ, None
