@@ -42,6 +42,7 @@ def add() -> None:
     help=f"Any of {', '.join(GOOGLE)}, separated by commas.",
 )
 @click.option("--fast", is_flag=True, help=words.FAST_ROUTE)
+@click.option("--gogcli-token", metavar="FILE", help="Take over a login that gogcli exported.")
 @click.option("--api-url", metavar="URL", help="Another root for API calls: Google's or loopback.")
 @_folder
 @_two_way
@@ -52,6 +53,7 @@ def google(
     client_secrets: str | None,
     services: str,
     fast: bool,
+    gogcli_token: str | None,
     api_url: str | None,
     folder: str | None,
     two_way: bool,
@@ -72,6 +74,7 @@ def google(
             api_url=api_url,
             folder=folder,
             fast=fast,
+            gogcli_token=gogcli_token,
             two_way=two_way,
             conflicts=conflicts,
             send_deletions=send_deletions,

@@ -1,9 +1,9 @@
 """How commands reach the engine."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
-from desktopsync.core.errors import EngineGone
+from desktopsync.core.errors import BadInput, EngineGone
 from desktopsync.ipc.client import Client
 
 T = TypeVar("T")
@@ -26,3 +26,10 @@ def ask(action: Callable[[Client], T]) -> T:
         except EngineGone:
             if (reconnections := reconnections + 1) > _RECONNECTIONS:
                 raise
+
+
+def nothing_to_do(client: Client) -> NoReturn:
+    """Says why a request for every account gave no task."""
+    if client.accounts():
+        raise BadInput("Every account is disabled.", remedy="Run: desktopsync enable NAME")
+    raise BadInput("There are no accounts yet.", remedy="Run: desktopsync add --help")

@@ -4,15 +4,16 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from desktopsync.cli.terminal import command, say, warn
 from desktopsync.core import words
-from desktopsync.core.status import Snapshot, TaskStatus
+from desktopsync.core.status import Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
-from desktopsync.ipc import services, two_way
+from desktopsync.ipc import errands, services, two_way
 from desktopsync.ipc.client import Client, Subscription
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _MOST_TOLD = 10
 
 
 class Verdict(Struct, frozen=True):
+    task: TaskStatus
     status: int
     message: str
 
@@ -32,10 +34,19 @@ class Follower:
     """If the engine goes away, `follow` another: it asks again for the work that is left."""
 
     def __init__(
-        self, request: Callable[[Client], list[TaskStatus]], *, minds_waiting: bool = True
+        self,
+        request: Callable[[Client], list[TaskStatus]],
+        *,
+        minds_waiting: bool = True,
+        quiet: bool = False,
     ) -> None:
-        """If it `minds_waiting`, a conflict that waits is a failure."""
-        self._request, self._minds_waiting = request, minds_waiting
+        """If it `minds_waiting`, a conflict that waits is a failure.
+
+        A `quiet` one leaves standard output, and what errands have found, to its caller.
+        """
+        self._request, self._minds_waiting, self._quiet = request, minds_waiting, quiet
+        self.ended: list[Verdict] = []
+        self._repairs: set[tuple[str, str]] = set()
         self._sources: set[tuple[str, str]] = set()
         self._began_at = time.time()
         self._open: dict[int, TaskStatus] = {}
@@ -55,12 +66,17 @@ class Follower:
             try:
                 self._wait(client, updates)
             except KeyboardInterrupt:
+                errand = any(task.errand for task in self._open.values())
                 if updates.snapshot.overview.scheduling:
-                    say("The sync goes on. To stop it, run: desktopsync cancel --all", err=True)
+                    what = "It" if errand else "The sync"
+                    say(f"{what} goes on. To stop it, run: desktopsync cancel --all", err=True)
+                elif errand:
+                    say("Stopped. To go on from here, run the same command again.", err=True)
                 else:
                     say("Stopped. The next sync goes on from here.", err=True)
                 raise
-        self._tell_conflicts(client, updates.snapshot)
+        if not self._quiet:
+            self._tell_conflicts(client, updates.snapshot)
         if self._misses and self._statuses != {DONE}:
             for line in self._misses:
                 warn(line)
@@ -87,8 +103,10 @@ class Follower:
         return [
             task
             for old in self._open.values()
-            for task in client.sync(
-                old.account, full=old.mode is Mode.FULL, collection=old.collection
+            for task in (
+                [client.retry(old.id)]
+                if old.errand
+                else client.sync(old.account, full=old.mode is Mode.FULL, collection=old.collection)
             )
         ]
 
@@ -96,7 +114,7 @@ class Follower:
         snapshot = updates.snapshot
         while self._open:
             verdicts: dict[int, Verdict] = {}
-            with _bars() as bars:
+            with _bars(self._quiet) as bars:
                 while not verdicts:
                     updates.next(0.5)
                     if bars:
@@ -104,15 +122,34 @@ class Follower:
                         bars.show(tasks, snapshot.accounts)
                     verdicts = self._judge(client, snapshot)
             for id, verdict in verdicts.items():
-                task = self._open.pop(id)
-                subject = services.subject(task, snapshot.accounts.get(task.account))
-                line = f"{subject}: {verdict.message}"
-                if verdict.status == WRONG_USAGE:
-                    self._misses.append(line)
-                else:
-                    normal = verdict.status in (DONE, WAITING_FOR_QUOTA)
-                    say(line, colour=None if normal else "red", err=verdict.status != DONE)
-                    self._statuses.add(verdict.status)
+                del self._open[id]
+                self.ended.append(verdict)
+                self._tell(verdict, snapshot)
+                if errands.needs_repair(verdict.task):
+                    self._follow_repair(verdict.task, snapshot)
+
+    def _tell(self, verdict: Verdict, snapshot: Snapshot) -> None:
+        task, status = verdict.task, verdict.status
+        subject = services.subject(task, snapshot.accounts.get(task.account))
+        repair = ", repair" if (task.account, task.service) in self._repairs else ""
+        line = f"{subject}{repair}: {verdict.message}"
+        if status == WRONG_USAGE:
+            self._misses.append(line)
+            return
+        self._statuses.add(status)
+        normal, result = status in (DONE, WAITING_FOR_QUOTA), status == DONE or task.report
+        say(line, colour=None if normal else "red", err=self._quiet or not result)
+        if task.report and not self._quiet:
+            _name_findings(task.report, every=words.work(task) != "import")
+
+    def _follow_repair(self, check: TaskStatus, snapshot: Snapshot) -> None:
+        """An engine that ends with this command would leave it undone."""
+        source = check.account, check.service
+        for task in chain(snapshot.queue.values(), snapshot.history):
+            if (task.account, task.service) == source and not (task.errand or task.collection):
+                self._open[task.id] = task
+                self._repairs.add(source)
+                return
 
     def _judge(self, client: Client, snapshot: Snapshot) -> dict[int, Verdict]:
         verdicts = {
@@ -136,20 +173,31 @@ def resume_command(name: str | None, task: int | None) -> str:
     return "desktopsync resume" if name is None else command("resume", name)
 
 
-def _bars() -> "AbstractContextManager[Bars | None]":
-    if not (sys.stdout and sys.stdout.isatty()):
+def _bars(quiet: bool) -> "AbstractContextManager[Bars | None]":
+    if quiet or not (sys.stdout and sys.stdout.isatty()):
         return nullcontext()
     from desktopsync.cli.progress import Bars
 
     return Bars()
 
 
+def _name_findings(report: Report, *, every: bool) -> None:
+    findings = errands.every_finding(report)
+    for finding in islice(findings, None if every else _MOST_TOLD):
+        say(f"  {finding.label}: {errands.place(finding)}")
+    if more := sum(1 for _ in findings):
+        say(f"  and {more:,} more, in {report.file}")
+
+
 def _ending(task: TaskStatus, snapshot: Snapshot, client: Client) -> Verdict:
     if task.state is State.CANCELLED:
-        return Verdict(FAILED, f"cancelled after {words.count(task.done, 'item')}.")
+        return Verdict(task, FAILED, f"cancelled after {words.count(task.done, 'item')}.")
     if task.state is State.FAILED:
-        mistyped = task.error and task.error.kind == "NoSuchCollection"
-        return Verdict(WRONG_USAGE if mistyped else FAILED, str(task.error))
+        wrong = "BadInput" if task.errand else "NoSuchCollection"
+        mistyped = task.error and task.error.kind == wrong
+        return Verdict(task, WRONG_USAGE if mistyped else FAILED, str(task.error))
+    if task.report:
+        return Verdict(task, FAILED if task.report.faults else DONE, errands.outcome([task]))
     summary, account = "up to date", snapshot.accounts.get(task.account)
     if task.done:
         size = f"{words.size(task.downloaded_bytes)} " if task.downloaded_bytes else ""
@@ -159,8 +207,8 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client) -> Verdict:
     problems = client.problems() if account and account.not_copied else []
     own = [p.sending for p in problems if (p.account, p.service) == (task.account, task.service)]
     if lacking := services.lacking(max(task.failed, len(own)), sum(own)):
-        return Verdict(FAILED, f"{summary}, but {lacking}. See: desktopsync problems")
-    return Verdict(DONE, f"{summary}.")
+        return Verdict(task, FAILED, f"{summary}, but {lacking}. See: desktopsync problems")
+    return Verdict(task, DONE, f"{summary}.")
 
 
 def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdict | None:
@@ -172,19 +220,20 @@ def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdic
             remedy = resume_command(None, None)
         else:
             remedy = resume_command(task.account, None if account and account.paused else task.id)
-        return Verdict(FAILED, f"paused. To go on, run: {remedy}")
+        return Verdict(task, FAILED, f"paused. To go on, run: {remedy}")
     waiting_for = task.waiting_for if task.state is State.WAITING else None
     if waiting_for is Wait.QUOTA:
         if task.resume_at is None or task.resume_at - now <= LONGEST_QUOTA_WAIT_S:
             return None
         when = words.moment(task.resume_at, now)
-        then = "Work resumes at" if overview.scheduling else "Sync again, or run the app, after"
+        again = "Run this again" if task.errand else "Sync again"
+        then = "Work resumes at" if overview.scheduling else f"{again}, or run the app, after"
         cause = task.error or "The quota is spent."
         done = f"{task.done:,} of {task.total:,} done"
         progress = ", ".join(filter(None, (done, words.left(task, now))))
-        return Verdict(WAITING_FOR_QUOTA, f"{progress}. {cause} {then} {when}.")
+        return Verdict(task, WAITING_FOR_QUOTA, f"{progress}. {cause} {then} {when}.")
     unreachable = waiting_for and task.error and task.error.kind == "Unreachable"
     if unreachable or waiting_for is Wait.KEYRING or task.attempt > asked.attempt:
         then = " It is tried again in the background." if overview.scheduling else ""
-        return Verdict(FAILED, f"{task.error or 'The sync failed.'}{then}")
+        return Verdict(task, FAILED, f"{task.error or 'It failed.'}{then}")
     return None

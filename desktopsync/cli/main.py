@@ -63,11 +63,16 @@ class _Commands(click.Group):
     """Loads the rarer commands only when they are wanted, since `sync` is timed."""
 
     _LATE = ("folders", "resolve", "services", "two-way", "webhook")
+    _ERRANDS = ("import", "put-back", "restore", "verify")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self.commands, *self._LATE])
+        return sorted([*self.commands, *self._LATE, *self._ERRANDS])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._ERRANDS:
+            from desktopsync.cli import errands
+
+            return errands.COMMANDS[cmd_name]
         if cmd_name in self._LATE:
             from desktopsync.cli import choices, conflicts, two_way, webhook
 

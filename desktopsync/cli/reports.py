@@ -12,7 +12,7 @@ from desktopsync.cli.terminal import command, json_option, say, say_json, table,
 from desktopsync.core import words
 from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus
 from desktopsync.core.tasks import Wait
-from desktopsync.ipc import services, two_way
+from desktopsync.ipc import errands, services, two_way
 from desktopsync.ipc.client import Client
 
 
@@ -21,7 +21,9 @@ from desktopsync.ipc.client import Client
 def status(as_json: bool) -> None:
     """Show each account, and when it was last synced."""
     accounts, overview, tasks = ask(lambda c: (c.accounts(), c.overview(), c.queue()))
-    downloads = {t.account: t for t in tasks if t.finish_at or t.waiting_for is Wait.QUOTA}
+    downloads = {
+        t.account: t for t in tasks if t.finish_at or t.errand or t.waiting_for is Wait.QUOTA
+    }
     if overview.config_error:
         warn(services.settings_trouble(overview.config_error))
     if as_json:
@@ -61,7 +63,7 @@ def queue(as_json: bool) -> None:
             )
             for t in tasks
         ]
-        head = ("ID", "ACCOUNT", "SYNC", "PRIORITY", "DONE", "OF", "STATE")
+        head = ("ID", "ACCOUNT", "TASK", "PRIORITY", "DONE", "OF", "STATE")
         table(head, rows, [task.error for task in tasks])
 
 
@@ -90,8 +92,8 @@ def history(as_json: bool, clear: bool) -> None:
             )
             for t in tasks
         ]
-        head = ("ID", "FINISHED", "ACCOUNT", "SYNC", "RESULT", "ITEMS", "FAILED", "SIZE", "TOOK")
-        table(head, rows, [task.error for task in tasks])
+        head = ("ID", "FINISHED", "ACCOUNT", "TASK", "RESULT", "ITEMS", "FAILED", "SIZE", "TOOK")
+        table(head, rows, [errands.outcome([t]) if t.report else t.error for t in tasks])
 
 
 @click.command()
@@ -157,6 +159,8 @@ def show_accounts(
         for_quota = download and download.waiting_for is Wait.QUOTA
         if for_quota and state in ("initializing", "syncing"):
             state = "waiting"
+        if download and state == "syncing":
+            state = words.activity(download)
         if account.conflicts_waiting and state == "idle":
             state = "needs you"
         synced = services.synced(account, now, unsent[account.name,])
@@ -180,11 +184,15 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
         notes.append(f"{two_way.waiting(account.conflicts_waiting)} See: desktopsync problems")
     if settled := account.conflicts_settled:
         notes.append(f"{words.count(settled, 'conflict')} settled. See: desktopsync problems")
+    if account.verified:
+        notes.append(errands.verified(account.verified, now))
     if account.removed_bytes:
         notes.append(f"Removed/ holds {words.size(account.removed_bytes)}.")
     if account.pace < 1 and not account.error:
         notes.append(f"The service is struggling, so requests are slowed to {account.pace:.0%}.")
-    if download:
+    if download and download.errand:
+        notes.append(f"{words.progress(download, now).capitalize()}.")
+    elif download:
         done = f"{download.done:,} of {download.total:,}" if download.total else "Next sync"
         notes.append(f"{done}: {words.outlook(download, now)}.")
         notes.append(words.downloaded_today(account))
@@ -200,4 +208,4 @@ def _with_summary(account: AccountStatus, download: TaskStatus | None) -> dict[s
 
 
 def _work(task: TaskStatus) -> str:
-    return f"{task.mode}, {task.collection}" if task.collection else task.mode
+    return ", ".join(filter(None, (words.work(task), task.collection)))

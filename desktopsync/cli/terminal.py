@@ -72,6 +72,17 @@ def ask_for(question: str, flag: str, *, secret: bool = False) -> str:
     return answer if secret else answer.strip()
 
 
+def agrees(question: str) -> bool:
+    """For a command that takes --yes."""
+    if not can_ask():
+        warn("Nothing was changed, since there is no terminal to ask on. To go ahead, add --yes.")
+        return False
+    if click.confirm(plain(question), err=True):
+        return True
+    say("Nothing was changed.")
+    return False
+
+
 def _width(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))

@@ -8,7 +8,7 @@ from desktopsync.cli.accounts import conflicts_option, find, service_list
 from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.signin import sign_in
-from desktopsync.cli.terminal import can_ask, command, plain, say, warn
+from desktopsync.cli.terminal import agrees, command, say
 from desktopsync.core.settings import ConflictRule
 from desktopsync.core.status import Preview
 from desktopsync.ipc import plans
@@ -56,7 +56,8 @@ def two_way(
     wanted.check(name, account)
     if wanted.sends_more_than(before):
         show_plan(ask(lambda client: client.preview(name, as_if=wanted.as_if(account))))
-        if not (yes or _agrees(name, wanted)):
+        what = "changes, deletions included," if wanted.send_deletions else "changes"
+        if not (yes or agrees(f"Send the local {what} of {name} from now on?")):
             return FAILED
     if switch or wanted != before:  # "on" also mends a login that allows too little
         sign_in(lambda client: client.set_two_way(name, wanted), err=False)
@@ -73,17 +74,6 @@ def show_plan(previews: Sequence[Preview]) -> None:
         for path in step.paths:
             say(f"  {path}")
     say(plans.summary(previews))
-
-
-def _agrees(name: str, wanted: TwoWay) -> bool:
-    if not can_ask():
-        warn("Nothing was changed, since there is no terminal to ask on. To go ahead, add --yes.")
-        return False
-    what = "changes, deletions included," if wanted.send_deletions else "changes"
-    if click.confirm(plain(f"Send the local {what} of {name} from now on?"), err=True):
-        return True
-    say("Nothing was changed.")
-    return False
 
 
 def _show(name: str, settings: TwoWay, *, several: bool) -> None:

@@ -1,11 +1,19 @@
 """Wording that the window and the command line share."""
 
 import time
+from pathlib import PurePath
 
 from desktopsync.core.status import AccountStatus, BudgetUse, ServiceStatus, TaskStatus
 from desktopsync.core.tasks import State, Wait
 
 _WAITS = {Wait.RETRY: "to retry", Wait.QUOTA: "for quota", Wait.KEYRING: "for the keyring"}
+_DOING = {
+    "verify": "verifying",
+    "import": "importing",
+    "preview": "previewing a restore",
+    "restore": "restoring",
+    "put back": "putting back",
+}
 _ROUTES = {
     "gmail": "Gmail API",
     "gmail_imap": "Gmail IMAP",
@@ -53,10 +61,37 @@ def synced(account: AccountStatus | ServiceStatus, now: float) -> str:
     return f"synced {span(now - account.synced_at)} ago{lacking}"
 
 
+def work(task: TaskStatus) -> str:
+    """The mode of a sync, or which errand it is."""
+    if not (errand := task.errand):
+        return task.mode
+    if errand.dry_run:
+        return "preview"
+    one_file = errand.kind == "restore" and "Removed" in PurePath(errand.origin).parent.parts
+    return "put back" if one_file else errand.kind
+
+
+def activity(task: TaskStatus) -> str:
+    return _DOING.get(work(task), "syncing")
+
+
 def doing(task: TaskStatus, now: float) -> str:
     if task.state is State.WAITING and task.waiting_for and task.resume_at:
         return f"waiting {_WAITS[task.waiting_for]} until {moment(task.resume_at, now)}"
+    if task.errand and task.state is State.RUNNING:
+        return activity(task)
     return task.phase or task.state
+
+
+def named_doing(task: TaskStatus, now: float) -> str:
+    """For where nothing else says which errand it is."""
+    unsaid = task.errand and task.state is not State.RUNNING
+    return f"{work(task)} {doing(task, now)}" if unsaid else doing(task, now)
+
+
+def progress(task: TaskStatus, now: float) -> str:
+    done = f", {task.done:,} of {task.total:,}" if task.total else ""
+    return named_doing(task, now) + done
 
 
 def left(task: TaskStatus, now: float) -> str:

@@ -15,9 +15,11 @@ from desktopsync.gui.condition import Condition, Look
 from desktopsync.gui.conflict import open_conflict
 from desktopsync.gui.dialogs import Dialog, open_form
 from desktopsync.gui.drive import ChooseDrive
+from desktopsync.gui.errands import ImportForm, RestoreForm
 from desktopsync.gui.folders import ChooseCalendars, ChooseFolders
 from desktopsync.gui.google import GoogleLogin, Services
 from desktopsync.gui.mail import MailLogin
+from desktopsync.gui.report import report_when_done
 from desktopsync.gui.service_lines import ServiceLine
 from desktopsync.gui.two_way import TwoWayForm
 from desktopsync.gui.widgets import (
@@ -35,7 +37,7 @@ from desktopsync.gui.widgets import (
     row,
 )
 from desktopsync.gui.yuque import ChooseBooks, YuqueLogin
-from desktopsync.ipc import services, two_way
+from desktopsync.ipc import errands, services, two_way
 from desktopsync.ipc.client import Client
 
 _KINDS = {
@@ -72,6 +74,8 @@ class Card(QFrame):
         self._doing, self._done, self._bar = Line(), Line(role="muted"), Bar("Progress")
         self._progress = box(column(row(self._doing, STRETCH, self._done), self._bar, gap=6))
         self._note = Text(role="muted")
+        self._verdict, self._verified = Glyph("state-synced", 14), Line(role="muted")
+        self._check = box(row(13, self._verdict, 21, self._verified, STRETCH, gap=4))
         self._mend = Button("", self._mend_fault)
         self._fault = Notice(action=self._mend)
         self._question = Notice("warning", Button("Review…", self._review))
@@ -105,6 +109,7 @@ class Card(QFrame):
                 self._fault,
                 self._question,
                 self._services,
+                self._check,
                 self._note,
                 foot,
                 gap=12,
@@ -128,6 +133,10 @@ class Card(QFrame):
         self._show_fault(condition)
         self._show_question()
         self._show_services(now)
+        self._check.setVisible(account.verified is not None)
+        if last := account.verified:
+            self._verdict.set_icon(f"state-{Look.ATTENTION if last.faults else Look.SYNCED}")
+            self._verified.setText(errands.verified(last, now))
         self._note.setText(_note(account, condition.task))
         self._note.setVisible(bool(self._note.text()))
 
@@ -148,7 +157,7 @@ class Card(QFrame):
         self._progress.setVisible(task is not None)
         if task:
             whose = f"{services.title(task.service)}: " if services.itemized(self._account) else ""
-            doing = words.doing(task, now)
+            doing = words.named_doing(task, now)
             self._doing.setText(whose + doing if whose else doing.capitalize())
             size = words.size(task.downloaded_bytes) if task.downloaded_bytes else ""
             parts = f"{task.done:,} of {task.total:,}", size, words.left(task, now)
@@ -204,6 +213,14 @@ class Card(QFrame):
         cancel = menu.addAction("&Cancel", lambda: self._ask(Client.cancel))
         cancel.setEnabled(self._condition.task is not None)
         menu.addSeparator()
+        opening = self.window(), self._bridge, self._name
+        for action in (
+            menu.addAction("Verif&y", self._verify),
+            menu.addAction("&Import…", lambda: ImportForm(*opening).open()),
+        ):
+            action.setEnabled(self._sync.isEnabled())
+        menu.addAction("Rest&ore…", lambda: RestoreForm(*opening).open())
+        menu.addSeparator()
         menu.addAction(
             "&Disable" if enabled else "&Enable",
             lambda: self._ask(partial(Client.set_enabled, on=not enabled)),
@@ -227,6 +244,10 @@ class Card(QFrame):
 
     def _ask(self, call: Callable[[Client, str], object]) -> None:
         self._bridge.ask(lambda client: call(client, self._name))
+
+    def _verify(self) -> None:
+        report = partial(report_when_done, self.window(), self._bridge)
+        self._bridge.ask(partial(Client.verify, name=self._name), report)
 
     def _toggle_pause(self) -> None:
         self._ask(Client.resume if self._condition.paused else Client.pause)

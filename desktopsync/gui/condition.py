@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from desktopsync.core import words
 from desktopsync.core.status import AccountState, AccountStatus, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
 from desktopsync.ipc import services
@@ -65,7 +66,8 @@ def condition(account: AccountStatus, task: TaskStatus | None, all_paused: bool)
     elif state is State.WAITING:
         look, label = Look.WAITING, "Waiting" if held_up else "Waiting for quota"
     elif task:
-        look, label = Look.SYNCING, "Syncing" if state is State.RUNNING else "Queued"
+        look = Look.SYNCING
+        label = words.activity(task).capitalize() if state is State.RUNNING else "Queued"
     elif account.not_copied:
         look, label = Look.ATTENTION, "Incomplete"
     elif account.synced_at is None:

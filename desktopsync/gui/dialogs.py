@@ -176,7 +176,7 @@ class Field(QWidget):
     def text(self) -> str:
         return self.edit.text().strip()
 
-    def browse_for(self, name_filter: str | None) -> "Field":
+    def browse_for(self, name_filter: str | None, label: str = "Choose…") -> "Field":
         """Add a chooser for files that match, or for a folder."""
         caption = self.edit.accessibleName()
 
@@ -188,8 +188,8 @@ class Field(QWidget):
             chooser.fileSelected.connect(self.edit.setText)
             chooser.open()
 
-        button = Button("Choose…", browse)
-        button.setAccessibleName(f"Choose: {caption}")
+        button = Button(label, browse)
+        button.setAccessibleName(f"{label.removesuffix('…')}: {caption}")
         return self.beside(button)
 
     def beside(self, button: Button) -> "Field":

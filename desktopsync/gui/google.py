@@ -59,13 +59,14 @@ class AddGoogle(_GoogleForm):
         self._file = self.field("Client file", "client_secret.json", required=True)
         self._folder = self.folder_field()
         self._api_url = self.field("API address", "Optional: Google's own")
+        self._token = self.field("Token exported by gogcli", "Optional: instead of signing in")
         self.add(self._name)
         self.add(self._file.browse_for(_JSON))
         self._window, self._ticks = parent, _Ticks(("gmail",))
         self.add(column(Line("What to copy"), row(*self._ticks.values(), STRETCH, gap=18), gap=7))
         self._two_way = self.two_way_switch()
         self._ticks["gmail"].toggled.connect(self.add_fast().setVisible)
-        self.add_advanced(self._folder, self._api_url)
+        self.add_advanced(self._folder, self._api_url, self._token.browse_for("All files (*)"))
 
     def signed_in(self, account: AccountStatus | None) -> None:
         if account and "drive" in self._ticks.chosen():
@@ -84,6 +85,7 @@ class AddGoogle(_GoogleForm):
                 folder=self._folder.text,
                 fast=self.fast.isChecked() and "gmail" in chosen,
                 services=chosen,
+                gogcli_token=self._token.text or None,
                 hold_drive=True,
                 two_way=self._two_way.isChecked(),
             )

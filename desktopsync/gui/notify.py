@@ -12,13 +12,14 @@ from functools import partial
 from typing import Any
 
 from desktopsync.core import words
-from desktopsync.core.status import Conflict
+from desktopsync.core.status import Conflict, Errand, TaskStatus
 from desktopsync.gui.theme import icon_file
 from desktopsync.gui.view import View
-from desktopsync.ipc import services, two_way
+from desktopsync.ipc import errands, services, two_way
 
 _TIMEOUT_S = 5
 _ANSWER_TAKES_S = 60
+_LONG_ERRAND_S = 20
 
 
 class Notifier:
@@ -31,6 +32,8 @@ class Notifier:
         self._conflicts: set[tuple[str, str, float | None]] = set()
         """Those that were told of. One that waits is the same whatever its id."""
         self._waited: dict[tuple[str, str], float] = {}
+        self._errands: dict[tuple[str, Errand], float] = {}
+        """When each that is under way was asked for. It has a task for each service."""
         self._bus = _Bus() if sys.platform == "linux" else None
 
     def follow(self, view: View) -> None:
@@ -48,6 +51,23 @@ class Notifier:
                 self._show(cause, _title(cause, len(details)), details[news[0]], "error")
         self._told = causes
         self._follow_conflicts(view)
+        if view.connected:
+            self._follow_errands(view)
+
+    def _follow_errands(self, view: View) -> None:
+        running = {(t.account, t.errand): t.queued_at for t in view.queue.values() if t.errand}
+        for key in self._errands.keys() - running.keys():
+            alike = [task for task in view.history if (task.account, task.errand) == key]
+            self._tell_of_errand([t for t in alike if (t.finished_at or 0) >= self._errands[key]])
+        self._errands = {key: self._errands.get(key, at) for key, at in running.items()}
+
+    def _tell_of_errand(self, tasks: list[TaskStatus]) -> None:
+        long = any((t.finished_at or 0) - t.queued_at >= _LONG_ERRAND_S for t in tasks)
+        if long and any(task.report or task.error for task in tasks):
+            work, name, well = words.work(tasks[0]), tasks[0].account, errands.went_well(tasks)
+            title = f"{work.capitalize()} {'finished' if well else 'needs a look'}"
+            detail = f"{name}: {errands.outcome(tasks)} See History in the window."
+            self._show(f"{work} {name}", title, detail, "synced" if well else "attention")
 
     def _follow_conflicts(self, view: View) -> None:
         counted = any(a.conflicts_waiting or a.conflicts_settled for a in view.accounts.values())

@@ -11,9 +11,10 @@ from desktopsync.core.status import Stats, TaskStatus
 from desktopsync.core.tasks import State
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
+from desktopsync.gui.report import ReportDialog
 from desktopsync.gui.table import Column, Command, Table
 from desktopsync.gui.widgets import Button, Figure, box, column, empty_state, row
-from desktopsync.ipc import services
+from desktopsync.ipc import errands, services
 from desktopsync.ipc.client import Client
 
 _LOOKS = {
@@ -38,12 +39,16 @@ _STATISTICS: dict[str, Callable[[Stats], str]] = {
 
 
 def _look(task: TaskStatus) -> Look:
-    lacking = task.state is State.COMPLETED and task.failed
+    lacking = task.state is State.COMPLETED and (task.report.faults if task.report else task.failed)
     return Look.ATTENTION if lacking else _LOOKS[task.state]
 
 
 def _scope(task: TaskStatus) -> str:
     return " › ".join(filter(None, (services.subject(task), task.collection)))
+
+
+def _work(task: TaskStatus) -> str:
+    return words.work(task).capitalize()
 
 
 def _state(task: TaskStatus) -> str:
@@ -67,7 +72,7 @@ def _when(moment: float | None) -> str:
 
 
 def _why(task: TaskStatus) -> str:
-    return str(task.error or "")
+    return errands.outcome([task]) if task.report else str(task.error or "")
 
 
 def _asking(bridge: Bridge, call: Callable[[Client, Any], object]) -> Callable[[Any], None]:
@@ -85,7 +90,7 @@ class QueuePage(QWidget):
         columns: list[Column[TaskStatus]] = [
             Column("Account", _scope, 19),
             Column("Priority", lambda task: task.priority.capitalize(), 9),
-            Column("Mode", lambda task: task.mode.capitalize(), 10),
+            Column("Task", _work, 10),
             Column("State", _state, look=_look),
             Column(
                 "Progress", _progress, 15, share=lambda t: t.done / t.total if t.total else None
@@ -117,7 +122,7 @@ class HistoryPage(QWidget):
         columns: list[Column[TaskStatus]] = [
             Column("Finished", lambda task: _when(task.finished_at), 15),
             Column("Account", _scope),
-            Column("Mode", lambda task: task.mode.capitalize(), 10),
+            Column("Task", _work, 10),
             Column("Result", _state, 12, look=_look),
             Column("Items", _items, 12),
             Column("Size", lambda task: words.size(task.downloaded_bytes), 8),
@@ -128,7 +133,9 @@ class HistoryPage(QWidget):
         empty = empty_state(
             "history", "No finished syncs", "Each sync is listed here when it ends."
         )
-        self.table = Table("History", columns, [retry], _why, empty)
+        report = Command("Report…", "queue", self._report, lambda task: task.report is not None)
+        self.table = Table("History", columns, [report, retry], _why, empty)
+        self.table.grid.activated.connect(lambda at: self._report(self.table.model.rows[at.row()]))
         self.table.tools.addWidget(Button("Clear", lambda: bridge.ask(Client.clear_history)))
         self._figures = {caption: Figure(caption, "name") for caption in _STATISTICS}
         statistics = box(row(*self._figures.values(), gap=16, margin=16), "card")
@@ -141,3 +148,7 @@ class HistoryPage(QWidget):
         self.table.set_rows(view.history)
         for caption, word in _STATISTICS.items():
             self._figures[caption].value.setText(word(view.overview.stats))
+
+    def _report(self, task: TaskStatus) -> None:
+        if task.report:
+            ReportDialog(self.window(), [task]).open()

@@ -46,8 +46,7 @@ class ServiceLine(QWidget):
             look = Look.ATTENTION if is_off else Look.ERROR
         elif task:
             look = {"running": Look.SYNCING, "paused": Look.PAUSED}.get(task.state, Look.WAITING)
-            done = f", {task.done:,} of {task.total:,}" if task.total else ""
-            state = words.doing(task, now) + done
+            state = words.progress(task, now)
         elif service.not_copied:
             look = Look.ATTENTION
         else:

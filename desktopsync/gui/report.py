@@ -1,0 +1,135 @@
+"""How an errand ended: waiting for it, and showing its counts and findings."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QTreeWidget, QTreeWidgetItem, QWidget
+
+from desktopsync.core import words
+from desktopsync.core.status import Fault, Report, TaskStatus
+from desktopsync.gui import theme
+from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.condition import Look
+from desktopsync.gui.dialogs import Dialog
+from desktopsync.gui.widgets import Button, Glyph, Notice, Text, column, row, tip
+from desktopsync.ipc import errands, services
+
+_HEIGHT_IN_LINES = 14
+
+
+class Awaited(QObject):
+    """Calls `ended` with the tasks once all have finished, unless `parent` has gone by then."""
+
+    def __init__(
+        self,
+        parent: QObject,
+        bridge: Bridge,
+        tasks: Sequence[TaskStatus],
+        ended: Callable[[list[TaskStatus]], None],
+    ) -> None:
+        super().__init__(parent)
+        self._bridge, self._ended = bridge, ended
+        self.tasks = {task.id: task for task in tasks}
+        bridge.changed.connect(self._look)
+        self._look()
+
+    def _look(self) -> None:
+        history = self._bridge.view.history
+        self.tasks |= {task.id: task for task in history if task.id in self.tasks}
+        if all(task.state.finished for task in self.tasks.values()):
+            self._bridge.changed.disconnect(self._look)
+            self.deleteLater()
+            self._ended(list(self.tasks.values()))
+
+
+def report_when_done(window: QWidget, bridge: Bridge, tasks: Sequence[TaskStatus]) -> None:
+    """Unless the person has turned to something else. History has the report either way."""
+
+    def show(ended: list[TaskStatus]) -> None:
+        free = window.isVisible() and not QApplication.activeModalWidget()
+        if free and any(task.report or task.error for task in ended):
+            ReportDialog(window, ended).open()
+
+    Awaited(window, bridge, tasks, show)
+
+
+class Results(QWidget):
+    """The sum of the reports, and under it each count with the items that it names."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._look, self._summary = Glyph("state-synced", 20), Text(role="strong")
+        self._tree = QTreeWidget()
+        self._tree.setAccessibleName("Findings")
+        self._tree.setHeaderHidden(True)
+        self._tree.setUniformRowHeights(True)
+        self._tree.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
+        head = row(self._look, self._summary)
+        head.setStretchFactor(self._summary, 1)
+        self.setLayout(column(head, self._tree, gap=12))
+
+    def tell(self, tasks: Sequence[TaskStatus]) -> None:
+        said = errands.outcome(tasks)
+        self._look.set_icon(f"state-{_look(tasks)}")
+        self._summary.setText(said[0].upper() + said[1:])
+        self._tree.clear()
+        for task in tasks:
+            under = self._tree.invisibleRootItem()
+            if len(tasks) > 1:
+                under = _line(under, f"{services.title(task.service)}: {errands.outcome([task])}")
+                under.setIcon(0, theme.state_icon(_look([task])))
+            if task.report:
+                _list_findings(under, task.report)
+        self._tree.expandAll()
+        self._tree.setVisible(bool(self._tree.topLevelItemCount()))
+
+
+class ReportDialog(Dialog):
+    width_in_lines = 44
+
+    def __init__(self, parent: QWidget, tasks: Sequence[TaskStatus]) -> None:
+        first, now = tasks[0], time.time()
+        whose = first.account if len(tasks) > 1 else services.subject(first)
+        detail = f"Finished {words.moment(max(t.finished_at or now for t in tasks), now)}."
+        if first.errand and first.errand.origin:
+            detail += f" From {first.errand.origin}"
+        super().__init__(parent, f"{words.work(first).capitalize()}: {whose}", detail, "Close")
+        self.cancel.hide()
+        results, self._trouble = Results(), Notice()
+        self.body.addWidget(results)
+        self.body.addWidget(self._trouble)
+        results.tell(tasks)
+        if files := [task.report.file for task in tasks if task.report and task.report.findings]:
+            button = Button("Open the latest full list", partial(self._open, files))
+            self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ResetRole)
+
+    def _focus_first(self) -> None:
+        self.confirm.setFocus()
+
+    def _open(self, files: list[str]) -> None:
+        faults: list[Fault | None] = [*filter(None, map(open_path, files)), None]
+        self._trouble.tell(faults[0])
+
+
+def _look(tasks: Sequence[TaskStatus]) -> Look:
+    if any(task.error for task in tasks):
+        return Look.ERROR
+    return Look.SYNCED if errands.went_well(tasks) else Look.ATTENTION
+
+
+def _list_findings(under: QTreeWidgetItem, report: Report) -> None:
+    for label, number in report.counts.items():
+        if named := [finding for finding in report.findings if finding.label == label]:
+            group = _line(under, f"{number:,} {label}")
+            for finding in named:
+                _line(group, errands.place(finding))
+            if number > len(named):
+                _line(group, f"and {number - len(named):,} more")
+
+
+def _line(under: QTreeWidgetItem, text: str) -> QTreeWidgetItem:
+    item = QTreeWidgetItem(under, [text])
+    item.setToolTip(0, tip(text))
+    return item
