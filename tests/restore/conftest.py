@@ -16,7 +16,7 @@ from tests.support import FastClock
 
 @pytest.fixture
 def google():
-    with GoogleSimulator(FastClock(), Limits(units_per_minute=10**9)) as simulator:
+    with GoogleSimulator(FastClock(20), Limits(units_per_minute=10**9)) as simulator:
         simulator.add_user(OLD)
         simulator.add_user(NEW)
         yield simulator
@@ -34,7 +34,9 @@ def computer(tmp_path):
             services |= {"calendar": UNPACED, "contacts": UNPACED}
             settings = {"retry": {"first_delay_s": 0.01}, "services": services}
             profile.config_file.write_text(json.dumps(settings))
-            host = Host(profile, vault=MemoryVault(), scheduling=False, clock=clock or FastClock())
+            host = Host(
+                profile, vault=MemoryVault(), scheduling=False, clock=clock or FastClock(20)
+            )
             stack.enter_context(host)
             return Computer(Client(profile), tmp_path / name)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 
 from desktopsync.core.tasks import State
 from tests.support import add_imap, eventually, finished
@@ -50,6 +51,11 @@ class Computer:
     def put_back(self, path):
         (report,) = self.reports([self.client.put_back(path)]).values()
         return report.counts
+
+
+def nobody():
+    """A user of Dovecot whose mailbox is empty."""
+    return f"user{uuid.uuid4().hex}"
 
 
 def message(subject):

@@ -13,7 +13,7 @@ from desktopsync.engine.sync import Done
 from desktopsync.state.parcels import Parcels
 from tests.engine.solo import Solo
 from tests.imap.helpers import expunge, held
-from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, write_mail
+from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, nobody, write_mail
 from tests.rig import running_dovecot
 from tests.rig.mailrig import HOST, PASSWORD, verify
 from tests.support import eventually, make_meter
@@ -29,7 +29,7 @@ def in_gmail(box):
 
 
 def test_a_gone_account_fills_an_empty_server_once(computer, dovecot):
-    one, old, new = computer(), dovecot.mailbox(30, 4), dovecot.mailbox(0)
+    one, old, new = computer(), dovecot.mailbox(30, 4), nobody()
     origin = one.add_imap("old", dovecot, old)
     one.sync("old")
     one.client.remove("old")
@@ -62,7 +62,7 @@ def test_gmails_labels_become_folders_and_keywords_that_the_server_can_hold(comp
     (origin / "Calendar/Work").mkdir(parents=True)
     (origin / "Calendar/Work/Meeting.ics").write_text("BEGIN:VCALENDAR")
     with running_dovecot(prefix="INBOX.") as server:
-        one, user = computer(), server.mailbox(0)
+        one, user = computer(), nobody()
         with server.connect(user) as client:
             client.create('"INBOX.Sent Items"')
         one.add_imap("new", server, user)
@@ -90,7 +90,7 @@ def test_reserved_names_are_renamed_and_every_message_reaches_gmail(computer, go
     for folder, subject, flags in [
         *(("INBOX", "a", "F"), ("Work/2020", "a", "F"), ("Trash", "a", ""), ("Muted", "b", "S")),
         *(("Wichtig", "c", "S"), ("Gesendet", "d", "S"), ("Junk", "e", "S"), ("Drafts", "f", "DS")),
-        *(("Archive", "g", "S"), ("INBOX", "had", "S"), ("Unknown", "h", "S")),
+        *(("Archive", "g", "S"), ("INBOX", "had", "S"), ("Deleted", "h", "S")),
     ]:
         write_mail(origin, folder, subject, flags)
     box.deliver(b"Received: by example.com\n" + message("had").replace(b"\r", b""), [])
@@ -107,13 +107,26 @@ def test_reserved_names_are_renamed_and_every_message_reaches_gmail(computer, go
         "e": {"SPAM"},
         "f": {"DRAFT"},
         "g": set(),
-        "h": {"Unknown"},
+        "h": {"Deleted (restored)"},
         "had": set(),
     }
-    assert named(report, "renamed").keys() == {"Muted", "Wichtig"}
+    assert named(report, "renamed").keys() == {"Muted", "Wichtig", "Deleted"}
     assert (report.counts["new"], report.counts["skipped as duplicates"]) == (8, 2)
     assert one.restore(origin).counts["already there"] == 9
     assert len(box.messages) == 9
+
+
+def test_gmails_labels_stay_labels_in_another_gmail(computer, google, tmp_path):
+    mark_as_gmail(origin := tmp_path / "gone")
+    write_mail(origin, "Inbox", "a", "S", ["INBOX", "SENT", "IMPORTANT", "Tax/2020", "Muted"])
+    labels = origin / "Mail/labels.jsonl"
+    labels.write_bytes(b"\xef\xbb\xbf" + labels.read_bytes().strip() + b"\r\n\r\n{oops\r\n")
+    one = computer(clock=google.clock)
+    one.add_google("new", google, NEW, ["gmail"])
+    assert "Line 3" in named(one.restore(origin), "left out")["Mail/labels.jsonl"]
+    assert in_gmail(google.mailboxes[NEW]) == {
+        "a": {"INBOX", "SENT", "IMPORTANT", "Tax/2020", "Muted (restored)"}
+    }
 
 
 def test_a_refused_name_or_message_stops_nothing_and_the_daily_limit_is_awaited(
@@ -138,7 +151,7 @@ def test_a_refused_name_or_message_stops_nothing_and_the_daily_limit_is_awaited(
 
 
 def test_a_crash_before_the_record_of_an_upload_sends_nothing_twice(dovecot, tmp_path, monkeypatch):
-    origin, user = tmp_path / "gone", dovecot.mailbox(0)
+    origin, user = tmp_path / "gone", nobody()
     for subject in "abc":
         write_mail(origin, "INBOX", subject)
     account = ImapAccount(user=user, host=HOST, port=dovecot.imaps, ca_file=str(dovecot.ca_file))
@@ -146,7 +159,8 @@ def test_a_crash_before_the_record_of_an_upload_sends_nothing_twice(dovecot, tmp
 
     def run():
         work = work_for("run", "imap", Errand("restore", str(origin)))
-        return work.run_slice(solo.folder, solo.service, solo)
+        results = (work.run_slice(solo.folder, solo.service, solo) for _ in range(50))
+        return next(result.report.counts for result in results if isinstance(result, Done))
 
     with monkeypatch.context() as patch:
         patch.setattr(Parcels, "trust", lambda *_: 1 / 0)
@@ -154,16 +168,15 @@ def test_a_crash_before_the_record_of_an_upload_sends_nothing_twice(dovecot, tmp
             run()
     assert len(held(dovecot, user)) == 3
     write_mail(origin, "INBOX", "later")
-    assert run().report.counts == {"new": 3}
+    assert run() == {"new": 3}
     solo.giving_way = lambda: True
-    done = next(result for result in iter(run, None) if isinstance(result, Done))
+    assert run() == {"new": 1, "already there": 3}
     solo.service.close()
-    assert done.report.counts == {"new": 1, "already there": 3}
     assert len(held(dovecot, user)) == 4
 
 
 def test_a_removed_message_is_put_back_once_and_nonsense_is_refused(computer, dovecot, tmp_path):
-    one, user = computer(), dovecot.mailbox(0)
+    one, user = computer(), nobody()
     with dovecot.connect(user) as client:
         client.append("INBOX", r"(\Flagged Receipts)", None, message("a"))
     copy = one.add_imap("new", dovecot, user)

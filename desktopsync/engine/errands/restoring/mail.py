@@ -20,6 +20,7 @@ from desktopsync.engine.errands.restoring.mail_names import (
     Names,
     keyword,
     role_of,
+    roles_among,
 )
 from desktopsync.engine.errands.restoring.mailboxes import Mailboxes, Place
 from desktopsync.engine.mail.labels import PATH as LABELS_PATH
@@ -72,6 +73,7 @@ class Mail(Cargo):
         super().__init__(trip)
         self._boxes = Mailboxes(self)
         self._from_gmail = bool(_FROM_GMAIL.search(self._origin.identity()))
+        self._roles = roles_among(map(_folder, maildir.directories(str(self._origin.root))))
         self._keywords: dict[str, str] = {}
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
@@ -87,16 +89,20 @@ class Mail(Cargo):
             if abs(os.path.getsize(whole) - size) > _SERVERS_ADD + size // 20:
                 return None
         print_, alias = _prints(whole)
-        return Likeness(print_, self._place(_folder(item.directory)), alias=alias)
+        folder = _folder(item.directory)
+        return Likeness(print_, self._place(folder, role_of(folder)), alias=alias)
 
     def likeness(self, path: str) -> Likeness:
         print_, alias = _prints(f"{self._origin.root}/{path}")
-        return Likeness(print_, self._place(self._filed(path)[0]), alias=alias)
+        folder, _ = self._filed(path)
+        return Likeness(print_, self._place(folder, self._roles.get(folder)), alias=alias)
 
     def address(self, parcel: Parcel) -> tuple[int, Create]:
         paths = self._parcels.twins(parcel)
         # A copy in the trash does not take the others there.
-        paths = [p for p in paths if role_of(_split(p)[0]) not in (TRASH, SPAM)] or paths[:1]
+        paths = [p for p in paths if self._roles.get(_split(p)[0]) not in (TRASH, SPAM)] or paths[
+            :1
+        ]
         key, tags = 0, set[str | None]()
         for path in paths:
             folder, labels = self._filed(path)
@@ -110,18 +116,18 @@ class Mail(Cargo):
         return key, Create(parcel.id, body, tags=frozenset(filter(None, tags)), again=again)
 
     def make_directory(self, path: str) -> None:
-        if not role_of(folder := _folder(path)):
+        if (folder := _folder(path)) not in self._roles:
             self._boxes.named(folder)
 
     @cached_property
     def _incomplete(self) -> bool:
         return any(self._copy.store.wanted(self._copy.selected, float("inf"), 1))
 
-    def _place(self, folder: Names) -> str:
-        return "" if self._boxes.labelled else role_of(folder) or "/".join(folder)
+    def _place(self, folder: Names, role: str | None) -> str:
+        return "" if self._boxes.labelled else role or "/".join(folder)
 
     def _home(self, folder: Names) -> Place:
-        if not (role := role_of(folder)):
+        if not (role := self._roles.get(folder)):
             return self._boxes.named(folder)
         return (not self._boxes.labelled and self._boxes.exactly(folder)) or self._boxes.of_role(
             role

@@ -1,7 +1,7 @@
 """What mail folders and labels are called, and what to call them where that cannot be."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from desktopsync.connectors.imap.syntax import encode_name
 from desktopsync.engine.errands.restoring.cargo import SUFFIX
@@ -36,6 +36,13 @@ _NO_KEYWORD = re.compile(r"[^!#$&'+-\[^-z|}~]")
 def role_of(path: Names) -> str | None:
     *above, name = map(folded, path)
     return _ROLES.get(name) if tuple(above) in _WRAPPERS else None
+
+
+def roles_among(folders: Iterable[Names]) -> dict[Names, str]:
+    """One folder for each: beside Trash, a folder called Deleted is the person's own."""
+    found = [(list(_ROLES).index(folded(f[-1])), f, role) for f in folders if (role := role_of(f))]
+    best = {role: folder for _, folder, role in sorted(found, reverse=True)}
+    return {folder: role for role, folder in best.items()}
 
 
 def spellings(path: Names, delimiter: str, *, label: bool) -> Iterator[Names]:

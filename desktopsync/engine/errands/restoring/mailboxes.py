@@ -4,7 +4,7 @@ from desktopsync.connectors.imap.syntax import encode_name
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Foldered
-from desktopsync.engine.errands.restoring.cargo import MADE, RENAMED, Cargo
+from desktopsync.engine.errands.restoring.cargo import MADE, RENAMED, SUFFIX, Cargo
 from desktopsync.engine.errands.restoring.mail_names import (
     SPAM,
     TRASH,
@@ -61,7 +61,9 @@ class Mailboxes:
 
     def _resolve(self, path: Names) -> Place | ItemRejected:
         refusal = ItemRejected("The server does not show the folder that it has made.")
-        for name in spellings(path, self._delimiter(), label=self.labelled):
+        best, *others = spellings(path, self._delimiter(), label=self.labelled)
+        earlier = [name for name in others if name[-1].endswith(SUFFIX) and self.exactly(name)]
+        for name in [best] if self.exactly(best) else earlier or [best, *others]:
             try:
                 found = self.exactly(name) or self._make(name)
             except ItemRejected as error:

@@ -70,6 +70,15 @@ class Origin:
 
     def walk(self, top: str) -> Iterator[str]:
         """Files, and for mail and Drive also directories, whose paths end in a slash."""
+        try:
+            yield from self._walk(top)
+        except OSError as error:
+            raise BadInput(
+                f"{error.filename} cannot be read: {error.strerror}.",
+                remedy="Check its disk and its permissions, and restore again.",
+            ) from error
+
+    def _walk(self, top: str) -> Iterator[str]:
         if self.only:
             yield self.only
         elif top == maildir.TOP:

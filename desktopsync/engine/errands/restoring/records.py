@@ -20,6 +20,7 @@ from desktopsync.state.rows import Item
 _LARGEST = 50_000_000
 _FOLD = re.compile(rb"\r?\n[ \t]")
 _UID = re.compile(rb"^UID:(.*?)\r?$", re.I | re.M)
+_SUMMARY = re.compile(rb"^SUMMARY[^\r\n]*", re.I | re.M)
 _GIVEN_UID = re.compile(rb"([0-9a-f]{32})-.*@desktopsync")
 """What a new event gets if its calendar has had its UID. It starts with the Create's id."""
 _GOOGLES = re.compile(rb"^ORGANIZER.*@group\.v\.calendar\.google\.com\r?$", re.I | re.M)
@@ -38,16 +39,16 @@ class Events(Cargo):
     def held(self, item: Item) -> Likeness | None:
         if not item.name:
             return None
-        print_, uid, _ = self._event(f"{self._copy.root}/{item.path}")
+        like, uid, _ = self._event(f"{self._copy.root}/{item.path}")
         given = _GIVEN_UID.fullmatch(uid)
         place = self._copy.collections[item.collection].id
-        return Likeness(print_, place, given[1].decode() if given else None)
+        return replace(like, place=place, mark=given[1].decode() if given else None)
 
     def likeness(self, path: str) -> Likeness:
-        print_, _, text = self._event(f"{self._origin.root}/{path}")
+        like, _, text = self._event(f"{self._origin.root}/{path}")
         if _GOOGLES.search(text) and not self._origin.only:
             raise Skipped("skipped as Google's own, such as holidays")
-        like = Likeness(print_, self._copy.collections[self._calendar(path)].id)
+        like = replace(like, place=self._copy.collections[self._calendar(path)].id)
         return replace(like, mark=like.id)
 
     def address(self, parcel: Parcel) -> tuple[int, Create]:
@@ -58,11 +59,14 @@ class Events(Cargo):
             self._note(RENAMED, directory, said)
         return key, Create(parcel.id, self.body(parcel.path, parcel.id), File("event.ics"))
 
-    def _event(self, path: str) -> tuple[str, bytes, bytes]:
-        """Its print, UID and text. An old version that is put back is not the live event."""
+    def _event(self, path: str) -> tuple[Likeness, bytes, bytes]:
+        """With its UID and its text."""
         text = _FOLD.sub(b"", _read(path))
         uid = found[1] if (found := _UID.search(text)) else b""
-        return key_of(text if self._origin.only else uid or text), uid, text
+        if self._origin.only or not uid:  # the live event does not stand for its old version
+            return Likeness(key_of(text)), uid, text
+        # Two calendars may have different events under one UID.
+        return Likeness(key_of(uid, _SUMMARY.findall(text)[:1]), alias=key_of(uid)), uid, text
 
     def _calendar(self, path: str) -> int:
         """Leave to change events does not cover making a calendar."""
