@@ -12,7 +12,7 @@ from desktopsync.core.hits import Kind
 from desktopsync.search.words import fold
 from desktopsync.state import db as state
 
-VERSION = 2
+VERSION = 3
 """Raise it when the schema, the words or the extracted text change: the index is then rebuilt."""
 IDS_PER_SECOND = 256
 
@@ -36,10 +36,10 @@ CREATE TABLE contents (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
 CREATE TABLE labels (label TEXT, id INTEGER, PRIMARY KEY (label, id)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5 (
     text, title, sender, recipients,
-    content='', contentless_delete=1, tokenize='ascii', prefix='1 2 3'
+    content='', contentless_delete=1, tokenize='ascii', prefix='1 2'
 );
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (words, instance);
-INSERT INTO words (words, rank) VALUES ('hashsize', 32000000), ('automerge', 8);
+INSERT INTO words (words, rank) VALUES ('hashsize', 32000000), ('automerge', 16), ('crisismerge', 32);
 """
 
 

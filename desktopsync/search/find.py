@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 import apsw
@@ -30,9 +29,9 @@ def find(db: apsw.Connection, accounts: Sequence[Account], query: Query, limit: 
     with db:
         known = {id: by_key.get(key) for id, key in db.execute("SELECT id, key FROM accounts")}
         selection = Selection(db, known, query)
-        found = list(islice(_sifted(db, selection), limit)) if limit < _MOST_SIFTED else []
+        sifted = _sifted(db, selection, limit)
         snippets = Snippets(phrase for clauses in query.wanted.phrases for phrase in clauses)
-        rows = found if len(found) == limit else _read(db, selection.statement(), limit)
+        rows = _read(db, selection.statement(), limit) if sifted is None else sifted
         hits = [_hit(owner, place, c, snippets) for id, place, c in rows if (owner := known[id])]
     return hits
 
@@ -54,15 +53,22 @@ def not_indexed(path: str) -> BadInput:
     )
 
 
-def _sifted(db: apsw.Connection, selection: Selection) -> Iterator[_Found]:
-    """The first hits of a wide prefix. If it is common enough to be slow, these are enough."""
-    if phrase := selection.wide:
-        pattern = pattern_of(phrase)
-        for found in _read(db, selection.statement(loose=True), _MOST_SIFTED):
-            columns = found[2].columns()
-            texts = [columns[phrase.column]] if phrase.column else columns.values()
-            if any(pattern.search(text.lower()) for text in texts):
-                yield found
+def _sifted(db: apsw.Connection, selection: Selection, limit: int) -> list[_Found] | None:
+    """The hits of a wide prefix, picked from a few loose ones. None if those do not settle it,
+    in which case the prefix is too rare to be slow.
+    """
+    if not (phrase := selection.wide):
+        return None
+    pattern, hits, seen = pattern_of(phrase), [], 0
+    for found in _read(db, selection.statement(loose=True), _MOST_SIFTED):
+        seen += 1
+        columns = found[2].columns()
+        texts = [columns[phrase.column]] if phrase.column else columns.values()
+        if any(pattern.search(text.lower()) for text in texts):
+            hits.append(found)
+            if len(hits) == limit:
+                return hits
+    return hits if seen < _MOST_SIFTED else None
 
 
 def _read(db: apsw.Connection, ids: Statement, limit: int) -> Iterator[_Found]:

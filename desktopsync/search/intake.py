@@ -3,7 +3,8 @@
 import os
 import time
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from desktopsync.mirror.names import title_of
 from desktopsync.search.database import Content
@@ -12,7 +13,7 @@ from desktopsync.search.survey import Survey
 from desktopsync.search.walk import Entry, kind_of
 from desktopsync.search.writer import Row, Writer
 
-_BATCH_S, _BATCH_CHARACTERS = 1.0, 8_000_000
+_BATCH_S, _BATCH_CHARACTERS = 1.0, 3_000_000
 _CLOCKS_DIFFER_S = 86_400
 _YEAR_1, _YEAR_9999 = -62_135_000_000, 253_370_000_000
 
@@ -27,22 +28,35 @@ def take_in(
     waiting = [(survey, entry) for survey in surveys for entry in survey.waiting]
     waiting.sort(key=lambda pair: pair[1].modified_at, reverse=True)
     jobs = ((_path(survey, e), kind_of(e.directory, e.name)) for survey, e in waiting)
-    rows: list[Row] = []
+    progress(done := 0, len(waiting))
+    batches = _batches(zip(waiting, extractors.map(jobs), strict=True), check)
+    with ThreadPoolExecutor(1, "index") as ahead:  # SQLite writes while the next batch is folded
+        coming = ahead.submit(next, batches, None)
+        try:
+            while batch := coming.result():
+                coming = ahead.submit(next, batches, None)
+                writer.add([row for row in batch if row])
+                progress(done := done + len(batch), len(waiting))
+        finally:
+            extractors.close()
+
+
+def _batches(
+    read: Iterable[tuple[tuple[Survey, Entry], Document]], check: Callable[[], None]
+) -> Iterator[list[Row | None]]:
+    batch: list[Row | None] = []
     size, due_at = 0, time.monotonic() + _BATCH_S
-    progress(0, len(waiting))
-    for done, document in enumerate(extractors.map(jobs), 1):
+    for (survey, entry), document in read:
         check()
-        survey, entry = waiting[done - 1]
         if document.trouble and not os.path.exists(_path(survey, entry)):
             survey.tokens[entry.directory] = None  # it was renamed, or its disk has left
+            batch.append(None)
         else:
-            rows.append(_row(survey, entry, document))
-            size += len(document.text)
-        if done == len(waiting) or size > _BATCH_CHARACTERS or time.monotonic() > due_at:
-            with writer.db:
-                writer.add(rows)
-            rows, size, due_at = [], 0, time.monotonic() + _BATCH_S
-            progress(done, len(waiting))
+            batch.append(_row(survey, entry, document))
+        if (size := size + len(document.text)) > _BATCH_CHARACTERS or time.monotonic() > due_at:
+            yield batch
+            batch, size, due_at = [], 0, time.monotonic() + _BATCH_S
+    yield batch
 
 
 def _path(survey: Survey, entry: Entry) -> str:

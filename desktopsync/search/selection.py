@@ -9,7 +9,7 @@ from desktopsync.search.query import Phrase, Query, Terms
 
 EVERY_ID = 1 << 62
 
-_INDEXED_PREFIX = 3
+_INDEXED_PREFIX = 2
 _MOST_COMPLETIONS = 24
 _COMPLETIONS = """
 WITH RECURSIVE found (word) AS (

@@ -1,23 +1,32 @@
-"""Every change to the index. The caller makes the transactions."""
+"""Every change to the index."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import apsw
-from msgspec import Struct
 
 from desktopsync.search.database import IDS_PER_SECOND, Content, first_id, trait
 from desktopsync.search.walk import Entry
 
+_ADD = """
+INSERT INTO contents (packed) VALUES (?);
+INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, last_insert_rowid())
+"""
+_ADD_WORDS = "INSERT INTO words (rowid, text, title, sender, recipients) VALUES (?, ?, ?, ?, ?)"
 
-class Row(Struct, gc=False):
-    """A file as it will be indexed."""
 
-    account: int
-    directory: int
-    entry: Entry
-    labels: str
-    content: Content
+class Row:
+    """A file, made ready to be written."""
+
+    def __init__(
+        self, account: int, directory: int, entry: Entry, labels: str, content: Content
+    ) -> None:
+        self.date, self.labels, self.packed = content.date, labels, content.packed()
+        self.file = directory, entry.name, entry.inode, entry.stamp, labels
+        traits = [trait("account", account), trait("kind", content.kind)]
+        traits += [trait("attachment")] * bool(content.attachments)
+        text, *others = content.columns().values()
+        self.columns = " ".join([text, *traits]), *others
 
 
 class Writer:
@@ -56,24 +65,14 @@ class Writer:
 
     def add(self, rows: list[Row]) -> None:
         """FTS5 writes out all it has gathered when an id falls, so they go in by date."""
-        rows.sort(key=lambda row: (row.content.date, row.entry.name))
-        files, words, labels = [], [], []
-        id, start = 0, None
-        for row in rows:
-            entry, content = row.entry, row.content
-            id = self._free_id(first_id(content.date), start)
-            start = id + 1
-            self.db.execute("INSERT INTO contents (packed) VALUES (?)", (content.packed(),))
-            stored = self.db.last_insert_rowid()
-            files.append(
-                (id, row.directory, entry.name, entry.inode, entry.stamp, row.labels, stored)
-            )
-            words.append((id, *_columns(row)))
-            labels += _label_rows(id, row.labels)
-        self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", files)
-        self.db.executemany("INSERT INTO labels VALUES (?, ?)", labels)
-        sql = "INSERT INTO words (rowid, text, title, sender, recipients) VALUES (?, ?, ?, ?, ?)"
-        self.db.executemany(sql, words)
+        with self.db:
+            id, words = None, []
+            for row in sorted(rows, key=lambda row: row.date):
+                id = self._free_id(first_id(row.date), id)
+                self.db.execute(_ADD, (row.packed, id, *row.file))
+                self.db.executemany("INSERT INTO labels VALUES (?, ?)", _label_rows(id, row.labels))
+                words.append((id, *row.columns))
+            self.db.executemany(_ADD_WORDS, words)
 
     def move(self, id: int, directory: int, entry: Entry, labels: str) -> None:
         sql = "UPDATE files SET directory = ?, name = ?, inode = ? WHERE id = ?"
@@ -107,14 +106,6 @@ class Writer:
             ((last,),) = self.rows("SELECT max(id) FROM files WHERE id >= ? AND id < ?", id, end)
             if (id := id if last is None else last + 1) < end:
                 return id
-
-
-def _columns(row: Row) -> list[str]:
-    content = row.content
-    traits = [trait("account", row.account), trait("kind", content.kind)]
-    traits += [trait("attachment")] * bool(content.attachments)
-    text, *others = content.columns().values()
-    return [" ".join([text, *traits]), *others]
 
 
 def _label_rows(id: int, labels: str) -> list[tuple[str, int]]:

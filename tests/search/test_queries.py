@@ -126,7 +126,9 @@ def test_every_kind_is_found_and_a_broken_file_by_its_name(find):
     assert [hit.title for hit in find("kind:events label:team")] == ["Budget review"]
 
 
-def test_a_prefix_of_many_words_finds_no_mere_lookalike(find):
+@pytest.mark.parametrize("most_sifted", [1, 300])
+def test_a_prefix_of_many_words_finds_no_mere_lookalike(find, monkeypatch, most_sifted):
+    monkeypatch.setattr("desktopsync.search.find._MOST_SIFTED", most_sifted)
     assert [hit.title for hit in find("par")] == ["Parrot", "Many"]
     assert [hit.title for hit in find("part", 1)] == ["Many"]
     assert find("subject:part", 1) == []
