@@ -1,13 +1,11 @@
 """Commands that start, pause and stop work."""
 
-from typing import NoReturn
-
 import click
 
-from desktopsync.cli.engine import ask
+from desktopsync.cli.engine import ask, nothing_to_do
 from desktopsync.cli.follow import DONE, Follower, resume_command
+from desktopsync.cli.search import search, update_index
 from desktopsync.cli.terminal import say
-from desktopsync.core.errors import BadInput
 from desktopsync.core.status import TaskStatus
 from desktopsync.ipc.client import Client
 
@@ -22,14 +20,14 @@ _task = click.option("--task", type=_TASK_ID, metavar="ID", help="One task of th
 @click.option("--collection", metavar="C", help="One folder of the account, such as INBOX.")
 @click.option("--start-over", is_flag=True, help="The copy is lost for good: make a new one.")
 @click.option("--dry-run", is_flag=True, help="Only show what a sync would do.")
-@click.option(
-    "--no-index",
-    is_flag=True,
-    expose_value=False,
-    help="Skip the search index. There is none yet, so this changes nothing.",
-)
+@click.option("--no-index", is_flag=True, help="Leave the search index for later.")
 def sync(
-    name: str | None, full: bool, collection: str | None, start_over: bool, dry_run: bool
+    name: str | None,
+    full: bool,
+    collection: str | None,
+    start_over: bool,
+    dry_run: bool,
+    no_index: bool,
 ) -> int:
     """Sync one account, or all, now, and wait for the end."""
     if name is None and (start_over or collection is not None):
@@ -41,16 +39,24 @@ def sync(
         from desktopsync.cli.two_way import show_plan
 
         show_plan(
-            ask(lambda c: c.preview(name, full=full, collection=collection) or _nothing_to_sync(c))
+            ask(lambda c: c.preview(name, full=full, collection=collection) or nothing_to_do(c))
         )
         return DONE
 
     def request(client: Client) -> list[TaskStatus]:
         if name is not None and start_over:
             client.start_over(name)
-        return client.sync(name, full=full, collection=collection) or _nothing_to_sync(client)
+        return client.sync(name, full=full, collection=collection) or nothing_to_do(client)
 
-    return ask(Follower(request).follow)
+    follower = Follower(request)
+
+    def sync_and_index(client: Client) -> int:
+        status = follower.follow(client)
+        if not no_index:
+            update_index(client)
+        return status
+
+    return ask(sync_and_index)
 
 
 @click.command()
@@ -100,13 +106,7 @@ def auto(switch: str) -> None:
     say(f"Automatic syncing is {switch}.")
 
 
-COMMANDS = [sync, retry, pause, resume, cancel, auto]
-
-
-def _nothing_to_sync(client: Client) -> NoReturn:
-    if client.accounts():
-        raise BadInput("Every account is disabled.", remedy="Run: desktopsync enable NAME")
-    raise BadInput("There are no accounts yet.", remedy="Run: desktopsync add --help")
+COMMANDS = [sync, search, retry, pause, resume, cancel, auto]
 
 
 def _subject(name: str | None, task: int | None) -> str:

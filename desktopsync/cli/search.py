@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,7 @@ from desktopsync.ipc.client import Client
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_BAR_AFTER_S = 0.3
+_LOOK_EVERY_S = 0.3
 
 
 class _Query(click.Command):
@@ -69,7 +68,7 @@ def update_index(client: Client) -> None:
     def watch() -> None:
         most = 0
         with _progress() as show, suppress(EngineGone):
-            while not over.wait(_BAR_AFTER_S):
+            while not over.wait(_LOOK_EVERY_S):
                 left = client.overview().index_left
                 most = max(most, left)
                 show(most - left, most)
@@ -95,13 +94,12 @@ def _find(query: str, limit: int) -> Results:
 
 @contextmanager
 def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on the terminal, for work that turns out to be long."""
-    due_at = time.monotonic() + _BAR_AFTER_S
+    """A bar on the terminal, once there is something to wait for."""
     bar: Progress | None = None
 
     def show(done: int, total: int) -> None:
         nonlocal bar
-        if not bar and done < total and time.monotonic() > due_at and sys.stderr.isatty():
+        if not bar and done < total and sys.stderr.isatty():
             bar = stack.enter_context(_bar())
         if bar:
             bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
