@@ -90,7 +90,6 @@ class SearchPage(QWidget):
         view = self._bridge.view
         left = view.overview.index_left
         self._growing.setText(hits.growing(left) if left or self._indexing else "")
-        self.detail.refresh()
         # Mail arrives and moves while its hits are on show.
         if view.connected and not self._searches.busy and abs(now - self._asked_at) > _ASK_AGAIN_S:
             self._asked_at = now

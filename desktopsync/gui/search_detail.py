@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from desktopsync.core.hits import Hit, HitPreview
 from desktopsync.core.status import AccountStatus, Fault, TaskStatus
-from desktopsync.core.tasks import State
 from desktopsync.gui import search_files
 from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.report import Awaited
 from desktopsync.gui.search_latest import Latest
 from desktopsync.gui.search_preview import Reader
 from desktopsync.gui.signin import SignInForm
 from desktopsync.gui.widgets import STRETCH, Button, Text, column, row
-from desktopsync.ipc import hits
+from desktopsync.ipc import errands, hits
 from desktopsync.ipc.client import Client
 
 _NOT_OPENED = "This type of file could run as a program, so it is only shown in its folder."
@@ -31,7 +31,6 @@ class Detail(QFrame):
         self._bridge, self._previews = bridge, Latest(bridge)
         self._hit: Hit | None = None
         self._query = ""
-        self._putting_back: set[int] = set()
         self.reader = Reader()
         self._open = Button("Open", self.open, "open")
         self._open.setToolTip("Enter")
@@ -74,12 +73,6 @@ class Detail(QFrame):
     def reveal(self) -> None:
         self._hand_over(search_files.reveal)
 
-    def refresh(self) -> None:
-        for task in self._bridge.view.history if self._putting_back else ():
-            if task.id in self._putting_back:
-                self._putting_back.remove(task.id)
-                self.told.emit(*_outcome(task))
-
     def _hand_over(self, find: Callable[[Hit], Path | None]) -> None:
         if hit := self._hit:
             self._bridge.ask(
@@ -98,9 +91,15 @@ class Detail(QFrame):
             _PutBack(self.window(), self._bridge, hit, start).open()
 
     def _follow(self, task: TaskStatus) -> None:
-        self._putting_back.add(task.id)
         self.told.emit(Fault("", "Putting it back…", "Its progress is in the queue."), "info")
-        self.refresh()
+        Awaited(self, self._bridge, [task], self._ended)
+
+    def _ended(self, tasks: list[TaskStatus]) -> None:
+        findings = [f for task in tasks if task.report for f in task.report.findings]
+        said = " ".join([errands.outcome(tasks), *(f.detail for f in findings if f.detail)])
+        well = errands.went_well(tasks)
+        news = f"Put back in {tasks[0].account}" if well else "It could not be put back"
+        self.told.emit(Fault("", news, said), "info" if well else "error")
 
 
 class _PutBack(SignInForm):
@@ -119,12 +118,3 @@ class _PutBack(SignInForm):
 
     def signed_in(self, account: AccountStatus | None) -> None:
         self._start()
-
-
-def _outcome(task: TaskStatus) -> tuple[Fault | None, str]:
-    if task.state is State.CANCELLED or not task.report:
-        return task.error, "error"
-    if task.report.faults:
-        causes = " ".join(finding.detail or finding.label for finding in task.report.findings)
-        return Fault("", "It could not be put back.", causes), "error"
-    return Fault("", f"It is back in {task.account}.", ""), "info"

@@ -25,7 +25,7 @@ def typing():
 
 
 def key_presses(profile, texts):
-    from PySide6.QtCore import QEventLoop
+    from PySide6.QtCore import QEvent, QEventLoop
     from PySide6.QtTest import QTest
     from PySide6.QtWidgets import QApplication
 
@@ -43,6 +43,6 @@ def key_presses(profile, texts):
             QTest.keyClick(page.box, key)
             while page.answered != page.box.text():
                 qt.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-            page.list.viewport().repaint()
+            qt.sendPostedEvents(None, QEvent.Type.UpdateRequest)  # paints
             yield 1000 * (time.perf_counter() - started)
     app.close()
