@@ -1,5 +1,8 @@
 """`desktopsync verify`, `import`, `restore` and `put-back`."""
 
+from functools import partial
+from pathlib import Path
+
 import click
 
 from desktopsync.cli.accounts import find
@@ -8,6 +11,7 @@ from desktopsync.cli.follow import FAILED, Follower, Verdict
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import agrees, command, json_option, say, say_json
 from desktopsync.ipc import errands
+from desktopsync.ipc.client import Client
 
 
 @click.command()
@@ -64,7 +68,7 @@ def restore(origin: str, to: str, dry_run: bool, yes: bool) -> int:
     say(errands.RESTORES)
     if not (yes or agrees(f"Upload this to {to}?")):
         return FAILED
-    sign_in(lambda client: client.begin_allow_restore(to), err=False)
+    sign_in(partial(Client.begin_allow_restore, to=to), err=False)
     return ask(Follower(lambda client: client.restore(origin, to), minds_waiting=False).follow)
 
 
@@ -72,6 +76,10 @@ def restore(origin: str, to: str, dry_run: bool, yes: bool) -> int:
 @click.argument("path")
 def put_back(path: str) -> int:
     """Upload one file from Removed/ to its account again."""
+    file = Path(path).expanduser().resolve()
+    for account in ask(Client.accounts):
+        if file.is_file() and file.is_relative_to(Path(account.folder, "Removed").resolve()):
+            sign_in(partial(Client.begin_allow_restore, to=account.name), err=False)
     return ask(Follower(lambda client: [client.put_back(path)], minds_waiting=False).follow)
 
 

@@ -88,14 +88,14 @@ class QueuePage(QWidget):
         super().__init__()
         self._bridge = bridge
         columns: list[Column[TaskStatus]] = [
-            Column("Account", _scope, 19),
+            Column("Account", _scope, 15),
             Column("Priority", lambda task: task.priority.capitalize(), 9),
-            Column("Task", _work, 10),
+            Column("Task", _work, 9),
             Column("State", _state, look=_look),
             Column(
                 "Progress", _progress, 15, share=lambda t: t.done / t.total if t.total else None
             ),
-            Column("Time left", _time_left, 13),
+            Column("Time left", _time_left, 11),
         ]
         unpaused = _among(State.RUNNING, State.QUEUED, State.WAITING)
         commands: list[Command[TaskStatus]] = [
@@ -120,11 +120,11 @@ class HistoryPage(QWidget):
         super().__init__()
         self._bridge = bridge
         columns: list[Column[TaskStatus]] = [
-            Column("Finished", lambda task: _when(task.finished_at), 15),
+            Column("Finished", lambda task: _when(task.finished_at), 14),
             Column("Account", _scope),
-            Column("Task", _work, 10),
-            Column("Result", _state, 12, look=_look),
-            Column("Items", _items, 12),
+            Column("Task", _work, 9),
+            Column("Result", _state, 11, look=_look),
+            Column("Items", _items, 8),
             Column("Size", lambda task: words.size(task.downloaded_bytes), 8),
             Column("Time", lambda task: words.span(task.busy_s), 10),
         ]

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QApplication, QDialogButtonBox, QTreeWidget, QTreeWidgetItem, QWidget
 
 from desktopsync.core import words
-from desktopsync.core.status import Fault, Report, TaskStatus
+from desktopsync.core.status import Report, TaskStatus
 from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Look
@@ -65,6 +65,7 @@ class Results(QWidget):
         self._tree.setAccessibleName("Findings")
         self._tree.setHeaderHidden(True)
         self._tree.setUniformRowHeights(True)
+        self._tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # the reason comes last
         self._tree.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
         head = row(self._look, self._summary)
         head.setStretchFactor(self._summary, 1)
@@ -109,8 +110,8 @@ class ReportDialog(Dialog):
         self.confirm.setFocus()
 
     def _open(self, files: list[str]) -> None:
-        faults: list[Fault | None] = [*filter(None, map(open_path, files)), None]
-        self._trouble.tell(faults[0])
+        faults = [open_path(file) for file in files]
+        self._trouble.tell(next(filter(None, faults), None))
 
 
 def _look(tasks: Sequence[TaskStatus]) -> Look:

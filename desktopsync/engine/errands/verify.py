@@ -112,7 +112,7 @@ class Verify(Work):
                 return CHANGED, "It was deleted here, and that is yet to be sent."
             why = "Its file is gone." if item.base_version is not None else "It is not downloaded."
             return MISSING, why
-        if copy.is_own_work(item, found):
+        if copy.is_own_work(item, found) and (copy.sending or _may_be_an_edit(copy, item)):
             return CHANGED, "The service does not have it like this."
         if found != item.digest:
             what = "It cannot be read." if found is None else "It is not as it was stored."
@@ -121,6 +121,13 @@ class Verify(Work):
         if item.version not in (None, item.base_version) and not item.parked:
             return MISSING, "The service has a newer version."
         return INTACT, ""
+
+
+def _may_be_an_edit(copy: Copy, item: Item) -> bool:
+    """A file that comes with a document, or that is empty now, is nobody's work."""
+    with suppress(OSError):
+        return not item.owner and os.path.getsize(f"{copy.root}/{item.path}") > 0
+    return False
 
 
 def _affordable(items: list[Item]) -> list[Item]:

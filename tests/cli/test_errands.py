@@ -1,0 +1,58 @@
+import json
+
+from desktopsync.cli.main import desktopsync
+from tests.cli.test_yuque import team, yuque  # noqa: F401
+from tests.rig import mailrig
+
+
+def run(*args):
+    """In this process, which is quicker, for what only sets the scene."""
+    assert not desktopsync.main(args, standalone_mode=False)
+
+
+def test_verify_names_every_fault_and_repairs_it_with_no_engine_running(
+    cli, dovecot, imap, tmp_path
+):
+    user, copy = dovecot.mailbox(70), tmp_path / "copy"
+    run("add", "imap", "Work", *imap(user), "--folder=copy")
+    run("sync", "--no-index")
+    damaged, *gone = sorted(mailrig.messages(copy / "Mail"))[:61]
+    damaged.write_bytes(damaged.read_bytes()[::-1])
+    for path in gone:
+        path.unlink()
+
+    said = cli("verify", status=1)
+    assert "Work: 60 missing, 9 intact, 1 damaged. A repair was queued." in said
+    assert f"  damaged: {damaged.relative_to(copy)}: It is not as it was stored." in said
+    assert said.count("  missing: Mail/") == 60
+    assert "Work, repair: synced" in said
+    assert mailrig.verify(dovecot.root, copy, user=user).exact
+    [source] = json.loads(cli.start("verify", "work", "--json").communicate()[0])
+    assert (source["ok"], source["counts"], source["findings"]) == (True, {"intact": 70}, [])
+
+
+def test_the_folder_of_a_copy_is_restored_only_after_a_yes(cli, dovecot, imap, tmp_path):
+    user = dovecot.mailbox(1)
+    next(mailrig.messages(mailrig.maildir(dovecot.root, user))).unlink()
+    run("add", "imap", "Old", *imap(dovecot.mailbox(3)), "--folder=old")
+    run("sync", "--no-index")
+    run("remove", "Old", "--keep")
+    run("add", "imap", "New", *imap(user))
+
+    assert "To go ahead, add --yes." in cli("restore", "./old", "New", status=1)
+    assert not list(mailrig.messages(mailrig.maildir(dovecot.root, user)))
+    terminal = cli.on_terminal("restore", "./old", "New")
+    terminal.answer("Upload this to New?", "y")
+    assert "New: finished with 3 new" in terminal.finish()
+    assert len(list(mailrig.messages(mailrig.maildir(dovecot.root, user)))) == 3
+
+
+def test_an_emptied_yuque_source_is_damage_but_an_edit_is_not(cli, team, tmp_path):  # noqa: F811
+    run("add", "yuque", "N", *team[1], "--books=Scratch", "--folder=copy")
+    run("sync", "--no-index")
+    [source] = tmp_path.glob("copy/Yuque/Scratch/.yuque/*.json")
+    page, stored = tmp_path / "copy/Yuque/Scratch/Idea.md", source.read_bytes()
+    source.write_bytes(b"")
+    page.write_text("Mine")
+    assert "N: 1 changed here, 1 damaged." in cli("verify", status=1)
+    assert (source.read_bytes(), page.read_text()) == (stored, "Mine")

@@ -1,0 +1,61 @@
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItemIterator
+
+from desktopsync.gui import notify
+from desktopsync.ipc.client import Client
+from tests.gui.person import cells, notifications
+from tests.rig import mailrig
+
+
+def findings(person):
+    lines = QTreeWidgetItemIterator(person.find(QTreeWidget, "Findings"))
+    return [line.value().text(0) for line in lines]
+
+
+def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path, monkeypatch):
+    monkeypatch.setattr(notify, "_LONG_ERRAND_S", 0)
+    login = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}
+    users = {"old": dovecot.mailbox(3), "new": dovecot.mailbox(1)}
+    restored = mailrig.maildir(dovecot.root, users["new"])
+    next(mailrig.messages(restored)).unlink()
+    for name, user in users.items():
+        Client().add_imap(name, user=user, password=mailrig.PASSWORD, **login)
+    person.card("new")
+    card, copy = person.card("old"), tmp_path / "DesktopSync/old"
+    person.sync()
+    damaged = next(mailrig.messages(copy / "Mail"))
+    damaged.write_bytes(b"noise")
+
+    person.choose("More actions", "Verify", card)
+    person.until(lambda: person.dialog)
+    named = ["1 damaged", f"{damaged.relative_to(copy)}: It is not as it was stored."]
+    assert findings(person) == named
+    person.click("Close")
+    person.sees("2 intact, 1 missing or damaged. A repair was queued.", card)
+    [(title, _)] = person.until(lambda: notifications("old: 2 intact, 1 damaged."))
+    assert title == "Verify needs a look"
+    person.click("History")
+    table = person.window.history.table
+    person.until(lambda: len(cells(table)) == 4)
+    assert [row[2] for row in cells(table)[:2]] == ["Incremental", "Verify"]
+    person.select_row(table, 1)
+    person.click("Report…")
+    assert findings(person) == named
+    person.click("Close")
+    person.click("Accounts")
+
+    person.choose("More actions", "Restore…", card)
+    person.click("Preview")
+    person.sees("The preview found 3 new")
+    assert not list(mailrig.messages(restored))
+    person.click("Restore")
+    person.sees("Finished with 3 new")
+    assert len(list(mailrig.messages(restored))) == 3
+    person.click("Close")
+
+    person.choose("More actions", "Import…", card)
+    person.fill({"File or folder": (mbox := tmp_path / "mail.mbox")})
+    person.click("Import")
+    person.sees(str(mbox))
+    mbox.write_bytes(b"From - Mon Jan  1 00:00:00 2024\nSubject: Invoice\n\nPaid.\n\n")
+    person.click("Import")
+    person.sees("1 imported.")
