@@ -123,7 +123,7 @@ class HistoryPage(QWidget):
             Column("Finished", lambda task: _when(task.finished_at), 14),
             Column("Account", _scope),
             Column("Task", _work, 9),
-            Column("Result", _state, 11, look=_look),
+            Column("Result", _state, 12, look=_look),
             Column("Items", _items, 8),
             Column("Size", lambda task: words.size(task.downloaded_bytes), 8),
             Column("Time", lambda task: words.span(task.busy_s), 10),
