@@ -217,3 +217,16 @@ class Claim(Struct, frozen=True, gc=False):
     size: int
     exact: bool
     """It may be a few bytes off, so only its very size confirms it."""
+
+
+class Exported(Struct, frozen=True):
+    """An article in a file that the service has exported."""
+
+    id: str
+    titles: tuple[str, ...]
+    """Of the folders above it, and then its own."""
+    content: bytes = b""
+    raw: bytes = b""
+    """JSON, for `from_export`."""
+    skipped: str = ""
+    """Why it cannot be read, in words that follow "skipped as"."""

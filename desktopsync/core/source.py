@@ -4,7 +4,18 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Protocol, runtime_checkable
 
 from desktopsync.core.change import Change, Receipt
-from desktopsync.core.model import Claim, Collection, Cursor, Entry, Head, Outcome, Page, Staged
+from desktopsync.core.model import (
+    Claim,
+    Collection,
+    Cursor,
+    Entry,
+    Exported,
+    Fetched,
+    Head,
+    Outcome,
+    Page,
+    Staged,
+)
 
 
 class Sink(Protocol):
@@ -161,6 +172,17 @@ class Identifying(Protocol):
 
     def identify(self, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:
         """The id of each, or None if it is not confirmed, a few at a time."""
+
+
+@runtime_checkable
+class Importing(Protocol):
+    """A source of articles that can start from an export. Neither method uses the network."""
+
+    def exported(self, path: str) -> Iterator[Exported]:
+        """In the same order every time. Raises BadInput if the file is no such export."""
+
+    def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
+        """As `fetch` would give it, if the export is known to have this very version."""
 
 
 @runtime_checkable

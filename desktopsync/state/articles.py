@@ -50,6 +50,11 @@ class Articles:
         rows = self._db.execute(f"{query} AND place = directory || '/' || name", (key,))
         return [Item(*row) for row in rows]
 
+    def stored(self) -> set[str]:
+        """Their ids."""
+        query = f"SELECT id {_LIVE} AND article IS NOT NULL AND name IS NOT NULL"
+        return {id for (id,) in self._db.execute(query)}
+
     def tags(self, key: int) -> dict[str, tuple[str, ...]]:
         query = f"SELECT id, article {_LIVE} AND collection = ? AND article IS NOT NULL"
         rows = self._db.execute(query, (key,))

@@ -68,8 +68,8 @@ class Bodies:
             if not data or version_of(read(data, Doc), entry.version) != entry.version:
                 data = self.read(book, id, backlog=entry.rank > 0)
             page, at = render(data, self._api.host), edited_at(read(data, Doc))
-            made = _made(id, entry, data, page)
             if facts.kind == "made":
+                made = _made(id, entry, data, page)
                 if found := [content for each, content in made if each.id == entry.id]:
                     return Fetched(entry, sink.stage(found), at)
                 return Gone(entry.id)
@@ -77,10 +77,28 @@ class Bodies:
             return Gone(entry.id)
         except ItemRejected as error:
             return Failed(entry.id, error)
+        return self._fetched(entry, data, page, sink, entry.rank)
+
+    def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
+        """Only lake: an export has other documents in forms of its own."""
+        from desktopsync.connectors.yuque.render import render
+
+        with suppress(ItemRejected, Transient):
+            doc = read(data := msgspec.json.decode(raw), Doc)
+            dated = doc.content_updated_at and not doc.has_draft
+            if dated and doc.format == "lake" and version_of(doc, entry.version) == entry.version:
+                return self._fetched(entry, data, render(data, self._api.host), sink, 0)
+        return None
+
+    def _fetched(
+        self, entry: Entry, data: Data, page: "Rendered", sink: Sink, rank: int
+    ) -> Fetched:
+        id, at = entry.id, edited_at(read(data, Doc))
         attachments: list[Entry | Fetched] = []
         if page.assets or page.files:
             attachments.append(Entry(f"{ASSETS}/{id}", file=File(id, ASSETS, is_folder=True)))
-        attachments += self._linked(id, entry.rank, page, sink, at)
+        attachments += self._linked(id, rank, page, sink, at)
+        made = _made(id, entry, data, page)
         attachments += [Fetched(each, sink.stage([content]), at) for each, content in made]
         return Fetched(entry, sink.stage([page.markdown.encode()]), at, None, attachments)
 

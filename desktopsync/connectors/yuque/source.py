@@ -1,6 +1,6 @@
 """One account's Yuque books as a Source."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.changes import Changes
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
+from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched, Outcome, Page
 from desktopsync.core.settings import YuqueAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -54,6 +54,14 @@ class YuqueSource:
     ) -> Generator[Outcome, None, None]:
         for entry in entries:
             yield self._bodies.fetch(collection.id, entry, sink)
+
+    def exported(self, path: str) -> Iterator[Exported]:
+        from desktopsync.connectors.yuque.lakebook import exported
+
+        return exported(path, self._api.host)
+
+    def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
+        return self._bodies.from_export(entry, raw, sink)
 
     def push_size(self, change: Change) -> int:
         return 1

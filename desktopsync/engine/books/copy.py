@@ -12,8 +12,9 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action
 from desktopsync.core.settings import Books
-from desktopsync.core.source import Source
+from desktopsync.core.source import Importing, Source
 from desktopsync.engine.books.history import REWOUND, History
+from desktopsync.engine.books.imported import SUFFIX, Imported
 from desktopsync.engine.books.likeness import alike
 from desktopsync.engine.books.links import Links
 from desktopsync.engine.files.copy import FileCopy
@@ -67,7 +68,9 @@ class BookCopy(FileCopy):
 
     def enters(self, directory: str) -> bool:
         parts = directory.split("/")
-        return ".git" not in parts and "/".join(parts[:2]) not in self._paused
+        root = "/".join(parts[:2])
+        imported = root.endswith(SUFFIX) and root not in self.roots.values()
+        return ".git" not in parts and root not in self._paused and not imported
 
     def takes(self, directory: str, name: str | None) -> bool:
         """A site that is built in the repository has Markdown files of its own."""
@@ -126,7 +129,11 @@ class BookCopy(FileCopy):
                 return self.links.to_disk(item, merged)
         return None
 
-    def receive(self, source: Source, arrivals: list[tuple[Item, Fetched]]) -> int:
+    def spare_downloads(self, source: Source, keys: list[int]) -> None:
+        if isinstance(source, Importing):
+            Imported(self).pair(source, keys)
+
+    def receive(self, source: Source | None, arrivals: list[tuple[Item, Fetched]]) -> int:
         self._check_open([item for item, _ in arrivals])
         store, attached, articles = self.store, [], []
         with store.transaction():

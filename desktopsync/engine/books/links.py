@@ -61,13 +61,18 @@ class Links:
         if not (place := self._articles.place_of(url, item)):
             return url
         here = item.directory if item.moved else posixpath.dirname(item.place or "")
-        path = posixpath.relpath(f"/{place}", f"/{here}")
-        return _NOT_IN_LINKS.sub(lambda match: quote(match[0]), path)
+        return relative(place, here)
 
     def _target(self, item: Item, shown: str) -> Item | None:
         if not shown or _ADDRESS.match(shown):
             return None
         return self._room.owner(posixpath.normpath(f"{item.directory}/{unquote(shown)}"))
+
+
+def relative(path: str, directory: str) -> str:
+    """As a link's destination."""
+    link = posixpath.relpath(f"/{path}", f"/{directory}")
+    return _NOT_IN_LINKS.sub(lambda match: quote(match[0]), link)
 
 
 def _text(content: bytes) -> str:
