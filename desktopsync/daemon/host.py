@@ -100,7 +100,7 @@ def run_daemon(profile: Profile, *, vault: Vault | None = None, tied: bool = Fal
                     raise
                 if host.wait(0.25):
                     return
-        while not host.wait():
+        while not host.wait(1):  # a signal that another thread took does not end a wait
             pass
 
 
