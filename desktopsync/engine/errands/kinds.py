@@ -10,7 +10,11 @@ def work_for(run: str, service: str, errand: Errand) -> Work:
         from desktopsync.engine.errands.restoring.work import Restore
 
         return Restore(run, service, errand)
-    if errand.kind == "import" and service != "yuque":
+    if (errand.kind, service) == ("import", "yuque"):
+        from desktopsync.engine.errands.lakebook import ImportBook
+
+        return ImportBook(run, service, errand)
+    if errand.kind == "import":
         from desktopsync.engine.errands.importing import Import
 
         return Import(run, service, errand)
