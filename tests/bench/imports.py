@@ -4,9 +4,15 @@ import base64
 import os
 import random
 import socket
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
-from tests.bench.harness import benchmark, daemon, new_profile, peak_mb, show
+from desktopsync.auth.vault import MemoryVault
+from desktopsync.daemon.host import Host
+from desktopsync.ipc.client import Client
+from tests.bench.harness import benchmark, new_profile, peak_mb, show
 from tests.imports.parts import mail, takeout
 
 
@@ -22,23 +28,32 @@ def _write_mbox(path, size):
     return number
 
 
+def _import(profile, path):
+    """In an engine that does not index meanwhile, whose buffers would hide any growth."""
+    with Host(profile, vault=MemoryVault(), scheduling=False):
+        client, started = Client(profile), time.perf_counter()
+        id = client.import_from("mail", path).id
+        while not (ended := [task for task in client.history() if task.id == id]):
+            time.sleep(0.05)
+        return ended[0].report.counts, time.perf_counter() - started, peak_mb(os.getpid())
+
+
 def _measure(megabytes, port):
-    account = {"kind": "imap", "user": "user", "host": "127.0.0.1", "port": port}
-    with new_profile(accounts={"mail": account}, sync={"auto": False}) as profile:
-        path = profile.data_dir / "all.mbox"
-        count = _write_mbox(path, megabytes * 10**6)
-        with daemon(profile) as (client, pid):
-            started, id = time.perf_counter(), client.import_from("mail", path).id
-            while not (ended := [task for task in client.history() if task.id == id]):
-                time.sleep(0.05)
-            took_s = time.perf_counter() - started
-            assert ended[0].report.counts == {"imported": count}
-            return megabytes / took_s, peak_mb(pid)
+    with tempfile.TemporaryDirectory(prefix="bench-") as top:
+        count = _write_mbox(path := f"{top}/all.mbox", megabytes * 10**6)
+        account = {"kind": "imap", "user": "user", "host": "127.0.0.1", "port": port}
+        with (
+            new_profile(accounts={"mail": account | {"folder": f"{top}/copy"}}) as profile,
+            ProcessPoolExecutor(1, get_context("spawn")) as fresh,
+        ):
+            counts, took_s, memory_mb = fresh.submit(_import, profile, path).result()
+    assert counts == {"imported": count}
+    return megabytes / took_s, memory_mb
 
 
 @benchmark
 def import_mbox():
-    """a Takeout mbox into an empty copy"""
+    """a Takeout mbox into an empty copy, with no indexing meanwhile"""
     megabytes = int(os.environ.get("IMPORT_MB", "10000"))
     with socket.socket() as silent:  # an import needs no server
         silent.bind(("127.0.0.1", 0))

@@ -92,7 +92,8 @@ def _letter(saved: bytes, where: str, folder: tuple[str, ...], last: bool) -> Le
         flags, labels = _flags(fields), frozenset(names_in(fields.get("x-keywords", "")))
     id = f"{int(takeout[1]):x}" if takeout else ""
     when = _time(line[1]) if line and line[1] else None
-    return Letter(where, content, folder, flags, labels, when, id, bool(quotes) or not whole)
+    doubtful = bool(quotes) or last or not whole  # the file may have been cut short, or added to
+    return Letter(where, content, folder, flags, labels, when, id, doubtful)
 
 
 def _flags(fields: dict[str, str]) -> Tags:

@@ -14,6 +14,7 @@ from desktopsync.mirror.disk import stamp_of
 from desktopsync.mirror.names import as_text
 
 _USUAL_SIZE = 50_000
+_BOOKKEEPING = ".", "dovecot-", "dovecot.", "maildirfolder", "maildirsize"
 
 
 class Place(Struct, frozen=True, array_like=True, gc=False):
@@ -58,12 +59,12 @@ def _sources(origin: str, besides: Path) -> Iterator[tuple[str, int]]:
     for path, directories, files in os.walk(origin, onerror=refused.append):
         if Path(path).resolve() == besides:
             directories.clear()
-        elif parts := {"cur", "new"}.intersection(directories):
+            continue
+        if parts := {"cur", "new"}.intersection(directories):
             directories[:] = set(directories).difference(maildir.PARTS)
             yield path, _USUAL_SIZE * sum(_count(f"{path}/{part}") for part in parts)
-        else:
-            visible = (f"{path}/{name}" for name in files if name[0] != ".")
-            yield from ((file, _size(file)) for file in visible)
+        others = (f"{path}/{name}" for name in files if not name.startswith(_BOOKKEEPING))
+        yield from ((file, _size(file)) for file in others)
     yield from ((error.filename, 0) for error in refused)
 
 
