@@ -34,9 +34,7 @@ def computer(tmp_path):
             services |= {"calendar": UNPACED, "contacts": UNPACED}
             settings = {"retry": {"first_delay_s": 0.01}, "services": services}
             profile.config_file.write_text(json.dumps(settings))
-            host = Host(
-                profile, vault=MemoryVault(), scheduling=False, clock=clock or FastClock(20)
-            )
+            host = Host(profile, vault=MemoryVault(), scheduling=False, clock=clock or FastClock())
             stack.enter_context(host)
             return Computer(Client(profile), tmp_path / name)
 
