@@ -39,7 +39,8 @@ CREATE VIRTUAL TABLE words USING fts5 (
     content='', contentless_delete=1, tokenize='ascii', prefix='1 2'
 );
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (words, instance);
-INSERT INTO words (words, rank) VALUES ('hashsize', 32000000), ('automerge', 16), ('crisismerge', 32);
+INSERT INTO words (words, rank)
+VALUES ('hashsize', 32000000), ('automerge', 16), ('crisismerge', 32);
 """
 
 

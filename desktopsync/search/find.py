@@ -30,10 +30,9 @@ def find(db: apsw.Connection, accounts: Sequence[Account], query: Query, limit: 
         known = {id: by_key.get(key) for id, key in db.execute("SELECT id, key FROM accounts")}
         selection = Selection(db, known, query)
         sifted = _sifted(db, selection, limit)
-        snippets = Snippets(phrase for clauses in query.wanted.phrases for phrase in clauses)
-        rows = _read(db, selection.statement(), limit) if sifted is None else sifted
-        hits = [_hit(owner, place, c, snippets) for id, place, c in rows if (owner := known[id])]
-    return hits
+        rows = [*_read(db, selection.statement(), limit)] if sifted is None else sifted
+    snippets = Snippets(phrase for clauses in query.wanted.phrases for phrase in clauses)
+    return [_hit(owner, place, c, snippets) for id, place, c in rows if (owner := known[id])]
 
 
 def preview(db: apsw.Connection, accounts: Sequence[Account], path: str) -> HitPreview:
