@@ -303,9 +303,9 @@ class Orchestrator:
             reaction = replace(reaction, alarming=False)
         if isinstance(ending, NeedsLogin):
             task.account.forget_login()
-        if isinstance(ending, Done) and ending.then_sync:  # first, so that no client misses it
-            self.request(task.account, task.service, Priority.MANUAL)
         self._follow(task, reaction, now)
+        if isinstance(ending, Done) and ending.then_sync and not running.halted_to:
+            self.request(task.account, task.service, Priority.MANUAL)
         if not self._stays_connected(running, ending, reaction):
             running.hang_up()
         if task.state is State.COMPLETED and not running.halted_to:
