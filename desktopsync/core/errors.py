@@ -49,6 +49,10 @@ class FileChanged(ItemRejected):
     """A local file was changed or renamed while it was being sent. It is looked at afresh."""
 
 
+class UploadsSpent(ItemRejected):
+    """The day's allowance is used. A sync lists the item and goes on; a restore waits."""
+
+
 class CursorExpired(SyncError):
     """The service no longer knows the cursor. The collection is listed afresh."""
 

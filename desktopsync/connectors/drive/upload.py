@@ -11,7 +11,7 @@ from msgspec import Struct
 from desktopsync.connectors.google_api import Denied, GoogleApi, Unusable
 from desktopsync.connectors.google_multipart import multipart
 from desktopsync.core.change import Body
-from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.errors import Transient, UploadsSpent
 from desktopsync.net.http import Reply
 from desktopsync.net.quota import Meter
 
@@ -95,7 +95,7 @@ class Upload:
         # Not Throttled, which would stop the downloads too. Drive lets a begun upload end.
         most = getattr(self._meter.limits, "user_upload_bytes_per_day", None)
         if most and self._meter.sent() >= most:
-            raise ItemRejected(
+            raise UploadsSpent(
                 "Drive's daily limit for uploads is reached.",
                 remedy="The file is sent once the limit has lifted, within a day.",
             )

@@ -8,7 +8,7 @@ from desktopsync.connectors.gmail.replies import Draft, Made, Profile
 from desktopsync.connectors.google_api import Denied, GoogleApi, Refused
 from desktopsync.connectors.google_multipart import multipart
 from desktopsync.core.change import Body, Create, Pushed, Receipt
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.errors import ItemRejected, UploadsSpent
 from desktopsync.core.model import Collection, Failed, Tags
 from desktopsync.net.quota import Meter
 
@@ -55,7 +55,7 @@ def _count_upload(meter: Meter, size: int) -> None:
     """Passing Google's cap locks the account's API. Throttled would stop the downloads too."""
     most = getattr(meter.limits, "user_upload_bytes_per_day", None)
     if most and meter.sent() + size > most:
-        raise ItemRejected(
+        raise UploadsSpent(
             "Gmail's daily limit for uploads is reached.",
             remedy="The message is sent once the limit has lifted, within a day.",
         )

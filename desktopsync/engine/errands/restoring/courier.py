@@ -9,15 +9,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from desktopsync.core.change import Create, Pushed, Receipt
-from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, Unreachable
+from desktopsync.core.errors import (
+    Interrupted,
+    ItemRejected,
+    Throttled,
+    Transient,
+    Unreachable,
+    UploadsSpent,
+)
 from desktopsync.core.model import Failed
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.errands.restoring.cargo import NEW, REFUSED, THERE, Cargo
 from desktopsync.engine.turn import retry_delay_s
 from desktopsync.state.parcels import Parcel
 
-_DAILY_LIMIT = "daily limit for uploads"
-"""A sync must go on downloading, so connectors refuse the item. A restore waits instead."""
 _REST_S = 3600
 
 
@@ -145,7 +150,7 @@ class Courier:
         if isinstance(error, ItemRejected):
             if not job.doubted:
                 parcels.trust(job.change.id)
-            if _DAILY_LIMIT in error.message:
+            if isinstance(error, UploadsSpent):
                 self._error = self._error or Throttled(error.message, until=now + _REST_S)
                 return False
         else:
