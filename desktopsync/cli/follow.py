@@ -125,8 +125,10 @@ class Follower:
                 del self._open[id]
                 self.ended.append(verdict)
                 self._tell(verdict, snapshot)
-                if errands.needs_repair(verdict.task):
-                    self._follow_repair(verdict.task, snapshot)
+                errand = verdict.task.report and verdict.task.errand
+                restored = errand and errand.kind == "restore" and not errand.dry_run
+                if restored or errands.needs_repair(verdict.task):
+                    self._follow_sync(verdict.task, snapshot)
 
     def _tell(self, verdict: Verdict, snapshot: Snapshot) -> None:
         task, status = verdict.task, verdict.status
@@ -142,13 +144,13 @@ class Follower:
         if task.report and not self._quiet:
             _name_findings(task.report, every=words.work(task) != "import")
 
-    def _follow_repair(self, check: TaskStatus, snapshot: Snapshot) -> None:
+    def _follow_sync(self, check: TaskStatus, snapshot: Snapshot) -> None:
         """An engine that ends with this command would leave it undone."""
         source = check.account, check.service
         for task in chain(snapshot.queue.values(), snapshot.history):
             if (task.account, task.service) == source and not (task.errand or task.collection):
                 self._open[task.id] = task
-                self._repairs.add(source)
+                self._repairs |= {source} if errands.needs_repair(check) else set()
                 return
 
     def _judge(self, client: Client, snapshot: Snapshot) -> dict[int, Verdict]:

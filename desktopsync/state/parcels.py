@@ -12,8 +12,9 @@ from msgspec import Struct
 from desktopsync.state.db import open_database
 
 _OPEN = "FROM parcels INDEXED BY unsettled WHERE NOT held AND verdict IS NULL"
+_UNLIKE = "The account has it by its id and time, but with other content."
 _PAIR = """
-    UPDATE parcels SET verdict = ? WHERE rowid IN (
+    UPDATE parcels SET verdict = ?, detail = ? WHERE rowid IN (
         SELECT row FROM (
             SELECT row, count(*) OVER (PARTITION BY key, number) AS sides FROM (
                 SELECT rowid AS row, {0} AS key,
@@ -110,7 +111,7 @@ class Parcels:
             (twice,),
         )
         for key in ("iif(print = '', '', id)", "print", "mark", "alias"):
-            self._db.execute(_PAIR.format(key), (there,))
+            self._db.execute(_PAIR.format(key), (there, _UNLIKE if key == "alias" else ""))
         self._db.execute(
             "DELETE FROM doubts WHERE id IN"
             " (SELECT id FROM parcels WHERE NOT held AND verdict = ?)",

@@ -50,6 +50,27 @@ def test_a_gone_account_fills_an_empty_server_once(computer, dovecot):
     assert not list(copy.glob(".desktopsync/*restore-*"))
 
 
+def test_what_is_only_in_the_trash_or_marked_deleted_is_restored_without_the_mark(
+    computer, dovecot, tmp_path
+):
+    mark_as_gmail(binned := tmp_path / "binned")
+    mark_as_gmail(origin := tmp_path / "gone")
+    write_mail(binned, "Trash", "a")
+    write_mail(origin, "Inbox", "a")
+    write_mail(origin, "Inbox", "b", "ST")
+    one = computer()
+    copy = one.add_imap("new", dovecot, nobody())
+    assert [one.restore(each).counts for each in (binned, origin)] == [{"new": 1}, {"new": 2}]
+    assert [one.restore(each).counts for each in (binned, origin)] == [
+        {"already there": 1},
+        {"already there": 2},
+    ]
+    assert sorted(path.name.partition(":2,")[2] for path in copy.glob("Mail/INBOX/*/*")) == [
+        "",
+        "S",
+    ]
+
+
 def test_gmails_labels_become_folders_and_keywords_that_the_server_can_hold(computer, tmp_path):
     mark_as_gmail(origin := tmp_path / "gone")
     write_mail(origin, "Inbox", "a", "S", ["INBOX", "IMPORTANT", "Tax 2020"])

@@ -26,6 +26,9 @@ NEW, THERE, TWICE, REFUSED = "new", "already there", "skipped as duplicates", "r
 MADE, RENAMED, LEFT_OUT = "new folders or labels", "renamed", "left out"
 SUFFIX = " (restored)"
 
+UNREAD = ""
+"""There is a hint under this key if one of the account's own files could not be read."""
+
 
 class Skipped(Exception):
     """With a `detail` the file is named in the report, and otherwise only counted."""

@@ -12,7 +12,7 @@ from msgspec import Struct
 from desktopsync.core.change import Create
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import DELETED, Tags
-from desktopsync.engine.errands.restoring.cargo import LEFT_OUT, RENAMED, Cargo, Trip
+from desktopsync.engine.errands.restoring.cargo import LEFT_OUT, RENAMED, UNREAD, Cargo, Trip
 from desktopsync.engine.errands.restoring.mail_names import (
     ARCHIVE,
     SPAM,
@@ -32,7 +32,7 @@ from desktopsync.state.rows import Item, split_tags
 
 _CHUNK = 1 << 20
 _END_OF_HEADER = re.compile(rb"\n\r?\n")
-_TELLING = re.compile(rb"^(message-id|date|from|to|subject):(.*(?:\n[ \t].*)*)", re.I | re.M)
+_TELLING = re.compile(rb"^(message-id|date|from|to|cc|subject):(.*(?:\n[ \t].*)*)", re.I | re.M)
 _ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
 _FROM_GMAIL = re.compile(r" at (?:Google\Z|\S*(?:gmail|googlemail)\.com)")
 _GMAILS_OWN = re.compile(r"INBOX|SENT|DRAFT|TRASH|SPAM|CHAT|IMPORTANT|UNREAD|STARRED|CATEGORY_\w+")
@@ -90,12 +90,20 @@ class Mail(Cargo):
                 return None
         print_, alias = _prints(whole)
         folder = _folder(item.directory)
+        if role_of(folder) in (TRASH, SPAM) or DELETED in split_tags(item.tags or ""):
+            return Likeness(mark=print_)  # it may soon be gone, and answers only for its like
         return Likeness(print_, self._place(folder, role_of(folder)), alias=alias)
 
     def likeness(self, path: str) -> Likeness:
         print_, alias = _prints(f"{self._origin.root}/{path}")
         folder, _ = self._filed(path)
-        return Likeness(print_, self._place(folder, self._roles.get(folder)), alias=alias)
+        role, named = self._roles.get(folder), maildir.parse(_split(path)[1])
+        if named and not (digest_of(f"{self._origin.root}/{path}") or b"").startswith(
+            named.digest_start
+        ):
+            self._note("damaged", path, "It is not as it was stored, and goes as it is.")
+        binned = role in (TRASH, SPAM) or (DELETED in maildir.flags(path) and not self._origin.only)
+        return Likeness(print_, self._place(folder, role), print_ if binned else None, alias)
 
     def address(self, parcel: Parcel) -> tuple[int, Create]:
         paths = self._parcels.twins(parcel)
@@ -109,7 +117,8 @@ class Mail(Cargo):
             key, tag = self._home(folder)
             tags |= {tag, *maildir.flags(path), *map(self._tag, labels)}
         if self._origin.only:
-            tags = (tags | self._own_tags(key)) - {DELETED}
+            tags |= self._own_tags(key)
+        tags -= {DELETED}  # or the next expunge would erase it
         # Only the server can tell whether it has a message that the copy lacks.
         again = key not in self._copy.selected or self._incomplete
         body = self.body(parcel.path, parcel.id)
@@ -121,7 +130,8 @@ class Mail(Cargo):
 
     @cached_property
     def _incomplete(self) -> bool:
-        return any(self._copy.store.wanted(self._copy.selected, float("inf"), 1))
+        wanted = self._copy.store.wanted(self._copy.selected, float("inf"), 1)
+        return any(wanted) or bool(self._parcels.hint(UNREAD))
 
     def _place(self, folder: Names, role: str | None) -> str:
         return "" if self._boxes.labelled else role or "/".join(folder)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import islice
 
 from desktopsync.core.errors import ItemRejected
@@ -16,6 +16,7 @@ from desktopsync.engine.errands.restoring.cargo import (
     REFUSED,
     THERE,
     TWICE,
+    UNREAD,
     Cargo,
     Skipped,
     Trip,
@@ -92,10 +93,14 @@ class Restore(Work):
         for item in (items := copy.store.items_after(after, _BATCH)):
             copy.turn.check_halt()
             collection = copy.collections.get(item.collection)
-            if collection and (item.version is not None or collection.keeps_absent):
-                with suppress(OSError, ItemRejected, Skipped):
+            if not collection or item.collection not in copy.selected:
+                continue  # what is known of it may be old
+            if item.version is not None or collection.keeps_absent:
+                try:
                     if like := cargo.held(item):
                         parcels.add(f"{item.collection} {item.id}", like, held=True)
+                except (OSError, ItemRejected, Skipped):
+                    parcels.keep_hints([(UNREAD, [item.id])])
         if items:
             parcels.advance(Stage.HELD, (items[-1].collection, items[-1].id))
         else:
