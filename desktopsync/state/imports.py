@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import apsw
 import msgspec
 
-from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, WANTED, Item, Move
+from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, NEW, WANTED, Item, Move
 
 _HERE = f"collection = {IMPORTED} AND name IS NOT NULL"
+_DOWNLOADED = f"collection NOT IN ({NEW}, {IMPORTED}) AND name IS NOT NULL"
 _SELECT = f"SELECT {ITEM_COLUMNS} FROM items"
 
 
@@ -42,16 +43,16 @@ class Imports:
         self._db.execute(
             "CREATE TEMP TABLE contents (digest PRIMARY KEY) WITHOUT ROWID;"
             "INSERT OR IGNORE INTO contents SELECT digest FROM items"
-            f" WHERE name IS NOT NULL AND collection != {IMPORTED} ORDER BY digest"
+            f" WHERE name IS NOT NULL AND (version IS NOT NULL OR collection = {NEW})"
+            " ORDER BY digest"
         )
 
-    def has(self, digest: bytes) -> tuple[bool, bool, bool]:
-        """Whether this content is among the service's mail, in Removed/, and among the imported."""
-        found: tuple[bool, bool, bool] = self._db.execute(
+    def has(self, digest: bytes) -> tuple[bool, bool]:
+        """Whether this content is among the service's mail, and among the files that it lacks."""
+        found: tuple[bool, bool] = self._db.execute(
             "SELECT EXISTS (SELECT 1 FROM contents WHERE digest = ?1),"
-            " EXISTS (SELECT 1 FROM removed WHERE digest = ?1),"
-            " EXISTS (SELECT 1 FROM items INDEXED BY absent"
-            f"  WHERE version IS NULL AND digest = ?1 AND {_HERE})",
+            " EXISTS (SELECT 1 FROM removed WHERE digest = ?1) OR"
+            " EXISTS (SELECT 1 FROM items INDEXED BY absent WHERE version IS NULL AND digest = ?1)",
             (digest,),
         ).get
         return found
@@ -63,6 +64,26 @@ class Imports:
 
     def starting(self, prefix: str) -> list[Item]:
         return self._items(f"{_SELECT} WHERE {_HERE} AND id BETWEEN ?1 AND ?1 || '~'", prefix)
+
+    def downloaded(self, id: str) -> list[Item]:
+        query = f"{_SELECT} WHERE collection IN (SELECT key FROM collections) AND id IN (?, ?)"
+        return self._items(f"{query} AND name IS NOT NULL", id, id.zfill(16))
+
+    def without_heads(self, size: int) -> Iterator[list[Item]]:
+        query = f"{_SELECT} WHERE {_DOWNLOADED} AND (collection, id) > (?, ?) AND NOT EXISTS"
+        query += " (SELECT 1 FROM heads WHERE collection = items.collection AND id = items.id)"
+        last = -1, ""
+        while items := self._items(f"{query} ORDER BY collection, id LIMIT ?", *last, size):
+            yield items
+            last = items[-1].collection, items[-1].id
+
+    def add_heads(self, heads: list[tuple[int, str, bytes]]) -> None:
+        with self._db:
+            self._db.executemany("INSERT INTO heads VALUES (?, ?, ?)", heads)
+
+    def with_head(self, mark: bytes) -> list[Item]:
+        query = f"{_SELECT} JOIN heads USING (collection, id) WHERE mark = ? AND name IS NOT NULL"
+        return self._items(f"{query} LIMIT 20", mark)
 
     # Pairing
 

@@ -176,3 +176,44 @@ def test_a_download_replaces_its_import_even_if_their_line_ends_differ(solo, sav
     run(solo, path)
     solo.sync().assert_exact()
     assert run(solo, path).counts == {PRESENT: 1, "skipped as already in Removed": 1}
+
+
+def test_importing_again_replaces_a_damaged_message(solo, save):
+    path = save("a.mbox", takeout(1, mail(1)))
+    run(solo, path)
+    files(solo.root / "Mail")[0].write_bytes(b"rot")
+    done = solo.errand(Errand("verify"))
+    assert (done.report.counts, done.then_sync) == ({"beyond repair": 1}, False)
+    assert run(solo, path).counts == {"imported": 1}
+    assert ([m[1] for m in solo.mail()], [m[1] for m in solo.removed()]) == ([mail(1)], [b"rot"])
+    assert solo.errand(Errand("verify")).report.counts == {"intact": 1}
+
+
+def test_verify_names_once_an_only_copy_that_is_gone(solo, save):
+    run(solo, save("a.mbox", takeout(1, mail(1))))
+    files(solo.root / "Mail")[0].unlink()
+    done = solo.errand(Errand("verify"))
+    assert (done.report.faults, done.then_sync) == (1, False)
+    assert done.report.findings[0].detail == "Its file is gone, and the service does not have it."
+    assert solo.errand(Errand("verify")).report.faults == 0
+
+
+def test_another_form_of_a_downloaded_message_is_not_added(solo, save):
+    held = [mail(1, b"Bare\nends\n"), mail(2, b">From me\r\n"), b"Lines: 1\r\n" + mail(3)]
+    for content in held:
+        solo.service.deliver(body=content)
+    solo.sync()
+    line = b"From billing@example.com Sun Sep 13 12:26:40 2020\n"
+    saved = (line + m.replace(b"\r\n", b"\n") + b"\n" for m in [*held, mail(3, b"Other\r\n")])
+    assert run(solo, save("Old", b"".join(saved))).counts == {PRESENT: 3, "imported": 1}
+
+
+@pytest.mark.parametrize("batch", [1, 10])
+def test_for_gmail_the_other_folders_of_a_message_become_labels(tmp_path, save, monkeypatch, batch):
+    monkeypatch.setattr(importing, "_BATCH", batch)
+    solo = Solo(tmp_path / "copy", Service(), name="gmail")
+    for folder in "Clients", "INBOX", "Taxes/2020", "[Gmail]/All Mail":
+        save(f"{folder}/cur/1:2,S", mail(1))
+    for _ in range(2):
+        run(solo, tmp_path / "saved")
+        assert labels_in(solo.root) == [("Clients", ["INBOX", "Taxes/2020"])]

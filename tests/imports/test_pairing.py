@@ -35,17 +35,18 @@ def test_imap_sends_only_what_no_header_identifies_and_gets_no_upload(dovecot, p
     with dovecot.connect(user) as server:
         for content in (mail(1), mail(2), nameless, mail(4)):
             server.append("INBOX", r"(\Flagged)", WHEN, content)
+    zeroed = mail(4).replace(b"Text", bytes(4))
     (saved := tmp_path / "saved" / "Old" / "cur").mkdir(parents=True)
-    for number, content in enumerate([mail(1), mail(2), nameless, mail(5)]):
+    for number, content in enumerate([mail(1), mail(2), nameless, mail(5), zeroed]):
         marked = content.replace(b"\r\n\r\n", b"\r\nX-TUID: abcdefghijkl\r\n\r\n")
         (saved / f"{number}:2,S").write_bytes(marked.replace(b"\r\n", b"\n"))
     copy = configure(profile, dovecot, user, dovecot.imaps, account={"two_way": True})
     with Host(profile, vault=MemoryVault(), scheduling=False):
         result = import_and_sync(Client(profile), tmp_path / "saved")
-    assert result == ({"imported": 4}, len(nameless + mail(4)))
-    *paired, kept = held(copy / "Mail")
+    assert result == ({"imported": 5}, len(nameless + mail(4)))
+    *paired, unpaired, kept = held(copy / "Mail")
     assert paired == [("INBOX", m, "F", WHEN) for m in (mail(1), mail(2), mail(4), nameless)]
-    assert kept[:3] == ("Old", mail(5), "S")
+    assert (unpaired[1], kept[:3]) == (zeroed, ("Old", mail(5), "S"))
     assert [flags for _, flags in on_server(dovecot, user).values()] == [{r"\Flagged"}] * 4
 
 
@@ -98,6 +99,17 @@ def test_gmail_pairs_lieers_files_by_name_and_mbsyncs_by_search(box, engine, add
     counts = {"imported": 2, "skipped as already in the copy": 1}
     assert import_and_sync(engine, tmp_path / "saved") == (counts, 0)
     assert [m[:3] for m in held(copy / "Mail")] == [("Inbox", mail(n), "S") for n in (1, 2)]
+
+
+def test_a_cut_lieer_file_is_neither_paired_nor_added_later(box, engine, add, tmp_path):  # noqa: F811
+    whole, saved = mail(1, b"Long\r\n" * 999), tmp_path / "saved" / "cur"
+    saved.mkdir(parents=True)
+    (saved / f"{box.deliver(whole, ['INBOX'])}:2,").write_bytes(whole[:-6])
+    copy = add("gmail.readonly")
+    import_and_sync(engine, saved.parent)
+    files(copy / "Removed")[0].unlink()
+    assert import_and_sync(engine, saved.parent)[0] == {"skipped as already in the copy": 1}
+    assert [m[1] for m in held(copy / "Mail")] == [whole]
 
 
 def test_a_gogcli_token_is_saved_only_if_it_works_and_allows_enough(engine, add):

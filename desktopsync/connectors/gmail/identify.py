@@ -13,7 +13,7 @@ from desktopsync.core.model import Claim
 
 _SEARCHABLE = re.compile(r"<([\w.+=$%&#/~!@-]{1,200})>", re.ASCII)  # nothing that is an operator
 _LONGEST_QUERY = 1400
-_SPREAD, _SLACK = 1.05, 0.01
+_SPREAD, _SLACK = 1.01, 0.01  # narrow, since one range of sizes serves a whole search
 
 
 def identify(api: GoogleApi, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:

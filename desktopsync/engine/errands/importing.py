@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from desktopsync.connectors.imap.syntax import decode_name
 from desktopsync.connectors.pop3.arrival import arrival
 from desktopsync.core.errors import BadInput, SyncError
@@ -14,16 +16,18 @@ from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.errands.base import Work
 from desktopsync.engine.mail.copy import MailCopy
-from desktopsync.engine.mail.imported import id_for
+from desktopsync.engine.mail.imported import id_for, index_downloads, is_downloaded
 from desktopsync.engine.mail.labels import Labels, imported_tags
 from desktopsync.engine.sync import GaveWay, Result
 from desktopsync.mirror import maildir
 from desktopsync.mirror.archives import letter
+from desktopsync.mirror.archives.labels import ARCHIVE, read_labels
 from desktopsync.mirror.archives.letter import Letter, Skip
 from desktopsync.mirror.archives.walk import Found, Place, walk
+from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import as_text
 from desktopsync.state.ledger import Ledger
-from desktopsync.state.rows import IMPORTED, Move
+from desktopsync.state.rows import IMPORTED, NEW, Item, Move, join_tags, split_tags
 
 ADDED, PRESENT = "imported", "skipped as already in the copy"
 IN_REMOVED = "skipped as already in Removed"
@@ -45,6 +49,7 @@ class Import(Work):
         if not steps:
             steps = self._begin(copy, source, ledger)
         copy.store.imports.index_contents()
+        index_downloads(copy)
         while (batch := _Batch(copy)).fill(steps):
             batch.commit(ledger)
             self.progressed = True
@@ -135,14 +140,26 @@ class _Batch:
         id = id_for(found, digest, directory)
         # Gmail keeps a message once. Elsewhere each folder has its own, and each needs a file.
         once = copy.service == "gmail" and not found.gmail_id
-        synced, removed, imported = copy.store.imports.has(digest)
-        if imported and not (once or found.gmail_id):
-            twins = copy.store.imports.with_content(digest)
-            imported = any(twin.id == id or twin.directory == directory for twin in twins)
-        if synced or imported or (key := digest if once else id) in self._moves:
+        synced, spared = copy.store.imports.has(digest)
+        spares = list(copy.store.spare_files(digest)) if spared else []
+        twins = [
+            twin
+            for twin in spares
+            if twin.collection != NEW
+            and (
+                twin.collection != IMPORTED
+                or (once or found.gmail_id or twin.id == id or twin.directory == directory)
+            )
+        ]
+        twins, key = self._drop_damaged(twins), digest if once else id
+        if once:
+            self._label(twins, key, found)
+        if synced or twins or key in self._moves:
             return Skip(PRESENT, found.where)
-        if removed:
+        if any(not spare.id and self._digest(spare) == digest for spare in spares):
             return Skip(IN_REMOVED, found.where)
+        if is_downloaded(copy, found):
+            return Skip(PRESENT, found.where)
         origin = copy.staging.stage([found.content]).path[len(copy.root) + 1 :]
         if (when := found.arrived_at) is None:
             when = arrival(found.content[: letter.LONGEST_HEADER], copy.turn.clock.now())
@@ -152,10 +169,50 @@ class _Batch:
         self._moves[key] = Move(IMPORTED, id, origin, directory, name, digest, "", tags)
         return None
 
+    def _drop_damaged(self, twins: list[Item]) -> list[Item]:
+        """Returns the rest. Removed/ knows the damaged by what they hold now."""
+        read = [replace(twin, digest=self._digest(twin)) for twin in twins]
+        if damaged := [twin for twin in read if twin not in twins]:
+            self._copy.set_aside(damaged)
+        return [twin for twin in read if twin in twins]
+
+    def _digest(self, item: Item) -> bytes:
+        with suppress(OSError):
+            return digest_of(f"{self._copy.root}/{item.path}") or b""
+        return b""
+
+    def _label(self, twins: list[Item], key: bytes | str, found: Letter) -> None:
+        """Over IMAP, Gmail shows each label of a message as a folder with a copy of it."""
+        store, directory = self._copy.store, self._directory(found.folder)
+
+        def labelled(tags: str) -> str:
+            more = imported_tags(found.labels | _as_labels(found.folder))
+            return join_tags(split_tags(tags) | split_tags(more))
+
+        if (move := self._moves.get(key)) and move.directory != directory:
+            self._moves[key] = replace(move, tags=labelled(move.tags))
+        for twin in twins:
+            elsewhere = twin.collection == IMPORTED and twin.directory != directory
+            if elsewhere and (tags := labelled(twin.base_tags or "")) != twin.base_tags:
+                with store.transaction():
+                    store.imports.set_tags(twin.id, tags)
+                    store.set_stale(True)
+
     def _directory(self, folder: tuple[str, ...]) -> str:
         if folder not in self._directories:
-            path = tuple(decode_name(name.encode()) if name.isascii() else name for name in folder)
+            path = _decoded(folder)
             if len(path) == 1 and path[0].lower() == "inbox":
                 path = ("Inbox" if self._copy.service == "gmail" else "INBOX",)
             self._directories[folder] = self._copy.directory_like(path)
         return self._directories[folder]
+
+
+def _decoded(folder: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(decode_name(name.encode()) if name.isascii() else name for name in folder)
+
+
+def _as_labels(folder: tuple[str, ...]) -> frozenset[str]:
+    name = "/".join(path := _decoded(folder))
+    if path and path[0] in ("[Gmail]", "[Google Mail]"):  # not all of its own folders are labels
+        return read_labels(path[-1])[2] - {path[-1]}
+    return frozenset({"INBOX" if name.lower() == "inbox" else name} - {ARCHIVE, ""})

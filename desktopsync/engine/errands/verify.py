@@ -10,6 +10,7 @@ from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.errands.base import Work
+from desktopsync.engine.mail.copy import MailCopy
 from desktopsync.engine.survey import Survey
 from desktopsync.engine.sync import GaveWay, Result
 from desktopsync.mirror.disk import digest_of
@@ -17,7 +18,7 @@ from desktopsync.state.ledger import Ledger
 from desktopsync.state.rows import Item
 
 INTACT, MISSING, DAMAGED, UNLISTED = "intact", "missing", "damaged", "not listed"
-CHANGED = "changed here"
+CHANGED, LOST = "changed here", "beyond repair"
 _BATCH, _BATCH_BYTES, _READERS = 500, 200_000_000, 4
 _START = -1, ""
 
@@ -39,7 +40,11 @@ class Verify(Work):
                 turn.check_halt()
                 after, left = (items[-1].collection, items[-1].id), left - len(items)
                 items = [
-                    i for i in items if i.name or (i.version is not None and i.collection in keys)
+                    i
+                    for i in items
+                    if i.name
+                    or (i.version is not None and i.collection in keys)
+                    or _was_only_copy(copy, i)
                 ]
                 found = list(pool.map(lambda item: self._read(copy, item), items))
                 self._judge(copy, ledger, list(zip(items, found, strict=True)), after)
@@ -47,8 +52,8 @@ class Verify(Work):
                 if turn.should_give_way():
                     return GaveWay()
         counts = ledger.counts()
-        faults = sum(counts.get(label, 0) for label in (MISSING, DAMAGED, UNLISTED))
-        return self._done(copy, ledger, faults=faults, sync=bool(faults))
+        repairs = sum(counts.get(label, 0) for label in (MISSING, DAMAGED, UNLISTED))
+        return self._done(copy, ledger, faults=repairs + counts.get(LOST, 0), sync=bool(repairs))
 
     def _list(self, copy: Copy, source: Source, ledger: Ledger) -> bool:
         """From scratch, and only once: the change feed may be what went wrong."""
@@ -100,13 +105,17 @@ class Verify(Work):
                     ledger.count(label)
                 elif label:
                     ledger.note(label, copy.whereabouts(item), detail)
-                damaged += [item] if label == DAMAGED and item.version is not None else []
+                damaged += [item] if label == DAMAGED else []
+                if label == LOST and not item.name:
+                    copy.store.forget([item])  # so that it is named once
             ledger.advance(after)
         copy.set_aside(damaged)
 
     def _verdict(self, copy: Copy, item: Item, found: bytes | None) -> tuple[str, str]:
         if not item.name:
-            if item.parked:
+            if _was_only_copy(copy, item):
+                return LOST, "Its file is gone, and the service does not have it."
+            if item.parked or item.version is None:
                 return "", ""
             if Send.DISCARD in copy.step(item).sends:
                 return CHANGED, "It was deleted here, and that is yet to be sent."
@@ -116,11 +125,18 @@ class Verify(Work):
             return CHANGED, "The service does not have it like this."
         if found != item.digest:
             what = "It cannot be read." if found is None else "It is not as it was stored."
-            kept = " The service no longer has it." if item.version is None else ""
-            return DAMAGED, what + kept
+            if item.version is None:
+                return LOST, f"{what} The service does not have it."
+            return DAMAGED, what
         if item.version not in (None, item.base_version) and not item.parked:
             return MISSING, "The service has a newer version."
         return INTACT, ""
+
+
+def _was_only_copy(copy: Copy, item: Item) -> bool:
+    """Of a kept or imported message. One that we moved to Removed/ has no digest."""
+    gone = item.version is None and not item.name and bool(item.digest)
+    return gone and isinstance(copy, MailCopy) and copy.policy(item).keeps_absent
 
 
 def _may_be_an_edit(copy: Copy, item: Item) -> bool:

@@ -72,7 +72,7 @@ class MailCopy(Copy):
         return MailSender(self)
 
     def whereabouts(self, item: Item) -> str:
-        return item.path if item.name else f"{self.home(item)}/{item.id}"
+        return item.shown if item.name or item.version is None else f"{self.home(item)}/{item.id}"
 
     def set_aside(self, items: list[Item]) -> None:
         self.rename([], items)

@@ -42,7 +42,7 @@ def pair(source: Source, copy: "MailCopy", keys: list[int]) -> bool:
     else:
         return True
     for compared, pairs in rounds:
-        done = copy.inherit(pairs)
+        done = copy.inherit([pair for pair in pairs if not _has_nul(copy, pair[1])])
         store.outgoing.set(compared, compared=1)
         turn.report(Phase.PROCESSING, done=done)
         turn.check_halt()
@@ -64,6 +64,28 @@ def superseded(copy: "MailCopy", fetched: Fetched) -> Item | None:
     forms = {letter.restored(saved, added)[0] for added in (letter.BY_SYNCERS, letter.BY_ANY)}
     digests = (hashlib.sha256(form).digest() for form in forms - {content})
     return next((item for digest in digests for item in imports.with_content(digest)), None)
+
+
+def index_downloads(copy: "MailCopy") -> None:
+    """For `is_downloaded`. Each header is read only once."""
+    for items in copy.store.imports.without_heads(_BATCH):
+        copy.turn.check_halt()
+        heads = ((item, _head(copy, item)[0]) for item in items)
+        copy.store.imports.add_heads([(i.collection, i.id, _print(h)) for i, h in heads if h])
+
+
+def is_downloaded(copy: "MailCopy", found: Letter) -> bool:
+    """Whether the copy has the service's version of this message, which may differ from it."""
+    imports, header = copy.store.imports, letter.header_of(found.content[: letter.LONGEST_HEADER])
+    if found.gmail_id and (own := letter.message_id(header)):
+        for item in imports.downloaded(found.gmail_id):
+            intact = hashlib.sha256(content := _content(copy, item)).digest() == item.digest
+            if intact and letter.message_id(letter.header_of(content)) == own:
+                return True
+    return any(
+        letter.normal(_content(copy, item)) == letter.normal(found.content)
+        for item in imports.with_head(_print(header))
+    )
 
 
 def _by_id(
@@ -134,9 +156,24 @@ def _has_backlog(copy: "MailCopy", keys: list[int]) -> bool:
 
 def _head(copy: "MailCopy", item: Item) -> tuple[bytes, int]:
     """Its header and its size."""
-    with suppress(FileNotFoundError), open(f"{copy.root}/{item.path}", "rb") as file:
+    with suppress(OSError), open(f"{copy.root}/{item.path}", "rb") as file:
         return letter.header_of(file.read(letter.LONGEST_HEADER)), os.fstat(file.fileno()).st_size
     return b"", 0
+
+
+def _content(copy: "MailCopy", item: Item) -> bytes:
+    with suppress(OSError):
+        return Path(copy.root, item.path).read_bytes()
+    return b""
+
+
+def _has_nul(copy: "MailCopy", item: Item) -> bool:
+    """A crash can leave zeros in a file of the right size, and mail hardly ever has any."""
+    return b"\0" in _content(copy, item)
+
+
+def _print(header: bytes) -> bytes:
+    return hashlib.sha256(letter.normal(header)).digest()[:8]
 
 
 def _mark(header: bytes, size: int) -> bytes | None:

@@ -12,6 +12,7 @@ LONGEST_HEADER = 1 << 16
 FIELD = rb"[!-9;-~]{1,200}[ \t]*:"
 
 _HEADER_END = re.compile(rb"\n\r?\n")
+_QUOTED_FROM = re.compile(rb"\n>+From ")
 _MESSAGE_ID = re.compile(rb"^message-id:\s*(\S+)", re.I | re.M)
 
 
@@ -59,6 +60,12 @@ def header_of(content: bytes) -> bytes:
 
 def message_id(header: bytes) -> str:
     return found[1].decode("latin-1") if (found := _MESSAGE_ID.search(header)) else ""
+
+
+def normal(content: bytes) -> bytes:
+    """The same for all the forms in which programs save one message. Only for comparing."""
+    content = restored(content.replace(b"\r\n", b"\n"), BY_ANY)[0]
+    return _QUOTED_FROM.sub(b"\nFrom ", content).rstrip(b"\r\n")
 
 
 def restored(saved: bytes, added: re.Pattern[bytes]) -> tuple[bytes, dict[str, str]]:

@@ -50,4 +50,5 @@ def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
         frozenset(names_in(fields.get("x-keywords", ""))),
         None if named and abs(int(named[1]) - stat.st_mtime) < 60 else stat.st_mtime,
         f"{int(lieer[1], 16):x}" if lieer else "",
+        doubtful=True,  # nothing would show that the file was cut short
     )

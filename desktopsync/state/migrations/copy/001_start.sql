@@ -148,6 +148,15 @@ CREATE TABLE pieces (
 -- Fingerprints of the headers and sizes of imported mail.
 CREATE TABLE marks (mark BLOB NOT NULL, id TEXT NOT NULL, PRIMARY KEY (mark, id)) WITHOUT ROWID;
 
+-- Fingerprints of the headers of downloaded mail. Only an import takes them.
+CREATE TABLE heads (
+    collection INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    mark       BLOB NOT NULL,
+    PRIMARY KEY (collection, id)
+) WITHOUT ROWID;
+CREATE INDEX head_marks ON heads (mark);
+
 -- The local name given to each of the service's folders.
 CREATE TABLE folders (
     path      TEXT PRIMARY KEY,             -- JSON
