@@ -1,5 +1,6 @@
 """What the restore tests share."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -69,10 +70,9 @@ def message(subject):
 def write_mail(root, folder, subject, flags="", labels=(), data=None):
     """Into a copy whose account is gone."""
     (directory := root / "Mail" / folder / "cur").mkdir(parents=True, exist_ok=True)
-    stem = f"{ARRIVED}.{'0' * 12}-{subject}.{'0' * 16}.desktopsync"
-    (path := directory / f"{stem}:2,{flags}").write_bytes(
-        message(subject) if data is None else data
-    )
+    data = message(subject) if data is None else data
+    stem = f"{ARRIVED}.{'0' * 12}-{subject}.{hashlib.sha256(data).hexdigest()[:16]}.desktopsync"
+    (path := directory / f"{stem}:2,{flags}").write_bytes(data)
     os.utime(path, (ARRIVED, ARRIVED))
     if labels:
         with open(root / "Mail/labels.jsonl", "a") as file:

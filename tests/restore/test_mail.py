@@ -60,10 +60,13 @@ def test_what_is_only_in_the_trash_or_marked_deleted_is_restored_without_the_mar
     write_mail(origin, "Inbox", "b", "ST")
     one = computer()
     copy = one.add_imap("new", dovecot, nobody())
-    assert [one.restore(each).counts for each in (binned, origin)] == [{"new": 1}, {"new": 2}]
+    (rotten,) = origin.glob("Mail/Inbox/cur/*-b.*")
+    rotten.write_bytes(rotten.read_bytes() + b"rot")
+    reports = [one.restore(each).counts for each in (binned, origin)]
+    assert [(report["new"], report.get("damaged")) for report in reports] == [(1, None), (2, 1)]
     assert [one.restore(each).counts for each in (binned, origin)] == [
         {"already there": 1},
-        {"already there": 2},
+        {"already there": 2, "damaged": 1},
     ]
     assert sorted(path.name.partition(":2,")[2] for path in copy.glob("Mail/INBOX/*/*")) == [
         "",
