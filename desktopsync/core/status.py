@@ -68,6 +68,7 @@ class Verification(Struct, frozen=True):
     at: float
     intact: int
     faults: int
+    repairing: bool = False
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):

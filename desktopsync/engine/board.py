@@ -296,4 +296,4 @@ def _summed(each: list[Verification | None]) -> Verification | None:
     if not (done := list(filter(None, each))) or len(done) < len(each):
         return None
     intact, faults = sum(v.intact for v in done), sum(v.faults for v in done)
-    return Verification(min(v.at for v in done), intact, faults)
+    return Verification(min(v.at for v in done), intact, faults, any(v.repairing for v in done))

@@ -277,7 +277,7 @@ class Orchestrator:
             task.failures = 0
             task.update(attempt=1)
         if isinstance(ending, Done) and ending.report:
-            self._note_report(task, ending.report, now)
+            self._note_report(task, ending.report, ending.then_sync, now)
         elif isinstance(ending, Done):
             looked_at = (
                 running.source.unasked_since if isinstance(running.source, Pokeable) else None
@@ -342,10 +342,12 @@ class Orchestrator:
         if not task.state.finished:
             self.apply_pause(task)
 
-    def _note_report(self, task: Task, report: Report, now: float) -> None:
+    def _note_report(self, task: Task, report: Report, repairing: bool, now: float) -> None:
         task.update(report=report)
         if task.status.errand and task.status.errand.kind == "verify":
-            task.record.verified = Verification(now, report.counts.get("intact", 0), report.faults)
+            task.record.verified = Verification(
+                now, report.counts.get("intact", 0), report.faults, repairing
+            )
 
     def _note_success(self, task: Task, now: float) -> None:
         record = task.record

@@ -23,7 +23,9 @@ _REPAIR = "A repair was queued."
 
 
 def needs_repair(task: TaskStatus) -> bool:
-    return words.work(task) == "verify" and bool(task.report and task.report.faults)
+    return words.work(task) == "verify" and bool(
+        (found := task.report) and found.faults > found.counts.get("beyond repair", 0)
+    )
 
 
 def counts(reports: Iterable[Report]) -> dict[str, int]:
@@ -54,7 +56,8 @@ def verified(last: Verification, now: float) -> str:
     when = f"Verified {words.span(now - last.at)} ago"
     if not last.faults:
         return f"{when}: all {last.intact:,} intact."
-    return f"{when}: {last.intact:,} intact, {last.faults:,} missing or damaged. {_REPAIR}"
+    said = f"{when}: {last.intact:,} intact, {last.faults:,} missing or damaged."
+    return f"{said} {_REPAIR}" if last.repairing else said
 
 
 def every_finding(report: Report) -> Iterator[Finding]:
