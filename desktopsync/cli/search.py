@@ -57,6 +57,8 @@ def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
         for hit in results.hits:
             _show(hit)
         say(hits.tally(len(results.hits), limit) + ".", err=True)
+    for account in results.skipped:
+        say(hits.skipped(account), colour="yellow", err=True)
     if results.indexing:
         say(hits.growing(results.left), colour="yellow", err=True)
 

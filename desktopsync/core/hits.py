@@ -29,6 +29,8 @@ class Results(Struct, frozen=True):
     """The index is catching up, so there may be more to find."""
     left: int = 0
     """Files known to be waiting for it."""
+    skipped: list[str] = []
+    """Accounts whose folders could not be read, so that their hits may be old or missing."""
 
 
 class HitPreview(Struct, frozen=True):

@@ -42,6 +42,9 @@ class Indexer:
         """What the next round looks at. None is everything."""
         self._due_at = math.inf
         self._rested_at = self._all_seen_at = -math.inf
+        self._skipped: set[str] = set()
+        self._held = self._keys()
+        """The accounts that the index may hold text of."""
         self._waiters: list[Future[None]] = []
         self._working = self._closed = False
         self._no_search = threading.Event()
@@ -54,17 +57,20 @@ class Indexer:
     def search(self, query: str, limit: int = 50) -> Results:
         from desktopsync.search.index import request
 
+        accounts = self._accounts()
         self._no_search.clear()
         try:
-            hits = self._index.search(self._accounts(), request(query, limit), limit)
+            hits = self._index.search(accounts, request(query, limit), limit)
         finally:
             self._no_search.set()
         with self._news:
-            behind = hits is None or self._all_seen_at < 0 or self._due_at < math.inf
-            results = Results(hits or [], behind or self._working, self.left)
-            stale = time.monotonic() - self._all_seen_at > _FRESH_FOR_S
-            if (hits is None or stale) and not self._working:
-                self._want(0)
+            stale = hits is None or time.monotonic() - self._all_seen_at > _FRESH_FOR_S
+            behind = stale or self._working or self._due_at < math.inf
+            skipped = [account.name for account in accounts if account.key in self._skipped]
+            results = Results(hits or [], behind, self.left, skipped)
+            if stale and not self._working:
+                # While a disk is away, every search comes here.
+                self._want(self._rested_at - time.monotonic() if skipped else 0)
             elif self._due_at < math.inf:
                 self._want(self._rested_at - time.monotonic(), {})
         return results
@@ -90,6 +96,9 @@ class Indexer:
             self._index.interrupt()
         for thread in self._threads.values():
             thread.join(_STOP_WITHIN_S)
+        if self._held - (keys := self._keys()):  # no later round will forget them
+            self._held = keys
+            self._index.keep_only(self._accounts())
 
     @cached_property
     def _index(self) -> "Index":
@@ -101,6 +110,10 @@ class Indexer:
         from desktopsync.daemon.searching import searched
 
         return searched(self._engine.parts.settings())
+
+    def _keys(self) -> set[str]:
+        accounts = self._engine.parts.settings().accounts
+        return {config.id or name for name, config in accounts.items()}
 
     def _start(self, method: Callable[[], None]) -> None:
         if method not in self._threads and not self._closed:
@@ -131,7 +144,7 @@ class Indexer:
                 return
             if (latest := settings().accounts) is not accounts:
                 accounts = latest
-                self._want(_AFTER_TASK_S)
+                self._want(0 if self._held - self._keys() else _AFTER_TASK_S)
             for task in update.tasks if update else ():
                 moved, ended = done.pop(task.id, 0) != task.done, task.state.finished
                 if not ended:
@@ -172,7 +185,10 @@ class Indexer:
                 raise Interrupted("Indexing was stopped.")
 
         try:
-            self._index.catch_up(self._accounts(), scope, progress, self._check)
+            accounts = self._accounts()
+            keys = {account.key for account in accounts}
+            self._held = self._held | keys
+            skipped = self._index.catch_up(accounts, scope, progress, self._check)
         except Interrupted:
             self._want(0, scope)
             return _stopped()
@@ -184,7 +200,12 @@ class Indexer:
             return error
         now = time.monotonic()
         self._rested_at = now + _WORK_PER_SURVEY * ((surveyed_at or now) - started_at)
-        if scope is None:
+        self._held = keys
+        unseen = set() if scope is None else self._skipped - scope.keys()
+        self._skipped = unseen | {account.key for account in skipped}
+        if skipped:
+            self._all_seen_at = -math.inf
+        elif scope is None:
             self._all_seen_at = now
         self._set_left(0)
         return None

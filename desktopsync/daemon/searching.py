@@ -19,15 +19,14 @@ def search_offline(
 ) -> Results:
     """Brings the index up to date first. `progress` is called only if there are files to parse."""
     asked = request(query, limit)
-    if not (accounts := searched(file.load(profile.config_file))):
-        return Results()
-    profile.create()
     index = Index(profile.data_dir)
-    index.catch_up(accounts, progress=progress)
+    if accounts := searched(file.load(profile.config_file)):
+        profile.create()
+    skipped = index.catch_up(accounts, progress=progress)
     if (hits := index.search(accounts, asked, limit)) is None:  # only the search met the damage
-        index.catch_up(accounts, progress=progress)
+        skipped = index.catch_up(accounts, progress=progress)
         hits = index.search(accounts, asked, limit)
-    return Results(hits or [])
+    return Results(hits or [], skipped=[account.name for account in skipped])
 
 
 def searched(settings: Settings) -> list[Account]:

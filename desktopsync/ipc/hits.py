@@ -44,6 +44,13 @@ def growing(left: int) -> str:
     return f"Still indexing{waiting}. More may turn up."
 
 
+def skipped(account: str) -> str:
+    return (
+        f"The folder of {account} cannot be read, so hits may be missing."
+        " If its disk is not connected, connect it."
+    )
+
+
 def pieces(text: str, marks: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
     """All of the text, in runs that are marked or not."""
     at = 0

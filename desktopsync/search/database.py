@@ -12,7 +12,7 @@ from desktopsync.core.hits import Kind
 from desktopsync.search.words import fold
 from desktopsync.state import db as state
 
-VERSION = 3
+VERSION = 4
 """Raise it when the schema, the words or the extracted text change: the index is then rebuilt."""
 IDS_PER_SECOND = 256
 
@@ -114,10 +114,14 @@ def opened(path: Path) -> Iterator[apsw.Connection]:
         yield db
 
 
-def create(path: Path) -> None:
-    """An empty index takes the place of whatever is there."""
+def delete(path: Path) -> None:
     for suffix in ("", "-wal", "-shm"):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def create(path: Path) -> None:
+    """An empty index takes the place of whatever is there."""
+    delete(path)
     path.touch(0o600)
     with closing(apsw.Connection(str(path))) as db:
         db.set_busy_timeout(_BUSY_MS)

@@ -37,6 +37,8 @@ class Index:
         self, accounts: Sequence[Account], query: Query | None, limit: int
     ) -> list[Hit] | None:
         """None if the index has to be built first."""
+        if not accounts:
+            return []
         with self._reading(), database.opened(self._path) as db:
             return find.find(db, accounts, query, limit) if query else []
         return None
@@ -52,20 +54,33 @@ class Index:
         scope: Scope | None = None,
         progress: Callable[[int, int], None] = lambda done, total: None,
         check: Callable[[], None] = lambda: None,
-    ) -> None:
-        """`progress` and `check` may raise to end it early. What was done by then stays."""
-        try:
-            with self._locked(check):
-                try:
-                    if not self._damaged:
-                        return self._catch_up(accounts, scope, progress, check)
-                except UNUSABLE as error:
-                    log.info("The search index is built anew (%s)", type(error).__name__)
-                database.create(self._path)
-                self._damaged = False
-                return self._catch_up(accounts, None, progress, check)
-        except (OSError, *DISK_TROUBLE) as error:
-            raise disk_error(error, self._path.parent) from error
+    ) -> list[Account]:
+        """Returns the accounts whose folders could not be read.
+
+        `progress` and `check` may raise to end it early. What was done by then stays.
+        """
+        if not accounts:
+            self.keep_only(accounts)
+            return []
+        with self._locked(check):
+            try:
+                if not self._damaged:
+                    return self._catch_up(accounts, scope, progress, check)
+            except UNUSABLE as error:
+                log.info("The search index is built anew (%s)", type(error).__name__)
+            database.create(self._path)
+            self._damaged = False
+            return self._catch_up(accounts, None, progress, check)
+
+    def keep_only(self, accounts: Sequence[Account]) -> None:
+        """Erases the text of all others. An index that cannot be edited is deleted."""
+        if not self._path.exists():
+            return None
+        with self._locked(lambda: None):
+            if accounts:
+                with suppress(*UNUSABLE), database.opened(self._path) as db:
+                    return _forget_others(Writer(db), accounts)
+            return database.delete(self._path)
 
     def _catch_up(
         self,
@@ -73,16 +88,17 @@ class Index:
         scope: Scope | None,
         progress: Callable[[int, int], None],
         check: Callable[[], None],
-    ) -> None:
+    ) -> list[Account]:
         with database.opened(self._path) as db:
             writer = Writer(db)
-            _forget_others(writer, {account.key for account in accounts})
-            surveys = [
-                survey
-                for account in accounts
-                if (tops := TOPS if scope is None else scope.get(account.key))
-                and (survey := Survey(writer, account, check)).run(tops)
-            ]
+            _forget_others(writer, accounts)
+            surveys, skipped = [], []
+            for account in accounts:
+                if tops := TOPS if scope is None else scope.get(account.key):
+                    if (survey := Survey(writer, account, check)).run(tops):
+                        surveys.append(survey)
+                    else:
+                        skipped.append(account)
             if any(survey.waiting for survey in surveys):
                 from desktopsync.search.extract import Extractors
                 from desktopsync.search.intake import take_in
@@ -95,6 +111,7 @@ class Index:
                 for survey in surveys:
                     for path, token in survey.tokens.items():
                         writer.set_token(survey.directories[path], token)
+        return skipped
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -111,12 +128,14 @@ class Index:
     @contextmanager
     def _locked(self, check: Callable[[], None]) -> Iterator[None]:
         lock = FileLock(self._path.with_suffix(".lock"), timeout=0.2, mode=0o600)
-        while not lock.is_locked:
-            check()
-            with suppress(Timeout):
-                lock.acquire()
         try:
+            while not lock.is_locked:
+                check()
+                with suppress(Timeout):
+                    lock.acquire()
             yield
+        except (OSError, *DISK_TROUBLE) as error:
+            raise disk_error(error, self._path.parent) from error
         finally:
             lock.release()
 
@@ -128,8 +147,10 @@ def request(query: str, limit: int) -> Query | None:
     return parse(query)
 
 
-def _forget_others(writer: Writer, keys: set[str]) -> None:
+def _forget_others(writer: Writer, accounts: Sequence[Account]) -> None:
+    keys = {account.key for account in accounts}
     if gone := [id for id, key in writer.rows("SELECT id, key FROM accounts") if key not in keys]:
+        writer.db.pragma("secure_delete", True)  # in case the vacuum is cut short
         with writer.db:
             for id in gone:
                 writer.drop_account(id)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec.structs import replace
+
 from desktopsync.mirror.names import title_of
 from desktopsync.search.database import Content
 from desktopsync.search.extract import Document, Extractors
@@ -51,6 +53,9 @@ def _batches(
         if document.trouble and not os.path.exists(_path(survey, entry)):
             survey.tokens[entry.directory] = None  # it was renamed, or its disk has left
             batch.append(None)
+        elif document.try_again:  # found by its name meanwhile, under a stamp that no file has
+            survey.tokens[entry.directory] = None
+            batch.append(_row(survey, replace(entry, inode=-1, stamp=""), document))
         else:
             batch.append(_row(survey, entry, document))
         if (size := size + len(document.text)) > _BATCH_CHARACTERS or time.monotonic() > due_at:

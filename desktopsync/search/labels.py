@@ -1,12 +1,14 @@
-"""What `label:` finds a file by: the folders it lies in, and its line in labels.jsonl."""
+"""What `label:` finds a file by: its folders, its flags, and its line in labels.jsonl."""
 
 import codecs
 import os
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import combinations
 
 import msgspec
 
+from desktopsync.core.model import FLAGGED, SEEN
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import stamp_of
 from desktopsync.mirror.folder import REMOVED
@@ -27,8 +29,11 @@ class Labels:
 
     def of(self, directory: str, name: str) -> str:
         """One on each line."""
-        is_mail = top_of(directory) == maildir.TOP
-        return _keys(directory, self._listed.get(stem_of(name), ()) if is_mail else ())
+        if top_of(directory) != maildir.TOP:
+            return _keys(directory, ())
+        flags = maildir.flags(name)
+        marks = ("starred",) * (FLAGGED in flags) + ("unread",) * (SEEN not in flags)
+        return _keys(directory, self._listed.get(stem_of(name), ()) + marks)
 
     @cached_property
     def _listed(self) -> dict[str, tuple[str, ...]]:
@@ -49,11 +54,11 @@ class Labels:
 
 @lru_cache(4096)
 def _keys(directory: str, listed: tuple[str, ...]) -> str:
-    """`A/B/C` is also found as `A`, `A/B`, `B` and `C`."""
+    """`A/B/C` is also found as any run of its parts, such as `A`, `B` and `B/C`."""
     folders = directory.removeprefix(f"{REMOVED}/").split("/")[1:]
     if top_of(directory) == maildir.TOP:
         folders.pop()  # cur or new
     names = {REMOVED} if is_removed(directory) else set()
     for path in [[*map(title_of, folders)], *(label.split("/") for label in listed)]:
-        names.update(path, ("/".join(path[:depth]) for depth in range(2, len(path) + 1)))
+        names.update("/".join(path[a:b]) for a, b in combinations(range(len(path) + 1), 2))
     return "\n".join(sorted({label_key(name).replace("\n", " ") for name in names if name}))

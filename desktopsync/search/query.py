@@ -15,6 +15,7 @@ from desktopsync.search.words import STOPS, label_key, stands_alone, words
 LONGEST_QUERY = 2000
 
 _COLUMNS = {"from": "sender", "to": "recipients", "subject": "title"}
+_DATED = ("before", "after")
 _QUOTES = '"“”„\uff02'
 _TERM = re.compile(
     rf"""(?P<minus>[-\uff0d])?
@@ -25,6 +26,8 @@ _TERM = re.compile(
 )
 _CLAUSE_END = re.compile(f"[{STOPS}]|(?<=[^\x00-\u2e7f])[,.;:!?]")
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
+_LIKE_A_DATE = re.compile(r"\d[-/.\d]*")
+_UNFINISHED_DATE = re.compile(r"\d{1,3}|\d{4}[-/.](?:\d\d?[-/.])?0?")
 
 
 class Phrase(Struct, frozen=True):
@@ -60,15 +63,20 @@ def parse(text: str) -> Query | None:
     query = Query(Terms(), Terms())
     for term in _TERM.finditer(as_text(text)):
         if value := (term["quoted"] or term["bare"] or "").strip():
-            prefix = term.end() == len(text) and not (term["closed"] or term["minus"])
-            _add(query, (term["operator"] or "").lower(), value, bool(term["minus"]), prefix)
+            operator, minus = (term["operator"] or "").lower(), bool(term["minus"])
+            typing = term.end() == len(text) and not term["closed"]
+            if operator in _DATED:
+                value = unicodedata.normalize("NFKC", value)
+                if typing and _UNFINISHED_DATE.fullmatch(value):
+                    continue
+            _add(query, operator, value, minus, typing and not minus)
     return None if query == Query(Terms(), Terms()) else query
 
 
 def _add(query: Query, operator: str, value: str, minus: bool, prefix: bool) -> None:
     terms = query.unwanted if minus else query.wanted
     singular = "".join(words(value)).removesuffix("s")
-    if operator in ("before", "after"):
+    if operator in _DATED and _LIKE_A_DATE.fullmatch(value):
         moment = _midnight(operator, value)
         if (operator == "after") != minus:
             query.after = moment if query.after is None else max(moment, query.after)
@@ -93,7 +101,7 @@ def _add(query: Query, operator: str, value: str, minus: bool, prefix: bool) -> 
 def _midnight(operator: str, value: str) -> float:
     """In this computer's time zone."""
     try:
-        if date := _DATE.fullmatch(unicodedata.normalize("NFKC", value)):
+        if date := _DATE.fullmatch(value):
             year, month, day = map(int, date.groups("1"))
             return datetime(year, month, day).timestamp()
     except (ValueError, OverflowError, OSError):

@@ -1,8 +1,11 @@
 """Turns a query into SQL for the ids of its hits, newest first."""
 
+from typing import get_args
+
 import apsw
 from msgspec import Struct
 
+from desktopsync.core.hits import Kind
 from desktopsync.mirror.names import folded
 from desktopsync.search.database import Account, first_id, trait
 from desktopsync.search.query import Phrase, Query, Terms
@@ -64,7 +67,7 @@ class Selection:
         )
         label = f"SELECT id FROM labels WHERE label = ? AND id >= {first} AND id < {end}"
         every = f"SELECT id FROM files WHERE id >= {first} AND id < {end}"
-        wanted = " AND ".join(self._expressions(query.wanted, loose))
+        wanted = " AND ".join(self._expressions(query.wanted, loose) + self._kinds())
         unwanted = " OR ".join(self._expressions(query.unwanted, loose) + self._gone)
         if wanted and unwanted:
             wanted, unwanted = f"({wanted}) NOT ({unwanted})", ""
@@ -74,11 +77,17 @@ class Selection:
         compound = " EXCEPT ".join([kept, *(sql for sql, _ in drop)])
         return Statement(f"{compound} ORDER BY 1 DESC", [value for _, value in keep + drop])
 
+    def _kinds(self) -> list[str]:
+        """Asking for the other kinds is quicker than passing over every message."""
+        wanted, unwanted = self._query.wanted.kinds, self._query.unwanted.kinds
+        others = " OR ".join(trait("kind", kind) for kind in get_args(Kind) if kind not in unwanted)
+        kinds = [trait("kind", kind) for kind in wanted]
+        return [*kinds, f"({others or trait('kind')})"] if unwanted else kinds
+
     def _expressions(self, terms: Terms, loose: bool) -> list[str]:
         return [
             *(f"({' AND '.join(self._phrase(p, loose) for p in term)})" for term in terms.phrases),
             *(trait("account", self._ids.get(folded(name), "")) for name in terms.accounts),
-            *(trait("kind", kind) for kind in terms.kinds),
             *[trait("attachment")] * terms.attachment,
         ]
 

@@ -60,8 +60,15 @@ class Survey:
                 id, had = known.pop(path, None) or (self._writer.add_directory(self.id, path), None)
                 if token is None or token != had:
                     self.directories[path], self.tokens[path] = id, token
-                    self._compare_files(id, path, walk.inodes(self.root, path))
-        vanished = {path: id for path, (id, _) in known.items() if walk.top_of(path) in tops}
+                    try:
+                        self._compare_files(id, path, walk.inodes(self.root, path))
+                    except PermissionError:
+                        self.tokens[path] = None
+        vanished = {
+            path: id
+            for path, (id, _) in known.items()
+            if walk.top_of(path) in tops and not walk.is_closed(self.root, path)
+        }
         for path, id in vanished.items():
             self._compare_files(id, path, {})
         return list(vanished.values())

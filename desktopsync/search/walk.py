@@ -64,7 +64,7 @@ def directories(root: str, top: str) -> Iterator[tuple[str, str | None]]:
         if top != maildir.TOP:
             yield from _tree(root, start)
             continue
-        for folder in maildir.directories(root, start):
+        for folder in _mail_folders(root, start):
             for part in maildir.PARTS[:2]:
                 if _is_directory(path := f"{root}/{folder}/{part}"):
                     yield f"{folder}/{part}", directory_token([path])
@@ -93,8 +93,26 @@ def entry(root: str, directory: str, name: str, inode: int) -> Entry | None:
     return Entry(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", stat.st_mtime)
 
 
+def is_closed(root: str, directory: str) -> bool:
+    """It may well be there, but cannot be read just now."""
+    try:
+        os.scandir(f"{root}/{directory}").close()
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
 def _is_directory(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _mail_folders(root: str, start: str) -> Iterator[str]:
+    """Unlike a sync, it passes over one that cannot be read."""
+    for path, children, _ in os.walk(top := f"{root}/{start}"):
+        parts = () if path == top else maildir.PARTS
+        children[:] = [c for c in children if c[0] != "." and c not in parts and as_text(c) == c]
+        if parts:
+            yield path[len(root) + 1 :].replace(os.sep, "/")
 
 
 def _tree(root: str, start: str) -> Iterator[tuple[str, str | None]]:

@@ -83,6 +83,8 @@ def _fold_character(character: str) -> str:
         return f" {STOPS[0]} "
     if category == "So" and stands_alone(character):
         return f" {character} "
+    if character == "\u200b":  # a space of no width
+        return " "
     if category == "Cf" or "\ufe00" <= character <= "\ufe0f":  # soft hyphens and other unseen ones
         return ""
     if category[0] not in "LNM":

@@ -29,6 +29,12 @@ def test_search_catches_up_and_takes_words_as_they_are_typed(cli, profile):
     assert "--jsno" in cli("search", "annual", "--jsno", status=2)
 
 
+def test_search_names_an_account_whose_folder_is_away(cli, profile):
+    copies = Copies(profile, "work")
+    (copies.top / "work").rename(copies.top / "away")
+    assert "The folder of work cannot be read" in cli.on_terminal("search", "annual").finish()
+
+
 def test_a_sync_indexes_unless_told_not_to(cli, profile, dovecot):
     with connect() as client:
         server = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}

@@ -4,6 +4,7 @@ import pytest
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import BadInput
+from desktopsync.core.hits import Results
 from desktopsync.daemon import indexer
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
@@ -27,7 +28,39 @@ def test_an_inline_engine_indexes_when_asked_and_previews_only_what_is_indexed(p
             with pytest.raises(BadInput, match="is not in the search index"):
                 client.hit_preview(path)
         with pytest.raises(BadInput, match="is not a date"):
-            client.search("before:noon")
+            client.search("before:2024-13")
+
+
+def test_removal_by_an_inline_engine_leaves_no_text_and_at_last_no_index(profile):
+    copies = Copies(profile, "work", "home")
+    copies.mail("work/Mail/Inbox", "Invoice", "confidential")
+    copies.mail("home/Mail/Inbox", "Invoice", "homely")
+    assert len(copies.hits("invoice")) == 2
+
+    def remove(name):
+        with Host(profile, vault=MemoryVault(), scheduling=False):
+            Client(profile).remove(name)
+        return b"".join(path.read_bytes() for path in profile.data_dir.glob("index.db*"))
+
+    left = remove("work")
+    assert (b"fidential" in left, b"homely" in left) == (False, True)
+    assert remove("home") == b""
+
+
+def test_a_search_says_when_it_may_have_missed_something(profile, monkeypatch):
+    copies = Copies(profile, "work", "home")
+    copies.mail("work/Mail/Inbox", "Invoice")
+    with Host(profile, vault=MemoryVault(), scheduling=False):
+        client = Client(profile)
+        away = (copies.top / "work").rename(copies.top / "away")
+        client.index()
+        assert client.search("invoice") == Results([], True, 0, ["work"])
+        away.rename(copies.top / "work")
+        eventually(lambda: not client.search("invoice").indexing)
+        results = client.search("invoice")
+        assert (len(results.hits), results.skipped) == (1, [])
+        monkeypatch.setattr(indexer, "_FRESH_FOR_S", -1)
+        assert client.search("invoice").indexing
 
 
 def test_a_resident_engine_indexes_behind_each_sync_and_mends_a_lost_index(

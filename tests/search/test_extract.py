@@ -10,6 +10,8 @@ from desktopsync.search.extract import Document, extract, office
 from desktopsync.search.extract.document import DEEPEST, MOST_TEXT
 
 HEAD = "From: Billing <billing@example.com>\nTo: me@example.com\n"
+CHINESE = "请查收本月的发票和合同，谢谢。"
+GERMAN = "Name;Straße\nMüller;Größe der Wohnung für März"
 DAMAGED = "It is damaged, or is not the kind of file that its name says."
 
 
@@ -85,6 +87,41 @@ def test_a_missing_or_absurd_date_is_none(read, date):
     assert (found.date, found.text) == (None, "Hello")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "",
+        "Content-Type: text/plain; charset=US-ASCII\n",
+        "Content-Type: multipart/mixed; boundary=b\n\n--b\n",
+    ],
+)
+def test_text_with_no_true_label_is_read(read, label, encoding):
+    end = "\n--b--\n" if "boundary" in label else ""
+    assert read(f"{HEAD}{label}\n{CHINESE}{end}".encode(encoding)).text == CHINESE
+
+
+def test_raw_headers_and_html_that_names_its_own_encoding_are_read(read):
+    raw = "From: 财务 <a@example.com>\nSubject: 合同\nContent-Type: text/plain; charset=gbk\n\n正文"
+    found = read(raw.encode("gbk"))
+    assert (found.sender, found.title, found.text) == ("财务 <a@example.com>", "合同", "正文")
+    assert read("Content-Type: text/html\n\n<meta charset=gbk>正文".encode("gbk")).text == "正文"
+
+
+def test_a_name_in_a_comment_and_a_second_to_header_are_kept(read):
+    found = read(
+        'From: a@example.com (Desk)\nTo: <b@example.com>\nTO: "Sales" <c@example.com>\n\nx'
+    )
+    assert found.sender == "a@example.com (Desk)"
+    assert found.recipients == "b@example.com, Sales <c@example.com>"
+
+
+def test_an_attachment_of_any_text_type_is_read(read):
+    message = letter("Fix", "See")
+    message.add_attachment("Patched", "x-diff", filename="a.patch")
+    assert read(bytes(message)).text == "See\n\nPatched"
+
+
 def test_gb2312_is_read_as_gb18030(read):
     word = base64.b64encode("发票 – 镕".encode("gb18030"))
     head = b"Subject: =?gb2312?B?%s?=\nContent-Type: text/plain; charset=gb2312\n\n" % word
@@ -95,8 +132,8 @@ def test_gb2312_is_read_as_gb18030(read):
 @pytest.mark.parametrize(
     "rest",
     [
-        b"Content-Type: multipart/mixed; boundary=b\n\nCaf\xc3\xa9 menu \xff\n--b--\n",
-        b"Content-Type: multipart/mixed; boundary=b\n\nCaf\xc3\xa9 menu \xff\n",
+        b"Content-Type: multipart/mixed; boundary=b\n\nCaf\xc3\xa9 menu\n--b--\n",
+        b"Content-Type: multipart/mixed; boundary=b\n\nCaf\xc3\xa9 menu\n",
         b"Content-Transfer-Encoding: base64\n\nQ2Fmw6kgbWVudQ==\n-- \nList footer!",
     ],
 )
@@ -162,6 +199,11 @@ def test_messages_within_messages_are_read_to_a_limit(read):
         ("a.htm", "<meta charset=gbk><p>发票<pre>a\n<b>b</b></pre>".encode("gbk"), "发票\na\nb"),
         ("a.eml", "Subject: Saved\n\nLetter", "Saved\nLetter"),
         ("a.pdf", pdf("Annual report"), "Annual report"),
+        ("a.txt", CHINESE.encode("utf-16"), CHINESE),
+        ("a.csv", CHINESE.encode("gbk"), CHINESE),
+        ("a.csv", GERMAN.encode("cp1252"), GERMAN),
+        ("a.md", "charset=gbk 发票", "charset=gbk 发票"),
+        ("a.html", "<nav>one</nav><main>two</main>", "one\ntwo"),
         ("a.jpg", b"pixels", ""),
         (
             "a.docx",
@@ -226,7 +268,8 @@ def test_a_bad_file_keeps_its_name_and_says_why(read, monkeypatch, kind, name, c
 
 def test_a_missing_file_says_so(tmp_path):
     found = extract(str(tmp_path / "gone"), "mail")
-    assert found == Document("gone", trouble="It cannot be opened: No such file or directory.")
+    trouble = "It cannot be opened: No such file or directory."
+    assert found == Document("gone", trouble=trouble, try_again=True)
 
 
 def test_long_text_is_cut(read):

@@ -1,5 +1,6 @@
 """The index follows the files."""
 
+import errno
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ import pytest
 from desktopsync.core.errors import Interrupted
 from desktopsync.mirror import disk
 from desktopsync.search import intake, walk
-from desktopsync.search.extract import Extractors, extract
+from desktopsync.search.extract import Extractors, extract, formats
 from desktopsync.search.index import Index, request
 from tests.search.copies import DAY, MARCH_2024, Copies
 
@@ -48,6 +49,39 @@ def test_labels_follow_their_file_unparsed(copies):
     for label, other in (("Due", "Settled"), ("Settled", "Due")):
         copies.write("work/Mail/labels.jsonl", json.dumps({"file": path.name, "labels": [label]}))
         assert (copies.titles(f"label:{label} -label:{other}"), copies.parsed) == (["Invoice"], 0)
+
+
+def test_flags_and_any_run_of_folders_are_labels(copies):
+    path = copies.mail("work/Mail/A/B/C2", "Invoice")
+    assert copies.titles("label:B/C2 label:unread -label:starred") == ["Invoice"]
+    move(path, path.parent.parent / "cur" / f"{path.name}:2,FS")
+    assert (copies.titles("label:starred -label:unread"), copies.parsed) == (["Invoice"], 0)
+
+
+def test_a_message_that_could_not_be_opened_is_tried_again(copies, monkeypatch):
+    def fail(_path):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(disk, "_TRUSTED_AFTER_NS", 0)
+    copies.mail("work/Mail/Inbox", "Invoice")
+    with monkeypatch.context() as failing:
+        failing.setattr(formats, "_open", fail)
+        assert (len(copies.hits("kind:mail")), copies.titles("invoice")) == (1, [])
+    assert copies.titles("kind:mail") == ["Invoice"]
+
+
+def test_an_unreadable_directory_keeps_its_hits_and_holds_up_no_other(copies, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if "Closed" in str(path):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    copies.mail("work/Mail/Closed", "Old", at=MARCH_2024 - DAY)
+    copies.hits("old")
+    copies.mail("work/Mail/Inbox", "New")
+    with monkeypatch.context() as closed:
+        closed.setattr(os, "scandir", scandir)
+        assert copies.titles("kind:mail") == ["New", "Old"]
 
 
 def test_an_edit_in_place_and_a_repaired_message_are_noticed(copies):

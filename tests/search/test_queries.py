@@ -24,6 +24,7 @@ TEXTS = {
     "Wide": "ＡＢＣ１２３ Widget™",
     "Accents": unicodedata.normalize("NFD", "Crème brûlée in der Straße, Łódź"),
     "Long": "filler " * 3000 + "the né\u00adedle\x1b lies here " + "filler " * 50,
+    "Noon": "Call before lunch, alpha\u200bbeta",
     "Parrot": "A parrot",
     "Many": " ".join(f"part{number}" for number in range(60)),
 }
@@ -89,6 +90,12 @@ def find(tmp_path_factory):
         ("invoice before:2024/3/16", "Reminder"),
         ("invoice -after:2024-03-16", "Reminder"),
         ("after:2024-03-14 before:2024-03-15", "Signed"),
+        ("before:lunch", "Noon"),
+        ("invoice after:20", "Invoice Reminder"),
+        ("invoice -after:2024-0", "Invoice Reminder"),
+        ("beta", "Noon"),
+        ("-kind:mail -kind:event -kind:contact", "budget.pdf Plans"),
+        ("-kind:mail -kind:event -kind:contact -kind:file -kind:page", ""),
         ("invoice from:", "Invoice Reminder"),
         ("invoice OR contract", ""),
         ("NOT paid", "Reminder"),
@@ -161,9 +168,13 @@ def test_the_snippet_marks_the_match_as_it_was_written(find, query, marked):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("before:soon", "'soon' is not a date. Write the year, month and day, as in before:2024"),
+        (
+            "before:2024-13",
+            "'2024-13' is not a date. Write the year, month and day, as in before:2024",
+        ),
         ("after:2024-02-30", "is not a date"),
         ("after:01/02/2024", "is not a date"),
+        ("after:2024- paid", "is not a date"),
         ("after:0000", "is not a date"),
         ("a" * 2001, "2,000 characters long at most"),
     ],

@@ -36,6 +36,8 @@ class Document(Struct, array_like=True, gc=False):
     """What a preview shows above the text."""
     trouble: str = ""
     """Why some or all of the file was not read, in a sentence."""
+    try_again: bool = False
+    """The trouble was the system's, not the file's."""
 
 
 class Unreadable(Exception):

@@ -1,5 +1,6 @@
 """Chooses the reader for a file or an attachment, and keeps it within the limits."""
 
+import errno
 import os
 from collections.abc import Callable
 from functools import partial
@@ -48,8 +49,6 @@ _BY_TYPE = {
     "text/vcard": "contact",
     "text/x-vcard": "contact",
     "text/markdown": "markdown",
-    "text/plain": "text",
-    "text/csv": "text",
     "text/html": "html",
     "application/pdf": "pdf",
     _OFFICE + "wordprocessingml.document": "office",
@@ -74,7 +73,9 @@ def extract(path: str, kind: str) -> Document:
         document.title = name
     elif kind == "page":
         document.title = os.path.splitext(name)[0] if form == "markdown" else name
-    elif document.trouble and document == Document(trouble=document.trouble):
+    elif document.trouble and document == Document(
+        trouble=document.trouble, try_again=document.try_again
+    ):
         document.title = name
     if len(document.text) > MOST_TEXT:
         document.text = document.text[:MOST_TEXT]
@@ -92,7 +93,8 @@ def _form(name: str) -> str:
 
 def _attached(depth: int, name: str, mimetype: str, content: Callable[[], bytes]) -> Document:
     # Senders label files carelessly, so the name counts first.
-    if not (form := _form(name) or _BY_TYPE.get(mimetype)):
+    other = "text" if mimetype.startswith("text/") else ""
+    if not (form := _form(name) or _BY_TYPE.get(mimetype, other)):
         return Document()
     if depth > DEEPEST:
         return Document(trouble=f"It lies more than {DEEPEST} messages deep.")
@@ -106,8 +108,9 @@ def _guarded(form: str, opener: Callable[[], BinaryIO], depth: int) -> Document:
     except Unreadable as error:
         return Document(trouble=str(error))
     except Exception as error:  # each library has its own ways to fail on a damaged file
-        if isinstance(error, OSError) and error.filename:
-            return Document(trouble=f"It cannot be opened: {error.strerror}.")
+        # A damaged archive makes its reader seek to before the start, which is EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            return Document(trouble=f"It cannot be opened: {error.strerror}.", try_again=True)
         return Document(trouble="It is damaged, or is not the kind of file that its name says.")
 
 
@@ -120,14 +123,13 @@ def _read(form: str, file: BinaryIO, depth: int) -> Document:
 
         return read_office(file)
     if form in ("text", "markdown", "html"):
-        from desktopsync.search.extract.markup import html_text, markdown_text, plain_text
+        from desktopsync.search.extract.markup import decoded, html_text, markdown_text, plain_text
 
         data = file.read(min(size, MOST_MARKUP))
-        if form == "html":  # it may name its own character set
-            text = html_text(data)
-        else:
-            source = data.decode("utf-8-sig", "replace")
-            text = markdown_text(source) if form == "markdown" else plain_text(source)
+        if size > MOST_MARKUP:  # half a character would rule out the right encoding
+            data = data.rpartition(b"\n")[0] or data
+        reader = {"html": html_text, "markdown": markdown_text, "text": plain_text}[form]
+        text = reader(decoded(data, may_name_it=form == "html"))
         return Document(text=text, trouble=_CUT if size > MOST_MARKUP else "")
     if form in ("mail", MAIL_ALONE):
         from desktopsync.search.extract.mail import read_mail

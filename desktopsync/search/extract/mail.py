@@ -13,7 +13,6 @@ from itertools import islice
 
 from fast_mail_parser import (
     ParseError,
-    PyAddress,
     PyLazyMail,
     PyLazyMimePart,
     PyMailMetadata,
@@ -30,7 +29,7 @@ from desktopsync.search.extract.document import (
     filled,
     one_line,
 )
-from desktopsync.search.extract.markup import html_text, plain_text
+from desktopsync.search.extract.markup import decoded, html_text, plain_text
 
 Attached = Callable[[str, str, Callable[[], bytes]], Document]
 """Reads an attachment by its name and type. It asks for the content only if that holds text."""
@@ -40,7 +39,9 @@ _AHEAD_S = 86_400 * 366
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _WORD = re.compile(r"\w+")
 _TAG = re.compile(r"<[a-zA-Z/!][^>]*>?")
-_CHARSET = re.compile(r'charset="?(?!us-ascii)([\w.:-]+)', re.IGNORECASE | re.ASCII)
+_CHARSET = re.compile(r'charset\s*=\s*["\']?(?!(?:us-)?ascii)([\w.:-]+)', re.IGNORECASE | re.ASCII)
+_HEADING = re.compile(rb"(?im)^(?:from|to|b?cc|subject|date|content-type):.*(?:\n[ \t].*)*")
+_BARE_ADDRESS = re.compile(r"(^|, )<([^<>]*)>")
 _BODY_TYPES = ("text/plain", "text/html")
 
 
@@ -54,20 +55,26 @@ def read_mail(data: bytes, attached: Attached) -> Document:
         if mail.attachments or len(plain) > 1 or len(html) > 1:
             # Only the tree tells an attachment's character set, and the name of an inline text.
             parts = list(_leaves(parse_email_tree(data, mode="lazy")))
+        if not all(map(str.isascii, plain + html)) and not _CHARSET.search(_label(mail)):
+            leaves = parts or _leaves(parse_email_tree(data, mode="lazy"))
+            bodies = [part for part in leaves if _in_body(part)]
+            # The parser takes text with no label for Windows-1252.
+            if not all(_CHARSET.search(_label(part)) for part in bodies):
+                plain, html = (
+                    [_text(p.content or b"", _label(p)) for p in bodies if p.content_type == each]
+                    for each in _BODY_TYPES
+                )
     except ParseError:
         return _salvaged(data)
     text = _body(plain, html)
     if not (text or html or parts):
         return _salvaged(data)
-    document = _heading(mail)
+    document = _heading(mail, data)
     document.text = text
     for part in parts[:MOST_ATTACHMENTS]:
         if name := _decoded(part.filename):
             document.attachments.append(name)
-        in_body = (
-            part.content_type in _BODY_TYPES and (part.disposition or "").lower() != "attachment"
-        )
-        if not in_body and len(document.text) <= MOST_TEXT:
+        if not _in_body(part) and len(document.text) <= MOST_TEXT:
             _add(document, name, attached(name, part.content_type, partial(_content, part)))
     return document
 
@@ -80,28 +87,48 @@ def _leaves(part: PyLazyMimePart) -> Iterator[PyLazyMimePart]:
             yield from _leaves(child)
 
 
+def _in_body(part: PyLazyMimePart) -> bool:
+    return part.content_type in _BODY_TYPES and (part.disposition or "").lower() != "attachment"
+
+
+def _label(part: PyLazyMail | PyLazyMimePart) -> str:
+    headers = part.headers
+    if usual := headers.get("Content-Type"):
+        return usual[0]
+    return next(
+        (values[0] for name, values in headers.items() if name.lower() == "content-type"), ""
+    )
+
+
 def _content(part: PyLazyMimePart) -> bytes:
     content = part.content or b""
-    labels = (values[0] for name, values in part.headers.items() if name.lower() == "content-type")
-    return _in_utf8(content, next(labels, "")) if part.content_type.startswith("text/") else content
+    if part.content_type.startswith("text/") and _CHARSET.search(label := _label(part)):
+        # The mark overrules a character set that HTML names within itself.
+        return _text(content, label).encode("utf-8-sig")
+    return content
 
 
-def _in_utf8(content: bytes, content_type: str) -> bytes:
-    """The parser knows the names that mail gives to character sets, as Python does not."""
-    if not (charset := _CHARSET.search(content_type)):
-        return content
+def _text(content: bytes, label: str) -> str:
+    if not (charset := _CHARSET.search(label)):
+        return decoded(content, may_name_it="html" in label.lower())
+    # The parser knows the names that mail gives to character sets, as Python does not.
     head = f"Content-Type: text/plain; charset={charset[1]}\n\n".encode()
-    # The mark overrules a character set that HTML names within itself.
-    return "".join(parse_email(head + content).text_plain).encode("utf-8-sig")
+    return "".join(parse_email(head + content).text_plain)
 
 
-def _heading(mail: PyLazyMail | PyMailMetadata) -> Document:
-    sender = _people(mail, "from", [mail.from_] if mail.from_ else [])
-    to, cc, bcc = (
-        _people(mail, "to", mail.to),
-        _people(mail, "cc", mail.cc),
-        _people(mail, "bcc", mail.bcc),
-    )
+def _head(data: bytes) -> bytes:
+    return data[: end.start()] if (end := _BLANK_LINE.search(data)) else data
+
+
+def _heading(mail: PyLazyMail | PyMailMetadata, data: bytes) -> Document:
+    if not (head := _head(data)).isascii():  # bytes that stand outside any encoded word
+        lines = decoded(b"\n".join(_HEADING.findall(head)), may_name_it=True)
+        mail = parse_email(f"{lines.strip()}\n\n".encode(), mode="metadata")
+    people = {"from": "", "to": "", "cc": "", "bcc": ""}
+    for name, values in mail.headers.items():
+        if (role := name.lower()) in people:
+            people[role] = _people([people[role], *values] if people[role] else values)
+    sender, to, cc, bcc = people.values()
     date, shown = _sent(mail.date)
     return Document(
         title=one_line(mail.subject),
@@ -122,16 +149,10 @@ def _sent(header: str) -> tuple[float | None, str]:
     return None, ""
 
 
-def _people(mail: PyLazyMail | PyMailMetadata, header: str, people: list[PyAddress]) -> str:
-    if people:
-        shown = [f"{p.display_name} <{p.address}>" if p.display_name else p.address for p in people]
-    elif (
-        isinstance(mail, PyMailMetadata) or mail.warnings
-    ):  # such as "From: root", which is no address
-        shown = [values[0] for name, values in mail.headers.items() if name.lower() == header]
-    else:
-        return ""
-    return one_line(", ".join(shown))
+def _people(headers: list[str]) -> str:
+    """As they were written: parsing would drop comments, and whatever is no sound address."""
+    text = one_line(", ".join(headers).replace('"', ""))
+    return _BARE_ADDRESS.sub(r"\1\2", text) if text[:1] == "<" or ", <" in text else text
 
 
 def _body(plains: list[str], htmls: list[str]) -> str:
@@ -153,8 +174,7 @@ def _body(plains: list[str], htmls: list[str]) -> str:
 
 def _salvaged(data: bytes) -> Document:
     """The standard library is slow, but reads on past a missing boundary or bad base64."""
-    head = _BLANK_LINE.split(data, maxsplit=1)[0]
-    document = _heading(parse_email(head + b"\n\n", mode="metadata"))
+    document = _heading(parse_email(_head(data) + b"\n\n", mode="metadata"), data)
     plain: list[str] = []
     html: list[str] = []
     for part in islice(message_from_bytes(data).walk(), MOST_ATTACHMENTS):
@@ -162,7 +182,7 @@ def _salvaged(data: bytes) -> Document:
         if name := part.get_filename():
             document.attachments.append(_decoded(name.encode(errors="replace").decode()))
         elif isinstance(content, bytes) and part.get_content_maintype() in ("text", "multipart"):
-            text = _in_utf8(content, str(part["Content-Type"])).decode("utf-8-sig", "replace")
+            text = _text(content, str(part["Content-Type"]))
             (html if part.get_content_subtype() == "html" else plain).append(text)
     document.text = _body(plain, html)
     if document.text or document.attachments:

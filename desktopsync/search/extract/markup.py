@@ -7,13 +7,21 @@ from desktopsync.search.extract.document import MOST_MARKUP, MOST_TEXT
 # Other tags may stand in the middle of a word, and part nothing.
 _BLOCKS = (
     "p,div,br,td,th,li,h1,h2,h3,h4,h5,h6,hr,dd,dt,blockquote,title,option,caption,figcaption,"
-    "section,article,header,footer,center,address,summary,button"
+    "section,article,header,footer,center,address,summary,button,nav,main,aside,figure,"
+    "details,dialog,form,fieldset,legend,hgroup,menu,search,table,ul,ol,dl,textarea"
 )
 _BREAK = "\u2029"
 
 
-def html_text(html: str | bytes) -> str:
-    tree = LexborHTMLParser(html[:MOST_MARKUP], encoding=True)
+def decoded(data: bytes, *, may_name_it: bool = False) -> str:
+    """Of unknown encoding. HTML and headers `may_name_it`; other text only talks about one."""
+    from charset_normalizer import from_bytes
+
+    return str(from_bytes(data, preemptive_behaviour=may_name_it).best() or "")
+
+
+def html_text(html: str) -> str:
+    tree = LexborHTMLParser(html[:MOST_MARKUP])
     tree.strip_tags(["script", "style"])
     for node in tree.css("pre:not(pre pre)"):
         node.replace_with(_BREAK.join(["", *node.text().splitlines(), ""]))
