@@ -99,7 +99,7 @@ class Detail(QFrame):
         said = " ".join([errands.outcome(tasks), *(f.detail for f in findings if f.detail)])
         well = errands.went_well(tasks)
         news = f"Put back in {tasks[0].account}" if well else "It could not be put back"
-        self.told.emit(Fault("", news, said), "info" if well else "error")
+        self.told.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
 
 
 class _PutBack(SignInForm):

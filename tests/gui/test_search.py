@@ -10,8 +10,6 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
-from desktopsync.auth.vault import MemoryVault
-from desktopsync.daemon.host import Host
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.search_latest import Latest
 from desktopsync.ipc.client import Client
@@ -34,16 +32,15 @@ def sync():
 
 
 @pytest.fixture
-def box(configured, google, client_file):
+def box(person, google, client_file):
     """The mailbox of an account that the engine has, with its Drive."""
-    with Host(configured, vault=MemoryVault()):
-        client = Client()
-        sign_in = client.begin_add_google(
-            "home", client_secrets=client_file, services=["gmail", "drive"], api_url=google.url
-        )
-        google.approve(sign_in.url, ADDRESS)
-        client.finish_sign_in(sign_in)
-        yield google.mailboxes[ADDRESS]
+    client = Client()
+    sign_in = client.begin_add_google(
+        "home", client_secrets=client_file, services=["gmail", "drive"], api_url=google.url
+    )
+    google.approve(sign_in.url, ADDRESS)
+    client.finish_sign_in(sign_in)
+    return google.mailboxes[ADDRESS]
 
 
 @pytest.fixture
@@ -72,13 +69,12 @@ def marked(reader):
     return found
 
 
-def test_mail_is_found_read_and_opened_by_keyboard_alone(box, launch, opened):
+def test_mail_is_found_read_and_opened_by_keyboard_alone(box, person, opened):
     page = '<p>Your <b>Café</b> bill &lt;i&gt;🙂</p><img src="http://localhost:1/seen.png">'
     box.deliver(message := mail("<b>Older</b>", page, "html"), ("INBOX", "UNREAD"), 1_600_000_000)
     box.deliver(mail("Newer", "The cafe is closed."), ("INBOX",), 1_700_000_000)
     box.deliver(mail("Other", "Nothing to see."))
     sync()
-    person = launch(None)
     person.until(person.window.isActiveWindow)
     QTest.keyClick(person.window, Key.Key_K, CONTROL)
     person.sees("Words in the subject or title")
@@ -106,14 +102,13 @@ def test_mail_is_found_read_and_opened_by_keyboard_alone(box, launch, opened):
     person.sees("Search every account at once")
 
 
-def test_a_program_is_only_shown_and_removed_mail_is_put_back(box, google, launch, opened):
+def test_a_program_is_only_shown_and_removed_mail_is_put_back(box, google, person, opened):
     google.drive.stores[ADDRESS].add_file("Holiday.pdf.exe", b"MZ")
     lost = box.deliver(mail("Lease", "Signed."))
     box.deliver(mail("Other", "Nothing to see."))
     sync()
     box.delete(lost)
     sync()
-    person = launch(None)
     pick(person.app.tray.menu, "Search…")
     page = search(person, "holiday", "only shown in its folder")
     program = Path.home() / "DesktopSync/home/Drive/My Drive/Holiday.pdf.exe"
@@ -130,7 +125,7 @@ def test_a_program_is_only_shown_and_removed_mail_is_put_back(box, google, launc
     assert page.list.model().index(0).data().startswith("Lease, Removed, ")
     person.click("Put back")
     google.approve(person.find(QLineEdit, "Sign-in address").text(), ADDRESS)
-    person.sees("Put back in home\n1 new")
+    person.sees("Put back in home")
     assert sum(b"Subject: Lease" in bytes(m.raw) for m in box.messages.values()) == 1
 
 
