@@ -19,6 +19,16 @@ sync:
   #brake_items: 50             # two-way: deleting or overwriting more than this waits for a yes,
   #brake_s: 600                #   counting what was sent within this time
 
+app:
+  #language: system            # or en, zh_CN; it applies when the app next starts
+  #theme: system               # or light, dark
+  #notifications: true
+  #stale_after_s: 86400        # raise an alarm when an account has not synced for this long
+
+network:
+  #bytes_per_second: null      # for all accounts together, each way
+  #hold_when_metered: true     # on a metered network, sync only when asked
+
 retry:
   #request_tries: 5            # of one request, the first try included
   #first_delay_s: 5            # before the second try; it doubles with each one after

@@ -212,6 +212,18 @@ class Services(Section, frozen=True, kw_only=True):
     yuque_trial: YuqueTrial = field(default_factory=YuqueTrial)
 
 
+class App(Section, frozen=True, kw_only=True):
+    language: Literal["system", "en", "zh_CN"] = "system"
+    theme: Literal["system", "light", "dark"] = "system"
+    notifications: bool = True
+    stale_after_s: Seconds = 86_400
+
+
+class Network(Section, frozen=True, kw_only=True):
+    bytes_per_second: Count | None = None
+    hold_when_metered: bool = True
+
+
 class LookUp(Section, frozen=True, kw_only=True):
     online: bool = True
     database: Text = "https://autoconfig.thunderbird.net/v1.1/"
@@ -404,6 +416,8 @@ Account = GoogleAccount | ImapAccount | Pop3Account | YuqueAccount
 
 class Settings(Section, frozen=True, kw_only=True):
     sync: Sync = Sync()
+    app: App = App()
+    network: Network = Network()
     retry: Retry = Retry()
     pacing: Pacing = Pacing()
     services: Services = field(default_factory=Services)
