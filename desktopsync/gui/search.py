@@ -44,6 +44,7 @@ class SearchPage(QWidget):
         self.answered = ""
         """The query whose hits are on show."""
         self._indexing = False
+        self._skipped: list[str] = []
         self._once_answered: Callable[[], None] | None = None
 
         self.box = QLineEdit()
@@ -89,7 +90,8 @@ class SearchPage(QWidget):
     def refresh(self, now: float) -> None:
         view = self._bridge.view
         left = view.overview.index_left
-        self._growing.setText(hits.growing(left) if left or self._indexing else "")
+        growing = hits.growing(left) if left or self._indexing else ""
+        self._growing.setText(" ".join(map(hits.skipped, self._skipped)) or growing)
         # Mail arrives and moves while its hits are on show.
         if view.connected and not self._searches.busy and abs(now - self._asked_at) > _ASK_AGAIN_S:
             self._asked_at = now
@@ -154,6 +156,7 @@ class SearchPage(QWidget):
         if query != self._query:
             return
         again, self.answered, self._indexing = query == self.answered, query, results.indexing
+        self._skipped = list(results.skipped)
         if not again or results.hits != self.list.hits:
             self.list.replace(results.hits, keep_place=again)
         self._choose()

@@ -79,7 +79,7 @@ class _Marker(Snippets):
         super().__init__(phrase for clauses in terms for phrase in clauses)
 
     def pieces(self, text: str) -> Iterator[tuple[str, bool]]:
-        return hits.pieces(text, self._marks(text)[:_MOST_MARKS])
+        return hits.pieces(text, self.marks(text)[:_MOST_MARKS])
 
 
 def _cut(text: str) -> str:

@@ -26,13 +26,13 @@ class Snippets:
                 part = each[start : start + _STRIDE + _OVERLAP]
                 folded = fold(part).lower()
                 if any(pattern.search(folded) for pattern in self._patterns):
-                    for at, _ in self._marks(part)[:1]:
+                    for at, _ in self.marks(part)[:1]:
                         snippet = _around(each, start + at)
-                        if marks := self._marks(snippet):  # not if it was half of a cut word
+                        if marks := self.marks(snippet):  # not if it was half of a cut word
                             return snippet, marks
         return _around(text, 0), []
 
-    def _marks(self, text: str) -> Marks:
+    def marks(self, text: str) -> Marks:
         if text.isascii():
             spans = self._spans(text.lower())
         else:
