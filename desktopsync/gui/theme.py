@@ -1,17 +1,22 @@
-"""Colours, icons and the style sheet, all derived from the system's palette."""
+"""Colours, icons and the style sheet, all derived from a light or a dark palette."""
 
 from functools import cache
 from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPainter, QPixmap
+from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
 from desktopsync.config.profile import RESOURCES
 from desktopsync.gui.condition import Look
 
 _TONES = {"error": "#df4040", "warning": "#f0ac1c"}
+_LIGHT = "#ffffff", "#0b0e14", "#2f6fed"
+_DARK = "#15171c", "#f4f6fa", "#3f7df2"
+"""The base, the text and the accent."""
+_SCHEMES = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
+_choice: str | None = None
 
 _SHEET = Template("""
 QMainWindow, QDialog, #page { background: $canvas; }
@@ -26,6 +31,7 @@ QScrollArea { border: none; background: transparent; }
 
 #sidebar { background: $sidebar; border-right: 1px solid $line; }
 #card { background: $surface; border: 1px solid $line; border-radius: 10px; }
+#tile { background: $hover; border-radius: 8px; }
 #avatar { background: $accent_wash; border-radius: 9px; }
 #notice { border-radius: 8px; }
 #notice[tone="error"] { background: $error_wash; border: 1px solid $error_line; }
@@ -94,6 +100,7 @@ QPushButton[role="example"] { padding: 2px 9px; color: $accent_text; }
 
 QProgressBar { background: $line; border: none; border-radius: 3px; max-height: 6px; }
 QProgressBar::chunk { background: $accent; border-radius: 3px; }
+QProgressBar[tone="warning"]::chunk { background: $warning_deep; }
 
 QTableView {
     color: $text; background: transparent; border: none; outline: none;
@@ -116,12 +123,45 @@ QScrollBar::handle:vertical { min-height: 32px; }
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: none; }
 
+QToolTip { color: $text; background: $surface; border: 1px solid $edge; padding: 4px; }
 QMenu { color: $text; background: $surface; border: 1px solid $edge; padding: 4px; }
 QMenu::item { padding: 7px 24px 7px 12px; border-radius: 5px; }
 QMenu::item:selected { background: $accent_wash; }
 QMenu::item:disabled { color: $faint; }
 QMenu::separator { background: $line; height: 1px; margin: 4px 6px; }
 """)
+
+
+def apply(choice: str) -> None:
+    """One of light, dark and system, which goes on following the desktop."""
+    global _choice
+    if choice == _choice:
+        return
+    hints = QGuiApplication.styleHints()
+    if _choice is None:
+        hints.colorSchemeChanged.connect(_set_palette, Qt.ConnectionType.QueuedConnection)
+    _choice = choice
+    hints.setColorScheme(_SCHEMES.get(choice, Qt.ColorScheme.Unknown))  # for the title bar
+    _set_palette()
+
+
+def _set_palette() -> None:
+    scheme = _SCHEMES.get(_choice or "", QGuiApplication.styleHints().colorScheme())
+    dark = scheme is Qt.ColorScheme.Dark
+    if scheme is Qt.ColorScheme.Unknown:  # some desktops say it only by their own palette
+        QGuiApplication.setPalette(QPalette())
+        dark = QGuiApplication.palette().window().color().lightnessF() < 0.5
+    base, text, accent = _DARK if dark else _LIGHT
+    palette, role = QPalette(_colors(base, text, accent)["canvas"]), QPalette.ColorRole
+    for roles, shade in (
+        ((role.Base, role.ToolTipBase), base),
+        ((role.Text, role.WindowText, role.ButtonText, role.ToolTipText), text),
+        ((role.Highlight, role.Accent, role.Link), accent),
+        ((role.HighlightedText,), "white"),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(shade))
+    QGuiApplication.setPalette(palette)
 
 
 def color(name: str) -> QColor:
@@ -153,10 +193,10 @@ def state_icon(look: Look) -> QIcon:
 
 @cache
 def _colors(base_name: str, text_name: str, highlight_name: str) -> dict[str, QColor]:
-    base, text, accent = QColor(base_name), QColor(text_name), QColor(highlight_name).darker(112)
+    base, text, accent = QColor(base_name), QColor(text_name), QColor(highlight_name)
     dark = base.lightnessF() < text.lightnessF()
     surface = _mix(base, text, 0.05) if dark else base
-    ink = _mix(text, accent, 0.22)  # greys take a trace of the accent
+    ink = _mix(text, accent, 0.14)  # greys take a trace of the accent
     colors = {
         "surface": surface,
         "canvas": base if dark else _mix(base, ink, 0.03),
@@ -167,9 +207,9 @@ def _colors(base_name: str, text_name: str, highlight_name: str) -> dict[str, QC
         "faint": _mix(surface, ink, 0.45),
         "muted": _mix(surface, ink, 0.7),
         "text": _mix(surface, text, 0.9),
-        "selected": _mix(surface, accent, 0.24),
+        "selected": _mix(surface, accent, 0.24 if dark else 0.18),
         "accent": accent,
-        "accent_text": _mix(accent, text, 0.3 if dark else 0),
+        "accent_text": _mix(accent, text, 0.35 if dark else 0.1),
         "on_accent": QColor("black" if accent.lightnessF() > 0.7 else "white"),
     }
     for name, tone in {"accent": accent, **{n: QColor(c) for n, c in _TONES.items()}}.items():

@@ -100,9 +100,15 @@ class Window(QMainWindow):
         self.raise_()
         self.activateWindow()
 
-    def find_something(self) -> None:
+    def show_page(self, name: str) -> None:
         self.present()
-        self._tabs["Search"].click()
+        self._tabs[name.capitalize()].click()
+
+    def show_problem(self, account: str, id: str | None) -> None:
+        self.show_page("Problems" if id else "Accounts")
+
+    def find_something(self) -> None:
+        self.show_page("Search")
 
     def showEvent(self, event: QShowEvent) -> None:
         self._ticker.start(1000)
