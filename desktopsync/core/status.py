@@ -9,7 +9,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from desktopsync.core import errors
-from desktopsync.core.settings import Security
+from desktopsync.core.settings import App, Security
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
 
 
@@ -261,6 +261,9 @@ class Overview(Struct, frozen=True, kw_only=True):
     stats: Stats = Stats()
     index_left: int = 0
     """Files that wait to become searchable."""
+    held_for_metered: bool = False
+    """Only what the person asks for runs."""
+    app: App = App()
 
 
 class SignIn(Struct, frozen=True):

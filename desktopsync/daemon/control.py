@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from desktopsync.core.errors import BadInput
+from desktopsync.core.settings import Settings
 from desktopsync.core.status import (
     AccountStatus,
     Conflict,
@@ -67,6 +69,17 @@ def methods(
     def set_auto_sync(on: bool) -> None:
         config.put(("sync", "auto"), on)
 
+    def settings() -> Settings:
+        return config()
+
+    def put_setting(path: tuple[str, ...], value: Any) -> None:
+        if len(path) < 2 or path[0] == "accounts":
+            raise BadInput(
+                f"{'.'.join(path)!r} is not a general setting.",
+                remedy="Name a section of config.yaml, other than accounts, and a key in it.",
+            )
+        config.put(path, value)
+
     def set_enabled(name: str, on: bool) -> None:
         with board.lock:
             name = board.account(name).name
@@ -74,6 +87,7 @@ def methods(
 
     served: list[Callable[..., Any]] = [
         *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
+        *(settings, put_setting, engine.set_metered, engine.sync_anyway),
         *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
         *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),

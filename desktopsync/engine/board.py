@@ -63,6 +63,8 @@ class Board:
         self.lock = threading.Condition()
         self.scheduling = scheduling
         self.config_error: Fault | None = None
+        self.metered = self.anyway = False
+        """What the app says of the network, and whether the person wants to sync on it anyway."""
         self.accounts: dict[str, LiveAccount] = {}
         """By name."""
         self.tasks: dict[int, Task] = {}
@@ -182,6 +184,8 @@ class Board:
             auto_sync=self._parts.settings().sync.auto,
             scheduling=self.scheduling,
             config_error=self.config_error,
+            held_for_metered=self.holding,
+            app=self._parts.settings().app,
             stats=Stats(
                 syncs=totals.succeeded + totals.failed + totals.cancelled,
                 succeeded=totals.succeeded,
@@ -244,8 +248,16 @@ class Board:
     def is_paused(self, account: LiveAccount) -> bool:
         return self.totals.paused or account.record.paused
 
+    @property
+    def holding(self) -> bool:
+        return self.metered and not self.anyway and self._parts.settings().network.hold_when_metered
+
+    def is_held(self, task: Task) -> bool:
+        on_disk = task.status.errand and task.status.errand.kind in ("verify", "import")
+        return self.holding and not (task.asked_here or on_disk)
+
     def syncs_by_itself(self, account: LiveAccount) -> bool:
-        automatic = self.scheduling and self._parts.settings().sync.auto
+        automatic = self.scheduling and self._parts.settings().sync.auto and not self.holding
         return automatic and account.config.enabled and not self.is_paused(account)
 
     def follow(self) -> Iterator[Update | None]:

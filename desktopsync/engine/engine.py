@@ -30,6 +30,7 @@ class Engine:
         self.board = Board(parts, scheduling=scheduling)
         self._lock = self.board.lock
         self._orchestrator = Orchestrator(parts, self.board)
+        self._was_holding = False
         self.reconfigure()
 
     def start(self) -> None:
@@ -55,6 +56,7 @@ class Engine:
                 board.accounts[name] = account
             for account in old.values():
                 self._cancel(account)
+            self._follow_hold()
             self._orchestrator.watchers.review()
             board.announce(*old_names, *board.accounts)
             self._lock.notify_all()
@@ -70,7 +72,7 @@ class Engine:
         with self._lock:
             statuses = [
                 self._orchestrator.request(
-                    account, service, priority, full=full, collection=collection
+                    account, service, priority, full=full, collection=collection, asked=True
                 ).status
                 for account in self._chosen(name, collection)
                 for service in account.config.services
@@ -136,6 +138,7 @@ class Engine:
         with self._lock:
             if reconnect:
                 self._orchestrator.interrupt(None)
+                self._enter_network()
             for task in self.board.tasks_of(None):
                 if not task.dormant:
                     self._orchestrator.wake(task)
@@ -163,6 +166,17 @@ class Engine:
             for resumed in [account] if account else board.accounts.values():
                 self.sync_if_automatic(resumed.name)
 
+    def set_metered(self, on: bool) -> None:
+        with self._lock:
+            if on != self.board.metered:
+                self.board.metered = on
+                self._enter_network()
+
+    def sync_anyway(self) -> None:
+        with self._lock:
+            self.board.anyway = True
+            self._follow_hold()
+
     def cancel(self, name: str | None = None) -> None:
         with self._lock:
             self._cancel(None if name is None else self.board.account(name))
@@ -180,6 +194,7 @@ class Engine:
                     f"Task {task} is paused with its account, {found.account.name}.",
                     remedy="Resume the account.",
                 )
+            found.asked_here = True
             self._set_paused(found, False)
 
     def cancel_task(self, task: int) -> None:
@@ -282,6 +297,20 @@ class Engine:
                     f"{account.name} is removed, but its last sync has not stopped.",
                     remedy=f"Its copy is untouched in {account.path}.",
                 )
+
+    def _enter_network(self) -> None:
+        """What the person allowed on the last network does not carry over."""
+        self.board.anyway = False
+        for task in self.board.tasks_of(None):
+            task.asked_here = False
+        self._follow_hold()
+
+    def _follow_hold(self) -> None:
+        was_holding, self._was_holding = self._was_holding, self.board.holding
+        if was_holding or self.board.holding:
+            self._apply_pauses(None)
+            for name in self.board.accounts:
+                self.sync_if_automatic(name)
 
     def _change(self, account: LiveAccount, name: str, config: Account) -> None:
         self._orchestrator.interrupt(account)

@@ -63,6 +63,7 @@ class Orchestrator:
         full: bool = False,
         collection: str | None = None,
         errand: Errand | None = None,
+        asked: bool = False,
     ) -> Task:
         """Queue a task, or merge the request into the one that is there for the same work."""
         for task in self._board.tasks_of(account):
@@ -82,6 +83,7 @@ class Orchestrator:
             task.update(priority=priority)
         if full:
             task.update(mode=Mode.FULL)
+        task.asked_here |= asked or priority is Priority.MANUAL
         task.want_full |= full
         task.want_retry |= priority is Priority.MANUAL
         task.look_again |= not errand and (urgent or full or task.state is not State.RUNNING)
@@ -103,8 +105,8 @@ class Orchestrator:
             self._move(task, State.QUEUED)
 
     def apply_pause(self, task: Task) -> None:
-        """Pause or resume the task, as it, its account and the whole engine now demand."""
-        paused = task.paused or self._board.is_paused(task.account)
+        """Pause or resume the task, as it, its account, the engine and the network demand."""
+        paused = task.paused or self._board.is_paused(task.account) or self._board.is_held(task)
         if running := self._slice_of(task):
             if paused:
                 running.halt(State.QUEUED)

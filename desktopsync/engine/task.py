@@ -27,6 +27,8 @@ class Task:
         self.work: Pass | Work | None = None
         self.paused = False
         """By itself, rather than with its account or with everything."""
+        self.asked_here = False
+        """The person asked for it on the present network, so it runs even if that is metered."""
         self.dormant = False
         """Left over from an earlier engine, and not for this short-lived one to run."""
         self.failures = 0

@@ -19,6 +19,7 @@ from desktopsync.core.settings import (
     MailKind,
     Security,
     Sending,
+    Settings,
 )
 from desktopsync.core.status import (
     AccountStatus,
@@ -226,6 +227,21 @@ class Client:
 
     def set_auto_sync(self, on: bool) -> None:
         self._tell("set_auto_sync", on=on)
+
+    def settings(self) -> Settings:
+        return self._ask(Settings, "settings")
+
+    def put_setting(self, path: Sequence[str], value: object) -> None:
+        """Save and apply one, such as `("app", "theme")`. None gives it its default."""
+        self._tell("put_setting", path=path, value=value)
+
+    def set_metered(self, on: bool) -> None:
+        """Tell the engine whether the network is metered. It cannot find out by itself."""
+        self._tell("set_metered", on=on)
+
+    def sync_anyway(self) -> None:
+        """Stop holding back on this metered network, until the network changes."""
+        self._tell("sync_anyway")
 
     def set_enabled(self, name: str, on: bool) -> None:
         self._tell("set_enabled", name=name, on=on)
