@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QLayout, QLineEdit, QWidget
 
+from desktopsync.core.language import tr
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.widgets import (
@@ -35,19 +36,22 @@ def _is_empty(widget: QWidget) -> bool:
 
 class Dialog(QDialog):
     width_in_lines = 32
+    least_height_in_lines = 0
 
     def __init__(self, parent: QWidget, title: str, detail: str, confirm: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.body = column(gap=12)
-        self.cancel = Button("Cancel", self.reject)
+        self.cancel = Button(tr("Cancel"), self.reject)
         self.confirm = Button(confirm, self.submit, role="primary")
         self.buttons = QDialogButtonBox()
         self.buttons.addButton(self.cancel, QDialogButtonBox.ButtonRole.RejectRole)
         self.buttons.addButton(self.confirm, QDialogButtonBox.ButtonRole.AcceptRole)
-        heading = column(Text(title, "title"), Text(detail, "muted"), gap=6)
-        self._layout = column(heading, self.body, self.buttons, gap=18, margin=24)
+        self._title, self._detail = Text(title, "title"), Text(detail, "muted")
+        self._heading = column(self._title, self._detail, gap=6)
+        self.footer = row(self.buttons)
+        self._layout = column(self._heading, self.body, STRETCH, self.footer, gap=18, margin=24)
         self._layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
         self.setLayout(self._layout)
         self.confirm.setDefault(True)
@@ -74,7 +78,8 @@ class Dialog(QDialog):
         # Qt does not grow a window for wrapped text that appears later.
         self.ensurePolished()
         width = self.width_in_lines * self.fontMetrics().height()
-        self.setFixedSize(width, self._layout.totalHeightForWidth(width))
+        least = self.least_height_in_lines * self.fontMetrics().height()
+        self.setFixedSize(width, max(least, self._layout.totalHeightForWidth(width)))
         overhang = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()
         if self.isVisible() and overhang > 0:
             self.move(self.x(), max(0, self.y() - overhang))
@@ -93,7 +98,7 @@ class Form(Dialog):
         self.status = Text(role="muted")
         self._rows = column(gap=12)
         self._fields = box(self._rows)
-        self._busy = box(column(self.status, Bar("Working")))
+        self._busy = box(column(self.status, Bar(tr("Working"))))
         for widget in self._fields, self.error, self._busy:
             self.body.addWidget(widget)
         self._busy.hide()
@@ -120,8 +125,8 @@ class Form(Dialog):
 
     def submit(self) -> None:
         if empty := next(filter(_is_empty, focus_stops(self._rows)), None):
-            message = f"{empty.accessibleName()} is empty."
-            self.error.tell(Fault("BadInput", message, "Fill it in and try again."))
+            message = tr("{field} is empty.", field=empty.accessibleName())
+            self.error.tell(Fault("BadInput", message, tr("Fill it in and try again.")))
             empty.setFocus()
         else:
             self.send()
@@ -163,6 +168,18 @@ def open_form(
     )
 
 
+def browse(
+    parent: QWidget, title: str, start: str, name_filter: str | None, take: Callable[[str], object]
+) -> None:
+    """For a file that matches, or for a folder."""
+    chooser = QFileDialog(parent, title, start, name_filter or "")
+    modes = QFileDialog.FileMode
+    chooser.setFileMode(modes.ExistingFile if name_filter else modes.Directory)
+    chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    chooser.fileSelected.connect(take)
+    chooser.open()
+
+
 class Field(QWidget):
     def __init__(self, caption: str, hint: str = "") -> None:
         super().__init__()
@@ -176,19 +193,12 @@ class Field(QWidget):
     def text(self) -> str:
         return self.edit.text().strip()
 
-    def browse_for(self, name_filter: str | None, label: str = "Choose…") -> "Field":
+    def browse_for(self, name_filter: str | None, label: str = "") -> "Field":
         """Add a chooser for files that match, or for a folder."""
-        caption = self.edit.accessibleName()
-
-        def browse() -> None:
-            chooser = QFileDialog(self, caption, self.text, name_filter or "")
-            modes = QFileDialog.FileMode
-            chooser.setFileMode(modes.ExistingFile if name_filter else modes.Directory)
-            chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            chooser.fileSelected.connect(self.edit.setText)
-            chooser.open()
-
-        button = Button(label, browse)
+        caption, label = self.edit.accessibleName(), label or tr("Choose…")
+        button = Button(
+            label, lambda: browse(self, caption, self.text, name_filter, self.edit.setText)
+        )
         button.setAccessibleName(f"{label.removesuffix('…')}: {caption}")
         return self.beside(button)
 
