@@ -7,9 +7,8 @@ import gc
 import sys
 
 from desktopsync.config.profile import Profile
+from desktopsync.config.program import program
 from desktopsync.core.errors import SyncError
-
-_FROZEN = getattr(sys, "frozen", False)
 
 
 def main() -> None:
@@ -26,17 +25,16 @@ def main() -> None:
         run(_open_window)
 
 
-def _open_window(profile: Profile, sample: bool) -> int:
+def _open_window(profile: Profile, sample: bool, hidden: bool) -> int:
     try:
-        from desktopsync.gui.app import run
+        from desktopsync.gui.launch import run
     except ImportError as error:
         raise SyncError(
             f"The window cannot be loaded: {error}.",
             remedy="Install the missing library, or sync with no window: desktopsync daemon",
         ) from error
-    # -P: a folder called desktopsync in the working directory is not this program.
-    program = [sys.executable] if _FROZEN else [sys.executable, "-P", "-m", "desktopsync"]
-    return run(profile, engine_command=None if sample else [*program, "daemon"], sample=sample)
+    engine_command = None if sample else [*program(), "daemon"]
+    return run(profile, engine_command=engine_command, sample=sample, hidden=hidden)
 
 
 if __name__ == "__main__":

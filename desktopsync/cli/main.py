@@ -17,8 +17,8 @@ from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, EngineGone, SyncError
 from desktopsync.ipc.client import Client
 
-OpenWindow = Callable[[Profile, bool], int]
-"""Runs the tray app on a profile, marked as sample data or not, and gives its exit status."""
+OpenWindow = Callable[[Profile, bool, bool], int]
+"""Runs the tray app on a profile, as sample data or not, hidden or not, and gives its exit status."""
 
 INTERRUPTED = 130
 
@@ -90,14 +90,15 @@ class _Commands(click.Group):
     "75 unfinished, waiting for quota.",
 )
 @click.version_option(package_name="desktopsync", message="%(prog)s %(version)s")
+@click.option("--hidden", is_flag=True, help="Start the tray app with no window.")
 @click.pass_context
-def desktopsync(context: click.Context) -> None:
+def desktopsync(context: click.Context, hidden: bool) -> None:
     """Your cloud accounts, kept on your own disk.
 
     With no command, start the tray app.
     """
     if context.invoked_subcommand is None:
-        context.exit(context.obj(Profile.current(), False))
+        context.exit(context.obj(Profile.current(), False, hidden))
 
 
 @desktopsync.command()
@@ -115,7 +116,7 @@ def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
     folder = folder and folder.expanduser().absolute()
     with sample_engine(folder, scheduling=not headless) as profile:
         if not headless:
-            return open_window(profile, True)
+            return open_window(profile, True, False)
         say("Sample data: these accounts live in a simulator on this computer.", colour="yellow")
         client = Client(profile)
         status = Follower(lambda client: client.sync()).follow(client)

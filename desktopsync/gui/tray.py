@@ -3,30 +3,30 @@
 import sys
 import time
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QMenu, QSystemTrayIcon
+from PySide6.QtCore import QObject, Signal
 
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.theme import state_icon
+from desktopsync.gui.tray_icon import TrayIcon
 from desktopsync.ipc.client import Client
 
 _MAX_ACCOUNTS = 10
 
 
-class Tray(QSystemTrayIcon):
+class Tray(QObject):
     opened = Signal()
     search = Signal()
     quit = Signal()
 
-    def __init__(self, bridge: Bridge, title: str) -> None:
+    def __init__(self, bridge: Bridge, icon: TrayIcon, title: str) -> None:
         super().__init__()
         self._bridge = bridge
         self._title = title
         self._headline: tuple[Look, str] | None = None
-        self._had_host = self.isSystemTrayAvailable()
+        self._icon = icon
 
-        self.menu = menu = QMenu()
+        self.menu = menu = icon.menu
         self._status = menu.addAction("", self.opened.emit)  # a disabled one is hard to read
         menu.addSeparator()
         self._accounts = [menu.addAction("", self.opened.emit) for _ in range(_MAX_ACCOUNTS)]
@@ -40,36 +40,25 @@ class Tray(QSystemTrayIcon):
         menu.addSeparator()
         menu.addAction("&Quit", self.quit.emit)
         menu.aboutToShow.connect(self._fill_menu)
-        self.setContextMenu(menu)
 
-        self.activated.connect(self._clicked)
-        self.messageClicked.connect(self.opened)
+        icon.clicked.connect(self.opened)
         bridge.changed.connect(self._refresh)
         self._refresh()
 
-    def present(self) -> bool:
-        """Whether the icon can be seen. A host that started after the app may not show it."""
-        return self._had_host and self.isSystemTrayAvailable()
-
-    def warn(self, title: str, detail: str) -> None:
-        self.showMessage(title, detail, QSystemTrayIcon.MessageIcon.Critical)
-
-    def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
-        if reason is QSystemTrayIcon.ActivationReason.Trigger:
-            self.opened.emit()
+    def toolTip(self) -> str:
+        return self._icon.item.toolTip()
 
     def _refresh(self) -> None:
         headline = self._bridge.view.headline()
         if headline != self._headline:
             self._headline = look, text = headline
-            self.setIcon(state_icon(look))
-            self.setToolTip(f"{self._title}: {text}")
+            self._icon.show(look, f"{self._title}: {text}")
             self._status.setText(text)
             self._fill_menu()
 
     def _literal(self, text: str) -> str:
         """A label in which nothing marks a shortcut."""
-        if sys.platform == "linux" and self.geometry().isEmpty():
+        if sys.platform == "linux" and self._icon.item.geometry().isEmpty():
             # A StatusNotifierItem host draws the menu. Its mark is _, and Qt converts only one &.
             if "_" in text:  # GTK honours __ only in a label with no mark at all
                 return text.replace("_", "__").replace("&", "\N{FULLWIDTH AMPERSAND}")
