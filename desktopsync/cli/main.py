@@ -66,9 +66,13 @@ class _Commands(click.Group):
     _ERRANDS = ("import", "put-back", "restore", "verify")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self.commands, *self._LATE, *self._ERRANDS])
+        return sorted([*self.commands, *self._LATE, *self._ERRANDS, "doctor"])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "doctor":
+            from desktopsync.cli.doctor import doctor
+
+            return doctor
         if cmd_name in self._ERRANDS:
             from desktopsync.cli import errands
 

@@ -266,6 +266,15 @@ class Overview(Struct, frozen=True, kw_only=True):
     app: App = App()
 
 
+class Check(Struct, frozen=True):
+    """One finding of `doctor`. With neither a fault nor a note, all is well."""
+
+    area: str
+    account: str = ""
+    fault: Fault | None = None
+    note: str = ""
+
+
 class SignIn(Struct, frozen=True):
     """A sign-in that has begun. Nothing is sent or saved until it is finished."""
 

@@ -99,11 +99,12 @@ def methods(
     @cache
     def rare() -> dict[str, Callable[..., Any]]:
         from desktopsync.daemon import enrolment
+        from desktopsync.daemon.checkup import Checkup
         from desktopsync.daemon.restoring import Restoring
 
         restoring = Restoring(engine)
         found = enrolment.methods(engine, config, attempts)
-        found += [restoring.restore, restoring.put_back]
+        found += [restoring.restore, restoring.put_back, Checkup(engine, config).check_up]
         return {method.__name__: method for method in found}
 
     return lambda name: usual.get(name) or rare()[name]

@@ -1,6 +1,5 @@
 """Picks the one engine of a profile. The engine's own code loads only where it is to run."""
 
-import logging
 import os
 import signal
 import threading
@@ -10,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from desktopsync.auth.vault import Vault
+from desktopsync.config.logs import logging_to
 from desktopsync.config.profile import Profile
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import EngineGone, SyncError
@@ -43,7 +43,7 @@ class Host:
 
         with ExitStack() as stack:
             stack.enter_context(_locked(self._profile))
-            stack.enter_context(_logging_to(self._profile))
+            stack.enter_context(logging_to(self._profile, "engine"))
             self.engine = stack.enter_context(
                 serve(self._profile, self._vault, self._clock, self._scheduling, self.stop)
             )
@@ -139,21 +139,3 @@ def _locked(profile: Profile) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-@contextmanager
-def _logging_to(profile: Profile) -> Iterator[None]:
-    """Only our own messages: the libraries' can hold tokens."""
-    from logging.handlers import RotatingFileHandler
-
-    path = profile.log_dir / "engine.log"
-    handler = RotatingFileHandler(path, "a", 1_000_000, 3, "utf-8", delay=True)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logger = logging.getLogger("desktopsync")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        handler.close()

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing import connection
+from pathlib import Path
 from typing import Any, Required, Self, TypedDict, TypeVar, Unpack
 
 import msgspec
@@ -23,7 +24,9 @@ from desktopsync.core.settings import (
 )
 from desktopsync.core.status import (
     AccountStatus,
+    Check,
     Conflict,
+    Fault,
     Folder,
     Keep,
     MailServer,
@@ -418,6 +421,20 @@ class Client:
     def start_over(self, name: str) -> None:
         """After CopyMissing: accept that the copy is lost. The next sync makes a new one."""
         self._tell("start_over", name=name)
+
+    def check_up(self) -> list[Check]:
+        """Try the settings, the keyring, and each enabled account's folder and logins."""
+        return self._ask(list[Check], "check_up")
+
+    def write_support_file(self, path: StrPath) -> None:
+        """Run `check_up`, and save JSON that holds no secret, content, name or address."""
+        from desktopsync.ipc import support
+
+        try:
+            checks = self.check_up()
+        except errors.EngineGone as error:
+            checks = [Check("engine", fault=Fault.of(error))]
+        support.write(Path(path).expanduser(), self, checks)
 
     def shut_down(self) -> None:
         """Ask the engine to stop. Its unfinished tasks go on when it next starts."""

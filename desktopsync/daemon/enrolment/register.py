@@ -68,7 +68,7 @@ class Register:
 
     def check_keyring(self, account: Account) -> None:
         """So that nobody signs in only to hear that the login cannot be kept."""
-        if _uses_keyring(account):
+        if uses_keyring(account):
             self.parts.vault.get(secrets.token_hex(6))  # a secret that it knows may be cached
 
     def add(
@@ -200,7 +200,7 @@ def checked(kind: type[S], fields: dict[str, Any]) -> S:
         raise BadInput(f"The {field} cannot be used: {problem}.", remedy="Correct it.") from None
 
 
-def _uses_keyring(account: Account) -> bool:
+def uses_keyring(account: Account) -> bool:
     if isinstance(account, YuqueAccount):
         return not account.token_command
     return not (isinstance(account, MailAccount) and account.password_command)
@@ -219,7 +219,7 @@ def _check_erasable(folder: AccountFolder) -> None:
 
 
 def _forget_secret(live: LiveAccount) -> None:
-    if _uses_keyring(live.config):
+    if uses_keyring(live.config):
         try:
             live.secret.put(None)
         except SyncError as error:

@@ -1,0 +1,92 @@
+"""`desktopsync doctor`: what is wrong, and what to do about it."""
+
+import ctypes
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from desktopsync.cli.engine import ask
+from desktopsync.cli.follow import FAILED
+from desktopsync.cli.terminal import say
+from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.status import Check, Fault
+from desktopsync.ipc import support
+from desktopsync.ipc.client import Client
+
+_BUS_WITHIN_S = 3
+
+
+@click.command()
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the support file here instead of beside the logs.",
+)
+def doctor(output: Path | None) -> int:
+    """Check the settings, keyring, tray, folders and logins.
+
+    It also writes a support file that holds no secret, content, name or address.
+    """
+    try:
+        checks = ask(Client.check_up)
+    except SyncError as error:
+        area = "config" if isinstance(error, BadInput) else "engine"
+        checks = [Check(area, fault=Fault.of(error))]
+    checks.insert(0, Check("tray", note=_tray_note()))
+    for check in checks:
+        _show(check)
+    client = Client()
+    path = output.expanduser() if output else client.profile.log_dir / "support.json"
+    support.write(path, client, checks)
+    say()
+    say(f"To get help, send {path}. It holds no secret, content, name or address.")
+    return FAILED if any(check.fault for check in checks) else 0
+
+
+def _show(check: Check) -> None:
+    subject = f"{check.account}: {check.area}" if check.account else check.area
+    if check.fault:
+        say(f"FAULT  {subject}. {check.fault}", colour="red")
+    elif check.note:
+        say(f"note   {subject}. {check.note}", colour="yellow")
+    else:
+        say(f"ok     {subject}")
+
+
+def _tray_note() -> str:
+    """No tray is no fault: the app then stays an ordinary window."""
+    if sys.platform != "linux" or _has_status_notifier() or _has_xembed_tray():
+        return ""
+    if not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+        return "There is no display here. To sync without one, run: desktopsync daemon"
+    return (
+        "This desktop shows no tray, so the app is an ordinary window. "
+        "On GNOME, install the AppIndicator extension to get one."
+    )
+
+
+def _has_status_notifier() -> bool:
+    from jeepney import message_bus
+    from jeepney.io.blocking import open_dbus_connection
+
+    question = message_bus.NameHasOwner("org.kde.StatusNotifierWatcher")
+    with suppress(KeyError, OSError, RuntimeError, ValueError), open_dbus_connection() as bus:
+        return bus.send_and_get_reply(question, timeout=_BUS_WITHIN_S).body[0] is True
+    return False
+
+
+def _has_xembed_tray() -> bool:
+    try:
+        x11 = ctypes.CDLL("libX11.so.6")
+    except OSError:
+        return False
+    x11.XOpenDisplay.restype = ctypes.c_void_p
+    if not (display := ctypes.c_void_p(x11.XOpenDisplay(None))):
+        return False
+    selection = x11.XInternAtom(display, b"_NET_SYSTEM_TRAY_S%d" % x11.XDefaultScreen(display), 0)
+    owner = x11.XGetSelectionOwner(display, ctypes.c_ulong(selection))
+    x11.XCloseDisplay(display)
+    return bool(owner)

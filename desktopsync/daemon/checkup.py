@@ -1,0 +1,111 @@
+"""The checks that need the engine: the settings, the keyring, and each folder and login."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from desktopsync.core import words
+from desktopsync.core.errors import DiskError, KeyringUnavailable, SyncError, Throttled
+from desktopsync.core.settings import YuqueAccount
+from desktopsync.core.status import Check, Fault
+from desktopsync.daemon.enrolment.register import Register, uses_keyring
+from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.engine import Engine
+from desktopsync.mirror.disk import disk_error
+
+_LEAST_FREE_BYTES = 100_000_000
+_LISTED_OFFLINE = "contacts", "drive"
+
+
+class Checkup:
+    """Each check gives a note or none, or raises its fault. None changes a copy or a service."""
+
+    def __init__(self, engine: Engine, config: LiveConfig) -> None:
+        self._engine, self._config = engine, config
+        self._register = Register(engine, config)
+
+    def check_up(self) -> list[Check]:
+        with self._engine.board.lock:
+            accounts = [a for a in self._engine.board.accounts.values() if a.config.enabled]
+        checks = [
+            _checked("config", "", self._config.require_sound),
+            _checked("keyring", "", partial(self._keyring, accounts)),
+        ]
+        with ThreadPoolExecutor(self._config().sync.max_parallel) as pool:
+            return checks + [check for some in pool.map(self._account, accounts) for check in some]
+
+    def _account(self, account: LiveAccount) -> list[Check]:
+        return [
+            _checked("folder", account.name, partial(_folder, account)),
+            *(
+                _checked(f"{service} login", account.name, partial(self._login, account, service))
+                for service in account.config.services
+            ),
+        ]
+
+    def _keyring(self, accounts: list[LiveAccount]) -> str | None:
+        try:
+            self._engine.parts.vault.get(secrets.token_hex(6))  # a known secret may be cached
+        except KeyringUnavailable as error:
+            if any(uses_keyring(account.config) for account in accounts):
+                raise
+            return f"No account needs it yet. {error}"
+        return None
+
+    def _login(self, account: LiveAccount, service: str) -> str | None:
+        config = account.config
+        if service == "pop3" and service in account.running:
+            return "Not tried: a sync is running, and POP3 allows one login at a time."
+        if isinstance(config, YuqueAccount) and config.trial:
+            if fault := account.record.sources[service].error:
+                raise fault.as_error()
+            return "Not tried: a trial token has few calls to spare."
+        with closing(self._register.connect(config, account.secret, service)) as source:
+            try:
+                collections = source.collections()
+                if service in _LISTED_OFFLINE:
+                    source.changes(collections[0], None)
+            except Throttled as error:
+                return f"Not tried: {error}"
+        return None
+
+
+def _checked(area: str, account: str, check: Callable[[], str | None]) -> Check:
+    try:
+        return Check(area, account, note=check() or "")
+    except SyncError as error:
+        return Check(area, account, fault=Fault.of(error))
+
+
+def _folder(account: LiveAccount) -> str | None:
+    folder = account.folder
+    try:
+        if not account.record.claimed:
+            folder.check_free()
+            _check_room(next(p for p in (folder.root, *folder.root.parents) if p.exists()))
+            return "The first sync sets it up."
+        folder.marker()
+        _check_room(folder.private)
+        if not os.access(folder.root, os.W_OK):
+            raise PermissionError("it is read-only")
+        if os.name == "posix" and folder.root.stat().st_mode & 0o077:
+            return f"Other users may look into {folder.root}. To stop that, make it yours alone."
+    except OSError as error:
+        raise disk_error(error, folder.root) from error
+    return None
+
+
+def _check_room(directory: Path) -> None:
+    tempfile.TemporaryFile(dir=directory).close()
+    if (free := shutil.disk_usage(directory).free) < _LEAST_FREE_BYTES:
+        raise DiskError(
+            f"The disk that holds {directory} has only {words.size(free)} left.",
+            remedy="Free some space.",
+        )
