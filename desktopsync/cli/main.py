@@ -18,7 +18,7 @@ from desktopsync.core.errors import BadInput, EngineGone, SyncError
 from desktopsync.ipc.client import Client
 
 OpenWindow = Callable[[Profile, bool, bool], int]
-"""Runs the tray app on a profile, as sample data or not, hidden or not, and gives its exit status."""
+"""Runs the tray app on a profile (sample data or not, hidden or not), and gives its exit status."""
 
 INTERRUPTED = 130
 
