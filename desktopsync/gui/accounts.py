@@ -1,31 +1,33 @@
 """The Accounts page. Only the accounts on show have cards, so any number stays light."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
+from desktopsync.core.language import tr
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.card import Card
+from desktopsync.gui.welcome import Welcome
 from desktopsync.gui.widgets import STRETCH, Button, Line, box, chain_focus, column, row
 
 PAGE_SIZE = 12
 
 
 class AccountsPage(QWidget):
-    def __init__(self, bridge: Bridge, welcome: QWidget) -> None:
+    def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self.cards: dict[str, Card] = {}
         self._bridge = bridge
-        self._welcome = welcome
+        self._welcome: QWidget | None = None
         self._first = 0
         self._now = 0.0
 
         self._filter = QLineEdit()
-        self._filter.setPlaceholderText("Find an account")
-        self._filter.setAccessibleName("Find an account")
+        self._filter.setPlaceholderText(tr("Find an account"))
+        self._filter.setAccessibleName(tr("Find an account"))
         self._filter.textChanged.connect(lambda: self._turn_to(0))
         self._range = Line(role="muted")
-        self._back = Button("Previous", lambda: self._turn_to(self._first - PAGE_SIZE))
-        self._forward = Button("Next", lambda: self._turn_to(self._first + PAGE_SIZE))
+        self._back = Button(tr("Previous"), lambda: self._turn_to(self._first - PAGE_SIZE))
+        self._forward = Button(tr("Next"), lambda: self._turn_to(self._first + PAGE_SIZE))
         self._pager = box(row(self._filter, 8, self._range, self._back, self._forward))
 
         self._list = column(STRETCH, gap=12)
@@ -34,29 +36,43 @@ class AccountsPage(QWidget):
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setWidget(box(self._list, "page"))
-        self.setLayout(column(self._pager, self._scroll, welcome, gap=12))
+        self._layout = column(self._pager, self._scroll, gap=12)
+        self.setLayout(self._layout)
+
+    def reveal(self, name: str) -> None:
+        self._filter.setText(name if len(self._bridge.view.accounts) > PAGE_SIZE else "")
+        if card := self.cards.get(name):  # once it has its place in the layout
+            QTimer.singleShot(0, card, lambda: self._scroll.ensureWidgetVisible(card, 0, 0))
 
     def refresh(self, now: float) -> None:
         self._now, view = now, self._bridge.view
         many = len(view.accounts) > PAGE_SIZE
         self._pager.setVisible(many)
         self._scroll.setVisible(bool(view.accounts))
-        self._welcome.setVisible(view.connected and not view.accounts)
+        self._show_welcome(view.connected and not view.accounts)
         names = view.names(troubled_first=many)
         if many and (wanted := self._filter.text().strip().casefold()):
             names = [n for n in names if wanted in f"{n} {view.accounts[n].address}".casefold()]
         self._first = min(self._first, max(0, len(names) - 1) // PAGE_SIZE * PAGE_SIZE)
         shown = names[self._first : self._first + PAGE_SIZE]
         last = self._first + len(shown)
-        self._range.setText(
-            f"{self._first + 1:,} to {last:,} of {len(names):,}" if names else "No match"
+        reach = tr(
+            "{first:,} to {last:,} of {all:,}", first=self._first + 1, last=last, all=len(names)
         )
+        self._range.setText(reach if names else tr("No match"))
         self._back.setEnabled(self._first > 0)
         self._forward.setEnabled(last < len(names))
         if shown != list(self.cards):
             self._arrange(shown)
         for card in self.cards.values():
             card.refresh(now)
+
+    def _show_welcome(self, wanted: bool) -> None:
+        if wanted and not self._welcome:
+            self._welcome = Welcome(self._bridge)
+            self._layout.addWidget(self._welcome)
+        if self._welcome:
+            self._welcome.setVisible(wanted)
 
     def _arrange(self, names: list[str]) -> None:
         old, self.cards = self.cards, {}

@@ -1,27 +1,20 @@
-"""One account's card, and what can be done to the account."""
+"""One account's card."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QMenu, QRadioButton, QWidget
+from PySide6.QtWidgets import QFrame
 
 from desktopsync.core import words
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import AccountState, AccountStatus, Conflict, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
-from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.card_actions import Actions
+from desktopsync.gui.chart import rate
 from desktopsync.gui.condition import Condition, Look
 from desktopsync.gui.conflict import open_conflict
-from desktopsync.gui.dialogs import Dialog, open_form
-from desktopsync.gui.drive import ChooseDrive
-from desktopsync.gui.errands import ImportForm, RestoreForm
-from desktopsync.gui.folders import ChooseCalendars, ChooseFolders
-from desktopsync.gui.google import GoogleLogin, Services
-from desktopsync.gui.mail import MailLogin
-from desktopsync.gui.report import report_when_done
-from desktopsync.gui.service_lines import ServiceLine
-from desktopsync.gui.two_way import TwoWayForm
+from desktopsync.gui.service_lines import ServiceTiles
 from desktopsync.gui.widgets import (
     STRETCH,
     Bar,
@@ -36,16 +29,16 @@ from desktopsync.gui.widgets import (
     restyle,
     row,
 )
-from desktopsync.gui.yuque import ChooseBooks, YuqueLogin
 from desktopsync.ipc import errands, services, two_way
 from desktopsync.ipc.client import Client
 
 _KINDS = {
-    "google": ("Google", "mail"),
-    "imap": ("IMAP", "server"),
-    "pop3": ("POP3", "server"),
-    "yuque": ("Yuque", "book"),
+    "google": ("Google", "letter-g"),
+    "imap": ("IMAP", "mail"),
+    "pop3": ("POP3", "inbox"),
+    "yuque": (tr("Yuque"), "book"),
 }
+_NEARLY_USED = 0.9
 
 
 class Card(QFrame):
@@ -56,6 +49,7 @@ class Card(QFrame):
         self._bridge, self._name = bridge, name
         self._account = bridge.view.accounts[name]
         self._condition = bridge.view.conditions[name]
+        self._actions = Actions(self, bridge, name)
 
         self._avatar = Glyph("mail", 22, "accent_text", padding=9)
         self._avatar.setObjectName("avatar")
@@ -71,35 +65,34 @@ class Card(QFrame):
         )
         head.setStretch(1, 1)
 
-        self._doing, self._done, self._bar = Line(), Line(role="muted"), Bar("Progress")
+        self._doing, self._done, self._bar = Line(), Line(role="muted"), Bar(tr("Progress"))
         self._progress = box(column(row(self._doing, STRETCH, self._done), self._bar, gap=6))
         self._note = Text(role="muted")
         self._verdict, self._verified = Glyph("state-synced", 14), Line(role="muted")
-        self._check = box(row(13, self._verdict, 21, self._verified, STRETCH, gap=4))
+        self._check = box(row(self._verdict, self._verified, STRETCH, gap=6))
         self._mend = Button("", self._mend_fault)
         self._fault = Notice(action=self._mend)
-        self._question = Notice("warning", Button("Review…", self._review))
-        self._lines = (
-            {name: ServiceLine(name, self._remedy) for name in services.GOOGLE}
-            if self._account.kind == "google"
-            else {}
-        )
-        self._services = box(column(*self._lines.values(), gap=6))
+        self._question = Notice("warning", Button(tr("Review…"), self._review))
+        self._services = ServiceTiles(self._actions.remedy)
 
-        self._items, self._next = Figure("Items"), Figure("Next sync")
-        self._totals, self._budget = Figure("Synced / failed"), Figure("Daily budget")
-        self._sync = Button("Sync now", partial(self._ask, Client.sync), "sync", "quiet")
+        self._items, self._next = Figure(tr("Items")), Figure(tr("Next sync"))
+        self._totals, self._budget = Figure(tr("Synced / failed")), Figure(tr("Daily quota"))
+        self._sync = Button(
+            tr("Sync now"), partial(self._actions.ask, Client.sync), "sync", "quiet"
+        )
         self._pause = Button("", self._toggle_pause, role="quiet")
-        folder = Button("Open folder", self._open_folder, "folder", "quiet")
+        folder = Button(tr("Open folder"), self._actions.open_folder, "folder", "quiet")
         more = Button("", icon="more", role="quiet")
-        more.setAccessibleName("More actions")
-        self._menu = QMenu(more)
-        self._menu.aboutToShow.connect(self._fill_menu)
-        more.setMenu(self._menu)
+        more.setAccessibleName(tr("More actions"))
+        more.setToolTip(more.accessibleName())
+        more.setMenu(self._actions)
+        self._meter = Bar(tr("Daily quota"))
+        self._budget.line.addWidget(self._meter, 1)
+        self._budget.line.addSpacing(16)
         figures = row(self._items, self._next, self._totals, self._budget, gap=8)
         foot = row(figures, self._sync, self._pause, folder, more, gap=0)
         foot.setStretchFactor(figures, 1)
-        for place, share in enumerate((3, 5, 5, 4)):  # so that all cards line up
+        for place, share in enumerate((3, 5, 5, 5)):  # so that all cards line up
             figures.setStretch(place, share)
 
         self.setLayout(
@@ -132,7 +125,7 @@ class Card(QFrame):
         self._show_progress(condition.task, now)
         self._show_fault(condition)
         self._show_question()
-        self._show_services(now)
+        self._services.refresh(view, self._name, now)
         self._check.setVisible(account.verified is not None)
         if last := account.verified:
             self._verdict.set_icon(f"state-{Look.ATTENTION if last.faults else Look.SYNCED}")
@@ -143,14 +136,13 @@ class Card(QFrame):
         active = view.connected and account.status is not AccountState.DISABLED
         due_at = account.next_sync_at if active and not condition.paused else None
         self._items.value.setText(f"{account.items:,}")
-        self._next.value.setText(f"in {words.span(due_at - now)}" if due_at else "–")
+        self._next.value.setText(tr("in {span}", span=words.span(due_at - now)) if due_at else "–")
         self._totals.value.setText(f"{account.total_synced:,} / {account.total_failed:,}")
-        unlimited = "–" if account.kind == "yuque" else "No limit"  # its limit is by the hour
-        shares = [budget.used / budget.limit for budget in account.budgets]
-        self._budget.value.setText(f"{max(shares):.0%} used" if shares else unlimited)
-        self._budget.setToolTip("\n".join(map(words.budget, account.budgets)))
+        self._show_quota()
         self._sync.setEnabled(active and not condition.paused)
-        self._pause.relabel(*(("Resume", "resume") if condition.paused else ("Pause", "pause")))
+        self._pause.relabel(
+            *((tr("Resume"), "resume") if condition.paused else (tr("Pause"), "pause"))
+        )
         self._pause.setEnabled(active and not view.overview.paused)
 
     def _show_progress(self, task: TaskStatus | None, now: float) -> None:
@@ -159,9 +151,8 @@ class Card(QFrame):
             whose = f"{services.title(task.service)}: " if services.itemized(self._account) else ""
             doing = words.named_doing(task, now)
             self._doing.setText(whose + doing if whose else doing.capitalize())
-            size = words.size(task.downloaded_bytes) if task.downloaded_bytes else ""
-            parts = f"{task.done:,} of {task.total:,}", size, words.left(task, now)
-            self._done.setText("  ·  ".join(filter(None, parts)) if task.total else "")
+            speed = self._bridge.view.bytes_per_s(task, now)
+            self._done.setText(_figures(task, speed, now) if task.total else "")
             self._bar.setVisible(bool(task.total) or task.state is State.RUNNING)
             self._bar.set_share(task.done / task.total if task.total else None)
 
@@ -169,7 +160,7 @@ class Card(QFrame):
         self._fault.tell(condition.fault)
         if condition.fault:
             restyle(self._fault, "tone", "error" if condition.look is Look.ERROR else "warning")
-            self._mend.relabel(self._remedy(condition.fault)[0])
+            self._mend.relabel(self._actions.remedy(condition.fault)[0])
 
     def _waiting(self) -> list[Conflict]:
         return [c for c in self._bridge.view.conflicts if c.choices and c.account == self._name]
@@ -183,129 +174,49 @@ class Card(QFrame):
         for conflict in self._waiting()[:1]:
             open_conflict(self.window(), self._bridge, conflict)
 
-    def _show_services(self, now: float) -> None:
-        shown = {service.name: service for service in services.itemized(self._account)}
-        tasks = {task.service: task for task in self._bridge.view.tasks_of(self._name)}
-        self._services.setVisible(bool(shown))
-        for name, line in self._lines.items():
-            line.setVisible(name in shown)
-            if name in shown:
-                not_sent = self._bridge.view.unsent[self._name, name]
-                line.refresh(shown[name], tasks.get(name), self._condition.fault, not_sent, now)
-
-    def _remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
-        if not self._account.services:
-            return "Services…", partial(self._open, Services)
-        if fault and services.needs_sign_in(fault):
-            return "Sign in again", self._sign_in
-        if fault and fault.kind == "CopyMissing":
-            return "Download again…", self._download_again
-        return "Try again", partial(self._ask, Client.sync)
+    def _show_quota(self) -> None:
+        budgets = self._account.budgets
+        share = max((budget.used / budget.limit for budget in budgets), default=0)
+        unlimited = "–" if self._account.kind == "yuque" else tr("No limit")  # its is by the hour
+        self._budget.value.setText(f"{share:.0%}" if budgets else unlimited)
+        uses = "\n".join(map(words.budget, budgets))
+        self._budget.setToolTip(uses)
+        self._meter.setAccessibleDescription(uses)
+        self._meter.setVisible(bool(budgets))
+        self._meter.set_share(share)
+        restyle(self._meter, "tone", "warning" if share >= _NEARLY_USED else "")
 
     def _mend_fault(self) -> None:
-        self._remedy(self._condition.fault)[1]()
-
-    def _fill_menu(self) -> None:
-        menu, enabled = self._menu, self._account.status is not AccountState.DISABLED
-        menu.clear()
-        full = menu.addAction("&Full sync", lambda: self._ask(partial(Client.sync, full=True)))
-        full.setEnabled(self._sync.isEnabled())
-        cancel = menu.addAction("&Cancel", lambda: self._ask(Client.cancel))
-        cancel.setEnabled(self._condition.task is not None)
-        menu.addSeparator()
-        opening = self.window(), self._bridge, self._name
-        for action in (
-            menu.addAction("Verif&y", self._verify),
-            menu.addAction("&Import…", lambda: ImportForm(*opening).open()),
-        ):
-            action.setEnabled(self._sync.isEnabled())
-        menu.addAction("Rest&ore…", lambda: RestoreForm(*opening).open())
-        menu.addSeparator()
-        menu.addAction(
-            "&Disable" if enabled else "&Enable",
-            lambda: self._ask(partial(Client.set_enabled, on=not enabled)),
-        )
-        if self._account.kind == "imap":
-            menu.addAction("C&hoose folders…", partial(self._open, ChooseFolders))
-        if self._account.kind == "yuque":
-            menu.addAction("C&hoose books…", partial(self._open, ChooseBooks))
-        if self._account.kind == "google":
-            menu.addAction("Ser&vices…", partial(self._open, Services))
-        running = {service.name for service in self._account.services}
-        if "calendar" in running:
-            menu.addAction("Choose c&alendars…", partial(self._open, ChooseCalendars))
-        if "drive" in running:
-            menu.addAction("C&hoose Drive folders…", partial(self._open, ChooseDrive))
-        if running and self._account.kind != "pop3":
-            menu.addAction("&Two-way sync…", partial(self._open, TwoWayForm))
-        menu.addAction("&Sign in again…", self._sign_in)
-        menu.addSeparator()
-        menu.addAction("&Remove…", self._remove)
-
-    def _ask(self, call: Callable[[Client, str], object]) -> None:
-        self._bridge.ask(lambda client: call(client, self._name))
-
-    def _verify(self) -> None:
-        report = partial(report_when_done, self.window(), self._bridge)
-        self._bridge.ask(partial(Client.verify, name=self._name), report)
+        self._actions.remedy(self._condition.fault)[1]()
 
     def _toggle_pause(self) -> None:
-        self._ask(Client.resume if self._condition.paused else Client.pause)
+        self._actions.ask(Client.resume if self._condition.paused else Client.pause)
 
-    def _open_folder(self) -> None:
-        if fault := open_path(self._account.folder):
-            self._bridge.refused.emit(fault)
 
-    def _sign_in(self) -> None:
-        self._open({"google": GoogleLogin, "yuque": YuqueLogin}.get(self._account.kind, MailLogin))
-
-    def _open(self, form: Callable[[QWidget, Bridge, str, Any], Dialog]) -> None:
-        open_form(form, self.window(), self._bridge, self._name)
-
-    def _download_again(self) -> None:
-        def start_over(client: Client, name: str) -> None:
-            client.start_over(name)
-            client.sync(name)
-
-        detail = (
-            f"A new copy will be made in {self._account.folder}. If the old one is on a disk "
-            "that is not connected, cancel and connect it instead: what the server has "
-            "since deleted cannot be downloaded again."
-        )
-        dialog = Dialog(self.window(), f"Download {self._name} again?", detail, "Download again")
-        dialog.accepted.connect(lambda: self._ask(start_over))
-        dialog.open()
-
-    def _remove(self) -> None:
-        detail = (
-            "Syncing stops and the saved login is forgotten. Nothing changes on the server. "
-            f"The copy is in {self._account.folder}."
-        )
-        dialog = Dialog(self.window(), f"Remove {self._name}?", detail, "Remove")
-        keep, erase = QRadioButton("Keep the copy"), QRadioButton("Erase the copy for good")
-        keep.setChecked(True)
-        dialog.body.addWidget(keep)
-        dialog.body.addWidget(erase)
-
-        def warn(erasing: bool) -> None:
-            dialog.confirm.relabel("Remove and erase" if erasing else "Remove")
-            restyle(dialog.confirm, "role", "danger" if erasing else "primary")
-
-        erase.toggled.connect(warn)
-        dialog.accepted.connect(lambda: self._ask(partial(Client.remove, erase=erase.isChecked())))
-        dialog.open()
+def _figures(task: TaskStatus, bytes_per_s: float, now: float) -> str:
+    left = words.left(task, now)
+    parts = [
+        tr("{done} of {total}", done=f"{task.done:,}", total=f"{task.total:,}"),
+        words.size(task.downloaded_bytes) if task.downloaded_bytes else "",
+        rate(bytes_per_s) if bytes_per_s else "",
+        left,
+        left and tr("done at {when}", when=words.moment(task.finish_at or now, now)),
+    ]
+    return "  ·  ".join(filter(None, parts))
 
 
 def _note(account: AccountStatus, task: TaskStatus | None) -> str:
     notes = []
     if task and task.waiting_for is Wait.QUOTA and task.error:
-        notes.append(task.error.message)
+        notes.append(told(task.error.message))
     if settled := account.conflicts_settled:
-        notes.append(f"{words.count(settled, 'conflict')} settled: see Problems.")
+        notes.append(
+            tr("{conflicts} settled: see Problems.", conflicts=words.count(settled, "conflict"))
+        )
     if account.removed_bytes:
-        notes.append(f"Removed/ holds {words.size(account.removed_bytes)}.")
+        notes.append(tr("Removed/ holds {size}.", size=words.size(account.removed_bytes)))
     if account.pace < 1:
-        notes.append(f"Slowed to {account.pace:.0%} while the service is struggling.")
+        notes.append(tr("Slowed to {pace:.0%} while the service is struggling.", pace=account.pace))
     if task and task.finish_at:
         notes.append(words.downloaded_today(account))
     return " ".join(notes).strip()

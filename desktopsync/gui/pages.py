@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from desktopsync.core import words
-from desktopsync.core.status import Stats, TaskStatus
-from desktopsync.core.tasks import State
-from desktopsync.gui.bridge import Bridge
+from desktopsync.core.language import told, tr
+from desktopsync.core.status import Fault, Stats, TaskStatus
+from desktopsync.core.tasks import Priority, State
+from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.chart import Chart
 from desktopsync.gui.condition import Look
 from desktopsync.gui.report import ReportDialog
-from desktopsync.gui.table import Column, Command, Table
-from desktopsync.gui.widgets import Button, Figure, box, column, empty_state, row
+from desktopsync.gui.table import Column, Command, Table, button_column
+from desktopsync.gui.widgets import STRETCH, Button, Figure, Line, box, column, empty_state, row
 from desktopsync.ipc import errands, services
 from desktopsync.ipc.client import Client
 
@@ -27,14 +31,33 @@ _LOOKS = {
     State.CANCELLED: Look.PAUSED,
 }
 
+_PRIORITIES = {
+    Priority.BACKGROUND: tr("Background"),
+    Priority.LOW: tr("Low"),
+    Priority.NORMAL: tr("Normal"),
+    Priority.HIGH: tr("High"),
+    Priority.MANUAL: tr("Manual"),
+}
+
+_OUTCOMES: dict[str, Callable[[TaskStatus], object] | None] = {
+    tr("All syncs"): None,
+    tr("With changes"): lambda task: task.done,
+    tr("With failures"): lambda task: (
+        task.failed or task.error or (task.report and task.report.faults)
+    ),
+}
+
+_CHARTED = 2_000
+"""The newest tasks, so that a long history costs no more to draw."""
+
 _STATISTICS: dict[str, Callable[[Stats], str]] = {
-    "Syncs": lambda stats: f"{stats.syncs:,}",
-    "Succeeded": lambda stats: f"{stats.succeeded:,}",
-    "Failed": lambda stats: f"{stats.failed:,}",
-    "Items synced": lambda stats: f"{stats.items_synced:,}",
-    "Items failed": lambda stats: f"{stats.items_failed:,}",
-    "Downloaded": lambda stats: words.size(stats.downloaded_bytes),
-    "Time syncing": lambda stats: words.span(stats.busy_s),
+    tr("Syncs"): lambda stats: f"{stats.syncs:,}",
+    tr("Succeeded"): lambda stats: f"{stats.succeeded:,}",
+    tr("Failed"): lambda stats: f"{stats.failed:,}",
+    tr("Items synced"): lambda stats: f"{stats.items_synced:,}",
+    tr("Items failed"): lambda stats: f"{stats.items_failed:,}",
+    tr("Downloaded"): lambda stats: words.size(stats.downloaded_bytes),
+    tr("Time syncing"): lambda stats: words.span(stats.busy_s),
 }
 
 
@@ -56,7 +79,8 @@ def _state(task: TaskStatus) -> str:
 
 
 def _progress(task: TaskStatus) -> str:
-    return f"{task.done:,} of {task.total:,}" if task.total else ""
+    done, total = f"{task.done:,}", f"{task.total:,}"
+    return tr("{done} of {total}", done=done, total=total) if task.total else ""
 
 
 def _time_left(task: TaskStatus) -> str:
@@ -64,7 +88,8 @@ def _time_left(task: TaskStatus) -> str:
 
 
 def _items(task: TaskStatus) -> str:
-    return f"{task.done:,}" + (f", {task.failed:,} failed" if task.failed else "")
+    done, failed = f"{task.done:,}", f"{task.failed:,}"
+    return tr("{done}, {failed} failed", done=done, failed=failed) if task.failed else done
 
 
 def _when(moment: float | None) -> str:
@@ -72,7 +97,7 @@ def _when(moment: float | None) -> str:
 
 
 def _why(task: TaskStatus) -> str:
-    return errands.outcome([task]) if task.report else str(task.error or "")
+    return errands.outcome([task]) if task.report else told(str(task.error or ""))
 
 
 def _asking(bridge: Bridge, call: Callable[[Client, Any], object]) -> Callable[[Any], None]:
@@ -83,32 +108,50 @@ def _among(*states: State) -> Callable[[TaskStatus], bool]:
     return lambda task: task.state in states
 
 
+def _open_folder(bridge: Bridge, account: str, service: str) -> None:
+    """The service's folder in the copy, or the copy itself until that is made."""
+    from desktopsync.mirror.folder import FILE_TOPS
+    from desktopsync.mirror.maildir import TOP
+
+    if account not in bridge.view.accounts:
+        gone = tr("{name} has been removed, so its folder is no longer known.", name=account)
+        bridge.refused.emit(Fault("BadInput", gone))
+        return
+    copy = Path(bridge.view.accounts[account].folder)
+    inner = copy / FILE_TOPS.get(service, TOP)
+    if fault := open_path(str(inner if inner.is_dir() else copy)):
+        bridge.refused.emit(fault)
+
+
 class QueuePage(QWidget):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge = bridge
+        paused, unpaused = _among(State.PAUSED), _among(State.RUNNING, State.QUEUED, State.WAITING)
+        pause = Command(tr("Pause task"), "pause", _asking(bridge, Client.pause_task), unpaused)
+        resume = Command(tr("Resume task"), "resume", _asking(bridge, Client.resume_task), paused)
+        cancel: Command[TaskStatus] = Command(
+            tr("Cancel task"), "cancel", _asking(bridge, Client.cancel_task)
+        )
+        retry = Command(tr("Retry"), "sync", _asking(bridge, Client.retry), _among(State.WAITING))
         columns: list[Column[TaskStatus]] = [
-            Column("Account", _scope, 15),
-            Column("Priority", lambda task: task.priority.capitalize(), 9),
-            Column("Task", _work, 9),
-            Column("State", _state, look=_look),
+            Column(tr("Account"), _scope),
+            Column(tr("Priority"), lambda task: _PRIORITIES[task.priority], 8),
+            Column(tr("Task"), _work, 10),
+            Column(tr("State"), _state, look=_look),
             Column(
-                "Progress", _progress, 15, share=lambda t: t.done / t.total if t.total else None
+                tr("Progress"), _progress, 15, share=lambda t: t.done / t.total if t.total else None
             ),
-            Column("Time left", _time_left, 11),
+            Column(tr("Time left"), _time_left, 12),
+            button_column(lambda task: resume if paused(task) else pause),
+            button_column(lambda _: cancel),
         ]
-        unpaused = _among(State.RUNNING, State.QUEUED, State.WAITING)
-        commands: list[Command[TaskStatus]] = [
-            Command("Pause task", "pause", _asking(bridge, Client.pause_task), unpaused),
-            Command(
-                "Resume task", "resume", _asking(bridge, Client.resume_task), _among(State.PAUSED)
-            ),
-            Command("Cancel task", "cancel", _asking(bridge, Client.cancel_task)),
-            Command("Retry", "sync", _asking(bridge, Client.retry), _among(State.WAITING)),
-        ]
-        empty = empty_state("queue", "Nothing in the queue", "Syncs appear here while they run.")
-        self.table = Table("Queue", columns, commands, _why, empty)
-        self.table.tools.addWidget(Button("Cancel all", lambda: bridge.ask(Client.cancel)))
+        empty = empty_state(
+            "queue", tr("Nothing in the queue"), tr("Syncs appear here while they run.")
+        )
+        self.table = Table(tr("Queue"), columns, [pause, resume, cancel, retry], _why, empty)
+        self.table.tools.addWidget(Line(tr("Queue"), "name"), 1)
+        self.table.tools.addWidget(Button(tr("Cancel all"), lambda: bridge.ask(Client.cancel)))
         self.setLayout(column(self.table))
 
     def refresh(self, now: float) -> None:
@@ -119,35 +162,79 @@ class HistoryPage(QWidget):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge = bridge
-        columns: list[Column[TaskStatus]] = [
-            Column("Finished", lambda task: _when(task.finished_at), 14),
-            Column("Account", _scope),
-            Column("Task", _work, 9),
-            Column("Result", _state, 12, look=_look),
-            Column("Items", _items, 8),
-            Column("Size", lambda task: words.size(task.downloaded_bytes), 8),
-            Column("Time", lambda task: words.span(task.busy_s), 10),
-        ]
-        unfinished = _among(State.FAILED, State.CANCELLED)
-        retry = Command("Retry", "sync", _asking(bridge, Client.retry), unfinished)
-        empty = empty_state(
-            "history", "No finished syncs", "Each sync is listed here when it ends."
-        )
-        report = Command("Report…", "queue", self._report, lambda task: task.report is not None)
-        self.table = Table("History", columns, [report, retry], _why, empty)
-        self.table.grid.activated.connect(lambda at: self._report(self.table.model.rows[at.row()]))
-        self.table.tools.addWidget(Button("Clear", lambda: bridge.ask(Client.clear_history)))
+        self._shown_for: object = None
+        self.table = self._make_table()
+        self._text, self._outcome = QLineEdit(), QComboBox()
+        self._text.setPlaceholderText(tr("Filter by account, service or folder"))
+        self._text.setAccessibleName(self._text.placeholderText())
+        self._text.textChanged.connect(self._show_rows)
+        self._outcome.setAccessibleName(tr("Result"))
+        self._outcome.addItems(list(_OUTCOMES))
+        self._outcome.currentIndexChanged.connect(self._show_rows)
+        clear = Button(tr("Clear"), lambda: bridge.ask(Client.clear_history))
+        self.table.tools.addLayout(row(self._text, self._outcome, STRETCH, clear))
+        self._text.setMinimumWidth(18 * self.fontMetrics().height())
+
+        self.chart = Chart()
         self._figures = {caption: Figure(caption, "name") for caption in _STATISTICS}
-        statistics = box(row(*self._figures.values(), gap=16, margin=16), "card")
-        layout = column(statistics, self.table, gap=14)
+        figures = row(*self._figures.values(), gap=16)
+        self._statistics = box(column(figures, self.chart, gap=14, margin=16), "card")
+        layout = column(self._statistics, self.table, gap=14)
         layout.setStretch(1, 1)
         self.setLayout(layout)
 
     def refresh(self, now: float) -> None:
         view = self._bridge.view
-        self.table.set_rows(view.history)
+        self._show_rows()
+        self._statistics.setVisible(bool(view.history or view.queue or view.overview.stats.syncs))
+        self.chart.plot([*view.ordered_queue, *view.history[:_CHARTED]], now)
         for caption, word in _STATISTICS.items():
             self._figures[caption].value.setText(word(view.overview.stats))
+
+    def _show_rows(self) -> None:
+        history = self._bridge.view.history
+        wanted, outcome = self._text.text().strip().casefold(), self._outcome.currentText()
+        stage = wanted, outcome, len(history), history[:1]
+        if stage != self._shown_for:
+
+            @cache
+            def fits(account: str, service: str, collection: str | None) -> bool:
+                names = f"{account} {service} {services.title(service)} {collection or ''}"
+                return wanted in names.casefold()
+
+            rows = list(filter(_OUTCOMES[outcome], history))
+            if wanted:
+                rows = [task for task in rows if fits(task.account, task.service, task.collection)]
+            self._shown_for = stage
+            self.table.set_rows(rows, filtered=bool(history))
+
+    def _make_table(self) -> Table[TaskStatus]:
+        bridge = self._bridge
+        folder: Command[TaskStatus] = Command(
+            tr("Open folder"),
+            "folder",
+            lambda task: _open_folder(bridge, task.account, task.service),
+        )
+        columns: list[Column[TaskStatus]] = [
+            Column(tr("Finished"), lambda task: _when(task.finished_at), 14),
+            Column(tr("Account"), _scope),
+            Column(tr("Task"), _work, 10),
+            Column(tr("Result"), _state, 12, look=_look),
+            Column(tr("Items"), _items, 7),
+            Column(tr("Size"), lambda task: words.size(task.downloaded_bytes), 8),
+            Column(tr("Time"), lambda task: words.span(task.busy_s), 10),
+            button_column(lambda _: folder),
+        ]
+        unfinished = _among(State.FAILED, State.CANCELLED)
+        commands = [
+            Command(tr("Report…"), "queue", self._report, lambda task: task.report is not None),
+            Command(tr("Retry"), "sync", _asking(bridge, Client.retry), unfinished),
+            folder,
+        ]
+        empty = empty_state(
+            "history", tr("No finished syncs"), tr("Each sync is listed here when it ends.")
+        )
+        return Table(tr("History"), columns, commands, _why, empty, self._report)
 
     def _report(self, task: TaskStatus) -> None:
         if task.report:

@@ -6,12 +6,13 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from desktopsync.core import words
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import Conflict, Problem
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.conflict import open_conflict
-from desktopsync.gui.table import Column, Command, Table
-from desktopsync.gui.widgets import Button, column, empty_state
+from desktopsync.gui.table import Column, Command, Table, button_column
+from desktopsync.gui.widgets import Button, Line, column, empty_state
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import kept
@@ -26,31 +27,41 @@ class ProblemsPage(QWidget):
         self._problems: list[Problem] = []
         self._asked_at: object = None
         self._asking = False
-        columns: list[Column[Trouble]] = [
-            Column("Account", lambda each: each.account, 12, look=_look),
-            Column("Folder", lambda each: _place(each)[0], 13),
-            Column("Item", lambda each: _place(each)[1] or "Whole folder", 16),
-            Column("Cause", _cause),
-            Column("Next", _next, 19),
-        ]
+        self._wanted: str | None = None
         commands: list[Command[Trouble]] = [
-            Command("Review…", "problems", self._review, lambda each: isinstance(each, Conflict)),
-            Command("Dismiss", "cancel", self._dismiss, _is_settled),
-            Command("Retry", "sync", self._retry, lambda each: isinstance(each, Problem)),
+            Command(
+                tr("Review…"), "problems", self._review, lambda each: isinstance(each, Conflict)
+            ),
+            Command(tr("Dismiss"), "cancel", self._dismiss, _is_settled),
+            Command(tr("Retry"), "sync", self._retry, lambda each: isinstance(each, Problem)),
         ]
-        detail = "Conflicts, and items that cannot be copied or sent, are listed here."
-        empty = empty_state("problems", "No problems", detail)
-        self.table = Table("Problems", columns, commands, _explain, empty)
-        self.table.grid.activated.connect(lambda at: self._review(self.table.model.rows[at.row()]))
-        self._clear = Button("Dismiss all settled", partial(bridge.ask, Client.dismiss))
+        review, _, retry = commands
+        columns: list[Column[Trouble]] = [
+            Column(tr("Account"), lambda each: each.account, 13, look=_look),
+            Column(tr("Folder"), lambda each: _place(each)[0], 12),
+            Column(tr("Item"), lambda each: _place(each)[1] or tr("Whole folder"), 13),
+            Column(tr("Cause"), _cause),
+            Column(tr("Next step"), _next, 12),
+            button_column(lambda each: retry if isinstance(each, Problem) else review, 11),
+        ]
+        detail = tr("Conflicts, and items that cannot be copied or sent, are listed here.")
+        empty = empty_state("problems", tr("No problems"), detail)
+        self.table = Table(tr("Problems"), columns, commands, _explain, empty, self._review)
+        self._clear = Button(tr("Dismiss all settled"), partial(bridge.ask, Client.dismiss))
+        self.table.tools.addWidget(Line(tr("Problems"), "name"), 1)
         self.table.tools.addWidget(self._clear)
         self.table.set_rows([])
         self.setLayout(column(self.table))
 
+    def reveal(self, id: str) -> None:
+        """Select it, as soon as the list has come."""
+        self._wanted = id
+        self._show()
+
     def refresh(self, now: float) -> None:
         # Problems are not part of an update, so ask whenever something that bears on them moves.
         view = self._bridge.view
-        stage = view.overview.stats, sum(account.not_copied for account in view.accounts.values())
+        stage = view.history[:1], [account.not_copied for account in view.accounts.values()]
         if view.connected and not self._asking and stage != self._asked_at:
             self._asking, self._asked_at = True, stage
             self._bridge.ask(Client.problems, self._take, lambda _: self._give_up())
@@ -67,6 +78,9 @@ class ProblemsPage(QWidget):
         conflicts = self._bridge.view.conflicts
         self.table.set_rows([*conflicts, *self._problems])
         self._clear.setVisible(any(map(_is_settled, conflicts)))
+        if self._wanted and not self._asking:
+            self.table.select(self._wanted)
+            self._wanted = None
 
     def _review(self, each: Trouble) -> None:
         if isinstance(each, Conflict):
@@ -95,20 +109,21 @@ def _place(each: Trouble) -> tuple[str, str]:
 
 def _cause(each: Trouble) -> str:
     if isinstance(each, Problem):
-        return services.cause(each)
-    if each.message.startswith(f"{each.path} "):  # which has columns of its own
-        return f"It{each.message.removeprefix(each.path)}"
-    return each.message
+        return told(services.cause(each))
+    message = told(each.message)
+    if message == each.message and message.startswith(f"{each.path} "):  # it has its own columns
+        return f"It{message.removeprefix(each.path)}"
+    return message
 
 
 def _next(each: Trouble) -> str:
     if isinstance(each, Problem):
-        return f"Try {words.moment(each.retry_at, time.time())}"
-    return "Your answer" if each.choices else "Settled"
+        return tr("Try {when}", when=words.moment(each.retry_at, time.time()))
+    return tr("Your answer") if each.choices else tr("Settled")
 
 
 def _explain(each: Trouble) -> str:
     """A path is often too long for its column."""
     if isinstance(each, Problem):
         return f"{each.item}: {_cause(each)}" if "/" in each.item else _cause(each)
-    return "\n".join([each.message, *([] if each.choices else kept(each))])
+    return "\n".join([told(each.message), *([] if each.choices else kept(each))])

@@ -1,49 +1,66 @@
-"""A card's line for each service, with its error and what mends it."""
+"""A card's tile for each service, and beneath them each one's error with what mends it."""
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from desktopsync.core import words
 from desktopsync.core.status import Fault, ServiceStatus, TaskStatus
 from desktopsync.gui.condition import Look
+from desktopsync.gui.view import View
 from desktopsync.gui.widgets import Button, Glyph, Line, Notice, column, restyle, row
 from desktopsync.ipc import services
 
 Remedy = Callable[[Fault], tuple[str, Callable[[], None]]]
 """The label of the button for a fault, and what it does."""
 
+_ICONS = {"gmail": "mail", "calendar": "event", "contacts": "contact", "drive": "cloud"}
 
-class ServiceLine(QWidget):
+
+class ServiceTiles(QWidget):
+    def __init__(self, remedy: Remedy) -> None:
+        super().__init__()
+        self._tiles = {name: _Tile(name, remedy) for name in _ICONS}
+        tiles = row()
+        for tile in self._tiles.values():
+            tiles.addWidget(tile, 1)
+        self.setLayout(column(tiles, *(tile.fault for tile in self._tiles.values())))
+
+    def refresh(self, view: View, account: str, now: float) -> None:
+        shown = {service.name: service for service in services.itemized(view.accounts[account])}
+        tasks = {task.service: task for task in view.tasks_of(account)}
+        self.setVisible(bool(shown))
+        for name, tile in self._tiles.items():
+            service = shown.get(name)
+            tile.setVisible(service is not None)
+            fault = service.error if service else None
+            tile.tell(None if fault == view.conditions[account].fault else fault)
+            if service:
+                tile.refresh(service, tasks.get(name), view.unsent[account, name], now)
+
+
+class _Tile(QFrame):
     def __init__(self, service: str, remedy: Remedy) -> None:
         super().__init__()
+        self.setObjectName("tile")
         self.setAccessibleName(services.title(service))
         self._remedy = remedy
-        self._look, self._items = Glyph("state-waiting", 14), Line(role="muted")
-        self._state = Line(role="muted")
-        self._state.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self._look = Glyph("state-waiting", 14)
+        self._items, self._state = Line(role="muted"), Line(role="caption")
         self._act: Callable[[], None] = lambda: None
         self._mend = Button("", self._run_remedy)
-        self._fault = Notice(action=self._mend)
-        title = Line(services.title(service))
-        title.setFixedWidth(6 * self.fontMetrics().height())
-        line = row(13, self._look, 21, title, self._items, self._state, gap=4)
-        line.setStretchFactor(self._state, 1)
-        self.setLayout(column(line, self._fault, gap=6))
+        self.fault = Notice(action=self._mend)
+        title = Line(services.title(service), "strong")
+        head = row(Glyph(_ICONS[service], 18, "accent_text"), title, self._look, gap=6)
+        head.setStretchFactor(title, 1)
+        self.setLayout(column(head, 2, self._items, self._state, gap=1, margin=10))
 
     def refresh(
-        self,
-        service: ServiceStatus,
-        task: TaskStatus | None,
-        shown: Fault | None,
-        not_sent: int,
-        now: float,
+        self, service: ServiceStatus, task: TaskStatus | None, not_sent: int, now: float
     ) -> None:
-        """`shown` is the fault that the card tells of itself."""
-        state, is_off = services.state(service, now, not_sent), services.is_off(service.error)
+        state = services.state(service, now, not_sent)
         if service.error:
-            look = Look.ATTENTION if is_off else Look.ERROR
+            look = Look.ATTENTION if services.is_off(service.error) else Look.ERROR
         elif task:
             look = {"running": Look.SYNCING, "paused": Look.PAUSED}.get(task.state, Look.WAITING)
             state = words.progress(task, now)
@@ -54,10 +71,11 @@ class ServiceLine(QWidget):
         self._look.set_icon(f"state-{look}")
         self._items.setText(words.count(service.items, "item"))
         self._state.setText(state)
-        fault = None if service.error == shown else service.error
-        self._fault.tell(fault)
+
+    def tell(self, fault: Fault | None) -> None:
+        self.fault.tell(fault)
         if fault:
-            restyle(self._fault, "tone", "warning" if is_off else "error")
+            restyle(self.fault, "tone", "warning" if services.is_off(fault) else "error")
             label, self._act = self._remedy(fault)
             self._mend.relabel(label)
 

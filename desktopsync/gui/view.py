@@ -1,9 +1,11 @@
 """What the tray and the window show, kept up to date one change at a time. Free of Qt."""
 
+import time
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 
 from desktopsync.core import words
+from desktopsync.core.language import tr
 from desktopsync.core.status import (
     AccountState,
     Conflict,
@@ -13,17 +15,11 @@ from desktopsync.core.status import (
     Update,
     queue_order,
 )
+from desktopsync.core.tasks import State
 from desktopsync.gui.condition import Condition, Look, condition
 from desktopsync.ipc import services, two_way
 
-_HEADLINES = {
-    Look.ERROR: "{} cannot sync",
-    Look.OFFLINE: "{} cannot be reached",
-    Look.ATTENTION: "Trouble with {}",
-    Look.SYNCING: "Syncing {}",
-    Look.WAITING: "{} waiting to sync",
-    Look.PAUSED: "{} paused",
-}
+_RATE_OVER_S = 5
 
 
 class View(Snapshot):
@@ -38,6 +34,8 @@ class View(Snapshot):
         self.unsent: Counter[tuple[str, ...]] = Counter()
         """As `services.unsent` counts. Like `conflicts`, it comes a moment after its update."""
         self._tasks: defaultdict[str, dict[int, TaskStatus]] = defaultdict(dict)
+        self._marks: dict[int, deque[tuple[float, int]]] = {}
+        """When each running task had downloaded how many bytes, lately."""
 
     def apply(self, update: Update) -> None:
         for task in update.tasks:
@@ -59,35 +57,37 @@ class View(Snapshot):
         """The accounts stay on show, but nothing is running any more."""
         self.connected, self.engine_fault = False, fault
         self.queue, self.ordered_queue = {}, []
-        self.conditions = dict.fromkeys(self.accounts, Condition(Look.WAITING, "Stopped"))
+        self.conditions = dict.fromkeys(self.accounts, Condition(Look.WAITING, tr("Stopped")))
 
     def headline(self) -> tuple[Look, str]:
         """The worst news there is. It holds no name, so it is safe as markup."""
         if self.engine_fault:
-            return Look.ERROR, "Syncing has stopped"
+            return Look.ERROR, tr("Syncing has stopped")
         if not self.connected:
-            return Look.WAITING, "Starting…"
+            return Look.WAITING, tr("Starting…")
         if services.is_mistake(self.overview.config_error):
-            return Look.ERROR, "The settings file has a mistake"
+            return Look.ERROR, tr("The settings file has a mistake")
         if not self.accounts:
-            return Look.WAITING, "No accounts yet"
+            return Look.WAITING, tr("No accounts yet")
         looks = Counter(
             self.conditions[name].look
             for name, account in self.accounts.items()
             if account.status is not AccountState.DISABLED
         )
         if not looks:
-            return Look.PAUSED, "Every account is disabled"
+            return Look.PAUSED, tr("Every account is disabled")
         look = next(look for look in Look if looks[look])
         if self.overview.paused and not look.troubled:
-            return Look.PAUSED, "Syncing is paused"
+            return Look.PAUSED, tr("Syncing is paused")
+        if self.overview.held_for_metered and not look.troubled:
+            return Look.PAUSED, tr("Holding back on a metered network")
         if look is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
-            return look, two_way.waiting(waiting).removesuffix(".")
+            return look, two_way.waiting(waiting).rstrip(".。")
         if look is not Look.SYNCED:
-            return look, _HEADLINES[look].format(words.count(looks[look], "account"))
+            return look, _headline(look, words.count(looks[look], "account"))
         if not self.overview.auto_sync:
-            return Look.WAITING, "Automatic sync is off"
-        return look, "Everything is synced"
+            return Look.WAITING, tr("Automatic sync is off")
+        return look, tr("Everything is synced")
 
     def names(self, *, troubled_first: bool) -> list[str]:
         names = list(self.accounts)
@@ -101,12 +101,37 @@ class View(Snapshot):
     def tasks_of(self, name: str) -> list[TaskStatus]:
         return list(self._tasks[name].values()) if self.connected else []
 
+    def bytes_per_s(self, task: TaskStatus, now: float) -> float:
+        """Over the last few seconds. It sinks while nothing arrives."""
+        then, had = self._marks.get(task.id, [(now, 0)])[0]
+        return (task.downloaded_bytes - had) / (now - then) if now - then >= 1 else 0
+
+    def _mark(self, task: TaskStatus) -> None:
+        marks, now = self._marks.pop(task.id, deque()), time.time()
+        if task.state is State.RUNNING:
+            marks.append((now, task.downloaded_bytes))
+            while len(marks) > 1 and now - marks[1][0] > _RATE_OVER_S:
+                marks.popleft()
+            self._marks[task.id] = marks
+
     def _file(self, task: TaskStatus) -> None:
+        self._mark(task)
         if old := self._tasks[task.account].pop(task.id, None):
             del self.ordered_queue[bisect_left(self.ordered_queue, _place(old), key=_place)]
         if not task.state.finished:
             self._tasks[task.account][task.id] = task
             insort(self.ordered_queue, task, key=_place)
+
+
+def _headline(look: Look, accounts: str) -> str:
+    return {
+        Look.ERROR: tr("{accounts} cannot sync", accounts=accounts),
+        Look.OFFLINE: tr("{accounts} cannot be reached", accounts=accounts),
+        Look.ATTENTION: tr("Trouble with {accounts}", accounts=accounts),
+        Look.SYNCING: tr("Syncing {accounts}", accounts=accounts),
+        Look.WAITING: tr("{accounts} waiting to sync", accounts=accounts),
+        Look.PAUSED: tr("{accounts} paused", accounts=accounts),
+    }[look]
 
 
 def _place(task: TaskStatus) -> tuple[float, ...]:

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from desktopsync.core.language import told
 from desktopsync.core.status import Fault
 from desktopsync.gui import theme
 
@@ -210,7 +211,8 @@ class Figure(QWidget):
         super().__init__()
         self.value = Line(role=role)
         self.setAccessibleName(caption)
-        self.setLayout(column(Line(caption, "caption"), self.value, gap=2))
+        self.line = row(self.value)
+        self.setLayout(column(Line(caption, "caption"), self.line, gap=2))
 
 
 class Notice(QFrame):
@@ -233,10 +235,10 @@ class Notice(QFrame):
 
     def tell(self, fault: Fault | None) -> None:
         if fault:
-            self.message.setText(fault.message[:_MAX_MESSAGE])
-            self.remedy.setText(fault.remedy[:_MAX_MESSAGE])
+            self.message.setText(told(fault.message)[:_MAX_MESSAGE])
+            self.remedy.setText(told(fault.remedy)[:_MAX_MESSAGE])
             self.remedy.setVisible(bool(fault.remedy))
-            self.setAccessibleName(str(fault))
+            self.setAccessibleName(told(str(fault)))
         self.setVisible(fault is not None)
 
 

@@ -2,24 +2,22 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QHideEvent, QKeySequence, QShowEvent
-from PySide6.QtWidgets import QDialogButtonBox, QFrame, QMainWindow, QMenu, QStackedWidget
+from PySide6.QtWidgets import QDialogButtonBox, QFrame, QMainWindow, QStackedWidget, QWidget
 
 from desktopsync.core import words
+from desktopsync.core.language import tr
 from desktopsync.core.status import Fault
 from desktopsync.gui import theme
 from desktopsync.gui.accounts import AccountsPage
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Dialog
-from desktopsync.gui.google import AddGoogle
-from desktopsync.gui.mail import AskAddress
-from desktopsync.gui.pages import HistoryPage, QueuePage
-from desktopsync.gui.problems import ProblemsPage
-from desktopsync.gui.search import SearchPage
 from desktopsync.gui.view import View
+from desktopsync.gui.welcome import add_account
 from desktopsync.gui.widgets import (
     STRETCH,
     Button,
@@ -29,20 +27,40 @@ from desktopsync.gui.widgets import (
     Switch,
     box,
     column,
-    empty_state,
     restyle,
     row,
 )
-from desktopsync.gui.yuque import AddYuque
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
-Page = AccountsPage | SearchPage | QueuePage | HistoryPage | ProblemsPage
+if TYPE_CHECKING:
+    from desktopsync.gui.pages import HistoryPage, QueuePage
+    from desktopsync.gui.problems import ProblemsPage
+    from desktopsync.gui.search import SearchPage
+    from desktopsync.gui.settings import SettingsPage
 
-_SAMPLE = Fault("", "This is sample data.", "The accounts are simulated and none of them is yours.")
+P = TypeVar("P", bound=QWidget)
+
+_TITLES = {
+    "accounts": tr("Accounts"),
+    "search": tr("Search"),
+    "queue": tr("Queue"),
+    "history": tr("History"),
+    "problems": tr("Problems"),
+    "settings": tr("Settings"),
+}
+"""By the name of the page's icon, and of its attribute of the window."""
+_SAMPLE = Fault(
+    "", tr("This is sample data."), tr("The accounts are simulated and none of them is yours.")
+)
+_METERED = Fault(
+    "", tr("This network is metered."), tr("Syncing goes on when you are on another one.")
+)
 
 
 class Window(QMainWindow):
+    """A page is imported and built when it is first wanted: most are never opened."""
+
     quit = Signal()
 
     def __init__(self, bridge: Bridge, has_tray: Callable[[], bool], *, sample: bool) -> None:
@@ -51,19 +69,7 @@ class Window(QMainWindow):
         self.setStyleSheet(theme.style_sheet())
         self.setWindowIcon(theme.icon("app"))
 
-        pitch = "Keep a copy of your mail on your own disk."
-        welcome = empty_state("app", pitch, action=self._add_button("primary"))
-        self.accounts = AccountsPage(bridge, welcome)
-        self.queue, self.history = QueuePage(bridge), HistoryPage(bridge)
-        self.search, self.problems = SearchPage(bridge), ProblemsPage(bridge)
-        self._pages: dict[str, Page] = {
-            "Accounts": self.accounts,
-            "Search": self.search,
-            "Queue": self.queue,
-            "History": self.history,
-            "Problems": self.problems,
-        }
-        self._page: Page = self.accounts
+        self._page = "accounts"
         self._stack = QStackedWidget()
         self._counts: dict[str, Line] = {}
         self._tabs: dict[str, Button] = {}
@@ -72,27 +78,64 @@ class Window(QMainWindow):
 
         sample_notice = Notice("info")
         self._trouble = Notice()
-        self._refusal: Notice = Notice(action=Button("Dismiss", lambda: self._refusal.tell(None)))
-        notices = sample_notice, self._trouble, self._refusal
+        anyway = Button(tr("Sync anyway"), lambda: bridge.ask(Client.sync_anyway))
+        self._metered = Notice("warning", anyway)
+        dismiss = Button(tr("Dismiss"), lambda: self._refusal.tell(None))
+        self._refusal: Notice = Notice(action=dismiss)
+        notices = sample_notice, self._trouble, self._metered, self._refusal
         main = column(self.header, *notices, self._stack, gap=14, margin=22)
         main.setStretchFactor(self._stack, 1)
         self.setCentralWidget(box(row(sidebar, main, gap=0)))
         sample_notice.tell(_SAMPLE if sample else None)
 
-        self.addAction("Sync now", QKeySequence.StandardKey.Refresh, self._sync.click)
-        find = self.addAction("Search", self.find_something)
+        self.addAction(tr("Sync now"), QKeySequence.StandardKey.Refresh, self._sync.click)
+        find = self.addAction(tr("Search"), self.find_something)
         find.setShortcuts([QKeySequence("Ctrl+F"), QKeySequence("Ctrl+K")])
-        self.addAction("Close", QKeySequence.StandardKey.Close, self.close)
-        self.addAction("Quit", QKeySequence("Ctrl+Q"), self.quit.emit)
+        self.addAction(tr("Close"), QKeySequence.StandardKey.Close, self.close)
+        self.addAction(tr("Quit"), QKeySequence("Ctrl+Q"), self.quit.emit)
         digit = self.fontMetrics().horizontalAdvance("0")
-        self.setMinimumSize(112 * digit, 56 * digit)
-        self.resize(QSize(132 * digit, 80 * digit).boundedTo(self.screen().availableSize()))
+        self.setMinimumSize(120 * digit, 64 * digit)
+        self.resize(QSize(140 * digit, 92 * digit).boundedTo(self.screen().availableSize()))
         self._stack.setFocus()
 
         self._ticker = QTimer(self)
         self._ticker.timeout.connect(self._refresh)
         bridge.changed.connect(self._refresh)
         bridge.refused.connect(self._show_refusal)
+
+    @cached_property
+    def accounts(self) -> AccountsPage:
+        return self._stacked(AccountsPage(self._bridge))
+
+    @cached_property
+    def search(self) -> "SearchPage":
+        from desktopsync.gui.search import SearchPage
+
+        return self._stacked(SearchPage(self._bridge))
+
+    @cached_property
+    def queue(self) -> "QueuePage":
+        from desktopsync.gui.pages import QueuePage
+
+        return self._stacked(QueuePage(self._bridge))
+
+    @cached_property
+    def history(self) -> "HistoryPage":
+        from desktopsync.gui.pages import HistoryPage
+
+        return self._stacked(HistoryPage(self._bridge))
+
+    @cached_property
+    def problems(self) -> "ProblemsPage":
+        from desktopsync.gui.problems import ProblemsPage
+
+        return self._stacked(ProblemsPage(self._bridge))
+
+    @cached_property
+    def settings(self) -> "SettingsPage":
+        from desktopsync.gui.settings import SettingsPage
+
+        return self._stacked(SettingsPage(self._bridge))
 
     def present(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
@@ -102,13 +145,18 @@ class Window(QMainWindow):
 
     def show_page(self, name: str) -> None:
         self.present()
-        self._tabs[name.capitalize()].click()
+        self._tabs[name.lower()].click()
 
     def show_problem(self, account: str, id: str | None) -> None:
-        self.show_page("Problems" if id else "Accounts")
+        """With no id, it is the account's own, which its card tells of."""
+        self.show_page("problems" if id else "accounts")
+        if id:
+            self.problems.reveal(id)
+        else:
+            self.accounts.reveal(account)
 
     def find_something(self) -> None:
-        self.show_page("Search")
+        self.show_page("search")
 
     def showEvent(self, event: QShowEvent) -> None:
         self._ticker.start(1000)
@@ -127,25 +175,28 @@ class Window(QMainWindow):
         if self._has_tray() or (isinstance(app, QGuiApplication) and app.isSavingSession()):
             return
         event.ignore()
-        detail = "This desktop has no tray to wait in, so the window is minimised instead."
-        dialog = Dialog(self, "Keep syncing?", detail, "Keep syncing")
-        stop = Button("Quit", self.quit.emit)
+        detail = tr("This desktop has no tray to wait in, so the window is minimised instead.")
+        dialog = Dialog(self, tr("Keep syncing?"), detail, tr("Keep syncing"))
+        stop = Button(tr("Quit"), self.quit.emit)
         dialog.buttons.addButton(stop, QDialogButtonBox.ButtonRole.DestructiveRole)
         dialog.accepted.connect(self.showMinimized)
         dialog.open()
 
+    def _stacked(self, page: P) -> P:
+        self._stack.addWidget(page)
+        return page
+
     def _make_sidebar(self) -> QFrame:
-        for number, (title, page) in enumerate(self._pages.items(), 1):
-            self._stack.addWidget(page)
-            tab = Button(title, partial(self._turn_to, page), title.lower(), "tab")
+        for number, (page, title) in enumerate(_TITLES.items(), 1):
+            tab = Button(title, partial(self._turn_to, page), page, "tab")
             tab.setCheckable(True)
             tab.setAutoExclusive(True)
-            tab.setChecked(page is self._page)
+            tab.setChecked(page == self._page)
             tab.setShortcut(QKeySequence(f"Ctrl+{number}"))
-            self._counts[title] = Line(role="count")
-            tab.setLayout(row(STRETCH, self._counts[title], 10))
-            self._tabs[title] = tab
-        self._auto = Switch("Auto-sync")
+            self._counts[page] = Line(role="count")
+            tab.setLayout(row(STRETCH, self._counts[page], 10))
+            self._tabs[page] = tab
+        self._auto = Switch(tr("Auto-sync"))
         self._auto.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._auto.clicked.connect(
             lambda on: self._bridge.ask(lambda client: client.set_auto_sync(on))
@@ -160,42 +211,38 @@ class Window(QMainWindow):
     def _make_header(self) -> QFrame:
         self._look = Glyph("state-waiting", 36)
         self.headline, self._summary = Line(role="title"), Line(role="muted")
-        self._sync = Button("Sync now", lambda: self._bridge.ask(Client.sync), "sync", "primary")
+        self._sync = Button(
+            tr("Sync now"), lambda: self._bridge.ask(Client.sync), "sync", "primary"
+        )
         self._pause = Button("", self._toggle_pause)
-        self._add = self._add_button()
+        self._add = Button(tr("Add account"), self._add_account, "add")
         text = column(self.headline, self._summary, gap=2)
         layout = row(self._look, 4, text, self._add, self._pause, self._sync)
         layout.setStretchFactor(text, 1)
         layout.setContentsMargins(0, 0, 0, 4)
         return box(layout, "header")
 
-    def _add_button(self, role: str = "") -> Button:
+    def _add_account(self) -> None:
         if self._sample:
-            return Button("Add account", self._point_to_the_real_app, "add", role)
-        button = Button("Add account", icon="add", role=role)
-        menu = QMenu(button)
-        menu.addAction("&Google account…", lambda: AddGoogle(self, self._bridge).open())
-        menu.addAction("&IMAP account…", lambda: AskAddress(self, self._bridge, "imap").open())
-        menu.addAction("&POP3 account…", lambda: AskAddress(self, self._bridge, "pop3").open())
-        menu.addAction("&Yuque account…", lambda: AddYuque(self, self._bridge).open())
-        button.setMenu(menu)
-        return button
+            self._point_to_the_real_app()
+        else:
+            add_account(self, self._bridge)
 
     def _point_to_the_real_app(self) -> None:
-        detail = (
+        detail = tr(
             "The demo forgets its accounts when it ends. To add your own, quit it and start the "
             "real app: run desktopsync, without the word demo."
         )
-        dialog = Dialog(self, "This is the demo", detail, "OK")
+        dialog = Dialog(self, tr("This is the demo"), detail, tr("OK"))
         dialog.cancel.hide()
         dialog.open()
 
-    def _turn_to(self, page: Page) -> None:
-        if self._page.isAncestorOf(self.focusWidget()):
+    def _turn_to(self, page: str) -> None:
+        if self._stack.isAncestorOf(self.focusWidget()):
             self._stack.setFocus()  # or Qt would pick some button, and ring it
         self._page = page
-        self._stack.setCurrentWidget(page)
-        if page is self.search:
+        self._stack.setCurrentWidget(getattr(self, page))
+        if page == "search":
             self.search.begin()
         self._refresh()
 
@@ -219,24 +266,32 @@ class Window(QMainWindow):
         self._trouble.tell(view.overview.config_error if view.connected else view.engine_fault)
         mild = view.connected and not services.is_mistake(view.overview.config_error)
         restyle(self._trouble, "tone", "warning" if mild else "error")
+        self._metered.tell(_METERED if view.connected and view.overview.held_for_metered else None)
         self._sync.setEnabled(view.connected and not paused)
-        self._pause.relabel(*(("Resume", "resume") if paused else ("Pause", "pause")))
+        self._pause.relabel(*((tr("Resume"), "resume") if paused else (tr("Pause"), "pause")))
         self._auto.setChecked(view.overview.auto_sync)
         for control in self._pause, self._add, self._auto:
             control.setEnabled(view.connected)
         problems = len(view.conflicts) + sum(a.not_copied for a in view.accounts.values())
-        counts = {"Accounts": len(view.accounts), "Queue": len(view.queue), "Problems": problems}
-        for title, count in counts.items():
-            self._counts[title].setText(f"{count:,}" if count else "")
-        self._page.refresh(time.time())
+        counts = {"accounts": len(view.accounts), "queue": len(view.queue), "problems": problems}
+        for page, count in counts.items():
+            self._counts[page].setText(f"{count:,}" if count else "")
+        getattr(self, self._page).refresh(time.time())
 
 
 def _summary(view: View) -> str:
     if not view.connected:
-        return "Waiting for the sync engine"
+        return tr("Waiting for the sync engine")
     stats = view.overview.stats
     items = sum(account.items for account in view.accounts.values())
-    parts = [f"{words.count(items, 'item')} from {words.count(len(view.accounts), 'account')}"]
+    counted = words.count(items, "item"), words.count(len(view.accounts), "account")
+    parts = [tr("{items} from {accounts}", items=counted[0], accounts=counted[1])]
     if view.queue:
-        parts.append(f"{stats.active_tasks:,} running, {stats.queued_tasks:,} queued")
+        parts.append(
+            tr(
+                "{running:,} running, {queued:,} queued",
+                running=stats.active_tasks,
+                queued=stats.queued_tasks,
+            )
+        )
     return "  ·  ".join(parts)

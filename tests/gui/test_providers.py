@@ -125,4 +125,4 @@ def test_the_fast_route_is_explained_and_both_budgets_are_shown(
     assert person.find(QCheckBox, "Use the fast route").isChecked()
     person.click("Cancel")
     person.click("Queue")
-    assert cells(person.window.queue.table)[0][-1].endswith(" days")
+    assert cells(person.window.queue.table)[0][5].endswith(" days")

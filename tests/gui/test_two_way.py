@@ -68,7 +68,7 @@ def test_enter_answers_the_brake_by_bringing_the_files_back(person, drive):
     person.sync()
     person.click("Problems")
     [row] = person.until(lambda: cells(person.window.problems.table))
-    assert row[-1] == "Your answer"
+    assert row[4] == "Your answer"
     person.select_row(person.window.problems.table)
     person.click("Review…", person.window.problems)
     person.sees("Did you mean")
