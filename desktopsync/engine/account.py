@@ -44,7 +44,11 @@ class AccountRecord(Struct):
 
 def folder_path(name: str, config: Account) -> Path:
     """A relative folder starts at the home folder: the engine's working directory means nothing."""
-    return Path.home() / Path(config.folder or f"DesktopSync/{safe_name(name)}").expanduser()
+    return Path.home() / Path(config.folder or usual_folder(name)).expanduser()
+
+
+def usual_folder(name: str) -> Path:
+    return Path.home() / "DesktopSync" / safe_name(name)
 
 
 class LiveAccount:

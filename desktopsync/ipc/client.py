@@ -238,6 +238,10 @@ class Client:
         """Save and apply one, such as `("app", "theme")`. None gives it its default."""
         self._tell("put_setting", path=path, value=value)
 
+    def proxies(self) -> dict[str, str]:
+        """The engine's proxies for "https" and "mail", without passwords. Empty: there is none."""
+        return self._ask(dict[str, str], "proxies")
+
     def set_metered(self, on: bool) -> None:
         """Tell the engine whether the network is metered. It cannot find out by itself."""
         self._tell("set_metered", on=on)
@@ -301,11 +305,20 @@ class Client:
         """Where a Yuque account takes events from now on. It changes only with the token."""
         return self._ask(str, "webhook_url", name=name)
 
+    def folder_for(self, name: str) -> str:
+        """Where a new account would keep its copy. BadInput if the name is taken or unusable."""
+        return self._ask(str, "folder_for", name=name)
+
+    def check_google_client(self, path: StrPath) -> str:
+        """The project that the file names, if any. BadInput unless it is a Desktop client's."""
+        return self._ask(str, "check_google_client", path=_absolute(path) or "")
+
     def begin_add_google(
         self,
         name: str,
         *,
-        client_secrets: StrPath,
+        client_secrets: StrPath | None = None,
+        client_of: str | None = None,
         services: Sequence[str] = ("gmail",),
         api_url: str | None = None,
         folder: StrPath | None = None,
@@ -321,12 +334,14 @@ class Client:
         With `hold_drive`, Drive's permission is asked for but it stays off, so that its folders
         can be chosen before anything is downloaded. `two_way` covers all of `services`.
         With `gogcli_token`, a file that gogcli exported, there is no `url` to visit.
+        `client_of` names an account whose OAuth client serves in place of `client_secrets`.
         """
         return self._ask(
             SignIn,
             "begin_add_google",
             name=name,
             client_secrets=_absolute(client_secrets),
+            client_of=client_of,
             services=list(services),
             api_url=api_url,
             folder=_absolute(folder),

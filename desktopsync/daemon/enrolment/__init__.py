@@ -21,6 +21,7 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
     folders, yuque = FolderChoice(register), YuqueEnrolment(register, attempts)
     return [
         *(google.begin_add_google, google.begin_login_google, google.switch_services),
+        *(google.check_google_client, register.folder_for),
         *(mail.look_up, mail.begin_add_mail, mail.begin_login_mail),
         *(yuque.begin_add_yuque, yuque.begin_login_yuque, yuque.webhook_url),
         *(folders.folders, folders.choose_folders, folders.free_bytes),

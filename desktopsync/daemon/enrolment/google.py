@@ -26,10 +26,15 @@ class GoogleEnrolment:
     def __init__(self, register: Register, attempts: Attempts) -> None:
         self._register, self._attempts = register, attempts
 
+    def check_google_client(self, path: str) -> str:
+        from desktopsync.auth.google_client import read_client_file
+
+        return read_client_file(Path(path)).project
+
     def begin_add_google(
         self,
         name: str,
-        client_secrets: str,
+        client_secrets: str | None,
         services: list[str],
         api_url: str | None,
         folder: str | None,
@@ -37,10 +42,17 @@ class GoogleEnrolment:
         hold_drive: bool,
         sending: dict[str, Any],
         gogcli_token: str | None = None,
+        client_of: str | None = None,
     ) -> SignIn:
         from desktopsync.auth import gogcli, google
 
-        client = google.read_client_file(Path(client_secrets))
+        if client_of:
+            lender, settings = self._account(client_of)
+            client, api_url = _saved_client(lender, settings), api_url or settings.api_url
+        elif client_secrets:
+            client = google.read_client_file(Path(client_secrets))
+        else:
+            raise BadInput("No client file is chosen.", remedy="Choose the file of your client.")
         if api_url:
             google.check_url(api_url)
         google.check_services(services)
@@ -141,13 +153,8 @@ class GoogleEnrolment:
         self._register.check_keyring(account)
         if client_secrets:
             client = google.read_client_file(Path(client_secrets))
-        elif saved := live.secret.get():
-            client = google.client_of(account, saved)
         else:
-            raise NeedsLogin(
-                f"The keyring no longer holds the OAuth client of {live.name}.",
-                remedy="Sign in with the client file again (--client-secrets).",
-            )
+            client = _saved_client(live, account)
         fast = account.fast if fast is None else fast
         also = also or {}
         two_way = also.get("two_way", account.two_way)
@@ -195,6 +202,17 @@ class GoogleEnrolment:
         raise refusals[0]
 
 
+def _saved_client(live: LiveAccount, account: GoogleAccount) -> "OAuthClient":
+    from desktopsync.auth import google
+
+    if saved := live.secret.get():
+        return google.client_of(account, saved)
+    raise NeedsLogin(
+        f"The keyring no longer holds the OAuth client of {live.name}.",
+        remedy="Sign in with the client file again (--client-secrets).",
+    )
+
+
 def _in_order(services: Collection[str]) -> tuple[str, ...]:
     return tuple(service for service in GOOGLE if service in services)
 
@@ -210,7 +228,7 @@ def _lacks(
 
 def _route(account: GoogleAccount, fast: bool) -> dict[str, object]:
     """An account that talks to a server on this computer must not show its tokens to Google."""
-    from desktopsync.net.http import is_loopback
+    from desktopsync.net.proxy import is_loopback
 
     host = urlsplit(account.api_url or "").hostname
     if fast and is_loopback(host) and not is_loopback(account.imap_host):

@@ -19,7 +19,7 @@ from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt
 from desktopsync.daemon.live_config import LiveConfig, check_apart
 from desktopsync.engine import formats
-from desktopsync.engine.account import AccountRecord, LiveAccount, folder_path
+from desktopsync.engine.account import AccountRecord, LiveAccount, folder_path, usual_folder
 from desktopsync.engine.engine import Engine
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
@@ -40,6 +40,9 @@ class Register:
 
     def account_settings(self, name: str) -> Account:
         return self.account(name).config
+
+    def folder_for(self, name: str) -> str:
+        return str(usual_folder(self._free_name(name)))
 
     def connect(self, account: Account, secret: Secret, service: str | None = None) -> Source:
         """A source apart from the engine's own, so that closing it disturbs no sync."""
