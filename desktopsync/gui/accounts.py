@@ -26,8 +26,8 @@ class AccountsPage(QWidget):
         self._filter.setAccessibleName(tr("Find an account"))
         self._filter.textChanged.connect(lambda: self._turn_to(0))
         self._range = Line(role="muted")
-        self._back = Button(tr("Previous"), lambda: self._turn_to(self._first - PAGE_SIZE))
-        self._forward = Button(tr("Next"), lambda: self._turn_to(self._first + PAGE_SIZE))
+        self._back = Button(tr("Previous page"), lambda: self._turn_to(self._first - PAGE_SIZE))
+        self._forward = Button(tr("Next page"), lambda: self._turn_to(self._first + PAGE_SIZE))
         self._pager = box(row(self._filter, 8, self._range, self._back, self._forward))
 
         self._list = column(STRETCH, gap=12)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from desktopsync.core import words
 from desktopsync.core.language import told, tr
@@ -87,6 +87,7 @@ class Card(QFrame):
         more.setToolTip(more.accessibleName())
         more.setMenu(self._actions)
         self._meter = Bar(tr("Daily quota"))
+        self._meter.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._budget.line.addWidget(self._meter, 1)
         self._budget.line.addSpacing(16)
         figures = row(self._items, self._next, self._totals, self._budget, gap=8)

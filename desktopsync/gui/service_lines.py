@@ -46,14 +46,14 @@ class _Tile(QFrame):
         self.setAccessibleName(services.title(service))
         self._remedy = remedy
         self._look = Glyph("state-waiting", 14)
-        self._items, self._state = Line(role="muted"), Line(role="caption")
+        self._state = Line(role="muted")
         self._act: Callable[[], None] = lambda: None
         self._mend = Button("", self._run_remedy)
         self.fault = Notice(action=self._mend)
         title = Line(services.title(service), "strong")
         head = row(Glyph(_ICONS[service], 18, "accent_text"), title, self._look, gap=6)
         head.setStretchFactor(title, 1)
-        self.setLayout(column(head, 2, self._items, self._state, gap=1, margin=10))
+        self.setLayout(column(head, self._state, gap=4, margin=10))
 
     def refresh(
         self, service: ServiceStatus, task: TaskStatus | None, not_sent: int, now: float
@@ -66,11 +66,13 @@ class _Tile(QFrame):
             state = words.progress(task, now)
         elif service.not_copied:
             look = Look.ATTENTION
+            state = services.lacking(service.not_copied, not_sent)
         else:
             look = Look.WAITING if service.synced_at is None else Look.SYNCED
         self._look.set_icon(f"state-{look}")
-        self._items.setText(words.count(service.items, "item"))
-        self._state.setText(state)
+        self._state.setText(words.count(service.items, "item") if look is Look.SYNCED else state)
+        self.setToolTip(state)
+        self.setAccessibleDescription(state)
 
     def tell(self, fault: Fault | None) -> None:
         self.fault.tell(fault)

@@ -76,17 +76,15 @@ class Window(QMainWindow):
         sidebar = self._make_sidebar()
         self.header = self._make_header()
 
-        sample_notice = Notice("info")
         self._trouble = Notice()
         anyway = Button(tr("Sync anyway"), lambda: bridge.ask(Client.sync_anyway))
         self._metered = Notice("warning", anyway)
         dismiss = Button(tr("Dismiss"), lambda: self._refusal.tell(None))
         self._refusal: Notice = Notice(action=dismiss)
-        notices = sample_notice, self._trouble, self._metered, self._refusal
+        notices = self._trouble, self._metered, self._refusal
         main = column(self.header, *notices, self._stack, gap=14, margin=22)
         main.setStretchFactor(self._stack, 1)
         self.setCentralWidget(box(row(sidebar, main, gap=0)))
-        sample_notice.tell(_SAMPLE if sample else None)
 
         self.addAction(tr("Sync now"), QKeySequence.StandardKey.Refresh, self._sync.click)
         find = self.addAction(tr("Search"), self.find_something)
@@ -203,9 +201,11 @@ class Window(QMainWindow):
         )
         brand = row(Glyph("app", 26), Line("DesktopSync", "name"), margin=6)
         tabs = self._tabs.values()
-        layout = column(8, brand, 16, *tabs, STRETCH, row(self._auto, margin=10), gap=2, margin=10)
+        sample, auto = Notice("info"), row(self._auto, margin=10)
+        layout = column(8, brand, 16, *tabs, STRETCH, sample, 4, auto, gap=2, margin=10)
         sidebar = box(layout, "sidebar")
         sidebar.setFixedWidth(13 * self.fontMetrics().height())
+        sample.tell(_SAMPLE if self._sample else None)
         return sidebar
 
     def _make_header(self) -> QFrame:

@@ -1,0 +1,65 @@
+"""Pictures of the demo's window. With a FOLDER, of every page; without, those in docs/images/.
+
+tests/rig/desktop.sh --size 2400x1800 .venv/bin/python -m tests.gui.screenshots en|zh_CN [FOLDER]
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtGui import QFont
+from PySide6.QtWidgets import QApplication
+
+from desktopsync.config.languages import translations
+from desktopsync.core import language
+from desktopsync.demo.run import sample_engine
+from desktopsync.ipc.client import Client
+from tests.support import eventually
+
+PAGES = "accounts", "search", "queue", "history", "problems", "settings"
+PUBLISHED = {
+    "en": [("light", "accounts"), ("dark", "history"), ("light", "search")],
+    "zh_CN": [("dark", "accounts")],
+}
+
+
+def wait(seconds):
+    """QTest.qWait would keep the interpreter's lock from the engine's threads."""
+    loop = QEventLoop()
+    QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def main(spoken, folder=None):
+    qt = QApplication([])
+    qt.setStyle("Fusion")
+    qt.setFont(QFont(["Inter", "Noto Sans CJK SC"], 10))
+    if spoken != "en":
+        language.use(translations(spoken))
+    from desktopsync.gui import theme
+    from desktopsync.gui.app import App
+
+    every = [(shade, page) for shade in ("light", "dark") for page in PAGES]
+    with sample_engine() as profile:
+        client = Client(profile)
+        eventually(lambda: all(account.synced_at for account in client.accounts()), 120)
+        client.index()
+        app = App(profile, None, sample=True)
+        app.window.resize(1120, 720)
+        for shade, page in every if folder else PUBLISHED[spoken]:
+            client.put_setting(("app", "theme"), shade)
+            theme.apply(shade)
+            app.window.show_page(page)
+            if page == "search":
+                app.window.search.box.setText("发票" if spoken == "zh_CN" else "shipped")
+            wait(1.2)
+            file = Path(folder or "docs/images", f"{page}-{shade}-{spoken}.png")
+            file.parent.mkdir(exist_ok=True)
+            app.window.grab().save(str(file))
+            subprocess.run(["mogrify", "-strip", "+dither", "-colors", "255", file], check=True)
+        app.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
