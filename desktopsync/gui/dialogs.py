@@ -70,8 +70,8 @@ class Dialog(QDialog):
             self._fit()
         return super().event(event)
 
-    def _focus_first(self) -> None:
-        stops = [stop for stop in focus_stops(self.body) if stop.isVisibleTo(self)]
+    def _focus_first(self, within: QLayout | None = None) -> None:
+        stops = [stop for stop in focus_stops(within or self.body) if stop.isVisibleTo(self)]
         [*filter(_is_empty, stops), *stops, self.confirm][0].setFocus()
 
     def _fit(self) -> None:
@@ -106,17 +106,18 @@ class Form(Dialog):
     def add(self, *parts: Part) -> None:
         self._rows.addLayout(row(*parts, gap=12))
 
-    def add_advanced(self, *fields: "Field", beside: Button | None = None) -> None:
-        """Fields that most people leave alone, behind a button."""
+    def fold(self, label: str, *parts: Part) -> Button:
+        """What most people leave alone, behind the button that is returned."""
 
         def reveal() -> None:
             hidden.show()
-            fields[0].edit.setFocus()
+            self._focus_first(hidden.layout())
             button.hide()
 
-        hidden, button = box(column(*fields, gap=12)), Button("Advanced", reveal, "more", "quiet")
-        self.add(column(row(button, STRETCH, beside or 0), hidden, gap=0))
+        hidden, button = box(column(*parts, gap=12)), Button(label, reveal, "more", "quiet")
+        self.add(column(row(button, STRETCH), hidden, gap=0))
         hidden.hide()
+        return button
 
     def field(self, caption: str, hint: str = "", *, required: bool = False) -> "Field":
         field = Field(caption, hint)
@@ -124,7 +125,7 @@ class Form(Dialog):
         return field
 
     def submit(self) -> None:
-        if empty := next(filter(_is_empty, focus_stops(self._rows)), None):
+        if empty := next(filter(_is_empty, focus_stops(self.body)), None):
             message = tr("{field} is empty.", field=empty.accessibleName())
             self.error.tell(Fault("BadInput", message, tr("Fill it in and try again.")))
             empty.setFocus()

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QHeaderView, QTreeWidgetItem
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
+from desktopsync.core.language import told, tr
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
@@ -16,7 +17,13 @@ from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
 _HEIGHT_IN_LINES = 12
-_FIGURES = {1: "Files", 2: "Size"}
+_FIGURES = {1: tr("Files"), 2: tr("Size")}
+_SAVED_AS = {
+    "docs": tr("Docs as"),
+    "sheets": tr("Sheets as"),
+    "slides": tr("Slides as"),
+    "drawings": tr("Drawings as"),
+}
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -26,17 +33,19 @@ class ChooseDrive(Chooser):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: GoogleAccount) -> None:
         self._starts = "drive" not in account.services
         detail = (
-            "Nothing is downloaded until you confirm. If you cancel, Drive stays off."
+            tr("Nothing is downloaded until you confirm. If you cancel, Drive stays off.")
             if self._starts
-            else f"Only the ticked folders of {name} are synced. What is already copied stays."
+            else tr(
+                "Only what is ticked is synced for {name}. What is already copied stays.", name=name
+            )
         )
-        confirm = "Start copying" if self._starts else "Save"
-        super().__init__(parent, bridge, "Choose Drive folders", detail, confirm)
+        confirm = tr("Start copying") if self._starts else tr("Save")
+        super().__init__(parent, bridge, tr("Choose Drive folders"), detail, confirm)
         self._free_bytes = 0
         self._total = Text(role="strong")
-        unsized = Text("Docs, Sheets and Slides have no size until they are exported.", "muted")
+        unsized = Text(tr("Docs, Sheets and Slides have no size until they are exported."), "muted")
         self.add_tree(name, "drive", account.drive, _HEIGHT_IN_LINES, self._total, unsized)
-        self.tree.setHeaderLabels(["Folder", *_FIGURES.values()])
+        self.tree.setHeaderLabels([tr("Folder"), *_FIGURES.values()])
         self.tree.setHeaderHidden(False)
         self.tree.header().setStretchLastSection(False)
         self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -45,8 +54,8 @@ class ChooseDrive(Chooser):
             self.tree.setColumnWidth(place, 5 * self.fontMetrics().height())
 
         self._shared = {
-            "shared_drives": QCheckBox("Shared drives"),
-            "shared_with_me": QCheckBox("Shared with me"),
+            "shared_drives": QCheckBox(tr("Shared drives")),
+            "shared_with_me": QCheckBox(tr("Shared with me")),
         }
         for key, tick in self._shared.items():
             tick.setChecked(getattr(account.drive, key))
@@ -55,15 +64,17 @@ class ChooseDrive(Chooser):
 
         self._formats = {kind: QComboBox() for kind in services.EXPORTED}
         for kind, menu in self._formats.items():
-            menu.setAccessibleName(f"{kind.title()} as")
+            menu.setAccessibleName(_SAVED_AS[kind])
             menu.addItems(services.formats(kind))
             menu.setCurrentText(getattr(account.drive, kind))
         self.add(*(column(Line(m.accessibleName()), m, gap=5) for m in self._formats.values()))
 
-        self._cap = self.field("Cap on Removed/, in GB", "Off: old versions are kept for ever")
+        self._cap = self.field(
+            tr("Cap on Removed/, in GB"), tr("Off: old versions are kept for ever")
+        )
         if cap := account.drive.removed_cap_bytes:
             self._cap.edit.setText(f"{cap / 1e9:.12g}")
-        self.add(column(self._cap, Text(services.CAP, "muted"), gap=5))
+        self.add(column(self._cap, Text(told(services.CAP), "muted"), gap=5))
         self._options: dict[str, Any] = {}
         self.load()
 
@@ -89,7 +100,9 @@ class ChooseDrive(Chooser):
         client.choose_folders(self.name, "drive", only=only, skip=skip, **self._options)
         if self._starts and (sign_in := client.switch_services(self.name, on=["drive"])):
             client.cancel_sign_in(sign_in)
-            raise BadInput("The sign-in no longer allows Drive.", remedy="Switch it on again.")
+            raise BadInput(
+                tr("The sign-in no longer allows Drive."), remedy=tr("Switch it on again.")
+            )
 
     def decorate(self, item: QTreeWidgetItem, folder: Folder) -> None:
         assert isinstance(folder, services.DriveFolder)

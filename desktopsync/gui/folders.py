@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
+from desktopsync.core.language import tr
 from desktopsync.core.settings import Account, Choice
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
@@ -19,7 +20,12 @@ _HEIGHT_IN_LINES = 17
 class Chooser(Form):
     """A tree of ticks, which is saved as the fewest rules."""
 
-    noun = "folder"
+    kinds, nothing = tr("Folders"), tr("No folder is ticked.")
+    later = (
+        tr("New folders are synced, except inside unticked ones."),
+        tr("New folders are synced, only inside ticked ones."),
+    )
+    """What becomes of new ones: without an `only` rule, and with one."""
 
     def add_tree(self, name: str, service: str, saved: Choice, lines: int, *notes: Text) -> None:
         self.name, self._service, self._had_only = name, service, bool(saved.only)
@@ -27,7 +33,7 @@ class Chooser(Form):
         self._items: dict[str, tuple[Folder, QTreeWidgetItem]] = {}
         """By folded name, as the rules compare them."""
         self.tree = QTreeWidget()
-        self.tree.setAccessibleName(f"{self.noun.title()}s")
+        self.tree.setAccessibleName(self.kinds)
         self.tree.setHeaderHidden(True)
         self.tree.setUniformRowHeights(True)
         self.tree.setFixedHeight(lines * self.fontMetrics().height())
@@ -35,15 +41,15 @@ class Chooser(Form):
         self._later = Text(role="muted")
         self.add(self.tree)
         self.add(
-            Button("Tick all", lambda: self._tick(self.tree.invisibleRootItem(), True)),
-            Button("Tick none", lambda: self._tick(self.tree.invisibleRootItem(), False)),
+            Button(tr("Tick all"), lambda: self._tick(self.tree.invisibleRootItem(), True)),
+            Button(tr("Tick none"), lambda: self._tick(self.tree.invisibleRootItem(), False)),
             STRETCH,
         )
         self.add(column(*notes, self._later, gap=2))
 
     def load(self) -> None:
         self._listed = False
-        self.wait_for("Asking the server…", self.fetch, self._show)
+        self.wait_for(tr("Asking the server…"), self.fetch, self._show)
 
     def fetch(self, client: Client) -> list[Folder]:
         """Off the GUI thread, like `save`."""
@@ -65,15 +71,15 @@ class Chooser(Form):
         if not self._listed:
             self.load()
         elif not self.ticked():
-            self.fail(Fault("BadInput", f"No {self.noun} is ticked.", "Tick at least one."))
+            self.fail(Fault("BadInput", self.nothing, tr("Tick at least one.")))
         else:
             only, skip = self._rules()
-            self.wait_for("Saving…", partial(self.save, only=only, skip=skip), self._saved)
+            self.wait_for(tr("Saving…"), partial(self.save, only=only, skip=skip), self._saved)
 
     def fail(self, fault: Fault) -> None:
         super().fail(fault)
         if not (self.closed or self._listed):
-            self.confirm.relabel("Try again")
+            self.confirm.relabel(tr("Try again"))
 
     def _show(self, folders: list[Folder]) -> None:
         """A second list keeps the ticks, and what it adds at the top is ticked."""
@@ -114,8 +120,7 @@ class Chooser(Form):
         self.describe()
 
     def describe(self) -> None:
-        where = "only inside ticked ones" if self._rules()[0] else "except inside unticked ones"
-        self._later.setText(f"New folders are synced, {where}.")
+        self._later.setText(self.later[bool(self._rules()[0])])
 
     def _rules(self) -> tuple[list[str], list[str]]:
         """The fewest names that give these ticks: each folder that differs from the one above."""
@@ -135,11 +140,12 @@ class Chooser(Form):
 
 class ChooseFolders(Chooser):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
-        detail = (
-            f"Only the ticked folders of {name} are synced. Mail that is already copied stays, "
-            "and nothing changes on the server."
+        detail = tr(
+            "Only the ticked folders of {name} are synced. Mail that is already copied stays, "
+            "and nothing changes on the server.",
+            name=name,
         )
-        super().__init__(parent, bridge, "Choose folders", detail, "Save")
+        super().__init__(parent, bridge, tr("Choose folders"), detail, tr("Save"))
         self.add_tree(name, "imap", account.choice("imap"), _HEIGHT_IN_LINES)
         self.load()
 
@@ -148,22 +154,24 @@ class ChooseFlat(Chooser):
     """For what has no subfolders."""
 
     service: str
+    title: str
 
     def __init__(
-        self, parent: QWidget, bridge: Bridge, name: str, account: Account, confirm: str = "Save"
+        self, parent: QWidget, bridge: Bridge, name: str, account: Account, confirm: str = ""
     ) -> None:
-        detail = f"Only the ticked {self.noun}s of {name} are synced. What is already copied stays."
-        super().__init__(parent, bridge, f"Choose {self.noun}s", detail, confirm)
+        detail = tr(
+            "Only what is ticked is synced for {name}. What is already copied stays.", name=name
+        )
+        super().__init__(parent, bridge, self.title, detail, confirm or tr("Save"))
         self.add_tree(name, self.service, account.choice(self.service), _HEIGHT_IN_LINES * 2 // 3)
         self.tree.setRootIsDecorated(False)
         self.load()
 
-    def describe(self) -> None:
-        self._later.setText(f"New {self.noun}s are {'left out' if self._rules()[0] else 'synced'}.")
-
 
 class ChooseCalendars(ChooseFlat):
-    service = noun = "calendar"
+    service, title, kinds = "calendar", tr("Choose calendars"), tr("Calendars")
+    later = tr("New calendars are synced."), tr("New calendars are left out.")
+    nothing = tr("No calendar is ticked.")
 
 
 def _state(on: bool) -> Qt.CheckState:

@@ -1,106 +1,217 @@
 """Adding a Google account, signing in to one again, and switching its services."""
 
 from functools import partial
+from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
 from desktopsync.core import words
-from desktopsync.core.settings import GoogleAccount
+from desktopsync.core.language import told, tr
+from desktopsync.core.settings import Account, GoogleAccount
 from desktopsync.core.status import AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import open_form
 from desktopsync.gui.drive import ChooseDrive
+from desktopsync.gui.google_guide import DropZone, Step, client_filter, steps
 from desktopsync.gui.signin import SignInForm
-from desktopsync.gui.widgets import STRETCH, Line, Text, box, column, explained, row
+from desktopsync.gui.widgets import STRETCH, Notice, box, column, explained, row
+from desktopsync.gui.wizard import Wizard
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.services import GOOGLE
 
-_JSON = "OAuth client (*.json);;All files (*)"
-_NOTHING_TICKED = Fault("BadInput", "No service is ticked.", "Tick at least one.")
+_NOTHING_TICKED = Fault("BadInput", tr("No service is ticked."), tr("Tick at least one."))
 _COPIES = {
-    "gmail": "Every message, with its labels.",
-    "calendar": "An .ics file for each event.",
-    "contacts": "A .vcf file for each person.",
-    "drive": "You see the sizes and choose folders before anything is downloaded.",
+    "gmail": tr("Every message, with its labels."),
+    "calendar": tr("An .ics file for each event."),
+    "contacts": tr("A .vcf file for each person."),
+    "drive": tr("You see the sizes and choose folders before anything is downloaded."),
 }
-
-
-class _GoogleForm(SignInForm):
-    def __init__(self, parent: QWidget, bridge: Bridge, title: str, detail: str) -> None:
-        super().__init__(parent, bridge, title, detail, "Sign in with Google")
-        self.fast = QCheckBox("Use the fast route")
-        self.fast.setAccessibleDescription(words.FAST_ROUTE)
-
-    def add_fast(self) -> QWidget:
-        self.add(part := box(column(4, self.fast, Text(words.FAST_ROUTE, "muted"), gap=5)))
-        return part
+_UNVERIFIED = Fault(
+    "",
+    tr("Google may say that it has not verified this app."),
+    tr(
+        "That is expected: the app is the client that you made. Press “Advanced”, and then the "
+        "“Go to…” link that is marked unsafe."
+    ),
+)
 
 
 class _Ticks(dict[str, QCheckBox]):
-    """One for each service."""
+    """One for each service, added to `form`."""
 
-    def __init__(self, on: tuple[str, ...]) -> None:
-        super().__init__({service: QCheckBox(title) for service, title in GOOGLE.items()})
-        for service in on:
-            self[service].setChecked(True)
+    def __init__(self, form: SignInForm, on: tuple[str, ...]) -> None:
+        super().__init__({service: QCheckBox(told(title)) for service, title in GOOGLE.items()})
+        for service, tick in self.items():
+            tick.setChecked(service in on)
+            form.add(explained(tick, _COPIES[service]))
 
     def chosen(self) -> list[str]:
         return [service for service, tick in self.items() if tick.isChecked()]
 
 
-class AddGoogle(_GoogleForm):
+class AddGoogle(Wizard):
     def __init__(self, parent: QWidget, bridge: Bridge) -> None:
-        detail = (
-            "You sign in with your own OAuth client: the JSON file of a “Desktop app” client "
-            "from the Google Cloud console. Without two-way sync, your data is only read."
+        super().__init__(parent, bridge, tr("Add a Google account"), tr("Sign in with Google"))
+        self._file = ""
+        self._lent: GoogleAccount | None = None
+        """The account whose client is used again."""
+        self.setAcceptDrops(True)
+
+        detail = tr("You can change this later.")
+        self.page(tr("What should be copied?"), detail, self._check_services)
+        self._ticks = _Ticks(self, ("gmail",))
+        self._client_page()
+        for step in steps():
+            self.page(step.title, step.why, wanted=partial(self._needs, step))
+            self.add(
+                self.link(tr("Open this step at Google"), partial(self._url_of, step)), STRETCH
+            )
+            self.add(step.checklist())
+
+        detail = tr("It is probably in Downloads, with a name that starts with client_secret.")
+        self._file_page = self.page(
+            tr("Add the client file"), detail, self._check_file, lambda: not self._lent
         )
-        super().__init__(parent, bridge, "Add a Google account", detail)
-        self._name = self.field("Account name", "personal", required=True)
-        self._file = self.field("Client file", "client_secret.json", required=True)
-        self._folder = self.folder_field()
-        self._api_url = self.field("API address", "Optional: Google's own")
-        self._token = self.field("Token exported by gogcli", "Optional: instead of signing in")
-        self.add(self._name)
-        self.add(self._file.browse_for(_JSON))
-        self._window, self._ticks = parent, _Ticks(("gmail",))
-        self.add(column(Line("What to copy"), row(*self._ticks.values(), STRETCH, gap=18), gap=7))
-        self._two_way = self.two_way_switch()
-        self._ticks["gmail"].toggled.connect(self.add_fast().setVisible)
-        self.add_advanced(self._folder, self._api_url, self._token.browse_for("All files (*)"))
+        self._zone, self._good = DropZone(self._take), Notice("info")
+        self.add(self._zone)
+        self.add(self._good)
+        self.name_page("Google")
+        self._sign_in_page()
 
     def signed_in(self, account: AccountStatus | None) -> None:
         if account and "drive" in self._ticks.chosen():
-            open_form(ChooseDrive, self._window, self.bridge, account.name)
+            open_form(ChooseDrive, self.owner, self.bridge, account.name)
 
-    def send(self) -> None:
-        if not (chosen := self._ticks.chosen()):
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        # Once a service is chosen, the file may come at any step.
+        ready = self.confirm.isEnabled() and self._ticks.chosen()
+        if ready and len(urls) == 1 and urls[0].isLocalFile():
+            event.acceptProposedAction()
+            self._zone.light(True)
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self._zone.light(False)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self._zone.light(False)
+        self._take(event.mimeData().urls()[0].toLocalFile())
+
+    def _client_page(self) -> None:
+        detail = tr(
+            "Google lets a program in only with a key called an OAuth client. Yours is free, and "
+            "your data goes straight from Google to this computer."
+        )
+        self.page(tr("Get your key to Google"), detail, self._choose_client)
+        self._reuse = QRadioButton(tr("Use the client of an account that is already here"))
+        self._guide = QRadioButton(tr("Guide me through making one"))
+        self._have = QRadioButton(tr("I already have a client file"))
+        self._lender = QComboBox()
+        self._lender.setAccessibleName(tr("Account with a client"))
+        accounts = self.bridge.view.accounts.values()
+        self._lender.addItems(sorted(a.name for a in accounts if a.kind == "google"))
+        if self._lender.count():
+            self.add(column(self._reuse, row(24, self._lender, STRETCH, gap=0), gap=6))
+        self.add(explained(self._guide, tr("Five short steps in your browser, and only once.")))
+        self.add(explained(self._have, tr("The JSON file of a “Desktop app” client.")))
+        self._reuse.toggled.connect(self._lender.setEnabled)
+        (self._reuse if self._lender.count() else self._guide).setChecked(True)
+
+    def _sign_in_page(self) -> None:
+        detail = tr("Your browser opens next. Choose the account, and tick every box.")
+        self.page(tr("Sign in to Google"), detail, self._begin)
+        self.add(warning := Notice("warning"))
+        warning.tell(_UNVERIFIED)
+        self._fast = QCheckBox(tr("Use the fast route"))
+        fast = box(explained(self._fast, told(words.FAST_ROUTE)))
+        self._ticks["gmail"].toggled.connect(fast.setVisible)
+        self._api_url = self.field(tr("API address"), tr("Optional: Google's own"))
+        self._token = self.field(tr("Token exported by gogcli"), tr("Optional"))
+        self._token.browse_for(tr("All files (*)"))
+        self.fold(tr("Advanced"), fast, row(self._api_url, self._token, gap=12))
+
+    def _check_services(self) -> None:
+        if self._ticks.chosen():
+            self.go_on()
+        else:
             self.fail(_NOTHING_TICKED)
-            return
+
+    def _choose_client(self) -> None:
+        def take(settings: Account | None) -> None:
+            self._lent = settings if isinstance(settings, GoogleAccount) else None
+            self.go_on()
+
+        if self._reuse.isChecked():
+            call = partial(Client.account_settings, name=self._lender.currentText())
+            self.wait_for(tr("Checking…"), call, take)
+        else:
+            take(None)
+
+    def _needs(self, step: Step) -> bool:
+        if self._lent:
+            return step.enables_apis and not set(self._ticks.chosen()) <= set(self._lent.services)
+        return self._guide.isChecked()
+
+    def _url_of(self, step: Step) -> str:
+        return step.url(self._ticks.chosen(), self._lent.project if self._lent else "")
+
+    def _take(self, path: str) -> None:
+        def good(project: str) -> None:
+            if not self.closed:
+                self._file = path
+                said = tr("This is the right kind of file.")
+                self._good.tell(Fault("", said, project or Path(path).name))
+                self.set_busy(False)
+                self.confirm.setFocus()
+
+        if self._reuse.isChecked():
+            self._have.setChecked(True)
+        self._file, self._lent = "", None
+        self._good.tell(None)
+        self.turn_to(self._file_page)
+        self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good)
+
+    def _check_file(self) -> None:
+        if self._file:
+            self.go_on()
+        else:
+            remedy = tr("Drop the file that you downloaded here, or choose it.")
+            self.fail(Fault("BadInput", tr("There is no client file yet."), remedy))
+
+    def _begin(self) -> None:
+        chosen = self._ticks.chosen()
         self.begin(
             partial(
                 Client.begin_add_google,
-                name=self._name.text,
-                client_secrets=self._file.text,
+                name=self.name.text,
+                client_secrets=self._file,
+                client_of=self._lender.currentText() if self._lent else None,
                 api_url=self._api_url.text or None,
-                folder=self._folder.text,
-                fast=self.fast.isChecked() and "gmail" in chosen,
+                folder=self.folder.text,
+                fast=self._fast.isChecked() and "gmail" in chosen,
                 services=chosen,
                 gogcli_token=self._token.text or None,
                 hold_drive=True,
-                two_way=self._two_way.isChecked(),
+                two_way=self.two_way.isChecked(),
             )
         )
 
 
-class GoogleLogin(_GoogleForm):
+class GoogleLogin(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: GoogleAccount) -> None:
-        detail = f"Sign in as {account.user}. The copy stays as it is."
-        super().__init__(parent, bridge, f"Sign in to {name}", detail)
+        detail = tr("Sign in as {user}. The copy stays as it is.", user=account.user)
+        title = tr("Sign in to {name}", name=name)
+        super().__init__(parent, bridge, title, detail, tr("Sign in with Google"))
         self._name = name
-        self._file = self.field("Client file", "Optional: the same client as before")
-        self.add(self._file.browse_for(_JSON))
-        self.fast.setChecked(account.fast)
-        self.add_fast().setVisible("gmail" in account.services)
+        self.add(warning := Notice("warning"))
+        warning.tell(_UNVERIFIED)
+        self._file = self.field(tr("Client file"), tr("Optional: the same client as before"))
+        self.add(self._file.browse_for(client_filter()))
+        self._fast = QCheckBox(tr("Use the fast route"))
+        self._fast.setChecked(account.fast)
+        self.add(fast := box(explained(self._fast, told(words.FAST_ROUTE))))
+        fast.setVisible("gmail" in account.services)
 
     def send(self) -> None:
         self.begin(
@@ -108,22 +219,20 @@ class GoogleLogin(_GoogleForm):
                 Client.begin_login_google,
                 name=self._name,
                 client_secrets=self._file.text,
-                fast=self.fast.isChecked(),
+                fast=self._fast.isChecked(),
             )
         )
 
 
 class Services(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: GoogleAccount) -> None:
-        detail = (
+        detail = tr(
             "Google is asked only for the ticked ones, so a new one may need a sign-in. "
             "A service that you switch off keeps its copy."
         )
-        super().__init__(parent, bridge, f"Services of {name}", detail, "Save")
+        super().__init__(parent, bridge, tr("Services of {name}", name=name), detail, tr("Save"))
         self._window, self._name, self._before = parent, name, account.services
-        self._ticks = _Ticks(account.services)
-        for service, tick in self._ticks.items():
-            self.add(explained(tick, _COPIES[service]))
+        self._ticks = _Ticks(self, account.services)
 
     def send(self) -> None:
         chosen = self._ticks.chosen()

@@ -5,114 +5,118 @@ from functools import partial
 from PySide6.QtWidgets import QRadioButton, QWidget
 
 from desktopsync.core import words
+from desktopsync.core.language import told, tr
 from desktopsync.core.settings import USUAL_PORTS, MailAccount, MailKind, Security
 from desktopsync.core.status import Fault, MailServer
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, Form
 from desktopsync.gui.signin import SignInForm
 from desktopsync.gui.widgets import STRETCH, Button, Line, Notice, box, row
+from desktopsync.gui.wizard import Wizard
 from desktopsync.ipc.client import Client
 
-_PEM = "Certificates (*.pem *.crt);;All files (*)"
-_TITLES = {"imap": "Add an IMAP account", "pop3": "Add a POP3 account"}
-_PROMISES = {
-    "imap": "Without two-way sync, mail is only read.",
-    "pop3": "Mail is only read, and stays on the server: POP3 cannot sync both ways.",
-}
-_WITH_MICROSOFT = "Sign in with Microsoft"
+_WITH_MICROSOFT = tr("Sign in with Microsoft")
 
 
-class AskAddress(Form):
-    """The first step. It leads to `AddMail`, which shows the server before any password is sent."""
+class AddMail(Wizard):
+    """The server is shown before any password is sent."""
 
     def __init__(self, parent: QWidget, bridge: Bridge, kind: MailKind) -> None:
-        detail = (
-            "For most providers the address is enough. To find the server, only the part after "
-            "the @ is looked up."
-        )
-        super().__init__(parent, bridge, _TITLES[kind], detail, "Continue")
-        self._parent, self._kind = parent, kind
-        self._address = self.field("Mail address", "you@example.com", required=True)
-        by_hand = Button("Enter the server myself", partial(self._go_on, None), "server", "quiet")
-        self.add(self._address)
-        self.add(by_hand, STRETCH)
+        title = tr("Add a mail account") if kind == "imap" else tr("Add a POP3 account")
+        super().__init__(parent, bridge, title, tr("Add account"))
+        self._kind, self._microsoft = kind, False
+        self._looked_up: str | None = None
 
-    def send(self) -> None:
-        call = partial(Client.look_up, address=self._address.text, kind=self._kind)
-        self.wait_for("Looking for the server…", call, partial(self._go_on, looked=True))
+        detail = tr("To find the server, only the part after the @ is looked up.")
+        self.page(tr("What is your mail address?"), detail, self._look_up)
+        self._mail = self.field(tr("Mail address"), "you@example.com", required=True)
+        self.add(self._mail)
+        self.add(Button(tr("Enter the server myself"), self._skip, "server", "quiet"), STRETCH)
+        self.name_page(tr("Mail"), two_way=kind == "imap")
 
-    def _go_on(self, found: MailServer | None, *, looked: bool = False) -> None:
-        if self.closed:
-            return
-        form = AddMail(self._parent, self.bridge, self._kind, self._address.text)
-        if looked:
-            form.take(found)
-        self.accept()
-        form.open()
-
-
-class AddMail(SignInForm):
-    def __init__(self, parent: QWidget, bridge: Bridge, kind: MailKind, address: str) -> None:
-        detail = f"The login stays in your keyring. {_PROMISES[kind]}"
-        super().__init__(parent, bridge, _TITLES[kind], detail, "Add account")
-        self._kind = kind
+        detail = tr("The login stays in your keyring.")
+        if kind == "pop3":
+            detail = tr("The login stays in your keyring, and your mail stays on the server.")
+        self.page(tr("Sign in to your mail"), detail, self._begin)
         self._found = Notice("info")
-        self._name = self.field("Account name", "work", required=True)
-        self._user = self.field("User name", "you@example.com", required=True)
-        self._user.edit.setText(address)
-        self._host = self.field("Server", f"{kind.removesuffix('3')}.example.com", required=True)
-        self._port = self.field("Port")
+        self._user = self.field(tr("User name"), "you@example.com", required=True)
+        self._password, self._client_id = self.password_field(), _client_id_field(self)
+        self._host = self.field(
+            tr("Server"), f"{kind.removesuffix('3')}.example.com", required=True
+        )
+        self._port = self.field(tr("Port"))
         self._port.edit.setMaxLength(5)
         self._port.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 12))
         self._tls, self._starttls = QRadioButton("TLS"), QRadioButton("STARTTLS")
         self._tls.setChecked(True)
-        self._password, self._client_id = self.password_field(), _client_id_field(self)
-        self._microsoft = False
-        self._ca_file = self.field("CA file", "Optional: for a private certificate")
-        self._folder = self.folder_field()
-        self._authority = self.field("Microsoft authority", "Optional: for an app of one tenant")
+        self._ca_file = self.field(tr("CA file"), tr("Optional: for a private certificate"))
+        self._authority = self.field(tr("Microsoft authority"), tr("Optional: for one tenant"))
         self._switch = Button("", self._switch_login, role="quiet")
+        encryption = Line(tr("Encryption")), self._tls, self._starttls
 
         self.add(self._found)
-        self.add(self._name, self._user)
-        self.add(self._host, self._port)
-        self.add(box(row(Line("Encryption"), self._tls, self._starttls, STRETCH, gap=12)))
-        self.add(self._password, self._client_id)
-        self._two_way = self.two_way_switch() if kind == "imap" else None
-        self.add_advanced(
-            self._folder, self._ca_file.browse_for(_PEM), self._authority, beside=self._switch
+        self.add(self._user, self._password, self._client_id)
+        self._unfold = self.fold(
+            tr("Server settings"),
+            row(self._host, self._port, gap=12),
+            box(row(*encryption, STRETCH, self._switch, gap=12)),
+            self._ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)")),
+            self._authority,
         )
         self._tls.toggled.connect(self._show_choices)
         self._show_choices()
 
-    def take(self, found: MailServer | None) -> None:
-        if not found:
-            remedy = "Your provider's help pages give its name and port."
-            self._found.tell(Fault("", f"No {self._kind.upper()} server was found.", remedy))
+    def _look_up(self) -> None:
+        if self._mail.text == self._looked_up:  # keep what was corrected on the later pages
+            self.go_on()
+        else:
+            call = partial(Client.look_up, address=self._mail.text, kind=self._kind)
+            self.wait_for(tr("Looking for the server…"), call, self._take)
+
+    def _skip(self) -> None:
+        self._found.tell(None)
+        self._user.edit.setText(self._user.text or self._mail.text)
+        self._unfold.click()
+        self.go_on()
+
+    def _take(self, found: MailServer | None) -> None:
+        if self.closed:
             return
-        check = "" if found.bundled else "Check that it is your provider's: it gets your login."
-        advice = f"{check} {found.help}".strip()
-        self._found.tell(Fault("", f"Found {found.host} in {found.found_in}.", advice))
-        self._name.edit.setText(self._user.text.rpartition("@")[2].partition(".")[0])
-        self._user.edit.setText(found.user)
-        self._host.edit.setText(found.host)
-        (self._tls if found.security == "tls" else self._starttls).setChecked(True)
-        if found.port != USUAL_PORTS[self._kind][found.security]:
-            self._port.edit.setText(str(found.port))
-        self._microsoft = found.microsoft
-        self._switch.setVisible(not found.bundled)
+        self._looked_up = address = self._mail.text
+        self.suggest_name(address.rpartition("@")[2].partition(".")[0])
+        self._user.edit.setText(found.user if found else address)
+        self._host.edit.setText(found.host if found else "")
+        # What was typed for another address must not go to this one's server.
+        self._password.edit.clear()
+        self._port.edit.clear()
+        self._microsoft = bool(found and found.microsoft)
+        self._switch.setVisible(not (found and found.bundled))
+        self.go_on()
+        if found:
+            check = tr("Check that it is your provider's: it gets your login.")
+            advice = f"{'' if found.bundled else check} {told(found.help)}".strip()
+            said = tr("Found {host} in {place}.", host=found.host, place=told(found.found_in))
+            self._found.tell(Fault("", said, advice))
+            (self._tls if found.security == "tls" else self._starttls).setChecked(True)
+            if found.port != USUAL_PORTS[self._kind][found.security]:
+                self._port.edit.setText(str(found.port))
+        else:
+            said = tr("No {kind} server was found.", kind=self._kind.upper())
+            remedy = tr("Your provider's help pages give its name and port.")
+            self._found.tell(Fault("", said, remedy))
+            self._unfold.click()
         self._show_choices()
 
-    def send(self) -> None:
+    def _begin(self) -> None:
         port = self._port.text
         if port and not (port.isdecimal() and 0 < int(port) < 65_536):
-            remedy = "Give a number from 1 to 65535, or leave it empty."
-            self.fail(Fault("BadInput", f"“{port}” is not a port.", remedy))
+            remedy = tr("Give a number from 1 to 65535, or leave it empty.")
+            self.fail(Fault("BadInput", tr("“{port}” is not a port.", port=port), remedy))
             return
         call = partial(
             Client.begin_add_mail,
             kind=self._kind,
-            name=self._name.text,
+            name=self.name.text,
             user=self._user.text,
             host=self._host.text,
             port=int(port) if port else None,
@@ -120,8 +124,8 @@ class AddMail(SignInForm):
             ca_file=self._ca_file.text,
             client_id=self._client_id.text if self._microsoft else None,
             authority=self._authority.text if self._microsoft else None,
-            folder=self._folder.text,
-            two_way=bool(self._two_way and self._two_way.isChecked()),
+            folder=self.folder.text,
+            two_way=self.two_way.isChecked(),
         )
         self.begin(call, None if self._microsoft else self._password.edit.text())
 
@@ -132,6 +136,7 @@ class AddMail(SignInForm):
     def _switch_login(self) -> None:
         self._microsoft = not self._microsoft
         self._show_choices()
+        self.confirm.relabel(self.finish_label)
         (self._client_id if self._microsoft else self._password).edit.setFocus()
 
     def _show_choices(self) -> None:
@@ -139,20 +144,27 @@ class AddMail(SignInForm):
         self._password.setVisible(not self._microsoft)
         for field in self._client_id, self._authority:
             field.setVisible(self._microsoft)
-        self.confirm.relabel(_WITH_MICROSOFT if self._microsoft else "Add account")
-        self._switch.relabel("Use a password" if self._microsoft else "Use Microsoft's sign-in")
+        self.finish_label = _WITH_MICROSOFT if self._microsoft else tr("Add account")
+        self._switch.relabel(
+            tr("Use a password") if self._microsoft else tr("Use Microsoft's sign-in")
+        )
 
 
 class MailLogin(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: MailAccount) -> None:
-        server = words.server(account.host, account.port, account.security)
+        who = {
+            "user": account.user,
+            "server": words.server(account.host, account.port, account.security),
+        }
         if account.password_command:
-            detail = f"The password command of {account.user} is run again, for {server}."
+            detail = tr(
+                "The password command of {user} is run again, for {server}. "
+                "The copy stays as it is.",
+                **who,
+            )
         else:
-            detail = f"Sign in as {account.user} at {server}."
-        super().__init__(
-            parent, bridge, f"Sign in to {name}", f"{detail} The copy stays as it is.", "Sign in"
-        )
+            detail = tr("Sign in as {user} at {server}. The copy stays as it is.", **who)
+        super().__init__(parent, bridge, tr("Sign in to {name}", name=name), detail, tr("Sign in"))
         self._name = name
         self._password: Field | None = None
         self._client_id: Field | None = None
@@ -173,4 +185,6 @@ class MailLogin(SignInForm):
 
 
 def _client_id_field(form: Form) -> Field:
-    return form.field("Client ID", "The application ID of your app registration", required=True)
+    return form.field(
+        tr("Client ID"), tr("The application ID of your app registration"), required=True
+    )

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
+from desktopsync.core.language import tr
 from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, Form
@@ -25,29 +26,25 @@ class SignInForm(Form):
         self._restarts = 0
         self._url = QLineEdit()
         self._url.setReadOnly(True)
-        self._url.setAccessibleName("Sign-in address")
-        copy = Button("Copy", lambda: QGuiApplication.clipboard().setText(self._url.text()))
-        hint = Line("If no browser opened, paste this address into one:")
+        self._url.setAccessibleName(tr("Sign-in address"))
+        copy = Button(tr("Copy"), lambda: QGuiApplication.clipboard().setText(self._url.text()))
+        hint = Line(tr("If no browser opened, paste this address into one:"))
         self._address = box(column(hint, row(self._url, copy), gap=5))
         self.body.addWidget(self._address)
         self._address.hide()
 
-    def folder_field(self) -> Field:
-        return self.field("Folder for the copy", "Optional: ~/DesktopSync/NAME").browse_for(None)
+    def link(self, label: str, url: Callable[[], str]) -> Button:
+        return Button(label, lambda: self._visit(url()), "link")
 
-    def two_way_switch(self) -> QCheckBox:
-        tick = QCheckBox("Two-way sync: send my changes back, but not deletions")
-        tick.setAccessibleName("Two-way sync")
-        self.add(tick)
-        return tick
-
-    def password_field(self, caption: str = "Password") -> Field:
-        field = self.field(caption, required=True)
+    def password_field(self, caption: str = "") -> Field:
+        field = self.field(caption or tr("Password"), required=True)
         field.edit.setEchoMode(QLineEdit.EchoMode.Password)
         return field
 
     def begin(self, call: Callable[[Client], SignIn | None], password: str | None = None) -> None:
-        self.wait_for("Preparing the sign-in…", call, lambda begun: self._begun(begun, password))
+        self.wait_for(
+            tr("Preparing the sign-in…"), call, lambda begun: self._begun(begun, password)
+        )
 
     def signed_in(self, account: AccountStatus | None) -> None:
         """Called just before the dialog closes; with None if no sign-in was needed."""
@@ -60,7 +57,7 @@ class SignInForm(Form):
         # The engine of a command ends with it, and the app's own takes over.
         if fault.kind == "EngineGone" and self._restarts < _RESTARTS:
             self._restarts += 1
-            self.status.setText("The engine stopped, so the sign-in starts over…")
+            self.status.setText(tr("The engine stopped, so the sign-in starts over…"))
             QTimer.singleShot(_RESTART_AFTER_MS, self, self.send)
         else:
             super().fail(fault)
@@ -70,8 +67,6 @@ class SignInForm(Form):
         super().done(result)
 
     def _begun(self, sign_in: SignIn | None, password: str | None) -> None:
-        import webbrowser
-
         if not sign_in:  # none was needed
             self._finished(None)
             return
@@ -80,7 +75,9 @@ class SignInForm(Form):
             self._abandon()
             return
         self.wait_for(
-            "Waiting for you to finish in the browser…" if sign_in.url else "Checking the login…",
+            tr("Waiting for you to finish in the browser…")
+            if sign_in.url
+            else tr("Checking the login…"),
             lambda client: client.finish_sign_in(sign_in, password),
             self._finished,
         )
@@ -88,8 +85,13 @@ class SignInForm(Form):
             self._url.setText(sign_in.url)
             self._url.setCursorPosition(0)
             self._address.show()
-            # Off this thread, since some browsers return only when they are closed.
-            self.bridge.ask(lambda _: webbrowser.open(sign_in.url))
+            self._visit(sign_in.url)
+
+    def _visit(self, url: str) -> None:
+        import webbrowser
+
+        # Off this thread, since some browsers return only when they are closed.
+        self.bridge.ask(lambda _: webbrowser.open(url))
 
     def _finished(self, account: AccountStatus | None) -> None:
         self._sign_in = None

@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QTreeWidget, QTreeWidgetItem, QWidget
 
+from desktopsync.core.language import told, tr
 from desktopsync.core.settings import Account, GoogleAccount
 from desktopsync.core.status import Preview
 from desktopsync.gui import theme
@@ -20,35 +21,39 @@ _HEIGHT_IN_LINES = 12
 
 class TwoWayForm(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
-        detail = f"{ABOUT} You see what would be sent before it starts."
-        super().__init__(parent, bridge, f"Two-way sync for {name}", detail, "Save")
+        detail = f"{told(ABOUT)} {tr('You see what would be sent before it starts.')}"
+        super().__init__(
+            parent, bridge, tr("Two-way sync for {name}", name=name), detail, tr("Save")
+        )
         self._name, self._account, self._before = name, account, TwoWay.of(account)
         self._seen: TwoWay | None = None
         """The settings whose preview is on show."""
         self._ticks = {
-            service: QCheckBox(services.GOOGLE.get(service, "Send local changes"))
+            service: QCheckBox(told(services.GOOGLE.get(service, "")) or tr("Send local changes"))
             for service in account.services
         }
-        self._deletions = QCheckBox("Send deletions too")
+        self._deletions = QCheckBox(tr("Send deletions too"))
         self._rule = QComboBox()
-        self._rule.setAccessibleName("When both sides changed the same thing")
-        self._rule.addItems(list(RULES.values()))
-        self._rule.setCurrentText(RULES[self._before.conflicts])
+        self._rule.setAccessibleName(tr("When both sides changed the same thing"))
+        self._rule.addItems([told(rule) for rule in RULES.values()])
+        self._rule.setCurrentIndex(list(RULES).index(self._before.conflicts))
         self._deletions.setChecked(self._before.send_deletions)
         for service, tick in self._ticks.items():
             tick.setChecked(service in self._before.services)
 
         self._plan, self._summary = QTreeWidget(), Text(role="strong")
-        self._plan.setAccessibleName("What a sync would do")
+        self._plan.setAccessibleName(tr("What a sync would do"))
         self._plan.setHeaderHidden(True)
         self._plan.setUniformRowHeights(True)
         self._plan.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
         self._preview = box(column(self._summary, self._plan))
-        rule = column(Line(self._rule.accessibleName()), self._rule, Text(LOSER, "muted"), gap=5)
-        self._rules = box(column(explained(self._deletions, DELETIONS), rule, gap=12))
+        rule = column(
+            Line(self._rule.accessibleName()), self._rule, Text(told(LOSER), "muted"), gap=5
+        )
+        self._rules = box(column(explained(self._deletions, told(DELETIONS)), rule, gap=12))
         ticks = row(*self._ticks.values(), STRETCH, gap=18)
         google = isinstance(account, GoogleAccount)
-        self.add(column(Line("Send local changes to"), ticks, gap=7) if google else ticks)
+        self.add(column(Line(tr("Send local changes to")), ticks, gap=7) if google else ticks)
         self.add(column(self._rules, self._preview, gap=16))
         for tick in *self._ticks.values(), self._deletions:
             tick.toggled.connect(self._changed)
@@ -59,7 +64,7 @@ class TwoWayForm(SignInForm):
         wanted = self._wanted()
         if wanted.sends_more_than(self._before) and wanted != self._seen:
             call = partial(Client.preview, name=self._name, as_if=wanted.as_if(self._account))
-            self.wait_for("Comparing both sides…", call, self._show)
+            self.wait_for(tr("Comparing both sides…"), call, self._show)
         else:
             self.begin(partial(Client.set_two_way, name=self._name, wanted=wanted))
 
@@ -72,7 +77,7 @@ class TwoWayForm(SignInForm):
         wanted, self._seen = self._wanted(), None
         self._preview.hide()
         self._rules.setEnabled(bool(wanted.services))
-        self.confirm.relabel("Preview" if wanted.sends_more_than(self._before) else "Save")
+        self.confirm.relabel(tr("Preview") if wanted.sends_more_than(self._before) else tr("Save"))
 
     def _show(self, previews: list[Preview]) -> None:
         if self.closed:
@@ -88,5 +93,5 @@ class TwoWayForm(SignInForm):
                 item.setIcon(0, theme.state_icon(Look.ATTENTION))
         self._plan.setVisible(bool(steps))
         self._preview.show()
-        self.confirm.relabel("Turn on")
+        self.confirm.relabel(tr("Turn on"))
         self.set_busy(False)

@@ -10,7 +10,7 @@ from desktopsync.core.language import tr
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Dialog
 from desktopsync.gui.google import AddGoogle
-from desktopsync.gui.mail import AskAddress
+from desktopsync.gui.mail import AddMail
 from desktopsync.gui.widgets import STRETCH, Button, Glyph, Line, Text, column, row
 from desktopsync.gui.yuque import AddYuque
 
@@ -41,7 +41,7 @@ class _Providers(Dialog):
             self.accept()
             wizard(parent, bridge).open()
 
-        imap, pop3 = partial(AskAddress, kind="imap"), partial(AskAddress, kind="pop3")
+        imap, pop3 = partial(AddMail, kind="imap"), partial(AddMail, kind="pop3")
         for icon, name, about, wizard in (
             ("contact", "Google", tr("Gmail, Calendar, Contacts and Drive"), AddGoogle),
             ("mail", tr("Other mail"), tr("Outlook, iCloud, QQ, 163 or any IMAP server"), imap),

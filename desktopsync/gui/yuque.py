@@ -2,82 +2,84 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QRadioButton, QWidget
 
 from desktopsync.config.yuque import USUAL_HOST
+from desktopsync.core.language import told, tr
 from desktopsync.core.settings import YuqueAccount
 from desktopsync.core.status import AccountStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, open_form
 from desktopsync.gui.folders import ChooseFlat
 from desktopsync.gui.signin import SignInForm
-from desktopsync.gui.widgets import Button, Text, column, explained
+from desktopsync.gui.widgets import Text, column, explained
+from desktopsync.gui.wizard import Wizard
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.yuque import PAID, TOKENS_URL, TRIAL
 
 
-class _TokenForm(SignInForm):
-    def token_field(self) -> Field:
-        import webbrowser
-
-        field = self.password_field("Token")
-        link = Button(
-            "Make a token",
-            lambda: self.bridge.ask(lambda _: webbrowser.open(TOKENS_URL)),
-            "link",
-        )
-        link.setToolTip(TOKENS_URL)
-        self.add(column(field.beside(link), Text(PAID, "muted"), gap=6))
-        return field
-
-    def trial_switch(self, on: bool) -> QCheckBox:
-        tick = QCheckBox("My plan allows only 50 calls a day")
-        tick.setChecked(on)
-        self.add(explained(tick, TRIAL))
-        return tick
+def _token_field(form: SignInForm) -> Field:
+    field = form.password_field(tr("Token"))
+    link = form.link(tr("Make a token"), lambda: TOKENS_URL)
+    link.setToolTip(TOKENS_URL)
+    form.add(column(field.beside(link), Text(told(PAID), "muted"), gap=6))
+    return field
 
 
-class AddYuque(_TokenForm):
+def _trial_switch(form: SignInForm, on: bool) -> QCheckBox:
+    tick = QCheckBox(tr("My plan allows only 50 calls a day"))
+    tick.setChecked(on)
+    form.add(explained(tick, told(TRIAL)))
+    return tick
+
+
+class AddYuque(Wizard):
     def __init__(self, parent: QWidget, bridge: Bridge) -> None:
-        detail = "Each book becomes a Git repository of Markdown. The token stays in your keyring."
-        super().__init__(parent, bridge, "Add a Yuque account", detail, "Add account")
-        self._parent = parent
-        self._name = self.field("Account name", "notes", required=True)
-        self._host = self.field("Address, if a space has its own", USUAL_HOST)
-        self.add(self._name, self._host)
-        self._token = self.token_field()
-        self._trial = self.trial_switch(False)
-        self._choose = QCheckBox("Choose the books before anything is downloaded")
-        self.add(self._choose)
-        self._two_way = self.two_way_switch()
-        self._folder = self.folder_field()
-        self.add_advanced(self._folder)
+        super().__init__(parent, bridge, tr("Add a Yuque account"), tr("Add account"))
+        detail = tr("Each book becomes a folder of Markdown files, with its history in Git.")
+        self.page(tr("What should be copied?"), detail)
+        everything = QRadioButton(tr("All my books"))
+        self._choose = QRadioButton(tr("Only the books that I choose"))
+        self.add(explained(everything, tr("New books are synced.")))
+        self.add(explained(self._choose, tr("You choose before anything is downloaded.")))
+        everything.setChecked(True)
+        self.name_page(tr("Yuque"))
 
-    def send(self) -> None:
+        self.page(tr("Paste your Yuque token"), tr("It stays in your keyring."), self._begin)
+        self._token, self._trial = _token_field(self), _trial_switch(self, False)
+        self._host = self.field(tr("Address, if a space has its own"), USUAL_HOST)
+        self.fold(tr("Advanced"), self._host)
+
+    def _begin(self) -> None:
         call = partial(
             Client.begin_add_yuque,
-            name=self._name.text,
+            name=self.name.text,
             host=self._host.text,
             trial=self._trial.isChecked(),
-            folder=self._folder.text,
-            two_way=self._two_way.isChecked(),
+            folder=self.folder.text,
+            two_way=self.two_way.isChecked(),
             disabled=self._choose.isChecked(),
         )
         self.begin(call, self._token.text)
 
     def signed_in(self, account: AccountStatus | None) -> None:
         if account and self._choose.isChecked():
-            open_form(ChooseBooks, self._parent, self.bridge, account.name)
+            open_form(ChooseBooks, self.owner, self.bridge, account.name)
 
 
-class YuqueLogin(_TokenForm):
+class YuqueLogin(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: YuqueAccount) -> None:
-        how = "The token command is run again, for" if account.token_command else "Paste a token of"
-        detail = f"{how} {account.identity}. The copy stays as it is."
-        super().__init__(parent, bridge, f"Sign in to {name}", detail, "Sign in")
+        who = account.identity
+        if account.token_command:
+            detail = tr(
+                "The token command is run again, for {user}. The copy stays as it is.", user=who
+            )
+        else:
+            detail = tr("Paste a token of {user}. The copy stays as it is.", user=who)
+        super().__init__(parent, bridge, tr("Sign in to {name}", name=name), detail, tr("Sign in"))
         self._name = name
-        self._token = None if account.token_command else self.token_field()
-        self._trial = self.trial_switch(account.trial)
+        self._token = None if account.token_command else _token_field(self)
+        self._trial = _trial_switch(self, account.trial)
 
     def send(self) -> None:
         call = partial(Client.begin_login_yuque, name=self._name, trial=self._trial.isChecked())
@@ -85,12 +87,14 @@ class YuqueLogin(_TokenForm):
 
 
 class ChooseBooks(ChooseFlat):
-    service, noun = "yuque", "book"
+    service, title, kinds = "yuque", tr("Choose books"), tr("Books")
+    later = tr("New books are synced."), tr("New books are left out.")
+    nothing = tr("No book is ticked.")
 
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: YuqueAccount) -> None:
         self._starts = not account.enabled
         super().__init__(
-            parent, bridge, name, account, "Save and start" if self._starts else "Save"
+            parent, bridge, name, account, tr("Save and start") if self._starts else tr("Save")
         )
 
     def save(self, client: Client, only: list[str], skip: list[str]) -> None:

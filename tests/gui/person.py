@@ -4,9 +4,10 @@ import json
 import subprocess
 import sys
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QMimeData, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QDialog, QLabel, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLabel, QLineEdit
 
 from tests.rig.mailrig import PASSWORD
 
@@ -71,10 +72,35 @@ class Person:
         spot = table.grid.visualRect(table.model.index(number, 0)).center()
         QTest.mouseClick(table.grid.viewport(), Qt.MouseButton.LeftButton, pos=spot)
 
-    def fill_in_google(self, name, google, client_file):
-        self.choose("Add account", "Google account…")
+    def start_adding(self, provider):
+        self.click("Add account")
+        self.click(provider)
+
+    def go_on_to(self, title):
+        self.click("Continue")
+        self.sees(title)
+
+    def drop(self, path):
+        data, spot = QMimeData(), self.dialog.rect().center()
+        data.setUrls([QUrl.fromLocalFile(path)])
+        how = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0)
+        for kind in QDragEnterEvent, QDropEvent:
+            QApplication.sendEvent(self.dialog, kind(spot, *how))
+
+    def name_it(self, name):
+        self.fill({"Account name": name})
+        self.go_on_to("Sign in to")
+
+    def fill_in_google(self, name, google, client_file, services=()):
+        """`services` are the boxes to click."""
+        self.start_adding("Google")
+        for service in services:
+            self.click(service)
+        self.drop(client_file)
+        self.go_on_to("Name this account")
+        self.name_it(name)
         self.click("Advanced")
-        self.fill({"Account name": name, "Client file": client_file, "API address": google.url})
+        self.fill({"API address": google.url})
 
     def add_google(self, name, google, client_file):
         self.fill_in_google(name, google, client_file)
@@ -87,11 +113,11 @@ class Person:
         self.until(lambda: not self.dialog)
 
     def fill_in_imap(self, name, dovecot, user, kind="IMAP"):
-        self.choose("Add account", f"{kind} account…")
+        self.start_adding("Other mail" if kind == "IMAP" else "Use POP3")
         self.click("Enter the server myself")
-        self.click("Advanced")
+        self.name_it(name)
         port = getattr(dovecot, f"{kind.lower()}s")
-        self.fill({"Account name": name, "User name": user, "Password": PASSWORD})
+        self.fill({"User name": user, "Password": PASSWORD})
         self.fill({"Server": "localhost", "Port": port, "CA file": dovecot.ca_file})
 
     def add_imap(self, name, dovecot, user, kind="IMAP"):

@@ -16,7 +16,7 @@ from tests.rig.mailrig import PASSWORD, Proxy
 def test_imap_mistakes_are_explained_one_by_one(person, dovecot):
     person.fill_in_imap("work", dovecot, dovecot.mailbox(1))
     for field, wrong, right, explanation in (
-        ("Account name", " ", "work", "Account name is empty."),
+        ("Server", " ", "localhost", "Server is empty."),
         ("Port", "99999", dovecot.imaps, "“99999” is not a port."),
         ("CA file", "", dovecot.ca_file, "certificate"),
         ("Password", "wrong", PASSWORD, "password"),
@@ -35,20 +35,15 @@ def test_imap_mistakes_are_explained_one_by_one(person, dovecot):
     person.card("work")
 
     person.until(lambda: not person.dialog)
-    person.fill_in_imap("work", dovecot, dovecot.mailbox(1))
-    person.click("Add account")
+    person.start_adding("Other mail")
+    person.click("Enter the server myself")
+    person.fill({"Account name": "Work"})
+    person.click("Continue")
     person.sees("already", person.dialog.error)
 
 
-def test_a_wrong_file_or_a_denied_sign_in_can_be_tried_again(person, google, client_file, tmp_path):
-    wrong = tmp_path / "<b>wrong.json"
-    wrong.write_text("[]")
-    person.fill_in_google("personal", google, wrong)
-    person.click("Sign in with Google")
-    person.sees("<b>wrong.json", person.dialog.error)
-    assert person.dialog.error.message.textFormat() is Qt.TextFormat.PlainText
-
-    person.fill({"Client file": client_file})
+def test_a_denied_sign_in_can_be_tried_again(person, google, client_file):
+    person.fill_in_google("personal", google, client_file)
     person.click("Sign in with Google")
     google.deny(person.find(QLineEdit, "Sign-in address").text())
     person.until(person.dialog.error.isVisible)
@@ -100,10 +95,11 @@ def test_a_sign_in_starts_over_when_a_commands_engine_ends(
 
 
 def test_tab_visits_the_fields_in_reading_order(person):
-    person.choose("Add account", "IMAP account…")
+    person.start_adding("Other mail")
     person.click("Enter the server myself")
+    person.name_it("work")
     dialog, visited = person.dialog, []
-    for _ in range(7):
+    for _ in range(6):
         visited.append(dialog.focusWidget().accessibleName() or dialog.focusWidget().text())
         QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Tab)
-    assert visited == ["Account name", "User name", "Server", "Port", "TLS", "STARTTLS", "Password"]
+    assert visited == ["User name", "Password", "Server", "Port", "TLS", "STARTTLS"]

@@ -22,9 +22,10 @@ def online(configured, internet, launch):
 
 
 def look_up(person, address):
-    person.choose("Add account", "IMAP account…")
+    person.start_adding("Other mail")
     person.fill({"Mail address": address})
-    person.click("Continue")
+    person.go_on_to("Name this account")
+    person.go_on_to("Sign in to your mail")
 
 
 def test_an_address_and_a_password_are_enough(online, internet, dovecot):
@@ -33,7 +34,7 @@ def test_an_address_and_a_password_are_enough(online, internet, dovecot):
     look_up(online, f"{dovecot.mailbox(3)}@shop.test")
     online.sees("Found localhost in the settings at autoconfig.shop.test.")
     assert online.dialog.focusWidget().accessibleName() == "Password"
-    online.click("Advanced")
+    online.click("Server settings")
     online.fill({"Password": PASSWORD, "CA file": dovecot.ca_file})
     online.click("Add account")
     online.card("shop")
@@ -50,7 +51,7 @@ def test_a_microsoft_address_gets_the_browser_and_no_password(online, microsoft,
     look_up(online, "me@outlook.com")
     online.sees("Microsoft accepts no passwords.")
     assert "Password" not in online.text()
-    online.click("Advanced")
+    online.click("Server settings")
     online.fill({"Server": "localhost", "Port": exchange.imaps, "CA file": exchange.ca_file})
     online.fill({"User name": user, "Microsoft authority": microsoft.authority})
     online.fill({"Client ID": CLIENT_ID})

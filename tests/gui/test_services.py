@@ -14,13 +14,11 @@ def add(person, google, client_file):
         samples.fill(google, ADDRESS)
 
     def add(name, *clicks, allow=None):
-        person.fill_in_google(name, google, client_file)
-        for service in clicks:
-            person.click(service)
+        person.fill_in_google(name, google, client_file, clicks)
         person.click("Sign in with Google")
         google.approve(person.find(QLineEdit, "Sign-in address").text(), ADDRESS, allow)
         card = person.card(name)
-        person.until(lambda: "Add a Google account" not in person.text())
+        person.until(lambda: "Sign in to Google" not in person.text())
         return card
 
     return add

@@ -9,13 +9,17 @@ def test_adding_yuque_choosing_books_and_signing_in_again(person, yuque, browser
     token = yuque.add_user("writer")
     for name in "Handbook", "Scratch":
         yuque.add_book("writer", name).add_doc("Start", "Hello")
-    person.choose("Add account", "Yuque account…")
+    person.start_adding("Yuque")
+    person.click("Only the books that I choose")
+    person.go_on_to("Name this account")
+    person.fill({"Account name": "notes"})
+    person.click("Continue")
     person.sees("Tokens are a paid feature")
     person.click("Make a token")
     assert person.until(lambda: browser) == ["https://www.yuque.com/settings/tokens"]
-    person.fill({"Account name": "notes", "Address, if a space has its own": yuque.url})
+    person.click("Advanced")
+    person.fill({"Address, if a space has its own": yuque.url})
     person.fill({"Token": token})
-    person.click("Choose the books before anything is downloaded")
     person.click("Add account")
     person.sees("New books are synced.")
     assert not Client().account_settings("notes").enabled
