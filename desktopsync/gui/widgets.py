@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QProgressBar,
     QPushButton,
+    QRadioButton,
     QVBoxLayout,
     QWidget,
 )
@@ -242,7 +243,7 @@ class Notice(QFrame):
         self.setVisible(fault is not None)
 
 
-def explained(tick: QCheckBox, meaning: str) -> QBoxLayout:
+def explained(tick: QCheckBox | QRadioButton, meaning: str) -> QBoxLayout:
     tick.setAccessibleDescription(meaning)
     return column(tick, row(24, Text(meaning, "muted"), gap=0), gap=2)
 
