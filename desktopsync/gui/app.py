@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from PySide6.QtNetwork import QNetworkInformation
 from PySide6.QtWidgets import QApplication
 
 from desktopsync.config.profile import Profile
+from desktopsync.core import settings
 from desktopsync.core.language import tr
+from desktopsync.core.status import Fault, Overview
+from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.news import News
 from desktopsync.gui.notify import Notifier
 from desktopsync.gui.tray import Tray
 from desktopsync.gui.tray_icon import TrayIcon
@@ -24,20 +29,27 @@ class App:
         engine_command: Sequence[str] | None,
         *,
         icon: TrayIcon | None = None,
+        chosen: settings.App | None = None,
         sample: bool = False,
         hidden: bool = False,
     ) -> None:
+        """`chosen` holds until an engine answers."""
         self._title = tr("DesktopSync (sample data)") if sample else "DesktopSync"
         self._sample = sample
         self.icon = icon or TrayIcon()
         self.bridge = Bridge(profile, engine_command)
-        self.tray = Tray(self.bridge, self.icon, self._title)
-        notifier = Notifier(lambda title, detail: self.icon.item.showMessage(title, detail))
-        self.bridge.changed.connect(lambda: notifier.follow(self.bridge.view))
-        self.tray.opened.connect(self.present)
-        self.tray.search.connect(lambda: self.window.find_something())
-        self.tray.quit.connect(self.quit)
+        self.bridge.view.overview = Overview(app=chosen or settings.App())
         self.bridge.start()
+        self.notifier = Notifier(self.icon)
+        self.notifier.opened.connect(self._open)
+        self.tray = Tray(self.bridge, self.icon, self.notifier, self._title)
+        self.tray.opened.connect(self.present)
+        self.tray.page_wanted.connect(lambda name: self.window.show_page(name))
+        self.tray.quit.connect(self.quit)
+        self.bridge.changed.connect(self._follow)
+        self.bridge.refused.connect(self._show_refusal)
+        self._follow()
+        self._watch_network()
         if not hidden:
             self.present()
 
@@ -45,6 +57,7 @@ class App:
     def window(self) -> "Window":
         from desktopsync.gui.window import Window
 
+        self.bridge.refused.disconnect(self._show_refusal)  # the window listens for itself
         window = Window(self.bridge, self.icon.is_seen, sample=self._sample)
         window.setWindowTitle(self._title)
         window.quit.connect(self.quit)
@@ -62,3 +75,23 @@ class App:
         self.icon.hide()
         QApplication.processEvents()
         self.bridge.stop()
+
+    def _follow(self) -> None:
+        theme.apply(self.bridge.view.overview.app.theme)
+        self.notifier.follow(self.bridge.view)
+
+    def _watch_network(self) -> None:
+        if QNetworkInformation.loadBackendByFeatures(QNetworkInformation.Feature.Metered):
+            network = QNetworkInformation.instance()
+            network.isMeteredChanged.connect(self.bridge.set_metered)
+            self.bridge.set_metered(network.isMetered())
+
+    def _open(self, news: News) -> None:
+        if news.account:
+            self.window.show_problem(news.account, news.problem)
+        else:
+            self.window.show_page(news.page)
+
+    def _show_refusal(self, fault: Fault) -> None:
+        self.present()
+        self.bridge.refused.emit(fault)

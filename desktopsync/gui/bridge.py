@@ -1,17 +1,21 @@
 """The engine as Qt signals. No call into it runs on the GUI thread."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, QUrl, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import EngineGone, SyncError
+from desktopsync.core.language import tr
 from desktopsync.core.status import Conflict, Fault, Update
+from desktopsync.gui.condition import condition
+from desktopsync.gui.stale import LOOK_EVERY_S, Staleness
 from desktopsync.gui.supervisor import Supervisor
 from desktopsync.gui.view import View
 from desktopsync.ipc import services
@@ -26,12 +30,13 @@ def open_path(path: str) -> Fault | None:
     """In the program that the desktop has for it."""
     if QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
         return None
-    return Fault("SyncError", f"{path} could not be opened.", "Open it in your file manager.")
+    message = tr("{path} could not be opened.", path=path)
+    return Fault("SyncError", message, tr("Open it in your file manager."))
 
 
 class Bridge(QObject):
     changed = Signal()
-    """`view` has changed: after each update, and when the engine goes away."""
+    """`view` has changed: after each update, when the engine goes away, and as time passes."""
     refused = Signal(object)
     """The Fault of a call that had no handler of its own."""
     _posted = Signal(object)
@@ -45,15 +50,21 @@ class Bridge(QObject):
         self._client = Client(profile)
         self._asking = False
         self._asked_at: object = None
+        self._metered = False
+        self._staleness = Staleness()
+        self._ticker = QTimer(self)
+        self._ticker.timeout.connect(self._announce)
         self._stopping = threading.Event()
         self._follower = threading.Thread(target=self._follow, name="follower", daemon=True)
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(self) -> None:
         self._follower.start()
+        self._ticker.start(LOOK_EVERY_S * 1000)
 
     def stop(self) -> None:
         """Stop following, and stop the engine if this app started it. Waits for both."""
+        self._ticker.stop()
         self._stopping.set()
         self._follower.join()
         if self.supervisor:
@@ -77,6 +88,12 @@ class Bridge(QObject):
                     self._post(partial(done, result))
 
         threading.Thread(target=work, name="call", daemon=True).start()
+
+    def set_metered(self, metered: bool) -> None:
+        """For this engine, and for each that follows it."""
+        self._metered = metered
+        if self.view.connected:
+            self.ask(lambda client: client.set_metered(self._metered), failed=lambda _: None)
 
     def _follow(self) -> None:
         while not self._stopping.is_set():
@@ -105,8 +122,21 @@ class Bridge(QObject):
     def _apply(self, update: Update, first: bool) -> None:
         if first:
             self.view, self._asked_at = View(connected=True), None
+            self.set_metered(self._metered)
         self.view.apply(update)
         self._follow_two_way()
+        self._announce()
+
+    def _announce(self) -> None:
+        view, were_stale = self.view, self._staleness.names
+        if view.connected:
+            self._staleness.look(view, time.time())
+            stale = self._staleness.names
+            for name in (were_stale | stale) & view.accounts.keys():
+                account, task = view.accounts[name], view.conditions[name].task
+                view.conditions[name] = condition(
+                    account, task, view.overview.paused, stale=name in stale
+                )
         self.changed.emit()
 
     def _follow_two_way(self) -> None:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from desktopsync.core import words
+from desktopsync.core.language import tr
 from desktopsync.core.status import AccountState, AccountStatus, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
 from desktopsync.ipc import services
@@ -33,45 +34,50 @@ class Condition(Struct, frozen=True):
     task: TaskStatus | None = None
     """The account's foremost unfinished task."""
     paused: bool = False
+    stale: bool = False
 
 
 _FAULTS = {
-    "NeedsLogin": (Look.ERROR, "Signed out"),
-    "CopyMissing": (Look.ERROR, "Copy missing"),
-    "Unreachable": (Look.OFFLINE, "Offline"),
-    "Transient": (Look.ATTENTION, "Interrupted"),
-    "KeyringUnavailable": (Look.ATTENTION, "Waiting for the keyring"),
+    "NeedsLogin": (Look.ERROR, tr("Signed out")),
+    "CopyMissing": (Look.ERROR, tr("Copy missing")),
+    "Unreachable": (Look.OFFLINE, tr("Offline")),
+    "Transient": (Look.ATTENTION, tr("Interrupted")),
+    "KeyringUnavailable": (Look.ATTENTION, tr("Waiting for the keyring")),
 }
 
 
-def condition(account: AccountStatus, task: TaskStatus | None, all_paused: bool) -> Condition:
+def condition(
+    account: AccountStatus, task: TaskStatus | None, all_paused: bool, *, stale: bool = False
+) -> Condition:
     if account.status is AccountState.DISABLED:
-        return Condition(Look.PAUSED, "Disabled")
+        return Condition(Look.PAUSED, tr("Disabled"))
     if not account.services:
-        nothing = Fault("BadInput", services.NOTHING_ON, "Choose what to copy.")
-        return Condition(Look.ATTENTION, "Not started", nothing)
+        nothing = Fault("BadInput", services.NOTHING_ON, tr("Choose what to copy."))
+        return Condition(Look.ATTENTION, tr("Not started"), nothing)
     state = task.state if task else None
     paused = all_paused or account.paused or state is State.PAUSED
     held_up = task and state is State.WAITING and task.waiting_for is not Wait.QUOTA
     fault = (task.error if task and held_up else None) or account.error
     if fault:
-        look, label = _FAULTS.get(fault.kind, (Look.ERROR, "Failed"))
+        look, label = _FAULTS.get(fault.kind, (Look.ERROR, tr("Failed")))
     elif account.conflicts_waiting:
-        look, label = Look.ATTENTION, "Needs your answer"
+        look, label = Look.ATTENTION, tr("Needs your answer")
     elif paused:
-        look, label = Look.PAUSED, "Paused"
+        look, label = Look.PAUSED, tr("Paused")
+    elif stale:
+        look, label = Look.ATTENTION, tr("Out of date")
     elif off := services.unavailable(account):
-        which = off[0][0] if len(off) == 1 else f"{len(off)} services"
-        look, label = Look.ATTENTION, f"{which} not available"
+        which = off[0][0] if len(off) == 1 else words.count(len(off), "service")
+        look, label = Look.ATTENTION, tr("{services} not available", services=which)
     elif state is State.WAITING:
-        look, label = Look.WAITING, "Waiting" if held_up else "Waiting for quota"
+        look, label = Look.WAITING, tr("Waiting") if held_up else tr("Waiting for quota")
     elif task:
         look = Look.SYNCING
-        label = words.activity(task).capitalize() if state is State.RUNNING else "Queued"
+        label = words.activity(task).capitalize() if state is State.RUNNING else tr("Queued")
     elif account.not_copied:
-        look, label = Look.ATTENTION, "Incomplete"
+        look, label = Look.ATTENTION, tr("Incomplete")
     elif account.synced_at is None:
-        look, label = Look.WAITING, "New"
+        look, label = Look.WAITING, tr("New")
     else:
-        look, label = Look.SYNCED, "Synced"
-    return Condition(look, label, fault, task, paused)
+        look, label = Look.SYNCED, tr("Synced")
+    return Condition(look, label, fault, task, paused, stale)

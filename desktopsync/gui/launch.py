@@ -17,11 +17,9 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QApplication
 
-from desktopsync.config import file as config_file
 from desktopsync.config.profile import Profile
-from desktopsync.core import language
+from desktopsync.core import language, settings
 from desktopsync.core.errors import BadInput, DiskError, SyncError
-from desktopsync.core.settings import Settings
 from desktopsync.gui.tray_icon import TrayIcon
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
@@ -65,11 +63,12 @@ def run(
     with _signal_socket() as wakeup:
         icon = TrayIcon()
         qt.processEvents()
-        _dress(qt, profile)
+        chosen = _read_choices(profile)
+        _speak(qt, chosen.language)
 
         from desktopsync.gui.app import App  # only now: its modules are worded as they load
 
-        app = App(profile, engine_command, icon=icon, sample=sample, hidden=hidden)
+        app = App(profile, engine_command, icon=icon, chosen=chosen, sample=sample, hidden=hidden)
         watcher.fileChanged.connect(app.present)
         notifier = QSocketNotifier(wakeup.fileno(), QSocketNotifier.Type.Read)
         notifier.activated.connect(app.quit)
@@ -81,29 +80,25 @@ def run(
             lock.unlock()
 
 
-def _dress(qt: QApplication, profile: Profile) -> None:
-    """Set the language and the theme."""
-    from desktopsync.config.languages import translations
+def _read_choices(profile: Profile) -> settings.App:
+    from desktopsync.config.file import load
 
     try:
-        chosen = config_file.load(profile.config_file).app
+        return load(profile.config_file).app
     except BadInput:  # the engine will say what is wrong with the file
-        chosen = Settings().app
-    spoken = QLocale.system().uiLanguages()[0] if chosen.language == "system" else chosen.language
-    if QLocale(spoken).language() is QLocale.Language.Chinese:
+        return settings.App()
+
+
+def _speak(qt: QApplication, choice: str) -> None:
+    spoken = QLocale(QLocale.system().uiLanguages()[0] if choice == "system" else choice)
+    if spoken.language() is QLocale.Language.Chinese:
+        from desktopsync.config.languages import translations
+
         language.use(translations("zh_CN"))
-        QLocale.setDefault(QLocale("zh_CN"))
         translator = QTranslator(qt)
-        translator.load(
-            "qtbase_zh_CN", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
-        )
+        folder = QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
+        translator.load("qtbase_zh_CN", folder)
         qt.installTranslator(translator)
-    elif QLocale.system().language() is not QLocale.Language.English:
-        QLocale.setDefault(QLocale("en"))
-
-    from desktopsync.gui import theme
-
-    theme.apply(chosen.theme)
 
 
 def _no_display() -> SyncError:

@@ -1,6 +1,7 @@
 """The icon in the tray. It has no words of its own, so it can show before the language is known."""
 
 import sys
+from functools import cache
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QIcon, QPainter, QPixmap
@@ -20,25 +21,25 @@ class TrayIcon(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.menu = QMenu()  # some hosts ask only once whether there is one
-        self.item = self._new_item(_picture("waiting"), "DesktopSync")
-        self._search = QTimer(self, interval=_LOOK_FOR_HOST_MS)
+        self.item = self._new_item(picture("waiting"), "DesktopSync")
+        self._search = QTimer(self)
         self._search.timeout.connect(self._look_for_host)
         if not self.is_seen():
-            self._search.start()
+            self._search.start(_LOOK_FOR_HOST_MS)
 
     def is_seen(self) -> bool:
         return QSystemTrayIcon.isSystemTrayAvailable()
 
     def show(self, look: str, tip: str) -> None:
-        self.item.setIcon(_picture(look))
+        self.item.setIcon(picture(look))
         self.item.setToolTip(tip)
 
     def hide(self) -> None:
         self._search.stop()
         self.item.hide()
 
-    def _new_item(self, picture: QIcon, tip: str) -> QSystemTrayIcon:
-        item = QSystemTrayIcon(picture, self)
+    def _new_item(self, image: QIcon, tip: str) -> QSystemTrayIcon:
+        item = QSystemTrayIcon(image, self)
         item.setToolTip(tip)
         item.setContextMenu(self.menu)
         item.activated.connect(self._activated)
@@ -59,13 +60,14 @@ class TrayIcon(QObject):
             self.clicked.emit()
 
 
-def _picture(look: str) -> QIcon:
+@cache
+def picture(look: str) -> QIcon:
     """Drawn at each size, since a StatusNotifierItem host is sent only those that exist."""
-    picture, drawing = QIcon(), QSvgRenderer(str(RESOURCES / "icons" / f"state-{look}.svg"))
+    result, drawing = QIcon(), QSvgRenderer(str(RESOURCES / "icons" / f"state-{look}.svg"))
     for side in _SIDES:
         pixmap = QPixmap(side, side)
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             drawing.render(painter)
-        picture.addPixmap(pixmap)
-    return picture
+        result.addPixmap(pixmap)
+    return result

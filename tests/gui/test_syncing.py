@@ -96,11 +96,17 @@ def test_the_tray_menu_reports_and_controls(person, dovecot):
     menu = person.app.tray.menu
     pick(menu, "Sync now")
     person.sees("Everything is synced")
-    status, account, *actions = entries(menu)
+    status, next_sync, account, *actions = entries(menu)
     assert status == "Everything is synced"
     assert account.startswith("work: synced ")
     assert account.endswith((" second ago", " seconds ago"))
-    assert actions == ["Sync now", "Pause", "Search…", "Open", "Quit"]
+    assert next_sync.startswith("Next sync in ")
+    assert actions[:6] == ["Sync now", "Pause", "Open", "Search…", "Recent changes", "Problems"]
+    assert actions[6:] == ["Snooze notifications", "Settings", "Quit"]
+    own = entries(menu)[account].menu()
+    assert {"3 items", "Open folder"} < entries(own).keys()
+    pick(own, "Pause")
+    person.sees("1 account paused")
 
     pick(menu, "Pause")
     person.sees("Syncing is paused")
