@@ -26,7 +26,7 @@ app:
   #stale_after_s: 86400        # raise an alarm when an account has not synced for this long
 
 network:
-  #bytes_per_second: null      # for all accounts together, each way
+  #bytes_per_second: null      # for all accounts together, each way; at least 10000
   #hold_when_metered: true     # on a metered network, sync only when asked
 
 retry:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from desktopsync.core.errors import BadInput
-from desktopsync.net.http import is_loopback
+from desktopsync.net.proxy import is_loopback
 
 # By name, because other hosts under these domains serve what any customer uploads.
 _HOSTS = (

@@ -18,7 +18,8 @@ from desktopsync.auth.tokens import Tokens, read_tokens
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
 from desktopsync.core.settings import MailAccount, Service
-from desktopsync.net.http import Http, is_loopback
+from desktopsync.net.http import Http
+from desktopsync.net.proxy import is_loopback
 
 _SCOPES = {
     "imap": "https://outlook.office.com/IMAP.AccessAsUser.All offline_access",

@@ -220,7 +220,8 @@ class App(Section, frozen=True, kw_only=True):
 
 
 class Network(Section, frozen=True, kw_only=True):
-    bytes_per_second: Count | None = None
+    # Servers hang up on a client that reads much slower.
+    bytes_per_second: Annotated[int, Meta(ge=10_000, le=10**15)] | None = None
     hold_when_metered: bool = True
 
 

@@ -21,6 +21,7 @@ from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
+from desktopsync.net.proxy import Use, system_proxy
 
 
 def methods(
@@ -80,6 +81,10 @@ def methods(
             )
         config.put(path, value)
 
+    def proxies() -> dict[str, str]:
+        uses: tuple[Use, ...] = "https", "mail"
+        return {use: str(proxy) for use in uses if (proxy := system_proxy(use))}
+
     def set_enabled(name: str, on: bool) -> None:
         with board.lock:
             name = board.account(name).name
@@ -87,7 +92,7 @@ def methods(
 
     served: list[Callable[..., Any]] = [
         *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
-        *(settings, put_setting, engine.set_metered, engine.sync_anyway),
+        *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
         *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
         *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),

@@ -19,6 +19,7 @@ from desktopsync.engine.board import Board
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.task import Task
+from desktopsync.net import bandwidth
 
 _STOP_WITHIN_S = 30
 _SIGN_IN_MENDS = NeedsLogin.__name__, ServiceOff.__name__
@@ -38,6 +39,7 @@ class Engine:
 
     def stop(self) -> None:
         self._orchestrator.stop()
+        bandwidth.limit(None)
 
     def reconfigure(self, config_error: Fault | None = None) -> list[str]:
         """Follow a change of the settings. Returns the names of new and changed accounts."""
@@ -56,6 +58,7 @@ class Engine:
                 board.accounts[name] = account
             for account in old.values():
                 self._cancel(account)
+            bandwidth.limit(self.parts.settings().network.bytes_per_second)
             self._follow_hold()
             self._orchestrator.watchers.review()
             board.announce(*old_names, *board.accounts)

@@ -3,6 +3,7 @@
 import http.client
 import io
 import ipaddress
+import os
 import socket
 import ssl
 import threading
@@ -20,8 +21,10 @@ from msgspec import Struct
 from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from desktopsync.core.errors import ItemRejected, SyncError, Transient, Unreachable
+from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.settings import Service
+from desktopsync.net.bandwidth import Tap
+from desktopsync.net.proxy import Proxy, Use, is_loopback, proxy_for
 
 SUCCESS = (200, 206)
 _SLOWEST_BYTES_PER_S = 2_000
@@ -51,13 +54,6 @@ class Body(Iterator[bytes]):
         if self._size > self.most_bytes:
             raise Transient(f"A reply was larger than {self.most_bytes // 10**6} MB.")
         return chunk
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def is_public(address: str) -> bool:
@@ -120,9 +116,7 @@ class Http:
             body = io.BytesIO(body.encode() if isinstance(body, str) else body)
         try:
             request = requests.Request(method, url, headers, data=body).prepare()
-            route, target = _route(url, host), request.url or ""
-            if pool.public_only and requests.utils.select_proxy(target, route.get("proxies")):
-                _resolve(urlsplit(target).hostname, None, public_only=True)  # the proxy will dial
+            route = _route(request.url or "", pool.public_only)
             # Straight to the adapter: a Session would add cookies and logins from ~/.netrc.
             with pool.send(
                 request,
@@ -130,7 +124,8 @@ class Http:
                 timeout=(limits.connect_timeout_s, limits.timeout_s),
                 **route,
             ) as response:
-                first_byte_s = time.monotonic() - started
+                connection: Any = response.raw.connection
+                first_byte_s = connection.tap.now() - started
                 content, status = io.BytesIO(), response.status_code
                 chunks = Body(status, response.headers, self._read(response, pool))
                 (into if into and status in SUCCESS else content.writelines)(chunks)
@@ -153,18 +148,18 @@ class Http:
         pool.check_open()  # a reply with no stated length looks whole when it is aborted
 
 
-def _route(url: str, host: str | None) -> dict[str, Any]:
+def _route(url: str, public_only: bool) -> dict[str, Any]:
     """The proxy and the trusted certificates, as the environment names them."""
-    if is_loopback(host) and url.startswith("http:"):
+    parts = urlsplit(url)
+    host, secure = parts.hostname or "", parts.scheme == "https"
+    if is_loopback(host) and not secure:
         return {}
-    with requests.Session() as session:
-        found = session.merge_environment_settings(url, {}, None, None, None)
-    proxies = {} if is_loopback(host) else found["proxies"]
-    if (requests.utils.select_proxy(url, proxies) or "").lower().startswith("socks"):
-        raise SyncError(
-            "SOCKS proxies are not supported.", remedy="Set https_proxy to an HTTP proxy."
-        )
-    return {"proxies": proxies, "verify": found["verify"]}
+    proxy = proxy_for("https" if secure else "http", host, parts.port or (443 if secure else 80))
+    if proxy and public_only:
+        _resolve(host, None, public_only=True)  # the proxy will dial
+    verify = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or True
+    # A SOCKS proxy is left to the connection, so that it can be aborted like any other.
+    return {"proxies": {"all": proxy.url} if proxy and not proxy.is_socks else {}, "verify": verify}
 
 
 class _Pool(HTTPAdapter):
@@ -175,7 +170,7 @@ class _Pool(HTTPAdapter):
         self.public_only = public_only
         self._lock = threading.Lock()
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
-        self._aborted = False
+        self.aborted = False
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
         hosts: Any = super().get_connection_with_tls_context(*args, **kwargs)
@@ -188,12 +183,12 @@ class _Pool(HTTPAdapter):
             self._sockets.add(sock)
 
     def check_open(self) -> None:
-        if self._aborted:
+        if self.aborted:
             raise Transient("The connection was closed.")
 
     def abort(self) -> None:
         with self._lock:
-            self._aborted = True
+            self.aborted = True
             for sock in self._sockets:
                 with suppress(OSError):
                     # Not SSLSocket's own, which takes the TLS state from under its reader.
@@ -204,17 +199,17 @@ class _Pool(HTTPAdapter):
 class _Hurried(io.RawIOBase):
     """Gives a reply its timeout plus time for what has come, so a trickle cannot last for ever."""
 
-    def __init__(self, raw: io.RawIOBase, timeout_s: float) -> None:
-        self._raw = raw
+    def __init__(self, raw: io.RawIOBase, timeout_s: float, tap: Tap) -> None:
+        self._raw, self._tap = raw, tap
         self._timeout_s = timeout_s
-        self._deadline = time.monotonic() + timeout_s
+        self._deadline = tap.now() + timeout_s
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int | None:
-        size, now = self._raw.readinto(buffer), time.monotonic()
-        earned_s = (size or 0) / _SLOWEST_BYTES_PER_S
+        size, now = self._tap.receive(self._raw.readinto, buffer), self._tap.now()
+        earned_s = size / _SLOWEST_BYTES_PER_S
         self._deadline = min(self._deadline + earned_s, now + self._timeout_s)
         if now > self._deadline:
             raise TimeoutError
@@ -226,25 +221,38 @@ class _Hurried(io.RawIOBase):
 
 
 class _Response(http.client.HTTPResponse):
-    def __init__(self, sock: Any, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, sock: Any, *args: Any, tap: Tap, **kwargs: Any) -> None:
         super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(_Hurried(self.fp.detach(), sock.gettimeout()))
+        self.fp = io.BufferedReader(_Hurried(self.fp.detach(), sock.gettimeout(), tap))
 
 
 class _Plain(HTTPConnection):
-    response_class = _Response
-
     def __init__(self, pool: _Pool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._owner = pool
         self._twin: socket.socket | None = None
+        self.tap = Tap(lambda: pool.aborted)
+        self.response_class: Any = partial(_Response, tap=self.tap)
+
+    def putrequest(self, *args: Any, **kwargs: Any) -> None:
+        self.tap.waited_s = 0
+        super().putrequest(*args, **kwargs)
+
+    def send(self, data: Any) -> None:
+        self.tap.send(super().send, data)
 
     def connect(self) -> None:
+        host, port = self._tunnel_host or self.host, self._tunnel_port  # a failure clears them
         try:
             super().connect()
+        except Unreachable:
+            self._owner.check_open()
+            raise
         except _FAILURES as error:
             self._owner.check_open()
-            raise _unreachable(self.host, error) from error
+            if self.proxy and str(error).startswith("Tunnel connection failed"):
+                raise Proxy(self.proxy.url).refused(host, port) from error
+            raise _unreachable(host, error) from error
         finally:
             if self._twin:
                 self._twin.close()
@@ -252,9 +260,23 @@ class _Plain(HTTPConnection):
         self._owner.watch(getattr(self.sock, "socket", self.sock))
 
     def _new_conn(self) -> socket.socket:
+        use: Use = "https" if isinstance(self, HTTPSConnection) else "http"
+        proxy = Proxy(self.proxy.url) if self.proxy else proxy_for(use, self.host, self.port)
+        if not proxy:
+            return self._reach(self.host, self.port, public_only=self._owner.public_only)
+        try:
+            sock = self._reach(proxy.host, proxy.port, public_only=False)
+        except OSError as error:
+            raise proxy.down(error) from error
+        if not self.proxy:
+            with sock:
+                proxy.tunnel(sock, self.host, self.port)
+                return sock.dup()
+        return sock
+
+    def _reach(self, host: str, port: int, *, public_only: bool) -> socket.socket:
         # One address of each family: urllib3 would wait out each of a big service's dozens.
-        public_only = self._owner.public_only and not self.proxy
-        found = _resolve(self.host, self.port, public_only=public_only)
+        found = _resolve(host, port, public_only=public_only)
         addresses: dict[int, Any] = {}
         for family, *_, address in found:
             addresses.setdefault(family, address)

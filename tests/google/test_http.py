@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import SyncError, Transient, Unreachable
+from desktopsync.core.errors import Transient, Unreachable
 from desktopsync.core.settings import Service
 from desktopsync.demo.server import Reply, Server
 from desktopsync.net.http import Http
@@ -88,12 +88,6 @@ def test_other_hosts_go_through_the_proxy_with_tls_verified(
             inner.recv(4096)
             inner.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi")
             assert call.result(20).body == b"hi"
-
-
-def test_a_socks_proxy_is_refused_rather_than_passed_by(http, dead_url, monkeypatch):
-    monkeypatch.setenv("https_proxy", dead_url.replace("http", "socks5"))
-    with pytest.raises(SyncError, match="SOCKS"):
-        http.send("GET", "https://service.invalid/", {})
 
 
 def test_an_untrusted_certificate_is_explained(http, listener, tls):

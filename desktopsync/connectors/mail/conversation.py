@@ -2,7 +2,6 @@
 
 import base64
 import re
-import time
 from abc import ABC, abstractmethod
 
 from desktopsync.connectors.mail.gauge import Gauge
@@ -62,12 +61,12 @@ class Conversation(ABC):
 
     def _asking(self) -> None:
         self.wire.allow(self._first_s or self._timeout_s)
-        self._sent_at = time.monotonic()
+        self._sent_at = self.wire.tap.now()
 
     def _hear(self) -> bytes:
         line = self.wire.readline().rstrip(b"\r\n")
         if self._sent_at is not None:
-            self.gauge.answered(time.monotonic() - self._sent_at)
+            self.gauge.answered(self.wire.tap.now() - self._sent_at)
             self._sent_at = self._first_s = None
             self.wire.allow(self._timeout_s)
         return line

@@ -5,7 +5,6 @@ import io
 import math
 import socket
 import ssl
-import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,6 +12,8 @@ from typing import Any, ClassVar
 
 from desktopsync.core.errors import BadInput, SyncError, Transient, Unreachable
 from desktopsync.core.settings import USUAL_PORTS, MailAccount
+from desktopsync.net.bandwidth import Tap
+from desktopsync.net.proxy import proxy_for
 
 MAX_LINE = 8_000_000
 MAX_BODY = 2_000_000_000
@@ -53,6 +54,7 @@ class Transport(ABC):
         self._where = f"{account.host}, port {self._port},"
         self._deflate: Callable[[bytes], bytes] | None = None
         self._deadline = 0.0
+        self.tap = Tap(lambda: self.aborted)
 
     def connect(self, context: ssl.SSLContext, timeout_s: float) -> None:
         """Leaves the connection encrypted and verified, and the server's capabilities known."""
@@ -75,7 +77,7 @@ class Transport(ABC):
         """From now on, bear this much silence."""
         if timeout_s != self.sock.gettimeout():
             self.sock.settimeout(timeout_s)
-        self._deadline = time.monotonic() + _LONGEST_ANSWER * timeout_s
+        self._deadline = self.tap.now() + _LONGEST_ANSWER * timeout_s
 
     def speaks_within(self, seconds: float) -> bool:
         """Whether there is something to read by then. Silence is no failure here."""
@@ -106,7 +108,7 @@ class Transport(ABC):
 
     def send(self, data: Any) -> None:
         try:
-            self.sock.sendall(self._deflate(data) if self._deflate else data)
+            self.tap.send(self.sock.sendall, self._deflate(data) if self._deflate else data)
         except OSError as error:
             raise self._lost(error) from error
 
@@ -168,7 +170,7 @@ class Transport(ABC):
         host = self.account.host
         self.sock.close()
         try:
-            self.sock = socket.create_connection((host, self._port), timeout_s)
+            self._reach(host, timeout_s)
         except ValueError as error:
             raise BadInput(
                 f"{host!r} is not a host name.", remedy="Check the server's name."
@@ -181,11 +183,21 @@ class Transport(ABC):
         self.allow(timeout_s)
         self._reader = _reader(self._receive)
 
+    def _reach(self, host: str, timeout_s: float) -> None:
+        if not (proxy := proxy_for("mail", host, self._port)):
+            self.sock = socket.create_connection((host, self._port), timeout_s)
+            return
+        try:
+            self.sock = socket.create_connection((proxy.host, proxy.port), timeout_s)
+        except OSError as error:
+            raise proxy.down(error) from error
+        proxy.tunnel(self.sock, host, self._port)
+
     def _receive(self, buffer: memoryview) -> int | None:
-        if time.monotonic() > self._deadline:
+        if self.tap.now() > self._deadline:
             raise self.fail("never finished its answer")
         try:
-            size = 0 if self.aborted else self.sock.recv_into(buffer)
+            size = 0 if self.aborted else self.tap.receive(self.sock.recv_into, buffer)
         except OSError as error:
             # The system's own timeout has a number, and means that the connection is dead.
             if self._deadline == math.inf and isinstance(error, TimeoutError) and not error.errno:

@@ -16,7 +16,8 @@ from msgspec import Struct
 from desktopsync.connectors.yuque.replies import User
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.settings import Service
-from desktopsync.net.http import Body, Http, Reply, is_loopback
+from desktopsync.net.http import Body, Http, Reply
+from desktopsync.net.proxy import is_loopback
 from desktopsync.net.quota import Meter
 from desktopsync.net.window import Window
 
