@@ -112,7 +112,7 @@ class SettingsPage(QWidget):
     def _general(self) -> list[_Row]:
         self._login = Switch()
         login = _Row(tr("Start at login"), tr("In the tray, with no window."), self._login)
-        self._login.clicked.connect(partial(self._set_login, login))
+        self._login.clicked.connect(lambda on: self._set_login(login, on))
         system = tr("Same as the system")
         languages = {"system": system, "en": "English", "zh_CN": "简体中文"}
         themes = {"system": system, "light": tr("Light"), "dark": tr("Dark")}
