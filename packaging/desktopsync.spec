@@ -2,22 +2,29 @@
 
 import re
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+
+sys.path.append(SPECPATH)
+import icons
+import notices
 
 ROOT = Path(SPECPATH).parent
 
 UNUSED = re.compile(
     r"""
       discovery_cache/documents/(?!calendar\.v3\.json|drive\.v3\.json|gmail\.v1\.json|oauth2\.v2\.json|people\.v1\.json)
-    | PySide6/(Qt/)?translations/
+    | PySide6/(Qt/)?translations/(?!qtbase_zh_CN\.qm)
+    | ^selectolax/.*\.(c|pxd|pxi|pyi|pyx)$
     | plugins/(egldeviceintegrations|generic|tls)/
     | plugins/imageformats/(?!(lib)?q(svg|ico)\.)
     | plugins/platforms/libq(eglfs|linuxfb|minimal|vkkhrdisplay|vnc)
     | plugins/platformthemes/libqgtk3
-    | libQt6EglFS
-    | ^lib(gtk-3|gdk|atk|atspi|cairo|pango|epoxy|pixman|thai|datrie)
+    | libQt6EglF[Ss]
+    | ^lib(gtk-3|gdk|atk|atspi|cairo|pango|epoxy|pixman|thai|datrie|fribidi|harfbuzz|graphite2)
+    | ^lib(jpeg|webp|X(composite|cursor|damage|fixes|i|inerama|randr|render)\.)
     """,
     re.VERBOSE,
 )
@@ -51,17 +58,50 @@ analysis = Analysis(
         *collect_submodules("tzdata"),
     ],
     runtime_hooks=[str(ROOT / "packaging" / "restore_environment.py")],
-    excludes=["hypothesis", "mypy", "pygments", "pytest", "setuptools", "tkinter"],
+    # readline is under the GPL.
+    excludes=["hypothesis", "mypy", "pygments", "pytest", "readline", "setuptools", "tkinter"],
 )
-program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="desktopsync")
-COLLECT(program, used(analysis.binaries), used(analysis.datas), name="desktopsync")
+binaries = used(analysis.binaries)
+
+notice = Path(workpath, "NOTICES.txt")
+modules = [entry[0] for entry in analysis.pure] + [Path(entry[0]).parts[0] for entry in binaries]
+notice.write_text(notices.text(modules, [entry[1] for entry in binaries]), "utf-8")
+datas = [*used(analysis.datas), (notice.name, str(notice), "DATA")]
+
+code = PYZ(analysis.pure)
+
+
+def program(name, **options):
+    return EXE(code, analysis.scripts, exclude_binaries=True, name=name, **options)
+
+
+if sys.platform == "win32":
+    # A Windows program either opens a console or cannot print to one, so there are two.
+    icon = icons.draw(Path(workpath, "app.ico"), 256)
+    programs = program("desktopsync", icon=icon), program("desktopsyncw", icon=icon, console=False)
+else:
+    programs = (program("desktopsync", console=sys.platform != "darwin"),)
+folder = COLLECT(*programs, binaries, datas, name="desktopsync")
+
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name="DesktopSync.app",
+        icon=icons.draw(Path(workpath, "app.icns"), 1024),
+        bundle_identifier="app.desktopsync.DesktopSync",
+        version=version("desktopsync"),
+        # It lives in the menu bar, and has no icon in the Dock.
+        info_plist={"LSUIElement": True, "CFBundleLocalizations": ["en", "zh-Hans"]},
+    )
+
+inner = Path(DISTPATH, "desktopsync", "_internal")
+(inner / notice.name).rename(inner.parent / notice.name)
 
 # Python's own libraries often carry debug symbols. Those from wheels are left alone: strip can
 # break a library that the wheel's builder has patched.
 if sys.platform == "linux":
     import subprocess
 
-    inner = Path(DISTPATH, "desktopsync", "_internal")
     libraries = [*inner.glob("libpython*"), *inner.glob("**/lib-dynload/*.so")]
     if libraries:
         subprocess.run(["strip", *libraries], check=True)
