@@ -35,6 +35,11 @@ def logging_to(profile: Profile, log: Log) -> Iterator[None]:
         handler.close()
 
 
+def log_bug(profile: Profile, error: BaseException) -> None:
+    with logging_to(profile, "app"):
+        logging.getLogger(__name__).error("The app hit a bug", exc_info=error)
+
+
 def heads(profile: Profile, log: Log) -> list[str]:
     """When and where each recent entry was made, and for which kind of error. Oldest first."""
     found: list[str] = []

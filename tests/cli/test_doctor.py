@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import shutil
+import subprocess
+import sys
 from email.message import EmailMessage
 
 from desktopsync.auth.vault import MemoryVault
@@ -72,6 +74,15 @@ def test_a_broken_config_is_a_fault_and_the_tray_is_seen_without_qt(cli, desktop
     assert "desktopsync.ipc.support" in said
     assert "PySide6" not in said
     assert "planted" not in (profile.config_dir.parent / "help.json").read_text()
+
+
+def test_a_bug_in_the_window_reaches_the_apps_log(profile):
+    profile.create()
+    window = "lambda *_: sys.excepthook(KeyError, KeyError('planted'), None)"  # as Qt calls it
+    code = f"import sys; from desktopsync.cli.main import run; run({window})"
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+    assert "KeyError: 'planted'" in (profile.log_dir / "app.log").read_text()
+    assert [head.split()[-1] for head in logs.heads(profile, "app")] == ["KeyError"]
 
 
 def test_a_log_keeps_to_four_files_of_a_megabyte(profile):
