@@ -47,8 +47,8 @@ _OUTCOMES: dict[str, Callable[[TaskStatus], object] | None] = {
     ),
 }
 
-_CHARTED = 2_000
-"""The newest tasks, so that a long history costs no more to draw."""
+_CHARTED = 1_000
+"""The first of the queue and of the history, so that long ones cost no more to draw."""
 
 _STATISTICS: dict[str, Callable[[Stats], str]] = {
     tr("Syncs"): lambda stats: f"{stats.syncs:,}",
@@ -187,7 +187,7 @@ class HistoryPage(QWidget):
         view = self._bridge.view
         self._show_rows()
         self._statistics.setVisible(bool(view.history or view.queue or view.overview.stats.syncs))
-        self.chart.plot([*view.ordered_queue, *view.history[:_CHARTED]], now)
+        self.chart.plot([*view.ordered_queue[:_CHARTED], *view.history[:_CHARTED]], now)
         for caption, word in _STATISTICS.items():
             self._figures[caption].value.setText(word(view.overview.stats))
 
