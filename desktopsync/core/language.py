@@ -1,15 +1,16 @@
 """The language of the window. It is set once, before anything is worded."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
 _translations: dict[str, str] = {}
 
 HOLE = re.compile(r"\{(\d)(\*?)\}")
 """In the engine's patterns. A translation stars a hole that holds more of the engine's words."""
-SENTENCE_END = re.compile(r"(?<=[.?])( +)(?=[^a-z ])|(\n\s*)")
+_SENTENCE_END = re.compile(r"(?<=[.?])( +)|(\n\s*)")
 
+_COUNT = re.compile(r"([\d,]+) (.+)")
 _MOST_STOPS_IN_VALUES = 2
 _DEEPEST = 3
 
@@ -27,6 +28,11 @@ def tr(english: str, /, **values: object) -> str:
     return text.format(**values) if values else text
 
 
+def listed(parts: Iterable[str]) -> str:
+    """With the language's own comma. Empty parts are left out."""
+    return tr(", ").join(filter(None, parts))
+
+
 def told(message: str) -> str:
     """Translate what the engine worded in English. What is not its own wording stays."""
     return _retell(message, _DEEPEST) if _translations else message
@@ -34,7 +40,7 @@ def told(message: str) -> str:
 
 @lru_cache(maxsize=2048)
 def _retell(message: str, depth: int) -> str:
-    stops = [found.span() for found in SENTENCE_END.finditer(message)]
+    stops = [found.span() for found in _SENTENCE_END.finditer(message)]
     starts = [0, *(after for _, after in stops), len(message)]
     ends = [*(before for before, _ in stops), len(message)]
     parts, first = [], 0
@@ -55,6 +61,10 @@ def _retell(message: str, depth: int) -> str:
 def _sentence(english: str, depth: int) -> str | None:
     if not HOLE.search(english) and english in _translations:
         return _translations[english]
+    if counted := _COUNT.fullmatch(english):
+        for what in counted[2], counted[2].removesuffix("s"):
+            if entry := _translations.get(f"{{number}} {what}"):
+                return entry.format(number=counted[1])
     for pieces, translation in _patterns():
         if values := _values(english, pieces):
             return _fill(translation, values, depth)

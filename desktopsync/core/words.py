@@ -1,19 +1,15 @@
-"""Wording that the window and the command line share."""
+"""Wording that the window and the command line share.
+
+Constants, here and in `ipc`, are English: the window shows them through `told`.
+"""
 
 import time
 from pathlib import PurePath
 
+from desktopsync.core.language import listed, told, tr
 from desktopsync.core.status import AccountStatus, BudgetUse, ServiceStatus, TaskStatus
 from desktopsync.core.tasks import State, Wait
 
-_WAITS = {Wait.RETRY: "to retry", Wait.QUOTA: "for quota", Wait.KEYRING: "for the keyring"}
-_DOING = {
-    "verify": "verifying",
-    "import": "importing",
-    "preview": "previewing a restore",
-    "restore": "restoring",
-    "put back": "putting back",
-}
 _ROUTES = {
     "gmail": "Gmail API",
     "gmail_imap": "Gmail IMAP",
@@ -30,7 +26,7 @@ FAST_ROUTE = (
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+    return told(f"{number:,} {noun}" + ("" if number == 1 else "s"))
 
 
 def span(seconds: float) -> str:
@@ -56,13 +52,13 @@ def moment(when: float, now: float) -> str:
 
 def synced(account: AccountStatus | ServiceStatus, now: float) -> str:
     if account.synced_at is None:
-        return "not synced yet"
-    lacking = f", {account.not_copied:,} not copied" if account.not_copied else ""
-    return f"synced {span(now - account.synced_at)} ago{lacking}"
+        return tr("not synced yet")
+    lacking = told(f"{account.not_copied:,} not copied") if account.not_copied else ""
+    return listed((tr("synced {span} ago", span=span(now - account.synced_at)), lacking))
 
 
 def work(task: TaskStatus) -> str:
-    """The mode of a sync, or which errand it is."""
+    """The mode of a sync, or which errand it is. In English: `told` translates it."""
     if not (errand := task.errand):
         return task.mode
     if errand.dry_run:
@@ -72,26 +68,38 @@ def work(task: TaskStatus) -> str:
 
 
 def activity(task: TaskStatus) -> str:
-    return _DOING.get(work(task), "syncing")
+    return {
+        "verify": tr("verifying"),
+        "import": tr("importing"),
+        "preview": tr("previewing a restore"),
+        "restore": tr("restoring"),
+        "put back": tr("putting back"),
+    }.get(work(task), tr("syncing"))
 
 
 def doing(task: TaskStatus, now: float) -> str:
     if task.state is State.WAITING and task.waiting_for and task.resume_at:
-        return f"waiting {_WAITS[task.waiting_for]} until {moment(task.resume_at, now)}"
+        until = moment(task.resume_at, now)
+        return {
+            Wait.RETRY: tr("waiting to retry until {time}", time=until),
+            Wait.QUOTA: tr("waiting for quota until {time}", time=until),
+            Wait.KEYRING: tr("waiting for the keyring until {time}", time=until),
+        }[task.waiting_for]
     if task.errand and task.state is State.RUNNING:
         return activity(task)
-    return task.phase or task.state
+    return told(task.phase or task.state)
 
 
 def named_doing(task: TaskStatus, now: float) -> str:
     """For where nothing else says which errand it is."""
     unsaid = task.errand and task.state is not State.RUNNING
-    return f"{work(task)} {doing(task, now)}" if unsaid else doing(task, now)
+    state = doing(task, now)
+    return tr("{errand} {state}", errand=told(work(task)), state=state) if unsaid else state
 
 
 def progress(task: TaskStatus, now: float) -> str:
-    done = f", {task.done:,} of {task.total:,}" if task.total else ""
-    return named_doing(task, now) + done
+    done = tr("{done:,} of {total:,}", done=task.done, total=task.total) if task.total else ""
+    return listed((named_doing(task, now), done))
 
 
 def left(task: TaskStatus, now: float) -> str:
@@ -99,25 +107,30 @@ def left(task: TaskStatus, now: float) -> str:
     left_s = (task.finish_at or now) - now
     for unit, length_s in (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1)):
         if left_s >= max(5, 1.5 * length_s):
-            return f"about {count(round(left_s / length_s), unit)} left"
+            return tr("about {span} left", span=count(round(left_s / length_s), unit))
     return ""
 
 
 def outlook(task: TaskStatus, now: float) -> str:
-    return ", ".join(filter(None, (doing(task, now), left(task, now))))
+    return listed((doing(task, now), left(task, now)))
 
 
 def budget(use: BudgetUse) -> str:
-    route = _ROUTES.get(use.service, use.service.upper())
+    route = told(_ROUTES.get(use.service, use.service.upper()))
     if use.unit == "bytes":
-        return f"{route} {size(use.used)} of {size(use.limit)}"
-    return f"{route} {use.used:,} of {use.limit:,} {use.unit}"
+        used, limit = size(use.used), size(use.limit)
+    else:
+        used, limit = f"{use.used:,}", told(f"{use.limit:,} {use.unit}")
+    return tr("{route} {used} of {limit}", route=route, used=used, limit=limit)
 
 
 def downloaded_today(account: AccountStatus) -> str:
     routes = "; ".join(budget(use) for use in account.budgets if use.unit == "bytes")
-    return routes and f"Used in 24 hours: {routes}."
+    return routes and tr("Used in 24 hours: {routes}.", routes=routes)
 
 
 def server(host: str, port: int | None, security: str) -> str:
-    return f"{host}{f', port {port},' if port else ''} over {security.upper()}"
+    over = security.upper()
+    if port:
+        return tr("{host}, port {port}, over {security}", host=host, port=port, security=over)
+    return tr("{host} over {security}", host=host, security=over)

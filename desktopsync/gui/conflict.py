@@ -13,6 +13,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QDialogButtonBox, QPlainTextEdit, QTextEdit, QWidget
 
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge, open_path
@@ -31,7 +32,7 @@ from desktopsync.ipc.conflicts import (
     kept,
 )
 
-_NOTHING_LOST = "Nothing is lost: a version that you do not keep goes to Removed/."
+_NOTHING_LOST = tr("Nothing is lost: a version that you do not keep goes to Removed/.")
 _LONGEST_NAME = 48
 
 
@@ -47,15 +48,17 @@ def open_conflict(window: QWidget, bridge: Bridge, conflict: Conflict) -> None:
 
 class _Question(Form):
     def __init__(self, parent: QWidget, bridge: Bridge, conflict: Conflict, title: str) -> None:
-        super().__init__(parent, bridge, title, conflict.message, "Dismiss")
+        super().__init__(parent, bridge, title, told(conflict.message), tr("Dismiss"))
         self._id = conflict.id
-        self.cancel.relabel("Later" if conflict.choices else "Close")
+        self.cancel.relabel(tr("Later") if conflict.choices else tr("Close"))
 
     def answer(self, keep: Keep) -> None:
-        self.wait_for("Settling it…", partial(Client.resolve, id=self._id, keep=keep), self._close)
+        self.wait_for(
+            tr("Settling it…"), partial(Client.resolve, id=self._id, keep=keep), self._close
+        )
 
     def send(self) -> None:
-        self.wait_for("Dismissing it…", partial(Client.dismiss, id=self._id), self._close)
+        self.wait_for(tr("Dismissing it…"), partial(Client.dismiss, id=self._id), self._close)
 
     def set_busy(self, busy: bool) -> None:
         for button in self.buttons.buttons():
@@ -69,19 +72,27 @@ class _Question(Form):
 
 class BrakeQuestion(_Question):
     def __init__(self, parent: QWidget, bridge: Bridge, conflict: Conflict) -> None:
-        super().__init__(parent, bridge, conflict, "Did you mean to change so much?")
+        super().__init__(parent, bridge, conflict, tr("Did you mean to change so much?"))
         examples = QPlainTextEdit("\n".join(conflict.examples))
-        examples.setAccessibleName("Some of the files")
+        examples.setAccessibleName(tr("Some of the files"))
         examples.setReadOnly(True)
         examples.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         lines = min(len(conflict.examples), 10) + 2
         examples.setFixedHeight(lines * self.fontMetrics().height())
-        self.add(column(Line(f"Some of the files, in {conflict.account}:"), examples, gap=5))
-        undo = "These are not sent yet. Undoing brings the service's files back to this computer."
+        self.add(
+            column(
+                Line(tr("Some of the files, in {account}:", account=conflict.account)),
+                examples,
+                gap=5,
+            )
+        )
+        undo = tr(
+            "These are not sent yet. Undoing brings the service's files back to this computer."
+        )
         self.add(Text(undo, "muted"))
-        send = Button(ANSWERS["brake"]["local"], partial(self.answer, "local"))
+        send = Button(told(ANSWERS["brake"]["local"]), partial(self.answer, "local"))
         self.buttons.addButton(send, QDialogButtonBox.ButtonRole.DestructiveRole)
-        self.confirm.relabel(ANSWERS["brake"]["remote"])
+        self.confirm.relabel(told(ANSWERS["brake"]["remote"]))
 
     def open(self) -> None:
         super().open()
@@ -101,7 +112,9 @@ class Versions(_Question):
         short = name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
         title = f"{conflict.account}  ›  {short}"
         super().__init__(parent, bridge, conflict, title)
-        sides = row(self._side(LOCAL, found.local), self._side(REMOTE, found.remote), gap=12)
+        sides = row(
+            self._side(told(LOCAL), found.local), self._side(told(REMOTE), found.remote), gap=12
+        )
         for place in range(2):
             sides.setStretch(place, 1)
         self.add(sides)
@@ -110,7 +123,7 @@ class Versions(_Question):
         notes = found.note, *([_NOTHING_LOST] if conflict.choices else kept(conflict))
         self.add(Text("\n".join(filter(None, notes)), "muted"))
         for keep in conflict.choices:
-            button = Button(ANSWERS[conflict.kind][keep], partial(self.answer, keep))
+            button = Button(told(ANSWERS[conflict.kind][keep]), partial(self.answer, keep))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
         if conflict.choices:  # no version is the obvious one, so Enter picks none
             self.buttons.removeButton(self.confirm)
@@ -123,8 +136,8 @@ class Versions(_Question):
         self.cancel.setFocus()
 
     def _side(self, title: str, version: Version) -> QWidget:
-        opener = Button("Open", lambda: self.error.tell(open_path(version.file or "")))
-        opener.setAccessibleName(f"Open: {title}")
+        opener = Button(tr("Open"), lambda: self.error.tell(open_path(version.file or "")))
+        opener.setAccessibleName(tr("Open: {version}", version=title))
         opener.setEnabled(version.file is not None)
         layout = row(column(Line(title, "strong"), Line(version.facts, "muted"), gap=2), margin=12)
         layout.setStretch(0, 1)
@@ -137,7 +150,7 @@ class Differences(QTextEdit):
 
     def __init__(self, rows: list[Row]) -> None:
         super().__init__()
-        self.setAccessibleName("Differences")
+        self.setAccessibleName(tr("Differences"))
         self.setReadOnly(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setUndoRedoEnabled(False)

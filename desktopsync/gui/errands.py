@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import AccountStatus, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Form
@@ -17,19 +18,20 @@ from desktopsync.gui.widgets import Line, column
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 
-_EXPORTS = "Exports (*.zip *.tgz *.gz *.tar *.mbox *.lakebook);;All files (*)"
+_EXPORTS = tr("Exports ({names});;All files (*)", names="*.zip *.tgz *.gz *.tar *.mbox *.lakebook")
 
 
 class ImportForm(Form):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
-        super().__init__(parent, bridge, f"Import into {name}", errands.IMPORTS, "Import")
+        title = tr("Import into {account}", account=name)
+        super().__init__(parent, bridge, title, told(errands.IMPORTS), tr("Import"))
         self._window, self._name = parent, name
-        self._path = self.field("File or folder", required=True)
-        self.add(self._path.browse_for(_EXPORTS, "File…").browse_for(None, "Folder…"))
+        self._path = self.field(tr("File or folder"), required=True)
+        self.add(self._path.browse_for(_EXPORTS, tr("File…")).browse_for(None, tr("Folder…")))
 
     def send(self) -> None:
         call = partial(Client.import_from, name=self._name, path=self._path.text)
-        self.wait_for("Looking at it…", call, self._queued)
+        self.wait_for(tr("Looking at it…"), call, self._queued)
 
     def _queued(self, task: TaskStatus) -> None:
         if self.closed:
@@ -43,18 +45,18 @@ class RestoreForm(SignInForm):
     width_in_lines = 40
 
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
-        detail = f"Upload a copy into an account, after a preview. {errands.RESTORES}"
-        super().__init__(parent, bridge, "Restore", detail, "Preview")
+        detail = f"{tr('Upload a copy into an account, after a preview.')} {told(errands.RESTORES)}"
+        super().__init__(parent, bridge, tr("Restore"), detail, tr("Preview"))
         self._window, self._previewed = parent, False
         self._looking: list[int] = []
         """The preview's tasks, while they run."""
         names = list(bridge.view.accounts)
         others = [other for other in names if other != name]
-        self._from, self._to = _choice("From the copy of", names), _choice("Into", names)
-        self._from.addItem("An account that is gone…")
+        self._from, self._to = _choice(tr("From the copy of"), names), _choice(tr("Into"), names)
+        self._from.addItem(tr("An account that is gone…"))
         self._from.setCurrentIndex(names.index(name) if others else len(names))
         self._to.setCurrentIndex(names.index([*others, name][0]))
-        self._folder = self.field("The folder of its copy", "~/DesktopSync/NAME", required=True)
+        self._folder = self.field(tr("The folder of its copy"), "~/DesktopSync/NAME", required=True)
         self._results = Results()
         self.add(*(column(Line(c.accessibleName()), c, gap=5) for c in (self._from, self._to)))
         self.add(column(self._folder.browse_for(None), self._results, gap=16))
@@ -68,7 +70,7 @@ class RestoreForm(SignInForm):
         if self._previewed:
             self.begin(partial(Client.begin_allow_restore, to=self._to.currentText()))
         else:
-            self.wait_for("Comparing both sides…", self._call(dry_run=True), self._queued)
+            self.wait_for(tr("Comparing both sides…"), self._call(dry_run=True), self._queued)
 
     def signed_in(self, account: AccountStatus | None) -> None:
         self.bridge.ask(
@@ -87,7 +89,7 @@ class RestoreForm(SignInForm):
         self._previewed = False
         self._folder.setVisible(not self._from.currentData())
         self._results.hide()
-        self.confirm.relabel("Preview")
+        self.confirm.relabel(tr("Preview"))
 
     def _queued(self, tasks: list[TaskStatus]) -> None:
         self._looking = [task.id for task in tasks]
@@ -104,13 +106,15 @@ class RestoreForm(SignInForm):
         queue = self.bridge.view.queue
         for task in [queue[id] for id in self._looking if id in queue][:1]:
             doing = words.progress(task, time.time()).capitalize()
-            self.status.setText(f"{doing}. {task.error or ''}")
+            self.status.setText(
+                tr("{doing}. {error}", doing=doing, error=told(str(task.error or "")))
+            )
 
     def _show(self, tasks: list[TaskStatus]) -> None:
         self._looking, self._previewed = [], all(task.report for task in tasks)
         self._results.tell(tasks)
         self._results.show()
-        self.confirm.relabel("Restore" if self._previewed else "Preview")
+        self.confirm.relabel(tr("Restore") if self._previewed else tr("Preview"))
         self.set_busy(False)
 
 

@@ -5,9 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject, Qt
-from PySide6.QtWidgets import QApplication, QDialogButtonBox, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialogButtonBox,
+    QLayout,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from desktopsync.core import words
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import Report, TaskStatus
 from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge, open_path
@@ -62,7 +70,7 @@ class Results(QWidget):
         super().__init__()
         self._look, self._summary = Glyph("state-synced", 20), Text(role="strong")
         self._tree = QTreeWidget()
-        self._tree.setAccessibleName("Findings")
+        self._tree.setAccessibleName(tr("Findings"))
         self._tree.setHeaderHidden(True)
         self._tree.setUniformRowHeights(True)
         self._tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # the reason comes last
@@ -93,20 +101,23 @@ class ReportDialog(Dialog):
     def __init__(self, parent: QWidget, tasks: Sequence[TaskStatus]) -> None:
         first, now = tasks[0], time.time()
         whose = first.account if len(tasks) > 1 else services.subject(first)
-        detail = f"Finished {words.moment(max(t.finished_at or now for t in tasks), now)}."
+        finished = words.moment(max(t.finished_at or now for t in tasks), now)
+        detail = tr("Finished {time}.", time=finished)
         if first.errand and first.errand.origin:
-            detail += f" From {first.errand.origin}"
-        super().__init__(parent, f"{words.work(first).capitalize()}: {whose}", detail, "Close")
+            detail = tr("Finished {time}. From {origin}", time=finished, origin=first.errand.origin)
+        super().__init__(
+            parent, f"{told(words.work(first)).capitalize()}: {whose}", detail, tr("Close")
+        )
         self.cancel.hide()
         results, self._trouble = Results(), Notice()
         self.body.addWidget(results)
         self.body.addWidget(self._trouble)
         results.tell(tasks)
         if files := [task.report.file for task in tasks if task.report and task.report.findings]:
-            button = Button("Open the latest full list", partial(self._open, files))
+            button = Button(tr("Open the latest full list"), partial(self._open, files))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ResetRole)
 
-    def _focus_first(self) -> None:
+    def _focus_first(self, within: QLayout | None = None) -> None:
         self.confirm.setFocus()
 
     def _open(self, files: list[str]) -> None:
@@ -123,11 +134,11 @@ def _look(tasks: Sequence[TaskStatus]) -> Look:
 def _list_findings(under: QTreeWidgetItem, report: Report) -> None:
     for label, number in report.counts.items():
         if named := [finding for finding in report.findings if finding.label == label]:
-            group = _line(under, f"{number:,} {label}")
+            group = _line(under, told(f"{number:,} {label}"))
             for finding in named:
                 _line(group, errands.place(finding))
             if number > len(named):
-                _line(group, f"and {number - len(named):,} more")
+                _line(group, tr("and {number:,} more", number=number - len(named)))
 
 
 def _line(under: QTreeWidgetItem, text: str) -> QTreeWidgetItem:

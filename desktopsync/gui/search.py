@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFormLayout, QFrame, QLineEdit, QScrollArea, QStackedWidget, QWidget
 
 from desktopsync.core.hits import Results
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import Fault
 from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge
@@ -49,22 +50,25 @@ class SearchPage(QWidget):
 
         self.box = QLineEdit()
         self.box.setObjectName("query")
-        self.box.setAccessibleName("Search for")
-        self.box.setPlaceholderText("Search mail, events, contacts, files and pages")
+        self.box.setAccessibleName(tr("Search for"))
+        self.box.setPlaceholderText(tr("Search mail, events, contacts, files and pages"))
         self.box.setClearButtonEnabled(True)
         self._lens = self.box.addAction(
             theme.icon("search", "muted"), QLineEdit.ActionPosition.LeadingPosition
         )
         self.list, self.detail = HitList(), Detail(bridge)
-        self._notice: Notice = Notice(action=Button("Dismiss", lambda: self._notice.tell(None)))
+        self._notice: Notice = Notice(action=Button(tr("Dismiss"), lambda: self._notice.tell(None)))
         self._tally, self._growing = Line(role="caption"), Line(role="caption")
 
         panes = row(box(column(self.list, margin=4), "card"), self.detail, gap=10)
         for place in range(2):
             panes.setStretch(place, 1)
         self._found, self._lesson = box(panes), self._make_lesson()
-        hint = "Check the spelling, or try fewer words."
-        self._nothing, self._refusal = empty_state("search", "Nothing found", hint), Notice("info")
+        hint = tr("Check the spelling, or try fewer words.")
+        self._nothing, self._refusal = (
+            empty_state("search", tr("Nothing found"), hint),
+            Notice("info"),
+        )
         self._refused = box(column(self._refusal, STRETCH))
         self._stack = QStackedWidget()
         for state in self._lesson, self._found, self._nothing, self._refused:
@@ -187,10 +191,12 @@ class SearchPage(QWidget):
         examples.setLabelAlignment(Qt.AlignmentFlag.AlignRight)
         for example, meaning in hits.EXAMPLES:
             button = Button(example, partial(self._try, example), role="example")
-            button.setAccessibleDescription(meaning)
-            examples.addRow(button, Line(meaning, "muted"))
-        title = Text("Search every account at once", "name")
-        detail = Text("It works offline, and looks inside attachments and Removed too.", "muted")
+            button.setAccessibleDescription(told(meaning))
+            examples.addRow(button, Line(told(meaning), "muted"))
+        title = Text(tr("Search every account at once"), "name")
+        detail = Text(
+            tr("It works offline, and looks inside attachments and Removed too."), "muted"
+        )
         for label in title, detail:
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         centred = row(STRETCH, examples, STRETCH)

@@ -8,6 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
 from desktopsync.core.hits import Hit, HitPreview
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import AccountStatus, Fault, TaskStatus
 from desktopsync.gui import search_files
 from desktopsync.gui.bridge import Bridge, open_path
@@ -19,7 +20,7 @@ from desktopsync.gui.widgets import STRETCH, Button, Text, column, row
 from desktopsync.ipc import errands, hits
 from desktopsync.ipc.client import Client
 
-_NOT_OPENED = "This type of file could run as a program, so it is only shown in its folder."
+_NOT_OPENED = tr("This type of file could run as a program, so it is only shown in its folder.")
 
 
 class Detail(QFrame):
@@ -32,11 +33,11 @@ class Detail(QFrame):
         self._hit: Hit | None = None
         self._query = ""
         self.reader = Reader()
-        self._open = Button("Open", self.open, "open")
+        self._open = Button(tr("Open"), self.open, "open")
         self._open.setToolTip("Enter")
-        reveal = Button("Show in folder", self.reveal, "folder")
+        reveal = Button(tr("Show in folder"), self.reveal, "folder")
         reveal.setToolTip("Ctrl+Enter")
-        self._put_back = Button("Put back…", self._ask_to_put_back, "history")
+        self._put_back = Button(tr("Put back…"), self._ask_to_put_back, "history")
         self._note = Text(_NOT_OPENED, "caption")
         tools = row(self._open, reveal, self._put_back, STRETCH, gap=6)
         self.setObjectName("card")
@@ -53,15 +54,15 @@ class Detail(QFrame):
         self._put_back.setVisible(hit.removed)
 
         def show(preview: HitPreview) -> None:
-            place = f"{hit.account}, in Removed" if hit.removed else hit.account
-            fields = [*preview.fields, ("Account", place)]
+            place = tr("{account}, in Removed", account=hit.account) if hit.removed else hit.account
+            fields = [*preview.fields, (tr("Account"), place)]
             whole = HitPreview(hits.title(hit), fields, preview.text, preview.attachments)
             self.reader.present(whole, query)
 
         self._previews.ask(
             partial(Client.hit_preview, path=hit.path),
             show,
-            lambda fault: show(HitPreview("", [("No preview", str(fault))], hit.snippet)),
+            lambda fault: show(HitPreview("", [(tr("No preview"), told(str(fault)))], hit.snippet)),
         )
 
     def open(self) -> None:
@@ -91,14 +92,19 @@ class Detail(QFrame):
             _PutBack(self.window(), self._bridge, hit, start).open()
 
     def _follow(self, task: TaskStatus) -> None:
-        self.told.emit(Fault("", "Putting it back…", "Its progress is in the queue."), "info")
+        self.told.emit(
+            Fault("", tr("Putting it back…"), tr("Its progress is in the queue.")), "info"
+        )
         Awaited(self, self._bridge, [task], self._ended)
 
     def _ended(self, tasks: list[TaskStatus]) -> None:
         findings = [f for task in tasks if task.report for f in task.report.findings]
-        said = " ".join([errands.outcome(tasks), *(f.detail for f in findings if f.detail)])
+        said = " ".join([errands.outcome(tasks), *(told(f.detail) for f in findings if f.detail)])
         well = errands.went_well(tasks)
-        news = f"Put back in {tasks[0].account}" if well else "It could not be put back"
+        account = tasks[0].account
+        news = (
+            tr("Put back in {account}", account=account) if well else tr("It could not be put back")
+        )
         self.told.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
 
 
@@ -106,11 +112,13 @@ class _PutBack(SignInForm):
     def __init__(
         self, parent: QWidget, bridge: Bridge, hit: Hit, start: Callable[[], object]
     ) -> None:
-        detail = (
-            f"“{hits.title(hit)[:120]}” is uploaded to {hit.account} again. Nothing there is "
-            "replaced or deleted. If the account is read-only so far, you are asked to allow this."
+        detail = tr(
+            "“{title}” is uploaded to {account} again. Nothing there is "
+            "replaced or deleted. If the account is read-only so far, you are asked to allow this.",
+            title=hits.title(hit)[:120],
+            account=hit.account,
         )
-        super().__init__(parent, bridge, "Put it back?", detail, "Put back")
+        super().__init__(parent, bridge, tr("Put it back?"), detail, tr("Put back"))
         self._account, self._start = hit.account, start
 
     def send(self) -> None:

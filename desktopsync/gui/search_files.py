@@ -9,6 +9,7 @@ from pathlib import Path
 
 from desktopsync.core.errors import SyncError
 from desktopsync.core.hits import Hit
+from desktopsync.core.language import tr
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import disk_error
 
@@ -81,8 +82,10 @@ def _locate(hit: Hit) -> Path:
     except OSError as error:
         raise disk_error(error, path) from error
     raise SyncError(
-        "That has been moved or deleted since it was found.",
-        remedy="The list catches up after the next sync. If it is on another disk, connect that.",
+        tr("That has been moved or deleted since it was found."),
+        remedy=tr(
+            "The list catches up after the next sync. If it is on another disk, connect that."
+        ),
     )
 
 

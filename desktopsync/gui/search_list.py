@@ -8,6 +8,7 @@ from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from desktopsync.core.hits import Hit
+from desktopsync.core.language import told, tr
 from desktopsync.gui import theme
 from desktopsync.gui.table import Index, Role
 from desktopsync.ipc import hits
@@ -21,7 +22,9 @@ _PAD, _GAP, _ICON = 9, 8, 18
 def _day(hit: Hit) -> str:
     when = hits.local_time(hit.date)
     this_year = when.year == time.localtime().tm_year
-    return f"{when.day} {when:%b}" + ("" if this_year else f" {when.year}")
+    if this_year:
+        return tr("{date.day} {date:%b}", date=when)
+    return tr("{date.day} {date:%b} {date.year}", date=when)
 
 
 class _Hits(QAbstractListModel):
@@ -37,7 +40,7 @@ class _Hits(QAbstractListModel):
             return None
         hit = self.rows[index.row()]
         state = "Removed" if hit.removed else ""
-        parts = hits.title(hit), state, hit.kind, hit.who, _day(hit), hit.account, hit.snippet
+        parts = hits.title(hit), state, told(hit.kind), hit.who, _day(hit), hit.account, hit.snippet
         return ", ".join(filter(None, parts))
 
 
@@ -47,7 +50,7 @@ class HitList(QListView):
         self._model = _Hits(self)
         self.setModel(self._model)
         self.setItemDelegate(_Row(self))
-        self.setAccessibleName("Results")
+        self.setAccessibleName(tr("Results"))
         self.setObjectName("bare")
         self.setUniformItemSizes(True)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -130,12 +133,12 @@ class _Row(QStyledItemDelegate):
 
 def _who(hit: Hit) -> str:
     """The name without its address, which the preview has."""
-    return hit.who.partition(" <")[0].strip('"') or hit.kind.capitalize()
+    return hit.who.partition(" <")[0].strip('"') or told(hit.kind).capitalize()
 
 
 def _where(hit: Hit) -> str:
     folder = PurePath(hit.path).parent
-    return f"In {(folder.parent if hit.kind == 'mail' else folder).name}"
+    return tr("In {folder}", folder=(folder.parent if hit.kind == "mail" else folder).name)
 
 
 def _from_first_mark(hit: Hit, metrics: QFontMetrics, width: int) -> list[tuple[str, bool]]:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor,
 from PySide6.QtWidgets import QTextEdit
 
 from desktopsync.core.hits import HitPreview
+from desktopsync.core.language import told, tr
 from desktopsync.gui import theme
 from desktopsync.ipc import hits
 from desktopsync.search.query import parse
@@ -21,7 +22,7 @@ class Reader(QTextEdit):
     def __init__(self) -> None:
         super().__init__()
         self._shown = HitPreview(""), ""
-        self.setAccessibleName("Preview")
+        self.setAccessibleName(tr("Preview"))
         self.setObjectName("bare")
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
@@ -46,11 +47,11 @@ class Reader(QTextEdit):
         title.setFontWeight(QFont.Weight.DemiBold)
         title.setFontPointSize(self.font().pointSizeF() * 1.2)
         self._insert(cursor, _cut(preview.title), title)
-        attached = [("Attached", ", ".join(preview.attachments))]
+        attached = [(tr("Attached"), ", ".join(preview.attachments))]
         fields = [(name, value) for name, value in preview.fields + attached if value]
         for number, (name, value) in enumerate(fields):
             _paragraph(cursor, 2 if number else 8)
-            cursor.insertText(f"{name}:  ", _ink("muted"))
+            cursor.insertText(f"{told(name)}:  ", _ink("muted"))
             self._insert(cursor, _cut(value), _ink("text"))
         text = preview.text.strip()
         _paragraph(cursor, 14)
@@ -59,7 +60,9 @@ class Reader(QTextEdit):
         self._insert(cursor, shown, _ink("text"))
         if len(text) > _MOST_LETTERS:
             _paragraph(cursor, 14)
-            cursor.insertText("This is only the beginning. Open it for the rest.", _ink("muted"))
+            cursor.insertText(
+                tr("This is only the beginning. Open it for the rest."), _ink("muted")
+            )
         cursor.endEditBlock()
         self.moveCursor(QTextCursor.MoveOperation.Start)
 

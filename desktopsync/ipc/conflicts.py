@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.core import words
+from desktopsync.core.language import tr
 from desktopsync.core.merge import LARGEST_TEXT, is_text
 from desktopsync.core.status import Conflict, Keep
 
@@ -60,18 +61,18 @@ def compare(conflict: Conflict) -> Comparison:
     folded = conflict.path.lower().endswith(_FOLDED)
     local = _read(conflict.local_file, folded)
     if conflict.kind == "deleted" and not conflict.remote_file:
-        remote = Version(None, "Deleted", [])
+        remote = Version(None, tr("Deleted"), [])
     else:
         remote = _read(conflict.remote_file, folded)
     if not (local.file and (remote.file or remote.lines == [])):
-        return Comparison(local, remote, note="There are not two files to compare.")
+        return Comparison(local, remote, note=tr("There are not two files to compare."))
     if local.lines is None or remote.lines is None:
-        limit = words.size(LARGEST_TEXT)
-        return Comparison(local, remote, note=f"Only text up to {limit} can be compared here.")
+        note = tr("Only text up to {size} can be compared here.", size=words.size(LARGEST_TEXT))
+        return Comparison(local, remote, note=note)
     if local.lines == remote.lines:
-        return Comparison(local, remote, note="The two have the same text.")
+        return Comparison(local, remote, note=tr("The two have the same text."))
     rows = list(_rows(local.lines, remote.lines))
-    note = "There are more differences than are shown." if len(rows) > _MOST_ROWS else ""
+    note = tr("There are more differences than are shown.") if len(rows) > _MOST_ROWS else ""
     return Comparison(local, remote, [_shortened(row) for row in rows[:_MOST_ROWS]], note)
 
 
@@ -83,20 +84,25 @@ def alike(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
 
 def kept(conflict: Conflict) -> list[str]:
     """Where each version is now."""
-    files = {"This computer's": conflict.local_file, "The service's": conflict.remote_file}
-    return [f"{whose} version: {file}" for whose, file in files.items() if file]
+    local, remote = conflict.local_file, conflict.remote_file
+    lines = (
+        local and tr("This computer's version: {file}", file=local),
+        remote and tr("The service's version: {file}", file=remote),
+    )
+    return [line for line in lines if line]
 
 
 def _read(file: str | None, folded: bool) -> Version:
     if not file:
-        return Version(None, "No file")
+        return Version(None, tr("No file"))
     try:
         stat = os.stat(file)
         fits = os.path.isfile(file) and stat.st_size <= LARGEST_TEXT
         content = Path(file).read_bytes() if fits else None
     except OSError as error:
-        return Version(None, f"Cannot be read: {error.strerror}")
-    facts = f"{words.size(stat.st_size)}, changed {words.moment(stat.st_mtime, 0)}"
+        return Version(None, tr("Cannot be read: {reason}", reason=error.strerror))
+    size, changed = words.size(stat.st_size), words.moment(stat.st_mtime, 0)
+    facts = tr("{size}, changed {time}", size=size, time=changed)
     if content and folded:
         content = re.sub(rb"\r?\n[ \t]", b"", content)  # as bytes: a fold may split a character
     if content is None or not is_text(content):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from desktopsync.core import words
+from desktopsync.core.language import listed, told, tr
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
 
@@ -14,12 +15,6 @@ IMPORTS = (
     "Yuque .lakebook. It is only read, and the next sync fetches only the rest."
 )
 RESTORES = "Nothing is deleted, nobody is invited, and what is there already is not added again."
-_OPENINGS = {
-    "preview": "the preview found ",
-    "restore": "finished with ",
-    "put back": "finished with ",
-}
-_REPAIR = "A repair was queued."
 
 
 def needs_repair(task: TaskStatus) -> bool:
@@ -40,12 +35,20 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
     """Of finished errands of one kind, as in "12 intact, 1 missing. A repair was queued." """
     found = counts(task.report for task in tasks if task.report)
     stops = [str(t.error or "It was cancelled.") for t in tasks if t.state is not State.COMPLETED]
-    counted = ", ".join(f"{number:,} {label}" for label, number in found.items())
+    counted = listed(told(f"{number:,} {label}") for label, number in found.items())
     if list(found) == ["intact"] and not stops:
-        counted = f"all {counted}"
-    opening = _OPENINGS.get(words.work(tasks[0]), "")
-    said = [f"{opening}{counted or 'no items'}."] if counted or not stops else []
-    return " ".join([*said, *dict.fromkeys(stops), *[_REPAIR] * any(map(needs_repair, tasks))])
+        counted = tr("all {number:,} intact", number=found["intact"])
+    said = [_summed(words.work(tasks[0]), counted or tr("no items"))] if found or not stops else []
+    repair = [tr("A repair was queued.")] * any(map(needs_repair, tasks))
+    return " ".join([*said, *map(told, dict.fromkeys(stops)), *repair])
+
+
+def _summed(work: str, counted: str) -> str:
+    if work == "preview":
+        return tr("the preview found {counts}.", counts=counted)
+    if work in ("restore", "put back"):
+        return tr("finished with {counts}.", counts=counted)
+    return tr("{counts}.", counts=counted)
 
 
 def went_well(tasks: Iterable[TaskStatus]) -> bool:
@@ -53,11 +56,16 @@ def went_well(tasks: Iterable[TaskStatus]) -> bool:
 
 
 def verified(last: Verification, now: float) -> str:
-    when = f"Verified {words.span(now - last.at)} ago"
+    span = words.span(now - last.at)
     if not last.faults:
-        return f"{when}: all {last.intact:,} intact."
-    said = f"{when}: {last.intact:,} intact, {last.faults:,} missing or damaged."
-    return f"{said} {_REPAIR}" if last.repairing else said
+        return tr("Verified {span} ago: all {intact:,} intact.", span=span, intact=last.intact)
+    said = tr(
+        "Verified {span} ago: {intact:,} intact, {faults:,} missing or damaged.",
+        span=span,
+        intact=last.intact,
+        faults=last.faults,
+    )
+    return f"{said} {tr('A repair was queued.')}" if last.repairing else said
 
 
 def every_finding(report: Report) -> Iterator[Finding]:
@@ -68,4 +76,4 @@ def every_finding(report: Report) -> Iterator[Finding]:
 
 
 def place(finding: Finding) -> str:
-    return f"{finding.path}: {finding.detail}" if finding.detail else finding.path
+    return f"{finding.path}: {told(finding.detail)}" if finding.detail else finding.path

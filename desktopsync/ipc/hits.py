@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from desktopsync.core import words
 from desktopsync.core.hits import Hit
+from desktopsync.core.language import tr
 
 EXAMPLES = (
     ("from:billing", "Who sent it; to: for who received it"),
@@ -20,7 +21,7 @@ EXAMPLES = (
 
 
 def title(hit: Hit) -> str:
-    return hit.title.strip() or ("(no subject)" if hit.kind == "mail" else "(untitled)")
+    return hit.title.strip() or (tr("(no subject)") if hit.kind == "mail" else tr("(untitled)"))
 
 
 def local_time(date: float) -> datetime:
@@ -33,21 +34,23 @@ def local_time(date: float) -> datetime:
 
 def tally(found: int, limit: int) -> str:
     if not found:
-        return "Nothing found"
-    return (
-        f"The newest {words.count(found, 'hit')}" if found >= limit else words.count(found, "hit")
-    )
+        return tr("Nothing found")
+    counted = words.count(found, "hit")
+    return tr("The newest {hits}", hits=counted) if found >= limit else counted
 
 
 def growing(left: int) -> str:
-    waiting = f", with {words.count(left, 'item')} to go" if left else ""
-    return f"Still indexing{waiting}. More may turn up."
+    if not left:
+        return tr("Still indexing. More may turn up.")
+    items = words.count(left, "item")
+    return tr("Still indexing, with {items} to go. More may turn up.", items=items)
 
 
 def skipped(account: str) -> str:
-    return (
-        f"The folder of {account} cannot be read, so hits may be missing."
-        " If its disk is not connected, connect it."
+    return tr(
+        "The folder of {account} cannot be read, so hits may be missing."
+        " If its disk is not connected, connect it.",
+        account=account,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from desktopsync.core import words
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import Intent, Preview
 from desktopsync.ipc.services import title
 
@@ -42,7 +43,7 @@ def steps(previews: Sequence[Preview]) -> list[Step]:
             if number := preview.counts.get(intent):
                 whose = f"{preview.account}, " * accounts + title(preview.service)
                 place = f" ({whose})" if len(previews) > 1 else ""
-                heading = f"{verb}: {words.count(number, 'item')}{place}"
+                heading = f"{told(verb)}: {words.count(number, 'item')}{place}"
                 risky = intent in (Intent.OVERWRITE, Intent.TRASH)
                 found.append(Step(heading, _paths(preview, intent), risky))
     return found
@@ -54,20 +55,29 @@ def summary(previews: Sequence[Preview]) -> str:
 
     here, held, there = map(total, (_HERE, _HELD, _THERE))
     if not (here or held or there):
-        return "Both sides agree: a sync would change nothing."
-    sent = words.count(there, "change") if there else "nothing"
-    said = f"A sync would send {sent}"
-    said += f" and make {words.count(here, 'change')} on this computer." if here else "."
+        return tr("Both sides agree: a sync would change nothing.")
+    sent = words.count(there, "change") if there else tr("nothing")
+    made = words.count(here, "change")
+    said = [
+        tr("A sync would send {sent} and make {made} on this computer.", sent=sent, made=made)
+        if here
+        else tr("A sync would send {sent}.", sent=sent)
+    ]
     if conflicts := total({Intent.CONFLICT: ""}):
-        said += f" It would meet {words.count(conflicts, 'conflict')}."
+        said.append(tr("It would meet {conflicts}.", conflicts=words.count(conflicts, "conflict")))
     if braked := sum(preview.braked for preview in previews):
-        said += f" Of the deletions and overwrites, {braked:,} would wait for your yes."
-    return said
+        said.append(
+            tr(
+                "Of the deletions and overwrites, {number:,} would wait for your yes.",
+                number=braked,
+            )
+        )
+    return " ".join(said)
 
 
 def _paths(preview: Preview, intent: Intent) -> list[str]:
     listed = [change for change in preview.changes if change.intent is intent]
     # Mail that is not downloaded yet has only its folder, many times over.
-    paths = dict.fromkeys(f"{c.path} ({c.detail})" if c.detail else c.path for c in listed)
+    paths = dict.fromkeys(f"{c.path} ({told(c.detail)})" if c.detail else c.path for c in listed)
     more = preview.counts[intent] - len(listed)
-    return [*paths, f"and {more:,} more"] if more > 0 else [*paths]
+    return [*paths, tr("and {number:,} more", number=more)] if more > 0 else [*paths]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
+from desktopsync.core.language import listed, told, tr
 from desktopsync.core.settings import DriveOptions
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 
@@ -63,15 +64,17 @@ def cap_bytes(gigabytes: str) -> int:
 def total(chosen: Iterable[Folder], free_bytes: int) -> str:
     sized = [folder for folder in chosen if isinstance(folder, DriveFolder)]
     files, size = sum(f.own_files for f in sized), sum(f.own_size for f in sized)
-    short = " A first download of that will not fit." if size > free_bytes else ""
-    return (
-        f"Chosen: {words.count(files, 'file')}, {words.size(size)}. "
-        f"Free on the disk: {words.size(free_bytes)}.{short}"
+    said = tr(
+        "Chosen: {files}, {size}. Free on the disk: {free}.",
+        files=words.count(files, "file"),
+        size=words.size(size),
+        free=words.size(free_bytes),
     )
+    return f"{said} {tr('A first download of that will not fit.')}" if size > free_bytes else said
 
 
 def title(service: str) -> str:
-    return "Yuque" if service == "yuque" else GOOGLE.get(service, service.upper())
+    return told("Yuque" if service == "yuque" else GOOGLE.get(service, service.upper()))
 
 
 def part(service: str | None) -> str:
@@ -109,7 +112,8 @@ def is_mistake(config_error: Fault | None) -> bool:
 
 
 def settings_trouble(fault: Fault) -> str:
-    return f"The last good settings are in use. {fault}" if is_mistake(fault) else str(fault)
+    said = told(str(fault))
+    return f"{tr('The last good settings are in use.')} {said}" if is_mistake(fault) else said
 
 
 def needs_sign_in(fault: Fault) -> bool:
@@ -118,20 +122,20 @@ def needs_sign_in(fault: Fault) -> bool:
 
 def state(service: ServiceStatus, now: float, not_sent: int) -> str:
     if service.error:
-        return "not available" if is_off(service.error) else "failed"
+        return tr("not available") if is_off(service.error) else tr("failed")
     return synced(service, now, not_sent)
 
 
 def synced(status: AccountStatus | ServiceStatus, now: float, not_sent: int) -> str:
     when = words.synced(replace(status, not_copied=0), now)
     rest = status.synced_at is not None and lacking(status.not_copied, not_sent)
-    return f"{when}, {rest}" if rest else when
+    return listed((when, rest)) if rest else when
 
 
 def lacking(problems: int, not_sent: int) -> str:
     """As in "2 not copied, 1 not sent"."""
     parts = {"not copied": problems - not_sent, "not sent": not_sent}
-    return ", ".join(f"{number:,} {what}" for what, number in parts.items() if number > 0)
+    return listed(told(f"{number:,} {what}") for what, number in parts.items() if number > 0)
 
 
 def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
@@ -145,7 +149,8 @@ def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
 
 def cause(problem: Problem) -> str:
     unsaid = problem.sending and "not sent" not in problem.cause
-    return f"Not sent: {problem.cause}" if unsaid else problem.cause
+    said = told(problem.cause)
+    return tr("Not sent: {cause}", cause=said) if unsaid else said
 
 
 def lineage(name: str) -> Iterator[str]:

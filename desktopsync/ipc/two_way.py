@@ -5,8 +5,8 @@ from typing import Self
 
 from msgspec import Struct
 
-from desktopsync.core import words
 from desktopsync.core.errors import BadInput
+from desktopsync.core.language import listed, tr
 from desktopsync.core.settings import Account, ConflictRule, Pop3Account, Sending
 from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.services import title
@@ -84,7 +84,7 @@ def check_new(kind: str, options: Mapping[str, object]) -> None:
 
 
 def titles(services: Iterable[str]) -> str:
-    return ", ".join(map(title, services))
+    return listed(map(title, services))
 
 
 def badge(account: AccountStatus) -> str:
@@ -92,8 +92,11 @@ def badge(account: AccountStatus) -> str:
     if not account.two_way:
         return ""
     every = {service.name for service in account.services} <= set(account.two_way)
-    return "Two-way" if every else f"Two-way for {titles(account.two_way)}"
+    some = titles(account.two_way)
+    return tr("Two-way") if every else tr("Two-way for {services}", services=some)
 
 
 def waiting(conflicts: int) -> str:
-    return f"{words.count(conflicts, 'conflict')} {'waits' if conflicts == 1 else 'wait'} for you."
+    if conflicts == 1:
+        return tr("1 conflict waits for you.")
+    return tr("{number:,} conflicts wait for you.", number=conflicts)
