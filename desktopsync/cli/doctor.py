@@ -3,16 +3,16 @@
 import ctypes
 import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
 
-from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import FAILED
 from desktopsync.cli.terminal import say
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.status import Check, Fault
+from desktopsync.daemon.host import connect
 from desktopsync.ipc import support
 from desktopsync.ipc.client import Client
 
@@ -30,17 +30,18 @@ def doctor(output: Path | None) -> int:
 
     It also writes a support file that holds no secret, content, name or address.
     """
-    try:
-        checks = ask(Client.check_up)
-    except SyncError as error:
-        area = "config" if isinstance(error, BadInput) else "engine"
-        checks = [Check(area, fault=Fault.of(error))]
-    checks.insert(0, Check("tray", note=_tray_note()))
-    for check in checks:
-        _show(check)
     client = Client()
     path = output.expanduser() if output else client.profile.log_dir / "support.json"
-    support.write(path, client, checks)
+    checks = [Check("tray", note=_tray_note())]
+    with ExitStack() as engine:
+        try:
+            checks += engine.enter_context(connect()).check_up()
+        except SyncError as error:
+            area = "config" if isinstance(error, BadInput) else "engine"
+            checks.append(Check(area, fault=Fault.of(error)))
+        for check in checks:
+            _show(check)
+        support.write(path, client, checks)
     say()
     say(f"To get help, send {path}. It holds no secret, content, name or address.")
     return FAILED if any(check.fault for check in checks) else 0

@@ -3,13 +3,17 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
 
+from desktopsync.core.errors import EngineGone
+from desktopsync.demo.google import GoogleSimulator
 from desktopsync.ipc.client import Client
 from tests.cli.conftest import daemon_answers
 from tests.providers.fixtures import internet  # noqa: F401
@@ -95,6 +99,35 @@ def test_the_bundle_works(bundle, tmp_path, monkeypatch):
     assert list(bundle.parent.glob("**/tzdata/zoneinfo/Europe/Berlin"))
 
 
+def test_the_bundle_is_small_and_has_its_notices_and_languages(bundle):
+    assert int(run("du", "--bytes", "--summarize", bundle.parent).split()[0]) < 200_000_000
+    notices = (bundle.parent / "NOTICES.txt").read_text()
+    for title in ("GNU LESSER GENERAL", "\nPython 3.", "\nrequests 2.", "\nlibxcb-cursor0\n"):
+        assert title in notices
+    assert [file.name for file in bundle.parent.rglob("*.qm")] == ["qtbase_zh_CN.qm"]
+    assert list(bundle.parent.glob("_internal/desktopsync/resources/languages/zh_CN/*.toml"))
+
+
+@pytest.fixture(scope="module")
+def package(bundle):
+    """The .deb, unpacked."""
+    dist = bundle.parents[1]
+    uncompressed = "env", "DPKG_DEB_COMPRESSOR_TYPE=none"
+    deb = run(*uncompressed, sys.executable, ROOT / "packaging/installer.py", dist).strip()
+    run("dpkg-deb", "--raw-extract", deb, dist / "root")
+    return dist / "root"
+
+
+def test_the_deb_has_a_menu_entry_icons_and_dependencies(package):
+    share = package / "usr/share"
+    assert run("desktop-file-validate", share / "applications/desktopsync.desktop") == ""
+    assert (
+        run("identify", "-format", "%w", share / "icons/hicolor/48x48/apps/desktopsync.png") == "48"
+    )
+    assert "GNU LESSER GENERAL" in (share / "doc/desktopsync/copyright").read_text()
+    assert ", libegl1, libgl1, " in (package / "DEBIAN/control").read_text()
+
+
 def test_the_bundle_looks_up_servers(bundle, internet):  # noqa: F811
     internet.records["shop.test", "MX"] = ["0 mx.hoster.test."]
     internet.records["_imaps._tcp.shop.test", "SRV"] = ["0 0 993 localhost."]
@@ -136,15 +169,37 @@ trailer <</Root 1 0 R>>""" % (len(page), page)
     assert [hit["title"] for hit in hits] == ["Tickets"]
 
 
-def test_the_bundled_app_starts_an_engine_that_uses_the_keyring(bundle, dovecot):  # noqa: F811
+def test_the_packaged_app_signs_in_syncs_and_searches_with_no_python(package, dovecot, tmp_path):  # noqa: F811
+    program = [shutil.which("env"), f"PATH={package}/usr/bin", "desktopsync"]
     server = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}
-    with subprocess.Popen([ROOT / "tests/rig/desktop.sh", bundle]) as desktop:
+    with (
+        GoogleSimulator() as google,
+        subprocess.Popen([ROOT / "tests/rig/desktop.sh", *program]) as desktop,
+    ):
         try:
+            google.add_user("me@example.com").deliver(b"Subject: Zeppelin\r\n\r\nAll aboard")
+            secrets = google.write_client_file(tmp_path / "client.json")
             eventually(daemon_answers)
             client = Client()
             client.add_imap("Work", user=dovecot.mailbox(5), password=mailrig.PASSWORD, **server)
-            eventually(lambda: client.accounts()[0].items == 5)
+            sign_in = client.begin_add_google("Home", client_secrets=secrets, api_url=google.url)
+            google.approve(sign_in.url, "me@example.com")
+            client.finish_sign_in(sign_in)
+            eventually(
+                lambda: {a.name: a.items for a in client.accounts()} == {"Work": 5, "Home": 1}
+            )
+
+            # A new engine has only the keyring to get the logins from.
+            with client.subscribe() as updates, suppress(EngineGone):
+                client.shut_down()
+                list(updates)
+            eventually(daemon_answers)
+            assert [check for check in client.check_up() if check.fault] == []
+            client.index()
+            hits = json.loads(run(*program, "search", "aboard", "--json"))
+            assert [hit["title"] for hit in hits] == ["Zeppelin"]
             assert desktop.poll() is None
+            assert not (client.profile.log_dir / "app.log").exists()
         finally:
             desktop.terminate()
     eventually(lambda: not daemon_answers())
