@@ -31,7 +31,7 @@ from desktopsync.gui.widgets import (
 )
 from desktopsync.ipc.client import Client
 
-_READ_EVERY_S = 2  # config.yaml may be edited while the page is open
+_READ_EVERY_S = 0.9  # config.yaml may be edited while the page is open
 _HOUR_S, _DAY_S = 3600, 86_400
 _SPEEDS = None, 100_000, 250_000, 500_000, 10**6, 2 * 10**6, 5 * 10**6, 10**7, 25 * 10**6
 
@@ -166,7 +166,7 @@ class SettingsPage(QWidget):
         ]
 
     def _network(self) -> list[_Row]:
-        self._proxy = _Row(tr("Proxy"), "…", None)
+        self._proxy = _Row(tr("Proxy"), "", None)
         return [
             self._setting(
                 "network.bytes_per_second",
@@ -248,6 +248,7 @@ class SettingsPage(QWidget):
         else:
             text = tr("Google and Yuque: {web}. IMAP and POP3: {mail}.", web=web, mail=mail)
         self._proxy.detail.setText(text)
+        self._proxy.detail.show()
         self._proxy.notice.tell(None)
 
     def _open_config(self) -> None:
