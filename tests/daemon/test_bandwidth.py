@@ -12,6 +12,7 @@ from desktopsync.demo.server import Reply, Server
 from desktopsync.ipc.client import Client
 from desktopsync.net import bandwidth
 from desktopsync.net.http import Http
+from desktopsync.net.quota import Meter
 from tests.support import add_imap, eventually, finished
 
 
@@ -73,16 +74,20 @@ def test_a_transfer_under_way_can_be_halted_or_set_free(server):
         assert len(calls[1].result(20).body) == 1_000_000
 
 
-def test_the_setting_limits_mail_without_a_timeout_or_a_slower_pace(profile, dovecot, clock):
+def test_the_setting_limits_mail_without_a_timeout_or_a_slower_pace(
+    profile, dovecot, clock, monkeypatch
+):
+    failures = []
+    monkeypatch.setattr(Meter, "failed", lambda meter: failures.append(meter))
     with Host(profile, vault=MemoryVault(), scheduling=False):
         client = Client(profile)
-        add_imap(client, "work", dovecot, dovecot.mailbox(100))
+        add_imap(client, "work", dovecot, dovecot.mailbox(300))
         with pytest.raises(BadInput, match="10000"):
             client.put_setting(("network", "bytes_per_second"), 5)
         client.put_setting(("network", "bytes_per_second"), 10_000)
         client.put_setting(("services", "imap", "connections"), 1)
         client.put_setting(("services", "imap", "timeout_s"), 1)
         task = finished(client, client.sync())
-        assert (task.state, task.done, task.attempt) == (State.COMPLETED, 100, 1)
+        assert (task.state, task.done, failures) == (State.COMPLETED, 300, [])
         assert client.accounts()[0].pace == 1
     assert clock.passed_s > 10, "longer than any one answer may take"
