@@ -70,8 +70,11 @@ class Dialog(QDialog):
             self._fit()
         return super().event(event)
 
-    def _focus_first(self, within: QLayout | None = None) -> None:
-        stops = [stop for stop in focus_stops(within or self.body) if stop.isVisibleTo(self)]
+    def _focus_first(self) -> None:
+        self._focus_in(self.body)
+
+    def _focus_in(self, layout: QLayout) -> None:
+        stops = [stop for stop in focus_stops(layout) if stop.isVisibleTo(self)]
         [*filter(_is_empty, stops), *stops, self.confirm][0].setFocus()
 
     def _fit(self) -> None:
@@ -111,10 +114,11 @@ class Form(Dialog):
 
         def reveal() -> None:
             hidden.show()
-            self._focus_first(hidden.layout())
+            self._focus_in(layout)
             button.hide()
 
-        hidden, button = box(column(*parts, gap=12)), Button(label, reveal, "more", "quiet")
+        layout = column(*parts, gap=12)
+        hidden, button = box(layout), Button(label, reveal, "more", "quiet")
         self.add(column(row(button, STRETCH), hidden, gap=0))
         hidden.hide()
         return button
@@ -135,12 +139,18 @@ class Form(Dialog):
     def send(self) -> None:
         raise NotImplementedError
 
-    def wait_for(self, status: str, call: Callable[[Client], T], done: Callable[[T], None]) -> None:
+    def wait_for(
+        self,
+        status: str,
+        call: Callable[[Client], T],
+        done: Callable[[T], None],
+        failed: Callable[[Fault], None] | None = None,
+    ) -> None:
         """`done` is called even if the dialog was closed meanwhile."""
         self.error.tell(None)
         self.status.setText(status)
         self.set_busy(True)
-        self.bridge.ask(call, done, self.fail)
+        self.bridge.ask(call, done, failed or self.fail)
 
     def fail(self, fault: Fault) -> None:
         if not self.closed:

@@ -12,7 +12,7 @@ from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.folders import Chooser
-from desktopsync.gui.widgets import STRETCH, Line, Text, column
+from desktopsync.gui.widgets import STRETCH, Line, Text, column, row
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
@@ -67,14 +67,15 @@ class ChooseDrive(Chooser):
             menu.setAccessibleName(_SAVED_AS[kind])
             menu.addItems(services.formats(kind))
             menu.setCurrentText(getattr(account.drive, kind))
-        self.add(*(column(Line(m.accessibleName()), m, gap=5) for m in self._formats.values()))
+        menus = (column(Line(m.accessibleName()), m, gap=5) for m in self._formats.values())
 
         self._cap = self.field(
             tr("Cap on Removed/, in GB"), tr("Off: old versions are kept for ever")
         )
         if cap := account.drive.removed_cap_bytes:
             self._cap.edit.setText(f"{cap / 1e9:.12g}")
-        self.add(column(self._cap, Text(told(services.CAP), "muted"), gap=5))
+        limit = column(self._cap, Text(told(services.CAP), "muted"), gap=5)
+        self.fold(tr("More options"), row(*menus, gap=12), limit)
         self._options: dict[str, Any] = {}
         self.load()
 

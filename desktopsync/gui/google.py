@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
@@ -20,6 +21,7 @@ from desktopsync.gui.wizard import Wizard
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.services import GOOGLE
 
+_LONGEST_NAME = 32
 _NOTHING_TICKED = Fault("BadInput", tr("No service is ticked."), tr("Tick at least one."))
 _COPIES = {
     "gmail": tr("Every message, with its labels."),
@@ -31,10 +33,17 @@ _UNVERIFIED = Fault(
     "",
     tr("Google may say that it has not verified this app."),
     tr(
-        "That is expected: the app is the client that you made. Press “Advanced”, and then the "
-        "“Go to…” link that is marked unsafe."
+        "That is expected: the app is the client that you made. On Google's page, press "
+        "“Advanced”, and then the “Go to…” link that is marked unsafe."
     ),
 )
+
+
+def _warn(form: SignInForm) -> Notice:
+    """Above the fields, which are greyed just when it has to be read."""
+    form.body.insertWidget(0, warning := Notice("warning"))
+    warning.tell(_UNVERIFIED)
+    return warning
 
 
 class _Ticks(dict[str, QCheckBox]):
@@ -64,9 +73,9 @@ class AddGoogle(Wizard):
         self._client_page()
         for step in steps():
             self.page(step.title, step.why, wanted=partial(self._needs, step))
-            self.add(
-                self.link(tr("Open this step at Google"), partial(self._url_of, step)), STRETCH
-            )
+            link = self.link(tr("Open this step at Google"), partial(self._url_of, step))
+            link.clicked.connect(lambda: self.confirm.setFocus())
+            self.add(link, STRETCH)
             self.add(step.checklist())
 
         detail = tr("It is probably in Downloads, with a name that starts with client_secret.")
@@ -82,6 +91,11 @@ class AddGoogle(Wizard):
     def signed_in(self, account: AccountStatus | None) -> None:
         if account and "drive" in self._ticks.chosen():
             open_form(ChooseDrive, self.owner, self.bridge, account.name)
+
+    def turn_to(self, number: int) -> None:
+        if not self.closed:
+            self._warning.setVisible(number == len(self._pages) - 1)
+            super().turn_to(number)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()
@@ -121,15 +135,14 @@ class AddGoogle(Wizard):
     def _sign_in_page(self) -> None:
         detail = tr("Your browser opens next. Choose the account, and tick every box.")
         self.page(tr("Sign in to Google"), detail, self._begin)
-        self.add(warning := Notice("warning"))
-        warning.tell(_UNVERIFIED)
+        self._warning = _warn(self)
         self._fast = QCheckBox(tr("Use the fast route"))
         fast = box(explained(self._fast, told(words.FAST_ROUTE)))
         self._ticks["gmail"].toggled.connect(fast.setVisible)
         self._api_url = self.field(tr("API address"), tr("Optional: Google's own"))
         self._token = self.field(tr("Token exported by gogcli"), tr("Optional"))
         self._token.browse_for(tr("All files (*)"))
-        self.fold(tr("Advanced"), fast, row(self._api_url, self._token, gap=12))
+        self.fold(tr("More options"), fast, row(self._api_url, self._token, gap=12))
 
     def _check_services(self) -> None:
         if self._ticks.chosen():
@@ -161,16 +174,24 @@ class AddGoogle(Wizard):
             if not self.closed:
                 self._file = path
                 said = tr("This is the right kind of file.")
-                self._good.tell(Fault("", said, project or Path(path).name))
+                self._good.tell(Fault("", said, project))
                 self.set_busy(False)
                 self.confirm.setFocus()
+
+        def bad(fault: Fault) -> None:
+            # Google's file names are longer than a line, and have nowhere to wrap.
+            name = Path(path).name
+            short = (
+                name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 8]}…{name[-7:]}"
+            )
+            self.fail(replace(fault, message=fault.message.replace(str(Path(path)), short)))
 
         if self._reuse.isChecked():
             self._have.setChecked(True)
         self._file, self._lent = "", None
         self._good.tell(None)
         self.turn_to(self._file_page)
-        self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good)
+        self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good, bad)
 
     def _check_file(self) -> None:
         if self._file:
@@ -204,8 +225,7 @@ class GoogleLogin(SignInForm):
         title = tr("Sign in to {name}", name=name)
         super().__init__(parent, bridge, title, detail, tr("Sign in with Google"))
         self._name = name
-        self.add(warning := Notice("warning"))
-        warning.tell(_UNVERIFIED)
+        _warn(self)
         self._file = self.field(tr("Client file"), tr("Optional: the same client as before"))
         self.add(self._file.browse_for(client_filter()))
         self._fast = QCheckBox(tr("Use the fast route"))

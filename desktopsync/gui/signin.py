@@ -34,7 +34,16 @@ class SignInForm(Form):
         self._address.hide()
 
     def link(self, label: str, url: Callable[[], str]) -> Button:
-        return Button(label, lambda: self._visit(url()), "link")
+        def follow() -> None:
+            def opened(worked: bool) -> None:
+                if not (worked or self.closed):
+                    self._show_address(address)
+
+            self._visit(address := url(), opened)
+
+        button = Button(label, follow, "link")
+        button.setAutoDefault(True)  # or Enter would skip it
+        return button
 
     def password_field(self, caption: str = "") -> Field:
         field = self.field(caption or tr("Password"), required=True)
@@ -82,16 +91,19 @@ class SignInForm(Form):
             self._finished,
         )
         if sign_in.url:
-            self._url.setText(sign_in.url)
-            self._url.setCursorPosition(0)
-            self._address.show()
+            self._show_address(sign_in.url)
             self._visit(sign_in.url)
 
-    def _visit(self, url: str) -> None:
+    def _show_address(self, url: str) -> None:
+        self._url.setText(url)
+        self._url.setCursorPosition(0)
+        self._address.show()
+
+    def _visit(self, url: str, done: Callable[[bool], None] | None = None) -> None:
         import webbrowser
 
         # Off this thread, since some browsers return only when they are closed.
-        self.bridge.ask(lambda _: webbrowser.open(url))
+        self.bridge.ask(lambda _: webbrowser.open(url), done)
 
     def _finished(self, account: AccountStatus | None) -> None:
         self._sign_in = None

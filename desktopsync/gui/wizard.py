@@ -24,7 +24,7 @@ class _Page:
 class Wizard(SignInForm):
     """Every page keeps what was typed on it. The last one signs in."""
 
-    least_height_in_lines = 27
+    width_in_lines, least_height_in_lines = 36, 30
 
     def __init__(self, parent: QWidget, bridge: Bridge, title: str, finish: str) -> None:
         super().__init__(parent, bridge, title, "", finish)
@@ -97,6 +97,7 @@ class Wizard(SignInForm):
         self._back.setVisible(number > 0)
         self.confirm.relabel(self.finish_label if shown is self._pages[-1] else tr("Continue"))
         self.error.tell(None)
+        self._address.hide()
         self.set_busy(False)
 
     def set_busy(self, busy: bool) -> None:

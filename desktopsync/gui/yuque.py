@@ -48,7 +48,7 @@ class AddYuque(Wizard):
         self.page(tr("Paste your Yuque token"), tr("It stays in your keyring."), self._begin)
         self._token, self._trial = _token_field(self), _trial_switch(self, False)
         self._host = self.field(tr("Address, if a space has its own"), USUAL_HOST)
-        self.fold(tr("Advanced"), self._host)
+        self.fold(tr("More options"), self._host)
 
     def _begin(self) -> None:
         call = partial(

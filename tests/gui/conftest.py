@@ -17,7 +17,7 @@ services:
 def browser(monkeypatch):
     """The addresses that the app has opened."""
     opened = []
-    monkeypatch.setattr(webbrowser, "open", opened.append)
+    monkeypatch.setattr(webbrowser, "open", lambda url: opened.append(url) or True)
     return opened
 
 

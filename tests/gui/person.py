@@ -99,7 +99,7 @@ class Person:
         self.drop(client_file)
         self.go_on_to("Name this account")
         self.name_it(name)
-        self.click("Advanced")
+        self.click("More options")
         self.fill({"API address": google.url})
 
     def add_google(self, name, google, client_file):

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QLineEdit, QRadioButton
 
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
@@ -99,7 +99,10 @@ def test_tab_visits_the_fields_in_reading_order(person):
     person.click("Enter the server myself")
     person.name_it("work")
     dialog, visited = person.dialog, []
-    for _ in range(6):
+    for _ in range(5):
         visited.append(dialog.focusWidget().accessibleName() or dialog.focusWidget().text())
         QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Tab)
-    assert visited == ["User name", "Password", "Server", "Port", "TLS", "STARTTLS"]
+    assert visited == ["User name", "Password", "Server", "Port", "TLS"]
+    (tls := person.find(QRadioButton, "TLS")).setFocus()
+    QTest.keyClick(tls, Qt.Key.Key_Right)
+    assert person.find(QRadioButton, "STARTTLS").isChecked()

@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QTreeWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QTreeWidget
 
 from desktopsync.config.file import Several, put
 from desktopsync.ipc.client import Client
@@ -73,7 +73,7 @@ def test_a_pop3_account_is_added_and_signed_in_again(person, dovecot):
     person.sync()
     person.sees("4 items from 1 account")
     assert "POP3" in person.text(card)
-    assert "Choose folders…" not in entries(card._menu)
+    assert "Choose folders…" not in entries(person.find(QPushButton, "More actions", card).menu())
     person.choose("More actions", "Sign in again…", card)
     person.sees(f"at localhost, port {dovecot.pop3s}, over TLS")
     person.fill({"Password": PASSWORD})

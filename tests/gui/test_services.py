@@ -47,6 +47,7 @@ def test_drive_downloads_nothing_until_its_folders_are_confirmed(person, google,
     person.sees("Chosen: 13 files")
     person.click("Shared with me")
     person.sees("Chosen: 14 files")
+    person.click("More options")
     person.find(QComboBox, "Docs as").setCurrentText("pdf")
     person.fill({"Cap on Removed/, in GB": "lots"})
     person.click("Start copying")

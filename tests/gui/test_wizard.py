@@ -4,7 +4,7 @@ import json
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog, QLineEdit
+from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit
 
 from desktopsync.ipc.client import Client
 from tests.gui.person import ADDRESS
@@ -13,17 +13,17 @@ CONSOLE = "https://console.cloud.google.com/"
 
 
 def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
-    person, google, client_file, browser, tmp_path
+    person, google, client_file, browser, tmp_path, monkeypatch
 ):
     def open_step():
-        person.click("Open this step at Google")
+        QTest.keyClick(person.dialog.focusWidget(), Qt.Key.Key_Return)
         person.until(lambda: browser)
         return browser.pop().removeprefix(CONSOLE)
 
     person.start_adding("Google")
     person.click("Contacts")
     person.go_on_to("OAuth client")
-    assert not person.dialog._reuse.isVisible()
+    assert not person.dialog.findChildren(QComboBox)
     opened = []
     for text in "Create a project", "Switch on", "consent screen", "every 7 days", "Desktop app":
         QTest.keyClick(person.dialog.focusWidget(), Qt.Key.Key_Return)
@@ -36,6 +36,10 @@ def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
         "auth/audience",
         "auth/clients/create",
     ]
+    with monkeypatch.context() as no_browser:
+        no_browser.setattr("webbrowser.open", lambda _: False)
+        person.click("Open this step at Google")
+        assert person.find(QLineEdit, "Sign-in address").text() == CONSOLE + opened[-1]
     person.go_on_to("Drop the file here")
     person.go_on_to("There is no client file yet.")
     for content, why in (
@@ -58,7 +62,7 @@ def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
     person.until(lambda: folder.placeholderText() == str(tmp_path / "DesktopSync/Google"))
     person.go_on_to("it has not verified this app")
     assert not browser
-    person.click("Advanced")
+    person.click("More options")
     person.fill({"API address": google.url})
     person.sign_in_to_google(google)
     person.sees(ADDRESS, person.card("Google"))

@@ -17,7 +17,7 @@ def test_adding_yuque_choosing_books_and_signing_in_again(person, yuque, browser
     person.sees("Tokens are a paid feature")
     person.click("Make a token")
     assert person.until(lambda: browser) == ["https://www.yuque.com/settings/tokens"]
-    person.click("Advanced")
+    person.click("More options")
     person.fill({"Address, if a space has its own": yuque.url})
     person.fill({"Token": token})
     person.click("Add account")
