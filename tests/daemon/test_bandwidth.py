@@ -1,3 +1,5 @@
+import base64
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -79,15 +81,18 @@ def test_the_setting_limits_mail_without_a_timeout_or_a_slower_pace(
 ):
     failures = []
     monkeypatch.setattr(Meter, "failed", lambda meter: failures.append(meter))
+    user, large = dovecot.mailbox(2), base64.encodebytes(os.urandom(300_000))
+    with dovecot.connect(user) as imap:
+        imap.append("INBOX", None, None, b"Subject: Large\n\n" + large)
     with Host(profile, vault=MemoryVault(), scheduling=False):
         client = Client(profile)
-        add_imap(client, "work", dovecot, dovecot.mailbox(300))
+        add_imap(client, "work", dovecot, user)
         with pytest.raises(BadInput, match="10000"):
             client.put_setting(("network", "bytes_per_second"), 5)
         client.put_setting(("network", "bytes_per_second"), 10_000)
         client.put_setting(("services", "imap", "connections"), 1)
         client.put_setting(("services", "imap", "timeout_s"), 1)
         task = finished(client, client.sync())
-        assert (task.state, task.done, failures) == (State.COMPLETED, 300, [])
+        assert (task.state, task.done, failures) == (State.COMPLETED, 3, [])
         assert client.accounts()[0].pace == 1
     assert clock.passed_s > 10, "longer than any one answer may take"
