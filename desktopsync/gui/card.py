@@ -1,5 +1,6 @@
 """One account's card."""
 
+import time
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -195,13 +196,14 @@ class Card(QFrame):
 
 
 def _figures(task: TaskStatus, bytes_per_s: float, now: float) -> str:
-    left = words.left(task, now)
+    left, end = words.left(task, now), task.finish_at or now
+    when = time.strftime("%H:%M" if end - now < 86_400 else "%Y-%m-%d", time.localtime(end))
     parts = [
         tr("{done} of {total}", done=f"{task.done:,}", total=f"{task.total:,}"),
         words.size(task.downloaded_bytes) if task.downloaded_bytes else "",
         rate(bytes_per_s) if bytes_per_s else "",
         left,
-        left and tr("done at {when}", when=words.moment(task.finish_at or now, now)),
+        left and tr("done by {when}", when=when),
     ]
     return "  ·  ".join(filter(None, parts))
 

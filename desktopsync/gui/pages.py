@@ -71,7 +71,7 @@ def _scope(task: TaskStatus) -> str:
 
 
 def _work(task: TaskStatus) -> str:
-    return words.work(task).capitalize()
+    return told(words.work(task)).capitalize()
 
 
 def _state(task: TaskStatus) -> str:
@@ -137,7 +137,7 @@ class QueuePage(QWidget):
         columns: list[Column[TaskStatus]] = [
             Column(tr("Account"), _scope),
             Column(tr("Priority"), lambda task: _PRIORITIES[task.priority], 8),
-            Column(tr("Task"), _work, 9),
+            Column(tr("Task"), _work, 10),
             Column(tr("State"), _state, look=_look),
             Column(
                 tr("Progress"), _progress, 15, share=lambda t: t.done / t.total if t.total else None
@@ -218,11 +218,11 @@ class HistoryPage(QWidget):
         columns: list[Column[TaskStatus]] = [
             Column(tr("Finished"), lambda task: _when(task.finished_at), 14),
             Column(tr("Account"), _scope),
-            Column(tr("Task"), _work, 9),
-            Column(tr("Result"), _state, 11, look=_look),
+            Column(tr("Task"), _work, 10),
+            Column(tr("Result"), _state, 12, look=_look),
             Column(tr("Items"), _items, 6),
-            Column(tr("Size"), lambda task: words.size(task.downloaded_bytes), 7),
-            Column(tr("Time"), lambda task: words.span(task.busy_s), 9),
+            Column(tr("Size"), lambda task: words.size(task.downloaded_bytes), 8),
+            Column(tr("Time"), lambda task: words.span(task.busy_s), 10),
             button_column(lambda _: folder),
         ]
         unfinished = _among(State.FAILED, State.CANCELLED)

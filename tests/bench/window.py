@@ -147,13 +147,13 @@ def dressed_qt():
 
 
 def run_frames(frame):
-    """Calls `frame` every 16 ms until it says True, and gives the milliseconds between calls."""
+    """Calls `frame` every 16 ms until it says True. Gives each one's ms, on the clock and of CPU."""
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
     loop, timer, times = QEventLoop(), QTimer(), []
 
     def tick():
-        times.append(time.perf_counter())
+        times.append((time.perf_counter(), time.thread_time()))
         if frame():
             loop.quit()
 
@@ -162,10 +162,12 @@ def run_frames(frame):
     timer.start(16)
     loop.exec()
     timer.stop()
-    return [1000 * (after - before) for before, after in itertools.pairwise(times)]
+    clocks = zip(*times, strict=True)
+    return [[1000 * (b - a) for a, b in itertools.pairwise(clock)] for clock in clocks]
 
 
 def show_stalls(what, frame):
-    gaps_ms = run_frames(frame)
+    gaps_ms, work_ms = run_frames(frame)
     show(f"{what}: the longest of {len(gaps_ms):,} frames", max(gaps_ms), "ms", at_most=100)
     show(f"{what}: the median", statistics.median(gaps_ms), "ms")
+    show(f"{what}: the most CPU time in one", max(work_ms), "ms")
