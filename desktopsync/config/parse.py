@@ -267,8 +267,10 @@ def _scalar(node: Node, kind: types.Type) -> object:
             return text
         case types.BoolType() if text.lower() in _SWITCHES:
             return _SWITCHES[text.lower()]
-        case types.LiteralType() if (choice := spelling(text).replace("_", "-")) in kind.values:
-            return choice
+        case types.LiteralType():
+            for choice in kind.values:
+                if spelling(str(choice)) == spelling(text):
+                    return choice
         case types.FloatType() if _within(float(text), kind):
             return float(text)
         # 6.000 is six thousand in half the world, so a whole number has no fraction at all.
