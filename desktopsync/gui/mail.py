@@ -152,18 +152,18 @@ class AddMail(Wizard):
 
 class MailLogin(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: MailAccount) -> None:
-        who = {
-            "user": account.user,
-            "server": words.server(account.host, account.port, account.security),
-        }
+        user, server = account.user, words.server(account.host, account.port, account.security)
         if account.password_command:
             detail = tr(
                 "The password command of {user} is run again, for {server}. "
                 "The copy stays as it is.",
-                **who,
+                user=user,
+                server=server,
             )
         else:
-            detail = tr("Sign in as {user} at {server}. The copy stays as it is.", **who)
+            detail = tr(
+                "Sign in as {user} at {server}. The copy stays as it is.", user=user, server=server
+            )
         super().__init__(parent, bridge, tr("Sign in to {name}", name=name), detail, tr("Sign in"))
         self._name = name
         self._password: Field | None = None
