@@ -29,7 +29,16 @@ class Welcome(QWidget):
 
 
 def add_account(parent: QWidget, bridge: Bridge) -> None:
-    _Providers(parent, bridge).open()
+    if not parent.window().property("sample"):
+        _Providers(parent, bridge).open()
+        return
+    detail = tr(
+        "The demo forgets its accounts when it ends. To add your own, quit it and start the "
+        "real app: run desktopsync, without the word demo."
+    )
+    dialog = Dialog(parent, tr("This is the demo"), detail, tr("OK"))
+    dialog.cancel.hide()
+    dialog.open()
 
 
 class _Providers(Dialog):

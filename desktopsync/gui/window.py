@@ -66,6 +66,7 @@ class Window(QMainWindow):
     def __init__(self, bridge: Bridge, has_tray: Callable[[], bool], *, sample: bool) -> None:
         super().__init__()
         self._bridge, self._has_tray, self._sample = bridge, has_tray, sample
+        self.setProperty("sample", sample)
         self.setStyleSheet(theme.style_sheet())
         self.setWindowIcon(theme.icon("app"))
 
@@ -215,27 +216,12 @@ class Window(QMainWindow):
             tr("Sync now"), lambda: self._bridge.ask(Client.sync), "sync", "primary"
         )
         self._pause = Button("", self._toggle_pause)
-        self._add = Button(tr("Add account"), self._add_account, "add")
+        self._add = Button(tr("Add account"), lambda: add_account(self, self._bridge), "add")
         text = column(self.headline, self._summary, gap=2)
         layout = row(self._look, 4, text, self._add, self._pause, self._sync)
         layout.setStretchFactor(text, 1)
         layout.setContentsMargins(0, 0, 0, 4)
         return box(layout, "header")
-
-    def _add_account(self) -> None:
-        if self._sample:
-            self._point_to_the_real_app()
-        else:
-            add_account(self, self._bridge)
-
-    def _point_to_the_real_app(self) -> None:
-        detail = tr(
-            "The demo forgets its accounts when it ends. To add your own, quit it and start the "
-            "real app: run desktopsync, without the word demo."
-        )
-        dialog = Dialog(self, tr("This is the demo"), detail, tr("OK"))
-        dialog.cancel.hide()
-        dialog.open()
 
     def _turn_to(self, page: str) -> None:
         if self._stack.isAncestorOf(self.focusWidget()):
