@@ -33,6 +33,11 @@ def listed(parts: Iterable[str]) -> str:
     return tr(", ").join(filter(None, parts))
 
 
+def joined(sentences: Iterable[str]) -> str:
+    """Chinese has no space after its full stop."""
+    return " ".join(sentences).replace("。 ", "。")
+
+
 def told(message: str) -> str:
     """Translate what the engine worded in English. What is not its own wording stays."""
     return _retell(message, _DEEPEST) if _translations else message

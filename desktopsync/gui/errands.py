@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
-from desktopsync.core.language import told, tr
+from desktopsync.core.language import joined, told, tr
 from desktopsync.core.status import AccountStatus, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Form
@@ -45,7 +45,9 @@ class RestoreForm(SignInForm):
     width_in_lines = 40
 
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
-        detail = f"{tr('Upload a copy into an account, after a preview.')} {told(errands.RESTORES)}"
+        detail = joined(
+            (tr("Upload a copy into an account, after a preview."), told(errands.RESTORES))
+        )
         super().__init__(parent, bridge, tr("Restore"), detail, tr("Preview"))
         self._window, self._previewed = parent, False
         self._looking: list[int] = []

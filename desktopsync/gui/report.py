@@ -105,8 +105,9 @@ class ReportDialog(Dialog):
         detail = tr("Finished {time}.", time=finished)
         if first.errand and first.errand.origin:
             detail = tr("Finished {time}. From {origin}", time=finished, origin=first.errand.origin)
+        work = told(words.work(first)).capitalize()
         super().__init__(
-            parent, f"{told(words.work(first)).capitalize()}: {whose}", detail, tr("Close")
+            parent, tr("{errand}: {whose}", errand=work, whose=whose), detail, tr("Close")
         )
         self.cancel.hide()
         results, self._trouble = Results(), Notice()

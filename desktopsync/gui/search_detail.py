@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
 from desktopsync.core.hits import Hit, HitPreview
-from desktopsync.core.language import told, tr
+from desktopsync.core.language import joined, told, tr
 from desktopsync.core.status import AccountStatus, Fault, TaskStatus
 from desktopsync.gui import search_files
 from desktopsync.gui.bridge import Bridge, open_path
@@ -99,7 +99,7 @@ class Detail(QFrame):
 
     def _ended(self, tasks: list[TaskStatus]) -> None:
         findings = [f for task in tasks if task.report for f in task.report.findings]
-        said = " ".join([errands.outcome(tasks), *(told(f.detail) for f in findings if f.detail)])
+        said = joined([errands.outcome(tasks), *(told(f.detail) for f in findings if f.detail)])
         well = errands.went_well(tasks)
         account = tasks[0].account
         news = (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from desktopsync.core import words
-from desktopsync.core.language import listed, told, tr
+from desktopsync.core.language import joined, listed, told, tr
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
 
@@ -40,7 +40,7 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
         counted = tr("all {number:,} intact", number=found["intact"])
     said = [_summed(words.work(tasks[0]), counted or tr("no items"))] if found or not stops else []
     repair = [tr("A repair was queued.")] * any(map(needs_repair, tasks))
-    return " ".join([*said, *map(told, dict.fromkeys(stops)), *repair])
+    return joined([*said, *map(told, dict.fromkeys(stops)), *repair])
 
 
 def _summed(work: str, counted: str) -> str:
@@ -65,7 +65,7 @@ def verified(last: Verification, now: float) -> str:
         intact=last.intact,
         faults=last.faults,
     )
-    return f"{said} {tr('A repair was queued.')}" if last.repairing else said
+    return joined((said, tr("A repair was queued."))) if last.repairing else said
 
 
 def every_finding(report: Report) -> Iterator[Finding]:

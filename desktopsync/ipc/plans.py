@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from desktopsync.core import words
-from desktopsync.core.language import told, tr
+from desktopsync.core.language import joined, told, tr
 from desktopsync.core.status import Intent, Preview
 from desktopsync.ipc.services import title
 
@@ -72,7 +72,7 @@ def summary(previews: Sequence[Preview]) -> str:
                 number=braked,
             )
         )
-    return " ".join(said)
+    return joined(said)
 
 
 def _paths(preview: Preview, intent: Intent) -> list[str]:

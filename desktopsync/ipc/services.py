@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
-from desktopsync.core.language import listed, told, tr
+from desktopsync.core.language import joined, listed, told, tr
 from desktopsync.core.settings import DriveOptions
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 
@@ -70,7 +70,9 @@ def total(chosen: Iterable[Folder], free_bytes: int) -> str:
         size=words.size(size),
         free=words.size(free_bytes),
     )
-    return f"{said} {tr('A first download of that will not fit.')}" if size > free_bytes else said
+    return (
+        joined((said, tr("A first download of that will not fit."))) if size > free_bytes else said
+    )
 
 
 def title(service: str) -> str:
@@ -113,7 +115,7 @@ def is_mistake(config_error: Fault | None) -> bool:
 
 def settings_trouble(fault: Fault) -> str:
     said = told(str(fault))
-    return f"{tr('The last good settings are in use.')} {said}" if is_mistake(fault) else said
+    return joined((tr("The last good settings are in use."), said)) if is_mistake(fault) else said
 
 
 def needs_sign_in(fault: Fault) -> bool:
