@@ -71,7 +71,8 @@ def _sentence(english: str, depth: int) -> str | None:
             if entry := _translations.get(f"{{number}} {what}"):
                 return entry.format(number=counted[1])
     for pieces, translation in _patterns():
-        if values := _values(english, pieces):
+        fits = english.startswith(pieces[0]) and english.endswith(pieces[-1])
+        if fits and (values := _values(english, pieces)):
             return _fill(translation, values, depth)
     return None
 
@@ -88,7 +89,7 @@ def _values(text: str, pieces: list[str]) -> list[str] | None:
     """What stands between the pieces. Nothing is tried twice, whatever a server has sent."""
     head, *middle, tail = pieces
     at, end = len(head), len(text) - len(tail)
-    if at > end or not (text.startswith(head) and text.endswith(tail)):
+    if at > end:
         return None
     values = []
     for piece in middle:
