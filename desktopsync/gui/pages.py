@@ -17,7 +17,17 @@ from desktopsync.gui.chart import Chart
 from desktopsync.gui.condition import Look
 from desktopsync.gui.report import ReportDialog
 from desktopsync.gui.table import Column, Command, Table, button_column
-from desktopsync.gui.widgets import STRETCH, Button, Figure, Line, box, column, empty_state, row
+from desktopsync.gui.widgets import (
+    STRETCH,
+    Button,
+    Figure,
+    Line,
+    box,
+    chain_focus,
+    column,
+    empty_state,
+    row,
+)
 from desktopsync.ipc import errands, services
 from desktopsync.ipc.client import Client
 
@@ -182,6 +192,7 @@ class HistoryPage(QWidget):
         layout = column(self._statistics, self.table, gap=14)
         layout.setStretch(1, 1)
         self.setLayout(layout)
+        chain_focus(layout)
 
     def refresh(self, now: float) -> None:
         view = self._bridge.view

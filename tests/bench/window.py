@@ -147,7 +147,7 @@ def dressed_qt():
 
 
 def run_frames(frame):
-    """Calls `frame` every 16 ms until it says True. Gives each one's ms, on the clock and of CPU."""
+    """Calls `frame` every 16 ms until it says True. Gives the gaps in ms: real, then CPU."""
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
     loop, timer, times = QEventLoop(), QTimer(), []
