@@ -97,11 +97,12 @@ if sys.platform == "darwin":
 inner = Path(DISTPATH, "desktopsync", "_internal")
 (inner / notice.name).rename(inner.parent / notice.name)
 
-# Python's own libraries often carry debug symbols. Those from wheels are left alone: strip can
-# break a library that the wheel's builder has patched.
+# These carry megabytes of symbols. The rest are left alone: strip can break a library that the
+# wheel's builder has patched.
 if sys.platform == "linux":
     import subprocess
 
-    libraries = [*inner.glob("libpython*"), *inner.glob("**/lib-dynload/*.so")]
+    patterns = "libpython*", "**/lib-dynload/*.so", "cryptography/**/*.so", "pypdfium2_raw/*.so"
+    libraries = [path for pattern in patterns for path in inner.glob(pattern)]
     if libraries:
         subprocess.run(["strip", *libraries], check=True)

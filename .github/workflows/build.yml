@@ -28,8 +28,8 @@ jobs:
         include:
           # The oldest Ubuntu, since the bundle needs the glibc that it was built with.
           - { os: ubuntu-22.04, installer: deb, program: /usr/bin/desktopsync }
-          - { os: macos-15, installer: dmg, program: installed/DesktopSync.app/Contents/MacOS/desktopsync }
-          - { os: windows-2025, installer: zip, program: installed/desktopsync/desktopsync.exe }
+          - { os: macos-latest, installer: dmg, program: installed/DesktopSync.app/Contents/MacOS/desktopsync }
+          - { os: windows-latest, installer: zip, program: installed/desktopsync/desktopsync.exe }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     defaults:
