@@ -48,7 +48,7 @@ jobs:
       - if: matrix.installer == 'zip'
         run: python -m zipfile --extract dist/*.zip installed
       - run: python packaging/smoke.py ${{ matrix.program }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: desktopsync-${{ matrix.installer }}
           path: dist/*.${{ matrix.installer }}
