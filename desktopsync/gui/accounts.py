@@ -1,24 +1,22 @@
 """The Accounts page. Only the accounts on show have cards, so any number stays light."""
 
-from collections.abc import Callable
-
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from desktopsync.core.language import tr
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.card import Card
+from desktopsync.gui.welcome import Welcome
 from desktopsync.gui.widgets import STRETCH, Button, Line, box, chain_focus, column, row
 
 PAGE_SIZE = 12
 
 
 class AccountsPage(QWidget):
-    def __init__(self, bridge: Bridge, make_welcome: Callable[[], QWidget]) -> None:
+    def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self.cards: dict[str, Card] = {}
         self._bridge = bridge
-        self._make_welcome = make_welcome
         self._welcome: QWidget | None = None
         self._first = 0
         self._now = 0.0
@@ -71,7 +69,7 @@ class AccountsPage(QWidget):
 
     def _show_welcome(self, wanted: bool) -> None:
         if wanted and not self._welcome:
-            self._welcome = self._make_welcome()
+            self._welcome = Welcome(self._bridge)
             self._layout.addWidget(self._welcome)
         if self._welcome:
             self._welcome.setVisible(wanted)

@@ -17,7 +17,7 @@ from desktopsync.gui.accounts import AccountsPage
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Dialog
 from desktopsync.gui.view import View
-from desktopsync.gui.welcome import Welcome, add_account
+from desktopsync.gui.welcome import add_account
 from desktopsync.gui.widgets import (
     STRETCH,
     Button,
@@ -27,7 +27,6 @@ from desktopsync.gui.widgets import (
     Switch,
     box,
     column,
-    empty_state,
     restyle,
     row,
 )
@@ -105,7 +104,7 @@ class Window(QMainWindow):
 
     @cached_property
     def accounts(self) -> AccountsPage:
-        return self._stacked(AccountsPage(self._bridge, self._make_welcome))
+        return self._stacked(AccountsPage(self._bridge))
 
     @cached_property
     def search(self) -> "SearchPage":
@@ -185,12 +184,6 @@ class Window(QMainWindow):
     def _stacked(self, page: P) -> P:
         self._stack.addWidget(page)
         return page
-
-    def _make_welcome(self) -> QWidget:
-        if not self._sample:
-            return Welcome(self._bridge)
-        add = Button(tr("Add account"), self._point_to_the_real_app, "add", "primary")
-        return empty_state("app", tr("No accounts yet"), action=add)
 
     def _make_sidebar(self) -> QFrame:
         for number, (page, title) in enumerate(_TITLES.items(), 1):
