@@ -373,6 +373,9 @@ def _method(api_url: str | None, api: str, version: str, *path: str) -> Any:
     from googleapiclient.discovery_cache import get_static_doc
 
     document = json.loads(get_static_doc(api, version))
+    # The library keeps the document, and of the schemas it only makes long docstrings.
+    document["schemas"] = {name: {"type": "any"} for name in document["schemas"]}
+    document["resources"] = {path[0]: document["resources"][path[0]]}
     if api_url:
         check_url(api_url)
         document["rootUrl"] = api_url.rstrip("/") + "/"

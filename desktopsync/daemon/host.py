@@ -11,12 +11,15 @@ from typing import Self
 from desktopsync.auth.vault import Vault
 from desktopsync.config.logs import logging_to
 from desktopsync.config.profile import Profile
+from desktopsync.core import memory
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import EngineGone, SyncError
 from desktopsync.core.status import Overview
 from desktopsync.ipc.client import Client
 
 _ANSWER_WITHIN_S = 60
+_AT_WORK_S = 0.05
+"""Processor time in one second."""
 
 
 class ProfileBusy(SyncError):
@@ -100,8 +103,19 @@ def run_daemon(profile: Profile, *, vault: Vault | None = None, tied: bool = Fal
                     raise
                 if host.wait(0.25):
                     return
-        while not host.wait(1):  # a signal that another thread took does not end a wait
-            pass
+        _rest(host)
+
+
+def _rest(host: Host) -> None:
+    """Wait for the end, and give memory back once after each spell of work."""
+    used_s, worked = 0.0, False
+    while not host.wait(1):  # a signal that another thread took does not end a wait
+        if time.process_time() - used_s > _AT_WORK_S:
+            worked = True
+        elif worked:
+            worked = False
+            memory.give_back()
+        used_s = time.process_time()
 
 
 def _stop_with_input(host: Host) -> None:
