@@ -19,10 +19,27 @@ def main() -> None:
         from desktopsync.search.extract.worker import serve
 
         serve()
+    elif sys.argv[1:] in ([], ["--hidden"], ["daemon", "--tied"]):
+        _stay(sys.argv[1:])
     else:
         from desktopsync.cli.main import run
 
         run(_open_window)
+
+
+def _stay(arguments: list[str]) -> None:
+    """The app and its engine run all day, so they do without the command line's code."""
+    try:
+        if "daemon" in arguments:
+            from desktopsync.daemon.host import run_daemon
+
+            run_daemon(Profile.current(), tied=True)
+        else:
+            sys.exit(_open_window(Profile.current(), False, "--hidden" in arguments))
+    except Exception as error:
+        from desktopsync.cli.main import fail
+
+        fail(error)
 
 
 def _open_window(profile: Profile, sample: bool, hidden: bool) -> int:

@@ -1,6 +1,7 @@
 """The `desktopsync` command, and the exit status of each kind of failure."""
 
 import io
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,16 +35,20 @@ def run(open_window: OpenWindow) -> NoReturn:
         status = error.exit_code
     except click.Abort:
         status = INTERRUPTED
-    except SyncError as error:
-        warn(error)
-        status = WRONG_USAGE if isinstance(error, BadInput) else FAILED
-    except OSError as error:
-        warn(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
-        status = FAILED
     except Exception as error:
-        warn(f"DesktopSync has a bug ({type(error).__name__}). {_keep_details()}")
-        status = FAILED
+        fail(error)
     sys.exit(status)
+
+
+def fail(error: Exception) -> NoReturn:
+    """Call while `error` is being handled."""
+    if isinstance(error, SyncError):
+        warn(error)
+    elif isinstance(error, OSError):
+        warn(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
+    else:
+        warn(f"DesktopSync has a bug ({type(error).__name__}). {_keep_details()}")
+    sys.exit(WRONG_USAGE if isinstance(error, BadInput) else FAILED)
 
 
 def _keep_details() -> str:
@@ -149,6 +154,8 @@ def daemon(tied: bool) -> None:
     """Keep syncing, with no window, until stopped."""
     from desktopsync.daemon.host import run_daemon
 
+    if tied and sys.platform != "win32":
+        os.nice(10)  # or on few cores a first download makes the window stutter
     run_daemon(Profile.current(), tied=tied)
 
 

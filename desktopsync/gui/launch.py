@@ -18,8 +18,8 @@ from PySide6.QtCore import (
 from PySide6.QtWidgets import QApplication
 
 from desktopsync.config.profile import Profile
-from desktopsync.core import language, settings
-from desktopsync.core.errors import BadInput, DiskError, SyncError
+from desktopsync.core import language
+from desktopsync.core.errors import DiskError, SyncError
 from desktopsync.gui.tray_icon import TrayIcon
 
 _DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
@@ -63,7 +63,10 @@ def run(
     with _signal_socket() as wakeup:
         icon = TrayIcon()
         qt.processEvents()
-        chosen = _read_choices(profile)
+
+        from desktopsync.config.app_choices import app_choices
+
+        chosen = app_choices(profile)
         _speak(qt, chosen.language)
 
         from desktopsync.gui.app import App  # only now: its modules are worded as they load
@@ -78,15 +81,6 @@ def run(
             notifier.setEnabled(False)
             app.close()
             lock.unlock()
-
-
-def _read_choices(profile: Profile) -> settings.App:
-    from desktopsync.config.file import load
-
-    try:
-        return load(profile.config_file).app
-    except BadInput:  # the engine will say what is wrong with the file
-        return settings.App()
 
 
 def _speak(qt: QApplication, choice: str) -> None:

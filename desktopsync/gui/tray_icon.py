@@ -3,8 +3,8 @@
 import sys
 from functools import cache
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
@@ -66,7 +66,7 @@ def picture(look: str) -> QIcon:
     result, drawing = QIcon(), QSvgRenderer(str(RESOURCES / "icons" / f"state-{look}.svg"))
     for side in _SIDES:
         pixmap = QPixmap(side, side)
-        pixmap.fill(Qt.GlobalColor.transparent)
+        pixmap.fill(QColor(0, 0, 0, 0))
         with QPainter(pixmap) as painter:
             drawing.render(painter)
         result.addPixmap(pixmap)
