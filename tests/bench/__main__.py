@@ -3,6 +3,7 @@
 import sys
 
 from tests.bench import (  # noqa: F401
+    app,
     contacts,
     drive,
     engine,
