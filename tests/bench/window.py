@@ -7,7 +7,8 @@ import time
 from desktopsync.core.status import Conflict, Overview, TaskStatus, Update
 from desktopsync.core.tasks import Mode, Priority, State
 from desktopsync.daemon.searching import search_offline
-from tests.bench.harness import benchmark, daemon, mail_account, new_profile, show
+from desktopsync.ipc.client import Client
+from tests.bench.harness import PROGRAM, benchmark, daemon, mail_account, new_profile, show
 from tests.bench.search import SCALE, fill
 from tests.rig import running_dovecot
 from tests.search.copies import Copies
@@ -119,8 +120,9 @@ def downloading():
         users = [server.mailbox(each, 5) for _ in range(4)]
         accounts = {user: mail_account(server, user, server.imaps) for user in users}
         config = {"accounts": accounts, "sync": {"auto": False}}
-        with new_profile(**config) as profile, daemon(profile) as (client, _):
-            app = App(profile, None)
+        with new_profile(**config) as profile:
+            homes = (f"{name}={profile.data_dir}" for name in ("DESKTOPSYNC_HOME", "HOME"))
+            app, client = App(profile, ["env", *homes, PROGRAM, "daemon"]), Client(profile)
             run_frames(lambda: app.bridge.view.accounts)
             client.sync()
             pages, frames = itertools.cycle(("queue", "history", "accounts")), itertools.count(1)
