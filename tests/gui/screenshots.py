@@ -44,7 +44,7 @@ def main(spoken, folder=None):
     with sample_engine() as profile:
         client = Client(profile)
         eventually(lambda: all(account.synced_at for account in client.accounts()), 120)
-        client.index()
+        eventually(lambda: not client.search("").indexing, 120)
         app = App(profile, None, sample=True)
         app.window.resize(1120, 720)
         for shade, page in every if folder else PUBLISHED[spoken]:
