@@ -5,6 +5,7 @@ each other.
 import atexit
 import gc
 import sys
+from typing import Any
 
 from desktopsync.config.profile import Profile
 from desktopsync.config.program import program
@@ -50,8 +51,16 @@ def _open_window(profile: Profile, sample: bool, hidden: bool) -> int:
             f"The window cannot be loaded: {error}.",
             remedy="Install the missing library, or sync with no window: desktopsync daemon",
         ) from error
+    sys.excepthook = _log_bug  # Qt reports here, and goes on
     engine_command = None if sample else [*program(), "daemon"]
     return run(profile, engine_command=engine_command, sample=sample, hidden=hidden)
+
+
+def _log_bug(*error: Any) -> None:
+    from desktopsync.config.logs import log_bug
+
+    log_bug(Profile.current(), error[1])
+    sys.__excepthook__(*error)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -64,13 +64,6 @@ def _keep_details() -> str:
     return f"Please report it, with the details in {path}"
 
 
-def _log_bug(*error: Any) -> None:
-    from desktopsync.config.logs import log_bug
-
-    log_bug(Profile.current(), error[1])
-    sys.__excepthook__(*error)
-
-
 class _Commands(click.Group):
     """Loads the rarer commands only when they are wanted, since `sync` is timed."""
 
@@ -114,7 +107,6 @@ def desktopsync(context: click.Context, hidden: bool) -> None:
     With no command, start the tray app.
     """
     if context.invoked_subcommand is None:
-        sys.excepthook = _log_bug  # Qt reports here, and goes on
         context.exit(context.obj(Profile.current(), False, hidden))
 
 

@@ -4,6 +4,7 @@ import sys
 
 from tests.bench import (  # noqa: F401
     app,
+    bundle,
     contacts,
     drive,
     engine,

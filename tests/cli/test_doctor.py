@@ -78,8 +78,11 @@ def test_a_broken_config_is_a_fault_and_the_tray_is_seen_without_qt(cli, desktop
 
 def test_a_bug_in_the_window_reaches_the_apps_log(profile):
     profile.create()
-    window = "lambda *_: sys.excepthook(KeyError, KeyError('planted'), None)"  # as Qt calls it
-    code = f"import sys; from desktopsync.cli.main import run; run({window})"
+    code = """
+import sys, desktopsync.__main__, desktopsync.gui.launch as window
+window.run = lambda *_, **__: sys.excepthook(KeyError, KeyError("planted"), None)  # as Qt does
+desktopsync.__main__.main()
+"""
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
     assert "KeyError: 'planted'" in (profile.log_dir / "app.log").read_text()
     assert [head.split()[-1] for head in logs.heads(profile, "app")] == ["KeyError"]

@@ -99,8 +99,7 @@ def test_the_bundle_works(bundle, tmp_path, monkeypatch):
     assert list(bundle.parent.glob("**/tzdata/zoneinfo/Europe/Berlin"))
 
 
-def test_the_bundle_is_small_and_has_its_notices_and_languages(bundle):
-    assert int(run("du", "--bytes", "--summarize", bundle.parent).split()[0]) < 200_000_000
+def test_the_bundle_has_its_notices_and_languages(bundle):
     notices = (bundle.parent / "NOTICES.txt").read_text()
     for title in ("GNU LESSER GENERAL", "\nPython 3.", "\nrequests 2.", "\nlibxcb-cursor0\n"):
         assert title in notices
