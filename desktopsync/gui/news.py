@@ -164,6 +164,8 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
 
 
 def _said(fault: Fault) -> str:
+    if "desktopsync " in fault.remedy:  # a command, for which the window has a button
+        return tr("{trouble} Click to put it right.", trouble=told(fault.message))
     return told(f"{fault.message} {fault.remedy}".strip())
 
 

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
+from desktopsync.core.language import tr
 from desktopsync.core.status import Fault
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.5, 60.0
 _STOP_S = 15
+_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # Windows would open one
 _MAX_MESSAGE_BYTES = 2_000
 
 
@@ -62,10 +64,11 @@ class Supervisor:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=self._stderr,
+                creationflags=_NO_CONSOLE,
             )
         except OSError as error:
-            message = f"The sync engine could not be started: {error.strerror}."
-            self._back_off(Fault("EngineGone", message, "Install DesktopSync again."))
+            message = tr("The sync engine could not be started: {reason}.", reason=error.strerror)
+            self._back_off(Fault("EngineGone", message, tr("Install DesktopSync again.")))
 
     def _untie(self) -> None:
         if self.process and self.process.stdin:
@@ -81,7 +84,7 @@ class Supervisor:
             said = stderr.read().decode(errors="replace").strip()
         if status > 0 and said:
             return Fault("EngineGone", said)
-        return Fault("EngineGone", "The sync engine stopped.", "It is being started again.")
+        return Fault("EngineGone", tr("The sync engine stopped."), tr("It is being started again."))
 
     def _back_off(self, fault: Fault) -> None:
         now = time.monotonic()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from desktopsync.config.app_choices import app_choices
 from desktopsync.core.errors import DiskError
 from desktopsync.gui import autostart
 from tests.gui.person import PROGRAM
@@ -83,3 +84,11 @@ def test_it_opens_no_window_and_finds_a_tray_that_starts_later(configured):
     assert "DesktopSync：" in seen
     assert "账户" in seen
     assert "windows: []" in seen
+
+
+def test_a_remembered_language_gives_way_to_an_edited_file(configured):
+    for language in "zh_CN", "en":
+        configured.config_file.write_text(f"app: {{language: {language}}}")
+        assert [app_choices(configured).language for _ in range(2)] == [language, language]
+    configured.config_file.write_text("app: [")
+    assert app_choices(configured).language == "system"

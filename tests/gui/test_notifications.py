@@ -20,7 +20,7 @@ from desktopsync.gui.view import View
 from tests.gui.person import entries, notifications, pick
 
 DAY_S = 86_400
-SIGNED_OUT = Fault("NeedsLogin", "The login has ended.", "Sign in again.")
+SIGNED_OUT = Fault("NeedsLogin", "The login has ended.", "Sign in again: desktopsync login")
 
 
 def account(name, **more):
@@ -72,7 +72,8 @@ def test_a_cause_that_spreads_keeps_one_notification_and_a_click_opens_it(app, q
     qtbot.waitUntil(lambda: "window" in vars(app))
     assert app.window.accounts.cards["second"].isVisible()
     told = notifications("The login has ended.")
-    assert told == [("2 accounts cannot sync", "second: The login has ended. Sign in again.")]
+    body = "second: The login has ended. Click to put it right."
+    assert told == [("2 accounts cannot sync", body)]
 
 
 @pytest.mark.parametrize("silence", ["snooze", "setting"])
