@@ -3,16 +3,17 @@
 import time
 from functools import partial
 
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from desktopsync.core import words
 from desktopsync.core.language import told, tr
-from desktopsync.core.status import Conflict, Problem
+from desktopsync.core.status import Conflict, Fault, Problem
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.conflict import open_conflict
 from desktopsync.gui.table import Column, Command, Table, button_column
-from desktopsync.gui.widgets import Button, Line, column, empty_state
+from desktopsync.gui.widgets import Button, Line, Notice, column, empty_state
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import kept
@@ -21,6 +22,8 @@ Trouble = Conflict | Problem
 
 
 class ProblemsPage(QWidget):
+    account_wanted = Signal(str)
+
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge = bridge
@@ -51,7 +54,13 @@ class ProblemsPage(QWidget):
         self.table.tools.addWidget(Line(tr("Problems"), "name"), 1)
         self.table.tools.addWidget(self._clear)
         self.table.set_rows([])
-        self.setLayout(column(self.table))
+        self._failing = ""
+        show = Button(tr("Show the account"), lambda: self.account_wanted.emit(self._failing))
+        self._fault = Notice(action=show)
+        layout = column(gap=14)
+        layout.addWidget(self._fault, 0, Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(self.table, 1)
+        self.setLayout(layout)
 
     def reveal(self, id: str) -> None:
         """Select it, as soon as the list has come."""
@@ -77,10 +86,19 @@ class ProblemsPage(QWidget):
     def _show(self) -> None:
         conflicts = self._bridge.view.conflicts
         self.table.set_rows([*conflicts, *self._problems])
+        self._show_failing()
         self._clear.setVisible(any(map(_is_settled, conflicts)))
         if self._wanted and not self._asking:
             self.table.select(self._wanted)
             self._wanted = None
+
+    def _show_failing(self) -> None:
+        """Its card has the remedy, but this page must not say that all is well."""
+        conditions = self._bridge.view.conditions.items()
+        faults = ((name, condition.fault) for name, condition in conditions if condition.fault)
+        self._failing, fault = next(faults, ("", None))
+        self._fault.tell(fault and Fault(fault.kind, self._failing, fault.message))
+        self.table.setVisible(bool(self.table.model.rows) or not fault)
 
     def _review(self, each: Trouble) -> None:
         if isinstance(each, Conflict):

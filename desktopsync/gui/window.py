@@ -128,7 +128,9 @@ class Window(QMainWindow):
     def problems(self) -> "ProblemsPage":
         from desktopsync.gui.problems import ProblemsPage
 
-        return self._stacked(ProblemsPage(self._bridge))
+        page = ProblemsPage(self._bridge)
+        page.account_wanted.connect(lambda name: self.show_problem(name, None))
+        return self._stacked(page)
 
     @cached_property
     def settings(self) -> "SettingsPage":

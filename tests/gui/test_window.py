@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
@@ -13,7 +14,9 @@ from desktopsync.core.status import (
     AccountStatus,
     BudgetUse,
     Conflict,
+    Fault,
     Overview,
+    ServiceStatus,
     TaskStatus,
     Update,
 )
@@ -60,6 +63,7 @@ def viewer(desktop, qtbot, profile, tmp_path, monkeypatch):
         address="work@example.com",
         folder=str(tmp_path),
         status=AccountState.IDLE,
+        services=(ServiceStatus("imap"),),
         budgets=(BudgetUse("calls", 1, 100, "gmail"), BudgetUse("bytes", 930, 1000, "gmail")),
     )
     stage.feed(accounts=[work])
@@ -157,6 +161,17 @@ def test_a_problem_that_is_asked_for_is_selected(viewer):
     ]
     viewer.window.show_problem("work", "b.txt")
     viewer.sees("Both changed b.txt.")
+
+
+def test_problems_never_says_all_is_well_while_an_account_fails(viewer):
+    viewer.click("Problems")
+    viewer.sees("No problems")
+    refused = Fault("NeedsLogin", "The password was refused.")
+    viewer.app.feed(accounts=[replace(viewer.app.bridge.view.accounts["work"], error=refused)])
+    viewer.sees("work\nThe password was refused.")
+    assert "No problems" not in viewer.text()
+    viewer.click("Show the account")
+    viewer.sees("Signed out", viewer.card("work"))
 
 
 def test_the_theme_changes_while_the_window_is_open(viewer):
