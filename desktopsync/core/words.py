@@ -3,12 +3,13 @@
 Constants, here and in `ipc`, are English: the window shows them through `told`.
 """
 
+import re
 import time
 from pathlib import PurePath
 
 from desktopsync.core.language import listed, told, tr
-from desktopsync.core.status import AccountStatus, BudgetUse, ServiceStatus, TaskStatus
-from desktopsync.core.tasks import State, Wait
+from desktopsync.core.status import AccountStatus, BudgetUse, Fault, ServiceStatus, TaskStatus
+from desktopsync.core.tasks import Phase, State, Wait
 
 _ROUTES = {
     "gmail": "Gmail API",
@@ -17,6 +18,8 @@ _ROUTES = {
     "yuque": "Yuque",
     "yuque_trial": "Yuque",
 }
+
+_COMMAND = re.compile(r"(?:, and run)?(: | ')desktopsync ")
 
 FAST_ROUTE = (
     "The fast route also downloads through Gmail's IMAP, which has a daily allowance of its own. "
@@ -87,6 +90,8 @@ def doing(task: TaskStatus, now: float) -> str:
         }[task.waiting_for]
     if task.errand and task.state is State.RUNNING:
         return activity(task)
+    if task.phase is Phase.CHECKPOINTING:
+        return tr("saving progress")
     return told(task.phase or task.state)
 
 
@@ -127,6 +132,16 @@ def budget(use: BudgetUse) -> str:
 def downloaded_today(account: AccountStatus) -> str:
     routes = "; ".join(budget(use) for use in account.budgets if use.unit == "bytes")
     return routes and tr("Used in 24 hours: {routes}.", routes=routes)
+
+
+def without_commands(fault: Fault) -> Fault:
+    """For the app, which has buttons. The advice that comes before a command stays."""
+    if not (command := _COMMAND.search(fault.remedy)):
+        return fault
+    advice = fault.remedy[: command.start()]
+    if advice.lower().endswith("run") or command[1] != ": ":  # the sentence says nothing else
+        advice = advice.rpartition(". ")[0]
+    return Fault(fault.kind, fault.message, advice and f"{advice}.")
 
 
 def server(host: str, port: int | None, security: str) -> str:

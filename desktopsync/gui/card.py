@@ -1,6 +1,7 @@
 """One account's card."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -42,6 +43,32 @@ _KINDS = {
 _NEARLY_USED = 0.9
 
 
+class FaultNotice(Notice):
+    """An account's fault, with the button that mends it."""
+
+    def __init__(self, bridge: Bridge, name: str, actions: Actions) -> None:
+        mend = Button("", lambda: self.cure(bridge.view.conditions[name].fault)[1]())
+        super().__init__(action=mend)
+        self._bridge, self._name, self._actions, self._mend = bridge, name, actions, mend
+
+    def cure(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
+        view = self._bridge.view
+        label, act = self._actions.remedy(fault)
+        if label != tr("Try again") or not view.conditions[self._name].paused:
+            return label, act
+        if view.overview.paused:
+            return tr("Resume"), partial(self._bridge.ask, Client.resume)
+        return tr("Resume"), partial(self._actions.ask, Client.resume)
+
+    def refresh(self, fault: Fault | None) -> None:
+        """`fault` is the account's, as it is to be worded."""
+        condition = self._bridge.view.conditions[self._name]
+        self.tell(fault)
+        if fault:
+            restyle(self, "tone", "error" if condition.look is Look.ERROR else "warning")
+            self._mend.relabel(self.cure(condition.fault)[0])
+
+
 class Card(QFrame):
     def __init__(self, bridge: Bridge, name: str) -> None:
         super().__init__()
@@ -71,10 +98,9 @@ class Card(QFrame):
         self._note = Text(role="muted")
         self._verdict, self._verified = Glyph("state-synced", 14), Line(role="muted")
         self._check = box(row(self._verdict, self._verified, STRETCH, gap=6))
-        self._mend = Button("", self._mend_fault)
-        self._fault = Notice(action=self._mend)
+        self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))
-        self._services = ServiceTiles(self._actions.remedy)
+        self._services = ServiceTiles(self._fault.cure)
 
         self._items, self._next = Figure(tr("Items")), Figure(tr("Next sync"))
         self._totals, self._budget = Figure(tr("Synced / failed")), Figure(tr("Daily quota"))
@@ -125,7 +151,7 @@ class Card(QFrame):
         self._state.setText(condition.label)
         self._synced.setText(view.synced(self._name, now))
         self._show_progress(condition.task, now)
-        self._show_fault(condition)
+        self._fault.refresh(condition.fault)
         self._show_question()
         self._services.refresh(view, self._name, now)
         self._check.setVisible(account.verified is not None)
@@ -136,7 +162,8 @@ class Card(QFrame):
         self._note.setVisible(bool(self._note.text()))
 
         active = view.connected and account.status is not AccountState.DISABLED
-        due_at = account.next_sync_at if active and not condition.paused else None
+        on_schedule = active and not (condition.paused or condition.retry_at)
+        due_at = account.next_sync_at if on_schedule else None
         self._items.value.setText(f"{account.items:,}")
         self._next.value.setText(tr("in {span}", span=words.span(due_at - now)) if due_at else "–")
         self._totals.value.setText(f"{account.total_synced:,} / {account.total_failed:,}")
@@ -157,12 +184,6 @@ class Card(QFrame):
             self._done.setText(_figures(task, speed, now) if task.total else "")
             self._bar.setVisible(bool(task.total) or task.state is State.RUNNING)
             self._bar.set_share(task.done / task.total if task.total else None)
-
-    def _show_fault(self, condition: Condition) -> None:
-        self._fault.tell(condition.fault)
-        if condition.fault:
-            restyle(self._fault, "tone", "error" if condition.look is Look.ERROR else "warning")
-            self._mend.relabel(self._actions.remedy(condition.fault)[0])
 
     def _waiting(self) -> list[Conflict]:
         return [c for c in self._bridge.view.conflicts if c.choices and c.account == self._name]
@@ -187,9 +208,6 @@ class Card(QFrame):
         self._meter.setVisible(bool(budgets))
         self._meter.set_share(share)
         restyle(self._meter, "tone", "warning" if share >= _NEARLY_USED else "")
-
-    def _mend_fault(self) -> None:
-        self._actions.remedy(self._condition.fault)[1]()
 
     def _toggle_pause(self) -> None:
         self._actions.ask(Client.resume if self._condition.paused else Client.pause)

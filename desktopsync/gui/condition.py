@@ -36,6 +36,11 @@ class Condition(Struct, frozen=True):
     paused: bool = False
     stale: bool = False
 
+    @property
+    def retry_at(self) -> float | None:
+        waits = self.fault and self.task and self.task.state is State.WAITING
+        return self.task.resume_at if self.task and waits else None
+
 
 _FAULTS = {
     "NeedsLogin": (Look.ERROR, tr("Signed out")),
@@ -80,4 +85,6 @@ def condition(
         look, label = Look.WAITING, tr("New")
     else:
         look, label = Look.SYNCED, tr("Synced")
+    if paused and look.troubled:
+        label = tr("{trouble}, paused", trouble=label)
     return Condition(look, label, fault, task, paused, stale)

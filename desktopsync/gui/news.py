@@ -54,7 +54,8 @@ class Desk:
                 changes[cause] = None
         if "engine" in changes and view.connected:
             detail = tr("The sync engine stopped. It has been started again.")
-            changes["engine"] = News(tr("Syncing has resumed"), detail, Look.SYNCING, "history")
+            title = tr("The sync engine was restarted")
+            changes["engine"] = News(title, detail, view.headline()[0], "history")
         for cause, affected in causes.items():
             known = self._told.get(cause, ()) if cause in self._named else ()
             if fresh := [name for name in affected if name not in known]:
@@ -164,9 +165,9 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
 
 
 def _said(fault: Fault) -> str:
-    if "desktopsync " in fault.remedy:  # a command, for which the window has a button
+    if services.needs_sign_in(fault):
         return tr("{trouble} Click to put it right.", trouble=told(fault.message))
-    return told(f"{fault.message} {fault.remedy}".strip())
+    return told(str(words.without_commands(fault)))
 
 
 def _about(name: str, text: str) -> str:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from desktopsync.core import words
 from desktopsync.core.language import told, tr
 from desktopsync.core.status import Fault, Stats, TaskStatus
-from desktopsync.core.tasks import Priority, State
+from desktopsync.core.tasks import Mode, Priority, State, Wait
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.chart import Chart
 from desktopsync.gui.condition import Look
@@ -49,6 +49,14 @@ _PRIORITIES = {
     Priority.MANUAL: tr("Manual"),
 }
 
+_MODES = {Mode.INCREMENTAL: tr("Quick sync"), Mode.FULL: tr("Full sync")}
+
+_WAITS = {
+    Wait.RETRY: tr("Waiting to retry"),
+    Wait.QUOTA: tr("Waiting for quota"),
+    Wait.KEYRING: tr("Waiting for the keyring"),
+}
+
 _OUTCOMES: dict[str, Callable[[TaskStatus], object] | None] = {
     tr("All syncs"): None,
     tr("With changes"): lambda task: task.done,
@@ -81,10 +89,12 @@ def _scope(task: TaskStatus) -> str:
 
 
 def _work(task: TaskStatus) -> str:
-    return told(words.work(task)).capitalize()
+    return told(words.work(task)).capitalize() if task.errand else _MODES[task.mode]
 
 
 def _state(task: TaskStatus) -> str:
+    if task.state is State.WAITING and task.waiting_for:
+        return _WAITS[task.waiting_for]  # how long is in the column for the time left
     return words.doing(task, time.time()).capitalize()
 
 
@@ -94,6 +104,8 @@ def _progress(task: TaskStatus) -> str:
 
 
 def _time_left(task: TaskStatus) -> str:
+    if task.state is State.WAITING and task.resume_at:
+        return tr("in {span}", span=words.span(task.resume_at - time.time()))
     return words.left(task, time.time()).removesuffix(" left").replace("about", "≈")
 
 
@@ -152,7 +164,7 @@ class QueuePage(QWidget):
             Column(
                 tr("Progress"), _progress, 15, share=lambda t: t.done / t.total if t.total else None
             ),
-            Column(tr("Time left"), _time_left, 11),
+            Column(tr("Time left"), _time_left, 12),
             button_column(lambda task: resume if paused(task) else pause),
             button_column(lambda _: cancel),
         ]
@@ -166,6 +178,7 @@ class QueuePage(QWidget):
 
     def refresh(self, now: float) -> None:
         self.table.set_rows(self._bridge.view.ordered_queue)
+        self.table.grid.viewport().update()  # times run on while the rows stay the same
 
 
 class HistoryPage(QWidget):

@@ -1,19 +1,21 @@
-"""The Problems page: conflicts first, and then what could not be copied or sent."""
+"""The Problems page: failing accounts, conflicts, and then what could not be copied or sent."""
 
 import time
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from desktopsync.core import words
-from desktopsync.core.language import told, tr
+from desktopsync.core.language import joined, told, tr
 from desktopsync.core.status import Conflict, Fault, Problem
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.card import FaultNotice
+from desktopsync.gui.card_actions import Actions
 from desktopsync.gui.condition import Look
 from desktopsync.gui.conflict import open_conflict
 from desktopsync.gui.table import Column, Command, Table, button_column
-from desktopsync.gui.widgets import Button, Line, Notice, column, empty_state
+from desktopsync.gui.widgets import STRETCH, Button, Line, box, chain_focus, column, empty_state
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import kept
@@ -54,11 +56,14 @@ class ProblemsPage(QWidget):
         self.table.tools.addWidget(Line(tr("Problems"), "name"), 1)
         self.table.tools.addWidget(self._clear)
         self.table.set_rows([])
-        self._failing = ""
-        show = Button(tr("Show the account"), lambda: self.account_wanted.emit(self._failing))
-        self._fault = Notice(action=show)
+        self.notices: dict[str, FaultNotice] = {}
+        self._list = column(STRETCH)
+        self._failing = QScrollArea()
+        self._failing.setWidgetResizable(True)
+        self._failing.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._failing.setWidget(box(self._list, "page"))
         layout = column(gap=14)
-        layout.addWidget(self._fault, 0, Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(self._failing, 1)
         layout.addWidget(self.table, 1)
         self.setLayout(layout)
 
@@ -93,12 +98,48 @@ class ProblemsPage(QWidget):
             self._wanted = None
 
     def _show_failing(self) -> None:
-        """Its card has the remedy, but this page must not say that all is well."""
-        conditions = self._bridge.view.conditions.items()
-        faults = ((name, condition.fault) for name, condition in conditions if condition.fault)
-        self._failing, fault = next(faults, ("", None))
-        self._fault.tell(fault and Fault(fault.kind, self._failing, fault.message))
-        self.table.setVisible(bool(self.table.model.rows) or not fault)
+        view = self._bridge.view
+        if (names := view.failing()) != list(self.notices):
+            self._arrange(names)
+        for name, notice in self.notices.items():
+            notice.refresh(self._worded(name))
+        listed = bool(self.table.model.rows)
+        needed = self._list.totalHeightForWidth(self._failing.viewport().width())
+        self._failing.setMaximumHeight(max(0, needed) if listed else self.maximumHeight())
+        self._failing.setVisible(bool(names))
+        self.table.setVisible(listed or not names)
+
+    def _arrange(self, names: list[str]) -> None:
+        old, self.notices = self.notices, {}
+        for notice in old.values():
+            self._list.removeWidget(notice)
+        for position, name in enumerate(names):
+            self.notices[name] = old.pop(name) if name in old else self._make_notice(name)
+            self._list.insertWidget(position, self.notices[name])
+        chain_focus(self._list)
+        for notice in old.values():
+            notice.hide()
+            notice.deleteLater()
+
+    def _make_notice(self, name: str) -> FaultNotice:
+        actions = Actions(self, self._bridge, name)
+        notice = FaultNotice(self._bridge, name, actions)
+        notice.destroyed.connect(actions.deleteLater)
+        show = partial(self.account_wanted.emit, name)
+        if layout := notice.layout():
+            layout.addWidget(Button(tr("Show the account"), show, role="quiet"))
+        return notice
+
+    def _worded(self, name: str) -> Fault | None:
+        view, now = self._bridge.view, time.time()
+        condition = view.conditions[name]
+        if not (fault := condition.fault):
+            return None
+        parts = [told(str(fault))]
+        if not condition.paused and (at := condition.retry_at or view.accounts[name].next_sync_at):
+            parts.append(tr("Next try: {when}.", when=words.moment(at, now)))
+        title = tr("{name}: {state}", name=name, state=condition.label)
+        return Fault(fault.kind, title, joined(parts))
 
     def _review(self, each: Trouble) -> None:
         if isinstance(each, Conflict):

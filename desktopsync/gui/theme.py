@@ -152,7 +152,8 @@ def _set_palette() -> None:
         QGuiApplication.setPalette(QPalette())
         dark = QGuiApplication.palette().window().color().lightnessF() < 0.5
     base, text, accent = _DARK if dark else _LIGHT
-    palette, role = QPalette(_colors(base, text, accent)["canvas"]), QPalette.ColorRole
+    colors = _colors(base, text, accent)
+    palette, role = QPalette(colors["canvas"]), QPalette.ColorRole
     for roles, shade in (
         ((role.Base, role.ToolTipBase), base),
         ((role.Text, role.WindowText, role.ButtonText, role.ToolTipText), text),
@@ -161,6 +162,8 @@ def _set_palette() -> None:
     ):
         for each in roles:
             palette.setColor(each, QColor(shade))
+    for each in role.Text, role.WindowText, role.ButtonText:
+        palette.setColor(QPalette.ColorGroup.Disabled, each, colors["faint"])
     QGuiApplication.setPalette(palette)
 
 

@@ -95,7 +95,7 @@ class Tray(QObject):
         for action, fits in (self._pause, not paused), (self._resume, paused):
             action.setVisible(fits)
             action.setEnabled(view.connected)
-        problems = len(view.conflicts) + sum(a.not_copied for a in view.accounts.values())
+        problems = view.problem_count()
         counted = tr("Pro&blems ({count:,})", count=problems)
         self._problems.setText(counted if problems else tr("Pro&blems"))
         until, notifying = self._notifier.snoozed_until, view.overview.app.notifications

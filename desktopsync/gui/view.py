@@ -3,13 +3,18 @@
 import time
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict, deque
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from desktopsync.core import words
 from desktopsync.core.language import tr
 from desktopsync.core.status import (
     AccountState,
+    AccountStatus,
     Conflict,
     Fault,
+    ServiceStatus,
     Snapshot,
     TaskStatus,
     Update,
@@ -20,6 +25,8 @@ from desktopsync.gui.condition import Condition, Look, condition
 from desktopsync.ipc import services, two_way
 
 _RATE_OVER_S = 5
+
+S = TypeVar("S", AccountStatus, ServiceStatus, TaskStatus)
 
 
 class View(Snapshot):
@@ -38,6 +45,7 @@ class View(Snapshot):
         """When each running task had downloaded how many bytes, lately."""
 
     def apply(self, update: Update) -> None:
+        update = _for_buttons(update)
         for task in update.tasks:
             self._file(task)
         was_paused = self.overview.paused
@@ -77,17 +85,26 @@ class View(Snapshot):
         if not looks:
             return Look.PAUSED, tr("Every account is disabled")
         look = next(look for look in Look if looks[look])
-        if self.overview.paused and not look.troubled:
+        if look.troubled:
+            return look, self._with_pause(self._trouble(look, looks[look]))
+        if self.overview.paused:
             return Look.PAUSED, tr("Syncing is paused")
-        if self.overview.held_for_metered and not look.troubled:
+        if self.overview.held_for_metered:
             return Look.PAUSED, tr("Holding back on a metered network")
-        if look is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
-            return look, two_way.waiting(waiting).rstrip(".。")
         if look is not Look.SYNCED:
             return look, _headline(look, words.count(looks[look], "account"))
         if not self.overview.auto_sync:
             return Look.WAITING, tr("Automatic sync is off")
         return look, tr("Everything is synced")
+
+    def failing(self) -> list[str]:
+        """The accounts that have a fault, worst first."""
+        names = (name for name, each in self.conditions.items() if each.fault)
+        return sorted(names, key=lambda name: list(Look).index(self.conditions[name].look))
+
+    def problem_count(self) -> int:
+        lacking = sum(account.not_copied for account in self.accounts.values())
+        return len(self.failing()) + len(self.conflicts) + lacking
 
     def names(self, *, troubled_first: bool) -> list[str]:
         names = list(self.accounts)
@@ -106,6 +123,20 @@ class View(Snapshot):
         then, had = self._marks.get(task.id, [(now, 0)])[0]
         return (task.downloaded_bytes - had) / (now - then) if now - then >= 1 else 0
 
+    def _trouble(self, worst: Look, alike: int) -> str:
+        if worst is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
+            return two_way.waiting(waiting).rstrip(".。")
+        if (failing := len(self.failing())) > alike:  # in more ways than one
+            worst, alike = Look.ERROR, failing
+        return _headline(worst, words.count(alike, "account"))
+
+    def _with_pause(self, trouble: str) -> str:
+        if self.overview.paused:
+            return tr("Paused: {trouble}", trouble=trouble)
+        if paused := sum(each.paused for each in self.conditions.values()):
+            return tr("{trouble}, {count:,} paused", trouble=trouble, count=paused)
+        return trouble
+
     def _mark(self, task: TaskStatus) -> None:
         marks, now = self._marks.pop(task.id, deque()), time.time()
         if task.state is State.RUNNING:
@@ -121,6 +152,23 @@ class View(Snapshot):
         if not task.state.finished:
             self._tasks[task.account][task.id] = task
             insort(self.ordered_queue, task, key=_place)
+
+
+def _for_buttons(update: Update) -> Update:
+    """Done as it comes in, so that no page, dialog or notification shows a command."""
+
+    def plain(each: S) -> S:
+        return replace(each, error=words.without_commands(each.error)) if each.error else each
+
+    return replace(
+        update,
+        accounts=[
+            replace(plain(account), services=tuple(plain(each) for each in account.services))
+            for account in update.accounts
+        ],
+        tasks=[plain(task) for task in update.tasks],
+        history=update.history and [plain(task) for task in update.history],
+    )
 
 
 def _headline(look: Look, accounts: str) -> str:

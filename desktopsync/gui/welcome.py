@@ -18,7 +18,7 @@ from desktopsync.gui.yuque import AddYuque
 class Welcome(QWidget):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
-        pitch = Text(tr("Keep a copy of your mail on your own disk."), "title")
+        pitch = Text(tr("Keep a copy of your mail and documents on your own disk."), "title")
         pitch.setAlignment(Qt.AlignmentFlag.AlignCenter)
         start = Button(
             tr("Add account"), lambda: add_account(self.window(), bridge), "add", "primary"

@@ -238,7 +238,7 @@ class Window(QMainWindow):
         self._bridge.ask(Client.resume if self._bridge.view.overview.paused else Client.pause)
 
     def _show_refusal(self, fault: Fault) -> None:
-        self._refusal.tell(fault)
+        self._refusal.tell(words.without_commands(fault))
         self.present()
 
     def _refresh(self) -> None:
@@ -251,7 +251,8 @@ class Window(QMainWindow):
         self._look.set_icon(f"state-{look}")
         self.headline.setText(headline)
         self._summary.setText(_summary(view))
-        self._trouble.tell(view.overview.config_error if view.connected else view.engine_fault)
+        trouble = view.overview.config_error if view.connected else view.engine_fault
+        self._trouble.tell(trouble and words.without_commands(trouble))
         mild = view.connected and not services.is_mistake(view.overview.config_error)
         restyle(self._trouble, "tone", "warning" if mild else "error")
         self._metered.tell(_METERED if view.connected and view.overview.held_for_metered else None)
@@ -260,7 +261,7 @@ class Window(QMainWindow):
         self._auto.setChecked(view.overview.auto_sync)
         for control in self._pause, self._add, self._auto:
             control.setEnabled(view.connected)
-        problems = len(view.conflicts) + sum(a.not_copied for a in view.accounts.values())
+        problems = view.problem_count()
         counts = {"accounts": len(view.accounts), "queue": len(view.queue), "problems": problems}
         for page, count in counts.items():
             self._counts[page].setText(f"{count:,}" if count else "")

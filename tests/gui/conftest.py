@@ -60,5 +60,5 @@ def launch(desktop, qtbot, configured, browser):
 @pytest.fixture
 def person(launch):
     person = launch()
-    person.sees("Keep a copy of your mail on your own disk.")
+    person.sees("Keep a copy of your mail and documents on your own disk.")
     return person

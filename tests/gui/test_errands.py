@@ -36,7 +36,7 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     person.click("History")
     table = person.window.history.table
     person.until(lambda: len(cells(table)) == 4)
-    assert [row[2] for row in cells(table)[:2]] == ["Incremental", "Verify"]
+    assert [row[2] for row in cells(table)[:2]] == ["Quick sync", "Verify"]
     person.select_row(table, 1)
     person.click("Report…")
     assert findings(person) == named

@@ -136,7 +136,7 @@ def test_a_download_can_be_paused_resumed_cancelled_and_retried(
     person.click("Queue")
     person.select_row(queue)
     person.click("Pause task")
-    person.until(lambda: cells(queue)[0][:4] == ["personal", "Manual", "Incremental", "Paused"])
+    person.until(lambda: cells(queue)[0][:4] == ["personal", "Manual", "Quick sync", "Paused"])
     person.click("Resume task")
     person.until(lambda: cells(queue)[0][3] != "Paused")
     person.click("Cancel task")

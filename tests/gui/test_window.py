@@ -20,7 +20,7 @@ from desktopsync.core.status import (
     TaskStatus,
     Update,
 )
-from desktopsync.core.tasks import Mode, Priority, State
+from desktopsync.core.tasks import Mode, Priority, State, Wait
 from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.chart import throughput
@@ -168,10 +168,36 @@ def test_problems_never_says_all_is_well_while_an_account_fails(viewer):
     viewer.sees("No problems")
     refused = Fault("NeedsLogin", "The password was refused.")
     viewer.app.feed(accounts=[replace(viewer.app.bridge.view.accounts["work"], error=refused)])
-    viewer.sees("work\nThe password was refused.")
+    viewer.sees("work: Signed out\nThe password was refused.")
     assert "No problems" not in viewer.text()
     viewer.click("Show the account")
     viewer.sees("Signed out", viewer.card("work"))
+
+
+def test_every_failing_account_is_counted_and_listed_worst_first_with_no_command(viewer):
+    view = viewer.app.bridge.view
+    work = view.accounts["work"]
+    gone = Fault("CopyMissing", "It is gone.", "Connect it. If lost, run: desktopsync sync x")
+    down = Fault("Unreachable", "No answer.")
+    retry = task(1, State.WAITING, waiting_for=Wait.RETRY, resume_at=time.time() + 99, error=down)
+    viewer.app.feed(accounts=[replace(work, name="home", error=gone)], tasks=[retry])
+    viewer.click("Problems")
+    viewer.sees("work: Offline\nNo answer. Next try: ")
+    assert list(viewer.window.problems.notices) == ["home", "work"]
+    assert viewer.window.problems.notices["home"].remedy.text() == "It is gone. Connect it."
+    assert (view.problem_count(), view.headline()[1]) == (2, "2 accounts cannot sync")
+
+
+def test_a_fault_does_not_hide_a_pause(viewer):
+    view, down = viewer.app.bridge.view, Fault("Unreachable", "No answer.")
+    viewer.app.feed(accounts=[replace(view.accounts["work"], error=down, paused=True)])
+    assert view.headline() == ("offline", "1 account cannot be reached, 1 paused")
+    viewer.sees("Offline, paused", viewer.card("work"))
+    viewer.app.feed(overview=Overview(paused=True))
+    assert view.headline() == ("offline", "Paused: 1 account cannot be reached")
+    viewer.click("Problems")
+    viewer.click("Resume", viewer.window.problems)
+    assert viewer.until(lambda: [call for call, _ in viewer.app.calls if call == "resume"])
 
 
 def test_the_theme_changes_while_the_window_is_open(viewer):
