@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 _translations: dict[str, str] = {}
 
 HOLE = re.compile(r"\{(\d)(\*?)\}")
-"""In the engine's patterns. A translation stars a hole that holds more of the engine's words."""
+"""In the engine's patterns. A translation stars a hole with more words to translate."""
 _SENTENCE_END = re.compile(r"(?<=[.?])( +)|(\n\s*)")
 
 _COUNT = re.compile(r"([\d,]+) (.+)")

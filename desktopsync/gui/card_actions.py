@@ -1,5 +1,6 @@
 """What can be done to an account: its card's menu, and what mends each fault."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QRadioButton, QWidget
 from desktopsync.core.language import tr
 from desktopsync.core.status import AccountState, AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge, open_path
-from desktopsync.gui.dialogs import Dialog, open_form
+from desktopsync.gui.dialogs import Dialog, Form, open_form
 from desktopsync.gui.drive import ChooseDrive
 from desktopsync.gui.errands import ImportForm, RestoreForm
 from desktopsync.gui.folders import ChooseCalendars, ChooseFolders
@@ -21,6 +22,31 @@ from desktopsync.gui.widgets import restyle
 from desktopsync.gui.yuque import ChooseBooks, YuqueLogin
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
+
+_SERVER_SETTING = re.compile(r"\b(port|security|CA file)\b")
+
+
+class FindCopy(Form):
+    def __init__(self, parent: QWidget, bridge: Bridge, account: AccountStatus) -> None:
+        title = tr("Find the copy of {name}", name=account.name)
+        detail = tr(
+            "If you moved it from {folder}, choose where it is now. Syncing goes on from there.",
+            folder=account.folder,
+        )
+        super().__init__(parent, bridge, title, detail, tr("Use this folder"))
+        self._account = account
+        self._folder = self.field(tr("Folder"), required=True).browse_for(None)
+        self.add(self._folder)
+
+    def send(self) -> None:
+        call = partial(Client.find_copy, name=self._account.name, folder=self._folder.text)
+        self.wait_for(tr("Checking the folder…"), call, self._found)
+
+    def _found(self, _: None) -> None:
+        if self._account.status is not AccountState.DISABLED:
+            self.bridge.ask(partial(Client.sync, name=self._account.name))
+        if not self.closed:
+            self.accept()
 
 
 class Actions(QMenu):
@@ -40,6 +66,15 @@ class Actions(QMenu):
             return tr("Sign in again"), self._sign_in
         if fault and fault.kind == "CopyMissing":
             return tr("Download again…"), self._download_again
+        # An unreachable server is more often the network's fault than the port's.
+        by_mail = self._account.kind in ("imap", "pop3")
+        if (
+            by_mail
+            and fault
+            and fault.kind != "Unreachable"
+            and _SERVER_SETTING.search(fault.remedy)
+        ):
+            return tr("Sign in again"), partial(self._open, partial(MailLogin, unfolded=True))
         return tr("Try again"), partial(self.ask, Client.sync)
 
     def _fill(self) -> None:
@@ -78,6 +113,10 @@ class Actions(QMenu):
         if running and self._account.kind != "pop3":
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
         self.addAction(tr("&Sign in again…"), self._sign_in)
+        self.addAction(
+            tr("Fi&nd the copy…"),
+            lambda: FindCopy(self._card.window(), self._bridge, self._account).open(),
+        )
         self.addSeparator()
         self.addAction(tr("&Remove…"), self._remove)
 

@@ -1,5 +1,6 @@
 """The shapes of dialog: a question, and a form that the engine checks."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -136,8 +137,9 @@ class Form(Dialog):
         else:
             self.send()
 
+    @abstractmethod
     def send(self) -> None:
-        raise NotImplementedError
+        """Hand what was filled in to the engine."""
 
     def wait_for(
         self,

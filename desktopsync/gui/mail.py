@@ -7,15 +7,53 @@ from PySide6.QtWidgets import QRadioButton, QWidget
 from desktopsync.core import words
 from desktopsync.core.language import told, tr
 from desktopsync.core.settings import USUAL_PORTS, MailAccount, MailKind, Security
-from desktopsync.core.status import Fault, MailServer
+from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServer
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, Form
 from desktopsync.gui.signin import SignInForm
-from desktopsync.gui.widgets import STRETCH, Button, Line, Notice, box, row
+from desktopsync.gui.widgets import STRETCH, Button, Line, Notice, Part, box, row
 from desktopsync.gui.wizard import Wizard
-from desktopsync.ipc.client import Client
+from desktopsync.ipc.client import Client, ServerOptions
 
 _WITH_MICROSOFT = tr("Sign in with Microsoft")
+
+
+class _Connection:
+    """The fields that say how a server is reached."""
+
+    def __init__(self, form: Form, kind: MailKind) -> None:
+        self._form, self._usual_ports = form, USUAL_PORTS[kind]
+        self.port = form.field(tr("Port"))
+        self.port.edit.setMaxLength(5)
+        self.port.setFixedWidth(form.fontMetrics().horizontalAdvance("0" * 12))
+        self._tls, self._starttls = QRadioButton("TLS"), QRadioButton("STARTTLS")
+        self.encryption: tuple[Part, ...] = Line(tr("Encryption")), self._tls, self._starttls
+        self.ca_file = form.field(tr("CA file"), tr("Optional: for a private certificate"))
+        self.ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)"))
+        self._tls.toggled.connect(lambda: self._hint_port())
+        self._tls.setChecked(True)
+
+    def show(self, port: int | None, security: Security) -> None:
+        self._tls.setChecked(security == "tls")
+        self._starttls.setChecked(security != "tls")
+        self.port.edit.setText("" if port in (None, self._usual_ports[security]) else str(port))
+
+    def options(self) -> ServerOptions | None:
+        """None once the form says what is wrong."""
+        port = self.port.text
+        if port and not (port.isdecimal() and 0 < int(port) < 65_536):
+            remedy = tr("Give a number from 1 to 65535, or leave it empty.")
+            self._form.fail(Fault("BadInput", tr("“{port}” is not a port.", port=port), remedy))
+            return None
+        number = int(port) if port else None
+        return ServerOptions(port=number, security=self._security, ca_file=self.ca_file.text)
+
+    @property
+    def _security(self) -> Security:
+        return "tls" if self._tls.isChecked() else "starttls"
+
+    def _hint_port(self) -> None:
+        self.port.edit.setPlaceholderText(str(self._usual_ports[self._security]))
 
 
 class AddMail(Wizard):
@@ -44,26 +82,19 @@ class AddMail(Wizard):
         self._host = self.field(
             tr("Server"), f"{kind.removesuffix('3')}.example.com", required=True
         )
-        self._port = self.field(tr("Port"))
-        self._port.edit.setMaxLength(5)
-        self._port.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 12))
-        self._tls, self._starttls = QRadioButton("TLS"), QRadioButton("STARTTLS")
-        self._tls.setChecked(True)
-        self._ca_file = self.field(tr("CA file"), tr("Optional: for a private certificate"))
+        self._connection = connection = _Connection(self, kind)
         self._authority = self.field(tr("Microsoft authority"), tr("Optional: for one tenant"))
         self._switch = Button("", self._switch_login, role="quiet")
-        encryption = Line(tr("Encryption")), self._tls, self._starttls
 
         self.add(self._found)
         self.add(self._user, self._password, self._client_id)
         self._unfold = self.fold(
             tr("Server settings"),
-            row(self._host, self._port, gap=12),
-            box(row(*encryption, STRETCH, self._switch, gap=12)),
-            self._ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)")),
+            row(self._host, connection.port, gap=12),
+            box(row(*connection.encryption, STRETCH, self._switch, gap=12)),
+            connection.ca_file,
             self._authority,
         )
-        self._tls.toggled.connect(self._show_choices)
         self._show_choices()
 
     def _look_up(self) -> None:
@@ -88,7 +119,7 @@ class AddMail(Wizard):
         self._host.edit.setText(found.host if found else "")
         # What was typed for another address must not go to this one's server.
         self._password.edit.clear()
-        self._port.edit.clear()
+        self._connection.port.edit.clear()
         self._microsoft = bool(found and found.microsoft)
         self._switch.setVisible(not (found and found.bundled))
         self.go_on()
@@ -97,9 +128,7 @@ class AddMail(Wizard):
             advice = f"{'' if found.bundled else check} {told(found.help)}".strip()
             said = tr("Found {host} in {place}.", host=found.host, place=told(found.found_in))
             self._found.tell(Fault("", said, advice))
-            (self._tls if found.security == "tls" else self._starttls).setChecked(True)
-            if found.port != USUAL_PORTS[self._kind][found.security]:
-                self._port.edit.setText(str(found.port))
+            self._connection.show(found.port, found.security)
         else:
             said = tr("No {kind} server was found.", kind=self._kind.upper())
             remedy = tr("Your provider's help pages give its name and port.")
@@ -108,10 +137,7 @@ class AddMail(Wizard):
         self._show_choices()
 
     def _begin(self) -> None:
-        port = self._port.text
-        if port and not (port.isdecimal() and 0 < int(port) < 65_536):
-            remedy = tr("Give a number from 1 to 65535, or leave it empty.")
-            self.fail(Fault("BadInput", tr("“{port}” is not a port.", port=port), remedy))
+        if not (server := self._connection.options()):
             return
         call = partial(
             Client.begin_add_mail,
@@ -119,19 +145,13 @@ class AddMail(Wizard):
             name=self.name.text,
             user=self._user.text,
             host=self._host.text,
-            port=int(port) if port else None,
-            security=self._security,
-            ca_file=self._ca_file.text,
             client_id=self._client_id.text if self._microsoft else None,
             authority=self._authority.text if self._microsoft else None,
             folder=self.folder.text,
             two_way=self.two_way.isChecked(),
+            **server,
         )
         self.begin(call, None if self._microsoft else self._password.edit.text())
-
-    @property
-    def _security(self) -> Security:
-        return "tls" if self._tls.isChecked() else "starttls"
 
     def _switch_login(self) -> None:
         self._microsoft = not self._microsoft
@@ -140,7 +160,6 @@ class AddMail(Wizard):
         (self._client_id if self._microsoft else self._password).edit.setFocus()
 
     def _show_choices(self) -> None:
-        self._port.edit.setPlaceholderText(str(USUAL_PORTS[self._kind][self._security]))
         self._password.setVisible(not self._microsoft)
         for field in self._client_id, self._authority:
             field.setVisible(self._microsoft)
@@ -151,37 +170,69 @@ class AddMail(Wizard):
 
 
 class MailLogin(SignInForm):
-    def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: MailAccount) -> None:
-        user, server = account.user, words.server(account.host, account.port, account.security)
-        if account.password_command:
-            detail = tr(
-                "The password command of {user} is run again, for {server}. "
-                "The copy stays as it is.",
-                user=user,
-                server=server,
-            )
-        else:
-            detail = tr(
-                "Sign in as {user} at {server}. The copy stays as it is.", user=user, server=server
-            )
+    """The host and the user say whose copy it is, so they cannot be changed."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        bridge: Bridge,
+        name: str,
+        account: MailAccount,
+        *,
+        unfolded: bool = False,
+    ) -> None:
+        detail = _login_detail(account, words.server(account.host, account.port, account.security))
         super().__init__(parent, bridge, tr("Sign in to {name}", name=name), detail, tr("Sign in"))
         self._name = name
         self._password: Field | None = None
         self._client_id: Field | None = None
-        if account.password_command:
-            return
-        if account.login == "xoauth2":
-            self._client_id = _client_id_field(self)
-            self._client_id.edit.setText(account.client_id or "")
-            self.confirm.relabel(_WITH_MICROSOFT)
-        else:
-            self._password = self.password_field()
-        self.add(self._password or self._client_id)
+        if not account.password_command:
+            if account.login == "xoauth2":
+                self._client_id = _client_id_field(self)
+                self._client_id.edit.setText(account.client_id or "")
+                self.confirm.relabel(_WITH_MICROSOFT)
+            else:
+                self._password = self.password_field()
+            self.add(self._password or self._client_id)
+        self._connection = connection = _Connection(self, account.kind)
+        unfold = self.fold(
+            tr("Server settings"),
+            row(connection.port, STRETCH),
+            box(row(*connection.encryption, STRETCH, gap=12)),
+            connection.ca_file,
+        )
+        connection.show(account.port, account.security)
+        connection.ca_file.edit.setText(account.ca_file or "")
+        self._saved = connection.options()
+        # From then on the fields say how the server is reached.
+        unfold.clicked.connect(lambda: self._detail.setText(_login_detail(account, account.host)))
+        if unfolded:
+            unfold.click()
 
     def send(self) -> None:
+        if not (server := self._connection.options()):
+            return
         client_id = self._client_id.text if self._client_id else None
-        call = partial(Client.begin_login_mail, name=self._name, client_id=client_id)
+        changed = server if server != self._saved else ServerOptions()
+        call = partial(Client.begin_login_mail, name=self._name, client_id=client_id, **changed)
         self.begin(call, self._password.edit.text() if self._password else None)
+
+    def signed_in(self, account: AccountStatus | None) -> None:
+        # Only a sync takes the old settings' fault off the card.
+        enabled = account and account.status is not AccountState.DISABLED
+        if enabled and self._connection.options() != self._saved:
+            self.bridge.ask(partial(Client.sync, name=self._name))
+
+
+def _login_detail(account: MailAccount, server: str) -> str:
+    user = account.user
+    if account.password_command:
+        return tr(
+            "The password command of {user} is run again, for {server}. The copy stays as it is.",
+            user=user,
+            server=server,
+        )
+    return tr("Sign in as {user} at {server}. The copy stays as it is.", user=user, server=server)
 
 
 def _client_id_field(form: Form) -> Field:

@@ -48,14 +48,19 @@ T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 
-class MailOptions(TypedDict, total=False):
+class ServerOptions(TypedDict, total=False):
+    """How a mail server is reached. None stands for the default."""
+
+    port: int | None
+    security: Security | None
+    ca_file: StrPath | None
+
+
+class MailOptions(ServerOptions, total=False):
     """As in config.yaml. A bundled preset, or a `client_id`, supplies a `host` that is left out."""
 
     user: Required[str]
     host: str | None
-    port: int | None
-    security: Security | None
-    ca_file: StrPath | None
     login: LoginMethod | None
     password_command: str | None
     client_id: str | None
@@ -282,9 +287,16 @@ class Client:
         given = {**options, **{key: _absolute(path) for key, path in paths.items()}}
         return self._ask(SignIn, "begin_add_mail", kind=kind, name=name, options=given)
 
-    def begin_login_mail(self, name: str, *, client_id: str | None = None) -> SignIn:
-        """Start a new sign-in for an IMAP or POP3 account; with `client_id`, at Microsoft."""
-        return self._ask(SignIn, "begin_login_mail", name=name, client_id=client_id)
+    def begin_login_mail(
+        self, name: str, *, client_id: str | None = None, **server: Unpack[ServerOptions]
+    ) -> SignIn:
+        """Start a new sign-in for an IMAP or POP3 account; with `client_id`, at Microsoft.
+
+        What is given of `server` is tried with the login, and saved with it.
+        """
+        if "ca_file" in server:
+            server["ca_file"] = _absolute(server["ca_file"])
+        return self._ask(SignIn, "begin_login_mail", name=name, client_id=client_id, server=server)
 
     def add_yuque(
         self, name: str, token: str | None = None, **options: Unpack[YuqueOptions]
@@ -436,6 +448,10 @@ class Client:
     def start_over(self, name: str) -> None:
         """After CopyMissing: accept that the copy is lost. The next sync makes a new one."""
         self._tell("start_over", name=name)
+
+    def find_copy(self, name: str, folder: StrPath) -> None:
+        """Point an account to its copy, which was moved. BadInput unless `folder` holds it."""
+        self._tell("find_copy", name=name, folder=_absolute(folder) or "")
 
     def check_up(self) -> list[Check]:
         """Try the settings, the keyring, and each enabled account's folder and logins."""

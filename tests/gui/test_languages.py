@@ -90,7 +90,8 @@ def test_every_text_has_its_chinese_and_no_entry_is_spare(catalogues, source):
     known = translations("zh_CN")
     assert sorted(given.keys() - known.keys()) == []
     assert [key for key in given if not names(key) == names(known[key]) == given[key]] == []
-    own = {key for name, entries in catalogues.items() if name not in ENGINES for key in entries}
+    retold = *ENGINES, "causes.toml"
+    own = {key for name, entries in catalogues.items() if name not in retold for key in entries}
     assert sorted(own - given.keys()) == []
 
 
@@ -141,6 +142,15 @@ def test_no_widget_is_given_bare_english(source):
             "imap.example.com refused the login of me: Bad {0} {name}. Go away. Check the network.",
             "imap.example.com 拒绝了 me 的登录：Bad {0} {name}。Go away. 请检查网络。",
         ),
+        (
+            "localhost, port 1, cannot be reached: Connection refused.",
+            "无法连接 localhost（端口 1）：连接被拒绝。",
+        ),
+        (
+            "The certificate of localhost is not trusted (self-signed certificate).",
+            "localhost 的证书不受信任（自签名证书）。",
+        ),
+        ("timed out cannot be read: Permission denied.", "无法读取 timed out：没有权限。"),
         ("Dr. Who.txt was changed on both sides.", "Dr. Who.txt 在两边都被更改了。"),
         (
             "1,200 items would go to the service's trash, from Inbox and 2 other folders.",

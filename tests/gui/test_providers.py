@@ -1,5 +1,6 @@
 """POP3, look-ups, Microsoft, the fast route and the choice of folders, in the window."""
 
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
@@ -127,3 +128,56 @@ def test_the_fast_route_is_explained_and_both_budgets_are_shown(
     person.click("Cancel")
     person.click("Queue")
     assert cells(person.window.queue.table)[0][5].endswith(" days")
+
+
+def test_the_way_to_the_server_is_saved_only_once_the_login_works(person, dovecot, configured):
+    card = person.add_imap("work", dovecot, dovecot.mailbox(3))
+    put(configured.config_file, ("accounts", "work", "ca_file"), None)
+    person.click("Sync now", card)
+    person.click("Sign in again", card)
+    person.fill({"Password": PASSWORD, "Port": dovecot.imap})
+    person.sees("at localhost. The copy stays")
+    person.click("STARTTLS")
+    person.click("Sign in")
+    person.sees("is not trusted", person.dialog)
+    assert Client().account_settings("work").port == dovecot.imaps
+    person.fill({"CA file": dovecot.ca_file})
+    person.click("Sign in")
+    person.sees("3 items from 1 account", person.window)
+    saved = Client().account_settings("work")
+    assert (saved.port, saved.security) == (dovecot.imap, "starttls")
+
+
+def test_a_moved_copy_is_found_and_no_other_folder_is_taken(person, dovecot, tmp_path):
+    card = person.add_imap("work", dovecot, dovecot.mailbox(3))
+    other = Path(
+        Client()
+        .add_imap(
+            "other",
+            user=dovecot.mailbox(1),
+            password=PASSWORD,
+            host="localhost",
+            port=dovecot.imaps,
+            ca_file=dovecot.ca_file,
+        )
+        .folder
+    )
+    Client().remove("other")
+    person.click("Sync now", card)
+    person.sees("3 items from 1 account")
+    person.until(lambda: not Client().queue())
+    old = Path(Client().account_settings("work").folder)
+    new = old.rename(tmp_path / "moved 副本")
+    person.click("Sync now", card)
+    person.sees("is missing", card)
+    person.choose("More actions", "Find the copy…", card)
+    for folder, refusal in (tmp_path, "There is no copy of work"), (other, "holds the copy of"):
+        person.fill({"Folder": folder})
+        person.click("Use this folder")
+        person.sees(refusal)
+    assert Client().account_settings("work").folder == str(old)
+    person.fill({"Folder": new})
+    person.click("Use this folder")
+    person.until(lambda: not person.dialog and "is missing" not in person.text(card))
+    assert (Client().account_settings("work").folder, old.exists()) == (str(new), False)
+    assert Client().accounts()[0].total_synced == 3

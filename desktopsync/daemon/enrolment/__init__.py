@@ -27,5 +27,5 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
         *(folders.folders, folders.choose_folders, folders.free_bytes),
         RestoreLeave(register, attempts).begin_allow_restore,
         TwoWayChoice(register, google).set_two_way,
-        *(register.account_settings, register.remove, register.start_over),
+        *(register.account_settings, register.remove, register.start_over, register.find_copy),
     ]

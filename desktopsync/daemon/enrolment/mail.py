@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import MemoryVault
@@ -16,7 +16,7 @@ from desktopsync.core.settings import ImapAccount, LookUp, MailKind, Pop3Account
 from desktopsync.core.status import AccountStatus, MailServer, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy_choice
-from desktopsync.daemon.enrolment.register import Register, filled_in
+from desktopsync.daemon.enrolment.register import Register, checked, filled_in
 from desktopsync.ipc import two_way
 
 Mailbox = ImapAccount | Pop3Account
@@ -54,18 +54,21 @@ class MailEnrolment:
 
         return self._begin(name, account, save)
 
-    def begin_login_mail(self, name: str, client_id: str | None) -> SignIn:
+    def begin_login_mail(self, name: str, client_id: str | None, server: dict[str, Any]) -> SignIn:
         live = self._register.account(name)
         if not isinstance(account := live.config, ImapAccount | Pop3Account):
             raise BadInput(f"{live.name} is not an IMAP or POP3 account.")
         changes: dict[str, object] = {}
         if client_id:
             changes = {"client_id": client_id.strip(), "login": "xoauth2", "password_command": None}
+        for key, default in ("port", None), ("security", "tls"), ("ca_file", None):
+            if key in server:
+                changes[key] = default if server[key] is None else server[key]
 
         def save(attempt: Attempt, secret: str | None, _: list[str]) -> AccountStatus:
             return self._register.renew(attempt, live, secret, **changes)
 
-        return self._begin(live.name, replace(account, **changes), save)
+        return self._begin(live.name, checked(type(account), asdict(account) | changes), save)
 
     def _begin(self, name: str, account: Mailbox, save: Save) -> SignIn:
         from desktopsync.auth import microsoft

@@ -148,6 +148,28 @@ class Register:
                 live.folder.claim()
                 self._engine.mended(live.name, CopyMissing)
 
+    def find_copy(self, name: str, folder: str) -> None:
+        live = self.account(name)
+        if not folder:
+            raise BadInput("The folder is missing.", remedy="Fill it in.")
+        moved = replace(live.config, folder=folder)
+        found = AccountFolder(
+            folder_path(live.name, moved), live.name, moved.identity, self.parts.disk
+        )
+        with _on_disk(found):
+            try:
+                found.marker()
+            except CopyMissing:
+                raise BadInput(
+                    f"There is no copy of {live.name} in {found.root}.",
+                    remedy="Choose the one that has a hidden .desktopsync folder in it.",
+                ) from None
+            except SyncError as error:
+                raise BadInput(error.message, remedy="Choose another folder.") from None
+        with self._config.lock:
+            self._check_apart(live.name, moved)
+            self.change(live, folder=folder)
+
     def _status(self, name: str) -> AccountStatus:
         with self._engine.board.lock:
             return self._engine.board.status(self.account(name))
