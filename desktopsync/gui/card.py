@@ -14,7 +14,7 @@ from desktopsync.core.tasks import State, Wait
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.card_actions import Actions
 from desktopsync.gui.chart import rate
-from desktopsync.gui.condition import Condition, Look
+from desktopsync.gui.condition import Look
 from desktopsync.gui.conflict import open_conflict
 from desktopsync.gui.service_lines import ServiceTiles
 from desktopsync.gui.widgets import (

@@ -94,7 +94,7 @@ def _work(task: TaskStatus) -> str:
 
 def _state(task: TaskStatus) -> str:
     if task.state is State.WAITING and task.waiting_for:
-        return _WAITS[task.waiting_for]  # how long is in the column for the time left
+        return _WAITS[task.waiting_for]  # with a time, it would not fit its column
     return words.doing(task, time.time()).capitalize()
 
 
@@ -104,7 +104,7 @@ def _progress(task: TaskStatus) -> str:
 
 
 def _time_left(task: TaskStatus) -> str:
-    if task.state is State.WAITING and task.resume_at:
+    if task.state is State.WAITING and task.resume_at and not task.finish_at:
         return tr("in {span}", span=words.span(task.resume_at - time.time()))
     return words.left(task, time.time()).removesuffix(" left").replace("about", "≈")
 

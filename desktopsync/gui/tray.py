@@ -18,6 +18,8 @@ from desktopsync.gui.tray_icon import TrayIcon, picture
 from desktopsync.ipc.client import Client
 
 _MAX_ACCOUNTS = 10
+_SEPARATORS = "QMenu::separator { background: rgba(128, 128, 128, 110); height: 1px; margin: 4px }"
+"""Fusion's own are black, whatever the palette."""
 
 
 class Tray(QObject):
@@ -34,6 +36,7 @@ class Tray(QObject):
             return partial(self.page_wanted.emit, name)
 
         self.menu = menu = icon.menu
+        menu.setStyleSheet(_SEPARATORS)
         self._status = menu.addAction("", self.opened.emit)  # a disabled one is hard to read
         self._next = menu.addAction("", page("queue"))
         menu.addSeparator()
