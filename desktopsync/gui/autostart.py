@@ -10,7 +10,7 @@ from pathlib import Path
 
 from desktopsync.config.program import program
 from desktopsync.core.errors import DiskError
-from desktopsync.core.language import tr
+from desktopsync.core.language import told, tr
 
 _NAME = "DesktopSync"
 _RUN_KEY = r"Software\Microsoft\Windows\CurrentVersion\Run"
@@ -29,7 +29,10 @@ def set_on(on: bool) -> None:
         _set([*program(), "--hidden"] if on else None)
     except OSError as error:
         raise DiskError(
-            tr("Starting at login could not be changed: {reason}.", reason=error.strerror),
+            tr(
+                "Starting at login could not be changed: {reason}.",
+                reason=told(error.strerror or ""),
+            ),
             remedy=tr("Check the permissions of {place}.", place=error.filename or _RUN_KEY),
         ) from error
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from desktopsync.core.language import tr
+from desktopsync.core.language import told, tr
 from desktopsync.core.status import Fault
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.5, 60.0
@@ -67,7 +67,9 @@ class Supervisor:
                 creationflags=_NO_CONSOLE,
             )
         except OSError as error:
-            message = tr("The sync engine could not be started: {reason}.", reason=error.strerror)
+            message = tr(
+                "The sync engine could not be started: {reason}.", reason=told(error.strerror or "")
+            )
             self._back_off(Fault("EngineGone", message, tr("Install DesktopSync again.")))
 
     def _untie(self) -> None:

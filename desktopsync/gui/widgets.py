@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
 
 from desktopsync.core.language import told
 from desktopsync.core.status import Fault
+from desktopsync.core.words import without_commands
 from desktopsync.gui import theme
 
 STRETCH = None
@@ -236,6 +237,7 @@ class Notice(QFrame):
 
     def tell(self, fault: Fault | None) -> None:
         if fault:
+            fault = without_commands(fault)
             self.message.setText(told(fault.message)[:_MAX_MESSAGE])
             self.remedy.setText(told(fault.remedy)[:_MAX_MESSAGE])
             self.remedy.setVisible(bool(fault.remedy))

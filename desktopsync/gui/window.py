@@ -238,7 +238,7 @@ class Window(QMainWindow):
         self._bridge.ask(Client.resume if self._bridge.view.overview.paused else Client.pause)
 
     def _show_refusal(self, fault: Fault) -> None:
-        self._refusal.tell(words.without_commands(fault))
+        self._refusal.tell(fault)
         self.present()
 
     def _refresh(self) -> None:
@@ -252,7 +252,7 @@ class Window(QMainWindow):
         self.headline.setText(headline)
         self._summary.setText(_summary(view))
         trouble = view.overview.config_error if view.connected else view.engine_fault
-        self._trouble.tell(trouble and words.without_commands(trouble))
+        self._trouble.tell(trouble)
         mild = view.connected and not services.is_mistake(view.overview.config_error)
         restyle(self._trouble, "tone", "warning" if mild else "error")
         self._metered.tell(_METERED if view.connected and view.overview.held_for_metered else None)

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.core import words
-from desktopsync.core.language import tr
+from desktopsync.core.language import told, tr
 from desktopsync.core.merge import LARGEST_TEXT, is_text
 from desktopsync.core.status import Conflict, Keep
 
@@ -100,7 +100,7 @@ def _read(file: str | None, folded: bool) -> Version:
         fits = os.path.isfile(file) and stat.st_size <= LARGEST_TEXT
         content = Path(file).read_bytes() if fits else None
     except OSError as error:
-        return Version(None, tr("Cannot be read: {reason}", reason=error.strerror))
+        return Version(None, tr("Cannot be read: {reason}", reason=told(error.strerror or "")))
     size, changed = words.size(stat.st_size), words.moment(stat.st_mtime, 0)
     facts = tr("{size}, changed {time}", size=size, time=changed)
     if content and folded:
