@@ -5,6 +5,9 @@ import sys
 import pytest
 
 from desktopsync.config.profile import Profile
+from desktopsync.demo.google import GoogleSimulator
+from tests.google.parts import ADDRESS
+from tests.support import FastClock
 
 
 def _refuse_other_hosts(event, args):
@@ -55,3 +58,10 @@ def desktop():
     """A private display, tray, notification daemon and keyring: never the developer's own."""
     if "DESKTOP_DIR" not in os.environ:
         pytest.skip("needs tests/rig/desktop.sh")
+
+
+@pytest.fixture
+def google():
+    with GoogleSimulator(FastClock()) as simulator:
+        simulator.add_user(ADDRESS)
+        yield simulator

@@ -2,17 +2,8 @@ import json
 
 import pytest
 
-from desktopsync.demo.google import GoogleSimulator
 from tests.calendar_.parts import Follower, Pusher, open_source
 from tests.google.parts import ADDRESS
-from tests.support import FastClock
-
-
-@pytest.fixture
-def google():
-    with GoogleSimulator(FastClock()) as simulator:
-        simulator.add_user(ADDRESS)
-        yield simulator
 
 
 @pytest.fixture

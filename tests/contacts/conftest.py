@@ -1,17 +1,8 @@
 import pytest
 
 from desktopsync.auth.google import BrowserSignIn, read_client_file
-from desktopsync.demo.google import GoogleSimulator
 from tests.contacts.parts import Copy
 from tests.google.parts import ADDRESS, account_at
-from tests.support import FastClock
-
-
-@pytest.fixture
-def google():
-    with GoogleSimulator(FastClock()) as simulator:
-        simulator.add_user(ADDRESS)
-        yield simulator
 
 
 @pytest.fixture

@@ -2,20 +2,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from desktopsync.demo.google import GoogleSimulator
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import PRIVATE
 from desktopsync.mirror.staging import Staging
 from tests.drive.parts import Reader, sign_in
 from tests.google.parts import ADDRESS
-from tests.support import FastClock
-
-
-@pytest.fixture
-def google():
-    with GoogleSimulator(FastClock()) as simulator:
-        simulator.add_user(ADDRESS)
-        yield simulator
 
 
 @pytest.fixture

@@ -67,17 +67,16 @@ class BookCopy(FileCopy):
                 self._paused[root] = why
 
     def enters(self, directory: str) -> bool:
-        parts = directory.split("/")
-        root = "/".join(parts[:2])
+        root = _book_of(directory)
         imported = root.endswith(SUFFIX) and root not in self.roots.values()
-        return ".git" not in parts and root not in self._paused and not imported
+        return ".git" not in directory.split("/") and root not in self._paused and not imported
 
     def takes(self, directory: str, name: str | None) -> bool:
         """A site that is built in the repository has Markdown files of its own."""
         foreign = any(part[0] == "." or part == "node_modules" for part in directory.split("/")[2:])
         if foreign or not super().takes(directory, name):
             return False
-        home = self.layout.homes().get(root := "/".join(directory.split("/")[:2]))
+        home = self.layout.homes().get(root := _book_of(directory))
         if not (name and home and self.executor.exists(f"{root}/.git")):
             return True
         return not History(self, home.key, root).ignores(f"{directory}/{name}")
@@ -209,6 +208,10 @@ class BookCopy(FileCopy):
     def _is_edited(self, item: Item) -> bool:
         return bool(item.name) and digest_of(f"{self.root}/{item.path}") not in (None, item.digest)
 
+    def _unedited(self, item: Item) -> bytes | None:
+        path = Path(self.root, item.path)
+        return path.read_bytes() if digest_of(str(path)) == item.digest else None
+
     def _linked(self, item: Item, fetched: Fetched) -> Fetched:
         content = Path(fetched.body.path).read_bytes()
         if (linked := self.links.to_disk(item, content)) == content:
@@ -225,8 +228,7 @@ class BookCopy(FileCopy):
         changed = []
         for item in stale:
             self.turn.check_halt()
-            if digest_of(path := f"{self.root}/{item.path}") == item.digest:
-                content = Path(path).read_bytes()
+            if (content := self._unedited(item)) is not None:
                 linked = self.links.to_disk(item, self.links.to_service(item, content))
                 if linked != content:
                     body = self.staging.stage([linked])
@@ -234,13 +236,14 @@ class BookCopy(FileCopy):
         self.put_in_place(None, changed)
         with self.store.transaction():
             for item in map(self.afresh, stale):
-                if (
-                    item.edited is None
-                    and digest_of(path := f"{self.root}/{item.path}") == item.digest
-                ):
-                    portable = self.links.to_service(item, Path(path).read_bytes())
+                if item.edited is None and (content := self._unedited(item)) is not None:
+                    portable = self.links.to_service(item, content)
                     self.links.to_disk(item, portable, alone=True)
             self.store.memos.put(_RELINK, bool(self._paused))
+
+
+def _book_of(directory: str) -> str:
+    return "/".join(directory.split("/")[:2])
 
 
 def _once_each(arrivals: list[tuple[Item, Fetched]]) -> list[tuple[Item, Fetched]]:

@@ -51,12 +51,11 @@ class Routes:
 
     def retagging(self, to: Destination, tags: Tags) -> tuple[Tags, Tags]:
         """What to add and remove, to move it within one collection. Nothing if that cannot be."""
-        routes, remove = dict(self._collections[to.key].routes), set()
+        routes = dict(self._collections[to.key].routes)
         if routes.get(to.tag or "") in _FIXED and to.tag not in tags:
             return frozenset(), frozenset()
-        for tag, folder in routes.items():
-            if folder not in _FIXED and tag != to.tag and to.bin != "trash":
-                remove.add(tag)
+        others = {tag for tag, folder in routes.items() if folder not in _FIXED and tag != to.tag}
+        remove = set() if to.bin == "trash" else others
         return frozenset(filter(None, [to.tag])) - tags, tags & remove
 
     def trash_tag(self, key: int) -> str | None:
