@@ -5,9 +5,6 @@ import sys
 import pytest
 
 from desktopsync.config.profile import Profile
-from desktopsync.demo.google import GoogleSimulator
-from tests.google.parts import ADDRESS
-from tests.support import FastClock
 
 
 def _refuse_other_hosts(event, args):
@@ -62,6 +59,11 @@ def desktop():
 
 @pytest.fixture
 def google():
+    # Not at the top, where they would load before their assertions can be rewritten.
+    from desktopsync.demo.google import GoogleSimulator
+    from tests.google.parts import ADDRESS
+    from tests.support import FastClock
+
     with GoogleSimulator(FastClock()) as simulator:
         simulator.add_user(ADDRESS)
         yield simulator
