@@ -153,5 +153,14 @@ webhook:
   #max_body_bytes: 10000000    # a larger event is refused
   #public_url: null            # where Yuque reaches that port, such as https://example.com/hooks
 
+# Where logins are kept. A change does not move those that are saved already.
+secrets:
+  #store: system               # the desktop's keyring; or file (encrypted), or command
+  #passphrase_command: null    # file: prints the passphrase
+  #passphrase_file: null       # file: holds it; with neither, systemd hands it over
+  #get_command: null           # command: prints the secret of $DESKTOPSYNC_SECRET_ID, or nothing
+  #set_command: null           # command: saves the line on its standard input under that id
+  #delete_command: null        # command: deletes it
+
 # Written by "desktopsync add" and by the window.
 accounts:

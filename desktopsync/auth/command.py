@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from desktopsync.core.errors import SyncError
@@ -30,7 +31,34 @@ class SecretCommand:
 
 
 def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
-    """The first line that `command` prints. The deadline leaves time to type a passphrase.
+    """The first line that `command` prints."""
+    line = run_command(command, "password or token", _failure, deadline_s=deadline_s)
+    printed = "The password or token command printed"
+    if secret := first_line(line, lambda what: _failure(f"{printed} {what}.")):
+        return secret
+    raise _failure(f"{printed} nothing.")
+
+
+def first_line(line: bytes, failure: Callable[[str], SyncError]) -> str:
+    """`failure` is told what there was in place of a line of text."""
+    if len(line) > MAX_SECRET_BYTES:
+        raise failure(f"a line of over {MAX_SECRET_BYTES:,} bytes")
+    try:
+        return line.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise failure("something that is not UTF-8 text") from None
+
+
+def run_command(
+    command: str,
+    name: str,
+    failure: Callable[[str], SyncError],
+    *,
+    variables: dict[str, str] | None = None,
+    given: bytes = b"",
+    deadline_s: float = 60,
+) -> bytes:
+    """Its first line, with `given` as its input. The deadline leaves time to type a passphrase.
 
     Messages repeat neither the command nor its output: both may hold the secret.
     """
@@ -39,13 +67,14 @@ def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
             command,
             shell=True,
             cwd=Path.home(),  # the engine's own depends on who started it
-            stdin=subprocess.DEVNULL,
+            env=os.environ | (variables or {}),
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # so that its children can be ended with it
         )
     except (OSError, ValueError):
-        raise _failure("could not be started") from None
+        raise failure(f"The {name} command could not be started.") from None
     deadline = time.monotonic() + deadline_s
     lines: list[bytes] = []
     has_line = threading.Event()
@@ -59,6 +88,12 @@ def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
             while output.read(MAX_SECRET_BYTES):
                 pass
 
+    def write() -> None:
+        assert process.stdin
+        with contextlib.suppress(OSError), process.stdin as pipe:  # it need not read
+            pipe.write(given)
+
+    threading.Thread(target=write, name="password command", daemon=True).start()
     threading.Thread(target=read, name="password command", daemon=True).start()
     try:
         status = process.wait(deadline_s)
@@ -66,18 +101,11 @@ def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
             raise subprocess.TimeoutExpired("", deadline_s)
     except subprocess.TimeoutExpired:
         _end(process)
-        raise _failure(f"did not finish in {deadline_s:g} seconds") from None
+        raise failure(f"The {name} command did not finish in {deadline_s:g} seconds.") from None
     if status:
-        raise _failure("was not found" if status == 127 else f"failed with exit status {status}")
-    if len(lines[0]) > MAX_SECRET_BYTES:
-        raise _failure(f"printed a line of over {MAX_SECRET_BYTES:,} bytes")
-    try:
-        secret = lines[0].decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise _failure("printed something that is not UTF-8 text") from None
-    if not secret:
-        raise _failure("printed nothing")
-    return secret
+        what = "was not found" if status == 127 else f"failed with exit status {status}"
+        raise failure(f"The {name} command {what}.")
+    return lines[0]
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -89,9 +117,9 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def _failure(what: str) -> SyncError:
+def _failure(message: str) -> SyncError:
     return SyncError(
-        f"The password or token command {what}.",
+        message,
         remedy="It runs in your home folder. Try it there in a terminal, and check that its first "
         "line is the secret.",
     )

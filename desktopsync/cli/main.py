@@ -142,13 +142,19 @@ def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
 
 @desktopsync.command()
 @click.option("--tied", is_flag=True, help="Stop when standard input ends.")
-def daemon(tied: bool) -> None:
+@click.option(
+    "--metrics-port",
+    type=click.IntRange(1, 65_535),
+    metavar="PORT",
+    help="Serve Prometheus metrics and a health check on this port.",
+)
+def daemon(tied: bool, metrics_port: int | None) -> None:
     """Keep syncing, with no window, until stopped."""
     from desktopsync.daemon.host import run_daemon
 
     if tied and sys.platform != "win32":
         os.nice(10)  # or on few cores a first download makes the window stutter
-    run_daemon(Profile.current(), tied=tied)
+    run_daemon(Profile.current(), tied=tied, metrics_port=metrics_port)
 
 
 @desktopsync.command()

@@ -1,14 +1,21 @@
-"""The rotating logs. Each entry has a head that holds nothing personal, and then its message."""
+"""The rotating logs, and a server's JSON log.
 
+Each entry of a rotating log has a head that holds nothing personal, and then its message.
+"""
+
+import json
 import logging
 import re
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from desktopsync.config.profile import Profile
+from desktopsync.core.errors import SyncError
 from desktopsync.core.status import Fault
 
 Log = Literal["engine", "app"]
@@ -25,6 +32,8 @@ def logging_to(profile: Profile, log: Log) -> Iterator[None]:
     path = profile.log_dir / f"{log}.log"
     handler = RotatingFileHandler(path, "a", _MAX_BYTES, _OLD_FILES, "utf-8", True, "replace")
     handler.setFormatter(_Formatter())
+    # A server's routine events would soon push the errors out.
+    handler.addFilter(lambda record: record.levelno > logging.INFO or "fields" not in vars(record))
     logger = logging.getLogger("desktopsync")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -33,6 +42,27 @@ def logging_to(profile: Profile, log: Log) -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         handler.close()
+
+
+@contextmanager
+def json_logging() -> Iterator[None]:
+    """One JSON object per line on standard error, with a record's `extra={"fields": {...}}`."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter())
+    logging.getLogger("desktopsync").setLevel(logging.INFO)
+    logging.root.addHandler(handler)  # or Python would print the libraries' messages as they are
+    logging.captureWarnings(True)
+    usual_hook, threading.excepthook = threading.excepthook, _log_lost_thread
+    try:
+        yield
+    finally:
+        threading.excepthook = usual_hook
+        logging.captureWarnings(False)
+        logging.root.removeHandler(handler)
+
+
+def _log_lost_thread(lost: threading.ExceptHookArgs) -> None:
+    logging.getLogger(__name__).error("A thread hit a bug", exc_info=lost.exc_value)
 
 
 def log_bug(profile: Profile, error: BaseException) -> None:
@@ -59,7 +89,43 @@ class _Formatter(logging.Formatter):
                 head.append(type(argument).__name__)
         if record.exc_info and (error := record.exc_info[1]):
             head.append(type(error).__name__)
-            frames = traceback.walk_tb(error.__traceback__)
-            head += [f"{Path(frame.f_code.co_filename).name}:{line}" for frame, line in frames]
+            head += _frames(error)
         # Indented, no line of a message can pass for a head.
         return f"{' '.join(head)} | " + "\n    ".join(super().format(record).splitlines())
+
+
+class _JsonFormatter(logging.Formatter):
+    """Others' words are left out: a library's message or exception can quote a token or a mail."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": f"A library reported trouble at {record.filename}:{record.lineno}",
+        }
+        if record.name.partition(".")[0] == "desktopsync":
+            arguments = tuple(record.args or ())
+            text = str(record.msg)
+            entry["message"] = text % tuple(map(_discreet, arguments)) if arguments else text
+            for argument in arguments:
+                if isinstance(argument, Fault):
+                    entry["error"] = argument.kind
+                elif isinstance(argument, Exception):
+                    entry["error"] = type(argument).__name__
+        if record.exc_info and (error := record.exc_info[1]):
+            entry |= {"error": type(error).__name__, "frames": _frames(error)}
+        return json.dumps(entry | getattr(record, "fields", {}), default=str)
+
+
+def _discreet(argument: object) -> object:
+    if isinstance(argument, OSError) and argument.strerror:
+        return argument.strerror
+    if isinstance(argument, Exception) and not isinstance(argument, SyncError):
+        return type(argument).__name__
+    return argument
+
+
+def _frames(error: BaseException) -> list[str]:
+    frames = traceback.walk_tb(error.__traceback__)
+    return [f"{Path(frame.f_code.co_filename).name}:{line}" for frame, line in frames]

@@ -199,6 +199,16 @@ class Webhook(Section, frozen=True, kw_only=True):
     public_url: str | None = None
 
 
+class Secrets(Section, frozen=True, kw_only=True):
+    store: Literal["system", "file", "command"] = "system"
+    passphrase_command: Text | None = None
+    passphrase_file: Text | None = None
+    """None, and no command either: the credential that systemd hands over."""
+    get_command: Text | None = None
+    set_command: Text | None = None
+    delete_command: Text | None = None
+
+
 class Services(Section, frozen=True, kw_only=True):
     gmail: Gmail = field(default_factory=Gmail)
     calendar: Calendar = field(default_factory=Calendar)
@@ -424,4 +434,5 @@ class Settings(Section, frozen=True, kw_only=True):
     services: Services = field(default_factory=Services)
     look_up: LookUp = LookUp()
     webhook: Webhook = Webhook()
+    secrets: Secrets = Secrets()
     accounts: dict[str, Account] = {}

@@ -36,9 +36,10 @@ class Host:
         vault: Vault | None = None,
         clock: Clock | None = None,
         scheduling: bool = True,
+        metrics_port: int | None = None,
     ) -> None:
         self._profile, self._vault, self._scheduling = profile, vault, scheduling
-        self._clock = clock or Clock()
+        self._clock, self._metrics_port = clock or Clock(), metrics_port
         self._stopped = threading.Event()
 
     def __enter__(self) -> Self:
@@ -48,7 +49,14 @@ class Host:
             stack.enter_context(_locked(self._profile))
             stack.enter_context(logging_to(self._profile, "engine"))
             self.engine = stack.enter_context(
-                serve(self._profile, self._vault, self._clock, self._scheduling, self.stop)
+                serve(
+                    self._profile,
+                    self._vault,
+                    self._clock,
+                    self._scheduling,
+                    self.stop,
+                    self._metrics_port,
+                )
             )
             self._stack = stack.pop_all()
         return self
@@ -84,12 +92,18 @@ def connect(profile: Profile | None = None) -> Iterator[Client]:
         yield client
 
 
-def run_daemon(profile: Profile, *, vault: Vault | None = None, tied: bool = False) -> None:
+def run_daemon(
+    profile: Profile,
+    *,
+    vault: Vault | None = None,
+    tied: bool = False,
+    metrics_port: int | None = None,
+) -> None:
     """Run the engine until a signal or a client stops it. Waits for an inline engine to end.
 
     A `tied` one also stops at the end of its standard input, which comes however its parent dies.
     """
-    host = Host(profile, vault=vault)
+    host = Host(profile, vault=vault, metrics_port=metrics_port)
     if tied:
         threading.Thread(target=_stop_with_input, args=(host,), name="tie", daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from desktopsync.auth.keyring import KeyringVault
 from desktopsync.auth.vault import Vault
+from desktopsync.auth.vaults import vault_for
 from desktopsync.config.profile import Profile
 from desktopsync.core.clock import Clock
 from desktopsync.core.status import Fault
@@ -23,14 +23,19 @@ from desktopsync.state.journal import Journal
 
 @contextmanager
 def serve(
-    profile: Profile, vault: Vault | None, clock: Clock, scheduling: bool, stop: Callable[[], None]
+    profile: Profile,
+    vault: Vault | None,
+    clock: Clock,
+    scheduling: bool,
+    stop: Callable[[], None],
+    metrics_port: int | None = None,
 ) -> Iterator[Engine]:
     """The caller holds the profile's lock."""
     config = LiveConfig(profile.config_file)
     with ExitStack() as stack:
         try:
             journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
-            vault = vault or KeyringVault(str(profile.config_dir))
+            vault = vault or vault_for(profile, config)
             parts = Parts(config, journal, vault, Governor(config, journal, clock), clock)
             engine = Engine(parts, scheduling=scheduling)
             attempts = Attempts()
