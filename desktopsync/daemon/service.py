@@ -12,6 +12,7 @@ from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.control import methods
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.daemon.tracing import exporting
 from desktopsync.engine.engine import Engine
 from desktopsync.engine.parts import Parts
 from desktopsync.ipc.server import Server
@@ -32,7 +33,7 @@ def serve(
 ) -> Iterator[Engine]:
     """The caller holds the profile's lock."""
     config = LiveConfig(profile.config_file)
-    with ExitStack() as stack:
+    with exporting(), ExitStack() as stack:
         try:
             journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
             vault = vault or vault_for(profile, config)

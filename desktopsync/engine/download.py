@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain, takewhile
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unreachable
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome
 from desktopsync.core.source import Budgeted, Source
@@ -44,7 +45,7 @@ class Download:
         self._copy.check_room(self._outlook)
         self._report([])
         self._stopping, lanes = False, self._source.lanes
-        with ThreadPoolExecutor(lanes, "fetch") as pool:
+        with tracing.lanes(lanes, "fetch") as pool:
             try:
                 self._drive(pool, lanes, chain([first], work), until)
             except BaseException:
@@ -99,7 +100,10 @@ class Download:
             self._turn.check_halt()
             if self._stopping:
                 return
-            with closing(self._source.fetch(collection, entries, self._copy.staging)) as outcomes:
+            with (
+                tracing.span("fetch").items(waiting),
+                closing(self._source.fetch(collection, entries, self._copy.staging)) as outcomes,
+            ):
                 for outcome in outcomes:
                     id = outcome.entry.id if isinstance(outcome, Fetched) else outcome.id
                     self._arrive(waiting.pop(id), outcome)

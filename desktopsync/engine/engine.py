@@ -2,6 +2,7 @@
 
 import os
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import (
     BadInput,
     CopyMissing,
@@ -72,7 +73,7 @@ class Engine:
         collection: str | None = None,
         priority: Priority = Priority.MANUAL,
     ) -> list[TaskStatus]:
-        with self._lock:
+        with self._lock, tracing.trigger("sync now"):
             statuses = [
                 self._orchestrator.request(
                     account, service, priority, full=full, collection=collection, asked=True
@@ -110,7 +111,7 @@ class Engine:
 
     def poke(self, name: str, collection_id: str) -> None:
         """The service says that this collection has changed."""
-        with self._lock:
+        with self._lock, tracing.trigger("webhook"):
             account = self.board.accounts.get(name)
             if not (account and self.board.syncs_by_itself(account)):
                 return

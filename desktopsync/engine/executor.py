@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
+from desktopsync.core import tracing
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import PRIVATE, AccountFolder
 from desktopsync.state.rows import Move
@@ -37,10 +38,11 @@ class Executor:
             return []
         if len({move.target for move in moves}) < len(moves):
             raise ValueError("two files would get one name")
-        self._make_room(moves)
-        # Intent first: after a crash, recovery must tell our own rename from a change by the user.
-        self._store.intend(moves, stale=stale)
-        return self._publish(moves)
+        with tracing.span("commit").items(move.id for move in moves):
+            self._make_room(moves)
+            # Intent first: after a crash, recovery must tell our rename from a change by the user.
+            self._store.intend(moves, stale=stale)
+            return self._publish(moves)
 
     def make_directories(self, directories: Iterable[str]) -> None:
         """Durably. The account's folder itself is never made here: its disk may be away."""

@@ -1,8 +1,9 @@
 """Brings the remote view up to date, several collections at a time."""
 
 from collections import deque
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unreachable
 from desktopsync.core.model import Collection, Cursor, Page
 from desktopsync.core.source import Source
@@ -46,7 +47,7 @@ class Listing:
         def stopping() -> bool:
             return turn.should_give_way() or (self._news and turn.clock.now() > patient_until)
 
-        with ThreadPoolExecutor(source.lanes, "list") as pool:
+        with tracing.lanes(source.lanes, "list") as pool:
             while True:
                 while self._todo and len(flying) < source.lanes and not stopping():
                     key, cursor = self._todo.popleft()

@@ -75,6 +75,7 @@ class Orchestrator:
         else:
             task = self._create(account, service, priority, collection)
             task.update(errand=errand)
+        task.trace.asked(task.status, priority)
         urgent = priority.level >= Priority.HIGH.level
         # News for a long download has it look again, but does not put it ahead of all others.
         long = priority is Priority.HIGH and task.status.total > task.status.done

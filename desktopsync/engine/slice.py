@@ -46,9 +46,10 @@ class Slice:
     def run(self) -> Result | SyncError:
         task, account = self.task, self.task.account
         try:
-            folder = account.claimed_folder()
-            self.source = account.source(task.service)
-            return self.work.run_slice(folder, self.source, self)
+            with task.trace.span.child("slice"):
+                folder = account.claimed_folder()
+                self.source = account.source(task.service)
+                return self.work.run_slice(folder, self.source, self)
         except SyncError as error:
             return error
         except Exception as error:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from desktopsync.core import tracing
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import MOVES, State
 from desktopsync.engine.account import LiveAccount, SourceRecord
@@ -25,6 +26,7 @@ class Task:
         self.account, self.status = account, status
         self.id, self.service = status.id, status.service
         self.work: Pass | Work | None = None
+        self.trace = tracing.TaskTrace()
         self.paused = False
         """By itself, rather than with its account or with everything."""
         self.asked_here = False
@@ -69,6 +71,7 @@ class Task:
         if state.finished or state is State.PAUSED:
             cleared["finish_at"] = None
         self.update(**cleared | changes, state=state)
+        self.trace.moved(self.status)
 
     def saved(self) -> SavedTask:
         return SavedTask(self.account.id, self.status, self.paused)

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import SyncError
 from desktopsync.core.source import Source, Watch, Watchable
 from desktopsync.engine.account import LiveAccount
@@ -99,7 +100,7 @@ class Watchers:
         started = clock.now()
         try:
             for _ in watcher.watch:
-                with self._board.lock:
+                with self._board.lock, tracing.trigger("local change" if watcher.top else "push"):
                     if not watcher.stopped.is_set():
                         self._request(watcher.account, watcher.service, True)
         except SyncError as error:

@@ -1,6 +1,7 @@
 """The engine's process, when this app has to start one."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import time
@@ -65,6 +66,8 @@ class Supervisor:
                 stdout=subprocess.DEVNULL,
                 stderr=self._stderr,
                 creationflags=_NO_CONSOLE,
+                # A desktop's OTEL_ variables are meant for other programs.
+                env=os.environ | {"OTEL_SDK_DISABLED": "true"},
             )
         except OSError as error:
             message = tr(

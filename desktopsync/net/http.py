@@ -21,6 +21,7 @@ from msgspec import Struct
 from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.settings import Service
 from desktopsync.net.bandwidth import Tap
@@ -109,6 +110,21 @@ class Http:
 
         The body of a 200 or 206 goes piece by piece to `into`, if given, and is not kept.
         """
+        # A host that must be public is named by a link in a document, so it counts as content.
+        host = None if self._pool.public_only else urlsplit(url).hostname
+        with tracing.span("HTTP", client=True).http(method, host) as span:
+            reply = self._send(method, url, headers, body, into)
+            span.status(reply.status)
+            return reply
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: object,
+        into: Callable[[Body], object] | None,
+    ) -> Reply:
         pool, limits, host = self._pool, self._limits(), urlsplit(url).hostname
         started = time.monotonic()
         if isinstance(body, str | bytes) and body:

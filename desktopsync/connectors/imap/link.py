@@ -113,6 +113,7 @@ class Link(Conversation):
     def send(self, *commands: Command) -> list[bytes]:
         """Send them all at once and return their tags. Only the first may hold a literal."""
         self._asking()
+        self.span.commands(lines[0] for lines in commands)
         queued, self._preamble = [*self._preamble, *commands], []
         tags = list(itertools.islice(self._tags, len(queued)))
         self._awaited.update(tags)
@@ -130,6 +131,7 @@ class Link(Conversation):
 
     def upload(self, literals: list[Literal]) -> bytes:
         """Send one command, without waiting for its end, and return its tag."""
+        self.span.commands([b"APPEND"])
         tag = next(self._tags)
         self._awaited.add(tag)
         data = tag + b" "

@@ -6,5 +6,7 @@ from desktopsync.connectors.mail.pool import Connections
 
 
 class Pool(Connections[Link]):
+    protocol = Wire.protocol
+
     def _new(self) -> Link:
         return Link(Wire(self._account), self._meter, self._gauge)

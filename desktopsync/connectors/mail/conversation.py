@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 
 from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import Transport, readable
+from desktopsync.core import tracing
 from desktopsync.core.errors import NeedsLogin, SyncError, Throttled
 from desktopsync.net.quota import Meter
 
@@ -32,6 +33,8 @@ class Conversation(ABC):
         """Whether a command has ended since `lend`."""
         self.expired = False
         """The server has ended it for the age of its login, so a new one will do."""
+        self.span = tracing.OFF
+        """Of the piece of work that it is lent for."""
         self._meter = meter
         self._secrets: list[bytes] = []
         self._sent_at: float | None = None

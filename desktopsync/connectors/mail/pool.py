@@ -3,13 +3,14 @@
 import ssl
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from typing import Generic, TypeVar
 
 from desktopsync.connectors.mail.conversation import Conversation
 from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import tls_context
+from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
 from desktopsync.core.settings import MailAccount
 from desktopsync.net.quota import Meter
@@ -23,6 +24,8 @@ _REFUSAL_STANDS_S = 10
 
 class Connections(ABC, Generic[C]):
     """Connections open in the background, and a lane takes whichever is free first."""
+
+    protocol: str
 
     def __init__(
         self,
@@ -54,9 +57,20 @@ class Connections(ABC, Generic[C]):
 
     def stream(self, work: Callable[[C], Iterable[T]]) -> Generator[T, None, None]:
         """Do `work` on a connection; on another, if the first had died idle or has expired."""
+        span = tracing.span(self.protocol, client=True)
+        try:
+            yield from self._stream(work, span)
+        except Exception as error:
+            span.fail(error)
+            raise
+        finally:
+            span.end()
+
+    def _stream(self, work: Callable[[C], Iterable[T]], span: tracing.Span) -> Iterator[T]:
         fresh = True
         while True:
             link, was_idle = self._take()
+            link.span = span
             try:
                 for result in work(link):
                     fresh = False

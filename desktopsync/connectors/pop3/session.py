@@ -117,6 +117,7 @@ class Session(Conversation):
         if not self._unread:
             self._asking()
         self._unread += len(lines)
+        self.span.commands(lines)
         self.wire.send(b"".join(line + b"\r\n" for line in lines))
 
     def _status(self) -> bytes:

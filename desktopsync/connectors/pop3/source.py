@@ -35,6 +35,7 @@ class _Mark(Struct, frozen=True):
 
 
 class _Sessions(Connections[Session]):
+    protocol = Wire.protocol
     next_login_at = 0.0
 
     def _new(self) -> Session:

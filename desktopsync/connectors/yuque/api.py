@@ -3,7 +3,6 @@
 import shlex
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.yuque.replies import User
+from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.settings import Service
 from desktopsync.net.http import Body, Http, Reply
@@ -97,7 +97,7 @@ def read(data: object, kind: type[T]) -> T:
 
 
 def together(calls: Iterable[Callable[[], T]], lanes: int) -> list[T]:
-    with ThreadPoolExecutor(lanes, "yuque") as pool:
+    with tracing.lanes(lanes, "yuque") as pool:
         return list(pool.map(lambda call: call(), calls))
 
 

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 
+from desktopsync.core import tracing
 from desktopsync.core.change import Create, Pushed, Receipt, Stale, Update
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
 from desktopsync.core.model import Failed, Gone, Page, Retag
@@ -33,7 +34,7 @@ class Upload:
         turn, lanes, left = self._copy.turn, self._source.lanes, len(jobs)
         flying: set[Future[Results]] = set()
         batches = self._batches(jobs)
-        with ThreadPoolExecutor(lanes, "push") as pool:
+        with tracing.lanes(lanes, "push") as pool:
             try:
                 while True:
                     while len(flying) < lanes and not self.cut_short:
@@ -73,7 +74,10 @@ class Upload:
         collection, changes = self._copy.collections[batch[0].key], [job.change for job in batch]
         try:
             self._copy.turn.check_halt()
-            with closing(self._writable.push(collection, changes)) as receipts:
+            with (
+                tracing.span("send").items(waiting),
+                closing(self._writable.push(collection, changes)) as receipts,
+            ):
                 for receipt in receipts:
                     results.append((waiting.pop(receipt.id), receipt))
             if waiting:
@@ -110,7 +114,8 @@ class Upload:
                         self._fail(job, error)
         if done:
             self._new_failures_in_a_row = 0
-            self._sender.confirm(done)
+            with tracing.span("commit").items(job.item.id for job, _ in done):
+                self._sender.confirm(done)
         for job, _ in done:
             if isinstance(job.change, Create | Update) and job.change.body and job.change.body.note:
                 job.change.body.note = ""

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from desktopsync.core import tracing
 from desktopsync.core.change import Create, Pushed, Receipt
 from desktopsync.core.errors import (
     Interrupted,
@@ -80,7 +81,7 @@ class Courier:
     def _send(self, jobs: list[_Job]) -> None:
         source, batches, stopped = self._trip.source, self._batches(jobs), False
         flying: set[Future[_Results]] = set()
-        with ThreadPoolExecutor(source.lanes, "restore") as pool:
+        with tracing.lanes(source.lanes, "restore") as pool:
             try:
                 while True:
                     if not stopped and len(flying) < source.lanes and (batch := next(batches, [])):
