@@ -16,6 +16,10 @@ def main() -> None:
     # Imports make little garbage, and a process that ends need not look for any.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if sys.argv[1:2] == ["daemon"]:
+        from desktopsync.daemon import signals
+
+        signals.hold()
     if sys.argv[1:] == ["--extract-worker"]:  # the bundle has no other program to run it with
         from desktopsync.search.extract.worker import serve
 

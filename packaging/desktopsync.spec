@@ -15,7 +15,7 @@ ROOT = Path(SPECPATH).parent
 
 UNUSED = re.compile(
     r"""
-      discovery_cache/documents/(?!calendar\.v3\.json|drive\.v3\.json|gmail\.v1\.json|oauth2\.v2\.json|people\.v1\.json)
+      discovery_cache/documents/(?!admin\.directory_v1\.json|calendar\.v3\.json|drive\.v3\.json|gmail\.v1\.json|oauth2\.v2\.json|people\.v1\.json)
     | PySide6/(Qt/)?translations/(?!qtbase_zh_CN\.qm)
     | ^selectolax/.*\.(c|pxd|pxi|pyi|pyx)$
     | plugins/(egldeviceintegrations|generic|tls)/
@@ -28,6 +28,9 @@ UNUSED = re.compile(
     """,
     re.VERBOSE,
 )
+
+# Tracing and the fleet come with pip's extras. Metrics are small enough to stay.
+SERVER_ONLY = "opentelemetry", "procrastinate", "psycopg", "psycopg_binary", "psycopg_pool"
 
 
 def used(entries):
@@ -59,7 +62,10 @@ analysis = Analysis(
     ],
     runtime_hooks=[str(ROOT / "packaging" / "restore_environment.py")],
     # readline is under the GPL.
-    excludes=["hypothesis", "mypy", "pygments", "pytest", "readline", "setuptools", "tkinter"],
+    excludes=[
+        *("hypothesis", "mypy", "pygments", "pytest", "readline", "setuptools", "tkinter"),
+        *SERVER_ONLY,
+    ],
 )
 binaries = used(analysis.binaries)
 

@@ -38,6 +38,8 @@ def deb(dist, stage):
     _link(stage / "usr/bin/desktopsync", bundle / "desktopsync")
     _link(share / "doc/desktopsync/copyright", bundle / "NOTICES.txt")
     _copy(Path(__file__).with_name("desktopsync.desktop"), share / "applications")
+    _copy(Path(__file__).with_name("desktopsync.service"), stage / "usr/lib/systemd/system")
+    _copy(Path(__file__).with_name("sysusers.conf"), stage / "usr/lib/sysusers.d")
     _copy(icons.SVG, share / "icons/hicolor/scalable/apps")
     for side in (16, 24, 32, 48, 64, 128, 256):
         icons.draw(share / f"icons/hicolor/{side}x{side}/apps/desktopsync.png", side)

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _BACKENDS = {"darwin": "macOS.Keyring", "win32": "Windows.WinVaultKeyring"}
 _UNSET = "Check PYTHON_KEYRING_BACKEND, or unset it."
+_OTHER_STORES = "On a server, set the store under secrets in config.yaml to file or command."
 # Windows holds 1,280 UTF-16 units an entry, and a character may take two.
 PART_LENGTH = 600 if sys.platform == "win32" else sys.maxsize
 _SERVICE = "DesktopSync"
@@ -146,7 +147,16 @@ def _backend() -> "KeyringBackend":
     from keyring.core import load_keyring
 
     usual = "keyring.backends." + _BACKENDS.get(sys.platform, "SecretService.Keyring")
-    return load_keyring(os.environ.get("PYTHON_KEYRING_BACKEND") or usual)
+    backend = load_keyring(name := os.environ.get("PYTHON_KEYRING_BACKEND") or usual)
+    # A backend cannot say whether it encrypts. keyring's own do, or else keep nothing, but for
+    # the chainer, which passes secrets on to whatever is installed.
+    modules = {kind.__module__ for kind in type(backend).__mro__} - {"keyring.backends.chainer"}
+    if not any(module.startswith("keyring.backends.") for module in modules):
+        raise KeyringUnavailable(
+            f"The keyring {name} is not used, as it may keep secrets in plain text.",
+            remedy=f"{_UNSET} {_OTHER_STORES}",
+        )
+    return backend
 
 
 def _unavailable(error: Exception) -> KeyringUnavailable:
@@ -166,5 +176,6 @@ def _unavailable(error: Exception) -> KeyringUnavailable:
     return KeyringUnavailable(
         "No keyring is running.",
         remedy="Start one, such as GNOME Keyring, KWallet or KeePassXC. "
-        "An IMAP, POP3 or Yuque account can use a password or token command instead.",
+        "An IMAP, POP3 or Yuque account can use a password or token command instead. "
+        + _OTHER_STORES,
     )

@@ -148,13 +148,30 @@ def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
     metavar="PORT",
     help="Serve Prometheus metrics and a health check on this port.",
 )
-def daemon(tied: bool, metrics_port: int | None) -> None:
-    """Keep syncing, with no window, until stopped."""
+def daemon(tied: bool, metrics_port: int | None) -> int:
+    """Keep syncing, with no window, until stopped. Logs JSON on standard error."""
+    import logging
+
+    from desktopsync.config.logs import json_logging
     from desktopsync.daemon.host import run_daemon
 
-    if tied and sys.platform != "win32":
-        os.nice(10)  # or on few cores a first download makes the window stutter
-    run_daemon(Profile.current(), tied=tied, metrics_port=metrics_port)
+    if tied:
+        if sys.platform != "win32":
+            os.nice(10)  # or on few cores a first download makes the window stutter
+        run_daemon(Profile.current(), tied=True, metrics_port=metrics_port)
+        return 0
+    with json_logging():
+        try:
+            run_daemon(Profile.current(), metrics_port=metrics_port)
+        except Exception as error:
+            logging.getLogger(__name__).error(
+                "The daemon cannot run: %s",
+                error,
+                exc_info=not isinstance(error, SyncError),
+                extra={"fields": {"event": "stop"}},
+            )
+            return WRONG_USAGE if isinstance(error, BadInput) else FAILED
+    return 0
 
 
 @desktopsync.command()

@@ -1,7 +1,9 @@
 """Picks the one engine of a profile. The engine's own code loads only where it is to run."""
 
+import logging
 import os
-import signal
+import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -16,6 +18,8 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.errors import EngineGone, SyncError
 from desktopsync.core.status import Overview
 from desktopsync.ipc.client import Client
+
+log = logging.getLogger(__name__)
 
 _ANSWER_WITHIN_S = 60
 _AT_WORK_S = 0.05
@@ -37,10 +41,12 @@ class Host:
         clock: Clock | None = None,
         scheduling: bool = True,
         metrics_port: int | None = None,
+        logs_tasks: bool = False,
     ) -> None:
         self._profile, self._vault, self._scheduling = profile, vault, scheduling
         self._clock, self._metrics_port = clock or Clock(), metrics_port
-        self._stopped = threading.Event()
+        self._logs_tasks = logs_tasks
+        self._stopped, self._running = threading.Event(), threading.Event()
 
     def __enter__(self) -> Self:
         from desktopsync.daemon.service import serve
@@ -56,12 +62,15 @@ class Host:
                     self._scheduling,
                     self.stop,
                     self._metrics_port,
+                    self._logs_tasks,
                 )
             )
             self._stack = stack.pop_all()
+        self._running.set()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._running.clear()
         self._stack.close()
 
     def wait(self, timeout_s: float = 3600) -> bool:
@@ -70,6 +79,16 @@ class Host:
 
     def stop(self) -> None:
         self._stopped.set()
+
+    def reload(self) -> None:
+        """Read the settings again, even if their file looks unchanged. Waits for the start."""
+        self._running.wait()
+        from desktopsync.daemon.live_config import LiveConfig
+
+        config = self.engine.parts.settings
+        assert isinstance(config, LiveConfig)
+        with config.lock:
+            config._reload()
 
 
 @contextmanager
@@ -92,32 +111,47 @@ def connect(profile: Profile | None = None) -> Iterator[Client]:
         yield client
 
 
-def run_daemon(
-    profile: Profile,
-    *,
-    vault: Vault | None = None,
-    tied: bool = False,
-    metrics_port: int | None = None,
-) -> None:
+def run_daemon(profile: Profile, *, tied: bool = False, metrics_port: int | None = None) -> None:
     """Run the engine until a signal or a client stops it. Waits for an inline engine to end.
 
     A `tied` one also stops at the end of its standard input, which comes however its parent dies.
     """
-    host = Host(profile, vault=vault, metrics_port=metrics_port)
+    from desktopsync.daemon import signals
+
+    host = Host(profile, metrics_port=metrics_port, logs_tasks=not tied)
+    signals.answer(host.stop, host.reload)
     if tied:
         threading.Thread(target=_stop_with_input, args=(host,), name="tie", daemon=True).start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
-        while True:
-            try:
-                stack.enter_context(host)
-                break
-            except ProfileBusy:
-                if (overview := _overview(Client(profile))) and overview.scheduling:
-                    raise
-                if host.wait(0.25):
-                    return
-        _rest(host)
+    with ExitStack() as stack:
+        stack.callback(signals.ignore)
+        if _take_over(host, profile, stack):
+            started = {"event": "start", "pid": os.getpid(), "config": profile.config_file}
+            log.info("Started", extra={"fields": started})
+            _tell_systemd(b"READY=1")
+            _rest(host)
+            _tell_systemd(b"STOPPING=1")
+    log.info("Stopped", extra={"fields": {"event": "stop"}})
+
+
+def _take_over(host: Host, profile: Profile, stack: ExitStack) -> bool:
+    """False if it is stopped before it gets the profile."""
+    pause_s = 0.0
+    while not host.wait(pause_s):
+        try:
+            stack.enter_context(host)
+            return True
+        except ProfileBusy:
+            if (overview := _overview(Client(profile))) and overview.scheduling:
+                raise
+            pause_s = 0.25
+    return False
+
+
+def _tell_systemd(state: bytes) -> None:
+    """The protocol of sd_notify(3), in which @ stands for the abstract namespace."""
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(state, "\0" + address[1:] if address[0] == "@" else address)
 
 
 def _rest(host: Host) -> None:

@@ -1,5 +1,6 @@
 """A running engine with its journal, its control socket and, unless it is inline, its schedule."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
@@ -21,6 +22,8 @@ from desktopsync.net.quota import Governor
 from desktopsync.state.db import DISK_TROUBLE
 from desktopsync.state.journal import Journal
 
+log = logging.getLogger(__name__)
+
 
 @contextmanager
 def serve(
@@ -30,6 +33,7 @@ def serve(
     scheduling: bool,
     stop: Callable[[], None],
     metrics_port: int | None = None,
+    logs_tasks: bool = False,
 ) -> Iterator[Engine]:
     """The caller holds the profile's lock."""
     config = LiveConfig(profile.config_file)
@@ -40,6 +44,10 @@ def serve(
             parts = Parts(config, journal, vault, Governor(config, journal, clock), clock)
             engine = Engine(parts, scheduling=scheduling)
             attempts = Attempts()
+            if logs_tasks:
+                from desktopsync.daemon.task_log import logging_tasks
+
+                stack.enter_context(logging_tasks(engine.board))
             engine.start()
             stack.callback(engine.stop)
             if scheduling:
@@ -73,6 +81,11 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
 
     def on_change(error: Fault | None) -> None:
         nonlocal was_automatic
+        extra = {"fields": {"event": "reload", "accounts": len(config().accounts)}}
+        if error:
+            log.error("The last good settings stay in force. %s", error, extra=extra)
+        else:
+            log.info("Reloaded the settings", extra=extra)
         webhooks.follow()
         changed = engine.reconfigure(error or webhooks.fault)
         schedule.replan()
