@@ -15,6 +15,7 @@ from tests.bench import (  # noqa: F401
     mail_two_way,
     quota,
     search,
+    tracing,
     window,
     yuque,
 )
