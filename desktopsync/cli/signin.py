@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import cache
 from typing import overload
 
@@ -45,12 +45,13 @@ def sign_in(
         nonlocal browsed
         if not (started := begin(client)):
             return None
+        browsing = ExitStack()
         try:
             if started.url:
                 if browsed:
                     say("The engine stopped, so the sign-in starts over at a new address.", err=err)
                 browsed = True
-                _browse(started.url, err)
+                browsing.enter_context(_browse(started.url, err))
             typed = password(started.password_for) if started.password_for else None
             return client.finish_sign_in(started, typed)
         except (KeyboardInterrupt, click.Abort):
@@ -58,14 +59,21 @@ def sign_in(
                 in_time = client.cancel_sign_in(started)
                 say("Sign-in cancelled." if in_time else "Too late: it is saved.", err=True)
             raise
+        finally:
+            browsing.close()
 
     return ask(attempt)
 
 
-def _browse(url: str, err: bool) -> None:
+def _browse(url: str, err: bool) -> AbstractContextManager[None]:
     import webbrowser
 
+    from desktopsync.cli import elsewhere
+
+    if elsewhere.has_no_browser():
+        return elsewhere.signing_in(url, err)
     say("Sign in with your browser, or press Ctrl-C to cancel. If none opens, go to:", err=err)
     say(url, err=err)
     # Some browsers return only when they are closed.
     threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    return nullcontext()

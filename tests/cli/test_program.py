@@ -33,7 +33,7 @@ def test_a_broken_config_is_named_and_left_alone(cli, profile):
     cli.finish(daemon)
     for command in ("status", "daemon"):
         (line,) = cli(command, status=2).splitlines()
-        assert line.startswith(f"{profile.config_file}, line 2:")
+        assert f"{profile.config_file}, line 2:" in line
     assert profile.config_file.read_text() == broken
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -125,6 +127,31 @@ def test_the_deb_has_a_menu_entry_icons_and_dependencies(package):
     )
     assert "GNU LESSER GENERAL" in (share / "doc/desktopsync/copyright").read_text()
     assert ", libegl1, libgl1, " in (package / "DEBIAN/control").read_text()
+
+
+def test_the_deb_has_the_service_and_its_user(package, tmp_path):
+    unit = (package / "usr/lib/systemd/system/desktopsync.service").read_text()
+    assert "ExecStart=/usr/bin/desktopsync daemon\n" in unit
+    (tmp_path / "etc").mkdir()
+    users = package / "usr/lib/sysusers.d/desktopsync.conf"
+    dry_run = ["systemd-sysusers", "--dry-run", f"--root={tmp_path}", users]
+    assert "user 'desktopsync'" in subprocess.run(dry_run, capture_output=True, text=True).stderr
+
+
+def test_the_bundle_has_metrics_but_no_tracing_or_fleet(bundle):
+    archive = run(sys.executable, "-m", "PyInstaller.utils.cliutils.archive_viewer", "-lrb", bundle)
+    held = archive + " ".join(path.name for path in bundle.parent.glob("_internal/*"))
+    packages = set(re.findall(r"(?:^|\s)([a-z]+)", held))
+    assert "prometheus" in packages
+    assert not packages & {"opentelemetry", "procrastinate", "psycopg"}
+
+
+def test_each_lock_holds_the_one_before_it_and_the_apps_has_no_extra():
+    locks = runpy.run_path(str(ROOT / "packaging/run"))["LOCKS"]
+    app, server, tests = (set(re.findall(r"(?m)^\S+==\S+", p.read_text())) for p in locks)
+    assert app < server < tests
+    added = {pin.partition("==")[0] for pin in server - app}
+    assert {"opentelemetry-sdk", "procrastinate", "prometheus-client", "psycopg"} <= added
 
 
 def test_the_bundle_looks_up_servers(bundle, internet):  # noqa: F811
