@@ -215,6 +215,8 @@ def test_gmail_is_traced_without_its_tokens_labels_or_addresses(
 ):
     box, vault = google.mailboxes[ADDRESS], MemoryVault()
     ids = {box.deliver(MESSAGE, ["INBOX", box.create_label(f"PLANTED {n}")]) for n in range(2)}
+    profile.create()
+    profile.config_file.write_text("services: {gmail: {user_units_per_minute: null}}")
     with Host(profile, vault=vault, clock=google.clock, scheduling=False):
         client, file = Client(profile), google.write_client_file(tmp_path / "client.json")
         sign_in = client.begin_add_google("work", client_secrets=file, api_url=google.url)
