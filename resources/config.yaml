@@ -113,6 +113,9 @@ services:
       #files.get_media: 200
       #files.export_media: 200
       #revisions.get_media: 200
+  directory:                             # the list of a Workspace domain's users
+    #page_size: 500
+    #user_units_per_minute: 2400
   imap:
     #page_size: 10000
   gmail_imap:                            # IMAP at gmail.com, and the fast route of Google accounts
@@ -161,6 +164,23 @@ secrets:
   #get_command: null           # command: prints the secret of $DESKTOPSYNC_SECRET_ID, or nothing
   #set_command: null           # command: saves the line on its standard input under that id
   #delete_command: null        # command: deletes it
+
+# Whole Google Workspace domains, written by "desktopsync add domain". See docs/domains.md.
+domains:
+
+# Serves /metrics for Prometheus, and /healthz. It needs the server extra.
+metrics:
+  #port: null                  # null: nothing listens
+  #bind: 127.0.0.1             # the IP address to listen on; there is no login
+  #max_accounts: 200           # with more accounts, there are no series for single ones
+
+# Each cause is told once: in the tray, in the log and to a webhook. See "desktopsync alerts".
+alerts:
+  #budget_share: 0.85          # of a project's or an account's daily budget
+  #lag_s: 7200                 # the age of a checkpoint; never less than two sync intervals
+  #failures: 3                 # failed attempts in a row
+  #webhook: null               # the form of its messages: json, slack or wecom
+  #webhook_command: null       # prints its address; null: the address is kept with the passwords
 
 # Written by "desktopsync add" and by the window.
 accounts:

@@ -71,9 +71,13 @@ class _Commands(click.Group):
     _ERRANDS = ("import", "put-back", "restore", "verify")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self.commands, *self._LATE, *self._ERRANDS, "doctor"])
+        return sorted([*self.commands, *self._LATE, *self._ERRANDS, "alerts", "doctor"])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "alerts":
+            from desktopsync.cli.alerts import alerts
+
+            return alerts
         if cmd_name == "doctor":
             from desktopsync.cli.doctor import doctor
 

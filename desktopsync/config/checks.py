@@ -8,7 +8,7 @@ from typing import Any
 
 from desktopsync.config.yuque import tidy_host
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import Books, Branch, Webhook, YuqueAccount
+from desktopsync.core.settings import Books, Branch, Metrics, Webhook, YuqueAccount
 
 # The rules of git-check-ref-format.
 _NO_BRANCH = re.compile(r"[\s~^:?*\[\\\x7f]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^@$")
@@ -101,6 +101,7 @@ CHECKS: dict[tuple[type, str], Callable[[Any], object]] = {
     (Books, "branches"): _branches,
     (Books, "remotes"): _remotes,
     **{(Branch, rule): _tags for rule in _RULES},
+    (Metrics, "bind"): _bind,
     (Webhook, "bind"): _bind,
     (Webhook, "allow"): _allow,
     (Webhook, "public_url"): _public_url,

@@ -17,6 +17,7 @@ Security = Literal["tls", "starttls"]
 MailKind = Literal["imap", "pop3"]
 LoginMethod = Literal["password", "xoauth2"]
 GoogleService = Literal["gmail", "calendar", "contacts", "drive"]
+HookForm = Literal["json", "slack", "wecom"]
 ConflictRule = Literal["prefer-remote", "prefer-local", "merge", "ask"]
 
 USUAL_PORTS = {"imap": {"tls": 993, "starttls": 143}, "pop3": {"tls": 995, "starttls": 110}}
@@ -155,6 +156,11 @@ class Drive(Service, frozen=True, kw_only=True):
     prices: dict[str, Count] = field(default_factory=DRIVE_PRICES.copy)
 
 
+class Directory(Service, frozen=True, kw_only=True):
+    page_size: Annotated[int, Meta(ge=1, le=500)] = 500
+    user_units_per_minute: Count | None = 2_400
+
+
 class Imap(Service, frozen=True, kw_only=True):
     page_size: Count = 10_000
 
@@ -209,11 +215,29 @@ class Secrets(Section, frozen=True, kw_only=True):
     delete_command: Text | None = None
 
 
+class Metrics(Section, frozen=True, kw_only=True):
+    port: Port | None = None
+    """None: nothing listens."""
+    bind: Text = "127.0.0.1"
+    max_accounts: Annotated[int, Meta(ge=0, le=10**6)] = 200
+    """With more, there are no series for single accounts."""
+
+
+class Alerts(Section, frozen=True, kw_only=True):
+    budget_share: Share = 0.85
+    lag_s: Seconds = 2 * 3600
+    failures: Count = 3
+    webhook: HookForm | None = None
+    webhook_command: str | None = None
+    """Prints the webhook's address. None: the vault has it."""
+
+
 class Services(Section, frozen=True, kw_only=True):
     gmail: Gmail = field(default_factory=Gmail)
     calendar: Calendar = field(default_factory=Calendar)
     contacts: Contacts = field(default_factory=Contacts)
     drive: Drive = field(default_factory=Drive)
+    directory: Directory = field(default_factory=Directory)
     imap: Imap = field(default_factory=Imap)
     gmail_imap: GmailImap = field(default_factory=GmailImap)
     pop3: Pop3 = field(default_factory=Pop3)
@@ -281,6 +305,37 @@ class Sending(Struct, frozen=True):
     conflicts: ConflictRule = "prefer-remote"
 
 
+class Domain(Section, frozen=True, kw_only=True):
+    """A Google Workspace organization. One of `admin`, `users` and `users_file` gives its users."""
+
+    id: str = ""
+    folder: str = ""
+    enabled: bool = True
+    client_id: Text
+    project: str = ""
+    key_command: str | None = None
+    api_url: str | None = None
+    admin: str | None = None
+    users: tuple[Text, ...] = ()
+    users_file: str | None = None
+    skip: tuple[Text, ...] = ()
+    interval_s: Annotated[float, Meta(ge=1, le=10**8)] = 300
+    services: tuple[GoogleService, ...] = ("gmail",)
+    drive: DriveOptions = DriveOptions()
+
+
+class Delegation(Section, frozen=True, kw_only=True):
+    """What makes an account a domain's user. It is worked out, and never in config.yaml."""
+
+    domain: str
+    key_id: str
+    key_command: str | None
+    services: tuple[GoogleService, ...]
+    directory: bool
+    identity: str
+    google_id: str = ""
+
+
 class _Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     id: str = ""
     """Keys the account's secrets and history, so that it can be renamed. Empty: its name does."""
@@ -308,10 +363,11 @@ class GoogleAccount(_Account, frozen=True, kw_only=True, tag="google"):
     imap_host: Text = "imap.gmail.com"
     imap_port: Port = 993
     imap_ca_file: str | None = None
+    delegation: Delegation | None = None
 
     @property
     def identity(self) -> str:
-        return f"{self.user.lower()} at Google"
+        return self.delegation.identity if self.delegation else f"{self.user.lower()} at Google"
 
     def choice(self, service: str) -> Choice:
         return {"calendar": self.calendar, "drive": self.drive}.get(service, Choice())
@@ -434,5 +490,12 @@ class Settings(Section, frozen=True, kw_only=True):
     services: Services = field(default_factory=Services)
     look_up: LookUp = LookUp()
     webhook: Webhook = Webhook()
+    metrics: Metrics = Metrics()
+    alerts: Alerts = Alerts()
     secrets: Secrets = Secrets()
+    domains: dict[str, Domain] = {}
     accounts: dict[str, Account] = {}
+
+    def domain_called(self, name: str) -> str | None:
+        """Its name as it is saved. Letter case does not count."""
+        return next((n for n in self.domains if n.casefold() == name.strip().casefold()), None)

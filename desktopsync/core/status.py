@@ -51,6 +51,8 @@ class BudgetUse(Struct, frozen=True):
     limit: int
     service: str = ""
     """The section of `Services` that sets it. The fast route has one of its own."""
+    project: str | None = None
+    """Set if all accounts of this project share it."""
 
 
 class ServiceStatus(Struct, frozen=True):
@@ -60,6 +62,10 @@ class ServiceStatus(Struct, frozen=True):
     error: Fault | None = None
     """With the kind ServiceOff, the service rests and does not count toward the account's state."""
     not_copied: int = 0
+    checkpoint_at: float | None = None
+    """When a sync last finished, or got further."""
+    failures: int = 0
+    """Attempts at a sync that have failed in a row."""
 
 
 class Verification(Struct, frozen=True):
@@ -251,6 +257,16 @@ class Stats(Struct, frozen=True, kw_only=True):
     queued_tasks: int = 0
 
 
+Cause = Literal["error", "failures", "lag", "budget", "conflict"]
+
+
+class Alert(Struct, frozen=True):
+    cause: Cause
+    account: str
+    """Empty for a project's budget."""
+    message: str
+
+
 class Overview(Struct, frozen=True, kw_only=True):
     paused: bool = False
     auto_sync: bool = True
@@ -264,6 +280,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     held_for_metered: bool = False
     """Only what the person asks for runs."""
     app: App = App()
+    alerts: tuple[Alert, ...] = ()
+    """Up to 100 that this engine has announced, while they stand."""
 
 
 class Check(Struct, frozen=True):

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import cache
 
 from desktopsync.auth.vault import Vault
 from desktopsync.auth.vaults import vault_for
@@ -43,7 +44,10 @@ def serve(
             vault = vault or vault_for(profile, config)
             parts = Parts(config, journal, vault, Governor(config, journal, clock), clock)
             engine = Engine(parts, scheduling=scheduling)
+            engine.board.config_error = config.fault
             attempts = Attempts()
+            if scheduling:
+                stack.enter_context(_monitored(engine, metrics_port))
             if logs_tasks:
                 from desktopsync.daemon.task_log import logging_tasks
 
@@ -66,16 +70,35 @@ def serve(
         yield engine
 
 
+def _monitored(engine: Engine, port: int | None) -> AbstractContextManager[None]:
+    from desktopsync.daemon.monitor import monitoring
+    from desktopsync.daemon.monitor.told import JournalTold
+
+    board, parts, told = engine.board, engine.parts, JournalTold(engine.parts.journal)
+    return monitoring(
+        board.follow, parts.settings, parts.vault, told, port, show=board.show, clock=parts.clock
+    )
+
+
 def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
     from desktopsync.daemon.schedule import Schedule
     from desktopsync.daemon.webhook.switch import Switch
 
+    @cache
+    def watch_domains() -> None:
+        from desktopsync.daemon.domain import keeping_up
+
+        domains.enter_context(keeping_up(config, engine.parts.vault, engine.parts.clock))
+
     def on_tick() -> None:
         config.refresh()
+        if config().domains:
+            watch_domains()
         with config.lock:
             if webhooks.follow():
-                engine.reconfigure(config.error or webhooks.fault)
+                engine.reconfigure(config.fault or webhooks.fault)
 
+    domains = stack.enter_context(ExitStack())
     webhooks = stack.enter_context(closing(Switch(engine, config)))
     schedule, was_automatic = Schedule(engine, on_tick), config().sync.auto
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
 from desktopsync.connectors.registry import meter_for
-from desktopsync.core.settings import Account
+from desktopsync.core.settings import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
 from desktopsync.engine.parts import Parts
@@ -27,6 +27,9 @@ class SourceRecord(Struct):
     total_failed: int = 0
     error: Fault | None = None
     error_at: float = 0.0
+    failures: int = 0
+    """Attempts in a row. It means nothing once `error` is gone."""
+    progress_at: float | None = None
     verified: Verification | None = None
     conflicts_waiting: int = 0
     conflicts_settled: int = 0
@@ -42,9 +45,13 @@ class AccountRecord(Struct):
     sources: dict[str, SourceRecord] = {}
 
 
-def folder_path(name: str, config: Account) -> Path:
+def folder_path(name: str, config: Account | Domain) -> Path:
     """A relative folder starts at the home folder: the engine's working directory means nothing."""
     return Path.home() / Path(config.folder or usual_folder(name)).expanduser()
+
+
+def delegation_of(config: Account) -> Delegation | None:
+    return config.delegation if isinstance(config, GoogleAccount) else None
 
 
 def usual_folder(name: str) -> Path:
@@ -58,7 +65,8 @@ class LiveAccount:
         self.running: set[str] = set()
         """The services that have a slice now."""
         self._parts = parts
-        self.secret = Secret(parts.vault, self.id, name)
+        delegation = delegation_of(config)
+        self.secret = Secret(parts.vault, delegation.key_id if delegation else self.id, name)
         self.configure(name, config)
 
     def configure(self, name: str, config: Account) -> None:

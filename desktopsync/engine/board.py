@@ -12,6 +12,7 @@ from desktopsync.core.errors import BadInput, ServiceOff
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,
+    Alert,
     Conflict,
     Fault,
     Overview,
@@ -23,7 +24,7 @@ from desktopsync.core.status import (
     Verification,
 )
 from desktopsync.core.tasks import Priority, State
-from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.account import LiveAccount, SourceRecord
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.task import Task
 
@@ -31,6 +32,7 @@ _MERGE_S = 0.25
 _MERGE_URGENT_S = 0.01
 _HEARTBEAT_S = 5
 _MOST_UNREAD = 100_000
+_MOST_ALERTS = 100
 
 
 class Totals(Struct):
@@ -57,7 +59,7 @@ class _Unread:
 
 
 class Board:
-    """Hold `lock` for every method but `follow`, and to touch any account or task."""
+    """Hold `lock` for every method but `follow` and `show`, and to touch an account or task."""
 
     def __init__(self, parts: Parts, *, scheduling: bool) -> None:
         self.lock = threading.Condition()
@@ -74,6 +76,9 @@ class Board:
         self._parts = parts
         self._by_account: dict[str, dict[int, Task]] = {}
         self._followers: set[_Unread] = set()
+        self._reached: dict[int, tuple[int, int]] = {}
+        """The items and bytes of each task when it was last posted."""
+        self._alerts: tuple[Alert, ...] = ()
 
     def account(self, name: str) -> LiveAccount:
         if name in self.accounts:
@@ -98,8 +103,12 @@ class Board:
     def post(self, task: Task, *, save: bool = True, progress: bool = False) -> None:
         """Take note of a new or changed task. Mere `progress` reaches followers in no hurry."""
         siblings = self._by_account.setdefault(task.account.id, {})
+        reached = task.status.done, task.status.downloaded_bytes
+        if self._reached.get(task.id, reached) != reached and not task.status.errand:
+            task.record.progress_at = self._parts.clock.now()
+        self._reached[task.id] = reached
         if task.state.finished:
-            del self.tasks[task.id], siblings[task.id]
+            del self.tasks[task.id], siblings[task.id], self._reached[task.id]
             self.history.appendleft(task.status)
             while len(self.history) > self._parts.settings().sync.history_size:
                 self.history.pop()
@@ -120,6 +129,12 @@ class Board:
             unread.any.set()
             if urgent:
                 unread.urgent.set()
+
+    def show(self, alerts: list[Alert]) -> None:
+        if (shown := tuple(alerts[:_MOST_ALERTS])) != self._alerts:
+            with self.lock:
+                self._alerts = shown
+                self.announce(urgent=False)
 
     def dismiss_followers(self) -> None:
         """Give each one a last update, at which its connection ends."""
@@ -186,6 +201,7 @@ class Board:
             config_error=self.config_error,
             held_for_metered=self.holding,
             app=self._parts.settings().app,
+            alerts=self._alerts,
             stats=Stats(
                 syncs=totals.succeeded + totals.failed + totals.cancelled,
                 succeeded=totals.succeeded,
@@ -234,12 +250,7 @@ class Board:
             total_synced=sum(record.total_synced for record in records),
             total_failed=sum(record.total_failed for record in records),
             error=error,
-            services=tuple(
-                ServiceStatus(
-                    service, record.items, record.synced_at, record.error, record.not_copied
-                )
-                for service, record in zip(config.services, records, strict=True)
-            ),
+            services=tuple(map(_service, config.services, records)),
             removed_bytes=sum(r.removed_bytes for r in account.record.sources.values()),
             budgets=tuple(use for meter in account.meters.values() for use in meter.budgets()),
             pace=min((meter.pace for meter in account.meters.values()), default=1.0),
@@ -301,6 +312,18 @@ class Board:
                 journal.add_history(task.status, self._parts.settings().sync.history_size)
             task.account.save()
             self.save_totals()
+
+
+def _service(name: str, record: SourceRecord) -> ServiceStatus:
+    return ServiceStatus(
+        name,
+        record.items,
+        record.synced_at,
+        record.error,
+        record.not_copied,
+        checkpoint_at=max(filter(None, (record.synced_at, record.progress_at)), default=None),
+        failures=record.failures if record.error else 0,
+    )
 
 
 def _summed(each: list[Verification | None]) -> Verification | None:

@@ -329,6 +329,8 @@ class Orchestrator:
     def _follow(self, task: Task, reaction: Reaction, now: float) -> None:
         task.failures = reaction.failures
         if reaction.alarming:
+            earlier = task.record.failures if task.record.error else 0
+            task.record.failures = earlier + (reaction.next_attempt or reaction.state.finished)
             task.record.error, task.record.error_at = reaction.error, now
             log.warning("%s: %s", task.account.name, reaction.error)
         self._move(

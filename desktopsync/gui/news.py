@@ -139,6 +139,11 @@ def _causes(view: View) -> dict[str, dict[str, News]]:
 
 def _troubles(view: View) -> Iterator[tuple[str, str, str, str]]:
     """The cause, the account, which part of it if not all, and what to say."""
+    # The engine's other alerts are of failures and conflicts, which are told here sooner.
+    lagging = {alert.account: alert for alert in view.overview.alerts if alert.cause == "lag"}
+    for alert in view.overview.alerts:
+        if alert.cause == "budget":
+            yield "budget", alert.account, alert.message, told(alert.message)
     for name, account in view.accounts.items():
         for title, refusal in services.unavailable(account):
             yield "services", name, title, _said(refusal)
@@ -149,11 +154,15 @@ def _troubles(view: View) -> Iterator[tuple[str, str, str, str]]:
         if view.conditions[name].stale:
             span = words.span(time.time() - (account.synced_at or 0))
             yield "stale", name, "", tr("The last complete sync was {span} ago.", span=span)
+        elif name in lagging:
+            yield "stale", name, "", told(lagging[name].message)
 
 
 def _heading(cause: str, affected: int) -> tuple[str, Look]:
     if cause == "items":
         return tr("Some items were not synced"), Look.ATTENTION
+    if cause == "budget":
+        return tr("A daily budget is nearly spent"), Look.ATTENTION
     these = words.count(affected, "service" if cause == "services" else "account")
     if cause == "stale":
         return tr("{these} out of date", these=these), Look.ATTENTION
@@ -171,4 +180,4 @@ def _said(fault: Fault) -> str:
 
 
 def _about(name: str, text: str) -> str:
-    return tr("{name}: {state}", name=name, state=text)
+    return tr("{name}: {state}", name=name, state=text) if name else text

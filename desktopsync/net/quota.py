@@ -263,7 +263,13 @@ class Meter:
         with self._governor.lock:
             now = self.clock.now()
             return tuple(
-                BudgetUse(unit, allowance.used(now, unit), limit, meter.service)
+                BudgetUse(
+                    unit,
+                    allowance.used(now, unit),
+                    limit,
+                    meter.service,
+                    meter._keys[1].partition("/project/")[2] if unit == "units" else None,
+                )
                 for meter in (self, *self._siblings.values())
                 for allowance, unit, limit in meter._budgets()
             )

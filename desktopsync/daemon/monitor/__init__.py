@@ -1,0 +1,183 @@
+"""Alerts, metrics and the health check. They know the engine only through its updates."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
+from desktopsync.auth.vault import Vault
+from desktopsync.core.clock import Clock
+from desktopsync.core.errors import SyncError
+from desktopsync.core.settings import Settings
+from desktopsync.core.status import Alert, Update
+from desktopsync.daemon.monitor.courier import Courier
+from desktopsync.daemon.monitor.judge import Judge
+from desktopsync.daemon.monitor.picture import Watch
+from desktopsync.daemon.monitor.told import Told
+
+if TYPE_CHECKING:
+    from desktopsync.daemon.monitor.metrics import Gauges, Metrics
+
+log = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 10
+_ASLEEP_S = 120
+_SILENT_S = 60
+_FIRST_UPDATE_S = 10
+_STOP_WITHIN_S = 2
+
+
+@contextmanager
+def monitoring(
+    follow: Callable[[], Iterator[Update | None]],
+    settings: Callable[[], Settings],
+    vault: Vault,
+    told: Told,
+    metrics_port: int | None = None,
+    *,
+    unwell: Callable[[], str | None] = lambda: None,
+    show: Callable[[list[Alert]], object] = lambda alerts: None,
+    clock: Clock | None = None,
+) -> Iterator[None]:
+    """Enter it before any work starts: it raises SyncError if the port cannot be had.
+
+    `follow` gives everything and then changes, each finished task once, and None at least every
+    half minute while nothing happens. It is called again if it ends or raises. `unwell` gives a
+    reason for the health check to fail. `show` hears which alerts are news for the tray.
+    """
+    monitor = _Monitor(settings, vault, told, metrics_port, unwell, show, clock or Clock())
+    with closing(monitor):
+        monitor.start(follow)
+        yield
+
+
+class _Monitor:
+    def __init__(
+        self,
+        settings: Callable[[], Settings],
+        vault: Vault,
+        told: Told,
+        port: int | None,
+        unwell: Callable[[], str | None],
+        show: Callable[[list[Alert]], object],
+        clock: Clock,
+    ) -> None:
+        self._settings, self._port, self._clock = settings, port, clock
+        self._also_unwell, self._show = unwell, show
+        self._watch, self._judge, self._courier = Watch(), Judge(told), Courier(told, vault)
+        self._metrics: Metrics | None = None
+        self._listening = ExitStack()
+        self._address: tuple[str, int | None] | None = None
+        self._heard_at, self._looked_at = time.monotonic(), clock.now()
+        self._stopped = threading.Event()
+        self._workers: list[threading.Thread] = []
+
+    def start(self, follow: Callable[[], Iterator[Update | None]]) -> None:
+        self._listen()
+        self._repeat("monitor", 1, lambda: self._follow(follow()))
+        self._workers += [
+            self._repeat("alerts", _LOOK_EVERY_S, self._look),
+            self._repeat("alerts' webhook", _LOOK_EVERY_S, self._deliver),
+        ]
+        if self._metrics:  # so that the very first sync is counted
+            self._watch.ready.wait(_FIRST_UPDATE_S)
+
+    def close(self) -> None:
+        self._stopped.set()
+        for worker in self._workers:
+            worker.join(_STOP_WITHIN_S)
+        self._listening.close()
+        self._courier.put_back()
+
+    def _repeat(self, name: str, every_s: float, step: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            trouble = None
+            while not self._stopped.is_set():
+                try:
+                    step()
+                    trouble = None
+                except Exception as error:
+                    if repr(error) != trouble and not self._stopped.is_set():
+                        bug = not isinstance(error, SyncError)
+                        log.warning("Monitoring is held up: %s", error, exc_info=bug)
+                    trouble = repr(error)
+                self._clock.wait(self._stopped, every_s)
+
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _follow(self, updates: Iterator[Update | None]) -> None:
+        whole = True
+        for update in updates:
+            if self._stopped.is_set():
+                return
+            self._heard_at = time.monotonic()
+            if update:
+                if self._metrics:
+                    for task in update.tasks:
+                        self._metrics.count(self._watch.task(task.id), task)
+                self._watch.apply(update, self._clock.now(), whole=whole)
+                whole = False
+
+    def _look(self) -> None:
+        """On a timer of its own, since a frozen worker sends no update."""
+        now, before = self._clock.now(), self._looked_at
+        self._looked_at = now
+        try:
+            if abs(self._clock.real_s(now - before)) > _ASLEEP_S:
+                self._judge.causes.woke()  # and what is known is stale: look next time
+            elif self._watch.ready.is_set():
+                self._judge.look(self._watch.picture(), self._settings(), now)
+                self._show(list(self._judge.announced.values()))
+        finally:
+            self._listen()
+
+    def _deliver(self) -> None:
+        self._courier.deliver(self._judge.standing, self._settings().alerts, self._clock.now())
+
+    def _listen(self) -> None:
+        """Start, stop or move the endpoint, as the settings say."""
+        wanted = self._settings().metrics
+        bind, port = address = wanted.bind, self._port or wanted.port
+        if address == self._address:
+            return
+        self._listening.close()
+        self._address = None
+        if port:
+            from desktopsync.daemon.monitor.endpoint import Endpoint
+
+            self._metrics = self._metrics or self._make_metrics()
+            self._listening.callback(Endpoint(bind, port, self._metrics.text, self._unwell).close)
+        self._address = address
+
+    def _make_metrics(self) -> "Metrics":
+        try:
+            from desktopsync.daemon.monitor.metrics import Metrics
+        except ModuleNotFoundError:
+            raise SyncError(
+                "Metrics need DesktopSync's server extra, which is not installed.",
+                remedy='In the checkout, run: pip install ".[server]"',
+            ) from None
+        return Metrics(self._clock.now(), self._gauges)
+
+    def _gauges(self) -> "Gauges":
+        from desktopsync.daemon.monitor.metrics import gauge, source_gauges, state_gauges
+
+        picture = self._watch.picture()
+        yield gauge("healthy", "1 while the health check passes.", "", {(): not self._unwell()})
+        delivered = not (self._courier.failing and self._judge.standing)
+        yield gauge("webhook_ok", "0 while alerts do not reach the webhook.", "", {(): delivered})
+        yield from state_gauges(picture, self._judge.standing)
+        yield from source_gauges(picture, self._settings(), self._clock.now())
+
+    def _unwell(self) -> str | None:
+        if reason := self._also_unwell():
+            return reason
+        if not self._watch.ready.is_set():
+            return "The engine is starting."
+        if time.monotonic() - self._heard_at > _SILENT_S:
+            return "The engine has not answered for over a minute."
+        return None

@@ -1,0 +1,102 @@
+"""The one place that decides what deserves an alert."""
+
+from collections.abc import Iterator, Set
+
+from desktopsync.core import errors, words
+from desktopsync.core.settings import Settings
+from desktopsync.core.status import AccountState, AccountStatus, Alert, BudgetUse, ServiceStatus
+from desktopsync.core.tasks import State, Wait
+from desktopsync.daemon.monitor.picture import Picture
+
+_Source = tuple[str, str]
+
+_PASSING = {e.__name__ for e in (errors.Transient, errors.Unreachable, errors.KeyringUnavailable)}
+_CATCH_UP_S = 600
+"""What an account is given after a start, a sleep, a pause or another cause."""
+_BUDGET_MARGIN = 0.05
+"""Use that hovers about the threshold is one cause."""
+
+
+def lag_limit_s(settings: Settings) -> float:
+    return max(settings.alerts.lag_s, 2 * settings.sync.interval_s)
+
+
+class Causes:
+    def __init__(self) -> None:
+        self._able_since: dict[_Source, float] = {}
+
+    def woke(self) -> None:
+        self._able_since = {}
+
+    def find(
+        self, picture: Picture, settings: Settings, told: Set[str], now: float
+    ) -> dict[str, Alert]:
+        """By a key that stays the same for as long as the cause does."""
+        found: dict[str, Alert] = {}
+        for name, use in picture.budgets(now):
+            key = _budget_key(name, use)
+            most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in told else 0)
+            if use.used > max(0, most) * use.limit:
+                found[key] = Alert("budget", name, _spent(use))
+        accounts = {seen.account.name: seen.account for seen in picture.seen}
+        explained: set[_Source] = set()
+        for name, account in accounts.items():
+            if account.status is not AccountState.DISABLED:
+                found |= _conflict(account)
+                for source in account.services:
+                    if failure := _failure(name, source, settings.alerts.failures):
+                        found |= failure
+                        explained.add((name, source.name))
+        for task in picture.tasks:
+            rests = task.waiting_for is Wait.QUOTA and now < (task.resume_at or 0)
+            budgets = accounts[task.account].budgets if task.account in accounts else ()
+            if rests and any(_budget_key(task.account, use) in found for use in budgets):
+                explained.add((task.account, task.service))
+        return found | dict(self._lagging(picture, lag_limit_s(settings), explained, told, now))
+
+    def _lagging(
+        self, picture: Picture, limit_s: float, explained: Set[_Source], told: Set[str], now: float
+    ) -> Iterator[tuple[str, Alert]]:
+        """A source whose delay is `explained` by another cause is not told of twice."""
+        running = {(t.account, t.service) for t in picture.tasks if t.state is State.RUNNING}
+        before, self._able_since = self._able_since, {}
+        for account, source, lag_s in picture.lags(now):
+            which, key = (account.name, source.name), f"lag/{account.name}"
+            since = self._able_since[which] = now if which in explained else before.get(which, now)
+            if key in told:  # only a checkpoint ends it, not a restart
+                late = lag_s > limit_s or source.checkpoint_at is None
+            else:
+                late = lag_s > limit_s and now - since >= min(_CATCH_UP_S, limit_s)
+            if late:
+                message = f"Nothing has been synced from {source.name} for {words.span(lag_s)}."
+                if which in running:
+                    message += " Its sync stands still, so the process that runs it may be frozen."
+                yield key, Alert("lag", account.name, message)
+
+
+def _failure(name: str, source: ServiceStatus, most: int) -> dict[str, Alert]:
+    if source.error and source.error.kind not in _PASSING:
+        return {f"error/{source.error.kind}/{name}": Alert("error", name, str(source.error))}
+    if source.error and source.failures >= most:
+        message = f"Syncing {source.name} has failed {source.failures} times in a row."
+        return {f"failures/{name}": Alert("failures", name, f"{message} {source.error}")}
+    return {}
+
+
+def _conflict(account: AccountStatus) -> dict[str, Alert]:
+    if not account.conflicts_waiting:
+        return {}
+    waiting = words.count(account.conflicts_waiting, "conflict")
+    message = f"{waiting} to answer. Run: desktopsync problems"
+    return {f"conflict/{account.name}": Alert("conflict", account.name, message)}
+
+
+def _budget_key(account: str, use: BudgetUse) -> str:
+    return f"budget/{use.service}/{use.unit}/{account if use.project is None else use.project}"
+
+
+def _spent(use: BudgetUse) -> str:
+    percent = 100 * use.used // use.limit
+    if use.project:
+        return f"The project {use.project} has used {percent}% of its daily {use.service} budget."
+    return f"It has used {percent}% of its daily {use.service} budget of {use.unit}."
