@@ -209,6 +209,10 @@ class Login:
         self, name: str, account: GoogleAccount, secret: Callable[[], str], http: Http, clock: Clock
     ) -> None:
         self.remedy = f"Sign in again: desktopsync login {shlex.quote(name)}"
+        if account.delegation:
+            self.remedy = (
+                f"Check the key: desktopsync login {shlex.quote(account.delegation.domain)}"
+            )
         self._name = name
         self._account = account
         self._secret = secret
@@ -221,6 +225,10 @@ class Login:
         return NeedsLogin(message.strip(), remedy=self.remedy)
 
     def refresh(self) -> Tokens:
+        if self._account.delegation:
+            from desktopsync.auth.google_key import delegated_tokens
+
+            return delegated_tokens(self._account, self._secret, self._http, self._clock.now())
         # Not through google-auth, which retries and sleeps where it cannot be stopped.
         check_url(self._account.token_uri)
         try:

@@ -2,6 +2,7 @@
 
 import click
 
+from desktopsync.cli import domains
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
@@ -50,15 +51,24 @@ conflicts_option = click.option(
 @click.option("--fast/--no-fast", default=None, help=FAST_ROUTE)
 @client_id_option
 @trial_option
+@domains.service_account_option
 def login(
     name: str,
     client_secrets: str | None,
     fast: bool | None,
     client_id: str | None,
     trial: bool | None,
+    service_account: str | None,
 ) -> None:
-    """Sign in to an account again."""
+    """Sign in to an account again, or give a domain a new key."""
+    if domain := domains.called(name.partition("/")[0]) or domains.called(name):
+        if client_secrets or client_id or (fast, trial) != (None, None):
+            raise BadInput(f"{domain} is a domain.", remedy="Give only --service-account FILE.")
+        domains.login(domain, service_account)
+        return
     name = find(name).name
+    if service_account:
+        raise BadInput(f"{name} is not a domain.", remedy="Leave out --service-account.")
     account = ask(lambda client: client.account_settings(name))
     if trial is not None and not isinstance(account, YuqueAccount):
         flag = "--trial" if trial else "--no-trial"
@@ -87,6 +97,9 @@ def login(
 @click.option("--erase/--keep", default=None, help="Delete the copy too, or keep it, unasked.")
 def remove(name: str, erase: bool | None) -> None:
     """Forget an account and its login. Its copy is kept unless you say otherwise."""
+    if domain := domains.called(name):
+        domains.remove(domain, erase)
+        return
     account = find(name)
     name = account.name
     if erase is None and can_ask():

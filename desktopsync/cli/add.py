@@ -6,7 +6,7 @@ from typing import Unpack, get_args
 
 import click
 
-from desktopsync.cli import accounts
+from desktopsync.cli import accounts, domains
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import ask_for, can_ask, command, say
@@ -15,13 +15,23 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
-from desktopsync.ipc.client import MailOptions, YuqueOptions
+from desktopsync.ipc.client import DomainOptions, MailOptions, YuqueOptions
 from desktopsync.ipc.services import GOOGLE
 from desktopsync.ipc.yuque import PAID, TOKENS_URL
 
 _name = click.argument("name")
 _folder = click.option(
     "--folder", metavar="DIR", help="Where to keep the copy.  [default: ~/DesktopSync/NAME]"
+)
+_services = click.option(
+    "--services",
+    default="gmail",
+    show_default=True,
+    callback=lambda _context, _option, text: accounts.service_list(text),
+    help=f"Any of {', '.join(GOOGLE)}, separated by commas.",
+)
+_api_url = click.option(
+    "--api-url", metavar="URL", help="Another root for API calls: Google's or loopback."
 )
 _two_way = click.option("--two-way", is_flag=True, help=two_way_words.ABOUT)
 _deletions = click.option("--send-deletions", is_flag=True, help=two_way_words.DELETIONS)
@@ -35,15 +45,10 @@ def add() -> None:
 @add.command()
 @_name
 @accounts.client_secrets_option
-@click.option(
-    "--services",
-    default="gmail",
-    show_default=True,
-    help=f"Any of {', '.join(GOOGLE)}, separated by commas.",
-)
+@_services
 @click.option("--fast", is_flag=True, help=words.FAST_ROUTE)
 @click.option("--gogcli-token", metavar="FILE", help="Take over a login that gogcli exported.")
-@click.option("--api-url", metavar="URL", help="Another root for API calls: Google's or loopback.")
+@_api_url
 @_folder
 @_two_way
 @accounts.conflicts_option
@@ -51,7 +56,7 @@ def add() -> None:
 def google(
     name: str,
     client_secrets: str | None,
-    services: str,
+    services: list[str],
     fast: bool,
     gogcli_token: str | None,
     api_url: str | None,
@@ -70,7 +75,7 @@ def google(
         lambda client: client.begin_add_google(
             name,
             client_secrets=client_file,
-            services=accounts.service_list(services),
+            services=services,
             api_url=api_url,
             folder=folder,
             fast=fast,
@@ -81,6 +86,21 @@ def google(
         )
     )
     _say_added(account)
+
+
+@add.command()
+@_name
+@domains.service_account_option
+@click.option("--key-command", metavar="CMD", help="Prints that key on one line, instead.")
+@click.option("--admin", metavar="ADDRESS", help="Copy every user that this administrator sees.")
+@click.option("--user", "users", metavar="ADDRESS", multiple=True, help="Or copy this user.")
+@click.option("--users-file", metavar="FILE", help="Or copy those in this file, one a line.")
+@_services
+@_api_url
+@_folder
+def domain(name: str, service_account: str | None, **options: Unpack[DomainOptions]) -> None:
+    """Add the users of a Google Workspace domain, with a service account."""
+    domains.add(name, service_account, **options)
 
 
 @add.command()

@@ -3,9 +3,10 @@
 import click
 
 from desktopsync.cli.engine import ask, nothing_to_do
-from desktopsync.cli.follow import DONE, Follower, resume_command
+from desktopsync.cli.follow import DONE, FAILED, Follower, resume_command
 from desktopsync.cli.search import search, update_index
-from desktopsync.cli.terminal import say
+from desktopsync.cli.terminal import say, warn
+from desktopsync.core.errors import UsersUnknown
 from desktopsync.core.status import TaskStatus
 from desktopsync.ipc.client import Client
 
@@ -52,6 +53,10 @@ def sync(
 
     def sync_and_index(client: Client) -> int:
         status = follower.follow(client)
+        fault = client.overview().config_error
+        if fault and fault.kind == UsersUnknown.__name__:
+            warn(str(fault))
+            status = FAILED
         if not no_index:
             update_index(client)
         return status

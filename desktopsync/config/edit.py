@@ -12,6 +12,8 @@ from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 
 from desktopsync.config.parse import Document, Keys, spelling
 
+_NAMED = "accounts", "domains"
+
 
 class _Representer(RoundTripRepresenter):
     """Writes None as null, since a blank means the default."""
@@ -59,7 +61,7 @@ def _edit(lines: list[str], node: Node, keys: Keys, data: dict[str, Any], *, nam
     is_alias = value.start_mark.index < key.start_mark.index
     if entry and not is_alias:
         if keys[1:] and isinstance(value, MappingNode) and not value.flow_style:
-            _edit(lines, value, keys[1:], data[name], named=name == "accounts" and not named)
+            _edit(lines, value, keys[1:], data[name], named=name in _NAMED and not named)
             return
         if isinstance(data[name], dict) and value.value == "" and not value.style:
             lines.insert(first + 1, _yaml(data[name], indent + 2))

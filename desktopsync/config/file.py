@@ -19,7 +19,7 @@ class Several(dict[str, object]):
 
 def load(path: Path) -> Settings:
     """The defaults if there is no such file. Raises BadInput for a broken one."""
-    text = _read(path)
+    text = read_text(path)
     if text is None:
         return Settings()
     from desktopsync.config.parse import Document
@@ -32,7 +32,7 @@ def put(path: Path, keys: tuple[str, ...], value: object | None) -> None:
 
     Raises BadInput if the file is broken or would become so, and DiskError. Neither changes it.
     """
-    saved = _read(path) or (RESOURCES / "config.yaml").read_text(encoding="utf-8")
+    saved = read_text(path) or (RESOURCES / "config.yaml").read_text(encoding="utf-8")
     text = saved.replace("\r\n", "\n").replace("\r", "\n")
     if isinstance(value, Several):
         for key, each in value.items():
@@ -74,10 +74,11 @@ def _changed(path: Path, text: str, keys: tuple[str, ...], value: object | None)
     return text
 
 
-def _read(path: Path) -> str | None:
+def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str | None:
+    """None if there is no such file."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except OSError as error:
         # A link that leads nowhere is a disk that is not mounted, not a file with no accounts.
         if isinstance(error, FileNotFoundError) and not path.is_symlink():
@@ -86,9 +87,9 @@ def _read(path: Path) -> str | None:
             f"{path} cannot be read: {error.strerror}.",
             remedy="Make it a file that you can read, or move it away to start afresh.",
         ) from error
-    if len(data) > MAX_BYTES:
+    if len(data) > most_bytes:
         raise BadInput(
-            f"{path} is larger than {MAX_BYTES:,} bytes.",
+            f"{path} is larger than {most_bytes:,} bytes.",
             remedy="Check that it is the right file, and shorten it.",
         )
     try:

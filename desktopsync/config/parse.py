@@ -136,7 +136,7 @@ class Document:
             tags = types.LiteralType(tuple(by_tag))
             data[tag_field] = self._value(pairs.pop(tag_field)[1], tags, (*keys, tag_field))
             section = by_tag[data[tag_field]]
-        fields = {field.name: field for field in section.fields}
+        fields = {field.name: field for field in section.fields if field.name != "delegation"}
         for name, (key, value) in pairs.items():
             if name not in fields:
                 raise self._unknown(key, keys, name, fields)
@@ -197,7 +197,7 @@ class Document:
     def _unknown(self, key: Node, keys: Keys, name: str, known: Iterable[str]) -> BadInput:
         from difflib import get_close_matches
 
-        if re.fullmatch(r"(\w+_)?(pass(word|wd)?|pwd|secret|token)", name):
+        if re.fullmatch(r"private_key|(\w+_)?(pass(word|wd)?|pwd|secret|token)", name):
             remedy = (
                 "Delete the line. Passwords go in the keyring, by 'desktopsync login NAME', or "
                 "come from the account's password_command or token_command."
@@ -310,6 +310,8 @@ def _homes(name: str, kind: types.Type, keys: Keys) -> Iterable[str]:
             yield from dict.fromkeys(_homes(name, option.value_type, (*keys, "NAME")))
         elif isinstance(option, types.StructType):
             for field in option.fields:
+                if field.name == "delegation":
+                    continue
                 if field.name == name and keys:
                     yield ".".join(keys)
                 yield from _homes(name, field.type, (*keys, field.name))

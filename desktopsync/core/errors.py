@@ -37,6 +37,10 @@ class CopyMissing(SyncError):
     """The account's folder has lost its marker. Nothing is written until it is back."""
 
 
+class UsersUnknown(SyncError):
+    """A domain's users cannot be listed. Those who are known go on being copied."""
+
+
 class DiskError(SyncError):
     """The local disk is full, read-only or failing."""
 

@@ -17,6 +17,7 @@ from desktopsync.core.status import (
     Update,
     queue_order,
 )
+from desktopsync.core.tasks import Priority
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
@@ -85,7 +86,27 @@ def methods(
         uses: tuple[Use, ...] = "https", "mail"
         return {use: str(proxy) for use in uses if (proxy := system_proxy(use))}
 
+    def sync(
+        name: str | None = None,
+        full: bool = False,
+        collection: str | None = None,
+        priority: Priority = Priority.MANUAL,
+    ) -> list[TaskStatus]:
+        if config().domains and name not in config().accounts:
+            from desktopsync.daemon.domain import look_now
+
+            look_now(config, engine.parts.vault, engine.parts.clock)
+        if not (domain := config().domain_called(name or "")):
+            return engine.sync(name, full, collection, priority)
+        users = [user for user, account in config.users_of(domain).items() if account.enabled]
+        if not users:
+            raise BadInput(f"{domain} is disabled, or has no user to copy.")
+        return [task for user in users for task in engine.sync(user, full, collection, priority)]
+
     def set_enabled(name: str, on: bool) -> None:
+        if domain := config().domain_called(name):
+            config.put(("domains", domain, "enabled"), None if on else False)
+            return
         with board.lock:
             name = board.account(name).name
         config.put(("accounts", name, "enabled"), None if on else False)
@@ -93,7 +114,7 @@ def methods(
     served: list[Callable[..., Any]] = [
         *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
         *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
-        *(engine.sync, engine.pause, engine.resume, engine.cancel, engine.retry),
+        *(sync, engine.pause, engine.resume, engine.cancel, engine.retry),
         *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index),

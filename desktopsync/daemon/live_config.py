@@ -4,35 +4,69 @@ import threading
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from desktopsync.config import file
-from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import Settings
+from desktopsync.core.errors import BadInput, SyncError, UsersUnknown
+from desktopsync.core.settings import Account, Domain, Settings
 from desktopsync.core.status import Fault
-from desktopsync.engine.account import folder_path
+from desktopsync.engine.account import delegation_of, folder_path
+
+if TYPE_CHECKING:
+    from desktopsync.daemon.domain.roster import Member
 
 
 class LiveConfig:
-    """While the file is broken, the last good settings stay in force."""
+    """While the file is broken, the last good settings stay in force.
+
+    Its `accounts` include the users of its `domains`.
+    """
 
     def __init__(self, path: Path) -> None:
         self.lock = threading.RLock()
         self.on_change: Callable[[Fault | None], object] = lambda _: None
         self._path = path
-        self._stamp = self._read_stamp()
+        self._stamp = stamp_of(path)
         self.error: Fault | None = None
-        self._settings = self._load()
+        self._roster_stamps: dict[Path, tuple[int, ...]] = {}
+        self._members: dict[str, tuple[Member, ...]] = {}
+        self._roster_fault: Fault | None = None
+        self._troubles: dict[str, Fault | None] = {}
+        self._written = self._load()
+        self._settings = self._with_users()
 
     def __call__(self) -> Settings:
         return self._settings
 
     def refresh(self) -> None:
-        if self._read_stamp() == self._stamp:
+        if stamp_of(self._path) == self._stamp and not self._rosters_changed():
             return
         with self.lock:
-            if (stamp := self._read_stamp()) != self._stamp:
+            if (stamp := stamp_of(self._path)) != self._stamp or self._rosters_changed():
                 self._reload()
                 self._stamp = stamp
+
+    @property
+    def fault(self) -> Fault | None:
+        """What is wrong with the file, or else with a domain's list of users."""
+        troubles = filter(None, map(self._troubles.get, self._settings.domains))
+        return self.error or self._roster_fault or next(troubles, None)
+
+    def users_of(self, domain: str) -> dict[str, Account]:
+        return {
+            name: account
+            for name, account in self._settings.accounts.items()
+            if (delegation := delegation_of(account)) and delegation.domain == domain
+        }
+
+    def note_trouble(self, domain: str, fault: Fault | None) -> None:
+        """For a fault that could not be written in the domain's own folder."""
+        if fault != self._troubles.get(domain):
+            with self.lock:
+                self._troubles[domain] = fault
+                self.on_change(self.fault)
 
     def require_sound(self) -> None:
         if self.error:
@@ -41,19 +75,22 @@ class LiveConfig:
     def put(self, keys: tuple[str, ...], value: object | None) -> None:
         with self.lock:
             self.require_sound()
+            if keys[0] == "accounts" and (account := self._settings.accounts.get(keys[1])):
+                refuse_domain_user(keys[1], account)
             file.put(self._path, keys, value)
-            self._stamp = self._read_stamp()
+            self._stamp = stamp_of(self._path)
             self._reload()
 
     def _reload(self) -> None:
         try:
             # Editors empty or remove the file for a moment when they save it.
-            if self._settings.accounts and not any(self._read_stamp()[:1]):
+            if self._settings.accounts and not any(stamp_of(self._path)[:1]):
                 raise BadInput(f"{self._path} is missing or empty.", remedy="Put it back.")
-            self._settings, self.error = self._load(), None
+            self._written, self.error = self._load(), None
         except BadInput as error:
             self.error = Fault.of(error)
-        self.on_change(self.error)
+        self._settings = self._with_users()
+        self.on_change(self.fault)
 
     def _load(self) -> Settings:
         settings = file.load(self._path)
@@ -63,19 +100,65 @@ class LiveConfig:
             raise BadInput(f"{self._path}: {error.message}", remedy=error.remedy) from None
         return settings
 
-    def _read_stamp(self) -> tuple[int, ...]:
-        try:
-            stat = self._path.stat()
-        except OSError:
-            return ()
-        return stat.st_size, stat.st_ino, stat.st_mtime_ns
+    def _rosters_changed(self) -> bool:
+        return any(stamp_of(path) != stamp for path, stamp in self._roster_stamps.items())
+
+    def _with_users(self) -> Settings:
+        """While a domain's list cannot be read, its last users stay."""
+        accounts, stamps, faults = dict(self._written.accounts), {}, []
+        for name, domain in self._written.domains.items():
+            from desktopsync.daemon.domain import roster
+
+            path, id = roster.roster_file(name, domain), domain.id or name
+            stamps[path] = stamp_of(path)
+            try:
+                if found := roster.read(path):
+                    self._members[id] = found.members
+                    faults.append(found.fault if domain.enabled else None)
+                elif domain.id:
+                    raise SyncError(
+                        f"The list of the users of {name} is missing from {path.parents[1]}.",
+                        remedy="If its disk is not connected, connect it. If the copy is gone for "
+                        "good, make that folder again, and sync.",
+                    )
+            except SyncError as error:
+                faults.append(Fault(UsersUnknown.__name__, error.message, error.remedy))
+            accounts |= roster.accounts(name, domain, self._members.get(id, ()))
+        self._roster_stamps, self._roster_fault = stamps, next(filter(None, faults), None)
+        return replace(self._written, accounts=accounts)
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    try:
+        stat = path.stat()
+    except OSError:
+        return ()
+    return stat.st_size, stat.st_ino, stat.st_mtime_ns
+
+
+def refuse_domain_user(name: str, account: Account) -> None:
+    if delegation := delegation_of(account):
+        raise BadInput(
+            f"{name} is a user of the domain {delegation.domain}, which is only read, and has one "
+            "key and one set of settings for all.",
+            remedy="Change the domain in config.yaml. To leave a user out, name them under skip.",
+        )
 
 
 def check_apart(settings: Settings) -> None:
     """No two accounts may share an id or a folder, nor may one's folder lie in another's."""
     ids: dict[str, str] = {}
     folders: list[tuple[tuple[str, ...], str]] = []
-    for name, account in settings.accounts.items():
+    own = {name: a for name, a in settings.accounts.items() if not delegation_of(a)}
+    for name in own:
+        for domain in settings.domains:
+            if f"{name}/".casefold().startswith(f"{domain}/".casefold()):
+                raise BadInput(
+                    f"The name of the account {name} clashes with the domain {domain}.",
+                    remedy="Give one of them another name.",
+                )
+    entries: dict[str, Account | Domain] = {**own, **settings.domains}
+    for name, account in entries.items():
         if (other := ids.setdefault(account.id or name, name)) != name:
             raise BadInput(
                 f"The accounts {other} and {name} have the same id.",

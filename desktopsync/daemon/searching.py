@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from desktopsync.config import file
 from desktopsync.config.profile import Profile
 from desktopsync.core.hits import Results
 from desktopsync.core.settings import Settings
+from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import folder_path
 from desktopsync.search.database import Account
 from desktopsync.search.index import Index, request
@@ -20,7 +20,7 @@ def search_offline(
     """Brings the index up to date first. `progress` is called only if there are files to parse."""
     asked = request(query, limit)
     index = Index(profile.data_dir)
-    if accounts := searched(file.load(profile.config_file)):
+    if accounts := searched(LiveConfig(profile.config_file)()):
         profile.create()
     skipped = index.catch_up(accounts, progress=progress)
     if (hits := index.search(accounts, asked, limit)) is None:  # only the search met the damage

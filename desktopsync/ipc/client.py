@@ -16,6 +16,7 @@ from desktopsync.core.hits import HitPreview, Results
 from desktopsync.core.settings import (
     Account,
     ConflictRule,
+    Domain,
     LoginMethod,
     MailKind,
     Security,
@@ -86,6 +87,18 @@ class YuqueOptions(TypedDict, total=False):
     two_way: bool
     send_deletions: bool
     conflicts: ConflictRule | None
+
+
+class DomainOptions(TypedDict, total=False):
+    """As in config.yaml. Give one of `admin`, `users` and `users_file`."""
+
+    admin: str | None
+    users: Sequence[str]
+    users_file: StrPath | None
+    key_command: str | None
+    services: Sequence[str]
+    api_url: str | None
+    folder: StrPath | None
 
 
 class Client:
@@ -362,6 +375,23 @@ class Client:
             gogcli_token=_absolute(gogcli_token),
             sending={"two_way": two_way, "send_deletions": send_deletions, "conflicts": conflicts},
         )
+
+    def add_domain(
+        self, name: str, service_account: StrPath | None = None, **options: Unpack[DomainOptions]
+    ) -> Domain:
+        """Check the delegation, then save the domain. Its users become accounts: NAME/ADDRESS."""
+        paths = {"users_file": options.get("users_file"), "folder": options.get("folder")}
+        given = {**options, **{key: _absolute(path) for key, path in paths.items()}}
+        key = _absolute(service_account)
+        return self._ask(Domain, "add_domain", name=name, service_account=key, options=given)
+
+    def login_domain(self, name: str, service_account: StrPath | None = None) -> None:
+        """Check a new key, from the file or the domain's command, and then use it."""
+        self._tell("login_domain", name=name, service_account=_absolute(service_account))
+
+    def remove_domain(self, name: str, *, erase: bool = False) -> None:
+        """Forget a domain, its users and its key. The copies are kept unless `erase` is set."""
+        self._tell("remove_domain", name=name, erase=erase)
 
     def begin_login_google(
         self, name: str, *, client_secrets: StrPath | None = None, fast: bool | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from desktopsync.daemon.attempts import Attempts
+from desktopsync.daemon.enrolment.domain import DomainEnrolment
 from desktopsync.daemon.enrolment.folders import FolderChoice
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
 from desktopsync.daemon.enrolment.mail import MailEnrolment
@@ -19,7 +20,9 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
     register = Register(engine, config)
     google, mail = GoogleEnrolment(register, attempts), MailEnrolment(register, attempts)
     folders, yuque = FolderChoice(register), YuqueEnrolment(register, attempts)
+    domain = DomainEnrolment(register, engine, config)
     return [
+        *(domain.add_domain, domain.login_domain, domain.remove_domain),
         *(google.begin_add_google, google.begin_login_google, google.switch_services),
         *(google.check_google_client, register.folder_for),
         *(mail.look_up, mail.begin_add_mail, mail.begin_login_mail),

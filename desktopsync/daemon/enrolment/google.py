@@ -14,6 +14,7 @@ from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.register import Register
+from desktopsync.daemon.live_config import refuse_domain_user
 from desktopsync.engine.account import LiveAccount
 from desktopsync.ipc.services import GOOGLE, needs_sign_in
 from desktopsync.ipc.two_way import TwoWay, check_new, titles
@@ -135,6 +136,7 @@ class GoogleEnrolment:
         live = self._register.account(name)
         if not isinstance(live.config, GoogleAccount):
             raise BadInput(f"{live.name} is not a Google account.")
+        refuse_domain_user(live.name, live.config)
         return live, live.config
 
     def _sign_in(

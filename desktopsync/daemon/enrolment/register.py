@@ -19,7 +19,13 @@ from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt
 from desktopsync.daemon.live_config import LiveConfig, check_apart
 from desktopsync.engine import formats
-from desktopsync.engine.account import AccountRecord, LiveAccount, folder_path, usual_folder
+from desktopsync.engine.account import (
+    AccountRecord,
+    LiveAccount,
+    delegation_of,
+    folder_path,
+    usual_folder,
+)
 from desktopsync.engine.engine import Engine
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
@@ -42,7 +48,7 @@ class Register:
         return self.account(name).config
 
     def folder_for(self, name: str) -> str:
-        return str(usual_folder(self._free_name(name)))
+        return str(usual_folder(self.free_name(name)))
 
     def connect(self, account: Account, secret: Secret, service: str | None = None) -> Source:
         """A source apart from the engine's own, so that closing it disturbs no sync."""
@@ -53,7 +59,7 @@ class Register:
         self, kind: type[A], name: str, folder: str | None, fields: dict[str, Any]
     ) -> tuple[str, A]:
         """The name as it will be saved, and an account that nothing so far stands against."""
-        name = self._free_name(name)
+        name = self.free_name(name)
         account = checked(kind, fields | {"id": secrets.token_hex(6)})
         # Written out, so that the account keeps its copy if it is renamed.
         account = replace(account, folder=folder or str(folder_path(name, account)))
@@ -63,7 +69,7 @@ class Register:
         return name, account
 
     def check_new(self, name: str, account: Account) -> AccountFolder:
-        self._check_apart(self._free_name(name), account)
+        self._check_apart(self.free_name(name), account)
         folder = AccountFolder(folder_path(name, account), name, account.identity, self.parts.disk)
         with _on_disk(folder):
             folder.check_free()
@@ -125,19 +131,37 @@ class Register:
         live = self.account(name)
         self._config.require_sound()
         if erase:
-            _check_erasable(live.folder)
+            self.check_erasable(live)
         self.check_keyring(live.config)
         self._config.put(("accounts", live.name), None)
         try:
-            self._engine.quiet(live)
-            self.parts.journal.put("account", live.id, None)
-            for service in live.record.sources:
-                self.parts.journal.put("problems", f"{live.id}/{service}", None)
+            self.forget(live)
             if erase:
-                with _on_disk(live.folder):
-                    formats.erase(live.folder)
+                self.erase(live)
         finally:
             _forget_secret(live)
+
+    def forget(self, live: LiveAccount) -> None:
+        """An account that has left the settings."""
+        self._engine.quiet(live)
+        self.parts.journal.put("account", live.id, None)
+        for service in live.record.sources:
+            self.parts.journal.put("problems", f"{live.id}/{service}", None)
+
+    def check_erasable(self, live: LiveAccount) -> None:
+        with _on_disk(live.folder):
+            try:
+                live.folder.marker()
+            except SyncError as error:
+                raise SyncError(
+                    f"Nothing was erased or removed. {error.message}",
+                    remedy="If its disk is not connected, connect it. Otherwise remove the account "
+                    "and choose to keep the copy (--keep).",
+                ) from None
+
+    def erase(self, live: LiveAccount) -> None:
+        with _on_disk(live.folder):
+            formats.erase(live.folder)
 
     def start_over(self, name: str) -> None:
         live = self.account(name)
@@ -174,7 +198,7 @@ class Register:
         with self._engine.board.lock:
             return self._engine.board.status(self.account(name))
 
-    def _free_name(self, name: str) -> str:
+    def free_name(self, name: str) -> str:
         self._config.require_sound()
         name = unicodedata.normalize("NFC", name).strip()
         if not name:
@@ -184,7 +208,7 @@ class Register:
                 f"{name[:80]!r} cannot be an account's name.",
                 remedy=f"Use up to {_LONGEST_NAME} visible characters, not starting with a dash.",
             )
-        for taken in self._config().accounts:
+        for taken in (*self._config().accounts, *self._config().domains):
             if taken.casefold() == name.casefold():
                 raise BadInput(
                     f"There is already an account called {taken}.", remedy="Choose another name."
@@ -226,21 +250,11 @@ def checked(kind: type[S], fields: dict[str, Any]) -> S:
 
 
 def uses_keyring(account: Account) -> bool:
+    if delegation := delegation_of(account):
+        return not delegation.key_command
     if isinstance(account, YuqueAccount):
         return not account.token_command
     return not (isinstance(account, MailAccount) and account.password_command)
-
-
-def _check_erasable(folder: AccountFolder) -> None:
-    with _on_disk(folder):
-        try:
-            folder.marker()
-        except SyncError as error:
-            raise SyncError(
-                f"Nothing was erased or removed. {error.message}",
-                remedy="If its disk is not connected, connect it. Otherwise remove the account "
-                "and choose to keep the copy (--keep).",
-            ) from None
 
 
 def _forget_secret(live: LiveAccount) -> None:

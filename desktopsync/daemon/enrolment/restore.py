@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import SignIn
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
+from desktopsync.daemon.live_config import refuse_domain_user
 from desktopsync.engine.account import LiveAccount
 
 
@@ -16,6 +17,7 @@ def read_only(live: LiveAccount, services: Collection[str]) -> list[str]:
 
     if not isinstance(live.config, GoogleAccount):
         return []
+    refuse_domain_user(live.name, live.config)
     allowed = google.allowed(live.secret.get(), fast=live.config.fast, two_way=services)
     return [service for service in services if service not in allowed]
 

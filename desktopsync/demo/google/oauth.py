@@ -6,6 +6,7 @@ import secrets
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Collection
 from html import escape
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from msgspec import Struct
@@ -14,7 +15,11 @@ from desktopsync.core.clock import Clock
 from desktopsync.demo.google.errors import api_error
 from desktopsync.demo.server import Refusal, Reply, Request
 
+if TYPE_CHECKING:
+    from desktopsync.demo.google.workspace import Workspace
+
 AUTH_PATH, TOKEN_PATH, REVOKE_PATH = "/o/oauth2/auth", "/token", "/revoke"
+_JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 _LOOPBACK = re.compile(r"http://(127\.0\.0\.1|\[::1\]|localhost)(:\d+)?(/[\w/]*)?", re.ASCII)
 _PAGE = """<!doctype html><meta charset="utf-8"><title>Sample sign-in</title>
 <body style="font: 16px/1.6 system-ui; max-width: 36em; margin: 4em auto">
@@ -27,6 +32,8 @@ class Grant(Struct):
     address: str
     scopes: list[str]
     expires_at: float
+    user_id: str = ""
+    """Set if a service account acts as this user."""
 
 
 class _Code(Struct, frozen=True):
@@ -36,7 +43,7 @@ class _Code(Struct, frozen=True):
 
 
 class OAuth:
-    def __init__(self, users: Collection[str], clock: Clock) -> None:
+    def __init__(self, users: Collection[str], workspace: "Workspace", clock: Clock) -> None:
         self.client_id = "sample.apps.googleusercontent.com"
         self.client_secret = f"sample-secret-{secrets.token_hex(8)}"
         self.access_life_s = 3599
@@ -45,7 +52,7 @@ class OAuth:
         self.refresh_tokens: dict[str, Grant] = {}
         self.access_tokens: dict[str, tuple[Grant, float]] = {}
         self._codes: dict[str, _Code] = {}
-        self._users = users
+        self._users, self._workspace = users, workspace
         self._clock = clock
 
     def authorize(self, request: Request) -> Reply:
@@ -74,19 +81,22 @@ class OAuth:
         return Reply(302, headers={"Location": f"{redirect_uri}?{query}"})
 
     def token(self, request: Request) -> Reply:
-        self._check_client(request)
-        extra = {}
-        if request.get("grant_type") == "authorization_code":
+        extra, delegated = {}, request.get("grant_type") == _JWT_BEARER
+        if not delegated:
+            self._check_client(request)
+        if delegated:
+            grant = self._workspace.grant(request.get("assertion"))
+        elif request.get("grant_type") == "authorization_code":
             grant = self._redeem(request)
             extra["refresh_token"] = f"1//{secrets.token_urlsafe()}"
             self.refresh_tokens[extra["refresh_token"]] = grant
         elif request.get("grant_type") == "refresh_token":
             found = self.refresh_tokens.get(request.get("refresh_token"))
             if not found or found.expires_at <= self._clock.now():
-                raise _refusal("invalid_grant", "Token has been expired or revoked.")
+                raise refusal("invalid_grant", "Token has been expired or revoked.")
             grant = found
         else:
-            raise _refusal("unsupported_grant_type", "Invalid grant_type.")
+            raise refusal("unsupported_grant_type", "Invalid grant_type.")
         token = f"ya29.{secrets.token_urlsafe()}"
         self.access_tokens[token] = grant, self._clock.now() + self.access_life_s
         reply = {"access_token": token, "expires_in": self.access_life_s, "token_type": "Bearer"}
@@ -96,13 +106,15 @@ class OAuth:
         token = request.get("token")
         grant = self.refresh_tokens.get(token) or self.access_tokens.get(token, (None,))[0]
         if not grant:
-            raise _refusal("invalid_token", "Token expired or revoked")
+            raise refusal("invalid_token", "Token expired or revoked")
         self.end_grants(grant.address)
         return Reply.json({})
 
     def userinfo(self, request: Request) -> Reply:
         scopes = frozenset({"https://www.googleapis.com/auth/userinfo.email"})
-        return Reply.json({"email": self.bearer(request.authorization, scopes)})
+        address = self.bearer(request.authorization, scopes)
+        user = self._workspace.users.get(address)
+        return Reply.json({"email": address, "id": user.id if user else "1"})
 
     def end_grants(self, address: str) -> None:
         for grant in list(self.refresh_tokens.values()):
@@ -113,7 +125,8 @@ class OAuth:
         """Whose request this is. Raises Refusal unless they have granted one of `scopes`."""
         token = authorization.removeprefix("Bearer ")
         grant, expires_at = self.access_tokens.get(token, (None, 0))
-        if not grant or min(expires_at, grant.expires_at) <= self._clock.now():
+        left = grant and grant.user_id and not self._workspace.is_current(grant)
+        if not grant or left or min(expires_at, grant.expires_at) <= self._clock.now():
             message = "Request had invalid authentication credentials."
             raise Refusal(api_error(401, "authError", message))
         if scopes.isdisjoint(grant.scopes):
@@ -126,19 +139,19 @@ class OAuth:
         if request.authorization == f"Basic {b64encode(pair.encode()).decode()}":
             return
         if not request.authorization and not request.get("client_secret"):
-            raise _refusal("invalid_request", "client_secret is missing.")
+            raise refusal("invalid_request", "client_secret is missing.")
         if f"{request.get('client_id')}:{request.get('client_secret')}" != pair:
-            raise _refusal("invalid_client", "Unauthorized", 401)
+            raise refusal("invalid_client", "Unauthorized", 401)
 
     def _redeem(self, request: Request) -> Grant:
         code = self._codes.pop(request.get("code"), None)
         if not code:
-            raise _refusal("invalid_grant", "Malformed auth code.")
+            raise refusal("invalid_grant", "Malformed auth code.")
         digest = hashlib.sha256(request.get("code_verifier").encode()).digest()
         if urlsafe_b64encode(digest).decode().rstrip("=") != code.challenge:
-            raise _refusal("invalid_grant", "Invalid code verifier.")
+            raise refusal("invalid_grant", "Invalid code verifier.")
         if request.get("redirect_uri") != code.redirect_uri:
-            raise _refusal("redirect_uri_mismatch", "Bad Request")
+            raise refusal("redirect_uri_mismatch", "Bad Request")
         return code.grant
 
     def _consent_page(self, request: Request, scopes: list[str]) -> Reply:
@@ -154,5 +167,5 @@ class OAuth:
         return Reply.html(page)
 
 
-def _refusal(error: str, description: str, status: int = 400) -> Refusal:
+def refusal(error: str, description: str, status: int = 400) -> Refusal:
     return Refusal(Reply.json({"error": error, "error_description": description}, status))

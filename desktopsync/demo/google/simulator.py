@@ -22,6 +22,7 @@ from desktopsync.demo.google.mailbox import Mailbox
 from desktopsync.demo.google.oauth import AUTH_PATH, REVOKE_PATH, TOKEN_PATH, OAuth
 from desktopsync.demo.google.people import People
 from desktopsync.demo.google.quota import Limits, Quota
+from desktopsync.demo.google.workspace import Workspace
 from desktopsync.demo.server import Refusal, Reply, Request, Server, Wire
 
 if TYPE_CHECKING:
@@ -42,11 +43,12 @@ class GoogleSimulator:
         self.clock = clock or Clock()
         self.limits = limits or Limits()
         self.mailboxes: dict[str, Mailbox] = {}
-        self.oauth = OAuth(self.mailboxes, self.clock)
+        self.workspace = Workspace(self.mailboxes, self.clock)
+        self.oauth = OAuth(self.mailboxes, self.workspace, self.clock)
         self.calendar = CalendarApi(self.clock)
         self.people = People(self.clock, lambda: self.url)
         self.drive = DriveApi(self.clock)
-        self.apis: list[Api] = [self.calendar, self.drive, self.people]
+        self.apis: list[Api] = [self.calendar, self.drive, self.people, self.workspace]
         self.delay_s = 0.0
         """How long each admitted API call takes, on `clock`."""
         self.calls: Counter[str] = Counter()
@@ -98,6 +100,10 @@ class GoogleSimulator:
         }
         path.write_bytes(msgspec.json.encode({"installed": client}))
         return path
+
+    def write_key_file(self, path: Path) -> Path:
+        """That of the service account of `workspace`."""
+        return self.workspace.write_key_file(path, self.url + TOKEN_PATH)
 
     def approve(self, url: str, address: str, scopes: Iterable[str] | None = None) -> str:
         """Be the person in the browser, allowing `scopes` or all. Returns the page they end on."""

@@ -1,0 +1,45 @@
+"""Commands about a whole Google Workspace domain."""
+
+from typing import Unpack
+
+import click
+
+from desktopsync.cli.engine import ask
+from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
+from desktopsync.core.words import count
+from desktopsync.ipc.client import Client, DomainOptions
+
+service_account_option = click.option(
+    "--service-account", metavar="FILE", help="The JSON key of a domain's service account."
+)
+
+
+def called(name: str) -> str | None:
+    return ask(Client.settings).domain_called(name)
+
+
+def add(name: str, service_account: str | None, **options: Unpack[DomainOptions]) -> None:
+    name = name.strip()
+    domain = ask(lambda client: client.add_domain(name, service_account, **options))
+    users = [a for a in ask(Client.accounts) if a.name.startswith(f"{name}/")]
+    copied = count(sum(user.status != "disabled" for user in users), "user")
+    say(f"Added {name}, with {copied}. Their copies go in {domain.folder}")
+    if service_account:
+        say(f"The key is saved as a secret, so {service_account} can be deleted.")
+    say(f"To download them now, run: {command('sync', name)}")
+
+
+def login(name: str, service_account: str | None) -> None:
+    if not (service_account or ask(Client.settings).domains[name].key_command):
+        service_account = ask_for("The service account's key file", "--service-account FILE")
+    ask(lambda client: client.login_domain(name, service_account))
+    say(f"The key of {name} works, and is now in use.")
+
+
+def remove(name: str, erase: bool | None) -> None:
+    folder = ask(Client.settings).domains[name].folder or "its folder"
+    if erase is None and can_ask():
+        question = f"Keep the copies of all its users, in {folder}?"
+        erase = not click.confirm(plain(question), default=True, err=True)
+    ask(lambda client: client.remove_domain(name, erase=bool(erase)))
+    say(f"Removed {name}. Its copies {'were erased from' if erase else 'stay in'} {folder}")

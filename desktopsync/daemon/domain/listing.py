@@ -1,0 +1,72 @@
+"""Where a domain's users come from: the Directory, the settings or a file."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from desktopsync.config.file import read_text
+from desktopsync.core.errors import BadInput
+from desktopsync.core.settings import Domain
+from desktopsync.daemon.domain.roster import Person, acting_as
+from desktopsync.net.quota import Governor
+
+_LARGEST_FILE = 10_000_000
+_ADDRESS = re.compile(r"[\w.'+=&%-]{1,64}@[\w-]{1,63}(\.[\w-]{1,63}){1,8}")
+_ONE_A_LINE = "Write one address on each line, and nothing else. A # starts a comment."
+
+
+def listed(
+    name: str, domain: Domain, secret: Callable[[], str], governor: Governor
+) -> list[Person]:
+    """Everyone, or an error."""
+    if sum(map(bool, (domain.admin, domain.users, domain.users_file))) != 1:
+        raise BadInput(
+            f"The users of {name} must come from exactly one place.",
+            remedy="Give an administrator (--admin), addresses (--user) or a file of addresses "
+            "(--users-file).",
+        )
+    if path := users_file(domain):
+        return _people(_lines(path))
+    if not domain.admin:
+        return _people(_address(text, "") for text in domain.users)
+    from desktopsync.connectors.google_directory import Directory
+
+    admin = replace(acting_as(name, domain, _address(domain.admin, "")), services=())
+    meter = governor.meter("directory", user=admin.identity, project=domain.project)
+    with closing(Directory(name, admin, secret, meter)) as directory:
+        return [
+            Person(
+                u.primary_email.lower(), u.id, not (u.suspended or u.archived), u.is_mailbox_setup
+            )
+            for u in directory.users()
+        ]
+
+
+def users_file(domain: Domain) -> Path | None:
+    return Path.home() / Path(domain.users_file).expanduser() if domain.users_file else None
+
+
+def _people(addresses: Iterable[str]) -> list[Person]:
+    return [Person(address) for address in dict.fromkeys(addresses)]
+
+
+def _lines(path: Path) -> list[str]:
+    if (text := read_text(path, _LARGEST_FILE)) is None:
+        raise BadInput(f"There is no file {path}.", remedy="Check the path of the users' file.")
+    # Spreadsheets and people leave quotes and separators around a single column.
+    lines = (line.partition("#")[0].strip().strip('",; \t') for line in text.splitlines())
+    found = [_address(line, f"{path}, line {n}: ") for n, line in enumerate(lines, 1) if line]
+    if not found:  # as it is for a moment while it is saved
+        raise BadInput(f"{path} names no user.", remedy=_ONE_A_LINE)
+    return found
+
+
+def _address(text: str, where: str) -> str:
+    if _ADDRESS.fullmatch(address := text.strip().lower()):
+        return address
+    if where:  # the wrong file may have been named, and hold a secret
+        raise BadInput(f"{where}this is not one mail address.", remedy=_ONE_A_LINE)
+    raise BadInput(f"{text[:80]!r} is not a mail address.", remedy="Write it as user@example.com")

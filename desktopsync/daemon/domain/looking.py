@@ -1,0 +1,131 @@
+"""Keeps each domain's roster up to date. Any number of processes may, at once."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from desktopsync.auth.secret import Secret
+from desktopsync.auth.vault import Vault
+from desktopsync.core.clock import Clock
+from desktopsync.core.errors import SyncError, Throttled, Transient, UsersUnknown
+from desktopsync.core.settings import Domain
+from desktopsync.core.status import Fault
+from desktopsync.daemon.domain import roster
+from desktopsync.daemon.domain.listing import listed, users_file
+from desktopsync.daemon.live_config import LiveConfig, stamp_of
+from desktopsync.net.quota import Governor
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 1.0
+_AFTER_FAILURE_S = 60
+_PASSING_FAILURES = 2
+
+
+class _Look(Struct, frozen=True):
+    """The last one. It has a file of its own, as a change of the roster makes everyone reload."""
+
+    at: float = 0
+    of: str = ""
+    failures: int = 0
+
+
+class _Unkept:
+    """A ledger for the Directory's quota, which is over in a minute."""
+
+    def load(self, key: str) -> bytes | None:
+        return None
+
+    def save(self, key: str, value: bytes) -> None:
+        pass
+
+
+@contextmanager
+def keeping_up(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> Iterator[None]:
+    """Looks at each domain's users when that is due. `config.refresh()` shows what was found."""
+    stopped, governor = threading.Event(), Governor(config, _Unkept(), clock or Clock())
+
+    def run() -> None:
+        while not stopped.is_set():
+            try:
+                _look_at_all(config, vault, governor, forced=False)
+            except Exception:
+                log.exception("Listing a domain's users hit a bug")
+                stopped.wait(_AFTER_FAILURE_S)
+            stopped.wait(_TICK_S)
+
+    thread = threading.Thread(target=run, name="domains", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join(_TICK_S)  # a look that is cut off has changed nothing
+
+
+def look_now(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> None:
+    """Due or not. What went wrong is in `config.fault` afterwards."""
+    _look_at_all(config, vault, Governor(config, _Unkept(), clock or Clock()), forced=True)
+    config.refresh()
+
+
+def _look_at_all(config: LiveConfig, vault: Vault, governor: Governor, *, forced: bool) -> None:
+    for name, domain in config().domains.items():
+        path, now = roster.roster_file(name, domain), governor.clock.now()
+        # `add` made the folder of a domain that has an id: its disk may be away.
+        away = domain.id and not path.parents[1].is_dir()
+        if away or not domain.enabled or not (forced or _is_due(path, domain, now)):
+            continue
+        try:
+            with roster.locked(path) if forced else roster.locked(path, 0):
+                if forced or _is_due(path, domain, now):
+                    _look(name, domain, vault, governor, forced=forced)
+            config.note_trouble(name, None)
+        except roster.Busy:
+            pass
+        except SyncError as error:
+            config.note_trouble(name, Fault(UsersUnknown.__name__, error.message, error.remedy))
+
+
+def _look(name: str, domain: Domain, vault: Vault, governor: Governor, *, forced: bool) -> None:
+    path, look = roster.roster_file(name, domain), _Look(governor.clock.now(), _digest(domain))
+    saved = roster.read(path)
+    new = old = saved or roster.Roster()
+    try:
+        people = listed(name, domain, Secret(vault, domain.id or name, name), governor)
+        new = roster.Roster(roster.updated(old.members, people, path.parents[1]))
+    except SyncError as error:
+        look = _Look(look.at, look.of, _last(path).failures + 1)
+        message = f"The users of {name} cannot be listed, so nobody is added or dropped."
+        fault = Fault(UsersUnknown.__name__, f"{message} {error.message}", error.remedy)
+        log.warning("%s", fault)
+        passing = isinstance(error, Transient | Throttled) and look.failures <= _PASSING_FAILURES
+        if forced or not passing:
+            new = roster.Roster(old.members, fault)
+    if new != saved:
+        roster.write(path, new)
+    roster.write(path.with_name("look.json"), look)
+
+
+def _is_due(path: Path, domain: Domain, now: float) -> bool:
+    last = _last(path)
+    wait_s = min(domain.interval_s, _AFTER_FAILURE_S) if last.failures else domain.interval_s
+    return abs(now - last.at) >= wait_s or last.of != _digest(domain) or not path.exists()
+
+
+def _last(path: Path) -> _Look:
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(path.with_name("look.json").read_bytes(), type=_Look)
+    return _Look()
+
+
+def _digest(domain: Domain) -> str:
+    """Of all that says who the users are. Inodes differ from one machine to the next."""
+    stamp = stamp_of(path)[::2] if (path := users_file(domain)) else ()
+    return hashlib.sha256(msgspec.json.encode([domain, stamp])).hexdigest()

@@ -1,0 +1,225 @@
+"""A domain's users come and go, and each keeps a copy of their own."""
+
+import shutil
+from collections import Counter
+
+import pytest
+
+from desktopsync.core.errors import BadInput
+from desktopsync.core.tasks import State
+from desktopsync.daemon.domain import keeping_up, look_now
+from desktopsync.daemon.host import Host
+from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.daemon.searching import search_offline
+from desktopsync.demo.google import Reply
+from desktopsync.ipc.client import Client
+from tests.support import eventually, finished
+
+ONE = "user1@example.com"
+FIRST_COPIES = {f"user{n}@example.com": [f"for user{n}@example.com"] for n in range(3)}
+
+
+def sync(client, name=None):
+    return [finished(client, [task]).state for task in client.sync(name)]
+
+
+def copies(home):
+    """The subjects in each user's folder."""
+    return {
+        folder.name: sorted(
+            path.read_text().splitlines()[0].removeprefix("Subject: ")
+            for path in folder.glob("Mail/**/[cn][ue][rw]/*")
+        )
+        for folder in (home / "DesktopSync/corp").glob("[!.]*")
+    }
+
+
+def active(client):
+    return [account.address for account in client.accounts() if account.status != "disabled"]
+
+
+def test_a_sync_copies_every_user_of_every_page_with_read_only_scopes(
+    client, add, google, tmp_path
+):
+    client.put_setting(("services", "directory", "page_size"), 2)
+    add(services=["gmail", "calendar", "contacts", "drive"])
+    assert google.calls["users.list"] == 2
+    google.workspace.hire("late@example.com").deliver(b"Subject: welcome\r\n\r\n")
+
+    assert sync(client, "Corp") == [State.COMPLETED] * 16
+    assert copies(tmp_path) == FIRST_COPIES | {"late@example.com": ["welcome"]}
+    scopes = {scope for grant, _ in google.oauth.access_tokens.values() for scope in grant.scopes}
+    assert {scope.rpartition(".")[2] for scope in scopes} == {"readonly", "email"}
+
+
+@pytest.mark.parametrize("how", ["deleted", "suspended", "archived"])
+def test_a_leavers_copy_stays_searchable_and_quiet(client, add, google, profile, tmp_path, how):
+    add()
+    sync(client)
+    if how == "deleted":
+        google.workspace.delete(ONE)
+    else:
+        setattr(google.workspace.users[ONE], how, True)
+
+    assert sync(client) == [State.COMPLETED] * 2
+    assert active(client) == ["user0@example.com", "user2@example.com"]
+    assert [account.error for account in client.accounts()] == [None] * 3
+    assert copies(tmp_path) == FIRST_COPIES
+    assert len(search_offline(profile, "ledger").hits) == 3
+
+
+def test_a_renamed_user_keeps_their_copy(client, add, google, tmp_path):
+    add()
+    sync(client)
+    google.workspace.rename(ONE, "billing@example.com")
+    google.mailboxes["billing@example.com"].deliver(b"Subject: renamed\r\n\r\n")
+
+    assert sync(client) == [State.COMPLETED] * 3
+    assert copies(tmp_path) == FIRST_COPIES | {ONE: [f"for {ONE}", "renamed"]}
+    assert (client.accounts()[0].name, google.downloads) == ("corp/billing@example.com", 4)
+
+
+def test_an_heir_to_an_address_never_gets_the_leavers_folder(client, add, google, tmp_path):
+    add()
+    sync(client)
+    google.workspace.delete(ONE)
+    google.workspace.hire(ONE).deliver(b"Subject: heir\r\n\r\n")
+
+    client.sync(f"corp/{ONE}")  # before the next look at the Directory
+    eventually(lambda: [task for task in client.queue() if task.state is State.WAITING])
+    assert copies(tmp_path) == FIRST_COPIES
+    assert [account.error for account in client.accounts()] == [None] * 3
+
+    assert sync(client) == [State.COMPLETED] * 3
+    (heir,) = copies(tmp_path).keys() - FIRST_COPIES.keys()
+    assert heir.startswith(f"{ONE} (")
+    assert copies(tmp_path) == FIRST_COPIES | {heir: ["heir"]}
+
+    shutil.rmtree(tmp_path / "DesktopSync/corp/.desktopsync-domain")
+    assert sync(client) == [State.COMPLETED] * 3
+    assert copies(tmp_path) == FIRST_COPIES | {heir: ["heir"]}
+
+
+def test_a_user_without_a_mailbox_has_their_other_services_copied(client, add, google):
+    google.workspace.users[ONE].has_mailbox = False
+    add(services=["gmail", "drive"])
+    assert [len(account.services) for account in client.accounts()] == [2, 1, 2]
+
+
+@pytest.mark.parametrize("reply", [503, Reply.json({}), Reply.json({"users": [{"id": "7"}]})])
+def test_a_failed_listing_drops_nobody(client, add, google, reply):
+    add()
+    google.inject(reply, "users.list")
+    assert sync(client) == [State.COMPLETED] * 3
+    assert "nobody is added or dropped" in client.overview().config_error.message
+    sync(client)
+    assert client.overview().config_error is None
+
+
+def test_a_listing_that_fails_on_its_second_page_drops_nobody(client, add, google):
+    client.put_setting(("services", "directory", "page_size"), 1)
+    add()
+    google.observer = lambda call, *_: call == "users.list" and google.inject(500, call)
+    assert sync(client) == [State.COMPLETED] * 3
+    assert google.calls["users.list"] == 3 + 2
+
+
+def test_an_address_stays_text_in_the_folders_name(client, add, google, tmp_path):
+    google.workspace.hire("../up/o'x@example.com")
+    add()
+    sync(client)
+    assert copies(tmp_path).keys() - FIRST_COPIES.keys() == {"%2E.%2Fup%2Fo'x@example.com"}
+
+
+def test_a_users_file_is_read_as_people_save_it(client, add, tmp_path):
+    file = tmp_path / "users.txt"
+    file.write_text(f'\ufeff# staff\r\n USER0@Example.com \r\n\r\n"{ONE}",\r\n{ONE} # again\r\n')
+    add(users_file=file)
+    assert active(client) == ["user0@example.com", ONE]
+
+    for text, said in (("", "names no user"), (f"{ONE}\nuser0\n", "line 2")):
+        file.write_text(text)
+        assert len(sync(client)) == 2
+        assert said in client.overview().config_error.message
+    file.write_text("user2@example.com")
+    sync(client)
+    assert (active(client), copies(tmp_path)) == (["user2@example.com"], FIRST_COPIES)
+
+
+def test_a_change_from_a_list_to_the_directory_keeps_the_copies(client, add, google, tmp_path):
+    add(users=[ONE])
+    sync(client)
+    client.remove_domain("corp")
+    add()
+    sync(client)
+    assert (copies(tmp_path), google.downloads) == (FIRST_COPIES, 3)
+
+
+def test_a_running_engine_picks_up_a_new_user(profile, vault, add, google, tmp_path):
+    with Host(profile, vault=vault):
+        add()
+        Client(profile).put_setting(("domains", "corp", "interval_s"), 1)
+        eventually(lambda: google.calls["users.list"] > 1)
+        google.workspace.hire("late@example.com").deliver(b"Subject: welcome\r\n\r\n")
+        eventually(lambda: copies(tmp_path).get("late@example.com") == ["welcome"])
+
+
+def test_workers_share_one_look_and_its_result(client, add, google, profile, vault):
+    add()
+    google.workspace.hire("late@example.com")
+    one, two = LiveConfig(profile.config_file), LiveConfig(profile.config_file)
+    with keeping_up(one, vault), keeping_up(two, vault):
+        eventually(lambda: two.refresh() or len(two().accounts) == 4)
+    one.refresh()
+    assert (one(), google.calls["users.list"]) == (two(), 2)
+
+
+def test_users_stay_while_their_disk_is_away(client, add, profile, vault, tmp_path):
+    add()
+    config = LiveConfig(profile.config_file)
+    (tmp_path / "DesktopSync").rename(tmp_path / "away")
+    look_now(config, vault)
+    assert (len(config().accounts), (tmp_path / "DesktopSync").exists()) == (3, False)
+    assert "connect it" in config.fault.remedy
+
+
+def test_one_user_cannot_be_changed_or_written_to(client, add):
+    add()
+    user = f"corp/{ONE}"
+    for change in (client.remove, client.begin_login_google, client.begin_allow_restore):
+        with pytest.raises(BadInput, match="is a user of the domain corp"):
+            change(user)
+    client.put_setting(("domains", "corp", "skip"), [ONE.upper()])
+    assert active(client) == ["user0@example.com", "user2@example.com"]
+    client.set_enabled("corp", False)
+    assert active(client) == []
+
+
+def test_users_share_the_projects_quota_fairly(client, add, google):
+    """There are more users than slots, and the first has a far larger mailbox."""
+    boxes = google.workspace.populate(6)
+    for box in boxes:
+        for n in range(300 if box is boxes[0] else 40):
+            box.deliver(b"Subject: %d\r\n\r\n" % n)
+    google.limits.units_per_minute = 10**9
+    client.put_setting(("services", "gmail", "user_units_per_minute"), 10**9)
+    client.put_setting(("services", "gmail", "project_units_per_minute"), 360_000)
+    client.put_setting(("sync", "max_parallel"), 2)
+    client.put_setting(("sync", "slice_s"), 0.05)
+    client.put_setting(("sync", "batch_size"), 4)
+    add()
+    order = []
+    google.observer = lambda call, request, _: (
+        call == "messages.get"
+        and order.append(google.oauth.access_tokens[request.authorization.split()[1]][0].address)
+    )
+    client.sync()
+    eventually(lambda: len(order) >= 200)
+    client.cancel()
+
+    shares = Counter(order[:200])
+    assert len(shares) == 6
+    assert min(shares.values()) >= 12, shares
+    assert shares["user0@example.com"] <= 80, shares
+    (spent,) = {b.used for a in client.accounts()[:1] for b in a.budgets if b.unit == "units"}
+    assert spent >= 200 * 60  # everyone's calls are in the one budget
