@@ -32,7 +32,7 @@ class Endpoint(ThreadingTCPServer):
                 remedy="Free that port, or choose another with --metrics-port or under metrics in "
                 "config.yaml.",
             ) from None
-        threading.Thread(target=self.serve_forever, name="metrics", daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.2], name="metrics", daemon=True).start()
 
     def close(self) -> None:
         self.shutdown()
