@@ -33,20 +33,19 @@ class SecretCommand:
 def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
     """The first line that `command` prints."""
     line = run_command(command, "password or token", _failure, deadline_s=deadline_s)
-    printed = "The password or token command printed"
-    if secret := first_line(line, lambda what: _failure(f"{printed} {what}.")):
+    if secret := first_line(line, lambda what: _failure(f"The password or token command {what}.")):
         return secret
-    raise _failure(f"{printed} nothing.")
+    raise _failure("The password or token command printed nothing.")
 
 
 def first_line(line: bytes, failure: Callable[[str], SyncError]) -> str:
-    """`failure` is told what there was in place of a line of text."""
+    """`failure` is told what its source did, if that was not to print a line of text."""
     if len(line) > MAX_SECRET_BYTES:
-        raise failure(f"a line of over {MAX_SECRET_BYTES:,} bytes")
+        raise failure(f"printed a line of over {MAX_SECRET_BYTES:,} bytes")
     try:
         return line.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:
-        raise failure("something that is not UTF-8 text") from None
+        raise failure("printed something that is not UTF-8 text") from None
 
 
 def run_command(

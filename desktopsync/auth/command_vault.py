@@ -20,7 +20,7 @@ class CommandVault:
 
     def get(self, account_id: str) -> str | None:
         line = self._run("get", self._settings.get_command, account_id)
-        secret = first_line(line, lambda gave: _failure(f"The get command printed {gave}."))
+        secret = first_line(line, lambda what: _failure(f"The get command {what}."))
         if not secret.startswith(_ENCODED):
             return secret or None
         try:

@@ -139,7 +139,8 @@ class FileVault:
             except (OSError, ValueError) as error:
                 reason = getattr(error, "strerror", error)
                 raise _no_passphrase(f"The {what} cannot be read: {reason}.") from None
-        if passphrase := first_line(line, lambda gave: _no_passphrase(f"The {what} gave {gave}.")):
+        not_text = f"The {what} gave no line of UTF-8 text of up to {MAX_SECRET_BYTES:,} bytes."
+        if passphrase := first_line(line, lambda _: _no_passphrase(not_text)):
             return passphrase
         raise _no_passphrase(f"The {what} gave nothing.")
 

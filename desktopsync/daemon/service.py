@@ -105,8 +105,10 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
     def on_change(error: Fault | None) -> None:
         nonlocal was_automatic
         extra = {"fields": {"event": "reload", "accounts": len(config().accounts)}}
-        if error:
-            log.error("The last good settings stay in force. %s", error, extra=extra)
+        if config.error:
+            log.error("The last good settings stay in force. %s", config.error, extra=extra)
+        elif error:
+            log.error("%s", error, extra=extra)
         else:
             log.info("Reloaded the settings", extra=extra)
         webhooks.follow()

@@ -91,6 +91,7 @@ def test_the_bundle_works(bundle, tmp_path, monkeypatch):
     check_demo(bundle, tmp_path)
     documents = bundle.parent.glob("**/discovery_cache/documents/*")
     apis = [
+        "admin.directory_v1.json",
         "calendar.v3.json",
         "drive.v3.json",
         "gmail.v1.json",
