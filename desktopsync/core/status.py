@@ -263,7 +263,7 @@ Cause = Literal["error", "failures", "lag", "budget", "conflict"]
 class Alert(Struct, frozen=True):
     cause: Cause
     account: str
-    """Empty for a project's budget."""
+    """Empty for a project's budget, and for trouble with the settings or a domain."""
     message: str
 
 

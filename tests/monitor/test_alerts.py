@@ -4,6 +4,7 @@ import pytest
 
 from desktopsync.config.languages import translations
 from desktopsync.core import language
+from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.status import AccountState, Alert, BudgetUse, Fault, Overview, Update
 from desktopsync.core.tasks import State, Wait
@@ -12,7 +13,9 @@ from desktopsync.daemon.monitor.picture import Watch
 from desktopsync.daemon.monitor.told import JournalTold
 from desktopsync.gui.news import Desk
 from desktopsync.gui.view import View
+from desktopsync.net.quota import Governor
 from tests.monitor.samples import HOUR_S, START, account, task
+from tests.support import MemoryLedger
 
 DOWN = Fault("Unreachable", "No answer.")
 SIGNED_OUT = Fault("NeedsLogin", "The login has ended.")
@@ -73,6 +76,16 @@ def test_what_is_short_of_a_threshold_or_disabled_is_not_told(rig):
     near = account(error=DOWN, failures=2, budgets=used(85) + used(85, "p"))
     off = account("off", error=SIGNED_OUT, conflicts_waiting=1, status=AccountState.DISABLED)
     assert rig.hears(near, off, for_s=2 * HOUR_S) == []
+
+
+def test_trouble_that_is_no_accounts_is_told_too(rig):
+    said = rig.hears(config_error=Fault("BadInput", "Line 3 is wrong."), for_s=300)
+    assert said == ["An error needs attention\n- Line 3 is wrong."]
+
+
+def test_the_governor_says_which_budget_is_a_projects():
+    meter = Governor(Settings, MemoryLedger(), Clock()).meter("gmail", user="a", project="p")
+    assert {use.unit: use.project for use in meter.budgets()} == {"bytes": None, "units": "p"}
 
 
 def test_a_budget_that_hovers_is_one_cause(rig):

@@ -33,6 +33,8 @@ class Causes:
     ) -> dict[str, Alert]:
         """By a key that stays the same for as long as the cause does."""
         found: dict[str, Alert] = {}
+        if (fault := picture.overview.config_error) and fault.kind not in _PASSING:
+            found[f"error/{fault.kind}"] = Alert("error", "", str(fault))
         for name, use in picture.budgets(now):
             key = _budget_key(name, use)
             most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in told else 0)

@@ -22,7 +22,7 @@ class Courier:
         self.failing = ""
         """Why the last message was not delivered."""
         self._told, self._vault = told, vault
-        self._carrying: list[str] = []
+        self._carrying: set[str] = set()
         self._tried_at = self._gap_s = 0.0
 
     def deliver(self, standing: dict[str, Alert], alerts: Alerts, now: float) -> None:
@@ -30,6 +30,7 @@ class Courier:
         rested_s = abs(now - self._tried_at)
         if not alerts.webhook or rested_s < self._gap_s:
             return
+        self.put_back()  # it may have failed last time
         told = set(self._told.keys())
         if not (due := [key for key in standing if POSTED + key not in told]):
             return
@@ -40,10 +41,10 @@ class Courier:
         self._tried_at = now
         try:
             url = hook.address(alerts, self._vault)
-            self._carrying.extend(key for key in due if self._told.claim(POSTED + key))
-            if groups := grouped(standing[key] for key in self._carrying):
+            self._carrying.update(key for key in due if self._told.claim(POSTED + key))
+            if groups := grouped(standing[key] for key in due if key in self._carrying):
                 hook.post(url, alerts.webhook, groups)
-            self._carrying, self.failing = [], ""
+            self._carrying, self.failing = set(), ""
         except SyncError as error:
             if str(error) != self.failing:
                 log.warning("Alerts have not reached the webhook, and will be retried. %s", error)
@@ -53,6 +54,6 @@ class Courier:
 
     def put_back(self) -> None:
         """What is on its way counts as not delivered: better twice than never."""
-        carried, self._carrying = self._carrying, []
-        for key in carried:
+        for key in list(self._carrying):
             self._told.release(POSTED + key)
+            self._carrying.discard(key)

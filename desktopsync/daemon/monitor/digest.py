@@ -7,7 +7,7 @@ from msgspec import Struct
 from desktopsync.core.status import Alert, Cause
 
 TITLES: dict[Cause, str] = {
-    "error": "Syncing has stopped on an error",
+    "error": "An error needs attention",
     "failures": "Syncing keeps failing",
     "lag": "No recent checkpoint",
     "budget": "A daily budget is nearly spent",
@@ -22,7 +22,7 @@ class Group(Struct, frozen=True):
     title: str
     count: int
     alerts: list[Alert]
-    """The first hundred, a project's before those of accounts."""
+    """The first hundred, those with no account first."""
 
     def text(self, most_bytes: int = 2000) -> str:
         """The title and the count always fit: it is the quoted lines that are shortened."""
