@@ -140,7 +140,7 @@ class FileVault:
                 reason = getattr(error, "strerror", error)
                 raise _no_passphrase(f"The {what} cannot be read: {reason}.") from None
         not_text = f"The {what} gave no line of UTF-8 text of up to {MAX_SECRET_BYTES:,} bytes."
-        if passphrase := first_line(line, lambda _: _no_passphrase(not_text)):
+        if passphrase := first_line(line, lambda _: _no_passphrase(not_text)).strip():
             return passphrase
         raise _no_passphrase(f"The {what} gave nothing.")
 

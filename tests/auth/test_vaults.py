@@ -75,7 +75,7 @@ def test_a_wrong_passphrase_or_damage_overwrites_nothing(profile, path, tmp_path
         store.set("b", "other")
     assert path.read_bytes() == good
 
-    credential.write_bytes(b"\xef\xbb\xbfopen sesame\r\n\r\n")
+    credential.write_bytes(b"\xef\xbb\xbfopen sesame \r\n\r\n")
     assert store.get("a") == "secret"
     sealed = json.loads(good)
     flipped = json.dumps(sealed | {"secrets": "AAAA" + sealed["secrets"][4:]}).encode()

@@ -57,6 +57,9 @@ def test_the_template_shows_every_setting_with_its_default(read):
 
     shown, defaults = Document("template", uncommented).data, everything(Settings())
     assert defaults["webhook"].pop("public_url") is None  # null text reads as left out
+    for section in ("alerts", "secrets"):
+        assert all(f"#{key}:" in template for key in defaults[section])
+        defaults[section] = {k: v for k, v in defaults[section].items() if v is not None}
     common = everything(Service())
     for name, service in defaults["services"].items():  # only the first is written out in full
         if name != "gmail":

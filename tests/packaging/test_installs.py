@@ -6,10 +6,12 @@ import re
 import runpy
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import suppress
 from email.message import EmailMessage
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -143,8 +145,20 @@ def test_the_bundle_has_metrics_but_no_tracing_or_fleet(bundle):
     archive = run(sys.executable, "-m", "PyInstaller.utils.cliutils.archive_viewer", "-lrb", bundle)
     held = archive + " ".join(path.name for path in bundle.parent.glob("_internal/*"))
     packages = set(re.findall(r"(?:^|\s)([a-z]+)", held))
-    assert "prometheus" in packages
+    assert "cryptography" in packages
     assert not packages & {"opentelemetry", "procrastinate", "psycopg"}
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with subprocess.Popen([bundle, "daemon", f"--metrics-port={port}"]) as daemon:
+        try:
+            eventually(daemon_answers)
+            scraper = HTTPConnection("127.0.0.1", port)
+            scraper.request("GET", "/metrics")
+            assert b"# TYPE desktopsync_" in scraper.getresponse().read()
+        finally:
+            daemon.terminate()
+    assert daemon.returncode == 0
 
 
 def test_each_lock_holds_the_one_before_it_and_the_apps_has_no_extra():
