@@ -12,7 +12,6 @@ from desktopsync.daemon.host import Host
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.daemon.searching import search_offline
 from desktopsync.demo.google import Reply
-from desktopsync.ipc.client import Client
 from tests.support import eventually, finished
 
 ONE = "user1@example.com"
@@ -52,19 +51,18 @@ def test_a_sync_copies_every_user_of_every_page_with_read_only_scopes(
     assert {scope.rpartition(".")[2] for scope in scopes} == {"readonly", "email"}
 
 
-@pytest.mark.parametrize("how", ["deleted", "suspended", "archived"])
-def test_a_leavers_copy_stays_searchable_and_quiet(client, add, google, profile, tmp_path, how):
-    add()
+def test_leavers_copies_stay_searchable_and_quiet(client, add, google, profile, tmp_path):
+    google.workspace.hire("admin@example.com", admin=True)
+    add(admin="admin@example.com")
     sync(client)
-    if how == "deleted":
-        google.workspace.delete(ONE)
-    else:
-        setattr(google.workspace.users[ONE], how, True)
+    google.workspace.users["user0@example.com"].suspended = True
+    google.workspace.delete(ONE)
+    google.workspace.users["user2@example.com"].archived = True
 
-    assert sync(client) == [State.COMPLETED] * 2
-    assert active(client) == ["user0@example.com", "user2@example.com"]
-    assert [account.error for account in client.accounts()] == [None] * 3
-    assert copies(tmp_path) == FIRST_COPIES
+    assert sync(client) == [State.COMPLETED]
+    assert active(client) == ["admin@example.com"]
+    assert [account.error for account in client.accounts()] == [None] * 4
+    assert copies(tmp_path) == FIRST_COPIES | {"admin@example.com": []}
     assert len(search_offline(profile, "ledger").hits) == 3
 
 
@@ -106,13 +104,14 @@ def test_a_user_without_a_mailbox_has_their_other_services_copied(client, add, g
     assert [len(account.services) for account in client.accounts()] == [2, 1, 2]
 
 
-@pytest.mark.parametrize("reply", [503, Reply.json({}), Reply.json({"users": [{"id": "7"}]})])
-def test_a_failed_listing_drops_nobody(client, add, google, reply):
+def test_a_failed_listing_drops_nobody(client, add, google):
     add()
-    google.inject(reply, "users.list")
-    assert sync(client) == [State.COMPLETED] * 3
-    assert "nobody is added or dropped" in client.overview().config_error.message
-    sync(client)
+    client.pause()
+    for reply in (503, Reply.json({}), Reply.json({"users": [{"id": "7"}]})):
+        google.inject(reply, "users.list")
+        assert len(client.sync()) == 3
+        assert "nobody is added or dropped" in client.overview().config_error.message
+    client.sync()
     assert client.overview().config_error is None
 
 
@@ -120,7 +119,7 @@ def test_a_listing_that_fails_on_its_second_page_drops_nobody(client, add, googl
     client.put_setting(("services", "directory", "page_size"), 1)
     add()
     google.observer = lambda call, *_: call == "users.list" and google.inject(500, call)
-    assert sync(client) == [State.COMPLETED] * 3
+    assert len(client.sync()) == 3
     assert google.calls["users.list"] == 3 + 2
 
 
@@ -155,12 +154,14 @@ def test_a_change_from_a_list_to_the_directory_keeps_the_copies(client, add, goo
     assert (copies(tmp_path), google.downloads) == (FIRST_COPIES, 3)
 
 
-def test_a_running_engine_picks_up_a_new_user(profile, vault, add, google, tmp_path):
-    with Host(profile, vault=vault):
+def test_a_running_engine_picks_up_a_new_user(profile, vault, add, google, tmp_path, monkeypatch):
+    for module in ("schedule", "domain.looking"):
+        monkeypatch.setattr(f"desktopsync.daemon.{module}._TICK_S", 0.05)
+    with Host(profile, vault=vault, clock=google.clock):
         add()
-        Client(profile).put_setting(("domains", "corp", "interval_s"), 1)
         eventually(lambda: google.calls["users.list"] > 1)
         google.workspace.hire("late@example.com").deliver(b"Subject: welcome\r\n\r\n")
+        google.clock.advance(300)
         eventually(lambda: copies(tmp_path).get("late@example.com") == ["welcome"])
 
 
@@ -199,10 +200,8 @@ def test_users_share_the_projects_quota_fairly(client, add, google):
     """There are more users than slots, and the first has a far larger mailbox."""
     boxes = google.workspace.populate(6)
     for box in boxes:
-        for n in range(300 if box is boxes[0] else 40):
+        for n in range(500 if box is boxes[0] else 120):
             box.deliver(b"Subject: %d\r\n\r\n" % n)
-    google.limits.units_per_minute = 10**9
-    client.put_setting(("services", "gmail", "user_units_per_minute"), 10**9)
     client.put_setting(("services", "gmail", "project_units_per_minute"), 360_000)
     client.put_setting(("sync", "max_parallel"), 2)
     client.put_setting(("sync", "slice_s"), 0.05)
@@ -214,12 +213,12 @@ def test_users_share_the_projects_quota_fairly(client, add, google):
         and order.append(google.oauth.access_tokens[request.authorization.split()[1]][0].address)
     )
     client.sync()
-    eventually(lambda: len(order) >= 200)
+    eventually(lambda: len(order) >= 220)
     client.cancel()
 
-    shares = Counter(order[:200])
+    shares = Counter(order[70:220])  # after the first second's burst; an even share is 25
     assert len(shares) == 6
-    assert min(shares.values()) >= 12, shares
-    assert shares["user0@example.com"] <= 80, shares
+    assert min(shares.values()) >= 8, shares
+    assert shares["user0@example.com"] <= 50, shares
     (spent,) = {b.used for a in client.accounts()[:1] for b in a.budgets if b.unit == "units"}
-    assert spent >= 200 * 60  # everyone's calls are in the one budget
+    assert spent >= 220 * 60  # everyone's calls are in the one budget

@@ -127,7 +127,8 @@ def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, 
     pattern = acting_as(name, domain, "")
     assert pattern.delegation
     # Of those who have had an address, the latest gets the plain name.
-    for member in sorted(members[::-1], key=lambda m: (m.person.address, not m.person.active)):
+    latest_first = members[::-1]
+    for member in sorted(latest_first, key=lambda m: (m.person.address, not m.person.active)):
         person, mark = member.person, _mark(member.identity)
         services = tuple(s for s in domain.services if person.mailbox or s != "gmail")
         title = f"{name}/{person.address}"

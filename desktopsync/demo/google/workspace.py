@@ -4,7 +4,7 @@ import itertools
 import json
 import time
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,7 @@ class Workspace:
         self.delegated: set[str] | None = None
         """The scopes that the Admin console allows the client. None: any."""
         self._mailboxes, self._clock = mailboxes, clock
+        self._keys_replaced = 0
         self._ids = itertools.count(110_000_000_000_000_000_001)
 
     def hire(self, address: str, *, admin: bool = False) -> Mailbox:
@@ -65,7 +66,7 @@ class Workspace:
         """As downloaded from the Cloud console."""
         from cryptography.hazmat.primitives import serialization as forms
 
-        pem = self._key.private_bytes(
+        pem = _key(self._keys_replaced).private_bytes(
             forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption()
         )
         key = {
@@ -83,7 +84,7 @@ class Workspace:
 
     def replace_key(self) -> None:
         """The key files written so far stop working."""
-        vars(self).pop("_key", None)
+        self._keys_replaced += 1
 
     def grant(self, assertion: str) -> Grant:
         """https://developers.google.com/identity/protocols/oauth2/service-account#error-codes"""
@@ -118,12 +119,6 @@ class Workspace:
             return None
         return Call("users.list", frozenset(_users_list()["scopes"]), self._list)
 
-    @cached_property
-    def _key(self) -> "RSAPrivateKey":
-        from cryptography.hazmat.primitives.asymmetric import rsa
-
-        return rsa.generate_private_key(65_537, 2048)
-
     def _claims(self, assertion: str) -> dict[str, Any]:
         from base64 import urlsafe_b64decode
 
@@ -134,7 +129,7 @@ class Workspace:
         try:
             _, claims, signature = (urlsafe_b64decode(f"{p}==") for p in assertion.split("."))
             signed = assertion.rpartition(".")[0].encode()
-            self._key.public_key().verify(signature, signed, PKCS1v15(), SHA256())
+            _key(self._keys_replaced).public_key().verify(signature, signed, PKCS1v15(), SHA256())
         except (ValueError, InvalidSignature):
             raise refusal("invalid_grant", "Invalid JWT Signature.") from None
         return dict(json.loads(claims))
@@ -170,6 +165,14 @@ class Workspace:
             resource, discovery("admin", "directory_v1")["schemas"]["User"]["properties"]
         )
         return resource
+
+
+@cache
+def _key(number: int) -> "RSAPrivateKey":
+    """Making one is slow, so the simulators of a process share them."""
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    return rsa.generate_private_key(65_537, 2048)
 
 
 def _users_list() -> Any:
