@@ -114,7 +114,6 @@ services:
       #files.export_media: 200
       #revisions.get_media: 200
   directory:                             # the list of a Workspace domain's users
-    #page_size: 500
     #user_units_per_minute: 2400
   imap:
     #page_size: 10000
