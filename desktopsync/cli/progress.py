@@ -28,7 +28,8 @@ class Bars(Live):
             Column(),
             padding=(0, 2),
         )
-        for task in sorted(tasks, key=queue_order):
+        # A domain has thousands of tasks, and the screen shows no more than its height.
+        for task in sorted(tasks, key=queue_order)[: self.console.height]:
             table.add_row(
                 Text(plain(subject(task, accounts.get(task.account)))),
                 ProgressBar(total=task.total or None, completed=task.done),

@@ -1,5 +1,6 @@
 """Where a domain's users come from: the Directory, the settings or a file."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -46,7 +47,7 @@ def listed(
 
 
 def users_file(domain: Domain) -> Path | None:
-    return Path.home() / Path(domain.users_file).expanduser() if domain.users_file else None
+    return Path.home() / os.path.expanduser(domain.users_file) if domain.users_file else None
 
 
 def _people(addresses: Iterable[str]) -> list[Person]:

@@ -129,7 +129,7 @@ def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, 
     # Of those who have had an address, the latest gets the plain name.
     latest_first = members[::-1]
     for member in sorted(latest_first, key=lambda m: (m.person.address, not m.person.active)):
-        person, mark = member.person, _mark(member.identity)
+        person, mark = member.person, _mark(member.identity + member.folder)
         services = tuple(s for s in domain.services if person.mailbox or s != "gmail")
         title = f"{name}/{person.address}"
         wanted = domain.enabled and person.active and person.address not in skipped
