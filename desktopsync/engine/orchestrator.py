@@ -38,6 +38,8 @@ class Orchestrator:
         self._lent: set[tuple[str, str]] = set()
         self._in_reserve: Slice | None = None
         self._stopping = False
+        self.winding_down = False
+        """No slice begins, and each that runs ends at its next checkpoint."""
         self.watchers = Watchers(parts, board, self._on_watch)
 
     def start(self) -> None:
@@ -179,14 +181,14 @@ class Orchestrator:
             if not (account and account.config.enabled and saved.status.service in account.meters):
                 self._parts.journal.put("task", str(saved.status.id), None)
                 continue
-            task = Task(account, saved.status)
-            task.paused, task.dormant = saved.paused, not self._board.scheduling
-            task.want_full = saved.status.mode is Mode.FULL
-            task.update(account=account.name)
-            if task.state is State.RUNNING or (task.state is State.WAITING and not task.dormant):
+            task = Task.restored(account, saved)
+            task.dormant = not self._board.scheduling
+            if task.state is State.RUNNING:
                 task.move(State.QUEUED)
             if task.state is State.QUEUED:
                 self._enqueue(task)
+            elif task.state is State.WAITING and not task.dormant:
+                self._queue.add_later(task, task.wake_at)
             self._board.post(task, save=False)
             self.apply_pause(task)
 
@@ -223,6 +225,8 @@ class Orchestrator:
                 self._board.lock.wait(self._clock.real_s(wait_s))
 
     def _fill_slots(self) -> None:
+        if self.winding_down:
+            return
         settings = self._parts.settings().sync
         while len(self._running) - bool(self._in_reserve) < settings.max_parallel:
             if first := self._queue.first(self._busy(), settings.ageing_s):
@@ -237,7 +241,7 @@ class Orchestrator:
     def _is_wanted(self, running: Slice) -> bool:
         """Whether this slice should end: it was asked for anew, or another is due its slot."""
         task, settings, now = running.task, self._parts.settings().sync, self._clock.now()
-        if task.source_key in self._lent:
+        if self.winding_down or task.source_key in self._lent:
             return True
         if task.look_again or now - running.started_at < settings.slice_s:
             return task.look_again
@@ -333,6 +337,7 @@ class Orchestrator:
             task.record.failures = earlier + (reaction.next_attempt or reaction.state.finished)
             task.record.error, task.record.error_at = reaction.error, now
             log.warning("%s: %s", task.account.name, reaction.error)
+        task.wake_at = now if task.look_again else reaction.wake_at or reaction.resume_at or now
         self._move(
             task,
             reaction.state,
@@ -342,8 +347,7 @@ class Orchestrator:
             attempt=task.status.attempt + reaction.next_attempt,
         )
         if reaction.resume_at:
-            wake_at = now if task.look_again else reaction.wake_at or reaction.resume_at
-            self._queue.add_later(task, wake_at)
+            self._queue.add_later(task, task.wake_at)
         if not task.state.finished:
             self.apply_pause(task)
 

@@ -20,7 +20,9 @@ class Survey:
         self.pages = 0
         """Counts the pages that brought a listing nearer its end."""
         self._listing: Listing | None = None
-        self._rewind = self._retry = self._listed_once = False
+        self.rewind = self.retry = False
+        """What the next look begins with."""
+        self._listed_once = False
 
     @property
     def failure(self) -> Transient | None:
@@ -30,8 +32,8 @@ class Survey:
     def expire(self, *, rewind: bool = False, retry: bool = False) -> None:
         """Look again next time: with `rewind` from scratch, with `retry` at failed items too."""
         self._listing = None
-        self._rewind |= rewind
-        self._retry |= retry
+        self.rewind |= rewind
+        self.retry |= retry
 
     def update(self, copy: Copy, source: Source, turn: Turn) -> bool:
         """List what is due. False if it stopped early, for new mail or to give way."""
@@ -61,12 +63,12 @@ class Survey:
         store.remote.set_collections(self.collections)
         copy.use(self.collections)
         self.chosen = self._choose(copy.selected)
-        if self._rewind:
+        if self.rewind:
             store.check()
             store.remote.rewind(self.chosen)
-        if self._retry:
+        if self.retry:
             store.retry_all()
-        self._rewind = self._retry = False
+        self.rewind = self.retry = False
         return Listing({key: self.collections[key] for key in self.chosen}, store)
 
     def _choose(self, selected: list[int]) -> list[int]:

@@ -59,8 +59,19 @@ class ItemsDue(Struct, frozen=True):
 Result = Done | GaveWay | ItemsDue
 
 
+class Owed(Struct, frozen=True):
+    """What was asked of a pass, and is not done yet."""
+
+    rewind: bool = False
+    retry: bool = False
+    thorough_scan: bool = False
+
+    def widened(self, *, full: bool, retry: bool) -> "Owed":
+        return Owed(self.rewind or full, self.retry or retry or full, self.thorough_scan or full)
+
+
 class Pass:
-    """Holds nothing that must survive: a new Pass carries on where a lost one stopped."""
+    """A new one, told what is `owed`, carries on where a lost one stopped."""
 
     def __init__(self, service: str, collection: str | None = None) -> None:
         self.progressed = False
@@ -74,11 +85,18 @@ class Pass:
         self._unsettled_until: float | None = None
         self._waits = 0
 
+    @property
+    def owed(self) -> Owed:
+        return Owed(self._survey.rewind, self._survey.retry, self._thorough)
+
     def refresh(self, *, full: bool = False, retry: bool = False) -> None:
         """Look at both sides again: with `full` from scratch, with `retry` at problems too."""
-        self._survey.expire(rewind=full, retry=retry or full)
+        self.take_on(Owed().widened(full=full, retry=retry))
+
+    def take_on(self, owed: Owed) -> None:
+        self._survey.expire(rewind=owed.rewind, retry=owed.retry)
         self._scanned, self._waits = False, 0
-        self._thorough |= full
+        self._thorough |= owed.thorough_scan
 
     def run_slice(self, folder: AccountFolder, source: Source, turn: Turn) -> Result:
         pages = self._survey.pages

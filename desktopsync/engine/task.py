@@ -9,7 +9,7 @@ from desktopsync.core import tracing
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import MOVES, State
 from desktopsync.engine.account import LiveAccount, SourceRecord
-from desktopsync.engine.sync import Pass
+from desktopsync.engine.sync import Owed, Pass
 
 if TYPE_CHECKING:
     from desktopsync.engine.errands.base import Work
@@ -19,6 +19,10 @@ class SavedTask(Struct, frozen=True):
     account_id: str
     status: TaskStatus
     paused: bool
+    owed: Owed = Owed()
+    failures: int = 0
+    eager: bool = False
+    wake_at: float = 0.0
 
 
 class Task:
@@ -35,15 +39,27 @@ class Task:
         """Left over from an earlier engine, and not for this short-lived one to run."""
         self.failures = 0
         """Requests that failed in a row, within this attempt."""
+        self.wake_at = 0.0
+        """When its wait ends."""
+        self._inherited = Owed()
         self.look_again = self.want_full = self.want_retry = self.eager = False
         """What was asked for since the last slice began. `eager` opens the reserved slot."""
+
+    @classmethod
+    def restored(cls, account: LiveAccount, saved: SavedTask) -> "Task":
+        task = cls(account, replace(saved.status, account=account.name))
+        task.paused, task.failures, task.eager = saved.paused, saved.failures, saved.eager
+        task.wake_at, task._inherited = saved.wake_at, saved.owed
+        return task
 
     def begin_slice(self) -> "Pass | Work":
         if not self.work and (errand := self.status.errand):
             from desktopsync.engine.errands.kinds import work_for
 
             self.work = work_for(f"{self.id} {self.status.queued_at}", self.service, errand)
-        self.work = self.work or Pass(self.service, self.status.collection)
+        if not self.work:
+            self.work = Pass(self.service, self.status.collection)
+            self.work.take_on(self._inherited)
         if isinstance(self.work, Pass) and (self.look_again or self.want_full):
             self.work.refresh(full=self.want_full, retry=self.want_retry)
         self.look_again = self.want_full = self.want_retry = self.eager = False
@@ -74,4 +90,8 @@ class Task:
         self.trace.moved(self.status)
 
     def saved(self) -> SavedTask:
-        return SavedTask(self.account.id, self.status, self.paused)
+        owed = self.work.owed if isinstance(self.work, Pass) else self._inherited
+        owed = owed.widened(full=self.want_full, retry=self.want_retry)
+        return SavedTask(
+            self.account.id, self.status, self.paused, owed, self.failures, self.eager, self.wake_at
+        )

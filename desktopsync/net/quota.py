@@ -19,6 +19,7 @@ from desktopsync.net.limits import HOUR_S, Allowance
 
 _LONGEST_SLEEP_S = 5.0  # a longer wait gives up its slot instead
 _BURST_S = 1.0
+_BATCH_S, _BATCH_OF_DAY = 0.05, 0.0001
 _LEARNT_FOR_S = 7 * 24 * HOUR_S  # a plan can be upgraded
 _FEWEST_KEPT_CALLS = 10  # enough to send two edits
 
@@ -42,6 +43,11 @@ def earliest_finish(size: int, *routes: tuple["Meter", float]) -> float:
         if (left := left - amount) <= 0:
             break
     return when
+
+
+def _refuse_long_wait(start: float, now: float) -> None:
+    if start - now > _LONGEST_SLEEP_S:
+        raise Throttled("Calls are being paced to stay within the quota.", until=start)
 
 
 def _next_hour(now: float) -> float:
@@ -69,8 +75,22 @@ class Governor:
 
     def save(self, *keys: str) -> None:
         with self.lock:
-            for key in keys:
+            for key in self._allowances.keys() & keys:
                 self._ledger.save(key, msgspec.json.encode(self._allowances[key]))
+
+    def project(self, key: str) -> Allowance:
+        """To read, under the lock. This and the next two are what a fleet does in its database."""
+        return self.allowance(key)
+
+    def change_project(self, key: str, change: Callable[[Allowance], float]) -> float:
+        with self.lock:
+            return change(self.allowance(key))
+
+    def draw(
+        self, key: str, units: int, batch: int, pay: Callable[[Allowance, int], float]
+    ) -> float:
+        """When a call may be made. Where paying is slow, `batch` units may be paid at once."""
+        return self.change_project(key, lambda project: pay(project, units))
 
 
 class Meter:
@@ -82,8 +102,8 @@ class Meter:
         """Set by the engine to end the waits in `spend`."""
         self._governor = governor
         self.service = service
-        self._keys = user_key, project_key
-        self._user, self._project = map(governor.allowance, self._keys)
+        self._user_key, self._project_key = user_key, project_key
+        self._user = governor.allowance(user_key)
         self._health = Health()
         self._crowd: tuple[int, float] | None = None
         self._saved_at = 0.0
@@ -92,7 +112,7 @@ class Meter:
     def sibling(self, service: str) -> "Meter":
         """The same user's meter for a second route. It is halted, shown and saved with this one."""
         if service not in self._siblings:
-            other = self._governor.meter(service, user=self._keys[0].partition("/user/")[2])
+            other = self._governor.meter(service, user=self._user_key.partition("/user/")[2])
             other.halt, self._siblings[service] = self.halt, other
         return self._siblings[service]
 
@@ -141,20 +161,43 @@ class Meter:
             now, limits = self.clock.now(), self.limits
             units = limits.prices.get(call, 1)
             self.check(backlog=backlog, units=units)
-            rates = self._rates(limits, now)
-            start = max([now, *(allowance.free_at(now) - _BURST_S for allowance, _ in rates)])
-            if start - now > _LONGEST_SLEEP_S:
-                raise Throttled("Calls are being paced to stay within the quota.", until=start)
-            for allowance, per_second in rates:
-                allowance.book(start, units / per_second)
+            start = now
+            if per_second := self._user_rate(limits, now):
+                start = max(now, self._user.free_at(now) - _BURST_S)
+            _refuse_long_wait(max(start, self._project.free_at(now) - _BURST_S), now)
+            if per_second:
+                self._user.book(start, units / per_second)
             self._user.record(start, units, paced=start > now)
             self._user.use(now, "calls", 1)
             self._user.hour_calls = self._user.calls_this_hour(now) + 1
-            self._project.use(now, "units", units)
             self._save_now_and_then(now)
-        if start > now and self.clock.wait(self.halt, start - now):
-            raise Interrupted("The sync was stopped.")
+        self._sleep_until(start)
+        # Only now, or one user who is being paced would hold up all of the project's.
+        if limits.project_units_per_minute or limits.project_units_per_day:
+            self._sleep_until(self._draw(limits, units))
         self._check_hold(self.clock.now())  # another lane may have been refused meanwhile
+
+    def _draw(self, limits: Service, units: int) -> float:
+        per_minute = limits.project_units_per_minute or math.inf
+        per_second = per_minute / 60 * self._pacing.start_per_minute
+        per_day = limits.project_units_per_day or math.inf
+
+        def pay(project: Allowance, amount: int) -> float:
+            now = self.clock.now()
+            if until := project.spent_until(now, "units", per_day - amount):
+                raise Throttled("The daily budget of units is spent.", until=until)
+            start = max(now, project.free_at(now) - _BURST_S)
+            _refuse_long_wait(start, now)
+            project.book(start, amount / per_second)
+            project.use(now, "units", amount)
+            return start
+
+        batch = int(min(per_second * _BATCH_S, per_day * _BATCH_OF_DAY))
+        return self._governor.draw(self._project_key, units, batch, pay)
+
+    def _sleep_until(self, when: float) -> None:
+        if (wait_s := when - self.clock.now()) > 0 and self.clock.wait(self.halt, wait_s):
+            raise Interrupted("The sync was stopped.")
 
     def check(self, *, backlog: bool = False, units: int = 0, calls: int = 1) -> None:
         """Raise Throttled if the service has asked for a rest, or a budget is spent."""
@@ -248,12 +291,19 @@ class Meter:
 
     def hold(self, message: str, *, until: float, project: bool = False) -> Throttled:
         """Send nothing for this user, or this project, before `until`. Raise the result."""
-        with self._governor.lock:
-            allowance = self._project if project else self._user
+
+        def extend(allowance: Allowance) -> float:
             if until > allowance.held_until:
                 allowance.held_until, allowance.held_for = until, message
-            self.save()
-            return Throttled(message, until=allowance.held_until)
+            return allowance.held_until
+
+        if project:
+            held_until = self._governor.change_project(self._project_key, extend)
+        else:
+            with self._governor.lock:
+                held_until = extend(self._user)
+        self.save()
+        return Throttled(message, until=held_until)
 
     def crowded(self, lanes: int | None = None) -> None:
         """Too many requests or connections at once: use `lanes`, or half as many, for an hour."""
@@ -268,7 +318,7 @@ class Meter:
                     allowance.used(now, unit),
                     limit,
                     meter.service,
-                    meter._keys[1].partition("/project/")[2] if unit == "units" else None,
+                    meter._project_key.partition("/project/")[2] if unit == "units" else None,
                 )
                 for meter in (self, *self._siblings.values())
                 for allowance, unit, limit in meter._budgets()
@@ -284,9 +334,13 @@ class Meter:
             return self._user.releases(start, "bytes", limit * (1 - self._pacing.reserve))
 
     def save(self) -> None:
-        self._governor.save(*self._keys)
+        self._governor.save(self._user_key, self._project_key)
         for other in list(self._siblings.values()):
             other.save()
+
+    @property
+    def _project(self) -> Allowance:
+        return self._governor.project(self._project_key)
 
     @property
     def _pacing(self) -> Pacing:
@@ -311,8 +365,8 @@ class Meter:
         )
         return [(allowance, unit, limit) for allowance, unit, limit in stated if limit]
 
-    def _rates(self, limits: Service, now: float) -> list[tuple[Allowance, float]]:
-        """The units a second that the user, and the project, may spend now."""
+    def _user_rate(self, limits: Service, now: float) -> float | None:
+        """The units a second that the user may spend now."""
         pacing, pace = self._pacing, self.pace
         user = []
         if limits.user_units_per_second:
@@ -320,11 +374,7 @@ class Meter:
         if limits.user_units_per_minute:
             share = self._user.climb(now, pacing, limits.max_climb if pace == 1 else 0)
             user.append(limits.user_units_per_minute / 60 * share)
-        rates = [(self._user, min(user) * pace)] if user else []
-        if limits.project_units_per_minute:
-            per_second = limits.project_units_per_minute / 60 * pacing.start_per_minute
-            rates.append((self._project, per_second))
-        return rates
+        return min(user) * pace if user else None
 
     def _save_now_and_then(self, now: float) -> None:
         if abs(now - self._saved_at) >= self._governor.settings().sync.checkpoint_s:
