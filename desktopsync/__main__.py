@@ -16,7 +16,7 @@ def main() -> None:
     # Imports make little garbage, and a process that ends need not look for any.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if sys.argv[1:2] == ["daemon"]:
+    if sys.argv[1:2] in (["daemon"], ["worker"]):
         from desktopsync.daemon import signals
 
         signals.hold()

@@ -55,6 +55,7 @@ analysis = Analysis(
     hiddenimports=[
         "_cffi_backend",  # by pygit2
         "tomllib",
+        *collect_submodules("desktopsync.cli"),
         *collect_submodules("dns.rdtypes"),
         *collect_submodules("markdown_it"),
         *collect_submodules("selectolax"),

@@ -155,6 +155,11 @@ webhook:
   #max_body_bytes: 10000000    # a larger event is refused
   #public_url: null            # where Yuque reaches that port, such as https://example.com/hooks
 
+# For "desktopsync worker".
+fleet:
+  #turn_s: 60                  # how long a worker stays with one account
+  #lease_s: 12                 # a worker that is silent for so long loses its accounts
+
 # Where logins are kept. A change does not move those that are saved already.
 secrets:
   #store: system               # the desktop's keyring; or file (encrypted), or command

@@ -56,10 +56,12 @@ def run_command(
     variables: dict[str, str] | None = None,
     given: bytes = b"",
     deadline_s: float = 60,
+    ends_with: bytes = b"",
 ) -> bytes:
-    """Its first line, with `given` as its input. The deadline leaves time to type a passphrase.
+    """Its lines up to the first that `ends_with` this, with `given` as its input.
 
-    Messages repeat neither the command nor its output: both may hold the secret.
+    The deadline leaves time to type a passphrase. Messages repeat neither the command nor its
+    output: both may hold the secret.
     """
     try:
         process = subprocess.Popen(
@@ -75,14 +77,17 @@ def run_command(
     except (OSError, ValueError):
         raise failure(f"The {name} command could not be started.") from None
     deadline = time.monotonic() + deadline_s
-    lines: list[bytes] = []
+    printed = bytearray()
     has_line = threading.Event()
 
     def read() -> None:
         # An agent that the command leaves running may hold the pipe open: wait for no end of file.
         assert process.stdout
         with process.stdout as output:
-            lines.append(output.readline(MAX_SECRET_BYTES + 1))
+            while line := output.readline(MAX_SECRET_BYTES + 1 - len(printed)):
+                printed.extend(line)
+                if line.rstrip().endswith(ends_with):
+                    break
             has_line.set()
             while output.read(MAX_SECRET_BYTES):
                 pass
@@ -104,7 +109,7 @@ def run_command(
     if status:
         what = "was not found" if status == 127 else f"failed with exit status {status}"
         raise failure(f"The {name} command {what}.")
-    return lines[0]
+    return bytes(printed)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

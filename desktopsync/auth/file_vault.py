@@ -66,7 +66,7 @@ class FileVault:
                     return
                 if secret is not None:
                     secrets[account_id] = secret
-                file._write(path, self._seal(secrets, sealed.salt if sealed else os.urandom(16)))
+                file.write(path, self._seal(secrets, sealed.salt if sealed else os.urandom(16)))
         except Timeout:
             raise KeyringUnavailable(
                 f"Another process has held the keyring file {path} for {_LOCK_WITHIN_S} seconds.",

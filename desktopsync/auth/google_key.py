@@ -4,7 +4,7 @@ import json
 import shlex
 import threading
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from desktopsync.auth.command import run_secret_command
+from desktopsync.auth.command import run_command
 from desktopsync.auth.google import ADDRESS_SCOPE, SCOPES
 from desktopsync.auth.google_client import check_url, read_json
 from desktopsync.auth.oauth import quoted
@@ -52,14 +52,13 @@ def read_key_file(path: Path) -> Key:
 
 
 def printed_key(command: str, *, afresh: bool = False) -> Key:
+    remedy = "It runs in your home folder. Try it there, and check that it prints the key file."
+    failure = partial(SyncError, remedy=remedy)
     with _printing:
-        if afresh or command not in _printed:
-            _printed[command] = _parsed(
-                run_secret_command(command),
-                "The first line that the key command prints",
-                "Make it print the whole key file on one line, as 'jq -c . FILE' does.",
-            )
-        return _printed[command]
+        if afresh or not (key := _printed.get(command)):
+            printed = run_command(command, "key", failure, ends_with=b"}")
+            key = _printed[command] = _parsed(printed, "What the key command prints", remedy)
+        return key
 
 
 def all_scopes(delegation: Delegation) -> list[str]:
@@ -87,6 +86,7 @@ def delegated_tokens(
         key = _parsed(secret(), "The saved key", new_key_remedy(delegation.domain))
     tokens = _exchange(key, account.user, scopes, http)
     if tokens.error:
+        _printed.pop(command or "", None)  # the key may have been replaced
         raise _refusal(tokens, key, account.user, delegation, now)
     # Google takes only an address, and a leaver's may have passed to someone else already.
     if delegation.google_id and _owner(account, tokens, http) != delegation.google_id:
@@ -98,7 +98,7 @@ def _scopes(services: Iterable[str]) -> list[str]:
     return [scope for service in services for scope in SCOPES[service]]
 
 
-def _parsed(text: str, origin: str, remedy: str) -> Key:
+def _parsed(text: str | bytes, origin: str, remedy: str) -> Key:
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):

@@ -91,7 +91,7 @@ def google(
 @add.command()
 @_name
 @domains.service_account_option
-@click.option("--key-command", metavar="CMD", help="Prints that key on one line, instead.")
+@click.option("--key-command", metavar="CMD", help="Prints that key instead.")
 @click.option("--admin", metavar="ADDRESS", help="Copy every user that this administrator sees.")
 @click.option("--user", "users", metavar="ADDRESS", multiple=True, help="Or copy this user.")
 @click.option("--users-file", metavar="FILE", help="Or copy those in this file, one a line.")

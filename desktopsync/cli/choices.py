@@ -124,9 +124,6 @@ def folders(
         say(f"Saved. {'Mail that' if service == 'imap' else 'What'} is already copied stays.")
 
 
-COMMANDS = {"services": services, "folders": folders}
-
-
 def _mark(folder: Folder) -> str:
     return "yes" if folder.selected else "no"
 

@@ -41,9 +41,6 @@ def resolve(id: str | None, keep: Keep | None, dismiss: bool) -> int:
     return DONE
 
 
-COMMANDS = {"resolve": resolve}
-
-
 def list_conflicts(conflicts: Sequence[Conflict], now: float) -> None:
     rows = [
         (c.id, c.account, c.path, f"settled {words.moment(at, now)}" if at else "waiting")

@@ -53,11 +53,11 @@ def sync(
 
     def sync_and_index(client: Client) -> int:
         status = follower.follow(client)
-        fault = client.overview().config_error
-        if fault and fault.kind == UsersUnknown.__name__:
+        overview = client.overview()
+        if (fault := overview.config_error) and fault.kind == UsersUnknown.__name__:
             warn(str(fault))
             status = FAILED
-        if not no_index:
+        if not no_index and overview.workers is None:  # a fleet's mail is indexed only on demand
             update_index(client)
         return status
 

@@ -83,9 +83,6 @@ def put_back(path: str) -> int:
     return ask(Follower(lambda client: [client.put_back(path)], minds_waiting=False).follow)
 
 
-COMMANDS = {"verify": verify, "import": import_, "restore": restore, "put-back": put_back}
-
-
 def _as_json(verdict: Verdict) -> dict[str, object]:
     task, report = verdict.task, verdict.task.report
     return {

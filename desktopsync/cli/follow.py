@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 DONE, FAILED, WRONG_USAGE, WAITING_FOR_QUOTA = 0, 1, 2, 75
 LONGEST_QUOTA_WAIT_S = 120
+NO_WORKER = "No worker is running. Start one: desktopsync worker --database URL"
 _MOST_TOLD = 10
 
 
@@ -225,6 +226,8 @@ def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdic
         else:
             remedy = resume_command(task.account, None if account and account.paused else task.id)
         return Verdict(task, FAILED, f"paused. To go on, run: {remedy}")
+    if overview.workers == 0:
+        return Verdict(task, FAILED, f"queued. {NO_WORKER}")
     waiting_for = task.waiting_for if task.state is State.WAITING else None
     if waiting_for is Wait.QUOTA:
         if task.resume_at is None or task.resume_at - now <= LONGEST_QUOTA_WAIT_S:
@@ -236,7 +239,7 @@ def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdic
         done = f"{task.done:,} of {task.total:,} done"
         progress = ", ".join(filter(None, (done, words.left(task, now))))
         return Verdict(task, WAITING_FOR_QUOTA, f"{progress}. {cause} {then} {when}.")
-    unreachable = waiting_for and task.error and task.error.kind == "Unreachable"
+    unreachable = waiting_for and task.error and task.error.kind in ("Unreachable", "CopyBusy")
     if unreachable or waiting_for is Wait.KEYRING or task.attempt > asked.attempt:
         then = " It is tried again in the background." if overview.scheduling else ""
         return Verdict(task, FAILED, f"{task.error or 'It failed.'}{then}")

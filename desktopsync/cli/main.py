@@ -1,10 +1,9 @@
 """The `desktopsync` command, and the exit status of each kind of failure."""
 
 import io
-import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,13 +14,27 @@ from desktopsync.cli.add import add
 from desktopsync.cli.follow import FAILED, WRONG_USAGE, Follower
 from desktopsync.cli.terminal import say, warn
 from desktopsync.config.profile import Profile
-from desktopsync.core.errors import BadInput, EngineGone, SyncError
+from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.ipc.client import Client
 
 OpenWindow = Callable[[Profile, bool, bool], int]
 """Runs the tray app on a profile (sample data or not, hidden or not), and gives its exit status."""
 
 INTERRUPTED = 130
+_LATE = {
+    name: module
+    for module, names in {
+        "alerts": "alerts",
+        "choices": "folders services",
+        "conflicts": "resolve",
+        "doctor": "doctor",
+        "errands": "import put-back restore verify",
+        "serving": "daemon stop worker",
+        "two_way": "two-way",
+        "webhook": "webhook",
+    }.items()
+    for name in names.split()
+}
 
 
 def run(open_window: OpenWindow) -> NoReturn:
@@ -67,31 +80,14 @@ def _keep_details() -> str:
 class _Commands(click.Group):
     """Loads the rarer commands only when they are wanted, since `sync` is timed."""
 
-    _LATE = ("folders", "resolve", "services", "two-way", "webhook")
-    _ERRANDS = ("import", "put-back", "restore", "verify")
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self.commands, *self._LATE, *self._ERRANDS, "alerts", "doctor"])
+        return sorted([*self.commands, *_LATE])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name == "alerts":
-            from desktopsync.cli.alerts import alerts
-
-            return alerts
-        if cmd_name == "doctor":
-            from desktopsync.cli.doctor import doctor
-
-            return doctor
-        if cmd_name in self._ERRANDS:
-            from desktopsync.cli import errands
-
-            return errands.COMMANDS[cmd_name]
-        if cmd_name in self._LATE:
-            from desktopsync.cli import choices, conflicts, two_way, webhook
-
-            late = choices.COMMANDS | conflicts.COMMANDS | two_way.COMMANDS | webhook.COMMANDS
-            return late[cmd_name]
-        return super().get_command(ctx, cmd_name)
+        if cmd_name not in _LATE:
+            return super().get_command(ctx, cmd_name)
+        commands = vars(import_module(f"desktopsync.cli.{_LATE[cmd_name]}")).values()
+        return next(c for c in commands if isinstance(c, click.Command) and c.name == cmd_name)
 
 
 @click.group(
@@ -142,58 +138,3 @@ def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
         else "To keep the sample data, add --folder DIR."
     )
     return status
-
-
-@desktopsync.command()
-@click.option("--tied", is_flag=True, help="Stop when standard input ends.")
-@click.option(
-    "--metrics-port",
-    type=click.IntRange(1, 65_535),
-    metavar="PORT",
-    help="Serve Prometheus metrics and a health check on this port.",
-)
-def daemon(tied: bool, metrics_port: int | None) -> int:
-    """Keep syncing, with no window, until stopped. Logs JSON on standard error."""
-    import logging
-
-    from desktopsync.config.logs import json_logging
-    from desktopsync.daemon.host import run_daemon
-
-    if tied:
-        if sys.platform != "win32":
-            os.nice(10)  # or on few cores a first download makes the window stutter
-        run_daemon(Profile.current(), tied=True, metrics_port=metrics_port)
-        return 0
-    with json_logging():
-        try:
-            run_daemon(Profile.current(), metrics_port=metrics_port)
-        except Exception as error:
-            logging.getLogger(__name__).error(
-                "The daemon cannot run: %s",
-                error,
-                exc_info=not isinstance(error, SyncError),
-                extra={"fields": {"event": "stop"}},
-            )
-            return WRONG_USAGE if isinstance(error, BadInput) else FAILED
-    return 0
-
-
-@desktopsync.command()
-def stop() -> None:
-    """Stop the engine. Unfinished work goes on when it next starts."""
-    client = Client()
-    try:
-        updates = client.subscribe()
-    except EngineGone:
-        say("The engine is not running.")
-        return
-    with updates, suppress(EngineGone):
-        if not client.overview().scheduling:
-            raise SyncError(
-                "The engine belongs to another command, and ends with it.",
-                remedy="To stop it sooner, press Ctrl-C there.",
-            )
-        client.shut_down()
-        for _ in updates:  # they end with the engine
-            pass
-    say("Stopped. If the app is open, it starts a new engine; quit the app to stop syncing.")

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from desktopsync.cli.engine import ask
+from desktopsync.cli.follow import NO_WORKER
 from desktopsync.cli.terminal import command, json_option, say, say_json, table, warn
 from desktopsync.core import words
 from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus
@@ -33,6 +34,9 @@ def status(as_json: bool) -> None:
     else:
         sending = any(account.two_way and account.not_copied for account in accounts)
         show_accounts(accounts, overview, downloads, ask(Client.problems) if sending else [])
+        if overview.workers is not None:
+            running = f"The fleet has {words.count(overview.workers, 'worker')}."
+            say(running if overview.workers else NO_WORKER)
         if overview.paused:
             say("Everything is paused. To go on, run: desktopsync resume")
         elif not overview.auto_sync:

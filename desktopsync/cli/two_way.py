@@ -65,9 +65,6 @@ def two_way(
     return DONE
 
 
-COMMANDS = {"two-way": two_way}
-
-
 def show_plan(previews: Sequence[Preview]) -> None:
     for step in plans.steps(previews):
         say(step.heading, colour="yellow" if step.risky else None)

@@ -22,6 +22,3 @@ def webhook(name: str) -> None:
         warn(services.settings_trouble(overview.config_error))
     elif not overview.scheduling:
         say("Nothing listens there until you start the app or run: desktopsync daemon", err=True)
-
-
-COMMANDS = {"webhook": webhook}

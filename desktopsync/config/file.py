@@ -40,7 +40,7 @@ def put(path: Path, keys: tuple[str, ...], value: object | None) -> None:
     else:
         text = _changed(path, text, keys, value)
     try:
-        _write(path.resolve(), text.replace("\n", "\r\n") if "\r\n" in saved else text)
+        write(path.resolve(), text.replace("\n", "\r\n") if "\r\n" in saved else text)
     except OSError as error:
         raise DiskError(
             f"{path} cannot be written: {error.strerror}.",
@@ -101,7 +101,7 @@ def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str | None:
         ) from None
 
 
-def _write(path: Path, text: str) -> None:
+def write(path: Path, text: str) -> None:
     import tempfile
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

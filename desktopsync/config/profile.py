@@ -36,6 +36,11 @@ class Profile(Struct, frozen=True):
     def config_file(self) -> Path:
         return self.config_dir / "config.yaml"
 
+    @property
+    def fleet_file(self) -> Path:
+        """Holds the address of the fleet's database, if the profile is a fleet's."""
+        return self.config_dir / "fleet"
+
     def create(self) -> None:
         for directory in (self.config_dir, self.data_dir, self.log_dir):
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -69,6 +69,10 @@ class Unreachable(Transient):
     """No connection could be made at all. Whoever asked hears so at once; retries go on."""
 
 
+class CopyBusy(Unreachable):
+    """Another engine holds the account folder's lock."""
+
+
 class KeyringUnavailable(SyncError):
     """The keyring is locked or not running. That is no sign-out: work waits for it."""
 

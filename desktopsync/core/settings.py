@@ -232,6 +232,11 @@ class Alerts(Section, frozen=True, kw_only=True):
     """Prints the webhook's address. None: the vault has it."""
 
 
+class Fleet(Section, frozen=True, kw_only=True):
+    turn_s: Annotated[float, Meta(ge=1, le=3600)] = 60
+    lease_s: Annotated[float, Meta(ge=2, le=3600)] = 12
+
+
 class Services(Section, frozen=True, kw_only=True):
     gmail: Gmail = field(default_factory=Gmail)
     calendar: Calendar = field(default_factory=Calendar)
@@ -492,6 +497,7 @@ class Settings(Section, frozen=True, kw_only=True):
     webhook: Webhook = Webhook()
     metrics: Metrics = Metrics()
     alerts: Alerts = Alerts()
+    fleet: Fleet = Fleet()
     secrets: Secrets = Secrets()
     domains: dict[str, Domain] = {}
     accounts: dict[str, Account] = {}

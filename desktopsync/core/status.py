@@ -272,6 +272,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     auto_sync: bool = True
     scheduling: bool = True
     """False for an engine that only lives as long as one command."""
+    workers: int | None = None
+    """How many are running, if the profile is a fleet's."""
     config_error: Fault | None = None
     """config.yaml is broken; the last good settings stay in force."""
     stats: Stats = Stats()

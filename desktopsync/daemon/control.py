@@ -8,15 +8,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import Settings
-from desktopsync.core.status import (
-    AccountStatus,
-    Conflict,
-    Overview,
-    Problem,
-    TaskStatus,
-    Update,
-    queue_order,
-)
+from desktopsync.core.status import Overview, TaskStatus, Update
 from desktopsync.core.tasks import Priority
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.indexer import Indexer
@@ -33,40 +25,14 @@ def methods(
     stop: Callable[[], None],
 ) -> Callable[[str], Callable[..., Any]]:
     """Finds each by its name, or raises KeyError."""
-    board = engine.board
+    board, reports = engine.board, engine.reports
 
     def overview() -> Overview:
-        with board.lock:
-            return replace(board.overview(), index_left=indexer.left)
+        return replace(reports.overview(), index_left=indexer.left)
 
     def subscribe() -> Iterator[Update | None]:
-        for each in board.follow():
+        for each in reports.follow():
             yield each and replace(each, overview=replace(each.overview, index_left=indexer.left))
-
-    def accounts() -> list[AccountStatus]:
-        with board.lock:
-            return [board.status(account) for account in board.accounts.values()]
-
-    def queue() -> list[TaskStatus]:
-        with board.lock:
-            tasks = [task.status for task in board.tasks.values()]
-        return sorted(tasks, key=queue_order)
-
-    def history() -> list[TaskStatus]:
-        with board.lock:
-            return list(board.history)
-
-    def problems() -> list[Problem]:
-        with board.lock:
-            return board.problems()
-
-    def conflicts() -> list[Conflict]:
-        with board.lock:
-            return board.conflicts()
-
-    def clear_history() -> None:
-        with board.lock:
-            board.clear_history()
 
     def set_auto_sync(on: bool) -> None:
         config.put(("sync", "auto"), on)
@@ -96,12 +62,7 @@ def methods(
             from desktopsync.daemon.domain import look_now
 
             look_now(config, engine.parts.vault, engine.parts.clock)
-        if not (domain := config().domain_called(name or "")):
-            return engine.sync(name, full, collection, priority)
-        users = [user for user, account in config.users_of(domain).items() if account.enabled]
-        if not users:
-            raise BadInput(f"{domain} is disabled, or has no user to copy.")
-        return [task for user in users for task in engine.sync(user, full, collection, priority)]
+        return engine.sync(name, full, collection, priority)
 
     def set_enabled(name: str, on: bool) -> None:
         if domain := config().domain_called(name):
@@ -112,10 +73,11 @@ def methods(
         config.put(("accounts", name, "enabled"), None if on else False)
 
     served: list[Callable[..., Any]] = [
-        *(overview, accounts, queue, history, problems, clear_history, set_auto_sync, set_enabled),
+        *(overview, reports.accounts, reports.queue, reports.history, reports.problems),
+        *(engine.clear_history, set_auto_sync, set_enabled),
         *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
         *(sync, engine.pause, engine.resume, engine.cancel, engine.retry),
-        *(conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
+        *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),

@@ -1,8 +1,6 @@
 """Picks the one engine of a profile. The engine's own code loads only where it is to run."""
 
-import logging
 import os
-import socket
 import sys
 import threading
 import time
@@ -18,8 +16,6 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.errors import EngineGone, SyncError
 from desktopsync.core.status import Overview
 from desktopsync.ipc.client import Client
-
-log = logging.getLogger(__name__)
 
 _ANSWER_WITHIN_S = 60
 _AT_WORK_S = 0.05
@@ -49,14 +45,17 @@ class Host:
         self._stopped, self._running = threading.Event(), threading.Event()
 
     def __enter__(self) -> Self:
+        from desktopsync.daemon.live_config import LiveConfig
         from desktopsync.daemon.service import serve
 
         with ExitStack() as stack:
             stack.enter_context(_locked(self._profile))
             stack.enter_context(logging_to(self._profile, "engine"))
+            self._config = LiveConfig(self._profile.config_file)
             self.engine = stack.enter_context(
                 serve(
                     self._profile,
+                    self._config,
                     self._vault,
                     self._clock,
                     self._scheduling,
@@ -83,12 +82,7 @@ class Host:
     def reload(self) -> None:
         """Read the settings again, even if their file looks unchanged. Waits for the start."""
         self._running.wait()
-        from desktopsync.daemon.live_config import LiveConfig
-
-        config = self.engine.parts.settings
-        assert isinstance(config, LiveConfig)
-        with config.lock:
-            config._reload()
+        self._config.reload()
 
 
 @contextmanager
@@ -116,21 +110,20 @@ def run_daemon(profile: Profile, *, tied: bool = False, metrics_port: int | None
 
     A `tied` one also stops at the end of its standard input, which comes however its parent dies.
     """
-    from desktopsync.daemon import signals
+    from desktopsync.daemon import server_log, signals
 
     host = Host(profile, metrics_port=metrics_port, logs_tasks=not tied)
     signals.answer(host.stop, host.reload)
     if tied:
+        if sys.platform != "win32":
+            os.nice(10)  # or on few cores a first download makes the window stutter
         threading.Thread(target=_stop_with_input, args=(host,), name="tie", daemon=True).start()
     with ExitStack() as stack:
         stack.callback(signals.ignore)
         if _take_over(host, profile, stack):
-            started = {"event": "start", "pid": os.getpid(), "config": profile.config_file}
-            log.info("Started", extra={"fields": started})
-            _tell_systemd(b"READY=1")
-            _rest(host)
-            _tell_systemd(b"STOPPING=1")
-    log.info("Stopped", extra={"fields": {"event": "stop"}})
+            with server_log.running(profile):
+                _rest(host)
+    server_log.log_stop()
 
 
 def _take_over(host: Host, profile: Profile, stack: ExitStack) -> bool:
@@ -145,13 +138,6 @@ def _take_over(host: Host, profile: Profile, stack: ExitStack) -> bool:
                 raise
             pause_s = 0.25
     return False
-
-
-def _tell_systemd(state: bytes) -> None:
-    """The protocol of sd_notify(3), in which @ stands for the abstract namespace."""
-    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-            manager.sendto(state, "\0" + address[1:] if address[0] == "@" else address)
 
 
 def _rest(host: Host) -> None:

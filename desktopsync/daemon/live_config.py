@@ -48,6 +48,11 @@ class LiveConfig:
                 self._reload()
                 self._stamp = stamp
 
+    def reload(self) -> None:
+        """Even if the file looks unchanged."""
+        with self.lock:
+            self._reload()
+
     @property
     def fault(self) -> Fault | None:
         """What is wrong with the file, or else with a domain's list of users."""

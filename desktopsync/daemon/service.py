@@ -1,6 +1,5 @@
 """A running engine with its journal, its control socket and, unless it is inline, its schedule."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cache
@@ -9,7 +8,9 @@ from desktopsync.auth.vault import Vault
 from desktopsync.auth.vaults import vault_for
 from desktopsync.config.profile import Profile
 from desktopsync.core.clock import Clock
+from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Fault
+from desktopsync.daemon import joining
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.control import methods
 from desktopsync.daemon.indexer import Indexer
@@ -19,16 +20,16 @@ from desktopsync.engine.engine import Engine
 from desktopsync.engine.parts import Parts
 from desktopsync.ipc.server import Server
 from desktopsync.mirror.disk import disk_error
+from desktopsync.net import bandwidth
 from desktopsync.net.quota import Governor
 from desktopsync.state.db import DISK_TROUBLE
 from desktopsync.state.journal import Journal
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager
 def serve(
     profile: Profile,
+    config: LiveConfig,
     vault: Vault | None,
     clock: Clock,
     scheduling: bool,
@@ -37,27 +38,17 @@ def serve(
     logs_tasks: bool = False,
 ) -> Iterator[Engine]:
     """The caller holds the profile's lock."""
-    config = LiveConfig(profile.config_file)
     with exporting(), ExitStack() as stack:
         try:
-            journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
             vault = vault or vault_for(profile, config)
-            parts = Parts(config, journal, vault, Governor(config, journal, clock), clock)
-            engine = Engine(parts, scheduling=scheduling)
-            engine.board.config_error = config.fault
-            attempts = Attempts()
-            if scheduling:
-                stack.enter_context(_monitored(engine, metrics_port))
-            if logs_tasks:
-                from desktopsync.daemon.task_log import logging_tasks
-
-                stack.enter_context(logging_tasks(engine.board))
-            engine.start()
-            stack.callback(engine.stop)
-            if scheduling:
-                _schedule(engine, config, stack)
+            if (url := joining.database_of(profile)) is not None:
+                engine = _front(url, config, vault, metrics_port, stack)
             else:
-                config.on_change = engine.reconfigure
+                journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
+                parts = Parts(config, journal, vault, Governor(config, journal, clock), clock)
+                engine = Engine(parts, scheduling=scheduling)
+                _start(engine, config, metrics_port, logs_tasks, stack)
+            attempts = Attempts()
             indexer = stack.enter_context(closing(Indexer(engine, profile.data_dir)))
             served = methods(engine, indexer, attempts, config, stop)
             server = Server(profile, served, config.refresh)
@@ -68,6 +59,41 @@ def serve(
         stack.callback(indexer.close)  # first, so that whoever waits for it hears why
         stack.callback(attempts.close)
         yield engine
+
+
+def _start(
+    engine: Engine, config: LiveConfig, metrics_port: int | None, logs_tasks: bool, stack: ExitStack
+) -> None:
+    engine.board.config_error = config.fault
+    if engine.board.scheduling:
+        stack.enter_context(_monitored(engine, metrics_port))
+    if logs_tasks:
+        from desktopsync.daemon.server_log import logging_tasks
+
+        stack.enter_context(logging_tasks(engine.board))
+    engine.start()
+    stack.callback(bandwidth.limit, None)
+    stack.callback(engine.stop)
+    if engine.board.scheduling:
+        _schedule(engine, config, stack)
+    else:
+        config.on_change = engine.reconfigure
+
+
+def _front(
+    url: str, config: LiveConfig, vault: Vault, metrics_port: int | None, stack: ExitStack
+) -> Engine:
+    """In a fleet the workers sync, and the profile's engine only passes requests on."""
+    if metrics_port:
+        raise BadInput(
+            "In a fleet, the workers serve the metrics.", remedy="Give the port to one of them."
+        )
+    member = stack.enter_context(joining.joined(url, config, vault))
+    from desktopsync.fleet.front import Front
+
+    front = Front(member)
+    front.board.config_error, config.on_change = config.fault, front.reconfigure
+    return front
 
 
 def _monitored(engine: Engine, port: int | None) -> AbstractContextManager[None]:
@@ -82,6 +108,7 @@ def _monitored(engine: Engine, port: int | None) -> AbstractContextManager[None]
 
 def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
     from desktopsync.daemon.schedule import Schedule
+    from desktopsync.daemon.server_log import log_reload
     from desktopsync.daemon.webhook.switch import Switch
 
     @cache
@@ -104,13 +131,7 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
 
     def on_change(error: Fault | None) -> None:
         nonlocal was_automatic
-        extra = {"fields": {"event": "reload", "accounts": len(config().accounts)}}
-        if config.error:
-            log.error("The last good settings stay in force. %s", config.error, extra=extra)
-        elif error:
-            log.error("%s", error, extra=extra)
-        else:
-            log.info("Reloaded the settings", extra=extra)
+        log_reload(config, error)
         webhooks.follow()
         changed = engine.reconfigure(error or webhooks.fault)
         schedule.replan()

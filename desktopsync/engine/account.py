@@ -79,6 +79,10 @@ class LiveAccount:
         vars(self).pop("folder", None)
         self.forget_login()
 
+    @property
+    def domain(self) -> str | None:
+        return delegation.domain if (delegation := delegation_of(self.config)) else None
+
     @cached_property
     def folder(self) -> AccountFolder:
         return AccountFolder(self.path, self.name, self.config.identity, self._parts.disk)

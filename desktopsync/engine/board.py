@@ -90,6 +90,14 @@ class Board:
             f"There is no account called {name!r}.", remedy="To list them, run: desktopsync status"
         )
 
+    def named(self, name: str | None) -> list[LiveAccount]:
+        """One account, or the users of a domain, or with no name all accounts."""
+        if name is None:
+            return list(self.accounts.values())
+        if domain := self._parts.settings().domain_called(name):
+            return [a for a in self.accounts.values() if a.domain == domain]
+        return [self.account(name)]
+
     def task(self, id: int) -> Task:
         if id not in self.tasks:
             raise BadInput(

@@ -1,11 +1,11 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
 import os
+from typing import Literal
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import (
     BadInput,
-    CopyMissing,
     NeedsLogin,
     NoSuchCollection,
     ServiceOff,
@@ -19,8 +19,11 @@ from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.board import Board
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.parts import Parts
+from desktopsync.engine.reports import Reports
 from desktopsync.engine.task import Task
 from desktopsync.net import bandwidth
+
+Mendable = Literal["NeedsLogin", "CopyMissing"]
 
 _STOP_WITHIN_S = 30
 _SIGN_IN_MENDS = NeedsLogin.__name__, ServiceOff.__name__
@@ -30,6 +33,7 @@ class Engine:
     def __init__(self, parts: Parts, *, scheduling: bool) -> None:
         self.parts = parts
         self.board = Board(parts, scheduling=scheduling)
+        self.reports = Reports(self.board)
         self._lock = self.board.lock
         self._orchestrator = Orchestrator(parts, self.board)
         self._was_holding = False
@@ -40,7 +44,10 @@ class Engine:
 
     def stop(self) -> None:
         self._orchestrator.stop()
-        bandwidth.limit(None)
+
+    def wind_down(self) -> None:
+        """Let the work under way reach a checkpoint, and begin no more."""
+        self._orchestrator.winding_down = True
 
     def reconfigure(self, config_error: Fault | None = None) -> list[str]:
         """Follow a change of the settings. Returns the names of new and changed accounts."""
@@ -152,23 +159,24 @@ class Engine:
 
     def pause(self, name: str | None = None) -> None:
         with self._lock:
-            account = None if name is None else self.board.account(name)
-            (account.record if account else self.board.totals).paused = True
-            self._apply_pauses(account)
+            accounts = self.board.named(name)
+            self.board.totals.paused |= name is None
+            for account in accounts:
+                account.record.paused |= name is not None
+            self._apply_pauses(accounts)
 
     def resume(self, name: str | None = None) -> None:
         with self._lock:
-            board = self.board
-            account = None if name is None else board.account(name)
-            for other in board.accounts.values():
+            board, resumed = self.board, dict.fromkeys(self.board.named(name))
+            for account in board.accounts.values():
                 # If everything was paused, the other accounts stay so.
-                other.record.paused = account not in (None, other) and board.is_paused(other)
+                account.record.paused = account not in resumed and board.is_paused(account)
             board.totals.paused = False
-            for task in board.tasks_of(account):
-                task.paused = False
-            self._apply_pauses(None)
-            for resumed in [account] if account else board.accounts.values():
-                self.sync_if_automatic(resumed.name)
+            for task in board.tasks_of(None):
+                task.paused &= task.account not in resumed
+            self._apply_pauses(board.named(None))
+            for account in resumed:
+                self.sync_if_automatic(account.name)
 
     def set_metered(self, on: bool) -> None:
         with self._lock:
@@ -183,8 +191,13 @@ class Engine:
 
     def cancel(self, name: str | None = None) -> None:
         with self._lock:
-            self._cancel(None if name is None else self.board.account(name))
+            for account in self.board.named(name):
+                self._cancel(account)
             self.board.announce()
+
+    def clear_history(self) -> None:
+        with self._lock:
+            self.board.clear_history()
 
     def pause_task(self, task: int) -> None:
         with self._lock:
@@ -277,17 +290,17 @@ class Engine:
             raise misses[0]
         return previews
 
-    def mended(self, name: str, error: type[NeedsLogin | CopyMissing]) -> None:
+    def mended(self, name: str, kind: Mendable) -> None:
         """The person has dealt with this kind of error."""
         with self._lock:
             account = self.board.account(name)
             self._orchestrator.interrupt(account)
             account.forget_login()
-            kinds = _SIGN_IN_MENDS if error is NeedsLogin else (error.__name__,)
+            kinds = _SIGN_IN_MENDS if kind == "NeedsLogin" else (kind,)
             for record in account.record.sources.values():
                 if record.error and record.error.kind in kinds:
                     record.error = None
-                if error is CopyMissing:
+                if kind == "CopyMissing":
                     record.synced_at, record.items = None, 0
             account.save()
             self.board.announce(account.name)
@@ -297,10 +310,13 @@ class Engine:
         """Wait until an account that has left the settings is no longer being worked on."""
         with self._lock:
             if not self._lock.wait_for(lambda: not self.board.tasks_of(account), _STOP_WITHIN_S):
-                raise SyncError(
-                    f"{account.name} is removed, but its last sync has not stopped.",
-                    remedy=f"Its copy is untouched in {account.path}.",
-                )
+                raise self._still_working(account)
+
+    def _still_working(self, account: LiveAccount) -> SyncError:
+        return SyncError(
+            f"{account.name} is removed, but its last sync has not stopped.",
+            remedy=f"Its copy is untouched in {account.path}.",
+        )
 
     def _enter_network(self) -> None:
         """What the person allowed on the last network does not carry over."""
@@ -312,7 +328,7 @@ class Engine:
     def _follow_hold(self) -> None:
         was_holding, self._was_holding = self._was_holding, self.board.holding
         if was_holding or self.board.holding:
-            self._apply_pauses(None)
+            self._apply_pauses(self.board.named(None))
             for name in self.board.accounts:
                 self.sync_if_automatic(name)
 
@@ -330,14 +346,17 @@ class Engine:
                 self._orchestrator.cancel(task)
 
     def _chosen(self, name: str | None, collection: str | None) -> list[LiveAccount]:
-        if name is not None:
+        if name is not None and not self.parts.settings().domain_called(name):
             return [self._enabled(name)]
-        if collection is not None and len(self.board.accounts) > 1:
+        if name is None and collection is not None and len(self.board.accounts) > 1:
             raise BadInput("A collection belongs to one account.", remedy="Name the account.")
-        return [account for account in self.board.accounts.values() if account.config.enabled]
+        chosen = [account for account in self.board.named(name) if account.config.enabled]
+        if name is not None and not chosen:
+            raise BadInput(f"{name} is disabled, or has no user to copy.")
+        return chosen
 
     def _conflict(self, id: str) -> Conflict:
-        for conflict in self.board.conflicts():
+        for conflict in self.reports.conflicts():
             if conflict.id == id.strip().lower():
                 return conflict
         raise BadInput(
@@ -361,7 +380,7 @@ class Engine:
             self._enabled(name), service, Priority.MANUAL, full=full, collection=collection
         ).status
 
-    def _cancel(self, account: LiveAccount | None) -> None:
+    def _cancel(self, account: LiveAccount) -> None:
         with self.parts.journal.writing():
             for task in self.board.tasks_of(account):
                 self._orchestrator.cancel(task)
@@ -373,15 +392,14 @@ class Engine:
         self.board.announce()
         self.parts.journal.flush()
 
-    def _apply_pauses(self, account: LiveAccount | None) -> None:
+    def _apply_pauses(self, accounts: list[LiveAccount]) -> None:
         board = self.board
-        accounts = [account] if account else list(board.accounts.values())
         with self.parts.journal.writing():
             board.save_totals()
-            for each in accounts:
-                each.save()
-            for task in board.tasks_of(account):
-                self._orchestrator.apply_pause(task)
+            for account in accounts:
+                account.save()
+                for task in board.tasks_of(account):
+                    self._orchestrator.apply_pause(task)
         self.parts.journal.flush()
         self._orchestrator.watchers.review()
         board.announce(*(each.name for each in accounts))

@@ -43,7 +43,7 @@ from desktopsync.core.status import (
 from desktopsync.core.tasks import Priority
 from desktopsync.ipc.services import DriveChanges, DriveFolder
 from desktopsync.ipc.two_way import TwoWay
-from desktopsync.ipc.wire import Contact, Reply, Request, contact_file
+from desktopsync.ipc.wire import Contact, Request, contact_file, unwrap
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -574,12 +574,10 @@ class _Call:
 
     def receive(self, kind: type[T]) -> T:
         try:
-            reply = msgspec.json.decode(self.connection.recv_bytes(), type=Reply)
+            reply = self.connection.recv_bytes()
         except (OSError, EOFError) as error:
             raise _gone() from error
-        if reply.error:
-            raise reply.error.as_error()
-        return msgspec.json.decode(reply.result, type=kind)
+        return unwrap(reply, kind)
 
 
 def _gone() -> errors.EngineGone:

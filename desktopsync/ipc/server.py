@@ -10,16 +10,14 @@ import tempfile
 import threading
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from functools import cache
 from multiprocessing import connection
-from typing import Any, TypedDict, get_type_hints
+from typing import Any
 
 import msgspec
 
 from desktopsync.config.profile import Profile
-from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.status import Fault
-from desktopsync.ipc.wire import MAX_REQUEST_BYTES, Contact, Reply, Request, contact_file
+from desktopsync.ipc.calls import call, encode
+from desktopsync.ipc.wire import MAX_REQUEST_BYTES, Contact, Request, contact_file
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +65,8 @@ class Server:
             self._listener.close()
         if self._spare_dir:
             shutil.rmtree(self._spare_dir, ignore_errors=True)
-        for call in list(self._calls):
-            call.join(1)
+        for thread in list(self._calls):
+            thread.join(1)
 
     def _choose_address(self, profile: Profile) -> str:
         if sys.platform == "win32":
@@ -99,51 +97,15 @@ class Server:
                 return
             self._calls.add(threading.current_thread())
             try:
-                result = self._call(request)
+                result = call(self._methods, request.method, request.params, self._before)
                 if not isinstance(result, Generator):
-                    client.send_bytes(_encode(result))
+                    client.send_bytes(encode(result))
                     return
             finally:
                 self._calls.discard(threading.current_thread())
             with closing(result):
                 for value in result:
                     if value is not None:
-                        client.send_bytes(_encode(value))
+                        client.send_bytes(encode(value))
                     if self._closed or client.poll():
                         return
-
-    def _call(self, request: Request) -> object:
-        try:
-            method = self._methods(request.method)
-            params = msgspec.convert(request.params, _parameters(method))
-        except (KeyError, msgspec.ValidationError) as error:
-            remedy = "If DesktopSync was just upgraded, restart it."
-            return BadInput(f"The engine cannot take {request.method}: {error}.", remedy=remedy)
-        try:
-            self._before()
-            return method(**params)
-        except SyncError as error:
-            return error
-        except Exception as error:
-            log.exception("The call %s hit a bug", request.method)
-            return SyncError(
-                f"DesktopSync hit a fault of its own ({type(error).__name__}).",
-                remedy="Please report it, with the log file.",
-            )
-
-
-def _parameters(method: Callable[..., Any]) -> Any:
-    return _shape(getattr(method, "__func__", method))
-
-
-@cache
-def _shape(function: Callable[..., Any]) -> Any:
-    hints = get_type_hints(function, include_extras=True)
-    hints.pop("return", None)
-    return TypedDict("Parameters", hints, total=False)  # type: ignore[operator]
-
-
-def _encode(result: object) -> bytes:
-    if isinstance(result, SyncError):
-        return msgspec.json.encode(Reply(error=Fault.of(result)))
-    return msgspec.json.encode(Reply(msgspec.Raw(msgspec.json.encode(result))))

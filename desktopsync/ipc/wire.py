@@ -4,12 +4,14 @@ A connection carries one request. It gets one reply, or for `subscribe` a reply 
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, json
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.status import Fault
+
+T = TypeVar("T")
 
 MAX_REQUEST_BYTES = 1_000_000
 
@@ -31,6 +33,14 @@ class Request(Struct, frozen=True):
 class Reply(Struct, frozen=True):
     result: Raw = Raw(b"null")
     error: Fault | None = None
+
+
+def unwrap(frame: bytes, kind: type[T]) -> T:
+    """The result in a reply. Raises its error, if it has one."""
+    reply = json.decode(frame, type=Reply)
+    if reply.error:
+        raise reply.error.as_error()
+    return json.decode(reply.result, type=kind)
 
 
 def contact_file(profile: Profile) -> Path:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from desktopsync.core.errors import BadInput, CopyMissing, SyncError
+from desktopsync.core.errors import BadInput, CopyBusy, CopyMissing, SyncError
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 
@@ -100,7 +100,7 @@ class AccountFolder:
             with self._turn:
                 self._lock.acquire()
         except Timeout:
-            raise SyncError(
+            raise CopyBusy(
                 f"Another DesktopSync is working in {self.root}.",
                 remedy="Let it finish, or give each its own folder.",
             ) from None

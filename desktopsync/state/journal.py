@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import apsw
 import msgspec
@@ -17,11 +17,21 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
+class Record(NamedTuple):
+    kind: str
+    key: str
+    value: msgspec.Raw
+
+
 class Journal:
     """Safe in any thread. No mail depends on it, so a failed write is logged, not raised."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
+        """None keeps it in memory."""
         self._lock = threading.RLock()
+        if path is None:
+            self._db = open_database(None, "profile")
+            return
         try:
             self._db = _open(path)
         except DAMAGE as error:
@@ -76,6 +86,12 @@ class Journal:
     def clear_history(self) -> None:
         with self.writing():
             self._db.execute("DELETE FROM history")
+
+    def records(self) -> list[Record]:
+        """All but the history."""
+        with self._lock:
+            rows = self._db.execute("SELECT kind, key, value FROM records")
+            return [Record(kind, key, msgspec.Raw(value)) for kind, key, value in rows]
 
     def flush(self) -> None:
         """Writes survive a crash at once; after this they survive a power cut too."""

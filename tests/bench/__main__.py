@@ -9,6 +9,7 @@ from tests.bench import (  # noqa: F401
     drive,
     engine,
     events,
+    fleet,
     gmail,
     imports,
     mail,

@@ -78,7 +78,8 @@ def daemon(profile):
         with contextlib.suppress(EngineGone):
             return client.overview()
 
-    with subprocess.Popen([PROGRAM, "daemon"], env=environment(profile)) as process:
+    options = {"env": environment(profile), "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([PROGRAM, "daemon"], **options) as process:
         try:
             eventually(answers, 60)
             yield client, process.pid

@@ -28,7 +28,7 @@ secrets: {store: file}
 """
 SERVER_CODE = (
     *("opentelemetry", "prometheus_client", "procrastinate", "psycopg", "desktopsync.fleet"),
-    *("daemon.task_log", "daemon.otlp", "auth.file_vault", "auth.command_vault"),
+    *("daemon.worker", "daemon.otlp", "auth.file_vault", "auth.command_vault"),
     *("daemon.domain", "monitor.metrics", "monitor.endpoint"),
 )
 

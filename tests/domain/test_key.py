@@ -37,7 +37,7 @@ def test_a_missing_delegation_names_the_client_and_every_scope(client, add, goog
         ({"users": ["nobody@example.com"]}, "no active user nobody@example.com"),
         ({"users": ["nobody"]}, "not a mail address"),
         ({"users": [ONE], "admin": ONE}, "exactly one place"),
-        ({"key_command": "echo {"}, "on one line"),
+        ({"key_command": "echo {"}, "is not JSON"),
     ],
 )
 def test_a_domain_that_cannot_work_is_not_saved(client, add, options, said):

@@ -1,6 +1,5 @@
 """Gmail to disk, through the real engine and its client."""
 
-import json
 import time
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from desktopsync.daemon.host import Host
 from desktopsync.demo.google import Wire, api_error
 from desktopsync.demo.run import sample_engine
 from desktopsync.ipc.client import Client
+from tests.google.copies import in_cloud, mail_files, on_disk
 from tests.google.parts import ADDRESS, mail
 from tests.support import eventually
 
@@ -71,36 +71,6 @@ def sync(engine, name=None):
     ids = {task.id for task in engine.sync(name)}
     eventually(lambda: ids <= {task.id for task in engine.history()})
     return {task.account: task for task in engine.history() if task.id in ids}
-
-
-def mail_files(top):
-    return [path for path in top.rglob("*") if path.parent.name in ("cur", "new", "tmp")]
-
-
-def on_disk(copy):
-    """Each message as (bytes, folder, flags, time, labels)."""
-    lines = map(json.loads, (copy / "Mail/labels.jsonl").read_bytes().splitlines())
-    labels = {line["file"]: line["labels"] for line in lines}
-    found = []
-    for path in mail_files(copy / "Mail"):
-        stem, _, flags = path.name.partition(":2,")
-        folder, time = path.parent.parent.name, path.stat().st_mtime
-        found.append((path.read_bytes(), folder, flags, time, labels.pop(stem, [])))
-    assert labels == {}
-    return sorted(found)
-
-
-def in_cloud(box):
-    folders = {"TRASH": "Trash", "SPAM": "Spam", "DRAFT": "Drafts", "INBOX": "Inbox"}
-    found = []
-    for message in box.messages.values():
-        has = message.labels
-        otherwise = "Sent" if "SENT" in has else "Archive"
-        folder = next((folders[label] for label in folders if label in has), otherwise)
-        flags = "D" * ("DRAFT" in has) + "F" * ("STARRED" in has) + "S" * ("UNREAD" not in has)
-        names = sorted(box.labels[label] for label in has - {"UNREAD", "STARRED"})
-        found.append((message.raw, folder, flags, message.arrived_ms // 1000, names))
-    return sorted(found)
 
 
 def test_the_copy_is_exact_and_a_second_sync_touches_nothing(google, box, engine, copy):

@@ -43,7 +43,7 @@ def fill_the_disk(monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    return lambda: monkeypatch.setattr("desktopsync.config.file._write", full)
+    return lambda: monkeypatch.setattr("desktopsync.config.file.write", full)
 
 
 def test_a_remove_that_fails_keeps_the_login(client, dovecot, server, vault, fill_the_disk):

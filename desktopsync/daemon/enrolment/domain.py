@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from desktopsync.config.file import Several
-from desktopsync.core.errors import BadInput, NeedsLogin, SyncError
+from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.settings import Domain, Service
 from desktopsync.daemon.enrolment.register import Register, checked, filled_in
 from desktopsync.daemon.live_config import LiveConfig, check_apart
@@ -73,7 +73,7 @@ class DomainEnrolment:
         self._config.put(("domains", name), Several(_fields(key)))
         look_now(self._config, self._vault, self._engine.parts.clock)
         for user in self._config.users_of(name):
-            self._engine.mended(user, NeedsLogin)
+            self._engine.mended(user, "NeedsLogin")
 
     def remove_domain(self, name: str, erase: bool) -> None:
         from desktopsync.daemon.domain import roster

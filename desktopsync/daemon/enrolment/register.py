@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from desktopsync.auth.secret import Secret
 from desktopsync.config.file import Several
 from desktopsync.connectors.registry import meter_for
-from desktopsync.core.errors import BadInput, CopyMissing, NeedsLogin, SyncError
+from desktopsync.core.errors import BadInput, CopyMissing, SyncError
 from desktopsync.core.settings import Account, MailAccount, YuqueAccount
 from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
@@ -118,7 +118,7 @@ class Register:
                 if secret:
                     live.secret.put(old)
                 raise
-        self._engine.mended(live.name, NeedsLogin)
+        self._engine.mended(live.name, "NeedsLogin")
         return self._status(live.name)
 
     def change(self, live: LiveAccount, **changes: object) -> None:
@@ -170,7 +170,7 @@ class Register:
                 live.folder.marker()
             except CopyMissing:
                 live.folder.claim()
-                self._engine.mended(live.name, CopyMissing)
+                self._engine.mended(live.name, "CopyMissing")
 
     def find_copy(self, name: str, folder: str) -> None:
         live = self.account(name)

@@ -33,7 +33,8 @@ class Judge:
         self.standing = found = self.causes.find(picture, settings, told, now)
         fresh = {key: found[key] for key in found if key not in told and self._told.claim(key)}
         for group in grouped(fresh.values()):
-            log.warning("%s", group.text(), extra={"fields": msgspec.to_builtins(group)})
+            fields = {"event": "alert"} | msgspec.to_builtins(group)
+            log.warning("%s", group.text(), extra={"fields": fields})
         self.announced = {k: alert for k, alert in self.announced.items() if k in found} | fresh
         self._absent_since = {
             key: min(now, self._absent_since.get(key, now))

@@ -1,15 +1,43 @@
-"""A server's log of its tasks: each that ends, and each error that makes one wait."""
+"""What a server says of itself: its start and stop, reloads, and tasks that end or wait."""
 
 import logging
+import os
+import socket
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from desktopsync.config.profile import Profile
 from desktopsync.core.status import Fault, TaskStatus
 from desktopsync.core.tasks import State
+from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.board import Board
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def running(profile: Profile) -> Iterator[None]:
+    started = {"event": "start", "pid": os.getpid(), "config": profile.config_file}
+    log.info("Started", extra={"fields": started})
+    _tell_systemd(b"READY=1")
+    yield
+    _tell_systemd(b"STOPPING=1")
+
+
+def log_stop() -> None:
+    log.info("Stopped", extra={"fields": {"event": "stop"}})
+
+
+def log_reload(config: LiveConfig, fault: Fault | None) -> None:
+    extra = {"fields": {"event": "reload", "accounts": len(config().accounts)}}
+    if config.error:
+        log.error("The last good settings stay in force. %s", config.error, extra=extra)
+    elif fault:
+        log.error("%s", fault, extra=extra)
+    else:
+        log.info("Reloaded the settings", extra=extra)
 
 
 @contextmanager
@@ -62,3 +90,10 @@ def log_task(task: TaskStatus) -> None:
         log.log(level, "%s: %s %s: %s", *about, task.error, extra=extra)
     else:
         log.info("%s: %s %s", *about, extra=extra)
+
+
+def _tell_systemd(state: bytes) -> None:
+    """The protocol of sd_notify(3), in which @ stands for the abstract namespace."""
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(state, "\0" + address[1:] if address[0] == "@" else address)

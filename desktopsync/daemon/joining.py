@@ -1,0 +1,49 @@
+"""Ties a profile to its fleet's database, by a file beside config.yaml."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from desktopsync.auth.vault import Vault
+from desktopsync.config import file
+from desktopsync.config.profile import Profile
+from desktopsync.core.errors import BadInput
+from desktopsync.core.settings import Settings
+
+if TYPE_CHECKING:
+    from desktopsync.fleet.member import Member
+
+
+def database_of(profile: Profile) -> str | None:
+    """None unless the profile is a fleet's."""
+    try:
+        return profile.fleet_file.read_text("utf-8-sig", "replace").strip()
+    except FileNotFoundError:
+        return None
+
+
+def record(profile: Profile, url: str) -> None:
+    if database_of(profile) == url:
+        return
+    try:
+        file.write(profile.fleet_file, f"{url}\n")
+    except OSError as error:
+        raise BadInput(
+            f"{profile.fleet_file} cannot be written: {error.strerror}.",
+            remedy="Write the database's address into it yourself, as given to --database.",
+        ) from error
+
+
+@contextmanager
+def joined(url: str, settings: Callable[[], Settings], vault: Vault) -> Iterator["Member"]:
+    if not (find_spec("procrastinate") and find_spec("psycopg")):
+        raise BadInput(
+            "A fleet needs Procrastinate and Psycopg, which are not installed.",
+            remedy='In the checkout, run: pip install ".[fleet]"',
+        )
+    from desktopsync.fleet.database import Database
+    from desktopsync.fleet.member import Member
+
+    with closing(Database(url)) as database:
+        yield Member(database, settings, vault)

@@ -1,0 +1,69 @@
+"""Runs one worker of a fleet. It takes no lock on the profile and has no control socket."""
+
+import logging
+import math
+import threading
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from desktopsync.auth.vaults import vault_for
+from desktopsync.config.profile import Profile
+from desktopsync.core.errors import EngineGone
+from desktopsync.core.status import Fault
+from desktopsync.daemon import joining, server_log, signals
+from desktopsync.daemon.domain import keeping_up
+from desktopsync.daemon.host import ProfileBusy
+from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.daemon.monitor import monitoring
+from desktopsync.daemon.tracing import exporting
+from desktopsync.ipc.client import Client
+
+log = logging.getLogger(__name__)
+
+_ROUND_S = 0.25
+
+
+def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
+    """Until a signal stops it."""
+    stopped, config = threading.Event(), LiveConfig(profile.config_file)
+    signals.answer(stopped.set, config.reload)
+    _refuse_lone_engine(profile)
+    vault = vault_for(profile, config)
+    with ExitStack() as stack:
+        stack.callback(signals.ignore)
+        stack.enter_context(exporting())
+        member = stack.enter_context(joining.joined(url, config, vault))
+        from desktopsync.fleet.front import Front
+        from desktopsync.fleet.told import SharedTold
+        from desktopsync.fleet.worker import Worker
+
+        front, worker = Front(member), Worker(member, server_log.logging_tasks)
+
+        def on_change(fault: Fault | None) -> None:
+            server_log.log_reload(config, fault)
+            front.reconfigure(fault)
+
+        front.board.config_error, config.on_change = config.fault, on_change
+        follow, told = partial(front.fleet.follow, math.inf), SharedTold(member.database)
+        stack.enter_context(
+            monitoring(follow, config, vault, told, metrics_port, unwell=lambda: worker.trouble)
+        )
+        stack.enter_context(worker.working())
+        joining.record(profile, url)
+        stack.enter_context(keeping_up(config, vault))
+        stack.enter_context(server_log.running(profile))
+        while not stopped.is_set():
+            config.refresh()
+            worker.round()
+            stopped.wait(_ROUND_S)
+    server_log.log_stop()
+
+
+def _refuse_lone_engine(profile: Profile) -> None:
+    """It would spend the same quota by a ledger of its own."""
+    with suppress(EngineGone):
+        if joining.database_of(profile) is None and Client(profile).overview():
+            raise ProfileBusy(
+                "DesktopSync is already running for this profile.",
+                remedy="Stop it before you start a fleet.",
+            )

@@ -1,0 +1,1 @@
+"""Several machines on one set of accounts, coordinated through PostgreSQL."""

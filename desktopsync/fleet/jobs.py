@@ -1,0 +1,148 @@
+"""Turns as Procrastinate jobs.
+
+An account has one job at most, and only once it is due. So no job waits under a lock for the
+future, and a stalled one is dropped rather than retried beside a successor.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+
+import procrastinate
+import psycopg
+from procrastinate.exceptions import ProcrastinateException
+
+from desktopsync.core import tracing
+from desktopsync.core.errors import SyncError
+from desktopsync.engine.board import Board
+from desktopsync.fleet.lease import Lease
+from desktopsync.fleet.member import Member
+from desktopsync.fleet.turn import AccountTurn
+
+log = logging.getLogger(__name__)
+
+Observer = Callable[[Board], AbstractContextManager[None]]
+"""Is entered around each turn."""
+
+_TASK, _USUAL, _URGENT = "turn", "usual", "urgent"
+_POLL_S = 0.25
+_OFFER_LOCK = 0x44530002
+
+# A job is stalled if it has not taken its lease, or no longer has it.
+_WITHDRAW = """
+    DELETE FROM procrastinate_jobs j USING desktopsync_accounts a
+    WHERE j.queueing_lock = a.id AND CASE j.status
+        WHEN 'todo' THEN j.priority < a.rank OR (a.urgent AND j.queue_name != 'urgent')
+        ELSE a.held_until < now() - interval '1 s' AND NOT EXISTS (
+            SELECT FROM procrastinate_events e
+            WHERE e.job_id = j.id AND e.at > now() - interval '3 s')
+    END
+"""
+# What a dead worker held is urgent: every usual slot may be taken for a minute.
+_DUE = """
+    SELECT id, person, rank, urgent OR holder IS NOT NULL FROM desktopsync_accounts a
+    WHERE (due_at <= %s OR holder IS NOT NULL) AND held_until < now()
+        AND NOT EXISTS (SELECT FROM procrastinate_jobs j WHERE j.queueing_lock = a.id)
+    ORDER BY due_at LIMIT 1000
+"""
+
+
+class Jobs:
+    def __init__(self, member: Member, stopping: threading.Event, observe: Observer) -> None:
+        self._member, self._stopping, self._observe = member, stopping, observe
+        self._offers = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+
+    def offer(self) -> None:
+        """Give each account that is due a job. Of the workers that try at once, one does."""
+        with self._member.database.transaction() as connection:
+            query = "SELECT pg_try_advisory_xact_lock(%s)"
+            if connection.execute(query, [_OFFER_LOCK]).fetchone() != (True,):
+                return
+            connection.execute(_WITHDRAW)
+            jobs = [
+                self._offers.configure_task(
+                    _TASK,
+                    lock=person,
+                    queueing_lock=id,
+                    priority=rank,
+                    queue=_URGENT if urgent else _USUAL,
+                ).make_new_job(account=id)
+                for id, person, rank, urgent in connection.execute(_DUE, [time.time()])
+            ]
+            try:
+                if jobs:
+                    self._offers.job_manager.batch_defer_jobs(jobs, connection)
+            except ProcrastinateException as error:
+                raise psycopg.OperationalError(str(error.__cause__)) from error
+
+    def work(self) -> None:
+        """Take jobs until `stopping` is set."""
+        asyncio.run(self._work())
+
+    async def _work(self) -> None:
+        slots, loop = self._member.settings().sync.max_parallel, asyncio.get_running_loop()
+        loop.set_exception_handler(lambda *_: None)  # a dropped job cannot be marked as done
+        connector = procrastinate.PsycopgConnector(
+            conninfo=self._member.database.conninfo,
+            min_size=0,
+            max_size=2,
+            timeout=3,
+            reconnect_timeout=2,
+        )
+        app = procrastinate.App(connector=connector)
+        with ThreadPoolExecutor(slots + 1, "turn") as threads:
+
+            @app.task(name=_TASK, pass_context=True)
+            async def turn(context: procrastinate.JobContext, account: str) -> None:
+                short = context.worker_name == _URGENT
+                await loop.run_in_executor(threads, self._turn, account, short)
+
+            async with app.open_async():
+                workers = asyncio.gather(
+                    self._keep_up(app, _USUAL, [_USUAL, _URGENT], slots),
+                    self._keep_up(app, _URGENT, [_URGENT], 1),  # the reserved slot
+                )
+                await asyncio.to_thread(self._stopping.wait)
+                workers.cancel()
+                with suppress(asyncio.CancelledError):
+                    await workers
+
+    async def _keep_up(
+        self, app: procrastinate.App, name: str, queues: list[str], slots: int
+    ) -> None:
+        """Procrastinate's worker ends when the database goes away."""
+        while not self._stopping.is_set():
+            with suppress(ProcrastinateException):
+                await app.run_worker_async(
+                    name=name,
+                    queues=queues,
+                    concurrency=slots,
+                    fetch_job_polling_interval=_POLL_S,
+                    listen_notify=False,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                )
+            await asyncio.sleep(_POLL_S)
+
+    def _turn(self, id: str, short: bool) -> None:
+        member, settings = self._member, self._member.settings()
+        try:
+            if not (entry := member.entries().get(id)):  # removed, or our settings lag behind
+                member.database.run(
+                    "UPDATE desktopsync_accounts SET due_at = %s, holder = NULL"
+                    " WHERE id = %s AND held_until < now()",
+                    [time.time() + settings.fleet.lease_s, id],
+                )
+            elif lease := Lease.take(member, entry):
+                for_s = settings.sync.slice_s if short else settings.fleet.turn_s
+                turn = AccountTurn(member, lease)
+                with self._observe(turn.board), tracing.trigger("fleet turn"):
+                    turn.work(for_s, self._stopping)
+        except SyncError as error:
+            log.warning("A turn was cut short: %s", error)
+        except Exception:
+            log.exception("A turn hit a bug")

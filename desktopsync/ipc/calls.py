@@ -1,0 +1,53 @@
+"""Turns a request into a call, and its outcome into a reply."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypedDict, get_type_hints
+
+import msgspec
+
+from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.status import Fault
+from desktopsync.ipc.wire import Reply
+
+log = logging.getLogger(__name__)
+
+
+def call(
+    methods: Callable[[str], Callable[..., Any]],
+    name: str,
+    params: dict[str, Any],
+    before: Callable[[], None] = lambda: None,
+) -> object:
+    """The result, or a SyncError. `params` are checked against the method's annotations."""
+    try:
+        method = methods(name)
+        params = msgspec.convert(params, _parameters(getattr(method, "__func__", method)))
+    except (KeyError, msgspec.ValidationError) as error:
+        remedy = "If DesktopSync was just upgraded, restart it."
+        return BadInput(f"The engine cannot take {name}: {error}.", remedy=remedy)
+    try:
+        before()
+        return method(**params)
+    except SyncError as error:
+        return error
+    except Exception as error:
+        log.exception("The call %s hit a bug", name)
+        return SyncError(
+            f"DesktopSync hit a fault of its own ({type(error).__name__}).",
+            remedy="Please report it, with the log file.",
+        )
+
+
+def encode(result: object) -> bytes:
+    if isinstance(result, SyncError):
+        return msgspec.json.encode(Reply(error=Fault.of(result)))
+    return msgspec.json.encode(Reply(msgspec.Raw(msgspec.json.encode(result))))
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> Any:
+    hints = get_type_hints(function, include_extras=True)
+    hints.pop("return", None)
+    return TypedDict("Parameters", hints, total=False)  # type: ignore[operator]

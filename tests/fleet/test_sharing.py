@@ -1,0 +1,93 @@
+"""Leases and quota, with a real database."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+
+from desktopsync.auth.vault import MemoryVault
+from desktopsync.core.errors import Interrupted, Throttled
+from desktopsync.core.settings import Gmail, ImapAccount, Services, Settings
+from desktopsync.fleet.database import _conninfo
+from desktopsync.fleet.lease import Lease
+from desktopsync.fleet.member import Member
+from desktopsync.fleet.quota import Projects, SharedGovernor
+from desktopsync.fleet.told import SharedTold
+from desktopsync.fleet.turn import AccountTurn
+from tests.support import MemoryLedger, StepClock
+
+
+def meters(database, clock, count, **limits):
+    """Each as in a process of its own."""
+    settings = Settings(services=Services(gmail=Gmail(user_units_per_minute=None, **limits)))
+    governors = [
+        SharedGovernor(lambda: settings, MemoryLedger(), clock, Projects(database))
+        for _ in range(count)
+    ]
+    return [g.meter("gmail", user=f"user{n}", project="one") for n, g in enumerate(governors)]
+
+
+def test_workers_racing_for_a_daily_budget_spend_it_exactly(database):
+    def spend_all(meter):
+        for calls in itertools.count():  # noqa: B007
+            try:
+                meter.spend("messages.get")
+            except Throttled:
+                break
+        return calls
+
+    limits = {"project_units_per_minute": None, "project_units_per_day": 6_000}
+    with ThreadPoolExecutor(4) as threads:
+        assert sum(threads.map(spend_all, meters(database, StepClock(), 4, **limits))) == 100
+
+
+def test_workers_share_one_rate_and_one_rest(database):
+    clock = StepClock()
+    began, three = clock.now(), meters(database, clock, 3, project_units_per_minute=600_000)
+    for number in range(3500):
+        three[number % 3].spend("messages.get")
+    assert clock.now() - began == pytest.approx(29, abs=0.3)  # 70% of the rate, less the burst
+
+    three[0].hold("Rest.", until=clock.now() + 600, project=True)
+    with pytest.raises(Throttled, match="Rest"):
+        [three[1].spend("messages.get") for _ in range(7)]  # it may have paid for a few
+
+
+def test_a_holder_whose_lease_has_passed_on_can_save_nothing(database):
+    account = ImapAccount(user="owner", host="127.0.0.1", enabled=False)
+    settings = Settings(accounts={"Mail": account})
+    member = Member(database, lambda: settings, MemoryVault())
+    member.enrol()
+    [entry] = member.entries().values()
+    late = Lease.take(member, entry)
+    assert Lease.take(member, entry) is None
+
+    database.run("UPDATE desktopsync_accounts SET held_until = now() - interval '1 s'")
+    successor = Lease.take(member, entry)
+    with pytest.raises(Interrupted, match="another worker"):
+        AccountTurn(member, late).work(1, threading.Event())
+    assert database.run("SELECT view FROM desktopsync_accounts") == [(None,)]
+    AccountTurn(member, successor).answer()
+    assert Lease.take(member, entry)
+
+
+def test_one_of_many_claims_an_alert(database):
+    with ThreadPoolExecutor(4) as threads:
+        assert sum(threads.map(SharedTold(database).claim, ["lag/it's"] * 8)) == 1
+    SharedTold(database).release("lag/it's")
+    assert SharedTold(database).keys() == set()
+
+
+@pytest.mark.parametrize(
+    ("url", "mode"),
+    [
+        ("postgresql://db.example.com/x", "verify-full"),
+        ("postgresql://localhost,db.example.com/x", "verify-full"),
+        ("postgresql://db.example.com/x?sslmode=require", "require"),
+        ("postgresql:///x?host=/run/postgresql", None),
+    ],
+)
+def test_another_machines_database_must_prove_who_it_is(url, mode):
+    assert conninfo_to_dict(_conninfo(url)).get("sslmode") == mode
