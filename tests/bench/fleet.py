@@ -20,15 +20,20 @@ def domain(postgres, users, messages, **settings):
         fill(google.workspace.populate(users), messages)
         with Fleet(google, profile, postgres.new_database(), **settings) as fleet:
             yield fleet
+            for bug in fleet.bugs():
+                print(bug)
             show("bugs in the workers' logs", len(fleet.bugs()), at_most=0)
 
 
 @benchmark
 def fleet_chaos():
     """3 workers, 200 users of 30 messages: a kill, a freeze and a restart of PostgreSQL."""
-    quota = 150_000  # so that the project is the limit
-    services = {"gmail": {"project_units_per_minute": quota}}
-    with running_postgres() as postgres, domain(postgres, 200, 30, services=services) as fleet:
+    quota = 200_000  # less than these users would spend, so that the project is the limit
+    services, sync = {"gmail": {"project_units_per_minute": quota}}, {"max_parallel": 16}
+    with (
+        running_postgres() as postgres,
+        domain(postgres, 200, 30, services=services, sync=sync) as fleet,
+    ):
         google = fleet.google
         killed, frozen, _ = fleet.start(3)
         time.sleep(15)
