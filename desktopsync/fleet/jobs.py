@@ -30,6 +30,7 @@ Observer = Callable[[Board], AbstractContextManager[None]]
 
 _TASK, _USUAL, _URGENT = "turn", "usual", "urgent"
 _POLL_S = 0.25
+_HASTE = 10**8
 _OFFER_LOCK = 0x44530002
 
 # A job is stalled if it has not taken its lease, or no longer has it.
@@ -42,19 +43,30 @@ _WITHDRAW = """
             WHERE e.job_id = j.id AND e.at > now() - interval '3 s')
     END
 """
-# What a dead worker held is urgent: every usual slot may be taken for a minute.
+# What a dead worker held goes first, and then what has just been asked for.
 _DUE = """
-    SELECT id, person, rank, urgent OR holder IS NOT NULL FROM desktopsync_accounts a
+    SELECT id, person, rank, CASE WHEN holder IS NOT NULL THEN 2 ELSE urgent::int END AS haste
+    FROM desktopsync_accounts a
     WHERE (due_at <= %s OR holder IS NOT NULL) AND held_until < now()
         AND NOT EXISTS (SELECT FROM procrastinate_jobs j WHERE j.queueing_lock = a.id)
-    ORDER BY due_at LIMIT 1000
+    ORDER BY haste DESC, rank DESC LIMIT 1000
+"""
+_KEPT_WAITING = """
+    SELECT count(*) FROM procrastinate_jobs j
+    WHERE status = 'todo' AND queue_name = 'urgent' AND NOT EXISTS (
+        SELECT FROM procrastinate_jobs d WHERE d.status = 'doing' AND d.lock = j.lock)
 """
 
 
 class Jobs:
     def __init__(self, member: Member, stopping: threading.Event, observe: Observer) -> None:
         self._member, self._stopping, self._observe = member, stopping, observe
+        self._slots = member.settings().sync.max_parallel
         self._offers = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+        self._turns: dict[AccountTurn, float] = {}
+        """Those in the usual slots, oldest first, and when each began."""
+        for library in ("procrastinate", "psycopg"):  # they would repeat every outage, many times
+            logging.getLogger(library).setLevel(logging.CRITICAL)
 
     def offer(self) -> None:
         """Give each account that is due a job. Of the workers that try at once, one does."""
@@ -68,10 +80,10 @@ class Jobs:
                     _TASK,
                     lock=person,
                     queueing_lock=id,
-                    priority=rank,
-                    queue=_URGENT if urgent else _USUAL,
+                    priority=rank + haste * _HASTE,
+                    queue=_URGENT if haste else _USUAL,
                 ).make_new_job(account=id)
-                for id, person, rank, urgent in connection.execute(_DUE, [time.time()])
+                for id, person, rank, haste in connection.execute(_DUE, [time.time()])
             ]
             try:
                 if jobs:
@@ -79,12 +91,20 @@ class Jobs:
             except ProcrastinateException as error:
                 raise psycopg.OperationalError(str(error.__cause__)) from error
 
+    def make_room(self) -> None:
+        """While urgent jobs find no slot, as many of the longest turns end early."""
+        turns, settings = self._turns.copy(), self._member.settings().sync
+        if len(turns) >= self._slots:
+            [(waiting,)] = self._member.database.run(_KEPT_WAITING)
+            for turn, began_at in list(turns.items())[:waiting]:
+                turn.ends_at = min(turn.ends_at, began_at + settings.slice_s)
+
     def work(self) -> None:
         """Take jobs until `stopping` is set."""
         asyncio.run(self._work())
 
     async def _work(self) -> None:
-        slots, loop = self._member.settings().sync.max_parallel, asyncio.get_running_loop()
+        slots, loop = self._slots, asyncio.get_running_loop()
         loop.set_exception_handler(lambda *_: None)  # a dropped job cannot be marked as done
         connector = procrastinate.PsycopgConnector(
             conninfo=self._member.database.conninfo,
@@ -129,20 +149,27 @@ class Jobs:
             await asyncio.sleep(_POLL_S)
 
     def _turn(self, id: str, short: bool) -> None:
-        member, settings = self._member, self._member.settings()
+        member = self._member
         try:
             if not (entry := member.entries().get(id)):  # removed, or our settings lag behind
                 member.database.run(
                     "UPDATE desktopsync_accounts SET due_at = %s, holder = NULL"
                     " WHERE id = %s AND held_until < now()",
-                    [time.time() + settings.fleet.lease_s, id],
+                    [time.time() + member.settings().fleet.lease_s, id],
                 )
             elif lease := Lease.take(member, entry):
-                for_s = settings.sync.slice_s if short else settings.fleet.turn_s
-                turn = AccountTurn(member, lease)
-                with self._observe(turn.board), tracing.trigger("fleet turn"):
-                    turn.work(for_s, self._stopping)
+                self._take(AccountTurn(member, lease), short)
         except SyncError as error:
             log.warning("A turn was cut short: %s", error)
         except Exception:
             log.exception("A turn hit a bug")
+
+    def _take(self, turn: AccountTurn, short: bool) -> None:
+        settings = self._member.settings()
+        if not short:
+            self._turns[turn] = time.monotonic()
+        try:
+            with self._observe(turn.board), tracing.trigger("fleet turn"):
+                turn.work(settings.sync.slice_s if short else settings.fleet.turn_s, self._stopping)
+        finally:
+            self._turns.pop(turn, None)

@@ -1,5 +1,6 @@
 """One turn on one account: the desktop's engine, with its journal loaded from the account's row."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -70,6 +71,8 @@ class AccountTurn:
         self.board = self._engine.board
         self._account = self.board.accounts[self._entry.name]
         self._replies: dict[int, bytes] = {}
+        self.ends_at = math.inf
+        """It may be brought forward while the turn runs."""
 
     def answer(self) -> None:
         """Carry out the commands that wait, and leave the work that they ask for to a worker."""
@@ -84,14 +87,14 @@ class AccountTurn:
 
     def work(self, for_s: float, stopping: threading.Event) -> None:
         """Until nothing is left to do now, or until the first checkpoint after `for_s`."""
-        ends_at = time.monotonic() + for_s
+        self.ends_at = time.monotonic() + for_s
         with ExitStack() as folder_lock:
             locked = self._lock_folder(folder_lock)
             self._engine.start()
             try:
                 while not stopping.is_set() and self._is_current():
                     self._despite_outage(self._listen)
-                    if late := time.monotonic() >= ends_at:
+                    if late := time.monotonic() >= self.ends_at:
                         self._engine.wind_down()
                     if self._comes_to_rest({State.RUNNING, *([] if late else [State.QUEUED])}):
                         break

@@ -47,6 +47,7 @@ class Worker:
             self._announce()
             self._member.enrol()
             self._jobs.offer()
+            self._jobs.make_room()
         except SyncError as error:
             if not self.trouble:
                 log.warning("Waiting for the database: %s", error)

@@ -83,6 +83,18 @@ def test_a_full_listing_that_outlasts_a_turn_ends_and_accounts_take_turns(fleet,
     assert fleet.inexact() == []
 
 
+def test_a_dead_workers_accounts_do_not_wait_for_long_turns_to_end(fleet, google):
+    fill(google.workspace.populate(8), 400)
+    google.delay_s = 0.5  # no download ends within the test
+    [killed] = fleet.start()
+    eventually(lambda: len(fleet.locked_by(killed)) == 4)
+    [other] = fleet.start()
+    eventually(lambda: len(fleet.locked_by(other)) == 4)
+    orphans = fleet.freeze(killed)
+    killed.kill()
+    eventually(lambda: len(fleet.locked_by(other) & orphans) > 1)  # the reserved slot holds one
+
+
 def test_copies_are_exact_and_the_quota_holds_through_a_kill_a_freeze_and_a_restart(
     fleet, google, profile, postgres
 ):
