@@ -30,7 +30,9 @@ class KeyringVault:
     and no other starts until it ends, so prompts never pile up.
     """
 
-    def __init__(self, profile_key: str, *, deadline_s: float = 30) -> None:
+    def __init__(self, profile_key: str, *, deadline_s: float = 30, shared: bool = False) -> None:
+        """Other processes write to a `shared` one, so it asks the keyring every time."""
+        self._shared = shared
         self._profile_key = profile_key
         self._deadline_s = deadline_s
         self._secrets: dict[str, str] = {}
@@ -43,7 +45,7 @@ class KeyringVault:
                 self._secrets[account_id] = secret
             return secret
 
-        return self._secrets.get(account_id) or self._call(read)
+        return (not self._shared and self._secrets.get(account_id)) or self._call(read)
 
     def set(self, account_id: str, secret: str) -> None:
         def write(backend: "KeyringBackend") -> None:

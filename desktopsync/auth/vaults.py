@@ -9,14 +9,14 @@ from desktopsync.config.profile import Profile
 from desktopsync.core.settings import Secrets, Settings
 
 
-def vault_for(profile: Profile, settings: Callable[[], Settings]) -> Vault:
-    """It follows a change of the settings. Processes may share a file or a command's store."""
-    return _Chosen(profile, settings)
+def vault_for(profile: Profile, settings: Callable[[], Settings], *, shared: bool = False) -> Vault:
+    """It follows a change of the settings. A `shared` one sees other processes' writes."""
+    return _Chosen(profile, settings, shared)
 
 
 class _Chosen:
-    def __init__(self, profile: Profile, settings: Callable[[], Settings]) -> None:
-        self._profile, self._settings = profile, settings
+    def __init__(self, profile: Profile, settings: Callable[[], Settings], shared: bool) -> None:
+        self._profile, self._settings, self._shared = profile, settings, shared
         self._lock = threading.Lock()
         self._open: tuple[Secrets, Vault] | None = None
 
@@ -33,11 +33,11 @@ class _Chosen:
         wanted = self._settings().secrets
         with self._lock:
             if not self._open or self._open[0] != wanted:
-                self._open = wanted, _opened(self._profile, wanted)
+                self._open = wanted, _opened(self._profile, wanted, self._shared)
             return self._open[1]
 
 
-def _opened(profile: Profile, settings: Secrets) -> Vault:
+def _opened(profile: Profile, settings: Secrets, shared: bool) -> Vault:
     if settings.store == "file":
         from desktopsync.auth.file_vault import FileVault
 
@@ -46,4 +46,4 @@ def _opened(profile: Profile, settings: Secrets) -> Vault:
         from desktopsync.auth.command_vault import CommandVault
 
         return CommandVault(settings)
-    return KeyringVault(str(profile.config_dir))
+    return KeyringVault(str(profile.config_dir), shared=shared)

@@ -50,6 +50,11 @@ def worker(database: str, metrics_port: int | None) -> int:
 def stop() -> None:
     """Stop the engine. Unfinished work goes on when it next starts."""
     client = Client()
+    if client.profile.fleet_file.exists():
+        raise SyncError(
+            "This profile is a fleet's, whose workers stop one by one, on SIGTERM.",
+            remedy="To hold them all, run: desktopsync pause",
+        )
     try:
         updates = client.subscribe()
     except EngineGone:

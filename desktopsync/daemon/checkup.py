@@ -42,8 +42,9 @@ class Checkup:
             return checks + [check for some in pool.map(self._account, accounts) for check in some]
 
     def _account(self, account: LiveAccount) -> list[Check]:
+        claimed = self._engine.record_of(account).claimed
         return [
-            _checked("folder", account.name, partial(_folder, account)),
+            _checked("folder", account.name, partial(_folder, account, claimed)),
             *(
                 _checked(f"{service} login", account.name, partial(self._login, account, service))
                 for service in account.config.services
@@ -64,7 +65,7 @@ class Checkup:
         if service == "pop3" and service in account.running:
             return "Not tried: a sync is running, and POP3 allows one login at a time."
         if isinstance(config, YuqueAccount) and config.trial:
-            if fault := account.record.sources[service].error:
+            if fault := self._engine.record_of(account).sources[service].error:
                 raise fault.as_error()
             return "Not tried: a trial token has few calls to spare."
         with closing(self._register.connect(config, account.secret, service)) as source:
@@ -84,10 +85,10 @@ def _checked(area: str, account: str, check: Callable[[], str | None]) -> Check:
         return Check(area, account, fault=Fault.of(error))
 
 
-def _folder(account: LiveAccount) -> str | None:
+def _folder(account: LiveAccount, claimed: bool) -> str | None:
     folder = account.folder
     try:
-        if not account.record.claimed:
+        if not claimed:
             folder.check_free()
             _check_room(next(p for p in (folder.root, *folder.root.parents) if p.exists()))
             return "The first sync sets it up."

@@ -28,7 +28,7 @@ def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
     stopped, config = threading.Event(), LiveConfig(profile.config_file)
     signals.answer(stopped.set, config.reload)
     _refuse_lone_engine(profile)
-    vault = vault_for(profile, config)
+    vault = vault_for(profile, config, shared=True)
     with ExitStack() as stack:
         stack.callback(signals.ignore)
         stack.enter_context(exporting())

@@ -15,7 +15,7 @@ from desktopsync.core.settings import Account, Sending
 from desktopsync.core.source import Pokeable
 from desktopsync.core.status import Conflict, Errand, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
-from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.board import Board
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.parts import Parts
@@ -305,6 +305,9 @@ class Engine:
             account.save()
             self.board.announce(account.name)
             self.sync_if_automatic(account.name, catching_up=True)
+
+    def record_of(self, account: LiveAccount) -> AccountRecord:
+        return account.record
 
     def quiet(self, account: LiveAccount) -> None:
         """Wait until an account that has left the settings is no longer being worked on."""

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -53,8 +54,9 @@ class Orchestrator:
             self._stopping = True
             self._board.lock.notify_all()
             slices = self.interrupt(None)
+        deadline = time.monotonic() + _STOP_WITHIN_S
         for running in slices:
-            running.ended.wait(_STOP_WITHIN_S)
+            running.ended.wait(deadline - time.monotonic())
 
     def request(
         self,

@@ -49,7 +49,7 @@ class Database:
     ) -> list[tuple[Any, ...]]:
         with _translated(), self._pool.connection() as connection:
             cursor = connection.execute(query, values, binary=True)
-            return cursor.fetchall() if cursor.description else []
+            return [] if cursor.description is None else cursor.fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:

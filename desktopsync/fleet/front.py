@@ -8,15 +8,17 @@ from typing import TypeVar
 import msgspec
 
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.status import Conflict, Errand, Fault, Keep, TaskStatus
+from desktopsync.core.settings import Sending
+from desktopsync.core.status import Conflict, Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
-from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.engine import Engine, Mendable
 from desktopsync.fleet.lease import Lease
 from desktopsync.fleet.member import Member
 from desktopsync.fleet.reports import FleetReports
 from desktopsync.fleet.turn import IDS_PER_ACCOUNT, AccountTurn, Command
 from desktopsync.ipc.wire import unwrap
+from desktopsync.state.journal import Record
 
 T = TypeVar("T")
 
@@ -32,12 +34,13 @@ class Front(Engine):
         self.reports = self.fleet = FleetReports(member, self.board)
         self._member = member
 
-    def reconfigure(self, config_error: Fault | None = None) -> list[str]:
-        with self._lock:
-            changed = super().reconfigure(config_error)
-            for name in changed:  # only an account's holder knows whether to make its folder
-                self.board.accounts[name].record.claimed = True
-            return changed
+    def record_of(self, account: LiveAccount) -> AccountRecord:
+        query = "SELECT records FROM desktopsync_accounts WHERE id = %s"
+        for (records,) in self._member.database.run(query, [account.id]):
+            for kind, _, value in msgspec.json.decode(records, type=list[Record]):
+                if kind == "account":
+                    return msgspec.json.decode(value, type=AccountRecord)
+        return account.record
 
     def sync(
         self,
@@ -57,6 +60,20 @@ class Front(Engine):
         with self._lock:
             chosen = self._chosen(name, None)
         return [task for tasks in self._ask(list[TaskStatus], chosen, "verify") for task in tasks]
+
+    def preview(
+        self,
+        name: str | None = None,
+        full: bool = False,
+        collection: str | None = None,
+        as_if: dict[str, Sending | None] | None = None,
+    ) -> list[Preview]:
+        with self._lock:
+            chosen = self._chosen(name, collection)
+        each = self._ask(
+            list[Preview], chosen, "preview", full=full, collection=collection, as_if=as_if
+        )
+        return [preview for previews in each for preview in previews]
 
     def run_errand(self, name: str, service: str, errand: Errand) -> TaskStatus:
         [task] = self._ask(
@@ -160,7 +177,7 @@ class Front(Engine):
                     AccountTurn(member, lease).answer()
             for command, reply in run(_TAKE_REPLIES, [list(waiting)]):
                 replies[waiting.pop(command)], heard_at = reply, time.monotonic()
-            if time.monotonic() - heard_at > self._patience_s:
+            if method != "preview" and time.monotonic() - heard_at > self._patience_s:
                 name = entries[min(waiting.values())].name
                 raise SyncError(
                     f"The worker that has {name} does not answer.",

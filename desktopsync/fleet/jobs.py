@@ -31,17 +31,18 @@ Observer = Callable[[Board], AbstractContextManager[None]]
 _TASK, _USUAL, _URGENT = "turn", "usual", "urgent"
 _POLL_S = 0.25
 _HASTE = 10**8
+_UNKNOWN_RESTS_S = 3600  # or until some worker finds it in its settings
 _OFFER_LOCK = 0x44530002
 
-# A job is stalled if it has not taken its lease, or no longer has it.
+# A job stays while it waits in the right place, or holds its lease, or is about to take it.
 _WITHDRAW = """
-    DELETE FROM procrastinate_jobs j USING desktopsync_accounts a
-    WHERE j.queueing_lock = a.id AND CASE j.status
-        WHEN 'todo' THEN j.priority < a.rank OR (a.urgent AND j.queue_name != 'urgent')
-        ELSE a.held_until < now() - interval '1 s' AND NOT EXISTS (
-            SELECT FROM procrastinate_events e
-            WHERE e.job_id = j.id AND e.at > now() - interval '3 s')
-    END
+    DELETE FROM procrastinate_jobs j WHERE NOT EXISTS (
+        SELECT FROM desktopsync_accounts a WHERE a.id = j.queueing_lock AND CASE j.status
+            WHEN 'todo' THEN j.priority >= a.rank AND (j.queue_name = 'urgent' OR NOT a.urgent)
+            ELSE a.held_until > now() - interval '1 s' OR EXISTS (
+                SELECT FROM procrastinate_events e
+                WHERE e.job_id = j.id AND e.at > now() - interval '3 s')
+        END)
 """
 # What a dead worker held goes first, and then what has just been asked for.
 _DUE = """
@@ -153,9 +154,9 @@ class Jobs:
         try:
             if not (entry := member.entries().get(id)):  # removed, or our settings lag behind
                 member.database.run(
-                    "UPDATE desktopsync_accounts SET due_at = %s, holder = NULL"
+                    "UPDATE desktopsync_accounts SET due_at = %s, holder = NULL, stamp = ''"
                     " WHERE id = %s AND held_until < now()",
-                    [time.time() + member.settings().fleet.lease_s, id],
+                    [time.time() + _UNKNOWN_RESTS_S, id],
                 )
             elif lease := Lease.take(member, entry):
                 self._take(AccountTurn(member, lease), short)
@@ -170,6 +171,7 @@ class Jobs:
             self._turns[turn] = time.monotonic()
         try:
             with self._observe(turn.board), tracing.trigger("fleet turn"):
-                turn.work(settings.sync.slice_s if short else settings.fleet.turn_s, self._stopping)
+                for_s = settings.sync.slice_s if short else settings.fleet.turn_s
+                turn.work(for_s, self._stopping, finishing_errands=not short)
         finally:
             self._turns.pop(turn, None)

@@ -4,7 +4,9 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -71,6 +73,7 @@ class AccountTurn:
         self.board = self._engine.board
         self._account = self.board.accounts[self._entry.name]
         self._replies: dict[int, bytes] = {}
+        self._answering: dict[int, Future[bytes]] = {}
         self.ends_at = math.inf
         """It may be brought forward while the turn runs."""
 
@@ -80,23 +83,31 @@ class AccountTurn:
         self._engine.start()
         try:
             self._listen()
+            while self._answering:
+                wait(self._answering.values(), _SAVE_EVERY_S)
+                self._save(release=False)
         finally:
             self._engine.stop()
         self._save(release=True)
         self._journal.close()
 
-    def work(self, for_s: float, stopping: threading.Event) -> None:
-        """Until nothing is left to do now, or until the first checkpoint after `for_s`."""
-        self.ends_at = time.monotonic() + for_s
+    def work(self, for_s: float, stopping: threading.Event, *, finishing_errands: bool) -> None:
+        """Until nothing is left to do now, or until the first checkpoint after `for_s`.
+
+        An errand has long steps with no checkpoint, such as unpacking an archive up to its place.
+        """
+        self.ends_at, busy = time.monotonic() + for_s, {State.RUNNING, State.QUEUED}
         with ExitStack() as folder_lock:
             locked = self._lock_folder(folder_lock)
             self._engine.start()
             try:
                 while not stopping.is_set() and self._is_current():
                     self._despite_outage(self._listen)
-                    if late := time.monotonic() >= self.ends_at:
+                    late = time.monotonic() >= self.ends_at
+                    if late and not (finishing_errands and self._is_on_errand()):
                         self._engine.wind_down()
-                    if self._comes_to_rest({State.RUNNING, *([] if late else [State.QUEUED])}):
+                        busy.discard(State.QUEUED)
+                    if self._comes_to_rest(busy):
                         break
                     self._despite_outage(lambda: self._save(release=False))
                     locked = locked or self._lock_folder(folder_lock)
@@ -120,6 +131,11 @@ class AccountTurn:
     def _is_current(self) -> bool:
         return self._member.entries().get(self._entry.id) == self._entry
 
+    def _is_on_errand(self) -> bool:
+        with self.board.lock:
+            tasks = [task.status for task in self.board.tasks.values()]
+        return any(task.errand and task.state in (State.RUNNING, State.QUEUED) for task in tasks)
+
     def _despite_outage(self, step: Callable[[], None]) -> bool:
         try:
             step()
@@ -130,11 +146,11 @@ class AccountTurn:
         return True
 
     def _comes_to_rest(self, busy: set[State]) -> bool:
+        def rests() -> bool:
+            return not (self._answering or any(t.state in busy for t in self.board.tasks.values()))
+
         with self.board.lock:
-            return self.board.lock.wait_for(
-                lambda: not any(task.state in busy for task in self.board.tasks.values()),
-                _SAVE_EVERY_S,
-            )
+            return self.board.lock.wait_for(rests, _SAVE_EVERY_S)
 
     def _listen(self) -> None:
         """To the schedule, and to clients."""
@@ -147,9 +163,16 @@ class AccountTurn:
             self._engine.sync_if_automatic(self._entry.name, catching_up=changed)
         self._member.projects.refresh()
         for id, request in self._lease.commands():
-            if id not in self._replies:
-                command = msgspec.json.decode(request, type=Command)
-                self._replies[id] = encode(call(self._method, command.method, command.params))
+            if id in self._replies or id in self._answering:
+                continue
+            command = msgspec.json.decode(request, type=Command)
+            if command.method == "preview":  # it lists a whole account, and the lease must live
+                self._answering[id] = _in_thread(partial(self._reply, command))
+            else:
+                self._replies[id] = self._reply(command)
+
+    def _reply(self, command: Command) -> bytes:
+        return encode(call(self._method, command.method, command.params))
 
     def _method(self, name: str) -> Callable[..., Any]:
         method: Callable[..., Any] = getattr(self._engine, name)
@@ -157,6 +180,8 @@ class AccountTurn:
 
     def _save(self, *, release: bool) -> None:
         board, now = self.board, time.time()
+        for id in [id for id, reply in self._answering.items() if reply.done()]:
+            self._replies[id] = self._answering.pop(id).result()
         with board.lock:
             tasks = list(board.tasks.values())
             for task in tasks:
@@ -187,3 +212,10 @@ class AccountTurn:
             )
         self._lease.save(row, self._replies, release=release)
         self._replies = {}
+
+
+def _in_thread(work: Callable[[], bytes]) -> Future[bytes]:
+    """Unlike an executor's, this thread does not keep the process from ending."""
+    result: Future[bytes] = Future()
+    threading.Thread(target=lambda: result.set_result(work()), name="preview", daemon=True).start()
+    return result

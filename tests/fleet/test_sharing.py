@@ -9,8 +9,9 @@ from psycopg.conninfo import conninfo_to_dict
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.settings import Gmail, ImapAccount, Services, Settings
+from desktopsync.core.settings import Gmail, ImapAccount, Services, Settings, Sync
 from desktopsync.fleet.database import _conninfo
+from desktopsync.fleet.front import Front
 from desktopsync.fleet.lease import Lease
 from desktopsync.fleet.member import Member
 from desktopsync.fleet.quota import Projects, SharedGovernor
@@ -67,10 +68,23 @@ def test_a_holder_whose_lease_has_passed_on_can_save_nothing(database):
     database.run("UPDATE desktopsync_accounts SET held_until = now() - interval '1 s'")
     successor = Lease.take(member, entry)
     with pytest.raises(Interrupted, match="another worker"):
-        AccountTurn(member, late).work(1, threading.Event())
+        AccountTurn(member, late).work(1, threading.Event(), finishing_errands=True)
     assert database.run("SELECT view FROM desktopsync_accounts") == [(None,)]
     AccountTurn(member, successor).answer()
     assert Lease.take(member, entry)
+
+
+def test_a_turn_that_is_over_still_takes_an_import_to_its_end(database, tmp_path):
+    letters = (b"From a Mon Jan  1 00:00:00 2024\nSubject: %d\n\ntext\n\n" % n for n in range(3000))
+    (tmp_path / "old.mbox").write_bytes(b"".join(letters))
+    account = ImapAccount(user="owner", host="127.0.0.1", port=1)
+    settings = Settings(sync=Sync(auto=False, checkpoint_s=0.01), accounts={"Mail": account})
+    front = Front(member := Member(database, lambda: settings, MemoryVault()))
+    front.import_from("Mail", str(tmp_path / "old.mbox"))
+
+    turn = AccountTurn(member, Lease.take(member, member.entries()["Mail"]))
+    turn.work(0, threading.Event(), finishing_errands=True)
+    assert [task.report.counts for task in front.reports.history()] == [{"imported": 3000}]
 
 
 def test_one_of_many_claims_an_alert(database):

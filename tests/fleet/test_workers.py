@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.status import Intent
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import connect
 from tests.fleet.rig import fill
@@ -49,6 +50,8 @@ def test_commands_reach_an_account_in_the_middle_of_its_turn(fleet, google, prof
     fleet.start()
     with connect(profile) as client:
         task = eventually(lambda: next((t for t in client.queue() if t.done > 1), None))
+        [preview] = client.preview(ONE)
+        assert 0 < preview.counts[Intent.DOWNLOAD] < 60
         client.pause_task(task.id)
         eventually(lambda: [t.state for t in client.queue()] == [State.PAUSED])
         assert google.downloads < 61
@@ -93,6 +96,23 @@ def test_a_dead_workers_accounts_do_not_wait_for_long_turns_to_end(fleet, google
     orphans = fleet.freeze(killed)
     killed.kill()
     eventually(lambda: len(fleet.locked_by(other) & orphans) > 1)  # the reserved slot holds one
+
+
+def test_removing_waits_for_a_live_worker_and_frees_the_address_from_a_dead_one(fleet, google):
+    fill(boxes := google.workspace.populate(2), 100)
+    google.delay_s, domains = 0.2, fleet.settings["domains"]
+    [killed] = fleet.start()
+    eventually(lambda: all(len(box.downloads) > 16 for box in boxes))
+    killed.kill()
+    assert "sets it up" not in fleet.run("doctor")
+    fleet.run("remove", "corp", "--erase")
+    assert list(fleet.copies.rglob("*@*")) == []
+
+    fleet.configure(domains={"again": domains["corp"]})
+    [worker] = fleet.start()
+    eventually(lambda: len(fleet.locked_by(worker)) == 2)
+    fleet.run("remove", "again", "--erase")
+    assert list(fleet.copies.rglob("*@*")) == []
 
 
 def test_copies_are_exact_and_the_quota_holds_through_a_kill_a_freeze_and_a_restart(
