@@ -2,6 +2,9 @@
 
 from typing import Protocol
 
+DOMAIN_KEY_START = '{"type": "service_account"'
+"""Of a domain's saved key, which each of its users asks for."""
+
 
 class Vault(Protocol):
     """One secret per account of a profile. Methods raise KeyringUnavailable rather than hang."""

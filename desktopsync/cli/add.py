@@ -95,6 +95,7 @@ def google(
 @click.option("--admin", metavar="ADDRESS", help="Copy every user that this administrator sees.")
 @click.option("--user", "users", metavar="ADDRESS", multiple=True, help="Or copy this user.")
 @click.option("--users-file", metavar="FILE", help="Or copy those in this file, one a line.")
+@click.option("--skip", metavar="ADDRESS", multiple=True, help="Never copy this user.")
 @_services
 @_api_url
 @_folder

@@ -6,7 +6,6 @@ from desktopsync.cli.engine import ask, nothing_to_do
 from desktopsync.cli.follow import DONE, FAILED, Follower, resume_command
 from desktopsync.cli.search import search, update_index
 from desktopsync.cli.terminal import say, warn
-from desktopsync.core.errors import UsersUnknown
 from desktopsync.core.status import TaskStatus
 from desktopsync.ipc.client import Client
 
@@ -54,7 +53,7 @@ def sync(
     def sync_and_index(client: Client) -> int:
         status = follower.follow(client)
         overview = client.overview()
-        if (fault := overview.config_error) and fault.kind == UsersUnknown.__name__:
+        for fault in overview.domain_faults.values():
             warn(str(fault))
             status = FAILED
         if not no_index and overview.workers is None:  # a fleet's mail is indexed only on demand

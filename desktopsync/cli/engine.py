@@ -30,6 +30,8 @@ def ask(action: Callable[[Client], T]) -> T:
 
 def nothing_to_do(client: Client) -> NoReturn:
     """Says why a request for every account gave no task."""
+    for fault in client.overview().domain_faults.values():
+        raise fault.as_error()
     if client.accounts():
         raise BadInput("Every account is disabled.", remedy="Run: desktopsync enable NAME")
     raise BadInput("There are no accounts yet.", remedy="Run: desktopsync add --help")

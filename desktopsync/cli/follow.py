@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from desktopsync.cli.terminal import command, say, warn
 from desktopsync.core import words
-from desktopsync.core.errors import UsersUnknown
 from desktopsync.core.status import Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.ipc import errands, services, two_way
@@ -60,8 +59,7 @@ class Follower:
     def follow(self, client: Client) -> int:
         """The command's exit status."""
         with client.subscribe() as updates:
-            broken = client.overview().config_error
-            if broken and broken.kind != UsersUnknown.__name__:  # a sync lists them afresh
+            if broken := client.overview().config_error:
                 warn(services.settings_trouble(broken))
             tasks = self._ask_again(client) if self._open else self._request(client)
             self._open = {task.id: task for task in tasks}

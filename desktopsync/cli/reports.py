@@ -25,8 +25,8 @@ def status(as_json: bool) -> None:
     downloads = {
         t.account: t for t in tasks if t.finish_at or t.errand or t.waiting_for is Wait.QUOTA
     }
-    if overview.config_error:
-        warn(services.settings_trouble(overview.config_error))
+    for fault in overview.faults:
+        warn(services.settings_trouble(fault))
     if as_json:
         say_json([_with_summary(account, downloads.get(account.name)) for account in accounts])
     elif not accounts:

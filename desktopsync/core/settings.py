@@ -316,6 +316,8 @@ class Domain(Section, frozen=True, kw_only=True):
     id: str = ""
     folder: str = ""
     enabled: bool = True
+    paused: bool = False
+    """It is here so that it holds for users who join later, and on every worker."""
     client_id: Text
     project: str = ""
     key_command: str | None = None
@@ -339,6 +341,7 @@ class Delegation(Section, frozen=True, kw_only=True):
     directory: bool
     identity: str
     google_id: str = ""
+    paused: bool = False
 
 
 class _Account(Section, frozen=True, kw_only=True, tag_field="kind"):

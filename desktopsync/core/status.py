@@ -276,6 +276,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     """How many are running, if the profile is a fleet's."""
     config_error: Fault | None = None
     """config.yaml is broken; the last good settings stay in force."""
+    domain_faults: dict[str, Fault] = {}
+    """By domain, why its users cannot be listed."""
     stats: Stats = Stats()
     index_left: int = 0
     """Files that wait to become searchable."""
@@ -284,6 +286,11 @@ class Overview(Struct, frozen=True, kw_only=True):
     app: App = App()
     alerts: tuple[Alert, ...] = ()
     """Up to 100 that this engine has announced, while they stand."""
+
+    @property
+    def faults(self) -> list[Fault]:
+        """All that belong to no account."""
+        return list(filter(None, (self.config_error, *self.domain_faults.values())))
 
 
 class Check(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The methods that clients can call. `desktopsync.ipc.client` says what each promises."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -62,7 +63,33 @@ def methods(
             from desktopsync.daemon.domain import look_now
 
             look_now(config, engine.parts.vault, engine.parts.clock)
+            domain = config().domain_called(name or "") or ""
+            if (fault := config.domain_faults().get(domain)) and not config.users_of(domain):
+                raise fault.as_error()
         return engine.sync(name, full, collection, priority)
+
+    def pause(name: str | None = None) -> None:
+        # A lone engine's pause of everything holds for newcomers. A fleet's is kept by account.
+        if name is not None or reports.overview().workers is not None:
+            pause_domains(name, True)
+        engine.pause(name)
+
+    def resume(name: str | None = None) -> None:
+        if name is not None and not config().domain_called(name):
+            with board.lock:
+                domain = board.account(name).domain
+            if domain and config().domains[domain].paused:
+                raise BadInput(
+                    f"{name} is paused with its domain.",
+                    remedy=f"Run: desktopsync resume {shlex.quote(domain)}",
+                )
+        pause_domains(name, False)
+        engine.resume(name)
+
+    def pause_domains(name: str | None, on: bool) -> None:
+        for each, domain in config().domains.items():
+            if domain.paused != on and (name is None or each == config().domain_called(name)):
+                config.put(("domains", each, "paused"), on or None)
 
     def set_enabled(name: str, on: bool) -> None:
         if domain := config().domain_called(name):
@@ -76,7 +103,7 @@ def methods(
         *(overview, reports.accounts, reports.queue, reports.history, reports.problems),
         *(engine.clear_history, set_auto_sync, set_enabled),
         *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
-        *(sync, engine.pause, engine.resume, engine.cancel, engine.retry),
+        *(sync, pause, resume, engine.cancel, engine.retry),
         *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index),

@@ -12,7 +12,7 @@ from desktopsync.config import file
 from desktopsync.core.errors import BadInput, SyncError, UsersUnknown
 from desktopsync.core.settings import Account, Domain, Settings
 from desktopsync.core.status import Fault
-from desktopsync.engine.account import delegation_of, folder_path
+from desktopsync.engine.account import delegation_of, domain_missing, folder_path
 
 if TYPE_CHECKING:
     from desktopsync.daemon.domain.roster import Member
@@ -32,7 +32,7 @@ class LiveConfig:
         self.error: Fault | None = None
         self._roster_stamps: dict[Path, tuple[int, ...]] = {}
         self._members: dict[str, tuple[Member, ...]] = {}
-        self._roster_fault: Fault | None = None
+        self._roster_faults: dict[str, Fault | None] = {}
         self._troubles: dict[str, Fault | None] = {}
         self._written = self._load()
         self._settings = self._with_users()
@@ -53,11 +53,14 @@ class LiveConfig:
         with self.lock:
             self._reload()
 
-    @property
-    def fault(self) -> Fault | None:
-        """What is wrong with the file, or else with a domain's list of users."""
-        troubles = filter(None, map(self._troubles.get, self._settings.domains))
-        return self.error or self._roster_fault or next(troubles, None)
+    def domain_faults(self) -> dict[str, Fault]:
+        """Why each domain's users cannot be listed. `on_change` hears when it changes."""
+        return {
+            name: fault
+            for name, domain in self._settings.domains.items()
+            if domain.enabled
+            and (fault := self._roster_faults.get(name) or self._troubles.get(name))
+        }
 
     def users_of(self, domain: str) -> dict[str, Account]:
         return {
@@ -71,7 +74,7 @@ class LiveConfig:
         if fault != self._troubles.get(domain):
             with self.lock:
                 self._troubles[domain] = fault
-                self.on_change(self.fault)
+                self.on_change(self.error)
 
     def require_sound(self) -> None:
         if self.error:
@@ -95,7 +98,7 @@ class LiveConfig:
         except BadInput as error:
             self.error = Fault.of(error)
         self._settings = self._with_users()
-        self.on_change(self.fault)
+        self.on_change(self.error)
 
     def _load(self) -> Settings:
         settings = file.load(self._path)
@@ -110,7 +113,8 @@ class LiveConfig:
 
     def _with_users(self) -> Settings:
         """While a domain's list cannot be read, its last users stay."""
-        accounts, stamps, faults = dict(self._written.accounts), {}, []
+        accounts, stamps = dict(self._written.accounts), {}
+        faults: dict[str, Fault | None] = {}
         for name, domain in self._written.domains.items():
             from desktopsync.daemon.domain import roster
 
@@ -119,17 +123,13 @@ class LiveConfig:
             try:
                 if found := roster.read(path):
                     self._members[id] = found.members
-                    faults.append(found.fault if domain.enabled else None)
-                elif domain.id:
-                    raise SyncError(
-                        f"The list of the users of {name} is missing from {path.parents[1]}.",
-                        remedy="If its disk is not connected, connect it. If the copy is gone for "
-                        "good, make that folder again, and sync.",
-                    )
+                    faults[name] = found.fault
+                elif domain.id or id in self._members:
+                    raise domain_missing(name, path.parents[1])
             except SyncError as error:
-                faults.append(Fault(UsersUnknown.__name__, error.message, error.remedy))
+                faults[name] = Fault(UsersUnknown.__name__, error.message, error.remedy)
             accounts |= roster.accounts(name, domain, self._members.get(id, ()))
-        self._roster_stamps, self._roster_fault = stamps, next(filter(None, faults), None)
+        self._roster_stamps, self._roster_faults = stamps, faults
         return replace(self._written, accounts=accounts)
 
 

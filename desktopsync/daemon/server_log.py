@@ -30,12 +30,12 @@ def log_stop() -> None:
     log.info("Stopped", extra={"fields": {"event": "stop"}})
 
 
-def log_reload(config: LiveConfig, fault: Fault | None) -> None:
+def log_reload(config: LiveConfig) -> None:
     extra = {"fields": {"event": "reload", "accounts": len(config().accounts)}}
     if config.error:
         log.error("The last good settings stay in force. %s", config.error, extra=extra)
-    elif fault:
-        log.error("%s", fault, extra=extra)
+    elif faults := config.domain_faults():
+        log.error("%s", " ".join(map(str, faults.values())), extra=extra)
     else:
         log.info("Reloaded the settings", extra=extra)
 

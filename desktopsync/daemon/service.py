@@ -64,7 +64,7 @@ def serve(
 def _start(
     engine: Engine, config: LiveConfig, metrics_port: int | None, logs_tasks: bool, stack: ExitStack
 ) -> None:
-    engine.board.config_error = config.fault
+    engine.board.config_error, engine.board.domain_faults = config.error, config.domain_faults
     if engine.board.scheduling:
         stack.enter_context(_monitored(engine, metrics_port))
     if logs_tasks:
@@ -92,7 +92,8 @@ def _front(
     from desktopsync.fleet.front import Front
 
     front = Front(member)
-    front.board.config_error, config.on_change = config.fault, front.reconfigure
+    front.board.domain_faults = config.domain_faults
+    front.board.config_error, config.on_change = config.error, front.reconfigure
     return front
 
 
@@ -123,7 +124,7 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
             watch_domains()
         with config.lock:
             if webhooks.follow():
-                engine.reconfigure(config.fault or webhooks.fault)
+                engine.reconfigure(config.error or webhooks.fault)
 
     domains = stack.enter_context(ExitStack())
     webhooks = stack.enter_context(closing(Switch(engine, config)))
@@ -131,7 +132,7 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
 
     def on_change(error: Fault | None) -> None:
         nonlocal was_automatic
-        log_reload(config, error)
+        log_reload(config)
         webhooks.follow()
         changed = engine.reconfigure(error or webhooks.fault)
         schedule.replan()

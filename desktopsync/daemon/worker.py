@@ -40,10 +40,11 @@ def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
         front, worker = Front(member), Worker(member, server_log.logging_tasks)
 
         def on_change(fault: Fault | None) -> None:
-            server_log.log_reload(config, fault)
+            server_log.log_reload(config)
             front.reconfigure(fault)
 
-        front.board.config_error, config.on_change = config.fault, on_change
+        front.board.domain_faults = config.domain_faults
+        front.board.config_error, config.on_change = config.error, on_change
         follow, told = partial(front.fleet.follow, math.inf), SharedTold(member.database)
         stack.enter_context(
             monitoring(follow, config, vault, told, metrics_port, unwell=lambda: worker.trouble)

@@ -1,6 +1,7 @@
 """An account as the running engine knows it: its record, its folder and its sources."""
 
 import hashlib
+import shlex
 from functools import cached_property
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
 from desktopsync.connectors.registry import meter_for
+from desktopsync.core.errors import CopyMissing
 from desktopsync.core.settings import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
@@ -15,6 +17,8 @@ from desktopsync.engine.parts import Parts
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import safe_name
+
+DOMAIN_PRIVATE = ".desktopsync-domain"
 
 
 class SourceRecord(Struct):
@@ -54,6 +58,14 @@ def delegation_of(config: Account) -> Delegation | None:
     return config.delegation if isinstance(config, GoogleAccount) else None
 
 
+def domain_missing(name: str, root: Path) -> CopyMissing:
+    return CopyMissing(
+        f"The list of the users of {name} is missing from {root}.",
+        remedy="If its disk is not connected, connect it. If the copy is gone for good,"
+        f" run: desktopsync sync {shlex.quote(name)} --start-over",
+    )
+
+
 def usual_folder(name: str) -> Path:
     return Path.home() / "DesktopSync" / safe_name(name)
 
@@ -83,6 +95,12 @@ class LiveAccount:
     def domain(self) -> str | None:
         return delegation.domain if (delegation := delegation_of(self.config)) else None
 
+    @property
+    def paused(self) -> bool:
+        """By itself, or with its domain."""
+        delegation = delegation_of(self.config)
+        return self.record.paused or bool(delegation and delegation.paused)
+
     @cached_property
     def folder(self) -> AccountFolder:
         return AccountFolder(self.path, self.name, self.config.identity, self._parts.disk)
@@ -91,6 +109,8 @@ class LiveAccount:
         folder = self.folder
         if not self.record.claimed:  # an account that was typed into config.yaml
             try:
+                if self.domain and not (self.path.parent / DOMAIN_PRIVATE).is_dir():
+                    raise domain_missing(self.domain, self.path.parent)
                 folder.claim()
             except OSError as error:
                 raise disk_error(error, folder.root) from error

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -65,6 +65,7 @@ class Board:
         self.lock = threading.Condition()
         self.scheduling = scheduling
         self.config_error: Fault | None = None
+        self.domain_faults: Callable[[], dict[str, Fault]] = dict
         self.metered = self.anyway = False
         """What the app says of the network, and whether the person wants to sync on it anyway."""
         self.accounts: dict[str, LiveAccount] = {}
@@ -207,6 +208,7 @@ class Board:
             auto_sync=self._parts.settings().sync.auto,
             scheduling=self.scheduling,
             config_error=self.config_error,
+            domain_faults=self.domain_faults(),
             held_for_metered=self.holding,
             app=self._parts.settings().app,
             alerts=self._alerts,
@@ -246,7 +248,7 @@ class Board:
             address=config.user,
             folder=str(account.path),
             status=state,
-            paused=account.record.paused,
+            paused=account.paused,
             synced_at=synced_at,
             next_sync_at=account.next_sync_at(now) if self.syncs_by_itself(account) else None,
             items=sum(record.items for record in records),
@@ -265,7 +267,7 @@ class Board:
         )
 
     def is_paused(self, account: LiveAccount) -> bool:
-        return self.totals.paused or account.record.paused
+        return self.totals.paused or account.paused
 
     @property
     def holding(self) -> bool:

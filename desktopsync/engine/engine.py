@@ -134,10 +134,11 @@ class Engine:
             if not (account and self.board.syncs_by_itself(account)):
                 return
             now, rest_s = self.parts.clock.now(), self.parts.settings().retry.login_delay_s
+            # Servers lock an account whose wrong password keeps coming. A domain sends none.
+            resting = (ServiceOff.__name__,) if account.domain else _SIGN_IN_MENDS
             for service in account.config.services:
                 record = account.record.sources[service]
-                # Servers lock an account whose wrong password keeps coming.
-                refused = record.error and record.error.kind in _SIGN_IN_MENDS
+                refused = record.error and record.error.kind in resting
                 if not (refused and 0 <= now - record.error_at < rest_s):
                     task = self._orchestrator.request(account, service, Priority.NORMAL)
                     if catching_up:
@@ -170,7 +171,8 @@ class Engine:
             board, resumed = self.board, dict.fromkeys(self.board.named(name))
             for account in board.accounts.values():
                 # If everything was paused, the other accounts stay so.
-                account.record.paused = account not in resumed and board.is_paused(account)
+                paused = board.totals.paused or account.record.paused
+                account.record.paused = paused and account not in resumed
             board.totals.paused = False
             for task in board.tasks_of(None):
                 task.paused &= task.account not in resumed
@@ -345,6 +347,7 @@ class Engine:
             task.look_again = True
             if config.enabled and task.service in config.services:
                 self._orchestrator.wake(task)
+                self._orchestrator.apply_pause(task)
             else:
                 self._orchestrator.cancel(task)
 

@@ -128,6 +128,9 @@ def _causes(view: View) -> dict[str, dict[str, News]]:
         else:
             cause, title = "webhook", tr("Webhooks are not being received")
         causes[cause][""] = News(title, _said(fault), Look.ERROR)
+    for domain, fault in view.overview.domain_faults.items():
+        title = tr("A domain's users cannot be listed")
+        causes[f"domain/{domain}"][""] = News(title, _said(fault), Look.ERROR)
     troubles = list(_troubles(view))
     affected = Counter(cause for cause, *_ in troubles)
     for cause, name, part, text in troubles:

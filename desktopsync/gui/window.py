@@ -251,7 +251,7 @@ class Window(QMainWindow):
         self._look.set_icon(f"state-{look}")
         self.headline.setText(headline)
         self._summary.setText(_summary(view))
-        trouble = view.overview.config_error if view.connected else view.engine_fault
+        trouble = next(iter(view.overview.faults), None) if view.connected else view.engine_fault
         self._trouble.tell(trouble)
         mild = view.connected and not services.is_mistake(view.overview.config_error)
         restyle(self._trouble, "tone", "warning" if mild else "error")

@@ -17,6 +17,7 @@ from desktopsync.core.settings import (
     Account,
     ConflictRule,
     Domain,
+    HookForm,
     LoginMethod,
     MailKind,
     Security,
@@ -95,6 +96,7 @@ class DomainOptions(TypedDict, total=False):
     admin: str | None
     users: Sequence[str]
     users_file: StrPath | None
+    skip: Sequence[str]
     key_command: str | None
     services: Sequence[str]
     api_url: str | None
@@ -474,6 +476,16 @@ class Client:
     def remove(self, name: str, *, erase: bool = False) -> None:
         """Forget an account and its secrets. The copy is kept unless `erase` is set."""
         self._tell("remove", name=name, erase=erase)
+
+    def connect_alerts(self, form: HookForm, url: str) -> None:
+        """Save the address of the alerts' webhook, once it has taken a test message."""
+        self._tell("connect_alerts", form=form, url=url)
+
+    def test_alerts(self) -> None:
+        self._tell("test_alerts")
+
+    def disconnect_alerts(self) -> None:
+        self._tell("disconnect_alerts")
 
     def start_over(self, name: str) -> None:
         """After CopyMissing: accept that the copy is lost. The next sync makes a new one."""

@@ -110,9 +110,9 @@ def test_a_failed_listing_drops_nobody(client, add, google):
     for reply in (503, Reply.json({}), Reply.json({"users": [{"id": "7"}]})):
         google.inject(reply, "users.list")
         assert len(client.sync()) == 3
-        assert "nobody is added or dropped" in client.overview().config_error.message
+        assert "nobody is added or dropped" in client.overview().domain_faults["corp"].message
     client.sync()
-    assert client.overview().config_error is None
+    assert client.overview().faults == []
 
 
 def test_a_listing_that_fails_on_its_second_page_drops_nobody(client, add, google):
@@ -139,7 +139,7 @@ def test_a_users_file_is_read_as_people_save_it(client, add, tmp_path):
     for text, said in (("", "names no user"), (f"{ONE}\nuser0\n", "line 2")):
         file.write_text(text)
         assert len(sync(client)) == 2
-        assert said in client.overview().config_error.message
+        assert said in client.overview().domain_faults["corp"].message
     file.write_text("user2@example.com")
     sync(client)
     assert (active(client), copies(tmp_path)) == (["user2@example.com"], FIRST_COPIES)
@@ -181,7 +181,7 @@ def test_users_stay_while_their_disk_is_away(client, add, profile, vault, tmp_pa
     (tmp_path / "DesktopSync").rename(tmp_path / "away")
     look_now(config, vault)
     assert (len(config().accounts), (tmp_path / "DesktopSync").exists()) == (3, False)
-    assert "connect it" in config.fault.remedy
+    assert "connect it" in config.domain_faults()["corp"].remedy
 
 
 def test_one_user_cannot_be_changed_or_written_to(client, add):

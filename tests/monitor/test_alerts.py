@@ -178,3 +178,21 @@ def test_the_tray_adds_budgets_and_lag_and_tells_nothing_twice(rig):
         language.use({})
     assert shown(*rig.judge.announced.values()) == {}
     assert shown() == {"budget": None, "stale": None}
+
+
+def test_a_lasting_wait_for_the_keyring_is_one_alert_for_all(rig):
+    locked = Fault("KeyringUnavailable", "The passphrase is wrong.")
+    accounts = [account(name, error=locked) for name in ("work", "home")]
+    tasks = [task(State.WAITING), task(State.RUNNING, id=2, account="home")]
+    assert rig.hears(*accounts, tasks=tasks, domain_faults={"corp": locked}) == []
+    assert len(rig.hears(for_s=60, domain_faults={"corp": locked})) == 1
+    rig.restart()
+    assert rig.hears(*accounts, tasks=tasks, for_s=3 * HOUR_S) == []
+    assert list(rig.judge.standing.values()) == [Alert("error", "", "The passphrase is wrong.")]
+
+
+def test_each_domains_fault_is_told_beside_a_broken_config(rig):
+    faults = {name: Fault("UsersUnknown", f"Nobody in {name}.") for name in ("one", "two")}
+    rig.hears(domain_faults={"one": faults["one"]})
+    (said,) = rig.hears(domain_faults=faults, config_error=Fault("BadInput", "Line 3."))
+    assert ("in one" in said, "in two" in said, "Line 3" in said) == (False, True, True)

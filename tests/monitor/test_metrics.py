@@ -14,9 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import SyncError
-from desktopsync.core.settings import Settings
-from desktopsync.core.status import BudgetUse, Overview, Update
-from desktopsync.core.tasks import State
+from desktopsync.core.settings import Metrics, Settings
+from desktopsync.core.status import BudgetUse, Fault, Overview, Update
+from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon import monitor
 from desktopsync.daemon.host import Host
 from desktopsync.daemon.monitor.told import JournalTold
@@ -184,3 +184,32 @@ def test_without_the_extra_the_message_says_how_to_install_it(fed, monkeypatch):
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
     with pytest.raises(SyncError, match=r'pip install "\.\[server\]"'), fed():
         pass
+
+
+def test_a_locked_keyring_is_counted_and_a_domains_fault_is_not_the_configs(journal, port):
+    locked = Fault("KeyringUnavailable", "The passphrase is wrong.")
+    wait = {"error": locked, "waiting_for": Wait.KEYRING, "queued_at": 1e10}
+    overview = Overview(domain_faults={"corp": Fault("UsersUnknown", "Nobody.")})
+    tasks = [task(State.WAITING, resume_at=at, **wait) for at in (1, 1, 2)]
+    updates = iter([Update(overview=overview, tasks=[each]) for each in tasks])
+    with monitor.monitoring(lambda: updates, Settings, MemoryVault(), JournalTold(journal), port):
+        eventually(lambda: scrape(port)["sync_errors_total", "KeyringUnavailable", "gmail"] == 2)
+        assert scrape(port)[("config_ok",)] == 1
+
+
+def test_the_endpoint_stays_until_it_can_move(journal, port, caplog, monkeypatch):
+    monkeypatch.setattr(monitor, "_LOOK_EVERY_S", 0.02)
+    now, told = [Settings(metrics=Metrics(port=port))], JournalTold(journal)
+    updates = iter([Update(overview=Overview())])
+    with monitor.monitoring(lambda: updates, lambda: now[-1], MemoryVault(), told):
+        with socket.create_server(("127.0.0.1", 0)) as busy:
+            other = busy.getsockname()[1]
+            now.append(Settings(metrics=Metrics(port=other)))
+            eventually(lambda: f"cannot be served on port {other}" in caplog.text)
+            assert get(port, "/healthz").text == "ok\n"
+        eventually(lambda: is_open(other) and not is_open(port))
+
+
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

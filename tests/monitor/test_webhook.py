@@ -11,6 +11,7 @@ from desktopsync.config import file
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.settings import Alerts
 from desktopsync.core.status import Alert
+from desktopsync.daemon.host import Host
 from desktopsync.daemon.monitor import hook
 from desktopsync.daemon.monitor.courier import Courier
 from desktopsync.daemon.monitor.digest import TITLES, grouped
@@ -101,11 +102,15 @@ def test_a_webhook_that_is_down_is_not_named():
             hook.post(f"http://127.0.0.1:{deaf.getsockname()[1]}/hush", "json", [])
 
 
-def test_the_address_is_saved_only_once_it_works_and_only_in_the_vault(
-    profile, receiver, monkeypatch
-):
-    vault, run = MemoryVault(), CliRunner().invoke
-    monkeypatch.setattr("desktopsync.cli.alerts.vault_for", lambda *_: vault)
+@pytest.fixture
+def vault(profile):
+    """One that only the running engine can open."""
+    with Host(profile, vault=(vault := MemoryVault()), scheduling=False):
+        yield vault
+
+
+def test_the_address_is_saved_only_once_it_works_and_only_in_the_vault(profile, receiver, vault):
+    run = CliRunner().invoke
     receiver.answers, typed = [(404, b"")], f"\ufeff{receiver.url}\r\n\r\n"
     assert "404" in str(run(command, ["connect", "slack"], typed).exception)
     assert vault.get(hook.VAULT_KEY) is None

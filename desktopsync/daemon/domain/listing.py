@@ -32,10 +32,10 @@ def listed(
     if path := users_file(domain):
         return _people(_lines(path))
     if not domain.admin:
-        return _people(_address(text, "") for text in domain.users)
+        return _people(checked_address(text) for text in domain.users)
     from desktopsync.connectors.google_directory import Directory
 
-    admin = replace(acting_as(name, domain, _address(domain.admin, "")), services=())
+    admin = replace(acting_as(name, domain, checked_address(domain.admin)), services=())
     meter = governor.meter("directory", user=admin.identity, project=domain.project)
     with closing(Directory(name, admin, secret, meter)) as directory:
         return [
@@ -59,13 +59,15 @@ def _lines(path: Path) -> list[str]:
         raise BadInput(f"There is no file {path}.", remedy="Check the path of the users' file.")
     # Spreadsheets and people leave quotes and separators around a single column.
     lines = (line.partition("#")[0].strip().strip('",; \t') for line in text.splitlines())
-    found = [_address(line, f"{path}, line {n}: ") for n, line in enumerate(lines, 1) if line]
+    found = [
+        checked_address(line, f"{path}, line {n}: ") for n, line in enumerate(lines, 1) if line
+    ]
     if not found:  # as it is for a moment while it is saved
         raise BadInput(f"{path} names no user.", remedy=_ONE_A_LINE)
     return found
 
 
-def _address(text: str, where: str) -> str:
+def checked_address(text: str, where: str = "") -> str:
     if _ADDRESS.fullmatch(address := text.strip().lower()):
         return address
     if where:  # the wrong file may have been named, and hold a secret

@@ -13,7 +13,13 @@ from msgspec import Struct
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import Vault
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import SyncError, Throttled, Transient, UsersUnknown
+from desktopsync.core.errors import (
+    KeyringUnavailable,
+    SyncError,
+    Throttled,
+    Transient,
+    UsersUnknown,
+)
 from desktopsync.core.settings import Domain
 from desktopsync.core.status import Fault
 from desktopsync.daemon.domain import roster
@@ -70,7 +76,7 @@ def keeping_up(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> 
 
 
 def look_now(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> None:
-    """Due or not. What went wrong is in `config.fault` afterwards."""
+    """Due or not. What went wrong is in `config.domain_faults()` afterwards."""
     _look_at_all(config, vault, Governor(config, _Unkept(), clock or Clock()), forced=True)
     config.refresh()
 
@@ -78,9 +84,10 @@ def look_now(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> No
 def _look_at_all(config: LiveConfig, vault: Vault, governor: Governor, *, forced: bool) -> None:
     for name, domain in config().domains.items():
         path, now = roster.roster_file(name, domain), governor.clock.now()
-        # `add` made the folder of a domain that has an id: its disk may be away.
-        away = domain.id and not path.parents[1].is_dir()
-        if away or not domain.enabled or not (forced or _is_due(path, domain, now)):
+        if not domain.enabled or not (forced or _is_due(path, domain, now)):
+            continue
+        # It has had a roster: `add` makes one as it gives the id.
+        if not roster.is_present(path) and (domain.id or config.users_of(name)):
             continue
         try:
             with roster.locked(path) if forced else roster.locked(path, 0):
@@ -103,7 +110,8 @@ def _look(name: str, domain: Domain, vault: Vault, governor: Governor, *, forced
     except SyncError as error:
         look = _Look(look.at, look.of, _last(path).failures + 1)
         message = f"The users of {name} cannot be listed, so nobody is added or dropped."
-        fault = Fault(UsersUnknown.__name__, f"{message} {error.message}", error.remedy)
+        kind = KeyringUnavailable if isinstance(error, KeyringUnavailable) else UsersUnknown
+        fault = Fault(kind.__name__, f"{message} {error.message}", error.remedy)
         log.warning("%s", fault)
         passing = isinstance(error, Transient | Throttled) and look.failures <= _PASSING_FAILURES
         if forced or not passing:

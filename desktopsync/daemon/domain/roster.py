@@ -1,6 +1,8 @@
 """Who a domain's users are and were. It is a file in the domain's folder, so all workers see it."""
 
+import glob
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,12 +17,11 @@ from msgspec.structs import replace
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.settings import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.status import Fault
-from desktopsync.engine.account import folder_path
+from desktopsync.engine.account import DOMAIN_PRIVATE, folder_path
 from desktopsync.mirror.disk import Disk, disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import folded, safe_name
 
-PRIVATE = ".desktopsync-domain"
 _LOCK_WITHIN_S = 60
 
 
@@ -38,6 +39,8 @@ class Member(Struct, frozen=True):
     """In the marker of their folder. It and the folder never change."""
     folder: Annotated[str, Meta(pattern=r"\A[^./\\\x00][^/\\\x00]*\Z")]
     person: Person
+    former: tuple[str, ...] = ()
+    """Their earlier addresses, so that `skip` holds across a rename."""
 
 
 class Roster(Struct, frozen=True):
@@ -47,7 +50,13 @@ class Roster(Struct, frozen=True):
 
 
 def roster_file(name: str, domain: Domain) -> Path:
-    return folder_path(name, domain) / PRIVATE / "users.json"
+    return folder_path(name, domain) / DOMAIN_PRIVATE / "users.json"
+
+
+def is_present(path: Path) -> bool:
+    """Whether its disk is there. The domain's folder is no proof: it may be the mount point."""
+    markers = glob.iglob("*/.desktopsync/*", root_dir=path.parents[1])
+    return os.path.isdir(path.parent) or any(markers)
 
 
 def read(path: Path) -> Roster | None:
@@ -115,14 +124,15 @@ def updated(old: Sequence[Member], people: Sequence[Person], root: Path) -> tupl
             elif before.google_id or not before.active:
                 place = None
         if place is not None:
-            members[place] = replace(old[place], person=person)
+            had = {*old[place].former, old[place].person.address} - {person.address}
+            members[place] = replace(old[place], person=person, former=tuple(sorted(had)))
         elif person.active:
             members.append(_newcomer(person, root, taken))
     return tuple(members)
 
 
 def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, Account]:
-    root, skipped = folder_path(name, domain), {address.lower() for address in domain.skip}
+    root, skipped = folder_path(name, domain), {each.strip().lower() for each in domain.skip}
     found: dict[str, Account] = {}
     pattern = acting_as(name, domain, "")
     assert pattern.delegation
@@ -131,8 +141,8 @@ def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, 
     for member in sorted(latest_first, key=lambda m: (m.person.address, not m.person.active)):
         person, mark = member.person, _mark(member.identity + member.folder)
         services = tuple(s for s in domain.services if person.mailbox or s != "gmail")
-        title = f"{name}/{person.address}"
-        wanted = domain.enabled and person.active and person.address not in skipped
+        title, addresses = f"{name}/{person.address}", (person.address, *member.former)
+        wanted = domain.enabled and person.active and skipped.isdisjoint(addresses)
         found[f"{title} ({mark[:8]})" if title in found else title] = replace(
             pattern,
             id=f"{domain.id or name}-{mark}",
@@ -165,6 +175,7 @@ def acting_as(name: str, domain: Domain, address: str, google_id: str = "") -> G
             directory=bool(domain.admin),
             identity=f"{address} at Google",
             google_id=google_id,
+            paused=domain.paused,
         ),
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from desktopsync.daemon.attempts import Attempts
+from desktopsync.daemon.enrolment.alerts import AlertsHook
 from desktopsync.daemon.enrolment.domain import DomainEnrolment
 from desktopsync.daemon.enrolment.folders import FolderChoice
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
@@ -21,7 +22,9 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
     google, mail = GoogleEnrolment(register, attempts), MailEnrolment(register, attempts)
     folders, yuque = FolderChoice(register), YuqueEnrolment(register, attempts)
     domain = DomainEnrolment(register, engine, config)
+    hook = AlertsHook(config, engine.parts.vault)
     return [
+        *(hook.connect_alerts, hook.test_alerts, hook.disconnect_alerts),
         *(domain.add_domain, domain.login_domain, domain.remove_domain),
         *(google.begin_add_google, google.begin_login_google, google.switch_services),
         *(google.check_google_client, register.folder_for),
@@ -30,5 +33,5 @@ def methods(engine: Engine, config: LiveConfig, attempts: Attempts) -> list[Call
         *(folders.folders, folders.choose_folders, folders.free_bytes),
         RestoreLeave(register, attempts).begin_allow_restore,
         TwoWayChoice(register, google).set_two_way,
-        *(register.account_settings, register.remove, register.start_over, register.find_copy),
+        *(register.account_settings, register.remove, domain.start_over, register.find_copy),
     ]

@@ -13,7 +13,7 @@ from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.settings import Domain, Service
 from desktopsync.daemon.enrolment.register import Register, checked, filled_in
 from desktopsync.daemon.live_config import LiveConfig, check_apart
-from desktopsync.engine.account import folder_path
+from desktopsync.engine.account import domain_missing, folder_path
 from desktopsync.engine.engine import Engine
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class DomainEnrolment:
 
     def add_domain(self, name: str, service_account: str | None, options: dict[str, Any]) -> Domain:
         from desktopsync.auth import google
+        from desktopsync.daemon.domain.listing import checked_address
 
         name, fields = self._register.free_name(name), filled_in(options)
         google.check_services(fields.get("services", ["gmail"]))
@@ -39,6 +40,7 @@ class DomainEnrolment:
             domain,
             folder=str(folder_path(name, domain)),
             services=tuple(dict.fromkeys(domain.services)),
+            skip=tuple(map(checked_address, domain.skip)),
         )
         self._check_apart(name, domain)
         people = self._tried(name, domain, key)
@@ -80,6 +82,13 @@ class DomainEnrolment:
 
         name, domain = self._find(name)
         self._config.require_sound()
+        path = roster.roster_file(name, domain)
+        if erase and roster.read(path) is None:
+            raise SyncError(
+                f"Nothing was erased or removed. {domain_missing(name, path.parents[1]).message}",
+                remedy="If its disk is not connected, connect it. Otherwise remove the account "
+                "and choose to keep the copy (--keep).",
+            )
         users = [self._register.account(user) for user in self._config.users_of(name)]
         erased = [user for user in users if erase and (user.record.claimed or user.path.exists())]
         for user in erased:
@@ -93,10 +102,25 @@ class DomainEnrolment:
             for user in erased:
                 self._register.erase(user)
             if erase:
-                roster.erase(roster.roster_file(name, domain))
+                roster.erase(path)
         finally:
             if not domain.key_command:
                 self._vault.delete(domain.id or name)
+
+    def start_over(self, name: str) -> None:
+        """For an account, or for a domain and each of its users whose copy is missing."""
+        if not self._config().domain_called(name):
+            self._register.start_over(name)
+            return
+        from desktopsync.daemon.domain import look_now, roster
+
+        name, domain = self._find(name)
+        with roster.locked(roster.roster_file(name, domain)):
+            pass  # it has made the folders
+        look_now(self._config, self._vault, self._engine.parts.clock)
+        for user, account in self._config.users_of(name).items():
+            if account.enabled:
+                self._register.start_over(user)
 
     def _find(self, name: str) -> tuple[str, Domain]:
         if found := self._config().domain_called(name):

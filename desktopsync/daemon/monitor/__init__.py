@@ -28,6 +28,8 @@ _SILENT_S = 60
 _FIRST_UPDATE_S = 10
 _STOP_WITHIN_S = 2
 
+_Address = tuple[str, int | None]
+
 
 @contextmanager
 def monitoring(
@@ -69,7 +71,8 @@ class _Monitor:
         self._watch, self._judge, self._courier = Watch(), Judge(told), Courier(told, vault)
         self._metrics: Metrics | None = None
         self._listening = ExitStack()
-        self._address: tuple[str, int | None] | None = None
+        self._address: _Address | None = None
+        self._refused: _Address | None = None
         self._heard_at, self._looked_at = time.monotonic(), clock.now()
         self._stopped = threading.Event()
         self._workers: list[threading.Thread] = []
@@ -141,17 +144,32 @@ class _Monitor:
     def _listen(self) -> None:
         """Start, stop or move the endpoint, as the settings say."""
         wanted = self._settings().metrics
-        bind, port = address = wanted.bind, self._port or wanted.port
-        if address == self._address:
+        address, old = (wanted.bind, self._port or wanted.port), self._address
+        if address == old:
             return
-        self._listening.close()
-        self._address = None
+        try:
+            self._move_to(address)
+        except SyncError:
+            if not old or old[1] != address[1] or address == self._refused:
+                raise
+            self._listening.close()  # the port may be taken by this very endpoint
+            try:
+                self._move_to(address)
+            except SyncError:
+                self._refused, self._address = address, None
+                self._move_to(old)
+                raise
+
+    def _move_to(self, address: _Address) -> None:
+        """The old endpoint serves until the new one does."""
+        (bind, port), listening = address, ExitStack()
         if port:
             from desktopsync.daemon.monitor.endpoint import Endpoint
 
             self._metrics = self._metrics or self._make_metrics()
-            self._listening.callback(Endpoint(bind, port, self._metrics.text, self._unwell).close)
-        self._address = address
+            listening.callback(Endpoint(bind, port, self._metrics.text, self._unwell).close)
+        self._listening.close()
+        self._listening, self._address = listening, address
 
     def _make_metrics(self) -> "Metrics":
         try:

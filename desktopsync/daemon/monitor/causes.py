@@ -4,13 +4,23 @@ from collections.abc import Iterator, Set
 
 from desktopsync.core import errors, words
 from desktopsync.core.settings import Settings
-from desktopsync.core.status import AccountState, AccountStatus, Alert, BudgetUse, ServiceStatus
+from desktopsync.core.status import (
+    AccountState,
+    AccountStatus,
+    Alert,
+    BudgetUse,
+    Fault,
+    ServiceStatus,
+)
 from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon.monitor.picture import Picture
 
 _Source = tuple[str, str]
 
 _PASSING = {e.__name__ for e in (errors.Transient, errors.Unreachable, errors.KeyringUnavailable)}
+_KEYRING = errors.KeyringUnavailable.__name__
+_KEYRING_WAIT_S = 60
+"""A desktop's keyring is often locked for a moment after the login."""
 _CATCH_UP_S = 600
 """What an account is given after a start, a sleep, a pause or another cause."""
 _BUDGET_MARGIN = 0.05
@@ -24,9 +34,10 @@ def lag_limit_s(settings: Settings) -> float:
 class Causes:
     def __init__(self) -> None:
         self._able_since: dict[_Source, float] = {}
+        self._locked_since: float | None = None
 
     def woke(self) -> None:
-        self._able_since = {}
+        self._able_since, self._locked_since = {}, None
 
     def find(
         self, picture: Picture, settings: Settings, told: Set[str], now: float
@@ -35,6 +46,9 @@ class Causes:
         found: dict[str, Alert] = {}
         if (fault := picture.overview.config_error) and fault.kind not in _PASSING:
             found[f"error/{fault.kind}"] = Alert("error", "", str(fault))
+        for domain, fault in picture.overview.domain_faults.items():
+            if fault.kind != _KEYRING:
+                found[f"error/{fault.kind}/{domain}"] = Alert("error", "", str(fault))
         for name, use in picture.budgets(now):
             key = _budget_key(name, use)
             most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in told else 0)
@@ -49,12 +63,29 @@ class Causes:
                     if failure := _failure(name, source, settings.alerts.failures):
                         found |= failure
                         explained.add((name, source.name))
+        locked_out = _locked_out(picture)
+        if alert := self._keyring(picture, locked_out, f"error/{_KEYRING}" in told, now):
+            found[f"error/{_KEYRING}"] = alert
+            explained |= locked_out.keys()
         for task in picture.tasks:
             rests = task.waiting_for is Wait.QUOTA and now < (task.resume_at or 0)
             budgets = accounts[task.account].budgets if task.account in accounts else ()
             if rests and any(_budget_key(task.account, use) in found for use in budgets):
                 explained.add((task.account, task.service))
         return found | dict(self._lagging(picture, lag_limit_s(settings), explained, told, now))
+
+    def _keyring(
+        self, picture: Picture, locked_out: dict[_Source, Fault], told: bool, now: float
+    ) -> Alert | None:
+        """There is one store of secrets, so all that wait for it are one cause."""
+        faults = [*locked_out.values(), *picture.overview.domain_faults.values()]
+        if not (fault := next((each for each in faults if each.kind == _KEYRING), None)):
+            self._locked_since = None
+            return None
+        if self._locked_since is None:
+            self._locked_since = now
+        lasting = told or now - self._locked_since >= _KEYRING_WAIT_S
+        return Alert("error", "", str(fault)) if lasting else None
 
     def _lagging(
         self, picture: Picture, limit_s: float, explained: Set[_Source], told: Set[str], now: float
@@ -74,6 +105,18 @@ class Causes:
                 if which in running:
                     message += " Its sync stands still, so the process that runs it may be frozen."
                 yield key, Alert("lag", account.name, message)
+
+
+def _locked_out(picture: Picture) -> dict[_Source, Fault]:
+    """A source's error outlasts each new try, which its task's wait does not."""
+    trying = {(t.account, t.service) for t in picture.tasks if t.state is not State.PAUSED}
+    return {
+        (seen.account.name, source.name): source.error
+        for seen in picture.seen
+        for source in seen.account.services
+        if source.error and source.error.kind == _KEYRING
+        if (seen.account.name, source.name) in trying
+    }
 
 
 def _failure(name: str, source: ServiceStatus, most: int) -> dict[str, Alert]:

@@ -37,6 +37,14 @@ def address(alerts: Alerts, vault: Vault) -> str:
     return checked(url)
 
 
+def refuse_command(alerts: Alerts) -> None:
+    if alerts.webhook_command:
+        raise BadInput(
+            "The webhook's address comes from a command.",
+            remedy="To save one instead, delete webhook_command from config.yaml.",
+        )
+
+
 def checked(url: str) -> str:
     url = url.strip()
     try:

@@ -18,11 +18,14 @@ from prometheus_client.registry import Collector
 
 from desktopsync.core.settings import GoogleService, MailKind, Settings
 from desktopsync.core.status import AccountState, Alert, Cause, TaskStatus
-from desktopsync.core.tasks import Mode, State
+from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.daemon.monitor.picture import Picture
 
 _SERVICES = *get_args(GoogleService), *get_args(MailKind), "yuque"
-_KINDS = "Transient", "Unreachable", "NeedsLogin", "ServiceOff", "CopyMissing", "DiskError", "other"
+_KINDS = (
+    *("Transient", "Unreachable", "NeedsLogin", "KeyringUnavailable"),
+    *("ServiceOff", "CopyMissing", "DiskError", "other"),
+)
 _BUCKETS_S = 0.1, 0.5, 2, 10, 60, 300, 1800, 7200, 43_200
 
 Gauges = Iterator[GaugeMetricFamily]
@@ -69,11 +72,15 @@ class Metrics(Collector):
             return
         if not before or before.queued_at != task.queued_at:
             new = task.queued_at >= self._started_at
-            before = replace(task, done=0, downloaded_bytes=0, attempt=1) if new else task
+            unstarted = replace(task, done=0, downloaded_bytes=0, attempt=1, resume_at=None)
+            before = unstarted if new else task
         service = task.service
         self._items.labels(service).inc(max(0, task.done - before.done))
         self._bytes.labels(service).inc(max(0, task.downloaded_bytes - before.downloaded_bytes))
-        if failed := max(0, task.attempt - before.attempt) + (task.state is State.FAILED):
+        # A wait for the keyring uses up no attempt.
+        locked_out = task.waiting_for is Wait.KEYRING and task.resume_at != before.resume_at
+        stopped = locked_out or task.state is State.FAILED
+        if failed := max(0, task.attempt - before.attempt) + stopped:
             kind = task.error.kind if task.error else "Transient"
             self._errors.labels(service, kind if kind in _KINDS else "other").inc(failed)
         if task.state.finished:
