@@ -318,6 +318,8 @@ class Domain(Section, frozen=True, kw_only=True):
     enabled: bool = True
     paused: bool = False
     """It is here so that it holds for users who join later, and on every worker."""
+    resumed: tuple[Text, ...] = ()
+    """The addresses of users who go on while it is paused."""
     client_id: Text
     project: str = ""
     key_command: str | None = None

@@ -1,12 +1,12 @@
 """The methods that clients can call. `desktopsync.ipc.client` says what each promises."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
 
+from desktopsync.config.file import Several
 from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Overview, TaskStatus, Update
@@ -14,6 +14,7 @@ from desktopsync.core.tasks import Priority
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.engine.account import delegation_of
 from desktopsync.engine.engine import Engine
 from desktopsync.net.proxy import Use, system_proxy
 
@@ -77,19 +78,19 @@ def methods(
     def resume(name: str | None = None) -> None:
         if name is not None and not config().domain_called(name):
             with board.lock:
-                domain = board.account(name).domain
-            if domain and config().domains[domain].paused:
-                raise BadInput(
-                    f"{name} is paused with its domain.",
-                    remedy=f"Run: desktopsync resume {shlex.quote(domain)}",
-                )
+                account = board.account(name)
+            if (delegation := delegation_of(account.config)) and delegation.paused:
+                with config.lock:
+                    resumed = [*config().domains[delegation.domain].resumed, account.config.user]
+                    config.put(("domains", delegation.domain, "resumed"), resumed)
         pause_domains(name, False)
         engine.resume(name)
 
     def pause_domains(name: str | None, on: bool) -> None:
         for each, domain in config().domains.items():
-            if domain.paused != on and (name is None or each == config().domain_called(name)):
-                config.put(("domains", each, "paused"), on or None)
+            named = name is None or each == config().domain_called(name)
+            if named and (domain.paused != on or domain.resumed):
+                config.put(("domains", each), Several({"paused": on or None, "resumed": None}))
 
     def set_enabled(name: str, on: bool) -> None:
         if domain := config().domain_called(name):

@@ -69,10 +69,11 @@ def test_a_domains_pause_holds_for_newcomers_and_other_workers(client, add, goog
     assert [task.state for task in client.sync()] == [State.PAUSED] * 4
     elsewhere = LiveConfig(profile.config_file)().accounts["corp/late@example.com"]
     assert elsewhere.delegation.paused
-    with pytest.raises(BadInput, match="resume corp"):
-        client.resume(f"corp/{ONE}")
+    client.resume(f"corp/{ONE}")
+    assert [account.address for account in client.accounts() if not account.paused] == [ONE]
     client.resume()
     eventually(lambda: [task.state for task in client.history()] == [State.COMPLETED] * 4)
+    assert "paused" not in profile.config_file.read_text()
 
 
 def test_a_repaired_delegation_is_tried_at_the_next_scheduled_sync(profile, vault, add, google):

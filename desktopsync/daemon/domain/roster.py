@@ -133,6 +133,7 @@ def updated(old: Sequence[Member], people: Sequence[Person], root: Path) -> tupl
 
 def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, Account]:
     root, skipped = folder_path(name, domain), {each.strip().lower() for each in domain.skip}
+    resumed = set(domain.resumed)
     found: dict[str, Account] = {}
     pattern = acting_as(name, domain, "")
     assert pattern.delegation
@@ -154,6 +155,7 @@ def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, 
                 pattern.delegation,
                 identity=member.identity,
                 google_id=person.google_id if domain.admin else "",
+                paused=domain.paused and resumed.isdisjoint(addresses),
             ),
         )
     return found
@@ -175,7 +177,6 @@ def acting_as(name: str, domain: Domain, address: str, google_id: str = "") -> G
             directory=bool(domain.admin),
             identity=f"{address} at Google",
             google_id=google_id,
-            paused=domain.paused,
         ),
     )
 
