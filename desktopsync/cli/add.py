@@ -15,7 +15,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
-from desktopsync.ipc.client import DomainOptions, MailOptions, YuqueOptions
+from desktopsync.ipc.accounts import DomainOptions, MailOptions, YuqueOptions
 from desktopsync.ipc.services import GOOGLE
 from desktopsync.ipc.yuque import PAID, TOKENS_URL
 

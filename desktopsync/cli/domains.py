@@ -7,7 +7,8 @@ import click
 from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
 from desktopsync.core.words import count
-from desktopsync.ipc.client import Client, DomainOptions
+from desktopsync.ipc.accounts import DomainOptions
+from desktopsync.ipc.client import Client
 
 service_account_option = click.option(
     "--service-account", metavar="FILE", help="The JSON key of a domain's service account."

@@ -14,7 +14,8 @@ from desktopsync.core import words
 from desktopsync.core.status import Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.ipc import errands, services, two_way
-from desktopsync.ipc.client import Client, Subscription
+from desktopsync.ipc.calling import Subscription
+from desktopsync.ipc.client import Client
 
 if TYPE_CHECKING:
     from desktopsync.cli.progress import Bars

@@ -13,7 +13,8 @@ from desktopsync.gui.dialogs import Field, Form
 from desktopsync.gui.signin import SignInForm
 from desktopsync.gui.widgets import STRETCH, Button, Line, Notice, Part, box, row
 from desktopsync.gui.wizard import Wizard
-from desktopsync.ipc.client import Client, ServerOptions
+from desktopsync.ipc.accounts import ServerOptions
+from desktopsync.ipc.client import Client
 
 _WITH_MICROSOFT = tr("Sign in with Microsoft")
 
