@@ -1,30 +1,51 @@
-"""Prints each figure beside its target, and exits 1 if any target is missed."""
+"""tests/bench/run [--quick] [NAME...]
 
+Prints each figure beside its target, and exits 1 if a target is missed or a benchmark cannot run.
+--quick is `wide:usual status imap_far`, one round each. SEED repeats a run's data, and SCALE
+multiplies the sizes of most benchmarks.
+"""
+
+import random
 import sys
+import traceback
 
 from tests.bench import (  # noqa: F401
     app,
     bundle,
-    contacts,
     drive,
     engine,
-    events,
     fleet,
     gmail,
     imports,
     mail,
     mail_two_way,
+    newcomer,
     quota,
     search,
     tracing,
+    wide,
     window,
     yuque,
 )
-from tests.bench.harness import BENCHMARKS, missed
+from tests.bench.harness import BENCHMARKS, SEED, Missing, missed, unwind_on_sigterm
 
-if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+if "--help" in sys.argv:
+    print(__doc__, *(f"{name}: {each.__doc__}" for name, each in BENCHMARKS.items()), sep="\n")
+    sys.exit()
+known = {*BENCHMARKS, *(name for name in sys.argv if name.startswith("wide:"))}
+if unknown := set(sys.argv[1:]) - known:
     sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
-for name in sys.argv[1:] or BENCHMARKS:
-    print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
-    BENCHMARKS[name]()
-sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
+unwind_on_sigterm()
+print(f"SEED={SEED}")
+for name, *parts in (each.split(":") for each in sys.argv[1:] or BENCHMARKS):
+    print(f"\n{name}: {BENCHMARKS[name].__doc__.splitlines()[0]}", flush=True)
+    random.seed(SEED)
+    try:
+        BENCHMARKS[name](*parts)
+    except Missing as error:
+        print(f"  NOT RUN: {error}", flush=True)
+        missed.append(f"{name} was not run")
+    except Exception:
+        traceback.print_exc()
+        missed.append(f"{name} failed")
+sys.exit(f"\nMissed, with SEED={SEED}: {'; '.join(missed)}" if missed else 0)

@@ -1,0 +1,79 @@
+"""Everything that is made to go wrong. Only what really struck is counted."""
+
+import contextlib
+import os
+import random
+import threading
+import time
+from collections import Counter
+
+from msgspec.structs import replace
+
+from desktopsync.demo.google.errors import api_error
+from desktopsync.demo.server import Reply, Wire
+
+
+class Faults:
+    def __init__(self, seed, daemon, disk, links):
+        self.counts = Counter()
+        self.network = self.harsh = False
+        """Whether requests are spoilt, and whether there are kills and full disks too."""
+        self._rng, self._daemon, self._links = random.Random(seed), daemon, links
+        self._ballast, self._lock = disk / "ballast", threading.Lock()
+        self._full_until = self._next_blow = 0.0
+
+    def spoil(self, simulator):
+        """Stand between a simulator and its server."""
+        answer = simulator.answer
+        simulator.answer = lambda request: self._answer(answer, request)
+
+    def tick(self):
+        """Called several times a second."""
+        if self._full_until and (time.monotonic() > self._full_until or not self.harsh):
+            with self._lock:
+                self._ballast.unlink()
+                self._full_until = 0
+        if self.network and self._rng.random() < 0.05:
+            link = self._rng.choice(self._links)
+            link.cut_after(self._rng.randrange(1, 4000))
+            self.counts["mail connections cut"] += 1
+        if self._is_blow_due(late_s=2):
+            self._strike()
+
+    def _answer(self, answer, request):
+        writes = request.method != "GET"
+        if writes and self._is_blow_due():
+            reply = answer(request)
+            self._strike()  # the worst moment: it is done, and the engine does not know
+            return reply
+        if not self.network or self._rng.random() > (0.15 if writes else 0.03):
+            return answer(request)
+        fault = self._rng.choice(["replies lost", "replies cut", "server errors", "throttlings"])
+        self.counts[fault] += 1
+        if fault == "throttlings":
+            refusal = api_error(429, "rateLimitExceeded", "Too many requests")
+            return replace(refusal, headers={**refusal.headers, "Retry-After": "1"})
+        if fault == "server errors":
+            if self._rng.random() < 0.5:
+                answer(request)
+            return self._rng.choice([api_error(500), api_error(503), Reply.html("Gateway", 502)])
+        return replace(answer(request), wire=Wire.LOST if fault == "replies lost" else Wire.CUT)
+
+    def _is_blow_due(self, late_s=0):
+        with self._lock:
+            if due := self.harsh and time.monotonic() > self._next_blow + late_s:
+                self._next_blow = time.monotonic() + self._rng.uniform(2, 10)
+            return due
+
+    def _strike(self):
+        if self._full_until or self._rng.random() < 0.65:
+            self._daemon.kill()
+            self.counts["kills"] += 1
+            return
+        with self._lock, self._ballast.open("wb", buffering=0) as file:
+            with contextlib.suppress(OSError):
+                while True:
+                    file.write(bytes(1 << 20))
+            assert os.statvfs(self._ballast).f_bavail < 256, "the disk did not fill"
+            self._full_until = time.monotonic() + self._rng.uniform(1, 5)
+            self.counts["full disks"] += 1
