@@ -14,8 +14,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QDialogButtonBox, QPlainTextEdit, QTextEdit, QWidget
 
 from desktopsync.core.language import told, tr
-from desktopsync.core.status import Conflict, Keep
-from desktopsync.gui import theme
+from desktopsync.core.status import Conflict, Fault, Keep
+from desktopsync.gui import search_files, theme
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs import Form
 from desktopsync.gui.widgets import Button, Line, Text, box, column, row
@@ -136,13 +136,26 @@ class Versions(_Question):
         self.cancel.setFocus()
 
     def _side(self, title: str, version: Version) -> QWidget:
-        opener = Button(tr("Open"), lambda: self.error.tell(open_path(version.file or "")))
-        opener.setAccessibleName(tr("Open: {version}", version=title))
+        file = version.file or ""
+        label = tr("Show in folder") if file and not search_files.may_open(file) else tr("Open")
+        opener = Button(label, partial(self._hand_over, file))
+        opener.setAccessibleName(tr("{name}: {state}", name=label, state=title))
         opener.setEnabled(version.file is not None)
         layout = row(column(Line(title, "strong"), Line(version.facts, "muted"), gap=2), margin=12)
         layout.setStretch(0, 1)
         layout.addWidget(opener)
         return box(layout, "card")
+
+    def _hand_over(self, file: str) -> None:
+        def tell(fault: Fault | None) -> None:
+            if not self.closed:
+                self.error.tell(fault)
+
+        self.bridge.ask(
+            lambda _: search_files.to_open(file),
+            lambda path: tell(open_path(str(path)) if path else None),
+            tell,
+        )
 
 
 class Differences(QTextEdit):

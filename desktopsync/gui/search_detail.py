@@ -49,8 +49,9 @@ class Detail(QFrame):
         self._hit, self._query = hit, query
         if hit is None:
             return
-        self._open.setEnabled(search_files.may_open(hit))
-        self._note.setVisible(not search_files.may_open(hit))
+        may_open = search_files.may_open(hit.path, hit.kind == "mail")
+        self._open.setEnabled(may_open)
+        self._note.setVisible(not may_open)
         self._put_back.setVisible(hit.removed)
 
         def show(preview: HitPreview) -> None:
@@ -66,13 +67,10 @@ class Detail(QFrame):
         )
 
     def open(self) -> None:
-        if self._hit and search_files.may_open(self._hit):
-            self._hand_over(search_files.to_open)
-        else:
-            self.reveal()
+        self._hand_over(lambda hit: search_files.to_open(hit.path, hit.kind == "mail"))
 
     def reveal(self) -> None:
-        self._hand_over(search_files.reveal)
+        self._hand_over(lambda hit: search_files.reveal(hit.path))
 
     def _hand_over(self, find: Callable[[Hit], Path | None]) -> None:
         if hit := self._hit:

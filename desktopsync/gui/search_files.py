@@ -1,4 +1,4 @@
-"""Hands a hit's file to the desktop. These calls may be slow: keep them off the GUI thread."""
+"""Hands a file of the copy to the desktop. These calls may be slow: keep them off the GUI thread."""
 
 import shutil
 import subprocess
@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 from desktopsync.core.errors import SyncError
-from desktopsync.core.hits import Hit
 from desktopsync.core.language import tr
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import disk_error
@@ -21,14 +20,16 @@ _DOCUMENTS = """
 """
 
 
-def may_open(hit: Hit) -> bool:
-    return hit.kind == "mail" or Path(hit.path).suffix[1:].lower() in _DOCUMENTS.split()
+def may_open(file: str, mail: bool = False) -> bool:
+    return mail or Path(file).suffix[1:].lower() in _DOCUMENTS.split()
 
 
-def to_open(hit: Hit) -> Path:
+def to_open(file: str, mail: bool = False) -> Path | None:
     """Desktops go by the extension, which a Maildir file lacks, so mail is opened as a copy."""
-    path = _locate(hit)
-    if hit.kind != "mail":
+    if not may_open(file, mail):
+        return reveal(file)
+    path = _locate(file)
+    if not mail:
         return path
     try:
         with (
@@ -43,9 +44,9 @@ def to_open(hit: Hit) -> Path:
     return Path(copy.name)
 
 
-def reveal(hit: Hit) -> Path | None:
+def reveal(file: str) -> Path | None:
     """Select the file in the file manager. If none will, gives the folder to open instead."""
-    path = _locate(hit)
+    path = _locate(file)
     if sys.platform == "darwin":
         subprocess.run(["open", "-R", path], check=False)
     elif sys.platform == "win32":
@@ -70,9 +71,9 @@ def _show_item(path: Path) -> bool:
     return reply.header.message_type is not MessageType.error
 
 
-def _locate(hit: Hit) -> Path:
+def _locate(file: str) -> Path:
     """A message is renamed whenever it is read or starred."""
-    path = Path(hit.path)
+    path = Path(file)
     try:
         if path.is_file() and not path.is_symlink():
             return path

@@ -71,13 +71,20 @@ class TwoWayForm(SignInForm):
     def _wanted(self) -> TwoWay:
         on = tuple(service for service, tick in self._ticks.items() if tick.isChecked())
         rule = list(RULES)[self._rule.currentIndex()]
-        return TwoWay(on, bool(on) and self._deletions.isChecked(), rule)
+        return TwoWay(on, self._deletions.isChecked(), rule)
 
     def _changed(self) -> None:
         wanted, self._seen = self._wanted(), None
         self._preview.hide()
         self._rules.setEnabled(bool(wanted.services))
-        self.confirm.relabel(tr("Preview") if wanted.sends_more_than(self._before) else tr("Save"))
+        if not wanted.services:
+            self._deletions.setChecked(False)
+        if wanted.sends_more_than(self._before):
+            self.confirm.relabel(tr("Preview"))
+        elif self._before.services and not wanted.services:
+            self.confirm.relabel(tr("Turn off"))
+        else:
+            self.confirm.relabel(tr("Save"))
 
     def _show(self, previews: list[Preview]) -> None:
         if self.closed:

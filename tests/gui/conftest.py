@@ -1,4 +1,5 @@
 import webbrowser
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,17 @@ def browser(monkeypatch):
     opened = []
     monkeypatch.setattr(webbrowser, "open", lambda url: opened.append(url) or True)
     return opened
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The files that the app has handed to the desktop."""
+    from PySide6.QtGui import QDesktopServices
+
+    paths = []
+    record = lambda url: paths.append(Path(url.toLocalFile())) or True  # noqa: E731
+    monkeypatch.setattr(QDesktopServices, "openUrl", record)
+    return paths
 
 
 @pytest.fixture

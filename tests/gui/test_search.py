@@ -6,7 +6,6 @@ import pytest
 from jeepney import MatchRule, message_bus, new_error
 from jeepney.io.blocking import open_dbus_connection
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
@@ -41,15 +40,6 @@ def box(person, google, client_file):
     google.approve(sign_in.url, ADDRESS)
     client.finish_sign_in(sign_in)
     return google.mailboxes[ADDRESS]
-
-
-@pytest.fixture
-def opened(monkeypatch):
-    """The files that the app has handed to the desktop."""
-    paths = []
-    record = lambda url: paths.append(Path(url.toLocalFile())) or True  # noqa: E731
-    monkeypatch.setattr(QDesktopServices, "openUrl", record)
-    return paths
 
 
 def search(person, query, tally):

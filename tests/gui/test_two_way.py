@@ -60,6 +60,33 @@ def test_two_way_starts_after_its_preview_and_a_conflict_takes_one_click(person,
     assert (folder / "0.txt").read_text() == "one\n<b>theirs</b>\n"
     assert len(notifications("both: Drive/My Drive/0.txt")) == 1
 
+    person.choose("More actions", "Two-way sync…", card)
+    person.until(lambda: person.dialog)
+    person.click("Drive")
+    person.click("Turn off")
+    person.until(lambda: not person.dialog)
+    assert Client().account_settings("both").two_way == ()
+
+
+def test_a_conflict_opens_a_document_but_only_shows_a_program(person, drive, opened):
+    store, ids, folder = drive("types", two_way=True, conflicts="ask")
+    program = store.add_file("Holiday.desktop", b"one")
+    person.sync()
+    for id, name in (ids[0], "0.txt"), (program, "Holiday.desktop"):
+        store.write(id, b"theirs")
+        (folder / name).write_text("mine")
+    person.sync()
+    person.click("Problems")
+    for number, label in enumerate(["Open", "Show in folder"]):
+        person.select_row(person.window.problems.table, number)
+        person.click("Review…", person.window.problems)
+        person.until(lambda: person.dialog)
+        person.click(f"{label}: On the service")
+        person.until(lambda: opened[number:])  # noqa: B023
+        person.click("Later")
+    assert opened[0].read_text() == "theirs"
+    assert opened[1].is_dir()
+
 
 def test_enter_answers_the_brake_by_bringing_the_files_back(person, drive):
     store, ids, folder = drive("brake", two_way=True, send_deletions=True)
