@@ -64,7 +64,8 @@ def _log_bug(*error: Any) -> None:
     from desktopsync.config.logs import log_bug
 
     log_bug(Profile.current(), error[1])
-    sys.__excepthook__(*error)
+    # A desktop keeps standard error in its own log, so the exception's words stay out of it.
+    print(f"DesktopSync has a bug ({error[0].__name__}): see app.log.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -54,27 +54,25 @@ def run(open_window: OpenWindow) -> NoReturn:
 
 
 def fail(error: Exception) -> NoReturn:
-    """Call while `error` is being handled."""
     if isinstance(error, SyncError):
         warn(error)
     elif isinstance(error, OSError):
         warn(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
     else:
-        warn(f"DesktopSync has a bug ({type(error).__name__}). {_keep_details()}")
+        warn(f"DesktopSync has a bug ({type(error).__name__}). {_keep_details(error)}")
     sys.exit(WRONG_USAGE if isinstance(error, BadInput) else FAILED)
 
 
-def _keep_details() -> str:
-    import traceback
+def _keep_details(error: Exception) -> str:
+    from desktopsync.config.logs import log_bug
 
     profile = Profile.current()
-    path = profile.log_dir / "crash.log"
     try:
         profile.create()
-        path.write_text(traceback.format_exc(), encoding="utf-8", errors="backslashreplace")
+        log_bug(profile, error)
     except OSError:
         return "Please report it."
-    return f"Please report it, with the details in {path}"
+    return f"Please report it, with the details in {profile.log_dir / 'app.log'}"
 
 
 class _Commands(click.Group):

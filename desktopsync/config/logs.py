@@ -1,16 +1,20 @@
 """The rotating logs, and a server's JSON log.
 
 Each entry of a rotating log has a head that holds nothing personal, and then its message.
+No log has the words of an exception that is not ours: they can quote a token or a mail.
 """
 
 import json
 import logging
+import os
 import re
 import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Literal
 
@@ -30,7 +34,13 @@ def logging_to(profile: Profile, log: Log) -> Iterator[None]:
     from logging.handlers import RotatingFileHandler
 
     path = profile.log_dir / f"{log}.log"
-    handler = RotatingFileHandler(path, "a", _MAX_BYTES, _OLD_FILES, "utf-8", True, "replace")
+
+    class Private(RotatingFileHandler):
+        def _open(self) -> TextIOWrapper:
+            opener = partial(os.open, mode=0o600)
+            return open(path, "a", encoding="utf-8", errors="replace", opener=opener)
+
+    handler = Private(path, maxBytes=_MAX_BYTES, backupCount=_OLD_FILES, delay=True)
     handler.setFormatter(_Formatter())
     # A server's routine events would soon push the errors out.
     handler.addFilter(lambda record: record.levelno > logging.INFO or "fields" not in vars(record))
@@ -67,7 +77,7 @@ def _log_lost_thread(lost: threading.ExceptHookArgs) -> None:
 
 def log_bug(profile: Profile, error: BaseException) -> None:
     with logging_to(profile, "app"):
-        logging.getLogger(__name__).error("The app hit a bug", exc_info=error)
+        logging.getLogger(__name__).error("The program hit a bug", exc_info=error)
 
 
 def heads(profile: Profile, log: Log) -> list[str]:
@@ -87,16 +97,18 @@ class _Formatter(logging.Formatter):
                 head.append(argument.kind)
             elif isinstance(argument, Exception):
                 head.append(type(argument).__name__)
+        lines = _message(record).splitlines()
         if record.exc_info and (error := record.exc_info[1]):
             head.append(type(error).__name__)
             head += _frames(error)
+            lines += "".join(traceback.format_tb(error.__traceback__)).splitlines()
+            if cause := error.__cause__ or error.__context__:
+                lines.append(" ".join(["After", type(cause).__name__, *_frames(cause)]))
         # Indented, no line of a message can pass for a head.
-        return f"{' '.join(head)} | " + "\n    ".join(super().format(record).splitlines())
+        return f"{' '.join(head)} | " + "\n    ".join(lines)
 
 
 class _JsonFormatter(logging.Formatter):
-    """Others' words are left out: a library's message or exception can quote a token or a mail."""
-
     def format(self, record: logging.LogRecord) -> str:
         entry: dict[str, object] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -105,10 +117,8 @@ class _JsonFormatter(logging.Formatter):
             "message": f"A library reported trouble at {record.filename}:{record.lineno}",
         }
         if record.name.partition(".")[0] == "desktopsync":
-            arguments = tuple(record.args or ())
-            text = str(record.msg)
-            entry["message"] = text % tuple(map(_discreet, arguments)) if arguments else text
-            for argument in arguments:
+            entry["message"] = _message(record)
+            for argument in record.args or ():
                 if isinstance(argument, Fault):
                     entry["error"] = argument.kind
                 elif isinstance(argument, Exception):
@@ -116,6 +126,11 @@ class _JsonFormatter(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             entry |= {"error": type(error).__name__, "frames": _frames(error)}
         return json.dumps(entry | getattr(record, "fields", {}), default=str)
+
+
+def _message(record: logging.LogRecord) -> str:
+    text = str(record.msg)
+    return text % tuple(map(_discreet, record.args)) if record.args else text
 
 
 def _discreet(argument: object) -> object:

@@ -48,7 +48,7 @@ class Cli:
     def finish(self, process, status=0):
         said = "".join(filter(None, process.communicate(timeout=60)))
         assert "Traceback" not in said
-        assert "has a bug" not in said, (Profile.current().log_dir / "crash.log").read_text()
+        assert "has a bug" not in said, (Profile.current().log_dir / "app.log").read_text()
         assert process.returncode == status, said
         return said
 

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from email.message import EmailMessage
 
+import pytest
+
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.config import logs
 from desktopsync.daemon.host import Host
@@ -76,16 +78,24 @@ def test_a_broken_config_is_a_fault_and_the_tray_is_seen_without_qt(cli, desktop
     assert "planted" not in (profile.config_dir.parent / "help.json").read_text()
 
 
-def test_a_bug_in_the_window_reaches_the_apps_log(profile):
+@pytest.mark.parametrize(
+    "bug",
+    ['sys.excepthook(KeyError, KeyError("planted"), None)', '{}["planted"]'],
+    ids=["reported by Qt", "fatal"],
+)
+def test_a_bug_reaches_a_private_log_without_the_words_that_it_quotes(profile, bug):
     profile.create()
-    code = """
+    code = f"""
 import sys, desktopsync.__main__, desktopsync.gui.launch as window
-window.run = lambda *_, **__: sys.excepthook(KeyError, KeyError("planted"), None)  # as Qt does
+window.run = lambda *_, **__: {bug}
 desktopsync.__main__.main()
 """
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
-    assert "KeyError: 'planted'" in (profile.log_dir / "app.log").read_text()
-    assert [head.split()[-1] for head in logs.heads(profile, "app")] == ["KeyError"]
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, umask=0o22)
+    log = profile.log_dir / "app.log"
+    assert "has a bug (KeyError)" in said.stderr
+    assert "planted" not in said.stderr + log.read_text()
+    assert log.stat().st_mode & 0o777 == 0o600
+    assert [head.split()[4] for head in logs.heads(profile, "app")] == ["KeyError"]
 
 
 def test_a_log_keeps_to_four_files_of_a_megabyte(profile):
@@ -96,3 +106,4 @@ def test_a_log_keeps_to_four_files_of_a_megabyte(profile):
     sizes = [file.stat().st_size for file in profile.log_dir.iterdir()]
     assert len(sizes) == 4
     assert max(sizes) <= 1_000_000
+    assert {file.stat().st_mode & 0o777 for file in profile.log_dir.iterdir()} == {0o600}
