@@ -1,6 +1,5 @@
 """Settings that must be more than their type says. Each check gives the value to use."""
 
-import os
 import re
 from collections.abc import Callable
 from ipaddress import ip_address, ip_network
@@ -8,17 +7,16 @@ from typing import Any
 
 from desktopsync.config.yuque import tidy_host
 from desktopsync.core.errors import BadInput
+from desktopsync.core.git import is_branch_name, remote_fault
 from desktopsync.core.settings import Books, Branch, Metrics, Webhook, YuqueAccount
 
-# The rules of git-check-ref-format.
-_NO_BRANCH = re.compile(r"[\s~^:?*\[\\\x7f]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^@$")
 _OUR_BRANCH = "main"
 
 
 def _branches(branches: dict[str, dict[str, list[str]]]) -> object:
     taken = [_OUR_BRANCH]
     for name, rules in branches.items():
-        if _NO_BRANCH.search(name) or len(name.encode()) > 200 or name.upper() == "HEAD":
+        if not is_branch_name(name):
             raise BadInput(
                 f"Git cannot have a branch called {name[:80]!r}.",
                 remedy="Use letters, digits and dashes, as in public.",
@@ -55,16 +53,8 @@ def _tags(tags: list[str]) -> object:
 
 def _remotes(remotes: dict[str, str]) -> object:
     for book, url in remotes.items():
-        if re.match(r"(?i)https?://[^/]*@|\w+://[^/@]*:[^/]*@", url):
-            raise BadInput(
-                f"The remote of {book[:80]} has a login in its address.",
-                remedy="Leave it out: passwords and tokens never go in this file.",
-            )
-        if not (os.path.isabs(url) or re.match(r"\w[^:/]*:[^:]", url)):
-            raise BadInput(
-                f"The remote of {book[:80]} is no Git address.",
-                remedy="Write it as in git@example.com:team/book.git, or as a folder's full path.",
-            )
+        if fault := remote_fault(url):
+            raise BadInput(f"The remote of {book[:80]} {fault[0]}.", remedy=fault[1])
     return remotes
 
 

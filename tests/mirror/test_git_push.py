@@ -149,9 +149,10 @@ def test_ssh_is_told_to_check_the_host_and_ask_nothing(book, tmp_path, monkeypat
     assert "-o BatchMode=yes -o StrictHostKeyChecking=yes" in (tmp_path / "arguments").read_text()
 
 
-def test_a_silent_server_is_given_up_on(book, monkeypatch):
-    monkeypatch.setattr(push, "DEADLINE_S", 0.2)
+@pytest.mark.parametrize(("silent_s", "is_due"), [(0.2, False), (1000, True)])
+def test_a_push_ends_if_the_server_is_silent_or_its_time_is_up(book, monkeypatch, silent_s, is_due):
+    monkeypatch.setattr(push, "SILENT_S", silent_s)
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}/book.git"
         with pytest.raises(Transient, match="did not finish"):
-            book.repository.push(url, ["main"])
+            book.repository.push(url, ["main"], lambda: is_due)

@@ -19,6 +19,8 @@ from desktopsync.state.rows import Item
 
 RAW = ".yuque"
 REWOUND = "rewound books"
+_PUSH_TURN_S = 20
+"""A push cannot be resumed, so it keeps its slot this long even if other work waits."""
 _SERVICE = "Yuque", "yuque@desktopsync.invalid"
 """The author where the service does not say who it was."""
 
@@ -83,11 +85,17 @@ class History:
                     self._repository.publish(name, files)
 
     def push(self, books: Books) -> None:
-        name = self._copy.collections[self._key].name.casefold()
+        name, turn = self._copy.collections[self._key].name.casefold(), self._copy.turn
+        sure_until = turn.clock.now() + _PUSH_TURN_S
+
+        def is_due() -> bool:
+            turn.check_halt()
+            return turn.clock.now() > sure_until and turn.should_give_way()
+
         for book, url in books.remotes.items():
             if book.casefold() == name and any(self._articles.recorded(self._key)):
                 # With rules, ours stays here: it has what they leave out.
-                self._repository.push(url, list(books.branches) or [BRANCH])
+                self._repository.push(url, list(books.branches) or [BRANCH], is_due)
 
     def _stored(self, item: Item, old: Recorded | None) -> Recorded | None:
         """With its base content in Git. None while only an edit of that is at hand."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping
 
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.git import is_branch_name
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.revision import EMAIL, NAME, BlobId, commit_object, split_path
@@ -18,11 +19,7 @@ _RENAME = "Give the publishing branch another name in the settings."
 
 
 def check_name(branch: str) -> None:
-    import pygit2
-
-    plain = branch.isprintable() and branch.upper() not in ("HEAD", "@") and branch[:1] != "-"
-    short = plain and len(branch.encode()) <= 200
-    if not short or not pygit2.reference_is_valid_name(f"refs/heads/{branch}"):
+    if not is_branch_name(branch):
         raise ItemRejected(f"Git allows no branch named {branch[:200]!r}.", remedy=_RENAME)
 
 

@@ -9,18 +9,16 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
+from desktopsync.core.git import remote_fault
 
-DEADLINE_S = 300.0
-_ADDRESS = re.compile(
-    r"(https|ssh)://\w.*|file:///.+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/.*"
-    r"|(\w[\w.-]*@)?\w[\w.-]+:(?!:|//).+"
-)
-_SECRET = re.compile(r"(\w+://)?[^/@:]*:[^/]*@|https?://([^/]*@|.*[?#])")  # a name may be a token
+SILENT_S = 60.0
+_LOOK_S, _TAIL_BYTES = 0.1, 1 << 20
 _ENVIRONMENT = {
     "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",
@@ -61,20 +59,15 @@ _REFUSALS = {
 
 
 def check_address(url: str) -> None:
-    if _SECRET.match(url):
-        raise ItemRejected(
-            "The address of the Git remote holds a login or a query.",
-            remedy="Take it out, and use the ssh agent or Git's credential helper.",
-        )
-    if not url.isprintable() or not (os.path.isabs(url) or _ADDRESS.fullmatch(url)):
-        raise ItemRejected(
-            "The address of the Git remote is not one that can be used.",
-            remedy="Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a full path.",
-        )
+    if fault := remote_fault(url):
+        raise ItemRejected(f"The Git remote {fault[0]}.", remedy=fault[1])
 
 
-def send(root: Path, url: str, tips: Mapping[str, str]) -> None:
-    """Messages repeat neither the address nor Git's output: either may hold a token."""
+def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], bool]) -> None:
+    """It ends early if `is_due` says so, or raises.
+
+    Messages repeat neither the address nor Git's output: either may hold a token.
+    """
     settings = {"core.hooksPath": os.devnull, "credential.interactive": "false"}
     if url.startswith("https:"):
         settings[f"http.{url}.sslVerify"] = "true"  # the closest match wins
@@ -83,7 +76,7 @@ def send(root: Path, url: str, tips: Mapping[str, str]) -> None:
     for number, (key, value) in enumerate(settings.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     command = ["git", "--git-dir=.git", "push", "--porcelain", "--no-verify", "--no-follow-tags"]
-    command += ["--no-signed", "--recurse-submodules=no", "--", url]
+    command += ["--progress", "--no-signed", "--recurse-submodules=no", "--", url]
     command += [f"{tip}:refs/heads/{branch}" for branch, tip in tips.items()]
     # Not a pipe, which a credential cache or a shared ssh connection would hold open.
     with tempfile.TemporaryFile() as output:
@@ -104,23 +97,40 @@ def send(root: Path, url: str, tips: Mapping[str, str]) -> None:
                 remedy="Install Git, or take the remote out of the settings.",
             ) from None
         try:
-            status = process.wait(DEADLINE_S)
-        except subprocess.TimeoutExpired:
-            if sys.platform == "win32":
-                process.kill()
-            else:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            status = _wait(process, output.fileno(), is_due)
+        finally:
+            _end(process)
+        if status is None:
             raise Transient(
-                f"The push of {root.name} did not finish in {DEADLINE_S:g} seconds.",
+                f"The push of {root.name} did not finish in time.",
                 remedy="Check the network. If the book is large, push it once yourself.",
-            ) from None
-        if status:
-            output.seek(0)
-            raise _failure(
-                root.name, output.read(1 << 20).decode(errors="replace").replace(url, "")
             )
+        if status:
+            output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            raise _failure(root.name, output.read().decode(errors="replace").replace(url, ""))
+
+
+def _wait(process: subprocess.Popen[bytes], output: int, is_due: Callable[[], bool]) -> int | None:
+    """Git reports its progress, so a push that is only large can be told from one that hangs."""
+    size, heard_at = 0, time.monotonic()
+    while time.monotonic() - heard_at < SILENT_S:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(_LOOK_S)
+        if is_due():
+            break
+        if (written := os.fstat(output).st_size) > size:
+            size, heard_at = written, time.monotonic()
+    return None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def _failure(book: str, output: str) -> SyncError:

@@ -1,7 +1,7 @@
 """One book's repository."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -69,7 +69,9 @@ class Repository:
         with self._writing() as (store, objects):
             publish(store, objects, branch, files)
 
-    def push(self, url: str, branches: Sequence[str]) -> None:
+    def push(
+        self, url: str, branches: Sequence[str], is_due: Callable[[], bool] = lambda: False
+    ) -> None:
         """Send those that have moved, never by force. Raises ItemRejected or Transient."""
         check_address(url)
         for branch in branches:
@@ -80,7 +82,7 @@ class Repository:
             pushed = {line[41:]: line[:40] for line in lines}
             tips = {branch: store.tip(branch).hex() for branch in branches}
         if moved := {name: tip for name, tip in tips.items() if tip and tip != pushed.get(name)}:
-            send(self._root, url, moved)  # with the repository free for commits
+            send(self._root, url, moved, is_due)  # with the repository free for commits
             with opened(self._root, self._disk) as store:
                 text = "".join(f"{tip} {name}\n" for name, tip in (pushed | moved).items())
                 store.replace(note, text.encode())
