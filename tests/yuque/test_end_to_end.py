@@ -114,6 +114,58 @@ def test_fifty_calls_a_day_bring_the_newest_first_and_then_the_rest(yuque, book,
     assert len([path for _, path in yuque.calls if "/docs/" in path]) == 60
 
 
+def test_a_new_page_waits_only_for_a_download_of_its_own_name(yuque, book, computer):  # noqa: F811
+    yuque.per_day = 50
+    for age in range(45):
+        book.add_doc(f"Page {age:02}", "text", at=yuque.clock.now() - 100 * (age + 1))
+    home = computer(trial=True, two_way=True)
+    home.client.sync()
+    eventually(lambda: [t for t in home.client.queue() if t.waiting_for is Wait.QUOTA])
+    home.write("Page 44.md", "text")
+    home.write("Today.md", "new\n")
+    tasks = home.client.sync()
+    eventually(lambda: book.toc[-1]["title"] == "Today")
+    yuque.clock.advance(DAY_S + 900)
+    home.client.sync()
+    assert finished(home.client, tasks).state is State.COMPLETED
+    assert len(book.docs) == len(pages_in(home.book)) == 46
+
+
+@pytest.mark.parametrize("becomes_lake", [False, True])
+def test_a_page_made_here_can_be_edited_and_renamed_however_yuque_keeps_it(
+    yuque,  # noqa: F811
+    book,
+    computer,
+    becomes_lake,
+):
+    yuque.unverified.markdown_becomes_lake = becomes_lake
+    home = computer(two_way=True)
+    home.sync()
+    home.write("New.md", "# Plan\n\n* _First_\n* Second\n")
+    home.sync()
+    home.replace("New.md", "Second", "Last")
+    home.sync()
+    (home.book / "New.md").rename(home.book / "Plan.md")
+    home.sync()
+    (doc,) = book.docs.values()
+    assert (doc["title"], "Last" in doc["body_html"]) == ("Plan", True)
+    assert list(pages_in(home.book)) == ["Plan.md"]
+
+
+def test_what_has_no_markdown_form_stops_nothing(yuque, book, computer):  # noqa: F811
+    yuque.unverified.attachment_route = False
+    pdf = yuque.add_asset(b"%PDF", "b.pdf", needs_login=True)
+    board = book.add_doc("Board", type="Board")
+    book.add_doc("Stock", type="Table", rows=[["Part"], ["Bolt"]])
+    book.add_doc("Page", f"[b.pdf]({pdf})\n")
+    home = computer()
+    home.sync(failed=1)
+    pages = pages_in(home.book)
+    assert sorted(pages) == ["Board.md", "Page.md", "Stock.md"]
+    assert f"see the raw source](.yuque/{board}.json)" in pages["Board.md"]
+    assert (home.book / f".yuque/{board}.json").exists()
+
+
 def test_a_sync_that_could_not_afford_to_ask_does_not_count_as_synced(yuque, book, computer):  # noqa: F811
     home, times = computer(trial=True), []
     for _ in range(5):

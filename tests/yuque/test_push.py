@@ -3,7 +3,7 @@
 import pytest
 
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
-from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient
 from desktopsync.core.model import Collection, Fetched, File, Gone
 from tests.yuque.backend import Text, lake
 from tests.yuque.test_source import reader, yuque  # noqa: F401
@@ -122,7 +122,7 @@ def test_a_group_is_made_once_then_renamed_and_removed(writer):
 @pytest.mark.parametrize("in_toc", [True, False])
 def test_a_rename_and_move_keep_the_version(writer, in_toc):
     group = writer.book.add_group("Group")
-    id = page(writer, markdown="text", public=1, in_toc=in_toc)
+    id = page(writer, lake=lake("text"), public=1, in_toc=in_toc)
     version = writer[id].version
     (entry,) = writer.push(Relocate(writer[id], writer.collection, File("New.md", group))).entries
     writer.sync()
@@ -148,6 +148,7 @@ def test_what_yuque_cannot_take_is_refused_with_the_reason(writer):
         (Update(csv, Text("2")), "never sent back"),
         (Discard(csv), "never sent back"),
         (Update(writer[id], Text(b"\xff\xfe")), "not UTF-8"),
+        (Create(KEY, Text("a" * 1_000_001), File("New.md")), "more than 1,000,000 characters"),
         (Create(KEY, Text("![](shot.png)"), File("New.md")), "shot.png.*upload an image"),
         (Create(KEY, Text('<img src="shot.png">'), File("New.md")), "upload an image"),
         (Create(KEY, Text("text"), File("New.md", csv.file.parent)), "not part of the book"),
@@ -155,6 +156,15 @@ def test_what_yuque_cannot_take_is_refused_with_the_reason(writer):
     ]:
         with pytest.raises(ItemRejected, match=reason):
             writer.source.check(writer.collection, change)
+
+
+def test_a_token_that_may_only_read_fails_the_edit_and_a_revoked_one_the_account(writer):
+    change = Update(writer[page(writer, markdown="One\n")], Text("Two\n"))
+    writer.yuque.inject(401, method="PUT")
+    assert "not write" in writer.push(change).error.message
+    writer.yuque.before = lambda method, _: method == "PUT" and writer.yuque.tokens.clear()
+    with pytest.raises(NeedsLogin):
+        writer.push(change)
 
 
 def test_only_a_new_local_image_holds_up_an_edit(writer):

@@ -59,6 +59,22 @@ def test_a_persons_books_include_their_teams(reader, yuque):
     assert [c.path for c in reader.source.collections()] == [("Handbook",), ("Plans",)]
 
 
+def test_a_team_that_the_token_has_no_right_to_holds_up_no_other_book(reader, yuque):
+    yuque.add_user("team", team=True)
+    yuque.teams[LOGIN].append("team")
+    yuque.inject(401, "/groups/team/", times=None)
+    assert [c.path for c in reader.source.collections()] == [("Handbook",)]
+
+
+def test_a_deleted_document_needs_no_slug(reader):
+    id = reader.book.add_doc("Loose", "text", in_toc=False)
+    reader.sync()
+    reader.book.delete(id)
+    reader.book.deleted[id]["slug"] = None
+    reader.sync()
+    assert reader.paths() == set()
+
+
 def test_anothers_token_lists_nothing(reader, yuque):
     reader.token = yuque.add_user("other")
     with pytest.raises(NeedsLogin, match="that of other"):
@@ -102,7 +118,7 @@ def test_a_change_that_the_hint_hides_is_found_by_the_slower_pass(reader, yuque)
 
 @pytest.mark.parametrize(
     ("changed_at", "deleted_view"),
-    [("updated_at", "full"), ("content_updated_at", "empty"), (None, "ignored")],
+    [("updated_at", "full"), ("content_updated_at", "empty"), (None, "ignored"), (None, "closed")],
 )
 def test_every_kind_of_change_is_seen_whatever_the_filters_do(
     reader, yuque, changed_at, deleted_view

@@ -5,19 +5,19 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
 
+from desktopsync.config.yuque import tidy_host
 from desktopsync.connectors.yuque.replies import User
 from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.settings import Service
 from desktopsync.net.http import Body, Http, Reply
-from desktopsync.net.proxy import is_loopback
 from desktopsync.net.quota import Meter
 from desktopsync.net.window import Window
 
@@ -59,7 +59,7 @@ class Listing(Struct, frozen=True):
 
 def whoami(host: str, token: str, limits: Service) -> tuple[str, str]:
     """The login and the name of the token's person or team."""
-    host = origin(host)
+    host = tidy_host(host)
     with closing(Http(lambda: limits)) as http:
         reply = http.send("GET", f"{host}/api/v2/user", _headers(token))
     if reply.status in (401, 403):
@@ -74,18 +74,6 @@ def whoami(host: str, token: str, limits: Service) -> tuple[str, str]:
     raise BadInput(
         f"{host} does not answer as Yuque does.",
         remedy="Give the address that your books have, such as https://www.yuque.com.",
-    )
-
-
-def origin(host: str) -> str:
-    """The host as links spell it."""
-    with suppress(ValueError):
-        url = urlsplit(host.strip().lower())
-        safe = url.scheme == "https" or (url.scheme == "http" and is_loopback(url.hostname))
-        if safe and url.hostname and url.username is None and url.port != 0:
-            return f"{url.scheme}://{url.netloc}"
-    raise BadInput(
-        "Yuque's host must be an https address.", remedy="Give one such as https://www.yuque.com."
     )
 
 
@@ -111,9 +99,9 @@ class Api:
         self._http = Http(lambda: meter.limits, meter.received)
         self._window = Window(meter.clock, meter.halt)
 
-    @property
+    @cached_property
     def host(self) -> str:
-        return origin(self._host)
+        return tidy_host(self._host)
 
     def get(self, path: str, *, backlog: bool = False, **query: object) -> Answer:
         return self.call("GET", f"{path}?{urlencode(query)}" if query else path, backlog=backlog)
@@ -122,6 +110,12 @@ class Api:
         self, method: str, path: str, fields: object = None, *, backlog: bool = False
     ) -> Answer:
         reply = self.send(method, path, fields, backlog=backlog)
+        if reply.status == 401 and method != "GET":
+            self.get("/user")  # a token that may only read must go on downloading
+            raise Forbidden(
+                "The token may read on Yuque, but not write.",
+                remedy=self.sign_in.replace("may read", "may read and write", 1),
+            )
         if reply.status == 401:
             self._token = None
             raise NeedsLogin(
@@ -233,7 +227,7 @@ def _answer(reply: Reply) -> Answer:
 
 def _error(reply: Reply) -> ItemRejected | Transient:
     said = ""
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
         said = " ".join(str(msgspec.json.decode(reply.body)["message"]).split())[:200]
     if reply.status == 403:
         return Forbidden(

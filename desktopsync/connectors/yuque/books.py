@@ -140,7 +140,7 @@ class Books:
         self._teams = [team for team in read(rows, list[User]) if team.login]
 
     def _books_of_team(self, team: User) -> tuple[list[Book], float]:
-        with suppress(Forbidden, NotFound):
+        with suppress(Forbidden, NotFound, NeedsLogin):  # 401 is also a missing permission
             return self._books_of(f"/groups/{quote(team.login)}")
         return [], 0
 

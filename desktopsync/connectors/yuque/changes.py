@@ -83,13 +83,12 @@ class Changes:
             partial(self._list, book, {} if whole else recent),
         ]
         if not whole:
-            calls.append(partial(self._list, book, recent | {"deleted": "true"}))
+            calls.append(partial(self._bin, book, recent))
         toc, listing, *bins = together(calls, len(calls))
         if afresh and not listing.steady:  # a snapshot would prove absent what it had skipped
             raise Transient("The book changed while it was being listed.")
         docs = {str(d.id): d for d in read(listing.rows, list[Doc]) if not d.deleted_at}
-        binned = (doc for bin in bins for doc in read(bin.rows, list[Doc]))
-        gone = {str(doc.id) for doc in binned if doc.deleted_at}
+        gone = {str(row.get("id")) for bin in bins for row in bin.rows if row.get("deleted_at")}
 
         # The filter is not known to show renames, restores, purges or moves between books.
         doubtful = _labels(toc).items() ^ _labels(old.toc).items()
@@ -118,6 +117,12 @@ class Changes:
             self._books.poke(book)
             return _Seen(old.at, old.whole_at, notes, toc, later[most:])
         return _Seen(listing.at, now if whole else old.whole_at, notes, toc, later[most:])
+
+    def _bin(self, book: str, query: dict[str, str]) -> Listing:
+        """If it is closed to us, deletions show in the table of contents and in whole listings."""
+        with suppress(Forbidden):
+            return self._list(book, query | {"deleted": "true"})
+        return Listing([], 0, steady=True)
 
     def _list(self, book: str, query: dict[str, str]) -> Listing:
         size, extras = self._api.meter.limits.page_size, "tags,latest_version_id"

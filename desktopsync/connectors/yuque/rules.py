@@ -12,7 +12,7 @@ from desktopsync.core.model import Collection, Entry, File
 _ON_THE_WEB = re.compile(r"https?:|//", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"#|//|(?!yuque:|file:|data:)[a-z][a-z0-9+.-]+:", re.IGNORECASE)
 _MARKERS = ("<<<<<<< ", ">>>>>>> ")
-_IMAGE_TAG = re.compile(r"""<img\s[^>]*?\bsrc\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
+_IMAGE_TAG = re.compile(r"""<img\s[^<>]*?\bsrc\s*=\s*["']?([^"'\s>]+)""", re.IGNORECASE)
 
 
 def check(collection: Collection, change: Change) -> None:
@@ -49,10 +49,14 @@ def text_of(body: Body) -> str:
 
 
 def decoded(content: bytes) -> str:
+    from desktopsync.connectors.yuque.render import limits
+
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise ItemRejected("The file is not UTF-8 text.", remedy="Save it as UTF-8.") from None
+    limits.check_markdown(text)  # Yuque might take it, but it could not be read back
+    return text
 
 
 def check_page(text: str, before: str = "") -> None:

@@ -154,7 +154,10 @@ class Writes:
         if doc.title == title:
             return doc
         _hold_for_draft(doc)
-        self._api.call("PUT", f"/repos/{book}/docs/{doc.id}", {"title": title} | visibility(doc))
+        fields = {"title": title} | visibility(doc)
+        if doc.format in ("lake", "html"):  # left out, it means Markdown
+            fields["format"] = doc.format
+        self._api.call("PUT", f"/repos/{book}/docs/{doc.id}", fields)
         return read(self._read(book, str(doc.id)), Doc)
 
     def _discard(self, book: str, entry: Entry) -> Receipt:

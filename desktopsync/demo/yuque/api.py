@@ -88,6 +88,8 @@ class Call:
         book, unverified = self._book(name), self._world.unverified
         docs, tested = list(book.docs.values()), unverified.changed_at
         if self._request.get("deleted") == "true" and unverified.deleted_view != "ignored":
+            if unverified.deleted_view == "closed":
+                raise refusal(403)
             docs = list(book.deleted.values()) if unverified.deleted_view == "full" else []
         if (since := self._request.get("changed_at_gte")) and tested:
             try:
@@ -126,9 +128,9 @@ class Call:
 
     def update(self, name: str, doc_name: str) -> Json:
         (book, doc), write = self._doc(name, doc_name), self._body(_Write)
-        if write.body is not None:
-            if doc["type"] != "Doc":
-                raise refusal(400, f"a {doc['type']} cannot be written")
+        if write.body is not None and doc["type"] != "Doc":
+            raise refusal(400, f"a {doc['type']} cannot be written")
+        if write.body is not None or self._world.unverified.put_resets_format:
             forced = write.force or self._world.unverified.markdown_over_lake
             if doc["format"] == "lake" and write.format != "lake" and not forced:
                 raise refusal(400, _RICH_TEXT)

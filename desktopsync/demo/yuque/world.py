@@ -15,8 +15,9 @@ class Unverified(Struct):
 
     changed_at: Literal["updated_at", "content_updated_at"] | None = "updated_at"
     """The time that `changed_at_gte` tests. With None the filter is ignored."""
-    deleted_view: Literal["full", "empty", "ignored"] = "full"
-    """"empty" is a purged recycle bin; with "ignored" the living documents come back."""
+    deleted_view: Literal["full", "empty", "ignored", "closed"] = "full"
+    """"empty" is a purged recycle bin; with "ignored" the living documents come back; "closed"
+    is a 403."""
     book_time_moves: bool = True
     """Whether a book's `content_updated_at` follows its documents and table of contents."""
     order: Literal["-id", "id", "-updated_at"] = "-id"
@@ -26,6 +27,8 @@ class Unverified(Struct):
     """Whether what is written as Markdown is kept as rich text."""
     put_resets_public: bool = True
     """Whether an update without `public` makes the document private."""
+    put_resets_format: bool = True
+    """Whether an update without `format` counts as Markdown even if it has no body."""
     attachment_route: bool = True
     """Whether a token opens attachments under /api/v2."""
     headers_show_day: bool = True

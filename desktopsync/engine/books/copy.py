@@ -134,34 +134,39 @@ class BookCopy(FileCopy):
 
     def receive(self, source: Source | None, arrivals: list[tuple[Item, Fetched]]) -> int:
         self._check_open([item for item, _ in arrivals])
-        store, attached, articles = self.store, [], []
-        with store.transaction():
-            for item, fetched in arrivals:
-                if item.owner:
-                    attached.append((item, fetched))
-                elif self.sending or not self._is_edited(item):
-                    articles.append((item, fetched))
-                    parts = fetched.attachments
-                    entries = [p.entry if isinstance(p, Fetched) else p for p in parts]
-                    store.remote.attach(item.collection, item.id, entries)
-                else:
-                    self.postpone(item, _EDITED)
-                    for part in fetched, *fetched.attachments:
-                        if isinstance(part, Fetched):
-                            os.unlink(part.body.path)
-            self.digest_listing()
-            for item, fetched in articles:
-                for part in fetched.attachments:
-                    if isinstance(part, Fetched) and (
-                        owned := store.item(item.collection, part.entry.id)
-                    ):
-                        attached.append((owned, part))
+        attached = [(item, fetched) for item, fetched in arrivals if item.owner]
+        with self.store.transaction():
+            articles = [pair for pair in arrivals if not pair[0].owner and self._admits(*pair)]
             # One that was missing may have come both by itself and with its article.
-            attached = _once_each(attached)
+            attached = _once_each([*attached, *self._attach(articles)])
             articles = [(item, self._linked(item, fetched)) for item, fetched in articles]
         self.put_in_place(source, [*attached, *articles])
         self._each_history(History.catch_up, {item.collection for item, _ in arrivals})
         return sum(item.name is None for item, _ in articles)
+
+    def _admits(self, item: Item, article: Fetched) -> bool:
+        """Without two-way sync, one that would replace an edit is thrown away."""
+        if self.sending or not self._is_edited(item):
+            return True
+        self.postpone(item, _EDITED)
+        for part in article, *article.attachments:
+            if isinstance(part, Fetched):
+                os.unlink(part.body.path)
+        return False
+
+    def _attach(self, articles: list[tuple[Item, Fetched]]) -> list[tuple[Item, Fetched]]:
+        """Gives their attachments places. Returns those that came with their content."""
+        for item, article in articles:
+            entries = [p.entry if isinstance(p, Fetched) else p for p in article.attachments]
+            self.store.remote.attach(item.collection, item.id, entries)
+        self.digest_listing()
+        return [
+            (owned, part)
+            for item, article in articles
+            for part in article.attachments
+            if isinstance(part, Fetched)
+            and (owned := self.store.item(item.collection, part.entry.id))
+        ]
 
     def settle(self, items: list[Item]) -> tuple[int, int]:
         items = [item for item in items if self.enters(item.directory or item.place or "")]

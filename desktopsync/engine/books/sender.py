@@ -1,5 +1,7 @@
 """Gives a connector an article with the service's addresses in its links."""
 
+import math
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -10,6 +12,7 @@ from desktopsync.core.plan import Send, Step
 from desktopsync.engine.books.history import REWOUND
 from desktopsync.engine.files.sender import FileSender
 from desktopsync.engine.up.sender import Job, NotYet
+from desktopsync.mirror.names import folded
 from desktopsync.state.rows import NEW, Item
 
 if TYPE_CHECKING:
@@ -25,18 +28,31 @@ class BookSender(FileSender):
         super().__init__(copy)
         self._unfinished: set[str] = set()
         """New pages that went up without their links to other new pages."""
+        self._awaited: set[str] | None = None
+        """The titles of the pages that are still to be downloaded."""
 
     def prepare(self, items: list[Item]) -> None:
+        self._awaited = None
         self._copy.look_for_obstacles()  # files that Git has just changed are nobody's edits
 
     def job(self, item: Item, send: Send, step: Step) -> Job | None:
         if not self._copy.enters(item.directory):
             raise NotYet
         job = super().job(item, send, step)
+        if job and job.after_downloads and not self._has_namesake(item):
+            job = replace(job, after_downloads=False)  # on a small quota they take days
         if job and send is Send.UPDATE and item.id in self._unfinished:
             return replace(job, harm=None)
         rewound: list[int] = self._store.memos.get(REWOUND, list[int]) or []
         return replace(job, suspect=True) if job and job.key in rewound else job
+
+    def _has_namesake(self, item: Item) -> bool:
+        """Whether a page that is yet to come may be this file, perhaps under a numbered name."""
+        if self._awaited is None:
+            wanted = self._store.wanted(self._copy.selected, math.inf, 1000)
+            places = (i.place for items in wanted for i in items if not (i.owner or i.name))
+            self._awaited = {_stem(place) for place in places if place}
+        return _stem(item.name or "") in self._awaited
 
     def _adopt(self, job: Job, pushed: Pushed) -> bool:
         adopted = super()._adopt(job, pushed)
@@ -59,3 +75,7 @@ class BookSender(FileSender):
         if unborn:  # new pages may link to each other, so they cannot wait
             self._unfinished.add(item.id)
         return body
+
+
+def _stem(path: str) -> str:
+    return folded(PurePosixPath(path).stem).partition(" (")[0]

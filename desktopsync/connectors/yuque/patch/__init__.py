@@ -23,8 +23,7 @@ def patch_lake(lake: str, edited: str, host: str, doc_id: int) -> str:
 
     Raises ItemRejected rather than destroy rich content or write something else than was asked.
     """
-    limits.check(len(edited), limits.MARKDOWN_CHARACTERS, "characters")
-    limits.check(edited.count("["), limits.BRACKETS, "square brackets")
+    limits.check_markdown(edited)
     if _FRONT_MATTER.match(edited):
         raise refusals.front_matter()
     lake = lake or _EMPTY

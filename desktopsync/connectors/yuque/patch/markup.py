@@ -47,5 +47,6 @@ def without_id(opening: str) -> str:
 
 
 def card(attributes: dict[str, str], data: object) -> str:
-    value = quote(json.dumps(data, ensure_ascii=False, separators=(",", ":")), safe="")
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    value = quote(text, safe="", errors="backslashreplace")  # JSON's own form for half an emoji
     return tag("card", attributes | {"value": f"data:{value}"}) + "</card>"

@@ -18,7 +18,9 @@ from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
 from desktopsync.core.markdown.blocks import content
 from desktopsync.core.markdown.runs import MARKS, Run
 
-_MOST_PAIRS = 4_000_000
+_FEW_PAIRS, _MOST_PAIRS = 40_000, 100_000_000
+"""Of words. Past the first, common ones anchor no match, which takes cubic time; past the second,
+all between the first change and the last counts as rewritten."""
 _MARK_TAGS = MARKS | {"code": "code", "strike": "del", "ins": "u"}
 
 
@@ -143,7 +145,10 @@ def _same(old: Sequence[Run], new: Sequence[Run]) -> dict[int, int]:
     ends = zip(reversed(a[head:]), reversed(b[head:]), strict=False)
     tail = len(list(takewhile(lambda pair: pair[0] == pair[1], ends)))
     middles = a[head : len(a) - tail], b[head : len(b) - tail]
-    matcher = SequenceMatcher(None, *middles, len(middles[0]) * len(middles[1]) > _MOST_PAIRS)
+    pairs = len(middles[0]) * len(middles[1])
+    matcher = SequenceMatcher(
+        None, *(middles if pairs <= _MOST_PAIRS else ([], [])), pairs > _FEW_PAIRS
+    )
     middle = [(head + i, head + j, size) for i, j, size in matcher.get_matching_blocks()]
     old_at, new_at = ([0, *accumulate(map(len, side))] for side in (a, b))
     return {

@@ -37,8 +37,7 @@ _IMAGES = frozenset({"img"})
 
 def clean(body: str, page: Page, *, exported: bool) -> str:
     """`exported` says that Yuque made the text from lake, so that no person chose its spelling."""
-    limits.check(len(body), limits.MARKDOWN_CHARACTERS, "characters of Markdown")
-    limits.check(body.count("["), limits.BRACKETS, "square brackets")
+    limits.check_markdown(body)
     if exported or _PRIVATE.search(body):
         original = dialect.clean(body)
         cleaned = relink(_tidied(original, page, exported), lambda url: _url(url, page, exported))

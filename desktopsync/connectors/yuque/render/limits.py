@@ -15,5 +15,10 @@ def check(amount: int, limit: int, what: str) -> None:
     if amount > limit:
         raise ItemRejected(
             f"The document has more than {limit:,} {what}.",
-            remedy="Split or simplify it in Yuque.",
+            remedy="Split or simplify it.",
         )
+
+
+def check_markdown(text: str) -> None:
+    check(len(text), MARKDOWN_CHARACTERS, "characters of Markdown")
+    check(text.count("["), BRACKETS, "square brackets")
