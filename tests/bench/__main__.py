@@ -22,6 +22,7 @@ from tests.bench import (  # noqa: F401
     newcomer,
     quota,
     search,
+    soak,
     tracing,
     wide,
     window,

@@ -30,19 +30,22 @@ from desktopsync.demo.google import (
 from desktopsync.demo.yuque import YuqueSimulator
 from desktopsync.demo.yuque import samples as yuque_samples
 from tests.bench.harness import (
+    DESKTOP,
     PROGRAM,
+    SCALE,
     benchmark,
     daemon,
     environment,
     mail_account,
+    need,
     new_profile,
     show,
+    unwind_on_sigterm,
 )
 from tests.rig import running_dovecot
 from tests.support import eventually
 
 MAESTRAL = Path(os.environ.get("MAESTRAL", "/tmp/maestral"), "bin/maestral")
-SCALE = float(os.environ.get("SCALE", 1))
 STARTS = max(1, round(7 * SCALE))
 SETTLE_S, IDLE_S = 15, 300 * SCALE
 ADDRESS = "owner@example.com"
@@ -51,9 +54,13 @@ ADDRESS = "owner@example.com"
 @benchmark
 def app():
     """With three accounts (all of Google, IMAP, Yuque), beside Maestral with none."""
-    rig = Path(__file__).parents[1] / "rig/desktop.sh"
-    inside = [rig, "--offline", "--tray", "sni", sys.executable, "-m", "tests.bench.app"]
-    got = json.loads(subprocess.check_output(inside))
+    need(MAESTRAL, "see tests/bench/app.py")
+    inside = [DESKTOP, "--offline", "--tray", "sni", sys.executable, "-m", "tests.bench.app"]
+    with subprocess.Popen(inside, stdout=subprocess.PIPE) as rig:
+        try:
+            got = json.loads(rig.communicate()[0])
+        finally:
+            rig.terminate()
     show("Maestral: to the tray icon", got["their_icon"], "s")
     show("to the tray icon", got["icon"], "s", at_most=got["their_icon"] / 2)
     show("Maestral: idle memory (PSS)", got["their_memory"], "MiB")
@@ -164,4 +171,5 @@ def measure():
 
 
 if __name__ == "__main__":
+    unwind_on_sigterm()
     print(json.dumps(measure()))

@@ -1,10 +1,9 @@
 """Its size depends on the processor and on Qt's version, so no test holds it to a figure."""
 
 import subprocess
-import sys
 from pathlib import Path
 
-from tests.bench.harness import benchmark, show
+from tests.bench.harness import Missing, benchmark, show
 
 BUNDLE = Path(__file__).parents[2] / "dist" / "desktopsync"
 
@@ -13,6 +12,6 @@ BUNDLE = Path(__file__).parents[2] / "dist" / "desktopsync"
 def bundle():
     """What packaging/build has made."""
     if not BUNDLE.is_dir():
-        sys.exit("Run packaging/build first.")
+        raise Missing("There is no bundle. Run packaging/build first.")
     size = subprocess.check_output(["du", "--bytes", "--summarize", BUNDLE]).split()[0]
     show("size", int(size) / 1e6, "MB", at_most=200)

@@ -15,12 +15,20 @@ from desktopsync.demo.google.oauth import TOKEN_PATH
 from desktopsync.demo.server import Server
 from desktopsync.demo.tls import loopback_context
 from desktopsync.mirror.folder import NAMES_FILE
-from tests.bench.harness import PROGRAM, benchmark, environment, new_profile, show, slow_link
+from tests.bench.harness import (
+    PROGRAM,
+    SCALE,
+    SEED,
+    benchmark,
+    environment,
+    new_profile,
+    show,
+    slow_link,
+)
 from tests.bench.mail import timed
 from tests.drive.parts import engine
 from tests.google.parts import ADDRESS
 
-SCALE = float(os.environ.get("SCALE", 1))
 API_HOST = "www.googleapis.com"
 
 
@@ -63,7 +71,6 @@ class Race:
         changes = Several(services=["drive"], api_url=self._url)
         put(profile.config_file, ("accounts", "work"), changes)
         self._env = environment(profile) | {
-            "PYTHONPATH": os.getcwd(),
             "PYTHON_KEYRING_BACKEND": "tests.bench.keyring.Keyring",
             "SIMULATOR_LOGIN": vault.get(load(profile.config_file).accounts["work"].id),
             "REQUESTS_CA_BUNDLE": str(front.ca_file),
@@ -131,7 +138,7 @@ class Race:
 def drive_small():
     """A first download of 2,000 files of 1 to 20 KB, in 40 folders."""
     with contextlib.ExitStack() as stack:
-        race, count, dice = Race(stack), int(2000 * SCALE), random.Random(1)
+        race, count, dice = Race(stack), int(2000 * SCALE), random.Random(SEED)
         race.fill(count, 50, lambda _: dice.randbytes(dice.randrange(1000, 20_000)))
         ours, _ = race.ours()
         limits = race.google.drive.limits

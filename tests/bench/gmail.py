@@ -27,7 +27,7 @@ from desktopsync.mirror import maildir
 from desktopsync.net.http import Http
 from tests.bench import gmail_peer
 from tests.bench.gmail_world import ADDRESS, DAY_S, Body, Post, WorldClock, fill
-from tests.bench.harness import benchmark, environment, new_profile, peak_mb, show
+from tests.bench.harness import benchmark, environment, need, new_profile, peak_mb, show
 from tests.google.parts import UNPACED, account_at, fast_account, sign_in
 from tests.support import eventually, finished
 
@@ -212,8 +212,8 @@ def report(name, run):
 @benchmark
 def gmail():
     """100,000 messages and 8 GB, times GMAIL_SCALE, in simulated time."""
-    if "lieer" in RUNS and not gmail_peer.PYTHON.exists():
-        sys.exit(gmail_peer.__doc__)
+    if "lieer" in RUNS:
+        need(gmail_peer.PYTHON, "see tests/bench/gmail_peer.py, on lieer")
     show("messages", MESSAGES)
     api = "api" in RUNS and ours("read-only", fast=False)
     fast = "fast" in RUNS and ours("fast route", fast=True)

@@ -1,7 +1,12 @@
 """What the benchmarks share."""
 
 import contextlib
+import functools
+import json
 import os
+import random
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,8 +21,45 @@ from tests.rig.mailrig import HOST, PASSWORD
 from tests.support import eventually
 
 PROGRAM = str(Path(sys.executable).with_name("desktopsync"))
+DESKTOP = Path(__file__).parents[1] / "rig/desktop.sh"
+SEED = int(os.environ.get("SEED") or random.randrange(10**6))
+SCALE = float(os.environ.get("SCALE", 1))
 BENCHMARKS = {}
 missed = []
+
+
+class Missing(Exception):
+    """Something that a benchmark needs is not installed."""
+
+
+def need(program, how=None):
+    if not shutil.which(program):
+        how = how or f"apt-get install {'isync' if program == 'mbsync' else program}"
+        raise Missing(f"{program} is not installed. To install it: {how}")
+
+
+def unwind_on_sigterm():
+    """So that servers are stopped and folders deleted."""
+
+    def leave(*_):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        sys.exit(143)
+
+    signal.signal(signal.SIGTERM, leave)
+
+
+@functools.cache
+def desktop():
+    """Moves this process into a private desktop with a keyring, which ends when it does."""
+    script = "import json, os; print(json.dumps({**os.environ}), flush=True); os.read(0, 1)"
+    command = [DESKTOP, sys.executable, "-c", script]
+    reading, _never_closed = os.pipe()  # Qt cannot outlive its display
+    rig = subprocess.Popen(command, stdin=reading, stdout=subprocess.PIPE, start_new_session=True)
+    if not (said := rig.stdout.readline()):
+        raise Missing(f"The private desktop did not start. See: {DESKTOP} --help")
+    os.environ.clear()
+    os.environ.update(json.loads(said))
+    return rig
 
 
 def benchmark(function):

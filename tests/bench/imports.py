@@ -12,13 +12,13 @@ from multiprocessing import get_context
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
-from tests.bench.harness import benchmark, new_profile, peak_mb, show
+from tests.bench.harness import SEED, benchmark, new_profile, peak_mb, show
 from tests.imports.parts import mail, takeout
 
 
-def _write_mbox(path, size):
+def write_mbox(path, size):
     """The sizes are those of the test mailbox: a median of 10 kB, and a mean of twice that."""
-    rng, number = random.Random(1), 0
+    rng, number = random.Random(SEED), 0
     text = base64.encodebytes(rng.randbytes(3_000_000)).replace(b"\n", b"\r\n")
     with open(path, "wb") as file:
         while file.tell() < size:
@@ -40,7 +40,7 @@ def _import(profile, path):
 
 def _measure(megabytes, port):
     with tempfile.TemporaryDirectory(prefix="bench-") as top:
-        count = _write_mbox(path := f"{top}/all.mbox", megabytes * 10**6)
+        count = write_mbox(path := f"{top}/all.mbox", megabytes * 10**6)
         account = {"kind": "imap", "user": "user", "host": "127.0.0.1", "port": port}
         with (
             new_profile(accounts={"mail": account | {"folder": f"{top}/copy"}}) as profile,

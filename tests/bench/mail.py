@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 import shutil
+import signal
 import statistics
 import subprocess
 import time
@@ -15,6 +16,7 @@ from tests.bench.harness import (
     benchmark,
     daemon,
     mail_account,
+    need,
     new_profile,
     percentile,
     show,
@@ -27,18 +29,23 @@ from tests.support import eventually
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
-def timed(*commands, env=None):
+def timed(*commands, env=None, timeout_s=None):
     """Runs them side by side. Gives the seconds and the largest peak memory in MB."""
+    need("time"), need(commands[0][0])
     os.sync()
     started = time.perf_counter()
     # GNU time, as a child of this large process would start with its peak.
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     processes = [
-        subprocess.Popen(
-            ["time", "-f%M", *c], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
-        for c in commands
+        subprocess.Popen(["time", "-f%M", *c], env=env, process_group=0, **pipes) for c in commands
     ]
-    said = [process.communicate()[1] for process in processes]
+    try:
+        said = [process.communicate(timeout=timeout_s)[1] for process in processes]
+    finally:
+        for process in processes:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
     seconds = time.perf_counter() - started
     assert not any(process.returncode for process in processes), said
     return seconds, max(int(text.split()[-1]) for text in said) * 1024 / 1e6
@@ -119,8 +126,8 @@ class Mbsync(Client):
                 f"SyncState *\nPatterns {' '.join(names) if split else '*'}\n"
             )
 
-    def sync(self):
-        return timed(*(["mbsync", "-qqac", path] for path in self.home.glob("*.rc")))
+    def sync(self, **limit):
+        return timed(*(["mbsync", "-qqac", path] for path in self.home.glob("*.rc")), **limit)
 
 
 class SplitMbsync(Mbsync):
@@ -134,7 +141,7 @@ class Mpop(Client):
         for part in ("cur", "new", "tmp"):
             (self.home / part).mkdir()
 
-    def sync(self):
+    def sync(self, **limit):
         options = {
             "host": HOST,
             "port": self.port,
@@ -147,7 +154,7 @@ class Mpop(Client):
             "delivery": f"maildir,{self.home}",
             "uidls-file": self.home / "uidls",
         }
-        return timed(["mpop", "--quiet", *(f"--{key}={value}" for key, value in options.items())])
+        return timed(["mpop", "--quiet", *(f"--{k}={v}" for k, v in options.items())], **limit)
 
 
 def race(server, user, port, kinds, *, fresh=True, rounds=ROUNDS):
@@ -186,7 +193,7 @@ def imap_far():
     with running_dovecot() as server, slow_link(server.imaps, rtt_ms=40) as (port, _):
         kinds = {"ours": Ours, "mbsync": Mbsync, "8 mbsyncs": SplitMbsync}
         ours, one, split, peak = race(server, filled(server, 10_000, 20, small=False), port, kinds)
-    show("against mbsync's defaults", one / ours, "x", at_least=3)
+    show("against mbsync's defaults", one / ours, "x", at_least=4)
     show("against 8 hand-split mbsync processes", split / ours, "x", at_least=1)
     show("peak memory", peak, "MB", at_most=120)
 

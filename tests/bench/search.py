@@ -1,19 +1,25 @@
 """Building the index beside mbsync and notmuch, and searching a large one."""
 
-import os
 import statistics
 import subprocess
 import time
 from collections import Counter
 
 from desktopsync.daemon.searching import search_offline
-from tests.bench.harness import PROGRAM, benchmark, daemon, environment, new_profile, show
+from tests.bench.harness import (
+    PROGRAM,
+    SCALE,
+    SEED,
+    benchmark,
+    daemon,
+    environment,
+    new_profile,
+    show,
+)
 from tests.bench.mail import Mbsync, Ours, filled, race, timed
 from tests.rig import mailrig, running_dovecot
 from tests.search.copies import Copies
 from tests.support import eventually
-
-SCALE = float(os.environ.get("SCALE", 1))
 
 
 class OursIndexed(Ours):
@@ -49,7 +55,7 @@ def index():
 
 def fill(copies, messages):
     """Folder k gets a share of 1/k. Gives the queries, by what each is a case of."""
-    writer, counts = mailrig.Writer(1), Counter()
+    writer, counts = mailrig.Writer(SEED), Counter()
     folders = writer.rng.choices(range(1, 51), [1 / k for k in range(1, 51)], k=messages)
     for number, folder in enumerate(folders):
         data = writer.message(number, small=True)

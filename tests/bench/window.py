@@ -1,4 +1,4 @@
-"""How quickly the window answers. Run these under tests/rig/desktop.sh."""
+"""How quickly the window answers."""
 
 import itertools
 import statistics
@@ -8,8 +8,17 @@ from desktopsync.core.status import Conflict, Overview, TaskStatus, Update
 from desktopsync.core.tasks import Mode, Priority, State
 from desktopsync.daemon.searching import search_offline
 from desktopsync.ipc.client import Client
-from tests.bench.harness import PROGRAM, benchmark, daemon, mail_account, new_profile, show
-from tests.bench.search import SCALE, fill
+from tests.bench.harness import (
+    PROGRAM,
+    SCALE,
+    benchmark,
+    daemon,
+    desktop,
+    mail_account,
+    new_profile,
+    show,
+)
+from tests.bench.search import fill
 from tests.rig import running_dovecot
 from tests.search.copies import Copies
 from tests.support import eventually
@@ -142,6 +151,7 @@ def dressed_qt():
 
     from desktopsync.gui import theme
 
+    desktop()
     qt = QApplication.instance() or QApplication([])
     qt.setStyle("Fusion")
     theme.apply("light")

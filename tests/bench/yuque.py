@@ -9,7 +9,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -26,9 +25,11 @@ from desktopsync.demo.yuque import YuqueSimulator, card
 from desktopsync.ipc.client import Client
 from tests.bench.harness import (
     PROGRAM,
+    SCALE,
     benchmark,
     daemon,
     environment,
+    need,
     new_profile,
     percentile,
     show,
@@ -36,7 +37,6 @@ from tests.bench.harness import (
 from tests.support import eventually
 
 ELOG = Path(os.environ.get("ELOG", "/tmp/elog/node_modules/.bin/elog"))
-SCALE = float(os.environ.get("SCALE", 1))
 DOCS = round(1000 * SCALE)
 SENTENCE = "这是一段示例文字, and this is a sample sentence that goes with it. "
 EVENTS_PER_S = 2200  # offered, so that keeping up with 2,000 shows as more than that
@@ -119,8 +119,7 @@ def elog(who, **options):
 @benchmark
 def yuque():
     """A first sync and an unchanged book. elog makes no commits."""
-    if not ELOG.exists():
-        sys.exit(__doc__)
+    need(ELOG, "see tests/bench/yuque.py")
     with service() as (simulator, token, _), our_profile(simulator, token) as (profile, copy):
         first_s, again_s, calls = two_runs(
             "DesktopSync", simulator, copy, [PROGRAM, "sync"], env=environment(profile)
