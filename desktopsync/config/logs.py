@@ -40,6 +40,9 @@ def logging_to(profile: Profile, log: Log) -> Iterator[None]:
             opener = partial(os.open, mode=0o600)
             return open(path, "a", encoding="utf-8", errors="replace", opener=opener)
 
+        def handleError(self, record: logging.LogRecord) -> None:
+            """On a full disk, Python would print the record's arguments, whatever they quote."""
+
     handler = Private(path, maxBytes=_MAX_BYTES, backupCount=_OLD_FILES, delay=True)
     handler.setFormatter(_Formatter())
     # A server's routine events would soon push the errors out.
@@ -51,7 +54,8 @@ def logging_to(profile: Profile, log: Log) -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(handler)
-        handler.close()
+        with suppress(OSError):
+            handler.close()
 
 
 @contextmanager
