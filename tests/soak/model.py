@@ -67,7 +67,8 @@ class Model:
         crowding, luck = len(self.items) / POPULATION, rng.random()
         keys = [key for key in self.items if key in seen[side]]
         if not keys or luck < 0.25 / crowding**2:
-            return self._add(side)
+            self._add(side)
+            return
         busy = [key for key in keys if self.items[key].editors]
         key = rng.choice(busy if busy and rng.random() < 0.3 else keys)
         item, found = self.items[key], seen[side][key]

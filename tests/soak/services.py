@@ -88,7 +88,8 @@ class DriveFiles:
 
     def change(self, found, name, value):
         if name == "text":
-            return self._store.write(found.handle, value.encode())
+            self._store.write(found.handle, value.encode())
+            return
         folder, title = value.split("/")
         with self._store.lock:
             self._store.rename(found.handle, title)
