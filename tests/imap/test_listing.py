@@ -297,3 +297,9 @@ def test_an_empty_folder_is_a_whole_snapshot_and_a_missing_one_is_rejected(dovec
         source.changes(Collection("Nope", ("Nope",)), page.cursor)
     with pytest.raises(CursorExpired):
         source.changes(INBOX, "nonsense")
+
+
+def test_a_subfolder_lies_in_inbox_however_the_server_spells_that(server, connect):
+    server.on(rb"LIST", b'* LIST () "/" Inbox', b'* LIST () "/" Inbox/Bills', b"OK")
+    found = {folder.id: folder.path for folder in connect(server).collections()}
+    assert found == {"INBOX": ("INBOX",), "Inbox/Bills": ("INBOX", "Bills")}

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from desktopsync.core.errors import Transient
-from tests.imap.helpers import append, files
+from tests.imap.helpers import append, download, expunge, files, pages, store, uids
 from tests.imap.scripted import body
 from tests.rig.mailrig import Proxy
 from tests.support import FastClock, eventually
@@ -134,3 +134,43 @@ def test_mail_arrives_unasked_and_after_a_cut_and_after_silence(request, start, 
         arrives(7)
         assert link.swallowed
         assert (client.accounts()[0].error, len(files(copy))) == (None, 7)
+
+
+def test_new_mail_is_fetched_without_opening_inbox_again_and_hides_no_other_change(
+    dovecot, connect, tap
+):
+    user = dovecot.mailbox(3)
+    source = connect(dovecot, user)
+    watch = source.watch()
+    news = iter(watch)
+    next(news)
+    cursor = pages(source)[-1].cursor
+
+    def sync():
+        nonlocal cursor
+        tap.sent = b""
+        (inbox,) = (folder for folder in source.collections() if folder.id == "INBOX")
+        assert inbox.token is None
+        (page,) = pages(source, cursor)
+        cursor = page.cursor
+        assert not page.part
+        return page
+
+    store(dovecot, user, "1", "Urgent")
+    append(dovecot, user, body(4))
+    while watch._count != 4:
+        next(news)
+    page = sync()
+    assert (uids(page), "Urgent" in page.entries[0].tags) == ([1, 4], True)
+    assert download(source, page.entries[1:]) == {4: body(4)}
+    assert tap.commands(b"EXAMINE|UNSELECT") == []
+
+    expunge(dovecot, user, "2")
+    append(dovecot, user, body(5))
+    append(dovecot, user, body(6))
+    while watch._count != 5:
+        next(news)
+    page = sync()
+    assert (uids(page), [id[-2:] for id in page.removed]) == ([1, 4, 5, 6], ["-2"])
+    assert sync().entries == []
+    news.close()

@@ -15,6 +15,7 @@ from desktopsync.core.errors import CursorExpired, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Tags
 
 _BULKY = 2_000  # messages in a listing
+_REPEATED = 100  # changes, at most, that each delta reports again while INBOX stays open
 _LIMIT = re.compile(r"MESSAGELIMIT=([1-9][0-9]{0,9})")
 _VANISHED = b"* VANISHED (EARLIER) "
 _EXPUNGE = re.compile(rb"\* (\d+ EXPUNGE|VANISHED)", re.I)
@@ -57,12 +58,46 @@ def next_page(
     # No delta tells of old mail that comes into view.
     tracked = "CONDSTORE" in link.offers and not link.quirks.hides_old_mail
     if tracked and mark and mark.modseq and not mark.unlisted and mark.naming == naming(folder):
-        if page := _delta(link, folder, mark, page_size):
+        if page := _arrivals(link, folder, mark) or _delta(link, folder, mark, page_size):
             return page
         count = link.view.count if link.view else None
     elif mark and count is None:
         count = mark.count
     return _snapshot(link, folder, mark, count, page_size)
+
+
+def _arrivals(link: Link, folder: Collection, mark: _Mark) -> Page | None:
+    """A delta without opening the folder again. None unless it has grown and lost nothing.
+
+    Only an opening gives a MODSEQ that is safe to keep, so the next delta repeats these changes.
+    """
+    view = link.view
+    if not (view and view.refreshed and (view.folder, view.validity) == (folder.id, mark.validity)):
+        return None
+    view.refreshed = False
+    (tag,) = link.send([b"UID FETCH 1:* %b (CHANGEDSINCE %d)" % (_items(folder), mark.modseq)])
+    changed: dict[int, Tags] = {}
+    positions: dict[int, int] = {}
+    sound = True
+    for answer in link.answers(tag):
+        sound = sound and len(changed) < _REPEATED and not _EXPUNGE.match(answer)
+        fetch = parse_fetch(answer) if sound else None
+        if fetch and fetch.uid and (tags := _tags(fetch, folder)) is not None:
+            changed[fetch.uid], positions[fetch.uid] = tags, fetch.position
+    new = [positions[uid] for uid in sorted(positions) if uid > mark.top]
+    count = mark.count + len(new)
+    if not (link.reply(tag).ok and sound and new and new == [*range(mark.count + 1, count + 1)]):
+        return None
+    view.next_uid = max(view.next_uid, max(changed) + 1)
+    cursor = replace(mark, count=count, top=max(changed)).cursor
+    return Page(cursor=cursor, entries=_changed(mark, changed))
+
+
+def _changed(mark: _Mark, changed: dict[int, Tags]) -> list[Entry]:
+    return [
+        Entry(f"{mark.validity}-{uid}", tags, rank=int(uid <= mark.top))
+        for uid, tags in changed.items()
+    ]
 
 
 def _delta(link: Link, folder: Collection, mark: _Mark, page_size: int) -> Page | None:
@@ -99,10 +134,7 @@ def _delta(link: Link, folder: Collection, mark: _Mark, page_size: int) -> Page 
     top = max([mark.top, *changed])
     return Page(
         cursor=_Mark(view.validity, view.modseq, view.count, top, naming=mark.naming).cursor,
-        entries=[
-            Entry(f"{view.validity}-{uid}", tags, rank=int(uid <= mark.top))
-            for uid, tags in changed.items()
-        ],
+        entries=_changed(mark, changed),
         removed=[f"{view.validity}-{uid}" for uid in sorted(gone)] if expunged else [],
     )
 

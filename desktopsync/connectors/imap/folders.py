@@ -27,19 +27,27 @@ _LIST = re.compile(
     re.I | re.S,
 )
 _STATUS = re.compile(rb'\* STATUS (%b|[^"]+?) \(([^()]*)\) *' % QUOTED, re.I | re.S)
-_FACT = re.compile(rb"\* (?:%b EXISTS|OK \[([A-Z]+)(?: %b)?\])" % (NUMBER, NUMBER), re.I)
+_FACT = re.compile(rb"\* (?:(\d{1,10}) EXISTS|OK \[([A-Z]+)(?: %b)?\])" % NUMBER, re.I)
 _PERSONAL = re.compile(rb"\* NAMESPACE \(\((%b)" % QUOTED, re.I)
 _PERMANENT = re.compile(rb"\* OK \[PERMANENTFLAGS \(([^)]*)\)", re.I)
 
 Status = dict[bytes, int]
 
 
-def list_folders(link: Link, account: ImapAccount) -> tuple[list[Collection], dict[str, int]]:
-    """Every folder that can hold mail, and the message counts that the server gave."""
+def list_folders(
+    link: Link, account: ImapAccount, *, watched: bool, arrival: bool
+) -> tuple[list[Collection], dict[str, int]]:
+    """Every folder that can hold mail, and the message counts that the server gave.
+
+    Opening a large folder after a delivery is slow. So a `watched` INBOX is read by every sync,
+    which leaves it open, and it is not closed when there has been an `arrival`.
+    """
+    ready = watched and {"QRESYNC", "LIST-STATUS"} <= link.offers
+    refresh = bool(ready and arrival and link.view and link.view.folder == "INBOX")
     tracked = "CONDSTORE" in link.offers
     fields = _FIELDS if tracked else _FIELDS[:1] if link.quirks.window else ()
     asked, at_once = b"(%b)" % b" ".join(fields), bool(fields) and "LIST-STATUS" in link.offers
-    folders, attributes, statuses = list_names(link, asked if at_once else None)
+    folders, attributes, statuses = list_names(link, asked if at_once else None, refresh=refresh)
     folders = bins.marked(folders, attributes)
     if "X-GM-EXT-1" in link.offers:
         folders = labels.layout(folders, attributes, account.selects)
@@ -54,6 +62,8 @@ def list_folders(link: Link, account: ImapAccount) -> tuple[list[Collection], di
     # INBOX first, as new mail waits for the folders before it.
     order = sorted(folders, key=lambda name: name != b"INBOX")
     collections = [_described(link, folders[name], statuses.get(name, {})) for name in order]
+    if ready:
+        collections = [replace(c, token=None) if c.id == "INBOX" else c for c in collections]
     counts = {n.decode("latin-1"): s[b"MESSAGES"] for n, s in statuses.items() if b"MESSAGES" in s}
     return collections, counts
 
@@ -112,7 +122,7 @@ def _open(
 
 
 def list_names(
-    link: Link, asked: bytes | None = None
+    link: Link, asked: bytes | None = None, *, refresh: bool = False
 ) -> tuple[dict[bytes, Collection], dict[bytes, set[bytes]], dict[bytes, Status]]:
     """By name: the folders, their attributes, and their status if some is `asked` for."""
     folders: dict[bytes, Collection] = {}
@@ -122,7 +132,9 @@ def list_names(
     if "SPECIAL-USE" in link.offers and (asked or "LIST-EXTENDED" in link.offers):
         wanted.insert(0, b"SPECIAL-USE")
     commands = [[b'LIST "" "*"' + (b" RETURN (%b)" % b" ".join(wanted) if wanted else b"")]]
-    if link.view and "UNSELECT" in link.offers:
+    if refresh:
+        commands.insert(0, [b"NOOP"])
+    elif link.view and "UNSELECT" in link.offers:
         commands.insert(0, [b"UNSELECT"])
         link.view = None
     asking = link.prefix is None and "NAMESPACE" in link.offers
@@ -140,6 +152,8 @@ def list_names(
         if name and not said & {b"\\noselect", b"\\nonexistent"}:
             folders[name], attributes[name] = Collection(name.decode("latin-1"), path), said
     reply, host = link.reply(tag), link.wire.account.host
+    if link.view:  # the NOOP may end after the LIST
+        link.view.refreshed = refresh and link.reply(sent[-2]).ok
     link.check_busy(reply)
     if not reply.ok:
         raise Transient(f"{host} would not list its folders: {link.words(reply.text)}.")
@@ -172,13 +186,15 @@ def _listed(link: Link, answer: bytes) -> tuple[bytes, tuple[str, ...], set[byte
         raise link.wire.fail(f"listed a folder in a form that cannot be read: {link.words(answer)}")
     name = _name(found[3] or found[4])
     delimiter = b"" if found[2].upper() == b"NIL" else unquote(found[2])
-    path = tuple(map(decode_name, name.split(delimiter) if delimiter else [name]))
+    top, *below = name.split(delimiter) if delimiter else [name]
+    # Inbox/Bills lies in INBOX.
+    path = tuple(map(decode_name, [b"INBOX" if top.upper() == b"INBOX" else top, *below]))
     return name, path, set(found[1].lower().split())
 
 
 def _take_status(answer: bytes, statuses: dict[bytes, Status]) -> None:
     if (found := _STATUS.fullmatch(answer)) and len(statuses) < MAX_FOLDERS:
-        fields = re.findall(rb"([A-Z]+) %b" % NUMBER, found[2].upper())
+        fields = re.findall(rb"\b([A-Z]+) %b" % NUMBER, found[2].upper())
         statuses[_name(found[1])] = {key: int(value) for key, value in fields}
 
 

@@ -19,7 +19,7 @@ _STATUS = re.compile(rb"\* (OK|NO|BAD|BYE)\b", re.I)
 _CAPABILITY = re.compile(rb"(?:\* |(?:\* OK )?\[)CAPABILITY ([^\]]*)", re.I)
 _UIDS_ONLY = re.compile(rb"\* ENABLED.* UIDONLY\b", re.I)
 _LITERAL = re.compile(rb"\{(\d+)\}\Z")
-_FULL = re.compile(rb"\[OVERQUOTA\](?!.*bandwidth)", re.I)
+_MOST_LITERALS = 1_000  # in one response
 _UNASKED_BYTES = {"LITERAL+": 1 << 20, "LITERAL-": 4096}  # a larger one is worth asking first
 _BUSY = re.compile(
     rb"\[(UNAVAILABLE|LIMIT|INUSE)\]|throttled|too many (simultaneous )?connections", re.I
@@ -42,6 +42,8 @@ class View(Struct):
     next_uid: int = 0
     modseq: int = 0
     writable: bool = False
+    refreshed: bool = False
+    """It was left open for new mail, and the server has just been asked for its news."""
     permanent: set[bytes] | None = None
     """The flags that it keeps, in lower case. None if it keeps all."""
 
@@ -187,7 +189,7 @@ class Link(Conversation):
         if reply.ok:
             return None
         message = f"The server would not {what}: {self.words(reply.text)}."
-        if _FULL.search(reply.text):
+        if b"[overquota]" in (said := reply.text.lower()) and b"bandwidth" not in said:
             return ItemRejected(message, remedy="Make room in the mailbox.")
         self._check_standing(reply.text)
         return self.busy(reply) or ItemRejected(message)
@@ -285,7 +287,7 @@ class Link(Conversation):
         return line[: found.start()], int(found[1])
 
     def _complete(self, line: bytes, bodies: bool) -> bytes:
-        while True:
+        for _ in range(_MOST_LITERALS + 1):
             head, size = self._literal(line)
             if size is None:
                 return line
@@ -299,3 +301,4 @@ class Link(Conversation):
                     pass
             line = head + text + self.wire.readline().rstrip(b"\r\n")
             self.wire.check_length(len(line))
+        raise self.wire.fail("sent something that is not IMAP")

@@ -36,7 +36,11 @@ class ImapSource:
 
     def collections(self) -> list[Collection]:
         self._meter.spend("list")
-        collections, self._counts = self._pool.call(lambda link: list_folders(link, self._account))
+        watched = bool(self._watch and self._watch.active)
+        arrival = bool(self._watch and self._watch.take_arrival())
+        collections, self._counts = self._pool.call(
+            partial(list_folders, account=self._account, watched=watched, arrival=arrival)
+        )
         self._trash = next((folder for folder in collections if folder.bin == "trash"), None)
         return collections
 

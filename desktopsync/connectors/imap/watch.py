@@ -24,6 +24,16 @@ class InboxWatch:
         self._closed = threading.Event()
         self._count: int | None = None
         self._news = True  # whatever came before it was listening
+        self._grown = False
+
+    @property
+    def active(self) -> bool:
+        return not self._closed.is_set()
+
+    def take_arrival(self) -> bool:
+        """Whether it has heard of new mail since the last call. Only a hint."""
+        grown, self._grown = self._grown, False
+        return grown
 
     def __iter__(self) -> Iterator[None]:
         try:
@@ -34,7 +44,7 @@ class InboxWatch:
             if not self._closed.is_set():
                 raise
         finally:
-            self._pool.close()
+            self.close()
 
     def close(self) -> None:
         self._closed.set()
@@ -99,6 +109,7 @@ class InboxWatch:
         if found := _NEWS.match(answer):
             count = int(found[1]) if found[1] else None
             self._news |= count is None or count != self._count
+            self._grown |= count is not None and count != self._count
             self._count = count
 
     def _tell(self) -> Iterator[None]:
