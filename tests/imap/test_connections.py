@@ -226,3 +226,9 @@ def test_close_ends_a_call_that_waits_and_a_later_one_connects_again(server, con
         assert type(call.exception(20)) is Transient
     assert len(server.sent(b"LOGIN")) == 1
     assert source.collections() == [INBOX]
+
+
+@pytest.mark.parametrize("typed", ["~/ca.pem", "ca.pem"])
+def test_a_ca_file_may_be_named_from_the_home_folder(server, connect, monkeypatch, typed):
+    monkeypatch.setenv("HOME", server.ca_file.removesuffix("/ca.pem"))
+    assert [folder.id for folder in connect(server, ca_file=typed).collections()] == ["INBOX"]

@@ -19,16 +19,17 @@ Command = list[bytes]
 
 MOST_UIDS = 700  # of ten digits each, they still make a line of under 8,000 bytes
 QUOTED = rb'"(?:[^"\\]++|\\.)*+"'
-NUMBER = rb"(\d{1,20})"
+NUMBER = rb"(\d{1,20})(?!\d)"
 
 _WORDS = rb'(?:%b|[^()"])*+' % QUOTED
 _FETCH = re.compile(rb"\* %b (UID)?FETCH \(" % NUMBER, re.I)
 _USUAL_FETCH = re.compile(rb"\* %b FETCH \(UID %b FLAGS \(([^)]*)\)\)" % (NUMBER, NUMBER))
 # The last choices step over other items, so that nothing inside them is taken for one of ours.
+# A string without an end takes the rest, or each of its quotes would start another search.
 _ITEM = re.compile(
-    rb'UID %b|FLAGS \(([^)]*)\)|(INTERNALDATE "[^"]*")|BODY\[\](?:<0>)? (%b)'
-    rb"|BODY\[HEADER\](?:<0>)? (%b)|RFC822\.SIZE %b|X-GM-LABELS \((%b)\)"
-    rb'|%b|\(%b\)|[^ "]+' % (NUMBER, QUOTED, QUOTED, NUMBER, _WORDS, QUOTED, _WORDS),
+    rb'UID %b|FLAGS \(([^()]*)\)|(INTERNALDATE "[^"]*")|BODY\[\](?:<0>)? (%b)'
+    rb"|BODY\[HEADER\](?:<0>)? (%b)|RFC822\.SIZE (\d{1,18})\b|X-GM-LABELS \((%b)\)"
+    rb'|%b|\(%b\)|[^ "]+|".*' % (NUMBER, QUOTED, QUOTED, _WORDS, QUOTED, _WORDS),
     re.I | re.S,
 )
 _DATE = re.compile(

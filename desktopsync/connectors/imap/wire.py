@@ -6,9 +6,12 @@ from typing import Any
 
 from desktopsync.connectors.mail.transport import Transport
 
+_LONGEST_GREETING = 100_000
+
 
 class Wire(Transport, imaplib.IMAP4):
     protocol = "IMAP"
+    _heard = 0
 
     def connect(self, context: ssl.SSLContext, timeout_s: float) -> None:
         try:
@@ -26,6 +29,14 @@ class Wire(Transport, imaplib.IMAP4):
         """Saves a round trip where the greeting has said it all."""
         _, said = self.response("CAPABILITY")
         return ("OK", said) if said[-1] else super().capability()
+
+    def _get_line(self) -> bytes:
+        """imaplib keeps every line and literal in memory, so it gets few and none."""
+        line = self.readline().rstrip(b"\r\n")
+        self._heard += len(line) + 1
+        if self._heard > _LONGEST_GREETING or line.endswith(b"}"):
+            raise self._foreign()
+        return line
 
     def _greet(self) -> None:
         imaplib.IMAP4.__init__(self)

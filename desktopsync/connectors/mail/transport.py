@@ -3,11 +3,13 @@
 import contextlib
 import io
 import math
+import os
 import socket
 import ssl
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar
 
 from desktopsync.core.errors import BadInput, SyncError, Transient, Unreachable
@@ -26,7 +28,8 @@ _CERTIFICATE_NAMES = (62, 64)
 
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        path = Path.home() / os.path.expanduser(ca_file) if ca_file else None
+        return ssl.create_default_context(cafile=path)
     except (OSError, ValueError) as error:
         raise BadInput(
             f"No certificate could be read from {ca_file}.",

@@ -18,7 +18,7 @@ def arrival(start: bytes, now: float) -> float:
         if found := field.search(text, 0, end):
             try:
                 if parts := parsedate_tz(found[1].rpartition(b";")[2].decode("latin-1")):
-                    return min(now, mktime_tz(parts))
+                    return min(now, max(0, mktime_tz(parts)))
             except (ValueError, OverflowError, IndexError):
                 continue
     return now
