@@ -189,3 +189,11 @@ class Importing(Protocol):
 class Budgeted(Protocol):
     def earliest_finish(self, size: int) -> float:
         """When the daily budgets will have allowed a backlog of `size` bytes. Does no I/O."""
+
+
+@runtime_checkable
+class Rewriting(Protocol):
+    """A service that gives a sent file back in a form of its own."""
+
+    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
+        """Whether nothing would be lost with the file that was sent. In doubt, False."""

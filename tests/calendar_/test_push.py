@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
-from desktopsync.core.errors import ItemRejected, Throttled, Transient
+from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
 from desktopsync.core.model import Collection, Gone
 from desktopsync.demo.google.calendar_store import at
 from desktopsync.demo.google.errors import api_error
@@ -246,7 +246,7 @@ def test_what_cannot_be_sent_is_known_without_a_call(google, pusher, single):
         (holidays, Create("a", Outgoing(b"x")), 'only read the calendar "Holidays"'),
         (own, Relocate(pusher.entry(single), holidays), "only read"),
         (own, Create("a", None), "only events"),
-        (own, Create("a", Outgoing(bytes(10_000_001))), "larger than 10 MB"),
+        (own, Create("a", Outgoing(bytes(50_000_001))), "larger than 50 MB"),
     ]:
         with pytest.raises(ItemRejected, match=cause):
             pusher.source.check(collection, change)
@@ -258,5 +258,14 @@ def test_refusals_fail_the_item_and_the_abuse_limit_stops_sending(google, main, 
     locked = main.add("Theirs", *HOUR, locked=True)
     assert "Only the organizer" in pusher.update(locked, body).error.message
     google.inject(api_error(403, "quotaExceeded", "Calendar usage limits exceeded."))
-    with pytest.raises(Throttled):
-        pusher.create(body)
+    assert [type(pusher.create(body).error) for _ in range(2)] == [UploadsSpent] * 2
+    assert pusher.entry(locked)  # reading goes on
+    google.clock.advance(3 * 3600)
+    assert pusher.create(body).made
+
+
+def test_a_meeting_that_does_not_name_the_calendar_gets_it_as_a_guest(main, pusher):
+    made = pusher.create(calendar_file(f"{TIMES}|ORGANIZER:mailto:billing@example.com")).made
+    event = main.events[made]
+    assert event["organizer"]["email"] == "billing@example.com"
+    assert [guest["email"] for guest in event["attendees"]] == [ADDRESS]

@@ -145,7 +145,8 @@ def test_spelling_does_not_matter(respell):
         (calendar_file("DTSTART;TZID=Moon:20260302T100000"), 'time zone "Moon"'),
         (calendar_file(START, head="METHOD:CANCEL"), "cancellation"),
         (calendar_file(START + "|RECURRENCE-ID;RANGE=THISANDFUTURE:20260302"), "RANGE"),
-        (calendar_file(*["A:"] * (MOST_EVENTS + 1)), "more than 5,000 events"),
+        (calendar_file(*["A:"] * (MOST_EVENTS + 1)), "more than 50,000 events"),
+        (calendar_file("A:|" * 2_000_000), "more than 2,000,000 lines"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

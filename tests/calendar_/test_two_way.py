@@ -97,3 +97,26 @@ def test_two_profiles_converge(google, main, copy, writes):
         assert (copy.files, len(copy.files), len(writes)) == (other.files, 2, 3)
     series = copy.files["2026-03-01 Team.ics"]
     assert (starts_utc(series), b"LOCATION:Roof" in series) == (["03-01 09:00"], True)
+
+
+def test_an_edited_file_is_kept_only_if_google_took_less_than_it_says(copy):
+    copy.edit("Hall", "Roof")
+    copy.sync()
+    assert copy.removed == []
+    copy.edit("LOCATION:Roof", "LOCATION:Garden|CATEGORIES:Outdoors")
+    copy.sync()
+    assert [b"Outdoors" in body for body in copy.removed] == [True]
+    assert [b"LOCATION:Garden" in body for body in copy.files.values()] == [True]
+
+
+@pytest.mark.parametrize("to", [ADDRESS, "Work"])
+def test_a_file_both_renamed_and_edited_is_still_its_event(google, copy, writes, to):
+    google.calendar.add_calendar(ADDRESS, "Work")
+    copy.sync()
+    copy.edit("Hall", "Roof")
+    (name,) = copy.files
+    (copy.folder / name).rename(copy.folder.with_name(to) / "Other.ics")
+    copy.sync()
+    assert [name for name, *_ in writes] == ["events.patch"] + ["events.move"] * (to == "Work")
+    (file,) = copy.folder.parent.rglob("*.ics")
+    assert (file.parent.name, file.name, b"Roof" in file.read_bytes()) == (to, name, True)

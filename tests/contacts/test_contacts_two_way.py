@@ -128,3 +128,19 @@ def test_an_unconfirmed_card_that_never_appears_is_sent_by_a_later_sync(google, 
     assert "new.vcf" in here.sync()
     google.clock.advance(LAG_S)
     assert sorted(here.sync()) == [BILLING, "Sample New.vcf"]
+
+
+def test_an_edited_file_is_kept_only_if_google_took_less_than_it_says(computer):
+    here = computer()
+    here.edit(("0100", "0101"), add=["EMAIL:billing@example.com"])
+    assert (Card(here.sync()[BILLING]).values("TEL"), here.removed()) == (["555 0101"], [])
+    ours = here.edit(("0101", "0102"), add=["GEO:1;2"])
+    assert (Card(here.sync()[BILLING]).values("TEL"), here.removed()) == (["555 0102"], [ours])
+
+
+def test_a_file_both_renamed_and_edited_is_still_its_contact(book, id, computer):
+    here = computer()
+    here.edit(("0100", "0101"))
+    (here.folder / BILLING).rename(here.folder / "Other.vcf")
+    assert (list(here.sync()), list(living(book))) == ([BILLING], [id])
+    assert book.people[id].fields["phoneNumbers"] == [{"value": "555 0101"}]

@@ -103,6 +103,7 @@ def test_line_ends_marks_and_letter_case_make_no_difference():
         (vcf("PRODID:x"), "no name, number or other detail"),
         (vcf(*["TEL:1"] * 2001), "more than 2,000 properties"),
         (vcf("FN:A") * 25_001, "more than 25,000 cards"),
+        (vcf("A:\n" * 2_000_000), "more than 2,000,000 lines"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -114,5 +115,5 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(data, cause):
 def test_a_file_past_the_limit_is_refused_unread():
     body = Body(b"")
     body.size = outgoing.LARGEST_FILE + 1
-    with pytest.raises(ItemRejected, match="larger than 50 MB"):
+    with pytest.raises(ItemRejected, match="larger than 100 MB"):
         outgoing.cards_of(Create("0" * 32, body))

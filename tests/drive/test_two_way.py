@@ -207,3 +207,57 @@ def test_two_profiles_converge(google, store, computer):
     assert one.sync() == two.sync() == in_drive(store) == expected
     assert writes(google) == count
     assert b"second's" in two.removed()
+
+
+def test_a_file_both_renamed_and_edited_keeps_its_id(store, computer):
+    others = {store.add_file(name, b"0") for name in "wxyz"}  # or the brake would ask
+    fetched, here = store.add_file("a.txt", b"1"), computer(send_deletions=True)
+    here.save("b.txt", b"2"), here.sync()
+    (sent,) = store.children[ROOT].keys() - {fetched, *others}
+    (here.mine / "New").mkdir()
+    for old, new in ("a.txt", "New/c.txt"), ("b.txt", "d.txt"):
+        (here.mine / old).rename(here.mine / new), here.save(new, new.encode())
+    assert here.sync() == in_drive(store)
+    assert sorted(in_drive(store)) == ["New/c.txt", "d.txt", *"wxyz"]
+    assert (content_of(store, fetched), content_of(store, sent)) == (b"New/c.txt", b"d.txt")
+
+
+def test_a_new_file_or_one_of_two_copies_never_takes_over_a_deleted_one(store, computer):
+    deleted, copied = store.add_file("a.txt", b"1"), store.add_file("b.txt", b"2")
+    here = computer()
+    (here.mine / "a.txt").unlink(), here.save("diary.txt", b"private")
+    for name in "c.txt", "d.txt":
+        shutil.copy2(here.mine / "b.txt", here.mine / name), here.save(name, name.encode())
+    (here.mine / "b.txt").unlink()
+    assert len(here.sync()) == 5
+    assert (content_of(store, deleted), content_of(store, copied)) == (b"1", b"2")
+
+
+@pytest.mark.parametrize("side", ["here", "there"])
+def test_a_folder_that_moves_to_a_shared_drive_exports_nothing_again(store, computer, side):
+    drive, folder = store.add_shared_drive("Team"), store.add_folder("Plans")
+    document = store.add_document("Notes", b"n", "drawing", parent=folder)
+    here = computer(drive={"shared_drives": True})
+    team = here.copy / "Drive/Shared drives/Team"
+    if side == "here":
+        (here.mine / "Plans").rename(team / "Plans")
+    else:
+        store.move(folder, drive)
+    assert here.sync() == here.sync() == {}
+    assert files_in(team) == {"Plans/Notes.svg": b"n"}
+    assert (store.downloads, here.removed()) == ({document: 1}, set())
+
+
+def test_a_new_file_goes_up_even_if_it_is_empty(store, computer):
+    here = computer()
+    here.save("__init__.py", b"")
+    assert here.sync() == in_drive(store) == {"__init__.py": b""}
+
+
+def test_an_edit_waits_for_the_move_out_of_a_folder_that_others_read(google, store, computer):
+    file = store.add_file("a.txt", b"1", store.add_folder("Team"))
+    here, seen = computer(), set()
+    google.observer = lambda *_: seen.add((store.items[file].parent, content_of(store, file)))
+    (here.mine / "Team/a.txt").rename(here.mine / "a.txt"), here.save("a.txt", b"private")
+    assert here.sync() == in_drive(store) == {"a.txt": b"private"}
+    assert {parent for parent, content in seen if content == b"private"} == {ROOT}

@@ -14,6 +14,7 @@ from desktopsync.auth.oauth import quoted
 
 _FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]")  # it may lie inside a character
 _DEEPEST = 8
+_MOST_LINES = 2_000_000
 
 
 class Unreadable(ValueError):
@@ -71,6 +72,8 @@ class Component(Struct, frozen=True):
 
 def parse(content: bytes) -> Component:
     """Several calendars in one file come as one."""
+    if max(map(content.count, b"\r\n")) > _MOST_LINES:
+        raise Unreadable(f"it has more than {_MOST_LINES:,} lines")
     try:
         text = _FOLD.sub(b"", content).decode("utf-8-sig")
     except UnicodeDecodeError as error:

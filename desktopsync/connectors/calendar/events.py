@@ -7,10 +7,26 @@ import msgspec
 from desktopsync.connectors.calendar.pieces import Json, Listing, Setup, sort_out
 from desktopsync.connectors.calendar.zones import zone_named
 from desktopsync.connectors.google_api import Denied, GoogleApi, Unusable
+from desktopsync.core.clock import Clock
 from desktopsync.core.model import Piece
 
 GONE = 404, 410
 _MOST_PAGES = 100
+_REST_S = 3 * 3600
+
+
+class Rest:
+    """From sending, once Google's limit against abuse is reached. Reading goes on."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._until = clock, 0.0
+
+    def begin(self) -> None:
+        self._until = self._clock.now() + _REST_S
+
+    @property
+    def lasts(self) -> bool:
+        return self._clock.now() < self._until
 
 
 class Events:
@@ -52,6 +68,11 @@ class Events:
             raise
 
     def add(self, body: Json) -> Json:
+        """Google imports an event only into the calendar of its organiser or of a guest."""
+        guests, own = body.get("attendees", []), self._calendar
+        people = (person["email"].lower() for person in [body.get("organizer"), *guests] if person)
+        if "organizer" in body and own.lower() not in people:
+            body = body | {"attendees": [*guests, {"email": own, "responseStatus": "accepted"}]}
         return self._event("events.import_", body=body, supportsAttachments=True)
 
     def patch(self, event: Json, body: Json) -> Json:

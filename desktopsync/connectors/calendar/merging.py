@@ -11,6 +11,7 @@ from desktopsync.connectors.calendar.reading import PROPERTIES, Event, Series, s
 from desktopsync.connectors.calendar.schedule import Key
 from desktopsync.core.merge import merge_fields
 
+_STAMPS = "PRODID", "CREATED", "DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "X-GOOGLE-ETAG"
 _OFF = Event({}, Component("EXDATE"))
 """Stands for a cancelled date."""
 
@@ -31,6 +32,26 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
     zones = {z.text("TZID"): z for side in (theirs, ours) for z in side.within("VTIMEZONE")}
     merged = Component("VCALENDAR", ours.lines, [*zones.values(), *events])
     return b"".join(folded(line) + b"\r\n" for line in merged.sources())
+
+
+def says_all(rewritten: bytes, sent: bytes) -> bool:
+    try:
+        return _said(parse(sent)) <= _said(parse(rewritten))
+    except Unreadable:
+        return False
+
+
+def _said(component: Component) -> set[tuple[str, ...]]:
+    """Each value and parameter, but for stamps and the zones' definitions."""
+    said: set[tuple[str, ...]] = set()
+    for line in component.lines:
+        if line.name not in _STAMPS:
+            value = line.name, line.text or line.source
+            said |= {value, *((*value, *param) for param in line.params.items())}
+    for part in component.parts:
+        if part.name != "VTIMEZONE":
+            said |= {(part.text("RECURRENCE-ID"), *each) for each in _said(part)}
+    return said
 
 
 def _only(found: list[Series]) -> Series:

@@ -21,7 +21,7 @@ from desktopsync.connectors.calendar.schedule import (
     values_of,
 )
 
-MOST_EVENTS = 5000
+MOST_EVENTS = 50_000
 _MOST_REMINDERS, _EARLIEST_REMINDER_MINUTES = 5, 40_320
 # The first of each is the default. Outlook marks all events PUBLIC, whereas Google's "public" shows
 # the details to those who may see only free/busy.
@@ -82,6 +82,8 @@ class Series:
 
 def read(content: bytes, zone: tzinfo) -> list[Series]:
     """`zone` is for times that name none. Raises Unreadable."""
+    if content.upper().count(b"BEGIN:VEVENT") > MOST_EVENTS:
+        raise Unreadable(f"it holds more than {MOST_EVENTS:,} events")
     return series_in(parse(content), zone)
 
 
@@ -92,8 +94,6 @@ def series_in(calendar: Component, zone: tzinfo) -> list[Series]:
         raise Unreadable("it is the cancellation of an event")
     if not (events := calendar.within("VEVENT")):
         raise Unreadable("it holds no event (VEVENT)")
-    if len(events) > MOST_EVENTS:
-        raise Unreadable(f"it holds more than {MOST_EVENTS:,} events")
     zones, found = FileZones(calendar, zone), []
     by_uid: dict[str, Series] = {}
     for source in sorted(events, key=lambda event: bool(event.last("RECURRENCE-ID"))):

@@ -6,7 +6,7 @@ from threading import Lock
 from desktopsync.connectors.calendar.components import Unreadable
 from desktopsync.connectors.calendar.creating import Creation
 from desktopsync.connectors.calendar.editing import Edit, Held, Outdated
-from desktopsync.connectors.calendar.events import GONE, Events
+from desktopsync.connectors.calendar.events import GONE, Events, Rest
 from desktopsync.connectors.calendar.reading import read
 from desktopsync.connectors.calendar.schedule import moment
 from desktopsync.connectors.calendar.zones import zone_named
@@ -21,22 +21,22 @@ from desktopsync.core.change import (
     Stale,
     Update,
 )
-from desktopsync.core.clock import Clock
-from desktopsync.core.errors import ItemRejected, Throttled, Transient
+from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
 from desktopsync.core.model import Entry, Failed, Gone
 
-_REST_S = 3 * 3600
 _MEANWHILE = "This series was changed in Google Calendar while it was being sent."
 
 
 class Sender:
     def __init__(
-        self, calendars: Callable[[str], Events], id: str, claims: Sequence[Lock], clock: Clock
+        self, calendars: Callable[[str], Events], id: str, claims: Sequence[Lock], rest: Rest
     ) -> None:
         self._calendars, self._id, self._calendar = calendars, id, calendars(id)
-        self._claims, self._clock = claims, clock
+        self._claims, self._rest = claims, rest
 
     def send(self, change: Change) -> Receipt:
+        if self._rest.lasts:
+            return _resting(change)
         try:
             if isinstance(change, Create):
                 return Creation(self._calendar, change, self._claims).make()
@@ -64,8 +64,8 @@ class Sender:
             # A calendar that is no longer shared answers 404 as well. The next listing tells.
             return Gone(change.id) if error.status == 410 else Stale(change.id)
         if error.reason == "quotaExceeded":
-            said = "Google Calendar takes no more changes from this account for some hours."
-            raise Throttled(said, until=self._clock.now() + _REST_S) from error
+            self._rest.begin()
+            return _resting(change)
         remedy = "Undo the change here, or try it in Google Calendar."
         return Failed(change.id, ItemRejected(error.message, remedy=remedy))
 
@@ -122,6 +122,11 @@ class Sender:
 def _held(entry: Entry) -> Held:
     assert entry.file
     return Held(entry.file.facts)
+
+
+def _resting(change: Change) -> Receipt:
+    said = "Google Calendar takes no more changes from this account for some hours."
+    return Failed(change.id, UploadsSpent(said, remedy="The change is sent after that."))
 
 
 def _stale(change: Change) -> Receipt:

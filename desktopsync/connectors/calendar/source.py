@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.auth.oauth import quoted
-from desktopsync.connectors.calendar.events import Events
+from desktopsync.connectors.calendar.events import Events, Rest
 from desktopsync.connectors.calendar.pieces import Listing, Setup, sort_out
 from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
 from desktopsync.core.change import Change, Create, Receipt, Relocate, Update
@@ -31,9 +31,8 @@ from desktopsync.net.quota import Meter
 _CALENDARS_PER_PAGE = 250
 _MOST_CALENDAR_PAGES = 200
 _CLAIMS = 64
-_LARGEST_FILE_MB = 10
+_LARGEST_FILE_MB = 50
 _READ_ONLY = "reader", "freeBusyReader"
-_EXPIRED = "fullSyncRequired", "updatedMinTooLongAgo"
 
 
 class _Calendar(Setup, frozen=True, kw_only=True, rename="camel"):
@@ -67,6 +66,7 @@ class CalendarSource:
         self._owner, self._meter = account.user, meter
         self._setups: dict[str, Setup] = {}
         self._claims = [threading.Lock() for _ in range(_CLAIMS)]
+        self._rest = Rest(meter.clock)
 
     @property
     def lanes(self) -> int:
@@ -161,7 +161,7 @@ class CalendarSource:
 
         if collection.id not in self._setups:
             self.collections()
-        sender = Sender(self._calendar, collection.id, self._claims, self._meter.clock)
+        sender = Sender(self._calendar, collection.id, self._claims, self._rest)
         yield from map(sender.send, changes)
 
     def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
@@ -169,6 +169,11 @@ class CalendarSource:
 
         fits = max(map(len, (base, local, remote))) <= _LARGEST_FILE_MB * 10**6
         return merge(base, local, remote) if fits else None
+
+    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
+        from desktopsync.connectors.calendar.merging import says_all
+
+        return says_all(rewritten, sent)
 
     def close(self) -> None:
         self._api.close()
@@ -187,8 +192,7 @@ class CalendarSource:
                 pageToken=place.page_token,
             )
         except (Declined, Refused) as error:
-            invalid = isinstance(error, Refused) and error.status == 400
-            if place.setup and (invalid or error.reason in _EXPIRED):
+            if place.setup and error.status in (400, 410):
                 raise CursorExpired(error.message) from error
             raise ItemRejected(
                 f"This calendar's events cannot be read. {error.message}",

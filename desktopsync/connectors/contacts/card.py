@@ -20,7 +20,6 @@ Fields = dict[str, list[Record]]
 
 SINGLE = "names", "birthdays", "biographies", "genders"
 """Google takes one entry of each."""
-MOST_LINES = 2000
 
 _PLAIN = {name: (field, key) for field, key, name in vcard.PLAIN} | {
     "GENDER": ("genders", "value"),
@@ -60,8 +59,6 @@ def read(data: bytes) -> list[Card]:
 
 
 def _card(lines: list[Line]) -> Card:
-    if len(lines) > MOST_LINES:
-        raise unreadable(f"A card has more than {MOST_LINES:,} properties.")
     last = {line.name: line for line in lines}
     card = Card(exact=_exact(last.get("X-GOOGLE-PERSON")))
     labels = {line.group: line.text for line in lines if line.name == "X-ABLABEL" and line.group}

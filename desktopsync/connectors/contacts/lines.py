@@ -13,6 +13,7 @@ from vobject.base import ParseError, getLogicalLines, parseLine
 
 from desktopsync.core.errors import ItemRejected
 
+_MOST_PROPERTIES = 2000
 _LINE_END = re.compile(r"\r{0,2}\n|\r")  # iOS has written two CRs
 _PADDED_BREAK = re.compile(r"=[ \t]+\n(?![ \t])")  # quoted-printable allows the padding
 _ESCAPE = re.compile(r'\\([\\;,:"nN])')
@@ -89,6 +90,8 @@ def cards_in(data: bytes) -> list[list[Line]]:
             depth -= 1
         elif depth == 1:  # deeper lies the card of an AGENT
             cards[-1].append(line)
+            if len(cards[-1]) > _MOST_PROPERTIES:
+                raise unreadable(f"A card has more than {_MOST_PROPERTIES:,} properties.")
             old |= line.name == "VERSION" and line.text == "2.1"
     if depth:
         raise unreadable("A card has no line END:VCARD, so the file may be cut short.")

@@ -4,10 +4,13 @@ from collections.abc import Hashable
 
 from desktopsync.connectors.contacts.card import SINGLE, Card, read
 from desktopsync.connectors.contacts.edit import changed_fields, completed, meaning, pair
+from desktopsync.connectors.contacts.lines import cards_in
 from desktopsync.connectors.contacts.person import Contact, Record
 from desktopsync.connectors.contacts.vcard import render
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.merge import merge_fields, merge_set
+
+_WORKED_OUT = "VERSION", "PRODID", "REV", "X-GOOGLE-PERSON", "X-GOOGLE-PHOTO"
 
 
 class _Overlap(Exception):
@@ -36,6 +39,19 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
         name.setdefault("displayName", " ".join(parts))
     categories = sorted(merge_set(was.categories, ours.categories, theirs.categories))
     return render(Contact(record, categories), photos[0], theirs.seal)
+
+
+def says_all(rewritten: bytes, sent: bytes) -> bool:
+    try:
+        return _said(sent) <= _said(rewritten)
+    except ItemRejected:
+        return False
+
+
+def _said(data: bytes) -> set[tuple[str, str, str]]:
+    """Each value, alone and with each of its types."""
+    lines = (line for card in cards_in(data) for line in card if line.name not in _WORKED_OUT)
+    return {(line.name, line.text, kind.upper()) for line in lines for kind in ("", *line.types)}
 
 
 def _merge_field(field: str, was: Card, ours: Card, theirs: Card, merged: Card) -> None:

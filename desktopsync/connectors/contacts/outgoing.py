@@ -6,7 +6,8 @@ from desktopsync.connectors.google_api import Denied
 from desktopsync.core.change import Change, Create, Update
 from desktopsync.core.errors import ItemRejected
 
-LARGEST_FILE = 50_000_000
+LARGEST_FILE = 100_000_000
+_MOST_LINES = 2_000_000
 MOST_CARDS = 25_000  # as many as an account can hold
 
 _SET_BY_GOOGLE = {"ageRanges", "coverPhotos", "metadata", "photos"}
@@ -29,6 +30,8 @@ def cards_of(change: Change) -> list[Card]:
     if change.body.size > LARGEST_FILE:
         raise _too_much(f"is larger than {LARGEST_FILE // 10**6} MB")
     data = change.body.read()
+    if max(map(data.count, b"\r\n")) > _MOST_LINES:
+        raise _too_much(f"has more than {_MOST_LINES:,} lines")
     if data.upper().count(b"\nBEGIN:VCARD") >= MOST_CARDS:
         raise _too_much(f"holds more than {MOST_CARDS:,} cards")
     cards = [card for card in read(data) if card.fields or card.photo or card.exact]

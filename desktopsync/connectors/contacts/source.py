@@ -75,6 +75,11 @@ class ContactsSource:
 
         return merge(base, local, remote)
 
+    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
+        from desktopsync.connectors.contacts.merge import says_all
+
+        return says_all(rewritten, sent)
+
     def close(self) -> None:
         self._api.close()
 

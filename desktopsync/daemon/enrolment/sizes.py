@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 
 from desktopsync.core.errors import ItemRejected, SyncError
 from desktopsync.core.model import Collection, Entry, File, Part
 from desktopsync.core.settings import Choice
 from desktopsync.core.source import Source
+from desktopsync.engine.files.places import ROOT, home_of
 from desktopsync.ipc.services import DriveFolder, lineage
 
 _MOST_FOLDERS = 500_000
 _MOST_LISTED = 5_000
 _DEEPEST_LISTED = 10
-_ROOT = ""
 
 _Parents = tuple[str | None, str | None]
 
@@ -38,11 +39,7 @@ class Tally:
                     remedy="Name the ones to copy in config.yaml, under the account's drive.",
                 )
 
-        def home(parent: str | None, fallback: str | None) -> str | None:
-            if parent is None:
-                return _ROOT
-            return next((id for id in (parent, fallback) if id in folders), None)
-
+        home = partial(home_of, folders=folders)
         self.children: defaultdict[str | None, list[tuple[str, str]]] = defaultdict(list)
         for id, folder in folders.items():
             self.children[home(folder.parent, folder.fallback)].append((folder.title, id))
@@ -81,7 +78,7 @@ def sized_folders(tallies: list[Tally], choice: Choice) -> list[DriveFolder]:
     sizes: Counter[str] = Counter()
     # Level by level, so that the limit cuts the deepest. A name of None is not listed.
     todo: deque[tuple[Tally, str, str | None, str, int]]
-    todo = deque((each, _ROOT, each.name, "", 0) for each in tallies)
+    todo = deque((each, ROOT, each.name, "", 0) for each in tallies)
     while todo:
         each, id, name, row, depth = todo.popleft()
         key = (name or "").casefold()

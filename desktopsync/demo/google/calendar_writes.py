@@ -19,6 +19,10 @@ def import_event(calendar: Calendar, body: Json) -> Json:
     if not (uid := body.get("iCalUID")):
         raise invalid("Missing iCalUID.")
     _validate(event := _patched({}, body))
+    people = [event.get("organizer", {"email": calendar.id}), *event.get("attendees", [])]
+    if calendar.id.lower() not in (person.get("email", "").lower() for person in people):
+        said = "The calendar's owner must be the organizer or an attendee of an imported event."
+        raise _refusal(400, "participantIsNeitherOrganizerNorAttendee", said)
     id = hashlib.sha256(uid.encode()).hexdigest()[:26]
     for known in calendar.with_uid(uid):
         if known["status"] == "cancelled" and "recurringEventId" not in known:

@@ -14,6 +14,7 @@ from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.plan import verdict
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, Keep
+from desktopsync.engine.files.identity import mark
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.mirror.folder import PRIVATE, REMOVED
 from desktopsync.state.outgoing import GONE
@@ -40,8 +41,9 @@ class Conflicts:
         return sending is not None and (has_fields or sending.conflicts == "merge")
 
     def remember(self, item: Item, path: str, digest: bytes) -> None:
-        """Keep what a later merge needs, if the file at `path` has this digest."""
-        content = self._content(path) if self.keeps_bases else None
+        """Mark the file at `path`, and keep what a later merge needs if it has this digest."""
+        mark(f"{self._copy.root}/{path}", item)
+        content = self.content(path) if self.keeps_bases else None
         if content and hashlib.sha256(content).digest() == digest:
             collection = self._copy.collections.get(item.collection)
             if (collection and collection.extension) or is_text(content):
@@ -144,8 +146,8 @@ class Conflicts:
     def _merge(self, source: Source | None, item: Item, body: Staged) -> bytes | None:
         if not self.keeps_bases or self._id(item) in self._copy.turn.answers:
             return None
-        base, local = self._store.memos.base(item), self._content(item.path)
-        if not (base and local and (remote := self._content(self._relative(body)))):
+        base, local = self._store.memos.base(item), self.content(item.path)
+        if not (base and local and (remote := self.content(self._relative(body)))):
             return None
         if hashlib.sha256(local).digest() != item.edited:
             return None
@@ -195,7 +197,7 @@ class Conflicts:
     def _relative(self, body: Staged) -> str:
         return body.path[len(self._copy.root) + 1 :]
 
-    def _content(self, path: str) -> bytes | None:
+    def content(self, path: str) -> bytes | None:
         with suppress(OSError):
             if (file := Path(self._copy.root, path)).stat().st_size <= LARGEST_TEXT:
                 return file.read_bytes()

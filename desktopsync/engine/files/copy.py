@@ -17,12 +17,13 @@ from desktopsync.core.merge import LARGEST_TEXT, merge_text
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action, Step
 from desktopsync.core.settings import DriveOptions
-from desktopsync.core.source import Mergeable, Source
+from desktopsync.core.source import Mergeable, Rewriting, Source
 from desktopsync.core.status import Conflict
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.executor import levels
 from desktopsync.engine.files.conflicts import Conflicts
+from desktopsync.engine.files.identity import by_identity
 from desktopsync.engine.files.layout import Layout
 from desktopsync.engine.files.places import Tree, roots
 from desktopsync.engine.files.room import Room, carried
@@ -147,7 +148,15 @@ class FileCopy(Copy):
 
     def matchers(self) -> list[Matcher]:
         """The surest first."""
-        return [BY_STAMP, BY_PLACE, BY_CONTENT]
+        return [BY_STAMP, BY_PLACE, BY_CONTENT, self._by_identity]
+
+    def _by_identity(self, newcomers: list[Item], lost: list[Item]) -> Iterator[tuple[Item, Item]]:
+        """Not into another drive: the edit would reach the old one's members before the move."""
+        for newcomer, item in by_identity(self.root, newcomers, lost):
+            homes = filter(None, map(self.layout.homes().get, reversed(levels(newcomer.directory))))
+            home, was = next(homes, None), self.collections.get(item.collection)
+            if home and was and (was.extension or home.key == item.collection):
+                yield newcomer, item
 
     def may_delete(self, item: Item, is_folder: bool) -> bool:
         return True
@@ -161,7 +170,7 @@ class FileCopy(Copy):
         return (source.merge if isinstance(source, Mergeable) else merge_text)(base, local, remote)
 
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
-        """By checksum: the file at the item's place, or that of one that has vanished."""
+        """Takes the file at the item's place, or that of one that has vanished."""
         vanished: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for version, collection, id in self.store.vanished_versions():
             vanished[version].append((collection, id))
@@ -169,9 +178,13 @@ class FileCopy(Copy):
             self.turn.check_halt()
             moves: list[Move] = []
             for item in items:
-                if not ((sum_ := checksum(item.version)) and item.place):
+                twins = vanished.get(item.version or "", [])
+                if not (sum_ := checksum(item.version)):
+                    # An export has none, but keeps its id and version in another drive.
+                    plain = not (item.name or self.collections[item.collection].extension)
+                    twins = [twin for twin in twins if plain and twin[1] == item.id]
+                if not (item.place and (sum_ or twins)):
                     continue
-                twins = vanished.get(item.version or "")
                 if item.name:  # its last upload may have arrived after all
                     if item.path != item.place or (item.base_version and item.edited is None):
                         continue
@@ -186,7 +199,9 @@ class FileCopy(Copy):
                 free = not twin or (
                     twin.version is None and origin not in (m.origin for m in moves)
                 )
-                if free and (digest_of(path, sum_[0]) or b"").hex() == sum_[1]:
+                if not sum_ and twin and (twin.id, twin.base_version) == (item.id, item.version):
+                    sum_ = "sha256", (twin.digest or b"").hex()
+                if free and sum_ and (digest_of(path, sum_[0]) or b"").hex() == sum_[1]:
                     replaces = (twin.collection, twin.id) if twin else None
                     move = _move(item, origin, item.place, digest_of(path) or b"", item.version)
                     moves.append(replace(move, replaces=replaces))
@@ -234,7 +249,8 @@ class FileCopy(Copy):
                     if body.digest != move.digest:
                         move = replace(move, edited=body.digest, touched=True)
                 move = replace(move, stamp=stamp_of(os.lstat(body.path)))
-                replaced += [item] if item.name else []
+                if item.name and not self._drop_if_rewritten(source, item, move.origin):
+                    replaced.append(item)
             moves.append(replace(move, moved=True, touched=True) if target != item.place else move)
         self.disk.flush(staged)
         self.room.retire(replaced)  # durably, before the new version takes its name
@@ -293,6 +309,19 @@ class FileCopy(Copy):
 
     def afresh(self, item: Item) -> Item:
         return self.store.item(item.collection, item.id) or item
+
+    def _drop_if_rewritten(self, source: Source | None, item: Item, new: str) -> bool:
+        """A file that was sent need not be kept if the service's form of it says all the same."""
+        if not (isinstance(source, Rewriting) and item.sent and item.base_version == ""):
+            return False
+        theirs, ours = self.conflicts.content(new), self.conflicts.content(item.path)
+        if not (ours and theirs and source.says_all(theirs, ours)):
+            return False
+        if digest_of(path := f"{self.root}/{item.path}") != item.digest:
+            return False
+        os.unlink(path)
+        self.store.outgoing.set([item], name=None)
+        return True
 
     def _holds(self, item: Item, place: str, digest: bytes) -> bool:
         """Whether the file there needs no replacing: no new content, or an equal stray."""

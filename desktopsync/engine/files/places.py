@@ -1,7 +1,7 @@
 """Gives every file and folder a safe path of its own, derived from the ids of its parents."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import chain, count
 
 import msgspec
@@ -12,7 +12,7 @@ from desktopsync.mirror.names import file_name, folded, marked_name
 from desktopsync.state.files import Folder, Unplaced
 from desktopsync.state.store import Store
 
-_ROOT = ""
+ROOT = ""
 _LONGEST_PATH = 700  # bytes; macOS allows 1,024 with the account's folder and the file's name
 
 
@@ -43,6 +43,13 @@ def roots(
     return found
 
 
+def home_of(parent: str | None, fallback: str | None, folders: Container[str]) -> str | None:
+    """The folder in which an item appears. None if it is no part of the copy."""
+    if parent is None:
+        return ROOT
+    return next((id for id in (parent, fallback) if id and id in folders), None)
+
+
 class Tree:
     """One collection whose listing is complete."""
 
@@ -71,8 +78,8 @@ class Tree:
                 files.unsettle_contents(key, lost)
                 files.release(key)
             moved, complete = files.shifted_homes(key), True
-            if anew or _ROOT in moved:
-                files.give_places(key, _ROOT, self._root, choice.selects(self._name), all=anew)
+            if anew or ROOT in moved:
+                files.give_places(key, ROOT, self._root, choice.selects(self._name), all=anew)
             for folder, directory, name in self.walk():
                 selected = choice.selects(name)
                 changed = (directory, selected) != (folder.place, folder.selected)
@@ -91,7 +98,7 @@ class Tree:
         children: dict[str, list[Folder]] = defaultdict(list)
         for folder in self._files.folders(self._key):
             children[folder.home].append(folder)
-        todo = [(_ROOT, self._root, self._name)]
+        todo = [(ROOT, self._root, self._name)]
         while todo:
             id, above, above_name = todo.pop()
             for folder in children.pop(id, ()):
@@ -114,9 +121,7 @@ class Tree:
         )
 
     def _name_one(self, row: Unplaced, folder_ids: set[str]) -> None:
-        home: str | None = _ROOT
-        if row.parent is not None:
-            home = next((id for id in (row.parent, row.fallback) if id in folder_ids), None)
+        home = home_of(row.parent, row.fallback, folder_ids)
         folder, title = bool(row.is_folder), self._retitle(row.title)
         names = chain(
             [file_name(title, folder=folder)],
@@ -125,5 +130,5 @@ class Tree:
         if row.leaf == marked_name(title, row.id, folder=folder):
             next(names)  # it keeps its mark when the one that it clashed with has gone
         taken = self._files.is_taken
-        leaf = next(name for name in names if not taken(self._key, home or _ROOT, folded(name)))
+        leaf = next(name for name in names if not taken(self._key, home or ROOT, folded(name)))
         self._files.settle_at(self._key, row.id, home, leaf, folded(leaf))

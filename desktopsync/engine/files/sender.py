@@ -9,7 +9,7 @@ from desktopsync.core.plan import Send, Step
 from desktopsync.engine.files.places import Home
 from desktopsync.engine.up.sender import Job, NotYet, Sender
 from desktopsync.mirror.names import title_of
-from desktopsync.state.rows import Item
+from desktopsync.state.rows import NEW, Item
 
 if TYPE_CHECKING:
     from desktopsync.engine.files.copy import FileCopy
@@ -23,7 +23,7 @@ class FileSender(Sender):
             return self._create(item)
         key, file = item.collection, self._store.files.file(item.collection, item.id)
         entry = item.entry(file)
-        if send is Send.UPDATE:
+        if send is Send.UPDATE and not self._moves_first(item, step):
             update = Update(entry, self._content(item, item.edited))
             return Job(item, key, update, _with(item.sent, item.edited), "overwrite")
         if send is Send.DISCARD:
@@ -43,6 +43,14 @@ class FileSender(Sender):
         parent = file.parent if stays else home.folder
         moved = File(title_of(name) if renamed else file.title, parent, None, file.is_folder)
         return Job(item, key, Relocate(entry, to, moved))
+
+    def _moves_first(self, item: Item, step: Step) -> bool:
+        """Those who may read the folder that it leaves are not to see the edit."""
+        if Send.RELOCATE not in step.sends or self._copy.collections[item.collection].extension:
+            return False
+        home = self._home(item.directory)
+        was = (item.base_spot or "").rpartition("/")[0]
+        return home.key == item.collection and (home.folder or "") != was
 
     def detail(self, item: Item, send: Send, step: Step) -> str:
         return f"from {item.place}" if send is Send.RELOCATE and item.name else ""
@@ -86,7 +94,9 @@ class FileSender(Sender):
         self._store.outgoing.set([i for i in items if i.lost_at and i.parked], directory=None)
 
     def _content(self, item: Item, digest: bytes | None) -> Body:
-        return self._body(item, digest)
+        """A new file may be empty on purpose. One that has become empty is more likely damaged."""
+        any_kind = not any(each.extension for each in self._copy.collections.values())
+        return self._body(item, digest, may_be_empty=any_kind and item.collection == NEW)
 
     def _home(self, directory: str) -> Home:
         if home := self._copy.layout.homes().get(directory):

@@ -71,7 +71,7 @@ class Sender(ABC):
     def calm(self, items: list[Item]) -> None:
         self._store.outgoing.calm(items)
 
-    def _body(self, item: Item, digest: bytes | None) -> LocalBody:
+    def _body(self, item: Item, digest: bytes | None, *, may_be_empty: bool = False) -> LocalBody:
         copy = self._copy
         if not digest:
             raise unreadable()
@@ -84,7 +84,7 @@ class Sender(ABC):
             raise NotYet
         if stamp_of(stat) != item.stamp:
             raise changed()
-        if not stat.st_size:
+        if not (stat.st_size or may_be_empty):
             raise ItemRejected(
                 "The file is empty, so it is not sent.", remedy="Fill it, or delete it."
             )
