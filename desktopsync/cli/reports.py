@@ -1,7 +1,7 @@
 """Commands that show what the engine knows, as a table or as JSON."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 import click
@@ -49,22 +49,14 @@ def status(as_json: bool) -> None:
 @json_option
 def queue(as_json: bool) -> None:
     """Show the tasks that are running or waiting."""
-    tasks, now = ask(Client.queue), time.time()
+    (tasks, subject), now = _with_subjects(Client.queue), time.time()
     if as_json:
         say_json(tasks)
     elif not tasks:
         say("The queue is empty.")
     else:
         rows = [
-            (
-                str(t.id),
-                services.subject(t),
-                _work(t),
-                t.priority,
-                t.done,
-                t.total,
-                words.outlook(t, now),
-            )
+            (str(t.id), subject(t), _work(t), t.priority, t.done, t.total, words.outlook(t, now))
             for t in tasks
         ]
         head = ("ID", "ACCOUNT", "TASK", "PRIORITY", "DONE", "OF", "STATE")
@@ -78,7 +70,7 @@ def history(as_json: bool, clear: bool) -> None:
     """Show finished tasks, newest first."""
     if clear:
         ask(Client.clear_history)
-    tasks, now = [] if clear else ask(Client.history), time.time()
+    (tasks, subject), now = _with_subjects(Client.history), time.time()
     if as_json:
         say_json(tasks)
     elif not tasks:
@@ -86,12 +78,7 @@ def history(as_json: bool, clear: bool) -> None:
     else:
         rows = [
             (
-                *(
-                    str(t.id),
-                    words.moment(t.finished_at or now, now),
-                    services.subject(t),
-                    _work(t),
-                ),
+                *(str(t.id), words.moment(t.finished_at or now, now), subject(t), _work(t)),
                 *(t.state, t.done, t.failed, words.size(t.downloaded_bytes), f"{t.busy_s:.1f} s"),
             )
             for t in tasks
@@ -211,5 +198,14 @@ def _with_summary(account: AccountStatus, download: TaskStatus | None) -> dict[s
     )
 
 
+def _with_subjects(
+    listing: Callable[[Client], list[TaskStatus]],
+) -> tuple[list[TaskStatus], Callable[[TaskStatus], str]]:
+    """Whether a task is named with its service depends on what else its account has."""
+    tasks, accounts = ask(lambda c: (listing(c), {each.name: each for each in c.accounts()}))
+    return tasks, lambda task: services.subject(task, accounts.get(task.account))
+
+
 def _work(task: TaskStatus) -> str:
-    return ", ".join(filter(None, (words.work(task), task.collection)))
+    work = words.work(task) if task.errand else "full sync" if task.mode == "full" else "quick sync"
+    return ", ".join(filter(None, (work, task.collection)))

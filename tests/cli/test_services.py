@@ -67,6 +67,7 @@ def test_a_declined_or_disabled_service_rests_alone_until_it_is_mended(cli, goog
     cli.finish(process)
     cli("sync")
     assert [service["items"] for service in cli.json("status")[0]["services"]] == [1, 4, 15]
+    assert "Home (Gmail)" in cli("history")
 
 
 def test_a_sign_in_that_allows_nothing_usable_adds_nothing(cli, add):
