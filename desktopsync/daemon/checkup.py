@@ -97,7 +97,7 @@ def _folder(account: LiveAccount, claimed: bool) -> str | None:
         if not os.access(folder.root, os.W_OK):
             raise PermissionError("it is read-only")
         if os.name == "posix" and folder.root.stat().st_mode & 0o077:
-            return f"Other users may look into {folder.root}. To stop that, make it yours alone."
+            return f"Other users may look into {folder.root}. To stop that, give it mode 700."
     except OSError as error:
         raise disk_error(error, folder.root) from error
     return None

@@ -1,4 +1,4 @@
-"""Hands a file of the copy to the desktop. These calls may be slow: keep them off the GUI thread."""
+"""Hands a synced file to the desktop. These calls may be slow: keep them off the GUI thread."""
 
 import shutil
 import subprocess

@@ -55,13 +55,15 @@ def test_with_no_display_the_app_says_what_to_run(cli, monkeypatch):
 
 
 def test_the_demo_says_it_is_sample_data_and_leaves_the_profile_alone(cli, tmp_path):
-    said = cli("demo", "--headless", "--folder", "mail")
+    said = cli("demo", "--headless", "--folder", "mail", umask=0o22)
     assert said.startswith("Sample data")
     assert "sample-work (Gmail): synced 180 items" in said
     assert len(list(tmp_path.glob("mail/sample-work/Mail/*/*/*"))) == 180
     page = tmp_path / "mail/sample-yuque/Yuque/Sample handbook/Sample guides/Sample page.md"
     assert "[another sample](../About%20these%20samples.md)" in page.read_text()
     assert [path.name for path in tmp_path.iterdir()] == ["mail"]
+    made = [path for path in tmp_path.rglob("*") if ".git" not in path.parent.parts]
+    assert [path for path in made if path.stat().st_mode & 0o077] == []
 
 
 def test_output_that_cannot_be_written_is_no_crash(cli, imap):
