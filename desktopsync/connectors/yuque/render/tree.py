@@ -103,7 +103,9 @@ def parse(source: str) -> tuple[Node, list[tuple[int, int]]]:
             continue
         while stack[-1].tag in _ENDS.get(tag, ()):
             close(start)
-        attrs = {name.lower(): _unescape(a or b or c) for name, a, b, c in _ATTRIBUTE.findall(rest)}
+        attrs = {
+            m[1].lower(): _unescape(m[2] or m[3] or m[4] or "") for m in _ATTRIBUTE.finditer(rest)
+        }
         node = Node(tag, attrs, [], start, at)
         stack[-1].children.append(node)
         if tag not in _VOID and not rest.endswith(('"/', " /")):
