@@ -11,9 +11,12 @@ from desktopsync.core.git import is_branch_name, remote_fault
 from desktopsync.core.settings import Books, Branch, Metrics, Webhook, YuqueAccount
 
 _OUR_BRANCH = "main"
+_MOST_BRANCHES = 100
 
 
 def _branches(branches: dict[str, dict[str, list[str]]]) -> object:
+    if len(branches) > _MOST_BRANCHES:
+        raise BadInput(f"There are over {_MOST_BRANCHES} branches.", remedy="Delete some.")
     taken = [_OUR_BRANCH]
     for name, rules in branches.items():
         if not is_branch_name(name):

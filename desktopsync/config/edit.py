@@ -11,6 +11,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 
 from desktopsync.config.parse import Document, Keys, spelling
+from desktopsync.core.errors import BadInput
 
 _NAMED = "accounts", "domains"
 
@@ -27,6 +28,8 @@ def with_value(data: dict[str, Any], keys: Keys, value: object | None) -> dict[s
     section = data = deepcopy(data)
     for key in keys[:-1]:
         section = section.get(key, {}) if value is None else section.setdefault(key, {})
+        if not isinstance(section, dict):
+            raise BadInput(f"{key} holds no settings.", remedy="Check the setting's name.")
     if value is None:
         section.pop(keys[-1], None)
     else:

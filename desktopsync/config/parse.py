@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect as types
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -23,7 +23,9 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import Settings
 
 MAX_DEPTH = 20
-MAX_VALUES = 100_000
+MAX_VALUES = 50_000
+_CHARACTERS_A_VALUE = 100
+"""A long text counts as several values, since each alias of it is checked anew."""
 
 _SWITCHES = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
 _SWITCHES |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
@@ -45,6 +47,22 @@ def spelling(key: str) -> str:
     return re.sub(r"[-\s]+", "_", key.strip().lower())
 
 
+class _TooMany(Exception):
+    pass
+
+
+class _Composer(Composer):
+    """Counts as it reads: a megabyte of tiny values would take half a minute."""
+
+    _nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._nodes += 1
+        if self._nodes > MAX_VALUES:
+            raise _TooMany(parent)
+        return super().compose_node(parent, index)
+
+
 class Document:
     """Raises BadInput unless all of `text` is valid."""
 
@@ -60,9 +78,11 @@ class Document:
 
     def _compose(self, text: str) -> Node | None:
         yaml = YAML(typ="base", pure=True)
-        yaml.max_depth = MAX_DEPTH
+        yaml.max_depth, yaml.Composer = MAX_DEPTH, _Composer
         try:
             root: Node | None = yaml.compose(text)
+        except _TooMany as error:
+            raise self._too_many(error.args[0]) from None
         except MaxDepthExceededError as error:
             cause = f"settings are nested more than {MAX_DEPTH} deep."
             raise self._error(error.problem_mark.line, cause, "Remove the nesting.") from None
@@ -186,13 +206,16 @@ class Document:
         return merged | own
 
     def _count(self, node: Node, depth: int = 0) -> None:
-        self._values += 1
+        self._values += 1 + len(node.value) // _CHARACTERS_A_VALUE
         if self._values > MAX_VALUES or depth > MAX_DEPTH:
-            raise self._error(
-                node.start_mark.line,
-                f"there are over {MAX_VALUES:,} values once aliases are written out.",
-                "Use fewer aliases, and none inside itself.",
-            )
+            raise self._too_many(node)
+
+    def _too_many(self, node: Node) -> BadInput:
+        return self._error(
+            node.start_mark.line,
+            f"there are over {MAX_VALUES:,} values once aliases are written out.",
+            "Use fewer aliases, and none inside itself.",
+        )
 
     def _unknown(self, key: Node, keys: Keys, name: str, known: Iterable[str]) -> BadInput:
         from difflib import get_close_matches
@@ -223,10 +246,13 @@ class Document:
 
 def settings_from(data: dict[str, Any]) -> Settings:
     """Prices that `data` leaves out keep their defaults."""
-    defaults = Settings().services
+    defaults = msgspec.structs.asdict(Settings().services)
+    given = msgspec.convert(data.get("services", {}), dict[str, dict[str, Any]])
     services = {
-        name: given | {"prices": getattr(defaults, name).prices | given.get("prices", {})}
-        for name, given in data.get("services", {}).items()
+        name: each | {"prices": defaults[name].prices | each.get("prices", {})}
+        if name in defaults and isinstance(each.get("prices", {}), dict)
+        else each
+        for name, each in given.items()
     }
     return msgspec.convert(data | {"services": services}, Settings)
 

@@ -17,10 +17,8 @@ if TYPE_CHECKING:
 
 def database_of(profile: Profile) -> str | None:
     """None unless the profile is a fleet's."""
-    try:
-        return profile.fleet_file.read_text("utf-8-sig", "replace").strip()
-    except FileNotFoundError:
-        return None
+    text = file.read_text(profile.fleet_file)
+    return text and text.strip()
 
 
 def record(profile: Profile, url: str) -> None:

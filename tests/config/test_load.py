@@ -149,7 +149,7 @@ def test_a_broken_file_gets_its_name_the_place_and_the_remedy(read, tmp_path, te
 
 def test_aliases_that_multiply_are_refused(read):
     levels = [f"&a{n} {{<<: [{', '.join([f'*a{n - 1}'] * 9)}]}}" for n in range(1, 12)]
-    with pytest.raises(BadInput, match="over 100,000 values"):
+    with pytest.raises(BadInput, match="over 50,000 values"):
         read(f"sync: {{<<: [&a0 {{auto: no}}, {', '.join(levels)}]}}")
 
 

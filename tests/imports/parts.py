@@ -1,7 +1,10 @@
 """Saved mail, as the programs that save it write it."""
 
+import io
 import json
+import tarfile
 import time
+import zipfile
 
 WHEN = 1_600_000_000
 
@@ -20,3 +23,18 @@ def takeout(id, content, labels="Inbox,Opened", when=WHEN):
 def labels_in(root):
     lines = map(json.loads, (root / "Mail" / "labels.jsonl").read_text().splitlines())
     return sorted((line["folder"], line["labels"]) for line in lines)
+
+
+def pack(kind, members):
+    packing = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(packing, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+    else:
+        with tarfile.open(fileobj=packing, mode="w:gz") as archive:
+            for name, content in members.items():
+                info = tarfile.TarInfo(name)
+                info.size = len(content)
+                archive.addfile(info, io.BytesIO(content))
+    return packing.getvalue()

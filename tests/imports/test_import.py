@@ -1,10 +1,7 @@
 """What each kind of saved mail becomes in the copy."""
 
 import codecs
-import io
 import os
-import tarfile
-import zipfile
 
 import pytest
 
@@ -16,7 +13,7 @@ from desktopsync.mirror.archives import letter, mbox, packed
 from desktopsync.mirror.archives.labels import read_labels
 from tests.engine.fake import Service, files
 from tests.engine.solo import Solo
-from tests.imports.parts import WHEN, labels_in, mail, takeout
+from tests.imports.parts import WHEN, labels_in, mail, pack, takeout
 
 PRESENT = "skipped as already in the copy"
 
@@ -38,21 +35,6 @@ def save(tmp_path):
 
 def run(solo, path, **options):
     return solo.errand(Errand("import", str(path)), **options).report
-
-
-def pack(kind, members):
-    packing = io.BytesIO()
-    if kind == "zip":
-        with zipfile.ZipFile(packing, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, content in members.items():
-                archive.writestr(name, content)
-    else:
-        with tarfile.open(fileobj=packing, mode="w:gz") as archive:
-            for name, content in members.items():
-                info = tarfile.TarInfo(name)
-                info.size = len(content)
-                archive.addfile(info, io.BytesIO(content))
-    return packing.getvalue()
 
 
 def test_takeout_gives_the_original_messages_with_folders_flags_and_labels(solo, save):

@@ -8,7 +8,10 @@ from msgspec import Struct
 from desktopsync.core.model import Tags
 
 LARGEST_MESSAGE = 200_000_000
+_MOST_LINES, _MOST_QUOTED = 10_000_000, 100_000
 LONGEST_HEADER = 1 << 16
+_LONGEST_TIDIED = 1 << 20
+"""A longer header is stored as it was saved."""
 FIELD = rb"[!-9;-~]{1,200}[ \t]*:"
 
 _HEADER_END = re.compile(rb"\n\r?\n")
@@ -53,6 +56,16 @@ def too_large(where: str) -> Skip:
     return Skip(TOO_LARGE, where, f"A message may have {LARGEST_MESSAGE // 10**6} MB at most.")
 
 
+def too_long(saved: bytes, where: str) -> Skip | None:
+    """Mending a line takes far more memory than a short line has."""
+    if len(saved) > _MOST_QUOTED and (
+        saved.count(b"\n") > _MOST_LINES or saved.count(b">From ") > _MOST_QUOTED
+    ):
+        most = f"{_MOST_LINES:,} lines at most, {_MOST_QUOTED:,} of them with >From"
+        return Skip(TOO_LARGE, where, f"A message may have {most}.")
+    return None
+
+
 def header_of(content: bytes) -> bytes:
     """Up to and including the empty line."""
     return content[: end.end()] if (end := _HEADER_END.search(content)) else content
@@ -74,7 +87,9 @@ def restored(saved: bytes, added: re.Pattern[bytes]) -> tuple[bytes, dict[str, s
     first_end = saved.find(b"\n")
     if saved[first_end - 1 : first_end] != b"\r":
         saved = (saved.replace(b"\r\n", b"\n") if b"\r" in saved else saved).replace(b"\n", b"\r\n")
-    header, fields = header_of(saved), {}
+    header, fields = header_of(saved[: _LONGEST_TIDIED + 1]), dict[str, str]()
+    if len(header) > _LONGEST_TIDIED:
+        return saved, fields
 
     def take(field: re.Match[bytes]) -> bytes:
         value = field[2].replace(b"\r", b"").replace(b"\n", b"")

@@ -35,9 +35,12 @@ def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
         with open(path, "rb") as file:
             if (stat := os.fstat(file.fileno())).st_size > letter.LARGEST_MESSAGE:
                 return letter.too_large(path)
-            content, fields = letter.restored(file.read(), letter.BY_SYNCERS)
+            content = file.read()
     except OSError as error:
         return Skip(letter.UNREADABLE, path, f"{error.strerror}.")
+    if skip := letter.too_long(content, path):
+        return skip
+    content, fields = letter.restored(content, letter.BY_SYNCERS)
     if not (_FIELD.match(content) or content.startswith((b"From ", b">From "))):
         return Skip(letter.NOT_MAIL if content.strip() else letter.EMPTY, path)
     # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.

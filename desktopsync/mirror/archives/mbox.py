@@ -22,7 +22,7 @@ _ANY = re.compile(
 )
 _TAKEOUT = re.compile(rb"From (\d{1,20})@xxx (%b [^\r\n]{0,60})\r?\n(?=%b)" % (_DAY, letter.FIELD))
 _DATE = re.compile(rb"(.* \d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
-_QUOTED = re.compile(rb"\n>(>*From )")
+_QUOTED = re.compile(rb"\n>(?=>*+From )")
 _STATUS = {"R": SEEN, "A": ANSWERED, "F": FLAGGED, "T": DRAFT}
 _MOZILLA = {0x1: SEEN, 0x2: ANSWERED, 0x4: FLAGGED, 0x1000: FORWARDED}
 
@@ -45,7 +45,7 @@ def letters(
         elif saved is None:
             yield end, letter.too_large(here)
         else:
-            yield end, _letter(saved, here, folder, last)
+            yield end, letter.too_long(saved, here) or _letter(saved, here, folder, last)
         offset = end
 
 
@@ -83,7 +83,7 @@ def _letter(saved: bytes, where: str, folder: tuple[str, ...], last: bool) -> Le
     end = len(saved) - (len(newline) if whole or (takeout and not last) else 0)
     saved, quotes = saved[start:end], 0
     if b">From " in saved:
-        saved, quotes = _QUOTED.subn(rb"\n\1", saved)
+        saved, quotes = _QUOTED.subn(b"\n", saved)
     content, fields = letter.restored(saved, letter.BY_TAKEOUT if takeout else letter.BY_ANY)
     if takeout or "x-gmail-labels" in fields:
         name, flags, labels = read_labels(fields.get("x-gmail-labels", ""))

@@ -6,11 +6,12 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 MOST_FILES = 2_000_000
 MOST_GROWTH, _ALWAYS_ALLOWED = 200, 100_000_000
-_LONGEST_READ = 1 << 22
+_LONGEST_DESCRIPTION, _CHUNK = 1 << 14, 1 << 22
+_DESCRIPTIONS = b"xgXLK"  # the kinds of tar entry that hold the next one's long name and the like
 DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),
     *(zlib.error, zipfile.BadZipFile, tarfile.TarError),
@@ -54,19 +55,22 @@ def _zipped(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
                     yield info.filename, info.file_size, content
 
 
-class _Gzip(gzip.GzipFile):
-    def read(self, size: int | None = -1) -> bytes:
-        """tarfile reads an entry's description whole, however long that claims to be."""
-        if size is None or not 0 <= size <= _LONGEST_READ:
+class _Entry(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses. It reads a description whole, in quadratic time."""
+        if self.size < 0 or (self.type in _DESCRIPTIONS and self.size > _LONGEST_DESCRIPTION):
             raise ValueError("an entry's description is too long")
-        return super().read(size)
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _tarred(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    with _Gzip(fileobj=file, mode="rb") as plain, tarfile.open(fileobj=plain, mode="r:") as archive:
+    with (
+        gzip.GzipFile(fileobj=file, mode="rb") as plain,
+        tarfile.open(fileobj=plain, mode="r:", tarinfo=_Entry) as archive,
+    ):
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
             content = archive.extractfile(info) if info.isreg() and _is_mbox(info.name) else None
             yield info.name + "/" * info.isdir(), info.size, content
-        while plain.read(_LONGEST_READ):  # the checksum comes last
-            yield "/", _LONGEST_READ, None
+        while plain.read(_CHUNK):  # the checksum comes last
+            yield "/", _CHUNK, None
