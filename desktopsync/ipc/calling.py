@@ -14,7 +14,7 @@ from desktopsync.core.status import (
     Snapshot,
     Update,
 )
-from desktopsync.ipc.wire import Contact, Request, contact_file, unwrap
+from desktopsync.ipc.wire import MAX_REQUEST_BYTES, Contact, Request, contact_file, unwrap
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -76,8 +76,13 @@ class Call:
     def __init__(self, profile: Profile, method: str, params: dict[str, object]) -> None:
         try:
             contact = msgspec.json.decode(contact_file(profile).read_bytes(), type=Contact)
+            request = msgspec.json.encode(Request(contact.key, method, params))
+            if len(request) > MAX_REQUEST_BYTES:
+                raise errors.BadInput(
+                    f"A request can have {MAX_REQUEST_BYTES:,} bytes at most.", remedy="Shorten it."
+                )
             self.connection = connection.Client(contact.address)
-            self.connection.send_bytes(msgspec.json.encode(Request(contact.key, method, params)))
+            self.connection.send_bytes(request)
         except (OSError, msgspec.DecodeError) as error:
             raise _gone() from error
         except UnicodeEncodeError as error:

@@ -1,5 +1,6 @@
 """Turns a request into a call, and its outcome into a reply."""
 
+import inspect
 import logging
 from collections.abc import Callable
 from functools import cache
@@ -23,10 +24,12 @@ def call(
     """The result, or a SyncError. `params` are checked against the method's annotations."""
     try:
         method = methods(name)
+        # An option that an older engine passed over might be the one that makes a run dry.
+        inspect.signature(method).bind(**params)
         params = msgspec.convert(params, _parameters(getattr(method, "__func__", method)))
-    except (KeyError, msgspec.ValidationError) as error:
+    except (KeyError, TypeError, msgspec.ValidationError) as error:
         remedy = "If DesktopSync was just upgraded, restart it."
-        return BadInput(f"The engine cannot take {name}: {error}.", remedy=remedy)
+        return BadInput(f"The engine cannot take {name[:80]}: {str(error)[:200]}.", remedy=remedy)
     try:
         before()
         return method(**params)

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _REQUEST_WITHIN_S = 10
 _LONGEST_SOCKET_PATH = 100
+_GARBLED = msgspec.DecodeError, UnicodeDecodeError, RecursionError
 
 
 class Server:
@@ -89,7 +90,7 @@ class Server:
             threading.Thread(target=self._serve, args=(client,), name="call", daemon=True).start()
 
     def _serve(self, client: "connection.Connection[Any, Any]") -> None:
-        with client, suppress(OSError, EOFError, msgspec.DecodeError, RecursionError):
+        with client, suppress(OSError, EOFError, *_GARBLED):
             if not client.poll(_REQUEST_WITHIN_S):
                 return
             request = msgspec.json.decode(client.recv_bytes(MAX_REQUEST_BYTES), type=Request)

@@ -122,6 +122,12 @@ def test_an_attachment_of_any_text_type_is_read(read):
     assert read(bytes(message)).text == "See\n\nPatched"
 
 
+def test_a_short_attachment_is_read_in_the_encoding_that_it_names(read):
+    message = letter("Greeting", "See")
+    message.add_attachment(b"Hi!", "text", "plain", filename="a.txt", params={"charset": "utf-8"})
+    assert read(bytes(message)).text == "See\n\nHi!"
+
+
 def test_gb2312_is_read_as_gb18030(read):
     word = base64.b64encode("发票 – 镕".encode("gb18030"))
     head = b"Subject: =?gb2312?B?%s?=\nContent-Type: text/plain; charset=gb2312\n\n" % word

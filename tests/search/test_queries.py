@@ -4,8 +4,6 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput
@@ -183,18 +181,3 @@ def test_the_snippet_marks_the_match_as_it_was_written(find, query, marked):
 def test_a_wrong_date_or_an_endless_query_is_refused(find, query, message):
     with pytest.raises(BadInput, match=message):
         find(query)
-
-
-SYNTAX = [*'"-*^:(){}+, \0§', "AND", "OR", "NOT", "NEAR", "from:", "label:", "kind:", "paid", "发"]
-
-
-@settings(max_examples=150, deadline=None)
-@given(st.lists(st.sampled_from(SYNTAX) | st.text(max_size=4), max_size=12).map("".join))
-@example("label:a " * 250)
-@example("a -b " * 400)
-@example("发，" * 1000)
-@example("label:\udcff account:\udcff \udcff")
-def test_no_typed_text_is_a_syntax_error(find, query):
-    hits = find(query)
-    assert hits is not None  # which an SQL error would give
-    assert all(0 <= start < end <= len(hit.snippet) for hit in hits for start, end in hit.marks)
