@@ -52,6 +52,17 @@ def test_every_fault_is_named_and_the_next_sync_repairs_it(solo):
     assert (len(solo.removed()), solo.errand(VERIFY).report.counts) == (1, {"intact": 16})
 
 
+def test_rot_in_removed_is_named_and_what_was_deleted_from_it_is_not(solo):
+    for id in list(solo.service.folders["INBOX"])[:3]:
+        solo.service.delete("INBOX", id)
+    deleted, rotten, _ = files(solo.sync().root / "Removed")
+    deleted.unlink()
+    rot(rotten)
+    report = solo.errand(VERIFY).report
+    assert [(f.label, solo.root / f.path) for f in report.findings] == [("beyond repair", rotten)]
+    assert report.faults == 1
+
+
 def test_a_folder_that_cannot_be_listed_is_a_fault(solo):
     solo.service.before = raising(ItemRejected("No."), "changes", "Work")
     assert [(f.label, f.path) for f in solo.errand(VERIFY).report.findings] == [

@@ -1,5 +1,7 @@
 """The sync after an import, through the real engine: against Dovecot, and a simulated Gmail."""
 
+import base64
+import hashlib
 import json
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.oauth import Grant
 from desktopsync.ipc.client import Client
+from desktopsync.mirror.archives.damage import is_damaged
 from tests.engine.fake import files, held
 from tests.google.conftest import box, client_file, google  # noqa: F401
 from tests.google.parts import ADDRESS
@@ -48,6 +51,23 @@ def test_imap_sends_only_what_no_header_identifies_and_gets_no_upload(dovecot, p
     assert paired == [("INBOX", m, "F", WHEN) for m in (mail(1), mail(2), mail(4), nameless)]
     assert (unpaired[1], kept[:3]) == (zeroed, ("Old", mail(5), "S"))
     assert [flags for _, flags in on_server(dovecot, user).values()] == [{r"\Flagged"}] * 4
+
+
+@pytest.mark.parametrize(
+    ("tags", "body", "hashed"),
+    [  # the first two are the example of RFC 6376, 3.4.5
+        (b"c=relaxed/relaxed;", b" C \r\nD \t E\r\n\r\n\r\n", b" C\r\nD E\r\n"),
+        (b"c=relaxed;", b" C \r\nD \t E\r\n\r\n\r\n", b" C \r\nD \t E\r\n"),
+        (b"", b"", b"\r\n"),
+        (b"c=simple/relaxed;", b"\r\n", b""),
+    ],
+)
+def test_a_body_that_its_signature_contradicts_is_not_trusted(tags, body, hashed):
+    digest = base64.b64encode(hashlib.sha256(hashed).digest())
+    ours = b"DKIM-Signature: a=rsa-sha256; %b bh=%b\r\n %b\r\n" % (tags, digest[:9], digest[9:])
+    older = b"DKIM-Signature: a=rsa-sha256; bh=AAAA\r\n"  # from before a list added its footer
+    assert not is_damaged(ours + older + mail(1, body))
+    assert is_damaged(ours + older + mail(1, b"x" + body))
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from desktopsync.core.plan import Send
 from desktopsync.core.source import Source
 from desktopsync.core.status import Errand
@@ -27,6 +29,7 @@ class Verify(Work):
     def __init__(self, run: str, service: str, errand: Errand) -> None:
         super().__init__(run, service, errand)
         self._survey, self._listed = Survey(None), False
+        self._removed: list[int] | None = None
 
     def _slice(self, copy: Copy, source: Source, ledger: Ledger) -> Result:
         copy.use(self._survey.collections)
@@ -51,6 +54,8 @@ class Verify(Work):
                 turn.report(Phase.PROCESSING, done=len(items), left=max(0, left))
                 if turn.should_give_way():
                     return GaveWay()
+        if not self._read_removed(copy, ledger):
+            return GaveWay()
         counts = ledger.counts()
         repairs = sum(counts.get(label, 0) for label in (MISSING, DAMAGED, UNLISTED))
         return self._done(copy, ledger, faults=repairs + counts.get(LOST, 0), sync=bool(repairs))
@@ -82,10 +87,24 @@ class Verify(Work):
         self._listed = True
         return True
 
+    def _read_removed(self, copy: Copy, ledger: Ledger) -> bool:
+        """These are the only copies. One that is gone was deleted on purpose."""
+        if self._removed is None:
+            self._removed = copy.store.removed.checkable()
+        while self._removed:
+            copy.turn.check_halt()
+            if filed := copy.store.removed.file(self._removed[-1]):
+                path, digest = filed
+                found = _digest(whole := f"{copy.root}/{path}")
+                if found != digest and os.path.lexists(whole):
+                    ledger.note(LOST, path, f"{_harm(found)} The service does not have it.")
+            self._removed.pop()
+            if self._removed and copy.turn.should_give_way():
+                return False
+        return True
+
     def _read(self, copy: Copy, item: Item) -> bytes | None:
-        with suppress(OSError):  # a bad sector is what this is for
-            return digest_of(f"{copy.root}/{item.path}") if item.name else None
-        return None
+        return _digest(f"{copy.root}/{item.path}") if item.name else None
 
     def _judge(
         self, copy: Copy, ledger: Ledger, read: list[tuple[Item, bytes | None]], after: object
@@ -105,7 +124,9 @@ class Verify(Work):
                     ledger.count(label)
                 elif label:
                     ledger.note(label, copy.whereabouts(item), detail)
-                damaged += [item] if label == DAMAGED else []
+                if label == DAMAGED:  # Removed/ knows a damaged message by what it holds now
+                    is_mail = isinstance(copy, MailCopy)
+                    damaged.append(replace(item, digest=found or b"") if is_mail else item)
                 if label == LOST and not item.name:
                     copy.store.forget([item])  # so that it is named once
             ledger.advance(after)
@@ -124,13 +145,23 @@ class Verify(Work):
         if copy.is_own_work(item, found) and (copy.sending or _may_be_an_edit(copy, item)):
             return CHANGED, "The service does not have it like this."
         if found != item.digest:
-            what = "It cannot be read." if found is None else "It is not as it was stored."
+            what = _harm(found)
             if item.version is None:
                 return LOST, f"{what} The service does not have it."
             return DAMAGED, what
         if item.version not in (None, item.base_version) and not item.parked:
             return MISSING, "The service has a newer version."
         return INTACT, ""
+
+
+def _digest(path: str) -> bytes | None:
+    with suppress(OSError):  # a bad sector is what this is for
+        return digest_of(path)
+    return None
+
+
+def _harm(found: bytes | None) -> str:
+    return "It cannot be read." if found is None else "It is not as it was stored."
 
 
 def _was_only_copy(copy: Copy, item: Item) -> bool:

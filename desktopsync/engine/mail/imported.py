@@ -15,6 +15,7 @@ from desktopsync.core.tasks import Phase
 from desktopsync.engine.mail.recognise import heads_of
 from desktopsync.mirror import maildir
 from desktopsync.mirror.archives import letter
+from desktopsync.mirror.archives.damage import is_damaged
 from desktopsync.mirror.archives.letter import Letter
 from desktopsync.state.rows import IMPORTED, Item
 
@@ -42,7 +43,7 @@ def pair(source: Source, copy: "MailCopy", keys: list[int]) -> bool:
     else:
         return True
     for compared, pairs in rounds:
-        done = copy.inherit([pair for pair in pairs if not _has_nul(copy, pair[1])])
+        done = copy.inherit([pair for pair in pairs if not is_damaged(_content(copy, pair[1]))])
         store.outgoing.set(compared, compared=1)
         turn.report(Phase.PROCESSING, done=done)
         turn.check_halt()
@@ -165,11 +166,6 @@ def _content(copy: "MailCopy", item: Item) -> bytes:
     with suppress(OSError):
         return Path(copy.root, item.path).read_bytes()
     return b""
-
-
-def _has_nul(copy: "MailCopy", item: Item) -> bool:
-    """A crash can leave zeros in a file of the right size, and mail hardly ever has any."""
-    return b"\0" in _content(copy, item)
 
 
 def _print(header: bytes) -> bytes:

@@ -1,0 +1,37 @@
+"""What a saved message itself shows of damage that has left its size the same."""
+
+import base64
+import hashlib
+import re
+
+from desktopsync.mirror.archives.letter import LONGEST_HEADER, header_of
+
+_SIGNATURE = re.compile(rb"^dkim-signature:(.*(?:\n[ \t].*)*)", re.I | re.M)
+_MOST_SIGNATURES = 4
+_HASHES = {b"sha256": hashlib.sha256, b"sha1": hashlib.sha1}
+
+
+def is_damaged(content: bytes) -> bool:
+    """A wrong yes costs a download.
+
+    A crash can leave zeros, which mail hardly ever has. Most mail has a hash of its body, in its
+    DKIM signature (RFC 6376).
+    """
+    if b"\0" in content:
+        return True
+    header = header_of(content[:LONGEST_HEADER])
+    signatures, body = _SIGNATURE.findall(header)[:_MOST_SIGNATURES], content[len(header) :]
+    return bool(signatures) and not any(_agrees(each, body) for each in signatures)
+
+
+def _agrees(signature: bytes, body: bytes) -> bool:
+    tags = dict(tag.partition(b"=")[::2] for tag in b"".join(signature.split()).split(b";"))
+    if relaxed := tags.get(b"c", b"").endswith(b"/relaxed"):
+        body = body.replace(b"\t", b" ")
+        while b"  " in body:
+            body = body.replace(b"  ", b" ")
+        body = (body + b"\r\n").replace(b" \r\n", b"\r\n")
+    body = body.rstrip(b"\r\n")
+    body += b"\r\n" if body or not relaxed else b""
+    hashed = _HASHES.get(tags.get(b"a", b"").rpartition(b"-")[2], hashlib.sha256)(body)
+    return base64.b64encode(hashed.digest()) == tags.get(b"bh")
