@@ -69,6 +69,7 @@ class Parcels:
         self._db.close(force=True)
 
     def clear(self) -> None:
+        self._db.execute("DROP INDEX IF EXISTS twins; DROP INDEX IF EXISTS places")
         self._db.execute("DELETE FROM progress; DELETE FROM parcels; DELETE FROM hints")
 
     def transaction(self) -> apsw.Connection:
@@ -104,6 +105,9 @@ class Parcels:
 
     def pair(self, twice: str, there: str) -> None:
         """Give those verdicts. An item that the account has answers for one file only."""
+        # Only now: their keys are hashes, so every batch would rewrite most of their pages.
+        self._db.execute("CREATE INDEX twins ON parcels (id, path) WHERE NOT held")
+        self._db.execute("CREATE INDEX places ON parcels (place) WHERE held")
         self._db.execute(
             "UPDATE parcels SET verdict = ? WHERE NOT held AND print != '' AND path >"
             " (SELECT min(path) FROM parcels AS twin INDEXED BY twins"

@@ -84,9 +84,9 @@ class Origin:
         elif top == maildir.TOP:
             for directory in maildir.directories(str(self.root)):
                 yield f"{directory}/"
-                yield from (
-                    f"{directory}/{n}" for n in maildir.all_names(f"{self.root}/{directory}")
-                )
+                # In order, so that the plan's indexes grow at their ends.
+                names = sorted(maildir.all_names(f"{self.root}/{directory}"))
+                yield from (f"{directory}/{name}" for name in names)
         elif top in self.tops():
             yield from (as_text(path) for path in self._below(top) if _counts(top, path))
 

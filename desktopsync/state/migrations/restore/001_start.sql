@@ -22,8 +22,7 @@ CREATE TABLE parcels (
     retry_at REAL NOT NULL DEFAULT 0,
     UNIQUE (held, path)
 );
-CREATE INDEX twins ON parcels (id) WHERE NOT held;
-CREATE INDEX places ON parcels (place) WHERE held;
+-- The indexes twins and places are made by Parcels.pair.
 CREATE INDEX unsettled ON parcels (path) WHERE NOT held AND verdict IS NULL;
 
 -- The lines of labels.jsonl or names.jsonl.
