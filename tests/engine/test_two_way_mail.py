@@ -59,6 +59,24 @@ def test_a_flag_taken_back_after_a_lost_reply_is_taken_back_on_the_server(solo):
     assert_at_rest(solo)
 
 
+@pytest.mark.parametrize("uploaded", [False, True])
+def test_a_second_move_after_a_lost_reply_is_sent_too(solo, uploaded):
+    if uploaded:
+        (path := solo.root / "Mail/Work/cur/1.host:2,").write_bytes(NEW.replace(b"\n", b"\r\n"))
+    else:
+        path = refile(inbox(solo)[0], "Work")
+    solo.service.lose_replies = 1
+
+    def move_on(*_):
+        if solo.service.pushed and path.exists():
+            refile(path, "INBOX")
+
+    solo.service.before = move_on
+    solo.sync().sync()
+    assert [len(solo.service.folders[name]) for name in ("INBOX", "Work")] == [6 + uploaded, 3]
+    assert_at_rest(solo)
+
+
 @pytest.mark.parametrize("name", [None, "1700000000.R123.host"])
 @pytest.mark.parametrize("folder", ["Work", "Made here/草稿"])
 def test_a_move_is_a_move_whatever_the_file_is_called(solo, folder, name):

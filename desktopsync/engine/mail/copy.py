@@ -16,6 +16,7 @@ from desktopsync.engine.mail.labels import Labels, relabelled
 from desktopsync.engine.mail.recognise import recognise
 from desktopsync.engine.mail.routes import Routes
 from desktopsync.engine.mail.scan import scan
+from desktopsync.engine.mail.sent import Sent
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of, directory_stamp
@@ -94,6 +95,8 @@ class MailCopy(Copy):
         """
         moves, staged = [], []
         pairing, paired = self.store.has_spare_files(), set[Item]()
+        if pairing and self.sending and self._has_lost_a_twin(arrivals):
+            self.scan(thorough=False)  # or its new flags or folder would be lost with it
         any_imports, outdone = pairing and self.store.imports.exist(), set[Item]()
         for item, fetched in arrivals:
             body, twin = fetched.body, self._twin(item, fetched, paired) if pairing else None
@@ -217,11 +220,11 @@ class MailCopy(Copy):
         tags, agreed = split_tags(item.tags or ""), split_tags(item.base_tags or "")
         place = was = ""
         if item.version is not None:
+            if item.sent:  # what the service has of our unconfirmed change is no news
+                sent = Sent.of(item).tags
+                agreed = (agreed - sent) | (tags & sent)
             place, was = self.home(item), self._directory(item.collection, agreed)
             remote = View(item.version, tags, place)
-            if item.sent:  # what the service has of our unconfirmed change is no news
-                sent = split_tags(item.sent)
-                agreed = (agreed - sent) | (tags & sent)
         if item.base_version is not None:
             base = View(item.base_version, agreed, was)
         if item.name:
@@ -272,7 +275,7 @@ class MailCopy(Copy):
             origin, old_name = file.path, file.name
             replaces, (base, local, _) = (file.collection, file.id), self._views(file)
             if file.collection == NEW and file.sent and local:  # our upload, whose reply was lost
-                base = View(remote.version, split_tags(file.sent[1:]))
+                base = View(remote.version, Sent.of(file).tags)
                 local = replace(local, tags=local.tags | maildir.labels(base.tags))
             keeps = self.policy(item).keeps_absent
             if file.collection == IMPORTED:
@@ -283,22 +286,30 @@ class MailCopy(Copy):
             tags = step.tags - ({DELETED} - remote.tags) if self.sending else step.tags
         when = self.set_time(origin, arrived_at)
         stem = maildir.stem(when, item.collection, item.id, file.digest)
+        home = directory = self._directory(item.collection, tags)
+        if self.sending and isinstance(file, Item) and Sent.of(file).directory == home:
+            directory = file.directory  # the person may have moved it on since
         return Move(
             item.collection,
             item.id,
             origin,
-            self._directory(item.collection, tags),
+            directory,
             maildir.file_name(stem, tags, self.separator, old_name),
             file.digest,
             remote.version,
             join_tags(remote.tags),
             pad_revision(entry.revision),
             replaces,
-            touched=tags != remote.tags,
+            moved=directory != home,
+            touched=tags != remote.tags or directory != home,
         )
 
     def _is_intact(self, item: Item) -> bool:
         return digest_of(f"{self.root}/{item.path}") == item.digest
+
+    def _has_lost_a_twin(self, arrivals: list[tuple[Item, Fetched]]) -> bool:
+        twins = (t for _, fetched in arrivals for t in self.store.spare_files(fetched.body.digest))
+        return any(twin.id and not self.executor.exists(twin.path) for twin in twins)
 
     def _twin(self, wanted: Item, fetched: Fetched, paired: set[Item]) -> Item | None:
         home = self._directory(wanted.collection, fetched.entry.tags or frozenset())

@@ -9,6 +9,7 @@ from desktopsync.core.model import DELETED, Entry, Page, Retag, Tags
 from desktopsync.core.plan import Action, Send, Step
 from desktopsync.engine.mail.labels import unknown_name
 from desktopsync.engine.mail.routes import Destination
+from desktopsync.engine.mail.sent import Sent
 from desktopsync.engine.up.sender import Job, NewFolder, NotYet, Sender
 from desktopsync.mirror import maildir
 from desktopsync.state.rows import NEW, Item, join_tags, split_tags
@@ -53,7 +54,8 @@ class MailSender(Sender):
         if to.key == key:
             job = self._retag(item, *routes.retagging(to, split_tags(item.tags or "")))
         else:
-            job = Job(item, key, Relocate(item.entry(), self._copy.collections[to.key]))
+            change = Relocate(item.entry(), self._copy.collections[to.key])
+            job = Job(item, key, change, str(Sent(directory=item.directory)))
         return (
             Job(item, key, job.change, job.sent, "delete", home)
             if routes.bin(item.directory)
@@ -92,7 +94,8 @@ class MailSender(Sender):
                     else:
                         spare.append(item)
                 elif isinstance(change, Discard) and (tag := self._copy.routes.trash_tag(job.key)):
-                    self._take(item, frozenset([tag]), frozenset())
+                    to, tags = Destination(job.key, tag), split_tags(item.tags or "")
+                    self._take(item, *self._copy.routes.retagging(to, tags))
                 else:  # it turns up in its new folder, where its file is known again
                     store.remote.remove(job.key, [item.id])
             store.outgoing.retagged(retagged)
@@ -129,7 +132,7 @@ class MailSender(Sender):
         return step.tags - remote - unsent - {DELETED}, remote - step.tags - unsent
 
     def _retag(self, item: Item, add: Tags, remove: Tags) -> Job:
-        return Job(item, item.collection, Retag(item.id, add, remove), join_tags(add | remove))
+        return Job(item, item.collection, Retag(item.id, add, remove), str(Sent(add | remove)))
 
     def _destination(self, item: Item) -> Destination:
         if not (to := self._copy.routes.destination(item.directory)):
@@ -159,10 +162,15 @@ class MailSender(Sender):
         if to.key not in self._copy.selected:
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
         flags -= self._copy.unsent_tags(to.key)
-        tags = split_tags(item.sent[1:]) if item.sent else flags | set(filter(None, [to.tag]))
-        change = Create(item.id, body, tags=tags, again=bool(item.sent))
+        sent = Sent(flags | set(filter(None, [to.tag])), item.directory)
+        if item.sent:  # every try has the same tags, and on Gmail those decide the folder
+            first = Sent.of(item)
+            sent = (
+                first if self._copy.collections[to.key].routes else Sent(first.tags, item.directory)
+            )
+        change = Create(item.id, body, tags=sent.tags, again=bool(item.sent))
         # Even a second try waits: the first may have arrived, and been moved since.
-        return Job(item, to.key, change, f"={join_tags(tags)}", after_downloads=True)
+        return Job(item, to.key, change, str(sent), after_downloads=True)
 
     def _adopt(self, job: Job, pushed: Pushed, tags: Tags) -> Item | None:
         store = self._store
@@ -171,5 +179,6 @@ class MailSender(Sender):
         if not (owner := self._owner(job, pushed)):
             return None
         agreed = {"base_version": owner.version, "base_tags": join_tags(tags)}
-        store.outgoing.hand_over(job.item, owner, digest=job.item.digest, **agreed)
+        moved = bool(job.item.sent) and Sent.of(job.item).directory != job.item.directory
+        store.outgoing.hand_over(job.item, owner, digest=job.item.digest, moved=moved, **agreed)
         return store.item(job.key, owner.id)
