@@ -65,6 +65,10 @@ class Outgoing:
 
     def hand_over(self, newcomer: Item, item: Item, **columns: object) -> None:
         """A file that seemed new is this item's."""
+        self._db.execute(
+            f"UPDATE OR REPLACE bases SET collection = ?3, id = ?4 {_ROW}",
+            (newcomer.collection, newcomer.id, item.collection, item.id),
+        )
         self.drop([newcomer])
         found = {"directory": newcomer.directory, "name": newcomer.name, "stamp": newcomer.stamp}
         self.change(item, **found | {"lost_at": None} | columns)

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from desktopsync.core.merge import LARGEST_TEXT, is_text
 from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.plan import verdict
-from desktopsync.core.source import Source
+from desktopsync.core.source import Rewriting, Source
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.engine.files.identity import mark
 from desktopsync.mirror.disk import digest_of, stamp_of
@@ -43,6 +44,9 @@ class Conflicts:
     def remember(self, item: Item, path: str, digest: bytes) -> None:
         """Mark the file at `path`, and keep what a later merge needs if it has this digest."""
         mark(f"{self._copy.root}/{path}", item)
+        self.keep_base(item, path, digest)
+
+    def keep_base(self, item: Item, path: str, digest: bytes) -> None:
         content = self.content(path) if self.keeps_bases else None
         if content and hashlib.sha256(content).digest() == digest:
             collection = self._copy.collections.get(item.collection)
@@ -80,7 +84,9 @@ class Conflicts:
         """Returns the file that is to replace the item's: the one fetched, or a merged one."""
         body, item = fetched.body, self._as_it_is(item)
         if item.edited is None:
-            return body
+            if not self._is_undone(source, item, body):
+                return body
+            item = replace(item, edited=item.digest)
         known = body.digest in (item.digest, item.edited)
         if not (known or {body.digest.hex(), item.version} & {*(item.sent or "").split()}):
             if merged := self._merge(source, item, body):
@@ -146,12 +152,40 @@ class Conflicts:
     def _merge(self, source: Source | None, item: Item, body: Staged) -> bytes | None:
         if not self.keeps_bases or self._id(item) in self._copy.turn.answers:
             return None
-        base, local = self._store.memos.base(item), self.content(item.path)
-        if not (base and local and (remote := self.content(self._relative(body)))):
+        local, remote = self.content(item.path), self.content(self._relative(body))
+        if not (local and remote) or hashlib.sha256(local).digest() != item.edited:
             return None
-        if hashlib.sha256(local).digest() != item.edited:
-            return None
-        return self._copy.merge(source, item, base, local, remote)
+        bases = [*self._arrived(source, item, remote), self._store.memos.base(item, item.digest)]
+        merged = (self._copy.merge(source, item, base, local, remote) for base in bases if base)
+        return next(filter(None, merged), None)
+
+    def _arrived(self, source: Source | None, item: Item, remote: bytes) -> Iterator[bytes]:
+        """Earlier edits that the service has though their replies were lost. They are no rivals."""
+        merge, agreed = (
+            partial(self._copy.merge, source, item),
+            self._store.memos.base(item, item.digest),
+        )
+        earlier = self._store.memos.unconfirmed(item)
+        for sent in earlier:
+            if agreed:
+                merged = merge(agreed, sent, remote)
+                has_it = merged is not None and merged == merge(sent, sent, remote)
+            else:  # one of them made the item
+                says_it = isinstance(source, Rewriting) and source.says_all(remote, sent)
+                has_it = says_it or len(earlier) == 1
+            if has_it:
+                yield sent
+
+    def _is_undone(self, source: Source | None, item: Item, body: Staged) -> bool:
+        """Whether the service has an edit of ours that the person has taken back since."""
+        if not (item.name and item.sent and item.base_version):
+            return False
+        if digest_of(f"{self._copy.root}/{item.path}") != item.digest:
+            return False
+        if body.digest.hex() in item.sent.split():
+            return True
+        remote = self.content(self._relative(body))
+        return bool(remote and any(self._arrived(source, item, remote)))
 
     def _verdict(self, item: Item) -> Keep | None:
         assert self._copy.sending

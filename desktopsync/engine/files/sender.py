@@ -25,6 +25,7 @@ class FileSender(Sender):
         entry = item.entry(file)
         if send is Send.UPDATE and not self._moves_first(item, step):
             update = Update(entry, self._content(item, item.edited))
+            self._copy.conflicts.keep_base(item, item.path, item.edited or b"")
             return Job(item, key, update, _with(item.sent, item.edited), "overwrite")
         if send is Send.DISCARD:
             if file.is_folder and self._store.files.holds_any(key, item.id):
@@ -57,6 +58,7 @@ class FileSender(Sender):
 
     def confirm(self, done: list[tuple[Job, Pushed]]) -> None:
         store, collections, spare = self._store, self._copy.collections, []
+        self._copy.room.retire(list(filter(None, (self._outdated(*each) for each in done))))
         with store.transaction():
             for job, pushed in done:
                 item, change = job.item, job.change
@@ -114,6 +116,7 @@ class FileSender(Sender):
         if not home.selected:
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
         file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
+        self._copy.conflicts.keep_base(item, item.path, item.digest)
         change = Create(item.id, body, file, again=bool(item.sent))
         return Job(
             item,
@@ -122,6 +125,14 @@ class FileSender(Sender):
             _with(item.sent, item.digest or b"/"),
             after_downloads=not item.sent,
         )
+
+    def _outdated(self, job: Job, pushed: Pushed) -> Item | None:
+        """The download of what an earlier try made, if the person's file has been edited since."""
+        if not (pushed.found and pushed.made and job.item.digest):
+            return None
+        made = self._store.item(job.key, pushed.made)
+        is_plain = made and made.name and made.edited is None and not made.moved
+        return made if is_plain and job.sent != job.item.digest.hex() else None
 
     def _adopt(self, job: Job, pushed: Pushed) -> bool:
         item, outgoing = job.item, self._store.outgoing
