@@ -11,7 +11,7 @@ from tests.bench.harness import PROGRAM, daemon, environment
 from tests.bench.window import dressed_qt
 from tests.rig.mailrig import HOST, PASSWORD
 
-PATIENCE_S = 1800
+PATIENCE_S = 300
 
 
 class Cli:
@@ -143,7 +143,7 @@ class Window(Python):
 
     def waitUntil(self, check, timeout):
         """What Person needs of pytest-qt, which looks only every 10 ms."""
-        deadline = time.monotonic() + max(timeout / 1000, self.patience_s)
+        deadline = time.monotonic() + PATIENCE_S
         while True:
             self.qt.processEvents()
             with contextlib.suppress(AssertionError):
@@ -152,15 +152,12 @@ class Window(Python):
             assert time.monotonic() < deadline, self.person.text()
             time.sleep(0.002)
 
-    patience_s = 120
-
     @contextlib.contextmanager
     def aside(self):
         yield self.client
-        now = self.client.accounts(), len(self.client.queue())
-        view = lambda: self.app.bridge.view  # noqa: E731
-        names = {account.name for account in now[0]}
-        self.person.until(lambda: (view().accounts.keys(), len(view().queue)) == (names, now[1]))
+        bridge, accounts = self.app.bridge, self.client.accounts()
+        now = {account.name for account in accounts}, len(self.client.queue())
+        self.person.until(lambda: (bridge.view.accounts.keys(), len(bridge.view.queue)) == now)
 
     def choose(self, name, entry):
         self.window.show_page("accounts")

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from desktopsync.core.settings import Sync
 from desktopsync.ipc.two_way import TwoWay
 from tests.bench import worlds
 from tests.bench.harness import SCALE, SEED, Missing, benchmark, desktop, missed, new_profile
@@ -27,7 +28,7 @@ GROWTH = 15  # allowed for ten times the job
 FLAT = dict.fromkeys(("add", "status", "search"), 3)  # their job stays the same
 NOISE_S = 0.05  # a shorter time counts as this
 PEER_S = 15  # a peer is stopped after this, if it has lost by then
-SETTLE_S = 2  # files and directories that have only just changed are distrusted
+SETTLE_S = 2  # both programs distrust a directory that has only just changed
 
 
 class Trial:
@@ -38,6 +39,7 @@ class Trial:
         self.profile = stack.enter_context(new_profile(**worlds.CONFIG))
         self.route = ROUTES[route](stack, self.profile)
         self.copy = self.profile.data_dir / "DesktopSync" / NAME
+        self.has_peer = route == "cli" and isinstance(world, worlds.Imap)  # whole processes race
 
     def time(self, step, action, *arguments):
         os.sync()
@@ -57,13 +59,13 @@ class Trial:
         self.time("first sync", self.route.sync)
         downloaded = time.monotonic()
         self.world.check(self.copy)
-        time.sleep(max(0, downloaded + SETTLE_S - time.monotonic()))
+        if self.has_peer:
+            time.sleep(max(0, downloaded + SETTLE_S - time.monotonic()))
         self.time("unchanged", self.route.sync)
         self.world.check(self.copy)
 
     def race(self, kind):
-        """Whole processes are compared, so only the command line takes part."""
-        if type(self.route) is not ROUTES["cli"]:
+        if not self.has_peer:
             return
         world, name = self.world, kind.__name__.lower()
         peer = kind(name, world.server, world.user, world.port, self.profile.data_dir)
@@ -102,7 +104,7 @@ class Trial:
                 world.allow(client, sign_in)
         self.route.sync()
         world.edit(self.copy, count)
-        time.sleep(SETTLE_S)
+        time.sleep(Sync().settle_s + 0.1)
         says(self.time("dry run", self.route.dry_run, NAME), count)
         assert world.edited() == 0
         self.time("two-way", self.route.sync)

@@ -23,7 +23,7 @@ from tests.rig import mailrig, running_dovecot
 
 _LIFTED = 10**12
 CONFIG = {
-    "sync": {"auto": False},
+    "sync": {"auto": False, "brake_items": _LIFTED},
     "services": dict.fromkeys(("gmail", "calendar", "contacts", "drive"), UNPACED)
     | {"yuque": {"user_units_per_second": None, "user_calls_per_hour": None}},
 }
