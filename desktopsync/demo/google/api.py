@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable
+from email import message_from_bytes
+from email.message import Message
 from functools import cache
 from typing import Any, Protocol
 
@@ -54,6 +56,17 @@ def json_body(body: bytes, api: str, version: str, schema: str) -> dict[str, Any
         raise invalid("Invalid JSON payload received.") from None
     _check(value, {"$ref": schema}, discovery(api, version), schema)
     return dict(value or {})
+
+
+def multipart(request: Request) -> tuple[bytes, str, bytes]:
+    """The metadata of an upload, and its content's type and bytes."""
+    head = Message()
+    head["Content-Type"] = request.headers.get("content-type", "")
+    parts = (b"\r\n" + request.body).split(f"\r\n--{head.get_boundary()}".encode())[1:-1]
+    if head.get_content_type() != "multipart/related" or len(parts) != 2:
+        raise invalid("Malformed multipart body.")
+    (_, _, metadata), (headers, _, content) = (part.partition(b"\r\n\r\n") for part in parts)
+    return metadata, message_from_bytes(headers.lstrip()).get_content_type(), content
 
 
 def _check(value: Any, schema: dict[str, Any], document: dict[str, Any], name: str) -> None:

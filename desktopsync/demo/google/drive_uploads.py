@@ -3,10 +3,10 @@
 import re
 import secrets
 from collections.abc import Callable
-from email.message import Message
 
 from msgspec import Struct, field
 
+from desktopsync.demo.google.api import multipart
 from desktopsync.demo.google.errors import invalid, not_found
 from desktopsync.demo.server import Reply, Request
 
@@ -37,7 +37,7 @@ class Uploads:
             case "media":
                 return prepare(b"")(request.body)
             case "multipart":
-                metadata, content = _parts(request)
+                metadata, _, content = multipart(request)
                 return prepare(metadata)(content)
             case "resumable":
                 id, host = secrets.token_urlsafe(), request.headers.get("host", "")
@@ -67,13 +67,3 @@ class Uploads:
         session.outcome = session.finish(bytes(session.data))
         session.data.clear()
         return session.outcome
-
-
-def _parts(request: Request) -> tuple[bytes, bytes]:
-    head = Message()
-    head["Content-Type"] = request.headers.get("content-type", "")
-    parts = (b"\r\n" + request.body).split(f"\r\n--{head.get_boundary()}".encode())[1:-1]
-    if head.get_content_type() != "multipart/related" or len(parts) != 2:
-        raise invalid("Malformed multipart body.")
-    metadata, content = (part.partition(b"\r\n\r\n")[2] for part in parts)
-    return metadata, content

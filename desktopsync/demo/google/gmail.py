@@ -79,7 +79,7 @@ def _messages(box: Mailbox, request: Request) -> Json:
     if box.search_lags and "rfc822msgid:" in request.get("q"):
         end = 0
     older = (box.messages[places[index][1]] for index in reversed(range(end)))
-    found = filter(parse_query(request.get("q")), older)
+    found = filter(parse_query(request.get("q"), box), older)
     matching = (m for m in found if wanted <= m.labels and not hidden & m.labels)
     page = list(islice(matching, _page_size(request)))
     reply: Json = {"resultSizeEstimate": min(len(places), 201)}  # Google's is no count either
@@ -95,7 +95,7 @@ def _message(box: Mailbox, request: Request) -> Json:
     if message is None:
         raise not_found()
     reply = stub(message.id, message.labels) | {
-        "sizeEstimate": len(message.raw),
+        "sizeEstimate": len(message.raw) + box.size_error,
         "historyId": str(message.history_id),
         "internalDate": str(message.arrived_ms),
     }

@@ -1,13 +1,12 @@
 """The calls of the Gmail API that change mail."""
 
-import re
 from contextlib import suppress
 from email.message import Message as Headers
 from email.parser import BytesHeaderParser
 from email.utils import parseaddr, parsedate_to_datetime
 from typing import Any
 
-from desktopsync.demo.google.api import json_body
+from desktopsync.demo.google.api import json_body, multipart
 from desktopsync.demo.google.errors import api_error, invalid, not_found
 from desktopsync.demo.google.mailbox import SYSTEM_LABELS, Mailbox
 from desktopsync.demo.server import Refusal, Request
@@ -29,6 +28,8 @@ def batch_modify(box: Mailbox, request: Request) -> None:
     body = _body(request.body, "BatchModifyMessagesRequest")
     if not 0 < len(ids := body.get("ids", [])) <= 1000:
         raise invalid("Number of ids must be between 1 and 1000")
+    if box.batch_needs_all and not box.messages.keys() >= set(ids):
+        raise invalid("Invalid id value")
     _relabel(box, [id for id in ids if id in box.messages], body)
 
 
@@ -43,6 +44,9 @@ def insert(box: Mailbox, request: Request) -> Json:
     labels = set(message.get("labelIds", ()))
     _check_labels(box, labels - {"SENT"} if box.inserts_sent else labels, set())
     headers, arrived_at = _headers(raw), None
+    for twin in box.messages.values() if box.drops_duplicates else ():
+        if bytes(twin.raw) == raw:
+            return _stub(box, twin.id)
     if parseaddr(str(headers["From"]))[1] == box.address:
         labels.add("SENT")
     if request.get("internalDateSource") == "dateHeader":
@@ -71,6 +75,8 @@ def _relabel(box: Mailbox, ids: list[str], body: Json) -> None:
     add, remove = set(body.get("addLabelIds", ())), set(body.get("removeLabelIds", ()))
     if not add | remove:
         raise invalid("No label add or removes specified")
+    if max(len(add), len(remove)) > 100:
+        raise invalid("Too many labels")
     _check_labels(box, add, remove)
     if add - {"STARRED"} and any("DRAFT" in box.messages[id].labels for id in ids):
         raise invalid("Drafts take no other label")
@@ -92,14 +98,10 @@ def _id_in_path(box: Mailbox, request: Request) -> str:
 
 
 def _upload(request: Request, schema: str) -> tuple[Json, bytes]:
-    kind = Headers()
-    kind["Content-Type"] = request.headers.get("content-type", "")
-    delimiter = f"\r\n--{kind.get_boundary()}".encode()
-    parts = (b"\r\n" + request.body).split(delimiter)[1:-1]
-    if request.get("uploadType") != "multipart" or len(parts) != 2:
+    if request.get("uploadType") != "multipart":
         raise invalid("The simulator takes only multipart uploads of mail.")
-    (_, _, json), (head, _, raw) = (part.partition(b"\r\n\r\n") for part in parts)
-    if not re.search(rb"(?i)content-type: message/", head):
+    json, kind, raw = multipart(request)
+    if not kind.startswith("message/"):
         raise invalid("Media type is not supported. Valid media types: [message/*]")
     return _body(json, schema), raw
 

@@ -43,6 +43,8 @@ class ImapServer(LoopbackServer):
             "[Gmail]/Spam": "\\Junk",
         }
         """Their attributes by name. Users can hide any, and names follow their language."""
+        self.adds_returns = False
+        """Ends every line with CRLF, so that its bytes may differ from the API's."""
         self.hidden: set[str] = set()
         """Ids that no folder shows, as when the user has limited the size of folders."""
         self.downloads: Counter[str] = Counter()
@@ -195,9 +197,9 @@ class _Session(StreamRequestHandler):
             moment = datetime.fromtimestamp(message.arrived_ms // 1000, UTC)
             fields.append(f"INTERNALDATE {Time2Internaldate(moment)}")
         if whole := "BODY.PEEK[]" in items:
-            fields.append(
-                f"BODY[] {{{len(message.raw)}}}\r\n{bytes(message.raw).decode('latin-1')}"
-            )
+            text = bytes(message.raw).decode("latin-1")
+            text = re.sub("\r?\n", "\r\n", text) if self.server.adds_returns else text
+            fields.append(f"BODY[] {{{len(text)}}}\r\n{text}")
         yield f"* {message.uid} FETCH ({' '.join(fields)})"
         if whole:
             with box.lock:

@@ -78,6 +78,16 @@ class Mailbox:
         """Otherwise `messages.insert` refuses the label SENT, as `messages.modify` does."""
         self.search_lags = False
         """A search by Message-ID finds nothing."""
+        self.knows_braces = True
+        """Otherwise a search for `{a b}` finds nothing."""
+        self.size_error = 0
+        """Is added to each message's size, in `sizeEstimate` and in searches."""
+        self.echoes_writes = True
+        """Otherwise what the API changes is left out of the history."""
+        self.drops_duplicates = False
+        """`messages.insert` answers with the message that has these bytes already."""
+        self.batch_needs_all = False
+        """`messages.batchModify` refuses an unknown id, which it otherwise passes over."""
         self.generation = 0
         """Page tokens of another generation are refused."""
         self.places: defaultdict[str | None, list[Place]] = defaultdict(list)

@@ -6,7 +6,7 @@ import secrets
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Collection
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from msgspec import Struct
@@ -49,6 +49,7 @@ class OAuth:
         self.access_life_s = 3599
         self.grant_life_s = float("inf")
         """A project in Testing gives 7 days."""
+        self.tells_grant_life = False
         self.refresh_tokens: dict[str, Grant] = {}
         self.access_tokens: dict[str, tuple[Grant, float]] = {}
         self._codes: dict[str, _Code] = {}
@@ -81,7 +82,8 @@ class OAuth:
         return Reply(302, headers={"Location": f"{redirect_uri}?{query}"})
 
     def token(self, request: Request) -> Reply:
-        extra, delegated = {}, request.get("grant_type") == _JWT_BEARER
+        extra: dict[str, Any] = {}
+        delegated = request.get("grant_type") == _JWT_BEARER
         if not delegated:
             self._check_client(request)
         if delegated:
@@ -90,6 +92,8 @@ class OAuth:
             grant = self._redeem(request)
             extra["refresh_token"] = f"1//{secrets.token_urlsafe()}"
             self.refresh_tokens[extra["refresh_token"]] = grant
+            if self.tells_grant_life:
+                extra["refresh_token_expires_in"] = round(self.grant_life_s)
         elif request.get("grant_type") == "refresh_token":
             found = self.refresh_tokens.get(request.get("refresh_token"))
             if not found or found.expires_at <= self._clock.now():
@@ -114,7 +118,8 @@ class OAuth:
         scopes = frozenset({"https://www.googleapis.com/auth/userinfo.email"})
         address = self.bearer(request.authorization, scopes)
         user = self._workspace.users.get(address)
-        return Reply.json({"email": address, "id": user.id if user else "1"})
+        id = user.id if user else "1"
+        return Reply.json({"email": address, "id": id if self._workspace.shares_ids else f"9{id}"})
 
     def end_grants(self, address: str) -> None:
         for grant in list(self.refresh_tokens.values()):

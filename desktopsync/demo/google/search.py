@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from desktopsync.demo.google.errors import invalid
-from desktopsync.demo.google.mailbox import Message
+from desktopsync.demo.google.mailbox import Mailbox, Message
 
 Test = Callable[[Message], bool]
 
@@ -14,15 +14,15 @@ _TERM = re.compile(r"\{[^{}]*\}|\S+")
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20}
 
 
-def parse_query(query: str) -> Test:
+def parse_query(query: str, box: Mailbox) -> Test:
     """Every bound is exclusive, which is the reading that finds least."""
-    tests = [_term(term) for term in _TERM.findall(query.lower())]
+    tests = [_term(term, box) for term in _TERM.findall(query.lower())]
     return lambda message: all(test(message) for test in tests)
 
 
-def _term(term: str) -> Test:
+def _term(term: str, box: Mailbox) -> Test:
     if term[0] + term[-1] == "{}":
-        choices = [_term(choice) for choice in term[1:-1].split()]
+        choices = [_term(choice, box) for choice in term[1:-1].split() if box.knows_braces]
         return lambda message: any(test(message) for test in choices)
     operator, _, value = term.partition(":")
     match operator:
@@ -31,7 +31,7 @@ def _term(term: str) -> Test:
             return lambda message: sign * (message.arrived_ms - ms) > 0
         case "larger" | "smaller" if found := re.fullmatch(r"([0-9]{1,20})([km]?)", value):
             size, sign = int(found[1]) * _UNITS[found[2]], 1 if operator == "larger" else -1
-            return lambda message: sign * (len(message.raw) - size) > 0
+            return lambda message: sign * (len(message.raw) + box.size_error - size) > 0
         case "-in" if label := {"chats": "CHAT", "draft": "DRAFT"}.get(value):
             return lambda message: label not in message.labels
         case "rfc822msgid":

@@ -191,7 +191,10 @@ class GoogleSimulator:
             if self.delay_s:
                 self.clock.wait(self._server.stopping, self.delay_s)
             with box.lock:
+                recorded = len(box.history)
                 answer = call.answer(box, request)
+                if not box.echoes_writes:
+                    del box.history[recorded:]
             reply = Reply(204) if answer is None else Reply.json(answer)
             size = len(reply.body)
             return reply

@@ -7,20 +7,22 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from msgspec import Struct
 
 from desktopsync.core.clock import Clock
 from desktopsync.demo.google.api import Call, discovery
-from desktopsync.demo.google.errors import api_error, invalid
+from desktopsync.demo.google.errors import api_error, invalid, not_found
 from desktopsync.demo.google.mailbox import Mailbox
 from desktopsync.demo.google.oauth import Grant, refusal
 from desktopsync.demo.google.quota import Limits
-from desktopsync.demo.server import Reply, Request
+from desktopsync.demo.server import Refusal, Reply, Request
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
+_USERS = "/admin/directory/v1/users"
 _AUDIENCE = "https://oauth2.googleapis.com/token"
 
 
@@ -42,6 +44,10 @@ class Workspace:
         self.client_email = "backup@sample-project.iam.gserviceaccount.com"
         self.delegated: set[str] | None = None
         """The scopes that the Admin console allows the client. None: any."""
+        self.shares_ids = True
+        """Otherwise userinfo knows users by other ids than the Directory does."""
+        self.refuses_inactive_with: str | None = "invalid_grant"
+        """The token endpoint's error for a suspended user. None: only the APIs refuse them."""
         self._mailboxes, self._clock = mailboxes, clock
         self._keys_replaced = 0
         self._ids = itertools.count(110_000_000_000_000_000_001)
@@ -98,8 +104,10 @@ class Workspace:
         if not (scopes := claims.get("scope", "").split()):
             raise refusal("invalid_scope", "Invalid OAuth scope or ID token audience provided.")
         user = self.users.get(claims.get("sub", ""))
-        if not user or user.suspended or user.archived:
+        if not user:
             raise refusal("invalid_grant", "Invalid email or User ID")
+        if (user.suspended or user.archived) and self.refuses_inactive_with:
+            raise refusal(self.refuses_inactive_with, "Bad Request")
         if self.delegated is not None and not self.delegated.issuperset(scopes):
             raise refusal(
                 "unauthorized_client",
@@ -115,9 +123,10 @@ class Workspace:
         return bool(user and user.id == grant.user_id and not (user.suspended or user.archived))
 
     def route(self, request: Request) -> Call | None:
-        if (request.method, request.path) != ("GET", "/admin/directory/v1/users"):
+        if request.method != "GET" or not request.path.startswith(_USERS):
             return None
-        return Call("users.list", frozenset(_users_list()["scopes"]), self._list)
+        name, answer = ("list", self._list) if request.path == _USERS else ("get", self._get)
+        return Call(f"users.{name}", frozenset(_method(name)["scopes"]), answer)
 
     def _claims(self, assertion: str) -> dict[str, Any]:
         from base64 import urlsafe_b64decode
@@ -134,14 +143,24 @@ class Workspace:
             raise refusal("invalid_grant", "Invalid JWT Signature.") from None
         return dict(json.loads(claims))
 
+    def _admit(self, caller: str, request: Request, method: str) -> None:
+        known = _method(method)["parameters"] | discovery("admin", "directory_v1")["parameters"]
+        _refuse_unknown(request.params, known)
+        if not self.users[caller].admin:
+            raise Refusal(api_error(403, "forbidden", "Not Authorized to access this resource/api"))
+
+    def _get(self, caller: str, request: Request) -> Reply:
+        self._admit(caller, request, "get")
+        if (address := unquote(request.path.removeprefix(f"{_USERS}/"))) not in self.users:
+            raise not_found()
+        return Reply.json(self._resource(address))
+
     def _list(self, caller: str, request: Request) -> Reply:
-        known = _users_list()["parameters"]
-        _refuse_unknown(request.params, known | discovery("admin", "directory_v1")["parameters"])
+        self._admit(caller, request, "list")
+        known = _method("list")["parameters"]
         size = int(request.get("maxResults", known["maxResults"]["default"]))
         if request.get("customer") != "my_customer" or size > int(known["maxResults"]["maximum"]):
             raise invalid("Bad Request")
-        if not self.users[caller].admin:
-            return api_error(403, "forbidden", "Not Authorized to access this resource/api")
         after = request.get("pageToken")
         rest = sorted(address for address in self.users if address > after)
         page: dict[str, object] = {"kind": "admin#directory#users"}
@@ -175,8 +194,8 @@ def _key(number: int) -> "RSAPrivateKey":
     return rsa.generate_private_key(65_537, 2048)
 
 
-def _users_list() -> Any:
-    return discovery("admin", "directory_v1")["resources"]["users"]["methods"]["list"]
+def _method(name: str) -> Any:
+    return discovery("admin", "directory_v1")["resources"]["users"]["methods"][name]
 
 
 def _refuse_unknown(names: Iterable[str], known: dict[str, Any]) -> None:
