@@ -57,6 +57,8 @@ class Grant(Struct, frozen=True):
     refresh_token: str
     scopes: list[str]
     granted_at: float
+    life_s: float | None = None
+    """If Google has named one."""
 
 
 def client_of(account: GoogleAccount, secret: str) -> OAuthClient:
@@ -170,7 +172,8 @@ class BrowserSignIn:
             )
         if not tokens.refresh_token:
             raise SyncError("Google gave no lasting login.", remedy="Start the sign-in again.")
-        grant = Grant(self._client.client_secret, tokens.refresh_token, scopes, self._clock.now())
+        now, life_s = self._clock.now(), tokens.refresh_token_expires_in
+        grant = Grant(self._client.client_secret, tokens.refresh_token, scopes, now, life_s)
         return msgspec.json.encode(grant).decode()
 
     def cancel(self) -> None:
@@ -254,13 +257,7 @@ class Login:
         now = self._clock.now()
         tokens = read_tokens(self._http.send("POST", self._account.token_uri, {}, form), "Google")
         if tokens.error == "invalid_grant":
-            # The window is wide because the computer may have been off on the seventh day.
-            if 6.9 * _DAY_S <= now - grant.granted_at <= 14 * _DAY_S:
-                raise self.lost(
-                    "Logins end after 7 days while the OAuth client's project is in Testing: "
-                    "publish it in the Google Cloud console, under Audience."
-                )
-            raise self.lost()
+            raise self.lost(_why_ended(grant, now))
         if tokens.error in _BAD_CLIENT:
             raise NeedsLogin(
                 _refusal(tokens, self.remedy).message,
@@ -270,6 +267,19 @@ class Login:
         if tokens.error:
             raise _refusal(tokens, self.remedy)
         return tokens
+
+
+def _why_ended(grant: Grant, now: float) -> str:
+    age_s = now - grant.granted_at
+    if grant.life_s and age_s < grant.life_s - 60:
+        return ""
+    # The window is wide because the computer may have been off on the seventh day.
+    if 6.9 * _DAY_S <= (grant.life_s or age_s) <= 14 * _DAY_S:
+        return (
+            "Logins end after 7 days while the OAuth client's project is in Testing: "
+            "publish it in the Google Cloud console, under Audience."
+        )
+    return "Access was allowed for a limited time, which is over." if grant.life_s else ""
 
 
 def _refusal(tokens: Tokens, sign_in: str) -> SyncError:

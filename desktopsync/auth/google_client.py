@@ -19,6 +19,7 @@ _HOSTS = (
     "oauth2.googleapis.com",
     "www.googleapis.com",
     "gmail.googleapis.com",
+    "admin.googleapis.com",
 )
 # So plain that every parser, a browser's too, finds the same host in it.
 _PLAIN_URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", re.ASCII)
@@ -91,6 +92,8 @@ def read_json(path: Path, what: str, remedy: str) -> object:
         raise _wrong(path, f"is over {_LARGEST_FILE // 1000} kB, too large for {what}", remedy)
     try:
         return json.loads(data)
+    except json.JSONDecodeError as error:
+        raise _wrong(path, f"is not JSON (line {error.lineno})", remedy) from None
     except (ValueError, RecursionError):
         raise _wrong(path, "is not JSON", remedy) from None
 

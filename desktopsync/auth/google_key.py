@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta, Struct
@@ -19,11 +20,12 @@ from desktopsync.auth.oauth import quoted
 from desktopsync.auth.tokens import Tokens, read_tokens
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Throttled, Transient
 from desktopsync.core.settings import Delegation, GoogleAccount
-from desktopsync.net.http import Http
+from desktopsync.net.http import Http, Reply
 
 DIRECTORY_SCOPE = "https://www.googleapis.com/auth/admin.directory.user.readonly"
 _DOWNLOAD = "In the Google Cloud console, open the service account, and under Keys add a JSON key."
 _LEAVER_REST_S = 600
+_SIGNS_OF_A_BAD_KEY = ("JWT", "account not found", "Robot is disabled")
 
 _Word = Annotated[str, Meta(pattern=r"\A[!-~]{1,500}\Z")]
 
@@ -47,6 +49,12 @@ class Key(Struct, frozen=True):
         return json.dumps({"type": "service_account"} | msgspec.to_builtins(self))
 
 
+class _User(Struct, frozen=True):
+    id: str
+    suspended: bool = False
+    archived: bool = False
+
+
 def read_key_file(path: Path) -> Key:
     return _key(read_json(path, "a service account's key", _DOWNLOAD), str(path))
 
@@ -63,7 +71,7 @@ def printed_key(command: str, *, afresh: bool = False) -> Key:
 
 def all_scopes(delegation: Delegation) -> list[str]:
     """What the Admin console must allow."""
-    extra = [DIRECTORY_SCOPE, ADDRESS_SCOPE] if delegation.directory else []
+    extra = [DIRECTORY_SCOPE, ADDRESS_SCOPE] if delegation.admin else []
     return _scopes(delegation.services) + extra
 
 
@@ -85,12 +93,20 @@ def delegated_tokens(
     else:
         key = _parsed(secret(), "The saved key", new_key_remedy(delegation.domain))
     tokens = _exchange(key, account.user, scopes, http)
+    # Google takes only an address, and a leaver's may have passed to someone else already.
+    if delegation.google_id and (
+        tokens.error or _owner(account, tokens, http) != delegation.google_id
+    ):
+        # The Directory decides. Google does not say how it refuses a suspended user, nor that
+        # userinfo's ids are the Directory's.
+        reader = _exchange(key, delegation.admin or "", [DIRECTORY_SCOPE], http)
+        if reader.error:
+            tokens = tokens if tokens.error else reader
+        elif _active_id(account, reader, http) != delegation.google_id:
+            raise _left(account.user, now)
     if tokens.error:
         _printed.pop(command or "", None)  # the key may have been replaced
-        raise _refusal(tokens, key, account.user, delegation, now)
-    # Google takes only an address, and a leaver's may have passed to someone else already.
-    if delegation.google_id and _owner(account, tokens, http) != delegation.google_id:
-        raise _left(account.user, now)
+        raise _refusal(tokens, key, account.user, delegation)
     return tokens
 
 
@@ -164,17 +180,32 @@ def _exchange(key: Key, user: str, scopes: list[str], http: Http) -> Tokens:
     return replies[0]
 
 
-def _owner(account: GoogleAccount, tokens: Tokens, http: Http) -> str:
-    root = (account.api_url or "https://www.googleapis.com").rstrip("/")
-    check_url(root)
-    signed = {"authorization": f"Bearer {tokens.access_token}"}
-    reply = http.send("GET", f"{root}/oauth2/v2/userinfo", signed, None)
+def _owner(account: GoogleAccount, tokens: Tokens, http: Http) -> str | None:
+    reply = _get(account, "https://www.googleapis.com", "/oauth2/v2/userinfo", tokens, http)
+    return user.id if (user := _user_in(reply)) else None
+
+
+def _active_id(account: GoogleAccount, admin: Tokens, http: Http) -> str | None:
+    """Of whoever has the account's address now."""
+    path = f"/admin/directory/v1/users/{quote(account.user, '')}?fields=id,suspended,archived"
+    reply = _get(account, "https://admin.googleapis.com", path, admin, http)
+    if user := _user_in(reply):
+        return None if user.suspended or user.archived else user.id
+    if reply.status == 404:
+        return None
+    raise Transient(f"Google did not say who {account.user} is (HTTP {reply.status}).")
+
+
+def _get(account: GoogleAccount, root: str, path: str, tokens: Tokens, http: Http) -> Reply:
+    check_url(root := (account.api_url or root).rstrip("/"))
+    return http.send("GET", root + path, {"authorization": f"Bearer {tokens.access_token}"})
+
+
+def _user_in(reply: Reply) -> _User | None:
     try:
-        return str(json.loads(reply.body)["id"])
-    except (ValueError, KeyError, TypeError):
-        raise Transient(
-            f"Google did not say who {account.user} is (HTTP {reply.status})."
-        ) from None
+        return msgspec.json.decode(reply.body, type=_User) if reply.status == 200 else None
+    except (ValueError, RecursionError):
+        return None
 
 
 def _left(user: str, now: float) -> Throttled:
@@ -185,27 +216,25 @@ def _left(user: str, now: float) -> Throttled:
     )
 
 
-def _refusal(tokens: Tokens, key: Key, user: str, delegation: Delegation, now: float) -> SyncError:
+def _refusal(tokens: Tokens, key: Key, user: str, delegation: Delegation) -> SyncError:
     why, scopes = tokens.error_description, ",".join(all_scopes(delegation))
     said = quoted(f"{tokens.error}: {why}")
     if tokens.error in ("unauthorized_client", "access_denied"):
         return NeedsLogin(
             f"The service account {key.client_email} may not act for the users of "
-            f"{delegation.domain}: its domain-wide delegation is missing or lacks a scope.",
+            f"{delegation.domain}: its domain-wide delegation is missing or lacks a scope, or "
+            f"{user} is suspended.",
             remedy="In the Google Admin console, under Security > Access and data control > API "
             f"controls > Domain-wide delegation, authorise the client ID {key.client_id} for "
             f"these scopes, which can take up to a day to apply: {scopes}",
         )
     if "short-lived" in why:
         return SyncError(f"Google refused the key: {said}.", remedy="Set this computer's clock.")
-    if tokens.error == "invalid_grant" and "JWT" not in why and "account not found" not in why:
-        if delegation.google_id:
-            return _left(user, now)
+    if tokens.error == "invalid_grant" and not any(sign in why for sign in _SIGNS_OF_A_BAD_KEY):
         return NeedsLogin(
             f"Google has no active user {user}: {said}.",
             remedy=f"Correct the address in the settings of {delegation.domain}, or take it out.",
         )
-    _printed.pop(delegation.key_command or "", None)  # it may print a newer key by now
     return NeedsLogin(
         f"Google does not accept the key of {key.client_email}: {said}.",
         remedy=new_key_remedy(delegation.domain),

@@ -20,6 +20,7 @@ class Tokens(Struct, frozen=True):
     access_token: Annotated[str, Meta(pattern=r"\A[!-~]*\Z")] = ""
     expires_in: float = 3600
     refresh_token: str = ""
+    refresh_token_expires_in: float | None = None
     scope: str | None = None
     error: str = ""
     error_description: str = ""
@@ -29,7 +30,7 @@ def read_tokens(reply: Reply, provider: str) -> Tokens:
     """Returns an access token or a definite refusal; raises Transient for anything else."""
     try:
         tokens = msgspec.json.decode(reply.body, type=Tokens, strict=False)
-    except ValueError:
+    except (ValueError, RecursionError):
         tokens = Tokens()
     granted = reply.status == 200 and tokens.access_token
     refused = reply.status in (400, 401, 403) and tokens.error

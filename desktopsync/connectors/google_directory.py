@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from desktopsync.connectors.google_api import Denied, GoogleApi, Unusable
-from desktopsync.core.errors import SyncError
+from desktopsync.core.errors import SyncError, Transient
 from desktopsync.core.settings import GoogleAccount
 from desktopsync.net.quota import Meter
 
@@ -60,6 +60,8 @@ class Directory:
                 fields=_FIELDS,
             )
         except Denied as error:
+            if error.reason == "quotaExceeded":
+                raise Transient(error.message) from None
             if error.status != 403:
                 raise
             raise SyncError(

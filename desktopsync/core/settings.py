@@ -340,7 +340,8 @@ class Delegation(Section, frozen=True, kw_only=True):
     key_id: str
     key_command: str | None
     services: tuple[GoogleService, ...]
-    directory: bool
+    admin: str | None
+    """Who may read the Directory, if the users come from there."""
     identity: str
     google_id: str = ""
     paused: bool = False

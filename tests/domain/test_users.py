@@ -77,7 +77,11 @@ def test_a_renamed_user_keeps_their_copy(client, add, google, tmp_path):
     assert (client.accounts()[0].name, google.downloads) == ("corp/billing@example.com", 4)
 
 
-def test_an_heir_to_an_address_never_gets_the_leavers_folder(client, add, google, tmp_path):
+@pytest.mark.parametrize("same_ids", [True, False])
+def test_an_heir_to_an_address_never_gets_the_leavers_folder(
+    client, add, google, tmp_path, same_ids
+):
+    google.workspace.shares_ids = same_ids
     add()
     sync(client)
     google.workspace.delete(ONE)
@@ -222,3 +226,19 @@ def test_users_share_the_projects_quota_fairly(client, add, google):
     assert shares["user0@example.com"] <= 50, shares
     (spent,) = {b.used for a in client.accounts()[:1] for b in a.budgets if b.unit == "units"}
     assert spent >= 220 * 60  # everyone's calls are in the one budget
+
+
+@pytest.mark.parametrize("error", ["invalid_grant", "unauthorized_client", "access_denied", None])
+def test_a_suspended_user_raises_no_alarm_however_google_refuses_them(client, add, google, error):
+    add()
+    google.workspace.refuses_inactive_with = error
+    google.workspace.users[ONE].suspended = True
+    client.sync(f"corp/{ONE}")  # before the next look at the Directory
+    eventually(lambda: [task for task in client.queue() if task.state is State.WAITING])
+    assert [account.error for account in client.accounts()] == [None] * 3
+
+
+def test_a_refusal_of_a_user_who_is_active_is_not_passed_over(client, add, google):
+    add()
+    google.inject(Reply.json({"error": "invalid_grant"}, 400), "token")
+    assert sync(client, f"corp/{ONE}") == [State.FAILED]

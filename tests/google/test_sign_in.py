@@ -192,8 +192,17 @@ def test_a_revoked_login_says_how_to_sign_in_and_a_new_one_is_picked_up(
     assert whose(source) == ADDRESS
 
 
-def test_an_expiry_after_a_week_is_put_down_to_testing_mode(google, client, connect):
-    google.oauth.grant_life_s = 7 * DAY_S
+def test_access_for_a_limited_time_is_said_to_be_over(google, client, connect):
+    google.oauth.grant_life_s, google.oauth.tells_grant_life = DAY_S, True
+    secret = sign_in(google, client)
+    google.clock.advance(8 * DAY_S)
+    with pytest.raises(NeedsLogin, match="for a limited time"):
+        whose(connect(get_secret=lambda: secret).source)
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_an_expiry_after_a_week_is_put_down_to_testing_mode(google, client, connect, told):
+    google.oauth.grant_life_s, google.oauth.tells_grant_life = 7 * DAY_S, told
     secret = sign_in(google, client)
     source = connect(get_secret=lambda: secret).source
     google.clock.advance(6 * DAY_S)

@@ -174,7 +174,7 @@ def acting_as(name: str, domain: Domain, address: str, google_id: str = "") -> G
             key_id=domain.id or name,
             key_command=domain.key_command,
             services=domain.services,
-            directory=bool(domain.admin),
+            admin=domain.admin,
             identity=f"{address} at Google",
             google_id=google_id,
         ),
