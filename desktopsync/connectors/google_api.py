@@ -106,7 +106,6 @@ class GoogleApi:
         self._resource = resource
         self._is_people = resource[0] == "people"
         self._api_url = account.api_url
-        self._root = (account.api_url or "https://www.googleapis.com").rstrip("/")
         self._meter = meter
         self._http = Http(lambda: meter.limits, meter.received)
         self.login = Login(name, account, secret, self._http, meter.clock)
@@ -192,8 +191,11 @@ class GoogleApi:
                 return host.endswith(_OWN_HOSTS)
         raise Declined(f"A link from {self._title} leads away from Google, and was not followed.")
 
+    @property
+    def _root(self) -> str:
+        return _root(self._api_url, *self._resource[:2])
+
     def _is_own(self, link: Url) -> bool:
-        check_url(self._root)
         root = parse_url(self._root)
         return (link.scheme, link.host, link.port) == (root.scheme, root.host, root.port)
 
@@ -367,18 +369,29 @@ def _asked_wait_s(reply: Reply, text: str, now: float) -> float | None:
 
 
 @lru_cache(maxsize=64)
+def _root(api_url: str | None, api: str, version: str) -> str:
+    if api_url:
+        check_url(api_url)
+    return (api_url or str(_document(api, version)["rootUrl"])).rstrip("/")
+
+
+def _document(api: str, version: str) -> Any:
+    from googleapiclient.discovery_cache import get_static_doc
+
+    return json.loads(get_static_doc(api, version))
+
+
+@lru_cache(maxsize=64)
 def _method(api_url: str | None, api: str, version: str, *path: str) -> Any:
     """Builds requests for one call. It holds no login, so all accounts share it."""
     from googleapiclient.discovery import build_from_document
-    from googleapiclient.discovery_cache import get_static_doc
 
-    document = json.loads(get_static_doc(api, version))
+    document = _document(api, version)
     # The library keeps the document, and of the schemas it only makes long docstrings.
     document["schemas"] = {name: {"type": "any"} for name in document["schemas"]}
     document["resources"] = {path[0]: document["resources"][path[0]]}
     if api_url:
-        check_url(api_url)
-        document["rootUrl"] = api_url.rstrip("/") + "/"
+        document["rootUrl"] = _root(api_url, api, version) + "/"
     # Without a transport the library would go looking for default credentials.
     resource = build_from_document(
         document,

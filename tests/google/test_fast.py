@@ -197,3 +197,11 @@ def test_another_client_signs_in_to_the_simulator_only_with_full_access(
         imap.select('"[Gmail]/All Mail"', readonly=True)
         (uid,) = imap.uid("SEARCH", "X-GM-MSGID", str(int(id, 16)))[1]
         assert imap.uid("FETCH", uid, "(BODY.PEEK[])")[1][0][1] == mail(1)
+
+
+def test_a_message_is_kept_as_imap_sends_it_even_if_the_api_would_differ(google, box, fast):
+    google.imap.adds_returns, reader = True, fast()
+    entry = Entry(box.deliver(b"Subject: Bare\n\nline ends\n"), rank=1)
+    (outcome,) = reader.source.fetch(None, [entry], reader.sink)
+    assert reader.sink[outcome.body.path] == b"Subject: Bare\r\n\r\nline ends\r\n"
+    assert (outcome.entry, box.downloads.total()) == (entry, 1)

@@ -1,5 +1,6 @@
 import json
 import random
+import threading
 import tracemalloc
 from base64 import urlsafe_b64encode
 
@@ -219,3 +220,17 @@ def test_an_unusable_body_fails_that_message_alone(google, reader, reply):
     assert type(reader.fetch("a").error) is ItemRejected
     assert reader.sink == {}
     assert reader.sink[reader.fetch("a").body.path] == b"hi"
+
+
+def test_labels_are_listed_four_at_once_and_a_long_one_loses_no_other(google, box, connect):
+    labels = [box.create_label(f"Label {n}") for n in range(6)]
+    has = [[label] for label in labels] + [[labels[1], labels[4]]] * 5
+    expected = {box.deliver(mail(n), some): {SEEN, *some} for n, some in enumerate(has)}
+    first_four = threading.Barrier(4, timeout=10)
+
+    def meet(call, request, reply):
+        if request.get("labelIds") in sorted(box.labels)[:4]:
+            first_four.wait()
+
+    google.observer = meet
+    assert apply(connect(page_size=2).pages()) == expected

@@ -1,5 +1,7 @@
 """What the connector changes in Gmail."""
 
+from urllib.parse import urlsplit
+
 import pytest
 from msgspec.structs import replace
 
@@ -8,6 +10,7 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import ANSWERED, FLAGGED, SEEN, Entry, Failed, Gone, Retag
 from desktopsync.core.source import Foldered, Writable
 from desktopsync.demo.google import Wire
+from desktopsync.net.http import Http
 from tests.google.parts import ADDRESS, Outgoing, apply, mail, sign_in
 
 HEADER = b"Message-ID: <one@example.com>\r\nDate: Fri, 14 Jul 2017 02:40:00 +0000\r\n"
@@ -39,7 +42,9 @@ def test_equal_changes_share_a_call_and_come_back_as_they_were_sent(google, box,
     assert apply(writer.pages(), tags) == expected
 
 
-def test_one_message_that_is_refused_or_gone_holds_up_no_other(box, writer):
+@pytest.mark.parametrize("strict", [False, True])
+def test_one_message_that_is_refused_or_gone_holds_up_no_other(box, writer, strict):
+    box.batch_needs_all = strict
     ids, draft = [box.deliver(mail(n), []) for n in range(14)], box.deliver(mail(0), ["DRAFT"])
     box.delete(gone := ids.pop())
     receipts = writer.push(*(retag(id, ["INBOX"]) for id in [*ids, gone, draft]))
@@ -158,6 +163,17 @@ def test_after_an_unknown_outcome_there_is_one_message(
     assert box.messages[receipt.made].raw == header + mail(1)
 
 
+@pytest.mark.parametrize("tag", ["INBOX", "DRAFT"])
+@pytest.mark.parametrize("header", [HEADER.partition(b"\n")[2], b""])
+def test_a_lost_upload_is_found_without_an_id_or_a_history(google, box, writer, header, tag):
+    change = new(header + mail(1), tag)
+    google.inject(Wire.LOST, "drafts.create" if tag == "DRAFT" else "messages.insert")
+    with pytest.raises(Transient):
+        writer.push(change)
+    box.expire_history()
+    assert writer.push(replace(change, again=True)) == [Pushed(change.id, *box.messages, True)]
+
+
 def test_a_message_id_is_never_read_as_a_search(google, writer):
     writer.push(new(b'Message-ID: <a" OR in:sent {b>\r\n' + mail(1), "SENT"))
     assert (google.calls["messages.list"], google.calls["messages.insert"]) == (0, 1)
@@ -198,3 +214,45 @@ def test_a_label_is_made_once_and_a_reserved_or_taken_name_is_refused(box, write
         with pytest.raises(ItemRejected, match=f"'{name}' cannot be made"):
             writer.source.make_folder((name,))
     assert [name for id, name in box.labels.items() if id != name] == ["发票/2026", "Work"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (HEADER + mail(1), HEADER + mail(1) + b"-- \r\nThe list's footer\r\n"),
+        (
+            b"Date: 1 Jul 2017 02:40 +0000\r\n" + mail(1),
+            b"Date: 2 Jul 2017 02:40 +0000\r\n" + mail(1),
+        ),
+        (b"Message-ID: <a@b>\r\n" + mail(1), b"Message-ID: <c@d>\r\n" + mail(1)),
+    ],
+)
+def test_a_look_alike_is_not_taken_for_an_upload_that_failed(google, box, writer, ours, theirs):
+    change = new(ours, "INBOX")
+    google.inject(503, "messages.insert")
+    with pytest.raises(Transient):
+        writer.push(change)
+    box.deliver(theirs)
+    (receipt,) = writer.push(replace(change, again=True))
+    assert (receipt.found, box.messages[receipt.made].raw) == (False, ours)
+
+
+def test_tries_that_end_before_the_upload_spend_none_of_the_daily_cap(google, writer):
+    google.inject(503, "getProfile")
+    with pytest.raises(Transient):
+        writer.push(new(mail(1)))
+    writer.push(new(mail(1)))
+    assert writer.meter.sent() == len(mail(1))
+
+
+def test_an_upload_goes_to_the_host_in_the_discovery_document(google, client, connect, monkeypatch):
+    secret, send, asked = sign_in(google, client, two_way=["gmail"]), Http.send, set()
+
+    def to_the_simulator(http, method, url, *rest):
+        parts = urlsplit(url)
+        asked.add(parts.hostname)
+        return send(http, method, f"{google.url}{parts.path}?{parts.query}", *rest)
+
+    monkeypatch.setattr(Http, "send", to_the_simulator)
+    assert connect(None, lambda: secret).push(new(mail(1)))[0].made
+    assert asked == {"127.0.0.1", "gmail.googleapis.com"}

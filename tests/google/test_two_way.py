@@ -133,7 +133,11 @@ def test_without_the_opt_in_nothing_reaches_the_trash(box, ids, start):
     assert all(map(copy.file, range(4)))
 
 
-def test_with_the_opt_in_deleted_mail_goes_to_the_trash_and_can_come_back(box, ids, start, settled):
+@pytest.mark.parametrize("echo", [True, False])
+def test_with_the_opt_in_deleted_mail_goes_to_the_trash_and_can_come_back(
+    box, ids, start, settled, echo
+):
+    box.echoes_writes = echo
     for number in range(4, 7):
         box.deliver(mail(number))
     copy = start(send_deletions=True)
@@ -164,7 +168,9 @@ def test_a_change_goes_up_with_no_sync_asked_for(box, ids, start):
         eventually(lambda id=ids[number]: box.messages[id].labels == {"INBOX"})
 
 
-def test_labels_follow_the_labels_file_and_new_maildirs(box, ids, start, settled):
+@pytest.mark.parametrize("echo", [True, False])
+def test_labels_follow_the_labels_file_and_new_maildirs(box, ids, start, settled, echo):
+    box.echoes_writes = echo
     box.relabel(ids[0], [box.create_label("Old")])
     box.create_label("Work")
     copy = start()
@@ -191,7 +197,9 @@ def test_many_equal_changes_take_one_call(google, box, start, settled):
     assert (google.calls["messages.batchModify"], google.calls["messages.modify"]) == (1, 0)
 
 
-def test_a_new_message_goes_up_once_although_the_reply_is_lost(google, box, ids, start):
+@pytest.mark.parametrize("gmail", ["plain", "drops duplicates", "has no echo"])
+def test_a_new_message_goes_up_once_although_the_reply_is_lost(google, box, ids, start, gmail):
+    box.drops_duplicates, box.echoes_writes = gmail == "drops duplicates", gmail != "has no echo"
     copy = start()
     google.inject(Wire.LOST, "messages.insert")
     (copy.maildir("Inbox") / "1.new:2,FS").write_bytes(mail(4))

@@ -22,6 +22,7 @@ from desktopsync.connectors.gmail.labels import (
 from desktopsync.connectors.gmail.order import searches
 from desktopsync.connectors.gmail.replies import History, Listing, Profile
 from desktopsync.connectors.google_api import GoogleApi, Refused
+from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Retag
 from desktopsync.net.quota import Meter
@@ -124,15 +125,26 @@ class Changes:
         return replace(page, entries=entries, retags=read)
 
     def _label(self, collection: Collection, place: _Place, snapshot: _Snapshot) -> Page:
+        """Most labels fit one page, so the next few are asked for at the same time."""
+        ahead = [] if snapshot.page else _after(collection, snapshot)[: self._meter.lanes - 1]
+        steps = [snapshot, *(replace(snapshot, label=id) for id in ahead)]
+        with tracing.lanes(len(steps), "list") as pool:
+            listings = list(pool.map(self._labelled, steps))
+        retags: list[Retag] = []
+        for step, listing in zip(steps, listings, strict=True):
+            add, remove = retagging(added=[step.label])
+            retags += (Retag(message.id, add, remove) for message in listing.messages)
+            if listing.next_page_token:
+                break
+        return replace(_leading_on(collection, place, step, listing), retags=retags)
+
+    def _labelled(self, snapshot: _Snapshot) -> Listing:
         try:
-            listing = self._list(snapshot, labelIds=snapshot.label)
+            return self._list(snapshot, labelIds=snapshot.label)
         except Refused:
             if snapshot.label in self.collection().tag_names:
                 raise
-            listing = _NOTHING  # the label has just been deleted
-        add, remove = retagging(added=[snapshot.label])
-        retags = [Retag(message.id, add, remove) for message in listing.messages]
-        return replace(_leading_on(collection, place, snapshot, listing), retags=retags)
+            return _NOTHING  # the label has just been deleted
 
     def _history(self, place: _Place) -> Page:
         reply = self._page("history.list", History, place.page, startHistoryId=place.history_id)
@@ -159,6 +171,11 @@ class Changes:
         )
 
 
+def _after(collection: Collection, snapshot: _Snapshot) -> list[str]:
+    """In the order of their ids, so that labels made or deleted meanwhile shift nothing."""
+    return sorted(id for id in {*collection.tag_names, "UNREAD"} if id > snapshot.label)
+
+
 def _leading_to(place: _Place, snapshot: _Snapshot) -> Page:
     return Page(cursor=replace(place, snapshot=snapshot).cursor, part=Part.SNAPSHOT, more=True)
 
@@ -169,7 +186,6 @@ def _leading_on(
     """An empty page whose cursor names the listing's next page, or else the next label."""
     if listing.next_page_token:
         return _leading_to(place, replace(snapshot, page=listing.next_page_token))
-    # In the order of their ids, so that labels made or deleted meanwhile shift nothing.
-    if later := [id for id in {*collection.tag_names, "UNREAD"} if id > snapshot.label]:
-        return _leading_to(place, replace(snapshot, label=min(later), page=None))
+    if later := _after(collection, snapshot):
+        return _leading_to(place, replace(snapshot, label=later[0], page=None))
     return Page(cursor=_Place(snapshot.history_id).cursor, part=Part.LAST, more=True)

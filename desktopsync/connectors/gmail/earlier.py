@@ -1,9 +1,13 @@
 """Finding out whether Gmail has a message already, so that none is added twice."""
 
-import hashlib
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC
+from email.message import Message
 from email.parser import BytesHeaderParser
+from email.utils import parsedate_to_datetime
+from hashlib import sha256
 from typing import NoReturn
 
 from desktopsync.connectors.gmail.raw import fetch_raw
@@ -16,22 +20,30 @@ _HEADER_END = re.compile(rb"\r?\n\r?\n|\Z")
 # Without anything that would end a term of Gmail's search, or start another.
 _MESSAGE_ID = re.compile(r'<((?:(?!["(){}<>])[!-~]){1,900})>')
 _MOST_COMPARED = 20
+_ADDED_HEADERS = 2_000
 
 
-def by_message_id(api: GoogleApi, raw: bytes, label: str | None = None) -> str | None:
+def by_message_id(api: GoogleApi, raw: bytes, label: str | None = None) -> list[str]:
     """A draft does not count: it has the Message-ID of what it will become."""
-    if not (found := _MESSAGE_ID.search(_parts(raw)[0]["message-id"])):
-        return None
-    query = f"rfc822msgid:{found[1]} -in:draft"
-    listing = api.call(
-        "messages.list", Listing, userId="me", q=query, labelIds=label, includeSpamTrash=True
-    )
-    return listing.messages[0].id if listing.messages else None
+    if not (found := _MESSAGE_ID.search(str(_parts(raw)[0]["message-id"]))):
+        return []
+    return _search(api, f"rfc822msgid:{found[1]} -in:draft", label)
 
 
-def by_content(api: GoogleApi, raw: bytes, history_id: str) -> str | None:
-    """Among the first messages added since `history_id`. This needs no Message-ID, and does not
-    wait for Gmail's search to catch up."""
+def by_date_or_size(api: GoogleApi, raw: bytes, *, draft: bool) -> list[str]:
+    """For when the history has expired, is crowded, or leaves out our own uploads."""
+    if not draft:
+        with suppress(ValueError, OverflowError):
+            date = parsedate_to_datetime(str(_parts(raw)[0]["date"]))
+            if (at := int(date.replace(tzinfo=date.tzinfo or UTC).timestamp())) > 1:
+                return _search(api, f"after:{at - 1} before:{at + 1}")
+    # It was dated by its arrival, so it is among the newest.
+    least, most = len(raw) - raw.count(b"\r"), len(raw) + raw.count(b"\n") + _ADDED_HEADERS
+    return _search(api, f"larger:{least - 1} smaller:{most}", "DRAFT" if draft else None)
+
+
+def added_since(api: GoogleApi, history_id: str) -> list[str]:
+    """The first of them. This needs no Message-ID, and does not wait for Gmail's search."""
     added: list[str] = []
     since = {"userId": "me", "startHistoryId": history_id, "historyTypes": "messageAdded"}
     token = None
@@ -43,9 +55,18 @@ def by_content(api: GoogleApi, raw: bytes, history_id: str) -> str | None:
         added += (change.message.id for record in page.history for change in record.messages_added)
         if not (token := page.next_page_token):
             break
-    wanted = _essence(raw)
-    for id in added[:_MOST_COMPARED]:
-        outcome = fetch_raw(api, Entry(id), _Essences())
+    return added
+
+
+def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> str | None:
+    """A Message-ID proves nothing: a list's copy, an edit and a careless sender all repeat one."""
+    headers = _parts(raw)[0]
+    # Gmail may add a date or an id to a message that has none, and replace those of a draft.
+    stamps = [name for name in ("date", "message-id") if name in headers and not draft]
+    sink = _Essences(["subject", "to", *stamps])
+    wanted = sink.stage([raw]).digest
+    for id in ids[:_MOST_COMPARED]:
+        outcome = fetch_raw(api, Entry(id), sink)
         if isinstance(outcome, Fetched) and outcome.body.digest == wanted:
             return id
         if isinstance(outcome, Failed) and isinstance(outcome.error, Transient):
@@ -54,23 +75,28 @@ def by_content(api: GoogleApi, raw: bytes, history_id: str) -> str | None:
 
 
 class _Essences:
-    """A sink that keeps nothing."""
+    """A sink that keeps a digest of what survives an upload: some headers, and the lines."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
 
     def stage(self, chunks: Iterable[bytes | memoryview]) -> Staged:
-        return Staged("", 0, _essence(b"".join(chunks)))
+        headers, text = _parts(b"".join(chunks))
+        digest = sha256(ascii([str(headers.get(n, "")).split() for n in self._names]).encode())
+        digest.update(text.replace(b"\r", b"").rstrip())
+        return Staged("", 0, digest.digest())
 
     def resumable(self, entry: Entry) -> NoReturn:
         raise AssertionError("Gmail sends a message whole.")
 
 
-def _essence(raw: bytes) -> bytes:
-    """What survives an upload, at which Gmail may add headers and change line ends."""
-    headers, text = _parts(raw)
-    words = f"{headers['subject']} {headers['to']}".split()
-    return hashlib.sha256(ascii(words).encode() + text.replace(b"\r", b"").rstrip()).digest()
+def _search(api: GoogleApi, query: str, label: str | None = None) -> list[str]:
+    listing = api.call(
+        "messages.list", Listing, userId="me", q=query, labelIds=label, includeSpamTrash=True
+    )
+    return [message.id for message in listing.messages]
 
 
-def _parts(raw: bytes) -> tuple[dict[str, str], bytes]:
-    head, *text = _HEADER_END.split(raw, 1)
-    message = BytesHeaderParser().parsebytes(head)
-    return {name: str(message.get(name, "")) for name in ("message-id", "subject", "to")}, text[0]
+def _parts(raw: bytes) -> tuple[Message, bytes]:
+    head, text = _HEADER_END.split(raw, 1)
+    return BytesHeaderParser().parsebytes(head), text

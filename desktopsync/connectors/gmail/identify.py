@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from desktopsync.connectors.gmail.replies import Listing, Size
-from desktopsync.connectors.google_api import GoogleApi, Refused, Unusable
+from desktopsync.connectors.google_api import Denied, GoogleApi, Unusable
 from desktopsync.core.model import Claim
 
 _SEARCHABLE = re.compile(r"<([\w.+=$%&#/~!@-]{1,200})>", re.ASCII)  # nothing that is an operator
@@ -57,7 +57,7 @@ def _search(api: GoogleApi, terms: str, least: int, most: int) -> set[str]:
         listing = api.call(
             "messages.list", Listing, userId="me", q=query, includeSpamTrash=True, maxResults=500
         )
-    except (Refused, Unusable):
+    except (Denied, Unusable):
         return set()
     return {message.id for message in listing.messages}
 
@@ -65,6 +65,6 @@ def _search(api: GoogleApi, terms: str, least: int, most: int) -> set[str]:
 def _by_size(api: GoogleApi, claim: Claim) -> str | None:
     try:
         reply = api.call("messages.get", Size, userId="me", id=claim.id, format="minimal")
-    except (Refused, Unusable):
+    except (Denied, Unusable):
         return None
     return claim.id if reply.size_estimate == claim.size else None

@@ -2,7 +2,12 @@
 
 from typing import TypeVar
 
-from desktopsync.connectors.gmail.earlier import by_content, by_message_id
+from desktopsync.connectors.gmail.earlier import (
+    added_since,
+    by_date_or_size,
+    by_message_id,
+    same_among,
+)
 from desktopsync.connectors.gmail.labels import labels_of
 from desktopsync.connectors.gmail.replies import Draft, Made, Profile
 from desktopsync.connectors.google_api import Denied, GoogleApi, Refused
@@ -40,18 +45,19 @@ def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create)
         raw = change.body.read()
         if found := _earlier(api, change, change.body, raw):
             return Pushed(change.id, found, found=True)
-        _count_upload(meter, len(raw))
+        _check_room(meter, len(raw))
         change.body.note = api.call("getProfile", Profile, userId="me").history_id
         if _is_draft(change):
-            return Pushed(change.id, _upload(api, "drafts.create", Draft, {}, raw).message.id)
-        return Pushed(change.id, _insert(api, raw, labels_of(collection, change.tags)))
+            draft = _upload(api, meter, "drafts.create", Draft, {}, raw)
+            return Pushed(change.id, draft.message.id)
+        return Pushed(change.id, _insert(api, meter, raw, labels_of(collection, change.tags)))
     except Denied as error:
         return Failed(change.id, ItemRejected(error.message))
     except ItemRejected as error:
         return Failed(change.id, error)
 
 
-def _count_upload(meter: Meter, size: int) -> None:
+def _check_room(meter: Meter, size: int) -> None:
     """Passing Google's cap locks the account's API. Throttled would stop the downloads too."""
     most = getattr(meter.limits, "user_upload_bytes_per_day", None)
     if most and meter.sent() + size > most:
@@ -59,7 +65,6 @@ def _count_upload(meter: Meter, size: int) -> None:
             "Gmail's daily limit for uploads is reached.",
             remedy="The message is sent once the limit has lifted, within a day.",
         )
-    meter.sent(size)
 
 
 def _is_draft(change: Create) -> bool:
@@ -67,23 +72,35 @@ def _is_draft(change: Create) -> bool:
 
 
 def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | None:
+    # Gmail keeps its own copy of what a mail program sends through it, and may rewrite that.
+    if "SENT" in change.tags and (sent := by_message_id(api, raw, "SENT")):
+        return sent[0]
     if not change.again:
-        # Gmail keeps its own copy of what a mail program sends through it.
-        return by_message_id(api, raw, "SENT") if "SENT" in change.tags else None
-    found = None if _is_draft(change) else by_message_id(api, raw)
-    return found or (by_content(api, raw, body.note) if body.note else None)
+        return None
+    draft = _is_draft(change)
+    found = same_among(api, [] if draft else by_message_id(api, raw), raw, draft=draft)
+    if found or not body.note:
+        return found
+    return same_among(api, added_since(api, body.note), raw, draft=draft) or same_among(
+        api, by_date_or_size(api, raw, draft=draft), raw, draft=draft
+    )
 
 
-def _insert(api: GoogleApi, raw: bytes, labels: Tags) -> str:
+def _insert(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags) -> str:
     """Not `messages.import`, which would classify it as new mail. No call takes an arrival time."""
     try:
-        return _upload(api, "messages.insert", Made, {"labelIds": sorted(labels)}, raw).id
+        return _upload(api, meter, "messages.insert", Made, {"labelIds": sorted(labels)}, raw).id
     except Refused as error:
         if "SENT" not in labels or "SENT" not in error.message:
             raise
-        return _insert(api, raw, labels - {"SENT"})  # Gmail adds it to what is from its owner
+        # Gmail adds it to what is from its owner.
+        return _insert(api, meter, raw, labels - {"SENT"})
 
 
-def _upload(api: GoogleApi, call: str, kind: type[T], metadata: object, raw: bytes) -> T:
+def _upload(
+    api: GoogleApi, meter: Meter, call: str, kind: type[T], metadata: object, raw: bytes
+) -> T:
+    _check_room(meter, len(raw))  # the other lanes have gone on meanwhile
+    meter.sent(len(raw))
     reply = api.request(call, "POST", _PATHS[call], *multipart(metadata, "message/rfc822", raw))
     return api.decode(call, kind, reply.body)
