@@ -29,9 +29,9 @@ class Memos:
             self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, encoded))
         return bool(was != encoded)
 
-    def base(self, item: Item, digest: bytes) -> bytes | None:
+    def base(self, item: Item) -> bytes | None:
         query = "SELECT content FROM bases WHERE (collection, id, digest) = (?, ?, ?)"
-        found = self._db.execute(query, (item.collection, item.id, digest)).get
+        found = self._db.execute(query, (item.collection, item.id, item.digest)).get
         return zlib.decompress(found) if found else None
 
     def unconfirmed(self, item: Item) -> list[bytes]:

@@ -155,16 +155,13 @@ class Conflicts:
         local, remote = self.content(item.path), self.content(self._relative(body))
         if not (local and remote) or hashlib.sha256(local).digest() != item.edited:
             return None
-        bases = [*self._arrived(source, item, remote), self._store.memos.base(item, item.digest)]
+        bases = [*self._arrived(source, item, remote), self._store.memos.base(item)]
         merged = (self._copy.merge(source, item, base, local, remote) for base in bases if base)
         return next(filter(None, merged), None)
 
     def _arrived(self, source: Source | None, item: Item, remote: bytes) -> Iterator[bytes]:
         """Earlier edits that the service has though their replies were lost. They are no rivals."""
-        merge, agreed = (
-            partial(self._copy.merge, source, item),
-            self._store.memos.base(item, item.digest),
-        )
+        merge, agreed = partial(self._copy.merge, source, item), self._store.memos.base(item)
         earlier = self._store.memos.unconfirmed(item)
         for sent in earlier:
             if agreed:
