@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import random
+import re
 import statistics
 import subprocess
 import time
@@ -106,10 +107,7 @@ class Soak:
         if not faults:  # what only the state has wrong shows when it is compared afresh
             self.daemon.client.sync(full=True)
             faults = self._settle()
-        if self.daemon.deaths:
-            faults.append(f"The daemon ended by itself {self.daemon.deaths} times.")
-        if bugs := self._output.read_text().count("Traceback"):
-            faults.append(f"The daemon printed {bugs} tracebacks.")
+        faults += log_faults(self._output.read_text(), self.daemon.deaths)
         edits = sum((model.edits for model in self.models), Counter())
         return {"faults": faults, "edits": edits, "injected": self.faults.counts, "usage": usage}
 
@@ -166,6 +164,14 @@ def _unless_the_disk_objects():
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.ENOENT):
             raise
+
+
+def log_faults(log, deaths):
+    """It may refuse to start on a full disk, if it says so. It may not end in any other way."""
+    faults = [line for line in log.splitlines() if not line.startswith("{") or "hit a bug" in line]
+    if deaths > len(re.findall("The daemon cannot run: .* is full", log)):
+        faults.append("The daemon ended by itself.")
+    return faults[:10]
 
 
 def leftovers(disk):

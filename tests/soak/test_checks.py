@@ -9,7 +9,7 @@ import pytest
 from tests.soak import mail
 from tests.soak.files import Documents
 from tests.soak.model import HERE, THERE, Kind, Model
-from tests.soak.run import growth, leftovers, repository_faults
+from tests.soak.run import growth, leftovers, log_faults, repository_faults
 
 
 def mirrored(model, root):
@@ -75,6 +75,11 @@ def test_leftovers_and_uncommitted_pages_are_faults(tmp_path):
     (staging := tmp_path / "work/.desktopsync/imap.tmp").mkdir(parents=True)
     (staging / "1").touch()
     assert (len(leftovers(tmp_path)), len(repository_faults(tmp_path))) == (1, 1)
+
+
+def test_a_bug_a_traceback_and_a_death_are_faults():
+    log = '{"message": "Started"}\n{"message": "Task 1 hit a bug"}\nTraceback\n'
+    assert len(log_faults(log, deaths=1)) == 3
 
 
 def test_a_leak_shows_as_growth_and_warming_up_does_not():
