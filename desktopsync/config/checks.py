@@ -56,8 +56,8 @@ def _tags(tags: list[str]) -> object:
 
 def _remotes(remotes: dict[str, str]) -> object:
     for book, url in remotes.items():
-        if fault := remote_fault(url):
-            raise BadInput(f"The remote of {book[:80]} {fault[0]}.", remedy=fault[1])
+        if fault := remote_fault(book, url):
+            raise BadInput(fault[0], remedy=fault[1])
     return remotes
 
 

@@ -13,17 +13,17 @@ _SECRET = re.compile(r"(\w+://)?[^/@:]*:[^/]*@|https?://([^/]*@|.*[?#])", re.IGN
 _NO_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^@?$")
 
 
-def remote_fault(url: str) -> tuple[str, str] | None:
+def remote_fault(book: str, url: str) -> tuple[str, str] | None:
     """What is wrong with the address, and the remedy. Neither repeats it: it may hold a token."""
     if _SECRET.match(url):
         return (
-            "has a login or a query in its address",
+            f"The remote of {book[:80]} has a login or a query in its address.",
             "Take it out, and use the ssh agent or Git's credential helper.",
         )
     if not url.isprintable() or not (os.path.isabs(url) or _REMOTE.fullmatch(url)):
         return (
-            "is no Git address that can be used",
-            "Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a folder's full path.",
+            f"The remote of {book[:80]} is no Git address.",
+            "Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a full path.",
         )
     return None
 

@@ -107,15 +107,15 @@ def test_a_declined_push_is_tried_again(book, remote):
     assert git(remote, "show-ref") == book.git("show-ref")
 
 
-def test_an_unfit_address_is_refused_and_not_repeated():
+def test_an_unfit_address_is_refused_and_not_repeated(book):
     logins = ["https://me:s3cret@", "https://s3cret@", "ssh://me:s3cret@", "me:s3cret@"]
     others = ["origin", "--force", "ext::true", "git://example.com/x", "http://example.com/x", ""]
     for url in [*(f"{login}example.com/x" for login in logins), *others]:
         with pytest.raises(ItemRejected, match="address") as caught:
-            push.check_address(url)
+            book.repository.push(url, [])
         assert "s3cret" not in str(caught.value)
     for url in ["git@example.com:a/b.git", "ssh://git@example.com:22/b", "https://example.com/b"]:
-        push.check_address(url)
+        book.repository.push(url, [])
 
 
 def test_https_needs_a_trusted_certificate_and_takes_the_helpers_login(book, remote, tmp_path):

@@ -114,7 +114,7 @@ class Api:
             self.get("/user")  # a token that may only read must go on downloading
             raise Forbidden(
                 "The token may read on Yuque, but not write.",
-                remedy=self.sign_in.replace("may read", "may read and write", 1),
+                remedy="Make one that may write documents too, and sign in again.",
             )
         if reply.status == 401:
             self._token = None

@@ -15,7 +15,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
-from desktopsync.core.git import remote_fault
 
 SILENT_S = 60.0
 _LOOK_S, _TAIL_BYTES = 0.1, 1 << 20
@@ -56,11 +55,6 @@ _REFUSALS = {
         "Create it, or correct its address in the settings.",
     ),
 }
-
-
-def check_address(url: str) -> None:
-    if fault := remote_fault(url):
-        raise ItemRejected(f"The Git remote {fault[0]}.", remedy=fault[1])
 
 
 def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], bool]) -> None:

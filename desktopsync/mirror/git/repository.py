@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.git import remote_fault
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.git.history import record, require_no_obstacle
 from desktopsync.mirror.git.objects import Objects, id_of_blob
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.publish import check_name, publish
-from desktopsync.mirror.git.push import check_address, send
+from desktopsync.mirror.git.push import send
 from desktopsync.mirror.git.revision import BlobId, Revision
 from desktopsync.mirror.git.store import Store, opened
 
@@ -73,7 +75,8 @@ class Repository:
         self, url: str, branches: Sequence[str], is_due: Callable[[], bool] = lambda: False
     ) -> None:
         """Send those that have moved, never by force. Raises ItemRejected or Transient."""
-        check_address(url)
+        if fault := remote_fault(self._root.name, url):
+            raise ItemRejected(fault[0], remedy=fault[1])
         for branch in branches:
             check_name(branch)
         with opened(self._root, self._disk) as store:
