@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -40,6 +41,8 @@ class SourceRecord(Struct):
     answers: dict[str, Keep] = {}
     """To waiting conflicts, until a pass has carried them out."""
     dismissed: set[str] = set()
+    collections: set[str] = set()
+    """Their names, case-folded, if the account has other services that a name might mean."""
 
 
 class AccountRecord(Struct):
@@ -122,6 +125,12 @@ class LiveAccount:
             meter = self.meters[service]
             self._sources[service] = self._parts.connect(self.name, self.config, self.secret, meter)
         return self._sources[service]
+
+    def services_with(self, collection: str | None) -> Sequence[str]:
+        """All of them, unless some are known to have it."""
+        services, name = self.config.services, collection and collection.casefold()
+        having = [s for s in services if name in self.record.sources[s].collections]
+        return having or services
 
     def hang_up_if_idle(self, service: str) -> None:
         if service not in self.running and (source := self._sources.get(service)):

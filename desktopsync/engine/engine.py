@@ -86,7 +86,7 @@ class Engine:
                     account, service, priority, full=full, collection=collection, asked=True
                 ).status
                 for account in self._chosen(name, collection)
-                for service in account.config.services
+                for service in account.services_with(collection)
             ]
             self.board.announce()
             return statuses
@@ -277,7 +277,8 @@ class Engine:
         from desktopsync.engine.preview import preview
 
         with self._lock:
-            sources = [(a, s) for a in self._chosen(name, collection) for s in a.config.services]
+            accounts = self._chosen(name, collection)
+            sources = [(a, s) for a in accounts for s in a.services_with(collection)]
         previews, misses = [], []
         for account, service in sources:
             sending = (as_if or {}).get(service, account.config.sending(service))

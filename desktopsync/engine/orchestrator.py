@@ -19,7 +19,7 @@ from desktopsync.engine.parts import Parts
 from desktopsync.engine.queue import Queue, turn_at
 from desktopsync.engine.reaction import Reaction, react
 from desktopsync.engine.slice import Slice
-from desktopsync.engine.sync import Done, Result
+from desktopsync.engine.sync import Done, Pass, Result
 from desktopsync.engine.task import SavedTask, Task
 from desktopsync.engine.watch import Watchers
 
@@ -365,6 +365,8 @@ class Orchestrator:
         record.error = None
         if task.status.collection is None:
             record.synced_at = now
+            if isinstance(task.work, Pass) and len(task.account.config.services) > 1:
+                record.collections = set(map(str.casefold, task.work.collection_names))
             if record.full_at is None or (task.status.mode is Mode.FULL and not task.want_full):
                 record.full_at = now
 

@@ -89,6 +89,10 @@ class Pass:
     def owed(self) -> Owed:
         return Owed(self._survey.rewind, self._survey.retry, self._thorough)
 
+    @property
+    def collection_names(self) -> list[str]:
+        return [self._survey.collections[key].name for key in self._survey.chosen]
+
     def refresh(self, *, full: bool = False, retry: bool = False) -> None:
         """Look at both sides again: with `full` from scratch, with `retry` at problems too."""
         self.take_on(Owed().widened(full=full, retry=retry))

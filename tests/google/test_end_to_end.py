@@ -234,3 +234,13 @@ def test_the_demo_can_run_twice_in_one_folder_and_leaves_nothing_else(tmp_path):
     assert runs[1] == runs[0]
     assert [task.downloaded_bytes for task in tasks.values()] == [0, 0, 0]
     assert [path.name for path in tmp_path.iterdir()] == ["kept"]
+
+
+def test_a_named_collection_is_asked_only_of_the_service_that_has_it(google, engine, client_file):
+    where = {"client_secrets": client_file, "api_url": google.url}
+    sign_in = engine.begin_add_google("main", services=["gmail", "contacts"], **where)
+    google.approve(sign_in.url, ADDRESS)
+    engine.finish_sign_in(sign_in)
+    sync(engine)
+    assert [task.service for task in engine.sync("main", collection="archive")] == ["gmail"]
+    assert len(engine.sync("main", collection="Made a moment ago")) == 2
