@@ -261,3 +261,11 @@ def test_an_edit_waits_for_the_move_out_of_a_folder_that_others_read(google, sto
     (here.mine / "Team/a.txt").rename(here.mine / "a.txt"), here.save("a.txt", b"private")
     assert here.sync() == in_drive(store) == {"a.txt": b"private"}
     assert {parent for parent, content in seen if content == b"private"} == {ROOT}
+
+
+def test_adopting_a_decomposed_name_doubles_nothing(google, store, computer):
+    here = computer(send_deletions=True)
+    file = store.add_file("\u0219.txt", b"same")
+    here.save("s\u0326.txt", b"same")
+    assert here.sync() == here.sync() == in_drive(store) == {"\u0219.txt": b"same"}
+    assert (list(store.children[ROOT]), writes(google)) == ([file], 0)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -126,6 +127,8 @@ class Conflicts:
     def _as_it_is(self, item: Item) -> Item:
         """It may have been edited since the scan. A stranger at its place is a rival version."""
         copy, path = self._copy, item.path if item.name else item.place or ""
+        if not item.name and not path.isascii():
+            self._compose(path)
         owner = None if item.name else copy.room.owner(path)
         if (owner and owner.collection != NEW) or os.path.islink(whole := f"{copy.root}/{path}"):
             return replace(item, edited=None)
@@ -148,6 +151,16 @@ class Conflicts:
         else:
             return item
         return self._store.item(item.collection, item.id) or item
+
+    def _compose(self, path: str) -> None:
+        """A file from a Mac may have the same name, with its accents as characters of their own."""
+        copy, (directory, _, name) = self._copy, path.rpartition("/")
+        other = f"{directory}/{unicodedata.normalize('NFD', name)}"
+        if copy.executor.exists(other) and not copy.executor.exists(path):
+            owner = copy.room.owner(other)
+            if not owner or (owner.collection == NEW and not owner.sent):
+                copy.disk.rename(f"{copy.root}/{other}", f"{copy.root}/{path}")
+                self._outgoing.drop([owner] if owner else [])
 
     def _merge(self, source: Source | None, item: Item, body: Staged) -> bytes | None:
         if not self.keeps_bases or self._id(item) in self._copy.turn.answers:
