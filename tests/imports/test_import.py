@@ -129,6 +129,14 @@ def test_a_maildir_keeps_its_folders_flags_and_times(solo, save):
     assert solo.mail() == [("INBOX", mail(1), "FS", WHEN + 1), ("Work/Entwürfe", dated, "", WHEN)]
 
 
+def test_eml_files_keep_their_folders_and_are_dated_by_their_headers(solo, save):
+    one, two = (b"Date: Sun, 13 Sep 2020 12:26:40 +0000\r\n" + mail(n) for n in (1, 2))
+    save("Tax/Re. 2020.EML", codecs.BOM_UTF8 + two.replace(b"\r\n", b"\n"))
+    assert run(solo, save("a.eml", one)).counts == {"imported": 1}
+    assert run(solo, save("a.eml", one).parent).counts == {"imported": 1, PRESENT: 1}
+    assert solo.mail() == [("Archive", one, "S", WHEN), ("Tax", two, "S", WHEN)]
+
+
 def test_each_account_gets_its_own_copy(solo, save, tmp_path):
     path, other = save("a.mbox", takeout(1, mail(1))), Solo(tmp_path / "other", Service())
     assert run(solo, path).counts == run(other, path).counts == {"imported": 1}

@@ -6,9 +6,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from desktopsync.core.model import SEEN
 from desktopsync.mirror import maildir
 from desktopsync.mirror.archives import letter, maildirs, mbox, packed
+from desktopsync.mirror.archives.labels import ARCHIVE
 from desktopsync.mirror.archives.letter import Letter, Skip
 from desktopsync.mirror.disk import stamp_of
 from desktopsync.mirror.names import as_text
@@ -40,7 +43,8 @@ def walk(origin: str, after: Place, besides: Path) -> _Steps:
     for path, weight in sources:
         if (key := os.fsencode(path)) >= after.source:
             start = after if key == after.source else Place(key)
-            read = _maildir if os.path.isdir(path) else _file
+            is_eml = path.lower().endswith(".eml")
+            read = _maildir if os.path.isdir(path) else _eml if is_eml else _file
             try:
                 for place, share, found in read(path, _folder(origin, path), start):
                     yield place, (done + share * weight) / whole, found
@@ -91,6 +95,14 @@ def _maildir(path: str, folder: tuple[str, ...], after: Place) -> _Steps:
     for number, (name, file) in enumerate(names, 1):
         if name > after.name:
             yield Place(after.source, name=name), number / len(names), maildirs.read(file, folder)
+
+
+def _eml(path: str, folder: tuple[str, ...], after: Place) -> _Steps:
+    if not after.name:
+        found = maildirs.read(path, folder[:-1] or (ARCHIVE,))
+        if isinstance(found, Letter):  # the file's time is when it was saved
+            found = replace(found, flags=frozenset({SEEN}), arrived_at=None)
+        yield Place(after.source, name=b"read"), 1, found
 
 
 def _file(path: str, folder: tuple[str, ...], after: Place) -> _Steps:
