@@ -43,6 +43,7 @@ retry:
 pacing:
   #start_per_minute: 0.7       # the share of a stated per-minute rate to start at
   #start_per_second: 0.95      # the share of a stated per-second rate to use
+  #head_start: 0.5             # the share of a minute's calls that may be made at once
   #reserve: 0.1                # the share of each daily budget kept for new items
   #climb: 2                    # speed up by this factor after each half minute at the limit
   #settle: 0.97                # after a refusal, use this share of the rate that got through

@@ -58,6 +58,7 @@ class Retry(Section, frozen=True, kw_only=True):
 class Pacing(Section, frozen=True, kw_only=True):
     start_per_minute: Share = 0.7
     start_per_second: Share = 0.95
+    head_start: Margin = 0.5
     reserve: Margin = 0.1
     climb: Factor = 2
     settle: Share = 0.97

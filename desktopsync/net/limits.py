@@ -32,6 +32,9 @@ class Allowance(Struct):
     refused_at: float = 0.0
     paced_since: float | None = None
     """Since when the bucket, and not a lack of work, has been the limit."""
+    lead: int = 0
+    lead_until: float = 0.0
+    """Until then, the rate makes up for `lead` units that were spent without pacing."""
     minute: dict[int, int] = {}
     """Units spent in each of the last 60 seconds."""
     day: dict[str, dict[int, int]] = {}
@@ -58,6 +61,19 @@ class Allowance(Struct):
 
     def book(self, start: float, seconds: float) -> None:
         self.busy_until = max(self.busy_until, start) + seconds
+
+    def price_s(self, now: float, units: int, per_second: float, head_start: float) -> float:
+        """What a call takes from the bucket.
+
+        A `head_start`, as a share of a minute's units, is free, and the next minute is slower by as
+        much. So short work does not wait, and no minute holds more than the rate allows.
+        """
+        spent = units + sum(n for s, n in self.minute.items() if now - s <= _WINDOW_S + 1)
+        if spent <= head_start * per_second * _WINDOW_S:
+            self.lead, self.lead_until = spent, now + _WINDOW_S
+            return 0
+        owed = self.lead / _WINDOW_S if 0 < self.lead_until - now <= _WINDOW_S else 0
+        return units / max(per_second - owed, per_second * (1 - head_start))
 
     def record(self, when: float, units: int, *, paced: bool) -> None:
         second = int(when)

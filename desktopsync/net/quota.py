@@ -166,7 +166,8 @@ class Meter:
                 start = max(now, self._user.free_at(now) - _BURST_S)
             _refuse_long_wait(max(start, self._project.free_at(now) - _BURST_S), now)
             if per_second:
-                self._user.book(start, units / per_second)
+                head_start = 0 if limits.user_units_per_second else self._pacing.head_start
+                self._user.book(start, self._user.price_s(now, units, per_second, head_start))
             self._user.record(start, units, paced=start > now)
             self._user.use(now, "calls", 1)
             self._user.hour_calls = self._user.calls_this_hour(now) + 1

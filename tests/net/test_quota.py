@@ -1,7 +1,10 @@
+import random
+
 import pytest
 
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.settings import Gmail, Imap, Services, Settings
+from desktopsync.core.settings import Gmail, Imap, Pacing, Services, Settings
+from desktopsync.demo.google.quota import Window
 from desktopsync.net.quota import Governor, earliest_finish
 from tests.support import MemoryLedger, StepClock, make_meter
 
@@ -11,8 +14,9 @@ def clock():
     return StepClock()
 
 
-def meter_with(clock, ledger=None, **limits):
-    return make_meter("imap", Settings(services=Services(imap=Imap(**limits))), clock, ledger)
+def meter_with(clock, ledger=None, pacing=None, **limits):
+    settings = Settings(services=Services(imap=Imap(**limits)), pacing=pacing or Pacing())
+    return make_meter("imap", settings, clock, ledger)
 
 
 def calls_within(meters, seconds, call="call"):
@@ -37,8 +41,26 @@ def calls_within(meters, seconds, call="call"):
     ],
 )
 def test_it_starts_at_70_percent_of_a_minutes_rate_and_95_of_a_seconds(clock, limits, a_minute):
-    calls = calls_within([meter_with(clock, **limits)], 30)
-    assert calls == pytest.approx(a_minute / 60 * 31, abs=2)  # a full bucket holds a second's worth
+    calls = calls_within([meter_with(clock, pacing=Pacing(climb=1), **limits)], 60)
+    assert calls == pytest.approx(a_minute, rel=0.03)
+
+
+def test_short_work_does_not_wait_and_no_minute_holds_more_for_it(clock):
+    meter = meter_with(clock, pacing=Pacing(climb=1), user_units_per_minute=600)
+    chance = random.Random(1)
+    began, minute, most = clock.now(), Window(60), 0
+    for _ in range(210):
+        meter.spend("call")
+    assert clock.now() == began
+
+    minute.add(began, 210)
+    for _ in range(100):
+        for _ in range(chance.choice([1, 30, 200, 250])):
+            meter.spend("call")
+            minute.add(clock.now(), 1)
+            most = max(most, minute.total(clock.now()))
+        clock.advance(chance.choice([0, 5, 31, 59, 62, 200]))
+    assert 420 <= most <= 420 + 8  # a full bucket holds a second's worth
 
 
 def test_the_users_of_a_project_share_its_rate_and_no_others_do(clock):
@@ -102,7 +124,7 @@ def test_what_a_refusal_taught_survives_a_restart(clock):
 
 
 def test_light_use_does_not_climb(clock):
-    meter = meter_with(clock, user_units_per_minute=600, max_climb=30)
+    meter = meter_with(clock, None, Pacing(head_start=0), user_units_per_minute=600, max_climb=30)
     for _ in range(200):
         calls_within([meter], 1)
         clock.advance(15)
@@ -110,7 +132,7 @@ def test_light_use_does_not_climb(clock):
 
 
 def test_a_pause_ends_a_wait(clock):
-    meter = meter_with(clock, user_units_per_minute=30)
+    meter = meter_with(clock, None, Pacing(head_start=0), user_units_per_minute=30)
     meter.spend("call")
     meter.halt.set()
     with pytest.raises(Interrupted):
