@@ -212,9 +212,15 @@ class Files:
     def give_places(
         self, key: int, home: str, directory: str, selected: bool, *, all: bool
     ) -> None:
-        """To the files in a folder: to `all` of them, or to those that were just placed."""
+        """To the files in a folder: to `all` of them, or to those that were just placed.
+
+        A spot that we have sent is agreed, even if the reply was lost.
+        """
         self._db.execute(
-            "UPDATE items SET place = ?3 || '/' || leaf, spot = ?2 || '/' || leaf,"
+            "UPDATE items SET place = ?3 || '/' || leaf, spot = ?2 || '/' || leaf, base_spot = iif("
+            "  sent IS NOT NULL"
+            "  AND instr(' ' || sent || ' ', ' ' || lower(hex(?2 || '/' || leaf)) || ' '),"
+            "  ?2 || '/' || leaf, base_spot),"
             " parked = NOT ?4"
             f" FROM (SELECT id AS file, leaf FROM files INDEXED BY {'names' if all else 'shifted'}"
             f"  WHERE collection = ?1 AND home = ?2 AND NOT is_folder"

@@ -43,7 +43,8 @@ class FileSender(Sender):
         stays = home.key == key and home.folder == (item.base_spot or "").rpartition("/")[0]
         parent = file.parent if stays else home.folder
         moved = File(title_of(name) if renamed else file.title, parent, None, file.is_folder)
-        return Job(item, key, Relocate(entry, to, moved))
+        sent = None if file.is_folder else _with(item.sent, f"{home.folder or ''}/{name}".encode())
+        return Job(item, key, Relocate(entry, to, moved), sent)
 
     def _moves_first(self, item: Item, step: Step) -> bool:
         """Those who may read the folder that it leaves are not to see the edit."""
@@ -158,5 +159,5 @@ class FileSender(Sender):
 
 
 def _with(sent: str | None, digest: bytes | None) -> str:
-    """Every content that may have arrived."""
+    """Every content, and every spot, that may have arrived."""
     return " ".join(sorted({*(sent or "").split(), (digest or b"").hex()}))
