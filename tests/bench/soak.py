@@ -18,7 +18,7 @@ def soak():
     """All connectors, two-way, under kills, cuts, throttling and a disk that fills."""
     from tests.soak.run import growth
 
-    seconds, seed = os.environ.get("SOAK_S", "300"), os.environ.get("SOAK_SEED", "1")
+    seconds, seed = os.environ.get("SOAK_S", "600"), os.environ.get("SOAK_SEED", "1")
     scratch = Path(tempfile.mkdtemp(prefix="soak-"))
     unshare = ["unshare", "--mount", *(["--map-current-user", "--keep-caps"] * bool(os.geteuid()))]
     print(f"  {seconds} s with seed {seed}, in {scratch}", flush=True)

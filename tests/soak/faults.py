@@ -1,6 +1,7 @@
 """Everything that is made to go wrong. Only what really struck is counted."""
 
 import contextlib
+import math
 import os
 import random
 import threading
@@ -21,6 +22,7 @@ class Faults:
         self._rng, self._daemon, self._links = random.Random(seed), daemon, links
         self._ballast, self._lock = disk / "ballast", threading.Lock()
         self._full_until = self._next_blow = 0.0
+        self._cut_at = {}
 
     def spoil(self, simulator):
         """Stand between a simulator and its server."""
@@ -33,10 +35,13 @@ class Faults:
             with self._lock:
                 self._ballast.unlink()
                 self._full_until = 0
-        if self.network and self._rng.random() < 0.05:
-            link = self._rng.choice(self._links)
-            link.cut_after(self._rng.randrange(1, 4000))
-            self.counts["mail connections cut"] += 1
+        for link in self._links:
+            if link.stats()["down"] >= self._cut_at.get(link, math.inf):
+                del self._cut_at[link]
+                self.counts["mail connections cut"] += 1
+            elif self.network and link not in self._cut_at and self._rng.random() < 0.1:
+                link.cut_after(size := self._rng.randrange(1, 20_000))
+                self._cut_at[link] = link.stats()["down"] + size
         if self._is_blow_due(late_s=2):
             self._strike()
 
@@ -46,7 +51,7 @@ class Faults:
             reply = answer(request)
             self._strike()  # the worst moment: it is done, and the engine does not know
             return reply
-        if not self.network or self._rng.random() > (0.15 if writes else 0.03):
+        if not self.network or self._rng.random() > (0.3 if writes else 0.03):
             return answer(request)
         fault = self._rng.choice(["replies lost", "replies cut", "server errors", "throttlings"])
         self.counts[fault] += 1

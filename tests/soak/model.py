@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ class Model:
         self.kept: list[tuple[str, str]] = []
         """A key, and text that some file in Removed/ must hold."""
         self.edits = Counter()
-        self._serial = 0
+        self._serial, self._recent = 0, deque(maxlen=3)
         for _ in range(POPULATION):
             self._add(THERE)
 
@@ -69,8 +69,9 @@ class Model:
         if not keys or luck < 0.25 / crowding**2:
             self._add(side)
             return
-        busy = [key for key in keys if self.items[key].editors]
-        key = rng.choice(busy if busy and rng.random() < 0.3 else keys)
+        # What was just edited may be on its way, and a second edit then is the hardest case.
+        busy = [key for key in self._recent if key in keys]
+        key = rng.choice(busy if busy and rng.random() < 0.5 else keys)
         item, found = self.items[key], seen[side][key]
         trashed = kind.trash and item.fields["folder"] == kind.trash
         if trashed or not kind.values or luck > 1 - 0.2 * crowding:
@@ -161,6 +162,8 @@ class Model:
         self.items[key].agreed_at = None
         self.items[key].story.append(f"{time.strftime('%X')} {side} {what}")
         self.edits[side] += 1
+        if side == HERE:
+            self._recent.append(key)
 
 
 def _brief(versions):

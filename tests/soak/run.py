@@ -27,7 +27,7 @@ _ADDRESS = "owner@example.com"
 _GOOGLE = "gmail", "calendar", "contacts", "drive"
 _TWO_WAY = {"two_way": True, "send_deletions": True}
 _HARSH_SHARE = 0.6
-_SETTLE_S = 30
+_SETTLE_S = 60
 
 
 def _config(secrets):
