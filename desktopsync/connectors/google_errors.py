@@ -125,7 +125,8 @@ class Errors:
                 f"This Google account has no {title}.",
                 remedy="Sign in with an account that has, or ask its administrator to turn it on.",
             )
-        if reason == "failedPrecondition":  # Google sends these now and then, for no lasting cause
+        # Gmail sends these now and then, for no lasting cause. From People they are an answer.
+        if reason == "failedPrecondition" and not self._is_people:
             return Transient(said)
         details = tuple(detail.reason for detail in error.details if detail.reason)
         return (Refused if status in (400, 404) else Declined)(said, status, reason, details)

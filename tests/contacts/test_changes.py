@@ -5,6 +5,7 @@ import pytest
 from desktopsync.core.errors import CursorExpired, ServiceOff, Throttled, Transient
 from desktopsync.core.model import Part
 from desktopsync.demo.google import Reply, Wire
+from desktopsync.demo.google.errors import api_error
 from desktopsync.demo.google.people_book import STARRED
 from tests.contacts.parts import JPEG
 
@@ -181,4 +182,12 @@ def test_reasons_given_as_details_are_understood(google, copy, reason, said):
     error = {"code": 403, "message": "No.", "details": [{"reason": reason}]}
     google.inject(Reply.json({"error": error}, 403), GROUPS)
     with pytest.raises(ServiceOff, match=said):
+        copy.page()
+
+
+def test_an_expired_token_is_known_in_the_older_form_of_errors_too(google, copy):
+    copy.sync()
+    expired = api_error(400, "failedPrecondition", "Sync token is expired.")
+    google.inject(expired, "people.connections.list")
+    with pytest.raises(CursorExpired, match="expired"):
         copy.page()
