@@ -16,7 +16,6 @@ from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import delegation_of
 from desktopsync.engine.engine import Engine
-from desktopsync.net.proxy import Use, system_proxy
 
 
 def methods(
@@ -51,6 +50,8 @@ def methods(
         config.put(path, value)
 
     def proxies() -> dict[str, str]:
+        from desktopsync.net.proxy import Use, system_proxy
+
         uses: tuple[Use, ...] = "https", "mail"
         return {use: str(proxy) for use in uses if (proxy := system_proxy(use))}
 
