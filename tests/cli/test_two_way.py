@@ -113,7 +113,7 @@ def test_a_sync_tells_of_what_the_rule_settled_and_what_was_not_sent(cli, drive)
     store, id, note = drive("--two-way")
     store.write(id, b"theirs\n")
     note.write_bytes(b"mine\n")
-    note.with_name("Empty.txt").touch()
+    note.with_name("Link.txt").symlink_to(note)
     said = cli("sync", status=1)
     assert "1 conflict settled" in said
     assert "but 1 not sent" in said
