@@ -186,11 +186,14 @@ class _Pool(HTTPAdapter):
         self.public_only = public_only
         self._lock = threading.Lock()
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        self._hosts: weakref.WeakSet[Any] = weakref.WeakSet()
         self.aborted = False
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
         hosts: Any = super().get_connection_with_tls_context(*args, **kwargs)
         hosts.ConnectionCls = partial(_Tls if hosts.scheme == "https" else _Plain, self)
+        with self._lock:
+            self._hosts.add(hosts)
         return hosts
 
     def watch(self, sock: socket.socket) -> None:
@@ -209,6 +212,8 @@ class _Pool(HTTPAdapter):
                 with suppress(OSError):
                     # Not SSLSocket's own, which takes the TLS state from under its reader.
                     socket.socket.shutdown(sock, socket.SHUT_RDWR)
+            for hosts in self._hosts:
+                hosts.close()  # urllib3 leaves that to the garbage collector
         self.close()
 
 
