@@ -86,3 +86,9 @@ def finished(client, tasks, timeout_s=60):
     return eventually(
         lambda: next((t for t in client.history() if t.id == task.id), None), timeout_s
     )
+
+
+def make_folder(source, path):
+    ((_, refusal),) = source.make_folders([path])
+    if refusal:
+        raise refusal

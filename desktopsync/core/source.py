@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Protocol, runtime_checkable
 
 from desktopsync.core.change import Change, Receipt
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import (
     Claim,
     Collection,
@@ -108,8 +109,13 @@ class Writable(Protocol):
 class Foldered(Protocol):
     """A writable source of mail."""
 
-    def make_folder(self, path: tuple[str, ...]) -> None:
-        """Or a label, where collections have `routes`. One that is there already is no error."""
+    def make_folders(
+        self, paths: list[tuple[str, ...]]
+    ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
+        """Or labels, where collections have `routes`. Each path comes back with its refusal.
+
+        One that is there already is no error. The caller may close the generator early.
+        """
 
 
 @runtime_checkable

@@ -93,6 +93,9 @@ class Parcels:
         found = self._db.execute("SELECT value FROM hints WHERE key = ?", (key,)).get
         return msgspec.json.decode(found or "[]", type=list[str])
 
+    def has_hints(self) -> bool:
+        return self._any("FROM hints")
+
     def has(self, path: str) -> bool:
         return self._any("FROM parcels WHERE held = 0 AND path = ?", path)
 

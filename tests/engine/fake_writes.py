@@ -50,8 +50,10 @@ class WritableMail(Pushing, Service):
             for c in super().collections()
         ]
 
-    def make_folder(self, path):
-        self.folders.setdefault("/".join(path), {})
+    def make_folders(self, paths):
+        for path in paths:
+            self.folders.setdefault("/".join(path), {})
+            yield path, None
 
     def _apply(self, collection, change):
         folder, messages = collection.id, self.folders[collection.id]

@@ -19,6 +19,7 @@ from desktopsync.core.change import Discard
 from desktopsync.core.errors import NeedsLogin
 from desktopsync.core.model import FLAGGED, SEEN, Entry, Gone, Part, Retag
 from tests.google.parts import ADDRESS, Reader, account_at, apply
+from tests.support import make_folder
 
 FOLDER = Path(__file__).parent / "emulate"
 
@@ -61,7 +62,7 @@ def test_sign_in_refresh_and_revocation(url, client, secret):
 
 def test_labels_and_the_trash(url, client, secret):
     writer = Reader(account_at(url, client), lambda: secret)
-    writer.source.make_folder(("Receipts",))
+    make_folder(writer.source, ("Receipts",))
     (label,) = [id for id, n in writer.source.collections()[0].tag_names.items() if n == "Receipts"]
     raw = f"From: a@example.org\r\nTo: {ADDRESS}\r\nSubject: Bill\r\n\r\n发票\r\n".encode()
     # It cannot read a multipart upload.

@@ -12,6 +12,7 @@ from desktopsync.core.source import Foldered, Writable
 from desktopsync.demo.google import Wire
 from desktopsync.net.http import Http
 from tests.google.parts import ADDRESS, Outgoing, apply, mail, sign_in
+from tests.support import make_folder
 
 HEADER = b"Message-ID: <one@example.com>\r\nDate: Fri, 14 Jul 2017 02:40:00 +0000\r\n"
 
@@ -208,11 +209,11 @@ def test_a_login_that_only_reads_fails_each_change_and_says_what_to_do(box, read
 def test_a_label_is_made_once_and_a_reserved_or_taken_name_is_refused(box, writer):
     assert isinstance(writer.source, Foldered)
     for _ in range(2):
-        writer.source.make_folder(("发票", "2026"))
-    writer.source.make_folder(("Work",))
+        make_folder(writer.source, ("发票", "2026"))
+    make_folder(writer.source, ("Work",))
     for name in ("Drafts", "work"):
         with pytest.raises(ItemRejected, match=f"'{name}' cannot be made"):
-            writer.source.make_folder((name,))
+            make_folder(writer.source, (name,))
     assert [name for id, name in box.labels.items() if id != name] == ["发票/2026", "Work"]
 
 

@@ -15,6 +15,7 @@ from desktopsync.core.change import Create, Discard
 from desktopsync.core.model import SEEN, Entry, Retag
 from desktopsync.demo.google import gmail
 from tests.google.parts import ADDRESS, Outgoing, mail, whose
+from tests.support import make_folder
 
 DOCUMENT = json.loads(get_static_doc("gmail", "v1"))
 # The example pair of RFC 7636, appendix B.
@@ -66,7 +67,7 @@ def test_writes_fit_the_discovery_document(google, box, writer):
     draft = Entry(box.deliver(mail(11), ["DRAFT"]), frozenset({"DRAFT"}))
     whose(writer.source)
     google.observer = lambda *call: seen.append(call)
-    writer.source.make_folder(("Receipts",))
+    make_folder(writer.source, ("Receipts",))
     writer.push(*(Retag(id, frozenset({SEEN})) for id in ids))
     writer.push(Discard(Entry(ids[0])), Discard(draft))
     for tag in ("INBOX", "DRAFT"):

@@ -144,6 +144,18 @@ def test_a_move_to_a_new_folder_works_with_a_prefix_and_without_move(uidplus_dov
     assert len(held(uidplus_dovecot, user)) == 2
 
 
+def test_new_folders_are_made_together_and_a_refused_one_holds_up_no_other(dovecot, computer, tap):
+    user = dovecot.mailbox(1)
+    client, copy = computer(dovecot, user)
+    for name in (*"ABCDEFGH", "/".join(["x" * 200] * 6)):
+        (folder := copy / "Mail" / name / "cur").mkdir(parents=True)
+        write(folder.parent, "saved:2,", b"To: x\r\n\r\n%b\r\n" % name[0].encode())
+    sync(client)
+    assert [len(held(dovecot, user, name)) for name in "ABCDEFGH"] == [1] * 8
+    assert [line for line in tap.commands(b"LIST") if line.endswith(b'"" ""')] == [b'LIST "" ""']
+    assert [problem.cause[:15] for problem in client.problems()] == ["A folder's name"]
+
+
 def test_an_upload_whose_reply_is_lost_is_stored_once(bare_dovecot, computer, tap):
     user = bare_dovecot.mailbox(1)
     with mailrig.Proxy(bare_dovecot.imaps) as proxy:

@@ -12,7 +12,7 @@ from desktopsync.core.model import DELETED, FLAGGED, SEEN, Collection, Entry, Go
 from tests.imap.helpers import INBOX, append, download, expunge, held, pages, store
 from tests.imap.scripted import ARRIVAL, DATE, literal
 from tests.rig import mailrig
-from tests.support import eventually
+from tests.support import eventually, make_folder
 
 USERS = (f"writer{number}" for number in itertools.count())
 EVERY_KIND = ["dovecot", "uidplus_dovecot", "bare_dovecot"]
@@ -185,7 +185,7 @@ def test_a_move_repeated_after_a_lost_reply_copies_once_and_erases_no_other(
     *ids, marked = held(real, user)
     with mailrig.Proxy(real.imaps) as proxy:
         source = connect(real, user, port=proxy.port)
-        source.make_folder(("Old",))
+        make_folder(source, ("Old",))
         old = folder(source, "Old")
         push(source, creates(*unlike), old)
         changes = [Relocate(Entry(id), old) for id in ids]
@@ -239,7 +239,7 @@ def test_a_discarded_message_goes_to_the_trash(real, connect, existing, trash):
     user = real.mailbox(1)
     before, source = held(real, user), connect(real, user)
     for name in (*existing, "Junk"):
-        source.make_folder(tuple(name.split("/")))
+        make_folder(source, tuple(name.split("/")))
     assert push(source, [*map(Discard, map(Entry, before))]) == [*map(Pushed, before)]
     assert (held(real, user), [*held(real, user, trash).values()]) == ({}, [*before.values()])
     bins = {found.bin: found.id for found in source.collections() if found.bin}
@@ -341,9 +341,9 @@ def test_a_message_that_the_server_rewrote_is_found_though_it_names_no_uid(
 def test_a_new_folder_is_named_as_the_server_wants_and_subscribed(real, connect, tap, name):
     source = connect(real, next(USERS))
     for _ in range(2):
-        source.make_folder(("R&D", '工作 "1"'))
+        make_folder(source, ("R&D", '工作 "1"'))
     assert {found.path: found.id for found in source.collections()}["R&D", '工作 "1"'] == name
     assert [line.split()[0] for line in tap.commands(b"CREATE|SUB")] == [b"CREATE", b"SUBSCRIBE"]
     for path in [(), ("",), ("a\r\nb",), ("\udcff",), ("x" * 1001,), ("a./b",)]:
         with pytest.raises(ItemRejected, match="another name"):
-            source.make_folder(path)
+            make_folder(source, path)

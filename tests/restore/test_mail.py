@@ -224,3 +224,22 @@ def test_a_removed_message_is_put_back_once_and_nonsense_is_refused(computer, do
     assert one.put_back(removed) == {"new": 1}
     assert list(held(dovecot, user).values()) == [(message("a"), {"\\Flagged", "Receipts"})]
     assert not removed.exists(), "the sync that follows takes the file back"
+
+
+def test_many_folders_are_made_with_few_listings(computer, dovecot, tmp_path, monkeypatch):
+    mark_as_gmail(origin := tmp_path / "gone")
+    for number in range(12):
+        write_mail(origin, f"Work/{number}", f"a{number}")
+        write_mail(origin, "Archive", f"b{number}", labels=[f"Label {number}"])
+    one, user = computer(), nobody()
+    one.add_imap("new", dovecot, user)
+    asked, make = [], ImapSource.make_folders
+    monkeypatch.setattr("desktopsync.connectors.imap.new_folder.PIPELINED", 10)
+    monkeypatch.setattr(
+        ImapSource,
+        "make_folders",
+        lambda self, paths: asked.append(len(paths)) or make(self, paths),
+    )
+    assert one.restore(origin).counts == {"new": 24, "new folders or labels": 24}
+    assert asked == [24]
+    assert [len(held(dovecot, user, name)) for name in ("Work/11", "Label 0")] == [1, 1]

@@ -85,8 +85,16 @@ class GmailSource:
             if isinstance(change, Create):
                 yield create(self._api, self._meter, collection, change)
 
-    def make_folder(self, path: tuple[str, ...]) -> None:
-        make_label(self._api, "/".join(path))
+    def make_folders(
+        self, paths: list[tuple[str, ...]]
+    ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
+        for path in paths:
+            try:
+                make_label(self._api, "/".join(path))
+            except ItemRejected as refusal:
+                yield path, refusal
+            else:
+                yield path, None
 
     def earliest_finish(self, size: int) -> float:
         routes = [(self._meter, COST_PER_BYTE)]

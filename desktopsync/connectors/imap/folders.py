@@ -20,7 +20,7 @@ from desktopsync.core.settings import ImapAccount
 
 MAX_FOLDERS = 100_000
 MAX_NAME = 4_000
-_STATUS_BATCH = 100  # small enough that sending never waits for us to read
+PIPELINED = 100  # commands: few enough that sending never waits for us to read
 _FIELDS = (b"MESSAGES", b"UIDNEXT", b"UIDVALIDITY", b"HIGHESTMODSEQ")
 _LIST = re.compile(
     rb'\* LIST \(([^)]*)\) (NIL|%b) (?:(%b|[^ "]+) \(.*\)|(%b|[^"]+?)) *' % ((QUOTED,) * 3),
@@ -53,8 +53,8 @@ def list_folders(
         folders = labels.layout(folders, attributes, account.selects)
 
     names = [name for name in folders if quotable(name)] if fields and not at_once else []
-    for start in range(0, len(names), _STATUS_BATCH):
-        batch = names[start : start + _STATUS_BATCH]
+    for start in range(0, len(names), PIPELINED):
+        batch = names[start : start + PIPELINED]
         for tag in link.send(*(command(b"STATUS", name, tail=b" " + asked) for name in batch)):
             for answer in link.answers(tag):
                 _take_status(answer, statuses)

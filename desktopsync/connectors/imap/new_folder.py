@@ -1,11 +1,14 @@
-"""Making a folder, under the name that the server's hierarchy gives it."""
+"""Making folders, under the names that the server's hierarchy gives them."""
 
 import re
+from collections.abc import Iterator
 
-from desktopsync.connectors.imap.folders import list_names
+from desktopsync.connectors.imap.folders import PIPELINED, list_names
 from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.syntax import QUOTED, command, encode_name, unquote
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.errors import ItemRejected, Transient
+
+Names = tuple[str, ...]
 
 _LONGEST = 1_000
 _ROOT = re.compile(rb"\* LIST \([^)]*\) (%b)" % QUOTED, re.I)
@@ -13,27 +16,57 @@ _TO_THE_TOP = "Move the folder to the top of the mail folder."
 _RENAME = "Give the folder another name."
 
 
-def make_folder(link: Link, path: tuple[str, ...]) -> None:
-    folders, _, _ = list_names(link)
-    known = {folder.path: name for name, folder in folders.items()}
+def make_folders(link: Link, paths: list[Names]) -> Iterator[tuple[Names, ItemRejected | None]]:
+    known = {folder.path: name for name, folder in list_names(link)[0].items()}
+    delimiter, names = _delimiter(link), []
+    for path in paths:
+        try:
+            name = _new_name(path, known, link.prefix or b"", delimiter)
+        except ItemRejected as error:
+            yield path, error
+            continue
+        if name:
+            names.append((path, name))
+        else:
+            yield path, None
+    refused = []
+    for start in range(0, len(names), PIPELINED):
+        batch, made, busy = names[start : start + PIPELINED], {}, None
+        tags = [link.send(command(b"CREATE", name))[0] for _, name in batch]
+        for (path, name), tag in zip(batch, tags, strict=True):
+            refusal = link.refusal(tag, f"make the folder {path[-1]}")
+            if isinstance(refusal, Transient):
+                busy = refusal
+            elif refusal:
+                refused.append((path, name, refusal))
+            else:
+                made[path] = name
+        # Or many mail programs would not show them.
+        for tag in [link.send(command(b"SUBSCRIBE", name))[0] for name in made.values()]:
+            link.reply(tag)
+        yield from ((path, None) for path in made)
+        if busy:
+            raise busy
+    listed = list_names(link)[0] if refused else {}  # another program may have been quicker
+    for path, name, refusal in refused:
+        yield path, None if name in listed else refusal
+
+
+def _new_name(path: Names, known: dict[Names, bytes], prefix: bytes, delimiter: bytes) -> bytes:
+    """Empty if the folder is there."""
     if path and path[0].upper() == "INBOX":
         path = ("INBOX", *path[1:])
     if path in known:
-        return
-    prefix, delimiter = link.prefix or b"", _delimiter(link)
+        return b""
     _check(path, delimiter)
     if path[0] == "INBOX" and prefix.upper() == b"INBOX" + delimiter:
         raise ItemRejected("This server has no subfolders of INBOX.", remedy=_TO_THE_TOP)
     # A parent keeps the server's own spelling, and its namespace.
     depth = max((depth for depth in range(len(path)) if path[:depth] in known), default=0)
     parts = [*map(encode_name, path[depth:])]
-    name = delimiter.join([known[path[:depth]], *parts] if depth else parts)
-    name = name if depth else prefix + name
-    (tag,) = link.send(command(b"CREATE", name))
-    refusal = link.refusal(tag, f"make the folder {path[-1]}")
-    if refusal and name not in list_names(link)[0]:  # another program may have been quicker
-        raise refusal
-    link.reply(*link.send(command(b"SUBSCRIBE", name)))  # or many mail programs would not show it
+    return (
+        delimiter.join([known[path[:depth]], *parts]) if depth else prefix + delimiter.join(parts)
+    )
 
 
 def _delimiter(link: Link) -> bytes:
@@ -44,7 +77,7 @@ def _delimiter(link: Link) -> bytes:
     return unquote(said[0]) if said else b""
 
 
-def _check(path: tuple[str, ...], delimiter: bytes) -> None:
+def _check(path: Names, delimiter: bytes) -> None:
     whole, mark = "".join(path), delimiter.decode("latin-1")
     if (
         not (path and all(path))

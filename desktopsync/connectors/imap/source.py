@@ -8,7 +8,7 @@ from desktopsync.connectors.imap.bodies import Download
 from desktopsync.connectors.imap.changes import next_page
 from desktopsync.connectors.imap.folders import list_folders
 from desktopsync.connectors.imap.heads import read_heads
-from desktopsync.connectors.imap.new_folder import make_folder
+from desktopsync.connectors.imap.new_folder import make_folders
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import MOST_UIDS
 from desktopsync.connectors.imap.watch import InboxWatch
@@ -88,9 +88,11 @@ class ImapSource:
         except ItemRejected as error:  # it is about a whole folder
             yield from (Failed(id, error) for id in unanswered)
 
-    def make_folder(self, path: tuple[str, ...]) -> None:
+    def make_folders(
+        self, paths: list[tuple[str, ...]]
+    ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
         self._meter.spend("push")
-        self._pool.call(lambda link: make_folder(link, path))
+        yield from self._pool.stream(partial(make_folders, paths=paths))
 
     def watch(self) -> InboxWatch:
         self._watch = InboxWatch(Pool(self._account, self._secret, self._meter), self._meter)
@@ -119,7 +121,9 @@ class ImapSource:
         if not self._trash:
             self.collections()
         if not (self._trash or beside.tag_names):  # on Gmail it would be a mere label
-            self.make_folder(("Trash",))
+            ((_, refusal),) = self.make_folders([("Trash",)])
+            if refusal:
+                raise refusal
             self.collections()
         if not (trash := self._trash):
             raise ItemRejected(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container
+from contextlib import closing
 
 from desktopsync.core.errors import FileChanged, ItemRejected
 from desktopsync.core.plan import Action, Send, Step
@@ -27,6 +28,8 @@ class Outbox:
         self.upload = Upload(source, copy, self.sender)
         self._source, self._copy, self._outgoing = source, copy, copy.store.outgoing
         self._folders_made: set[tuple[str, ...]] = set()
+        self._homeless: dict[tuple[str, ...], list[Item]] = defaultdict(list)
+        """By the folder that they wait for."""
         self._acted = False
 
     def run(self, keys: Container[int], *, scanned_at: float, paired: bool) -> bool:
@@ -79,6 +82,7 @@ class Outbox:
             self._outgoing.excuse(idle)
             calm = local[Action.NOTHING] + local[Action.DOWNLOAD] + local[Action.FORGET]
             self.sender.calm(calm)
+        self._make_folders()
         made, missed = copy.settle(local[Action.ARRANGE]) if local[Action.ARRANGE] else (0, 0)
         if missed:
             copy.look_again()
@@ -87,11 +91,15 @@ class Outbox:
 
     def _try(self, item: Item, step: Step, idle: list[Item]) -> Job | None:
         try:
-            try:
-                if job := self.job(item, step.sends[0], step):
-                    return job
-            except NewFolder as needed:
-                self._make_folder(needed.path)
+            if job := self.job(item, step.sends[0], step):
+                return job
+        except NewFolder as needed:
+            if needed.path not in self._folders_made:
+                self._homeless[needed.path].append(item)
+                return None
+            if not self.upload.outdated:
+                self._copy.postpone(item, _unlisted(needed.path))
+                return None
         except NotYet:
             pass
         except FileChanged:
@@ -102,17 +110,26 @@ class Outbox:
         idle.append(item)
         return None
 
-    def _make_folder(self, path: tuple[str, ...]) -> None:
+    def _make_folders(self) -> None:
+        """Their items go in a later round, once the folders are listed."""
+        copy, homeless, self._homeless = self._copy, self._homeless, defaultdict(list)
+        if not homeless:
+            return
         assert isinstance(self._source, Foldered)
-        if path not in self._folders_made:
-            self._source.make_folder(path)
-            self._folders_made.add(path)
-            self._acted = self.upload.outdated = True
-        elif not self.upload.outdated:
-            raise ItemRejected(
-                f"The server does not list {'/'.join(path)} after making it.",
-                remedy="Move the message to a folder that it does list.",
-            )
+        with closing(self._source.make_folders(sorted(homeless))) as answers:
+            for path, refusal in answers:
+                with copy.store.transaction():
+                    if refusal:
+                        for item in homeless[path]:
+                            copy.postpone(item, refusal)
+                    else:
+                        self._outgoing.excuse(homeless[path])
+                        self._folders_made.add(path)
+                        self._acted = self.upload.outdated = True
+                copy.turn.check_halt()
+                if copy.turn.should_give_way():
+                    self.upload.cut_short = True
+                    break
 
     def _send(self, jobs: list[Job]) -> None:
         if jobs:
@@ -138,3 +155,10 @@ class Outbox:
                 self.sender.undo(items)
         self._acted = True
         return None
+
+
+def _unlisted(path: tuple[str, ...]) -> ItemRejected:
+    return ItemRejected(
+        f"The server does not list {'/'.join(path)} after making it.",
+        remedy="Move the message to a folder that it does list.",
+    )

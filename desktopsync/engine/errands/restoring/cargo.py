@@ -74,6 +74,9 @@ class Cargo(ABC):
     def address(self, parcel: Parcel) -> tuple[int, Create]:
         """Its collection and its change, once its folders are made. Raises ItemRejected."""
 
+    def prepare(self, parcels: list[Parcel]) -> None:  # noqa: B027
+        """Before they are addressed."""
+
     def make_directory(self, path: str) -> None:  # noqa: B027
         """So that an empty one is restored too."""
 

@@ -50,6 +50,7 @@ class Courier:
     def deliver(self, parcels: list[Parcel]) -> None:
         """At least one of them, and no more once other work waits or a request has failed."""
         jobs, verdicts = [], []
+        self._cargo.prepare(parcels)
         for parcel in parcels:
             self._turn.check_halt()
             try:

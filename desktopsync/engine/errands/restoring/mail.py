@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 
 from msgspec import Struct
@@ -36,6 +36,7 @@ _TELLING = re.compile(rb"^(message-id|date|from|to|cc|subject):(.*(?:\n[ \t].*)*
 _ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
 _FROM_GMAIL = re.compile(r" at (?:Google\Z|\S*(?:gmail|googlemail)\.com)")
 _GMAILS_OWN = re.compile(r"INBOX|SENT|DRAFT|TRASH|SPAM|CHAT|IMPORTANT|UNREAD|STARRED|CATEGORY_\w+")
+_PROGRAMS_OWN = re.compile(r"[$\\]")
 _SERVERS_ADD = 4096
 
 
@@ -44,18 +45,30 @@ class _Labels(Struct):
     labels: list[str]
 
 
-def _prints(path: str) -> tuple[str, str | None]:
-    """What survives the headers and line ends that a server adds, and what survives rewriting."""
-    with open(path, "rb") as file:
-        if not (first := _ANY_HEADER.match(start := file.read(_CHUNK))):
+def _prints(path: str) -> tuple[str, str | None, bytes]:
+    """What survives a server's own headers and line ends, what survives rewriting, the digest."""
+    with open(path, "rb", buffering=0) as file:
+        stat = os.fstat(file.fileno())
+        read = partial(file.read, min(_CHUNK, stat.st_size + 1))
+        if not (first := _ANY_HEADER.match(start := read())):
             raise ItemRejected("The file is not a mail message.")
         header, *text = _END_OF_HEADER.split(start[first.end() :], 1)
         fields = {name.lower(): value.split() for name, value in _TELLING.findall(header)}
-        digest = hashlib.sha256(ascii(sorted(fields.items())).encode())
-        for chunk in chain(text, iter(lambda: file.read(_CHUNK), b"")):
-            digest.update(chunk.translate(None, b"\r\n"))
-        id, arrived_at = fields.get(b"message-id"), int(os.fstat(file.fileno()).st_mtime)
-    return digest.hexdigest()[:32], key_of(id, arrived_at) if id else None
+        print_, whole = (
+            hashlib.sha256(ascii(sorted(fields.items())).encode()),
+            hashlib.sha256(start),
+        )
+        print_.update(_one_line(b"".join(text)))
+        while chunk := read():
+            print_.update(_one_line(chunk))
+            whole.update(chunk)
+    alias = key_of(id, int(stat.st_mtime)) if (id := fields.get(b"message-id")) else None
+    return print_.hexdigest()[:32], alias, whole.digest()
+
+
+def _one_line(text: bytes) -> bytes:
+    """Twice as quick as `translate`."""
+    return text.replace(b"\r", b"").replace(b"\n", b"")
 
 
 @lru_cache(1024)
@@ -73,7 +86,8 @@ class Mail(Cargo):
         super().__init__(trip)
         self._boxes = Mailboxes(self)
         self._from_gmail = bool(_FROM_GMAIL.search(self._origin.identity()))
-        self._roles = roles_among(map(_folder, maildir.directories(str(self._origin.root))))
+        self._folders = set(map(_folder, maildir.directories(str(self._origin.root))))
+        self._roles = roles_among(self._folders)
         self._keywords: dict[str, str] = {}
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
@@ -88,31 +102,36 @@ class Mail(Cargo):
             size = self.body(self._origin.only).size
             if abs(os.path.getsize(whole) - size) > _SERVERS_ADD + size // 20:
                 return None
-        print_, alias = _prints(whole)
+        print_, alias, _ = _prints(whole)
         folder = _folder(item.directory)
         if role_of(folder) in (TRASH, SPAM) or DELETED in split_tags(item.tags or ""):
             return Likeness(mark=print_)  # it may soon be gone, and answers only for its like
         return Likeness(print_, self._place(folder, role_of(folder)), alias=alias)
 
     def likeness(self, path: str) -> Likeness:
-        print_, alias = _prints(f"{self._origin.root}/{path}")
-        folder, _ = self._filed(path)
-        role, named = self._roles.get(folder), maildir.parse(_split(path)[1])
-        if named and not (digest_of(f"{self._origin.root}/{path}") or b"").startswith(
-            named.digest_start
-        ):
+        print_, alias, digest = _prints(f"{self._origin.root}/{path}")
+        folder, name = _split(path)
+        folder = self._filed(path)[0] if folder == (ARCHIVE,) else folder
+        role, named = self._roles.get(folder), maildir.parse(name)
+        if named and not digest.startswith(named.digest_start):
             self._note("damaged", path, "It is not as it was stored, and goes as it is.")
         binned = role in (TRASH, SPAM) or (DELETED in maildir.flags(path) and not self._origin.only)
         return Likeness(print_, self._place(folder, role), print_ if binned else None, alias)
 
+    def prepare(self, parcels: list[Parcel]) -> None:
+        """Every directory becomes a folder or a label, so all are made at the first chance."""
+        wanted = [] if self._origin.only else [*self._folders.difference(self._roles)]
+        if self._from_gmail or self._boxes.labelled:
+            files = (parcel.path for parcel in parcels if not parcel.path.endswith("/"))
+            wanted += chain.from_iterable(map(self._needs, files))
+        self._boxes.provide(wanted)
+
     def address(self, parcel: Parcel) -> tuple[int, Create]:
         paths = self._parcels.twins(parcel)
         # A copy in the trash does not take the others there.
-        paths = [p for p in paths if self._roles.get(_split(p)[0]) not in (TRASH, SPAM)] or paths[
-            :1
-        ]
+        live = [p for p in paths if self._roles.get(_split(p)[0]) not in (TRASH, SPAM)]
         key, tags = 0, set[str | None]()
-        for path in paths:
+        for path in live or paths[:1]:
             folder, labels = self._filed(path)
             key, tag = self._home(folder)
             tags |= {tag, *maildir.flags(path), *map(self._tag, labels)}
@@ -129,9 +148,22 @@ class Mail(Cargo):
             self._boxes.named(folder)
 
     @cached_property
+    def _has_labels(self) -> bool:
+        return self._parcels.has_hints()
+
+    @cached_property
     def _incomplete(self) -> bool:
         wanted = self._copy.store.wanted(self._copy.selected, float("inf"), 1)
         return any(wanted) or bool(self._parcels.hint(UNREAD))
+
+    def _needs(self, path: str) -> Iterator[Names]:
+        """Its folder and labels, but for those that are the server's own."""
+        folder, labels = self._filed(path)
+        if not (role := self._roles.get(folder)):
+            yield folder
+        if self._boxes.labelled and role not in (TRASH, SPAM):  # a twin may stand in for that
+            own = _GMAILS_OWN.fullmatch if self._from_gmail else _PROGRAMS_OWN.match
+            yield from (tuple(label.split("/")) for label in labels if not own(label))
 
     def _place(self, folder: Names, role: str | None) -> str:
         return "" if self._boxes.labelled else role or "/".join(folder)
@@ -146,6 +178,8 @@ class Mail(Cargo):
     def _filed(self, path: str) -> tuple[Names, list[str]]:
         """Its folder, and its other labels. Gmail's archived mail is filed by its first label."""
         folder, name = _split(path)
+        if not self._has_labels:
+            return folder, []
         labels = self._parcels.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
         if self._from_gmail and not self._boxes.labelled:
             labels = sorted(label for label in labels if not _GMAILS_OWN.fullmatch(label))
@@ -159,7 +193,7 @@ class Mail(Cargo):
         if self._from_gmail and _GMAILS_OWN.fullmatch(label):
             return label if self._boxes.exactly((label,)) else None
         try:
-            if label.startswith(("$", "\\")) and not self._from_gmail:
+            if _PROGRAMS_OWN.match(label) and not self._from_gmail:
                 raise ItemRejected("Gmail has no place for mail programs' own keywords.")
             return self._boxes.named(tuple(label.split("/")))[1]
         except ItemRejected as error:  # the message matters more than its label

@@ -1,5 +1,8 @@
 """The folders or labels of the account that gets mail. Those that it lacks are made."""
 
+from collections.abc import Iterable
+from contextlib import closing
+
 from desktopsync.connectors.imap.syntax import encode_name
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection
@@ -27,6 +30,7 @@ class Mailboxes:
         self.labelled = self._routed is not None
         self._found: dict[Names, Place | ItemRejected] = {}
         self._roles: dict[str, Place] = {}
+        self._index()
 
     def of_role(self, role: str) -> Place:
         if role not in self._roles:
@@ -36,16 +40,47 @@ class Mailboxes:
     def named(self, path: Names) -> Place:
         """Raises ItemRejected if the server takes no spelling of it."""
         if path not in self._found:
-            self._found[path] = self._resolve(path)
+            self.provide([path])
         if isinstance(found := self._found[path], ItemRejected):
             raise ItemRejected(found.message)
         return found
 
     def exactly(self, path: Names) -> Place | None:
-        if self._routed is None:
-            return next(((k, None) for k, c in self._each() if c.path == path), None)
-        names, name = self._copy.collections[self._routed].tag_names, folded("/".join(path))
-        return next(((self._routed, t) for t, n in names.items() if folded(n) == name), None)
+        return (
+            self._by_name.get(folded("/".join(path))) if self.labelled else self._by_path.get(path)
+        )
+
+    def provide(self, paths: Iterable[Names]) -> None:
+        """Find or make them together, since only a listing of all shows what was made."""
+        if not (new := sorted(set(paths).difference(self._found))):
+            return
+        delimiter = self._delimiter()
+        untried = {path: self._spellings(path, delimiter) for path in new}
+        while trying := {path: names.pop(0) for path, names in untried.items()}:
+            answers = self._make(sorted({n for n in trying.values() if not self.exactly(n)}))
+            for path, name in trying.items():
+                if not (found := self.exactly(name)) and name not in answers:
+                    del untried[path]  # other work was waiting
+                    continue
+                refusal = answers.get(name)
+                found = found or (None if refusal else self._as_made(name))
+                if refusal and not found and untried[path]:
+                    continue
+                if found and name != path:
+                    said = f"The server cannot take that name, so it becomes {'/'.join(name)}."
+                    self._trip.ledger.note(RENAMED, "/".join(path), said)
+                unseen = ItemRejected("The server does not show the folder that it has made.")
+                self._found[path] = found or refusal or unseen
+                del untried[path]
+
+    def _index(self) -> None:
+        """Of two with one name, the first counts."""
+        each = self._each()[::-1]
+        self._by_path: dict[Names, Place] = {c.path: (key, None) for key, c in each}
+        self._by_name: dict[str, Place] = {folded(c.name): (key, None) for key, c in each}
+        if (key := self._routed) is not None:
+            labels = reversed(self._copy.collections[key].tag_names.items())
+            self._by_name = {folded(name): (key, tag) for tag, name in labels}
 
     def _each(self) -> list[tuple[int, Collection]]:
         return list(self._copy.collections.items())
@@ -59,35 +94,38 @@ class Mailboxes:
         alike = sorted((c.path, key) for key, c in self._each() if role_of(c.path) == role)
         return (alike[0][1], None) if alike else None
 
-    def _resolve(self, path: Names) -> Place | ItemRejected:
-        refusal = ItemRejected("The server does not show the folder that it has made.")
-        best, *others = spellings(path, self._delimiter(), label=self.labelled)
+    def _spellings(self, path: Names, delimiter: str) -> list[Names]:
+        best, *others = spellings(path, delimiter, label=self.labelled)
         earlier = [name for name in others if name[-1].endswith(SUFFIX) and self.exactly(name)]
-        for name in [best] if self.exactly(best) else earlier or [best, *others]:
-            try:
-                found = self.exactly(name) or self._make(name)
-            except ItemRejected as error:
-                refusal = error
-                continue
-            if found and name != path:
-                said = f"The server cannot take that name, so it becomes {'/'.join(name)}."
-                self._trip.ledger.note(RENAMED, "/".join(path), said)
-            return found or refusal
-        return refusal
+        return [best] if self.exactly(best) else earlier or [best, *others]
 
-    def _make(self, name: Names) -> Place | None:
-        found: Place | None = self._routed or next(iter(self._copy.collections)), None
-        if not self._trip.dry_run:
-            assert isinstance(self._trip.source, Foldered)
-            self._trip.source.make_folder(name)
+    def _make(self, names: list[Names]) -> dict[Names, ItemRejected | None]:
+        """At least one is answered, and no more once other work waits."""
+        trip, turn = self._trip, self._copy.turn
+        answers: dict[Names, ItemRejected | None] = dict.fromkeys(names if trip.dry_run else ())
+        if names and not trip.dry_run:
+            assert isinstance(trip.source, Foldered)
+            with closing(trip.source.make_folders(names)) as said:
+                for name, refusal in said:
+                    answers[name] = refusal
+                    if not refusal:  # at once, as the connection may not last
+                        trip.ledger.note(MADE, "/".join(name))
+                    turn.check_halt()
+                    if turn.should_give_way():
+                        break
             self._cargo.list_collections()
-            found = self.exactly(name) or self._in_other_case(name)
-        self._trip.ledger.note(MADE, "/".join(name))
-        return found
+            self._index()
+        with self._copy.store.transaction():
+            for name in names:
+                if trip.dry_run or (name not in answers and self.exactly(name)):
+                    trip.ledger.note(MADE, "/".join(name))
+        return answers
 
-    def _in_other_case(self, name: Names) -> Place | None:
-        wanted = folded("/".join(name))
-        return next(((k, None) for k, c in self._each() if folded(c.name) == wanted), None)
+    def _as_made(self, name: Names) -> Place | None:
+        """A server may list it in another letter case. A dry run takes any collection."""
+        if self._trip.dry_run:
+            return self._routed or next(iter(self._copy.collections)), None
+        return self._by_name.get(folded("/".join(name)))
 
     def _delimiter(self) -> str:
         """A nested folder's id shows it."""
