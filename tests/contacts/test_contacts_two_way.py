@@ -10,7 +10,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.config.profile import Profile
 from desktopsync.connectors.contacts.book import LAG_S
 from desktopsync.daemon.host import Host
-from desktopsync.demo.google import Wire
+from desktopsync.demo.google import Wire, people_view
 from desktopsync.ipc.client import Client
 from tests.contacts.parts import JPEG, Card, add_account, edited, living, photo_line, vcf
 
@@ -144,3 +144,33 @@ def test_a_file_both_renamed_and_edited_is_still_its_contact(book, id, computer)
     (here.folder / BILLING).rename(here.folder / "Other.vcf")
     assert (list(here.sync()), list(living(book))) == ([BILLING], [id])
     assert book.people[id].fields["phoneNumbers"] == [{"value": "555 0101"}]
+
+
+def test_a_label_whose_name_google_keeps_holds_up_no_contact(computer, book, monkeypatch):
+    make, book.groups["contactGroups/family"] = book.create_group, "family"
+    monkeypatch.setattr("desktopsync.demo.google.people.SYSTEM_GROUPS", [*book.groups])
+
+    def create_group(name):
+        if name in ("Family", "Kept"):
+            raise people_view.refusal(409, "ALREADY_EXISTS", "Contact group name already exists.")
+        return make(name)
+
+    monkeypatch.setattr(book, "create_group", create_group)
+    one = computer()
+    for label in ("Family", "Kept", "Work"):
+        one.save(f"{label}.vcf", vcf(f"FN:In {label}", f"CATEGORIES:{label}"))
+    files = one.sync()
+    assert sorted(files) == ["In Family.vcf", "In Work.vcf", "Kept.vcf", BILLING]
+    assert b"CATEGORIES:Family (label)" in files["In Family.vcf"]
+    (problem,) = one.client.problems()
+    assert "does not allow a new label" in problem.cause
+
+
+def test_contacts_go_both_ways_if_google_refuses_the_unlisted_field(computer, monkeypatch):
+    monkeypatch.setattr(people_view, "FIELDS", people_view.FIELDS - {"fileAses"})
+    one = computer()
+    one.save("new.vcf", vcf("FN:Sales"))
+    one.edit(("555 0100", "555 0199"))
+    assert sorted(one.sync()) == ["Sales.vcf", BILLING]
+    assert b"555 0199" in computer("two").sync()[BILLING]
+    assert not one.client.problems()

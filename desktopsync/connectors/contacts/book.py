@@ -1,5 +1,6 @@
 """The calls that read or change particular contacts."""
 
+import re
 import threading
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
@@ -8,12 +9,19 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from desktopsync.auth.oauth import quoted
 from desktopsync.connectors.contacts.groups import LARGEST_PAGE, Group, list_groups
-from desktopsync.connectors.contacts.person import EVERYONE, FIELDS, SOURCES, Record, entry_of
+from desktopsync.connectors.contacts.person import (
+    EVERYONE,
+    FIELDS,
+    LISTED_FIELDS,
+    SOURCES,
+    Record,
+    entry_of,
+)
 from desktopsync.connectors.contacts.photos import Photo
-from desktopsync.connectors.google_api import Declined, GoogleApi, Unusable
+from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import Transient
 from desktopsync.core.model import Entry
 
 T = TypeVar("T")
@@ -23,6 +31,13 @@ LAG_S = 600
 READ_SIZE = 25
 """More resource names would make the address too long for a GET."""
 _NOT_FOUND = 5
+_ABOUT_THE_MASK = re.compile("mask|person_?fields|file_?ases", re.I)
+_MASK_IN_BODY = {
+    "people.batchCreateContacts": "readMask",
+    "people.batchUpdateContacts": "readMask",
+    "people.updateContactPhoto": "personFields",
+}
+_BESIDE_GOOGLES = " (label)"
 
 
 class _Status(Struct, frozen=True):
@@ -56,18 +71,17 @@ class Book:
         self.notes: dict[str, str] = {}
         """Of unfinished Creates, by id. Unlike a body's, these outlast an edit of the file."""
         self._turn = threading.Lock()
+        self._fields = FIELDS
 
     def get(self, ids: list[str]) -> dict[str, Record]:
         """As they are now, by the id asked for. Those that are deleted are left out."""
         people = {}
         for start in range(0, len(ids), READ_SIZE):
             asked = ids[start : start + READ_SIZE]
-            reply = self.api.call(
+            reply = self.call(
                 "people.getBatchGet",
                 _Results,
                 resourceNames=asked,
-                personFields=FIELDS,
-                sources=SOURCES,
             )
             results = {result.requested_resource_name: result for result in reply.responses}
             for id in asked:
@@ -79,12 +93,10 @@ class Book:
         page, seen = None, set[str | None]()
         while page not in seen:
             seen.add(page)
-            reply = self.api.call(
+            reply = self.call(
                 "people.connections.list",
                 _Listing,
                 resourceName="people/me",
-                personFields=FIELDS,
-                sources=SOURCES,
                 pageSize=LARGEST_PAGE,
                 pageToken=page,
             )
@@ -96,28 +108,25 @@ class Book:
     def create(self, people: list[Record]) -> list[Record]:
         """Returns those that were made."""
         contacts = [{"contactPerson": person} for person in people]
-        body = {"contacts": contacts, "readMask": FIELDS, "sources": SOURCES}
-        reply = self.write("people.batchCreateContacts", _Results, body=body)
+        reply = self._change("people.batchCreateContacts", _Results, body={"contacts": contacts})
         return [self._wrote(result.person) for result in reply.created_people if result.person]
 
     def update(self, id: str, person: Record, mask: str) -> Record:
-        read = {"personFields": FIELDS, "sources": SOURCES}
         asked = {"resourceName": id, "updatePersonFields": mask, "body": person}
-        return self._wrote(self.write("people.updateContact", Record, **asked, **read))
+        return self._wrote(self._change("people.updateContact", Record, **asked))
 
     def update_all(self, people: dict[str, Record], mask: str) -> dict[str, Record]:
         """Returns those that were updated."""
-        body = {"contacts": people, "updateMask": mask, "readMask": FIELDS, "sources": SOURCES}
-        results = self.write("people.batchUpdateContacts", _Results, body=body).update_result
+        body = {"contacts": people, "updateMask": mask}
+        results = self._change("people.batchUpdateContacts", _Results, body=body).update_result
         return {id: self._wrote(result.person) for id, result in results.items() if result.person}
 
     def set_photo(self, id: str, photo: Photo | None) -> Record:
-        read: Record = {"personFields": FIELDS, "sources": SOURCES}
         if photo:
-            body = read | {"photoBytes": b64encode(photo.data).decode()}
-            reply = self.write("people.updateContactPhoto", _Result, resourceName=id, body=body)
+            body = {"photoBytes": b64encode(photo.data).decode()}
+            reply = self._change("people.updateContactPhoto", _Result, resourceName=id, body=body)
         else:
-            reply = self.write("people.deleteContactPhoto", _Result, resourceName=id, **read)
+            reply = self._change("people.deleteContactPhoto", _Result, resourceName=id)
         return self._wrote(reply.person)
 
     def delete(self, ids: list[str]) -> None:
@@ -129,6 +138,22 @@ class Book:
         with self._turn:
             return self.api.call(method, kind, **params)
 
+    def call(self, method: str, kind: type[T], **params: Any) -> T:
+        """One that answers with people: with all their fields that Google lets us ask for."""
+        fields = self._fields
+        try:
+            return self.api.call(method, kind, **_asking(method, params, fields))
+        except Refused as error:
+            if fields == LISTED_FIELDS or not _ABOUT_THE_MASK.search(error.message):
+                raise
+        reply = self.api.call(method, kind, **_asking(method, params, LISTED_FIELDS))
+        self._fields = LISTED_FIELDS
+        return reply
+
+    def _change(self, method: str, kind: type[T], **params: Any) -> T:
+        with self._turn:
+            return self.call(method, kind, **params)
+
     def _wrote(self, person: Record) -> Record:
         self.unlisted[_whole(person)["resourceName"]] = self.clock.now(), person
         return person
@@ -139,6 +164,8 @@ class Labels:
 
     def __init__(self, book: Book) -> None:
         self._book = book
+        self._taken: set[str] = set()
+        """Names that Google has refused as taken."""
 
     @cached_property
     def _groups(self) -> dict[str, Group]:
@@ -158,8 +185,19 @@ class Labels:
         return [{"contactGroupMembership": {"contactGroupResourceName": id}} for id in groups]
 
     def _find_or_make(self, name: str) -> str:
-        if id := self._find(name):
+        if id := self._find(name) or self._make(name):
             return id
+        # Google's old groups, such as Family, take no members.
+        googles = (group for group in self._groups.values() if not group.takes_members)
+        if any(
+            name.casefold() in (g.name.casefold(), g.formatted_name.casefold()) for g in googles
+        ):
+            return self._find_or_make(name + _BESIDE_GOOGLES)
+        raise Refused(f"Google Contacts does not allow a new label called {quoted(name)}.", 409)
+
+    def _make(self, name: str) -> str | None:
+        if name in self._taken:
+            return None
         try:
             group = self._book.write(
                 "contactGroups.create", Group, body={"contactGroup": {"name": name}}
@@ -167,10 +205,9 @@ class Labels:
         except Declined as error:
             if error.status != 409:
                 raise
-            del self._groups  # another lane or computer has just made it
-            if id := self._find(name):
-                return id
-            raise Transient(error.message) from error
+            self._taken.add(name)
+            del self._groups  # another lane or computer may just have made it
+            return self._find(name)
         self._groups[group.resource_name] = group
         return group.resource_name
 
@@ -178,6 +215,12 @@ class Labels:
         alike = (g for g in self._groups.values() if g.name.strip().casefold() == name.casefold())
         best = sorted((g.name != name, g.resource_name) for g in alike if g.takes_members)
         return best[0][1] if best else None
+
+
+def _asking(method: str, params: Record, fields: str) -> Record:
+    if key := _MASK_IN_BODY.get(method):
+        return params | {"body": params["body"] | {key: fields, "sources": SOURCES}}
+    return params | {"personFields": fields, "sources": SOURCES}
 
 
 def _whole(person: Record) -> Record:

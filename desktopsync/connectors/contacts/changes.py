@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.contacts.book import LAG_S, Book
 from desktopsync.connectors.contacts.groups import list_groups
-from desktopsync.connectors.contacts.person import FIELDS, SOURCES, Record, entry_of
+from desktopsync.connectors.contacts.person import Record, entry_of
 from desktopsync.connectors.google_api import Denied, Unusable
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Cursor, Entry, Page, Part
@@ -89,12 +89,10 @@ class Changes:
 
     def _connections(self, place: _Place) -> _Connections:
         try:
-            reply = self._api.call(
+            reply = self._book.call(
                 "people.connections.list",
                 _Connections,
                 resourceName="people/me",
-                personFields=FIELDS,
-                sources=SOURCES,
                 requestSyncToken=True,
                 pageSize=place.page_size,
                 syncToken=place.sync_token,

@@ -11,6 +11,8 @@ _STARRED = "contactGroups/starred"
 class Group(Struct, frozen=True, rename="camel"):
     resource_name: str
     name: str = ""
+    formatted_name: str = ""
+    """In the account's language, if it is the system's."""
     group_type: str = ""
 
     @property

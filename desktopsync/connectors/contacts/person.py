@@ -11,13 +11,14 @@ from desktopsync.core.model import Entry, File
 
 Record = dict[str, Any]
 
-FIELDS = (
+LISTED_FIELDS = (
     "addresses,ageRanges,biographies,birthdays,calendarUrls,clientData,coverPhotos,emailAddresses,"
     "events,externalIds,genders,imClients,interests,locales,locations,memberships,metadata,"
     "miscKeywords,names,nicknames,occupations,organizations,phoneNumbers,photos,relations,"
-    "sipAddresses,skills,urls,userDefined,"
-    "fileAses"  # Google's list of masks omits it, but it is in the schema and others ask for it
+    "sipAddresses,skills,urls,userDefined"
 )
+FIELDS = f"{LISTED_FIELDS},fileAses"
+"""Google's list of masks omits the last, but it is in the schema and others ask for it."""
 SOURCES = ["READ_SOURCE_TYPE_CONTACT"]  # without what people's own profiles say
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
