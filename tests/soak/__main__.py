@@ -14,7 +14,7 @@ from tests.soak.run import Soak
 
 seconds, seed, scratch = float(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
 (disk := scratch / "disk").mkdir()
-size_mb = 64 + int(seconds / 10)  # Removed/ only grows
+size_mb = 100 + int(seconds / 3)  # Drive leaves 50 MB free, and Removed/ only grows
 subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size_mb}m", "soak", disk], check=True)
 with contextlib.ExitStack() as stack:
     result = Soak(stack, disk, scratch, seed).run(seconds)
