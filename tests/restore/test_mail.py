@@ -9,6 +9,7 @@ from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Wait
 from desktopsync.demo.google import Wire
 from desktopsync.engine.errands.kinds import work_for
+from desktopsync.engine.slice import Slice
 from desktopsync.engine.sync import Done
 from desktopsync.state.parcels import Parcels
 from tests.engine.solo import Solo
@@ -243,3 +244,21 @@ def test_many_folders_are_made_with_few_listings(computer, dovecot, tmp_path, mo
     assert one.restore(origin).counts == {"new": 24, "new folders or labels": 24}
     assert asked == [24]
     assert [len(held(dovecot, user, name)) for name in ("Work/11", "Label 0")] == [1, 1]
+
+
+def test_giving_way_while_folders_are_made_loses_none(computer, dovecot, tmp_path, monkeypatch):
+    for name in "ABCDE":
+        write_mail(tmp_path / "gone", name, name)
+    one, user = computer(), nobody()
+    one.add_imap("new", dovecot, user)
+    monkeypatch.setattr("desktopsync.connectors.imap.new_folder.PIPELINED", 2)
+    monkeypatch.setattr(
+        Slice, "should_give_way", lambda self: bool(asked and self.task.status.errand)
+    )
+    asked, make = [], ImapSource.make_folders
+    monkeypatch.setattr(
+        ImapSource, "make_folders", lambda *args: asked.append(len(args[1])) or make(*args)
+    )
+    assert one.restore(tmp_path / "gone").counts == {"new": 5, "new folders or labels": 5}
+    assert [len(held(dovecot, user, name)) for name in "ABCDE"] == [1] * 5
+    assert asked == [5, 3, 1]
