@@ -3,7 +3,6 @@
 import hashlib
 import os
 import random
-import shutil
 import signal
 import statistics
 import subprocess
@@ -69,7 +68,9 @@ class Client:
         self.home = root / name.replace(" ", "-")
 
     def start_afresh(self):
-        shutil.rmtree(self.home, ignore_errors=True)
+        """The last copy is set aside: just after a mass deletion, ext4 makes files slowly."""
+        if self.home.exists():
+            self.home.rename(self.home.with_name(f"{self.home.name}-{time.time_ns()}"))
         self.home.mkdir()
         self.prepare()
 
