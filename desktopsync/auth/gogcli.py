@@ -9,9 +9,10 @@ from msgspec import Meta, Struct
 
 from desktopsync.auth.google import Grant, Login, with_implied
 from desktopsync.auth.google_client import read_json
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, NeedsLogin
-from desktopsync.core.settings import GoogleAccount, Service
+from desktopsync.core.services import Service
 from desktopsync.net.http import Http
 
 _EXPORT = "Export the token with: gog auth tokens export ADDRESS --out FILE"

@@ -13,9 +13,10 @@ from msgspec import Struct
 from desktopsync.auth.google_client import OAuthClient, check_url, read_client_file
 from desktopsync.auth.oauth import Listener, quoted
 from desktopsync.auth.tokens import AccessToken, Tokens, read_tokens
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, Interrupted, NeedsLogin, SyncError
-from desktopsync.core.settings import GoogleAccount, Service
+from desktopsync.core.services import Service
 from desktopsync.net.http import Http
 
 __all__ = ["BrowserSignIn", "Login", "OAuthClient", "check_url", "client_of", "read_client_file"]

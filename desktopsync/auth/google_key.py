@@ -18,8 +18,8 @@ from desktopsync.auth.google import ADDRESS_SCOPE, SCOPES
 from desktopsync.auth.google_client import check_url, read_json
 from desktopsync.auth.oauth import quoted
 from desktopsync.auth.tokens import Tokens, read_tokens
+from desktopsync.core.accounts import Delegation, GoogleAccount
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Throttled, Transient
-from desktopsync.core.settings import Delegation, GoogleAccount
 from desktopsync.net.http import Http, Reply
 
 DIRECTORY_SCOPE = "https://www.googleapis.com/auth/admin.directory.user.readonly"

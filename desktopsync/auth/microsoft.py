@@ -15,9 +15,10 @@ from msgspec import Struct
 from desktopsync.auth.oauth import Listener, quoted
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.tokens import Tokens, read_tokens
+from desktopsync.core.accounts import MailAccount
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
-from desktopsync.core.settings import MailAccount, Service
+from desktopsync.core.services import Service
 from desktopsync.net.http import Http
 from desktopsync.net.proxy import is_loopback
 

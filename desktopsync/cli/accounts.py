@@ -6,8 +6,8 @@ from desktopsync.cli import domains
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
+from desktopsync.core.accounts import GoogleAccount, MailAccount, YuqueAccount
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import GoogleAccount, MailAccount, YuqueAccount
 from desktopsync.core.status import AccountStatus
 from desktopsync.core.words import FAST_ROUTE, count
 from desktopsync.ipc.client import Client

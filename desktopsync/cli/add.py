@@ -11,8 +11,8 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import ask_for, can_ask, command, say
 from desktopsync.core import words
+from desktopsync.core.accounts import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.accounts import DomainOptions, MailOptions, YuqueOptions

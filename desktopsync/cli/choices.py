@@ -12,8 +12,8 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import command, json_option, say, say_json, table
 from desktopsync.core import words
+from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import DriveOptions
 from desktopsync.core.status import Folder, ServiceStatus
 from desktopsync.ipc import services as known
 from desktopsync.ipc.client import Client

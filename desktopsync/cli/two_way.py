@@ -9,7 +9,7 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import agrees, command, say
-from desktopsync.core.settings import ConflictRule
+from desktopsync.core.accounts import ConflictRule
 from desktopsync.core.status import Preview
 from desktopsync.ipc import plans
 from desktopsync.ipc.two_way import DELETIONS, LOSER, RULES, TwoWay, needs_two_way, titles

@@ -6,9 +6,10 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from desktopsync.config.yuque import tidy_host
+from desktopsync.core.accounts import Books, Branch, YuqueAccount
 from desktopsync.core.errors import BadInput
 from desktopsync.core.git import is_branch_name, remote_fault
-from desktopsync.core.settings import Books, Branch, Metrics, Webhook, YuqueAccount
+from desktopsync.core.settings import Metrics, Webhook
 
 _OUR_BRANCH = "main"
 _MOST_BRANCHES = 100

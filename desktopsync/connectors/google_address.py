@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.google_api import GoogleApi, Unusable
-from desktopsync.core.settings import GoogleAccount
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.net.quota import Meter
 
 

@@ -20,8 +20,8 @@ from desktopsync.connectors.google_errors import (
     Refused,
     Unusable,
 )
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.errors import Transient
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.net.http import SUCCESS, Body, Http, Reply
 from desktopsync.net.quota import Meter
 

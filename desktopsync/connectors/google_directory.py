@@ -6,8 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from desktopsync.connectors.google_api import Denied, GoogleApi, Unusable
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.errors import SyncError, Transient
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.net.quota import Meter
 
 _FIELDS = "nextPageToken,users(id,primaryEmail,suspended,archived,isMailboxSetup)"

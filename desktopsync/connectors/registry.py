@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from desktopsync.auth.secret import Secret
-from desktopsync.core.settings import Account, GoogleAccount, MailAccount, Pop3Account, YuqueAccount
+from desktopsync.core.accounts import Account, GoogleAccount, MailAccount, Pop3Account, YuqueAccount
 from desktopsync.core.source import Source
 from desktopsync.net.quota import Governor, Meter
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from desktopsync.core.accounts import ConflictRule
 from desktopsync.core.merge import merge_set
 from desktopsync.core.model import DELETED, Tags
-from desktopsync.core.settings import ConflictRule
 from desktopsync.core.status import Keep
 
 

@@ -9,7 +9,8 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from desktopsync.core import errors
-from desktopsync.core.settings import App, Security
+from desktopsync.core.accounts import Security
+from desktopsync.core.settings import App
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
 
 

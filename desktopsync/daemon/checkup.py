@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from desktopsync.core import words
+from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.errors import DiskError, KeyringUnavailable, SyncError, Throttled
-from desktopsync.core.settings import YuqueAccount
 from desktopsync.core.status import Check, Fault
 from desktopsync.daemon.enrolment.register import Register, uses_keyring
 from desktopsync.daemon.live_config import LiveConfig

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from desktopsync.config import file
+from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.errors import BadInput, SyncError, UsersUnknown
-from desktopsync.core.settings import Account, Domain, Settings
+from desktopsync.core.settings import Settings
 from desktopsync.core.status import Fault
 from desktopsync.engine.account import delegation_of, domain_missing, folder_path
 

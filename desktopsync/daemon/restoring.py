@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from desktopsync.core.accounts import Pop3Account
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import Pop3Account
 from desktopsync.core.status import Errand, TaskStatus
 from desktopsync.daemon.enrolment.restore import read_only
 from desktopsync.engine.account import LiveAccount

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
 from desktopsync.connectors.registry import meter_for
+from desktopsync.core.accounts import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.errors import CopyMissing
-from desktopsync.core.settings import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
 from desktopsync.engine.parts import Parts

@@ -4,6 +4,7 @@ import os
 from typing import Literal
 
 from desktopsync.core import tracing
+from desktopsync.core.accounts import Account, Sending
 from desktopsync.core.errors import (
     BadInput,
     NeedsLogin,
@@ -11,7 +12,6 @@ from desktopsync.core.errors import (
     ServiceOff,
     SyncError,
 )
-from desktopsync.core.settings import Account, Sending
 from desktopsync.core.source import Pokeable
 from desktopsync.core.status import Conflict, Errand, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority

@@ -7,8 +7,9 @@ from msgspec import Struct
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import Vault
 from desktopsync.connectors.registry import source_for
+from desktopsync.core.accounts import Account
 from desktopsync.core.clock import Clock
-from desktopsync.core.settings import Account, Settings
+from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.mirror.disk import Disk
 from desktopsync.net.quota import Governor, Meter

@@ -5,10 +5,11 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, FileChanged, ItemRejected
 from desktopsync.core.plan import Action, Send, Step
-from desktopsync.core.settings import Choice, Sending, Settings
+from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source, Writable
 from desktopsync.core.status import Conflict, Intent, Keep, PlannedChange, Preview
 from desktopsync.core.tasks import Phase

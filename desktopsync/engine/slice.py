@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.errors import Interrupted, SyncError
-from desktopsync.core.settings import Choice, Sending, Settings
+from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, Problem, TaskStatus
 from desktopsync.core.tasks import Phase, State

@@ -4,8 +4,9 @@ import random
 from collections.abc import Mapping
 from typing import Protocol
 
+from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.clock import Clock
-from desktopsync.core.settings import Choice, Retry, Sending, Settings
+from desktopsync.core.settings import Retry, Settings
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.core.tasks import Phase
 from desktopsync.state.rows import Trouble

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
+from desktopsync.core.accounts import Sending
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.settings import Sending
 from desktopsync.core.status import Conflict, Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from desktopsync.auth.vault import Vault
+from desktopsync.core.accounts import Account
 from desktopsync.core.clock import Clock
-from desktopsync.core.settings import Account, Settings
+from desktopsync.core.settings import Settings
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.queue import turn_at

@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHeaderView, QTreeWidgetItem, QWidget
 
 from desktopsync.core import words
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.errors import BadInput
 from desktopsync.core.language import told, tr
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.folders import Chooser

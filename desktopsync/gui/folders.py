@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
+from desktopsync.core.accounts import Account, Choice
 from desktopsync.core.language import tr
-from desktopsync.core.settings import Account, Choice
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Form

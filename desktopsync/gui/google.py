@@ -8,8 +8,8 @@ from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
 from desktopsync.core import words
+from desktopsync.core.accounts import Account, GoogleAccount
 from desktopsync.core.language import told, tr
-from desktopsync.core.settings import Account, GoogleAccount
 from desktopsync.core.status import AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import open_form

@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QRadioButton, QWidget
 
 from desktopsync.core import words
+from desktopsync.core.accounts import USUAL_PORTS, MailAccount, MailKind, Security
 from desktopsync.core.language import told, tr
-from desktopsync.core.settings import USUAL_PORTS, MailAccount, MailKind, Security
 from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServer
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, Form

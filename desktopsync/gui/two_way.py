@@ -4,8 +4,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QTreeWidget, QTreeWidgetItem, QWidget
 
+from desktopsync.core.accounts import Account, GoogleAccount
 from desktopsync.core.language import told, tr
-from desktopsync.core.settings import Account, GoogleAccount
 from desktopsync.core.status import Preview
 from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge

@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QRadioButton, QWidget
 
 from desktopsync.config.yuque import USUAL_HOST
+from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.language import told, tr
-from desktopsync.core.settings import YuqueAccount
 from desktopsync.core.status import AccountStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, open_form

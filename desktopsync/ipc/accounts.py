@@ -5,14 +5,7 @@ from contextlib import suppress
 from typing import Required, TypedDict, Unpack
 
 from desktopsync.core import errors
-from desktopsync.core.settings import (
-    Account,
-    ConflictRule,
-    Domain,
-    LoginMethod,
-    MailKind,
-    Security,
-)
+from desktopsync.core.accounts import Account, ConflictRule, Domain, LoginMethod, MailKind, Security
 from desktopsync.core.status import (
     AccountStatus,
     Folder,

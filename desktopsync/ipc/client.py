@@ -5,12 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from desktopsync.core import errors
+from desktopsync.core.accounts import Sending
 from desktopsync.core.hits import HitPreview, Results
-from desktopsync.core.settings import (
-    HookForm,
-    Sending,
-    Settings,
-)
+from desktopsync.core.settings import HookForm, Settings
 from desktopsync.core.status import (
     AccountStatus,
     Check,

@@ -8,9 +8,9 @@ from typing import TypedDict, get_args
 from msgspec.structs import replace
 
 from desktopsync.core import words
+from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
 from desktopsync.core.language import joined, listed, told, tr
-from desktopsync.core.settings import DriveOptions
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 
 GOOGLE = {"gmail": "Gmail", "calendar": "Calendar", "contacts": "Contacts", "drive": "Drive"}

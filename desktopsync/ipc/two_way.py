@@ -5,9 +5,9 @@ from typing import Self
 
 from msgspec import Struct
 
+from desktopsync.core.accounts import Account, ConflictRule, Pop3Account, Sending
 from desktopsync.core.errors import BadInput
 from desktopsync.core.language import listed, tr
-from desktopsync.core.settings import Account, ConflictRule, Pop3Account, Sending
 from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.services import title
 

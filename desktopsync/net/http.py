@@ -23,7 +23,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
-from desktopsync.core.settings import Service
+from desktopsync.core.services import Service
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import Proxy, Use, is_loopback, proxy_for
 

@@ -12,7 +12,8 @@ import msgspec
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.settings import Pacing, Service, Settings
+from desktopsync.core.services import Service
+from desktopsync.core.settings import Pacing, Settings
 from desktopsync.core.status import BudgetUse
 from desktopsync.net.health import Health
 from desktopsync.net.limits import HOUR_S, Allowance

@@ -18,7 +18,7 @@ import msgspec
 
 from desktopsync.auth.google import Login, read_client_file
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.core.settings import Gmail, GmailImap, Service
+from desktopsync.core.services import Gmail, GmailImap, Service
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google import GoogleSimulator, Limits

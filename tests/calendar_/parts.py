@@ -15,7 +15,8 @@ from desktopsync.connectors.calendar.ics import render
 from desktopsync.connectors.calendar.pieces import Setup, sort_out
 from desktopsync.core.change import Create, Update
 from desktopsync.core.model import Collection, Entry, File
-from desktopsync.core.settings import Calendar, Services, Settings
+from desktopsync.core.services import Calendar, Services
+from desktopsync.core.settings import Settings
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.calendar_store import at

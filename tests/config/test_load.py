@@ -6,8 +6,10 @@ import pytest
 from desktopsync.config.file import MAX_BYTES, load
 from desktopsync.config.parse import Document
 from desktopsync.config.profile import RESOURCES
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import GMAIL_PRICES, ImapAccount, Service, Settings, Sync
+from desktopsync.core.services import GMAIL_PRICES, Service
+from desktopsync.core.settings import Settings, Sync
 
 CLEAN = """\
 sync:

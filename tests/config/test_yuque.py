@@ -2,8 +2,8 @@ import pytest
 
 from desktopsync.config.parse import Document
 from desktopsync.config.yuque import tidy_host
+from desktopsync.core.accounts import Books, Branch
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import Books, Branch
 
 ACCOUNT = "accounts:\n  notes:\n    kind: yuque\n    user: team\n    "
 

@@ -13,7 +13,8 @@ from desktopsync.connectors.contacts import ContactsSource
 from desktopsync.core.change import Update
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Failed, Part
-from desktopsync.core.settings import Contacts, Services, Settings
+from desktopsync.core.services import Contacts, Services
+from desktopsync.core.settings import Settings
 from desktopsync.core.tasks import State
 from desktopsync.ipc.client import Client
 from tests.google.parts import ADDRESS

@@ -7,7 +7,7 @@ import pytest
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, Transient
-from desktopsync.core.settings import Service
+from desktopsync.core.services import Service
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.server import Reply, Server

@@ -15,7 +15,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.mail import pool, transport
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import SyncError, Unreachable
-from desktopsync.core.settings import Service
+from desktopsync.core.services import Service
 from desktopsync.daemon.host import Host
 from desktopsync.demo.server import Reply, Server
 from desktopsync.ipc.client import Client

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from desktopsync.auth.google import BrowserSignIn, read_client_file
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.drive import DriveSource
-from desktopsync.core.settings import Drive, DriveOptions, Services, Settings
+from desktopsync.core.accounts import DriveOptions
+from desktopsync.core.services import Drive, Services
+from desktopsync.core.settings import Settings
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from desktopsync.mirror.staging import Staging

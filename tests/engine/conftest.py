@@ -5,7 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.core.settings import ImapAccount, Settings, Sync
+from desktopsync.core.accounts import ImapAccount
+from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.tasks import State
 from desktopsync.engine.engine import Engine
 from desktopsync.engine.parts import Parts

@@ -6,9 +6,9 @@ import os
 import re
 from collections import Counter
 
+from desktopsync.core.accounts import DriveOptions, GoogleAccount
 from desktopsync.core.errors import Transient
 from desktopsync.core.model import Collection, Entry, Fetched, File, Gone, Page, Part
-from desktopsync.core.settings import DriveOptions, GoogleAccount
 from desktopsync.mirror.names import file_name
 from tests.engine.solo import Solo
 

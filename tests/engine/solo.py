@@ -2,7 +2,8 @@
 
 import uuid
 
-from desktopsync.core.settings import ImapAccount, Sending, Settings, Sync
+from desktopsync.core.accounts import ImapAccount, Sending
+from desktopsync.core.settings import Settings, Sync
 from desktopsync.engine.errands.kinds import work_for
 from desktopsync.engine.preview import rehearse
 from desktopsync.engine.survey import Survey

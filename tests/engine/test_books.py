@@ -4,10 +4,10 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import Books, Branch, YuqueAccount
 from desktopsync.core.change import Update
 from desktopsync.core.merge import merge_text
 from desktopsync.core.model import Article, Collection, Entry, Fetched, File
-from desktopsync.core.settings import Books, Branch, YuqueAccount
 from tests.engine.fake_drive import tree
 from tests.engine.fake_writes import WritableDrive
 from tests.engine.solo import Solo

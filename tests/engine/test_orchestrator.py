@@ -6,8 +6,8 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.settings import ImapAccount
 from desktopsync.core.status import AccountState, Snapshot
 from desktopsync.core.tasks import Mode, Priority, State
 from tests.engine.fake import Service, raising

@@ -8,8 +8,10 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from desktopsync.auth.vault import MemoryVault
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.settings import Gmail, ImapAccount, Services, Settings, Sync
+from desktopsync.core.services import Gmail, Services
+from desktopsync.core.settings import Settings, Sync
 from desktopsync.fleet.database import _conninfo
 from desktopsync.fleet.front import Front
 from desktopsync.fleet.lease import Lease

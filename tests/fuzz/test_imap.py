@@ -19,10 +19,10 @@ from desktopsync.connectors.imap.syntax import decode_name, encode_name, parse_f
 from desktopsync.connectors.mail import pool, transport
 from desktopsync.connectors.pop3 import Pop3Source
 from desktopsync.connectors.pop3.arrival import arrival
+from desktopsync.core.accounts import ImapAccount, Pop3Account
 from desktopsync.core.change import Relocate
 from desktopsync.core.errors import SyncError
 from desktopsync.core.model import Entry, Fetched, Retag
-from desktopsync.core.settings import ImapAccount, Pop3Account
 from tests.fuzz.effort import fuzz
 from tests.imap.scripted import DATE, body, literal, whole
 from tests.pop3.scripted import stuffed

@@ -4,8 +4,10 @@ from msgspec.structs import replace
 
 from desktopsync.auth.google import BrowserSignIn
 from desktopsync.connectors.gmail import GmailSource
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.model import Entry
-from desktopsync.core.settings import Gmail, GmailImap, GoogleAccount, Services, Settings
+from desktopsync.core.services import Gmail, GmailImap, Services
+from desktopsync.core.settings import Settings
 from tests.support import MemorySink, make_meter
 
 ADDRESS = "owner@example.com"

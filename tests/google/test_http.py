@@ -8,7 +8,7 @@ import pytest
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Transient, Unreachable
-from desktopsync.core.settings import Service
+from desktopsync.core.services import Service
 from desktopsync.demo.server import Reply, Server
 from desktopsync.net.http import Http
 

@@ -6,8 +6,10 @@ import pytest
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.imap import ImapSource
 from desktopsync.connectors.imap.wire import Wire
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.clock import Clock
-from desktopsync.core.settings import Imap, ImapAccount, Services, Settings
+from desktopsync.core.services import Imap, Services
+from desktopsync.core.settings import Settings
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.imap.helpers import Tap, configure

@@ -5,7 +5,7 @@ import pytest
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Transient
-from desktopsync.core.settings import Service
+from desktopsync.core.services import Service
 from desktopsync.demo.server import Reply, Server, Wire
 from desktopsync.net.http import Http
 from tests.support import eventually

@@ -3,7 +3,8 @@ import random
 import pytest
 
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.settings import Gmail, Imap, Pacing, Services, Settings
+from desktopsync.core.services import Gmail, Imap, Services
+from desktopsync.core.settings import Pacing, Settings
 from desktopsync.demo.google.quota import Window
 from desktopsync.net.quota import Governor, earliest_finish
 from tests.support import MemoryLedger, StepClock, make_meter

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from desktopsync.connectors.pop3 import session, wire
 from desktopsync.connectors.pop3.arrival import arrival
+from desktopsync.core.accounts import Pop3Account
 from desktopsync.core.errors import (
     BadInput,
     CursorExpired,
@@ -22,7 +23,6 @@ from desktopsync.core.errors import (
     Transient,
 )
 from desktopsync.core.model import Fetched, Part, Staged
-from desktopsync.core.settings import Pop3Account
 from tests.imap.helpers import INBOX, failure, pages
 from tests.imap.scripted import bearer, body
 from tests.pop3.scripted import ScriptedPop3, stuffed

@@ -3,8 +3,8 @@
 import pytest
 
 from desktopsync.connectors.imap import ImapSource
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import ImapAccount
 from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Wait
 from desktopsync.demo.google import Wire

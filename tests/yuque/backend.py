@@ -3,8 +3,10 @@
 import time
 
 from desktopsync.connectors.yuque.source import YuqueSource
+from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.model import Part
-from desktopsync.core.settings import Services, Settings, Yuque, YuqueAccount
+from desktopsync.core.services import Services, Yuque
+from desktopsync.core.settings import Settings
 from tests.support import FastClock, MemorySink, make_meter
 
 LOGIN = "writer"

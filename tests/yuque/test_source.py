@@ -9,7 +9,7 @@ import pytest
 from desktopsync.connectors.yuque.api import whoami
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.model import Article, Entry, Fetched, Gone
-from desktopsync.core.settings import Yuque
+from desktopsync.core.services import Yuque
 from desktopsync.demo.server import Reply
 from desktopsync.demo.yuque import YuqueSimulator
 from tests.support import FastClock

@@ -11,6 +11,7 @@ from desktopsync.auth.oauth import quoted
 from desktopsync.connectors.calendar.events import Events, Rest
 from desktopsync.connectors.calendar.pieces import Listing, Setup, sort_out
 from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.change import Change, Create, Receipt, Relocate, Update
 from desktopsync.core.errors import CursorExpired, ItemRejected
 from desktopsync.core.model import (
@@ -24,7 +25,6 @@ from desktopsync.core.model import (
     Part,
     Retag,
 )
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

@@ -14,10 +14,10 @@ from desktopsync.connectors.contacts.changes import Changes
 from desktopsync.connectors.contacts.person import MALFORMED, Contact
 from desktopsync.connectors.contacts.photos import download, is_trusted, seal_of
 from desktopsync.connectors.google_api import Denied, GoogleApi
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.change import Change, Create, Discard, Receipt, Update
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

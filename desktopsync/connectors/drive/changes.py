@@ -20,9 +20,9 @@ from desktopsync.connectors.drive.replies import (
     Start,
 )
 from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
+from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, File, Page, Part
-from desktopsync.core.settings import DriveOptions
 from desktopsync.net.http import Body
 from desktopsync.net.quota import Meter
 

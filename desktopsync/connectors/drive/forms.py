@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.drive.replies import Item
+from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.model import Entry
-from desktopsync.core.settings import DriveOptions
 
 _GOOGLE = "application/vnd.google-apps."
 _OFFICE = "application/vnd.openxmlformats-officedocument."

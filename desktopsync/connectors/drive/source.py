@@ -6,9 +6,9 @@ from desktopsync.connectors.drive import bodies, rules
 from desktopsync.connectors.drive.changes import Changes
 from desktopsync.connectors.drive.writes import Writes
 from desktopsync.connectors.google_api import GoogleApi
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

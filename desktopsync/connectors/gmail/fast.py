@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from desktopsync.connectors.gmail.uids import ALL, locate, role_of, special_folders
 from desktopsync.connectors.imap.bodies import Download
 from desktopsync.connectors.imap.pool import Pool
+from desktopsync.core.accounts import GoogleAccount, ImapAccount
 from desktopsync.core.errors import DiskError, Interrupted, SyncError, Throttled
 from desktopsync.core.model import Collection, Entry, Fetched, Outcome
-from desktopsync.core.settings import GoogleAccount, ImapAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

@@ -11,10 +11,10 @@ from desktopsync.connectors.gmail.retag import MOST_IDS, Retagger
 from desktopsync.connectors.gmail.upload import check_create, create
 from desktopsync.connectors.gmail.watch import Poll
 from desktopsync.connectors.google_api import GoogleApi
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.change import Change, Create, Discard, Receipt
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Claim, Collection, Cursor, Entry, Outcome, Page, Retag
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.source import Sink, Watch
 from desktopsync.net.quota import Meter, earliest_finish
 

@@ -14,9 +14,9 @@ from desktopsync.connectors.imap.syntax import (
     quotable,
     unquote,
 )
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection
-from desktopsync.core.settings import ImapAccount
 
 MAX_FOLDERS = 100_000
 MAX_NAME = 4_000

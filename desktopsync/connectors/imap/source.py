@@ -12,10 +12,10 @@ from desktopsync.connectors.imap.new_folder import make_folders
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import MOST_UIDS
 from desktopsync.connectors.imap.watch import InboxWatch
+from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.change import Change, Create, Discard, Receipt, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Head, Outcome, Page, Retag
-from desktopsync.core.settings import ImapAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

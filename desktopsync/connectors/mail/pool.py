@@ -11,8 +11,8 @@ from desktopsync.connectors.mail.conversation import Conversation
 from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import tls_context
 from desktopsync.core import tracing
+from desktopsync.core.accounts import MailAccount
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
-from desktopsync.core.settings import MailAccount
 from desktopsync.net.quota import Meter
 
 T = TypeVar("T")

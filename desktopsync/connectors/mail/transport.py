@@ -12,8 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
+from desktopsync.core.accounts import USUAL_PORTS, MailAccount
 from desktopsync.core.errors import BadInput, SyncError, Transient, Unreachable
-from desktopsync.core.settings import USUAL_PORTS, MailAccount
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import proxy_for
 

@@ -11,9 +11,9 @@ from desktopsync.connectors.pop3.arrival import arrival
 from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.session import Session
 from desktopsync.connectors.pop3.wire import Wire
+from desktopsync.core.accounts import Pop3Account
 from desktopsync.core.errors import CursorExpired, ItemRejected, SyncError, Throttled
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page, Part
-from desktopsync.core.settings import Pop3Account
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

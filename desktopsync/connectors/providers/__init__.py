@@ -2,7 +2,8 @@
 
 from desktopsync.connectors.providers import presets
 from desktopsync.connectors.providers.address import Address
-from desktopsync.core.settings import LookUp, MailKind
+from desktopsync.core.accounts import MailKind
+from desktopsync.core.settings import LookUp
 from desktopsync.core.status import MailServer
 
 

@@ -12,8 +12,9 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml.ElementTree import fromstring
 
 from desktopsync.connectors.providers.address import Address, host_name
+from desktopsync.core.accounts import MailKind, Security
 from desktopsync.core.errors import SyncError
-from desktopsync.core.settings import MailKind, Security, Service
+from desktopsync.core.services import Service
 from desktopsync.core.status import MailServer
 from desktopsync.net.http import Http
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from desktopsync.config.profile import RESOURCES
 from desktopsync.connectors.providers.address import lies_under
+from desktopsync.core.accounts import USUAL_PORTS, MailKind
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import USUAL_PORTS, MailKind
 from desktopsync.core.status import MailServer
 
 

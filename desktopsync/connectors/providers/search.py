@@ -11,8 +11,9 @@ from publicsuffixlist import PublicSuffixList
 from desktopsync.connectors.providers import presets
 from desktopsync.connectors.providers.address import Address, host_name
 from desktopsync.connectors.providers.autoconfig import first_answer
+from desktopsync.core.accounts import MailKind, Security
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import LookUp, MailKind, Security
+from desktopsync.core.settings import LookUp
 from desktopsync.core.status import MailServer
 
 _IN_DNS = "the domain's DNS records"

@@ -16,7 +16,7 @@ from desktopsync.config.yuque import tidy_host
 from desktopsync.connectors.yuque.replies import User
 from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
-from desktopsync.core.settings import Service
+from desktopsync.core.services import Service
 from desktopsync.net.http import Body, Http, Reply
 from desktopsync.net.quota import Meter
 from desktopsync.net.window import Window

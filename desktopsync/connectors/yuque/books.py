@@ -11,9 +11,9 @@ from urllib.parse import quote
 from desktopsync.connectors.yuque.api import Api, Forbidden, NotFound, read, together
 from desktopsync.connectors.yuque.entries import EXTENSION
 from desktopsync.connectors.yuque.replies import Book, User, seconds
+from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.errors import NeedsLogin, Throttled
 from desktopsync.core.model import Collection
-from desktopsync.core.settings import YuqueAccount
 
 _PAGE = 100
 _WITHOUT_DOCUMENTS = ("Design", "Resource")

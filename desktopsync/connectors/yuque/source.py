@@ -10,10 +10,10 @@ from desktopsync.connectors.yuque.api import Api
 from desktopsync.connectors.yuque.bodies import Bodies
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.changes import Changes
+from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched, Outcome, Page
-from desktopsync.core.settings import YuqueAccount
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from desktopsync.config.file import read_text
+from desktopsync.core.accounts import Domain
 from desktopsync.core.errors import BadInput
-from desktopsync.core.settings import Domain
 from desktopsync.daemon.domain.roster import Person, acting_as
 from desktopsync.net.quota import Governor
 

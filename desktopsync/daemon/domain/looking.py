@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import Vault
+from desktopsync.core.accounts import Domain
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import (
     KeyringUnavailable,
@@ -20,7 +21,6 @@ from desktopsync.core.errors import (
     Transient,
     UsersUnknown,
 )
-from desktopsync.core.settings import Domain
 from desktopsync.core.status import Fault
 from desktopsync.daemon.domain import roster
 from desktopsync.daemon.domain.listing import listed, users_file

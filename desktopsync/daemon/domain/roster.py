@@ -14,8 +14,8 @@ from filelock import FileLock
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.settings import Account, Delegation, Domain, GoogleAccount
 from desktopsync.core.status import Fault
 from desktopsync.engine.account import DOMAIN_PRIVATE, folder_path
 from desktopsync.mirror.disk import Disk, disk_error

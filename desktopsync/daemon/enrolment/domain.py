@@ -9,8 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from desktopsync.config.file import Several
+from desktopsync.core.accounts import Domain
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.settings import Domain, Service
+from desktopsync.core.services import Service
 from desktopsync.daemon.enrolment.register import Register, checked, filled_in
 from desktopsync.daemon.live_config import LiveConfig, check_apart
 from desktopsync.engine.account import domain_missing, folder_path

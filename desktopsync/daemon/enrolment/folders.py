@@ -11,8 +11,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from desktopsync.core.errors import BadInput, ServiceOff
-from desktopsync.core.settings import (
+from desktopsync.core.accounts import (
     Account,
     Choice,
     DriveOptions,
@@ -20,6 +19,7 @@ from desktopsync.core.settings import (
     ImapAccount,
     Pop3Account,
 )
+from desktopsync.core.errors import BadInput, ServiceOff
 from desktopsync.core.source import Source
 from desktopsync.core.status import Folder
 from desktopsync.daemon.enrolment import sizes

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from desktopsync.connectors.registry import meter_for
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.errors import BadInput, NeedsLogin, ServiceOff, SyncError
-from desktopsync.core.settings import GoogleAccount
 from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.register import Register

@@ -11,8 +11,9 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors import providers
 from desktopsync.connectors.providers import presets
 from desktopsync.core import words
+from desktopsync.core.accounts import ImapAccount, MailKind, Pop3Account
 from desktopsync.core.errors import BadInput, NeedsLogin
-from desktopsync.core.settings import ImapAccount, LookUp, MailKind, Pop3Account
+from desktopsync.core.settings import LookUp
 from desktopsync.core.status import AccountStatus, MailServer, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy_choice

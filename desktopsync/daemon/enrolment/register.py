@@ -12,8 +12,8 @@ from msgspec.structs import asdict, replace
 from desktopsync.auth.secret import Secret
 from desktopsync.config.file import Several
 from desktopsync.connectors.registry import meter_for
+from desktopsync.core.accounts import Account, MailAccount, YuqueAccount
 from desktopsync.core.errors import BadInput, CopyMissing, SyncError
-from desktopsync.core.settings import Account, MailAccount, YuqueAccount
 from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt

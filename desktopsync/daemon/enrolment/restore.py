@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from desktopsync.core.settings import GoogleAccount
+from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.status import SignIn
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
 from desktopsync.daemon.live_config import refuse_domain_user

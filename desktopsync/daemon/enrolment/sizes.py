@@ -4,9 +4,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 
+from desktopsync.core.accounts import Choice
 from desktopsync.core.errors import ItemRejected, SyncError
 from desktopsync.core.model import Collection, Entry, File, Part
-from desktopsync.core.settings import Choice
 from desktopsync.core.source import Source
 from desktopsync.engine.files.places import ROOT, home_of
 from desktopsync.ipc.services import DriveFolder, lineage

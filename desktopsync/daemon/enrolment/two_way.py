@@ -1,6 +1,6 @@
 """Turning two-way sync on and off."""
 
-from desktopsync.core.settings import GoogleAccount, Pop3Account
+from desktopsync.core.accounts import GoogleAccount, Pop3Account
 from desktopsync.core.status import SignIn
 from desktopsync.daemon.enrolment.google import GoogleEnrolment
 from desktopsync.daemon.enrolment.register import Register

@@ -11,8 +11,8 @@ from desktopsync.auth.command import run_secret_command
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.config.yuque import tidy_host
+from desktopsync.core.accounts import Books, YuqueAccount
 from desktopsync.core.errors import BadInput, NeedsLogin
-from desktopsync.core.settings import Books, YuqueAccount
 from desktopsync.core.status import AccountStatus, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy

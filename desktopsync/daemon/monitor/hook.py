@@ -9,7 +9,8 @@ import msgspec
 from desktopsync.auth.command import run_secret_command
 from desktopsync.auth.vault import Vault
 from desktopsync.core.errors import BadInput, SyncError, Transient
-from desktopsync.core.settings import Alerts, HookForm, Service
+from desktopsync.core.services import Service
+from desktopsync.core.settings import Alerts, HookForm
 from desktopsync.daemon.monitor.digest import Group
 from desktopsync.net.http import Body, Http
 from desktopsync.net.proxy import is_loopback

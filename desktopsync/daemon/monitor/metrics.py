@@ -16,7 +16,8 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from desktopsync.core.settings import GoogleService, MailKind, Settings
+from desktopsync.core.accounts import GoogleService, MailKind
+from desktopsync.core.settings import Settings
 from desktopsync.core.status import AccountState, Alert, Cause, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.daemon.monitor.picture import Picture

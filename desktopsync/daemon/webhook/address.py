@@ -7,7 +7,8 @@ it, so the receiver never waits for a keyring or a token command.
 import hashlib
 import hmac
 
-from desktopsync.core.settings import Settings, Webhook, YuqueAccount
+from desktopsync.core.accounts import YuqueAccount
+from desktopsync.core.settings import Settings, Webhook
 
 
 def secret_of(token: str, account_id: str) -> str:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import Books
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action
-from desktopsync.core.settings import Books
 from desktopsync.core.source import Importing, Source
 from desktopsync.engine.books.history import REWOUND, History
 from desktopsync.engine.books.imported import SUFFIX, Imported

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from desktopsync.core.accounts import Books
 from desktopsync.core.merge import LARGEST_TEXT
 from desktopsync.core.model import Article
-from desktopsync.core.settings import Books
 from desktopsync.engine.copy import Copy
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.git import BRANCH, BlobId, Repository, Revision

@@ -12,11 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from desktopsync.core import words
+from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import DiskError
 from desktopsync.core.merge import LARGEST_TEXT, merge_text
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action, Step
-from desktopsync.core.settings import DriveOptions
 from desktopsync.core.source import Mergeable, Rewriting, Source
 from desktopsync.core.status import Conflict
 from desktopsync.core.tasks import Phase

@@ -6,8 +6,8 @@ from itertools import chain, count
 
 import msgspec
 
+from desktopsync.core.accounts import Choice
 from desktopsync.core.model import Collection
-from desktopsync.core.settings import Choice
 from desktopsync.mirror.names import file_name, folded, marked_name
 from desktopsync.state.files import Folder, Unplaced
 from desktopsync.state.store import Store
