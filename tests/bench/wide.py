@@ -39,7 +39,8 @@ class Trial:
         self.profile = stack.enter_context(new_profile(**worlds.CONFIG))
         self.route = ROUTES[route](stack, self.profile)
         self.copy = self.profile.data_dir / "DesktopSync" / NAME
-        self.has_peer = route == "cli" and isinstance(world, worlds.Imap)  # whole processes race
+        self.is_cold = route == "cli"
+        self.has_peer = self.is_cold and isinstance(world, worlds.Imap)  # whole processes race
 
     def time(self, step, action, *arguments):
         os.sync()
@@ -87,7 +88,10 @@ class Trial:
 
     def look(self):
         count = self.world.count
-        self.time("index", self.route.index)
+        if self.is_cold:
+            self.time("index", self.route.index)
+        else:  # a running engine has been indexing since the download began
+            self.route.index()
         assert self.time("search", self.route.search, "to:user@example.org") >= min(count, 50)
         assert self.time("status", self.route.items) == count
 
