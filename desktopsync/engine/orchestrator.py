@@ -209,10 +209,11 @@ class Orchestrator:
             self._enqueue(task)
         elif state.finished:
             task.update(finished_at=self._clock.now())
-            totals = self._board.totals
-            totals.succeeded += state is State.COMPLETED
-            totals.failed += state is State.FAILED
-            totals.cancelled += state is State.CANCELLED
+            if not task.status.errand:
+                totals = self._board.totals
+                totals.succeeded += state is State.COMPLETED
+                totals.failed += state is State.FAILED
+                totals.cancelled += state is State.CANCELLED
         if state is not State.RUNNING and state is not State.QUEUED:
             self._board.lock.notify_all()
         self._board.post(task)

@@ -170,7 +170,8 @@ class Slice:
         now = self.clock.now()
         busy_s, self._counted_until = max(0.0, now - self._counted_until), now
         self.task.update(busy_s=self.task.status.busy_s + busy_s)
-        self._board.totals.busy_s += busy_s
+        if not self.task.status.errand:
+            self._board.totals.busy_s += busy_s
 
 
 def _finish_at(task: TaskStatus, left: int, now: float, not_before: float) -> float | None:

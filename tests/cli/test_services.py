@@ -44,6 +44,16 @@ def test_a_service_works_alone_with_its_own_scope(cli, add, service, items):
     assert f"Home ({service.title()}): synced {items} items" in cli("sync")
 
 
+def test_a_verify_counts_no_folders_and_is_no_sync(cli, add):
+    add("drive")
+    cli("sync", "--no-index")
+    before = cli.json("stats")
+    assert "all 15 intact" in cli("verify")
+    verified = cli.json("history")[0]
+    assert (verified["done"], verified["total"]) == (15, 15)
+    assert (before["syncs"], cli.json("stats")) == (1, before)
+
+
 def test_a_dry_run_goes_on_without_a_service_that_is_off_or_lacks_the_collection(cli, google, add):
     google.drive.enabled = False
     add("gmail,drive,calendar")

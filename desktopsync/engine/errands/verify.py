@@ -50,8 +50,8 @@ class Verify(Work):
                     or _was_only_copy(copy, i)
                 ]
                 found = list(pool.map(lambda item: self._read(copy, item), items))
-                self._judge(copy, ledger, list(zip(items, found, strict=True)), after)
-                turn.report(Phase.PROCESSING, done=len(items), left=max(0, left))
+                judged = self._judge(copy, ledger, list(zip(items, found, strict=True)), after)
+                turn.report(Phase.PROCESSING, done=judged, left=max(0, left))
                 if turn.should_give_way():
                     return GaveWay()
         if not self._read_removed(copy, ledger):
@@ -108,7 +108,8 @@ class Verify(Work):
 
     def _judge(
         self, copy: Copy, ledger: Ledger, read: list[tuple[Item, bytes | None]], after: object
-    ) -> None:
+    ) -> int:
+        """Returns how many got a verdict. A folder gets none."""
         copy.folder.marker()
         if any(i.name and not os.path.lexists(f"{copy.root}/{i.path}") for i, _ in read):
             copy.scan(thorough=False)  # a mail program may just have renamed it
@@ -116,10 +117,11 @@ class Verify(Work):
             read = [
                 (now, found if now == was else self._read(copy, now)) for now, was, found in afresh
             ]
-        damaged = []
+        damaged, judged = [], 0
         with copy.store.transaction():
             for item, found in read:
                 label, detail = self._verdict(copy, item, found)
+                judged += bool(label)
                 if label == INTACT:
                     ledger.count(label)
                 elif label:
@@ -131,6 +133,7 @@ class Verify(Work):
                     copy.store.forget([item])  # so that it is named once
             ledger.advance(after)
         copy.set_aside(damaged)
+        return judged
 
     def _verdict(self, copy: Copy, item: Item, found: bytes | None) -> tuple[str, str]:
         if not item.name:
