@@ -174,3 +174,12 @@ def test_contacts_go_both_ways_if_google_refuses_the_unlisted_field(computer, mo
     assert sorted(one.sync()) == ["Sales.vcf", BILLING]
     assert b"555 0199" in computer("two").sync()[BILLING]
     assert not one.client.problems()
+
+
+def test_a_card_with_parameters_that_google_drops_is_kept(computer):
+    here = computer()
+    address = 'ADR;LABEL="Side door":;;Main St;;;;'
+    here.save("Office.vcf", vcf("FN:Office", "N:;Office;;;", address, version="4.0"))
+    here.sync()
+    here.sync()
+    assert [b"Side door" in card for card in here.removed()] == [True]

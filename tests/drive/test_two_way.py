@@ -209,6 +209,34 @@ def test_two_profiles_converge(google, store, computer):
     assert b"second's" in two.removed()
 
 
+def test_an_edited_copy_does_not_take_the_place_of_its_deleted_original(store, computer):
+    original = store.add_file("first offer.txt", b"100")
+    here = computer()
+    shutil.copy2(here.mine / "first offer.txt", here.mine / "second offer.txt")
+    here.save("second offer.txt", b"2000")
+    (here.mine / "first offer.txt").unlink()
+    assert here.sync() == {"first offer.txt": b"100", "second offer.txt": b"2000"}
+    assert content_of(store, original) == b"100"
+
+
+def test_a_failed_upload_is_not_taken_for_anothers_file_of_its_name(google, store, computer):
+    here, theirs = computer(conflicts="merge"), b"title\n1\n2\n3\n4\ntheirs\n"
+    made = []
+
+    def meanwhile(name, *_):
+        if name == "files.create" and not made:
+            here.save("notes.txt", b"new title\n1\n2\n3\n4\nours\n")
+            made.append(store.add_file("notes.txt", theirs))
+
+    google.observer = meanwhile
+    google.inject(503, "files.create")
+    here.save("notes.txt", b"title\n1\n2\n3\n4\nours\n")
+    here.sync()
+    assert here.sync()["notes.txt"].endswith(b"ours\n")
+    assert content_of(store, made[0]) == theirs
+    assert [conflict.kind for conflict in here.client.conflicts()] == ["edited"]
+
+
 def test_a_file_both_renamed_and_edited_keeps_its_id(store, computer):
     others = {store.add_file(name, b"0") for name in "wxyz"}  # or the brake would ask
     fetched, here = store.add_file("a.txt", b"1"), computer(send_deletions=True)

@@ -24,6 +24,7 @@ def fleet(google, profile, postgres):
     google.limits.units_per_minute = 10**9
     services = {"gmail": {"user_units_per_minute": 10**9}}
     settings = {"services": services, "fleet": {"lease_s": 3}, "retry": {"first_delay_s": 0.5}}
+    settings["sync"] = {"interval_s": 10**8}  # no sync comes unasked but the first
     with Fleet(google, profile, postgres.new_database(), **settings) as fleet:
         yield fleet
         assert fleet.bugs() == []

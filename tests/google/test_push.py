@@ -257,3 +257,13 @@ def test_an_upload_goes_to_the_host_in_the_discovery_document(google, client, co
     monkeypatch.setattr(Http, "send", to_the_simulator)
     assert connect(None, lambda: secret).push(new(mail(1)))[0].made
     assert asked == {"127.0.0.1", "gmail.googleapis.com"}
+
+
+def test_a_draft_that_never_arrived_is_not_taken_for_one_with_other_recipients(google, box, writer):
+    box.deliver(b"Cc: wrong@example.com\r\n" + mail(1), ["DRAFT"])
+    change = new(b"Cc: right@example.com\r\n" + mail(1), "DRAFT")
+    google.inject(503, "drafts.create")
+    with pytest.raises(Transient):
+        writer.push(change)
+    [pushed] = writer.push(replace(change, again=True))
+    assert (pushed.found, len(box.messages)) == (False, 2)

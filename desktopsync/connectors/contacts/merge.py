@@ -11,6 +11,7 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.merge import merge_fields, merge_set
 
 _WORKED_OUT = "VERSION", "PRODID", "REV", "X-GOOGLE-PERSON", "X-GOOGLE-PHOTO"
+_SPELLING = {"ENCODING", "CHARSET", "VALUE"}
 
 
 class _Overlap(Exception):
@@ -48,10 +49,14 @@ def says_all(rewritten: bytes, sent: bytes) -> bool:
         return False
 
 
-def _said(data: bytes) -> set[tuple[str, str, str]]:
-    """Each value, alone and with each of its types."""
-    lines = (line for card in cards_in(data) for line in card if line.name not in _WORKED_OUT)
-    return {(line.name, line.text, kind.upper()) for line in lines for kind in ("", *line.types)}
+def _said(data: bytes) -> set[tuple[str, str, str, str]]:
+    """Each value, alone and with each of its types and other parameters."""
+    said = set()
+    for line in (line for card in cards_in(data) for line in card if line.name not in _WORKED_OUT):
+        params = line.params | {"": [""], "TYPE": [kind.upper() for kind in line.types]}
+        for name in params.keys() - _SPELLING:
+            said |= {(line.name, line.text, name, value) for value in params[name]}
+    return said
 
 
 def _merge_field(field: str, was: Card, ours: Card, theirs: Card, merged: Card) -> None:

@@ -63,7 +63,7 @@ def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> st
     headers = _parts(raw)[0]
     # Gmail may add a date or an id to a message that has none, and replace those of a draft.
     stamps = [name for name in ("date", "message-id") if name in headers and not draft]
-    sink = _Essences(["subject", "to", *stamps])
+    sink = _Essences(["subject", "to", "cc", *(["bcc"] if draft else []), *stamps])
     wanted = sink.stage([raw]).digest
     for id in ids[:_MOST_COMPARED]:
         outcome = fetch_raw(api, Entry(id), sink)

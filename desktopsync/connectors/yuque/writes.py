@@ -90,7 +90,8 @@ class Writes:
         if not doc:
             self._api.meter.check(calls=3)
             fields = {"slug": slug, "title": _title(file), "format": "markdown", "body": text}
-            doc = self._post(book, fields)
+            # It may be a draft, or the copy of a private page, in a book that anyone can read.
+            doc = self._post(book, fields | {"public": 0})
         id = str(doc.id)
         parent = self._place(book, doc, file.parent, look=bool(earlier))
         if not earlier:  # a write's reply has other times than every later one

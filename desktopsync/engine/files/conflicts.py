@@ -175,14 +175,12 @@ class Conflicts:
     def _arrived(self, source: Source | None, item: Item, remote: bytes) -> Iterator[bytes]:
         """Earlier edits that the service has though their replies were lost. They are no rivals."""
         merge, agreed = partial(self._copy.merge, source, item), self._store.memos.base(item)
-        earlier = self._store.memos.unconfirmed(item)
-        for sent in earlier:
+        for sent in self._store.memos.unconfirmed(item):
             if agreed:
                 merged = merge(agreed, sent, remote)
                 has_it = merged is not None and merged == merge(sent, sent, remote)
-            else:  # one of them made the item
-                says_it = isinstance(source, Rewriting) and source.says_all(remote, sent)
-                has_it = says_it or len(earlier) == 1
+            else:  # it may have made the item, which may as well be another's of the same name
+                has_it = isinstance(source, Rewriting) and source.says_all(remote, sent)
             if has_it:
                 yield sent
 

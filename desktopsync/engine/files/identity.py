@@ -36,7 +36,7 @@ else:
         """APFS and NTFS do not give a file's number to another, so that serves."""
 
     def _sign(item: Item) -> bytes:
-        return (item.stamp or "").rpartition(".")[2].encode()
+        return _inode(item)
 
     def _found(path: str) -> bytes | None:
         with suppress(OSError):
@@ -53,15 +53,21 @@ else:
 
 
 def by_identity(root: str, newcomers: list[Item], lost: list[Item]) -> Iterator[tuple[Item, Item]]:
-    """A Matcher. Copies may bear the mark too, so a file with two heirs or a new type has none."""
+    """A Matcher. A copy may bear the mark too, but has another inode. A new type is a new file."""
     signs = {_sign(item): item for item in lost}
     heirs: defaultdict[Item, list[Item]] = defaultdict(list)
     for newcomer in newcomers if signs else ():
         if (found := _found(f"{root}/{newcomer.path}")) and found in signs:
-            heirs[signs[found]].append(newcomer)
+            with suppress(OSError):
+                if b"%d" % os.lstat(f"{root}/{newcomer.path}").st_ino == _inode(signs[found]):
+                    heirs[signs[found]].append(newcomer)
     for item, (heir, *others) in heirs.items():
         if not others and _type(heir.path) == _type(item.place or ""):
             yield heir, item
+
+
+def _inode(item: Item) -> bytes:
+    return (item.stamp or "").rpartition(".")[2].encode()
 
 
 def _type(path: str) -> str:
