@@ -107,6 +107,13 @@ def test_a_second_try_makes_one_document_and_places_it_once(writer, lost, after)
     assert [(n["title"], n["parent_uuid"]) for n in writer.book.toc[1:]] == [("New", group)]
 
 
+def test_a_new_page_starts_private_in_a_public_book(writer):
+    writer.book.public = 1
+    writer.sync()
+    pushed = writer.push(Create(KEY, Text("A draft\n"), File("New.md")))
+    assert writer.book.docs[int(pushed.made)]["public"] == 0
+
+
 def test_a_group_is_made_once_then_renamed_and_removed(writer):
     writer.sync()
     file = File("Group", is_folder=True)
