@@ -25,6 +25,8 @@ from desktopsync.state.rows import NEW, Item, Move, Notice
 if TYPE_CHECKING:
     from desktopsync.engine.files.copy import FileCopy
 
+OURS = "ours"
+"""Among what an item has `sent`: the service has confirmed that an upload of ours made it."""
 _QUESTIONS = {
     "edited": "{} was changed both here and on the service. Which version should stay?",
     "deleted": "{} was changed here and deleted on the service. Should it stay?",
@@ -175,12 +177,16 @@ class Conflicts:
     def _arrived(self, source: Source | None, item: Item, remote: bytes) -> Iterator[bytes]:
         """Earlier edits that the service has though their replies were lost. They are no rivals."""
         merge, agreed = partial(self._copy.merge, source, item), self._store.memos.base(item)
-        for sent in self._store.memos.unconfirmed(item):
+        earlier = self._store.memos.unconfirmed(item)
+        made_it = len(earlier) == 1 and OURS in (item.sent or "").split()
+        for sent in earlier:
             if agreed:
                 merged = merge(agreed, sent, remote)
                 has_it = merged is not None and merged == merge(sent, sent, remote)
             else:  # it may have made the item, which may as well be another's of the same name
-                has_it = isinstance(source, Rewriting) and source.says_all(remote, sent)
+                has_it = made_it or (
+                    isinstance(source, Rewriting) and source.says_all(remote, sent)
+                )
             if has_it:
                 yield sent
 

@@ -6,6 +6,7 @@ from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Upd
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import File
 from desktopsync.core.plan import Send, Step
+from desktopsync.engine.files.conflicts import OURS
 from desktopsync.engine.files.places import Home
 from desktopsync.engine.up.sender import Job, NotYet, Sender
 from desktopsync.mirror.names import title_of
@@ -145,7 +146,8 @@ class FileSender(Sender):
         elif job.sent == item.digest.hex():  # the service's may have been edited since
             outgoing.set([owner], base_version="", digest=item.digest)
         else:
-            outgoing.set([owner], base_version="", digest=b"", edited=item.digest, sent=job.sent)
+            sent = f"{job.sent} {OURS}"
+            outgoing.set([owner], base_version="", digest=b"", edited=item.digest, sent=sent)
         return True
 
     def _agree(self, item: Item, digest: bytes, path: str | None = None) -> None:
