@@ -375,6 +375,11 @@ class Snapshot:
         del self.history[update.history_size :]
 
 
+def conflict_order(conflict: Conflict) -> float:
+    """A sort key: those that wait, and then those that were settled, newest first."""
+    return -(conflict.settled_at or float("inf"))
+
+
 def queue_order(task: TaskStatus) -> tuple[int, int, float]:
     """A sort key for showing the queue: running first, then by priority and age."""
     return _SHOWN.index(task.state), -task.priority.level, task.queued_at

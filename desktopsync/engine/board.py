@@ -22,6 +22,7 @@ from desktopsync.core.status import (
     TaskStatus,
     Update,
     Verification,
+    conflict_order,
 )
 from desktopsync.core.tasks import Priority, State
 from desktopsync.engine.account import LiveAccount, SourceRecord
@@ -179,7 +180,7 @@ class Board:
             for service in account.config.services
             for conflict in self.conflicts_of(account, service)
         ]
-        return sorted(every, key=lambda conflict: -(conflict.settled_at or float("inf")))
+        return sorted(every, key=conflict_order)
 
     def conflicts_of(self, account: LiveAccount, service: str) -> list[Conflict]:
         record, key = account.record.sources[service], f"{account.id}/{service}"

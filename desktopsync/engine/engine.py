@@ -233,10 +233,7 @@ class Engine:
             for problem in self.board.problems():
                 if problem.id == id.lower():
                     return self._now(problem.account, problem.service)
-            raise BadInput(
-                f"There is no task or problem {id!r}.",
-                remedy="To list them, run: desktopsync history, or: desktopsync problems",
-            )
+            raise self._unknown(id)
 
     def resolve(self, id: str, keep: Keep) -> TaskStatus:
         with self._lock:
@@ -317,6 +314,12 @@ class Engine:
         with self._lock:
             if not self._lock.wait_for(lambda: not self.board.tasks_of(account), _STOP_WITHIN_S):
                 raise self._still_working(account)
+
+    def _unknown(self, id: str) -> BadInput:
+        return BadInput(
+            f"There is no task or problem {id!r}.",
+            remedy="To list them, run: desktopsync history, or: desktopsync problems",
+        )
 
     def _still_working(self, account: LiveAccount) -> SyncError:
         return SyncError(

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from desktopsync.core.accounts import Sending
-from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.errors import SyncError
 from desktopsync.core.status import Conflict, Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
@@ -145,10 +145,7 @@ class Front(Engine):
         for (owner,) in self._member.database.run(query, [number]):
             if entry := self._member.entries().get(owner):
                 return self._named(entry.name)
-        raise BadInput(
-            f"There is no task or problem {id!r}.",
-            remedy="To list them, run: desktopsync history, or: desktopsync problems",
-        )
+        raise self._unknown(id)
 
     def _ask(
         self,

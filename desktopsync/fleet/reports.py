@@ -16,6 +16,7 @@ from desktopsync.core.status import (
     Stats,
     TaskStatus,
     Update,
+    conflict_order,
     queue_order,
 )
 from desktopsync.engine.board import Board
@@ -54,7 +55,7 @@ class FleetReports(Reports):
 
     def conflicts(self) -> list[Conflict]:
         every = [conflict for troubles in self._troubles() for conflict in troubles.conflicts]
-        return sorted(every, key=lambda conflict: -(conflict.settled_at or float("inf")))
+        return sorted(every, key=conflict_order)
 
     def follow(self, patience_s: float = 30) -> Iterator[Update | None]:
         """It ends when the database has been away for `patience_s`."""
