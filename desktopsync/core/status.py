@@ -76,6 +76,8 @@ class Verification(Struct, frozen=True):
     intact: int
     faults: int
     repairing: bool = False
+    lost: int = 0
+    """How many of the faults are only copies, which no sync repairs."""
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):
@@ -98,6 +100,8 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     conflicts_settled: int = 0
     """Those that the person has not dismissed."""
     verified: Verification | None = None
+    lost: int = 0
+    """Items that only the copy had and that are gone or damaged, until the loss is accepted."""
     total_synced: int = 0
     total_failed: int = 0
     error: Fault | None = None
@@ -117,12 +121,18 @@ class Errand(Struct, frozen=True):
     origin: str = ""
     """A whole path: what to import, or the folder of the copy to restore, or one removed file."""
     dry_run: bool = False
+    accept_losses: bool = False
+    """A verify first strikes the losses that are known already off the record."""
+    background: bool = False
+    """Nobody asked for it."""
 
 
 class Finding(Struct, frozen=True):
     label: str
     path: str
     detail: str = ""
+    title: str = ""
+    """What a person knows it by, such as a message's subject, sender and date."""
 
 
 class Report(Struct, frozen=True):
@@ -134,6 +144,8 @@ class Report(Struct, frozen=True):
     """Has every finding, as lines of JSON, until the source's next errand of this kind."""
     faults: int = 0
     """How many of the counted need the person's attention."""
+    lost: int = 0
+    """How many of the faults are only copies that are gone or damaged."""
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):

@@ -48,6 +48,7 @@ class Turn(Protocol):
         items: int | None = None,
         not_before: float = 0,
         removed_bytes: int | None = None,
+        lost: int | None = None,
     ) -> None:
         """`done` and the bytes are added up; the others replace the last figures.
 

@@ -1,0 +1,1 @@
+-- The record of only copies, and imported mail that waits to be confirmed.
