@@ -18,6 +18,7 @@ from desktopsync.mirror.disk import Disk
 
 PRIVATE = ".desktopsync"
 REMOVED = "Removed"
+RECORDS = "Records"
 FILE_TOPS = {"calendar": "Calendar", "contacts": "Contacts", "drive": "Drive", "yuque": "Yuque"}
 NAMES_FILE = "names.jsonl"
 _FORMAT = 1
