@@ -1,0 +1,47 @@
+"""Exchange's error notice, which it sends in place of a message that it cannot convert."""
+
+import re
+from contextlib import suppress
+
+from desktopsync.core.errors import ItemRejected
+
+NOTICE_BYTES = 8192
+"""How much of a message's start is enough to tell."""
+
+_END_OF_HEADER = re.compile(rb"\n\r?\n")
+_FROM_EXCHANGE = re.compile(r'"?Microsoft (Exchange|Outlook)\b', re.I)
+_ENGLISH = re.compile(r"Retrieval using the (IMAP4?|POP3?) protocol failed for the following", re.I)
+# Its translations keep the protocol's name, and end with the message's number.
+_TRANSLATED = re.compile(r"(IMAP4|POP3).*\d\W*\Z")
+
+
+def is_error_notice(start: bytes) -> bool:
+    """Only the header counts, so a message that quotes, forwards or answers a notice is none."""
+    header = b"\n" + _END_OF_HEADER.split(start[:NOTICE_BYTES], 1)[0]
+    lower = header.lower()
+    # What was delivered is no notice, as that is made up on the spot.
+    if b"\nreceived:" in lower or not (b"microsoft" in lower or b"retrieval" in lower):
+        return False
+    sender, subject = _field(header, b"from"), _field(header, b"subject")
+    if _FROM_EXCHANGE.match(sender):
+        return bool(_ENGLISH.match(subject) or ("@" not in sender and _TRANSLATED.search(subject)))
+    return "@" not in sender and bool(_ENGLISH.match(subject))
+
+
+def notice_error() -> ItemRejected:
+    return ItemRejected(
+        "Exchange sent an error notice in place of this message.",
+        remedy="It is tried again later. Until then, it can be read in Outlook on the web.",
+    )
+
+
+def _field(header: bytes, name: bytes) -> str:
+    found = re.search(rb"\n%b[ \t]*:(.*(?:\n[ \t].*)*)" % name, header, re.I)
+    text = " ".join(found[1].decode("latin-1").split()) if found else ""
+    if "=?" in text:
+        from email.errors import MessageError
+        from email.header import decode_header, make_header
+
+        with suppress(MessageError, LookupError, ValueError):
+            return str(make_header(decode_header(text)))
+    return text
