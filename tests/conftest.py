@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from desktopsync.config.profile import Profile
+from tests import lock_rules
 
 
 def _refuse_other_hosts(event, args):
@@ -24,6 +25,7 @@ def _refuse_other_hosts(event, args):
 
 pytest.register_assert_rewrite("tests.engine.fake_drive", "tests.engine.solo", "tests.support")
 sys.addaudithook(_refuse_other_hosts)
+lock_rules.install()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -48,6 +50,13 @@ def profile(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("DESKTOPSYNC_HOME", str(tmp_path / "profile"))
     return Profile.current()
+
+
+@pytest.fixture(autouse=True)
+def lock_order():
+    """Every test fails in which some thread of this process has broken a rule of the locks."""
+    yield
+    assert not (broken := lock_rules.take_violations()), "\n\n".join(broken)
 
 
 @pytest.fixture

@@ -238,6 +238,8 @@ def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdic
         done = f"{task.done:,} of {task.total:,} done"
         progress = ", ".join(filter(None, (done, words.left(task, now))))
         return Verdict(task, WAITING_FOR_QUOTA, f"{progress}. {cause} {then} {when}.")
+    if waiting_for is Wait.DISK:
+        return Verdict(task, FAILED, str(task.error))
     unreachable = waiting_for and task.error and task.error.kind in ("Unreachable", "CopyBusy")
     if unreachable or waiting_for is Wait.KEYRING or task.attempt > asked.attempt:
         then = " It is tried again in the background." if overview.scheduling else ""

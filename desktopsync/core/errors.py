@@ -37,6 +37,14 @@ class CopyMissing(SyncError):
     """The account's folder has lost its marker. Nothing is written until it is back."""
 
 
+class NotConnected(CopyMissing):
+    """The disk that holds the copy is away. Work waits, and goes on when it is back."""
+
+
+class HostChanged(SyncError):
+    """The copy was made from the same user at another host. It waits for the person's yes."""
+
+
 class UsersUnknown(SyncError):
     """A domain's users cannot be listed. Those who are known go on being copied."""
 

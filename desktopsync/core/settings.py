@@ -25,6 +25,8 @@ class Sync(Section, frozen=True, kw_only=True):
     auto: bool = True
     interval_s: Annotated[float, Meta(ge=1, le=10**8)] = 300
     full_interval_s: Seconds = 7 * 86_400
+    verify_interval_s: Seconds | None = 30 * 86_400
+    """None: never by itself."""
     max_parallel: Lanes = 4
     batch_size: Count = 100
     checkpoint_s: Seconds = 1
@@ -47,6 +49,7 @@ class Retry(Section, frozen=True, kw_only=True):
     task_delay_s: Seconds = 30
     problem_delay_s: Seconds = 86_400
     login_delay_s: Seconds = 3600
+    upload_wait_s: Seconds = 60
 
 
 class Pacing(Section, frozen=True, kw_only=True):

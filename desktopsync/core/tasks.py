@@ -37,6 +37,7 @@ class Wait(StrEnum):
     RETRY = "retry"
     QUOTA = "quota"
     KEYRING = "keyring"
+    DISK = "disk"
 
 
 class State(StrEnum):

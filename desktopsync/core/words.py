@@ -87,6 +87,7 @@ def doing(task: TaskStatus, now: float) -> str:
             Wait.RETRY: tr("waiting to retry until {time}", time=until),
             Wait.QUOTA: tr("waiting for quota until {time}", time=until),
             Wait.KEYRING: tr("waiting for the keyring until {time}", time=until),
+            Wait.DISK: tr("waiting for the disk"),
         }[task.waiting_for]
     if task.errand and task.state is State.RUNNING:
         return activity(task)

@@ -1,6 +1,5 @@
 """config.yaml, as the running engine sees it."""
 
-import threading
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from desktopsync.config import file
 from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.errors import BadInput, SyncError, UsersUnknown
+from desktopsync.core.locks import Lock, Rank
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Fault
 from desktopsync.engine.account import delegation_of, domain_missing, folder_path
@@ -26,7 +26,7 @@ class LiveConfig:
     """
 
     def __init__(self, path: Path) -> None:
-        self.lock = threading.RLock()
+        self.lock = Lock(Rank.SETTINGS)
         self.on_change: Callable[[Fault | None], object] = lambda _: None
         self._path = path
         self._stamp = stamp_of(path)

@@ -20,6 +20,7 @@ from desktopsync.engine.engine import Engine
 from desktopsync.engine.parts import Parts
 from desktopsync.ipc.server import Server
 from desktopsync.mirror.disk import disk_error
+from desktopsync.mirror.places import Places
 from desktopsync.net import bandwidth
 from desktopsync.net.quota import Governor
 from desktopsync.state.db import DISK_TROUBLE
@@ -45,7 +46,9 @@ def serve(
                 engine = _front(url, config, vault, metrics_port, stack)
             else:
                 journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
-                parts = Parts(config, journal, vault, Governor(config, journal, clock), clock)
+                governor = Governor(config, journal, clock)
+                places = Places(profile.config_dir / "copies.json")
+                parts = Parts(config, journal, vault, governor, clock, places=places)
                 engine = Engine(parts, scheduling=scheduling)
                 _start(engine, config, metrics_port, logs_tasks, stack)
             attempts = Attempts()

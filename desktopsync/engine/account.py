@@ -3,7 +3,6 @@
 import hashlib
 import shlex
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,10 +10,11 @@ from msgspec import Struct
 from desktopsync.auth.secret import Secret
 from desktopsync.connectors.registry import meter_for
 from desktopsync.core.accounts import Account, Delegation, Domain, GoogleAccount
-from desktopsync.core.errors import CopyMissing
+from desktopsync.core.errors import CopyMissing, NotConnected, SyncError
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
 from desktopsync.engine.parts import Parts
+from desktopsync.mirror import mounts
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import safe_name
@@ -35,7 +35,13 @@ class SourceRecord(Struct):
     failures: int = 0
     """Attempts in a row. It means nothing once `error` is gone."""
     progress_at: float | None = None
+    first_synced_at: float | None = None
     verified: Verification | None = None
+    repairable: bool = False
+    """A sync repairs the faults of `verified`, but for those that are lost."""
+    verify_tried_at: float = 0.0
+    """When an automatic verify last ended, however it did."""
+    lost: int = 0
     conflicts_waiting: int = 0
     conflicts_settled: int = 0
     answers: dict[str, Keep] = {}
@@ -50,6 +56,9 @@ class AccountRecord(Struct):
     claimed: bool = False
     """It has had a folder. From then on a missing one is reported, not made anew."""
     sources: dict[str, SourceRecord] = {}
+    mounts: dict[str, str] = {}
+    """Where the disk was mounted when the copy was last seen, by the copy's folder."""
+    not_connected: Fault | None = None
 
 
 def folder_path(name: str, config: Account | Domain) -> Path:
@@ -73,26 +82,106 @@ def usual_folder(name: str) -> Path:
     return Path.home() / "DesktopSync" / safe_name(name)
 
 
+class AccountSetup:
+    """The folder and the sources that go with one version of an account's settings and login.
+
+    Work keeps the setup that it began with, so it never mixes two versions.
+    """
+
+    def __init__(
+        self, name: str, config: Account, record: AccountRecord, secret: Secret, parts: Parts
+    ) -> None:
+        self.name, self.config = name, config
+        self.path = folder_path(name, config)
+        self.outdated = False
+        self.sources: dict[str, Source] = {}
+        """Those that have been used, by service."""
+        self.meters = {s: meter_for(parts.governor, config, s) for s in config.services}
+        self._record, self._secret, self._parts = record, secret, parts
+        self._folders: list[AccountFolder] = []
+        self._mount_noted = False
+
+    @property
+    def folder(self) -> AccountFolder:
+        """Made on first use. All threads get the same one, since they share its lock."""
+        if not self._folders:
+            disk = self._parts.disk
+            self._folders.append(AccountFolder(self.path, self.name, self.config.identity, disk))
+        return self._folders[0]
+
+    def claimed_folder(self) -> AccountFolder:
+        folder, places, delegation = self.folder, self._parts.places, delegation_of(self.config)
+        if not self._record.claimed:  # it was typed into config.yaml, or the journal was lost
+            try:
+                if delegation and not (self.path.parent / DOMAIN_PRIVATE).is_dir():
+                    raise domain_missing(delegation.domain, self.path.parent)
+                # Only `add` writes an id, and it has made the folder.
+                if delegation or not (self.config.id or places.expects_copy(folder.root)):
+                    folder.claim()
+                folder.marker()
+            except OSError as error:
+                raise disk_error(error, folder.root) from error
+            self._record.claimed = True
+        places.add(self.path.parent if delegation else folder.root)
+        if not self._mount_noted:
+            self.folder_trouble()
+        return folder
+
+    def folder_trouble(self) -> SyncError | None:
+        """Why the copy cannot be used now. It reads the disk, and notes where that is mounted."""
+        try:
+            mount = None if self._mount_noted else mounts.mount_of(self.path)
+            self.folder.marker()
+        except CopyMissing as error:
+            self._mount_noted = False
+            unplugged = mounts.is_unplugged(self.path, self._record.mounts.get(str(self.path)))
+            return self._not_connected() if unplugged else error
+        except SyncError as error:
+            return error
+        except OSError as error:
+            gone = mounts.is_device_gone(error)
+            return self._not_connected() if gone else disk_error(error, self.path)
+        if mount and mount == mounts.mount_of(self.path):  # it has not come or gone meanwhile
+            self._record.mounts, self._mount_noted = {str(self.path): mount}, True
+        return None
+
+    def source(self, service: str) -> Source:
+        """The first call imports its connector."""
+        if service not in self.sources:
+            source = self._parts.connect(self.name, self.config, self._secret, self.meters[service])
+            self.sources.setdefault(service, source)
+        return self.sources[service]
+
+    def _not_connected(self) -> NotConnected:
+        return NotConnected(
+            f"The disk that holds {self.path} is not connected.",
+            remedy="Syncing goes on by itself when it is back. If the copy is gone for good,"
+            f" run: desktopsync sync {shlex.quote(self.name)} --start-over",
+        )
+
+
 class LiveAccount:
     def __init__(self, name: str, config: Account, parts: Parts) -> None:
         self.id = config.id or name
         self.record = parts.journal.get("account", self.id, AccountRecord) or AccountRecord()
         self.running: set[str] = set()
-        """The services that have a slice now."""
+        """The services that have a slice or a preview now."""
         self._parts = parts
         delegation = delegation_of(config)
         self.secret = Secret(parts.vault, delegation.key_id if delegation else self.id, name)
         self.configure(name, config)
 
     def configure(self, name: str, config: Account) -> None:
-        """Work that is under way keeps the folder and the source it has."""
+        """Begin a new setup. Its sources read the secret afresh."""
+        self.setup = AccountSetup(name, config, self.record, self.secret, self._parts)
         self.name, self.config, self.secret.name = name, config, name
-        self.path = folder_path(name, config)
-        self.meters = {s: meter_for(self._parts.governor, config, s) for s in config.services}
+        self.path, self.meters = self.setup.path, self.setup.meters
         for service in config.services:
             self.record.sources.setdefault(service, SourceRecord())
-        vars(self).pop("folder", None)
-        self.forget_login()
+
+    @property
+    def folder(self) -> AccountFolder:
+        return self.setup.folder
 
     @property
     def domain(self) -> str | None:
@@ -104,27 +193,17 @@ class LiveAccount:
         delegation = delegation_of(self.config)
         return self.record.paused or bool(delegation and delegation.paused)
 
-    @cached_property
-    def folder(self) -> AccountFolder:
-        return AccountFolder(self.path, self.name, self.config.identity, self._parts.disk)
+    @property
+    def awaits_copy(self) -> bool:
+        """Its disk is not connected, or its copy was missing at the last sync."""
+        errors = [self.record.sources[service].error for service in self.config.services]
+        missing = any(error and error.kind == CopyMissing.__name__ for error in errors)
+        return missing or self.record.not_connected is not None
 
-    def claimed_folder(self) -> AccountFolder:
-        folder = self.folder
-        if not self.record.claimed:  # an account that was typed into config.yaml
-            try:
-                if self.domain and not (self.path.parent / DOMAIN_PRIVATE).is_dir():
-                    raise domain_missing(self.domain, self.path.parent)
-                folder.claim()
-            except OSError as error:
-                raise disk_error(error, folder.root) from error
-            self.record.claimed = True
-        return folder
-
-    def source(self, service: str) -> Source:
-        if service not in self._sources:
-            meter = self.meters[service]
-            self._sources[service] = self._parts.connect(self.name, self.config, self.secret, meter)
-        return self._sources[service]
+    @property
+    def offset(self) -> float:
+        """From 0 to 1: a stable hash, which spreads the accounts' work over time."""
+        return int.from_bytes(hashlib.sha256(self.id.encode()).digest()[:4]) / 2**32
 
     def services_with(self, collection: str | None) -> Sequence[str]:
         """All of them, unless some are known to have it."""
@@ -132,21 +211,15 @@ class LiveAccount:
         having = [s for s in services if name in self.record.sources[s].collections]
         return having or services
 
-    def hang_up_if_idle(self, service: str) -> None:
-        if service not in self.running and (source := self._sources.get(service)):
-            source.close()
-
-    def forget_login(self) -> None:
-        """The next sync reads the secret afresh."""
-        self._sources: dict[str, Source] = {}
+    def clear_errors(self, *kinds: str) -> None:
+        for record in self.record.sources.values():
+            if record.error and record.error.kind in kinds:
+                record.error = None
 
     def save(self) -> None:
         self._parts.journal.put("account", self.id, self.record)
 
     def next_sync_at(self, now: float) -> float:
-        """A stable hash spreads the accounts over the interval."""
         interval_s = self._parts.settings().sync.interval_s
-        offset_s = (
-            int.from_bytes(hashlib.sha256(self.id.encode()).digest()[:4]) / 2**32 * interval_s
-        )
+        offset_s = self.offset * interval_s
         return ((now - offset_s) // interval_s + 1) * interval_s + offset_s

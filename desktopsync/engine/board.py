@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from desktopsync.core import locks
 from desktopsync.core.errors import BadInput, ServiceOff
 from desktopsync.core.status import (
     AccountState,
@@ -63,7 +64,7 @@ class Board:
     """Hold `lock` for every method but `follow` and `show`, and to touch an account or task."""
 
     def __init__(self, parts: Parts, *, scheduling: bool) -> None:
-        self.lock = threading.Condition()
+        self.lock = locks.Lock(locks.Rank.ENGINE)
         self.scheduling = scheduling
         self.config_error: Fault | None = None
         self.domain_faults: Callable[[], dict[str, Fault]] = dict
@@ -73,6 +74,8 @@ class Board:
         """By name."""
         self.tasks: dict[int, Task] = {}
         """Those that are not finished."""
+        self.disconnecting: Counter[tuple[str, str]] = Counter()
+        """The sources whose connections are being dropped. No work may begin on them."""
         self.totals = parts.journal.get("engine", "totals", Totals) or Totals()
         self.history = deque(parts.journal.history(parts.settings().sync.history_size))
         self._parts = parts
@@ -109,6 +112,26 @@ class Board:
 
     def tasks_of(self, account: LiveAccount | None) -> list[Task]:
         return list((self._by_account.get(account.id, {}) if account else self.tasks).values())
+
+    def disconnect(self, account: LiveAccount, service: str, close: Callable[[], None]) -> None:
+        """Call `close` once the lock is free, and before the source is used again."""
+        source = Counter([(account.id, service)])
+        self.disconnecting += source
+
+        def run() -> None:
+            try:
+                close()
+            finally:
+                with self.lock:
+                    self.disconnecting -= source
+                    self.lock.notify_all()
+
+        locks.defer(run)
+
+    def disconnect_if_idle(self, account: LiveAccount, service: str) -> None:
+        source = account.setup.sources.get(service)
+        if source and service not in account.running and not account.setup.outdated:
+            self.disconnect(account, service, source.close)
 
     def post(self, task: Task, *, save: bool = True, progress: bool = False) -> None:
         """Take note of a new or changed task. Mere `progress` reaches followers in no hurry."""
@@ -157,6 +180,18 @@ class Board:
     def clear_history(self) -> None:
         self.history.clear()
         self._parts.journal.clear_history()
+        for unread in self._followers:
+            unread.whole_history = True
+        self.announce()
+
+    def erase_history(self, account: LiveAccount) -> None:
+        """Its tasks, problems and conflicts, which name subjects and files."""
+        journal = self._parts.journal
+        self.history = deque(task for task in self.history if task.account != account.name)
+        for service in account.record.sources:
+            for kind in ("problems", "conflicts"):
+                journal.put(kind, f"{account.id}/{service}", None)
+        journal.erase_history(account.name)
         for unread in self._followers:
             unread.whole_history = True
         self.announce()
@@ -237,6 +272,8 @@ class Board:
         states = {task.state for task in self.tasks_of(account) if not task.dormant}
         if not config.enabled:
             state = AccountState.DISABLED
+        elif account.record.not_connected:
+            state, error = AccountState.NOT_CONNECTED, account.record.not_connected
         elif error and State.RUNNING not in states:
             state = AccountState.ERROR
         elif states - {State.PAUSED}:
@@ -258,6 +295,7 @@ class Board:
             conflicts_waiting=sum(record.conflicts_waiting for record in records),
             conflicts_settled=sum(record.conflicts_settled for record in records),
             verified=_summed([record.verified for record in working]),
+            lost=sum(record.lost for record in records),
             total_synced=sum(record.total_synced for record in records),
             total_failed=sum(record.total_failed for record in records),
             error=error,
@@ -275,7 +313,8 @@ class Board:
         return self.metered and not self.anyway and self._parts.settings().network.hold_when_metered
 
     def is_held(self, task: Task) -> bool:
-        on_disk = task.status.errand and task.status.errand.kind in ("verify", "import")
+        errand = task.status.errand
+        on_disk = errand and errand.kind in ("verify", "import") and not errand.background
         return self.holding and not (task.asked_here or on_disk)
 
     def syncs_by_itself(self, account: LiveAccount) -> bool:
@@ -341,5 +380,10 @@ def _summed(each: list[Verification | None]) -> Verification | None:
     """None unless every source has one."""
     if not (done := list(filter(None, each))) or len(done) < len(each):
         return None
-    intact, faults = sum(v.intact for v in done), sum(v.faults for v in done)
-    return Verification(min(v.at for v in done), intact, faults, any(v.repairing for v in done))
+    return Verification(
+        at=min(v.at for v in done),
+        intact=sum(v.intact for v in done),
+        faults=sum(v.faults for v in done),
+        repairing=any(v.repairing for v in done),
+        lost=sum(v.lost for v in done),
+    )

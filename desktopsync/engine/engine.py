@@ -1,7 +1,10 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
 import os
+from contextlib import AbstractContextManager
 from typing import Literal
+
+from msgspec.structs import replace
 
 from desktopsync.core import tracing
 from desktopsync.core.accounts import Account, Sending
@@ -17,13 +20,14 @@ from desktopsync.core.status import Conflict, Errand, Fault, Keep, Preview, Task
 from desktopsync.core.tasks import Mode, Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.board import Board
+from desktopsync.engine.disks import DiskMonitor
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.reports import Reports
 from desktopsync.engine.task import Task
 from desktopsync.net import bandwidth
 
-Mendable = Literal["NeedsLogin", "CopyMissing"]
+Mendable = Literal["NeedsLogin", "CopyMissing", "HostChanged"]
 
 _STOP_WITHIN_S = 30
 _SIGN_IN_MENDS = NeedsLogin.__name__, ServiceOff.__name__
@@ -36,13 +40,17 @@ class Engine:
         self.reports = Reports(self.board)
         self._lock = self.board.lock
         self._orchestrator = Orchestrator(parts, self.board)
+        self._disks = DiskMonitor(self.board, self._orchestrator.note_disk_gone, self._disk_is_back)
         self._was_holding = False
         self.reconfigure()
 
     def start(self) -> None:
         self._orchestrator.start()
+        if not self._orchestrator.winding_down:  # a fleet's client may not have the disks
+            self._disks.start()
 
     def stop(self) -> None:
+        self._disks.stop()
         self._orchestrator.stop()
 
     def wind_down(self) -> None:
@@ -66,6 +74,10 @@ class Engine:
                 board.accounts[name] = account
             for account in old.values():
                 self._cancel(account)
+                self._orchestrator.retire_setup(account)
+            for task in board.tasks_of(None):
+                if task.yields:
+                    self._orchestrator.apply_pause(task)
             bandwidth.limit(self.parts.settings().network.bytes_per_second)
             self._follow_hold()
             self._orchestrator.watchers.review()
@@ -91,10 +103,11 @@ class Engine:
             self.board.announce()
             return statuses
 
-    def verify(self, name: str | None = None) -> list[TaskStatus]:
+    def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
+        errand = Errand("verify", accept_losses=accept_losses)
         with self._lock:
             return [
-                self.run_errand(account.name, service, Errand("verify"))
+                self.run_errand(account.name, service, errand)
                 for account in self._chosen(name, None)
                 for service in account.config.services
             ]
@@ -111,21 +124,27 @@ class Engine:
 
     def run_errand(self, name: str, service: str, errand: Errand) -> TaskStatus:
         with self._lock:
-            account = self._enabled(name)
+            account = self._with_service(name, service)
+            for task in self.board.tasks_of(account):
+                if task.yields and task.service == service and errand.kind == "verify":
+                    self._orchestrator.cancel(task)
             return self._orchestrator.request(
-                account, service, Priority.MANUAL, errand=errand
+                account, service, Priority.MANUAL, errand=replace(errand, background=False)
             ).status
 
     def poke(self, name: str, collection_id: str) -> None:
         """The service says that this collection has changed."""
-        with self._lock, tracing.trigger("webhook"):
+        with self._lock:
             account = self.board.accounts.get(name)
             if not (account and self.board.syncs_by_itself(account)):
                 return
-            for service in account.config.services:
-                if isinstance(source := account.source(service), Pokeable):
-                    source.poke(collection_id)
-                    self._orchestrator.request(account, service, Priority.HIGH)
+            setup = account.setup
+        for service in setup.config.services:
+            if isinstance(source := setup.source(service), Pokeable):
+                source.poke(collection_id)
+                with self._lock, tracing.trigger("webhook"):
+                    if not setup.outdated:  # or the change of settings brings a sync
+                        self._orchestrator.request(account, service, Priority.HIGH)
 
     def sync_if_automatic(self, name: str, *, catching_up: bool = False) -> None:
         """The schedule's request. `catching_up` also ends the account's waits for a retry."""
@@ -226,7 +245,10 @@ class Engine:
             tasks = [*(task.status for task in self.board.tasks.values()), *self.board.history]
             for task in tasks:
                 if str(task.id) == id and task.errand:
-                    return self.run_errand(task.account, task.service, task.errand)
+                    # What was lost since has not been seen, so it is not accepted.
+                    accept = task.errand.accept_losses and not task.state.finished
+                    errand = replace(task.errand, accept_losses=accept)
+                    return self.run_errand(task.account, task.service, errand)
                 if str(task.id) == id:
                     full = task.mode is Mode.FULL and task.state.finished
                     return self._now(task.account, task.service, full, task.collection)
@@ -271,48 +293,85 @@ class Engine:
         as_if: dict[str, Sending | None] | None = None,
     ) -> list[Preview]:
         """Returns once each source has been listed and scanned."""
-        from desktopsync.engine.preview import preview
-
         with self._lock:
             accounts = self._chosen(name, collection)
             sources = [(a, s) for a in accounts for s in a.services_with(collection)]
         previews, misses = [], []
         for account, service in sources:
-            sending = (as_if or {}).get(service, account.config.sending(service))
-            with self._orchestrator.lend(account, service):
-                try:
-                    previews += [preview(self.parts, account, service, sending, full, collection)]
-                except (NoSuchCollection, ServiceOff) as error:  # a sync goes on without it too
-                    if sending and isinstance(error, ServiceOff):
-                        raise
-                    misses.append(error)
+            try:
+                previews += self._preview(account, service, full, collection, as_if or {})
+            except (NoSuchCollection, ServiceOff) as error:  # a sync goes on without it too
+                sending = (as_if or {}).get(service, account.config.sending(service))
+                if sending and isinstance(error, ServiceOff):
+                    raise
+                misses.append(error)
         if misses and not previews:
             raise misses[0]
         return previews
+
+    def _preview(
+        self,
+        account: LiveAccount,
+        service: str,
+        full: bool,
+        collection: str | None,
+        as_if: dict[str, Sending | None],
+    ) -> list[Preview]:
+        """It starts over if the settings change, and is empty if they no longer have the source."""
+        from desktopsync.engine.preview import preview
+
+        while True:
+            with self._orchestrator.lend(account, service) as setup:
+                removed = setup.outdated and setup is account.setup
+                if removed or service not in setup.config.services:
+                    return []
+                sending = as_if.get(service, setup.config.sending(service))
+                try:
+                    found = preview(self.parts, setup, service, sending, full, collection)
+                except SyncError:
+                    if not setup.outdated:
+                        raise
+                if not setup.outdated:
+                    return [found]
 
     def mended(self, name: str, kind: Mendable) -> None:
         """The person has dealt with this kind of error."""
         with self._lock:
             account = self.board.account(name)
-            self._orchestrator.interrupt(account)
-            account.forget_login()
-            kinds = _SIGN_IN_MENDS if kind == "NeedsLogin" else (kind,)
-            for record in account.record.sources.values():
-                if record.error and record.error.kind in kinds:
-                    record.error = None
-                if kind == "CopyMissing":
-                    record.synced_at, record.items = None, 0
+            self._orchestrator.renew_setup(account, account.name, account.config)
+            if kind == "NeedsLogin":
+                account.clear_errors(*_SIGN_IN_MENDS)
+            elif kind == "HostChanged":
+                account.clear_errors(kind)
+            else:
+                for record in account.record.sources.values():  # it is a new copy
+                    record.synced_at = record.first_synced_at = record.full_at = None
+                    record.items, record.lost, record.verified = 0, 0, None
+                self._orchestrator.note_disk_back(account)
             account.save()
             self.board.announce(account.name)
             self.sync_if_automatic(account.name, catching_up=True)
+
+    def hold(self, account: LiveAccount) -> AbstractContextManager[object]:
+        """Waits until none of its slices runs. None starts meanwhile."""
+        return self._orchestrator.lend(account, *account.config.services)
+
+    def erase_history(self, account: LiveAccount) -> None:
+        """Of an account that has left the settings. Returns once the journal has no trace of it."""
+        with self._lock:
+            self.board.erase_history(account)
 
     def record_of(self, account: LiveAccount) -> AccountRecord:
         return account.record
 
     def quiet(self, account: LiveAccount) -> None:
         """Wait until an account that has left the settings is no longer being worked on."""
+
+        def is_quiet() -> bool:
+            return not (account.running or self.board.tasks_of(account))
+
         with self._lock:
-            if not self._lock.wait_for(lambda: not self.board.tasks_of(account), _STOP_WITHIN_S):
+            if not self._lock.wait_for(is_quiet, _STOP_WITHIN_S):
                 raise self._still_working(account)
 
     def _unknown(self, id: str) -> BadInput:
@@ -326,6 +385,10 @@ class Engine:
             f"{account.name} is removed, but its last sync has not stopped.",
             remedy=f"Its copy is untouched in {account.path}.",
         )
+
+    def _disk_is_back(self, account: LiveAccount) -> None:
+        self._orchestrator.note_disk_back(account)
+        self.sync_if_automatic(account.name, catching_up=True)
 
     def _enter_network(self) -> None:
         """What the person allowed on the last network does not carry over."""
@@ -342,13 +405,15 @@ class Engine:
                 self.sync_if_automatic(name)
 
     def _change(self, account: LiveAccount, name: str, config: Account) -> None:
-        self._orchestrator.interrupt(account)
-        account.configure(name, config)
+        old_path = account.path
+        self._orchestrator.renew_setup(account, name, config)
+        if account.path != old_path:
+            account.record.not_connected = None
         for record in account.record.sources.values():
             record.error_at = 0  # the change may be the remedy
         for task in self.board.tasks_of(account):
             task.update(account=name)
-            task.look_again = True
+            task.look_again = not task.status.errand
             if config.enabled and task.service in config.services:
                 self._orchestrator.wake(task)
                 self._orchestrator.apply_pause(task)
@@ -383,17 +448,23 @@ class Engine:
             raise SyncError(f"{account.name} is disabled.", remedy="Enable it first.")
         return account
 
+    def _with_service(self, name: str, service: str) -> LiveAccount:
+        account = self._enabled(name)
+        if service not in account.config.services:
+            raise BadInput(f"{service} is off for {account.name}.", remedy="Turn it on first.")
+        return account
+
     def _now(
         self, name: str, service: str, full: bool = False, collection: str | None = None
     ) -> TaskStatus:
+        account = self._with_service(name, service)
         return self._orchestrator.request(
-            self._enabled(name), service, Priority.MANUAL, full=full, collection=collection
+            account, service, Priority.MANUAL, full=full, collection=collection
         ).status
 
     def _cancel(self, account: LiveAccount) -> None:
-        with self.parts.journal.writing():
-            for task in self.board.tasks_of(account):
-                self._orchestrator.cancel(task)
+        for task in self.board.tasks_of(account):
+            self._orchestrator.cancel(task)
 
     def _set_paused(self, task: Task, paused: bool) -> None:
         task.paused = paused
@@ -404,12 +475,11 @@ class Engine:
 
     def _apply_pauses(self, accounts: list[LiveAccount]) -> None:
         board = self.board
-        with self.parts.journal.writing():
-            board.save_totals()
-            for account in accounts:
-                account.save()
-                for task in board.tasks_of(account):
-                    self._orchestrator.apply_pause(task)
+        board.save_totals()
+        for account in accounts:
+            account.save()
+            for task in board.tasks_of(account):
+                self._orchestrator.apply_pause(task)
         self.parts.journal.flush()
         self._orchestrator.watchers.review()
         board.announce(*(each.name for each in accounts))

@@ -5,20 +5,24 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from desktopsync.core.errors import BadInput, NeedsLogin, SyncError
+from desktopsync.core import locks
+from desktopsync.core.accounts import Account
+from desktopsync.core.errors import BadInput, NeedsLogin, NotConnected, SyncError
 from desktopsync.core.source import Pokeable
-from desktopsync.core.status import Errand, Report, TaskStatus, Verification
-from desktopsync.core.tasks import Mode, Phase, Priority, State
-from desktopsync.engine.account import LiveAccount
+from desktopsync.core.status import Errand, Fault, Report, TaskStatus
+from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
+from desktopsync.engine import verifications
+from desktopsync.engine.account import AccountSetup, LiveAccount
 from desktopsync.engine.board import Board
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.queue import Queue, turn_at
 from desktopsync.engine.reaction import Reaction, react
-from desktopsync.engine.slice import Slice
+from desktopsync.engine.slice import Slice, own_fault
 from desktopsync.engine.sync import Done, Pass, Result
 from desktopsync.engine.task import SavedTask, Task
 from desktopsync.engine.watch import Watchers
@@ -26,6 +30,7 @@ from desktopsync.engine.watch import Watchers
 log = logging.getLogger(__name__)
 
 _STOP_WITHIN_S = 5
+_REST_AFTER_BUG_S = 1
 _MOST_KEPT_CONNECTED = 16
 
 
@@ -36,7 +41,8 @@ class Orchestrator:
         self._parts, self._board, self._clock = parts, board, parts.clock
         self._queue = Queue()
         self._running: dict[tuple[str, str], Slice] = {}
-        self._lent: set[tuple[str, str]] = set()
+        self._lent: dict[tuple[str, str], AccountSetup | None] = {}
+        """With None until the borrower has it."""
         self._in_reserve: Slice | None = None
         self._stopping = False
         self.winding_down = False
@@ -112,7 +118,9 @@ class Orchestrator:
     def apply_pause(self, task: Task) -> None:
         """Pause or resume the task, as it, its account, the engine and the network demand."""
         paused = task.paused or self._board.is_paused(task.account) or self._board.is_held(task)
-        if running := self._slice_of(task):
+        if task.yields and not self._parts.settings().sync.auto:
+            self.cancel(task)
+        elif running := self._slice_of(task):
             if paused:
                 running.halt(State.QUEUED)
         elif paused != (task.state is State.PAUSED):
@@ -132,27 +140,81 @@ class Orchestrator:
         self.watchers.stop(account)
         return slices
 
+    def retire_setup(self, account: LiveAccount) -> None:
+        """Its settings or its login no longer hold: stop its work, and close all its sources."""
+        setup = account.setup
+        setup.outdated = True
+        self.interrupt(account)
+        for meter in setup.meters.values():
+            meter.halt.set()
+        for service, source in list(setup.sources.items()):
+            self._board.disconnect(account, service, source.close)
+
+    def renew_setup(self, account: LiveAccount, name: str, config: Account) -> None:
+        self.retire_setup(account)
+        account.configure(name, config)
+
+    def note_disk_gone(self, account: LiveAccount, error: NotConnected) -> None:
+        if not account.record.not_connected:
+            locks.defer(partial(log.info, "%s: %s", account.name, error.message))
+            account.record.not_connected = Fault.of(error)
+            account.clear_errors("CopyMissing", "DiskError")
+            account.save()
+            self.interrupt(account)
+            self._board.announce(account.name)
+
+    def note_disk_back(self, account: LiveAccount) -> None:
+        account.record.not_connected = None
+        account.clear_errors("CopyMissing")
+        account.save()
+        for task in self._board.tasks_of(account):
+            if task.status.waiting_for is Wait.DISK:
+                self.wake(task)
+        self._board.announce(account.name)
+
     @contextmanager
-    def lend(self, account: LiveAccount, service: str) -> Iterator[None]:
-        """Have a source to oneself. Its running slice gives way, and its tasks wait."""
-        key, lock = (account.id, service), self._board.lock
+    def lend(self, account: LiveAccount, *services: str) -> Iterator[AccountSetup]:
+        """Have sources to oneself. Their running slices give way, and their tasks wait.
+
+        The setup may lack a service by now, and may become outdated meanwhile.
+        """
+        keys, lock = {(account.id, service) for service in services}, self._board.lock
         with lock:
-            lock.wait_for(lambda: key not in self._lent)
-            self._lent.add(key)
-            lock.wait_for(lambda: key not in self._running)
-            account.running.add(service)
-            account.meters[service].halt.clear()
+            lock.wait_for(lambda: keys.isdisjoint(self._lent))
+            self._lent |= dict.fromkeys(keys)
+            lock.wait_for(lambda: keys.isdisjoint(self._occupied()))
+            setup = account.setup
+            self._lent |= dict.fromkeys(keys, setup)
+            account.running.update(services)
+            for service in setup.meters.keys() & services:
+                setup.meters[service].halt.clear()
         try:
-            yield
+            yield setup
         finally:
             with lock:
-                self._lent.discard(key)
-                account.running.discard(service)
-                account.hang_up_if_idle(service)
+                for service in services:
+                    del self._lent[account.id, service]
+                    account.running.discard(service)
+                    if source := setup.sources.get(service):
+                        self._board.disconnect(account, service, source.close)
                 lock.notify_all()
 
     def _busy(self) -> set[tuple[str, str]]:
-        return self._running.keys() | self._lent
+        return self._occupied() | self._lent.keys()
+
+    def _occupied(self) -> set[tuple[str, str]]:
+        """Work with outdated settings has the folder's lock, so its whole account waits for it."""
+        occupied = self._running.keys() | self._board.disconnecting.keys()
+        in_use = [(key, running.setup) for key, running in self._running.items()]
+        for (id, _), setup in (*in_use, *self._lent.items()):
+            if setup and setup.outdated:
+                occupied.update(
+                    (account.id, service)
+                    for account in self._board.accounts.values()
+                    if account.id == id or account.path == setup.path
+                    for service in account.config.services
+                )
+        return occupied
 
     def _on_watch(self, account: LiveAccount, service: str, news: bool) -> None:
         self.request(account, service, Priority.HIGH if news else Priority.NORMAL)
@@ -209,6 +271,8 @@ class Orchestrator:
             self._enqueue(task)
         elif state.finished:
             task.update(finished_at=self._clock.now())
+            if task.yields:
+                task.record.verify_tried_at = self._clock.now()
             if not task.status.errand:
                 totals = self._board.totals
                 totals.succeeded += state is State.COMPLETED
@@ -219,38 +283,60 @@ class Orchestrator:
         self._board.post(task)
 
     def _dispatch(self) -> None:
-        with self._board.lock:
-            while not self._stopping:
-                while (alarm := self._queue.next_alarm()) and alarm[0] <= self._clock.now():
-                    self.wake(alarm[1])
-                self._fill_slots()
-                wait_s = min(alarm[0] - self._clock.now(), 60) if alarm else 60
-                self._board.lock.wait(self._clock.real_s(wait_s))
+        while not self._stopping:
+            try:
+                with self._board.lock:
+                    self._dispatch_due()
+            except Exception:
+                log.exception("The dispatcher hit a bug")
+                time.sleep(_REST_AFTER_BUG_S)
+
+    def _dispatch_due(self) -> None:
+        """Start what can start now. If there was nothing to do, wait for a change."""
+        if self._stopping:
+            return
+        while (alarm := self._queue.next_alarm()) and alarm[0] <= self._clock.now():
+            self._queue.discard(alarm[1])
+            self.wake(alarm[1])
+        self._fill_slots()
+        if not locks.has_deferred():
+            wait_s = min(alarm[0] - self._clock.now(), 60) if alarm else 60
+            self._board.lock.wait(self._clock.real_s(wait_s))
 
     def _fill_slots(self) -> None:
         if self.winding_down:
             return
         settings = self._parts.settings().sync
-        while len(self._running) - bool(self._in_reserve) < settings.max_parallel:
+        while len(self._in_slots()) < settings.max_parallel:
             if first := self._queue.first(self._busy(), settings.ageing_s):
                 self._begin(first[1])
             elif self._in_reserve:
                 self._in_reserve = None  # it moves to the free slot
             else:
+                alone = not any(running.task.yields for running in self._running.values())
+                if alone and (task := self._queue.first_yielding(self._busy())):
+                    self._begin(task)
                 return
         if not self._in_reserve and (task := self._queue.first_eager(self._busy())):
             self._in_reserve = self._begin(task)
+
+    def _in_slots(self) -> list[Slice]:
+        """The usual ones. A task that yields keeps no other from a slot."""
+        slices = self._running.values()
+        return [each for each in slices if each is not self._in_reserve and not each.task.yields]
 
     def _is_wanted(self, running: Slice) -> bool:
         """Whether this slice should end: it was asked for anew, or another is due its slot."""
         task, settings, now = running.task, self._parts.settings().sync, self._clock.now()
         if self.winding_down or task.source_key in self._lent:
             return True
+        if task.yields:
+            return bool(self._queue.first(self._busy() - {task.source_key}, settings.ageing_s))
         if task.look_again or now - running.started_at < settings.slice_s:
             return task.look_again
         if running is self._in_reserve:  # which is for short work
             return True
-        others = [other for other in self._running.values() if other is not self._in_reserve]
+        others = self._in_slots()
         excess = len(others) - settings.max_parallel  # the settings have just changed
         leaving = sum(other.giving_way for other in others)
         if leaving < excess or leaving >= len(self._queue):
@@ -258,32 +344,50 @@ class Orchestrator:
         first = self._queue.first(self._busy() - {task.source_key}, settings.ageing_s)
         return bool(first and first[0] <= turn_at(task.status.priority, now, settings.ageing_s))
 
-    def _begin(self, task: Task) -> Slice:
-        running = Slice(task, self._parts, self._board, self._is_wanted)
+    def _begin(self, task: Task) -> Slice | None:
+        """None if it could not be started. Then the task has failed, and the others go on."""
+        started_at = task.status.started_at or self._clock.now()
+        self._queue.discard(task)
+        try:
+            self._move(task, State.RUNNING, phase=Phase.FETCHING, started_at=started_at, error=None)
+            task.begin_slice()
+            running = Slice(task, self._parts, self._board, self._is_wanted)
+            threading.Thread(target=self._run, args=(running,), name="slice", daemon=True).start()
+        except Exception as error:
+            self._fail(task, error)
+            return None
         self._running[task.source_key] = running
         task.account.running.add(task.service)
-        started_at = task.status.started_at or running.started_at
-        self._move(task, State.RUNNING, phase=Phase.FETCHING, started_at=started_at, error=None)
-        threading.Thread(target=self._run, args=(running,), name="slice", daemon=True).start()
         return running
 
     def _run(self, running: Slice) -> None:
-        ending = running.run()
+        ending, task = running.run(), running.task
         with self._board.lock:
+            del self._running[task.source_key]
+            task.account.running.discard(task.service)
+            if running is self._in_reserve:
+                self._in_reserve = None
+            self._board.lock.notify_all()
             try:
                 self._end(running, ending)
+            except Exception as error:
+                running.hang_up()
+                self._fail(task, error)
             finally:
-                running.ended.set()
+                locks.defer(running.ended.set)
+
+    def _fail(self, task: Task, bug: Exception) -> None:
+        """A task that has no slice must not stay running."""
+        locks.defer(partial(log.error, "Task %d hit a bug", task.id, exc_info=bug))
+        if task.state is State.RUNNING:
+            failed = Reaction(State.FAILED, Fault.of(own_fault(bug)), alarming=True)
+            self._follow(task, failed, self._clock.now())
 
     def _end(self, running: Slice, ending: Result | SyncError) -> None:
         task, now, settings = running.task, self._clock.now(), self._parts.settings()
-        del self._running[task.source_key]
-        task.account.running.discard(task.service)
-        if running is self._in_reserve:
-            self._in_reserve = None
-        self._board.lock.notify_all()
+        account, current = task.account, not running.setup.outdated
         running.count_time()
-        if running.progressed or running.work.progressed:
+        if running.progressed or (task.work and task.work.progressed):
             task.failures = 0
             task.update(attempt=1)
         if isinstance(ending, Done) and ending.report:
@@ -297,13 +401,9 @@ class Orchestrator:
                 task.record.answers.pop(id, None)
         if running.halted_to and not isinstance(ending, Done):
             reaction = Reaction(running.halted_to)
-        elif (
-            task.look_again
-            and not task.status.errand
-            and isinstance(ending, Done)
-            and running.halted_to is not State.CANCELLED
-        ):
-            reaction = Reaction(State.QUEUED)
+        elif task.look_again and not task.status.errand and isinstance(ending, Done):
+            cancelled = running.halted_to is State.CANCELLED
+            reaction = Reaction(State.COMPLETED if cancelled else State.QUEUED)
         else:
             attempt = task.status.attempt
             reaction = react(
@@ -312,14 +412,23 @@ class Orchestrator:
         if task.status.errand and isinstance(ending, BadInput):  # the account is not at fault
             reaction = replace(reaction, alarming=False)
         if isinstance(ending, NeedsLogin):
-            task.account.forget_login()
+            running.setup.sources.pop(task.service, None)  # the next one reads the secret afresh
         self._follow(task, reaction, now)
-        if isinstance(ending, Done) and ending.then_sync and not running.halted_to:
-            self.request(task.account, task.service, Priority.MANUAL)
-        if not self._stays_connected(running, ending, reaction):
+        if current and isinstance(ending, NotConnected):
+            self.note_disk_gone(account, ending)
+        elif current and isinstance(ending, Done) and account.record.not_connected:
+            self.note_disk_back(account)
+        if (
+            isinstance(ending, Done)
+            and ending.then_sync
+            and running.halted_to is not State.CANCELLED
+        ):
+            priority = Priority.NORMAL if task.yields else Priority.MANUAL
+            self.request(account, task.service, priority).want_retry = True
+        if not (current and self._stays_connected(running, ending, reaction)):
             running.hang_up()
         if task.state is State.COMPLETED and not running.halted_to:
-            self._reconcile_if_due(task, now)
+            self._request_upkeep(task, now)
 
     def _stays_connected(
         self, running: Slice, ending: Result | SyncError, reaction: Reaction
@@ -339,7 +448,7 @@ class Orchestrator:
             earlier = task.record.failures if task.record.error else 0
             task.record.failures = earlier + (reaction.next_attempt or reaction.state.finished)
             task.record.error, task.record.error_at = reaction.error, now
-            log.warning("%s: %s", task.account.name, reaction.error)
+            locks.defer(partial(log.warning, "%s: %s", task.account.name, reaction.error))
         task.wake_at = now if task.look_again else reaction.wake_at or reaction.resume_at or now
         self._move(
             task,
@@ -357,22 +466,33 @@ class Orchestrator:
     def _note_report(self, task: Task, report: Report, repairing: bool, now: float) -> None:
         task.update(report=report)
         if task.status.errand and task.status.errand.kind == "verify":
-            task.record.verified = Verification(
-                now, report.counts.get("intact", 0), report.faults, repairing
-            )
+            verifications.note_report(task.record, report, repairing=repairing, now=now)
 
     def _note_success(self, task: Task, now: float) -> None:
         record = task.record
         record.error = None
         if task.status.collection is None:
+            record.first_synced_at = record.first_synced_at or record.full_at or now
             record.synced_at = now
+            verifications.note_sync(record)
             if isinstance(task.work, Pass) and len(task.account.config.services) > 1:
                 record.collections = set(map(str.casefold, task.work.collection_names))
             if record.full_at is None or (task.status.mode is Mode.FULL and not task.want_full):
                 record.full_at = now
 
-    def _reconcile_if_due(self, task: Task, now: float) -> None:
-        full_at, every_s = task.record.full_at, self._parts.settings().sync.full_interval_s
-        due = full_at is not None and now - full_at >= every_s and task.status.mode is not Mode.FULL
-        if due and self._board.syncs_by_itself(task.account):
-            self.request(task.account, task.service, Priority.BACKGROUND, full=True)
+    def _request_upkeep(self, task: Task, now: float) -> None:
+        """The weekly full sync and the monthly verify follow a task that has completed."""
+        account, record, settings = task.account, task.record, self._parts.settings().sync
+        if not self._board.syncs_by_itself(account):
+            return
+        old = record.full_at is not None and now - record.full_at >= settings.full_interval_s
+        if old and task.status.mode is not Mode.FULL:
+            self.request(account, task.service, Priority.BACKGROUND, full=True)
+        elif verifications.is_due(
+            record, settings.verify_interval_s, account.offset, now
+        ) and not any(
+            other.service == task.service and other.status.errand
+            for other in self._board.tasks_of(account)
+        ):
+            errand = Errand("verify", background=True)
+            self.request(account, task.service, Priority.BACKGROUND, errand=errand)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import Vault
@@ -12,6 +12,7 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.mirror.disk import Disk
+from desktopsync.mirror.places import Places
 from desktopsync.net.quota import Governor, Meter
 from desktopsync.state.journal import Journal
 
@@ -24,3 +25,4 @@ class Parts(Struct, frozen=True):
     clock: Clock
     disk: Disk = Disk()
     connect: Callable[[str, Account, Secret, Meter], Source] = source_for
+    places: Places = field(default_factory=Places)

@@ -17,18 +17,22 @@ class Queue:
     def __init__(self) -> None:
         self._lines: dict[Priority, OrderedDict[Task, float]] = {p: OrderedDict() for p in Priority}
         self._eager: dict[Priority, dict[Task, None]] = {Priority.MANUAL: {}, Priority.HIGH: {}}
+        self._yielding: dict[Task, None] = {}
         self._asleep: dict[Task, float] = {}
         self._alarms: list[tuple[float, int, int, Task]] = []
         self._alarms_set = 0
 
     def __len__(self) -> int:
-        """How many are ready to run."""
+        """How many are ready to run, apart from those that yield."""
         return sum(map(len, self._lines.values()))
 
     def add(self, task: Task, now: float) -> None:
         """A task that is in its line already keeps its place."""
         priority = task.status.priority
-        if task not in self._lines[priority]:
+        if task.yields:
+            self._asleep.pop(task, None)
+            self._yielding[task] = None
+        elif task not in self._lines[priority]:
             self.discard(task)
             self._lines[priority][task] = now
         if task.eager and priority in self._eager:
@@ -42,6 +46,7 @@ class Queue:
 
     def discard(self, task: Task) -> None:
         self._asleep.pop(task, None)
+        self._yielding.pop(task, None)
         for line in self._lines.values():
             line.pop(task, None)
         for eager in self._eager.values():
@@ -63,6 +68,11 @@ class Queue:
             if task := _first_free(line, busy):
                 heads.append((turn_at(priority, line[task], ageing_s), task))
         return min(heads, key=lambda head: head[0], default=None)
+
+    def first_yielding(self, busy: Container[tuple[str, str]]) -> Task | None:
+        """The oldest that may run. It keeps its place when it gives way, and never ages."""
+        free = (task for task in self._yielding if task.source_key not in busy)
+        return min(free, key=lambda task: task.id, default=None)
 
     def first_eager(self, busy: Container[tuple[str, str]]) -> Task | None:
         """The task that may have the reserved slot: Sync now before push."""

@@ -5,6 +5,7 @@ from msgspec import Struct
 from desktopsync.core.errors import (
     KeyringUnavailable,
     NoSuchCollection,
+    NotConnected,
     SyncError,
     Throttled,
     Transient,
@@ -49,6 +50,8 @@ def react(
         until = max(ending.until, now + _SHORTEST_WAIT_S)
         wake_at = min(until, now + settings.sync.poll_s) if ending.backlog_only else None
         return Reaction(State.WAITING, error, Wait.QUOTA, until, wake_at, failures)
+    if isinstance(ending, NotConnected):  # the disk's return ends the wait sooner
+        return Reaction(State.WAITING, error, Wait.DISK, now + settings.sync.interval_s)
     failures += 1
     retry_at = now + retry_delay_s(failures, retry)
     if isinstance(ending, KeyringUnavailable):

@@ -3,11 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from desktopsync.core.accounts import Choice, Sending
-from desktopsync.core.errors import Interrupted, SyncError
+from desktopsync.core.errors import CopyMissing, Interrupted, NotConnected, SyncError
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, Problem, TaskStatus
@@ -28,8 +29,8 @@ class Slice:
         self, task: Task, parts: Parts, board: Board, is_wanted: Callable[["Slice"], bool]
     ) -> None:
         self.task, self.clock = task, parts.clock
-        self.work = task.begin_slice()
-        self.meter = task.account.meters[task.service]
+        self.setup = task.account.setup
+        self.meter = self.setup.meters[task.service]
         self.started_at = self._counted_until = self._saved_at = parts.clock.now()
         self.giving_way = self.progressed = False
         self.halted_to: State | None = None
@@ -45,22 +46,31 @@ class Slice:
         return self._parts.settings()
 
     def run(self) -> Result | SyncError:
-        task, account = self.task, self.task.account
         try:
-            with task.trace.span.child("slice"):
-                folder = account.claimed_folder()
-                self.source = account.source(task.service)
-                return self.work.run_slice(folder, self.source, self)
-        except SyncError as error:
-            return error
+            return self._work()
         except Exception as error:
-            log.exception("Task %d for %s hit a bug", task.id, account.name)
-            return SyncError(
-                f"DesktopSync hit a fault of its own ({type(error).__name__}).",
-                remedy="Nothing is lost. Please report it, with the log file.",
-            )
+            return self._explained(error)
+
+    def _work(self) -> Result:
+        try:
+            with self.task.trace.span.child("slice"):
+                folder = self.setup.claimed_folder()
+                self.source = self.setup.source(self.task.service)
+                self.check_halt()  # a halt that came before there was a source could not close it
+                return self.task.load_work().run_slice(folder, self.source, self)
         finally:
             self.meter.save()
+
+    def _explained(self, error: Exception) -> SyncError:
+        """A disk that is pulled out can show as any error."""
+        if self.task.account.record.claimed or isinstance(error, CopyMissing):
+            with suppress(Exception):  # then the first error is the one to report
+                if isinstance(trouble := self.setup.folder_trouble(), NotConnected):
+                    return trouble
+        if isinstance(error, SyncError):
+            return error
+        log.error("Task %d for %s hit a bug", self.task.id, self.setup.name, exc_info=error)
+        return own_fault(error)
 
     def halt(self, state: State) -> None:
         if self.halted_to is not State.CANCELLED:
@@ -70,15 +80,15 @@ class Slice:
 
     def hang_up(self) -> None:
         if self.source:
-            self.source.close()
+            self._board.disconnect(self.task.account, self.task.service, self.source.close)
 
     @property
     def choice(self) -> Choice:
-        return self.task.account.config.choice(self.task.service)
+        return self.setup.config.choice(self.task.service)
 
     @property
     def sending(self) -> Sending | None:
-        return self.task.account.config.sending(self.task.service)
+        return self.setup.config.sending(self.task.service)
 
     def check_halt(self) -> None:
         if self.halted_to:
@@ -99,6 +109,7 @@ class Slice:
         items: int | None = None,
         not_before: float = 0,
         removed_bytes: int | None = None,
+        lost: int | None = None,
     ) -> None:
         with self._board.lock:
             task, totals, now = self.task, self._board.totals, self.clock.now()
@@ -117,6 +128,8 @@ class Slice:
                 task.record.items = items
             if removed_bytes is not None:
                 task.record.removed_bytes = removed_bytes
+            if lost is not None:
+                task.record.lost = lost
             if downloaded_bytes:
                 self.progressed, task.record.error = True, None
             self.count_time()
@@ -172,6 +185,13 @@ class Slice:
         self.task.update(busy_s=self.task.status.busy_s + busy_s)
         if not self.task.status.errand:
             self._board.totals.busy_s += busy_s
+
+
+def own_fault(error: Exception) -> SyncError:
+    return SyncError(
+        f"DesktopSync hit a fault of its own ({type(error).__name__}).",
+        remedy="Nothing is lost. Please report it, with the log file.",
+    )
 
 
 def _finish_at(task: TaskStatus, left: int, now: float, not_before: float) -> float | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from desktopsync.core import tracing
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import MOVES, State
-from desktopsync.engine.account import LiveAccount, SourceRecord
+from desktopsync.engine.account import AccountSetup, LiveAccount, SourceRecord
 from desktopsync.engine.sync import Owed, Pass
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class Task:
         self.wake_at = 0.0
         """When its wait ends."""
         self._inherited = Owed()
+        self._setup: AccountSetup | None = None
+        """The one that `work` has been done with."""
         self.look_again = self.want_full = self.want_retry = self.eager = False
         """What was asked for since the last slice began. `eager` opens the reserved slot."""
 
@@ -52,18 +54,30 @@ class Task:
         task.wake_at, task._inherited = saved.wake_at, saved.owed
         return task
 
-    def begin_slice(self) -> "Pass | Work":
-        if not self.work and (errand := self.status.errand):
-            from desktopsync.engine.errands.kinds import work_for
-
-            self.work = work_for(f"{self.id} {self.status.queued_at}", self.service, errand)
-        if not self.work:
+    def begin_slice(self) -> None:
+        if self._setup is not self.account.setup:  # what the work remembers may no longer hold
+            self._inherited = self.work.owed if isinstance(self.work, Pass) else self._inherited
+            self.work, self._setup = None, self.account.setup
+        if not (self.work or self.status.errand):
             self.work = Pass(self.service, self.status.collection)
             self.work.take_on(self._inherited)
         if isinstance(self.work, Pass) and (self.look_again or self.want_full):
             self.work.refresh(full=self.want_full, retry=self.want_retry)
         self.look_again = self.want_full = self.want_retry = self.eager = False
+
+    def load_work(self) -> "Pass | Work":
+        """In the slice's thread, since an errand's code is imported on first use."""
+        if not self.work and (errand := self.status.errand):
+            from desktopsync.engine.errands.kinds import work_for
+
+            self.work = work_for(f"{self.id} {self.status.queued_at}", self.service, errand)
+        assert self.work
         return self.work
+
+    @property
+    def yields(self) -> bool:
+        """An errand that nobody asked for. It runs only while no other work waits."""
+        return bool(self.status.errand and self.status.errand.background)
 
     @property
     def source_key(self) -> tuple[str, str]:

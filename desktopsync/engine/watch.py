@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
-from desktopsync.core import tracing
+from desktopsync.core import locks, tracing
 from desktopsync.core.errors import SyncError
 from desktopsync.core.source import Source, Watch, Watchable
 from desktopsync.engine.account import LiveAccount
@@ -21,11 +21,26 @@ _SOUND_AFTER_S = 60
 
 
 class _Watcher:
-    def __init__(self, account: LiveAccount, service: str, watch: Watch, top: str = "") -> None:
+    def __init__(
+        self, account: LiveAccount, service: str, make: Callable[[], Watch], top: str = ""
+    ) -> None:
         """`top` is the directory, if it is the disk that is watched."""
-        self.account, self.service, self.watch, self.top = account, service, watch, top
+        self.account, self.service, self.top = account, service, top
         self.key = account.id, service, bool(top)
         self.stopped = threading.Event()
+        self._make = make
+        self._watch: Watch | None = None
+
+    def open(self) -> Watch:
+        """In its own thread, since making a watch may import its code."""
+        self._watch = self._make()
+        if self.stopped.is_set():
+            self._watch.close()
+        return self._watch
+
+    def close(self) -> None:
+        if self._watch:
+            self._watch.close()
 
 
 class Watchers:
@@ -52,9 +67,9 @@ class Watchers:
         if not isinstance(source, Watchable):
             return False
         if self._has_room(account, service, on_disk=False):
-            self._start(_Watcher(account, service, source.watch()))
+            self._start(_Watcher(account, service, source.watch))
         if watched := (account.id, service, False) in self._active:
-            source.rest()
+            self._board.disconnect(account, service, source.rest)
         return watched
 
     def _has_room(self, account: LiveAccount, service: str, *, on_disk: bool) -> bool:
@@ -63,26 +78,29 @@ class Watchers:
         return (account.id, service, on_disk) not in alike and len(alike) < most
 
     def _disk_watcher(self, account: LiveAccount, service: str) -> _Watcher:
-        from desktopsync.engine.filewatch import FileWatch
-
         top, echoes = account.path / FILE_TOPS.get(service, maildir.TOP), self._parts.disk.echoes
         echoes.listened.add(str(top))
         settings, patient = self._parts.settings, service in FILE_TOPS
-        watch = FileWatch(top, echoes.claim, lambda: settings().sync.settle_s, patient)
-        return _Watcher(account, service, watch, str(top))
+
+        def make() -> Watch:
+            from desktopsync.engine.filewatch import FileWatch
+
+            return FileWatch(top, echoes.claim, lambda: settings().sync.settle_s, patient)
+
+        return _Watcher(account, service, make, str(top))
 
     def _start(self, watcher: _Watcher) -> None:
-        self._active[watcher.key] = watcher
         threading.Thread(target=self._run, args=(watcher,), name="watch", daemon=True).start()
+        self._active[watcher.key] = watcher
 
     def stop(self, account: LiveAccount | None, service: str | None = None) -> None:
         for key, watcher in list(self._active.items()):
             if account in (None, watcher.account) and service in (None, watcher.service):
                 del self._active[key]
                 watcher.stopped.set()
-                watcher.watch.close()
+                locks.defer(watcher.close)
                 self._parts.disk.echoes.listened.discard(watcher.top)
-                watcher.account.hang_up_if_idle(watcher.service)
+                self._board.disconnect_if_idle(watcher.account, watcher.service)
 
     def review(self) -> None:
         """Stop watching what no longer syncs by itself."""
@@ -99,7 +117,7 @@ class Watchers:
         clock, key = self._parts.clock, watcher.key
         started = clock.now()
         try:
-            for _ in watcher.watch:
+            for _ in watcher.open():
                 with self._board.lock, tracing.trigger("local change" if watcher.top else "push"):
                     if not watcher.stopped.is_set():
                         self._request(watcher.account, watcher.service, True)

@@ -56,10 +56,11 @@ class Front(Engine):
         )
         return [task for tasks in each for task in tasks]
 
-    def verify(self, name: str | None = None) -> list[TaskStatus]:
+    def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
         with self._lock:
             chosen = self._chosen(name, None)
-        return [task for tasks in self._ask(list[TaskStatus], chosen, "verify") for task in tasks]
+        each = self._ask(list[TaskStatus], chosen, "verify", accept_losses=accept_losses)
+        return [task for tasks in each for task in tasks]
 
     def preview(
         self,

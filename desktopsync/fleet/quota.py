@@ -9,6 +9,7 @@ import msgspec
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Throttled, Unreachable
+from desktopsync.core.locks import Lock, Rank
 from desktopsync.core.settings import Settings
 from desktopsync.fleet.database import Database
 from desktopsync.net.limits import Allowance
@@ -22,7 +23,7 @@ class Projects:
     """One for a process. No row stays locked between statements, so a frozen worker holds none."""
 
     def __init__(self, database: Database) -> None:
-        self.lock = threading.RLock()
+        self.lock = Lock(Rank.GOVERNOR)
         self.seen: defaultdict[str, Allowance] = defaultdict(Allowance)
         self.paid: defaultdict[str, tuple[int, float]] = defaultdict(lambda: (0, 0.0))
         """Units that are paid for and not spent yet, and from when they may be."""

@@ -113,8 +113,9 @@ class AccountTurn:
                     locked = locked or self._lock_folder(folder_lock)
             finally:
                 self._engine.stop()
-                for service in self._account.config.services:
-                    self._account.hang_up_if_idle(service)
+                with self.board.lock:
+                    for service in self._account.config.services:
+                        self.board.disconnect_if_idle(self._account, service)
         while not self._despite_outage(lambda: self._save(release=True)):
             time.sleep(_SAVE_EVERY_S)
         if not self._account.running:
@@ -124,7 +125,7 @@ class AccountTurn:
         """A frozen worker that wakes still has it. If it cannot be had, each slice says why."""
         with suppress(SyncError, OSError):
             if self._account.config.enabled:
-                stack.enter_context(self._account.claimed_folder().locked())
+                stack.enter_context(self._account.setup.claimed_folder().locked())
                 return True
         return False
 
@@ -133,7 +134,7 @@ class AccountTurn:
 
     def _is_on_errand(self) -> bool:
         with self.board.lock:
-            tasks = [task.status for task in self.board.tasks.values()]
+            tasks = [task.status for task in self.board.tasks.values() if not task.yields]
         return any(task.errand and task.state in (State.RUNNING, State.QUEUED) for task in tasks)
 
     def _despite_outage(self, step: Callable[[], None]) -> bool:

@@ -37,6 +37,10 @@ class Condition(Struct, frozen=True):
     stale: bool = False
 
     @property
+    def not_connected(self) -> bool:
+        return services.is_not_connected(self.fault)
+
+    @property
     def retry_at(self) -> float | None:
         waits = self.fault and self.task and self.task.state is State.WAITING
         return self.task.resume_at if self.task and waits else None
@@ -45,6 +49,8 @@ class Condition(Struct, frozen=True):
 _FAULTS = {
     "NeedsLogin": (Look.ERROR, tr("Signed out")),
     "CopyMissing": (Look.ERROR, tr("Copy missing")),
+    "NotConnected": (Look.WAITING, tr("Not connected")),
+    "HostChanged": (Look.ATTENTION, tr("Needs your answer")),
     "Unreachable": (Look.OFFLINE, tr("Offline")),
     "Transient": (Look.ATTENTION, tr("Interrupted")),
     "KeyringUnavailable": (Look.ATTENTION, tr("Waiting for the keyring")),
@@ -63,8 +69,14 @@ def condition(
     paused = all_paused or account.paused or state is State.PAUSED
     held_up = task and state is State.WAITING and task.waiting_for is not Wait.QUOTA
     fault = (task.error if task and held_up else None) or account.error
+    if services.is_not_connected(account.error):
+        fault = account.error
     if fault:
         look, label = _FAULTS.get(fault.kind, (Look.ERROR, tr("Failed")))
+        if not look.troubled and (stale or account.lost or account.conflicts_waiting):
+            look = Look.ATTENTION
+    elif account.lost:
+        look, label = Look.ATTENTION, tr("Items lost")
     elif account.conflicts_waiting:
         look, label = Look.ATTENTION, tr("Needs your answer")
     elif paused:

@@ -101,8 +101,7 @@ class Desk:
 
 
 def _of_errand(tasks: list[TaskStatus]) -> Changes:
-    long = any((t.finished_at or 0) - t.queued_at >= _LONG_ERRAND_S for t in tasks)
-    if not (long and any(task.report or task.error for task in tasks)):
+    if not any(map(_is_news, tasks)):
         return {}
     work, name = told(words.work(tasks[0])).capitalize(), tasks[0].account
     if errands.went_well(tasks):
@@ -110,6 +109,14 @@ def _of_errand(tasks: list[TaskStatus]) -> Changes:
     else:
         title, look = tr("{errand} needs a look", errand=work), Look.ATTENTION
     return {f"{work} {name}": News(title, _about(name, errands.outcome(tasks)), look, "history")}
+
+
+def _is_news(task: TaskStatus) -> bool:
+    """Of the monthly verify, only faults are. Losses and errors are told as the account's."""
+    if task.errand and task.errand.background:
+        return bool(task.report and task.report.faults > task.report.lost)
+    long = (task.finished_at or 0) - task.queued_at >= _LONG_ERRAND_S
+    return long and bool(task.report or task.error)
 
 
 def _of_conflict(title: str, conflict: Conflict) -> News:
@@ -150,20 +157,25 @@ def _troubles(view: View) -> Iterator[tuple[str, str, str, str]]:
     for name, account in view.accounts.items():
         for title, refusal in services.unavailable(account):
             yield "services", name, title, _said(refusal)
-        if (fault := account.error) and not services.is_off(fault):
+        away = view.conditions[name].not_connected
+        if (fault := account.error) and not (away or services.is_off(fault)):
             yield fault.kind, name, "", _said(fault)
+        if account.lost:
+            yield "lost", name, "", services.lost(account.lost)
         if account.not_copied and (not account.two_way or (name,) in view.unsent):
             yield "items", name, "", services.lacking(account.not_copied, view.unsent[name,])
         if view.conditions[name].stale:
             span = words.span(time.time() - (account.synced_at or 0))
             yield "stale", name, "", tr("The last complete sync was {span} ago.", span=span)
-        elif name in lagging:
+        elif name in lagging and not away:
             yield "stale", name, "", told(lagging[name].message)
 
 
 def _heading(cause: str, affected: int) -> tuple[str, Look]:
     if cause == "items":
         return tr("Some items were not synced"), Look.ATTENTION
+    if cause == "lost":
+        return tr("Some items are lost"), Look.ATTENTION
     if cause == "budget":
         return tr("A daily budget is nearly spent"), Look.ATTENTION
     these = words.count(affected, "service" if cause == "services" else "account")

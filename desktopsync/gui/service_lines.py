@@ -36,7 +36,8 @@ class ServiceTiles(QWidget):
             fault = service.error if service else None
             tile.tell(None if fault == view.conditions[account].fault else fault)
             if service:
-                tile.refresh(service, tasks.get(name), view.unsent[account, name], now)
+                away = view.conditions[account].not_connected
+                tile.refresh(service, tasks.get(name), view.unsent[account, name], now, away=away)
 
 
 class _Tile(QFrame):
@@ -56,11 +57,19 @@ class _Tile(QFrame):
         self.setLayout(column(head, self._state, gap=4, margin=10))
 
     def refresh(
-        self, service: ServiceStatus, task: TaskStatus | None, not_sent: int, now: float
+        self,
+        service: ServiceStatus,
+        task: TaskStatus | None,
+        not_sent: int,
+        now: float,
+        *,
+        away: bool,
     ) -> None:
         state = services.state(service, now, not_sent)
         if service.error:
             look = Look.ATTENTION if services.is_off(service.error) else Look.ERROR
+        elif away:
+            look = Look.WAITING
         elif task:
             look = {"running": Look.SYNCING, "paused": Look.PAUSED}.get(task.state, Look.WAITING)
             state = words.progress(task, now)

@@ -91,6 +91,9 @@ class View(Snapshot):
             return Look.PAUSED, tr("Syncing is paused")
         if self.overview.held_for_metered:
             return Look.PAUSED, tr("Holding back on a metered network")
+        away = sum(each.not_connected for each in self.conditions.values())
+        if look is Look.WAITING and away:
+            return look, tr("{accounts} not connected", accounts=words.count(away, "account"))
         if look is not Look.SYNCED:
             return look, _headline(look, words.count(looks[look], "account"))
         if not self.overview.auto_sync:
@@ -99,7 +102,9 @@ class View(Snapshot):
 
     def failing(self) -> list[str]:
         """The accounts that have a fault, worst first."""
-        names = (name for name, each in self.conditions.items() if each.fault)
+        names = (
+            name for name, each in self.conditions.items() if each.fault and not each.not_connected
+        )
         return sorted(names, key=lambda name: list(Look).index(self.conditions[name].look))
 
     def problem_count(self) -> int:

@@ -99,6 +99,16 @@ def is_off(fault: Fault | None) -> bool:
     return fault is not None and fault.kind == "ServiceOff"
 
 
+def is_not_connected(fault: Fault | None) -> bool:
+    return fault is not None and fault.kind == "NotConnected"
+
+
+def lost(count: int) -> str:
+    return tr(
+        "Gone or damaged, and no longer on the server: {items}.", items=words.count(count, "item")
+    )
+
+
 def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:
     """The services that Google holds back, by title, each with the reason."""
     return [

@@ -12,6 +12,7 @@ import msgspec
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted, Throttled
+from desktopsync.core.locks import Lock, Rank
 from desktopsync.core.services import Service
 from desktopsync.core.settings import Pacing, Settings
 from desktopsync.core.status import BudgetUse
@@ -59,7 +60,7 @@ class Governor:
     def __init__(self, settings: Callable[[], Settings], ledger: Ledger, clock: Clock) -> None:
         self.settings = settings
         self.clock = clock
-        self.lock = threading.RLock()
+        self.lock = Lock(Rank.GOVERNOR)
         self._ledger = ledger
         self._allowances: dict[str, Allowance] = {}
 

@@ -42,6 +42,7 @@ class Pushing(Service):
 def service(world):
     world.services["a"] = service = Pushing()
     world.reaches(world.sync("a"))
+    eventually(lambda: service.watches)
     return service
 
 
@@ -76,13 +77,13 @@ def test_an_outage_shows_and_the_watch_comes_back_by_itself(world, service):
 )
 def test_no_connection_stays_open_for_an_account_that_is_not_to_sync(world, service, stop):
     stop(world)
-    assert (service.watches[0].closed, service.closed) == (True, 1)
+    eventually(lambda: (service.watches[0].closed, service.closed) == (True, 1))
 
 
 def test_a_refused_login_ends_the_watch(world, service):
     service.before = raising(NeedsLogin("Refused."), "collections")
     world.reaches(world.sync("a"), State.FAILED)
-    assert [watch.closed for watch in service.watches] == [True]
+    eventually(lambda: [watch.closed for watch in service.watches] == [True])
 
 
 def test_an_inline_engine_does_not_listen(world, service):

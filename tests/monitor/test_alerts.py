@@ -1,6 +1,7 @@
 """Which causes are told, and how often."""
 
 import pytest
+from msgspec.structs import replace
 
 from desktopsync.config.languages import translations
 from desktopsync.core import language
@@ -56,6 +57,7 @@ def rig(journal, caplog):
     [
         ({"error": SIGNED_OUT, "failures": 9}, "work: The login has ended."),
         ({"error": DOWN, "failures": 3}, "work: Syncing gmail has failed 3 times in a row."),
+        ({"lost": 2}, "work: Gone or damaged, and no longer on the server: 2 items."),
         ({"conflicts_waiting": 2}, "work: 2 conflicts to answer."),
         ({"budgets": used(86)}, "work: It has used 86% of its daily gmail budget of bytes."),
         ({"budgets": used(86, "p")}, "- The project p has used 86% of its daily gmail budget."),
@@ -76,6 +78,13 @@ def test_what_is_short_of_a_threshold_or_disabled_is_not_told(rig):
     near = account(error=DOWN, failures=2, budgets=used(85) + used(85, "p"))
     off = account("off", error=SIGNED_OUT, conflicts_waiting=1, status=AccountState.DISABLED)
     assert rig.hears(near, off, for_s=2 * HOUR_S) == []
+
+
+def test_a_disk_that_is_not_connected_is_no_error_but_lags(rig):
+    away = replace(account(), error=Fault("NotConnected", "It is not connected."))
+    assert rig.hears(away, for_s=HOUR_S) == []
+    (said,) = rig.hears(away, for_s=2 * HOUR_S)
+    assert "The disk that holds its copy is not connected." in said
 
 
 def test_trouble_that_is_no_accounts_is_told_too(rig):

@@ -13,6 +13,7 @@ from desktopsync.connectors.mail.transport import tls_context
 from desktopsync.core import tracing
 from desktopsync.core.accounts import MailAccount
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
+from desktopsync.core.locks import Lock, Rank
 from desktopsync.net.quota import Meter
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ class Connections(ABC, Generic[C]):
         self._context: ssl.SSLContext | None = None
         self._password = ""
         self._refusal: tuple[str, float, NeedsLogin] | None = None
-        self._changed = threading.Condition()
+        self._changed = Lock(Rank.POOL)
         self._opening: set[C] = set()
         self._open: set[C] = set()
         self._idle: list[tuple[C, float]] = []
@@ -163,14 +164,15 @@ class Connections(ABC, Generic[C]):
             self._connect(link, password)
         except Exception as error:
             link.wire.shutdown()
+            renewal = self._renewal(password) if password and not renew else None
             with self._changed:
                 if link not in self._opening:
                     return
                 self._opening.remove(link)
                 repeated = self._refusal and error is self._refusal[2]
                 if password and isinstance(error, NeedsLogin) and not repeated:
-                    if not renew and (renew := self._renewal(password)):
-                        self._start(first=first, renew=renew)
+                    if renewal:
+                        self._start(first=first, renew=renewal)
                         return
                     if first:
                         self._refusal = password, self._meter.clock.now() + _REFUSAL_STANDS_S, error

@@ -1,5 +1,6 @@
 """The one place that decides what deserves an alert."""
 
+import shlex
 from collections.abc import Iterator, Set
 
 from desktopsync.core import errors, words
@@ -58,7 +59,7 @@ class Causes:
         explained: set[_Source] = set()
         for name, account in accounts.items():
             if account.status is not AccountState.DISABLED:
-                found |= _conflict(account)
+                found |= _conflict(account) | _loss(account)
                 for source in account.services:
                     if failure := _failure(name, source, settings.alerts.failures):
                         found |= failure
@@ -102,7 +103,9 @@ class Causes:
                 late = lag_s > limit_s and now - since >= min(_CATCH_UP_S, limit_s)
             if late:
                 message = f"Nothing has been synced from {source.name} for {words.span(lag_s)}."
-                if which in running:
+                if account.error and account.error.kind == errors.NotConnected.__name__:
+                    message += " The disk that holds its copy is not connected."
+                elif which in running:
                     message += " Its sync stands still, so the process that runs it may be frozen."
                 yield key, Alert("lag", account.name, message)
 
@@ -134,6 +137,16 @@ def _conflict(account: AccountStatus) -> dict[str, Alert]:
     waiting = words.count(account.conflicts_waiting, "conflict")
     message = f"{waiting} to answer. Run: desktopsync problems"
     return {f"conflict/{account.name}": Alert("conflict", account.name, message)}
+
+
+def _loss(account: AccountStatus) -> dict[str, Alert]:
+    if not account.lost:
+        return {}
+    message = (
+        f"Gone or damaged, and no longer on the server: {words.count(account.lost, 'item')}."
+        f" Run: desktopsync verify {shlex.quote(account.name)}"
+    )
+    return {f"error/lost/{account.name}": Alert("error", account.name, message)}
 
 
 def _budget_key(account: str, use: BudgetUse) -> str:

@@ -36,7 +36,9 @@ class Picture(Struct, frozen=True):
         """The age of the checkpoint of each source that is meant to keep itself up to date."""
         if self.overview.paused or self.overview.held_for_metered or not self.overview.auto_sync:
             return
-        paused = {(t.account, t.service) for t in self.tasks if t.state is State.PAUSED}
+        paused = {
+            (t.account, t.service) for t in self.tasks if t.state is State.PAUSED and not t.errand
+        }
         for seen in self.seen:
             account = seen.account
             if account.paused or account.status is AccountState.DISABLED:
