@@ -31,7 +31,7 @@ _thread = _Thread()
 class Lock(threading.Condition):
     """Reentrant. Take it with `with`.
 
-    A request for the status may wait for any but the settings' lock, so under those nothing may
+    Reading the status depends on the engine's lock and the later ones, so under those nothing may
     wait for the disk or the network, or import a module. Give such work to `defer`.
     """
 
