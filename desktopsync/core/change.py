@@ -4,6 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Entry, Failed, File, Gone, Piece, Retag, Tags
 
 
@@ -38,6 +39,8 @@ class Create(Struct, frozen=True):
     tags: Tags = frozenset()
     again: bool = False
     """An earlier try may have worked, perhaps with other content. Look before sending."""
+    under_way: bool = False
+    """That try may yet arrive. Send nothing that could make a second item: fail as `unanswered`."""
 
 
 class Update(Struct, frozen=True):
@@ -77,7 +80,7 @@ Change = Retag | Create | Update | Relocate | Discard
 
 
 class Pushed(Struct, frozen=True, gc=False):
-    """The change is made.
+    """The change is made. A new item has been read back from the service.
 
     `entries` and `pieces` are what a delta would now report of a file in this collection, with the
     same versions. Mail needs neither. What has left the collection needs nothing.
@@ -99,3 +102,25 @@ class Stale(Struct, frozen=True):
 
 
 Receipt = Pushed | Stale | Gone | Failed
+
+
+class Unconfirmed(Transient):
+    """What a Create has sent is not on the service, or not yet. It belongs in a Failed."""
+
+
+def unanswered() -> Unconfirmed:
+    return Unconfirmed(
+        "An upload was not confirmed, and may still be on its way.",
+        remedy="It is sent again if it does not turn up shortly.",
+    )
+
+
+def lost() -> Unconfirmed:
+    return Unconfirmed("The server accepted the upload, but does not have it.")
+
+
+def damaged() -> ItemRejected:
+    return ItemRejected(
+        "The server did not store all of it.",
+        remedy="Delete the damaged one on the server, and try again.",
+    )

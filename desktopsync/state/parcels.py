@@ -125,6 +125,21 @@ class Parcels:
             (there,),
         )
 
+    def unlike(self) -> list[tuple[Parcel, str]]:
+        """Those that only their alias has paired, each with an item of the account that has it."""
+        query = (
+            "SELECT own.path, own.id, own.place, 0, other.path FROM parcels AS own"
+            " JOIN parcels AS other USING (alias, detail)"
+            " WHERE detail = ? AND NOT own.held AND other.held"
+        )
+        return [(Parcel(*row), other) for *row, other in self._db.execute(query, (_UNLIKE,))]
+
+    def reopen(self, parcel: Parcel) -> None:
+        """It is to be sent after all, after a look at what the account has of it."""
+        query = "UPDATE parcels SET verdict = NULL, detail = '' WHERE held = 0 AND path = ?"
+        self._db.execute(query, (parcel.path,))
+        self.doubt([parcel.id])
+
     def is_taken(self, place: str) -> bool:
         """By an item that is none of the files to restore."""
         clause = "FROM parcels INDEXED BY places WHERE held AND place = ? AND verdict IS NULL"
@@ -153,9 +168,9 @@ class Parcels:
         query = "UPDATE parcels SET verdict = ?, detail = ? WHERE held = 0 AND path = ?"
         self._db.execute(query, (verdict, detail, path))
 
-    def postpone(self, path: str, retry_at: float, cause: str) -> None:
-        query = "UPDATE parcels SET attempts = attempts + 1, retry_at = ?, detail = ?"
-        self._db.execute(f"{query} WHERE held = 0 AND path = ?", (retry_at, cause, path))
+    def postpone(self, path: str, attempts: int, retry_at: float, cause: str) -> None:
+        query = "UPDATE parcels SET attempts = ?, retry_at = ?, detail = ?"
+        self._db.execute(f"{query} WHERE held = 0 AND path = ?", (attempts, retry_at, cause, path))
 
     def doubt(self, ids: Iterable[str]) -> None:
         with self._db:

@@ -73,8 +73,9 @@ def uidplus_dovecot():
 @pytest.fixture
 def tap(monkeypatch):
     """Hears what every IMAP connection sends."""
-    tap, send = Tap(), Wire.send
-    monkeypatch.setattr(Wire, "send", lambda wire, data: send(wire, tap.hear(data)))
+    tap, send, readline = Tap(), Wire.send, Wire.readline
+    monkeypatch.setattr(Wire, "send", lambda wire, data: send(wire, tap.hear(wire, data)))
+    monkeypatch.setattr(Wire, "readline", lambda wire: tap.deliver(wire, readline(wire)))
     return tap
 
 

@@ -15,17 +15,26 @@ INBOX = Collection("INBOX", ("INBOX",))
 class Tap:
     def __init__(self):
         self.sent, self._doomed = b"", None
+        self._last_tags, self._lost = {}, set()
 
-    def hear(self, data):
+    def hear(self, wire, data):
         self.sent += data
-        if self._doomed and self._doomed[0] in data:
-            self._doomed[1].cut_after(1)
+        before, found, _ = data.partition(self._doomed) if self._doomed else (data, b"", b"")
+        for tag in re.findall(rb"(?m)^c\d+ ", before):
+            self._last_tags[wire] = tag
+        if found:
             self._doomed = None
+            self._lost.add((wire, self._last_tags[wire]))
         return data
 
-    def lose_reply(self, to, proxy):
-        """Cut the connection, once, when the server answers these bytes."""
-        self._doomed = to, proxy
+    def deliver(self, wire, line):
+        if (wire, line.partition(b" ")[0] + b" ") in self._lost:
+            raise wire.fail("closed the connection")
+        return line
+
+    def lose_reply(self, to):
+        """Cut the connection, once, when the server has done the command with these bytes."""
+        self._doomed = to
 
     def commands(self, pattern):
         return re.findall(rb"(?m)^c\d+ ((?:%b).*)\r$" % pattern, self.sent)

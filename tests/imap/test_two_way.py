@@ -158,11 +158,10 @@ def test_new_folders_are_made_together_and_a_refused_one_holds_up_no_other(dovec
 
 def test_an_upload_whose_reply_is_lost_is_stored_once(bare_dovecot, computer, tap):
     user = bare_dovecot.mailbox(1)
-    with mailrig.Proxy(bare_dovecot.imaps) as proxy:
-        _, copy = pc = computer(bare_dovecot, user, proxy.port)
-        write(copy / "Mail/INBOX", "saved:2,F", b"To: x\r\n\r\nUnheard\r\n")
-        tap.lose_reply(b"Unheard", proxy)
-        converge(bare_dovecot, user, pc)
+    _, copy = pc = computer(bare_dovecot, user)
+    write(copy / "Mail/INBOX", "saved:2,F", b"To: x\r\n\r\nUnheard\r\n")
+    tap.lose_reply(b"Unheard")
+    converge(bare_dovecot, user, pc)
     assert [*held(bare_dovecot, user).values()][1:] == [
         (b"To: x\r\n\r\nUnheard\r\n", {"\\Flagged"})
     ]

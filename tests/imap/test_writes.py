@@ -12,7 +12,7 @@ from desktopsync.core.model import DELETED, FLAGGED, SEEN, Collection, Entry, Go
 from tests.imap.helpers import INBOX, append, download, expunge, held, pages, store
 from tests.imap.scripted import ARRIVAL, DATE, literal
 from tests.rig import mailrig
-from tests.support import eventually, make_folder
+from tests.support import make_folder
 
 USERS = (f"writer{number}" for number in itertools.count())
 EVERY_KIND = ["dovecot", "uidplus_dovecot", "bare_dovecot"]
@@ -183,16 +183,15 @@ def test_a_move_repeated_after_a_lost_reply_copies_once_and_erases_no_other(
         append(real, user, message)
     store(real, user, "4", DELETED)
     *ids, marked = held(real, user)
-    with mailrig.Proxy(real.imaps) as proxy:
-        source = connect(real, user, port=proxy.port)
-        make_folder(source, ("Old",))
-        old = folder(source, "Old")
-        push(source, creates(*unlike), old)
-        changes = [Relocate(Entry(id), old) for id in ids]
-        tap.lose_reply(lost, proxy)
-        with pytest.raises(Transient):
-            push(source, changes)
-        assert {type(receipt) for receipt in push(source, changes)} <= {Pushed, Gone}
+    source = connect(real, user)
+    make_folder(source, ("Old",))
+    old = folder(source, "Old")
+    push(source, creates(*unlike), old)
+    changes = [Relocate(Entry(id), old) for id in ids]
+    tap.lose_reply(lost)
+    with pytest.raises(Transient):
+        push(source, changes)
+    assert {type(receipt) for receipt in push(source, changes)} <= {Pushed, Gone}
     assert held(real, user) == {marked: (letter(b"marked"), {DELETED})}
     assert texts(real, user, old.id) == sorted(moved + unlike)
     assert not any(flags for _, flags in held(real, user, old.id).values())
@@ -267,13 +266,11 @@ def test_an_upload_repeated_after_a_lost_reply_is_stored_once(real, connect, tap
     user = next(USERS)
     sent = [letter(b"a"), b"To: x\r\n\r\nLast\r\n"]
     unsent = [letter(b"a", b"Another text"), b"To: x\r\n\r\nNext\r\n"]
-    with mailrig.Proxy(real.imaps) as proxy:
-        source = connect(real, user, port=proxy.port)
-        tap.lose_reply(b"Last", proxy)
-        with pytest.raises(Transient):
-            push(source, creates(*sent))
-        eventually(lambda: len(held(real, user)) == 2)
-        receipts = push(source, creates(*sent, *unsent, again=True))
+    source = connect(real, user)
+    tap.lose_reply(b"Last")
+    with pytest.raises(Transient):
+        push(source, creates(*sent))
+    receipts = push(source, creates(*sent, *unsent, again=True))
     assert [receipt.found for receipt in receipts] == [True, True, False, False]
     made = {r.made: (data, set()) for r, data in zip(receipts, sent + unsent, strict=True)}
     assert held(real, user) == made

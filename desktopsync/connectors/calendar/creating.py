@@ -11,7 +11,7 @@ from desktopsync.connectors.calendar.events import Events, is_live
 from desktopsync.connectors.calendar.pieces import Json
 from desktopsync.connectors.calendar.reading import Series, read
 from desktopsync.connectors.google_api import Denied
-from desktopsync.core.change import Create, Pushed
+from desktopsync.core.change import Create, Pushed, lost, unanswered
 from desktopsync.core.errors import Transient
 
 # Private properties by which a later try knows an event again, whatever its UID has become.
@@ -81,6 +81,8 @@ class Creation:
                 for event in filter(_is_main, holders):
                     if [_marks(event).get(n) for n in (_CREATE, _PART)] == [self._change.id, name]:
                         return self._earlier.setdefault(name, event)
+                if not holders and self._change.under_way:
+                    raise unanswered()
                 if not holders and (added := self._import(body | {"iCalUID": uid})):
                     return added
         raise Transient("Google Calendar takes every new event for a duplicate.")
@@ -92,6 +94,8 @@ class Creation:
             if error.status == 409:  # a deleted event that is no longer listed
                 return None
             raise
+        if not self._calendar.holds(event["id"]):
+            raise lost()
         self._is_new = True
         return event
 

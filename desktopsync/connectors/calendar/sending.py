@@ -6,7 +6,7 @@ from threading import Lock
 from desktopsync.connectors.calendar.components import Unreadable
 from desktopsync.connectors.calendar.creating import Creation
 from desktopsync.connectors.calendar.editing import Edit, Held, Outdated
-from desktopsync.connectors.calendar.events import GONE, Events, Rest
+from desktopsync.connectors.calendar.events import GONE, Events, Rest, is_live
 from desktopsync.connectors.calendar.reading import read
 from desktopsync.connectors.calendar.schedule import moment
 from desktopsync.connectors.calendar.zones import zone_named
@@ -19,7 +19,9 @@ from desktopsync.core.change import (
     Receipt,
     Relocate,
     Stale,
+    Unconfirmed,
     Update,
+    lost,
 )
 from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
 from desktopsync.core.model import Entry, Failed, Gone
@@ -54,7 +56,7 @@ class Sender:
             remedy = "Correct the file, or make the change in Google Calendar."
             said = f"This file cannot be sent, because {error}."
             return Failed(change.id, ItemRejected(said, remedy=remedy))
-        except ItemRejected as error:
+        except (ItemRejected, Unconfirmed) as error:
             return Failed(change.id, error)
 
     def _denied(self, change: Change, error: Denied) -> Receipt:
@@ -88,7 +90,12 @@ class Sender:
         if edit.strays:
             when = moment(edit.strays[0])
             raise Unreadable(f"its RECURRENCE-ID {when} is not a date of the series")
-        events = calendar.series(held.live[0]) if held.is_series else edit.replies
+        events = calendar.series(held.live[0])
+        before = {(event["id"], event.get("etag")) for event in held.live}
+        changed = {(event["id"], event.get("etag")) for event in edit.replies} - before
+        if changed and {(e["id"], e.get("etag")) for e in events if is_live(e)} == before:
+            return Failed(change.id, Transient(lost().message))
+        events = events if held.is_series else edit.replies
         return Pushed(change.id, pieces=calendar.pieces(events))
 
     def _relocate(self, change: Relocate) -> Receipt:

@@ -14,7 +14,7 @@ from desktopsync.connectors.contacts.edit import changed_fields
 from desktopsync.connectors.contacts.outgoing import cards_of, refusal, sendable
 from desktopsync.connectors.contacts.person import EVERYONE, Record, display_name
 from desktopsync.connectors.google_api import Denied, Refused, Unusable
-from desktopsync.core.change import Create, Pushed, Receipt
+from desktopsync.core.change import Create, Pushed, Receipt, lost
 from desktopsync.core.errors import ItemRejected, SyncError, Transient, Unreachable
 from desktopsync.core.model import Failed
 
@@ -118,9 +118,15 @@ class Creator:
                 for file in files:
                     file.remember()
             raise
+        try:
+            there = self._book.get([person["resourceName"] for person in made.values()])
+        except Denied as error:  # which must not pass for a refusal of the cards
+            raise Unusable(error.message) from error
         for file, mark in batch:
-            if mark in made:
+            if mark in made and made[mark]["resourceName"] in there:
                 file.made[mark] = made[mark]
+            elif mark in made:
+                file.error = lost()
             else:
                 file.error = Unusable("Google Contacts did not say that it has made this contact.")
         for file in files:

@@ -18,8 +18,8 @@ from desktopsync.connectors.contacts.outgoing import UPDATABLE, cards_of, refusa
 from desktopsync.connectors.contacts.person import MALFORMED, Contact, Record, group_of
 from desktopsync.connectors.contacts.photos import Photo, download, is_trusted, seal_of
 from desktopsync.connectors.google_api import Denied
-from desktopsync.core.change import Discard, Pushed, Receipt, Stale, Update
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.change import Discard, Pushed, Receipt, Stale, Update, lost
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Entry, Failed, Gone
 
 
@@ -67,8 +67,7 @@ class Updater:
             if mask and len(alike) > 1:
                 with suppress(Denied):  # one by one, Google says which it means
                     done = self._book.update_all({e.entry.id: self._person(e) for e in alike}, mask)
-            for edit in alike:
-                yield self._finish(edit, done.get(edit.entry.id))
+            yield from self._read_back([self._finish(e, done.get(e.entry.id)) for e in alike])
 
     def discard(self, changes: list[Discard]) -> Iterator[Receipt]:
         """The API has no conditional deletion, so this follows the reading at once."""
@@ -85,6 +84,15 @@ class Updater:
                     yield self._refused(changes[0].entry, error)
                 return
         yield from (obstacle or Pushed(id) for id, obstacle in obstacles.items())
+
+    def _read_back(self, receipts: list[Receipt]) -> Iterator[Receipt]:
+        """An edit is lost if Google still has the version that it said it had replaced."""
+        said = {r.id: r.entries[0].version for r in receipts if isinstance(r, Pushed)}
+        now = {id: self._labels.entry(p).version for id, p in self._book.get([*said]).items()}
+        for receipt in receipts:
+            id, before = receipt.id, self._labels.entry(self._live[receipt.id]).version
+            is_lost = id in now and now[id] == before != said[id]
+            yield Failed(id, Transient(lost().message)) if is_lost else receipt
 
     def _edit(self, change: Update) -> _Edit:
         assert change.entry.file

@@ -1,5 +1,6 @@
 """Sends a file's bytes: a small one in one call, a large one in a session that can be resumed."""
 
+import hashlib
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -41,16 +42,30 @@ class _Dropped(Transient):
 class Upload:
     def __init__(self, api: GoogleApi, meter: Meter, target: Target, body: Body) -> None:
         self._api, self._meter, self._target, self._body = api, meter, target, body
+        self._md5, self._hashed = hashlib.md5(usedforsecurity=False), 0
 
     def run(self, before_last: Callable[[], object] = lambda: None) -> bytes:
         """Returns Drive's reply. `before_last` may raise to keep a session from ending."""
         small = self._body.size <= LARGEST_IN_ONE_CALL
         return (self._whole() if small else self._in_chunks(before_last)).body
 
+    def md5(self) -> str:
+        """Of the body, once it has gone. What an earlier session took is read once more."""
+        if self._body.note:
+            self._body.note = ""  # the session is over, and reading no longer gives way
+        while self._hashed < self._body.size and self._read(self._hashed, _CHUNK):
+            pass
+        return self._md5.hexdigest()
+
+    def _read(self, offset: int = 0, length: int = -1) -> bytes:
+        chunk = self._body.read(offset, length)
+        if offset <= self._hashed < offset + len(chunk):
+            self._md5.update(memoryview(chunk)[self._hashed - offset :])
+            self._hashed = offset + len(chunk)
+        return chunk
+
     def _whole(self) -> Reply:
-        headers, content = multipart(
-            self._target.metadata, self._target.mime_type, self._body.read()
-        )
+        headers, content = multipart(self._target.metadata, self._target.mime_type, self._read())
         reply = self._begin("multipart", headers, content)
         self._meter.sent(self._body.size)
         return reply
@@ -62,7 +77,7 @@ class Upload:
             self._open_session()
         at = _arrived(reply) if reply else 0
         while reply is None or reply.status == 308:
-            if not (chunk := body.read(at, _CHUNK)):
+            if not (chunk := self._read(at, _CHUNK)):
                 body.note = ""
                 raise Unusable("Drive did not end an upload that it has all of.")
             if (end := at + len(chunk)) == size:

@@ -22,7 +22,10 @@ from desktopsync.core.change import (
     Receipt,
     Relocate,
     Stale,
+    Unconfirmed,
     Update,
+    lost,
+    unanswered,
 )
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Entry, Failed, Gone
@@ -55,6 +58,18 @@ class _Settled(Exception):
         self.receipt = receipt
 
 
+def _is_cut(found: Item, body: Body) -> bool:
+    """It is shorter, and still bears the time that the upload gave it."""
+    return found.size < body.size and abs(seconds(found.modified_time) - body.modified_at) < 0.002
+
+
+def _damaged() -> ItemRejected:
+    return ItemRejected(
+        "Drive stored other content than was sent.",
+        remedy="The file stays in place, and is tried again later.",
+    )
+
+
 class Writes:
     def __init__(self, api: GoogleApi, meter: Meter, changes: Changes) -> None:
         self._api, self._meter, self._entry = api, meter, changes.entry
@@ -71,7 +86,7 @@ class Writes:
             return self._discard(collection, change.entry)
         except _Settled as settled:
             return settled.receipt
-        except ItemRejected as error:
+        except (ItemRejected, Unconfirmed) as error:
             return Failed(change.id, error)
         except Denied as error:
             message, remedy = _EXPLAINED.get(error.reason, (error.message, ""))
@@ -80,6 +95,12 @@ class Writes:
     def _create(self, collection: Collection, change: Create) -> Pushed:
         assert change.file
         found = self._made_by(collection, change.id) if change.again else None
+        if found and change.body and _is_cut(found, change.body):
+            self._trash(found)
+            found = None
+        # A session that is resumed makes one file, however often its end is sent.
+        if change.under_way and not (found or (change.body and change.body.note)):
+            raise unanswered()
         metadata = {
             "name": change.file.title,
             "parents": [change.file.parent or collection.id],
@@ -96,13 +117,39 @@ class Writes:
 
     def _make(self, metadata: dict[str, Any], body: Body | None) -> Item:
         if body is None:
-            return self._call("files.create", body=metadata | {"mimeType": FOLDER})
+            return self._read_back(self._call("files.create", body=metadata | {"mimeType": FOLDER}))
         metadata = metadata | {"modifiedTime": stamp(body.modified_at)}
         target = Target("files.create", "POST", "drive/v3/files", {"fields": ITEM_FIELDS}, metadata)
-        reply = Upload(self._api, self._meter, target, body).run()
-        return self._api.decode(target.call, Item, reply)
+        upload = Upload(self._api, self._meter, target, body)
+        made = self._api.decode(target.call, Item, upload.run())
+        md5, item = upload.md5(), self._read_back(made)
+        if item.modified_time != made.modified_time:  # someone has edited it already
+            item = made
+        if item.size != body.size or item.md5_checksum not in (md5, ""):
+            self._trash(item)
+            raise _damaged()
+        return item
+
+    def _read_back(self, made: Item) -> Item:
+        try:
+            return self._call("files.get", Entry(made.id))
+        except Denied as error:
+            raise lost() from error
+
+    def _trash(self, damaged: Item) -> None:
+        """Or the next download would take it for an edit, and put it in the whole file's place."""
+        self._call("files.update", Entry(damaged.id), body={"trashed": True})
 
     def _update(self, collection: Collection, change: Update) -> Pushed:
+        """A version that arrives damaged is covered at once by another try."""
+        for _ in range(2):
+            stored, is_whole = self._replace(collection, change)
+            if is_whole:
+                return Pushed(change.id, entries=[stored])
+            change = Update(stored, change.body)
+        raise _damaged()
+
+    def _replace(self, collection: Collection, change: Update) -> tuple[Entry, bool]:
         """Through version 2 of the API, because version 3 has no conditional write."""
         entry, body = change.entry, change.body
         path, headers = f"drive/v2/files/{quote(entry.id, safe='')}", key_header(entry)
@@ -137,10 +184,13 @@ class Writes:
                     "The file was sent, but may have covered a version saved at the same moment.",
                     remedy="Look under Manage versions in Drive.",
                 ) from error
-        item = replace(
-            item, md5_checksum=ours.md5_checksum, size=body.size, modified_time=ours.modified_date
-        )
-        return Pushed(entry.id, entries=[self._entry(collection, item)])
+        md5, now = upload.md5(), self._current(entry)
+        if now.md5_checksum == seen.md5_checksum != md5 and now.modified_time == item.modified_time:
+            raise _Settled(Failed(entry.id, Transient(lost().message)))
+        if now.modified_time != ours.modified_date:  # someone has edited it already
+            facts = {"md5_checksum": ours.md5_checksum, "modified_time": ours.modified_date}
+            now = replace(item, size=body.size, **facts)
+        return self._entry(collection, now), now.md5_checksum in (md5, "")
 
     def _rescue(self, item: Item, headers: dict[str, str], seen: Blob, ours: Blob) -> None:
         """What was saved during an upload's last chunk becomes a file beside this one."""

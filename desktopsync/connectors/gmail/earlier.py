@@ -1,4 +1,4 @@
-"""Finding out whether Gmail has a message already, so that none is added twice."""
+"""Finding out whether Gmail has a message already, so that none is added twice or lost."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,9 @@ from typing import NoReturn
 from desktopsync.connectors.gmail.raw import fetch_raw
 from desktopsync.connectors.gmail.replies import History, Listing
 from desktopsync.connectors.google_api import GoogleApi, Refused
-from desktopsync.core.errors import Transient
+from desktopsync.core.change import damaged, lost
+from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.fingerprint import Print, is_damaged, print_of
 from desktopsync.core.model import Entry, Failed, Fetched, Staged
 
 _HEADER_END = re.compile(rb"\r?\n\r?\n|\Z")
@@ -74,7 +76,38 @@ def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> st
     return None
 
 
-class _Essences:
+def read_back(api: GoogleApi, id: str, raw: bytes) -> Transient | ItemRejected | None:
+    """What is wrong with the message that Gmail says it has made of `raw`, if anything."""
+    sink, sent = _Printer(), print_of([raw])
+    outcome = fetch_raw(api, Entry(id), sink)
+    if isinstance(outcome, Failed) and isinstance(outcome.error, Transient):
+        raise outcome.error
+    if not isinstance(outcome, Fetched):
+        return lost()
+    stored = sink.print
+    if is_damaged(stored, sent, [raw]):
+        return damaged()
+    # Gmail may give it another Message-ID, or encode its text anew.
+    named = stored.message_id == sent.message_id or not sent.message_id
+    return None if named or stored.text == sent.text else lost()
+
+
+class _Sink:
+    def resumable(self, entry: Entry) -> NoReturn:
+        raise AssertionError("Gmail sends a message whole.")
+
+
+class _Printer(_Sink):
+    """A sink that keeps the print of one message."""
+
+    print: Print
+
+    def stage(self, chunks: Iterable[bytes | memoryview]) -> Staged:
+        self.print = print_of(map(bytes, chunks))
+        return Staged("", 0, b"")
+
+
+class _Essences(_Sink):
     """A sink that keeps a digest of what survives an upload: some headers, and the lines."""
 
     def __init__(self, names: list[str]) -> None:
@@ -85,9 +118,6 @@ class _Essences:
         digest = sha256(ascii([str(headers.get(n, "")).split() for n in self._names]).encode())
         digest.update(text.replace(b"\r", b"").rstrip())
         return Staged("", 0, digest.digest())
-
-    def resumable(self, entry: Entry) -> NoReturn:
-        raise AssertionError("Gmail sends a message whole.")
 
 
 def _search(api: GoogleApi, query: str, label: str | None = None) -> list[str]:

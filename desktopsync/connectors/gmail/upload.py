@@ -6,13 +6,14 @@ from desktopsync.connectors.gmail.earlier import (
     added_since,
     by_date_or_size,
     by_message_id,
+    read_back,
     same_among,
 )
 from desktopsync.connectors.gmail.labels import labels_of
 from desktopsync.connectors.gmail.replies import Draft, Made, Profile
 from desktopsync.connectors.google_api import Denied, GoogleApi, Refused
 from desktopsync.connectors.google_multipart import multipart
-from desktopsync.core.change import Body, Create, Pushed, Receipt
+from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
 from desktopsync.core.errors import ItemRejected, UploadsSpent
 from desktopsync.core.model import Collection, Failed, Tags
 from desktopsync.net.quota import Meter
@@ -45,12 +46,16 @@ def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create)
         raw = change.body.read()
         if found := _earlier(api, change, change.body, raw):
             return Pushed(change.id, found, found=True)
+        if change.under_way:
+            return Failed(change.id, unanswered())
         _check_room(meter, len(raw))
         change.body.note = api.call("getProfile", Profile, userId="me").history_id
         if _is_draft(change):
-            draft = _upload(api, meter, "drafts.create", Draft, {}, raw)
-            return Pushed(change.id, draft.message.id)
-        return Pushed(change.id, _insert(api, meter, raw, labels_of(collection, change.tags)))
+            made = _upload(api, meter, "drafts.create", Draft, {}, raw).message.id
+        else:
+            made = _insert(api, meter, raw, labels_of(collection, change.tags))
+        fault = read_back(api, made, raw)
+        return Failed(change.id, fault) if fault else Pushed(change.id, made)
     except Denied as error:
         return Failed(change.id, ItemRejected(error.message))
     except ItemRejected as error:
@@ -73,8 +78,9 @@ def _is_draft(change: Create) -> bool:
 
 def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | None:
     # Gmail keeps its own copy of what a mail program sends through it, and may rewrite that.
-    if "SENT" in change.tags and (sent := by_message_id(api, raw, "SENT")):
-        return sent[0]
+    for sent in by_message_id(api, raw, "SENT") if "SENT" in change.tags else ():
+        if not read_back(api, sent, raw):
+            return sent
     if not change.again:
         return None
     draft = _is_draft(change)

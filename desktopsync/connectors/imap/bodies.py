@@ -16,6 +16,7 @@ from desktopsync.connectors.imap.syntax import (
     uid_set,
 )
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.exchange import is_error_notice, notice_error
 from desktopsync.core.model import Collection, Entry, Failed, Fetched, Outcome
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -25,7 +26,7 @@ _CHECK_BYTES = 500_000
 _VALIDITY = re.compile(rb"\* OK \[UIDVALIDITY %b" % NUMBER, re.I)
 
 
-class _Unasked(Exception):
+class _Unwanted(Exception):
     """Raised through the sink, so that it keeps no file."""
 
 
@@ -87,9 +88,9 @@ class Download:
                 yield from self._fail(list(self._wanted), error)
                 return
             self._under_way = batch if link.answered else []  # or it may have died idle
-            for fetched in self._receive(link, tag):
+            for outcome in self._receive(link, tag):
                 self._under_way = batch
-                yield fetched
+                yield outcome
             self._under_way = []
             reply = link.reply(tag)
             missing = [uid for uid in batch if uid in self._wanted]
@@ -119,39 +120,43 @@ class Download:
             )
         return tag
 
-    def _receive(self, link: Link, tag: bytes) -> Iterator[Fetched]:
+    def _receive(self, link: Link, tag: bytes) -> Iterator[Fetched | Failed]:
         for answer in link.answers(tag, bodies=True):
-            if fetched := self._store(link, answer):
-                yield fetched
-                self._unchecked += fetched.body.size
+            if outcome := self._store(link, answer):
+                yield outcome
+                self._unchecked += outcome.body.size if isinstance(outcome, Fetched) else 0
                 if self._unchecked >= _CHECK_BYTES and self._wanted:
                     self._unchecked = 0
                     self._meter.check(backlog=self._backlog)
             elif (said := _VALIDITY.match(answer)) and int(said[1]) != self._validity:
                 raise link.wire.fail(f"renumbered {self._folder.name} during the download")
 
-    def _store(self, link: Link, answer: bytes) -> Fetched | None:
+    def _store(self, link: Link, answer: bytes) -> Fetched | Failed | None:
         """An empty body counts as none: it is how some servers say that they have lost one."""
-        size = link.body_size(answer)
-        fetch = None if size is not None else parse_fetch(answer)
+        fetch, start = None, b""
 
-        def streamed(size: int) -> Iterator[bytes]:
-            nonlocal fetch
-            yield from link.body(size)
-            fetch = parse_fetch(answer + link.rest())  # the UID may follow the body
-            if not (size and fetch and fetch.uid in self._wanted):
-                raise _Unasked
+        def chunks() -> Iterator[bytes]:
+            nonlocal fetch, start
+            if size is None:
+                yield (start := quoted)
+            else:
+                for chunk in link.body(size):
+                    start = start or chunk
+                    yield chunk
+            # The UID may follow the body.
+            fetch = parse_fetch(answer if size is None else answer + link.rest())
+            if not (start and fetch and fetch.uid in self._wanted) or is_error_notice(start):
+                raise _Unwanted
 
-        if size is not None:
-            try:
-                body = self._sink.stage(streamed(size))
-            except _Unasked:
+        if (size := link.body_size(answer)) is None:
+            if not (quoted := whole.body if (whole := parse_fetch(answer)) else b""):
                 return None
-        elif fetch and fetch.body and fetch.uid in self._wanted:
-            link.gauge.received(len(fetch.body))
-            body = self._sink.stage([fetch.body])
-        else:
-            return None
+            link.gauge.received(len(quoted))
+        try:
+            body = self._sink.stage(chunks())
+        except _Unwanted:
+            entry = self._wanted.pop(fetch.uid, None) if fetch and start else None
+            return Failed(entry.id, notice_error()) if entry else None
         assert fetch
         return Fetched(self._wanted.pop(fetch.uid), body, self._arrival(fetch))
 

@@ -1,10 +1,7 @@
 """Finding messages in the open folder: by UID, and by content where a write is in doubt."""
 
-import hashlib
 import re
-from collections.abc import Generator, Iterable
-
-from msgspec import Struct
+from collections.abc import Callable, Generator, Iterable
 
 from desktopsync.connectors.imap.folders import select
 from desktopsync.connectors.imap.link import Link, View
@@ -18,32 +15,11 @@ from desktopsync.connectors.imap.syntax import (
 )
 from desktopsync.core.change import Receipt, Stale
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.fingerprint import Print, print_of
 from desktopsync.core.model import DELETED, Collection, Failed, Gone
 
-_HEADER_BYTES = 1 << 16
 _KEYS = 25  # in one search, which stays under 8,000 bytes
-_MESSAGE_ID = re.compile(rb"^message-id:\s*<?([!-;=?-~]{1,250})", re.I | re.M)
-
-
-class Print(Struct):
-    """What a message is known again by."""
-
-    digest: bytes
-    size: int
-    message_id: bytes
-    """Empty if it has none."""
-    arrived_at: float | None = None
-    deleted: bool = False
-
-
-def print_of(chunks: Iterable[bytes]) -> Print:
-    digest, size, start = hashlib.sha256(), 0, b""
-    for chunk in chunks:
-        digest.update(chunk)
-        size += len(chunk)
-        start += chunk[: _HEADER_BYTES - len(start)]
-    found = _MESSAGE_ID.search(start.partition(b"\r\n\r\n")[0])
-    return Print(digest.digest(), size, found[1] if found else b"")
+_LATEST = 2_000  # UIDs: more than all lanes have on their way at once
 
 
 def locate(
@@ -92,6 +68,24 @@ def lookalikes(link: Link, messages: Iterable[Print]) -> dict[int, Print]:
     return prints(link, search(link, [b"OR " * (len(g) - 1) + b" ".join(g) for g in groups]))
 
 
+def latest_dated(link: Link, view: View, times: set[float | None]) -> set[int]:
+    """Those of the folder's latest UIDs that have one of these arrival times.
+
+    A server's search may run behind, and some never find a Message-ID.
+    """
+    if not (times and view.count):
+        return set()
+    (tag,) = link.send(
+        [b"UID FETCH %d:* (UID INTERNALDATE)" % max(1, view.next_uid - _LATEST)]
+        if view.next_uid
+        else [b"FETCH %d:* (UID INTERNALDATE)" % max(1, view.count - _LATEST)]
+    )
+    fetches = filter(None, map(parse_fetch, link.answers(tag)))
+    found = {fetch.uid for fetch in fetches if fetch.uid and timestamp(fetch.date) in times}
+    link.require(tag, "send messages for comparison")
+    return found
+
+
 def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:
     """Of those that the server sends."""
     found = {}
@@ -111,20 +105,18 @@ def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:
     return found
 
 
-def claim(message: Print, among: dict[int, Print], *, rewritten: bool = False) -> int | None:
+def claim(
+    message: Print, among: dict[int, Print], same: Callable[[int], bool] | None = None
+) -> int | None:
     """Take the newest copy out of `among`. One that awaits erasing is no copy of one that does not.
 
-    Some servers store an upload `rewritten`: then only its Message-ID and arrival time remain.
+    A copy has the same bytes, or else is what `same` says of its UID.
     """
-
-    def same(other: Print) -> bool:
-        if not rewritten:
-            return other.digest == message.digest
-        marks = message.message_id, message.arrived_at
-        return bool(message.message_id) and (other.message_id, other.arrived_at) == marks
-
     copies = (
-        uid for uid, other in among.items() if same(other) and other.deleted <= message.deleted
+        uid
+        for uid, other in among.items()
+        if (same(uid) if same else other.digest == message.digest)
+        and other.deleted <= message.deleted
     )
     if uid := max(copies, default=None):
         del among[uid]

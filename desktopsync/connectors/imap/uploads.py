@@ -1,21 +1,25 @@
-"""New messages, by APPEND. As it cannot be repeated safely, a second try looks before it sends."""
+"""New messages, by APPEND. Each is read back, and a second try looks before it sends."""
 
 import codecs
 import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Container, Generator, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 
 from desktopsync.connectors.imap import flags
-from desktopsync.connectors.imap.finding import Print, claim, lookalikes, print_of, prints, search
+from desktopsync.connectors.imap.finding import claim, latest_dated, lookalikes, prints, search
 from desktopsync.connectors.imap.folders import select
 from desktopsync.connectors.imap.link import Link, Literal, View
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import NUMBER, date_time, quotable, quote, uid_ranges
 from desktopsync.connectors.mail.transport import MAX_BODY
-from desktopsync.core.change import Body, Create, Pushed, Receipt
+from desktopsync.core.change import Body, Create, Pushed, Receipt, damaged, lost, unanswered
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.fingerprint import Print, is_damaged, print_of
 from desktopsync.core.model import DELETED, Collection, Failed, Retag
 
 _HELD_BYTES = 8 << 20  # in memory at once; a larger message is streamed, by itself
+_MOST_DAMAGED = 2  # copies of one message that a server may be left with
 _LIMIT = re.compile(r"APPENDLIMIT=([0-9]{1,20})")
 _MADE = re.compile(rb"\[APPENDUID %b ([\d:,]+)\]" % NUMBER, re.I)
 
@@ -50,7 +54,7 @@ class _Message:
     def __init__(self, create: Create) -> None:
         assert create.body
         self.id, self.tags, self.again = create.id, create.tags, create.again
-        self._body = create.body
+        self.under_way, self._body = create.under_way, create.body
         # Once it is held, a mail program that renames the file cannot spoil a command half sent.
         self._held = list(_on_the_wire(self._body)) if self._body.size <= _HELD_BYTES else None
         self.print = print_of(self.chunks())
@@ -59,6 +63,17 @@ class _Message:
 
     def chunks(self) -> Iterable[bytes]:
         return self._held or _on_the_wire(self._body)
+
+    def may_be(self, stored: Print, *, new: bool) -> bool:
+        """Whether a server may have made that of it. `new` says that it has only just come."""
+        own = self.print
+        named = bool(own.message_id) and stored.message_id == own.message_id
+        alike = named or stored.header == own.header
+        dated = stored.arrived_at == own.arrived_at
+        return (alike or (dated and stored.text == own.text)) if new else (alike and dated)
+
+    def is_damaged(self, stored: Print, *, new: bool) -> bool:
+        return self.may_be(stored, new=new) and is_damaged(stored, self.print, self.chunks())
 
 
 def _on_the_wire(body: Body) -> Iterator[bytes]:
@@ -72,13 +87,13 @@ def _on_the_wire(body: Body) -> Iterator[bytes]:
 
 
 def _send(pool: Pool, folder: Collection, messages: list[_Message]) -> Iterator[Receipt]:
-    unanswered = dict.fromkeys(message.id for message in messages)
+    waiting = dict.fromkeys(message.id for message in messages)
     try:
         for receipt in pool.stream(lambda link: _Batch(link, folder).send(messages)):
-            del unanswered[receipt.id]
+            del waiting[receipt.id]
             yield receipt
     except ItemRejected as error:  # as when a streamed file changes: later ones may still go
-        yield from (Failed(id, error) for id in unanswered)
+        yield from (Failed(id, error) for id in waiting)
 
 
 class _Batch:
@@ -87,24 +102,40 @@ class _Batch:
         self._view, _ = select(link, folder)
 
     def send(self, messages: list[_Message]) -> Iterator[Receipt]:
-        doubted = [message for message in messages if message.again]
-        found = _pair(doubted, lookalikes(self._link, (message.print for message in doubted)))
+        link, doubted = self._link, [message for message in messages if message.again]
+        there = self._earlier(doubted)
+        found = _pair(doubted, there, new=())
         yield from self._finish(found, found=True)
-        limit = min(map(int, _LIMIT.findall(" ".join(self._link.offers))), default=MAX_BODY)
+        limit = min(map(int, _LIMIT.findall(" ".join(link.offers))), default=MAX_BODY)
         fitting = []
         for message in messages:
             if message in found:
                 continue
             if message.print.size > limit:
                 yield Failed(message.id, _too_large(limit))
+            elif message.under_way:
+                yield Failed(message.id, unanswered())
+            elif sum(message.is_damaged(p, new=False) for p in there.values()) >= _MOST_DAMAGED:
+                yield Failed(message.id, damaged())
             else:
                 message.again = True  # the pool may begin anew on another connection
                 fitting.append(message)
-        together = {"MULTIAPPEND", "LITERAL+"} <= self._link.offers and len(fitting) > 1
-        made = yield from self._append([fitting] if together else [[one] for one in fitting])
-        if unknown := [message for message, uid in made.items() if not uid]:
-            made |= _pair(unknown, self._arrivals(unknown, made.values()))
-        yield from self._finish(made, found=False)
+        if not fitting:
+            return
+        if "UNSELECT" in link.offers and "UIDPLUS" not in link.offers:
+            link.view = None  # GNU Mailutils loses what is added to the open folder
+            link.reply(*link.send([b"UNSELECT"]))
+        together = {"MULTIAPPEND", "LITERAL+"} <= link.offers and len(fitting) > 1
+        taken = yield from self._append([fitting] if together else [[one] for one in fitting])
+        if taken:
+            yield from self._read_back(taken)
+
+    def _earlier(self, messages: list[_Message]) -> dict[int, Print]:
+        """What earlier tries may have stored."""
+        there = lookalikes(self._link, (message.print for message in messages))
+        digests = {stored.digest for stored in there.values()}
+        times = {m.print.arrived_at for m in messages if m.print.digest not in digests}
+        return there | prints(self._link, latest_dated(self._link, self._view, times) - {*there})
 
     def _append(
         self, groups: list[list[_Message]]
@@ -134,17 +165,29 @@ class _Batch:
             literals.append(Literal(words, message.print.size, message.chunks()))
         return literals
 
-    def _arrivals(self, messages: list[_Message], taken: Iterable[int]) -> dict[int, Print]:
-        """What may be them. They are stored, so a refusal to look must not count against them."""
-        link, first = self._link, self._view.next_uid
-        try:
+    def _read_back(self, taken: dict[_Message, int]) -> Iterator[Receipt]:
+        """Neither a server's OK nor the UID that it names is proof."""
+        link, before, named = self._link, self._view, {*taken.values()} - {0}
+        found: dict[_Message, int] = {}
+        stored: dict[int, Print] = {}
+        new = {uid for uid in named if uid >= before.next_uid}
+        with suppress(ItemRejected):  # they may well be stored, so it counts as no refusal
             self._view, _ = select(link, self._folder)  # an open folder may not show them
-            if not first:
-                return lookalikes(link, (message.print for message in messages))
-            uids = search(link, [b"UID %d:*" % first]).difference(taken)
-            return prints(link, (uid for uid in uids if uid >= first))
-        except ItemRejected:
-            return {}
+            stored = prints(link, named)
+            found = _pair(list(taken), stored, new)
+            if rest := [message for message in taken if message not in found]:
+                if before.next_uid and before.validity == self._view.validity:
+                    later = search(link, [b"UID %d:*" % before.next_uid])
+                    new |= {uid for uid in later if uid >= before.next_uid}
+                    stored |= prints(link, new - named)
+                else:
+                    stored |= {u: p for u, p in self._earlier(rest).items() if u not in named}
+                found |= _pair(rest, stored, new)
+        yield from self._finish(found, found=False)
+        for message in taken:
+            if message not in found:
+                cut = any(message.is_damaged(p, new=uid in new) for uid, p in stored.items())
+                yield Failed(message.id, damaged() if cut else lost())
 
     def _finish(self, uids: dict[_Message, int], *, found: bool) -> Iterator[Receipt]:
         """APPEND takes none of Gmail's labels, so they follow."""
@@ -153,20 +196,36 @@ class _Batch:
                 message.id, frozenset(t for t in message.tags if flags.label(self._folder, t))
             )
             for message, uid in uids.items()
-            if uid
         }
         errors = flags.store(self._link, self._folder, self._view, retags)
         for message, uid in uids.items():
             if isinstance(error := errors.get(uid), Transient):
                 raise error
-            yield Pushed(message.id, f"{self._view.validity}-{uid}" if uid else None, found)
+            yield Pushed(message.id, f"{self._view.validity}-{uid}", found)
 
 
-def _pair(messages: list[_Message], among: dict[int, Print]) -> dict[_Message, int]:
+def _pair(
+    messages: list[_Message], among: dict[int, Print], new: Container[int]
+) -> dict[_Message, int]:
+    """The closest copies first, as some servers add to the header or rewrite all of it."""
+
+    def exact(message: _Message, uid: int) -> bool:
+        return among[uid].digest == message.print.digest
+
+    def same_text(message: _Message, uid: int) -> bool:
+        return among[uid].text == message.print.text and message.may_be(among[uid], new=uid in new)
+
+    def rewritten(message: _Message, uid: int) -> bool:
+        stored, is_new = among[uid], uid in new
+        named = bool(message.print.message_id) and message.may_be(stored, new=is_new)
+        return named and not message.is_damaged(stored, new=is_new)
+
     pairs: dict[_Message, int] = {}
-    for rewritten in (False, True):
+    for same in (exact, same_text, rewritten):
         for message in reversed(messages):
-            if message not in pairs and (uid := claim(message.print, among, rewritten=rewritten)):
+            if message not in pairs and (
+                uid := claim(message.print, among, partial(same, message))
+            ):
                 pairs[message] = uid
     return pairs
 

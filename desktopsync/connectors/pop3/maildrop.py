@@ -70,9 +70,11 @@ class Maildrop:
         )
         return list(self._db.execute(query, (above, below, count)))
 
-    def numbers(self, ids: list[str]) -> dict[str, int]:
-        query = "SELECT id, number FROM messages WHERE id IN (SELECT value FROM json_each(?))"
-        return dict(self._db.execute(query, (msgspec.json.encode(ids).decode(),)))
+    def find(self, ids: list[str]) -> dict[str, tuple[int, int]]:
+        """The number and size of those that are listed."""
+        query = "SELECT * FROM messages WHERE id IN (SELECT value FROM json_each(?))"
+        rows = self._db.execute(query, (msgspec.json.encode(ids).decode(),))
+        return {id: (number, size) for number, id, size in rows}
 
 
 def _make_id(*row: Any) -> str:

@@ -12,6 +12,7 @@ from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
 
+RETR, TOP_ALL, TOP_HEADER = b"RETR %d", b"TOP %d 99999999", b"TOP %d 0"
 MAX_MESSAGES = 5_000_000
 _LONGEST_ROW = 1000
 _AHEAD = 250  # twice as many commands still fit the socket's buffer, so sending never blocks
@@ -66,14 +67,22 @@ class Session(Conversation):
         self._maildrop = self._maildrop or self._list()
         return self._maildrop
 
-    def retrieve(self, numbers: list[int]) -> Iterator[Iterator[bytes] | ItemRejected | Transient]:
-        """For each message its body, which must be read before the next, or why there is none.
+    @property
+    def has_top(self) -> bool:
+        return "TOP" in self.wire.offers or not self.wire.offers
 
-        RSET takes back the "read" mark that servers give a message when they have sent it.
+    def retrieve(
+        self, command: bytes, numbers: list[int]
+    ) -> Iterator[Iterator[bytes] | ItemRejected | Transient]:
+        """For each message its text, which must be read before the next, or why there is none.
+
+        RSET takes back the "read" mark, on the servers that let it.
         """
+        if not numbers:
+            return
         if "PIPELINING" not in self.wire.offers:
             for number in numbers:
-                self._send(b"RETR %d" % number)
+                self._send(command % number)
                 yield self._message()
             self._send(b"RSET")
             self._status()
@@ -82,7 +91,7 @@ class Session(Conversation):
         for done in range(len(numbers)):
             if asked < len(numbers) and asked - done <= _AHEAD:
                 batch = numbers[asked : asked + _AHEAD]
-                self._send(*(line for n in batch for line in (b"RETR %d" % n, b"RSET")))
+                self._send(*(line for n in batch for line in (command % n, b"RSET")))
                 asked += len(batch)
             yield self._message()
             self._status()

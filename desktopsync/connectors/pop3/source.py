@@ -1,19 +1,18 @@
 """One POP3 account as a Source."""
 
-import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 
 import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.mail.pool import Connections
-from desktopsync.connectors.pop3.arrival import arrival
+from desktopsync.connectors.pop3.bodies import Bodies, read_heads
 from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.session import Session
 from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.accounts import Pop3Account
-from desktopsync.core.errors import CursorExpired, ItemRejected, SyncError, Throttled
-from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page, Part
+from desktopsync.core.errors import CursorExpired, Throttled
+from desktopsync.core.model import Collection, Cursor, Entry, Fetched, Head, Outcome, Page, Part
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
 
@@ -56,6 +55,7 @@ class Pop3Source:
     def __init__(self, account: Pop3Account, secret: Callable[[], str], meter: Meter) -> None:
         self._meter = meter
         self._sessions = _Sessions(account, secret, meter)
+        self._bodies = Bodies(meter.clock)
         self._shortfall = _GMAIL_SHORTFALL if account.host.lower().endswith(_GMAIL) else ""
 
     def collections(self) -> list[Collection]:
@@ -83,33 +83,21 @@ class Pop3Source:
         backlog = any(entry.rank for entry in entries)
         self._meter.spend("fetch", backlog=backlog)
         unchecked = 0
-        for outcome in self._sessions.stream(lambda s: self._download(s, entries, sink)):
+        for outcome in self._sessions.stream(lambda s: self._bodies.download(s, entries, sink)):
             yield outcome
             unchecked += outcome.body.size if isinstance(outcome, Fetched) else 0
             if unchecked >= _CHECK_BYTES:
                 unchecked = 0
                 self._meter.check(backlog=backlog)
 
+    def describe(
+        self, collection: Collection, entries: list[Entry], *, headers: bool
+    ) -> list[Head]:
+        self._meter.check()
+        return self._sessions.call(lambda session: read_heads(session, entries, headers=headers))
+
     def close(self) -> None:
         self._sessions.close()
-
-    def _download(self, session: Session, entries: list[Entry], sink: Sink) -> Iterator[Outcome]:
-        numbers = session.maildrop.numbers([entry.id for entry in entries])
-        present = [entry for entry in entries if entry.id in numbers]
-        for entry in entries:
-            if entry.id not in numbers:
-                yield Failed(entry.id, ItemRejected("The server no longer lists this message."))
-        answers = session.retrieve([numbers[entry.id] for entry in present])
-        for answer, entry in zip(answers, present, strict=True):
-            if isinstance(answer, SyncError):
-                yield Failed(entry.id, answer)
-            elif start := next(answer):
-                body = sink.stage(itertools.chain([start], answer))
-                yield Fetched(entry, body, arrival(start, self._meter.clock.now()))
-            else:
-                next(answer, None)  # to its end, so that the session stays in step
-                nothing = ItemRejected("The server lists this message but sent nothing for it.")
-                yield Failed(entry.id, nothing)
 
 
 def _page(maildrop: Maildrop, mark: _Mark | None, size: int) -> Page:
@@ -132,4 +120,5 @@ def _page(maildrop: Maildrop, mark: _Mark | None, size: int) -> Page:
             for number, id, bytes_ in rows[:size]
         ],
         more=more,
+        doubtful=Part.FIRST in part,
     )

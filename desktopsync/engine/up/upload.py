@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from desktopsync.core import tracing
-from desktopsync.core.change import Create, Pushed, Receipt, Stale, Update
+from desktopsync.core.change import Create, Pushed, Receipt, Stale, Unconfirmed, Update
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
 from desktopsync.core.model import Failed, Gone, Page, Retag
 from desktopsync.core.source import Source, Writable
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.sender import Job, Sender
+from desktopsync.engine.up.unconfirmed import UnconfirmedUploads
 
 Results = list[tuple[Job, Receipt]]
 
@@ -26,6 +29,7 @@ class Upload:
         """The service has changed in ways that only a listing will show."""
         self.cut_short = False
         self._source, self._writable, self._copy, self._sender = source, source, copy, sender
+        self._unconfirmed = UnconfirmedUploads(copy)
         self._error: BaseException | None = None
         self._new_failures_in_a_row = 0
 
@@ -41,11 +45,7 @@ class Upload:
                         if not (batch := next(batches, None)):
                             break
                         self._copy.folder.marker()
-                        # Intent first: if the reply is lost, the next try must know to look.
-                        self._copy.store.outgoing.intend(
-                            [(j.item, j.sent) for j in batch if j.sent]
-                        )
-                        flying.add(pool.submit(self._push, batch))
+                        flying.add(pool.submit(self._push, self._intend(batch)))
                     if not flying:
                         break
                     ready, flying = wait(flying, return_when=FIRST_COMPLETED)
@@ -68,6 +68,13 @@ class Upload:
             size = self._writable.push_size(group[0].change)
             yield from (group[start : start + size] for start in range(0, len(group), size))
 
+    def _intend(self, batch: list[Job]) -> list[Job]:
+        """If the reply is lost, the next try must know to look."""
+        with self._copy.store.transaction():
+            self._copy.store.outgoing.intend([(j.item, j.sent) for j in batch if j.sent])
+            changes = self._unconfirmed.begin([job.change for job in batch])
+        return [replace(job, change=change) for job, change in zip(batch, changes, strict=True)]
+
     def _push(self, batch: list[Job]) -> Results:
         """Runs in a lane."""
         waiting, results = {job.change.id: job for job in batch}, []
@@ -87,6 +94,7 @@ class Upload:
             results += [(job, Failed(id, error)) for id, job in blamed]
         except BaseException as error:
             self.cut_short = self.outdated = True
+            self._unconfirmed.interrupted([job.change for job in waiting.values()], error)
             if isinstance(error, Transient) and not isinstance(error, Unreachable):
                 results += [(job, Failed(id, error)) for id, job in list(waiting.items())[:1]]
             elif not isinstance(error, Interrupted):
@@ -101,7 +109,7 @@ class Upload:
                 self.outdated |= not isinstance(receipt, Pushed) or not isinstance(
                     job.change, Retag
                 )
-                match receipt:
+                match self._unconfirmed.judge(job.change, receipt):
                     case Pushed(entries=entries, pieces=pieces) if entries or pieces:
                         store.remote.take(job.key, Page(cursor="", entries=entries, pieces=pieces))
                     case Gone() if not isinstance(job.change, Create):
@@ -110,8 +118,12 @@ class Upload:
                         self._fail(job, Transient("The service's version has just changed."))
                     case Failed(error=FileChanged()):
                         copy.look_again()
+                    case Failed(error=Unconfirmed() as error):  # waiting uses up no tries
+                        when = self._unconfirmed.next_look(job.change.id)
+                        store.postpone(job.item, job.item.attempts or 1, when, str(error))
                     case Failed(error=error):
                         self._fail(job, error)
+            self._unconfirmed.save()
         if done:
             self._new_failures_in_a_row = 0
             with tracing.span("commit").items(job.item.id for job, _ in done):

@@ -9,6 +9,7 @@ from desktopsync.mirror import maildir
 from desktopsync.mirror.archives import letter
 from desktopsync.mirror.archives.labels import ARCHIVE, names_in
 from desktopsync.mirror.archives.letter import Letter, Skip
+from desktopsync.mirror.arrival import arrival_time
 
 _LIEER = re.compile(r"([0-9a-f]{11,16})(?:[:;!]2,[A-Za-z]*)?")
 _DOWNLOADED = re.compile(r"([0-9]{1,12})[._].*,U=\d")
@@ -44,6 +45,7 @@ def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
     if not (_FIELD.match(content) or content.startswith((b"From ", b">From "))):
         return Skip(letter.NOT_MAIL if content.strip() else letter.EMPTY, path)
     # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.
+    arrived_at = arrival_time(name, stat.st_mtime)
     named, lieer = _DOWNLOADED.match(name), _LIEER.fullmatch(name)
     return Letter(
         path,
@@ -51,7 +53,7 @@ def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
         (ARCHIVE,) if lieer else folder,
         maildir.flags(name) - {DELETED},  # with it, a mail program would erase the file
         frozenset(names_in(fields.get("x-keywords", ""))),
-        None if named and abs(int(named[1]) - stat.st_mtime) < 60 else stat.st_mtime,
+        None if named and abs(int(named[1]) - arrived_at) < 60 else arrived_at,
         f"{int(lieer[1], 16):x}" if lieer else "",
         doubtful=True,  # nothing would show that the file was cut short
     )

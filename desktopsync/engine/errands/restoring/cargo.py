@@ -15,6 +15,7 @@ from desktopsync.core.source import Source, Writable
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.errands.restoring.origin import Origin
 from desktopsync.engine.up.body import LocalBody, changed, unreadable
+from desktopsync.engine.up.unconfirmed import UnconfirmedUploads
 from desktopsync.mirror.maildir import collection_key
 from desktopsync.state.ledger import Ledger
 from desktopsync.state.parcels import Likeness, Parcel, Parcels
@@ -37,6 +38,13 @@ class Skipped(Exception):
         self.label, self.detail = label, detail
 
 
+class FolderUnconfirmed(Exception):
+    """A file has to wait, since an earlier request for its folder may yet arrive."""
+
+    def __init__(self, until: float, cause: str) -> None:
+        self.until, self.cause = until, cause
+
+
 class Trip(Struct, frozen=True):
     """All that one slice of a restore works with."""
 
@@ -48,6 +56,7 @@ class Trip(Struct, frozen=True):
     notes: Path
     """The directory for connectors' notes."""
     dry_run: bool
+    unconfirmed: UnconfirmedUploads
 
 
 class Cargo(ABC):
@@ -73,6 +82,10 @@ class Cargo(ABC):
     @abstractmethod
     def address(self, parcel: Parcel) -> tuple[int, Create]:
         """Its collection and its change, once its folders are made. Raises ItemRejected."""
+
+    def is_damaged(self, item: Item, path: str) -> bool:
+        """Whether the account's item is what a failed upload has left of this file."""
+        return False
 
     def prepare(self, parcels: list[Parcel]) -> None:  # noqa: B027
         """Before they are addressed."""

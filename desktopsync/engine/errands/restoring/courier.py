@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from desktopsync.core import tracing
-from desktopsync.core.change import Create, Pushed, Receipt
+from desktopsync.core.change import Create, Pushed, Receipt, Unconfirmed
 from desktopsync.core.errors import (
     Interrupted,
     ItemRejected,
@@ -20,7 +20,7 @@ from desktopsync.core.errors import (
 )
 from desktopsync.core.model import Failed
 from desktopsync.core.tasks import Phase
-from desktopsync.engine.errands.restoring.cargo import NEW, REFUSED, THERE, Cargo
+from desktopsync.engine.errands.restoring.cargo import NEW, REFUSED, THERE, Cargo, FolderUnconfirmed
 from desktopsync.engine.turn import retry_delay_s
 from desktopsync.state.parcels import Parcel
 
@@ -44,6 +44,7 @@ class Courier:
         self.progressed = False
         self._cargo, self._trip = cargo, cargo.trip
         self._parcels, self._turn = cargo.trip.parcels, cargo.trip.copy.turn
+        self._unconfirmed = cargo.trip.unconfirmed
         self._left = self._parcels.count_left()
         self._error: BaseException | None = None
 
@@ -65,6 +66,8 @@ class Courier:
                         jobs.append(job)
             except ItemRejected as error:
                 verdicts.append((parcel.path, REFUSED, error.message))
+            except FolderUnconfirmed as wait:
+                self._parcels.postpone(parcel.path, parcel.attempts, wait.until, wait.cause)
             if self._turn.should_give_way():
                 break
         with self._parcels.transaction():
@@ -86,9 +89,7 @@ class Courier:
             try:
                 while True:
                     if not stopped and len(flying) < source.lanes and (batch := next(batches, [])):
-                        # Intent first: if the reply is lost, the next try must know to look.
-                        self._parcels.doubt(job.change.id for job in batch)
-                        flying.add(pool.submit(self._push, batch))
+                        flying.add(pool.submit(self._push, self._intend(batch)))
                     elif flying:
                         ready, flying = wait(flying, return_when=FIRST_COMPLETED)
                         self._record([result for future in ready for result in future.result()])
@@ -110,6 +111,12 @@ class Courier:
             size = self._cargo.writable.push_size(alike[0].change)
             yield from (alike[at : at + size] for at in range(0, len(alike), size))
 
+    def _intend(self, batch: list[_Job]) -> list[_Job]:
+        """If the reply is lost, the next try must know to look."""
+        self._parcels.doubt(job.change.id for job in batch)
+        changes = self._unconfirmed.begin([job.change for job in batch])
+        return [job._replace(change=change) for job, change in zip(batch, changes, strict=True)]
+
     def _push(self, batch: list[_Job]) -> _Results:
         """Runs in a lane."""
         unanswered = {job.change.id: job for job in batch}
@@ -124,13 +131,16 @@ class Courier:
             blame = error
         except BaseException as error:
             self._error = self._error or error
+            self._unconfirmed.interrupted([job.change for job in unanswered.values()], error)
             if isinstance(error, Unreachable) or not isinstance(error, Transient):
                 return results
             blame = error
         return results + [(job, Failed(id, blame)) for id, job in list(unanswered.items())[:1]]
 
     def _record(self, results: _Results) -> None:
+        results = [(job, self._unconfirmed.judge(job.change, said)) for job, said in results]
         with self._trip.copy.store.transaction():
+            self._unconfirmed.save()
             for job, receipt in results:
                 if isinstance(receipt, Pushed):
                     self._cargo.take(job.key, receipt)
@@ -149,6 +159,10 @@ class Courier:
             self.progressed = True
             return True
         error = receipt.error if isinstance(receipt, Failed) else Transient("Its folder has gone.")
+        if isinstance(error, Unconfirmed):  # waiting uses up no tries
+            when = self._unconfirmed.next_look(job.change.id)
+            parcels.postpone(path, job.parcel.attempts, when, str(error))
+            return False
         if isinstance(error, ItemRejected):
             if not job.doubted:
                 parcels.trust(job.change.id)
@@ -160,7 +174,7 @@ class Courier:
             # service only puts off, as Google Contacts does for minutes, gets every try.
             retry, attempts = self._turn.settings.retry, job.parcel.attempts + 1
             if attempts < retry.request_tries * (1 if error is self._error else retry.task_tries):
-                parcels.postpone(path, now + retry_delay_s(attempts, retry), str(error))
+                parcels.postpone(path, attempts, now + retry_delay_s(attempts, retry), str(error))
                 return False
         # The connectors' remedies are for the files of a two-way copy.
         parcels.settle(path, REFUSED, error.message)

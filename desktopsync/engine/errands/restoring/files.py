@@ -10,10 +10,18 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from desktopsync.connectors.drive.forms import POINTER
-from desktopsync.core.change import Create, Pushed
+from desktopsync.core.change import Create, Pushed, Unconfirmed
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Failed, File
-from desktopsync.engine.errands.restoring.cargo import MADE, RENAMED, SUFFIX, Cargo, Skipped
+from desktopsync.engine.errands.restoring.cargo import (
+    MADE,
+    RENAMED,
+    SUFFIX,
+    Cargo,
+    FolderUnconfirmed,
+    Skipped,
+    Trip,
+)
 from desktopsync.engine.executor import levels
 from desktopsync.engine.files.copy import FileCopy
 from desktopsync.engine.up.body import unreadable
@@ -53,6 +61,11 @@ class Files(Cargo):
     """They are compared with the listing, which also covers the folders that are not synced."""
 
     _copy: FileCopy
+
+    def __init__(self, trip: Trip) -> None:
+        super().__init__(trip)
+        self._waiting: dict[str, tuple[float, str]] = {}
+        """When each unconfirmed folder is next looked for, and why."""
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
         top = self._copy.top
@@ -121,12 +134,21 @@ class Files(Cargo):
         if self.trip.dry_run:
             return key_of(titles)
         change = Create(key_of(titles), None, File(titles[-1], parent, is_folder=True), again=True)
+        if (waiting := self._waiting.get(change.id)) and waiting[0] > self._copy.turn.clock.now():
+            raise FolderUnconfirmed(*waiting)
+        unconfirmed = self.trip.unconfirmed
+        (change,) = unconfirmed.begin([change])
         with closing(self.writable.push(self._copy.collections[key], [change])) as receipts:
-            receipt = next(receipts)
+            receipt = unconfirmed.judge(change, next(receipts))
+        unconfirmed.save()
         if isinstance(receipt, Pushed):
             self.take(key, receipt)
             return receipt.made
-        raise receipt.error if isinstance(receipt, Failed) else Transient("No folder was made.")
+        error = receipt.error if isinstance(receipt, Failed) else Transient("No folder was made.")
+        if isinstance(error, Unconfirmed):
+            self._waiting[change.id] = unconfirmed.next_look(change.id), str(error)
+            raise FolderUnconfirmed(*self._waiting[change.id])
+        raise error
 
     @cached_property
     def _folders(self) -> dict[Titles, tuple[int, str | None]]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from desktopsync.core.change import Create
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.fingerprint import is_damaged, print_of
 from desktopsync.core.model import DELETED, Tags
 from desktopsync.engine.errands.restoring.cargo import LEFT_OUT, RENAMED, UNREAD, Cargo, Trip
 from desktopsync.engine.errands.restoring.mail_names import (
@@ -25,6 +26,7 @@ from desktopsync.engine.errands.restoring.mail_names import (
 from desktopsync.engine.errands.restoring.mailboxes import Mailboxes, Place
 from desktopsync.engine.mail.labels import PATH as LABELS_PATH
 from desktopsync.mirror import maildir
+from desktopsync.mirror.arrival import arrival_time
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import title_of
 from desktopsync.state.parcels import Likeness, Parcel, key_of
@@ -62,8 +64,14 @@ def _prints(path: str) -> tuple[str, str | None, bytes]:
         while chunk := read():
             print_.update(_one_line(chunk))
             whole.update(chunk)
-    alias = key_of(id, int(stat.st_mtime)) if (id := fields.get(b"message-id")) else None
+    arrived_at = int(arrival_time(path, stat.st_mtime))
+    alias = key_of(id, arrived_at) if (id := fields.get(b"message-id")) else None
     return print_.hexdigest()[:32], alias, whole.digest()
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        yield from iter(partial(file.read, _CHUNK), b"")
 
 
 def _one_line(text: bytes) -> bytes:
@@ -118,6 +126,13 @@ class Mail(Cargo):
         binned = role in (TRASH, SPAM) or (DELETED in maildir.flags(path) and not self._origin.only)
         return Likeness(print_, self._place(folder, role), print_ if binned else None, alias)
 
+    def is_damaged(self, item: Item, path: str) -> bool:
+        stored, own = f"{self._copy.root}/{item.path}", f"{self._origin.root}/{path}"
+        try:
+            return is_damaged(print_of(_chunks(stored)), print_of(_chunks(own)), _chunks(own))
+        except OSError:
+            return True  # then the server is asked
+
     def prepare(self, parcels: list[Parcel]) -> None:
         """Every directory becomes a folder or a label, so all are made at the first chance."""
         wanted = [] if self._origin.only else [*self._folders.difference(self._roles)]
@@ -141,6 +156,7 @@ class Mail(Cargo):
         # Only the server can tell whether it has a message that the copy lacks.
         again = key not in self._copy.selected or self._incomplete
         body = self.body(parcel.path, parcel.id)
+        body.modified_at = arrival_time(parcel.path, body.modified_at)
         return key, Create(parcel.id, body, tags=frozenset(filter(None, tags)), again=again)
 
     def make_directory(self, path: str) -> None:

@@ -26,6 +26,7 @@ from desktopsync.engine.errands.restoring.origin import Origin, takers, top_of
 from desktopsync.engine.sync import Done, GaveWay, ItemsDue, Pass, Result
 from desktopsync.engine.turn import Turn
 from desktopsync.engine.up.body import unreadable
+from desktopsync.engine.up.unconfirmed import UnconfirmedUploads
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.ledger import Ledger
 from desktopsync.state.parcels import Likeness, Parcels, Stage, key_of
@@ -59,8 +60,9 @@ class Restore(Work):
         scratch.mkdir(0o700, exist_ok=True)
         with closing(Parcels(scratch / "plan.db", self.run)) as parcels:
             if not ledger.position(bool):
+                unconfirmed = UnconfirmedUploads(copy)
                 cargo = _kind(self.service)(
-                    Trip(copy, source, ledger, parcels, origin, scratch, dry_run)
+                    Trip(copy, source, ledger, parcels, origin, scratch, dry_run, unconfirmed)
                 )
                 if result := self._plan(cargo) or self._send(cargo):
                     return result
@@ -124,6 +126,11 @@ class Restore(Work):
         if not read:
             cargo.trip.origin.check()  # a disk that was just unplugged looks empty
             parcels.pair(TWICE, THERE)
+            for parcel, held in parcels.unlike():
+                key, _, id = held.partition(" ")
+                item = cargo.trip.copy.store.item(int(key), id)
+                if item and cargo.is_damaged(item, parcel.path):
+                    parcels.reopen(parcel)
             parcels.advance(Stage.SENDING)
 
     def _send(self, cargo: Cargo) -> GaveWay | ItemsDue | None:

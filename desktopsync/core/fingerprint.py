@@ -1,0 +1,75 @@
+"""Knowing an uploaded message again, and telling a server's rewriting of it from damage."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from msgspec import Struct
+
+_HEADER_BYTES = 1 << 16
+_END_OF_HEADER = re.compile(rb"\n\r?\n")
+_MESSAGE_ID = re.compile(rb"^message-id:\s*<?([!-;=?-~]{1,250})", re.I | re.M)
+# Servers change line ends and spaces, quote "From " with ">", and turn NUL into 0x80.
+_IGNORED = b"\r\n\t \0\x80>"
+
+
+class Print(Struct):
+    """What a message is known again by."""
+
+    digest: bytes
+    size: int
+    message_id: bytes
+    """Empty if it has none."""
+    header: bytes
+    text: bytes
+    """Like `header`, a digest that leaves out what servers may change."""
+    text_size: int
+    arrived_at: float | None = None
+    deleted: bool = False
+
+
+def print_of(chunks: Iterable[bytes]) -> Print:
+    whole, text, size, text_size = hashlib.sha256(), hashlib.sha256(), 0, 0
+
+    def counted() -> Iterator[bytes]:
+        nonlocal size
+        for chunk in chunks:
+            whole.update(chunk)
+            size += len(chunk)
+            yield chunk
+
+    header, parts = _split(counted())
+    for part in parts:
+        text.update(part)
+        text_size += len(part)
+    id = found[1] if (found := _MESSAGE_ID.search(header)) else b""
+    header = hashlib.sha256(header.translate(None, _IGNORED)).digest()
+    return Print(whole.digest(), size, id, header, text.digest(), text_size)
+
+
+def is_damaged(stored: Print, sent: Print, chunks: Iterable[bytes]) -> bool:
+    """Whether the server has cut short or garbled what was `sent`, whose bytes are `chunks`.
+
+    One that encodes the text anew, as Exchange does, changes the header too.
+    """
+    if stored.text == sent.text or stored.text_size > sent.text_size:
+        return False
+    if stored.header == sent.header:
+        return True
+    start, left = hashlib.sha256(), stored.text_size
+    for part in _split(iter(chunks))[1]:
+        start.update(part[:left])
+        left -= min(left, len(part))
+    return start.digest() == stored.text
+
+
+def _split(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The header, and the text without what is ignored."""
+    start = b""
+    for chunk in chunks:
+        if len(start := start + chunk) >= _HEADER_BYTES:
+            break
+    found = _END_OF_HEADER.search(start, 0, _HEADER_BYTES)
+    end = found.end() if found else _HEADER_BYTES
+    return start[:end], (part.translate(None, _IGNORED) for part in chain([start[end:]], chunks))
