@@ -1,9 +1,12 @@
 """Commands about an account that exists."""
 
+from functools import partial
+
 import click
 
 from desktopsync.cli import domains
 from desktopsync.cli.engine import ask
+from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
 from desktopsync.core.accounts import GoogleAccount, MailAccount, YuqueAccount
@@ -11,6 +14,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.status import AccountStatus
 from desktopsync.core.words import FAST_ROUTE, count
 from desktopsync.ipc.client import Client
+from desktopsync.ipc.copies import not_erased
 from desktopsync.ipc.two_way import RULES
 from desktopsync.ipc.yuque import TRIAL
 
@@ -51,9 +55,11 @@ conflicts_option = click.option(
 @click.option("--fast/--no-fast", default=None, help=FAST_ROUTE)
 @client_id_option
 @trial_option
+@click.option("--host", help="A new name of the same IMAP, POP3 or Yuque server. The copy goes on.")
 @domains.service_account_option
 def login(
     name: str,
+    host: str | None,
     client_secrets: str | None,
     fast: bool | None,
     client_id: str | None,
@@ -62,7 +68,7 @@ def login(
 ) -> None:
     """Sign in to an account again, or give a domain a new key."""
     if domain := domains.called(name.partition("/")[0]) or domains.called(name):
-        if client_secrets or client_id or (fast, trial) != (None, None):
+        if host or client_secrets or client_id or (fast, trial) != (None, None):
             raise BadInput(f"{domain} is a domain.", remedy="Give only --service-account FILE.")
         domains.login(domain, service_account)
         return
@@ -77,6 +83,8 @@ def login(
         kind = "Google" if isinstance(account, GoogleAccount) else "Yuque"
         raise BadInput(f"{name} is a {kind} account.", remedy="Leave out --client-id.")
     if isinstance(account, GoogleAccount):
+        if host:
+            raise BadInput(f"{name} is a Google account.", remedy="Leave out --host.")
         if account.fast if fast is None else fast:
             say(FAST_ROUTE, colour="yellow")
         sign_in(lambda c: c.begin_login_google(name, client_secrets=client_secrets, fast=fast))
@@ -85,10 +93,12 @@ def login(
         raise BadInput(f"{name} is not a Google account.", remedy=f"Leave out {flag}.")
     elif isinstance(account, YuqueAccount):
         instead = "the account a token_command in config.yaml"
-        sign_in(lambda c: c.begin_login_yuque(name, trial=trial), account.user, instead, "token")
+        begin = partial(Client.begin_login_yuque, name=name, trial=trial, host=host)
+        sign_in(begin, account.user, instead, "token")
     else:
         instead = "the account a password_command in config.yaml"
-        sign_in(lambda c: c.begin_login_mail(name, client_id=client_id), account.user, instead)
+        begin = partial(Client.begin_login_mail, name=name, client_id=client_id, host=host)
+        sign_in(begin, account.user, instead)
     say(f"Signed in to {name} as {account.user}.")
 
 
@@ -96,7 +106,10 @@ def login(
 @_name
 @click.option("--erase/--keep", default=None, help="Delete the copy too, or keep it, unasked.")
 def remove(name: str, erase: bool | None) -> None:
-    """Forget an account and its login. Its copy is kept unless you say otherwise."""
+    """Forget an account and its login. Its copy is kept unless you say otherwise.
+
+    An erase spares your own files and names them. If it is stopped, the same command finishes it.
+    """
     if domain := domains.called(name):
         domains.remove(domain, erase)
         return
@@ -105,8 +118,13 @@ def remove(name: str, erase: bool | None) -> None:
     if erase is None and can_ask():
         question = f"Keep the copy in {account.folder} ({count(account.items, 'item')})?"
         erase = not click.confirm(plain(question), default=True, err=True)
-    ask(lambda client: client.remove(name, erase=bool(erase)))
-    say(f"Removed {name}. Its copy {'was erased from' if erase else 'stays in'} {account.folder}")
+    left = ask(lambda client: client.remove(name, erase=bool(erase)))
+    if left and left.count:
+        say_left(f"Removed {name}. {not_erased(left)}", left)
+    else:
+        say(
+            f"Removed {name}. Its copy {'was erased from' if left else 'stays in'} {account.folder}"
+        )
 
 
 @click.command()

@@ -16,6 +16,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.accounts import DomainOptions, MailOptions, YuqueOptions
+from desktopsync.ipc.client import Client
 from desktopsync.ipc.services import GOOGLE
 from desktopsync.ipc.yuque import PAID, TOKENS_URL
 
@@ -264,3 +265,5 @@ def _say_added(account: AccountStatus) -> None:
     if account.kind == "yuque":
         say(f"To see its books and choose among them, run: {command('folders', account.name)}")
     say(f"To download it now, run: {command('sync', account.name)}")
+    if len(ask(Client.accounts)) == 1:
+        say("To keep it up to date after a restart, turn on Start at login in the app's settings.")

@@ -19,6 +19,7 @@ _task = click.option("--task", type=_TASK_ID, metavar="ID", help="One task of th
 @click.option("--full", is_flag=True, help="Compare everything, not just what has changed.")
 @click.option("--collection", metavar="C", help="One folder of the account, such as INBOX.")
 @click.option("--start-over", is_flag=True, help="The copy is lost for good: make a new one.")
+@click.option("--accept-host", is_flag=True, help="Its new host is the same server: go on.")
 @click.option("--dry-run", is_flag=True, help="Only show what a sync would do.")
 @click.option("--no-index", is_flag=True, help="Leave the search index for later.")
 def sync(
@@ -26,15 +27,16 @@ def sync(
     full: bool,
     collection: str | None,
     start_over: bool,
+    accept_host: bool,
     dry_run: bool,
     no_index: bool,
 ) -> int:
     """Sync one account, or all, now, and wait for the end."""
-    if name is None and (start_over or collection is not None):
-        flag = "--start-over" if start_over else "--collection"
-        raise click.UsageError(f"{flag} needs the NAME of an account.")
-    if dry_run and start_over:
-        raise click.UsageError("Give --dry-run or --start-over, but not both.")
+    answer = "--start-over" if start_over else "--accept-host" if accept_host else None
+    if name is None and (answer or collection is not None):
+        raise click.UsageError(f"{answer or '--collection'} needs the NAME of an account.")
+    if dry_run and answer:
+        raise click.UsageError(f"Give --dry-run or {answer}, but not both.")
     if dry_run:
         from desktopsync.cli.two_way import show_plan
 
@@ -46,6 +48,8 @@ def sync(
     def request(client: Client) -> list[TaskStatus]:
         if name is not None and start_over:
             client.start_over(name)
+        if name is not None and accept_host:
+            client.accept_host(name)
         return client.sync(name, full=full, collection=collection) or nothing_to_do(client)
 
     follower = Follower(request)

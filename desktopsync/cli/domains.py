@@ -5,10 +5,12 @@ from typing import Unpack
 import click
 
 from desktopsync.cli.engine import ask
+from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
 from desktopsync.core.words import count
 from desktopsync.ipc.accounts import DomainOptions
 from desktopsync.ipc.client import Client
+from desktopsync.ipc.copies import not_erased
 
 service_account_option = click.option(
     "--service-account", metavar="FILE", help="The JSON key of a domain's service account."
@@ -42,5 +44,8 @@ def remove(name: str, erase: bool | None) -> None:
     if erase is None and can_ask():
         question = f"Keep the copies of all its users, in {folder}?"
         erase = not click.confirm(plain(question), default=True, err=True)
-    ask(lambda client: client.remove_domain(name, erase=bool(erase)))
-    say(f"Removed {name}. Its copies {'were erased from' if erase else 'stay in'} {folder}")
+    left = ask(lambda client: client.remove_domain(name, erase=bool(erase)))
+    if left and left.count:
+        say_left(f"Removed {name}. {not_erased(left)}", left)
+    else:
+        say(f"Removed {name}. Its copies {'were erased from' if left else 'stay in'} {folder}")

@@ -29,6 +29,7 @@ _LATE = {
         "conflicts": "resolve",
         "doctor": "doctor",
         "errands": "import put-back restore verify",
+        "move": "move",
         "serving": "daemon stop worker",
         "two_way": "two-way",
         "webhook": "webhook",

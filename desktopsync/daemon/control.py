@@ -120,7 +120,7 @@ def methods(
         from desktopsync.daemon.restoring import Restoring
 
         restoring = Restoring(engine)
-        found = enrolment.methods(engine, config, attempts)
+        found = enrolment.methods(engine, config, attempts, indexer)
         found += [restoring.restore, restoring.put_back, Checkup(engine, config).check_up]
         return {method.__name__: method for method in found}
 

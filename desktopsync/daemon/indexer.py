@@ -47,6 +47,8 @@ class Indexer:
         """The accounts that the index may hold text of."""
         self._waiters: list[Future[None]] = []
         self._working = self._closed = False
+        self._in_round = threading.Lock()
+        self._forgetting = False
         self._no_search = threading.Event()
         self._no_search.set()
         self._threads: dict[object, threading.Thread] = {}
@@ -86,6 +88,17 @@ class Indexer:
             self._waiters.append(waiter)
             self._want(0)
         waiter.result()
+
+    def forget(self, keys: set[str]) -> None:
+        """Returns once the index holds no text of these accounts."""
+        self._forgetting = True
+        with self._in_round:
+            self._forgetting = False
+            self._index.keep_only([each for each in self._accounts() if each.key not in keys])
+
+    def expire(self) -> None:
+        """Files were moved, so the next search looks at them all again."""
+        self._all_seen_at = -math.inf
 
     def close(self) -> None:
         with self._news:
@@ -163,7 +176,8 @@ class Indexer:
                 waiters, self._waiters = self._waiters, []
                 scope, self._scope, self._due_at = self._scope, {}, math.inf
                 self._working = not self._closed
-            error = self._round(scope, bool(waiters)) if self._working else _stopped()
+            with self._in_round:
+                error = self._round(scope, bool(waiters)) if self._working else _stopped()
             self._working = False
             for waiter in waiters:
                 waiter.set_exception(error) if error else waiter.set_result(None)
@@ -181,7 +195,8 @@ class Indexer:
             now = time.monotonic()
             surveyed_at = surveyed_at or now
             turn_s = max(_DURING_TASK_S, _WORK_PER_SURVEY * (surveyed_at - started_at))
-            if not awaited and done < total and now > max(self._due_at, surveyed_at + turn_s):
+            is_over = self._forgetting or now > max(self._due_at, surveyed_at + turn_s)
+            if not awaited and done < total and is_over:
                 raise Interrupted("Indexing was stopped.")
 
         try:

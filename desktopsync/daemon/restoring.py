@@ -6,19 +6,20 @@ from pathlib import Path
 from desktopsync.core.accounts import Pop3Account
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Errand, TaskStatus
-from desktopsync.daemon.enrolment.restore import read_only
+from desktopsync.daemon.enrolment.restore import read_only, removed_file
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
-from desktopsync.engine.errands.restoring.origin import Origin, takers, top_of
+from desktopsync.engine.errands.restoring.origin import Origin, takers
 from desktopsync.ipc.two_way import titles
-from desktopsync.mirror.folder import REMOVED
 
 
 class Restoring:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._board = engine, engine.board
 
-    def restore(self, origin: str, path: str, to: str, dry_run: bool) -> list[TaskStatus]:
+    def restore(
+        self, origin: str, path: str, to: str, dry_run: bool, writes: list[str] | None = None
+    ) -> list[TaskStatus]:
         """`path` is `origin` as a whole path, in case it names no account."""
         with self._board.lock:
             account = self._board.account(to)
@@ -43,27 +44,16 @@ class Restoring:
                 remedy="Mail goes to IMAP or Gmail, and events, contacts and files to a Google"
                 " account with that service on. Yuque pages can only be put back one by one.",
             )
+        if writes is not None:
+            unasked = set(read_only(account, services)).difference(writes)
+            services = [service for service in services if service not in unasked]
         return self._queue(account, services, Errand("restore", str(folder), dry_run))
 
     def put_back(self, path: str) -> TaskStatus:
         with self._board.lock:
             accounts = list(self._board.accounts.values())
-        whole = Path(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        for account in accounts:
-            if whole.is_relative_to(removed := (account.path / REMOVED).resolve()):
-                inside = whole.relative_to(removed)
-                errand = Errand("restore", str(account.path / REMOVED / inside))
-                Origin(errand.origin, account.path).check()
-                for service in account.config.services:
-                    if top_of(service) == inside.parts[0]:
-                        return self._queue(account, [service], errand)[0]
-                raise BadInput(
-                    f"{inside.parts[0]} is off for {account.name}.", remedy="Turn it on first."
-                )
-        raise BadInput(
-            f"{path} is not in the Removed folder of any account.",
-            remedy="Only what was removed can be put back.",
-        )
+        account, service, file = removed_file(accounts, path)
+        return self._queue(account, [service], Errand("restore", file))[0]
 
     def _queue(self, account: LiveAccount, services: list[str], errand: Errand) -> list[TaskStatus]:
         if isinstance(account.config, Pop3Account):

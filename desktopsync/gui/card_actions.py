@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from PySide6.QtWidgets import QMenu, QRadioButton, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from desktopsync.core.language import tr
 from desktopsync.core.status import AccountState, AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge, open_path
-from desktopsync.gui.dialogs import Dialog, Form, open_form
+from desktopsync.gui.copies import FindCopy, MoveCopy, RemoveAccount
+from desktopsync.gui.dialogs import Dialog, open_form
 from desktopsync.gui.drive import ChooseDrive
 from desktopsync.gui.errands import ImportForm, RestoreForm
 from desktopsync.gui.folders import ChooseCalendars, ChooseFolders
@@ -18,35 +19,11 @@ from desktopsync.gui.google import GoogleLogin, Services
 from desktopsync.gui.mail import MailLogin
 from desktopsync.gui.report import report_when_done
 from desktopsync.gui.two_way import TwoWayForm
-from desktopsync.gui.widgets import restyle
 from desktopsync.gui.yuque import ChooseBooks, YuqueLogin
 from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
 
 _SERVER_SETTING = re.compile(r"\b(port|security|CA file)\b")
-
-
-class FindCopy(Form):
-    def __init__(self, parent: QWidget, bridge: Bridge, account: AccountStatus) -> None:
-        title = tr("Find the copy of {name}", name=account.name)
-        detail = tr(
-            "If you moved it from {folder}, choose where it is now. Syncing goes on from there.",
-            folder=account.folder,
-        )
-        super().__init__(parent, bridge, title, detail, tr("Use this folder"))
-        self._account = account
-        self._folder = self.field(tr("Folder"), required=True).browse_for(None)
-        self.add(self._folder)
-
-    def send(self) -> None:
-        call = partial(Client.find_copy, name=self._account.name, folder=self._folder.text)
-        self.wait_for(tr("Checking the folder…"), call, self._found)
-
-    def _found(self, _: None) -> None:
-        if self._account.status is not AccountState.DISABLED:
-            self.bridge.ask(partial(Client.sync, name=self._account.name))
-        if not self.closed:
-            self.accept()
 
 
 class Actions(QMenu):
@@ -64,7 +41,9 @@ class Actions(QMenu):
             return tr("Services…"), partial(self._open, Services)
         if fault and services.needs_sign_in(fault):
             return tr("Sign in again"), self._sign_in
-        if fault and fault.kind == "CopyMissing":
+        if fault and fault.kind == "HostChanged":
+            return tr("Same server…"), self._accept_host
+        if fault and fault.kind in ("CopyMissing", "NotConnected"):
             return tr("Download again…"), self._download_again
         # An unreachable server is more often the network's fault than the port's.
         by_mail = self._account.kind in ("imap", "pop3")
@@ -113,12 +92,10 @@ class Actions(QMenu):
         if running and self._account.kind != "pop3":
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
         self.addAction(tr("&Sign in again…"), self._sign_in)
-        self.addAction(
-            tr("Fi&nd the copy…"),
-            lambda: FindCopy(self._card.window(), self._bridge, self._account).open(),
-        )
+        self.addAction(tr("&Move the copy…"), partial(self._show, MoveCopy))
+        self.addAction(tr("Fi&nd the copy…"), partial(self._show, FindCopy))
         self.addSeparator()
-        self.addAction(tr("&Remove…"), self._remove)
+        self.addAction(tr("&Remove…"), partial(self._show, RemoveAccount))
 
     def ask(self, call: Callable[[Client, str], object]) -> None:
         self._bridge.ask(lambda client: call(client, self._name))
@@ -136,6 +113,9 @@ class Actions(QMenu):
 
     def _open(self, form: Callable[[QWidget, Bridge, str, Any], Dialog]) -> None:
         open_form(form, self._card.window(), self._bridge, self._name)
+
+    def _show(self, form: Callable[[QWidget, Bridge, AccountStatus], Dialog]) -> None:
+        form(self._card.window(), self._bridge, self._account).open()
 
     def _download_again(self) -> None:
         def start_over(client: Client, name: str) -> None:
@@ -157,24 +137,19 @@ class Actions(QMenu):
         dialog.accepted.connect(lambda: self.ask(start_over))
         dialog.open()
 
-    def _remove(self) -> None:
-        detail = tr(
-            "Syncing stops and the saved login is forgotten. Nothing changes on the server. "
-            "The copy is in {folder}.",
-            folder=self._account.folder,
-        )
-        dialog = Dialog(
-            self._card.window(), tr("Remove {name}?", name=self._name), detail, tr("Remove")
-        )
-        keep, erase = QRadioButton(tr("Keep the copy")), QRadioButton(tr("Erase the copy for good"))
-        keep.setChecked(True)
-        dialog.body.addWidget(keep)
-        dialog.body.addWidget(erase)
+    def _accept_host(self) -> None:
+        def go_on(client: Client, name: str) -> None:
+            client.accept_host(name)
+            client.sync(name)
 
-        def warn(erasing: bool) -> None:
-            dialog.confirm.relabel(tr("Remove and erase") if erasing else tr("Remove"))
-            restyle(dialog.confirm, "role", "danger" if erasing else "primary")
+        def question(window: QWidget, _: Bridge, name: str, account: Any) -> Dialog:
+            detail = tr(
+                "If {host} is a new name of the server that this copy came from, the copy goes on "
+                "and your login is sent there. Whatever that server lacks is kept.",
+                host=account.host,
+            )
+            dialog = Dialog(window, tr("Is it the same server?"), detail, tr("It is the same"))
+            dialog.accepted.connect(lambda: self.ask(go_on))
+            return dialog
 
-        erase.toggled.connect(warn)
-        dialog.accepted.connect(lambda: self.ask(partial(Client.remove, erase=erase.isChecked())))
-        dialog.open()
+        self._open(question)

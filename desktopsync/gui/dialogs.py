@@ -102,7 +102,8 @@ class Form(Dialog):
         self.status = Text(role="muted")
         self._rows = column(gap=12)
         self._fields = box(self._rows)
-        self._busy = box(column(self.status, Bar(tr("Working"))))
+        self.bar = Bar(tr("Working"))
+        self._busy = box(column(self.status, self.bar))
         for widget in self._fields, self.error, self._busy:
             self.body.addWidget(widget)
         self._busy.hide()

@@ -17,6 +17,7 @@ from desktopsync.gui.signin import SignInForm
 from desktopsync.gui.widgets import Line, column
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
+from desktopsync.ipc.restoring import to_write
 
 _EXPORTS = tr("Exports ({names});;All files (*)", names="*.zip *.tgz *.gz *.tar *.mbox *.lakebook")
 
@@ -52,6 +53,7 @@ class RestoreForm(SignInForm):
         self._window, self._previewed = parent, False
         self._looking: list[int] = []
         """The preview's tasks, while they run."""
+        self._writes: list[str] = []
         names = list(bridge.view.accounts)
         others = [other for other in names if other != name]
         self._from, self._to = _choice(tr("From the copy of"), names), _choice(tr("Into"), names)
@@ -70,7 +72,8 @@ class RestoreForm(SignInForm):
 
     def send(self) -> None:
         if self._previewed:
-            self.begin(partial(Client.begin_allow_restore, to=self._to.currentText()))
+            to = self._to.currentText()
+            self.begin(partial(Client.begin_allow_restore, to=to, services=self._writes))
         else:
             self.wait_for(tr("Comparing both sides…"), self._call(dry_run=True), self._queued)
 
@@ -85,7 +88,8 @@ class RestoreForm(SignInForm):
 
     def _call(self, *, dry_run: bool) -> partial[list[TaskStatus]]:
         origin = self._from.currentData() or self._folder.text
-        return partial(Client.restore, origin=origin, to=self._to.currentText(), dry_run=dry_run)
+        to, writes = self._to.currentText(), None if dry_run else self._writes
+        return partial(Client.restore, origin=origin, to=to, dry_run=dry_run, writes=writes)
 
     def _changed(self) -> None:
         self._previewed = False
@@ -114,6 +118,7 @@ class RestoreForm(SignInForm):
 
     def _show(self, tasks: list[TaskStatus]) -> None:
         self._looking, self._previewed = [], all(task.report for task in tasks)
+        self._writes = to_write(tasks)
         self._results.tell(tasks)
         self._results.show()
         self.confirm.relabel(tr("Restore") if self._previewed else tr("Preview"))

@@ -11,7 +11,7 @@ from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServ
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import Field, Form
 from desktopsync.gui.signin import SignInForm
-from desktopsync.gui.widgets import STRETCH, Button, Line, Notice, Part, box, row
+from desktopsync.gui.widgets import STRETCH, Button, Line, Notice, Part, Text, box, row
 from desktopsync.gui.wizard import Wizard
 from desktopsync.ipc.accounts import ServerOptions
 from desktopsync.ipc.client import Client
@@ -140,12 +140,12 @@ class AddMail(Wizard):
     def _begin(self) -> None:
         if not (server := self._connection.options()):
             return
+        server["host"] = self._host.text
         call = partial(
             Client.begin_add_mail,
             kind=self._kind,
             name=self.name.text,
             user=self._user.text,
-            host=self._host.text,
             client_id=self._client_id.text if self._microsoft else None,
             authority=self._authority.text if self._microsoft else None,
             folder=self.folder.text,
@@ -171,7 +171,7 @@ class AddMail(Wizard):
 
 
 class MailLogin(SignInForm):
-    """The host and the user say whose copy it is, so they cannot be changed."""
+    """The user says whose copy it is, so that cannot be changed."""
 
     def __init__(
         self,
@@ -196,9 +196,13 @@ class MailLogin(SignInForm):
                 self._password = self.password_field()
             self.add(self._password or self._client_id)
         self._connection = connection = _Connection(self, account.kind)
+        self._host, self._saved_host = self.field(tr("Server"), required=True), account.host
+        self._host.edit.setText(account.host)
+        same = tr("Change the server only if it has a new name. Another needs its own account.")
         unfold = self.fold(
             tr("Server settings"),
-            row(connection.port, STRETCH),
+            row(self._host, connection.port, gap=12),
+            Text(same, "muted"),
             box(row(*connection.encryption, STRETCH, gap=12)),
             connection.ca_file,
         )
@@ -206,7 +210,8 @@ class MailLogin(SignInForm):
         connection.ca_file.edit.setText(account.ca_file or "")
         self._saved = connection.options()
         # From then on the fields say how the server is reached.
-        unfold.clicked.connect(lambda: self._detail.setText(_login_detail(account, account.host)))
+        for signal in unfold.clicked, self._host.edit.textChanged:
+            signal.connect(lambda: self._detail.setText(_login_detail(account, self._host.text)))
         if unfolded:
             unfold.click()
 
@@ -215,13 +220,16 @@ class MailLogin(SignInForm):
             return
         client_id = self._client_id.text if self._client_id else None
         changed = server if server != self._saved else ServerOptions()
+        if self._host.text != self._saved_host:
+            changed["host"] = self._host.text
         call = partial(Client.begin_login_mail, name=self._name, client_id=client_id, **changed)
         self.begin(call, self._password.edit.text() if self._password else None)
 
     def signed_in(self, account: AccountStatus | None) -> None:
         # Only a sync takes the old settings' fault off the card.
         enabled = account and account.status is not AccountState.DISABLED
-        if enabled and self._connection.options() != self._saved:
+        now = self._host.text, self._connection.options()
+        if enabled and now != (self._saved_host, self._saved):
             self.bridge.ask(partial(Client.sync, name=self._name))
 
 

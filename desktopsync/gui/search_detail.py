@@ -117,10 +117,10 @@ class _PutBack(SignInForm):
             account=hit.account,
         )
         super().__init__(parent, bridge, tr("Put it back?"), detail, tr("Put back"))
-        self._account, self._start = hit.account, start
+        self._path, self._start = hit.path, start
 
     def send(self) -> None:
-        self.begin(lambda client: client.begin_allow_restore(self._account))
+        self.begin(lambda client: client.begin_allow_put_back(self._path))
 
     def signed_in(self, account: AccountStatus | None) -> None:
         self._start()

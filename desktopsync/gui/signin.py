@@ -24,6 +24,7 @@ class SignInForm(Form):
         super().__init__(parent, bridge, title, detail, confirm)
         self._sign_in: SignIn | None = None
         self._restarts = 0
+        self._secret: QLineEdit | None = None
         self._url = QLineEdit()
         self._url.setReadOnly(True)
         self._url.setAccessibleName(tr("Sign-in address"))
@@ -48,6 +49,7 @@ class SignInForm(Form):
     def password_field(self, caption: str = "") -> Field:
         field = self.field(caption or tr("Password"), required=True)
         field.edit.setEchoMode(QLineEdit.EchoMode.Password)
+        self._secret = field.edit
         return field
 
     def begin(self, call: Callable[[Client], SignIn | None], password: str | None = None) -> None:
@@ -70,6 +72,10 @@ class SignInForm(Form):
             QTimer.singleShot(_RESTART_AFTER_MS, self, self.send)
         else:
             super().fail(fault)
+            # People type it again without looking, and any other field would show it.
+            if self._secret and self._secret.isVisibleTo(self):
+                self._secret.setFocus()
+                self._secret.selectAll()
 
     def done(self, result: int) -> None:
         self._abandon()

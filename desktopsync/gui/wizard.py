@@ -6,7 +6,10 @@ from itertools import count
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from desktopsync.core.errors import DiskError
 from desktopsync.core.language import tr
+from desktopsync.core.status import Fault
+from desktopsync.gui import autostart
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.signin import SignInForm
 from desktopsync.gui.widgets import Bar, Button, box, column, explained
@@ -31,6 +34,7 @@ class Wizard(SignInForm):
         self.owner, self.finish_label = parent, finish
         self._pages: list[_Page] = []
         self._stack, self._at = self._rows, 0
+        self._at_login = QCheckBox(tr("Start at login"))
         self._progress = Bar(tr("Progress"))
         self._heading.insertLayout(0, column(self._progress, 10, gap=0))
         self._back = Button(tr("Back"), self._go_back, role="quiet")
@@ -60,6 +64,10 @@ class Wizard(SignInForm):
         self.folder = self.field(tr("Folder for the copy")).browse_for(None)
         self.add(self.name)
         self.add(self.folder)
+        if not (self.bridge.view.accounts or autostart.is_on()):
+            self._at_login.setChecked(True)
+            meaning = tr("In the tray, so that the copy stays up to date after a restart.")
+            self.add(explained(self._at_login, meaning))
         self.two_way = QCheckBox(tr("Two-way sync"))
         if two_way:
             meaning = tr("Sends my changes back, but not deletions. Without it, data is only read.")
@@ -80,6 +88,15 @@ class Wizard(SignInForm):
 
     def send(self) -> None:
         self._pages[self._at].leave()
+
+    def accept(self) -> None:
+        """The account has been added."""
+        if self._at_login.isChecked():
+            try:
+                autostart.set_on(True)
+            except DiskError as error:
+                self.bridge.refused.emit(Fault.of(error))
+        super().accept()
 
     def go_on(self) -> None:
         self.turn_to(next(number for number in self._route() if number > self._at))

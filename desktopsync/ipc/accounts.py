@@ -1,6 +1,6 @@
 """The client's methods that add, change and remove accounts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Required, TypedDict, Unpack
 
@@ -12,7 +12,8 @@ from desktopsync.core.status import (
     MailServer,
     SignIn,
 )
-from desktopsync.ipc.calling import Caller, StrPath, absolute
+from desktopsync.ipc.calling import Call, Caller, StrPath, absolute
+from desktopsync.ipc.copies import Leftovers, MoveProgress
 from desktopsync.ipc.services import DriveChanges, DriveFolder
 from desktopsync.ipc.two_way import TwoWay
 
@@ -20,6 +21,7 @@ from desktopsync.ipc.two_way import TwoWay
 class ServerOptions(TypedDict, total=False):
     """How a mail server is reached. None stands for the default."""
 
+    host: str | None
     port: int | None
     security: Security | None
     ca_file: StrPath | None
@@ -29,7 +31,6 @@ class MailOptions(ServerOptions, total=False):
     """As in config.yaml. A bundled preset, or a `client_id`, supplies a `host` that is left out."""
 
     user: Required[str]
-    host: str | None
     login: LoginMethod | None
     password_command: str | None
     client_id: str | None
@@ -108,7 +109,8 @@ class AccountCalls(Caller):
     ) -> SignIn:
         """Start a new sign-in for an IMAP or POP3 account; with `client_id`, at Microsoft.
 
-        What is given of `server` is tried with the login, and saved with it.
+        What is given of `server` is tried with the login, and saved with it. A `host` is taken for
+        a new name of the same server, as by `accept_host`.
         """
         if "ca_file" in server:
             server["ca_file"] = absolute(server["ca_file"])
@@ -125,9 +127,14 @@ class AccountCalls(Caller):
         given = {**options, "folder": absolute(options.get("folder"))}
         return self._ask(SignIn, "begin_add_yuque", name=name, options=given)
 
-    def begin_login_yuque(self, name: str, *, trial: bool | None = None) -> SignIn:
-        """Start a new sign-in, which takes only a token of the same person or team."""
-        return self._ask(SignIn, "begin_login_yuque", name=name, trial=trial)
+    def begin_login_yuque(
+        self, name: str, *, trial: bool | None = None, host: str | None = None
+    ) -> SignIn:
+        """Start a new sign-in, which takes only a token of the same person or team.
+
+        A `host` is taken for a new name of the same server, as by `accept_host`.
+        """
+        return self._ask(SignIn, "begin_login_yuque", name=name, trial=trial, host=host)
 
     def webhook_url(self, name: str) -> str:
         """Where a Yuque account takes events from now on. It changes only with the token."""
@@ -192,9 +199,12 @@ class AccountCalls(Caller):
         """Check a new key, from the file or the domain's command, and then use it."""
         self._tell("login_domain", name=name, service_account=absolute(service_account))
 
-    def remove_domain(self, name: str, *, erase: bool = False) -> None:
-        """Forget a domain, its users and its key. The copies are kept unless `erase` is set."""
-        self._tell("remove_domain", name=name, erase=erase)
+    def remove_domain(self, name: str, *, erase: bool = False) -> Leftovers | None:
+        """Forget a domain, its users and its key. Otherwise it is like `remove`."""
+        left: Leftovers | None = self._ask(
+            Leftovers | None, "remove_domain", name=name, erase=erase
+        )
+        return left
 
     def begin_login_google(
         self, name: str, *, client_secrets: StrPath | None = None, fast: bool | None = None
@@ -274,9 +284,31 @@ class AccountCalls(Caller):
         """On the disk that holds the account's copy."""
         return self._ask(int, "free_bytes", name=name)
 
-    def remove(self, name: str, *, erase: bool = False) -> None:
-        """Forget an account and its secrets. The copy is kept unless `erase` is set."""
-        self._tell("remove", name=name, erase=erase)
+    def remove(self, name: str, *, erase: bool = False) -> Leftovers | None:
+        """Forget an account and its secrets. The copy is kept unless `erase` is set.
+
+        An erase says which files it left. One that was cut short can be asked for again.
+        """
+        left: Leftovers | None = self._ask(Leftovers | None, "remove", name=name, erase=erase)
+        return left
+
+    def move(
+        self, name: str, folder: StrPath, progress: Callable[[MoveProgress], object] | None = None
+    ) -> Leftovers:
+        """Move the copy to a new or empty folder, and say what is left in the old one.
+
+        `progress` may raise to stop it. The same call carries on where a move has stopped.
+        """
+        call = Call(self.profile, "move", {"name": name, "folder": absolute(folder) or ""})
+        with call.connection:
+            while (latest := call.receive(MoveProgress)).left is None:
+                if progress:
+                    progress(latest)
+        return latest.left
+
+    def accept_host(self, name: str) -> None:
+        """After HostChanged: it is the same server under a new name, so the copy goes on."""
+        self._tell("accept_host", name=name)
 
     def start_over(self, name: str) -> None:
         """After CopyMissing: accept that the copy is lost. The next sync makes a new one."""

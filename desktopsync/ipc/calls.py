@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cache
 from typing import Any, TypedDict, get_type_hints
 
@@ -32,15 +32,27 @@ def call(
         return BadInput(f"The engine cannot take {name[:80]}: {str(error)[:200]}.", remedy=remedy)
     try:
         before()
-        return method(**params)
-    except SyncError as error:
-        return error
+        result = method(**params)
     except Exception as error:
-        log.exception("The call %s hit a bug", name)
-        return SyncError(
-            f"DesktopSync hit a fault of its own ({type(error).__name__}).",
-            remedy="Please report it, with the log file.",
-        )
+        return _as_reply(name, error)
+    return _replies(name, result) if isinstance(result, Generator) else result
+
+
+def _replies(name: str, values: Generator[object, None, None]) -> Generator[object, None, None]:
+    try:
+        yield from values
+    except Exception as error:
+        yield _as_reply(name, error)
+
+
+def _as_reply(name: str, error: Exception) -> SyncError:
+    if isinstance(error, SyncError):
+        return error
+    log.error("The call %s hit a bug", name, exc_info=error)
+    return SyncError(
+        f"DesktopSync hit a fault of its own ({type(error).__name__}).",
+        remedy="Please report it, with the log file.",
+    )
 
 
 def encode(result: object) -> bytes:

@@ -101,9 +101,12 @@ class Client(AccountCalls):
             list[TaskStatus], "sync", name=name, full=full, collection=collection, priority=priority
         )
 
-    def verify(self, name: str | None = None) -> list[TaskStatus]:
-        """Queue a check of each source. Each task ends with a report, and queues any repair."""
-        return self._ask(list[TaskStatus], "verify", name=name)
+    def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
+        """Queue a check of each source. Each task ends with a report, and queues any repair.
+
+        With `accept_losses`, only copies that are gone or damaged are not reported again.
+        """
+        return self._ask(list[TaskStatus], "verify", name=name, accept_losses=accept_losses)
 
     def search(self, query: str, limit: int = 50) -> Results:
         """The newest hits among what is indexed so far. docs/search.md has the syntax."""
@@ -117,23 +120,41 @@ class Client(AccountCalls):
         """Returns when the index holds all that was on disk at the time of the call."""
         self._tell("index")
 
-    def restore(self, origin: StrPath, to: str, *, dry_run: bool = False) -> list[TaskStatus]:
+    def restore(
+        self,
+        origin: StrPath,
+        to: str,
+        *,
+        dry_run: bool = False,
+        writes: Sequence[str] | None = None,
+    ) -> list[TaskStatus]:
         """Upload a copy into the account `to`. `origin` is an account's name, or a copy's folder.
 
         Each task syncs its source first, and ends with a report. A dry run changes no service.
+        `writes` are the services that a preview found work for: others are left out if read-only.
         """
         named, path = os.fspath(origin), os.path.abspath(os.path.expanduser(origin))
-        return self._ask(
-            list[TaskStatus], "restore", origin=named, path=path, to=to, dry_run=dry_run
-        )
+        asked = {"origin": named, "path": path, "to": to, "dry_run": dry_run, "writes": writes}
+        return self._ask(list[TaskStatus], "restore", **asked)
 
     def put_back(self, path: StrPath) -> TaskStatus:
         """Upload one file of an account's Removed/ to where it was."""
         return self._ask(TaskStatus, "put_back", path=os.path.abspath(os.path.expanduser(path)))
 
-    def begin_allow_restore(self, to: str) -> SignIn | None:
-        """Ask Google for leave to write, without two-way sync. None if the account has it."""
-        sign_in: SignIn | None = self._ask(SignIn | None, "begin_allow_restore", to=to)
+    def begin_allow_restore(self, to: str, services: Sequence[str] | None = None) -> SignIn | None:
+        """Ask Google for permission to write to `services`, or to all, without two-way sync.
+
+        None if the account has it.
+        """
+        sign_in: SignIn | None = self._ask(
+            SignIn | None, "begin_allow_restore", to=to, services=services
+        )
+        return sign_in
+
+    def begin_allow_put_back(self, path: StrPath) -> SignIn | None:
+        """The same, for the one service that a file in Removed/ belongs to."""
+        whole = absolute(path) or ""
+        sign_in: SignIn | None = self._ask(SignIn | None, "begin_allow_put_back", path=whole)
         return sign_in
 
     def import_from(self, name: str, path: StrPath) -> TaskStatus:

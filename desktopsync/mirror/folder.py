@@ -1,8 +1,8 @@
 """An account's folder: its marker and its lock."""
 
+import errno
 import os
 import shlex
-import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,8 +11,9 @@ from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
-from desktopsync.core.errors import BadInput, CopyBusy, CopyMissing, SyncError
+from desktopsync.core.errors import BadInput, CopyBusy, CopyMissing, HostChanged, SyncError
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 
@@ -21,32 +22,59 @@ REMOVED = "Removed"
 RECORDS = "Records"
 FILE_TOPS = {"calendar": "Calendar", "contacts": "Contacts", "drive": "Drive", "yuque": "Yuque"}
 NAMES_FILE = "names.jsonl"
+MARKER_FILE, LOCK_FILE = "account.json", "lock"
+ERASING_FILE = "erasing.json"
+"""The marker's name while the copy is being erased."""
+MOVE_FILE = "move.json"
+"""In the folder that a copy is being moved to."""
+MOVED_FILE = "moved.json"
+"""The marker's name in the folder that it has left, until that is cleared."""
 _FORMAT = 1
+_NAME_REFUSED = errno.ENOENT, errno.EINVAL, errno.EILSEQ, errno.EPERM, errno.ENOTSUP
 
 
-class Marker(msgspec.Struct, frozen=True):
+class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     account: str
+    """Its identity when the copy was made. The names of mail files hold a hash of it."""
     separator: str
     """What stands before the flags in a mail file's name: FAT and NTFS refuse the usual colon."""
+    renamed_to: str = ""
+    """Its identity since the person accepted a new host name."""
+
+    @property
+    def owner(self) -> str:
+        return self.renamed_to or self.account
 
 
 class AccountFolder:
     """Methods raise OSError for trouble with the disk."""
 
-    def __init__(self, root: Path, name: str, identity: str, disk: Disk) -> None:
-        self.root, self.identity, self.disk = root, identity, disk
+    def __init__(self, root: Path, name: str, owner: str, disk: Disk) -> None:
+        """`owner` is the identity that the account's settings give."""
+        self.root, self.name, self.owner, self.disk = root, name, owner, disk
         self.private = root / PRIVATE
-        self._name = name
         self._turn = threading.RLock()
-        self._marker_file = self.private / "account.json"
-        self._lock = FileLock(self.private / "lock", timeout=0, mode=0o600, thread_local=False)
+        self._marker_file = self.private / MARKER_FILE
+        self._lock = FileLock(self.private / LOCK_FILE, timeout=0, mode=0o600, thread_local=False)
+        self._probed_device: int | None = None
+        self._takes_colons = True
+
+    @property
+    def identity(self) -> str:
+        """It stays the same when the server gets a new name."""
+        return self.marker().account
 
     def check_free(self) -> None:
-        """Raise BadInput unless the folder is new, or was this account's."""
+        """Raise BadInput unless the folder is new, or was this user's."""
         if marker := self._read_marker():
-            if marker.account != self.identity:
+            if not _is_same_user(marker.owner, self.owner):
                 raise BadInput(self._foreign(marker), remedy="Choose another folder.")
+        elif any((self.private / name).exists() for name in (ERASING_FILE, MOVE_FILE, MOVED_FILE)):
+            raise BadInput(
+                f"{self.root} holds a copy that is half moved or half erased.",
+                remedy="Finish that first, or choose another folder.",
+            )
         elif (
             (found := [*maildir.directories(str(self.root))])
             and not any(any(maildir.names(f"{self.root}/{directory}")) for directory in found)
@@ -63,85 +91,122 @@ class AccountFolder:
             if not self._read_marker():
                 self._create()
 
-    def _create(self) -> None:
+    def make_directories(self) -> None:
         self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.root.mkdir(mode=0o700, exist_ok=True)
         if not any(self.root.iterdir()):
             with suppress(OSError):  # FAT has no permissions
                 self.root.chmod(0o700)
         self.private.mkdir(mode=0o700, exist_ok=True)
-        marker = msgspec.json.encode(Marker(_FORMAT, self.identity, self._usable_separator()))
-        temporary = self.private / "account.tmp"
-        temporary.unlink(missing_ok=True)
-        self.disk.replace(str(self._marker_file), str(temporary), [marker, b"\n"])
+
+    def _create(self) -> None:
+        self.make_directories()
+        self._write_marker(Marker(_FORMAT, self.owner, self.usable_separator(":")))
         self.disk.flush([str(self.root), str(self.root.parent)])
 
     def marker(self) -> Marker:
         """Raises unless the folder is there and is this account's."""
-        marker = self._read_marker()
+        marker, name = self._read_marker(), shlex.quote(self.name)
+        if marker is None and self.is_being_erased():
+            raise SyncError(
+                f"The copy in {self.root} is partly erased.",
+                remedy=f"Remove the account, and erase the rest. Run: desktopsync remove {name}"
+                " --erase",
+            )
         if marker is None:
             raise CopyMissing(
                 f"The copy in {self.root} is missing, or its marker is.",
                 remedy="If its disk is not connected, connect it. If the copy is gone for good,"
-                f" run: desktopsync sync {shlex.quote(self._name)} --start-over",
+                f" run: desktopsync sync {name} --start-over",
             )
-        if marker.account != self.identity:
+        if not _is_same_user(marker.owner, self.owner):
             raise SyncError(self._foreign(marker), remedy="Give each account a folder of its own.")
         if marker.format > _FORMAT:
             raise SyncError(
                 f"{self.root} was written by a newer DesktopSync.", remedy="Upgrade DesktopSync."
             )
-        return marker
+        if marker.owner != self.owner:
+            raise HostChanged(
+                self._foreign(marker),
+                remedy="Another server needs a folder of its own. If it is the same server under"
+                f" a new name, run: desktopsync sync {name} --accept-host",
+            )
+        return marker if self._takes_colons else replace(marker, separator=";")
+
+    def accept_host(self) -> None:
+        """After HostChanged."""
+        if (marker := self._read_marker()) and _is_same_user(marker.owner, self.owner):
+            self._write_marker(replace(marker, renamed_to=self.owner))
+
+    def is_being_erased(self) -> bool:
+        marker = self._read_marker(ERASING_FILE)
+        return marker is not None and _is_same_user(marker.owner, self.owner)
+
+    def rename_marker(self, name: str) -> None:
+        """From then on nothing syncs here. It needs no room on the disk."""
+        self.disk.rename(str(self._marker_file), str(self.private / name))
+        self.disk.flush([str(self.private)])
 
     @contextmanager
     def locked(self) -> Iterator[Marker]:
         """Keeps other profiles and machines out. This account's sources share the lock."""
         marker = self.marker()
+        with self.exclusive():
+            with self._turn:  # the copy may have been carried to another kind of disk
+                if self._probed_device != (device := os.stat(self.private).st_dev):
+                    self._takes_colons = self.usable_separator(":") == ":"
+                    self._probed_device = device
+            yield marker if self._takes_colons else replace(marker, separator=";")
+
+    @contextmanager
+    def exclusive(self, patience_s: float = 0) -> Iterator[None]:
+        """The lock alone, for a folder that may have no marker."""
         try:
             with self._turn:
-                self._lock.acquire()
+                self._lock.acquire(patience_s)
         except Timeout:
             raise CopyBusy(
                 f"Another DesktopSync is working in {self.root}.",
                 remedy="Let it finish, or give each its own folder.",
             ) from None
         try:
-            yield marker
+            yield
         finally:
             with self._turn:
                 self._lock.release()
 
-    def erase(self) -> None:
-        """Delete our mail and our state, and the directories that this leaves empty."""
-        with self.locked():
-            for top in (maildir.TOP, f"{REMOVED}/{maildir.TOP}"):
-                for directory in [*maildir.directories(str(self.root), top)]:
-                    for name in [*maildir.names(f"{self.root}/{directory}")]:
-                        (self.root / directory / name).unlink()
-            (self.root / maildir.TOP / maildir.LABELS_FILE).unlink(missing_ok=True)
-            (self.root / FILE_TOPS["drive"] / NAMES_FILE).unlink(missing_ok=True)
-        shutil.rmtree(self.private)
-        for top in (maildir.TOP, REMOVED, *FILE_TOPS.values()):
-            for directory, _, _ in os.walk(self.root / top, topdown=False):
-                with suppress(OSError):
-                    os.rmdir(directory)
-        with suppress(OSError):
-            self.root.rmdir()
+    def usable_separator(self, wanted: str) -> str:
+        probe = self.private / f"probe{wanted}2,"
+        if sys.platform == "win32":
+            return ";"
+        try:
+            probe.touch()
+            probe.unlink(missing_ok=True)
+        except OSError as error:  # a full or read-only disk says nothing about names
+            return ";" if error.errno in _NAME_REFUSED else wanted
+        return wanted
 
     def _foreign(self, marker: Marker) -> str:
-        return f"{self.root} holds the copy of {marker.account}, not of {self.identity}."
+        return f"{self.root} holds the copy of {marker.owner}, not of {self.owner}."
 
-    def _read_marker(self) -> Marker | None:
+    def _read_marker(self, name: str = MARKER_FILE) -> Marker | None:
         try:
-            return msgspec.json.decode(self._marker_file.read_bytes(), type=Marker)
+            return msgspec.json.decode((self.private / name).read_bytes(), type=Marker)
         except (FileNotFoundError, msgspec.DecodeError):
             return None
 
-    def _usable_separator(self) -> str:
-        probe = self.private / "probe:2,"
-        if sys.platform != "win32":
-            with suppress(OSError):
-                probe.touch()
-                probe.unlink()
-                return ":"
-        return ";"
+    def _write_marker(self, marker: Marker) -> None:
+        (temporary := self.private / "account.tmp").unlink(missing_ok=True)
+        content = [msgspec.json.encode(marker), b"\n"]
+        self.disk.replace(str(self._marker_file), str(temporary), content)
+
+
+def _is_same_user(one: str, other: str) -> bool:
+    """Whether two identities differ in nothing but the host. Google has no other name."""
+
+    def without_host(identity: str) -> tuple[str, bool, str]:
+        user, at, place = identity.rpartition(" at ")
+        host, _, protocol = place.partition(" ")
+        return user if at else identity, host == "Google", protocol
+
+    return without_host(one) == without_host(other)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from contextlib import suppress
 from functools import cached_property
@@ -16,6 +17,9 @@ log = logging.getLogger(__name__)
 
 _FSTAB = Path("/etc/fstab")
 _MOUNTED_IN = "/mnt", "/media", "/media/{user}", "/run/media/{user}", "/Volumes"
+_OF_THE_SYSTEM = re.compile(
+    r"lost\+found|System Volume Information|\$RECYCLE\.BIN|\.(Trash|Spotlight|fseventsd|DS_Store).*"
+)
 
 
 class Places:
@@ -37,7 +41,7 @@ class Places:
 
     def seems_away(self, root: Path) -> bool:
         """Like `expects_copy`, but not where the folder alone was deleted."""
-        emptied = is_bare(root) and (root.exists() or is_bare(root.parent))
+        emptied = is_empty(root) and (root.exists() or is_empty(root.parent))
         return (emptied and str(root) in self._roots) or unmounted(root) is not None
 
     @cached_property
@@ -69,16 +73,16 @@ def unmounted(path: Path) -> Path | None:
         if os.path.ismount(point):
             break
         by_habit = point.parent in homes and not os.path.ismount(point.parent)
-        if (by_habit or point in listed) and is_bare(point):
+        if (by_habit or point in listed) and is_empty(point):
             return point
     return None
 
 
-def is_bare(path: Path) -> bool:
-    """Whether it is missing, or an empty directory."""
+def is_empty(path: Path, besides: str = "") -> bool:
+    """Whether it is missing, or a directory with nothing of the person's."""
     try:
         with os.scandir(path) as entries:
-            return not any(entries)
+            return all(e.name == besides or _OF_THE_SYSTEM.fullmatch(e.name) for e in entries)
     except OSError as error:
         return isinstance(error, FileNotFoundError)
 

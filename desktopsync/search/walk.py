@@ -90,7 +90,8 @@ def entry(root: str, directory: str, name: str, inode: int) -> Entry | None:
     except FileNotFoundError:
         return None
     mark = ours.digest_start.hex() if ours else stem_of(name) if is_mail else stat.st_ctime_ns
-    return Entry(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", stat.st_mtime)
+    when = ours.arrived_at if ours else stat.st_mtime
+    return Entry(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", when)
 
 
 def is_closed(root: str, directory: str) -> bool:

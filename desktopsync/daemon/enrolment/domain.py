@@ -1,4 +1,4 @@
-"""Adding a Google Workspace domain, giving it a new key and removing it."""
+"""Adding a Google Workspace domain, and giving it a new key."""
 
 import secrets
 from contextlib import closing, suppress
@@ -14,7 +14,7 @@ from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.services import Service
 from desktopsync.daemon.enrolment.register import Register, checked, filled_in
 from desktopsync.daemon.live_config import LiveConfig, check_apart
-from desktopsync.engine.account import domain_missing, folder_path
+from desktopsync.engine.account import folder_path
 from desktopsync.engine.engine import Engine
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class DomainEnrolment:
             skip=tuple(map(checked_address, domain.skip)),
         )
         self._check_apart(name, domain)
+        self._register.check_present(Path(domain.folder))
         people = self._tried(name, domain, key)
         if not domain.key_command:
             self._vault.set(domain.id, key.as_secret())
@@ -51,6 +52,7 @@ class DomainEnrolment:
             with self._config.lock:
                 self._check_apart(self._register.free_name(name), domain)
                 _save_users(name, domain, people)
+                self._engine.parts.places.add(Path(domain.folder))
                 self._config.put(("domains", name), msgspec.to_builtins(domain))
         except SyncError:
             if not domain.key_command:
@@ -77,36 +79,6 @@ class DomainEnrolment:
         look_now(self._config, self._vault, self._engine.parts.clock)
         for user in self._config.users_of(name):
             self._engine.mended(user, "NeedsLogin")
-
-    def remove_domain(self, name: str, erase: bool) -> None:
-        from desktopsync.daemon.domain import roster
-
-        name, domain = self._find(name)
-        self._config.require_sound()
-        path = roster.roster_file(name, domain)
-        if erase and roster.read(path) is None:
-            raise SyncError(
-                f"Nothing was erased or removed. {domain_missing(name, path.parents[1]).message}",
-                remedy="If its disk is not connected, connect it. Otherwise remove the account "
-                "and choose to keep the copy (--keep).",
-            )
-        users = [self._register.account(user) for user in self._config.users_of(name)]
-        erased = [user for user in users if erase and (user.record.claimed or user.path.exists())]
-        for user in erased:
-            self._register.check_erasable(user)
-        if not domain.key_command:
-            self._vault.get(secrets.token_hex(6))  # a locked keyring stops it here
-        self._config.put(("domains", name), None)
-        try:
-            for user in users:
-                self._register.forget(user)
-            for user in erased:
-                self._register.erase(user)
-            if erase:
-                roster.erase(path)
-        finally:
-            if not domain.key_command:
-                self._vault.delete(domain.id or name)
 
     def start_over(self, name: str) -> None:
         """For an account, or for a domain and each of its users whose copy is missing."""

@@ -62,6 +62,8 @@ class MailEnrolment:
         changes: dict[str, object] = {}
         if client_id:
             changes = {"client_id": client_id.strip(), "login": "xoauth2", "password_command": None}
+        if host := str(server.get("host") or "").strip():
+            changes["host"] = host
         for key, default in ("port", None), ("security", "tls"), ("ca_file", None):
             if key in server:
                 changes[key] = default if server[key] is None else server[key]

@@ -4,6 +4,7 @@ import secrets
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,12 +14,11 @@ from desktopsync.auth.secret import Secret
 from desktopsync.config.file import Several
 from desktopsync.connectors.registry import meter_for
 from desktopsync.core.accounts import Account, MailAccount, YuqueAccount
-from desktopsync.core.errors import BadInput, CopyMissing, SyncError
+from desktopsync.core.errors import BadInput, CopyMissing, HostChanged, SyncError
 from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt
 from desktopsync.daemon.live_config import LiveConfig, check_apart
-from desktopsync.engine import formats
 from desktopsync.engine.account import (
     AccountRecord,
     LiveAccount,
@@ -27,11 +27,16 @@ from desktopsync.engine.account import (
     usual_folder,
 )
 from desktopsync.engine.engine import Engine
+from desktopsync.engine.new_host import accept_host
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
+from desktopsync.mirror.names import as_text
+from desktopsync.state.db import DISK_TROUBLE
 
 A = TypeVar("A", bound=Account)
 S = TypeVar("S", bound=msgspec.Struct)
+ERASED = "erased"
+"""In the journal, from when a copy has been erased until its account is removed."""
 _LONGEST_NAME = 64
 
 
@@ -43,6 +48,19 @@ class Register:
     def account(self, name: str) -> LiveAccount:
         with self._engine.board.lock:
             return self._engine.board.account(name)
+
+    def accounts(self) -> list[LiveAccount]:
+        with self._engine.board.lock:
+            return list(self._engine.board.accounts.values())
+
+    def restoring(self, live: LiveAccount) -> list[str]:
+        """The services that a restore has yet to write to."""
+        tasks = [t for t in self._engine.reports.queue() if t.account == live.name]
+        return [
+            task.service
+            for task in tasks
+            if task.errand and task.errand.kind == "restore" and not task.errand.dry_run
+        ]
 
     def account_settings(self, name: str) -> Account:
         return self.account(name).config
@@ -63,17 +81,30 @@ class Register:
         account = checked(kind, fields | {"id": secrets.token_hex(6)})
         # Written out, so that the account keeps its copy if it is renamed.
         account = replace(account, folder=folder or str(folder_path(name, account)))
-        self._check_apart(name, account)
+        self.check_apart(name, account)
+        self.check_present(folder_path(name, account))
         if fields.get("two_way"):
             self._check_unused(name, account)
         return name, account
 
     def check_new(self, name: str, account: Account) -> AccountFolder:
-        self._check_apart(self.free_name(name), account)
-        folder = AccountFolder(folder_path(name, account), name, account.identity, self.parts.disk)
-        with _on_disk(folder):
+        self.check_apart(self.free_name(name), account)
+        folder = self.folder_of(name, account)
+        with on_disk(folder.root):
             folder.check_free()
         return folder
+
+    def check_present(self, root: Path) -> None:
+        """A new copy under an empty mount point would be hidden when the disk came back."""
+        if root.parent != usual_folder("any").parent and self.parts.places.seems_away(root):
+            raise BadInput(
+                f"The disk that holds {root} does not seem to be connected.",
+                remedy="Connect it and try again, or choose another folder.",
+            )
+
+    def folder_of(self, name: str, account: Account) -> AccountFolder:
+        """It does not share the lock of the account's syncs."""
+        return AccountFolder(folder_path(name, account), name, account.identity, self.parts.disk)
 
     def check_keyring(self, account: Account) -> None:
         """So that nobody signs in only to hear that the login cannot be kept."""
@@ -90,9 +121,10 @@ class Register:
             try:
                 with self._config.lock:
                     folder = self.check_new(name, account)
-                    with _on_disk(folder):
+                    with on_disk(folder.root):
                         folder.claim()
                     journal.put("account", account.id, AccountRecord(claimed=True))
+                    self.parts.places.add(folder.root)
                     self._config.put(("accounts", name), msgspec.to_builtins(account))
             except SyncError:
                 journal.put("account", account.id, None)
@@ -106,6 +138,20 @@ class Register:
         self, attempt: Attempt, live: LiveAccount, secret: str | None, **changes: object
     ) -> AccountStatus:
         """Save a new login, with the `changes` to the settings that go with it."""
+        if changes.get("host"):
+            with self._engine.hold(live):
+                self._save_login(attempt, live, secret, changes)
+                with on_disk(live.path), suppress(CopyMissing):  # then a later sync asks
+                    accept_host(self.folder_of(live.name, live.config))
+            self._engine.mended(live.name, "HostChanged")
+        else:
+            self._save_login(attempt, live, secret, changes)
+        self._engine.mended(live.name, "NeedsLogin")
+        return self._status(live.name)
+
+    def _save_login(
+        self, attempt: Attempt, live: LiveAccount, secret: str | None, changes: dict[str, object]
+    ) -> None:
         with attempt.saving(), live.secret.lock:
             if self.account(live.name) is not live:
                 raise BadInput(f"{live.name} was replaced meanwhile.", remedy="Sign in again.")
@@ -118,8 +164,6 @@ class Register:
                 if secret:
                     live.secret.put(old)
                 raise
-        self._engine.mended(live.name, "NeedsLogin")
-        return self._status(live.name)
 
     def change(self, live: LiveAccount, **changes: object) -> None:
         old = asdict(live.config)
@@ -127,62 +171,36 @@ class Register:
         if differing := Several({k: new.get(k) for k, value in changes.items() if value != old[k]}):
             self._config.put(("accounts", live.name), differing)
 
-    def remove(self, name: str, erase: bool) -> None:
-        live = self.account(name)
-        self._config.require_sound()
-        if erase:
-            self.check_erasable(live)
-        self.check_keyring(live.config)
-        self._config.put(("accounts", live.name), None)
-        try:
-            self.forget(live)
-            if erase:
-                self.erase(live)
-        finally:
-            _forget_secret(live)
-
-    def forget(self, live: LiveAccount) -> None:
-        """An account that has left the settings."""
-        self._engine.quiet(live)
-        self.parts.journal.put("account", live.id, None)
-        for service in live.record.sources:
-            self.parts.journal.put("problems", f"{live.id}/{service}", None)
-
-    def check_erasable(self, live: LiveAccount) -> None:
-        with _on_disk(live.folder):
-            try:
-                live.folder.marker()
-            except SyncError as error:
-                raise SyncError(
-                    f"Nothing was erased or removed. {error.message}",
-                    remedy="If its disk is not connected, connect it. Otherwise remove the account "
-                    "and choose to keep the copy (--keep).",
-                ) from None
-
-    def erase(self, live: LiveAccount) -> None:
-        with _on_disk(live.folder):
-            formats.erase(live.folder)
-
     def start_over(self, name: str) -> None:
+        """A copy that is still there goes on, also under a new host name."""
         live = self.account(name)
-        with _on_disk(live.folder):
+        with on_disk(live.path):
             try:
                 live.folder.marker()
+            except HostChanged:
+                self.accept_host(name)
             except CopyMissing:
                 live.folder.claim()
+                self.parts.journal.put(ERASED, live.id, None)
                 self._engine.mended(live.name, "CopyMissing")
+
+    def accept_host(self, name: str) -> None:
+        live = self.account(name)
+        with self._engine.hold(live), on_disk(live.path):
+            accepted = accept_host(self.folder_of(live.name, live.config))
+        if accepted:
+            self._engine.mended(live.name, "HostChanged")
 
     def find_copy(self, name: str, folder: str) -> None:
         live = self.account(name)
         if not folder:
             raise BadInput("The folder is missing.", remedy="Fill it in.")
         moved = replace(live.config, folder=folder)
-        found = AccountFolder(
-            folder_path(live.name, moved), live.name, moved.identity, self.parts.disk
-        )
-        with _on_disk(found):
+        found = self.folder_of(live.name, moved)
+        with on_disk(found.root):
             try:
-                found.marker()
+                with suppress(HostChanged):  # the next sync asks
+                    found.marker()
             except CopyMissing:
                 raise BadInput(
                     f"There is no copy of {live.name} in {found.root}.",
@@ -191,7 +209,7 @@ class Register:
             except SyncError as error:
                 raise BadInput(error.message, remedy="Choose another folder.") from None
         with self._config.lock:
-            self._check_apart(live.name, moved)
+            self.check_apart(live.name, moved)
             self.change(live, folder=folder)
 
     def _status(self, name: str) -> AccountStatus:
@@ -217,8 +235,8 @@ class Register:
 
     def _check_unused(self, name: str, account: Account) -> None:
         """What was changed in an earlier copy is sent only after a preview."""
-        folder = AccountFolder(folder_path(name, account), name, account.identity, self.parts.disk)
-        with _on_disk(folder):
+        folder = self.folder_of(name, account)
+        with on_disk(folder.root):
             if any(path.is_dir() for path in folder.root.glob("*")):
                 raise BadInput(
                     f"{folder.root} is not empty, so two-way sync could send what is in it unseen.",
@@ -226,7 +244,7 @@ class Register:
                     "which shows a preview first.",
                 )
 
-    def _check_apart(self, name: str, account: Account) -> None:
+    def check_apart(self, name: str, account: Account) -> None:
         settings = self._config()
         check_apart(replace(settings, accounts={**settings.accounts, name: account}))
 
@@ -257,20 +275,11 @@ def uses_keyring(account: Account) -> bool:
     return not (isinstance(account, MailAccount) and account.password_command)
 
 
-def _forget_secret(live: LiveAccount) -> None:
-    if uses_keyring(live.config):
-        try:
-            live.secret.put(None)
-        except SyncError as error:
-            raise SyncError(
-                f"{live.name} is removed, but its login is still in the keyring. {error.message}",
-                remedy=f"Delete the DesktopSync entry that ends in {live.id} there.",
-            ) from None
-
-
 @contextmanager
-def _on_disk(folder: AccountFolder) -> Iterator[None]:
+def on_disk(place: Path, *, blame_file: bool = False) -> Iterator[None]:
+    """With `blame_file`, for work on two disks, an error that names a file is told of that file."""
     try:
         yield
-    except OSError as error:
-        raise disk_error(error, folder.root) from error
+    except (OSError, *DISK_TROUBLE) as error:
+        named = getattr(error, "filename", None) if blame_file else None
+        raise disk_error(error, as_text(str(named or place))) from error

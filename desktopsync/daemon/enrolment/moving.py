@@ -1,0 +1,102 @@
+"""Moving an account's copy while a client follows. It stops when the client goes away."""
+
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from desktopsync.config.profile import Profile
+from desktopsync.core.errors import BadInput, Interrupted
+from desktopsync.daemon.enrolment.register import Register, on_disk
+from desktopsync.daemon.enrolment.removal import leftovers
+from desktopsync.daemon.indexer import Indexer
+from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.engine.engine import Engine
+from desktopsync.engine.move import Move, Progress, Step, origin_of
+from desktopsync.ipc.copies import Leftovers, MoveProgress
+from desktopsync.mirror.folder import AccountFolder
+
+_TELL_EVERY_S = 0.1
+
+
+class Moving:
+    def __init__(
+        self, register: Register, engine: Engine, config: LiveConfig, indexer: Indexer
+    ) -> None:
+        self._register, self._engine, self._config = register, engine, config
+        self._indexer = indexer
+
+    def move(self, name: str, folder: str) -> Iterator[MoveProgress]:
+        latest, stopped = MoveProgress("waiting"), threading.Event()
+
+        def note(step: Step, done: int, total: int) -> None:
+            nonlocal latest
+            if stopped.is_set():
+                raise Interrupted("The move was stopped.")
+            latest = MoveProgress(step, done, total)
+
+        with ThreadPoolExecutor(1, "move") as pool:
+            work = pool.submit(self._move, name, folder, note)
+            try:
+                while wait([work], _TELL_EVERY_S).not_done:
+                    yield latest
+            finally:
+                stopped.set()
+        yield replace(latest, left=work.result())
+
+    def _move(self, name: str, folder: str, progress: Progress) -> Leftovers:
+        register, places = self._register, self._engine.parts.places
+        self._refuse_domain(name)
+        live = register.account(name)
+        self._config.require_sound()
+        if not folder or "\0" in folder:
+            raise BadInput("The folder is missing.", remedy="Fill it in.")
+
+        def switch() -> None:
+            with self._config.lock:
+                if register.account(live.name).path != old.root:
+                    raise BadInput(f"{live.name} was changed meanwhile.", remedy="Try again.")
+                register.check_apart(live.name, replace(live.config, folder=folder))
+                register.change(live, folder=folder)
+            places.add(new.root)
+            self._indexer.expire()
+
+        with self._engine.hold(live), on_disk(Path(folder), blame_file=True):
+            old = register.folder_of(live.name, live.config)
+            new = register.folder_of(live.name, replace(live.config, folder=folder))
+            if not (old.root.exists() and new.root.exists() and old.root.samefile(new.root)):
+                _refuse_shared(old.root)
+                register.check_apart(live.name, replace(live.config, folder=folder))
+                Move(old, new, progress).copy(switch)
+            elif origin := origin_of(new):
+                old = AccountFolder(origin, new.name, new.owner, new.disk)
+            else:
+                new.marker()
+                return Leftovers("")
+        with on_disk(old.root, blame_file=True):
+            Move(old, new, progress).clear_old()
+        places.discard(old.root)
+        return leftovers(old.root)
+
+    def _refuse_domain(self, name: str) -> None:
+        if self._config().domain_called(name) or self._register.account(name).domain:
+            raise BadInput(
+                "The copies of a domain's users are moved together, by hand.",
+                remedy="Disable the domain, move its folder, change its folder in config.yaml, and"
+                " enable it.",
+            )
+
+
+def _refuse_shared(root: Path) -> None:
+    """A move takes everything in the folder along."""
+    profile, real = Profile.current(), os.path.realpath(root)
+    for own in Path.home(), profile.config_dir, profile.data_dir:
+        if own.resolve().is_relative_to(real):
+            raise BadInput(
+                f"The copy's folder holds {own}, which cannot go with it.",
+                remedy="Move the copy's own folders and .desktopsync by hand, and then tell"
+                " DesktopSync where they are.",
+            )

@@ -1,0 +1,156 @@
+"""Removing accounts and domains, and erasing their copies.
+
+An entry leaves config.yaml last, so that an erase that was cut short can be asked for again.
+"""
+
+import secrets
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+from desktopsync.core.errors import BadInput, CopyMissing, SyncError
+from desktopsync.daemon.enrolment.register import ERASED, Register, on_disk, uses_keyring
+from desktopsync.daemon.indexer import Indexer
+from desktopsync.daemon.live_config import LiveConfig, refuse_domain_user
+from desktopsync.engine import erase as erasing
+from desktopsync.engine.account import LiveAccount, domain_missing, folder_path
+from desktopsync.engine.engine import Engine
+from desktopsync.ipc.copies import MOST_NAMED, Leftovers
+from desktopsync.mirror.names import as_text
+from desktopsync.mirror.tree import files_in
+
+
+class Removal:
+    def __init__(
+        self, register: Register, engine: Engine, config: LiveConfig, indexer: Indexer
+    ) -> None:
+        self._register, self._engine, self._config = register, engine, config
+        self._indexer, self._parts = indexer, engine.parts
+
+    def remove(self, name: str, erase: bool) -> Leftovers | None:
+        live = self._register.account(name)
+        self._config.require_sound()
+        refuse_domain_user(live.name, live.config)
+        entry = "accounts", live.name
+        if erase:
+            self._check_erasable(live.id, [live])
+        self._register.check_keyring(live.config)
+        if erase:
+            self._erase(entry, live.id, [live], live.config.enabled)
+        self._forget(entry, live.id, [live], erase, lambda: _forget_secret(live))
+        return self._left_in(live.path) if erase else None
+
+    def remove_domain(self, name: str, erase: bool) -> Leftovers | None:
+        from desktopsync.daemon.domain import roster
+
+        if not (found := self._config().domain_called(name)):
+            raise BadInput(f"There is no domain called {name!r}.", remedy="Look in config.yaml.")
+        self._config.require_sound()
+        domain, entry, vault = self._config().domains[found], ("domains", found), self._parts.vault
+        id, root = domain.id or found, folder_path(found, domain)
+        path = roster.roster_file(found, domain)
+        users = [self._register.account(user) for user in self._config.users_of(found)]
+        copied = [user for user in users if user.record.claimed or user.path.exists()]
+
+        def forget_key() -> None:
+            if not domain.key_command:
+                vault.delete(id)
+
+        if erase:
+            if roster.read(path) is None and not self._was_erased(id):
+                raise _nothing_erased(domain_missing(found, root))
+            self._check_erasable(id, copied)
+        if not domain.key_command:
+            vault.get(secrets.token_hex(6))  # a locked keyring stops it here
+        if erase:
+            self._erase(entry, id, copied, domain.enabled)
+            roster.erase(path)
+        self._forget(entry, id, users, erase, forget_key)
+        return self._left_in(root) if erase else None
+
+    def _was_erased(self, id: str) -> bool:
+        return bool(self._parts.journal.get(ERASED, id, bool))
+
+    def _check_erasable(self, id: str, accounts: list[LiveAccount]) -> None:
+        for live in accounts:
+            with on_disk(live.path):
+                try:
+                    if not live.folder.is_being_erased():
+                        live.folder.marker()
+                except SyncError as error:
+                    if not (isinstance(error, CopyMissing) and self._was_erased(id)):
+                        raise _nothing_erased(error) from None
+
+    def _erase(
+        self, entry: tuple[str, str], id: str, accounts: list[LiveAccount], enabled: bool
+    ) -> None:
+        folders = [self._register.folder_of(live.name, live.config) for live in accounts]
+        self._config.put((*entry, "enabled"), False)  # which stops the workers of a fleet too
+        try:
+            for folder in folders:
+                with on_disk(folder.root):
+                    if any(folder.private.glob("*.json")) or not self._was_erased(id):
+                        erasing.erase(folder)
+        except SyncError:
+            if enabled and not any(folder.is_being_erased() for folder in folders):
+                self._config.put((*entry, "enabled"), None)
+            raise
+        self._indexer.forget({live.id for live in accounts})
+        # Without its marker, an erased copy looks like one whose disk is away.
+        self._parts.journal.put(ERASED, id, True)
+        self._parts.journal.flush()
+        for folder in folders:
+            with on_disk(folder.root):
+                erasing.erase_marker(folder)
+
+    def _forget(
+        self,
+        entry: tuple[str, str],
+        id: str,
+        accounts: list[LiveAccount],
+        erased: bool,
+        forget_secret: Callable[[], object],
+    ) -> None:
+        journal = self._parts.journal
+        self._config.put(entry, None)
+        try:
+            for live in accounts:
+                self._engine.quiet(live)
+                journal.put("account", live.id, None)
+                for service in live.record.sources:
+                    journal.put("problems", f"{live.id}/{service}", None)
+                if erased:
+                    self._engine.erase_history(live)
+            journal.put(ERASED, id, None)
+        finally:
+            forget_secret()
+
+    def _left_in(self, root: Path) -> Leftovers:
+        self._parts.places.discard(root)
+        return leftovers(root)
+
+
+def leftovers(root: Path) -> Leftovers:
+    with on_disk(root):
+        paths = files_in(root)
+        named = [*map(as_text, islice(paths, MOST_NAMED))]
+        return Leftovers(str(root), len(named) + sum(1 for _ in paths), named)
+
+
+def _nothing_erased(cause: SyncError) -> SyncError:
+    return SyncError(
+        f"Nothing was erased or removed. {cause.message}",
+        remedy="If its disk is not connected, connect it. Otherwise remove the account "
+        "and choose to keep the copy (--keep).",
+    )
+
+
+def _forget_secret(live: LiveAccount) -> None:
+    if uses_keyring(live.config):
+        try:
+            live.secret.put(None)
+        except SyncError as error:
+            raise SyncError(
+                f"{live.name} is removed, but its login is still in the keyring. {error.message}",
+                remedy=f"Delete the DesktopSync entry that ends in {live.id} there.",
+            ) from None

@@ -1,0 +1,326 @@
+"""Moves a copy to another folder, in an order that survives a crash at any point.
+
+The new folder gets its marker only when every file has been read back from it. The old one is
+cleared only after the settings point away from it, and only of files that have not changed since.
+"""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from desktopsync.core.errors import DiskError, SyncError
+from desktopsync.engine.executor import Executor
+from desktopsync.engine.move_checks import check_names, check_room, check_target
+from desktopsync.mirror import maildir
+from desktopsync.mirror.disk import digest_of, directory_stamp, stamp_of
+from desktopsync.mirror.folder import (
+    FILE_TOPS,
+    LOCK_FILE,
+    MARKER_FILE,
+    MOVE_FILE,
+    MOVED_FILE,
+    PRIVATE,
+    REMOVED,
+    AccountFolder,
+)
+from desktopsync.mirror.tree import copy_properties, delete, walk
+from desktopsync.state.db import DAMAGE
+from desktopsync.state.relocation import relocate
+from desktopsync.state.store import Store
+
+Step = Literal["looking", "copying", "deleting"]
+Progress = Callable[[Step, int, int], None]
+"""Is given the step, and how much of how much is done. It may raise to stop the move."""
+
+_PLAN = "move.plan"
+_STAY = {f"{PRIVATE}/{name}" for name in (LOCK_FILE, MARKER_FILE, MOVE_FILE, _PLAN)}
+_MAIL = f"{maildir.TOP}/", f"{REMOVED}/{maildir.TOP}/"
+_FLAGS = re.compile(r"[:;](?=2,[A-Za-z]*\Z)")
+_CHUNK_BYTES = 1 << 20
+_BATCH_FILES, _BATCH_BYTES = 1000, 256 << 20
+_MOST_ROUNDS = 5
+_PATIENCE_S = 30
+
+
+class _Seen(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An entry of the old folder. A directory has neither size nor time."""
+
+    mode: int
+    size: int = 0
+    modified_ns: int = 0
+
+    @classmethod
+    def of(cls, found: os.stat_result) -> "_Seen":
+        if stat.S_ISDIR(found.st_mode):
+            return cls(stat.S_IFDIR)
+        return cls(stat.S_IFMT(found.st_mode), found.st_size, found.st_mtime_ns)
+
+
+Plan = dict[str, _Seen]
+
+
+class _Note(msgspec.Struct):
+    origin: bytes
+    owner: str
+
+
+def origin_of(folder: AccountFolder) -> Path | None:
+    """Where this account's copy comes from, if a move to this folder is unfinished."""
+    with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        note = msgspec.json.decode((folder.private / MOVE_FILE).read_bytes(), type=_Note)
+        return Path(os.fsdecode(note.origin)) if note.owner == folder.owner else None
+    return None
+
+
+class Move:
+    """Methods raise OSError for trouble with either disk."""
+
+    def __init__(self, old: AccountFolder, new: AccountFolder, progress: Progress) -> None:
+        self._old, self._new, self._progress = old, new, progress
+        self._disk, self._separator = new.disk, ":"
+        self._done = self._total = 0
+        self._has_modes = True
+
+    def copy(self, switch: Callable[[], None]) -> None:
+        """`switch` makes the settings point to the new folder."""
+        old, new = self._old, self._new
+        marker = old.marker()
+        if not (resuming := origin_of(new) == old.root):
+            check_target(old.root, new.root)
+        with old.exclusive(_PATIENCE_S):
+            self._finish_renames()
+            plan, existed = self._survey(), new.root.exists()
+            new.make_directories()
+            self._separator = new.usable_separator(marker.separator)
+            try:
+                check_room(new.root, self._missing_sizes(plan))
+                check_names(old.root, new.private, self._entries(plan))
+            except SyncError:
+                if not resuming:
+                    delete(new.private if existed else new.root)
+                raise
+            with new.exclusive(_PATIENCE_S):
+                self._begin()
+                self._copy_until_at_rest(plan)
+                self._adapt()
+                content = (old.private / MARKER_FILE).read_bytes()
+                self._write(MARKER_FILE, content)
+                switch()
+                old.rename_marker(MOVED_FILE)
+
+    def clear_old(self) -> None:
+        old, new = self._old, self._new
+        new.marker()
+        if plan := self._saved_plan():
+            if not old.private.is_dir():
+                raise SyncError(
+                    f"The copy is whole in {new.root}, but the old one in {old.root} cannot be"
+                    " found, so it is not deleted yet.",
+                    remedy="If its disk is not connected, connect it and move the copy again.",
+                )
+            if not (old.private / MOVED_FILE).exists():
+                old.marker()
+                old.rename_marker(MOVED_FILE)
+            for done, (name, seen) in enumerate(reversed(plan.items())):
+                self._progress("deleting", done, len(plan))
+                if stat.S_ISDIR(seen.mode):
+                    with suppress(OSError):  # it is not empty
+                        os.rmdir(old.root / name)
+                elif self._is_unchanged(name, seen):
+                    delete(old.root / name)
+        delete(new.private / _PLAN)
+        if (old.private / MOVED_FILE).exists():
+            for path in {*old.private.iterdir()} - {old.private / MOVED_FILE}:
+                delete(path)
+            delete(old.private)
+        for directory in old.private, old.root:
+            with suppress(OSError):
+                directory.rmdir()
+        delete(new.private / MOVE_FILE)
+
+    def _finish_renames(self) -> None:
+        """Those that a crash cut short were planned with the old disk's names."""
+        for state in self._old.private.glob("*.db"):
+            with suppress(*DAMAGE, ValueError), closing(Store(state)) as store:
+                if store.intents():
+                    parts = () if state.stem in FILE_TOPS else maildir.PARTS
+                    Executor(self._old, store, parts, lambda: None).recover()
+
+    def _survey(self) -> Plan:
+        plan = {}
+        for name, entry in walk(self._old.root):
+            self._progress("looking", 0, 0)
+            with suppress(FileNotFoundError):
+                if name not in _STAY:
+                    plan[name] = _Seen.of(entry.stat(follow_symlinks=False))
+        self._old.marker()  # a disk that was just unplugged looks empty
+        return plan
+
+    def _new_name(self, name: str) -> str:
+        """A message's flags follow the separator that the new disk takes."""
+        return _FLAGS.sub(self._separator, name) if name.startswith(_MAIL) else name
+
+    def _entries(self, plan: Plan) -> Iterator[tuple[str, int]]:
+        return ((self._new_name(name), seen.mode) for name, seen in plan.items())
+
+    def _missing_sizes(self, plan: Plan) -> Iterator[int]:
+        for name, seen in plan.items():
+            try:
+                yield seen.size - os.lstat(self._new.root / self._new_name(name)).st_size
+            except OSError:
+                yield max(1, seen.size)
+
+    def _begin(self) -> None:
+        new = self._new
+        note = _Note(os.fsencode(self._old.root), new.owner)
+        self._write(MOVE_FILE, msgspec.json.encode(note))
+        self._disk.flush([str(new.root), str(new.root.parent)])
+        for path in [new.private / MARKER_FILE, *new.private.glob("*.db*")]:
+            delete(path)
+        self._has_modes = not (self._old.private / MARKER_FILE).stat().st_mode & 0o077
+
+    def _copy_until_at_rest(self, plan: Plan) -> None:
+        """The person, or their mail program, may be changing files meanwhile."""
+        copied: Plan = {}
+        for _ in range(_MOST_ROUNDS):
+            for name, seen in reversed(self._saved_plan().items()):
+                if name not in plan or plan[name].mode != seen.mode:
+                    self._take_back(name, seen)
+            # Names are saved as bytes, since a disk may hold names that are no text.
+            self._write(_PLAN, msgspec.msgpack.encode({os.fsencode(n): plan[n] for n in plan}))
+            self._copy({name: seen for name, seen in plan.items() if copied.get(name) != seen})
+            if (copied := plan) == (plan := self._survey()):
+                return
+        raise SyncError(
+            f"Files in {self._old.root} keep changing, so the copy is not moved yet.",
+            remedy="Close the programs that use them, and move it again.",
+        )
+
+    def _take_back(self, name: str, seen: _Seen) -> None:
+        path = self._new.root / self._new_name(name)
+        if stat.S_ISDIR(seen.mode):
+            with suppress(OSError):
+                path.rmdir()
+        else:
+            delete(path)
+
+    def _copy(self, plan: Plan) -> None:
+        self._done, self._total = 0, 2 * sum(seen.size for seen in plan.values())
+        written: dict[str, bytes] = {}
+        directories, flushed_at = {str(self._new.root)}, 0
+        for name, seen in plan.items():
+            origin, target = self._old.root / name, self._new.root / self._new_name(name)
+            directories.add(str(target.parent))
+            try:
+                if stat.S_ISDIR(seen.mode):
+                    target.mkdir(0o700, exist_ok=True)
+                elif stat.S_ISLNK(seen.mode):
+                    link = self._link(origin)
+                    delete(target)
+                    target.symlink_to(link)
+                elif stat.S_ISREG(seen.mode):
+                    written[str(target)] = self._copy_file(origin, target)
+            except FileNotFoundError:
+                if os.path.lexists(origin):
+                    raise
+            if len(written) >= _BATCH_FILES or self._done - flushed_at >= _BATCH_BYTES:
+                self._read_back(written)
+                flushed_at = self._done
+        self._read_back(written)
+        self._disk.flush(directories)
+
+    def _link(self, origin: Path) -> str:
+        """One that leads out of the copy has to lead to the same place from the new folder."""
+        end = os.path.normpath(origin.parent / (link := os.readlink(origin)))
+        if not Path(end).is_relative_to(self._old.root):
+            return end
+        return os.path.relpath(end, origin.parent) if os.path.isabs(link) else link
+
+    def _copy_file(self, origin: Path, target: Path) -> bytes:
+        """Returns the digest of the original. What an earlier try has copied is kept."""
+        found, digest = origin.stat(), None
+        if target.is_file() and target.stat().st_size == found.st_size:
+            before = self._done
+            if (digest := self._digest(origin)) != digest_of(str(target)):
+                self._done, digest = before, None
+        if digest is None:
+            delete(target)
+            digest = self._disk.write(str(target), self._chunks(origin)).digest
+        copy_properties(origin, target, found, modes=self._has_modes)
+        return digest
+
+    def _read_back(self, written: dict[str, bytes]) -> None:
+        self._disk.flush(written)
+        for path, digest in written.items():
+            if self._digest(Path(path), from_disk=True) != digest:
+                raise DiskError(
+                    f"{path} reads back differently from how it was written, so the copy is not"
+                    " moved.",
+                    remedy="That disk may be failing. The old copy is whole, and still in use.",
+                )
+        written.clear()
+
+    def _digest(self, path: Path, *, from_disk: bool = False) -> bytes:
+        digest = hashlib.sha256()
+        for chunk in self._chunks(path, from_disk=from_disk):
+            digest.update(chunk)
+        return digest.digest()
+
+    def _chunks(self, path: Path, *, from_disk: bool = False) -> Iterator[bytes]:
+        with open(path, "rb", buffering=0) as file:
+            if from_disk and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            for chunk in iter(partial(file.read, _CHUNK_BYTES), b""):
+                self._done += len(chunk)
+                self._progress("copying", min(self._done, self._total), self._total)
+                yield chunk
+
+    def _adapt(self) -> None:
+        """The state and the books' repositories describe the old disk."""
+        new = self._new
+        for state in [*new.private.glob("*.db")]:
+            relocate(state, self._new_name, self._new_stamp)
+        if (new.private / MOVE_FILE).stat().st_mode & 0o077:  # there, every file is executable
+            for ours in new.root.glob(f"{FILE_TOPS['yuque']}/*/.git/desktopsync"):
+                import pygit2
+
+                pygit2.Config(str(ours.with_name("config")))["core.filemode"] = False
+                self._disk.flush([str(ours.with_name("config")), str(ours.parent)])
+        for name, seen in self._saved_plan().items():
+            if stat.S_ISDIR(seen.mode) and name != PRIVATE:
+                origin = self._old.root / name
+                copy_properties(origin, new.root / name, origin.stat(), modes=self._has_modes)
+
+    def _new_stamp(self, name: str, stamp: str) -> str:
+        """A file that was unchanged must look so still, or damage to it would pass for an edit."""
+        origin, target = f"{self._old.root}/{name}", f"{self._new.root}/{self._new_name(name)}"
+        with suppress(OSError):
+            if os.path.isdir(origin):
+                return directory_stamp(target) or stamp
+            if stamp_of(os.lstat(origin)) == stamp:
+                return stamp_of(os.lstat(target))
+        return stamp
+
+    def _is_unchanged(self, name: str, seen: _Seen) -> bool:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return _Seen.of(os.lstat(self._old.root / name)) == seen
+        return False
+
+    def _saved_plan(self) -> Plan:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            saved = (self._new.private / _PLAN).read_bytes()
+            entries = msgspec.msgpack.decode(saved, type=dict[bytes, _Seen]).items()
+            return {os.fsdecode(name): seen for name, seen in entries}
+        return {}
+
+    def _write(self, name: str, content: bytes) -> None:
+        delete(temporary := self._new.private / "move.tmp")
+        self._disk.replace(str(self._new.private / name), str(temporary), [content])

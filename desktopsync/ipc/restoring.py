@@ -1,0 +1,12 @@
+"""What a restore's preview says about the permissions that it needs."""
+
+from collections.abc import Iterable
+
+from desktopsync.core.status import TaskStatus
+
+_WRITES = "new", "new folders or labels"
+
+
+def to_write(preview: Iterable[TaskStatus]) -> list[str]:
+    """The services that it would change."""
+    return [t.service for t in preview if t.report and any(map(t.report.counts.get, _WRITES))]
