@@ -13,13 +13,13 @@ from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source, Writable
 from desktopsync.core.status import Conflict, Intent, Keep, PlannedChange, Preview
 from desktopsync.core.tasks import Phase
-from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.account import AccountSetup
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.formats import open_copy
 from desktopsync.engine.parts import Parts
 from desktopsync.engine.survey import Survey
 from desktopsync.engine.turn import Turn
-from desktopsync.engine.up.brake import Brake
+from desktopsync.engine.up.brake import Brake, suspicion
 from desktopsync.engine.up.outbox import HARMS, Outbox
 from desktopsync.engine.up.sender import NewFolder, NotYet
 from desktopsync.mirror.disk import disk_error
@@ -29,6 +29,10 @@ from desktopsync.state.rows import NEW, Item, Trouble
 
 _MOST_LISTED = 200
 _BATCH = 1000
+_WAITS = {
+    "backup": "waits for your yes: it seems to come from an older backup",
+    "damage": "waits for your yes: it may be damaged",
+}
 _ACTIONS = {
     Action.DOWNLOAD: Intent.DOWNLOAD,
     Action.REPLACE: Intent.DOWNLOAD,
@@ -72,7 +76,7 @@ class Aside:
 
 def preview(
     parts: Parts,
-    account: LiveAccount,
+    account: AccountSetup,
     service: str,
     sending: Sending | None,
     full: bool,
@@ -114,6 +118,7 @@ class _Plan:
         self._counts: Counter[Intent] = Counter()
         self._changes: list[PlannedChange] = []
         self._folders: set[tuple[str, ...]] = set()
+        self._suspects = 0
 
     def read(self) -> Preview:
         store, keys, whole = self._copy.store, self._survey.chosen, self._survey.only is None
@@ -136,18 +141,25 @@ class _Plan:
         for trouble in self._copy.complaints():
             self._add(Intent.REFUSED, trouble.item, trouble.cause)
         braked = sum(bool(b.part(job)) for b in self._brakes.values() for job in b.split()[1])
-        return Preview(counts=dict(self._counts), changes=self._changes, braked=braked)
+        return Preview(
+            counts=dict(self._counts), changes=self._changes, braked=braked + self._suspects
+        )
 
     def _consider(self, item: Item) -> None:
         step = self._copy.step(item)
         if intent := _ACTIONS.get(step.action):
             self._add(intent, item.shown if item.directory or item.place else step.place)
+        kind = suspicion(self._copy, item, step)
+        self._suspects += bool(kind)
         for send in step.sends:
-            self._consider_sending(item, send, step)
+            intent = Intent.MAKE_FOLDER if item.shown.endswith("/") else _SENDS[send]
+            if kind:
+                self._add(intent, item.shown, _WAITS[kind])
+            else:
+                self._consider_sending(item, send, step, intent)
 
-    def _consider_sending(self, item: Item, send: Send, step: Step) -> None:
+    def _consider_sending(self, item: Item, send: Send, step: Step, intent: Intent) -> None:
         assert self._outbox
-        intent = Intent.MAKE_FOLDER if item.shown.endswith("/") else _SENDS[send]
         try:
             if not (job := self._outbox.job(item, send, step)):
                 return

@@ -72,7 +72,7 @@ class _Question(Form):
 
 class BrakeQuestion(_Question):
     def __init__(self, parent: QWidget, bridge: Bridge, conflict: Conflict) -> None:
-        super().__init__(parent, bridge, conflict, tr("Did you mean to change so much?"))
+        super().__init__(parent, bridge, conflict, tr("Did you mean to make these changes?"))
         examples = QPlainTextEdit("\n".join(conflict.examples))
         examples.setAccessibleName(tr("Some of the files"))
         examples.setReadOnly(True)

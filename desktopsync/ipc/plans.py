@@ -66,12 +66,7 @@ def summary(previews: Sequence[Preview]) -> str:
     if conflicts := total({Intent.CONFLICT: ""}):
         said.append(tr("It would meet {conflicts}.", conflicts=words.count(conflicts, "conflict")))
     if braked := sum(preview.braked for preview in previews):
-        said.append(
-            tr(
-                "Of the deletions and overwrites, {number:,} would wait for your yes.",
-                number=braked,
-            )
-        )
+        said.append(tr("Of the changes, {number:,} would wait for your yes.", number=braked))
     return joined(said)
 
 

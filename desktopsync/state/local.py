@@ -6,8 +6,10 @@ from itertools import chain
 import apsw
 import msgspec
 
-from desktopsync.state.rows import IMPORTED, NEW
+from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, NEW, Item
 
+STALE = "?"
+"""Starts a stamp that is to equal no file's."""
 _KNOWN = "SELECT name FROM items WHERE directory = ?1 AND name IS NOT NULL"
 _LOST = """
     FROM items INDEXED BY stored WHERE directory = ?1 AND name IS NOT NULL
@@ -18,6 +20,8 @@ _LOST = """
 class LocalView:
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
+        self._compared: set[str] = set()
+        self._thinned: set[str] = set()
 
     def count(self) -> int:
         """Of the files that are copies of something, and no mere attachments."""
@@ -46,8 +50,26 @@ class LocalView:
     def forget_stamps(self, largest: int) -> None:
         """Has the next scan read the files up to this size."""
         self._db.execute(
-            "UPDATE items SET stamp = NULL WHERE name IS NOT NULL AND size <= ?", (largest,)
+            "UPDATE items SET stamp = ? || stamp WHERE name IS NOT NULL AND size <= ?",
+            (STALE, largest),
         )
+
+    def samples(self, directories: Iterable[str], size: int) -> list[Item]:
+        """The same few items of each at every call: those that were moved there, if no others."""
+        query = f"SELECT {ITEM_COLUMNS} FROM items INDEXED BY stored WHERE directory = ?"
+        query += f" AND name IS NOT NULL AND collection != {NEW} AND moved = ? LIMIT ?"
+        return [
+            Item(*row)
+            for directory in directories
+            for row in self._db.execute(query, (directory, 0, size)).fetchall()
+            or self._db.execute(query, (directory, 1, size)).fetchall()
+        ]
+
+    def take_compared(self) -> tuple[set[str], set[str]]:
+        """The Maildirs that were compared since the last call, and their parts that lost files."""
+        taken = self._compared, self._thinned
+        self._compared, self._thinned = set(), set()
+        return taken
 
     def folders(self) -> dict[tuple[str, ...], str]:
         rows = self._db.execute("SELECT path, directory FROM folders")
@@ -86,6 +108,7 @@ class LocalView:
 
         With `lost_at`, they are not downloaded again before the planner has had its say.
         """
+        self._compared.add(directory)
         known = chain.from_iterable(self._db.execute(_KNOWN, (directory,)))
         if sum(map(hash, known)) == sum(map(hash, names())):
             return
@@ -98,6 +121,11 @@ class LocalView:
                 )
                 if not self._db.execute(f"SELECT 1 {_LOST} LIMIT 1", (directory,)).get:
                     break
+            if lost_at:
+                parts = self._db.execute(
+                    f"SELECT DISTINCT substr(name, 1, 3) {_LOST}", (directory,)
+                )
+                self._thinned.update(f"{directory}/{part}" for (part,) in parts)
             self._db.execute(
                 "UPDATE items SET name = NULL, rank = max(rank, 1), lost_at = ?2,"
                 " touched = touched OR ?2 IS NOT NULL"

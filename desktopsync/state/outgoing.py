@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import apsw
 
+from desktopsync.state.earlier import Earlier
 from desktopsync.state.rows import ITEM_COLUMNS, NEW, Item
+from desktopsync.state.suspects import Suspects
 
 _ROW = "WHERE collection = ?1 AND id = ?2"
 _TOUCHED = "INDEXED BY touched WHERE touched"
@@ -20,6 +22,7 @@ FOUND = "found"
 class Outgoing:
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
+        self.earlier, self.suspects = Earlier(db), Suspects(db)
 
     def touched(self, size: int, due_at: float = float("inf")) -> Iterator[list[Item]]:
         query = f"SELECT {ITEM_COLUMNS} FROM items {_TOUCHED} AND (collection, id) > (?, ?)"

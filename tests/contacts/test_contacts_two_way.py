@@ -132,10 +132,13 @@ def test_an_unconfirmed_card_that_never_appears_is_sent_by_a_later_sync(google, 
 
 def test_an_edited_file_is_kept_only_if_google_took_less_than_it_says(computer):
     here = computer()
+    first = here.sync()[BILLING]
     here.edit(("0100", "0101"), add=["EMAIL:billing@example.com"])
-    assert (Card(here.sync()[BILLING]).values("TEL"), here.removed()) == (["555 0101"], [])
+    second = here.sync()[BILLING]
+    assert (Card(second).values("TEL"), here.removed()) == (["555 0101"], [first])
     ours = here.edit(("0101", "0102"), add=["GEO:1;2"])
-    assert (Card(here.sync()[BILLING]).values("TEL"), here.removed()) == (["555 0102"], [ours])
+    assert Card(here.sync()[BILLING]).values("TEL") == ["555 0102"]
+    assert sorted(here.removed()) == sorted([first, second, ours])
 
 
 def test_a_file_both_renamed_and_edited_is_still_its_contact(book, id, computer):

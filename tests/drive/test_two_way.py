@@ -80,7 +80,8 @@ def test_new_edited_renamed_and_moved_files_go_up_once(google, store, computer):
     assert (content_of(store, edited), store.items[moved].name) == (b"22", "renamed")
     assert writes(google) == 5
     assert here.sync() == expected
-    assert (writes(google), store.downloads, here.client.problems()) == (5, {}, [])
+    assert (writes(google), store.downloads, here.client.problems()) == (5, {edited: 1}, [])
+    assert here.removed() == {b"1"}
 
 
 def test_a_renamed_or_moved_folder_keeps_its_id(google, store, computer):

@@ -46,7 +46,7 @@ def edit_both(solo, rule, local=b"mine", remote=b"theirs"):
     return solo.sync()
 
 
-def test_new_files_and_folders_go_up_and_nothing_comes_down(solo):
+def test_new_files_and_folders_go_up_and_only_what_is_overwritten_comes_down(solo):
     (solo.top / "New/Deep/Void").mkdir(parents=True)
     (solo.top / "New/Deep/x:y.txt").write_bytes(b"new")
     (solo.top / "a.txt").write_bytes(b"edited")
@@ -54,8 +54,7 @@ def test_new_files_and_folders_go_up_and_nothing_comes_down(solo):
     solo.service.fetched.clear()
     solo.sync()
     assert solo.service.truth()["New/Deep/x%3Ay.txt", b"new"]
-    assert not (solo.service.fetched)
-    assert not (solo.removed())
+    assert (solo.service.fetched, solo.removed()) == ({"0001": 1}, [TEXT])
     assert_at_rest(solo)
 
 

@@ -16,6 +16,7 @@ from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.plan import verdict
 from desktopsync.core.source import Rewriting, Source
 from desktopsync.core.status import Conflict, Keep
+from desktopsync.engine.files.backups import judge_content
 from desktopsync.engine.files.identity import mark
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.mirror.folder import PRIVATE, REMOVED
@@ -104,6 +105,8 @@ class Conflicts:
                     self._outgoing.set([item], name=None, edited=None, moved=0)
                     return body
                 case "local":
+                    if self._id(item) in self._copy.turn.answers:  # the person has seen both
+                        self._outgoing.suspects.clear([item])
                     self._rebase(item, fetched, keep=True)
                 case None:
                     self._hold(item, body)
@@ -152,6 +155,8 @@ class Conflicts:
             self._outgoing.change(item, stamp=stamp, edited=edited)
         else:
             return item
+        if not item.name or edited != item.edited:
+            judge_content(copy, item, path, digest)
         return self._store.item(item.collection, item.id) or item
 
     def _compose(self, path: str) -> None:
@@ -166,6 +171,8 @@ class Conflicts:
 
     def _merge(self, source: Source | None, item: Item, body: Staged) -> bytes | None:
         if not self.keeps_bases or self._id(item) in self._copy.turn.answers:
+            return None
+        if self._outgoing.suspects.reason(item):  # an older version would merge as an undoing
             return None
         local, remote = self.content(item.path), self.content(self._relative(body))
         if not (local and remote) or hashlib.sha256(local).digest() != item.edited:

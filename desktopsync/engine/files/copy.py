@@ -22,6 +22,7 @@ from desktopsync.core.status import Conflict
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.executor import levels
+from desktopsync.engine.files.backups import has_size_and_time
 from desktopsync.engine.files.conflicts import Conflicts
 from desktopsync.engine.files.identity import by_identity
 from desktopsync.engine.files.layout import Layout
@@ -107,17 +108,16 @@ class FileCopy(Copy):
         return FileSender(self)
 
     def is_own_work(self, item: Item, digest: bytes | None) -> bool:
-        return self.sending is not None and self._was_written_to(item, digest)
+        return self._was_written_to(item, digest)
 
     def _was_written_to(self, item: Item, digest: bytes | None) -> bool:
         """Damage changes neither a file's size nor its time."""
         if digest in (None, item.digest):
             return False
+        if digest == item.edited:
+            return self.store.outgoing.suspects.reason(item) != "damage"
         with suppress(OSError):
-            return (
-                digest == item.edited
-                or stamp_of(os.lstat(f"{self.root}/{item.path}")) != item.stamp
-            )
+            return not has_size_and_time(item.stamp, os.lstat(f"{self.root}/{item.path}"))
         return False
 
     def set_aside(self, items: list[Item]) -> None:

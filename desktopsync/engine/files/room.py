@@ -65,6 +65,10 @@ class Room:
         done = self._copy.executor.commit(moves, stale=False)
         return len(done), len(moves) - len(done)
 
+    def withdraw(self, items: list[Item]) -> None:
+        """Retire the files whose changes the person has said no to. That is no conflict."""
+        self.retire([], [replace(self._retirement(item), notice=None) for item in items])
+
     def step_aside(self, path: str) -> None:
         """Under a name of its own, it is sent as something new."""
         copy, (start, extension) = self._copy, os.path.splitext(path)
@@ -80,7 +84,8 @@ class Room:
         if not self._copy.sending or os.path.islink(f"{self._copy.root}/{path}"):
             return False
         files = [file for file in self._files_at(path) if not is_temporary(os.path.basename(file))]
-        return bool(files) and all(o.collection == NEW for o in map(self.owner, files) if o)
+        owners, suspects = filter(None, map(self.owner, files)), self._copy.store.outgoing.suspects
+        return bool(files) and all(o.collection == NEW and not suspects.reason(o) for o in owners)
 
     def owner(self, path: str) -> Item | None:
         """On some disks the same file answers to other capitals."""

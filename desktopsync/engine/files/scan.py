@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from desktopsync.engine.executor import levels
+from desktopsync.engine.files.backups import Signs
 from desktopsync.engine.up.body import settles_at
 from desktopsync.engine.up.pairing import pairs
 from desktopsync.mirror.disk import digest_of, directory_stamp, directory_token, stamp_of
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 UNREAD = "unread directories"
 _READ_AT_ONCE = 10_000_000
-"""A larger file is not read while it is still being written."""
+"""A larger file is not read while it is still being written, nor for having been renamed."""
 
 
 def scan_names(copy: "FileCopy", *, thorough: bool) -> None:
@@ -49,6 +50,8 @@ class Scan:
         self._started = time.time()
         self._strays: list[tuple[str, str, os.stat_result]] = []
         self._unread: list[str] = []
+        self._signs = Signs(copy)
+        self._has_news = False
 
     def run(self) -> bool:
         """Returns whether no directory changed meanwhile."""
@@ -66,6 +69,9 @@ class Scan:
             for newcomer, item in pairs(store, copy.matchers()):
                 self._hand_over(newcomer, item)
             self._add_directories(present)
+            self._signs.conclude(present)
+            if self._has_news:
+                self._outgoing.earlier.note_change(self._started)
             cause = "The folder cannot be read. Check its permissions."
             store.memos.put(UNREAD, [Trouble("", path, cause, 0, True) for path in self._unread])
         return all(directory_stamp(f"{copy.root}/{path}") == was for path, was in present.items())
@@ -135,6 +141,7 @@ class Scan:
             elif was and was == folder.place:
                 if self._is_read(was) and not folder.lost_at:
                     self._outgoing.lose(folder, self._started)
+                    self._signs.missing(was.rpartition("/")[0])
             elif was or (folder.place in present and folder.place not in claimed):
                 self._copy.layout.seat(folder)
         self._outgoing.move_directories(renamed)
@@ -165,7 +172,10 @@ class Scan:
             if not (row := known.pop(name, None)):
                 if self._copy.takes(directory, name):
                     self._strays.append((directory, name, stat))
-            elif row[0] != stamp_of(stat) and (item := self._store.item(*row[1:])):
+            # A program may write to a file and then put its time back.
+            elif row[0] == stamp_of(stat) and not self._signs.since < stat.st_ctime < self._started:
+                self._signs.untouched(directory)
+            elif item := self._store.item(*row[1:]):
                 if self._is_another(item, stat):
                     self._outgoing.lose(item, self._started)
                     self._strays.append((directory, name, stat))
@@ -174,6 +184,8 @@ class Scan:
         for name, row in known.items():
             if not name.endswith("/") and (item := self._store.item(*row[1:])):
                 self._outgoing.lose(item, self._started)
+                if is_there:  # and not another directory under its name
+                    self._signs.missing(directory)
 
     def _is_another(self, item: Item, stat: os.stat_result) -> bool:
         """Whether the file under its name may not be an edit of it."""
@@ -200,6 +212,7 @@ class Scan:
             self._copy.look_again(ready_at)
             return None
         self._copy.turn.check_halt()
+        self._has_news = True
         digest = digest_of(f"{self._copy.root}/{path}") if modes.S_ISREG(stat.st_mode) else None
         # Another write within the same tick of the disk's clock would not change the stamp.
         return "" if restless or not digest else stamp_of(stat), digest or b""
@@ -209,12 +222,13 @@ class Scan:
             return
         stamp, digest = read
         edited = None if digest and digest == item.digest else digest
-        if item.collection == NEW:
-            self._outgoing.change(item, stamp=stamp, digest=digest)
-        elif edited != item.edited:
-            self._outgoing.change(item, stamp=stamp, edited=edited)
-        else:
+        if digest == (item.digest if item.edited is None else item.edited):
             self._outgoing.set([item], stamp=stamp)
+            self._signs.unchanged(item, stat)
+        else:
+            column = {"digest": digest} if item.collection == NEW else {"edited": edited}
+            self._outgoing.change(item, stamp=stamp, **column)
+            self._signs.changed(item, item.path, digest)
         if item.collection != NEW and edited is None:
             self._copy.conflicts.remember(item, item.path, digest)
 
@@ -222,9 +236,11 @@ class Scan:
         lost = self._outgoing.lost() if self._strays else ()
         digests = {item.stamp: item.edited or item.digest for item in lost}
         for directory, name, stat in self._strays:
-            known = digests.get(stamp := stamp_of(stat))
+            stamp = stamp_of(stat)
+            known = digests.get(stamp) if stat.st_size > _READ_AT_ONCE else None
             if read := (stamp, known) if known else self._read(f"{directory}/{name}", stat):
                 self._outgoing.add(directory, name, *read, None)
+                self._signs.added(f"{directory}/{name}")
 
     def _hand_over(self, newcomer: Item, item: Item) -> None:
         if item.collection == NEW:
@@ -232,6 +248,7 @@ class Scan:
         else:
             edited = None if newcomer.digest == item.digest else newcomer.digest
             self._outgoing.hand_over(newcomer, item, edited=edited, moved=1)
+            self._signs.paired(newcomer, item)
 
     def _add_directories(self, present: dict[str, str | None]) -> None:
         """One that was ours is a leftover, and becomes a folder again only for what it holds."""

@@ -6,7 +6,9 @@ from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Upd
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import File
 from desktopsync.core.plan import Send, Step
+from desktopsync.core.source import Source
 from desktopsync.engine.files.conflicts import OURS
+from desktopsync.engine.files.keeping import keep_versions
 from desktopsync.engine.files.places import Home
 from desktopsync.engine.up.sender import Job, NotYet, Sender
 from desktopsync.mirror.names import title_of
@@ -58,6 +60,9 @@ class FileSender(Sender):
     def detail(self, item: Item, send: Send, step: Step) -> str:
         return f"from {item.place}" if send is Send.RELOCATE and item.name else ""
 
+    def keep_versions(self, source: Source, jobs: list[Job]) -> list[Job]:
+        return keep_versions(self._copy, source, jobs)
+
     def confirm(self, done: list[tuple[Job, Pushed]]) -> None:
         store, collections, spare = self._store, self._copy.collections, []
         self._copy.room.retire(list(filter(None, (self._outdated(*each) for each in done))))
@@ -87,10 +92,13 @@ class FileSender(Sender):
 
     def undo(self, items: list[Item]) -> None:
         self.calm([item for item in items if not item.name])
+        renamed = {i for i in items if i.name and i.collection != NEW and i.edited is None}
+        self.calm(list(renamed))  # they go back to their places
+        items = [item for item in items if item not in renamed]
         directories = [item for item in items if item.path.endswith("/")]
         self._store.local.save_tokens({item.path[:-1]: None for item in directories})  # for `tidy`
         self._store.outgoing.drop(directories)
-        self._copy.room.retire([i for i in items if i.name and not i.path.endswith("/")])
+        self._copy.room.withdraw([i for i in items if i.name and not i.path.endswith("/")])
 
     def calm(self, items: list[Item]) -> None:
         super().calm(items)
@@ -155,6 +163,7 @@ class FileSender(Sender):
         rewritten = bool(self._copy.collections[item.collection].extension)
         version, sent = ("", item.version) if rewritten else (item.version, None)
         self._copy.conflicts.remember(item, path or item.path, digest)
+        self._store.outgoing.earlier.note_save(item, self._copy.turn.clock.now())
         self._store.outgoing.change(
             item, base_version=version, digest=digest, edited=None, sent=sent
         )

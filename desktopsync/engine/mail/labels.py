@@ -11,9 +11,11 @@ import msgspec
 
 from desktopsync.core.model import Collection, Tags
 from desktopsync.engine.copy import Copy
+from desktopsync.engine.up.backups import is_backdated, is_older
 from desktopsync.mirror import maildir
+from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import PRIVATE
-from desktopsync.state.rows import IMPORTED, Trouble, join_tags, split_tags
+from desktopsync.state.rows import IMPORTED, Item, Trouble, join_tags, split_tags
 
 PATH = f"{maildir.TOP}/{maildir.LABELS_FILE}"
 _AS_WRITTEN = f"{PRIVATE}/{maildir.LABELS_FILE}"
@@ -68,6 +70,7 @@ class Labels:
         self._copy.replace_derived(PATH, self._lines())
         if self._copy.sending:
             self._copy.replace_derived(_AS_WRITTEN, self._lines())
+            self._store.outgoing.earlier.add(digest_of(self._as_written) or b"", PATH)
         else:
             with suppress(FileNotFoundError):
                 os.unlink(self._as_written)
@@ -103,21 +106,44 @@ class Labels:
         lines = (msgspec.json.decode(text, type=_Line) for text in _read(self._as_written))
         had = {self._key(line): line.labels for line in lines if maildir.parse(_name(line))}
         with self._store.transaction():
-            for key, labels in edited.items():
-                self._relabel(key, had.get(key, frozenset()), labels)
+            changed = [
+                item
+                for key, labels in edited.items()
+                if (item := self._relabel(key, had.get(key, frozenset()), labels))
+            ]
+            if self._is_from_backup(len(changed)):
+                self._store.outgoing.suspects.mark(changed, "backup")
             self._store.set_stale(True)
         return None
+
+    def _is_from_backup(self, changes: int) -> bool:
+        """Taking back the edit of one line also makes the file what it was before."""
+        earlier = self._store.outgoing.earlier
+        if changes > 1 and earlier.had(digest_of(self._path) or b"", PATH):
+            return True
+        with suppress(FileNotFoundError):
+            stat, written_at = os.lstat(self._path), os.lstat(self._as_written).st_mtime
+            return is_older(self._copy, stat, written_at) or (
+                is_backdated(self._path, written_at)
+                and earlier.had(digest_of(self._path) or b"", PATH)
+            )
+        return False
 
     def _key(self, line: _Line) -> tuple[int, str]:
         if not (parsed := maildir.parse(_name(line))):
             raise ValueError("its `file` is not the name of a message")
         return parsed.collection, parsed.id
 
-    def _relabel(self, key: tuple[int, str], had: frozenset[str], has: frozenset[str]) -> None:
-        if (item := self._store.item(*key)) and had != has:
-            edits = msgspec.json.decode(item.relabel or "{}")
-            edits |= {name: name in has for name in sorted(had ^ has, key=has.__contains__)}
-            self._store.outgoing.change(item, relabel=msgspec.json.encode(edits).decode())
+    def _relabel(
+        self, key: tuple[int, str], had: frozenset[str], has: frozenset[str]
+    ) -> Item | None:
+        """Returns the item, if its labels differ."""
+        if had == has or not (item := self._store.item(*key)):
+            return None
+        edits = msgspec.json.decode(item.relabel or "{}")
+        edits |= {name: name in has for name in sorted(had ^ has, key=has.__contains__)}
+        self._store.outgoing.change(item, relabel=msgspec.json.encode(edits).decode())
+        return item
 
     def _lines(self) -> Iterator[bytes]:
         last_names = self._store.imports.tag_names()

@@ -3,15 +3,19 @@
 import time
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from desktopsync.core.change import Create, Discard, Pushed, Relocate
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import DELETED, Entry, Page, Retag, Tags
 from desktopsync.core.plan import Action, Send, Step
+from desktopsync.engine.mail.backups import rival, stamp_samples
 from desktopsync.engine.mail.labels import unknown_name
 from desktopsync.engine.mail.routes import Destination
 from desktopsync.engine.mail.sent import Sent
 from desktopsync.engine.up.sender import Job, NewFolder, NotYet, Sender
 from desktopsync.mirror import maildir
+from desktopsync.mirror.arrival import arrival_time
 from desktopsync.state.rows import NEW, Item, join_tags, split_tags
 
 if TYPE_CHECKING:
@@ -23,6 +27,9 @@ _COPY_WAITS_S = 600
 
 class MailSender(Sender):
     _copy: "MailCopy"
+
+    def begin_round(self) -> None:
+        stamp_samples(self._copy)
 
     def prepare(self, items: list[Item]) -> None:
         new = [item for item in items if item.collection == NEW]
@@ -109,13 +116,31 @@ class MailSender(Sender):
         items = [item for item in items if item.collection != NEW]
         self.calm([item for item in items if not item.name])
         self._copy.rename([], found)
-        self._copy.rename(
-            [
-                (item, Step(Action.ARRANGE, self._copy.step(item).tags - {DELETED}, home))
-                for item in items
-                if item.name and (home := self._copy.home(item))
-            ]
-        )
+        steps = []
+        with self._store.transaction():
+            for item in (item for item in items if item.name):
+                tags = self._copy.step(item).tags - {DELETED}
+                if self._store.outgoing.suspects.reason(item):
+                    tags = split_tags(item.tags or "") | tags & self._copy.unsent_tags(
+                        item.collection
+                    )
+                    if item.relabel:
+                        self._store.outgoing.set(
+                            [item := replace(item, relabel=None)], relabel=None
+                        )
+                        self._store.set_stale(True)
+                steps.append((item, Step(Action.ARRANGE, tags, self._copy.home(item))))
+        self._copy.rename(steps)
+
+    def approve(self, items: list[Item]) -> None:
+        """A second file of a message takes the place of the first, with its flags and folder."""
+        super().approve(items)
+        seconds = {first: item for item in items if (first := rival(self._copy, item))}
+        self._copy.rename([], [replace(first, collection=NEW, id="") for first in seconds])
+        with self._store.transaction():
+            for first, item in seconds.items():
+                self._store.outgoing.hand_over(item, first, moved=1, stamp=None)
+            super().approve(list(seconds))
 
     def _reroutes(self, item: Item, retag: Retag) -> bool:
         """Whether its file has yet to follow."""
@@ -149,6 +174,7 @@ class MailSender(Sender):
         if item.directory in twins or (bool(twins) if item.sent else DELETED in flags):
             return None
         body = self._body(item, item.digest)
+        body.modified_at = arrival_time(item.path, body.modified_at)
         if not item.edited:
             raise ItemRejected("The file is not a mail message.", remedy="Move it elsewhere.")
         if twins and any(collection.routes for collection in self._copy.collections.values()):
@@ -156,7 +182,7 @@ class MailSender(Sender):
                 "It is a copy of a message that the account has, and Gmail keeps each one once.",
                 remedy="To give it a label, move the original there.",
             )
-        if twins and time.time() < body.placed_at + _COPY_WAITS_S:
+        if twins and not item.approved and time.time() < body.placed_at + _COPY_WAITS_S:
             raise NotYet
         to = self._destination(item)
         if to.key not in self._copy.selected:

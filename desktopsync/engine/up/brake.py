@@ -1,10 +1,11 @@
-"""Holds back many deletions or overwrites until the person says yes."""
+"""Holds back what destroys much, or may be nobody's edit, until the person says yes."""
 
 import hashlib
 from collections import Counter
 
 from desktopsync.core import words
 from desktopsync.core.model import DRAFT
+from desktopsync.core.plan import Step
 from desktopsync.core.status import Conflict
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.sender import Harm, Job
@@ -19,7 +20,19 @@ _QUESTIONS = {
     " changed files to Removed and bring back the service's?",
     FOUND: "The sync state had to be rebuilt, and the service lacks {} in {}. They may have been"
     " deleted or renamed there. Send them, or move them to Removed?",
+    "backup": "An older backup seems to have been put back here. It would change {} on the"
+    " service, in {}. Send these changes, or undo them and keep what the service has now?",
+    "damage": "The content of {} in {} changed although nobody seems to have saved it. That can"
+    " mean a failing disk. Send it anyway, or undo it and keep what the service has now?",
 }
+
+
+def suspicion(copy: Copy, item: Item, step: Step) -> str | None:
+    """The kind of question that all its changes wait for, if they may be nobody's edits."""
+    reason = copy.store.outgoing.suspects.reason(item) if step.sends else None
+    if reason == "missing":
+        return None if item.lost_at else "backup"
+    return reason
 
 
 class Brake:
@@ -53,7 +66,9 @@ class Brake:
         most: set[str | None] = {p for p in due if self._is_most(p, hit[p], still_there[p])}
         if len(self.jobs) == 1 and DRAFT in split_tags(self.jobs[0].item.tags or ""):
             most = set()  # a mail program deletes its one draft whenever it sends it
-        most |= {self.part(job) for job in self.jobs if job.suspect}
+        # The last of many that went missing may be those that a backup lacks.
+        suspects = copy.store.outgoing.suspects
+        most |= {self.part(j) for j in self.jobs if j.suspect or suspects.reason(j.item)}
         most |= {None} if most else set()
         return (
             [job for job in self.jobs if self.part(job) not in most],

@@ -9,13 +9,14 @@ from desktopsync.core.plan import Action, Send, Step
 from desktopsync.core.source import Foldered, Source, Writable
 from desktopsync.core.status import Conflict
 from desktopsync.engine.copy import BRAKES, Copy
-from desktopsync.engine.up.brake import Brake, question
+from desktopsync.engine.up.brake import Brake, question, suspicion
 from desktopsync.engine.up.sender import Harm, Job, NewFolder, NotYet
 from desktopsync.engine.up.upload import Upload
 from desktopsync.state.outgoing import FOUND
 from desktopsync.state.rows import Item
 
 _BATCH = 10_000
+_OVERWRITES_PER_LANE = 8
 HARMS: tuple[Harm, ...] = ("delete", "overwrite")
 
 
@@ -30,12 +31,16 @@ class Outbox:
         self._folders_made: set[tuple[str, ...]] = set()
         self._homeless: dict[tuple[str, ...], list[Item]] = defaultdict(list)
         """By the folder that they wait for."""
+        self._suspects: dict[str, list[Item]] = defaultdict(list)
+        """By the kind of question."""
         self._acted = False
 
     def run(self, keys: Container[int], *, scanned_at: float, paired: bool) -> bool:
         """One round, of at most one change per item. Returns whether another is needed."""
         copy, brakes = self._copy, {harm: Brake(self._copy, harm) for harm in HARMS}
         self._acted = self.upload.cut_short = False
+        self._suspects.clear()
+        self.sender.begin_round()
         for items in self._outgoing.touched(_BATCH, copy.turn.clock.now()):
             copy.turn.check_halt()
             jobs = []
@@ -52,8 +57,10 @@ class Outbox:
                 return True
         questions = [self._release(brake) for brake in brakes.values()]
         if paired and (found := [i for i in self._outgoing.newcomers() if i.held == FOUND]):
-            asked = question(copy, FOUND, found, [(item, item.directory) for item in found])
-            questions.append(self._ask(asked, found))
+            self._suspects[FOUND] = found
+        for kind, held in self._suspects.items():
+            asked = question(copy, kind, held, [(item, item.directory) for item in held])
+            questions.append(self._ask(asked, held))
         copy.store.memos.put(BRAKES, list(filter(None, questions)))
         return self._acted
 
@@ -77,6 +84,8 @@ class Outbox:
                     idle.append(item)
                 elif (step := copy.step(item)).action is not Action.NOTHING or not step.sends:
                     local[step.action].append(item)
+                elif kind := suspicion(copy, item, step):
+                    self._suspects[kind].append(item)
                 elif job := self._try(item, step, idle):
                     jobs.append(job)
             self._outgoing.excuse(idle)
@@ -132,9 +141,19 @@ class Outbox:
                     break
 
     def _send(self, jobs: list[Job]) -> None:
-        if jobs:
-            self._acted = True
-            self.upload.run(jobs)
+        """What the service has is kept first, a few files at a time, so that both get on."""
+        self._acted |= bool(jobs)
+        upload, size = self.upload, _OVERWRITES_PER_LANE * self._source.lanes
+        if harmless := [job for job in jobs if job.harm != "overwrite"]:
+            upload.run(harmless)
+        overwrites = [job for job in jobs if job.harm == "overwrite"]
+        for some in (overwrites[at : at + size] for at in range(0, len(overwrites), size)):
+            if upload.cut_short:
+                break
+            kept = self.sender.keep_versions(self._source, some)
+            upload.outdated |= len(kept) < len(some)
+            upload.run(kept)
+            upload.cut_short |= self._copy.turn.should_give_way()
 
     def _release(self, brake: Brake) -> Conflict | None:
         """Send what may go. Returns the question about the rest, unless it has been answered."""
@@ -142,6 +161,7 @@ class Outbox:
         harm = [(job.item, part) for job in free if (part := brake.part(job))]
         self._outgoing.note_harm(harm, self._copy.turn.clock.now())
         self._send(free)
+        self._outgoing.suspects.mark((job.item for job in held if job.item.lost_at), "missing")
         return self._ask(brake.question(held), [job.item for job in held]) if held else None
 
     def _ask(self, asked: Conflict, items: list[Item]) -> Conflict | None:
@@ -150,7 +170,8 @@ class Outbox:
             case None:
                 return asked
             case "local":
-                self._outgoing.set(items, approved=1, held=None)
+                self.sender.approve(items)
+                self._outgoing.suspects.clear(items)
             case _:
                 self.sender.undo(items)
         self._acted = True

@@ -23,7 +23,10 @@ def _by(
             yield newcomer, line.popleft()
 
 
-BY_STAMP: Matcher = partial(_by, lambda item: [item.stamp])
+BY_STAMP: Matcher = partial(
+    _by, lambda item: [item.stamp and (item.stamp, item.edited or item.digest)]
+)
+"""With its content, since a file of the same size and time may be given a free inode."""
 BY_PLACE: Matcher = partial(_by, lambda item: [item.place])
 BY_CONTENT: Matcher = partial(_by, lambda item: [item.digest, item.edited])
 

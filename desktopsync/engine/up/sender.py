@@ -10,6 +10,7 @@ from msgspec import Struct
 from desktopsync.core.change import Change, Pushed
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.plan import Send, Step
+from desktopsync.core.source import Source
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.body import LocalBody, changed, settles_at, unreadable
 from desktopsync.mirror.disk import stamp_of
@@ -52,6 +53,13 @@ class Sender(ABC):
     def prepare(self, items: list[Item]) -> None:  # noqa: B027
         """Before their jobs are asked for."""
 
+    def begin_round(self) -> None:  # noqa: B027
+        """Whether or not anything is to be sent."""
+
+    def keep_versions(self, source: Source, jobs: list[Job]) -> list[Job]:
+        """File what these would overwrite in Removed/. Returns those that may then go on."""
+        return jobs
+
     @abstractmethod
     def job(self, item: Item, send: Send, step: Step) -> Job | None:
         """None if it needs no sending after all. Raises ItemRejected, NotYet or NewFolder."""
@@ -67,6 +75,10 @@ class Sender(ABC):
     @abstractmethod
     def undo(self, items: list[Item]) -> None:
         """Take back changes that the brake has held."""
+
+    def approve(self, items: list[Item]) -> None:
+        """Let changes pass that the brake has held."""
+        self._store.outgoing.set(items, approved=1, held=None)
 
     def calm(self, items: list[Item]) -> None:
         self._store.outgoing.calm(items)

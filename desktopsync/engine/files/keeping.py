@@ -1,0 +1,111 @@
+"""Files the service's version of a file in Removed/, before it is overwritten."""
+
+import os
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from desktopsync.core import tracing
+from desktopsync.core.change import Update
+from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.model import Failed, Fetched, Gone, Outcome
+from desktopsync.core.source import Source
+from desktopsync.engine.up.sender import Job
+from desktopsync.mirror.disk import digest_of
+from desktopsync.mirror.folder import REMOVED
+from desktopsync.state.rows import NEW, Item, Move
+
+if TYPE_CHECKING:
+    from desktopsync.engine.files.copy import FileCopy
+
+_HOUR_S = 3600
+_SAVES_PER_HOUR = 3
+_INTERMEDIATE_S = 600
+"""A save that the next one follows within this time is a step on the way, and no version."""
+
+
+def keep_versions(copy: "FileCopy", source: Source, jobs: list[Job]) -> list[Job]:
+    """Durably. Returns the jobs that may go on. The others are postponed, or their items gone."""
+    earlier = copy.store.outgoing.earlier
+    earlier.forget_saves(copy.turn.clock.now() - _HOUR_S)
+    due = [j.item for j in jobs if not (_is_intermediate(copy, j.item) or _is_kept(copy, j.item))]
+    moves, unkept = {}, set(due)
+    for item, outcome in _obtain(copy, source, [job for job in jobs if job.item in unkept]):
+        copy.turn.check_halt()  # our own hanging up is no item's fault
+        if isinstance(outcome, Gone):
+            copy.store.remote.remove(item.collection, [item.id])
+        elif isinstance(outcome, Failed):
+            copy.postpone(item, outcome.error)
+        else:
+            moves[item] = _filing(copy, item, outcome)
+    copy.disk.flush([f"{copy.root}/{move.origin}" for move in moves.values()])
+    if not copy.room.retire([], moves.values())[1]:
+        earlier.note_kept(list(moves))
+        unkept -= moves.keys()
+    return [job for job in jobs if job.item not in unkept]
+
+
+def _is_intermediate(copy: "FileCopy", item: Item) -> bool:
+    earlier = copy.store.outgoing.earlier
+    if item.approved or (saved_at := earlier.saved_at(item)) is None:
+        return False
+    is_recent = copy.turn.clock.now() - saved_at < _INTERMEDIATE_S
+    return is_recent and earlier.saves_kept(item) >= _SAVES_PER_HOUR
+
+
+def _is_kept(copy: "FileCopy", item: Item) -> bool:
+    """As after a conflict, or an earlier try."""
+    filed = (f.path for f in copy.store.spare_files(item.digest) if not f.id)
+    own = f"{REMOVED}/{os.path.splitext(item.path)[0]}"
+    return any(p.startswith(own) and digest_of(f"{copy.root}/{p}") == item.digest for p in filed)
+
+
+def _obtain(copy: "FileCopy", source: Source, jobs: list[Job]) -> list[tuple[Item, Outcome]]:
+    """What is remembered for merging takes no download."""
+    found: list[tuple[Item, Outcome]] = []
+    wanted = []
+    for job in jobs:
+        if content := copy.store.memos.base(job.item):
+            body = copy.staging.stage([content])
+            found.append((job.item, Fetched(job.item.entry(), body, copy.turn.clock.now())))
+        else:
+            wanted.append(job)
+    stopping, copy.staging.stopping = copy.staging.stopping, copy.turn.should_give_way
+    try:
+        with tracing.lanes(source.lanes, "fetch") as pool:
+            fetches = [(job.item, pool.submit(_fetch, copy, source, job)) for job in wanted]
+    finally:
+        copy.staging.stopping = stopping
+    return found + [(item, outcome) for item, done in fetches if (outcome := done.result())]
+
+
+def _fetch(copy: "FileCopy", source: Source, job: Job) -> Outcome | None:
+    """Runs in a lane. None if it gave way."""
+    assert isinstance(job.change, Update)
+    id, entries = job.item.id, [job.change.entry]
+    copy.turn.check_halt()
+    try:
+        with (
+            tracing.span("fetch").items([id]),
+            closing(source.fetch(copy.collections[job.key], entries, copy.staging)) as outcomes,
+        ):
+            outcome = next(outcomes, Failed(id, ItemRejected("The server sent nothing.")))
+    except Interrupted:
+        return None
+    except Unreachable:
+        raise
+    except (Transient, ItemRejected) as error:
+        outcome = Failed(id, error)
+    if not isinstance(outcome, Failed):
+        return outcome
+    kind = ItemRejected if isinstance(outcome.error, ItemRejected) else Transient
+    cause = "The service's version cannot be kept, so it is not overwritten."
+    return Failed(id, kind(f"{cause} {outcome.error}"))
+
+
+def _filing(copy: "FileCopy", item: Item, fetched: Fetched) -> Move:
+    for part in fetched.attachments:  # they stay in the copy
+        if isinstance(part, Fetched):
+            os.unlink(part.body.path)
+    body, directory = fetched.body, f"{REMOVED}/{item.directory}"
+    copy.set_time(origin := body.path[len(copy.root) + 1 :], fetched.arrived_at)
+    return Move(NEW, "", origin, directory, item.name or "", body.digest, size=body.size)
