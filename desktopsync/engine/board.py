@@ -386,4 +386,5 @@ def _summed(each: list[Verification | None]) -> Verification | None:
         faults=sum(v.faults for v in done),
         repairing=any(v.repairing for v in done),
         lost=sum(v.lost for v in done),
+        unconfirmed=sum(v.unconfirmed for v in done),
     )

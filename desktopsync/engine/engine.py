@@ -120,7 +120,7 @@ class Engine:
             takers = {"gmail", "imap", "pop3", "yuque"}.intersection(account.config.services)
             if not takers:
                 raise BadInput(f"{account.name} does not copy mail.", remedy="Turn Gmail on first.")
-            return self.run_errand(name, takers.pop(), Errand("import", path))
+        return self.run_errand(name, takers.pop(), Errand("import", path))
 
     def run_errand(self, name: str, service: str, errand: Errand) -> TaskStatus:
         with self._lock:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.status import Report, Verification
 from desktopsync.engine.account import SourceRecord
+from desktopsync.engine.errands.findings import INTACT, UNCONFIRMED
 
 _SPREAD = 1 / 30
 """The accounts are spread over this share of the interval: a day in a month."""
@@ -21,8 +22,8 @@ def is_due(record: SourceRecord, interval_s: float | None, offset: float, now: f
 
 
 def note_report(record: SourceRecord, report: Report, *, repairing: bool, now: float) -> None:
-    intact = report.counts.get("intact", 0)
-    record.verified = Verification(now, intact, report.faults, repairing, report.lost)
+    intact, unconfirmed = report.counts.get(INTACT, 0), report.counts.get(UNCONFIRMED, 0)
+    record.verified = Verification(now, intact, report.faults, repairing, report.lost, unconfirmed)
     record.repairable = repairing
 
 
