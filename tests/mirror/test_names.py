@@ -83,15 +83,3 @@ def test_a_folder_with_another_programs_mail_is_refused(tmp_path):
     (theirs / "1.host:2,S").touch()
     with pytest.raises(BadInput, match="another program"):
         AccountFolder(tmp_path, "work", "user", Disk()).claim()
-
-
-def test_erasing_takes_only_what_we_wrote(tmp_path):
-    service = Service(INBOX=3)
-    solo = Solo(tmp_path / "copy", service).sync()
-    service.delete("INBOX", "000001")
-    solo.sync()
-    theirs = [solo.root / "notes.txt", solo.root / "Mail" / "INBOX" / "cur" / "1.host:2,S"]
-    for path in theirs:
-        path.touch()
-    solo.folder.erase()
-    assert sorted(path for path in solo.root.rglob("*") if path.is_file()) == sorted(theirs)

@@ -1,12 +1,17 @@
 """Events, contacts and files, through the whole engine, to the simulator."""
 
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 
+from desktopsync.auth.google import WRITE_SCOPES
 from desktopsync.core.errors import BadInput
 from desktopsync.demo.google import calendar_samples, people_samples
 from desktopsync.demo.google.calendar_store import at
+from desktopsync.ipc.restoring import to_write
 from tests.drive.test_two_way import in_drive
 from tests.restore.parts import NEW, OLD, named
+from tests.support import finished
 
 SERVICES = ["calendar", "contacts", "drive"]
 
@@ -95,3 +100,32 @@ def test_what_is_put_back_goes_beside_the_live_item_once(computer, google):
     assert in_drive(store) == {"Work/Notes.txt": b"second", "Work/Notes (restored).txt": b"first"}
     assert [event["summary"] for event in live(calendar)] == ["Meeting"]
     assert [path.name for path in (copy / "Contacts").iterdir()] == ["Reception.vcf"]
+
+
+def test_only_the_service_that_is_written_to_is_asked_for(computer, google):
+    def writable(flow):
+        asked = parse_qs(urlsplit(flow.url).query)["scope"][0].split()
+        google.approve(flow.url, NEW)
+        one.client.finish_sign_in(flow)
+        return [s for s, scopes in WRITE_SCOPES.items() if set(scopes) <= set(asked)]
+
+    book = google.people.books[NEW]
+    person = book.add("Reception")
+    google.drive.stores[OLD].add_file("Notes.txt", b"notes")
+    one = computer(clock=google.clock)
+    one.add_google("old", google, OLD, SERVICES, allow=False)
+    copy = one.add_google("new", google, NEW, ["gmail", *SERVICES], allow=False)
+    one.sync("old")
+    one.sync("new")
+    book.delete(person)
+    google.clock.advance(3600)
+    one.sync("new")
+    (card,) = (copy / "Removed").rglob("*.vcf")
+    assert writable(one.client.begin_allow_put_back(card)) == ["contacts"]
+    assert one.put_back(card) == {"new": 1}
+
+    preview = [finished(one.client, [t]) for t in one.client.restore("old", "new", dry_run=True)]
+    writes = to_write(preview)
+    assert writable(one.client.begin_allow_restore("new", writes)) == writes == ["drive"]
+    one.reports(one.client.restore("old", "new", writes=writes))
+    assert in_drive(google.drive.stores[NEW]) == {"Notes.txt": b"notes"}
