@@ -83,8 +83,7 @@ class Orchestrator:
             if work == (service, collection, errand) and not ending:
                 break
         else:
-            task = self._create(account, service, priority, collection)
-            task.update(errand=errand)
+            task = self._create(account, service, priority, collection, errand)
         task.trace.asked(task.status, priority)
         urgent = priority.level >= Priority.HIGH.level
         # News for a long download has it look again, but does not put it ahead of all others.
@@ -220,7 +219,12 @@ class Orchestrator:
         self.request(account, service, Priority.HIGH if news else Priority.NORMAL)
 
     def _create(
-        self, account: LiveAccount, service: str, priority: Priority, collection: str | None
+        self,
+        account: LiveAccount,
+        service: str,
+        priority: Priority,
+        collection: str | None,
+        errand: Errand | None,
     ) -> Task:
         self._board.totals.last_task += 1
         status = TaskStatus(
@@ -229,6 +233,7 @@ class Orchestrator:
             service=service,
             mode=Mode.INCREMENTAL,
             collection=collection,
+            errand=errand,
             priority=priority,
             state=State.QUEUED,
             queued_at=self._clock.now(),

@@ -55,7 +55,7 @@ def test_no_mix_of_commands_freezes_the_engine_or_raises_a_false_alarm(start, do
             [
                 lambda: client.put_setting(("sync", "max_parallel"), rng.randint(1, 4)),
                 lambda: (client.set_enabled(name, False), client.set_enabled(name, True)),
-                lambda: client.choose_folders(name, skip=[f"None {rng.random()}"]),
+                lambda: client.choose_folders(name, skip=rng.choice(([], ["Sent"], ["Archive"]))),
                 lambda: (
                     client.remove(name),
                     add_imap(client, name, dovecot, user, port=link.port),
@@ -88,8 +88,10 @@ def test_no_mix_of_commands_freezes_the_engine_or_raises_a_false_alarm(start, do
         for each in clients:
             each.result()
         client.set_metered(False)
+        client.set_auto_sync(False)
         client.resume()
         for name in NAMES:
+            client.choose_folders(name, skip=[])
             assert finished(client, client.sync(name)).state in (State.COMPLETED, State.CANCELLED)
         eventually(lambda: not client.queue(), 60)
     for account in client.accounts():

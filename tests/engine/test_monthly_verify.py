@@ -50,7 +50,7 @@ def long_verify(world, monkeypatch):
 
     monkeypatch.setattr(Verify, "run_slice", run_slice)
     world.set("sync", full_interval_s=10**8, max_parallel=1)
-    after(world, 0, "ab")
+    after(world, 0)
     after(world, 32)
     yield world.reaches(verifies(world)[0].id, State.RUNNING).id, go
     go.set()
@@ -101,6 +101,8 @@ def test_it_gives_way_at_once_takes_no_slot_and_runs_alone(world, long_verify):
     for name in "ab":
         world.reaches(world.sync(name, priority=Priority.LOW))
     world.reaches(id, State.RUNNING)
+    after(world, 32, "b")
+    eventually(lambda: world.task(id).state is State.RUNNING and len(verifies(world)) == 2)
     assert [task.state for task in verifies(world)] == [State.RUNNING, State.QUEUED]
     go.set()
     at_rest(world)
@@ -149,7 +151,9 @@ def test_a_repaired_fault_stops_being_shown_and_one_that_is_not_stays(world):
     after(world, 0)
     for file in (world.root / "DesktopSync/a/Mail/INBOX").glob("*/*"):
         file.write_bytes(b"rot")
-    service.before = lambda call, id: (call, id) == ("fetch", "000002") and ItemRejected("No.")
+    service.before = lambda call, entry: (
+        call == "fetch" and entry.id == "000002" and ItemRejected("No.")
+    )
     assert world.reaches(world.engine.verify("a")[0].id).report.faults == 3
     at_rest(world)
     shown = world.status("a").verified

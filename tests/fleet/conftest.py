@@ -4,6 +4,7 @@ import pytest
 
 from desktopsync.fleet.database import Database
 from tests.fleet.rig import Fleet
+from tests.rig import dovecot  # noqa: F401
 from tests.rig.postgres import running_postgres
 
 

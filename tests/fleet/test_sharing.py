@@ -19,6 +19,7 @@ from desktopsync.fleet.member import Member
 from desktopsync.fleet.quota import Projects, SharedGovernor
 from desktopsync.fleet.told import SharedTold
 from desktopsync.fleet.turn import AccountTurn
+from tests.rig.mailrig import HOST, PASSWORD
 from tests.support import MemoryLedger, StepClock
 
 
@@ -87,6 +88,30 @@ def test_a_turn_that_is_over_still_takes_an_import_to_its_end(database, tmp_path
     turn = AccountTurn(member, Lease.take(member, member.entries()["Mail"]))
     turn.work(0, threading.Event(), finishing_errands=True)
     assert [task.report.counts for task in front.reports.history()] == [{"imported": 3000}]
+
+
+def test_workers_verify_by_themselves_and_the_front_passes_on_an_accepted_loss(database, dovecot):
+    account = ImapAccount(
+        user=dovecot.mailbox(5, 1),
+        host=HOST,
+        port=dovecot.imaps,
+        ca_file=str(dovecot.ca_file),
+        password_command=f"echo {PASSWORD}",
+    )
+    settings = Settings(accounts={"Mail": account})
+    front = Front(member := Member(database, lambda: settings, MemoryVault()))
+
+    def take_turn():
+        turn = AccountTurn(member, Lease.take(member, member.entries()["Mail"]))
+        turn.work(60, threading.Event(), finishing_errands=True)
+        return front.reports.accounts()[0].verified
+
+    front.sync()
+    assert take_turn() is None
+    settings = Settings(sync=Sync(verify_interval_s=0.001), accounts={"Mail": account})
+    front.sync()
+    assert take_turn().intact == 5
+    assert front.verify("Mail", accept_losses=True)[0].errand.accept_losses
 
 
 def test_one_of_many_claims_an_alert(database):
