@@ -127,7 +127,7 @@ class LocalView:
                 )
                 self._thinned.update(f"{directory}/{part}" for (part,) in parts)
             self._db.execute(
-                "UPDATE items SET name = NULL, rank = max(rank, 1), lost_at = ?2,"
+                "UPDATE items SET name = NULL, rank = max(rank, 1), lost_at = ?2, approved = 0,"
                 " touched = touched OR ?2 IS NOT NULL"
                 f" WHERE (collection, id) IN (SELECT collection, id {_LOST})",
                 (directory, lost_at),

@@ -5,7 +5,7 @@ from typing import Literal
 
 import apsw
 
-from desktopsync.state.rows import Item
+from desktopsync.state.rows import ITEM_COLUMNS, Item
 
 Reason = Literal["backup", "damage", "missing"]
 """It seems to come from an older backup; its content changed while its size and time did not; or
@@ -32,6 +32,11 @@ class Suspects:
         rows = [(item.collection, item.id) for item in items]
         with self._db:
             self._db.executemany(f"DELETE FROM suspects WHERE {_ROW}", rows)
+
+    def all(self) -> list[Item]:
+        query = f"SELECT {ITEM_COLUMNS} FROM items"
+        query += " WHERE (collection, id) IN (SELECT collection, id FROM suspects)"
+        return [Item(*row) for row in self._db.execute(query)]
 
     def reason(self, item: Item) -> Reason | None:
         query = f"SELECT reason FROM suspects WHERE {_ROW}"

@@ -125,6 +125,9 @@ class Signs:
     def _is_old(self, item: Item, whole: bool, put_back: set[str]) -> bool:
         if item.path.endswith("/"):
             return True
+        is_moved, digest = item.moved and item.path != item.place, item.edited or item.digest
+        if is_moved and self._outgoing.earlier.had(digest, item.path):
+            return True  # it only seemed renamed, as a copy may be given the same inode
         path = f"{self._copy.root}/{item.path}"
         with suppress(OSError):
             if self._copied_at and os.lstat(path).st_mtime > self._copied_at + _SAVING_S:

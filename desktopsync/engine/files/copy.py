@@ -26,11 +26,13 @@ from desktopsync.engine.files.backups import has_size_and_time
 from desktopsync.engine.files.conflicts import Conflicts
 from desktopsync.engine.files.identity import by_identity
 from desktopsync.engine.files.layout import Layout
-from desktopsync.engine.files.places import Tree, roots
+from desktopsync.engine.files.places import Tree
 from desktopsync.engine.files.room import Room, carried
+from desktopsync.engine.files.roots import lasting_roots
 from desktopsync.engine.files.scan import UNREAD, Scan, is_own, scan_names
 from desktopsync.engine.files.sender import FileSender
 from desktopsync.engine.files.tidy import cap_removed, tidy_directories
+from desktopsync.engine.pins import resolved
 from desktopsync.engine.turn import Turn
 from desktopsync.engine.up.pairing import BY_CONTENT, BY_PLACE, BY_STAMP, Matcher
 from desktopsync.engine.up.sender import Sender
@@ -63,15 +65,16 @@ class FileCopy(Copy):
 
     def selects(self, collection: Collection) -> bool:
         start = f"{collection.name}/".casefold().lstrip("/")
-        holds_one = any(name.casefold().startswith(start) for name in self.turn.choice.only)
+        holds_one = any(name.casefold().startswith(start) for name in self.choice.only)
         return holds_one or super().selects(collection)
 
     def use(self, collections: dict[int, Collection]) -> None:
+        self.choice = resolved(self.turn.choice, collections.values(), self.folder, self.service)
         super().use(collections)
         self.roots = self.find_roots(collections)
 
     def find_roots(self, collections: dict[int, Collection]) -> dict[int, str]:
-        return roots(self.top, collections, self.retitle, {})
+        return lasting_roots(self.store, self.top, collections, self.retitle)
 
     def retitle(self, title: str) -> str:
         """Before it is made safe for the disk."""
@@ -85,7 +88,7 @@ class FileCopy(Copy):
         self.layout.expire()
         positions = self.store.remote.positions()
         complete = [
-            self._tree(key).place(self.turn.choice, self.turn.check_halt)
+            self._tree(key).place(self.choice, self.turn.check_halt)
             for key in self.selected
             if positions[key].cursor and not positions[key].paging
         ]
@@ -108,9 +111,6 @@ class FileCopy(Copy):
         return FileSender(self)
 
     def is_own_work(self, item: Item, digest: bytes | None) -> bool:
-        return self._was_written_to(item, digest)
-
-    def _was_written_to(self, item: Item, digest: bytes | None) -> bool:
         """Damage changes neither a file's size nor its time."""
         if digest in (None, item.digest):
             return False

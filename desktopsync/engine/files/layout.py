@@ -25,7 +25,7 @@ class Layout:
 
     def homes(self) -> dict[str, Home]:
         if self._homes is None:
-            selects, files = self._copy.turn.choice.selects, self._store.files
+            selects, files = self._copy.choice.selects, self._store.files
             self._homes = homes = {
                 root: Home(key, None, selects(self._copy.collections[key].name))
                 for key, root in self._copy.roots.items()

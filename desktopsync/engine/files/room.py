@@ -33,8 +33,8 @@ class Room:
     def clear(self, directories: Iterable[str], files: Iterable[str] = ()) -> bool:
         """Returns whether anything was in the way.
 
-        An item that is on its way elsewhere steps aside, and so does what is yet to be sent. Any
-        other file goes to Removed/.
+        An item that is on its way elsewhere steps aside, and so does what is yet to be sent,
+        unless it seems to come from a backup. Any other file goes to Removed/.
         """
         root, exists = self._copy.root, self._copy.executor.exists
         needed = {level for directory in directories for level in levels(directory)[1:]}
@@ -50,7 +50,10 @@ class Room:
                 self._copy.store.outgoing.lose(owner, time.time())
             self.step_aside(path)
             blockers.remove(path)
-        self.retire([], [self._eviction(path) for b in blockers for path in self._files_at(b)])
+        paths = [path for blocker in blockers for path in self._files_at(blocker)]
+        suspects = [owner for owner in map(self.owner, paths) if owner and owner.collection == NEW]
+        self.retire([], map(self._eviction, paths))
+        self._copy.store.outgoing.drop(suspects)
         for blocker in blockers:
             if self._is_directory(blocker):
                 for directory, _, _ in os.walk(f"{root}/{blocker}", topdown=False):

@@ -53,6 +53,12 @@ def stamp_samples(copy: Copy) -> None:
     _stamp(copy, [item for item in local.samples(written, _SAMPLES) if not item.stamp])
 
 
+def has_other_name(item: Item) -> bool:
+    """Whether its file is named as that of another item."""
+    parsed = maildir.parse(item.name or "")
+    return parsed is not None and (parsed.collection, parsed.id) != (item.collection, item.id)
+
+
 def _original(copy: Copy, item: Item) -> Item | None:
     """The item that the name of this one's file stands for."""
     if not (parsed := maildir.parse(item.name or "")):
@@ -75,7 +81,7 @@ def _outdated(copy: Copy) -> list[Item]:
     store, outgoing, found, doubles = copy.store, copy.store.outgoing, [], []
     for item in chain.from_iterable(outgoing.touched(10_000)):
         parsed = maildir.parse(item.name or "")
-        if not parsed or (parsed.collection, parsed.id) == (item.collection, item.id):
+        if not (parsed and has_other_name(item)):
             continue
         if item.approved or item.sent or outgoing.suspects.reason(item) == "backup":
             continue

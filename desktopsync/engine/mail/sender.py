@@ -9,7 +9,7 @@ from desktopsync.core.change import Create, Discard, Pushed, Relocate
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import DELETED, Entry, Page, Retag, Tags
 from desktopsync.core.plan import Action, Send, Step
-from desktopsync.engine.mail.backups import rival, stamp_samples
+from desktopsync.engine.mail.backups import has_other_name, rival, stamp_samples
 from desktopsync.engine.mail.labels import unknown_name
 from desktopsync.engine.mail.routes import Destination
 from desktopsync.engine.mail.sent import Sent
@@ -29,6 +29,10 @@ class MailSender(Sender):
     _copy: "MailCopy"
 
     def begin_round(self) -> None:
+        """A file that kept its name from a backup would be suspected again at its next change."""
+        old = [i for i in self._store.outgoing.suspects.all() if i.version is not None]
+        steps = [(item, self._copy.step(item)) for item in old if has_other_name(item)]
+        self._copy.rename([(item, step) for item, step in steps if step.action is Action.NOTHING])
         stamp_samples(self._copy)
 
     def prepare(self, items: list[Item]) -> None:
