@@ -16,19 +16,26 @@ from desktopsync.ipc.client import Client
 
 @click.command()
 @click.argument("name", required=False)
+@click.option(
+    "--accept-losses",
+    is_flag=True,
+    help="Stop reporting the items that an earlier check has found beyond repair.",
+)
 @json_option
-def verify(name: str | None, as_json: bool) -> int:
+def verify(name: str | None, accept_losses: bool, as_json: bool) -> int:
     """Check that the copy is whole, and repair it.
 
     Compares a fresh listing with the copy and reads every file. The status is 1 if an item was
     missing or damaged.
     """
     follower = Follower(
-        lambda client: client.verify(name) or nothing_to_do(client),
+        lambda client: client.verify(name, accept_losses=accept_losses) or nothing_to_do(client),
         minds_waiting=False,
         quiet=as_json,
     )
     status = ask(follower.follow)
+    for account in sorted({v.task.account for v in follower.ended if _has_losses(v)}):
+        say(f"{errands.LOSS_REMEDY} {_accepting(account)}", err=True)
     if as_json:
         ended = sorted(follower.ended, key=lambda each: each.task.id)
         say_json([_as_json(verdict) for verdict in ended if verdict.task.errand])
@@ -81,6 +88,14 @@ def put_back(path: str) -> int:
         if file.is_file() and file.is_relative_to(Path(account.folder, "Removed").resolve()):
             sign_in(partial(Client.begin_allow_restore, to=account.name), err=False)
     return ask(Follower(lambda client: [client.put_back(path)], minds_waiting=False).follow)
+
+
+def _has_losses(verdict: Verdict) -> bool:
+    return bool(verdict.task.report and verdict.task.report.lost)
+
+
+def _accepting(account: str) -> str:
+    return f"To accept the loss, run: {command('verify', account)} --accept-losses"
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:

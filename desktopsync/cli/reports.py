@@ -152,6 +152,8 @@ def show_accounts(
             state = "waiting"
         if download and state == "syncing":
             state = words.activity(download)
+        if account.lost and state == "idle":
+            state = "items lost"
         if account.conflicts_waiting and state == "idle":
             state = "needs you"
         synced = services.synced(account, now, unsent[account.name,])
@@ -175,6 +177,8 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
         notes.append(f"{two_way.waiting(account.conflicts_waiting)} See: desktopsync problems")
     if settled := account.conflicts_settled:
         notes.append(f"{words.count(settled, 'conflict')} settled. See: desktopsync problems")
+    if account.lost:
+        notes.append(f"{services.lost(account.lost)} See: {command('verify', account.name)}")
     if account.verified:
         notes.append(errands.verified(account.verified, now))
     if account.removed_bytes:

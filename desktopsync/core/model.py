@@ -43,10 +43,14 @@ class Collection(Struct, frozen=True):
     """If set, only such new files are sent, and the service has its own way of writing them."""
     nested: bool = False
     """Without it, one with an `extension` has no subfolders, and the service names its files."""
+    address: str = ""
+    """Another way for settings to name it, which may change: a book's OWNER/SLUG."""
+    label: str = ""
+    """Its name, where `path` alone would not tell it from another. See `told_apart`."""
 
     @property
     def name(self) -> str:
-        return "/".join(self.path)
+        return self.label or "/".join(self.path)
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -107,6 +111,11 @@ class Article(Struct, frozen=True, gc=False):
     email: str
     edited_at: float
     tags: tuple[str, ...] = ()
+    public: bool = False
+    """The service is known to show it to everyone."""
+    above: tuple[str, ...] = ()
+    """For each folder above it, outermost first: the id of the article that it is named after, or
+    nothing."""
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -158,6 +167,10 @@ class Page(Struct, frozen=True, kw_only=True):
     """With all their pieces, and a folder with all that it holds."""
     more: bool = False
     """Ask again at once with this page's cursor."""
+    shortfall: str = ""
+    """What the service refused of this listing, if anything. It is shown as a problem."""
+    doubtful: bool = False
+    """Ids that were listed before may stand for other items now. See `Describing`."""
 
 
 class Staged(Struct, frozen=True, gc=False):
@@ -206,6 +219,7 @@ class Head(Struct, frozen=True, gc=False):
     """Its first bytes, up to and including the empty line."""
     size: int
     arrived_at: float
+    """0 if the service does not say."""
 
 
 class Claim(Struct, frozen=True, gc=False):

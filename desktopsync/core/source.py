@@ -173,6 +173,22 @@ class Renumbering(Protocol):
 
 
 @runtime_checkable
+class Describing(Protocol):
+    """A source of mail that may give an id to another message, as after a restore from backup.
+
+    The longest ids, and of those the last in order, are checked first: they should be the newest.
+    """
+
+    def describe(
+        self, collection: Collection, entries: list[Entry], *, headers: bool
+    ) -> list[Head]:
+        """What it has under these ids now. Only those that it no longer has are left out.
+
+        A header is empty if it was not asked for or cannot be had.
+        """
+
+
+@runtime_checkable
 class Identifying(Protocol):
     """A source that can look a message up without sending it."""
 

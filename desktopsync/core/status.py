@@ -40,6 +40,8 @@ class AccountState(StrEnum):
     IDLE = "idle"
     SYNCING = "syncing"
     ERROR = "error"
+    NOT_CONNECTED = "not connected"
+    """The copy's disk is away. `error` has the kind NotConnected. It ends by itself."""
     DISABLED = "disabled"
 
 
@@ -78,6 +80,8 @@ class Verification(Struct, frozen=True):
     repairing: bool = False
     lost: int = 0
     """How many of the faults are only copies, which no sync repairs."""
+    unconfirmed: int = 0
+    """Imported messages that have yet to be compared with the service's."""
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):
@@ -141,11 +145,14 @@ class Report(Struct, frozen=True):
     findings: list[Finding]
     """The first few."""
     file: str
-    """Has every finding, as lines of JSON, until the source's next errand of this kind."""
+    """Has every finding, as lines of JSON, until the source's next errand of this kind. Empty if
+    the copy's disk is read-only."""
     faults: int = 0
     """How many of the counted need the person's attention."""
     lost: int = 0
     """How many of the faults are only copies that are gone or damaged."""
+    repairing: bool = False
+    """A sync was queued to follow it."""
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):
@@ -206,7 +213,7 @@ class Conflict(Struct, frozen=True, kw_only=True):
     account: str = ""
     service: str = ""
     kind: Literal["edited", "deleted", "brake"]
-    """Edited on both sides; edited here and deleted there; or many deletions or overwrites."""
+    """Edited on both sides; edited here and deleted there; or changes that wait for a yes."""
     path: str
     """In the copy. For the brake, the folder that is hit most."""
     message: str
@@ -254,7 +261,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     changes: list[PlannedChange] = []
     """The first 200 of each intent."""
     braked: int = 0
-    """How many of the deletions and overwrites would wait for a yes."""
+    """How many of the changes would wait for a yes."""
 
 
 class Stats(Struct, frozen=True, kw_only=True):
@@ -344,8 +351,16 @@ class MailServer(Struct, frozen=True, kw_only=True):
 
 class Folder(Struct, frozen=True):
     name: str
-    """With / between its levels."""
+    """With / between its levels. No other has it."""
     selected: bool
+
+
+class NamedFolder(Folder, frozen=True):
+    """A book or calendar, whose name may change."""
+
+    id: str
+    address: str = ""
+    """A book's OWNER/SLUG."""
 
 
 class Update(Struct, frozen=True, kw_only=True):

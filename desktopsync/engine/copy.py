@@ -15,8 +15,11 @@ from desktopsync.core.plan import Step
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict
 from desktopsync.engine.executor import Executor
+from desktopsync.engine.only_copies import Record
 from desktopsync.engine.turn import Turn, retry_delay_s
-from desktopsync.mirror.folder import REMOVED, AccountFolder
+from desktopsync.mirror import maildir
+from desktopsync.mirror.disk import stamp_of
+from desktopsync.mirror.folder import FILE_TOPS, REMOVED, AccountFolder
 from desktopsync.mirror.staging import Staging
 from desktopsync.state.outgoing import FOUND
 from desktopsync.state.rows import Item, Move, Outlook, Trouble
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from desktopsync.engine.up.sender import Sender
 
 BRAKES = "brakes"
+CONFIRMING_S = 60
+"""How long one sync or verify spends on confirming imports. The next one goes on with it."""
 _SENDING, _SCANNED = "sending", "scanned"
 _LATEST_TIME = 2**32 - 1
 
@@ -35,13 +40,17 @@ class Copy(ABC):
 
     def __init__(self, folder: AccountFolder, service: str, store: Store, turn: Turn) -> None:
         self.folder, self.store, self.turn = folder, store, turn
+        self.service, self.name = service, f"{folder.identity}/{service}"
+        self.top = FILE_TOPS.get(service, maildir.TOP)
+        self.read_only = store.path.parent != folder.private
+        """The state is a scratch copy, since nothing can be written to the account's folder."""
         self.root, self.disk = str(folder.root), folder.disk
-        self.staging = Staging(folder, service)
-        self.executor = Executor(folder, store, self.parts)
+        self.staging = Staging(folder, service, store.path.parent)
+        self.only_copies = Record(self)
+        self.executor = Executor(folder, store, self.parts, self.only_copies.write)
         self.collections: dict[int, Collection] = {}
         self.selected: list[int] = []
-        self.service, self.name = service, f"{folder.identity}/{service}"
-        self.sending = turn.sending
+        self.sending, self.choice = turn.sending, turn.choice
         self.unsettled_until: float | None = None
         """When, by the disk's clock, another scan is worth making."""
 
@@ -51,7 +60,7 @@ class Copy(ABC):
         """How often a long download stops to look for changes."""
 
     def selects(self, collection: Collection) -> bool:
-        return self.turn.choice.selects(collection.name)
+        return self.choice.selects(collection.name)
 
     def use(self, collections: dict[int, Collection]) -> None:
         self.collections = collections
@@ -82,6 +91,9 @@ class Copy(ABC):
                 self.store.memos.put(_SCANNED, True)
         return at_rest
 
+    def scan_without_listing(self) -> None:  # noqa: B027
+        """As much of a scan as is safe while nothing is known of the service's collections."""
+
     def is_unscanned(self) -> bool:
         """Whether the state is new, and may know less than the files."""
         return not self.store.memos.get(_SCANNED, bool)
@@ -111,6 +123,14 @@ class Copy(ABC):
         """Its file, or what best stands for one that it lacks."""
         return item.shown
 
+    def title(self, path: str) -> str:
+        """What a person knows the file by, if that is not its name."""
+        return ""
+
+    def imported_files(self) -> Iterable[str]:
+        """The paths of imports that are no items."""
+        return ()
+
     def is_own_work(self, item: Item, digest: bytes | None) -> bool:
         """Whether a file with this digest is the person's edit, which no repair may undo."""
         return False
@@ -132,6 +152,18 @@ class Copy(ABC):
     @abstractmethod
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
         """Give wanted items files that are here already."""
+
+    def check_ids(self, source: Source, keys: list[int]) -> bool:
+        """Whether some ids have turned out to stand for other items. It may give way."""
+        return False
+
+    def check_touched_ids(self, source: Source, keys: set[int]) -> tuple[set[int], bool]:
+        """The collections that changes may be sent to, and whether any id was reused."""
+        return keys, False
+
+    def confirm_imports(self, source: Source, keys: list[int]) -> bool:
+        """Compare some imported files with downloads. Returns whether any was due."""
+        return False
 
     def pair_imports(self, source: Source, keys: list[int]) -> bool:
         """Give wanted items imported files. False if it had to give way."""
@@ -160,11 +192,15 @@ class Copy(ABC):
         """Bring the plain file that describes the others up to date, if it is behind."""
 
     def recover(self) -> None:
-        self.executor.recover()
+        self.only_copies.recover()
+        if not self.read_only:
+            self.executor.recover()
         self.staging.clear()
 
     def forget_emptied(self, *, thorough: bool) -> None:
-        """Stop counting what the person has deleted from Removed/."""
+        """Stop counting the size of what is gone from Removed/."""
+        if thorough:
+            self.only_copies.note_full_scan()
         if thorough or not self.executor.exists(REMOVED):
             self.store.removed.keep_only(self.executor.exists)
 
@@ -181,12 +217,14 @@ class Copy(ABC):
         self.store.postpone(item, attempts, self.turn.clock.now() + delay_s, str(error))
 
     def retirement(self, item: Item) -> Move:
-        origin, size = item.path, 0
+        """It has a stamp if nobody has written to the file, so that its digest should hold."""
+        origin, size, stamp = item.path, 0, None
         with suppress(OSError):
-            size = os.lstat(f"{self.root}/{origin}").st_size
+            size = (stat := os.lstat(f"{self.root}/{origin}")).st_size
+            stamp = item.stamp if (item.stamp, item.edited) == (stamp_of(stat), None) else None
         removed, name = f"{REMOVED}/{item.directory}", item.name or ""
         move = Move(item.collection, item.id, origin, removed, name, item.digest)
-        return replace(move, tags=item.base_tags or "", size=size)
+        return replace(move, tags=item.base_tags or "", size=size, stamp=stamp)
 
     def set_time(self, path: str, when: float) -> int:
         seconds = min(max(0, int(when)), _LATEST_TIME)

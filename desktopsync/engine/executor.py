@@ -4,7 +4,7 @@ Every change is a rename, and none replaces a file.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from desktopsync.core import tracing
@@ -17,8 +17,15 @@ from desktopsync.state.store import Store
 class Executor:
     """Paths start at the account's folder."""
 
-    def __init__(self, folder: AccountFolder, store: Store, parts: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        folder: AccountFolder,
+        store: Store,
+        parts: tuple[str, ...],
+        after_batch: Callable[[], None],
+    ) -> None:
         """`parts` are the subdirectories that each directory must have."""
+        self._after_batch = after_batch
         self._folder, self._store, self._parts = folder, store, parts
         self._root, self._disk = str(folder.root), folder.disk
 
@@ -95,6 +102,7 @@ class Executor:
                 touched.add(origin.rpartition("/")[0])
         self._disk.flush([f"{self._root}/{name}" for name in touched if self.exists(name)])
         self._store.settle(done)
+        self._after_batch()
         return done
 
 

@@ -12,7 +12,7 @@ from desktopsync.core.errors import DiskError, SyncError, Throttled, Transient
 from desktopsync.core.source import Source
 from desktopsync.core.status import Report
 from desktopsync.core.tasks import Phase
-from desktopsync.engine.copy import Copy
+from desktopsync.engine.copy import CONFIRMING_S, Copy
 from desktopsync.engine.download import Download
 from desktopsync.engine.formats import open_copy, state_file
 from desktopsync.engine.notices import told
@@ -84,6 +84,7 @@ class Pass:
         self._derived_at = self._scanned_at = 0.0
         self._unsettled_until: float | None = None
         self._waits = 0
+        self._confirming_s = 0.0
 
     @property
     def owed(self) -> Owed:
@@ -161,10 +162,15 @@ class Pass:
                 survey.expire()
                 continue
             began_at = turn.clock.now()
+            if self._has_reused_ids(copy, source, turn):
+                if turn.should_give_way():
+                    return GaveWay()
+                survey.expire()
+                continue
             self._prepare(copy, source, turn)
             if not copy.pair_imports(source, survey.chosen):
                 return GaveWay()
-            if outbox and self._send(outbox, copy, turn):
+            if outbox and self._send(outbox, copy, source, turn):
                 if turn.should_give_way():
                     return GaveWay()
             elif download.run(survey.chosen, until=survey.again_at):
@@ -191,12 +197,34 @@ class Pass:
                 survey.expire()  # the item may have failed because it has just changed
                 return ItemsDue(*due)
             elif done := self._finish(copy, turn):
-                return done
+                if not self._confirm_imports(copy, source, turn):
+                    return done
+                if turn.should_give_way():
+                    return GaveWay()
+
+    def _has_reused_ids(self, copy: Copy, source: Source, turn: Turn) -> bool:
+        """Also true if there was no time to find out."""
+        keys = self._survey.chosen
+        if not copy.store.only_news() or copy.store.doubts.among(keys):
+            self._scan(copy, turn)
+        reused = copy.check_ids(source, keys)
+        return reused or (bool(copy.store.doubts.among(keys)) and turn.should_give_way())
+
+    def _confirm_imports(self, copy: Copy, source: Source, turn: Turn) -> bool:
+        """Behind all other work, for a while, and never waiting for a quota."""
+        started = turn.clock.now()
+        with suppress(Throttled):
+            if self._confirming_s < CONFIRMING_S and copy.confirm_imports(
+                source, self._survey.chosen
+            ):
+                self._confirming_s += turn.clock.now() - started
+                return True
+        return False
 
     def _retried(self) -> list[int]:
         return [*self._survey.chosen, *([NEW] if self._survey.only is None else [])]
 
-    def _send(self, outbox: "Outbox", copy: Copy, turn: Turn) -> bool:
+    def _send(self, outbox: "Outbox", copy: Copy, source: Source, turn: Turn) -> bool:
         """Nothing goes up on a listing that failed."""
         store, survey = copy.store, self._survey
         if not self._scanned or survey.failure:
@@ -205,7 +233,11 @@ class Pass:
             key for key, at in store.remote.positions().items() if at.cursor and not at.paging
         }
         paired = not any(store.wanted(survey.chosen, turn.clock.now(), 1))
-        acted = outbox.run(listed & {*survey.chosen}, scanned_at=self._scanned_at, paired=paired)
+        keys, reused = copy.check_touched_ids(source, listed & {*survey.chosen})
+        if reused:
+            survey.expire()
+            return True
+        acted = outbox.run(keys, scanned_at=self._scanned_at, paired=paired)
         if outbox.upload.outdated:
             outbox.upload.outdated = False
             survey.expire()
@@ -263,22 +295,25 @@ class Pass:
                 self._scanned = False
                 return None
             copy.tidy()
+            copy.only_copies.enter_kept()
         self._unpaired = 0
         if any(store.changed(1)) or (whole and store.vanished(1)):
             store.check()
             self._scanned, self._thorough = False, True
             raise Transient("Another program is renaming files in the copy.")
-        self._unknown = turn.choice.unknown(copy.folder_names)
+        self._unknown = copy.choice.unknown(copy.folder_names)
         count, removed_bytes = store.local.count(), store.removed.size()
-        turn.report(Phase.PROCESSING, left=0, items=count, removed_bytes=removed_bytes)
+        lost = copy.only_copies.review()
+        turn.report(Phase.PROCESSING, left=0, items=count, removed_bytes=removed_bytes, lost=lost)
         return Done()
 
     def _publish(self, copy: Copy, turn: Turn, *, final: bool) -> None:
         """Update what derives from the state: the list of problems and the derived file."""
-        if not self._survey.collections:
+        if not (self._survey.collections or self._survey.troubles):
             return
         problems = chain(
             (Trouble(name, "", _UNKNOWN) for name in self._unknown),
+            self._survey.troubles,
             copy.complaints(),
             copy.store.problems(copy.selected, turn.settings.retry.request_tries),
         )

@@ -16,6 +16,7 @@ from desktopsync.gui.card_actions import Actions
 from desktopsync.gui.chart import rate
 from desktopsync.gui.condition import Look
 from desktopsync.gui.conflict import open_conflict
+from desktopsync.gui.report import review_losses
 from desktopsync.gui.service_lines import ServiceTiles
 from desktopsync.gui.widgets import (
     STRETCH,
@@ -65,7 +66,8 @@ class FaultNotice(Notice):
         condition = self._bridge.view.conditions[self._name]
         self.tell(fault)
         if fault:
-            restyle(self, "tone", "error" if condition.look is Look.ERROR else "warning")
+            tone = "warning" if condition.look.troubled else "info"
+            restyle(self, "tone", "error" if condition.look is Look.ERROR else tone)
             self._mend.relabel(self.cure(condition.fault)[0])
 
 
@@ -100,6 +102,7 @@ class Card(QFrame):
         self._check = box(row(self._verdict, self._verified, STRETCH, gap=6))
         self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))
+        self._loss = Notice("warning", Button(tr("See which…"), self._review_losses))
         self._services = ServiceTiles(self._fault.cure)
 
         self._items, self._next = Figure(tr("Items")), Figure(tr("Next sync"))
@@ -129,6 +132,7 @@ class Card(QFrame):
                 self._progress,
                 self._fault,
                 self._question,
+                self._loss,
                 self._services,
                 self._check,
                 self._note,
@@ -153,6 +157,7 @@ class Card(QFrame):
         self._show_progress(condition.task, now)
         self._fault.refresh(condition.fault)
         self._show_question()
+        self._loss.tell(Fault("", services.lost(account.lost)) if account.lost else None)
         self._services.refresh(view, self._name, now)
         self._check.setVisible(account.verified is not None)
         if last := account.verified:
@@ -196,6 +201,9 @@ class Card(QFrame):
     def _review(self) -> None:
         for conflict in self._waiting()[:1]:
             open_conflict(self.window(), self._bridge, conflict)
+
+    def _review_losses(self) -> None:
+        review_losses(self.window(), self._bridge, self._name)
 
     def _show_quota(self) -> None:
         budgets = self._account.budgets

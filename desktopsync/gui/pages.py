@@ -262,4 +262,4 @@ class HistoryPage(QWidget):
 
     def _report(self, task: TaskStatus) -> None:
         if task.report:
-            ReportDialog(self.window(), [task]).open()
+            ReportDialog(self.window(), self._bridge, [task]).open()

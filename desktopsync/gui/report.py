@@ -23,6 +23,7 @@ from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs import Dialog
 from desktopsync.gui.widgets import Button, Glyph, Notice, Text, column, row, tip
 from desktopsync.ipc import errands, services
+from desktopsync.ipc.client import Client
 
 _HEIGHT_IN_LINES = 14
 
@@ -58,9 +59,22 @@ def report_when_done(window: QWidget, bridge: Bridge, tasks: Sequence[TaskStatus
     def show(ended: list[TaskStatus]) -> None:
         free = window.isVisible() and not QApplication.activeModalWidget()
         if free and any(task.report or task.error for task in ended):
-            ReportDialog(window, ended).open()
+            ReportDialog(window, bridge, ended).open()
 
     Awaited(window, bridge, tasks, show)
+
+
+def review_losses(window: QWidget, bridge: Bridge, name: str) -> None:
+    """In the last reports if they name them all, and otherwise after a new check."""
+    last: dict[str, TaskStatus] = {}
+    for task in bridge.view.history:
+        if task.account == name and task.report and words.work(task) == "verify":
+            last.setdefault(task.service, task)
+    tasks = [task for task in last.values() if task.report and task.report.lost]
+    if sum(t.report.lost for t in tasks if t.report) == bridge.view.accounts[name].lost:
+        ReportDialog(window, bridge, tasks).open()
+    else:
+        bridge.ask(partial(Client.verify, name=name), partial(report_when_done, window, bridge))
 
 
 class Results(QWidget):
@@ -98,7 +112,7 @@ class Results(QWidget):
 class ReportDialog(Dialog):
     width_in_lines = 44
 
-    def __init__(self, parent: QWidget, tasks: Sequence[TaskStatus]) -> None:
+    def __init__(self, parent: QWidget, bridge: Bridge, tasks: Sequence[TaskStatus]) -> None:
         first, now = tasks[0], time.time()
         whose = first.account if len(tasks) > 1 else services.subject(first)
         finished = words.moment(max(t.finished_at or now for t in tasks), now)
@@ -109,17 +123,28 @@ class ReportDialog(Dialog):
         super().__init__(
             parent, tr("{errand}: {whose}", errand=work, whose=whose), detail, tr("Close")
         )
+        self._bridge = bridge
         self.cancel.hide()
         results, self._trouble = Results(), Notice()
         self.body.addWidget(results)
         self.body.addWidget(self._trouble)
         results.tell(tasks)
-        if files := [task.report.file for task in tasks if task.report and task.report.findings]:
+        reports = [task.report for task in tasks if task.report and task.report.findings]
+        account = bridge.view.accounts.get(first.account)
+        if account and account.lost and any(report.lost for report in reports):
+            self.body.addWidget(Text(told(errands.LOSS_REMEDY), "muted"))
+            button = Button(tr("Accept the loss"), partial(self._accept_losses, account.name))
+            self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
+        if files := [report.file for report in reports if report.file]:
             button = Button(tr("Open the latest full list"), partial(self._open, files))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ResetRole)
 
     def _focus_first(self, within: QLayout | None = None) -> None:
         self.confirm.setFocus()
+
+    def _accept_losses(self, name: str) -> None:
+        self._bridge.ask(partial(Client.verify, name=name, accept_losses=True))
+        self.accept()
 
     def _open(self, files: list[str]) -> None:
         faults = [open_path(file) for file in files]

@@ -1,5 +1,6 @@
 """Verifying, importing and restoring, in the words of both the window and the command line."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,15 +13,14 @@ from desktopsync.core.tasks import State
 
 IMPORTS = (
     "A Google Takeout archive, an mbox file, a Maildir from mbsync, offlineimap or lieer, or a "
-    "Yuque .lakebook. It is only read, and the next sync fetches only the rest."
+    "Yuque .lakebook. It is only read, and the next sync fetches the rest first."
 )
+LOSS_REMEDY = "If you have a backup of the copy, put those files back and verify again."
 RESTORES = "Nothing is deleted, nobody is invited, and what is there already is not added again."
 
 
 def needs_repair(task: TaskStatus) -> bool:
-    return words.work(task) == "verify" and bool(
-        (found := task.report) and found.faults > found.counts.get("beyond repair", 0)
-    )
+    return words.work(task) == "verify" and bool(task.report and task.report.repairing)
 
 
 def counts(reports: Iterable[Report]) -> dict[str, int]:
@@ -57,6 +57,13 @@ def went_well(tasks: Iterable[TaskStatus]) -> bool:
 
 def verified(last: Verification, now: float) -> str:
     span = words.span(now - last.at)
+    if not last.faults and last.unconfirmed:
+        return tr(
+            "Verified {span} ago: {intact:,} intact, {waiting:,} imported and not yet confirmed.",
+            span=span,
+            intact=last.intact,
+            waiting=last.unconfirmed,
+        )
     if not last.faults:
         return tr("Verified {span} ago: all {intact:,} intact.", span=span, intact=last.intact)
     said = tr(
@@ -70,10 +77,18 @@ def verified(last: Verification, now: float) -> str:
 
 def every_finding(report: Report) -> Iterator[Finding]:
     """Of an errand that has just ended: the next of its kind replaces the file."""
+    if not report.file:
+        yield from report.findings
+        return
     decoder = msgspec.json.Decoder(Finding)
     with open(report.file, "rb") as lines:
         yield from map(decoder.decode, lines)
 
 
 def place(finding: Finding) -> str:
-    return f"{finding.path}: {told(finding.detail)}" if finding.detail else finding.path
+    """A message is named by its subject and its folder."""
+    where = finding.path
+    if finding.title:
+        folder = re.sub(r"(/(new|cur))?/[^/]*\Z", "", finding.path)
+        where = tr("“{title}” in {folder}", title=finding.title, folder=folder)
+    return f"{where}: {told(finding.detail)}" if finding.detail else where

@@ -22,6 +22,8 @@ PARTS = ("new", "cur", "tmp")
 _FLAGS = {"D": DRAFT, "F": FLAGGED, "P": FORWARDED, "R": ANSWERED, "S": SEEN, "T": DELETED}
 FLAG_TAGS = frozenset(_FLAGS.values())
 _MARK = ".desktopsync"
+UNCONFIRMED = "-unconfirmed"
+"""Ends the stem of an imported file that stands in for the service's, and may differ from it."""
 _NAME = re.compile(
     r"(?:new|cur)/(?P<stem>(?P<time>\d+)\.(?P<collection>[0-9a-f]{12})-(?P<id>[\w%-]+)"
     r"\.(?P<digest>[0-9a-f]{16})\.desktopsync[^:;!]*)(?:[:;!].*)?",
@@ -67,7 +69,12 @@ def file_name(stem: str, tags: Tags, separator: str, old: str | None = None) -> 
 
 def beside(name: str) -> str:
     """Another name for the same message, with the same flags."""
-    return name.replace(_MARK, f"{_MARK}+", 1) if _MARK in name else name.replace("/", "/+", 1)
+    mark = _MARK + UNCONFIRMED * is_unconfirmed(name)
+    return name.replace(mark, f"{mark}+", 1) if mark in name else name.replace("/", "/+", 1)
+
+
+def is_unconfirmed(name: str | None) -> bool:
+    return _MARK + UNCONFIRMED in (name or "")
 
 
 def parse(name: str) -> FileName | None:

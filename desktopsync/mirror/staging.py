@@ -11,7 +11,7 @@ from pathlib import Path
 from desktopsync.core.errors import Interrupted, Transient
 from desktopsync.core.model import Entry, Staged
 from desktopsync.mirror.disk import digest_of, disk_error
-from desktopsync.mirror.folder import PRIVATE, AccountFolder
+from desktopsync.mirror.folder import AccountFolder
 
 Chunks = Iterable[bytes | memoryview]
 
@@ -27,12 +27,14 @@ def checksum(version: str | None) -> tuple[str, str] | None:
 class Staging:
     """It is a Sink."""
 
-    def __init__(self, folder: AccountFolder, service: str) -> None:
+    def __init__(self, folder: AccountFolder, service: str, private: Path | None = None) -> None:
+        """`private` stands in for the folder's own private directory."""
+        private = private or folder.private
         self.disk = folder.disk
         self.stopping: Callable[[], bool] = lambda: False
         """Once true, a download that can be resumed is broken off."""
-        self._path = f"{folder.root}/{PRIVATE}/{service}.tmp"
-        self._parts = f"{folder.root}/{PRIVATE}/{service}.part"
+        self._path = f"{private}/{service}.tmp"
+        self._parts = f"{private}/{service}.part"
         self._numbers = itertools.count(time.time_ns())  # never a name from before a crash
         with suppress(FileExistsError):
             self.disk.mkdir(self._path)

@@ -27,15 +27,15 @@ class Ledger:
     def count(self, label: str, number: int = 1) -> None:
         """For what needs no naming."""
         self._db.execute(
-            "INSERT INTO findings VALUES (?1, ?2, '', '', ?3)"
+            "INSERT INTO findings VALUES (?1, ?2, '', '', ?3, '')"
             " ON CONFLICT DO UPDATE SET number = number + ?3",
             (self._run, label, number),
         )
 
-    def note(self, label: str, path: str, detail: str = "") -> None:
+    def note(self, label: str, path: str, detail: str = "", title: str = "") -> None:
         """It is counted too. The same note twice is one."""
-        row = self._run, label, path or "?", detail
-        self._db.execute("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, 1)", row)
+        row = self._run, label, path or "?", detail, title
+        self._db.execute("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, 1, ?)", row)
 
     def forget(self, label: str) -> None:
         self._db.execute("DELETE FROM findings WHERE run = ? AND label = ?", (self._run, label))
@@ -45,7 +45,7 @@ class Ledger:
         return dict(self._db.execute(query, (self._run,)))
 
     def findings(self) -> Iterator[Finding]:
-        query = "SELECT label, path, detail FROM findings WHERE run = ? AND path != ''"
+        query = "SELECT label, path, detail, title FROM findings WHERE run = ? AND path != ''"
         return (Finding(*row) for row in self._db.execute(query, (self._run,)))
 
     def close(self) -> None:

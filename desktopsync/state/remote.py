@@ -8,6 +8,7 @@ import apsw
 import msgspec
 
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part
+from desktopsync.state.doubts import Doubts
 from desktopsync.state.files import Files
 from desktopsync.state.rows import join_tags, pad_revision, split_tags
 
@@ -72,6 +73,10 @@ class RemoteView:
                 self._db.execute("UPDATE files SET home = NULL WHERE collection = ?", (key,))
                 self._db.execute("DELETE FROM collections WHERE key = ?", (key,))
 
+    def names(self) -> dict[int, str]:
+        """Of the collections, as they were last listed."""
+        return dict(self._db.execute("SELECT key, name FROM collections"))
+
     def positions(self) -> dict[int, Position]:
         rows = self._db.execute("SELECT key, cursor, token, paging FROM collections")
         return {key: Position(cursor, token, bool(paging)) for key, cursor, token, paging in rows}
@@ -105,6 +110,8 @@ class RemoteView:
             snapshot, last_whole = self._db.execute(
                 "SELECT snapshot, last_whole FROM collections WHERE key = ?", (key,)
             ).get
+            if page.doubtful:
+                Doubts(self._db).doubt(key)
             # A server with no change feed repeats its whole listing at every pass.
             if whole is None or whole != last_whole:
                 snapshot += Part.OPENS in page.part

@@ -36,18 +36,6 @@ class Removed:
         with self._db:
             self._db.executemany("DELETE FROM removed WHERE rowid = ?", unwanted)
 
-    def checkable(self) -> list[int]:
-        """The rows of files that were as the service had them. A path may have been used again."""
-        latest = "SELECT max(rowid) FROM removed GROUP BY directory, name"
-        query = f"SELECT rowid FROM removed WHERE rowid IN ({latest}) AND NOT precious"
-        return [row for (row,) in self._db.execute(f"{query} AND length(digest)")]
-
-    def file(self, row: int) -> tuple[str, bytes] | None:
-        """Its path and digest."""
-        query = f"SELECT {_PATH}, digest FROM removed WHERE rowid = ?"
-        found: tuple[str, bytes] | None = self._db.execute(query, (row,)).get
-        return found
-
     def expendable(self) -> Iterator[tuple[str, int, bytes]]:
         """(path, size, digest) of the files that hold no one's edit, oldest first."""
         query = f"SELECT {_PATH}, size, digest FROM removed WHERE NOT precious ORDER BY rowid"

@@ -12,12 +12,15 @@ from msgspec.structs import replace
 
 from desktopsync.state.articles import Articles
 from desktopsync.state.db import DAMAGE, open_database
+from desktopsync.state.doubts import Doubts
 from desktopsync.state.files import Files
 from desktopsync.state.imports import Imports
 from desktopsync.state.ledger import Ledger
 from desktopsync.state.local import LocalView
 from desktopsync.state.memos import Memos
+from desktopsync.state.only_copies import OnlyCopies
 from desktopsync.state.outgoing import GONE, Outgoing
+from desktopsync.state.overdue import Overdue
 from desktopsync.state.remote import RemoteView
 from desktopsync.state.removed import Removed
 from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, NEW, WANTED, Item, Move, Outlook, Trouble
@@ -52,6 +55,7 @@ class Store:
     """For one thread at a time. Each method that writes is one durable transaction."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._db = open_database(path, "copy")
         self.files = Files(self._db)
         self.removed = Removed(self._db)
@@ -61,6 +65,9 @@ class Store:
         self.articles = Articles(self._db)
         self.memos = Memos(self._db)
         self.imports = Imports(self._db)
+        self.only_copies = OnlyCopies(self._db)
+        self.doubts = Doubts(self._db)
+        self.overdue = Overdue(self._db)
 
     def close(self) -> None:
         self._db.close(force=True)
@@ -87,7 +94,8 @@ class Store:
         with closing(open_database(None, "copy")) as fresh:
             if fresh.execute(_SCHEMA).fetchall() != self._db.execute(_SCHEMA).fetchall():
                 raise apsw.CorruptError("the schema has changed")
-        for table in ("collections", "directories", "files", "pieces", "removed", "notices"):
+        tables = "collections directories files pieces removed notices only_copies"
+        for table in tables.split():
             deque(self._db.execute(f"SELECT * FROM {table}"), maxlen=0)
         for row in self._db.execute(f"SELECT {ITEM_COLUMNS}, error, listed_tags FROM items"):
             Item(*row[:-2]).entry()
@@ -100,6 +108,13 @@ class Store:
 
     def items_after(self, last: tuple[int, str], size: int) -> list[Item]:
         return self._items(f"{_AFTER} ORDER BY collection, id LIMIT ?", *last, size)
+
+    def set_stamps(self, stamps: list[tuple[Item, str]]) -> None:
+        with self._db:
+            self._db.executemany(
+                "UPDATE items SET stamp = ? WHERE collection = ? AND id = ?",
+                [(stamp, item.collection, item.id) for item, stamp in stamps],
+            )
 
     def count_after(self, last: tuple[int, str]) -> int:
         return int(self._db.execute(f"SELECT count(*) {_AFTER}", last).get)
@@ -254,6 +269,7 @@ class Store:
                 [m for m in done if m.version is not None and m.collection == IMPORTED]
             )
             self.removed.add(left)
+            self.only_copies.follow(done)
             self.memos.tell([replace(m.notice, kept=m.target) for m in left if m.notice])
             self.removed.take_back([move for move in done if move.replaces])
             self._db.executemany(
@@ -277,6 +293,7 @@ class Store:
                 "UPDATE items SET base_version = NULL WHERE collection = ? AND id = ?",
                 [(item.collection, item.id) for item in items],
             )
+            self.only_copies.enter((item.path, item.digest) for item in items)
 
     # Failures
 

@@ -22,6 +22,7 @@ class Solo:
         self.clock, self.settings = FastClock(), Settings(sync=Sync(batch_size=3, settle_s=1e-6))
         self.folder = AccountFolder(root, "work", "user at example.com", disk or Disk())
         self.problems, self.items, self.giving_way = [], None, False
+        self.lost = 0
         self.state = root / ".desktopsync" / f"{name}.db"
         self.account = ImapAccount(user="user", host="example.com")
         self.sending, self.answers, self.conflicts = None, {}, []
@@ -82,7 +83,8 @@ class Solo:
     def should_give_way(self):
         return self.giving_way() if self.giving_way else False
 
-    def report(self, phase, *, items=None, removed_bytes=None, **_):
+    def report(self, phase, *, items=None, removed_bytes=None, lost=None, **_):
+        self.lost = self.lost if lost is None else lost
         self.removed_bytes = removed_bytes
         self.items = self.items if items is None else items
 

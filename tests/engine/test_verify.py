@@ -1,12 +1,14 @@
 import json
 import os
+from datetime import date
 from pathlib import Path
 
 import pytest
 
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.errors import ItemRejected, NeedsLogin, Unreachable
 from desktopsync.core.status import Errand
-from desktopsync.engine.errands import verify
+from desktopsync.engine.errands import verify, verify_items
+from desktopsync.ipc.errands import every_finding, place
 from tests.engine.fake import Service, files, raising
 from tests.engine.fake_drive import DriveSolo
 from tests.engine.fake_writes import WritableDrive
@@ -52,15 +54,68 @@ def test_every_fault_is_named_and_the_next_sync_repairs_it(solo):
     assert (len(solo.removed()), solo.errand(VERIFY).report.counts) == (1, {"intact": 16})
 
 
-def test_rot_in_removed_is_named_and_what_was_deleted_from_it_is_not(solo):
-    for id in list(solo.service.folders["INBOX"])[:3]:
-        solo.service.delete("INBOX", id)
-    deleted, rotten, _ = files(solo.sync().root / "Removed")
-    deleted.unlink()
-    rot(rotten)
+def test_findings_name_subjects_even_of_mail_whose_file_is_gone(solo):
+    gone, damaged = files(solo.root / "Mail/INBOX")[:2]
+    gone.unlink()
+    damaged.write_bytes(damaged.read_bytes() + b"!")
+    day = date.fromtimestamp(1_700_000_001)
+    assert [place(finding) for finding in solo.errand(VERIFY).report.findings] == [
+        f"“2 · {day}” in Mail/INBOX: It is not as it was stored.",
+        f"“1 · {day}” in Mail/INBOX: Its file is gone.",
+    ]
+
+
+def test_new_mail_is_no_fault_and_mail_that_an_earlier_sync_left_is(solo):
+    failing = solo.service.deliver()
+    solo.service.before = raising(ItemRejected("No."), "fetch", failing)
+    solo.sync().service.deliver()
+    solo.service.deliver("New folder")
     report = solo.errand(VERIFY).report
-    assert [(f.label, solo.root / f.path) for f in report.findings] == [("beyond repair", rotten)]
+    assert report.counts == {"intact": 15, "missing": 1, "new since the last sync": 2}
     assert report.faults == 1
+
+
+def test_a_copy_that_was_never_synced_does_not_pass(tmp_path):
+    assert Solo(tmp_path, Service(INBOX=3)).errand(VERIFY).report.counts == {"missing": 3}
+
+
+@pytest.mark.parametrize("error", [NeedsLogin("Closed."), Unreachable("No route.")])
+def test_without_the_service_the_files_are_still_checked_and_none_is_moved(solo, error):
+    rot(damaged := files(solo.root / "Mail")[0])
+    solo.service.before = raising(error, "collections")
+    done = solo.errand(VERIFY)
+    assert done.report.counts == {"intact": 14, "damaged": 1, "not listed": 1}
+    assert (damaged.exists(), done.then_sync) == (True, False)
+
+
+def test_on_a_read_only_disk_it_finds_the_same_and_writes_nothing(solo, monkeypatch):
+    solo.service.delete("INBOX", "000001")
+    files(solo.sync().root / "Removed")[0].unlink()
+    rot(files(solo.root / "Mail")[0])
+    before = {path: path.stat().st_ctime_ns for path in solo.root.rglob("*")}
+    monkeypatch.setattr(os, "access", lambda path, mode: not Path(path).is_relative_to(solo.root))
+    report = solo.errand(VERIFY).report
+    assert report.counts == {"intact": 13, "damaged": 1, "beyond repair": 1}
+    assert len(list(every_finding(report))) == 2
+    assert {path: path.stat().st_ctime_ns for path in solo.root.rglob("*")} == before
+
+
+def test_an_edit_in_a_copy_that_only_downloads_is_no_fault_and_stays(tmp_path):
+    drive = WritableDrive()
+    changed = drive.add("changed there", b"old")
+    for name in "rotten", "edited":
+        drive.add(name, name.encode())
+    solo = DriveSolo(tmp_path, drive).sync()
+    for file in (tmp_path / "Drive").iterdir():  # as after a plain copy to another disk
+        os.utime(file, (1, 1))
+    assert solo.errand(VERIFY).report.counts == {"intact": 3}
+    rot(tmp_path / "Drive/rotten")
+    (tmp_path / "Drive/edited").write_bytes(b"an edit")
+    drive.set(changed, body=b"new")
+    report = solo.errand(VERIFY).report
+    assert report.counts == {"damaged": 1, "changed here": 1, "new since the last sync": 1}
+    assert (solo.sync().root / "Drive/edited").read_bytes() == b"an edit"
+    assert solo.errand(VERIFY).report.faults == 0
 
 
 def test_a_folder_that_cannot_be_listed_is_a_fault(solo):
@@ -71,9 +126,11 @@ def test_a_folder_that_cannot_be_listed_is_a_fault(solo):
 
 
 def test_it_resumes_after_a_restart_and_reads_each_file_once(solo, monkeypatch):
-    read, digest_of = [], verify.digest_of
+    read, digest_of = [], verify_items.digest_of
     monkeypatch.setattr(verify, "_BATCH", 4)
-    monkeypatch.setattr(verify, "digest_of", lambda path: read.append(path) or digest_of(path))
+    monkeypatch.setattr(
+        verify_items, "digest_of", lambda path: read.append(path) or digest_of(path)
+    )
     solo.giving_way = lambda: bool(read) and len(read) % 4 == 0 and not read.append(None)
     report = solo.errand(VERIFY, restarting=True).report
     assert (report.counts, len(list(filter(None, read)))) == ({"intact": 15}, 15)

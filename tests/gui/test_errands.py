@@ -1,8 +1,12 @@
+import shutil
+
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItemIterator
 
 from desktopsync.gui import news
 from desktopsync.ipc.client import Client
+from desktopsync.mirror.titles import mail_title, read_header
 from tests.gui.person import cells, notifications
+from tests.imap.helpers import append, expunge
 from tests.rig import mailrig
 
 
@@ -23,14 +27,15 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     card, copy = person.card("old"), tmp_path / "DesktopSync/old"
     person.sync()
     damaged = next(mailrig.messages(copy / "Mail"))
+    title = mail_title(read_header(str(damaged)), damaged.stat().st_mtime)
     damaged.write_bytes(b"noise")
 
     person.choose("More actions", "Verify", card)
     person.until(lambda: person.dialog)
-    named = ["1 damaged", f"{damaged.relative_to(copy)}: It is not as it was stored."]
+    named = ["1 damaged", f"“{title}” in Mail/INBOX: It is not as it was stored."]
     assert findings(person) == named
     person.click("Close")
-    person.sees("2 intact, 1 missing or damaged. A repair was queued.", card)
+    person.sees("all 3 intact.", card)
     [(title, _)] = person.until(lambda: notifications("old: 2 intact, 1 damaged."))
     assert title == "Verify needs a look"
     person.click("History")
@@ -59,3 +64,27 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     mbox.write_bytes(b"From - Mon Jan  1 00:00:00 2024\nSubject: Invoice\n\nPaid.\n\n")
     person.click("Import")
     person.sees("1 imported.")
+
+
+def test_a_lost_only_copy_stays_on_the_card_until_it_is_accepted(person, dovecot, tmp_path):
+    append(
+        dovecot, user := dovecot.mailbox(1), b"From: Bank <a@b.c>\r\nSubject: Deed\r\n\r\nText\r\n"
+    )
+    login = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}
+    Client().add_imap("work", user=user, password=mailrig.PASSWORD, **login)
+    card = person.card("work")
+    person.sync()
+    expunge(dovecot, user, "2")
+    person.sync()
+    person.until(lambda: list(mailrig.messages(tmp_path / "DesktopSync/work/Removed")))
+    shutil.rmtree(tmp_path / "DesktopSync/work/Removed")
+    person.sync()
+    person.sees("Items lost", card)
+    person.window.grab().save("/tmp/card.png")
+    person.click("See which…", card)
+    person.until(lambda: person.dialog)
+    person.dialog.grab().save("/tmp/dialog.png")
+    assert findings(person)[1].startswith("“Deed · Bank · ")
+    person.click("Accept the loss")
+    person.sees("all 1 intact.", card)
+    assert "lost" not in person.text(card)

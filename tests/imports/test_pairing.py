@@ -12,11 +12,11 @@ from desktopsync.core.errors import BadInput
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.oauth import Grant
 from desktopsync.ipc.client import Client
-from desktopsync.mirror.archives.damage import is_damaged
+from desktopsync.mirror.archives.damage import Body, check_body
 from tests.engine.fake import files, held
 from tests.google.conftest import box, client_file, google  # noqa: F401
 from tests.google.parts import ADDRESS
-from tests.imap.helpers import configure, expunge
+from tests.imap.helpers import append, configure, expunge
 from tests.imap.helpers import held as on_server
 from tests.imports.parts import WHEN, labels_in, mail, takeout
 from tests.rig import dovecot  # noqa: F401
@@ -25,8 +25,13 @@ from tests.support import finished
 AUTH = "https://www.googleapis.com/auth/"
 
 
+def signed(number, tags=b""):
+    digest = base64.b64encode(hashlib.sha256(mail(number).partition(b"\r\n\r\n")[2]).digest())
+    return b"DKIM-Signature: a=rsa-sha256; %b bh=%b\r\n%b" % (tags, digest, mail(number))
+
+
 def import_and_sync(client, path):
-    """Gives the import's counts, and the bytes that were downloaded since."""
+    """Gives the import's counts, and the bytes that the copy lacked after it."""
     counts = finished(client, [client.import_from("mail", path)]).report.counts
     assert finished(client, client.sync("mail")).error is None
     return counts, client.overview().stats.downloaded_bytes
@@ -66,8 +71,37 @@ def test_a_body_that_its_signature_contradicts_is_not_trusted(tags, body, hashed
     digest = base64.b64encode(hashlib.sha256(hashed).digest())
     ours = b"DKIM-Signature: a=rsa-sha256; %b bh=%b\r\n %b\r\n" % (tags, digest[:9], digest[9:])
     older = b"DKIM-Signature: a=rsa-sha256; bh=AAAA\r\n"  # from before a list added its footer
-    assert not is_damaged(ours + older + mail(1, body))
-    assert is_damaged(ours + older + mail(1, b"x" + body))
+    assert check_body(ours + older + mail(1, body)) is Body.SIGNED
+    assert check_body(ours + older + mail(1, b"x" + body)) is Body.DAMAGED
+
+
+def test_a_signature_of_part_of_a_body_proves_nothing():
+    assert check_body(signed(1, b"l=8;") + b"More\r\n") is check_body(mail(1)) is Body.UNKNOWN
+
+
+def test_an_import_that_nothing_proves_is_confirmed_by_a_download(dovecot, profile, tmp_path):  # noqa: F811
+    user = dovecot.mailbox(1, 1)
+    expunge(dovecot, user, "1:*")
+    contents, flipped = [signed(1), mail(2), mail(3)], mail(3).replace(b"Text", b"Test")
+    (saved := tmp_path / "saved" / "INBOX" / "cur").mkdir(parents=True)
+    for number, content in enumerate(contents):
+        append(dovecot, user, content)
+        (saved / f"{number}:2,").write_bytes(flipped if content == mail(3) else content)
+    copy = configure(profile, dovecot, user, dovecot.imaps)
+    with Host(profile, vault=MemoryVault(), scheduling=False):
+        client = Client(profile)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("desktopsync.engine.sync.CONFIRMING_S", 0)
+            patch.setattr("desktopsync.engine.errands.verify_items.CONFIRMING_S", 0)
+            assert import_and_sync(client, tmp_path / "saved") == ({"imported": 3}, 0)
+            (copy / ".desktopsync/imap.db").unlink()
+            assert finished(client, client.sync("mail")).error is None
+            counts = finished(client, client.verify("mail")).report.counts
+            assert counts == {"intact": 1, "imported and not yet confirmed": 2}
+        assert finished(client, client.sync("mail")).error is None
+        assert sorted(m[1] for m in held(copy / "Mail")) == sorted(contents)
+        assert [m[1] for m in held(copy / "Removed")] == [flipped]
+        assert finished(client, client.verify("mail")).report.counts == {"intact": 3}
 
 
 @pytest.fixture
@@ -93,7 +127,7 @@ def add(google, engine, client_file, tmp_path):  # noqa: F811
     return add
 
 
-def test_gmail_confirms_takeout_in_bulk_and_sends_only_the_rest(google, box, engine, add, tmp_path):  # noqa: F811
+def test_gmail_pairs_takeout_in_bulk_and_sends_the_rest_first(google, box, engine, add, tmp_path):  # noqa: F811
     contents = [*map(mail, range(10, 40)), mail(1, b"From here\r\n"), b"Subject: No id\r\n\r\n"]
     ids = [box.deliver(content, ["SENT", "STARRED"], WHEN) for content in contents]
     saved = [takeout(int(id, 16), content) for id, content in zip(ids, contents, strict=True)]
@@ -102,8 +136,9 @@ def test_gmail_confirms_takeout_in_bulk_and_sends_only_the_rest(google, box, eng
     (path := tmp_path / "all.mbox").write_bytes(b"".join(saved))
     copy = add("gmail.modify", two_way=True)
     assert import_and_sync(engine, path)[0] == {"imported": 34}
-    assert box.downloads == {other: 1, cut: 1}
-    assert google.calls["messages.get"] == 2 + 4  # the downloads, and four exact sizes
+    assert set(list(box.downloads)[:2]) == {other, cut}  # the others are only confirmed
+    assert box.downloads == dict.fromkeys([*ids, other, cut], 1)
+    assert google.calls["messages.get"] == 34 + 4  # the downloads, and four exact sizes
     assert held(copy / "Mail" / "Sent") == sorted((".", m, "FS", WHEN) for m in contents)
     assert ("Archive", ["Tax"]) in labels_in(copy)
     assert (len(files(copy / "Mail")), len(box.messages)) == (35, 34)

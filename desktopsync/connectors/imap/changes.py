@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +10,8 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.imap.folders import examine
 from desktopsync.connectors.imap.labels import labelled, naming
-from desktopsync.connectors.imap.link import Link
+from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.newest import Newest, Print
 from desktopsync.connectors.imap.syntax import Fetch, parse_fetch, uid_ranges
 from desktopsync.core.errors import CursorExpired, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Tags
@@ -36,6 +38,7 @@ class _Mark(Struct, frozen=True):
     naming: int = 0
     listed: int = 0
     """How many messages an unfinished snapshot has covered, if it goes by UID."""
+    newest: Print | None = None
 
     @property
     def cursor(self) -> Cursor:
@@ -75,11 +78,13 @@ def _arrivals(link: Link, folder: Collection, mark: _Mark) -> Page | None:
     if not (view and view.refreshed and (view.folder, view.validity) == (folder.id, mark.validity)):
         return None
     view.refreshed = False
-    (tag,) = link.send([b"UID FETCH 1:* %b (CHANGEDSINCE %d)" % (_items(folder), mark.modseq)])
+    newest = Newest(mark.newest)
+    request = b"UID FETCH 1:* %b (CHANGEDSINCE %d)" % (_items(folder), mark.modseq)
+    tag, _ = sent = link.send([request], [newest.request])
     changed: dict[int, Tags] = {}
     positions: dict[int, int] = {}
     sound = True
-    for answer in link.answers(tag):
+    for answer in newest.answers(link, sent):
         sound = sound and len(changed) < _REPEATED and not _EXPUNGE.match(answer)
         fetch = parse_fetch(answer) if sound else None
         if fetch and fetch.uid and (tags := _tags(fetch, folder)) is not None:
@@ -89,8 +94,8 @@ def _arrivals(link: Link, folder: Collection, mark: _Mark) -> Page | None:
     if not (link.reply(tag).ok and sound and new and new == [*range(mark.count + 1, count + 1)]):
         return None
     view.next_uid = max(view.next_uid, max(changed) + 1)
-    cursor = replace(mark, count=count, top=max(changed)).cursor
-    return Page(cursor=cursor, entries=_changed(mark, changed))
+    cursor = replace(mark, count=count, top=max(changed), newest=newest.now).cursor
+    return Page(cursor=cursor, entries=_changed(mark, changed), doubtful=newest.doubtful)
 
 
 def _changed(mark: _Mark, changed: dict[int, Tags]) -> list[Entry]:
@@ -104,10 +109,11 @@ def _delta(link: Link, folder: Collection, mark: _Mark, page_size: int) -> Page 
     """None if the changes are too many for one page, or do not add up to the message count."""
     vanished = b" VANISHED" if "QRESYNC" in link.offers else b""
     request = b"UID FETCH 1:* %b (CHANGEDSINCE %d%b)" % (_items(folder), mark.modseq, vanished)
-    view, (tag,) = examine(link, folder, request)
+    newest = Newest(mark.newest)
+    view, sent = examine(link, folder, request, newest.request)
     changed: dict[int, Tags] = {}
     gone: set[int] = set()
-    for answer in link.answers(tag):
+    for answer in newest.answers(link, sent):
         if len(changed) > page_size:
             continue
         if answer[: len(_VANISHED)].upper() == _VANISHED:
@@ -118,22 +124,24 @@ def _delta(link: Link, folder: Collection, mark: _Mark, page_size: int) -> Page 
         counted = fetch and fetch.uid and fetch.position <= view.count
         if fetch and counted and (tags := _tags(fetch, folder)) is not None:
             changed[fetch.uid] = tags
-    reply = link.reply(tag)
+    reply = link.reply(sent[0])
     link.check_busy(reply)
     # VANISHED may also name UIDs that were never listed, and CONDSTORE alone names none.
     expunged = mark.count + sum(uid > mark.top for uid in changed) - view.count
     if (
         not reply.ok
         or b"[MESSAGELIMIT" in reply.text.upper()
-        or view.validity != mark.validity
+        or _is_renumbered(view, mark)
         or view.modseq < mark.modseq
         or max(len(changed), len(gone)) > page_size
         or expunged not in (0, len(gone))
     ):
         return None
     top = max([mark.top, *changed])
+    after = _Mark(view.validity, view.modseq, view.count, top, naming=mark.naming)
     return Page(
-        cursor=_Mark(view.validity, view.modseq, view.count, top, naming=mark.naming).cursor,
+        cursor=replace(after, newest=newest.now).cursor,
+        doubtful=newest.doubtful,
         entries=_changed(mark, changed),
         removed=[f"{view.validity}-{uid}" for uid in sorted(gone)] if expunged else [],
     )
@@ -150,35 +158,51 @@ def _snapshot(
     if mark and count and count >= _BULKY:  # a first listing is small beside its bodies
         link.compress()
     small = count is not None and count <= page_size
-    view, sent = examine(link, folder, *([b"FETCH 1:* " + _items(folder)] if small else []))
-    if mark and mark.validity != view.validity:
+    newest = Newest(mark.newest if mark else None)
+    requests = [b"FETCH 1:* " + _items(folder), *[newest.request] * bool(count)] if small else []
+    view, sent = examine(link, folder, *requests)
+    if mark and _is_renumbered(view, mark):
         mark = None
+    opens = not (mark and mark.unlisted)
     high = min(view.count, mark.unlisted) if mark and mark.unlisted else view.count
     low = max(1, high - page_size + 1)
     if high and not sent:
         sent = link.send([b"FETCH %d:%d %b" % (low, high, _items(folder))])
-    rows = _rows(link, folder, sent[0], range(low, high + 1)) if sent else {}
+    if opens and high and len(sent) < 2:
+        sent += link.send([newest.request])
+    positions, answers = range(low, high + 1), newest.answers(link, sent)
+    rows = _rows(link, folder, sent[0], answers, positions) if sent else {}
 
     part = Part.SNAPSHOT if low > 1 else Part.LAST
-    if not (mark and mark.unlisted):
+    if opens or not mark:
         part |= Part.OPENS
         known = mark.top if mark else None
         top = max([known or 0, *(uid for uid, _ in rows.values())])
         mark = _Mark(view.validity, view.modseq, view.count, top, 0, known, naming(folder))
-    cursor = replace(mark, unlisted=low - 1).cursor
-    return Page(cursor=cursor, part=part, entries=_entries(mark, rows), more=low > 1)
+        mark = replace(mark, newest=newest.now)
+    return Page(
+        cursor=replace(mark, unlisted=low - 1).cursor,
+        part=part,
+        entries=_entries(mark, rows),
+        more=low > 1,
+        doubtful=opens and newest.doubtful,
+    )
 
 
 def _snapshot_by_uid(link: Link, folder: Collection, mark: _Mark | None, page_size: int) -> Page:
     """Pages run down the UIDs that were in use at the start, and must add up to the count then."""
-    view, _ = examine(link, folder)
-    if mark and mark.validity != view.validity:
+    newest = Newest(mark.newest if mark else None)
+    view, sent = examine(link, folder, newest.request)
+    for _ in newest.answers(link, sent):
+        pass
+    if mark and _is_renumbered(view, mark):
         mark = None
     part = Part.SNAPSHOT
     if not (mark and mark.unlisted):
         part |= Part.OPENS
         known, top = mark.top if mark else None, max(0, view.next_uid - 1)
         mark = _Mark(view.validity, 0, view.count, top, top if view.count else 0, known)
+        mark = replace(mark, newest=newest.now)
     found = _highest(link, folder, mark.unlisted, page_size) if mark.unlisted else []
     listed = mark.listed + len(found)
     unlisted = found[-1][0] - 1 if found and (len(found) == page_size or listed < mark.count) else 0
@@ -191,7 +215,12 @@ def _snapshot_by_uid(link: Link, folder: Collection, mark: _Mark | None, page_si
         part=part if unlisted else part | Part.LAST,
         entries=_entries(mark, {mark.count - at: row for at, row in enumerate(found, mark.listed)}),
         more=bool(unlisted),
+        doubtful=Part.OPENS in part and newest.doubtful,
     )
+
+
+def _is_renumbered(view: View, mark: _Mark) -> bool:
+    return view.validity != mark.validity or 0 < view.next_uid <= mark.top
 
 
 def _highest(link: Link, folder: Collection, top: int, size: int) -> list[tuple[int, Tags]]:
@@ -234,12 +263,12 @@ def _tags(fetch: Fetch, folder: Collection) -> Tags | None:
 
 
 def _rows(
-    link: Link, folder: Collection, tag: bytes, positions: range
+    link: Link, folder: Collection, tag: bytes, answers: Iterator[bytes], positions: range
 ) -> dict[int, tuple[int, Tags]]:
     """The UID and tags at every one of `positions`, or Transient."""
     rows: dict[int, tuple[int, Tags]] = {}
     shifted = False
-    for answer in link.answers(tag):
+    for answer in answers:
         if not (fetch := parse_fetch(answer)):
             shifted = shifted or bool(_EXPUNGE.match(answer))
         elif fetch.position in positions and (tags := _tags(fetch, folder)) is not None:

@@ -6,8 +6,8 @@ from functools import partial
 from desktopsync.connectors.imap import flags, moves, uploads
 from desktopsync.connectors.imap.bodies import Download
 from desktopsync.connectors.imap.changes import next_page
-from desktopsync.connectors.imap.folders import list_folders
-from desktopsync.connectors.imap.heads import read_heads
+from desktopsync.connectors.imap.folders import confirm, list_folders
+from desktopsync.connectors.imap.heads import LONGEST, read_heads
 from desktopsync.connectors.imap.new_folder import make_folders
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import MOST_UIDS
@@ -44,6 +44,14 @@ class ImapSource:
         self._trash = next((folder for folder in collections if folder.bin == "trash"), None)
         return collections
 
+    @property
+    def gaps(self) -> tuple[()]:
+        return ()
+
+    def confirm(self, collection: Collection) -> Collection | None:
+        self._meter.spend("changes")
+        return self._pool.call(partial(confirm, folder=collection))
+
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         self._meter.spend("changes")
         count, size = self._counts.get(collection.id), self._meter.limits.page_size
@@ -56,7 +64,14 @@ class ImapSource:
 
     def heads(self, collection: Collection, entries: list[Entry]) -> list[Head]:
         self._meter.spend("heads", backlog=any(entry.rank for entry in entries))
-        return self._pool.call(lambda link: read_heads(link, collection, entries))
+        heads = self._pool.call(lambda link: read_heads(link, collection, entries))
+        return [head for head in heads if 0 < len(head.header) < LONGEST and head.arrived_at]
+
+    def describe(
+        self, collection: Collection, entries: list[Entry], *, headers: bool
+    ) -> list[Head]:
+        self._meter.spend("heads")
+        return self._pool.call(lambda link: read_heads(link, collection, entries, headers=headers))
 
     def push_size(self, change: Change) -> int:
         return 4 * MOST_UIDS if isinstance(change, Retag) else 250

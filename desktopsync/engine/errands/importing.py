@@ -85,7 +85,8 @@ class Import(Work):
             Labels(copy).write()
             copy.store.set_stale(True)  # only a sync knows all that the file should say
         copy.store.imports.compare_afresh()
-        copy.turn.report(Phase.PROCESSING, left=0, items=copy.store.local.count())
+        lost = copy.only_copies.review()
+        copy.turn.report(Phase.PROCESSING, left=0, items=copy.store.local.count(), lost=lost)
         faults = counts.get(letter.UNREADABLE, 0) + counts.get(letter.TOO_LARGE, 0)
         # No sync is queued: it would download what the person may be about to import.
         return self._done(copy, ledger, faults=faults)

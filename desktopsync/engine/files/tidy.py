@@ -46,8 +46,9 @@ def cap_removed(copy: Copy, cap: int) -> None:
         return
     removed.keep_only(copy.executor.exists)
     excess = removed.size() - cap
-    for path, size, digest in removed.expendable():
+    for path, size, digest in list(removed.expendable()):
         if excess > 0 and digest_of(f"{copy.root}/{path}") == digest:
+            copy.only_copies.strike([path])
             os.unlink(f"{copy.root}/{path}")
             excess -= size
             with suppress(OSError):

@@ -2,25 +2,31 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from desktopsync.core.model import DELETED, FLAGGED, SEEN, Collection, Entry, Fetched, Staged, Tags
 from desktopsync.core.plan import Action, Policy, Step, View, plan
-from desktopsync.core.source import Source
+from desktopsync.core.source import Describing, Source
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.mail import imported
+from desktopsync.engine.mail.backups import notice_backup
 from desktopsync.engine.mail.labels import Labels, relabelled
 from desktopsync.engine.mail.recognise import recognise
+from desktopsync.engine.mail.reused_ids import ReusedIds
 from desktopsync.engine.mail.routes import Routes
 from desktopsync.engine.mail.scan import scan
 from desktopsync.engine.mail.sent import Sent
+from desktopsync.engine.turn import Turn
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror import maildir
+from desktopsync.mirror.arrival import arrival_time
 from desktopsync.mirror.disk import digest_of, directory_stamp
+from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import FolderNames, folded
+from desktopsync.mirror.titles import mail_title, read_header
 from desktopsync.state.rows import (
     IMPORTED,
     NEW,
@@ -31,6 +37,7 @@ from desktopsync.state.rows import (
     pad_revision,
     split_tags,
 )
+from desktopsync.state.store import Store
 
 _NO_LABEL = maildir.FLAG_TAGS - {SEEN, FLAGGED}
 """The flags that a service with labels has no place for."""
@@ -38,6 +45,11 @@ _NO_LABEL = maildir.FLAG_TAGS - {SEEN, FLAGGED}
 
 class MailCopy(Copy):
     parts = maildir.PARTS
+
+    def __init__(self, folder: AccountFolder, service: str, store: Store, turn: Turn) -> None:
+        super().__init__(folder, service, store, turn)
+        self.confirmed: set[tuple[int, str]] = set()
+        """The items that the server has shown, in this slice, to be what their files hold."""
 
     @property
     def poll_s(self) -> float:
@@ -56,10 +68,18 @@ class MailCopy(Copy):
         before = self._times()
         scan(self, thorough=thorough, rebuilding=rebuilding)
         at_rest = self._times() == before
+        for key in self.store.remote.positions() if rebuilding else ():
+            self.store.doubts.doubt(key)
         if rebuilding and self.store.imports.exist():
             Labels(self).take_imported()
         Labels(self).take_edits()
+        if self.sending:
+            notice_backup(self, rebuilding=rebuilding)
         return at_rest
+
+    def scan_without_listing(self) -> None:
+        self.scan(thorough=True)
+        self.only_copies.enter_kept()
 
     def _times(self) -> dict[str, str | None]:
         """Only a two-way copy acts on an absence."""
@@ -73,7 +93,13 @@ class MailCopy(Copy):
         return MailSender(self)
 
     def whereabouts(self, item: Item) -> str:
-        return item.shown if item.name or item.version is None else f"{self.home(item)}/{item.id}"
+        if item.name or item.version is None or item.collection not in self.collections:
+            return item.shown
+        return f"{self.home(item)}/{item.id}"
+
+    def title(self, path: str) -> str:
+        named = maildir.parse("/".join(path.split("/")[-2:]))
+        return mail_title(read_header(f"{self.root}/{path}"), named.arrived_at if named else 0)
 
     def set_aside(self, items: list[Item]) -> None:
         self.rename([], items)
@@ -84,6 +110,33 @@ class MailCopy(Copy):
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
         self.executor.make_directories(self._live_directories())
         recognise(source, self, keys, self.inherit)
+
+    def check_ids(self, source: Source, keys: list[int]) -> bool:
+        if not isinstance(source, Describing):
+            for key in self.store.doubts.among(keys):
+                self.store.doubts.narrow(key, None)
+            return False
+        (ids := ReusedIds(self, source)).check(keys)
+        return ids.found
+
+    def check_touched_ids(self, source: Source, keys: set[int]) -> tuple[set[int], bool]:
+        if not isinstance(source, Describing):
+            return keys, False
+        ids = ReusedIds(self, source)
+        return set(filter(ids.confirm_touched, keys)), ids.found
+
+    def confirm_imports(self, source: Source, keys: list[int]) -> bool:
+        return imported.confirm(source, self, keys)
+
+    def mark_confirmed(self, items: list[Item]) -> None:
+        moves = [self._arrangement(item, self.step(item)) for item in items]
+        moves = [replace(m, name=m.name.replace(maildir.UNCONFIRMED, "")) for m in moves]
+        self.commit(moves, relabelled=_any_labels(moves, items))
+
+    def forget(self, items: list[Item]) -> None:
+        with self.store.transaction():
+            self.only_copies.note_forgotten(items)
+            self.store.forget(items)
 
     def pair_imports(self, source: Source, keys: list[int]) -> bool:
         return not self.store.imports.exist() or imported.pair(source, self, keys)
@@ -111,10 +164,19 @@ class MailCopy(Copy):
         self.commit(moves, relabelled=_any_labels(moves, paired))
         return len(staged) - self._rename([], list(outdone - paired))
 
-    def inherit(self, pairs: list[tuple[Item, Item, float]]) -> int:
-        """Give wanted items the files of their vanished twins, where those are intact."""
+    def inherit(self, pairs: list[tuple[Item, Item, float]], unproved: Container[Item] = ()) -> int:
+        """Give wanted items the files of their vanished twins, where those are intact.
+
+        The `unproved` twins may differ from the service's messages.
+        """
         moves = [
-            self._arrival(item, item.entry(), twin, arrived_at)
+            self._arrival(
+                item,
+                item.entry(),
+                twin,
+                arrived_at,
+                unconfirmed=twin in unproved or maildir.is_unconfirmed(twin.name),
+            )
             for item, twin, arrived_at in pairs
             if self._is_intact(twin)
         ]
@@ -131,8 +193,9 @@ class MailCopy(Copy):
             retiring += [
                 i for i in self.store.outgoing.newcomers() if (i.directory, i.digest) in gone
             ]
-        self.store.forget([item for item, _ in steps[Action.FORGET]])
+        self.forget([item for item, _ in steps[Action.FORGET]])
         self.store.keep([item for item, _ in steps[Action.KEEP]])
+        self.only_copies.write()
         made = self._rename(steps[Action.ARRANGE], retiring)
         return made, len(steps[Action.ARRANGE]) + len(retiring) - made
 
@@ -154,7 +217,9 @@ class MailCopy(Copy):
         if parsed and (parsed.collection, parsed.id) == (item.collection, item.id):
             stem = parsed.stem
         else:
-            stem = maildir.stem(self.file_time(item.path), item.collection, item.id, item.digest)
+            arrived_at = int(arrival_time(item.path, self.file_time(item.path)))
+            stem = maildir.stem(arrived_at, item.collection, item.id, item.digest)
+            stem += maildir.UNCONFIRMED * maildir.is_unconfirmed(item.name)
         name = maildir.file_name(stem, step.tags, self.separator, item.name)
         tags, moved = item.tags or "", step.place != self.home(item)
         move = Move(
@@ -265,7 +330,15 @@ class MailCopy(Copy):
         self.store.forget(doubled)
         return list(set(retiring) - set(doubled))
 
-    def _arrival(self, item: Item, entry: Entry, file: Staged | Item, arrived_at: float) -> Move:
+    def _arrival(
+        self,
+        item: Item,
+        entry: Entry,
+        file: Staged | Item,
+        arrived_at: float,
+        *,
+        unconfirmed: bool = False,
+    ) -> Move:
         """The move that gives `item` a new body, or the file of a vanished twin."""
         remote = View(entry.version, entry.tags or frozenset())
         tags, old_name, replaces = remote.tags, None, None
@@ -286,6 +359,7 @@ class MailCopy(Copy):
             tags = step.tags - ({DELETED} - remote.tags) if self.sending else step.tags
         when = self.set_time(origin, arrived_at)
         stem = maildir.stem(when, item.collection, item.id, file.digest)
+        stem += maildir.UNCONFIRMED * unconfirmed
         home = directory = self._directory(item.collection, tags)
         if self.sending and isinstance(file, Item) and Sent.of(file).directory == home:
             directory = file.directory  # the person may have moved it on since

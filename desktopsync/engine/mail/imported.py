@@ -9,13 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from desktopsync.core.model import Claim, Fetched
+from desktopsync.core.errors import Transient
+from desktopsync.core.model import Claim, Failed, Fetched
 from desktopsync.core.source import Identifying, Renumbering, Source
 from desktopsync.core.tasks import Phase
 from desktopsync.engine.mail.recognise import heads_of
+from desktopsync.engine.samples import samples
 from desktopsync.mirror import maildir
 from desktopsync.mirror.archives import letter
-from desktopsync.mirror.archives.damage import is_damaged
+from desktopsync.mirror.archives.damage import Body, check_body
 from desktopsync.mirror.archives.letter import Letter
 from desktopsync.state.rows import IMPORTED, Item
 
@@ -43,13 +45,41 @@ def pair(source: Source, copy: "MailCopy", keys: list[int]) -> bool:
     else:
         return True
     for compared, pairs in rounds:
-        done = copy.inherit([pair for pair in pairs if not is_damaged(_content(copy, pair[1]))])
+        bodies = {twin: check_body(_content(copy, twin)) for _, twin, _ in pairs}
+        # A signature covers the body. Only pairing by header has compared the rest.
+        proof = Body.SIGNED if not isinstance(source, Identifying) else None
+        unproved = {twin for twin, body in bodies.items() if body is not proof}
+        done = copy.inherit([p for p in pairs if bodies[p[1]] is not Body.DAMAGED], unproved)
         store.outgoing.set(compared, compared=1)
         turn.report(Phase.PROCESSING, done=done)
         turn.check_halt()
         if turn.should_give_way():
             return False
     return True
+
+
+def confirm(source: Source, copy: "MailCopy", keys: list[int]) -> bool:
+    """Download a few of the messages that imports stand in for. False if none is due."""
+    now, size = copy.turn.clock.now(), confirming_size(source)
+    items = next(filter(None, (copy.store.doubts.unproved(key, now, size) for key in keys)), None)
+    if not items:
+        return False
+    with samples(copy, source, items) as found:
+        fetched = {item: outcome for item, outcome in found if isinstance(outcome, Fetched)}
+        differing = [item for item in fetched if fetched[item].body.digest != item.digest]
+        copy.mark_confirmed([item for item in fetched if item not in differing])
+        copy.set_aside(differing)
+        afresh = [(copy.store.item(item.collection, item.id), item) for item in differing]
+        copy.receive(source, [(now, fetched[was]) for now, was in afresh if now and not now.name])
+    errors = {item: outcome.error for item, outcome in found if isinstance(outcome, Failed)}
+    for item in items:
+        if (left := copy.store.item(item.collection, item.id)) and left.name == item.name:
+            copy.postpone(left, errors.get(item, Transient("It could not be confirmed.")))
+    return True
+
+
+def confirming_size(source: Source) -> int:
+    return min(max(source.fetch_size, 20), 200)
 
 
 def superseded(copy: "MailCopy", fetched: Fetched) -> Item | None:

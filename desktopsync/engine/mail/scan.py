@@ -9,6 +9,7 @@ from desktopsync.engine.copy import Copy
 from desktopsync.engine.up.pairing import BY_CONTENT, pairs
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of, stamp_of
+from desktopsync.state.doubts import former_id
 from desktopsync.state.rows import IMPORTED, NEW
 
 
@@ -49,7 +50,9 @@ def _adopt(copy: Copy, directory: str, name: str, unlisted_too: bool) -> bool:
     """Returns False if the file is not, by its name, an item's."""
     if not (parsed := maildir.parse(name)):
         return False
-    item = copy.store.item(parsed.collection, parsed.id)
+    former = former_id(parsed.id, parsed.digest_start)
+    key = parsed.collection
+    item = copy.store.item(key, former) or copy.store.item(key, parsed.id)
     imported = parsed.collection == IMPORTED
     if item.name if item else not (unlisted_too or imported):
         return False  # someone's spare copy, or one that was brought here
@@ -61,8 +64,10 @@ def _adopt(copy: Copy, directory: str, name: str, unlisted_too: bool) -> bool:
         return False
     if imported and item and item.base_tags and item.directory != directory:
         copy.store.set_stale(True)
-    moves = copy.sending is not None
-    copy.store.local.link(parsed.collection, parsed.id, directory, name, digest, moves=moves)
+    if not item or item.version is None:
+        copy.only_copies.note_adoption()
+    id, moves = item.id if item else parsed.id, copy.sending is not None
+    copy.store.local.link(key, id, directory, name, digest, moves=moves)
     return True
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from enum import Enum, auto
 
 from desktopsync.mirror.archives.letter import LONGEST_HEADER, header_of
 
@@ -11,20 +12,26 @@ _MOST_SIGNATURES = 4
 _HASHES = {b"sha256": hashlib.sha256, b"sha1": hashlib.sha1}
 
 
-def is_damaged(content: bytes) -> bool:
-    """A wrong yes costs a download.
+class Body(Enum):
+    DAMAGED = auto()
+    """A wrong verdict costs a download."""
+    UNKNOWN = auto()
+    SIGNED = auto()
+    """All of it is as its sender signed it."""
 
-    A crash can leave zeros, which mail hardly ever has. Most mail has a hash of its body, in its
-    DKIM signature (RFC 6376).
-    """
+
+def check_body(content: bytes) -> Body:
+    """A crash can leave zeros, which mail hardly ever has. Most mail has a hash of its body, in
+    its DKIM signature (RFC 6376)."""
     if b"\0" in content:
-        return True
+        return Body.DAMAGED
     header = header_of(content[:LONGEST_HEADER])
     signatures, body = _SIGNATURE.findall(header)[:_MOST_SIGNATURES], content[len(header) :]
-    return bool(signatures) and not any(_agrees(each, body) for each in signatures)
+    verdicts = [_against(each, body) for each in signatures]
+    return max(verdicts, key=lambda verdict: verdict.value, default=Body.UNKNOWN)
 
 
-def _agrees(signature: bytes, body: bytes) -> bool:
+def _against(signature: bytes, body: bytes) -> Body:
     tags = dict(tag.partition(b"=")[::2] for tag in b"".join(signature.split()).split(b";"))
     if relaxed := tags.get(b"c", b"").endswith(b"/relaxed"):
         body = body.replace(b"\t", b" ")
@@ -36,4 +43,6 @@ def _agrees(signature: bytes, body: bytes) -> bool:
     if (length := tags.get(b"l", b""))[:12].isdigit():  # what follows is not signed
         body = body[: int(length[:12])]
     hashed = _HASHES.get(tags.get(b"a", b"").rpartition(b"-")[2], hashlib.sha256)(body)
-    return tags.get(b"bh") in (None, base64.b64encode(hashed.digest()))
+    if tags.get(b"bh") not in (None, base64.b64encode(hashed.digest())):
+        return Body.DAMAGED
+    return Body.SIGNED if b"bh" in tags and not length else Body.UNKNOWN
