@@ -33,10 +33,12 @@ def test_a_running_download_is_held_and_later_finished(world, way_out):
 def test_watches_and_the_schedule_rest_and_then_catch_up(world):
     world.services["a"] = service = Pushing()
     world.reaches(world.sync("a"))
+    eventually(lambda: service.watches)
     world.engine.set_metered(True)
     service.deliver()
     world.engine.sync_if_automatic("a")
-    assert (service.watches[0].closed, world.board.tasks) == (True, {})
+    assert world.board.tasks == {}
+    eventually(lambda: service.watches[0].closed)
     world.engine.set_metered(False)
     eventually(lambda: len(service.watches) == 2)
     assert world.is_exact("a")

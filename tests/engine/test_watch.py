@@ -89,4 +89,4 @@ def test_a_refused_login_ends_the_watch(world, service):
 def test_an_inline_engine_does_not_listen(world, service):
     world.restart(scheduling=False)
     world.reaches(world.sync("a"))
-    assert [watch.closed for watch in service.watches] == [True]
+    eventually(lambda: [watch.closed for watch in service.watches] == [True])
