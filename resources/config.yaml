@@ -7,6 +7,7 @@ sync:
   #auto: true                  # false: sync only when asked
   #interval_s: 300             # between automatic syncs of an account
   #full_interval_s: 604800     # between full comparisons with the server
+  #verify_interval_s: 2592000  # between automatic verifies of a copy; null: never
   #max_parallel: 4             # syncs at once; "Sync now" has one more slot of its own
   #batch_size: 100             # items per commit
   #checkpoint_s: 1             # the longest time between commits
@@ -38,6 +39,7 @@ retry:
   #task_delay_s: 30            # between those tries
   #problem_delay_s: 86400      # when an item listed as a problem is tried again
   #login_delay_s: 3600         # how long automatic syncs leave an account whose login was refused
+  #upload_wait_s: 60           # how long an unanswered upload is looked for before it is sent again
 
 # How fast to call a service. Shares run from 0 to 1.
 pacing:

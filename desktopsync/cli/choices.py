@@ -14,7 +14,7 @@ from desktopsync.cli.terminal import command, json_option, say, say_json, table
 from desktopsync.core import words
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
-from desktopsync.core.status import Folder, ServiceStatus
+from desktopsync.core.status import Folder, NamedFolder, ServiceStatus
 from desktopsync.ipc import services as known
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.services import DriveFolder
@@ -117,6 +117,11 @@ def folders(
     service = service or find(name).kind
     if service == "drive":
         _show_drive(name, found)
+    elif not found:
+        say("There is nothing to choose from.")
+    elif service == "yuque":
+        books = [(_mark(f), f.id, f.address, f.name) for f in found if isinstance(f, NamedFolder)]
+        table(("SYNCED", "ID", "ADDRESS", "BOOK"), books, [None] * len(books))
     else:
         rows = [(_mark(folder), folder.name) for folder in found]
         table(("SYNCED", known.part(service).upper()), rows, [None] * len(rows))

@@ -33,7 +33,7 @@ def _branches(branches: dict[str, dict[str, list[str]]]) -> object:
                     remedy=f"Give it another name. {_OUR_BRANCH} always holds every document.",
                 )
         wanted, unwanted = ({tag.casefold() for tag in rules.get(k, ())} for k in _RULES)
-        if not (wanted or "without_tags" in rules):
+        if not (wanted or "without_tags" in rules or "include_private" in rules):
             raise BadInput(
                 f"The branch {name} has no rule, so it would publish every document.",
                 remedy="Add 'with_tags: [TAG]' or 'without_tags: [TAG]' under it, or for"

@@ -196,6 +196,8 @@ class Branch(Section, frozen=True, kw_only=True):
 
     with_tags: tuple[Text, ...] = ()
     without_tags: tuple[Text, ...] = ()
+    include_private: bool = False
+    """Also those that Yuque does not show to everyone."""
 
     def takes(self, tags: Iterable[str]) -> bool:
         has = {tag.casefold() for tag in tags}
@@ -206,7 +208,7 @@ class Branch(Section, frozen=True, kw_only=True):
 class Books(Choice, frozen=True, kw_only=True):
     branches: dict[Text, Branch] = field(default_factory=dict)
     remotes: dict[Text, Text] = field(default_factory=dict)
-    """By a book's name: where Git pushes it."""
+    """By a book's name or id: where Git pushes it."""
 
 
 class YuqueAccount(_Account, frozen=True, kw_only=True, tag="yuque"):

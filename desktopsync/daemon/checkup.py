@@ -13,6 +13,7 @@ from pathlib import Path
 from desktopsync.core import words
 from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.errors import DiskError, KeyringUnavailable, SyncError, Throttled
+from desktopsync.core.listed import gaps_of
 from desktopsync.core.status import Check, Fault
 from desktopsync.daemon.enrolment.register import Register, uses_keyring
 from desktopsync.daemon.live_config import LiveConfig
@@ -42,7 +43,8 @@ class Checkup:
             return checks + [check for some in pool.map(self._account, accounts) for check in some]
 
     def _account(self, account: LiveAccount) -> list[Check]:
-        claimed = self._engine.record_of(account).claimed
+        expected = account.config.id or self._engine.parts.places.expects_copy(account.path)
+        claimed = self._engine.record_of(account).claimed or bool(expected and not account.domain)
         return [
             _checked("folder", account.name, partial(_folder, account, claimed)),
             *(
@@ -71,6 +73,8 @@ class Checkup:
         with closing(self._register.connect(config, account.secret, service)) as source:
             try:
                 collections = source.collections()
+                if gaps := gaps_of(source):
+                    return " ".join(f"{gap.name}: {gap.error}" for gap in gaps)
                 if service in _LISTED_OFFLINE:
                     source.changes(collections[0], None)
             except Throttled as error:

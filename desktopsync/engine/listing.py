@@ -83,5 +83,5 @@ class Listing:
             if page.more:
                 self.pages += 1
                 self._todo.appendleft((key, page.cursor))
-            elif shortfall := self._collections[key].shortfall:
+            elif shortfall := page.shortfall or self._collections[key].shortfall:
                 store.remote.refuse(key, shortfall)

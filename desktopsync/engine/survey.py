@@ -1,13 +1,15 @@
 """Which collections a pass covers, and when it looks at them again."""
 
+from desktopsync.core.choosing import meaning
 from desktopsync.core.errors import NoSuchCollection, Transient
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
+from desktopsync.engine.catalog import Catalog
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.listing import Listing
 from desktopsync.engine.turn import Turn
-from desktopsync.mirror.maildir import collection_key
+from desktopsync.state.rows import Trouble
 
 
 class Survey:
@@ -16,6 +18,8 @@ class Survey:
         self.collections: dict[int, Collection] = {}
         self.chosen: list[int] = []
         """Those that this pass covers."""
+        self.troubles: list[Trouble] = []
+        """With the list of collections, and with the names that the settings give them."""
         self.again_at = 0.0
         self.pages = 0
         """Counts the pages that brought a listing nearer its end."""
@@ -58,18 +62,18 @@ class Survey:
         return listing.finished
 
     def _begin(self, copy: Copy, source: Source, turn: Turn) -> Listing:
-        store, identity = copy.store, copy.folder.identity
-        self.collections = {collection_key(identity, c.id): c for c in source.collections()}
-        store.remote.set_collections(self.collections)
-        copy.use(self.collections)
-        self.chosen = self._choose(copy.selected)
+        store, catalog = copy.store, Catalog(copy, source)
+        self.collections, self.troubles = catalog.collections, catalog.troubles
+        self.chosen = [key for key in self._choose(copy.selected) if key not in catalog.unreadable]
         if self.rewind:
             store.check()
             store.remote.rewind(self.chosen)
         if self.retry:
             store.retry_all()
         self.rewind = self.retry = False
-        return Listing({key: self.collections[key] for key in self.chosen}, store)
+        listing = Listing({key: self.collections[key] for key in self.chosen}, store)
+        listing.failure = catalog.failure
+        return listing
 
     def _choose(self, selected: list[int]) -> list[int]:
         if self.only is None:
@@ -78,6 +82,10 @@ class Survey:
         for fold in (str, str.casefold):
             if keys := [key for key, name in names.items() if fold(name) == fold(self.only)]:
                 return keys
+        chosen = {key: self.collections[key] for key in selected}
+        meant = meaning(self.only, list(chosen.values()), {})
+        if not meant.inside and (keys := [key for key, c in chosen.items() if c.id in meant.ids]):
+            return keys
         shown = sorted(names.values())
         raise NoSuchCollection(
             f"There is no collection called {self.only!r}.",

@@ -80,9 +80,17 @@ class YuqueLogin(SignInForm):
         self._name = name
         self._token = None if account.token_command else _token_field(self)
         self._trial = _trial_switch(self, account.trial)
+        self._host = self.field(tr("Address, if a space has its own"), USUAL_HOST)
+        self._host.edit.setText(account.host)
+        self.fold(tr("More options"), self._host)
 
     def send(self) -> None:
-        call = partial(Client.begin_login_yuque, name=self._name, trial=self._trial.isChecked())
+        call = partial(
+            Client.begin_login_yuque,
+            name=self._name,
+            trial=self._trial.isChecked(),
+            host=self._host.text or USUAL_HOST,
+        )
         self.begin(call, self._token.text if self._token else None)
 
 

@@ -55,10 +55,15 @@ class Articles:
         query = f"SELECT id {_LIVE} AND article IS NOT NULL AND name IS NOT NULL"
         return {id for (id,) in self._db.execute(query)}
 
-    def tags(self, key: int) -> dict[str, tuple[str, ...]]:
+    def described(self, key: int) -> dict[str, Article]:
         query = f"SELECT id, article {_LIVE} AND collection = ? AND article IS NOT NULL"
         rows = self._db.execute(query, (key,))
-        return {id: msgspec.json.decode(article, type=Article).tags for id, article in rows}
+        return {id: msgspec.json.decode(article, type=Article) for id, article in rows}
+
+    def urls(self, key: int) -> list[tuple[str, str]]:
+        """Each id that can be linked to, with its address."""
+        query = f"SELECT id, url {_LIVE} AND collection = ? AND url != '' ORDER BY id"
+        return list(self._db.execute(query, (key,)))
 
     def unrecorded(self, key: int, outside: str) -> list[Item]:
         """What the service is agreed to have and Git has not, but for the directory `outside`."""

@@ -64,6 +64,23 @@ def test_books_are_chosen_and_an_event_brings_a_change(cli, team, profile, tmp_p
     assert secret.encode() not in b"".join(saved)
 
 
+def test_namesakes_are_told_apart_and_a_closed_book_can_be_left_out(cli, team):
+    simulator, options, book = team
+    twin = simulator.add_book(book.login, book.name)
+    assert "More than one book" in cli("add", "yuque", "N", *options, "--books=手册", status=2)
+    cli("add", "yuque", "N", *options, f"--books=手册 ({book.login}, id {twin.id})")
+    rows = json.loads(cli("folders", "N", "--json"))
+    assert [(r["id"], r["address"]) for r in rows if r["selected"]] == [
+        (str(twin.id), twin.namespace)
+    ]
+    assert f"手册 ({book.login}, id {book.id})" in cli("folders", "N")
+    cli("sync", "--no-index")
+    twin.login = "stranger"
+    cli("sync", "--no-index", status=1)
+    cli("folders", "N", "--skip", str(twin.id))
+    cli("sync", "--no-index")
+
+
 def test_a_trial_plan_waits_for_quota_and_that_is_no_error(cli, team):
     service, options, book = team
     for number in range(60):

@@ -45,8 +45,13 @@ class Book(WritableDrive):
         if entry.file.is_folder:
             return entry
         about = Article(
-            node.get("editor", "Author"), "a@host", 1000 + int(id), node.get("tags", ())
+            node.get("editor", "Author"),
+            "a@host",
+            1000 + int(id),
+            node.get("tags", ()),
+            True,
         )
+        about = replace(about, above=("",) * bool(entry.file.parent))
         file = replace(entry.file, url=f"https://host/{id}", article=about)
         return replace(entry, version=hashlib.md5(node["body"]).hexdigest(), file=file)
 

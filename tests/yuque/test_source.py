@@ -90,7 +90,8 @@ def test_entries_follow_the_table_of_contents_newest_first(reader, yuque):
     assert reader.paths() == {
         *("Start/", "Start/Guide.md", "Start/Guide/", "Start/Guide/Step.md", "Loose.md")
     }
-    assert reader[step].file.article == Article("Editor", "editor@127.0.0.1", now, ("beta",))
+    about = Article("Editor", "editor@127.0.0.1", now, ("beta",), above=("", str(guide)))
+    assert reader[step].file.article == about
     assert reader[step].file.url == book.url(step)
     assert 0 < reader[step].rank < reader[guide].rank
 

@@ -84,15 +84,34 @@ class CalendarSource:
                 showHidden=True,
                 pageToken=token,
             )
-            for calendar in reply.items:
-                name = calendar.summary_override or calendar.summary or calendar.id
-                calendars[calendar.id] = Collection(calendar.id, (name,), extension=".ics")
-                self._setups[calendar.id] = calendar
+            calendars |= {calendar.id: self._noted(calendar) for calendar in reply.items}
             if not (token := reply.next_page_token):
                 break
         if token or not reply.next_sync_token:
             raise Unusable("Google Calendar's list of calendars has no end.")
         return list(calendars.values())
+
+    @property
+    def gaps(self) -> tuple[()]:
+        return ()
+
+    def confirm(self, collection: Collection) -> Collection | None:
+        try:
+            return self._noted(
+                self._api.call("calendarList.get", _Calendar, calendarId=collection.id)
+            )
+        except (Declined, Refused) as error:
+            if error.status in (404, 410):
+                return None
+            raise ItemRejected(
+                f"This calendar is no longer listed. Its copy is kept. {error.message}",
+                remedy="Ask its owner for access, or leave the calendar out.",
+            ) from error
+
+    def _noted(self, calendar: _Calendar) -> Collection:
+        self._setups[calendar.id] = calendar
+        name = calendar.summary_override or calendar.summary or calendar.id
+        return Collection(calendar.id, (name,), extension=".ics")
 
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         try:

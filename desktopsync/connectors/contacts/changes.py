@@ -21,6 +21,7 @@ class _Connections(Struct, frozen=True, rename="camel"):
     connections: list[Record] = []
     next_page_token: str | None = None
     next_sync_token: str | None = None
+    total_items: int = 0
 
 
 class _Metadata(Struct, frozen=True, rename="camel"):
@@ -44,6 +45,8 @@ class _Place(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """Their names when this round began."""
     used: frozenset[str] = frozenset()
     """The groups that anyone was in, also those too new to be in `groups`."""
+    listed: int | None = None
+    """How many people an unfinished snapshot has had."""
 
 
 class Changes:
@@ -62,6 +65,11 @@ class Changes:
         if not place.sync_token:
             part = Part.SNAPSHOT if place.page else Part.FIRST
             part = part if more else part | Part.LAST
+            if place.listed is not None or not place.page:
+                listed = (place.listed or 0) + len(reply.connections)
+                if not more and listed < reply.total_items:
+                    return _short(place, reply, listed)
+                place = replace(place, listed=listed if more else None)
         people = self._caught_up(reply.connections, closing=Part.CLOSES in part)
         entries, removed, used = _sort_out(people, place)
         token = place.sync_token if more else reply.next_sync_token
@@ -107,6 +115,15 @@ class Changes:
         if following == place.page if following else not reply.next_sync_token:
             raise Unusable("Google Contacts sent a list of contacts that has no end.")
         return reply
+
+
+def _short(place: _Place, reply: _Connections, listed: int) -> Page:
+    """The end of a snapshot that falls short of Google's own count. The next sync starts anew."""
+    return Page(
+        cursor=msgspec.json.encode(_Place(place.page_size)).decode(),
+        entries=_sort_out(reply.connections, place)[0],
+        shortfall=f"Google listed {listed:,} of {reply.total_items:,} contacts. None is removed.",
+    )
 
 
 def _sort_out(people: list[Record], place: _Place) -> tuple[list[Entry], list[str], frozenset[str]]:

@@ -1,5 +1,6 @@
 """What a Drive holds: one listing, and from then on its log of changes."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -21,7 +22,8 @@ from desktopsync.connectors.drive.replies import (
 )
 from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
 from desktopsync.core.accounts import DriveOptions
-from desktopsync.core.errors import CursorExpired, ItemRejected, Transient
+from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unreachable
+from desktopsync.core.listed import Gap
 from desktopsync.core.model import Collection, Cursor, Entry, File, Page, Part
 from desktopsync.net.http import Body
 from desktopsync.net.quota import Meter
@@ -33,6 +35,8 @@ OWN = Collection("drive:user", ())
 SHARED = "folder:shared"
 NOWHERE = "folder:none"
 _MOST_PAGES_OF_DRIVES = 1000
+_SHARED_DRIVES = "Shared drives"
+_STILL_A_MEMBER = "Check that the account is still a member of the shared drive."
 
 
 class _Position(Struct, frozen=True):
@@ -51,20 +55,46 @@ class Changes:
     def __init__(self, api: GoogleApi, meter: Meter, options: DriveOptions) -> None:
         self._api, self._meter, self._options = api, meter, options
         self._formats = export_formats(options)
+        self.gaps: list[Gap] = []
 
     def collections(self) -> list[Collection]:
-        found = [OWN]
+        found, self.gaps = [OWN], []
+        try:
+            found.extend(self._shared_drives() if self._options.shared_drives else ())
+        except Unreachable:
+            raise
+        except Transient as error:
+            self.gaps = [Gap(_SHARED_DRIVES, error)]
+        except (Refused, Declined) as error:
+            said = f"They cannot be listed. Those that are copied already are kept. {error.message}"
+            self.gaps = [Gap(_SHARED_DRIVES, ItemRejected(said))]
+        return found
+
+    def confirm(self, collection: Collection) -> Collection | None:
         if not self._options.shared_drives:
-            return found
+            return None
+        try:
+            return _shared(
+                self._api.call("drives.get", Named, driveId=collection.id, fields="id,name")
+            )
+        except (Refused, Declined) as error:
+            if error.status == 404 and not self.gaps:
+                return None
+            raise ItemRejected(
+                f"This shared drive is no longer listed. Its copy is kept. {error.message}",
+                remedy=_STILL_A_MEMBER,
+            ) from error
+
+    def _shared_drives(self) -> Iterator[Collection]:
         token = None
         for _ in range(_MOST_PAGES_OF_DRIVES):
             fields = "nextPageToken,drives(id,name)"
             page = self._api.call(
                 "drives.list", DriveList, pageSize=100, pageToken=token, fields=fields
             )
-            found += [Collection(drive.id, ("Shared drives", drive.name)) for drive in page.drives]
+            yield from map(_shared, page.drives)
             if not (token := page.next_page_token):
-                return found
+                return
         raise Unusable("Drive's list of shared drives does not end.")
 
     def after(self, collection: Collection, cursor: Cursor | None) -> Page:
@@ -75,8 +105,7 @@ class Changes:
             if cursor and isinstance(error, Refused):
                 raise CursorExpired(error.message) from error
             if drive:
-                remedy = "Check that the account is still a member of the shared drive."
-                raise ItemRejected(error.message, remedy=remedy) from error
+                raise ItemRejected(error.message, remedy=_STILL_A_MEMBER) from error
             raise
 
     def entry(self, collection: Collection, item: Item) -> Entry:
@@ -201,6 +230,10 @@ class Changes:
         # A member of a shared drive also hears of its files, without anyone sharing them.
         shared = item.shared_with_me_time or not item.drive_id
         return SHARED if shared and self._options.shared_with_me else None
+
+
+def _shared(drive: Named) -> Collection:
+    return Collection(drive.id, (_SHARED_DRIVES, drive.name))
 
 
 def drive_of(collection: Collection) -> str | None:

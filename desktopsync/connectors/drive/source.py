@@ -8,6 +8,7 @@ from desktopsync.connectors.drive.writes import Writes
 from desktopsync.connectors.google_api import GoogleApi
 from desktopsync.core.accounts import GoogleAccount
 from desktopsync.core.change import Change, Receipt
+from desktopsync.core.listed import Gap
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -30,6 +31,13 @@ class DriveSource:
 
     def collections(self) -> list[Collection]:
         return self._changes.collections()
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return self._changes.gaps
+
+    def confirm(self, collection: Collection) -> Collection | None:
+        return self._changes.confirm(collection)
 
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         return self._changes.after(collection, cursor)

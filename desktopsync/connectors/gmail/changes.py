@@ -30,6 +30,7 @@ from desktopsync.net.quota import Meter
 T = TypeVar("T")
 
 _NOTHING = Listing(result_size_estimate=0)
+_NEAR = 0.9
 
 
 class _Snapshot(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +46,10 @@ class _Snapshot(Struct, frozen=True, omit_defaults=True):
     """The one being listed, once the searches are done."""
     page: str | None = None
     listed: int = 0
+    unfiltered: int | None = None
+    """How many the search with no query has found so far."""
+    earlier: int | None = None
+    """How many it found the time before, if it is being repeated."""
 
 
 class _Place(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -117,12 +122,33 @@ class Changes:
             for rank, id in enumerate(ids, snapshot.listed + 1)
         ]
         snapshot = replace(snapshot, listed=snapshot.listed + len(ids))
-        if later and not listing.next_page_token:
+        if not later and (snapshot.unfiltered is not None or not snapshot.page):
+            snapshot = replace(snapshot, unfiltered=(snapshot.unfiltered or 0) + len(ids))
+        if not (later or listing.next_page_token) and self._is_short(snapshot):
+            again = replace(snapshot, page=None, unfiltered=None, earlier=snapshot.unfiltered)
+            page = _leading_to(place, again)
+        elif later and not listing.next_page_token:
             page = _leading_to(place, replace(snapshot, search=snapshot.search + 1, page=None))
         else:
             page = _leading_on(collection, place, snapshot, listing)
         read = [Retag(id, add=READ) for id in ids]  # until the listing of UNREAD says not
         return replace(page, entries=entries, retags=read)
+
+    def _is_short(self, snapshot: _Snapshot) -> bool:
+        """Whether to list again, as the profile counts more. A list can end early, and look whole.
+
+        The count is not promised to be exact, so two lists that agree and come near it are taken.
+        """
+        found = snapshot.unfiltered
+        if found is None or found >= snapshot.messages:
+            return False
+        if found >= (expected := self.profile().messages_total):
+            return False
+        if snapshot.earlier is None:
+            return True
+        if found < max(snapshot.earlier, expected * _NEAR):
+            raise CursorExpired(f"Gmail listed {found:,} of {expected:,} messages.")
+        return False
 
     def _label(self, collection: Collection, place: _Place, snapshot: _Snapshot) -> Page:
         """Most labels fit one page, so the next few are asked for at the same time."""

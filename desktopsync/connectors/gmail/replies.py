@@ -24,7 +24,8 @@ class _Label(_Json, frozen=True):
 
 
 class Labels(_Json, frozen=True):
-    labels: list[_Label]
+    labels: Annotated[list[_Label], Meta(min_length=1)]
+    """Every mailbox has Gmail's own."""
 
 
 class _Stub(_Json, frozen=True):

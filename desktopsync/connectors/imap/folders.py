@@ -30,6 +30,7 @@ _STATUS = re.compile(rb'\* STATUS (%b|[^"]+?) \(([^()]*)\) *' % QUOTED, re.I | r
 _FACT = re.compile(rb"\* (?:(\d{1,10}) EXISTS|OK \[([A-Z]+)(?: %b)?\])" % NUMBER, re.I)
 _PERSONAL = re.compile(rb"\* NAMESPACE \(\((%b)" % QUOTED, re.I)
 _PERMANENT = re.compile(rb"\* OK \[PERMANENTFLAGS \(([^)]*)\)", re.I)
+_REFUSED = re.compile(rb"\[(NOPERM|UNAVAILABLE|INUSE|SERVERBUG|CORRUPTION|CONTACTADMIN)\]", re.I)
 
 Status = dict[bytes, int]
 
@@ -66,6 +67,23 @@ def list_folders(
         collections = [replace(c, token=None) if c.id == "INBOX" else c for c in collections]
     counts = {n.decode("latin-1"): s[b"MESSAGES"] for n, s in statuses.items() if b"MESSAGES" in s}
     return collections, counts
+
+
+def confirm(link: Link, folder: Collection) -> Collection | None:
+    """For a folder that a list has left out. None if the server says that it has no such folder."""
+    name = folder.id.encode("latin-1")
+    # Which of Gmail's folders are copied is our own choice, and each list makes it anew.
+    if not quotable(name) or "X-GM-EXT-1" in link.offers:
+        return None
+    (tag,) = link.send(command(b"STATUS", name, tail=b" (MESSAGES)"))
+    reply = link.reply(tag)
+    link.check_busy(reply)
+    if not reply.ok and _REFUSED.search(reply.text):
+        raise ItemRejected(
+            f"The server would not open the folder {folder.name}: {link.words(reply.text)}.",
+            remedy="Its copy is kept. If that is to last, leave the folder out.",
+        )
+    return folder if reply.ok else None
 
 
 def examine(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[bytes]]:

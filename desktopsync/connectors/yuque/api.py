@@ -55,6 +55,8 @@ class Listing(Struct, frozen=True):
     at: float
     steady: bool
     """Nothing shows that the pages shifted while they were read."""
+    refusal: ItemRejected | None = None
+    """Of a page after the first. The rows are those of the others."""
 
 
 def whoami(host: str, token: str, limits: Service) -> tuple[str, str]:
@@ -82,6 +84,14 @@ def read(data: object, kind: type[T]) -> T:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
         raise Transient(f"Yuque sent a reply that cannot be read: {error}.") from error
+
+
+def refusable(call: Callable[[], T]) -> T:
+    """For where other calls show that the token is good: 401 is also a missing permission."""
+    try:
+        return call()
+    except NeedsLogin as error:
+        raise Forbidden("The token lacks a permission on Yuque.", remedy=error.remedy) from error
 
 
 def together(calls: Iterable[Callable[[], T]], lanes: int) -> list[T]:
@@ -138,7 +148,15 @@ class Api:
                 answer.data = [answer.data]
             return answer
 
+        def later_page(offset: int) -> Answer:
+            try:
+                return refusable(partial(page, offset))
+            except ItemRejected as error:
+                refusals.append(error)
+                return Answer([], answers[0].meta)
+
         answers = [page(0)]
+        refusals: list[ItemRejected] = []
         if answers[0].meta and (total := answers[0].meta.total) is not None:
             step = len(answers[0].data) or size  # a host may allow less than was asked for
             offsets = range(step, total, step)[:_MOST_PAGES]
@@ -148,13 +166,15 @@ class Api:
                     remedy="Leave this book out, or use a token with a larger quota.",
                 )
             self.meter.check(calls=len(offsets))  # half a listing would be calls thrown away
-            answers += together((partial(page, offset) for offset in offsets), self.meter.lanes)
+            answers += together((partial(later_page, at) for at in offsets), self.meter.lanes)
         else:
             total = None
             while len(answers[-1].data) >= size and len(answers) < _MOST_PAGES:
-                answers.append(page(size * len(answers)))
+                answers.append(later_page(size * len(answers)))
         rows = [row for answer in answers for row in read(answer.data, list[dict[str, Any]])]
         distinct = list({str(row.get("id")): row for row in rows}.values())
+        if refusals:
+            return Listing(distinct, answers[0].at, steady=True, refusal=refusals[0])
         steady = len(distinct) == len(rows) and total in (None, len(rows))
         return Listing(distinct, answers[0].at, steady and len({a.meta for a in answers}) == 1)
 

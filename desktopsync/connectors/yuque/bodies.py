@@ -44,6 +44,8 @@ class Bodies:
             return read(answer.data, Data)
 
         data = page(1)
+        if data.get("type") in (None, "Doc") and not any(key.startswith("body") for key in data):
+            raise ItemRejected("Yuque sent the document without its text.")
         pages = _table_pages(data)
         if pages > min(_MOST_PAGES, self._api.meter.budget[0] // 2):
             raise ItemRejected(

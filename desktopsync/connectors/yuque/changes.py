@@ -10,17 +10,27 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.connectors.yuque.api import Api, Forbidden, Listing, NotFound, read, together
+from desktopsync.connectors.yuque.api import (
+    Api,
+    Forbidden,
+    Listing,
+    NotFound,
+    read,
+    refusable,
+    together,
+)
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.entries import OWN_FOLDERS, Contents, Note, note_of
 from desktopsync.connectors.yuque.replies import Doc, Node
-from desktopsync.core.errors import CursorExpired, Transient
+from desktopsync.core.errors import CursorExpired, ItemRejected, Transient
 from desktopsync.core.model import Cursor, Page, Part
 
 _OVERLAP_S = 5
 _WHOLE_EVERY_S = 6 * 3600
 _MOST_NEWS = 20
 """More changes than these at once are a backlog, which leaves the reserve of calls alone."""
+_NO_CONTENTS = "Yuque did not give this book's table of contents, so its folders stay as they were."
+_NO_LATER_PAGE = "Yuque refused a part of this book's list of documents. Nothing is removed for it."
 
 
 class _Seen(Struct, frozen=True):
@@ -32,6 +42,9 @@ class _Seen(Struct, frozen=True):
     """Documents that the budget has not yet allowed a look at."""
     opened: list[str] = []
     """Nodes of documents whose folder was made here, and has nothing in it yet."""
+    unproved: bool = False
+    """No listing since the start has been complete, so the copy may have more than `notes`."""
+    shortfall: str = ""
 
 
 class Changes:
@@ -47,11 +60,12 @@ class Changes:
     def after(self, book: str, cursor: Cursor | None) -> Page:
         old = self._last.get(book, _Seen()) if cursor is None else _decode(cursor)
         made = set(self._made.get(book, ()))
-        address = self._books.address(book)
-        before = Contents(address, old.toc)
-        new = self._read(book, old, made, afresh=cursor is None)
+        origin = self._books.origin(book)
+        before = Contents(origin, old.toc)
+        old = replace(old, unproved=True, whole_at=0) if cursor is None else old
+        new = self._read(book, old, made)
         self._made.get(book, set()).difference_update(made)
-        contents = Contents(address, new.toc)
+        contents = Contents(origin, new.toc)
         childless = {node.uuid for node in contents.of_doc.values()} - contents.parents
         self._last[book] = new = replace(new, opened=sorted(childless & {*old.opened, *made}))
         versions = {id: note.version for id, note in old.notes.items()}
@@ -67,26 +81,31 @@ class Changes:
         had = {*old.notes, *made, *(folder.id for folder in before.folders(old.notes, old.opened))}
         return Page(
             cursor=msgspec.json.encode(new).decode(),
-            part=Part.WHOLE if cursor is None else Part.DELTA,
+            part=Part.WHOLE if old.unproved and not new.unproved else Part.DELTA,
             entries=entries,
             removed=sorted(had - {entry.id for entry in entries}),
+            shortfall=new.shortfall,
         )
 
-    def _read(self, book: str, old: _Seen, made: set[str], *, afresh: bool) -> _Seen:
-        meter = self._api.meter
+    def _read(self, book: str, old: _Seen, made: set[str]) -> _Seen:
+        meter, about = self._api.meter, self._books.book(book)
         now = meter.clock.now()
-        whole = afresh or (abs(now - old.whole_at) > _WHOLE_EVERY_S and not meter.calls_per_day)
+        whole = not old.whole_at or any(note.public is None for note in old.notes.values())
+        if not meter.calls_per_day:
+            whole |= abs(now - old.whole_at) > _WHOLE_EVERY_S or self._books.is_published(about)
         since = datetime.fromtimestamp(max(0, old.at - _OVERLAP_S), UTC)
         recent = {"changed_at_gte": f"{since:%Y-%m-%dT%H:%M:%S}.000Z"}
         calls: list[Callable[[], Any]] = [
-            partial(table_of_contents, self._api, book),
+            partial(self._contents, book, old),
             partial(self._list, book, {} if whole else recent),
         ]
         if not whole:
             calls.append(partial(self._bin, book, recent))
         toc, listing, *bins = together(calls, len(calls))
-        if afresh and not listing.steady:  # a snapshot would prove absent what it had skipped
+        if not (old.at or listing.steady):
             raise Transient("The book changed while it was being listed.")
+        shortfall = _NO_LATER_PAGE if listing.refusal else _NO_CONTENTS if toc is None else ""
+        toc = old.toc if toc is None else toc
         docs = {str(d.id): d for d in read(listing.rows, list[Doc]) if not d.deleted_at}
         gone = {str(row.get("id")) for bin in bins for row in bin.rows if row.get("deleted_at")}
 
@@ -95,17 +114,23 @@ class Changes:
         unsure = {id for id, _ in doubtful} | {id for id in made if id.isdecimal()}
         unsure |= {*old.unsure, *(old.notes if whole else ())}
         unsure = (unsure - docs.keys() - gone) | (docs.keys() & gone)
+        if listing.refusal:  # the next whole listing costs a hundredth of asking for each
+            unsure = docs.keys() & gone
         if len(unsure) > _MOST_NEWS and not whole and not meter.calls_per_day:
-            return self._read(book, replace(old, whole_at=0), made, afresh=False)
+            return self._read(book, replace(old, whole_at=0), made)
         gone -= unsure
         later, most = sorted(unsure), max(1, meter.budget[0] // 10)
 
+        closed: set[str] = set()
+
         def look_at(id: str) -> None:
-            with suppress(Forbidden):  # one document may be closed to us, and the book open
+            try:
                 if doc := find(self._api, book, id):
                     docs[id] = doc
                 else:
                     gone.add(id)
+            except Forbidden:  # one document may be closed to us, and the book open
+                closed.add(id)
 
         together((partial(look_at, id) for id in later[:most]), meter.lanes)
 
@@ -113,15 +138,35 @@ class Changes:
         for id, doc in docs.items():
             notes[id] = note_of(doc, self._books.people, notes[id].version if id in notes else "")
         notes = {id: note for id, note in notes.items() if id not in gone}
+        notes |= {id: replace(notes[id], public=False) for id in closed & notes.keys()}
+        seen = _Seen(old.at, old.whole_at, notes, toc, later[most:], [], old.unproved, shortfall)
+        if listing.refusal:
+            return replace(seen, whole_at=0)
         if not all(each.steady for each in (listing, *bins)):
             self._books.poke(book)
-            return _Seen(old.at, old.whole_at, notes, toc, later[most:])
-        return _Seen(listing.at, now if whole else old.whole_at, notes, toc, later[most:])
+            return seen
+        if not whole:
+            return replace(seen, at=listing.at)
+        # A snapshot would prove absent whatever it has left out.
+        left_out = _labels(toc).keys() - notes.keys() - gone
+        complete = not (left_out or shortfall) and len(notes) >= (about.items_count or 0)
+        whole_at = 0 if old.unproved and shortfall else now
+        return replace(
+            seen, at=listing.at, whole_at=whole_at, unproved=old.unproved and not complete
+        )
+
+    def _contents(self, book: str, old: _Seen) -> list[Node] | None:
+        """None if it is refused, or is empty where the book's own record says otherwise."""
+        with suppress(ItemRejected):
+            toc = refusable(partial(table_of_contents, self._api, book))
+            if toc or not old.toc or "uuid:" not in (self._books.read(book).toc_yml or ""):
+                return toc
+        return None
 
     def _bin(self, book: str, query: dict[str, str]) -> Listing:
         """If it is closed to us, deletions show in the table of contents and in whole listings."""
         with suppress(Forbidden):
-            return self._list(book, query | {"deleted": "true"})
+            return refusable(partial(self._list, book, query | {"deleted": "true"}))
         return Listing([], 0, steady=True)
 
     def _list(self, book: str, query: dict[str, str]) -> Listing:

@@ -11,7 +11,8 @@ from desktopsync.connectors.yuque.patch.body import patch_body
 from desktopsync.connectors.yuque.render import render
 from desktopsync.connectors.yuque.replies import Doc, Version, seconds
 from desktopsync.connectors.yuque.rules import check_links, check_page
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.change import damaged
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.markdown.blocks import same_meaning
 from desktopsync.core.markdown.merge import merge_markdown
 
@@ -38,6 +39,14 @@ class Edit:
             ours = self._api.call("PUT", self._path, fields | visibility(doc)).data
             data, slipped, is_last = self._read_back(doc, read(ours, Doc))
             if not slipped:
+                if (
+                    not merges
+                    and read(data, Doc).latest_version_id == doc.latest_version_id
+                    and self._markdown(data) == shown
+                ):
+                    raise Transient("Yuque accepted the edit, but does not have it.")
+                if is_last and fields["format"] == "markdown":
+                    check_whole(data, fields["body"])
                 return data
             doc, merges = read(data, Doc), merges + 1
             theirs = self._version(slipped, base)
@@ -105,6 +114,13 @@ class Edit:
             "Yuque keeps this document in a form that Markdown would destroy.",
             remedy="Undo the edit, and make it in a browser.",
         )
+
+
+def check_whole(data: Data, sent: str) -> None:
+    """Yuque may write Markdown anew, so only a body that is cut short is known to be wrong."""
+    stored = (data.get("body") or "").rstrip()
+    if data.get("format") == "markdown" and sent.rstrip() != stored and sent.startswith(stored):
+        raise damaged()
 
 
 def visibility(doc: Doc) -> Data:

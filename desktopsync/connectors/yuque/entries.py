@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from desktopsync.connectors.yuque.replies import Doc, Node, User, seconds
+from desktopsync.connectors.yuque.replies import PUBLIC, Doc, Node, User, seconds
 from desktopsync.core.model import Article, Entry, File
 
 EXTENSION = ".md"
@@ -42,6 +42,8 @@ class Note(Struct, frozen=True, array_like=True, gc=False):
     editor: str
     login: str
     tags: tuple[str, ...]
+    public: bool | None = None
+    """It is published, and for everyone. None in a note that was taken without asking."""
 
 
 def version_of(doc: Doc, known: str = "") -> str:
@@ -83,13 +85,27 @@ def note_of(doc: Doc, people: dict[int, User], known: str = "") -> Note:
         editor.name or editor.login or "Yuque",
         editor.login or "yuque",
         tuple(str(title) for title in titles if title),
+        doc.public == PUBLIC and doc.published_at is not None,
     )
 
 
+class Origin(Struct, frozen=True):
+    """What a document takes from its book."""
+
+    address: str
+    public: bool
+
+
 def document(
-    address: str, id: str, note: Note, parent: str | None, *, backlog: bool = False
+    origin: Origin,
+    id: str,
+    note: Note,
+    parent: str | None,
+    above: tuple[str, ...],
+    *,
+    backlog: bool = False,
 ) -> Entry:
-    """`address` is its book's."""
+    address, public = origin.address, origin.public and bool(note.public)
     email = f"{note.login}@{urlsplit(address).hostname}"
     file = File(
         note.title + EXTENSION,
@@ -97,7 +113,7 @@ def document(
         created_at=note.created_at,
         facts=_PAGE if note.is_page else _FIXED,
         url=f"{address}/{note.slug}",
-        article=Article(note.editor, email, note.edited_at, note.tags),
+        article=Article(note.editor, email, note.edited_at, note.tags, public, above),
     )
     rank = max(1, _END_OF_TIME - note.edited_at) if backlog else 0
     return Entry(id, version=note.version, rank=rank, file=file)
@@ -106,8 +122,8 @@ def document(
 class Contents:
     """A book's table of contents. A folder's id is its node's."""
 
-    def __init__(self, address: str, nodes: list[Node]) -> None:
-        self._address = address
+    def __init__(self, origin: Origin, nodes: list[Node]) -> None:
+        self._origin = origin
         self.nodes = {node.uuid: node for node in nodes}
         self.of_doc = {node.doc: node for node in reversed(nodes) if node.doc}
         self.parents = {node.parent_uuid for node in nodes}
@@ -116,7 +132,15 @@ class Contents:
         return node.parent_uuid if node and node.parent_uuid in self.nodes else None
 
     def document(self, id: str, note: Note, *, backlog: bool = False) -> Entry:
-        return document(self._address, id, note, self.parent(self.of_doc.get(id)), backlog=backlog)
+        parent = self.parent(self.of_doc.get(id))
+        return document(self._origin, id, note, parent, self._above(parent), backlog=backlog)
+
+    def _above(self, parent: str | None) -> tuple[str, ...]:
+        levels: dict[str, str] = {}
+        while parent and parent not in levels:
+            levels[parent] = self.nodes[parent].doc
+            parent = self.parent(self.nodes[parent])
+        return tuple(reversed(levels.values()))
 
     def folders(self, notes: dict[str, Note], opened: list[str]) -> list[Entry]:
         return [

@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+PUBLIC = 1
+"""Of a book's or document's `public`. 0 is private, and 2 is for the members of a space."""
+
 
 class User(Struct, frozen=True):
     id: int = 0
@@ -18,9 +21,12 @@ class Book(Struct, frozen=True):
     name: str
     namespace: str
     type: str | None = None
+    public: int | None = None
     items_count: int | None = None
     updated_at: datetime | None = None
     content_updated_at: datetime | None = None
+    toc_yml: str | None = None
+    """Only where it is asked for by itself."""
 
 
 class Doc(Struct, frozen=True):

@@ -13,6 +13,7 @@ from desktopsync.connectors.yuque.changes import Changes
 from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.listed import Gap
 from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched, Outcome, Page
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -38,6 +39,13 @@ class YuqueSource:
 
     def collections(self) -> list[Collection]:
         return self._books.collections()
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return self._books.gaps
+
+    def confirm(self, collection: Collection) -> Collection | None:
+        return self._books.confirm(collection)
 
     @property
     def unasked_since(self) -> float | None:

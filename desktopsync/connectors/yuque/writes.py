@@ -6,7 +6,7 @@ from desktopsync.connectors.yuque.api import Api, NotFound, read
 from desktopsync.connectors.yuque.bodies import Bodies, Data
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.changes import Changes, find, table_of_contents
-from desktopsync.connectors.yuque.edits import Edit, visibility
+from desktopsync.connectors.yuque.edits import Edit, check_whole, visibility
 from desktopsync.connectors.yuque.entries import (
     EXTENSION,
     Contents,
@@ -25,7 +25,9 @@ from desktopsync.core.change import (
     Receipt,
     Relocate,
     Stale,
+    Unconfirmed,
     Update,
+    unanswered,
 )
 from desktopsync.core.errors import FileChanged, ItemRejected, Transient
 from desktopsync.core.model import Entry, Failed, File, Gone
@@ -64,7 +66,7 @@ class Writes:
             raise
         except NotFound:
             return Failed(change.id, Transient("Its book or group has just changed on Yuque."))
-        except (ItemRejected, _Held) as error:
+        except (ItemRejected, _Held, Unconfirmed) as error:
             return Failed(change.id, error)
 
     def _update(self, book: str, entry: Entry, edited: str) -> Receipt:
@@ -82,12 +84,14 @@ class Writes:
 
         data = Edit(self._api, f"/repos/{book}/docs/{entry.id}", set_aside).send(data, edited)
         self._bodies.keep(entry.id, data)
-        return Pushed(entry.id, entries=[self._entry(book, read(data, Doc), parent, entry.version)])
+        return Pushed(entry.id, entries=[self._entry(book, read(data, Doc), parent, entry)])
 
     def _create(self, book: str, change: Create, file: File, text: str) -> Pushed:
         slug = f"d{change.id[:15]}"  # digits alone would be taken for an id
         doc = earlier = find(self._api, book, slug) if change.again else None
         if not doc:
+            if change.under_way:
+                raise unanswered()
             self._api.meter.check(calls=3)
             fields = {"slug": slug, "title": _title(file), "format": "markdown", "body": text}
             # It may be a draft, or the copy of a private page, in a book that anyone can read.
@@ -97,6 +101,7 @@ class Writes:
         if not earlier:  # a write's reply has other times than every later one
             self._bodies.keep(id, data := self._read(book, id))
             doc = read(data, Doc)
+            check_whole(data, text)
         self._changes.expect(book, id)
         return Pushed(change.id, id, bool(earlier), [self._entry(book, doc, parent)])
 
@@ -115,6 +120,8 @@ class Writes:
         if not change.again:  # one with children has a folder already
             namesakes = [node for node in namesakes if node.uuid not in contents.parents]
         if not (made := found or namesakes[:1]):
+            if change.under_way:
+                raise unanswered()
             contents = self._append(book, file.parent, type="TITLE", title=file.title)
             if not (made := groups(contents)):
                 raise Transient("Yuque did not add the group to the table of contents.")
@@ -205,14 +212,15 @@ class Writes:
         fields = fields | {"action": action, "action_mode": mode}
         with self._toc_lock:
             nodes = read(self._api.call("PUT", f"/repos/{book}/toc", fields).data, list[Node])
-        return Contents(self._books.address(book), nodes)
+        return Contents(self._books.origin(book), nodes)
 
     def _contents(self, book: str) -> Contents:
-        return Contents(self._books.address(book), table_of_contents(self._api, book))
+        return Contents(self._books.origin(book), table_of_contents(self._api, book))
 
-    def _entry(self, book: str, doc: Doc, parent: str | None, known: str = "") -> Entry:
-        note = note_of(doc, self._books.people, known)
-        return document(self._books.address(book), str(doc.id), note, parent)
+    def _entry(self, book: str, doc: Doc, parent: str | None, old: Entry | None = None) -> Entry:
+        note = note_of(doc, self._books.people, old.version if old else "")
+        above = old.file.article.above if old and old.file and old.file.article else ()
+        return document(self._books.origin(book), str(doc.id), note, parent, above)
 
 
 def _hold_for_draft(doc: Doc) -> None:

@@ -25,6 +25,7 @@ from desktopsync.core.status import Fault
 from desktopsync.daemon.domain import roster
 from desktopsync.daemon.domain.listing import listed, users_file
 from desktopsync.daemon.live_config import LiveConfig, stamp_of
+from desktopsync.mirror.places import unmounted
 from desktopsync.net.quota import Governor
 
 log = logging.getLogger(__name__)
@@ -88,6 +89,8 @@ def _look_at_all(config: LiveConfig, vault: Vault, governor: Governor, *, forced
             continue
         # It has had a roster: `add` makes one as it gives the id.
         if not roster.is_present(path) and (domain.id or config.users_of(name)):
+            continue
+        if not roster.is_present(path) and unmounted(path.parents[1]):
             continue
         try:
             with roster.locked(path) if forced else roster.locked(path, 0):

@@ -4,11 +4,12 @@ import shlex
 import shutil
 import time
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import closing
 from difflib import get_close_matches
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from desktopsync.core.accounts import (
@@ -19,17 +20,43 @@ from desktopsync.core.accounts import (
     ImapAccount,
     Pop3Account,
 )
+from desktopsync.core.choosing import C, Pins, in_present_names, told_apart
 from desktopsync.core.errors import BadInput, ServiceOff
+from desktopsync.core.listed import gaps_of
+from desktopsync.core.model import Collection
 from desktopsync.core.source import Source
-from desktopsync.core.status import Folder
+from desktopsync.core.status import Folder, NamedFolder
 from desktopsync.daemon.enrolment import sizes
+from desktopsync.daemon.enrolment.naming import lasting_names, present_name
 from desktopsync.daemon.enrolment.register import Register, checked
+from desktopsync.engine import pins
 from desktopsync.engine.account import LiveAccount
 from desktopsync.ipc.services import lineage, part, title
 from desktopsync.mirror.disk import disk_error
 
 _MOST_NAMES = 5_000
 _TALLY_KEPT_S = 900
+
+
+class _Found(Struct, frozen=True):
+    """What a server has to choose from."""
+
+    collections: list[Collection]
+    pins: Pins
+    tallies: list[sizes.Tally] = []
+    imap: list[str] = []
+
+    def folders(self, choice: Choice) -> Sequence[Folder]:
+        choice = in_present_names(choice, self.collections, self.pins)
+        if self.tallies:
+            return sizes.sized_folders(self.tallies, choice)
+        return [
+            *(Folder(name, choice.selects(name)) for name in self.imap),
+            *(
+                NamedFolder(c.name, choice.selects(c.name), c.id, c.address)
+                for c in self.collections
+            ),
+        ]
 
 
 class FolderChoice:
@@ -40,7 +67,8 @@ class FolderChoice:
 
     def folders(self, name: str, service: str | None, options: dict[str, Any]) -> Sequence[Folder]:
         live, account, service = self._find(name, service, options)
-        return self._list(live, account, service, account.choice(service), afresh=True)
+        found = self._look(live, account, service, afresh=True)
+        return found.folders(account.choice(service))
 
     def choose_folders(
         self,
@@ -51,18 +79,20 @@ class FolderChoice:
         options: dict[str, Any],
     ) -> Sequence[Folder]:
         live, account, service = self._find(name, service, options)
+        found, old = self._look(live, account, service), account.choice(service)
         either_way = Choice(only=(*only, *skip, *tidy(only), *tidy(skip)))
-        found = self._list(live, account, service, either_way)
-        names = [folder.name for folder in found]
-        old = account.choice(service)
+        names = [folder.name for folder in found.folders(either_way)]
         choice = replace(old, only=tidy(only, set(names)), skip=tidy(skip, set(names)))
         if isinstance(account, ImapAccount):
             check_choice(choice, names)
             self._register.change(live, only_folders=choice.only, skip_folders=choice.skip)
-        else:
-            check_choice(choice, names, part(service), saved={*old.only, *old.skip})
-            self._register.change(live, **{"books" if service == "yuque" else service: choice})
-        return [replace(folder, selected=choice.selects(folder.name)) for folder in found]
+            return found.folders(choice)
+        # With new options the command line repeats the saved names, which keep their meaning.
+        if not (options and choice == old):
+            saved = {*old.only, *old.skip}
+            choice = checked_choice(choice, found.collections, names, service, found.pins, saved)
+        self._register.change(live, **{"books" if service == "yuque" else service: choice})
+        return found.folders(choice)
 
     def free_bytes(self, name: str) -> int:
         path = self._register.account(name).path
@@ -94,26 +124,23 @@ class FolderChoice:
             raise BadInput(f"{live.name} is copied whole.", remedy="POP3 has no folders to choose.")
         return live, account, account.services[0]
 
-    def _list(
-        self,
-        live: LiveAccount,
-        account: Account,
-        service: str,
-        choice: Choice,
-        *,
-        afresh: bool = False,
-    ) -> Sequence[Folder]:
+    def _look(
+        self, live: LiveAccount, account: Account, service: str, *, afresh: bool = False
+    ) -> _Found:
         if isinstance(account, GoogleAccount) and service not in account.services:
             _check_allowed(live, service)
         with closing(self._register.connect(account, live.secret, service)) as source:
+            if isinstance(account, ImapAccount):
+                return _Found([], {}, imap=folder_names(source))
+            pinned = pins.read(live.folder, service)
             if not isinstance(drive := account.choice(service), DriveOptions):
-                return [Folder(each, choice.selects(each)) for each in folder_names(source)]
+                return _Found(listed(source, pinned.unlisted), pinned.chosen)
             key = live.id, drive.shared_drives, drive.shared_with_me
             known, listed_at, tallies = self._last
             if afresh or known != key or time.monotonic() - listed_at > _TALLY_KEPT_S:
                 tallies = sizes.tally(source)
                 self._last = key, time.monotonic(), tallies
-            return sizes.sized_folders(tallies, choice)
+            return _Found([each.collection for each in tallies], pinned.chosen, tallies)
 
 
 def _check_allowed(live: LiveAccount, service: str) -> None:
@@ -133,11 +160,44 @@ def folder_names(source: Source) -> list[str]:
     return sorted(paths, key=lambda n: (paths[n][0] != "INBOX", [*map(str.casefold, paths[n])]))
 
 
+def listed(source: Source, unlisted: Iterable[Collection] = ()) -> list[Collection]:
+    """Books or calendars, by name."""
+    collections = told_apart({c.id: c for c in (*unlisted, *source.collections())}.values())
+    if not collections and (gaps := gaps_of(source)):
+        raise gaps[0].error
+    return sorted(collections, key=lambda each: each.name.casefold())
+
+
+def checked_choice(
+    typed: C,
+    collections: list[Collection],
+    folders: list[str],
+    service: str,
+    pinned: Pins,
+    saved: Container[str] = (),
+) -> C:
+    """As it is to be saved. Raises BadInput for a name that fits none, or several."""
+    noun = part(service)
+    only, skip = (
+        tuple(present_name(name, collections, noun) for name in rule)
+        for rule in (typed.only, typed.skip)
+    )
+    choice = replace(
+        typed,
+        only=lasting_names(only, typed, collections, pinned),
+        skip=lasting_names(skip, typed, collections, pinned),
+    )
+    now = in_present_names(choice, collections, pinned)
+    kept = Choice(only=tuple(name for name in (*only, *skip) if name in saved))
+    check_choice(now, folders, noun, in_present_names(kept, collections, pinned).only)
+    return choice
+
+
 def tidy_choice(account: ImapAccount, only: Iterable[str], skip: Iterable[str]) -> ImapAccount:
     return replace(account, only_folders=tidy(only), skip_folders=tidy(skip))
 
 
-def tidy(names: Iterable[str], exact: Collection[str] = ()) -> tuple[str, ...]:
+def tidy(names: Iterable[str], exact: Container[str] = ()) -> tuple[str, ...]:
     kept = tuple(dict.fromkeys(n if n in exact else n.strip().removesuffix("/") for n in names))
     if len(kept) > _MOST_NAMES:
         raise BadInput(
@@ -147,7 +207,7 @@ def tidy(names: Iterable[str], exact: Collection[str] = ()) -> tuple[str, ...]:
 
 
 def check_choice(
-    choice: Choice, folders: list[str], noun: str = "folder", saved: Collection[str] = ()
+    choice: Choice, folders: list[str], noun: str = "folder", saved: Container[str] = ()
 ) -> None:
     """A mistyped name would leave something uncopied without a word. `saved` ones were right."""
     known = {name for folder in folders for name in lineage(folder.casefold())}

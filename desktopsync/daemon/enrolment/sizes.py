@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from desktopsync.core.accounts import Choice
+from desktopsync.core.choosing import told_apart
 from desktopsync.core.errors import ItemRejected, SyncError
 from desktopsync.core.model import Collection, Entry, File, Part
 from desktopsync.core.source import Source
@@ -21,8 +22,8 @@ _Parents = tuple[str | None, str | None]
 class Tally:
     """One collection. Files are only counted, so memory grows with the folders alone."""
 
-    def __init__(self, name: str, entries: Iterator[Entry]) -> None:
-        self.name = name
+    def __init__(self, collection: Collection, entries: Iterator[Entry]) -> None:
+        self.collection = collection
         folders: dict[str, File] = {}
         files: Counter[_Parents] = Counter()
         sizes: Counter[_Parents] = Counter()
@@ -51,7 +52,7 @@ class Tally:
 
 
 def tally(source: Source) -> list[Tally]:
-    return [Tally(each.name, _entries(source, each)) for each in source.collections()]
+    return [Tally(each, _entries(source, each)) for each in told_apart(source.collections())]
 
 
 def _entries(source: Source, collection: Collection) -> Iterator[Entry]:
@@ -78,7 +79,7 @@ def sized_folders(tallies: list[Tally], choice: Choice) -> list[DriveFolder]:
     sizes: Counter[str] = Counter()
     # Level by level, so that the limit cuts the deepest. A name of None is not listed.
     todo: deque[tuple[Tally, str, str | None, str, int]]
-    todo = deque((each, ROOT, each.name, "", 0) for each in tallies)
+    todo = deque((each, ROOT, each.collection.name, "", 0) for each in tallies)
     while todo:
         each, id, name, row, depth = todo.popleft()
         key = (name or "").casefold()

@@ -12,10 +12,11 @@ from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.config.yuque import tidy_host
 from desktopsync.core.accounts import Books, YuqueAccount
+from desktopsync.core.choosing import has_id
 from desktopsync.core.errors import BadInput, NeedsLogin
 from desktopsync.core.status import AccountStatus, SignIn
 from desktopsync.daemon.attempts import Attempt, Attempts
-from desktopsync.daemon.enrolment.folders import check_choice, folder_names, tidy
+from desktopsync.daemon.enrolment.folders import checked_choice, listed, tidy
 from desktopsync.daemon.enrolment.register import Register, filled_in
 from desktopsync.daemon.webhook import address
 from desktopsync.engine.account import LiveAccount
@@ -45,9 +46,12 @@ class YuqueEnrolment:
 
         return self._begin(name, draft, save)
 
-    def begin_login_yuque(self, name: str, trial: bool | None) -> SignIn:
+    def begin_login_yuque(self, name: str, trial: bool | None, host: str | None = None) -> SignIn:
         live, account = self._account(name)
-        changes = {} if trial is None else {"trial": trial}
+        changes: dict[str, object] = {} if trial is None else {"trial": trial}
+        if host:
+            account = replace(account, host=tidy_host(host))
+            changes["host"] = account.host
 
         def save(attempt: Attempt, token: str, owner: str) -> AccountStatus:
             if owner.lower() != account.user.lower():
@@ -96,11 +100,11 @@ class YuqueEnrolment:
         with closing(
             self._register.connect(replace(account, token_command=None), unsaved)
         ) as source:
-            found = folder_names(source)
-        named = [n for each in books for n in ([each] if each in found else each.split(","))]
-        choice = Books(only=tidy(named, found))
-        check_choice(choice, found, "book")
-        return choice
+            collections = listed(source)
+        found = [each.name for each in collections]
+        whole = {*found, *(each.path[0] for each in collections), *filter(has_id, books)}
+        named = [n for each in books for n in ([each] if each in whole else each.split(","))]
+        return checked_choice(Books(only=tidy(named, whole)), collections, found, "yuque", {})
 
 
 def _to_keep(account: YuqueAccount, token: str) -> str | None:

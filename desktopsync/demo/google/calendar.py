@@ -77,14 +77,16 @@ class CalendarApi:
             return None
         if request.path == "/calendar/v3/users/me/calendarList":
             return Call("calendarList.list", LIST_SCOPES, self._list)
-        if request.path == "/calendar/v3/users/me/calendarList/primary":
-            return Call("calendarList.get", LIST_SCOPES, self._primary)
+        if (id := request.path.removeprefix("/calendar/v3/users/me/calendarList/")) != request.path:
+            return Call("calendarList.get", LIST_SCOPES, partial(self._listed, id))
         if match := _EVENTS_PATH.fullmatch(request.path):
             return Call("events.list", EVENT_SCOPES, partial(self._events, match[1]), match[1])
         return None
 
-    def _primary(self, address: str, request: Request) -> Reply:
-        return Reply.json(_entry(self.calendars(address)[address], address))
+    def _listed(self, id: str, address: str, request: Request) -> Reply:
+        if not (calendar := self.calendars(address).get(address if id == "primary" else id)):
+            raise not_found()
+        return Reply.json(_entry(calendar, address))
 
     def _list(self, address: str, request: Request) -> Reply:
         if request.get("syncToken"):

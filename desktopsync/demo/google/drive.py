@@ -22,6 +22,7 @@ from desktopsync.demo.server import Reply, Request
 _PATH = re.compile(
     r"/drive/v3/(?:(about|drives|files|changes|changes/startPageToken)|files/([^/]+)(/export)?)"
 )
+_DRIVE_PATH = re.compile(r"/drive/v3/drives/([^/]+)")
 _READING = frozenset(f"https://www.googleapis.com/auth/{s}" for s in ("drive", "drive.readonly"))
 _PRICES = {
     **dict.fromkeys(("about.get", "files.get", "changes.getStartPageToken"), 5),
@@ -63,6 +64,9 @@ class DriveApi:
         if request.path in (media.LINK_PATH, media.CONTENT_PATH):
             name = "export link" if request.path == media.LINK_PATH else "export content"
             return Call(name, _READING, self._follow_link, request.get("id"))
+        if request.method == "GET" and (match := _DRIVE_PATH.fullmatch(request.path)):
+            answer_one = partial(self._json, "drives.get", partial(_one_drive, match[1]))
+            return Call("drives.get", frozenset(method_of("drives.get")["scopes"]), answer_one)
         if request.method != "GET" or not (match := _PATH.fullmatch(request.path)):
             return self.writes.route(request)
         path, id, export = match.groups(default="")
@@ -195,6 +199,12 @@ def _about(store: DriveStore, request: Request) -> Json:
         "exportFormats": {kind: list(formats) for kind, formats in media.EXPORTS.items()},
         "importFormats": {},
     }
+
+
+def _one_drive(id: str, store: DriveStore, request: Request) -> Json:
+    if id not in store.shared_drives:
+        raise not_found()
+    return {"kind": "drive#drive", "id": id, "name": store.shared_drives[id]}
 
 
 def _drives(store: DriveStore, request: Request) -> Json:

@@ -105,6 +105,8 @@ class People:
                 if person and person.revision == revision and (syncing or not person.deleted):
                     people.append(view.show(id, person, syncing))
             reply: Json = {"connections": people} if people else {}
+            if not syncing:
+                reply["totalItems"] = sum(not person.deleted for person in known.values())
             following = _encode(replace(token, revision=revision))
             if revision < latest:
                 reply["nextPageToken"] = following

@@ -1,7 +1,7 @@
 """A tree of files whose articles link to each other, and whose history is kept in Git."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,16 +19,24 @@ from desktopsync.engine.books.likeness import alike
 from desktopsync.engine.books.links import Links
 from desktopsync.engine.files.copy import FileCopy
 from desktopsync.engine.files.places import roots
+from desktopsync.engine.pins import remotes_by_book
 from desktopsync.engine.turn import Turn
 from desktopsync.engine.up.pairing import BY_CONTENT, BY_PLACE, BY_STAMP, Matcher
 from desktopsync.engine.up.sender import Sender
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import AccountFolder
-from desktopsync.mirror.git import obstacle
+from desktopsync.mirror.git import BRANCH, obstacle
+from desktopsync.mirror.git.notes import books_under, pushed_file
+from desktopsync.mirror.maildir import collection_key
 from desktopsync.state.rows import NEW, Item, Trouble
 from desktopsync.state.store import Store
 
 _ROOTS, _RELINK, _GIT_TROUBLE = "roots", "relink", "git trouble"
+_NOT_CHOSEN = "It has a remote, but is not chosen for syncing, so it is not pushed."
+_ALL_PRIVATE = (
+    "No document of this book is public at Yuque, so its branches publish nothing. To publish "
+    "private documents, give a branch 'include_private: true' in the settings."
+)
 _EDITED = ItemRejected(
     "You have edited this file, so its new version is not put in its place.",
     remedy="Undo the edit or move the file away, or turn on two-way sync.",
@@ -51,9 +59,17 @@ class BookCopy(FileCopy):
     def find_roots(self, collections: dict[int, Collection]) -> dict[int, str]:
         """A book keeps the directory that it was first given, as its repository is there."""
         known: dict[int, str] = self.store.memos.get(_ROOTS, dict[int, str]) or {}
+        if collections.keys() - known.keys():  # as when the state was lost
+            for id, name in books_under(Path(self.root, self.top)).items():
+                if (root := f"{self.top}/{name}") not in known.values():
+                    known.setdefault(collection_key(self.folder.identity, id), root)
         known = roots(self.top, collections, self.retitle, known)
         self.store.memos.put(_ROOTS, known)
         return {key: known[key] for key in collections}
+
+    def pushed_to(self, url: str, collections: dict[int, Collection]) -> list[int]:
+        found = self.find_roots(collections).items()
+        return [key for key, root in found if pushed_file(Path(self.root, root), url).exists()]
 
     def use(self, collections: dict[int, Collection]) -> None:
         super().use(collections)
@@ -93,9 +109,6 @@ class BookCopy(FileCopy):
                 self.store.memos.put(REWOUND, None)
         return at_rest
 
-    def is_own_work(self, item: Item, digest: bytes | None) -> bool:
-        return self._was_written_to(item, digest)
-
     def may_delete(self, item: Item, is_folder: bool) -> bool:
         return not (item.owner or is_folder)  # Git, for one, deletes empty directories
 
@@ -127,6 +140,9 @@ class BookCopy(FileCopy):
             if not item.owner and (merged := super().merge(source, item, *sides)):
                 return self.links.to_disk(item, merged)
         return None
+
+    def imported_files(self) -> Iterable[str]:
+        return Imported(self).files()
 
     def spare_downloads(self, source: Source, keys: list[int]) -> None:
         if isinstance(source, Importing):
@@ -187,10 +203,45 @@ class BookCopy(FileCopy):
         if self.store.memos.get(_RELINK, bool):
             self._relink()
             troubles = self._each_history(History.catch_up)
-        if isinstance(books := self.turn.choice, Books) and not troubles:
-            troubles = self._each_history(lambda history: history.publish(books))
-            troubles += self._each_history(lambda history: history.push(books))
+        troubles += self._each_history(History.note_book)
+        if isinstance(books := self.turn.choice, Books) and (books.branches or books.remotes):
+            troubles += self._share(books, {trouble.collection for trouble in troubles})
         self.store.memos.put(_GIT_TROUBLE, troubles)
+
+    def _share(self, books: Books, troubled: set[str]) -> list[Trouble]:
+        """Publish each book's branches, and push it."""
+        remotes, troubles = remotes_by_book(books, self.folder, self.service), []
+        for key, book in self.collections.items():
+            urls = [url for id, url in remotes if id == book.id]
+            # What is private is known only from a listing.
+            unlisted = books.branches and self.store.remote.any_refused([key])
+            if urls and not self.selects(book):
+                troubles.append(Trouble(book.name, "", _NOT_CHOSEN))
+            elif key in self.selected and book.name not in troubled and not unlisted:
+                troubles += self._share_one(key, books, urls)
+        return troubles
+
+    def _share_one(self, key: int, books: Books, urls: list[str]) -> list[Trouble]:
+        """A branch that could not be brought up to date is not pushed."""
+        troubles: list[Trouble] = []
+        ready: dict[str, bool] = {}
+
+        def publish(name: str, history: History) -> None:
+            ready[name] = history.publish(name, books.branches[name], self.links)
+
+        for name in books.branches:
+            troubles += self._each_history(partial(publish, name), {key})
+        # With rules, ours stays here: it has what they leave out.
+        branches = list(ready) if books.branches else [BRANCH]
+        public_only = {name for name in ready if not books.branches[name].include_private}
+        for url in urls:
+            push = partial(History.push, url=url, branches=branches, public_only=public_only)
+            troubles += self._each_history(push, {key})
+        if urls and public_only and not any(ready.values()):
+            articles = self.store.articles.described(key).values()
+            if articles and not any(article.public for article in articles):
+                troubles.append(Trouble(self.collections[key].name, "", _ALL_PRIVATE))
+        return troubles
 
     def _each_history(
         self, act: Callable[[History], None], keys: set[int] | None = None

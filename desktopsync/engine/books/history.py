@@ -6,18 +6,18 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
-from desktopsync.core.accounts import Books
+from desktopsync.core.accounts import Branch
 from desktopsync.core.merge import LARGEST_TEXT
 from desktopsync.core.model import Article
+from desktopsync.engine.books.links import Links
+from desktopsync.engine.books.published import RAW, Published
 from desktopsync.engine.copy import Copy
 from desktopsync.mirror.disk import digest_of
-from desktopsync.mirror.git import BRANCH, BlobId, Repository, Revision
+from desktopsync.mirror.git import BlobId, Repository, Revision
+from desktopsync.mirror.git.notes import book_file
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
 
-RAW = ".yuque"
 REWOUND = "rewound books"
 _PUSH_TURN_S = 20
 """A push cannot be resumed, so it keeps its slot this long even if other work waits."""
@@ -70,32 +70,36 @@ class History:
     def ignores(self, path: str) -> bool:
         return self._repository.ignores(self._inside(path))
 
-    def publish(self, books: Books) -> None:
-        """Only what came from the service, so nothing else in the repository can slip out."""
-        tags = self._articles.tags(self._key) if books.branches else {}
-        for name, rule in books.branches.items():
-            files = {
-                self._inside(row.path): row.blob
-                for row in self._articles.recorded(self._key)
-                if row.article in tags and rule.takes(tags[row.article])
-            }
-            mark = hashlib.sha256(msgspec.json.encode(files, order="sorted")).hexdigest()
-            with self._copy.store.transaction():
-                if self._copy.store.memos.put(f"branch {self._key} {name}", mark):
-                    self._repository.publish(name, files)
+    def note_book(self) -> None:
+        """So that a state that is rebuilt gives this repository to no other book."""
+        path, id = Path(self._copy.root, self._root), self._copy.collections[self._key].id
+        if id and not book_file(path).exists() and (path / ".git").is_dir():
+            self._repository.note_book(id)
 
-    def push(self, books: Books) -> None:
-        name, turn = self._copy.collections[self._key].name.casefold(), self._copy.turn
+    def publish(self, name: str, rule: Branch, links: Links) -> bool:
+        """Only what came from the service, so nothing else in the repository can slip out.
+
+        Returns whether the branch has any document.
+        """
+        store, memo = self._copy.store, f"branch {self._key} {name}"
+        published = Published(store, links, self._key, self._root, rule)
+        is_missing = published.rows and not self._repository.tip(name)
+        with store.transaction():
+            if store.memos.put(memo, published.mark) or is_missing:
+                files = published.files(self._repository)
+                self._repository.publish(name, files, public_only=not rule.include_private)
+        return bool(published.rows)
+
+    def push(self, url: str, branches: list[str], public_only: set[str]) -> None:
+        turn = self._copy.turn
         sure_until = turn.clock.now() + _PUSH_TURN_S
 
         def is_due() -> bool:
             turn.check_halt()
             return turn.clock.now() > sure_until and turn.should_give_way()
 
-        for book, url in books.remotes.items():
-            if book.casefold() == name and any(self._articles.recorded(self._key)):
-                # With rules, ours stays here: it has what they leave out.
-                self._repository.push(url, list(books.branches) or [BRANCH], is_due)
+        if any(self._articles.recorded(self._key)):
+            self._repository.push(url, branches, is_due, public_only)
 
     def _stored(self, item: Item, old: Recorded | None) -> Recorded | None:
         """With its base content in Git. None while only an edit of that is at hand."""

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,8 +13,8 @@ import msgspec
 from desktopsync.core.markdown.links import relink
 from desktopsync.core.model import Exported
 from desktopsync.core.source import Importing
-from desktopsync.engine.books.history import RAW
 from desktopsync.engine.books.links import relative
+from desktopsync.engine.books.published import RAW
 from desktopsync.engine.executor import levels
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import file_name, marked_name
@@ -56,12 +57,25 @@ class Imported:
         copy.write_file(f"{copy.root}/{page}", iter([content]))
         seed = _Seed(page, digest, msgspec.Raw(exported.raw))
         copy.write_file(f"{copy.root}/{seed_path}", iter([msgspec.json.encode(seed)]))
+        copy.only_copies.enter([page, seed_path])
         return True
+
+    def files(self) -> Iterator[str]:
+        """Each page that still lies apart, and its raw source."""
+        for path in self._seeds():
+            yield (own := path.relative_to(self._copy.root).as_posix())
+            with suppress(msgspec.DecodeError):
+                page = msgspec.json.decode(path.read_bytes(), type=_Seed).page
+                if posixpath.normpath(page).startswith(f"{levels(own)[1]}/"):
+                    yield page
+
+    def _seeds(self) -> list[Path]:
+        return sorted(Path(self._copy.root, self._copy.top).glob(f"*{SUFFIX}/{RAW}/*.json"))
 
     def pair(self, source: Importing, keys: list[int]) -> None:
         """One that is as the service has it spares a call. An older one goes to Removed/."""
         copy, paired = self._copy, []
-        for path in sorted(Path(copy.root, copy.top).glob(f"*{SUFFIX}/{RAW}/*.json")):
+        for path in self._seeds():
             item = next(filter(None, (copy.store.item(key, path.stem) for key in keys)), None)
             if item and item.version is not None and item.place and not item.parked:
                 paired.append((item, path))
@@ -91,6 +105,7 @@ class Imported:
                 older += files
         copy.receive(None, arrivals)
         copy.set_aside([Item.stranger(*posixpath.split(path)) for path in older])
+        copy.only_copies.strike(used)
         for file in used:
             os.unlink(f"{copy.root}/{file}")
         for directory in sorted({up for f in used + older for up in levels(f)[1:-1]}, reverse=True):

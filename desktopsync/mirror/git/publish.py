@@ -6,6 +6,8 @@ of ours is merged into theirs, so that the history itself says which files are w
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.git import is_branch_name
@@ -15,6 +17,10 @@ from desktopsync.mirror.git.revision import EMAIL, NAME, BlobId, commit_object, 
 from desktopsync.mirror.git.store import Store
 from desktopsync.mirror.git.tree import Tree
 
+if TYPE_CHECKING:
+    import pygit2
+
+PUBLIC_ONLY = "Private documents are left out."
 _RENAME = "Give the publishing branch another name in the settings."
 
 
@@ -23,11 +29,13 @@ def check_name(branch: str) -> None:
         raise ItemRejected(f"Git allows no branch named {branch[:200]!r}.", remedy=_RENAME)
 
 
-def publish(store: Store, objects: Objects, branch: str, files: Mapping[str, bytes]) -> None:
+def publish(
+    store: Store, objects: Objects, branch: str, files: Mapping[str, bytes], public_only: bool
+) -> None:
     check_name(branch)
     _check_room(store, branch)
     old = store.tip(branch)
-    ours = old and _last_published(store, branch, old)
+    ours = old and last_published(store, branch, old)
     tree = Tree(store)
     for path, blob in files.items():
         tree.put(split_path(path), objects.blob(BlobId(blob)))
@@ -35,7 +43,8 @@ def publish(store: Store, objects: Objects, branch: str, files: Mapping[str, byt
     if chosen == store.tree_of(ours) or not (old or files):
         store.flush(objects.save())
         return
-    new = _commit(objects, branch, chosen, [ours] if ours else [])
+    message = _message(branch) + (f"\n{PUBLIC_ONLY}" if public_only else "")
+    new = _commit(objects, message, chosen, [ours] if ours else [])
     folders = objects.save()
     if ours != old:
         tree = Tree(store, store.tree_of(old))
@@ -45,10 +54,15 @@ def publish(store: Store, objects: Objects, branch: str, files: Mapping[str, byt
                 tree.put(split_path(file.path), file.id.raw)
             else:
                 tree.remove(split_path(file.path))
-        new = _commit(objects, branch, tree.write(objects), [old, new])
+        new = _commit(objects, message, tree.write(objects), [old, new])
         folders |= objects.save()
+    move_branch(store, branch, old, new, folders)
+
+
+def move_branch(store: Store, branch: str, old: bytes, new: bytes, folders: set[Path]) -> None:
+    """`folders` hold the new objects, and are flushed first."""
     name = f"refs/heads/{branch}"
-    folders |= store.make_folder((store.git / name).parent)
+    folders = folders | store.make_folder((store.git / name).parent)
     with store.locked("HEAD", name):
         _check_not_checked_out(store, branch)
         if store.tip(branch) != old:
@@ -59,23 +73,26 @@ def publish(store: Store, objects: Objects, branch: str, files: Mapping[str, byt
     store.flush([(store.git / name).parent])
 
 
+def is_published(commit: "pygit2.Commit", branch: str) -> bool:
+    """Whether we made it, for this branch."""
+    is_ours = commit.author.raw_email == EMAIL.encode()
+    return is_ours and commit.raw_message.startswith(_message(branch).encode())
+
+
 def _message(branch: str) -> str:
     return f"Publish the documents chosen for {branch}\n"
 
 
-def _commit(objects: Objects, branch: str, tree: bytes, parents: list[bytes]) -> bytes:
-    content = commit_object(tree, parents, NAME, EMAIL, time.time(), _message(branch))
+def _commit(objects: Objects, message: str, tree: bytes, parents: list[bytes]) -> bytes:
+    content = commit_object(tree, parents, NAME, EMAIL, time.time(), message)
     return objects.add(b"commit", content)
 
 
-def _last_published(store: Store, branch: str, tip: bytes) -> bytes:
+def last_published(store: Store, branch: str, tip: bytes) -> bytes:
     import pygit2
 
     commit = store.repo[tip.hex()].peel(pygit2.Commit)
-    while (commit.author.raw_email, commit.raw_message) != (
-        EMAIL.encode(),
-        _message(branch).encode(),
-    ):
+    while not is_published(commit, branch):
         if not commit.parent_ids:
             raise ItemRejected(
                 f"The branch {branch} in {store.root} was not made by DesktopSync.",

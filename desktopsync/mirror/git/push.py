@@ -58,7 +58,20 @@ _REFUSALS = {
 
 
 def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], bool]) -> None:
-    """It ends early if `is_due` says so, or raises.
+    command = ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--progress"]
+    command += ["--no-signed", "--recurse-submodules=no", "--", url]
+    _run(root, url, command + [f"{tip}:refs/heads/{name}" for name, tip in tips.items()], is_due)
+
+
+def remote_tip(root: Path, url: str, branch: str, is_due: Callable[[], bool]) -> str:
+    """Empty if the remote has no such branch."""
+    listed = _run(root, url, ["ls-remote", "--", url, f"refs/heads/{branch}"], is_due)
+    found = re.search(rf"^([0-9a-f]{{40}})\trefs/heads/{re.escape(branch)}\r?$", listed, re.M)
+    return found[1] if found else ""
+
+
+def _run(root: Path, url: str, command: list[str], is_due: Callable[[], bool]) -> str:
+    """Gives the end of Git's output. It ends early if `is_due` says so, or raises.
 
     Messages repeat neither the address nor Git's output: either may hold a token.
     """
@@ -69,14 +82,11 @@ def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], boo
     env |= _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    command = ["git", "--git-dir=.git", "push", "--porcelain", "--no-verify", "--no-follow-tags"]
-    command += ["--progress", "--no-signed", "--recurse-submodules=no", "--", url]
-    command += [f"{tip}:refs/heads/{branch}" for branch, tip in tips.items()]
     # Not a pipe, which a credential cache or a shared ssh connection would hold open.
     with tempfile.TemporaryFile() as output:
         try:
             process = subprocess.Popen(
-                command,
+                ["git", "--git-dir=.git", *command],
                 cwd=root,
                 env=env,
                 stdin=subprocess.DEVNULL,
@@ -99,9 +109,11 @@ def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], boo
                 f"The push of {root.name} did not finish in time.",
                 remedy="Check the network. If the book is large, push it once yourself.",
             )
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        said = output.read().decode(errors="replace")
         if status:
-            output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            raise _failure(root.name, output.read().decode(errors="replace").replace(url, ""))
+            raise _failure(root.name, said.replace(url, ""))
+        return said
 
 
 def _wait(process: subprocess.Popen[bytes], output: int, is_due: Callable[[], bool]) -> int | None:

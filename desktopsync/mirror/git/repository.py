@@ -1,7 +1,6 @@
 """One book's repository."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,12 +8,14 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.git import remote_fault
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.git.history import record, require_no_obstacle
+from desktopsync.mirror.git.notes import book_file, pushed_file
 from desktopsync.mirror.git.objects import Objects, id_of_blob
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.publish import check_name, publish
-from desktopsync.mirror.git.push import send
+from desktopsync.mirror.git.push import remote_tip, send
 from desktopsync.mirror.git.revision import BlobId, Revision
 from desktopsync.mirror.git.store import Store, opened
+from desktopsync.mirror.git.withdraw import Unpushed
 
 _MOST_WAITING_BYTES = 32 << 20
 
@@ -40,9 +41,18 @@ class Repository:
         with self._writing() as (store, objects):
             return record(store, objects, revisions)
 
-    def tip(self) -> str:
+    def tip(self, branch: str = BRANCH) -> str:
         with opened(self._root, self._disk) as store:
-            return store.tip(BRANCH).hex()
+            return store.tip(branch).hex()
+
+    def note_book(self, id: str) -> None:
+        with opened(self._root, self._disk) as store:
+            store.replace(book_file(self._root), id.encode())
+
+    def contents(self, blobs: Iterable[bytes]) -> Iterator[bytes]:
+        """No other call may be made until it has ended."""
+        with opened(self._root, self._disk) as store:
+            yield from map(store.read, blobs)
 
     def holds(self, commit: str) -> bool:
         """Whether our branch has this commit, and so has not been reset to before it."""
@@ -66,29 +76,49 @@ class Repository:
             store.flush(objects.save())
             return id
 
-    def publish(self, branch: str, files: Mapping[str, bytes]) -> None:
+    def publish(
+        self, branch: str, files: Mapping[str, bytes], *, public_only: bool = False
+    ) -> None:
         """Make a derived branch hold these blob ids by path. Raises ItemRejected if it may not."""
         with self._writing() as (store, objects):
-            publish(store, objects, branch, files)
+            publish(store, objects, branch, files, public_only)
 
     def push(
-        self, url: str, branches: Sequence[str], is_due: Callable[[], bool] = lambda: False
+        self,
+        url: str,
+        branches: Sequence[str],
+        is_due: Callable[[], bool] = lambda: False,
+        public_only: Container[str] = (),
     ) -> None:
-        """Send those that have moved, never by force. Raises ItemRejected or Transient."""
+        """Send those that have moved, never by force. Raises ItemRejected or Transient.
+
+        Of those that are `public_only`, the remote gets no file that has left them since.
+        """
         if fault := remote_fault(self._root.name, url):
             raise ItemRejected(fault[0], remedy=fault[1])
         for branch in branches:
             check_name(branch)
         with opened(self._root, self._disk) as store:
-            note = store.own / f"{hashlib.sha256(url.encode()).hexdigest()}.pushed"
+            note = pushed_file(self._root, url)
             lines = note.read_text("utf-8", "replace").splitlines() if note.exists() else []
             pushed = {line[41:]: line[:40] for line in lines}
             tips = {branch: store.tip(branch).hex() for branch in branches}
         if moved := {name: tip for name, tip in tips.items() if tip and tip != pushed.get(name)}:
+            for name in moved:
+                if name in public_only:
+                    moved[name] = self._cleaned(name, url, is_due)
             send(self._root, url, moved, is_due)  # with the repository free for commits
             with opened(self._root, self._disk) as store:
                 text = "".join(f"{tip} {name}\n" for name, tip in (pushed | moved).items())
                 store.replace(note, text.encode())
+
+    def _cleaned(self, branch: str, url: str, is_due: Callable[[], bool]) -> str:
+        """Gives its tip. Only the remote knows what it has: it may be new, or pushed to by hand."""
+        there = bytes.fromhex(remote_tip(self._root, url, branch, is_due))
+        with opened(self._root, self._disk) as store:
+            if not there or store.has(there):  # otherwise the push is refused
+                Unpushed(store, branch, there).clean()
+            return store.tip(branch).hex()
 
     @contextmanager
     def _writing(self) -> Iterator[tuple[Store, Objects]]:
