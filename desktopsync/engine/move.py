@@ -32,7 +32,7 @@ from desktopsync.mirror.folder import (
     AccountFolder,
 )
 from desktopsync.mirror.tree import copy_properties, delete, walk
-from desktopsync.state.db import DAMAGE
+from desktopsync.state.db import DAMAGE, DISK_TROUBLE
 from desktopsync.state.relocation import relocate
 from desktopsync.state.store import Store
 
@@ -89,8 +89,8 @@ class Move:
         self._done = self._total = 0
         self._has_modes = True
 
-    def copy(self, switch: Callable[[], None]) -> None:
-        """`switch` makes the settings point to the new folder."""
+    def copy(self, switch: Callable[[], None], begun: Callable[[], None] = lambda: None) -> None:
+        """`switch` makes the settings point to the new folder. `begun` precedes the copying."""
         old, new = self._old, self._new
         marker = old.marker()
         if not (resuming := origin_of(new) == old.root):
@@ -109,6 +109,7 @@ class Move:
                 raise
             with new.exclusive(_PATIENCE_S):
                 self._begin()
+                begun()
                 self._copy_until_at_rest(plan)
                 self._adapt()
                 content = (old.private / MARKER_FILE).read_bytes()
@@ -131,11 +132,8 @@ class Move:
                 old.rename_marker(MOVED_FILE)
             for done, (name, seen) in enumerate(reversed(plan.items())):
                 self._progress("deleting", done, len(plan))
-                if stat.S_ISDIR(seen.mode):
-                    with suppress(OSError):  # it is not empty
-                        os.rmdir(old.root / name)
-                elif self._is_unchanged(name, seen):
-                    delete(old.root / name)
+                if self._is_unchanged(name, seen):
+                    _take_back(old.root / name, seen)
         delete(new.private / _PLAN)
         if (old.private / MOVED_FILE).exists():
             for path in {*old.private.iterdir()} - {old.private / MOVED_FILE}:
@@ -146,10 +144,23 @@ class Move:
                 directory.rmdir()
         delete(new.private / MOVE_FILE)
 
+    def abandon(self) -> None:
+        """Delete what has been copied to the new folder, which the settings never pointed to."""
+        new = self._new
+        with new.exclusive():
+            delete(new.private / MARKER_FILE)
+        separators = {new.usable_separator(":"), ";"}
+        for name, seen in reversed(self._saved_plan().items()):
+            for separator in separators:
+                _take_back(new.root / _with_separator(name, separator), seen)
+        delete(new.private)
+        with suppress(OSError):
+            new.root.rmdir()
+
     def _finish_renames(self) -> None:
         """Those that a crash cut short were planned with the old disk's names."""
         for state in self._old.private.glob("*.db"):
-            with suppress(*DAMAGE, ValueError), closing(Store(state)) as store:
+            with suppress(*DAMAGE, *DISK_TROUBLE, ValueError), closing(Store(state)) as store:
                 if store.intents():
                     parts = () if state.stem in FILE_TOPS else maildir.PARTS
                     Executor(self._old, store, parts, lambda: None).recover()
@@ -165,8 +176,7 @@ class Move:
         return plan
 
     def _new_name(self, name: str) -> str:
-        """A message's flags follow the separator that the new disk takes."""
-        return _FLAGS.sub(self._separator, name) if name.startswith(_MAIL) else name
+        return _with_separator(name, self._separator)
 
     def _entries(self, plan: Plan) -> Iterator[tuple[str, int]]:
         return ((self._new_name(name), seen.mode) for name, seen in plan.items())
@@ -193,29 +203,23 @@ class Move:
         for _ in range(_MOST_ROUNDS):
             for name, seen in reversed(self._saved_plan().items()):
                 if name not in plan or plan[name].mode != seen.mode:
-                    self._take_back(name, seen)
+                    _take_back(self._new.root / self._new_name(name), seen)
             # Names are saved as bytes, since a disk may hold names that are no text.
             self._write(_PLAN, msgspec.msgpack.encode({os.fsencode(n): plan[n] for n in plan}))
-            self._copy({name: seen for name, seen in plan.items() if copied.get(name) != seen})
-            if (copied := plan) == (plan := self._survey()):
+            missed = self._copy({n: seen for n, seen in plan.items() if copied.get(n) != seen})
+            copied = plan | dict.fromkeys(missed, _Seen(0))
+            if copied == (plan := self._survey()):
                 return
         raise SyncError(
             f"Files in {self._old.root} keep changing, so the copy is not moved yet.",
             remedy="Close the programs that use them, and move it again.",
         )
 
-    def _take_back(self, name: str, seen: _Seen) -> None:
-        path = self._new.root / self._new_name(name)
-        if stat.S_ISDIR(seen.mode):
-            with suppress(OSError):
-                path.rmdir()
-        else:
-            delete(path)
-
-    def _copy(self, plan: Plan) -> None:
+    def _copy(self, plan: Plan) -> list[str]:
+        """Returns the files that were gone by their turn."""
         self._done, self._total = 0, 2 * sum(seen.size for seen in plan.values())
         written: dict[str, bytes] = {}
-        directories, flushed_at = {str(self._new.root)}, 0
+        directories, flushed_at, missed = {str(self._new.root)}, 0, []
         for name, seen in plan.items():
             origin, target = self._old.root / name, self._new.root / self._new_name(name)
             directories.add(str(target.parent))
@@ -231,11 +235,13 @@ class Move:
             except FileNotFoundError:
                 if os.path.lexists(origin):
                     raise
+                missed.append(name)
             if len(written) >= _BATCH_FILES or self._done - flushed_at >= _BATCH_BYTES:
                 self._read_back(written)
                 flushed_at = self._done
         self._read_back(written)
         self._disk.flush(directories)
+        return missed
 
     def _link(self, origin: Path) -> str:
         """One that leads out of the copy has to lead to the same place from the new folder."""
@@ -324,3 +330,16 @@ class Move:
     def _write(self, name: str, content: bytes) -> None:
         delete(temporary := self._new.private / "move.tmp")
         self._disk.replace(str(self._new.private / name), str(temporary), [content])
+
+
+def _with_separator(name: str, separator: str) -> str:
+    return _FLAGS.sub(separator, name) if name.startswith(_MAIL) else name
+
+
+def _take_back(path: Path, seen: _Seen) -> None:
+    """A directory stays if it is not empty."""
+    if stat.S_ISDIR(seen.mode):
+        with suppress(OSError):
+            path.rmdir()
+    else:
+        delete(path)

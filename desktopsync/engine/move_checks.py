@@ -10,13 +10,15 @@ from pathlib import Path
 
 from desktopsync.core import words
 from desktopsync.core.errors import BadInput
-from desktopsync.mirror.folder import MOVE_FILE, PRIVATE, REMOVED
+from desktopsync.engine.account import DOMAIN_PRIVATE
+from desktopsync.mirror.folder import MARKER_FILE, PRIVATE, REMOVED, UNFINISHED
 from desktopsync.mirror.names import as_text, folded
 from desktopsync.mirror.places import is_empty, unmounted
 from desktopsync.mirror.tree import delete
 
 _SPARE_BYTES = 20_000_000
 _MOST_NAMED = 5
+_SIGNS_OF_A_COPY = DOMAIN_PRIVATE, *(f"{PRIVATE}/{name}" for name in (MARKER_FILE, *UNFINISHED))
 _DOUBTFUL = re.compile(r'[<>:"\\|?*\x00-\x1f\ud800-\udfff]|[. ]\Z')
 
 
@@ -28,9 +30,8 @@ def check_target(origin: Path, target: Path) -> None:
     if point := unmounted(target):
         raise BadInput(f"No disk is connected at {point}.", remedy="Connect it, and try again.")
     for path in Path(os.path.realpath(target)), *above:
-        if any(path.glob(f"{PRIVATE}*/*.json")):
-            kind = "an unfinished move" if (path / PRIVATE / MOVE_FILE).exists() else "another copy"
-            raise BadInput(f"{path} holds {kind}.", remedy=other)
+        if any((path / sign).exists() for sign in _SIGNS_OF_A_COPY):
+            raise BadInput(f"{path} holds another copy, or part of one.", remedy=other)
     if not above[0].is_dir() or (os.path.lexists(target) and not target.is_dir()):
         raise BadInput(f"{target} is no folder.", remedy=other)
     if not is_empty(target, besides=PRIVATE):  # which a crash at the very start leaves

@@ -1,5 +1,6 @@
 """Finding, moving and removing an account's copy."""
 
+import os
 import threading
 from functools import partial
 from pathlib import Path
@@ -151,7 +152,7 @@ def _tell(window: QWidget, bridge: Bridge, title: str, detail: str, left: copies
     dialog = Dialog(window, title, detail, tr("OK"))
     dialog.cancel.hide()
     if left.count:
-        files = QPlainTextEdit("\n".join(str(Path(p).relative_to(left.folder)) for p in left.paths))
+        files = QPlainTextEdit("\n".join(p.removeprefix(left.folder + os.sep) for p in left.paths))
         files.setReadOnly(True)
         files.setTabChangesFocus(True)
         files.setAccessibleName(tr("Files that stay"))

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Required, TypedDict, Unpack
 
+import msgspec
+
 from desktopsync.core import errors
 from desktopsync.core.accounts import Account, ConflictRule, Domain, LoginMethod, MailKind, Security
 from desktopsync.core.status import (
     AccountStatus,
     Folder,
     MailServer,
+    NamedFolder,
     SignIn,
 )
 from desktopsync.ipc.calling import Call, Caller, StrPath, absolute
@@ -319,5 +322,6 @@ class AccountCalls(Caller):
         self._tell("find_copy", name=name, folder=absolute(folder) or "")
 
     def _folders(self, method: str, service: str | None, /, **params: object) -> list[Folder]:
-        kind = list[DriveFolder] if service == "drive" else list[Folder]
-        return list(self._ask(kind, method, service=service, **params))
+        rows = self._ask(list[dict[str, object]], method, service=service, **params)
+        kind = DriveFolder if service == "drive" else Folder
+        return [msgspec.convert(row, NamedFolder if "id" in row else kind) for row in rows]

@@ -104,7 +104,7 @@ class Client(AccountCalls):
     def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
         """Queue a check of each source. Each task ends with a report, and queues any repair.
 
-        With `accept_losses`, only copies that are gone or damaged are not reported again.
+        With `accept_losses`, the losses that an earlier check found are taken off the record.
         """
         return self._ask(list[TaskStatus], "verify", name=name, accept_losses=accept_losses)
 

@@ -29,6 +29,7 @@ MOVE_FILE = "move.json"
 """In the folder that a copy is being moved to."""
 MOVED_FILE = "moved.json"
 """The marker's name in the folder that it has left, until that is cleared."""
+UNFINISHED = ERASING_FILE, MOVE_FILE, MOVED_FILE
 _FORMAT = 1
 _NAME_REFUSED = errno.ENOENT, errno.EINVAL, errno.EILSEQ, errno.EPERM, errno.ENOTSUP
 
@@ -70,7 +71,7 @@ class AccountFolder:
         if marker := self._read_marker():
             if not _is_same_user(marker.owner, self.owner):
                 raise BadInput(self._foreign(marker), remedy="Choose another folder.")
-        elif any((self.private / name).exists() for name in (ERASING_FILE, MOVE_FILE, MOVED_FILE)):
+        elif any((self.private / name).exists() for name in UNFINISHED):
             raise BadInput(
                 f"{self.root} holds a copy that is half moved or half erased.",
                 remedy="Finish that first, or choose another folder.",
@@ -110,8 +111,7 @@ class AccountFolder:
         if marker is None and self.is_being_erased():
             raise SyncError(
                 f"The copy in {self.root} is partly erased.",
-                remedy=f"Remove the account, and erase the rest. Run: desktopsync remove {name}"
-                " --erase",
+                remedy=f"Remove the account, and erase the rest: desktopsync remove {name} --erase",
             )
         if marker is None:
             raise CopyMissing(
@@ -129,7 +129,7 @@ class AccountFolder:
             raise HostChanged(
                 self._foreign(marker),
                 remedy="Another server needs a folder of its own. If it is the same server under"
-                f" a new name, run: desktopsync sync {name} --accept-host",
+                f" a new name, confirm that: desktopsync sync {name} --accept-host",
             )
         return marker if self._takes_colons else replace(marker, separator=";")
 

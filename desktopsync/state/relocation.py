@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from desktopsync.state.db import DAMAGE, open_database
-from desktopsync.state.rows import NEW
 
 _PATH = "directory || '/' || name"
 _RENAME = f"name = substr(new_path({_PATH}), length(directory) + 2)"
@@ -26,5 +25,4 @@ def relocate(
                 f"UPDATE removed SET {_RENAME};"
                 # Or the move would pass for a backup that was put back.
                 "DELETE FROM facts WHERE name = 'state files';"
-                f"UPDATE items SET stamp = NULL WHERE place IS NULL AND collection != {NEW};"
             )

@@ -1,6 +1,7 @@
 """A move, an erase, a new host name and a lost profile, through the whole engine."""
 
 import contextlib
+import os
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.daemon.enrolment import removal
 from desktopsync.daemon.host import Host
 from desktopsync.demo.yuque import YuqueSimulator
+from desktopsync.engine.move import Move
 from desktopsync.ipc.client import Client
 from desktopsync.mirror import places
 from tests.exfat import exfat  # noqa: F401
@@ -87,6 +89,26 @@ def test_an_erase_that_failed_is_finished_and_leaves_no_text(
     assert client.history() == []
     kept = [path for path in profile.data_dir.rglob("*") if path.is_file()]
     assert [path for path in kept if subject in path.read_bytes()] == []
+
+
+@pytest.mark.parametrize("step", ["_adapt", "clear_old"])
+@pytest.mark.parametrize("away", [False, True])
+def test_an_erase_takes_or_names_what_an_unfinished_move_left(
+    restart, dovecot, tmp_path, monkeypatch, step, away
+):
+    client = restart()
+    add_imap(client, "work", dovecot, dovecot.mailbox(3), folder=tmp_path / "old")
+    sync(client)
+    with monkeypatch.context() as patch:
+        patch.setattr(Move, step, lambda _: os.rmdir(tmp_path))
+        with pytest.raises(SyncError):
+            client.move("work", tmp_path / "new")
+    other = tmp_path / ("new" if step == "_adapt" else "old")
+    assert len(messages(other)) == 3
+    if away:
+        other.rename(tmp_path / "away")
+    assert client.remove("work", erase=True).paths == [str(other)] * away
+    assert not [*tmp_path.glob("old"), *tmp_path.glob("new")]
 
 
 @pytest.mark.parametrize("kind", ["imap", "pop3", "yuque"])

@@ -28,7 +28,8 @@ def test_an_empty_mount_point_is_left_alone_until_a_start_over(client, add, tmp_
     root = tmp_path / "DesktopSync/corp"
     root.rename(tmp_path / "disk")
     root.mkdir()
-    assert sync(client) == [State.FAILED] * 3
+    client.sync()
+    eventually(lambda: [task.waiting_for for task in client.queue()] == ["disk"] * 3)
     assert list(root.iterdir()) == []
     assert client.overview().domain_faults["corp"].remedy.endswith("sync corp --start-over")
 

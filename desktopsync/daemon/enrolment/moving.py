@@ -4,21 +4,28 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from desktopsync.config.profile import Profile
-from desktopsync.core.errors import BadInput, Interrupted
+from desktopsync.core.errors import BadInput, Interrupted, SyncError
 from desktopsync.daemon.enrolment.register import Register, on_disk
-from desktopsync.daemon.enrolment.removal import leftovers
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
+from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
 from desktopsync.engine.move import Move, Progress, Step, origin_of
-from desktopsync.ipc.copies import Leftovers, MoveProgress
+from desktopsync.ipc.copies import MOST_NAMED, Leftovers, MoveProgress
 from desktopsync.mirror.folder import AccountFolder
+from desktopsync.mirror.names import as_text
+from desktopsync.mirror.tree import files_in
 
+MOVES = "moves"
+"""In the journal: the folders that an account's unfinished moves have copied files to."""
 _TELL_EVERY_S = 0.1
 
 
@@ -70,7 +77,8 @@ class Moving:
             if not (old.root.exists() and new.root.exists() and old.root.samefile(new.root)):
                 _refuse_shared(old.root)
                 register.check_apart(live.name, replace(live.config, folder=folder))
-                Move(old, new, progress).copy(switch)
+                _clear_origin(old)
+                Move(old, new, progress).copy(switch, partial(_note_move, register, live, new.root))
             elif origin := origin_of(new):
                 old = AccountFolder(origin, new.name, new.owner, new.disk)
             else:
@@ -79,6 +87,7 @@ class Moving:
         with on_disk(old.root, blame_file=True):
             Move(old, new, progress).clear_old()
         places.discard(old.root)
+        clear_moves(register, live)
         return leftovers(old.root)
 
     def _refuse_domain(self, name: str) -> None:
@@ -88,6 +97,45 @@ class Moving:
                 remedy="Disable the domain, move its folder, change its folder in config.yaml, and"
                 " enable it.",
             )
+
+
+def clear_moves(register: Register, live: LiveAccount) -> list[str]:
+    """Delete what unfinished moves have left in other folders. Returns those out of reach."""
+    journal, folder = register.parts.journal, register.folder_of(live.name, live.config)
+    away = []
+    for path in (journal.get(MOVES, live.id, set[str]) or set()) - {str(folder.root)}:
+        other = AccountFolder(Path(path), folder.name, folder.owner, folder.disk)
+        away.append(path)
+        with suppress(OSError, SyncError):
+            if origin_of(other) and not other.root.samefile(folder.root):
+                Move(folder, other, lambda *_: None).abandon()
+                away.pop()
+    journal.put(MOVES, live.id, away or None)
+    return [*away, *_clear_origin(folder)]
+
+
+def leftovers(root: Path, *elsewhere: str) -> Leftovers:
+    with on_disk(root):
+        paths = chain(elsewhere, files_in(root))
+        named = [*map(as_text, islice(paths, MOST_NAMED))]
+        return Leftovers(str(root), len(named) + sum(1 for _ in paths), named)
+
+
+def _note_move(register: Register, live: LiveAccount, target: Path) -> None:
+    journal = register.parts.journal
+    journal.put(MOVES, live.id, {str(target), *(journal.get(MOVES, live.id, set[str]) or ())})
+
+
+def _clear_origin(folder: AccountFolder) -> list[str]:
+    """Finish the move that brought the copy here. Returns the old folder if that fails."""
+    with on_disk(folder.root):
+        origin = origin_of(folder)
+    with suppress(OSError, SyncError):
+        if origin:
+            old = AccountFolder(origin, folder.name, folder.owner, folder.disk)
+            Move(old, folder, lambda *_: None).clear_old()
+        return []
+    return [str(origin)]
 
 
 def _refuse_shared(root: Path) -> None:

@@ -5,19 +5,17 @@ An entry leaves config.yaml last, so that an erase that was cut short can be ask
 
 import secrets
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 
 from desktopsync.core.errors import BadInput, CopyMissing, SyncError
+from desktopsync.daemon.enrolment.moving import MOVES, clear_moves, leftovers
 from desktopsync.daemon.enrolment.register import ERASED, Register, on_disk, uses_keyring
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig, refuse_domain_user
 from desktopsync.engine import erase as erasing
 from desktopsync.engine.account import LiveAccount, domain_missing, folder_path
 from desktopsync.engine.engine import Engine
-from desktopsync.ipc.copies import MOST_NAMED, Leftovers
-from desktopsync.mirror.names import as_text
-from desktopsync.mirror.tree import files_in
+from desktopsync.ipc.copies import Leftovers
 
 
 class Removal:
@@ -35,10 +33,11 @@ class Removal:
         if erase:
             self._check_erasable(live.id, [live])
         self._register.check_keyring(live.config)
+        elsewhere = clear_moves(self._register, live) if erase else []
         if erase:
             self._erase(entry, live.id, [live], live.config.enabled)
         self._forget(entry, live.id, [live], erase, lambda: _forget_secret(live))
-        return self._left_in(live.path) if erase else None
+        return self._left_in(live.path, *elsewhere) if erase else None
 
     def remove_domain(self, name: str, erase: bool) -> Leftovers | None:
         from desktopsync.daemon.domain import roster
@@ -117,6 +116,7 @@ class Removal:
             for live in accounts:
                 self._engine.quiet(live)
                 journal.put("account", live.id, None)
+                journal.put(MOVES, live.id, None)
                 for service in live.record.sources:
                     journal.put("problems", f"{live.id}/{service}", None)
                 if erased:
@@ -125,16 +125,9 @@ class Removal:
         finally:
             forget_secret()
 
-    def _left_in(self, root: Path) -> Leftovers:
+    def _left_in(self, root: Path, *elsewhere: str) -> Leftovers:
         self._parts.places.discard(root)
-        return leftovers(root)
-
-
-def leftovers(root: Path) -> Leftovers:
-    with on_disk(root):
-        paths = files_in(root)
-        named = [*map(as_text, islice(paths, MOST_NAMED))]
-        return Leftovers(str(root), len(named) + sum(1 for _ in paths), named)
+        return leftovers(root, *elsewhere)
 
 
 def _nothing_erased(cause: SyncError) -> SyncError:
