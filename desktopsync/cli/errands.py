@@ -1,7 +1,6 @@
 """`desktopsync verify`, `import`, `restore` and `put-back`."""
 
 from functools import partial
-from pathlib import Path
 
 import click
 
@@ -12,6 +11,7 @@ from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import agrees, command, json_option, say, say_json
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
+from desktopsync.ipc.restoring import to_write
 
 
 @click.command()
@@ -75,18 +75,16 @@ def restore(origin: str, to: str, dry_run: bool, yes: bool) -> int:
     say(errands.RESTORES)
     if not (yes or agrees(f"Upload this to {to}?")):
         return FAILED
-    sign_in(partial(Client.begin_allow_restore, to=to), err=False)
-    return ask(Follower(lambda client: client.restore(origin, to), minds_waiting=False).follow)
+    writes = to_write(verdict.task for verdict in preview.ended)
+    sign_in(partial(Client.begin_allow_restore, to=to, services=writes), err=False)
+    return ask(Follower(lambda c: c.restore(origin, to, writes=writes), minds_waiting=False).follow)
 
 
 @click.command("put-back")
 @click.argument("path")
 def put_back(path: str) -> int:
     """Upload one file from Removed/ to its account again."""
-    file = Path(path).expanduser().resolve()
-    for account in ask(Client.accounts):
-        if file.is_file() and file.is_relative_to(Path(account.folder, "Removed").resolve()):
-            sign_in(partial(Client.begin_allow_restore, to=account.name), err=False)
+    sign_in(partial(Client.begin_allow_put_back, path=path), err=False)
     return ask(Follower(lambda client: [client.put_back(path)], minds_waiting=False).follow)
 
 

@@ -3,15 +3,20 @@
 Every change is a rename, and none replaces a file.
 """
 
+import errno
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from desktopsync.core import tracing
+from desktopsync.core.errors import DiskError
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import PRIVATE, AccountFolder
 from desktopsync.state.rows import Move
 from desktopsync.state.store import Store
+
+_BAD_NAME = errno.ENOENT, errno.EINVAL, errno.EILSEQ
+"""What drivers answer to a name that their disk cannot hold."""
 
 
 class Executor:
@@ -87,12 +92,16 @@ class Executor:
         return True
 
     def _publish(self, moves: list[Move]) -> list[Move]:
-        done, touched = [], set()
+        done, touched, refused = [], set(), None
         for move in moves:
             origin, target, staged = move.origin, move.target, move.origin.startswith(PRIVATE)
             try:
                 self._disk.rename(f"{self._root}/{origin}", f"{self._root}/{target}")
-            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            except OSError as error:
+                if error.errno not in (*_BAD_NAME, errno.ENOTDIR, errno.EISDIR):
+                    raise
+                there = self.exists(origin) and self.exists(target.rpartition("/")[0])
+                refused = target if there and error.errno in _BAD_NAME else refused
                 # A file that a power cut took must not be agreed on, or it would count as deleted.
                 if self.exists(origin) or not self.exists(target):
                     continue
@@ -103,6 +112,11 @@ class Executor:
         self._disk.flush([f"{self._root}/{name}" for name in touched if self.exists(name)])
         self._store.settle(done)
         self._after_batch()
+        if refused:
+            raise DiskError(
+                f"The disk that holds {self._root} refuses the name {refused}.",
+                remedy="Move the copy to another disk.",
+            )
         return done
 
 

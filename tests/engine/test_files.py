@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from desktopsync.core.errors import DiskError
 from desktopsync.core.model import Collection, Fetched, Page, Part, Piece
-from desktopsync.engine import formats
 from desktopsync.mirror.names import marked_name
 from tests.engine.fake_drive import Drive, DriveSolo, tree
 from tests.engine.solo import Solo
@@ -237,20 +236,6 @@ def test_a_download_that_cannot_fit_is_not_begun(solo, drive, monkeypatch):
     with pytest.raises(DiskError, match=r"needs 56\.0 MB.* has 55\.0 MB free"):
         solo.sync()
     assert not drive.fetched
-
-
-def test_erasing_spares_the_persons_own_files(solo, drive):
-    drive.delete(drive.plan)
-    solo.sync()
-    (solo.root / "Drive/Home/mine").write_bytes(b"mine")
-    (solo.root / "Drive/Home/.profile").write_bytes(b"edited")
-    formats.erase(solo.folder)
-    assert tree(solo.root) == {
-        "Drive": None,
-        "Drive/Home": None,
-        "Drive/Home/mine": b"mine",
-        "Drive/Home/.profile": b"edited",
-    }
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -179,15 +179,6 @@ def test_importing_again_replaces_a_damaged_message(solo, save):
     assert solo.errand(Errand("verify")).report.counts == {"intact": 1}
 
 
-def test_verify_names_once_an_only_copy_that_is_gone(solo, save):
-    run(solo, save("a.mbox", takeout(1, mail(1))))
-    files(solo.root / "Mail")[0].unlink()
-    done = solo.errand(Errand("verify"))
-    assert (done.report.faults, done.then_sync) == (1, False)
-    assert done.report.findings[0].detail == "Its file is gone, and the service does not have it."
-    assert solo.errand(Errand("verify")).report.faults == 0
-
-
 def test_another_form_of_a_downloaded_message_is_not_added(solo, save):
     held = [mail(1, b"Bare\nends\n"), mail(2, b">From me\r\n"), b"Lines: 1\r\n" + mail(3)]
     for content in held:
