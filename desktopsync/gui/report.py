@@ -86,7 +86,7 @@ class Results(QWidget):
         self._tree = QTreeWidget()
         self._tree.setAccessibleName(tr("Findings"))
         self._tree.setHeaderHidden(True)
-        self._tree.setUniformRowHeights(True)
+        self._tree.setWordWrap(True)
         self._tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # the reason comes last
         self._tree.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
         head = row(self._look, self._summary)
