@@ -10,6 +10,7 @@ from msgspec import Struct
 _HEADER_BYTES = 1 << 16
 _END_OF_HEADER = re.compile(rb"\n\r?\n")
 _MESSAGE_ID = re.compile(rb"^message-id:\s*<?([!-;=?-~]{1,250})", re.I | re.M)
+_TELLING = re.compile(rb"^(?:date|from|to|cc|subject):.*(?:\n[ \t].*)*", re.I | re.M)
 # Servers change line ends and spaces, quote "From " with ">", and turn NUL into 0x80.
 _IGNORED = b"\r\n\t \0\x80>"
 
@@ -22,8 +23,10 @@ class Print(Struct):
     message_id: bytes
     """Empty if it has none."""
     header: bytes
+    fields: bytes
+    """Its date, sender, recipients and subject."""
     text: bytes
-    """Like `header`, a digest that leaves out what servers may change."""
+    """Like `header` and `fields`, a digest that leaves out what servers may change."""
     text_size: int
     arrived_at: float | None = None
     deleted: bool = False
@@ -44,8 +47,10 @@ def print_of(chunks: Iterable[bytes]) -> Print:
         text.update(part)
         text_size += len(part)
     id = found[1] if (found := _MESSAGE_ID.search(header)) else b""
-    header = hashlib.sha256(header.translate(None, _IGNORED)).digest()
-    return Print(whole.digest(), size, id, header, text.digest(), text_size)
+    fields = b"".join(sorted(_TELLING.findall(header)))
+    return Print(
+        whole.digest(), size, id, _digest(header), _digest(fields), text.digest(), text_size
+    )
 
 
 def is_damaged(stored: Print, sent: Print, chunks: Iterable[bytes]) -> bool:
@@ -62,6 +67,10 @@ def is_damaged(stored: Print, sent: Print, chunks: Iterable[bytes]) -> bool:
         start.update(part[:left])
         left -= min(left, len(part))
     return start.digest() == stored.text
+
+
+def _digest(text: bytes) -> bytes:
+    return hashlib.sha256(text.translate(None, _IGNORED)).digest()
 
 
 def _split(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

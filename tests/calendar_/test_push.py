@@ -9,7 +9,7 @@ from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
 from desktopsync.core.model import Collection, Gone
 from desktopsync.demo.google.calendar_store import at
 from desktopsync.demo.google.errors import api_error
-from desktopsync.demo.server import Wire
+from desktopsync.demo.server import Reply, Wire
 from tests.calendar_.parts import HOUR, Pusher, calendar_file, edited, occurrences, starts_utc
 from tests.google.parts import ADDRESS, Outgoing
 
@@ -269,3 +269,9 @@ def test_a_meeting_that_does_not_name_the_calendar_gets_it_as_a_guest(main, push
     event = main.events[made]
     assert event["organizer"]["email"] == "billing@example.com"
     assert [guest["email"] for guest in event["attendees"]] == [ADDRESS]
+
+
+def test_an_edit_that_is_accepted_and_lost_is_not_reported_as_sent(google, main, pusher, single):
+    google.inject(Reply.json(main.events[single] | {"etag": "new"}), "events.patch")
+    receipt = pusher.update(single, edited(pusher.file(single), "Lunch", "Dinner"))
+    assert "does not have it" in receipt.error.message

@@ -130,7 +130,7 @@ def test_a_batch_tells_the_stale_the_gone_and_the_done_apart(google, book, write
     receipts = writer.push(*(writer.edit(id, add=["NOTE:New"]) for id in ids))
 
     assert list(map(type, receipts)) == [Stale, Gone, *[Pushed] * 23]
-    assert google.calls == {"people.getBatchGet": 1, "people.batchUpdateContacts": 1}
+    assert google.calls == {"people.getBatchGet": 2, "people.batchUpdateContacts": 1}
     assert ["biographies" in book.people[id].fields for id in ids] == [False] * 2 + [True] * 23
 
 

@@ -18,7 +18,7 @@ def store(google):
 def connect(google, tmp_path):
     readers = []
     (tmp_path / PRIVATE).mkdir()
-    sink = Staging(SimpleNamespace(root=str(tmp_path), disk=Disk()), "drive")
+    sink = Staging(SimpleNamespace(private=tmp_path / PRIVATE, disk=Disk()), "drive")
 
     def connect(services=("drive",), two_way=(), **options):
         login = sign_in(google, tmp_path, services, two_way)

@@ -1,6 +1,7 @@
 """Changes pushed to the simulator."""
 
 import random
+import re
 
 import pytest
 from msgspec.structs import replace
@@ -238,11 +239,30 @@ def test_every_write_of_ours_is_documented(google, store, writer):
     writer.push(moved(entry, parent=writer.push(Create(KEY, None, File("c", ROOT))).made))
     writer.push(Discard(entry))
     calls = [(name, request) for name, request in seen if name != "upload"]
-    assert len(calls) == 12
+    assert len(calls) == 15
     for name, request in calls:
         version = "v2" if "/v2/" in request.path else "v3"
         method = method_of(name, version)
         known = method["parameters"] | discovery("drive", version)["parameters"]
         assert request.params.keys() <= known.keys()
         assert request.method == method["httpMethod"]
-        assert request.path.endswith(method["path"].format(fileId=entry.id))
+        assert re.search(method["path"].format(fileId=r"\w+") + "$", request.path)
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_an_edit_that_is_stored_in_part_is_sent_again_or_refused(store, writer, monkeypatch, times):
+    id, cuts, write = store.add_file("a.txt", b"old"), [-2] * times, store.write
+    writer.follow()
+    monkeypatch.setattr(
+        store, "write", lambda id, new: write(id, new[: cuts.pop() if cuts else 99])
+    )
+    receipt = writer.push(Update(writer.entries[id], Local(b"whole text")))
+    is_whole = content_of(store, id) == b"whole text"
+    assert isinstance(receipt, Pushed) == is_whole == (times == 1)
+
+
+def test_an_edit_that_is_accepted_and_lost_is_not_reported_as_sent(google, store, writer):
+    id = store.add_file("a.txt", b"old")
+    writer.follow()
+    google.inject(Reply.json({"etag": "new"}), "files.update")
+    assert isinstance(writer.push(Update(writer.entries[id], Local(b"new"))).error, Transient)

@@ -144,6 +144,13 @@ class Scripted(Stage):
             yield b"* %d FETCH (UID %d FLAGS ())" % (at, self.uids[at - 1])
         yield b"OK"
 
+    def _answers(self, command):
+        """No script is asked about the newest message, which rides along with each listing."""
+        if b"HEADER.FIELDS (MESSAGE-ID SUBJECT)" not in command:
+            return super()._answers(command)
+        self.transcript.append(command)
+        return [b"OK"]
+
     def _converse(self, sock):
         """Returns whether the client has asked for TLS."""
         self._sockets.append(sock)

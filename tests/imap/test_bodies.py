@@ -6,6 +6,7 @@ import pytest
 
 from desktopsync.core.errors import DiskError, ItemRejected, Throttled, Transient
 from desktopsync.core.model import Collection, Head, Staged
+from tests.core.test_exchange import NOTICE
 from tests.imap.helpers import INBOX, append, download, entries
 from tests.imap.scripted import ARRIVAL, DATE, asked, body, literal, whole
 from tests.rig.mailrig import Proxy
@@ -235,3 +236,10 @@ def test_a_near_server_is_not_asked_to_compress(server, connect):
         source.collections()
     download(source, entries(*range(1, 101)))
     assert (len(server.sent(b"UID FETCH")), server.sent(b"COMPRESS")) == (1, [])
+
+
+def test_exchanges_notice_is_a_problem_and_a_message_that_quotes_it_is_copied(server, connect):
+    quoting = b"From: a@example.com\r\n\r\n" + NOTICE
+    server.on(rb"UID FETCH", whole(1, NOTICE), whole(2, quoting), b"OK")
+    found = download(connect(server), entries(1, 2))
+    assert ("error notice" in found[1].message, found[2]) == (True, quoting)

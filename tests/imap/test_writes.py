@@ -10,7 +10,7 @@ from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Up
 from desktopsync.core.errors import FileChanged, ItemRejected, Throttled, Transient
 from desktopsync.core.model import DELETED, FLAGGED, SEEN, Collection, Entry, Gone, Retag
 from tests.imap.helpers import INBOX, append, download, expunge, held, pages, store
-from tests.imap.scripted import ARRIVAL, DATE, literal
+from tests.imap.scripted import ARRIVAL, DATE, literal, whole
 from tests.rig import mailrig
 from tests.support import make_folder
 
@@ -79,6 +79,10 @@ def writable(server):
     server.on(rb"UID SEARCH", b"* SEARCH 1 2 3", b"OK")
     server.on(rb"UID STORE|UID MOVE", b"OK")
     server.on(rb"APPEND", b"OK [APPENDUID 7 4]")
+    server.on(
+        rb"UID FETCH 4 ",
+        lambda _: [whole(4, server.sent(b"APPEND")[-1].split(b"\r\n", 1)[1]), b"OK"],
+    )
     return server
 
 
@@ -293,9 +297,9 @@ def test_a_large_message_is_streamed_and_never_stored_in_part(dovecot, connect, 
     user, large = next(USERS), letter(b"a", b"x\r\n" * 20)
     changes = creates(large, large)
     changes[0].body.reads_left = 15  # it changes while it is on its way
-    cut, whole = push(connect(dovecot, user), changes)
+    cut, sound = push(connect(dovecot, user), changes)
     assert isinstance(cut.error, FileChanged)
-    assert held(dovecot, user) == {whole.made: (large, set())}
+    assert held(dovecot, user) == {sound.made: (large, set())}
 
 
 def test_a_message_over_the_servers_limit_is_not_sent(writable, connect):

@@ -47,11 +47,13 @@ def download(source, entries=None):
 def test_a_server_without_capa_hears_only_the_basics_and_nothing_that_changes_mail(server, connect):
     assert download(connect(server)) == [body(1), body(2), body(3)]
     assert b", ".join(server.transcript) == (
-        b"CAPA, USER user, PASS rig-password, CAPA, UIDL, LIST, RETR 1, RETR 2, RETR 3, RSET"
+        b"CAPA, USER user, PASS rig-password, CAPA, UIDL, LIST, TOP 1 99999999, TOP 2 99999999,"
+        b" TOP 3 99999999, RSET, RETR 1, RETR 2, RETR 3, RSET"
     )
 
 
 def test_commands_are_pipelined_only_where_that_is_offered(server, connect):
+    server.offer(b"UIDL")
     server.on(rb"RETR 1$")  # is answered only together with the next command
     server.on(
         rb"RSET", lambda _: [b"+OK", stuffed(body(1))] * (len(server.sent(b"RSET")) == 1), b"+OK"

@@ -6,7 +6,7 @@ from threading import Lock
 from desktopsync.connectors.calendar.components import Unreadable
 from desktopsync.connectors.calendar.creating import Creation
 from desktopsync.connectors.calendar.editing import Edit, Held, Outdated
-from desktopsync.connectors.calendar.events import GONE, Events, Rest, is_live
+from desktopsync.connectors.calendar.events import GONE, Events, Rest
 from desktopsync.connectors.calendar.reading import read
 from desktopsync.connectors.calendar.schedule import moment
 from desktopsync.connectors.calendar.zones import zone_named
@@ -91,9 +91,11 @@ class Sender:
             when = moment(edit.strays[0])
             raise Unreadable(f"its RECURRENCE-ID {when} is not a date of the series")
         events = calendar.series(held.live[0])
-        before = {(event["id"], event.get("etag")) for event in held.live}
-        changed = {(event["id"], event.get("etag")) for event in edit.replies} - before
-        if changed and {(e["id"], e.get("etag")) for e in events if is_live(e)} == before:
+        before = {event["id"]: event.get("etag") for event in held.live}
+        replaced = [
+            e["id"] for e in edit.replies if before.get(e["id"]) not in (None, e.get("etag"))
+        ]
+        if any(e["id"] in replaced and e.get("etag") == before[e["id"]] for e in events):
             return Failed(change.id, Transient(lost().message))
         events = events if held.is_series else edit.replies
         return Pushed(change.id, pieces=calendar.pieces(events))

@@ -79,9 +79,9 @@ class Creator:
 
     def _look_for(self, files: list[_File]) -> None:
         listed: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+        now = self._book.clock.now()  # the listing is no newer than this
         for person in self._book.everyone():
             listed[mark_of(person).partition("/")[0]][person["resourceName"]] = person
-        now = self._book.clock.now()
         for file in files:
             note = file.recall(now)
             people = listed[file.change.id]

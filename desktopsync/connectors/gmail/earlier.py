@@ -10,9 +10,9 @@ from email.utils import parsedate_to_datetime
 from hashlib import sha256
 from typing import NoReturn
 
-from desktopsync.connectors.gmail.raw import fetch_raw
+from desktopsync.connectors.gmail.raw import fetch_raw, size_of
 from desktopsync.connectors.gmail.replies import History, Listing
-from desktopsync.connectors.google_api import GoogleApi, Refused
+from desktopsync.connectors.google_api import Denied, GoogleApi, Refused
 from desktopsync.core.change import damaged, lost
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.fingerprint import Print, is_damaged, print_of
@@ -78,6 +78,9 @@ def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> st
 
 def read_back(api: GoogleApi, id: str, raw: bytes) -> Transient | ItemRejected | None:
     """What is wrong with the message that Gmail says it has made of `raw`, if anything."""
+    with suppress(Denied):  # at a third of the price of its bytes
+        if size_of(api, id) == len(raw):
+            return None
     sink, sent = _Printer(), print_of([raw])
     outcome = fetch_raw(api, Entry(id), sink)
     if isinstance(outcome, Failed) and isinstance(outcome.error, Transient):

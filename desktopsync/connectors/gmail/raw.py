@@ -4,11 +4,12 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from itertools import chain
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from desktopsync.connectors.gmail.labels import tags_of
-from desktopsync.connectors.gmail.replies import Message
+from desktopsync.connectors.gmail.replies import Message, Size
 from desktopsync.connectors.google_api import Declined, GoogleApi, Refused, Unusable
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
@@ -51,6 +52,12 @@ def fetch_raw(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
     (message,), (body,) = messages, bodies
     fresh = replace(entry, tags=tags_of(message.label_ids), revision=int(message.history_id))
     return Fetched(fresh, body, message.internal_date / 1000)
+
+
+def size_of(api: GoogleApi, id: str) -> int:
+    path = f"/gmail/v1/users/me/messages/{quote(id, safe='')}?format=minimal"
+    reply = api.request(f"{_CALL}/minimal", "GET", path, {})
+    return api.decode(_CALL, Size, reply.body).size_estimate
 
 
 def _sifted(reply: Iterator[bytes], envelope: bytearray) -> Iterator[bytes]:

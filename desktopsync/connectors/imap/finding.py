@@ -75,15 +75,25 @@ def latest_dated(link: Link, view: View, times: set[float | None]) -> set[int]:
     """
     if not (times and view.count):
         return set()
-    (tag,) = link.send(
-        [b"UID FETCH %d:* (UID INTERNALDATE)" % max(1, view.next_uid - _LATEST)]
-        if view.next_uid
-        else [b"FETCH %d:* (UID INTERNALDATE)" % max(1, view.count - _LATEST)]
-    )
+    if view.next_uid:
+        dates = dates_from(link, max(1, view.next_uid - _LATEST))
+    else:
+        dates = _dates(link, b"FETCH %d:*" % max(1, view.count - _LATEST))
+    return {uid for uid, date in dates.items() if date in times}
+
+
+def dates_from(link: Link, first: int) -> dict[int, float | None]:
+    """The arrival times of this UID and later ones. GNU Mailutils finds none by searching."""
+    dates = _dates(link, b"UID FETCH %d:*" % first)
+    return {uid: date for uid, date in dates.items() if uid >= first}
+
+
+def _dates(link: Link, fetching: bytes) -> dict[int, float | None]:
+    (tag,) = link.send([fetching + b" (UID INTERNALDATE)"])
     fetches = filter(None, map(parse_fetch, link.answers(tag)))
-    found = {fetch.uid for fetch in fetches if fetch.uid and timestamp(fetch.date) in times}
+    dates = {fetch.uid: timestamp(fetch.date) for fetch in fetches if fetch.uid and fetch.date}
     link.require(tag, "send messages for comparison")
-    return found
+    return dates
 
 
 def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 
 from desktopsync.connectors.imap import flags
-from desktopsync.connectors.imap.finding import claim, latest_dated, lookalikes, prints, search
-from desktopsync.connectors.imap.folders import select
+from desktopsync.connectors.imap.finding import claim, dates_from, latest_dated, lookalikes, prints
+from desktopsync.connectors.imap.folders import examine, select
 from desktopsync.connectors.imap.link import Link, Literal, View
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import NUMBER, date_time, quotable, quote, uid_ranges
@@ -67,10 +67,13 @@ class _Message:
     def may_be(self, stored: Print, *, new: bool) -> bool:
         """Whether a server may have made that of it. `new` says that it has only just come."""
         own = self.print
-        named = bool(own.message_id) and stored.message_id == own.message_id
-        alike = named or stored.header == own.header
-        dated = stored.arrived_at == own.arrived_at
-        return (alike or (dated and stored.text == own.text)) if new else (alike and dated)
+        alike = (
+            stored.message_id == own.message_id if own.message_id else stored.fields == own.fields
+        )
+        dated, same_text = stored.arrived_at == own.arrived_at, stored.text == own.text
+        if new:
+            return alike or (dated and same_text)
+        return alike and (dated or (same_text and stored.fields == own.fields))
 
     def is_damaged(self, stored: Print, *, new: bool) -> bool:
         return self.may_be(stored, new=new) and is_damaged(stored, self.print, self.chunks())
@@ -172,13 +175,13 @@ class _Batch:
         stored: dict[int, Print] = {}
         new = {uid for uid in named if uid >= before.next_uid}
         with suppress(ItemRejected):  # they may well be stored, so it counts as no refusal
-            self._view, _ = select(link, self._folder)  # an open folder may not show them
+            # An open folder may not show them. Only Gmail's labels have yet to be written.
+            self._view, _ = (select if self._folder.tag_names else examine)(link, self._folder)
             stored = prints(link, named)
             found = _pair(list(taken), stored, new)
             if rest := [message for message in taken if message not in found]:
                 if before.next_uid and before.validity == self._view.validity:
-                    later = search(link, [b"UID %d:*" % before.next_uid])
-                    new |= {uid for uid in later if uid >= before.next_uid}
+                    new.update(dates_from(link, before.next_uid))
                     stored |= prints(link, new - named)
                 else:
                     stored |= {u: p for u, p in self._earlier(rest).items() if u not in named}

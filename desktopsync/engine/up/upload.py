@@ -118,7 +118,8 @@ class Upload:
                         self._fail(job, Transient("The service's version has just changed."))
                     case Failed(error=FileChanged()):
                         copy.look_again()
-                    case Failed(error=Unconfirmed() as error):  # waiting uses up no tries
+                    case Failed(error=Unconfirmed() as error) if isinstance(job.change, Create):
+                        # Waiting uses up no tries.
                         when = self._unconfirmed.next_look(job.change.id)
                         store.postpone(job.item, job.item.attempts or 1, when, str(error))
                     case Failed(error=error):

@@ -12,11 +12,11 @@ from msgspec import Struct
 from desktopsync.core.change import Create, Pushed
 from desktopsync.core.model import Page
 from desktopsync.core.source import Source, Writable
+from desktopsync.engine.catalog import Catalog
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.errands.restoring.origin import Origin
 from desktopsync.engine.up.body import LocalBody, changed, unreadable
 from desktopsync.engine.up.unconfirmed import UnconfirmedUploads
-from desktopsync.mirror.maildir import collection_key
 from desktopsync.state.ledger import Ledger
 from desktopsync.state.parcels import Likeness, Parcel, Parcels
 from desktopsync.state.rows import Item
@@ -106,10 +106,7 @@ class Cargo(ABC):
         return LocalBody(whole, found, self.trip.notes / id, self._copy.turn.should_give_way)
 
     def list_collections(self) -> None:
-        identity = self._copy.folder.identity
-        found = {collection_key(identity, c.id): c for c in self.trip.source.collections()}
-        self._copy.store.remote.set_collections(found)
-        self._copy.use(found)
+        Catalog(self._copy, self.trip.source)
 
     def take(self, key: int, pushed: Pushed) -> None:
         """A listing may run behind, and the next restore must know of it."""
