@@ -89,7 +89,7 @@ class BrakeQuestion(_Question):
         undo = tr(
             "These are not sent yet. Undoing brings the service's files back to this computer."
         )
-        self.add(Text(undo, "muted"))
+        self.add(Text(f"{undo}\n{_NOTHING_LOST}", "muted"))
         send = Button(told(ANSWERS["brake"]["local"]), partial(self.answer, "local"))
         self.buttons.addButton(send, QDialogButtonBox.ButtonRole.DestructiveRole)
         self.confirm.relabel(told(ANSWERS["brake"]["remote"]))

@@ -61,8 +61,8 @@ class LocalView:
         return [
             Item(*row)
             for directory in directories
-            for row in self._db.execute(query, (directory, 0, size)).fetchall()
-            or self._db.execute(query, (directory, 1, size)).fetchall()
+            for row in list(self._db.execute(query, (directory, 0, size)))
+            or self._db.execute(query, (directory, 1, size))
         ]
 
     def take_compared(self) -> tuple[set[str], set[str]]:

@@ -100,12 +100,13 @@ def test_two_profiles_converge(google, main, copy, writes):
 
 
 def test_an_edited_file_is_kept_only_if_google_took_less_than_it_says(copy):
+    (overwritten,) = copy.files.values()
     copy.edit("Hall", "Roof")
     copy.sync()
-    assert copy.removed == []
+    assert copy.removed == [overwritten]
     copy.edit("LOCATION:Roof", "LOCATION:Garden|CATEGORIES:Outdoors")
     copy.sync()
-    assert [b"Outdoors" in body for body in copy.removed] == [True]
+    assert sorted(b"Outdoors" in body for body in copy.removed) == [False, False, True]
     assert [b"LOCATION:Garden" in body for body in copy.files.values()] == [True]
 
 

@@ -4,11 +4,16 @@ import json
 import os
 import shutil
 import time
+from contextlib import closing
+from pathlib import Path
 
+import apsw
 import pytest
 
 from desktopsync.core.change import Create, Relocate, Update
 from desktopsync.core.model import FLAGGED, SEEN
+from desktopsync.state import db
+from desktopsync.state.store import Store
 from tests.engine.backups import INSTEAD, WAYS, back_up, forget_the_past, put_back
 from tests.engine.fake import files
 from tests.engine.fake_drive import DriveSolo
@@ -187,6 +192,21 @@ def test_a_backup_of_the_whole_account_only_catches_up(request, tmp_path, kind, 
     assert not any(conflict.choices for conflict in solo.conflicts)
     if kind == "drive":
         solo.assert_exact()
+
+
+def test_an_upgraded_state_remembers_what_is_in_removed(tmp_path):
+    with closing(apsw.Connection(str(tmp_path / "drive.db"))) as first:
+        first.execute((Path(db.__file__).parent / "migrations/copy/001_start.sql").read_text())
+        first.execute(
+            "PRAGMA user_version = 1; INSERT INTO items (collection, id) VALUES (5, 'a');"
+            "INSERT INTO removed VALUES ('Removed/Drive/Work', 'x', 5, 'a', '', x'01', 1, 0, 0)"
+        )
+    with closing(Store(tmp_path / "drive.db")) as store:
+        earlier = store.outgoing.earlier
+        assert earlier.had(b"\1", "Drive/Work/x")
+        assert earlier.had(b"\1", "Drive/renamed", "a")
+        assert not earlier.had(b"\1", "Drive/other", "b")
+        assert earlier.remembered_from() > 0
 
 
 def test_a_backup_that_arrives_slowly_is_known_too(mail, tmp_path):

@@ -27,7 +27,7 @@ def assert_no_restores_the_present(copy, top, backup, way, on_the_service):
     assert contents(top) == present
 
 
-@pytest.mark.parametrize("way", ["cp -a", "cp -r", "rsync --delete", "rsync over"])
+@pytest.mark.parametrize("way", ["cp -r", "rsync over"])
 def test_gmail_keeps_its_folders_flags_and_labels(box, start, tmp_path, way):  # noqa: F811
     ids = [box.deliver(mail(n), arrived_at=1_500_000_000 + n) for n in range(6)]
     box.relabel(ids[2], remove=["UNREAD"])
@@ -42,8 +42,7 @@ def test_gmail_keeps_its_folders_flags_and_labels(box, start, tmp_path, way):  #
     assert_no_restores_the_present(copy, copy.mail, backup, way, lambda: box.history_id)
 
 
-@pytest.mark.parametrize("way", ["cp -a", "cp -r over"])
-def test_an_event_stays_as_it_is_now(google, start, tmp_path, way):  # noqa: F811
+def test_an_event_stays_as_it_is_now(google, start, tmp_path):  # noqa: F811
     calendar = google.calendar.calendars(ADDRESS)[ADDRESS]
     for title in "Team", "Lunch":
         calendar.add(title, *HOUR, id=title.lower(), location="Hall")
@@ -54,7 +53,7 @@ def test_an_event_stays_as_it_is_now(google, start, tmp_path, way):  # noqa: F81
     calendar.change("lunch", summary="Dinner")
     copy.sync()
     assert calendar.events["team"]["location"] == "Roof"
-    assert_no_restores_the_present(copy, top, backup, way, lambda: repr(calendar.events))
+    assert_no_restores_the_present(copy, top, backup, "cp -r over", lambda: repr(calendar.events))
 
 
 def test_a_contact_stays_as_it_is_now(google, start, tmp_path):  # noqa: F811

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QTextEdit
 
 from desktopsync.config.file import put
 from desktopsync.ipc.client import Client
+from tests.engine.backups import back_up, put_back
 from tests.gui.person import ADDRESS, cells, notifications
 
 
@@ -86,6 +87,24 @@ def test_a_conflict_opens_a_document_but_only_shows_a_program(person, drive, ope
         person.click("Later")
     assert opened[0].read_text() == "theirs"
     assert opened[1].is_dir()
+
+
+def test_an_older_backup_is_asked_about_and_undone(person, drive, tmp_path):
+    store, ids, folder = drive("backup", two_way=True)
+    backup = back_up(folder, tmp_path / "backup")
+    store.write(ids[0], b"newer")
+    person.sync()
+    put_back("cp -a", backup, folder)
+    person.sync()
+    person.click("Problems")
+    person.until(lambda: cells(person.window.problems.table))
+    person.select_row(person.window.problems.table)
+    person.click("Review…", person.window.problems)
+    person.sees("An older backup seems to have been put back")
+    person.click("Undo the changes")
+    person.until(lambda: not cells(person.window.problems.table))
+    person.sync()
+    assert (folder / "0.txt").read_bytes() == b"newer"
 
 
 def test_enter_answers_the_brake_by_bringing_the_files_back(person, drive):

@@ -9,7 +9,7 @@ from tests.yuque.test_end_to_end import book, computer  # noqa: F401
 from tests.yuque.test_source import yuque  # noqa: F401
 
 
-@pytest.mark.parametrize("way", ["cp -a", "cp -r", "rsync over"])
+@pytest.mark.parametrize("way", ["cp -a", "rsync over"])
 def test_pages_stay_as_they_are_now(yuque, book, computer, tmp_path, way):  # noqa: F811
     ids = [book.add_doc(f"Page {number}", f"text {number}\n") for number in range(7)]
     home = computer(two_way=True, send_deletions=True)

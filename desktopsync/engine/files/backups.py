@@ -8,8 +8,8 @@ from itertools import chain
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.executor import levels
 from desktopsync.engine.up import backups
+from desktopsync.engine.up.backups import stamp_parts
 from desktopsync.mirror.disk import stamp_of
-from desktopsync.state.local import STALE
 from desktopsync.state.rows import NEW, Item
 from desktopsync.state.suspects import Reason
 
@@ -20,7 +20,7 @@ _SAVING_S = 2
 
 
 def has_size_and_time(stamp: str | None, stat: os.stat_result) -> bool:
-    return _parts(stamp)[:2] == _parts(stamp_of(stat))[:2]
+    return stamp_parts(stamp)[:2] == stamp_parts(stamp_of(stat))[:2]
 
 
 def judge_content(copy: Copy, item: Item, path: str, digest: bytes) -> Reason | None:
@@ -41,7 +41,7 @@ def _reason(copy: Copy, item: Item, path: str, digest: bytes) -> Reason | None:
         return "backup"
     if has_size_and_time(item.stamp, stat):
         return "damage"
-    was = int(_parts(item.stamp)[1] or 0) / 1e9
+    was = int(stamp_parts(item.stamp)[1] or 0) / 1e9
     return "backup" if backups.is_older(copy, stat, was) else None
 
 
@@ -63,8 +63,7 @@ class Signs:
 
     def unchanged(self, item: Item, stat: os.stat_result) -> None:
         """Its content is the same."""
-        _, mtime_ns, inode = _parts(item.stamp)
-        if mtime_ns and backups.was_copied(stat, mtime_ns, looks_new=inode != str(stat.st_ino)):
+        if backups.was_copied(stat, item.stamp):
             self._copied[item.directory] += 1
             self._copied_at = max(self._copied_at, stat.st_ctime)
         else:
@@ -88,7 +87,7 @@ class Signs:
                 self.changed(item, newcomer.path, newcomer.digest)
             elif newcomer.path == item.place:
                 self.unchanged(item, stat)
-            elif _parts(item.stamp)[2] in ("", str(stat.st_ino)):
+            elif stamp_parts(item.stamp)[2] in ("", str(stat.st_ino)):
                 if self._outgoing.suspects.reason(item) == "missing":
                     self._outgoing.suspects.clear([item])
             elif self._outgoing.earlier.had(newcomer.digest, newcomer.path):
@@ -99,17 +98,17 @@ class Signs:
         new = [item for item in outgoing.newcomers() if item.path in self._new] if self._new else []
         back = (item for item in new if outgoing.earlier.had(item.digest, item.path))
         self._suspect([item for item in back if not backups.came_from_removed(copy, item)])
-        whole = backups.state_was_copied(copy)
+        state_at = backups.state_copied_at(copy)
         put_back = self._mostly_copied(present) | {
             directory
             for directory in self._thinned
             if backups.is_backdated(f"{copy.root}/{directory}", self.since)
         }
-        if not (whole or put_back or self._found):
+        if not (state_at or put_back or self._found):
             return
         # A directory that is back under its earlier name has no files that were known there.
         put_back |= {path for path in self._strange(present) if put_back & {*levels(path)}}
-        backups.suspect_the_rest(copy, lambda item: self._is_old(item, whole, put_back))
+        backups.suspect_the_rest(copy, lambda item: self._is_old(item, state_at, put_back))
         # A directory has to be made for the files in it that are sent.
         touched = list(chain.from_iterable(outgoing.touched(10_000)))
         free = (i for i in touched if i.name and not i.path.endswith("/"))
@@ -122,7 +121,7 @@ class Signs:
         self._outgoing.suspects.mark(items, "backup")
         self._found |= bool(items)
 
-    def _is_old(self, item: Item, whole: bool, put_back: set[str]) -> bool:
+    def _is_old(self, item: Item, state_at: float, put_back: set[str]) -> bool:
         if item.path.endswith("/"):
             return True
         is_moved, digest = item.moved and item.path != item.place, item.edited or item.digest
@@ -130,13 +129,14 @@ class Signs:
             return True  # it only seemed renamed, as a copy may be given the same inode
         path = f"{self._copy.root}/{item.path}"
         with suppress(OSError):
-            if self._copied_at and os.lstat(path).st_mtime > self._copied_at + _SAVING_S:
+            written_at = os.lstat(path).st_mtime
+            if self._copied_at and written_at > self._copied_at + _SAVING_S:
                 return False  # written since, as after the copy was moved to another disk
+            if written_at < state_at:
+                return True
         is_new = item.collection == NEW and item.path in self._new
-        return (
-            whole
-            or item.directory in put_back
-            or (is_new and backups.is_backdated(path, self.since, _SAVING_S))
+        return item.directory in put_back or (
+            is_new and backups.is_backdated(path, self.since, _SAVING_S)
         )
 
     def _strange(self, present: dict[str, str | None]) -> set[str]:
@@ -164,9 +164,3 @@ def _with_subdirectories(counts: Counter[str]) -> Counter[str]:
     for directory, count in counts.items():
         totals.update(dict.fromkeys(levels(directory), count))
     return totals
-
-
-def _parts(stamp: str | None) -> list[str]:
-    """Size, time and inode. All are empty if they are not known."""
-    parts = (stamp or "").lstrip(STALE).split(".")
-    return parts if len(parts) == 3 else ["", "", ""]

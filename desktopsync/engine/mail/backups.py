@@ -14,6 +14,7 @@ from itertools import chain
 from desktopsync.engine.copy import Copy
 from desktopsync.engine.up import backups
 from desktopsync.mirror import maildir
+from desktopsync.mirror.disk import stamp_of
 from desktopsync.state.doubts import former_id
 from desktopsync.state.rows import IMPORTED, NEW, Item
 
@@ -27,8 +28,8 @@ def notice_backup(copy: Copy, *, rebuilding: bool) -> None:
     store, outgoing = copy.store, copy.store.outgoing
     with store.transaction():
         since = outgoing.earlier.last_change()
-        is_first = store.memos.get(backups.STATE_FILES, tuple[str, int]) is None
-        whole, (changed, thinned) = backups.state_was_copied(copy), store.local.take_compared()
+        is_first = store.memos.get(backups.STATE_FILES, list[object]) is None
+        whole, (changed, thinned) = bool(backups.state_copied_at(copy)), store.local.take_compared()
         samples = store.local.samples(changed, _SAMPLES)
         put_back: set[str] = set()
         if not rebuilding and (whole or changed):
@@ -116,12 +117,8 @@ def _copied(copy: Copy, samples: list[Item], since: float) -> Iterator[str]:
     for item, stat in _stats(copy, samples):
         if not (parsed := maildir.parse(item.name or "")):
             continue
-        name, _, stamp = (item.stamp or "").rpartition(" ")
-        if name and not item.moved:  # some programs move a message by copying it
-            _, mtime_ns, inode = stamp.split(".")
-            renamed = name != item.path
-            new = inode != str(stat.st_ino) if renamed else stamp != backups.copy_stamp(stat)
-            copied = backups.was_copied(stat, mtime_ns, looks_new=new)
+        if item.stamp and not item.moved:  # some programs move a message by copying it
+            copied = backups.was_copied(stat, item.stamp)
         else:
             copied = stat.st_mtime > max(since, parsed.arrived_at + _FAT_TICK_S)
         if copied or not item.moved:
@@ -132,7 +129,7 @@ def _copied(copy: Copy, samples: list[Item], since: float) -> Iterator[str]:
 def _stamp(copy: Copy, items: list[Item]) -> None:
     with copy.store.transaction():
         for item, stat in _stats(copy, items):
-            if (stamp := f"{item.path} {backups.copy_stamp(stat)}") != item.stamp:
+            if (stamp := stamp_of(stat)) != item.stamp:
                 copy.store.outgoing.set([item], stamp=stamp)
 
 

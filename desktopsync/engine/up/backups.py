@@ -4,12 +4,15 @@ A write sets both of a file's times, that of its content and that of its last ch
 A program that copies with the times kept can set only the first.
 """
 
+import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 
 from desktopsync.engine.copy import Copy
+from desktopsync.mirror.disk import stamp_of
+from desktopsync.state.local import STALE
 from desktopsync.state.rows import Item
 
 _SLACK_S = 0.01
@@ -45,25 +48,36 @@ def came_from_removed(copy: Copy, item: Item) -> bool:
     return False
 
 
-def copy_stamp(stat: os.stat_result) -> str:
-    """Changes when a file is copied over, even with its content and its time as they were."""
-    return f"{stat.st_ctime_ns}.{stat.st_mtime_ns}.{stat.st_ino}"
+def stamp_parts(stamp: str | None) -> list[str]:
+    """Size, time and inode. All are empty if they are not known."""
+    parts = (stamp or "").lstrip(STALE).split(".")
+    return parts if len(parts) == 3 else ["", "", ""]
 
 
-def was_copied(stat: os.stat_result, mtime_ns: str, *, looks_new: bool) -> bool:
-    """FAT and exFAT keep no time of the last change, and number files anew at every mount."""
-    return str(stat.st_mtime_ns) != mtime_ns or (looks_new and stat.st_ctime_ns > stat.st_mtime_ns)
+def was_copied(stat: os.stat_result, stamp: str | None) -> bool:
+    """Of a file whose content is the same as when it had this stamp.
+
+    FAT and exFAT number files anew at every mount, but keep no time of the last change.
+    """
+    _, mtime_ns, inode = stamp_parts(stamp)
+    is_another = inode != str(stat.st_ino) and stat.st_ctime_ns > stat.st_mtime_ns
+    return bool(mtime_ns) and (is_another or mtime_ns != str(stat.st_mtime_ns))
 
 
-def state_was_copied(copy: Copy) -> bool:
-    """Since the last scan. If so, what seems unsent may have been sent, and outdated, long ago."""
-    marker = os.lstat(copy.folder.private / "account.json")
-    now = copy_stamp(marker), os.lstat(copy.store.path).st_ino
-    was: tuple[str, int] | None = copy.store.memos.get(STATE_FILES, tuple[str, int])
-    if not (copy.store.memos.put(STATE_FILES, now) and was):
-        return False
-    # rsync leaves the marker alone, as that never changes.
-    return was[0] == now[0] or was_copied(marker, was[0].split(".")[1], looks_new=True)
+def state_copied_at(copy: Copy) -> float:
+    """0 unless that was since the last scan, and infinite if the time is not known.
+
+    What seems unsent in a state from a backup may have been sent, and outdated, long ago.
+    """
+    marker, memos = os.lstat(copy.folder.private / "account.json"), copy.store.memos
+    now = stamp_of(marker), marker.st_ctime_ns, os.lstat(copy.store.path).st_ino
+    was: tuple[str, int, int] | None = memos.get(STATE_FILES, tuple[str, int, int])
+    if not (memos.put(STATE_FILES, now) and was):
+        return 0
+    # rsync leaves the marker alone, as that never changes, and replaces the state.
+    if was[:2] == now[:2] or stamp_parts(was[0])[1] != str(marker.st_mtime_ns):
+        return math.inf
+    return marker.st_ctime if marker.st_ctime_ns > max(was[1], marker.st_mtime_ns) else 0
 
 
 def suspect_the_rest(copy: Copy, is_old: Callable[[Item], bool]) -> None:

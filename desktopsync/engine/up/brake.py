@@ -22,7 +22,7 @@ _QUESTIONS = {
     " deleted or renamed there. Send them, or move them to Removed?",
     "backup": "An older backup seems to have been put back here. It would change {} on the"
     " service, in {}. Send these changes, or undo them and keep what the service has now?",
-    "damage": "The content of {} in {} changed although nobody seems to have saved it. That can"
+    "damage": "The content of {} changed although nobody seems to have saved it, in {}. That can"
     " mean a failing disk. Send it anyway, or undo it and keep what the service has now?",
 }
 
@@ -100,5 +100,11 @@ def question(copy: Copy, kind: str, held: list[Item], counted: list[tuple[Item, 
         path=folder,
         message=_QUESTIONS[kind].format(words.count(len(counted), "item"), where),
         choices=("local", "remote"),
-        examples=tuple(item.shown for item, _ in counted[:_EXAMPLES]),
+        examples=tuple(_example(copy, item) for item, _ in counted[:_EXAMPLES]),
     )
+
+
+def _example(copy: Copy, item: Item) -> str:
+    """The name of a message's file says nothing to a person."""
+    title = copy.title(item.path) if item.name else ""
+    return f"{item.directory}: {title}" if title else item.shown
