@@ -322,6 +322,6 @@ class AccountCalls(Caller):
         self._tell("find_copy", name=name, folder=absolute(folder) or "")
 
     def _folders(self, method: str, service: str | None, /, **params: object) -> list[Folder]:
-        rows = self._ask(list[dict[str, object]], method, service=service, **params)
+        rows: list[dict[str, object]] = self._ask(list, method, service=service, **params)
         kind = DriveFolder if service == "drive" else Folder
         return [msgspec.convert(row, NamedFolder if "id" in row else kind) for row in rows]
