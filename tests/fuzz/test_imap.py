@@ -40,6 +40,7 @@ def opened(count, modseq):
 
 OFFERS = b"CAPABILITY IMAP4rev1 ENABLE QRESYNC LIST-STATUS NAMESPACE SPECIAL-USE MOVE UIDPLUS"
 HEAD = b"* 1 FETCH (UID 1 RFC822.SIZE 20 INTERNALDATE %b BODY[HEADER]<0> %b)"
+NEWEST = b"* %d FETCH (UID %d INTERNALDATE %b BODY[HEADER.FIELDS (MESSAGE-ID SUBJECT)] %b)"
 IMAP = lines(
     b"* OK [%b] ready" % OFFERS,
     b"c1 OK [%b] in" % OFFERS,
@@ -54,20 +55,22 @@ IMAP = lines(
     rb"* 1 FETCH (UID 1 FLAGS (\Seen))",
     b'* 2 FETCH (FLAGS () X-GM-LABELS ("a b") UID 2)',
     b"c6 OK",
+    *(NEWEST % (2, 2, DATE, literal(b"Subject: 2\r\n\r\n")), b"c7 OK"),
     whole(1),
     b"* 2 FETCH (BODY[] %b UID 2)" % literal(body(2)),
-    b"c7 OK",
-    opened(2, 5) + b"c8 OK",
+    b"c8 OK",
+    opened(2, 5) + b"c9 OK",
     HEAD % (DATE, literal(b"Subject: 1\r\n\r\n")),
-    b"c9 OK",
-    opened(1, 6) + b"c10 OK",
+    b"c10 OK",
+    opened(1, 6) + b"c11 OK",
     b"* VANISHED (EARLIER) 2:3",
     b"* 1 FETCH (UID 1 FLAGS () MODSEQ (6))",
-    b"c11 OK",
-    opened(1, 6) + b"c12 OK",
-    *(b"* SEARCH 1", b"c13 OK", b"c14 OK"),
-    opened(1, 6) + b"c15 OK",
-    *(b"* SEARCH 1", b"c16 OK", b"c17 OK"),
+    b"c12 OK",
+    *(NEWEST % (1, 1, DATE, literal(b"Subject: 1\r\n\r\n")), b"c13 OK"),
+    opened(1, 6) + b"c14 OK",
+    *(b"* SEARCH 1", b"c15 OK", b"c16 OK"),
+    opened(1, 6) + b"c17 OK",
+    *(b"* SEARCH 1", b"c18 OK", b"c19 OK"),
 )
 MAIL = b"Date: 17 Jul 1996 02:44:25 -0700\r\n\r\n.Text\r\n"
 POP3 = lines(

@@ -140,7 +140,11 @@ class Verify(Work):
                     store.overdue.add_all_but(key, ())
             ledger.advance(replace(position, cursors=None))
         with store.transaction():
-            for trouble in (*store.problems(survey.chosen, 0), *copy.complaints()):
+            for trouble in (
+                *store.problems(copy.selected, 0),
+                *survey.troubles,
+                *copy.complaints(),
+            ):
                 if not trouble.item:
                     ledger.note(UNLISTED, trouble.collection, trouble.cause)
         return True
