@@ -80,6 +80,7 @@ services:
       #history.list: 2
       #messages.list: 5
       #messages.get: 60
+      #messages.get/minimal: 20
       #labels.create: 5
       #messages.modify: 5
       #messages.batchModify: 50

@@ -64,6 +64,14 @@ def test_a_book_that_a_list_leaves_out_goes_on_until_yuque_says_it_is_gone(yuque
     assert library.sync().pages() == []
 
 
+def test_a_team_book_whose_documents_are_refused_holds_up_no_other(yuque, library, shared):
+    library.sync()
+    yuque.add_book(LOGIN, "Own").add_doc("New", "text\n")
+    yuque.inject(401, f"/repos/{shared.id}/", times=None)
+    assert library.sync(full=True).pages() == ["Own/New.md", "Shared/Group/Page.md"]
+    assert "lacks a permission" in library.causes()
+
+
 def test_a_token_that_cannot_list_teams_says_so_unless_books_are_chosen(yuque, library):
     yuque.inject(401, TEAMS, times=None)
     assert "may not list your teams" in library.sync().causes()

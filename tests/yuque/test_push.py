@@ -5,6 +5,7 @@ import pytest
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
 from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient
 from desktopsync.core.model import Collection, Fetched, File, Gone
+from desktopsync.demo.server import Reply
 from tests.yuque.backend import Text, lake
 from tests.yuque.test_source import reader, yuque  # noqa: F401
 
@@ -230,3 +231,21 @@ def test_front_matter_is_refused_for_rich_text(writer):
     id = page(writer, lake=lake("One"))
     change = edited(writer, id, "One", FRONT_MATTER + "One")
     assert "front matter" in writer.push(change).error.message
+
+
+def test_an_edit_that_yuque_accepts_and_drops_is_not_reported_as_sent(writer):
+    id = page(writer, markdown="old\n")
+    change = edited(writer, id, "old", "new")
+    writer.yuque.inject(Reply.json({"data": writer.book.docs[id]}), method="PUT")
+    with pytest.raises(Transient, match="does not have it"):
+        list(writer.source.push(writer.collection, [change]))
+
+
+def test_an_edit_that_yuque_cuts_short_is_not_reported_as_sent(writer):
+    id = page(writer, markdown="old\n")
+    change = edited(writer, id, "old", "new and long")
+    writer.yuque.before = lambda method, _: (
+        method == "GET" and writes(writer) and writer.book.docs[id].update(body="new a")
+    )
+    (receipt,) = writer.source.push(writer.collection, [change])
+    assert "did not store all" in receipt.error.message

@@ -97,9 +97,8 @@ class Books:
                 book = refusable(partial(self.read, known.id))
             except NotFound:
                 # Yuque also says that of what it will not show.
-                owner = known.address.partition("/")[0].lower()
-                is_own = owner == self._account.user.lower()
-                if owner not in self._gaps and (is_own or _TEAMS not in self._gaps):
+                hidden = _TEAMS in self._gaps and not self.is_own(known)
+                if not (hidden or _owner(known) in self._gaps):
                     return None
             except Forbidden:
                 pass
@@ -109,6 +108,9 @@ class Books:
                 return self._collection(book)
         self._closed.add(known.id)
         raise _CLOSED.with_traceback(None)
+
+    def is_own(self, book: Collection) -> bool:
+        return _owner(book) == self._account.user.lower()
 
     def book(self, id: str) -> Book:
         return (self._books or {}).get(id) or self.read(id)
@@ -250,6 +252,10 @@ class Books:
 
     def _pages(self, path: str, **query: int) -> Listing:
         return self._api.pages(path, _PAGE, **query)
+
+
+def _owner(book: Collection) -> str:
+    return book.address.partition("/")[0].lower()
 
 
 def _named(book: Book) -> Collection:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from desktopsync.connectors.yuque import rules
-from desktopsync.connectors.yuque.api import Api
+from desktopsync.connectors.yuque.api import Api, refusable
 from desktopsync.connectors.yuque.bodies import Bodies
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.changes import Changes
@@ -55,7 +55,9 @@ class YuqueSource:
         self._books.poke(collection_id)
 
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
-        return self._changes.after(collection.id, cursor)
+        read = partial(self._changes.after, collection.id, cursor)
+        # A team's book that the token has no right to must not stop the person's own.
+        return read() if self._books.is_own(collection) else refusable(read)
 
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
