@@ -1,6 +1,7 @@
 import json
 
 from desktopsync.cli.main import desktopsync
+from desktopsync.mirror.titles import mail_title, read_header
 from tests.cli.test_yuque import team, yuque  # noqa: F401
 from tests.rig import mailrig
 
@@ -17,14 +18,15 @@ def test_verify_names_every_fault_and_repairs_it_with_no_engine_running(
     run("add", "imap", "Work", *imap(user), "--folder=copy")
     run("sync", "--no-index")
     damaged, *gone = sorted(mailrig.messages(copy / "Mail"))[:61]
+    title = mail_title(read_header(str(damaged)), damaged.stat().st_mtime)
     damaged.write_bytes(damaged.read_bytes()[::-1])
     for path in gone:
         path.unlink()
 
     said = cli("verify", status=1)
     assert "Work: 60 missing, 9 intact, 1 damaged. A repair was queued." in said
-    assert f"  damaged: {damaged.relative_to(copy)}: It is not as it was stored." in said
-    assert said.count("  missing: Mail/") == 60
+    assert f"  damaged: “{title}” in Mail/INBOX: It is not as it was stored." in said
+    assert said.count("” in Mail/INBOX: Its file is gone.") == 60
     assert "Work, repair: synced" in said
     assert mailrig.verify(dovecot.root, copy, user=user).exact
     [source] = json.loads(cli.start("verify", "work", "--json").communicate()[0])
