@@ -1,9 +1,8 @@
 """Deletes what was stored in an account's folder. After a crash it can be run again."""
 
-import math
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -30,7 +29,7 @@ _SERVICES = "imap", "pop3", "gmail", *FILE_TOPS
 _PATIENCE_S = 30
 
 
-def erase(folder: AccountFolder) -> None:
+def erase(folder: AccountFolder, services: Container[str]) -> None:
     """The person's own files and the documents that they edited stay, and so does the marker."""
     if not folder.is_being_erased():
         folder.marker()
@@ -42,7 +41,8 @@ def erase(folder: AccountFolder) -> None:
             delete(path)
         _erase_repositories(root / FILE_TOPS["yuque"])
         for service in _SERVICES:
-            _erase_stored(folder, service)
+            if service in services or state_file(folder, service).exists():
+                _erase_stored(folder, service)
         prune(root, (*_TOPS, REMOVED, RECORDS))
         # The state goes last, and only once the files cannot come back after a power cut.
         folder.disk.flush([*_directories_left(root)])
@@ -111,9 +111,9 @@ def _erase_stored(folder: AccountFolder, service: str) -> None:
 
 
 def _is_complete(store: Store) -> bool:
-    """A state that was lost knows every file again only once a download has ended."""
+    """A state that was lost knows every file again only once each has been tried."""
     keys = store.remote.positions()
-    return store.local.count() > 0 and not store.outlook(keys, math.inf).items
+    return store.local.count() > 0 and not store.outlook(keys, now=0).items
 
 
 def _is_as_downloaded(path: str) -> bool:

@@ -70,14 +70,31 @@ Plan = dict[str, _Seen]
 class _Note(msgspec.Struct):
     origin: bytes
     owner: str
+    made_at: int
+    """Tells the copy from a later one of the same account, even in the same place."""
+
+
+def _note_in(folder: AccountFolder) -> _Note | None:
+    with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        note = msgspec.json.decode((folder.private / MOVE_FILE).read_bytes(), type=_Note)
+        return note if note.owner == folder.owner else None
+    return None
+
+
+def _made_at(folder: AccountFolder) -> int:
+    """The marker's time, which a move keeps, in the two-second steps of FAT."""
+    return int((folder.private / MARKER_FILE).stat().st_mtime // 2)
 
 
 def origin_of(folder: AccountFolder) -> Path | None:
     """Where this account's copy comes from, if a move to this folder is unfinished."""
-    with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
-        note = msgspec.json.decode((folder.private / MOVE_FILE).read_bytes(), type=_Note)
-        return Path(os.fsdecode(note.origin)) if note.owner == folder.owner else None
-    return None
+    return Path(os.fsdecode(note.origin)) if (note := _note_in(folder)) else None
+
+
+def is_copied_from(folder: AccountFolder, original: AccountFolder) -> bool:
+    """If not, an unfinished move may hold all that is left of a copy whose disk has died."""
+    note = _note_in(folder)
+    return note is not None and note.made_at == _made_at(original)
 
 
 class Move:
@@ -93,7 +110,7 @@ class Move:
         """`switch` makes the settings point to the new folder. `begun` precedes the copying."""
         old, new = self._old, self._new
         marker = old.marker()
-        if not (resuming := origin_of(new) == old.root):
+        if not (resuming := origin_of(new) == old.root and is_copied_from(new, old)):
             check_target(old.root, new.root)
         with old.exclusive(_PATIENCE_S):
             self._finish_renames()
@@ -112,15 +129,17 @@ class Move:
                 begun()
                 self._copy_until_at_rest(plan)
                 self._adapt()
-                content = (old.private / MARKER_FILE).read_bytes()
-                self._write(MARKER_FILE, content)
+                original = old.private / MARKER_FILE
+                self._write(MARKER_FILE, original.read_bytes())
+                copy_properties(original, new.private / MARKER_FILE, original.stat(), modes=False)
                 switch()
                 old.rename_marker(MOVED_FILE)
 
     def clear_old(self) -> None:
         old, new = self._old, self._new
         new.marker()
-        if plan := self._saved_plan():
+        is_another = (old.private / MARKER_FILE).exists() and not is_copied_from(new, old)
+        if not is_another and (plan := self._saved_plan()):
             if not old.private.is_dir():
                 raise SyncError(
                     f"The copy is whole in {new.root}, but the old one in {old.root} cannot be"
@@ -190,7 +209,7 @@ class Move:
 
     def _begin(self) -> None:
         new = self._new
-        note = _Note(os.fsencode(self._old.root), new.owner)
+        note = _Note(os.fsencode(self._old.root), new.owner, _made_at(self._old))
         self._write(MOVE_FILE, msgspec.json.encode(note))
         self._disk.flush([str(new.root), str(new.root.parent)])
         for path in [new.private / MARKER_FILE, *new.private.glob("*.db*")]:

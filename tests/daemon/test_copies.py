@@ -218,3 +218,35 @@ def test_an_account_is_not_added_while_its_disk_is_away(restart, dovecot, tmp_pa
     assert not [*mount.iterdir()]
     (tmp_path / "away").rename(mount)
     add_imap(client, "work", dovecot, user, folder=mount / "work")
+
+
+@pytest.mark.parametrize("then", ["new", "third"])
+def test_what_a_move_saved_from_a_disk_that_died_outlasts_a_new_start(
+    restart, dovecot, tmp_path, monkeypatch, then
+):
+    client, old = restart(), tmp_path / "old"
+    add_imap(client, "work", dovecot, dovecot.mailbox(1), folder=old)
+    sync(client)
+    (old / "only here").write_text("text")
+    os.utime(old / ".desktopsync/account.json", (10**9, 10**9))
+    with monkeypatch.context() as patch:
+        patch.setattr(Move, "_adapt", lambda _: os.rmdir(tmp_path))
+        with pytest.raises(SyncError):
+            client.move("work", tmp_path / "new")
+    client = restart(lambda: shutil.rmtree(old))
+    client.start_over("work")
+    with contextlib.suppress(BadInput):
+        client.move("work", tmp_path / then)
+    assert (tmp_path / "new/only here").read_text() == "text"
+
+
+def test_a_move_that_ends_clears_up_after_one_that_did_not(restart, dovecot, tmp_path, monkeypatch):
+    client, old = restart(), tmp_path / "old"
+    add_imap(client, "work", dovecot, dovecot.mailbox(1), folder=old)
+    os.utime(old / ".desktopsync/account.json", (10**9, 10**9))
+    with monkeypatch.context() as patch:
+        patch.setattr(Move, "_adapt", lambda _: os.rmdir(tmp_path))
+        with pytest.raises(SyncError):
+            client.move("work", tmp_path / "new")
+    client.move("work", tmp_path / "third")
+    assert not (tmp_path / "new").exists()

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from desktopsync.core.errors import SyncError
+from desktopsync.core.errors import ItemRejected, SyncError
+from desktopsync.core.model import Failed
 from desktopsync.engine.erase import erase, erase_marker
 from desktopsync.mirror.tree import files_in
 from tests.engine.fake import Service, files
@@ -18,7 +19,7 @@ from tests.engine.test_power_cut import PowerCut
 
 
 def left_by_erasing(solo):
-    erase(solo.folder)
+    erase(solo.folder, [solo.name])
     erase_marker(solo.folder)
     return {os.path.relpath(path, solo.root) for path in files_in(solo.root)}
 
@@ -89,10 +90,34 @@ def test_an_erase_that_keeps_being_cut_short_ends_and_never_syncs(book, monkeypa
         patch.setattr(os, "unlink", frail)
         for _ in range(100):
             try:
-                erase(book.folder)
+                erase(book.folder, [book.name])
                 break
             except PowerCut:
                 with pytest.raises(SyncError, match="partly erased"):
                     book.sync()
     assert next(deletions) > 10
     assert (left_by_erasing(book), book.service.pushed) == (set(), [])
+
+
+def unpacked(root, name):
+    """A private file out of an archive has the marks of a download."""
+    names = write(root, name)
+    (root / name).chmod(0o600)
+    os.utime(root / name, (10**9, 10**9))
+    return names
+
+
+def test_the_folder_of_a_service_that_the_account_lacks_is_the_persons(tmp_path):
+    solo = Solo(tmp_path / "copy", Service(INBOX=1)).sync()
+    mine = unpacked(solo.root, "Drive/id_rsa")
+    assert left_by_erasing(solo) == mine
+
+
+def test_a_download_that_fails_makes_no_file_of_the_persons_ours(tmp_path):
+    drive = Drive()
+    drive.add("good", b"good")
+    solo = DriveSolo(tmp_path / "copy", drive).sync()
+    refused = Failed(drive.add("refused", b"refused"), ItemRejected("No downloads."))
+    drive.fetch = lambda *_: (outcome for outcome in [refused])
+    mine = unpacked(solo.sync().root, "Drive/id_rsa")
+    assert left_by_erasing(solo) == mine

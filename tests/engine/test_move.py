@@ -223,3 +223,13 @@ def test_links_lead_where_they_did(mail, tmp_path):
     (mail.root / "two").symlink_to(mail.root / "inside")
     move(mail, target := tmp_path / "deeper/new")
     assert [(target / name).read_text() for name in ("one", "two")] == ["outside", "inside"]
+
+
+def test_another_copy_in_the_old_place_is_not_cleared(mail, tmp_path):
+    old, new = folder_at(mail, mail.root), folder_at(mail, tmp_path / "new")
+    os.utime(old.private / "account.json", (10**9, 10**9))
+    Move(old, new, lambda *_: None).copy(lambda: None)
+    shutil.rmtree(old.root)
+    before = contents(Solo(old.root, mail.service).sync().root)
+    Move(old, new, lambda *_: None).clear_old()
+    assert (contents(old.root), old.marker().owner, origin_of(new)) == (before, old.owner, None)

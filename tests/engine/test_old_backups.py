@@ -347,3 +347,22 @@ def test_a_file_that_is_moved_out_of_removed_is_sent_unasked(drive):
     drive.service.delete("0002")
     (drive.sync().root / "Removed/Drive/0.txt").rename(drive.top / "0.txt")
     assert (drive.sync().conflicts, kinds(drive)) == ([], [Create])
+
+
+def test_a_second_untitled_document_is_no_backup(drive):
+    for name in "first.txt", "second.txt":
+        (untitled := drive.top / "Untitled.txt").touch()
+        assert not drive.sync().conflicts
+        untitled.rename(drive.top / name).write_text(name)
+        assert not drive.sync().conflicts
+    drive.assert_exact()
+
+
+def test_a_file_may_be_saved_as_another_and_renamed_back(drive):
+    (path := drive.top / "0.txt").rename(other := drive.top / "other.txt")
+    drive.sync()
+    (saved := drive.top / "saved").write_bytes(b"edited")
+    saved.replace(other)
+    drive.sync()
+    other.rename(path)
+    assert not drive.sync().conflicts

@@ -18,7 +18,7 @@ from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
-from desktopsync.engine.move import Move, Progress, Step, origin_of
+from desktopsync.engine.move import Move, Progress, Step, is_copied_from, origin_of
 from desktopsync.ipc.copies import MOST_NAMED, Leftovers, MoveProgress
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import as_text
@@ -99,15 +99,16 @@ class Moving:
             )
 
 
-def clear_moves(register: Register, live: LiveAccount) -> list[str]:
-    """Delete what unfinished moves have left in other folders. Returns those out of reach."""
+def clear_moves(register: Register, live: LiveAccount, *, erasing: bool = False) -> list[str]:
+    """Delete what unfinished moves have left in other folders. Returns those that stay."""
     journal, folder = register.parts.journal, register.folder_of(live.name, live.config)
     away = []
     for path in (journal.get(MOVES, live.id, set[str]) or set()) - {str(folder.root)}:
         other = AccountFolder(Path(path), folder.name, folder.owner, folder.disk)
         away.append(path)
         with suppress(OSError, SyncError):
-            if origin_of(other) and not other.root.samefile(folder.root):
+            is_spare = origin_of(other) if erasing else is_copied_from(other, folder)
+            if is_spare and not other.root.samefile(folder.root):
                 Move(folder, other, lambda *_: None).abandon()
                 away.pop()
     journal.put(MOVES, live.id, away or None)

@@ -33,7 +33,7 @@ class Removal:
         if erase:
             self._check_erasable(live.id, [live])
         self._register.check_keyring(live.config)
-        elsewhere = clear_moves(self._register, live) if erase else []
+        elsewhere = clear_moves(self._register, live, erasing=True) if erase else []
         if erase:
             self._erase(entry, live.id, [live], live.config.enabled)
         self._forget(entry, live.id, [live], erase, lambda: _forget_secret(live))
@@ -86,10 +86,10 @@ class Removal:
         folders = [self._register.folder_of(live.name, live.config) for live in accounts]
         self._config.put((*entry, "enabled"), False)  # which stops the workers of a fleet too
         try:
-            for folder in folders:
+            for live, folder in zip(accounts, folders, strict=True):
                 with on_disk(folder.root):
                     if any(folder.private.glob("*.json")) or not self._was_erased(id):
-                        erasing.erase(folder)
+                        erasing.erase(folder, live.config.services)
         except SyncError:
             if enabled and not any(folder.is_being_erased() for folder in folders):
                 self._config.put((*entry, "enabled"), None)

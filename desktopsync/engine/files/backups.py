@@ -1,5 +1,6 @@
 """Tells files that were put back from an older backup, or damaged, from files that were edited."""
 
+import hashlib
 import os
 from collections import Counter
 from contextlib import suppress
@@ -15,6 +16,8 @@ from desktopsync.state.suspects import Reason
 
 _FEWEST_COPIED = 3
 """An editor may save a file or two that nobody has changed."""
+_EMPTY = hashlib.sha256().digest()
+"""A file manager makes every new document empty, and under the same name."""
 _SAVING_S = 2
 """How long an editor may take to put a file that it has written in its place."""
 
@@ -96,7 +99,7 @@ class Signs:
     def conclude(self, present: dict[str, str | None]) -> None:
         copy, outgoing = self._copy, self._outgoing
         new = [item for item in outgoing.newcomers() if item.path in self._new] if self._new else []
-        back = (item for item in new if outgoing.earlier.had(item.digest, item.path))
+        back = (i for i in new if i.digest != _EMPTY and outgoing.earlier.had(i.digest, i.path))
         self._suspect([item for item in back if not backups.came_from_removed(copy, item)])
         state_at = backups.state_copied_at(copy)
         put_back = self._mostly_copied(present) | {
