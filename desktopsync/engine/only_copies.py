@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 RECORDS = "Records"
 _BATCH = 2000
 _LONGEST_LINE = 1 << 16
+_LARGEST_REREAD = 50_000_000  # of the damaged files, by every sync. Verify reads the others
 _WRITTEN_BYTES, _ADOPTED, _SUSPECT = "record size", "files adopted", "only copies suspect"
 
 
@@ -36,6 +38,7 @@ class _Line(msgspec.Struct, omit_defaults=True):
     size: int = 0
     title: str = ""
     at: datetime | None = None
+    harm: Harm | None = None
     struck: bool = False
 
 
@@ -55,6 +58,7 @@ class Record:
                 self._table.enter_removed()
                 self.enter_unknown()
                 self.note_adoption()
+                self.note_full_scan()
             self.rewrite()
         self.write()
 
@@ -99,6 +103,7 @@ class Record:
         exists, harmed = self._copy.executor.exists, self._table.count_harmed()
         emptied = not exists(self._removed) and self._table.any_sound(under=self._removed)
         for rows in self._table.pages(_BATCH, harmed=True):
+            rows = [row for row in rows if row.harm == "gone" or row.size <= _LARGEST_REREAD]
             self.note_harm(rows, map(self.harm, rows))
         if emptied or self._memos.get(_SUSPECT, bool):
             for rows in self._table.pages(_BATCH):
@@ -126,12 +131,16 @@ class Record:
         self._table.set_harm(found)
 
     def count_losses(self) -> int:
-        """A message that is intact elsewhere in the copy is no loss, and leaves the record."""
-        if not (harmed := self._table.count_harmed()) or not self._is_mail:
-            return harmed
+        """What is intact elsewhere in the copy is no loss, and leaves the record.
+
+        Other than mail, a file must also have kept its name, but for the time that filing added.
+        """
+        if not self._table.count_harmed():
+            return 0
         with self._copy.store.transaction():
             for row, twin, digest, is_only_copy in self._table.twins_of_harmed():
-                if self._digest(twin) == digest:
+                named = PurePosixPath(row.path).name.startswith(PurePosixPath(twin).stem)
+                if (named or self._is_mail) and self._digest(twin) == digest:
                     self._table.strike_these([row])
                     self._table.enter_unknown([twin] * is_only_copy)
         self.write()
@@ -202,7 +211,7 @@ class Record:
                     if {"", ".."}.isdisjoint(line.path.split("/")):
                         digest, at = bytes.fromhex(line.sha256), line.at and line.at.timestamp()
                         facts = line.path, digest, line.size, line.title, at or 0
-                        yield OnlyCopy(*facts, unwritten=-line.struck)
+                        yield OnlyCopy(*facts, line.harm, unwritten=-line.struck)
 
     # The files
 
@@ -235,7 +244,8 @@ class Record:
         if self._is_mail:
             for directory in maildir.directories(root, self._removed):
                 self._copy.turn.check_halt()
-                yield from (f"{directory}/{n}" for n in maildir.all_names(f"{root}/{directory}"))
+                paths = (f"{directory}/{name}" for name in maildir.all_names(f"{root}/{directory}"))
+                yield from filter(self._copy.executor.exists, paths)  # a name may be no text
             return
         for directory, _, names in os.walk(f"{root}/{self._removed}"):
             self._copy.turn.check_halt()
@@ -248,5 +258,5 @@ def _encode(row: OnlyCopy) -> bytes:
     line = _Line(row.path, row.digest.hex(), struck=True)
     if row.unwritten >= 0:
         at = datetime.fromtimestamp(row.at, UTC)
-        line = _Line(row.path, row.digest.hex(), row.size, row.title, at)
+        line = _Line(row.path, row.digest.hex(), row.size, row.title, at, row.harm)
     return msgspec.json.encode(line) + b"\n"

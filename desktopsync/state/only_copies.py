@@ -169,5 +169,5 @@ class OnlyCopies:
                 if line.unwritten < 0:
                     self._db.execute(f"{_DELETE} AND NOT unwritten", line[:2])
                 else:
-                    query = "INSERT OR IGNORE INTO only_copies VALUES (?, ?, ?, ?, ?, NULL, 0)"
-                    self._db.execute(query, line[:5])
+                    query = "INSERT OR IGNORE INTO only_copies VALUES (?, ?, ?, ?, ?, ?, 0)"
+                    self._db.execute(query, line[:6])

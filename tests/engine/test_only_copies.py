@@ -131,7 +131,7 @@ def test_the_state_restores_a_damaged_record(tmp_path, spoil):
     record(solo).write_bytes(spoil(whole))
     gone.unlink()
     assert losses(solo.sync()) == BOTH[:1]
-    assert record(solo).read_bytes() == whole
+    assert record(solo).read_bytes() == whole.replace(b"}\n", b',"harm":"gone"}\n', 1)
     assert json.loads(whole.splitlines()[0])["path"] == gone.relative_to(solo.root).as_posix()
 
 
@@ -155,3 +155,38 @@ def test_each_old_version_of_a_file_is_on_record_even_under_a_name_used_before(t
     solo.sync().state.unlink()
     found = solo.sync().errand(VERIFY).report.findings
     assert [f.path for f in found] == ["Removed/Drive/edited", "Removed/Drive/plan"]
+
+
+@pytest.mark.parametrize("scene", [removed, kept, imported])
+def test_a_loss_stays_on_the_card_when_the_state_is_lost(tmp_path, scene):
+    solo, (gone, rotten, unseen) = scene(tmp_path)
+    gone.unlink()
+    rotten.write_bytes(rotten.read_bytes() + b"!")
+    assert losses(solo) == BOTH
+    unseen.unlink(), solo.state.unlink()
+    assert solo.sync().lost == 3
+    assert losses(solo, ACCEPT) == []
+
+
+def test_a_file_that_is_taken_out_of_removed_or_moved_inside_it_is_no_loss(tmp_path):
+    drive = WritableDrive()
+    ids = [drive.add(name, name.encode()) for name in ("back", "sorted", "gone")]
+    drive.add("same bytes", b"gone")
+    solo = DriveSolo(tmp_path, drive).two_way().sync()
+    for id in ids:
+        drive.set(id, body=b"newer")
+    solo.sync()
+    for name, folder in ("back", "Drive/Old"), ("sorted", "Removed/Drive/Old"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / "Removed/Drive" / name).rename(tmp_path / folder / name)
+    (tmp_path / "Removed/Drive/gone").unlink()
+    solo.sync()
+    while any(conflict.choices for conflict in solo.conflicts):
+        solo.resolve("local")
+    assert [f.path for f in solo.errand(VERIFY).report.findings] == ["Removed/Drive/gone"]
+
+
+def test_a_name_in_removed_that_is_no_text_is_no_loss(tmp_path):
+    solo, (first, *_) = removed(tmp_path)
+    first.with_name("caf\udce9").write_bytes(b"Subject: Mine\r\n\r\n")
+    assert losses(solo) == []

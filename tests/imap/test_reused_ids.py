@@ -1,13 +1,20 @@
 """A real Dovecot is restored from a backup, and gives its UIDs to other mail."""
 
+import itertools
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 from desktopsync.auth.vault import MemoryVault
+from desktopsync.core.errors import Transient
+from desktopsync.core.model import Head
 from desktopsync.daemon.host import Host
+from desktopsync.engine.errands.verify_items import ItemCheck
 from desktopsync.ipc.client import Client
-from tests.engine.fake import files, held
+from tests.engine.fake import Service, files, held
+from tests.engine.solo import Solo
+from tests.engine.test_verify import VERIFY
 from tests.imap import helpers
 from tests.imap.helpers import configure, sync
 from tests.imports.parts import WHEN, mail
@@ -102,3 +109,61 @@ def test_verify_notices_what_no_status_shows(dovecot, profile, tmp_path):
     assert scene.run(verify).counts == {"intact": 3, "missing": 2, "damaged": 1}
     assert (scene.numbers("Mail"), scene.numbers("Removed")) == ([*OLD, 22, 30, 31], [*LOST])
     assert scene.run(verify).counts == {"intact": 6}
+
+
+class Restored(Service):
+    """It describes its messages, and doubts its ids whenever it is listed from the start."""
+
+    def changes(self, collection, cursor):
+        return replace(super().changes(collection, cursor), doubtful=cursor is None)
+
+    def describe(self, collection, entries, *, headers):
+        found = ((e.id, self.folders[collection.id].get(e.id)) for e in entries)
+        return [Head(id, m[0] * headers, len(m[0]), m[2]) for id, m in found if m]
+
+
+def test_a_listing_that_breaks_off_does_not_end_the_doubt(tmp_path):
+    solo = Solo(tmp_path, service := Restored(INBOX=70)).sync()
+    for number in range(11, 71):
+        service.delete("INBOX", f"{number:06}")
+    service.folders["INBOX"]["000011"] = b"Subject: Other\r\n\r\n", frozenset(), 1_800_000_000
+    service.expire()
+    calls = itertools.count(1)
+
+    def fail_on_the_second_page(call, _):
+        if call == "changes" and next(calls) == 3:  # the first finds the cursor expired
+            raise Transient("Busy.")
+
+    service.before = fail_on_the_second_page
+    with pytest.raises(Transient):
+        solo.sync()
+    solo.sync().assert_exact()
+
+
+def test_other_content_is_found_again_if_verify_ended_before_the_repair(tmp_path, monkeypatch):
+    solo = Solo(tmp_path, service := Restored(INBOX=2)).sync()
+    body, *rest = service.folders["INBOX"]["000001"]
+    service.folders["INBOX"]["000001"] = body + b"More\r\n", *rest
+    with monkeypatch.context() as patch:
+        patch.setattr(ItemCheck, "prepare_repair", lambda *_: None)
+        assert solo.errand(VERIFY).report.counts == {"intact": 1, "damaged": 1}
+    assert solo.errand(VERIFY).report.counts == {"intact": 1, "damaged": 1}
+    solo.sync().assert_exact()
+
+
+def test_verify_compares_every_header_where_the_server_tells_no_times(tmp_path):
+    class Timeless(Restored):
+        """Like some POP3 servers, it also lists sizes that are not the messages'."""
+
+        def changes(self, *args):
+            page = super().changes(*args)
+            return replace(page, entries=[replace(entry, size=7) for entry in page.entries])
+
+        def describe(self, *args, **options):
+            return [replace(h, arrived_at=0, size=7) for h in super().describe(*args, **options)]
+
+    solo = Solo(tmp_path, service := Timeless(INBOX=60)).sync()
+    body, *rest = service.folders["INBOX"]["000001"]
+    service.folders["INBOX"]["000001"] = body.replace(b"1", b"X"), *rest
+    assert solo.errand(VERIFY).report.counts == {"intact": 59, "missing": 1}
+    solo.sync().assert_exact()

@@ -47,6 +47,8 @@ class ItemCheck:
     def __init__(self) -> None:
         self._fetched_for_titles = 0
         self._confirming_s = 0.0
+        self._newest: dict[int, set[str]] = {}
+        """By collection. Finding them reads all its items."""
         self._damaged: list[Item] = []
         self._reused: list[Item] = []
 
@@ -110,21 +112,22 @@ class ItemCheck:
     def _compare_sizes(
         self, copy: MailCopy, source: Source, stored: list[Item], verdicts: _Verdicts
     ) -> None:
-        """A message whose size or arrival time is not the server's has its header compared. If
-        that is the same, only a download can tell."""
+        """A message whose size or arrival time is not the server's has its header compared, as has
+        one whose time the server does not tell. If that is the same, only a download can tell."""
         assert isinstance(source, Describing)
         store, by_id = copy.store, {item.id: item for item in stored}
         key, entries = stored[0].collection, [item.entry() for item in stored]
         exact = (store.memos.get(_WRONG_SIZES, int) or 0) < _MOST_WRONG_SIZES
-        newest = {item.id for item in store.doubts.newest(key, _NEWEST)}
+        if key not in self._newest:
+            self._newest[key] = {item.id for item in store.doubts.newest(key, _NEWEST)}
         unlike, sizes = [], {}
         for head in source.describe(copy.collections[key], entries, headers=False):
             item = by_id[head.id]
             if exact and head.size not in (_size(copy, item), item.size):
                 sizes[item] = head.size
             named = maildir.parse(item.name or "")
-            late = named and head.arrived_at and named.arrived_at != head.arrived_at
-            if item in sizes or late or item.id in newest:
+            late = not head.arrived_at or (named and named.arrived_at != head.arrived_at)
+            if item in sizes or late or item.id in self._newest[key]:
                 unlike.append(item)
         self._reused = ReusedIds(copy, source).others(unlike) if unlike else []
         for item in self._reused:
@@ -140,8 +143,9 @@ class ItemCheck:
                         verdicts[item] = MISSING, f"{_DIFFERS} {outcome.error}"
                     elif isinstance(outcome, Fetched):
                         wrong += outcome.body.size != sizes[item]  # Exchange guesses at sizes
-                        store.doubts.accept_size(item, sizes[item])
-                        if not _says_the_same(copy, item, outcome):
+                        if _says_the_same(copy, item, outcome):
+                            store.doubts.accept_size(item, sizes[item])
+                        else:
                             self._note_differing([item], verdicts)
             store.memos.put(_WRONG_SIZES, wrong)
 

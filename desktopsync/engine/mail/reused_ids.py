@@ -34,6 +34,11 @@ class ReusedIds:
     def check(self, keys: list[int]) -> None:
         """The folders that are in doubt, and kept mail that seems to be back. It may give way."""
         copy, doubted = self._copy, self._doubts.among(keys)
+        if doubted:  # until a listing ends, the newest items may be ones that the server lacks
+            positions = copy.store.remote.positions()
+            doubted = {
+                key for key in doubted if positions[key].cursor and not positions[key].paging
+            }
         for key in keys:
             try:
                 if copy.collections[key].keeps_absent:
@@ -103,10 +108,11 @@ class ReusedIds:
         ours, theirs = read_header(path), header_of(head.header)
         if not ours:  # it has just been renamed, and the next scan finds it
             return False
+        same_size = head.size in (size, item.size)
         if not theirs:
-            return head.size not in (size, item.size)
+            return not same_size
         if (message_id(ours), mail_title(ours)) != (message_id(theirs), mail_title(theirs)):
             return True
         named = maildir.parse(item.name or "")
-        alike = ours == theirs, size == head.size, named and named.arrived_at == head.arrived_at
+        alike = ours == theirs, same_size, named and named.arrived_at == head.arrived_at
         return sum(map(bool, alike)) < (1 if message_id(ours) else 2)
