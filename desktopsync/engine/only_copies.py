@@ -146,6 +146,11 @@ class Record:
         self.write()
         return self._table.count_harmed()
 
+    def count_intact(self) -> int:
+        """Outside Removed/, and without what is left of messages whose loss was accepted."""
+        rows = self._table.sound(outside=REMOVED)
+        return sum(digest.startswith(_digest_in_name(path)) for path, digest in rows)
+
     def losses(self) -> Iterator[OnlyCopy]:
         return chain.from_iterable(self._table.pages(_BATCH, harmed=True))
 
@@ -220,9 +225,8 @@ class Record:
         with suppress(OSError):
             size = os.lstat(f"{self._copy.root}/{row.path}").st_size
         if not digest and (digest := self._digest(row.path)):
-            named = maildir.parse("/".join(row.path.split("/")[-2:]))
-            if named and not digest.startswith(named.digest_start):
-                digest = named.digest_start
+            named = _digest_in_name(row.path)
+            digest = digest if digest.startswith(named) else named
         title = self._copy.title(row.path) or row.title
         return row._replace(digest=digest, size=size, title=title, unwritten=0)
 
@@ -252,6 +256,12 @@ class Record:
             above = os.path.relpath(directory, root).replace(os.sep, "/")
             paths = (f"{above}/{name}" for name in names if not is_temporary(name))
             yield from (path for path in paths if as_text(path) == path)
+
+
+def _digest_in_name(path: str) -> bytes:
+    """A message's name has the start of the digest that it was stored with."""
+    named = maildir.parse("/".join(path.split("/")[-2:]))
+    return named.digest_start if named else b""
 
 
 def _encode(row: OnlyCopy) -> bytes:

@@ -124,9 +124,9 @@ class OnlyCopies:
         query = "SELECT count(*) FROM only_copies INDEXED BY harmed WHERE harm IS NOT NULL"
         return int(self._db.execute(query).get)
 
-    def count_sound(self, *, outside: str) -> int:
-        query = f"SELECT count(*) FROM only_copies WHERE {_SOUND} AND NOT ({_UNDER})"
-        return int(self._db.execute(query, (outside,)).get)
+    def sound(self, *, outside: str) -> Iterator[tuple[str, bytes]]:
+        query = f"SELECT path, digest FROM only_copies WHERE {_SOUND} AND NOT ({_UNDER})"
+        return self._db.execute(query, (outside,))
 
     def any_sound(self, *, under: str) -> bool:
         query = f"SELECT 1 FROM only_copies WHERE {_SOUND} AND {_UNDER} LIMIT 1"

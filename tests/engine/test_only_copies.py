@@ -67,7 +67,8 @@ def test_a_loss_is_named_by_every_verify_until_it_is_accepted(tmp_path, scene, l
     for _ in range(2):
         lose(solo)
         assert losses(solo.sync(full=True)) == BOTH
-    assert solo.errand(ACCEPT).report.counts["accepted as lost"] == 2
+    intact = solo.errand(VERIFY).report.counts["intact"]
+    assert solo.errand(ACCEPT).report.counts == {"accepted as lost": 2, "intact": intact}
     lose(solo)
     assert losses(solo.sync(full=True)) == []
     assert rotten.exists()

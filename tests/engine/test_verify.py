@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from desktopsync.core.errors import ItemRejected, NeedsLogin, Unreachable
+from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient, Unreachable
 from desktopsync.core.status import Errand
 from desktopsync.engine.errands import verify, verify_items
+from desktopsync.engine.errands.kinds import work_for
 from desktopsync.ipc.errands import every_finding, place
 from tests.engine.fake import Service, files, raising
 from tests.engine.fake_drive import DriveSolo
@@ -86,6 +87,17 @@ def test_without_the_service_the_files_are_still_checked_and_none_is_moved(solo,
     done = solo.errand(VERIFY)
     assert done.report.counts == {"intact": 14, "damaged": 1, "not listed": 1}
     assert (damaged.exists(), done.then_sync) == (True, False)
+
+
+def test_a_folder_that_fails_at_every_try_does_not_keep_the_files_from_being_read(solo):
+    rot(files(solo.root / "Mail")[0])
+    solo.service.before = raising(Transient("Busy."), "changes", "Work")
+    work = work_for("run", solo.name, VERIFY)
+    for _ in range(solo.settings.retry.request_tries - 1):
+        with pytest.raises(Transient):
+            work.run_slice(solo.folder, solo.service, solo)
+    report = work.run_slice(solo.folder, solo.service, solo).report
+    assert report.counts == {"intact": 14, "damaged": 1, "not listed": 1}
 
 
 def test_on_a_read_only_disk_it_finds_the_same_and_writes_nothing(solo, monkeypatch):

@@ -17,6 +17,7 @@ from desktopsync.core.errors import (
     KeyringUnavailable,
     NeedsLogin,
     ServiceOff,
+    Transient,
     Unreachable,
 )
 from desktopsync.core.model import Collection, Cursor
@@ -32,7 +33,7 @@ from desktopsync.engine.formats import open_copy, open_scratch_copy
 from desktopsync.engine.survey import Survey
 from desktopsync.engine.sync import GaveWay, Result
 from desktopsync.engine.turn import Turn
-from desktopsync.mirror.folder import REMOVED, AccountFolder
+from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.ledger import Ledger
 from desktopsync.state.only_copies import OnlyCopy
 from desktopsync.state.rows import Item
@@ -58,7 +59,7 @@ class Verify(Work):
         super().__init__(run, service, errand)
         self._survey, self._listed, self._online = Survey(None), False, True
         self._scratch: TemporaryDirectory[str] | None = None
-        self._check = ItemCheck()
+        self._check, self._failures = ItemCheck(), 0
 
     def _open(self, folder: AccountFolder, turn: Turn) -> AbstractContextManager[Copy]:
         folder.marker()
@@ -101,8 +102,8 @@ class Verify(Work):
         try:
             if not self._list_afresh(copy, source, ledger, position):
                 return False
-        except (NeedsLogin, ServiceOff, KeyringUnavailable, Unreachable) as error:
-            if self.errand.background and isinstance(error, Unreachable | KeyringUnavailable):
+        except (NeedsLogin, ServiceOff, KeyringUnavailable, Transient) as error:
+            if self._is_worth_retrying(error, copy.turn):
                 raise
             self._survey, self._online = Survey(None), False
             copy.use({})
@@ -110,6 +111,14 @@ class Verify(Work):
             copy.scan_without_listing()
         self._listed = True
         return True
+
+    def _is_worth_retrying(self, error: Exception, turn: Turn) -> bool:
+        """One folder that always fails must not keep every file from being read."""
+        if isinstance(error, Unreachable | KeyringUnavailable):
+            return self.errand.background
+        turn.check_halt()  # a halt closes the connection
+        self._failures = 1 if self.progressed else self._failures + 1
+        return isinstance(error, Transient) and self._failures < turn.settings.retry.request_tries
 
     def _list_afresh(self, copy: Copy, source: Source, ledger: Ledger, position: _Position) -> bool:
         """From scratch, and only once: the change feed may be what went wrong."""
@@ -190,7 +199,7 @@ class Verify(Work):
             ledger.forget(LOST)
             for row in record.losses():
                 findings.note(ledger, findings.of_loss(row))
-            if kept := store.only_copies.count_sound(outside=REMOVED):
+            if kept := record.count_intact():
                 ledger.count(INTACT, kept)
             store.overdue.clear()
             repairs = findings.count_repairs(ledger)
