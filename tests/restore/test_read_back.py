@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from desktopsync.connectors.drive.writes import Writes
+from desktopsync.core.errors import Throttled, Unreachable
 from desktopsync.demo.server import Reply
 from tests.calendar_.parts import calendar_file
 from tests.contacts.parts import living
@@ -122,3 +124,21 @@ def test_a_truncated_upload_is_refused_and_the_next_restore_sends_it(
     assert restore().counts == {"new": 1}
     if kind == "drive":
         assert in_drive(store) == {"a.txt": TEXT}
+
+
+@pytest.mark.parametrize("kind", ["drive"])
+@pytest.mark.parametrize("error", [Throttled("Spent."), Unreachable("No network.")])
+def test_an_upload_that_cannot_be_read_back_is_waited_for(
+    google, restore, kind, error, monkeypatch
+):
+    call, errors = Writes._call, [error]
+
+    def frail(self, method, *args, **params):
+        if method == "files.get" and errors:
+            google.inject(Reply.json({"files": []}), "files.list")  # its search runs behind
+            raise errors.pop()
+        return call(self, method, *args, **params)
+
+    monkeypatch.setattr(Writes, "_call", frail)
+    google.observer = lambda name, *_: hurry(google, kind, name)
+    assert (restore().counts["new"], count(google, kind)) == (1, 1)

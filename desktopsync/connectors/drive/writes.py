@@ -27,7 +27,7 @@ from desktopsync.core.change import (
     lost,
     unanswered,
 )
-from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.errors import ItemRejected, Throttled, Transient, Unreachable
 from desktopsync.core.model import Collection, Entry, Failed, Gone
 from desktopsync.net.quota import Meter
 
@@ -135,6 +135,8 @@ class Writes:
             return self._call("files.get", Entry(made.id))
         except Denied as error:
             raise lost() from error
+        except (Throttled, Unreachable) as error:  # they would say that the upload never left
+            raise Transient(error.message) from error
 
     def _trash(self, damaged: Item) -> None:
         """Or the next download would take it for an edit, and put it in the whole file's place."""
