@@ -105,17 +105,21 @@ def stats(as_json: bool) -> None:
 @click.command()
 @json_option
 def problems(as_json: bool) -> None:
-    """Show conflicts, and the items that could not be copied or sent."""
+    """Show failing accounts, losses, conflicts, and what could not be copied or sent."""
     from desktopsync.cli.conflicts import list_conflicts
 
-    (conflicts, found), now = ask(lambda c: (c.conflicts(), c.problems())), time.time()
+    conflicts, found, accounts = ask(lambda c: (c.conflicts(), c.problems(), c.accounts()))
+    now = time.time()
     if as_json:
         typed = [("conflict", c) for c in conflicts], [("problem", p) for p in found]
         say_json([{"type": kind} | msgspec.structs.asdict(each) for kind, each in chain(*typed)])
         return
+    notes = [(a.name, note) for a in accounts for note in (a.error, _lost(a)) if note]
+    for name, note in notes:
+        say(f"{name}: {note}")
     if conflicts:
         list_conflicts(conflicts, now)
-    elif not found:
+    elif not (found or notes):
         say("There are no problems.")
     if found:
         if conflicts:
@@ -167,6 +171,11 @@ def show_accounts(
     table(("ACCOUNT", "ADDRESS", "STATE", "ITEMS", "LAST SYNC"), rows, notes)
 
 
+def _lost(account: AccountStatus) -> str:
+    see = command("verify", account.name)
+    return f"{services.lost(account.lost)} See: {see}" if account.lost else ""
+
+
 def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> list[object]:
     notes: list[object] = [account.error]
     if not account.services:
@@ -177,8 +186,7 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
         notes.append(f"{two_way.waiting(account.conflicts_waiting)} See: desktopsync problems")
     if settled := account.conflicts_settled:
         notes.append(f"{words.count(settled, 'conflict')} settled. See: desktopsync problems")
-    if account.lost:
-        notes.append(f"{services.lost(account.lost)} See: {command('verify', account.name)}")
+    notes.append(_lost(account))
     if account.verified:
         notes.append(errands.verified(account.verified, now))
     if account.removed_bytes:

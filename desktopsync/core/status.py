@@ -82,6 +82,8 @@ class Verification(Struct, frozen=True):
     """How many of the faults are only copies, which no sync repairs."""
     unconfirmed: int = 0
     """Imported messages that have yet to be compared with the service's."""
+    unlisted: int = 0
+    """How many of the faults are no items, but folders or services that could not be listed."""
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):

@@ -387,4 +387,5 @@ def _summed(each: list[Verification | None]) -> Verification | None:
         repairing=any(v.repairing for v in done),
         lost=sum(v.lost for v in done),
         unconfirmed=sum(v.unconfirmed for v in done),
+        unlisted=sum(v.unlisted for v in done),
     )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.status import Report, Verification
 from desktopsync.engine.account import SourceRecord
-from desktopsync.engine.errands.findings import INTACT, UNCONFIRMED
+from desktopsync.engine.errands.findings import INTACT, UNCONFIRMED, UNLISTED
 
 _SPREAD = 1 / 30
 """The accounts are spread over this share of the interval: a day in a month."""
@@ -22,8 +22,12 @@ def is_due(record: SourceRecord, interval_s: float | None, offset: float, now: f
 
 
 def note_report(record: SourceRecord, report: Report, *, repairing: bool, now: float) -> None:
-    intact, unconfirmed = report.counts.get(INTACT, 0), report.counts.get(UNCONFIRMED, 0)
-    record.verified = Verification(now, intact, report.faults, repairing, report.lost, unconfirmed)
+    intact, unconfirmed, unlisted = (
+        report.counts.get(c, 0) for c in (INTACT, UNCONFIRMED, UNLISTED)
+    )
+    record.verified = Verification(
+        now, intact, report.faults, repairing, report.lost, unconfirmed, unlisted
+    )
     record.repairable = repairing
 
 
@@ -34,4 +38,7 @@ def note_sync(record: SourceRecord) -> None:
     lost, others = min(last.lost, record.lost), last.faults - last.lost
     left = min(others, record.not_copied) if record.repairable or last.repairing else others
     intact = max(last.intact, min(last.intact + others - left, record.items))
-    record.verified = replace(last, intact=intact, faults=lost + left, lost=lost, repairing=False)
+    unlisted = min(last.unlisted, left)
+    record.verified = replace(
+        last, intact=intact, faults=lost + left, lost=lost, unlisted=unlisted, repairing=False
+    )

@@ -17,7 +17,7 @@ from desktopsync.gui.errands import ImportForm, RestoreForm
 from desktopsync.gui.folders import ChooseCalendars, ChooseFolders
 from desktopsync.gui.google import GoogleLogin, Services
 from desktopsync.gui.mail import MailLogin
-from desktopsync.gui.report import report_when_done
+from desktopsync.gui.report import report_when_done, review_losses
 from desktopsync.gui.two_way import TwoWayForm
 from desktopsync.gui.yuque import ChooseBooks, YuqueLogin
 from desktopsync.ipc import services
@@ -39,6 +39,10 @@ class Actions(QMenu):
     def remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
         if not self._account.services:
             return tr("Services…"), partial(self._open, Services)
+        if not fault and self._account.lost:
+            return tr("See which…"), partial(
+                review_losses, self._card.window(), self._bridge, self._name
+            )
         if fault and services.needs_sign_in(fault):
             return tr("Sign in again"), self._sign_in
         if fault and fault.kind == "HostChanged":

@@ -133,12 +133,13 @@ class ProblemsPage(QWidget):
     def _worded(self, name: str) -> Fault | None:
         view, now = self._bridge.view, time.time()
         condition = view.conditions[name]
+        title = tr("{name}: {state}", name=name, state=condition.label)
+        parts = [services.lost(lost)] if (lost := view.accounts[name].lost) else []
         if not (fault := condition.fault):
-            return None
-        parts = [told(str(fault))]
+            return Fault("", title, joined(parts)) if parts else None
+        parts.append(told(str(fault)))
         if not condition.paused and (at := condition.retry_at or view.accounts[name].next_sync_at):
             parts.append(tr("Next try: {when}.", when=words.moment(at, now)))
-        title = tr("{name}: {state}", name=name, state=condition.label)
         return Fault(fault.kind, title, joined(parts))
 
     def _review(self, each: Trouble) -> None:

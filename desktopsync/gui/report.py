@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtWidgets import (
     QApplication,
     QDialogButtonBox,
     QLayout,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
     QTreeWidget,
     QTreeWidgetItem,
     QWidget,
@@ -26,6 +28,7 @@ from desktopsync.ipc import errands, services
 from desktopsync.ipc.client import Client
 
 _HEIGHT_IN_LINES = 14
+_MOST_INDENTS = 4  # three levels, and the padding
 
 
 class Awaited(QObject):
@@ -77,6 +80,23 @@ def review_losses(window: QWidget, bridge: Bridge, name: str) -> None:
         bridge.ask(partial(Client.verify, name=name), partial(report_when_done, window, bridge))
 
 
+class _Wrapping(QStyledItemDelegate):
+    """A tree asks for a row's height without saying how wide it is."""
+
+    def __init__(self, tree: QTreeWidget) -> None:
+        super().__init__(tree)
+        self._tree = tree
+
+    def sizeHint(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> QSize:
+        size, metrics = super().sizeHint(option, index), self._tree.fontMetrics()
+        room = QRect(0, 0, self._tree.columnWidth(0) - _MOST_INDENTS * self._tree.indentation(), 0)
+        text = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, index.data())
+        lines = max(1, round(text.height() / metrics.height()))
+        return QSize(0, size.height() + (lines - 1) * metrics.height())
+
+
 class Results(QWidget):
     """The sum of the reports, and under it each count with the items that it names."""
 
@@ -87,7 +107,8 @@ class Results(QWidget):
         self._tree.setAccessibleName(tr("Findings"))
         self._tree.setHeaderHidden(True)
         self._tree.setWordWrap(True)
-        self._tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # the reason comes last
+        self._tree.setItemDelegate(_Wrapping(self._tree))
+        self._tree.header().sectionResized.connect(self._tree.doItemsLayout)
         self._tree.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
         head = row(self._look, self._summary)
         head.setStretchFactor(self._summary, 1)

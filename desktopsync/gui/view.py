@@ -101,9 +101,11 @@ class View(Snapshot):
         return look, tr("Everything is synced")
 
     def failing(self) -> list[str]:
-        """The accounts that have a fault, worst first."""
+        """The accounts that have a fault or have lost items, worst first."""
         names = (
-            name for name, each in self.conditions.items() if each.fault and not each.not_connected
+            name
+            for name, each in self.conditions.items()
+            if (each.fault and not each.not_connected) or self.accounts[name].lost
         )
         return sorted(names, key=lambda name: list(Look).index(self.conditions[name].look))
 

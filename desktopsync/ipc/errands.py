@@ -66,13 +66,16 @@ def verified(last: Verification, now: float) -> str:
         )
     if not last.faults:
         return tr("Verified {span} ago: all {intact:,} intact.", span=span, intact=last.intact)
-    said = tr(
-        "Verified {span} ago: {intact:,} intact, {faults:,} missing or damaged.",
-        span=span,
-        intact=last.intact,
-        faults=last.faults,
-    )
-    return joined((said, tr("A repair was queued."))) if last.repairing else said
+    said = tr("Verified {span} ago: {intact:,} intact.", span=span, intact=last.intact)
+    if harmed := last.faults - last.unlisted:
+        said = tr(
+            "Verified {span} ago: {intact:,} intact, {faults:,} missing or damaged.",
+            span=span,
+            intact=last.intact,
+            faults=harmed,
+        )
+    partly = [tr("Not everything could be compared with the service.")] * bool(last.unlisted)
+    return joined([said, *partly, *[tr("A repair was queued.")] * last.repairing])
 
 
 def every_finding(report: Report) -> Iterator[Finding]:

@@ -1,6 +1,8 @@
 import json
+import socket
 
 from desktopsync.cli.main import desktopsync
+from desktopsync.config.profile import Profile
 from desktopsync.mirror.titles import mail_title, read_header
 from tests.cli.test_yuque import team, yuque  # noqa: F401
 from tests.rig import mailrig
@@ -31,6 +33,23 @@ def test_verify_names_every_fault_and_repairs_it_with_no_engine_running(
     assert mailrig.verify(dovecot.root, copy, user=user).exact
     [source] = json.loads(cli.start("verify", "work", "--json").communicate()[0])
     assert (source["ok"], source["counts"], source["findings"]) == (True, {"intact": 70}, [])
+
+
+def test_a_loss_is_a_problem_and_a_server_that_is_away_is_no_damage(cli, dovecot, imap, tmp_path):
+    run("add", "imap", "Work", *imap(dovecot.mailbox(2)), "--folder=copy")
+    run("sync", "--no-index")
+    (tmp_path / "old.eml").write_text("Subject: Deed\n\nText\n")
+    run("import", "Work", "old.eml")
+    [deed] = (p for p in mailrig.messages(tmp_path / "copy") if b"Deed" in p.read_bytes())
+    deed.unlink()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        config = Profile.current().config_file
+        port = f"port: {closed.getsockname()[1]}"
+        config.write_text(config.read_text().replace(f"port: {dovecot.imaps}", port))
+        assert "1 not listed" in cli("verify", status=1)
+    assert "2 intact, 1 missing or damaged. Not everything could be compared" in cli("status")
+    assert "Work: Gone or damaged, and no longer on the server: 1 item." in cli("problems")
 
 
 def test_the_folder_of_a_copy_is_restored_only_after_a_yes(cli, dovecot, imap, tmp_path):

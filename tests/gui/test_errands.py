@@ -1,6 +1,6 @@
 import shutil
 
-from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItemIterator
+from PySide6.QtWidgets import QAbstractButton, QTreeWidget, QTreeWidgetItemIterator
 
 from desktopsync.gui import news
 from desktopsync.ipc.client import Client
@@ -80,9 +80,14 @@ def test_a_lost_only_copy_stays_on_the_card_until_it_is_accepted(person, dovecot
     shutil.rmtree(tmp_path / "DesktopSync/work/Removed")
     person.sync()
     person.sees("Items lost", card)
-    person.click("See which…", card)
+    person.find(QAbstractButton, "See which…", card)
+    person.window.show_page("problems")
+    person.sees("work: Items lost")
+    person.click("See which…")
     person.until(lambda: person.dialog)
     assert findings(person)[1].startswith("“Deed · Bank · ")
     person.click("Accept the loss")
+    person.sees("No problems", person.window)
+    person.window.show_page("accounts")
     person.sees("all 1 intact.", card)
     assert "lost" not in person.text(card)
