@@ -54,7 +54,7 @@ def test_an_answer_that_is_cut_short_is_never_stored(server, connect, top, kept,
 def test_a_top_that_is_of_no_use_is_given_up(server, connect, top):
     server.mail = [(b"%d" % number, body(number)) for number in range(100)]
     assert download(connect(server)) == [text for _, text in server.mail]
-    assert len(server.sent(b"TOP")) == 25
+    assert len(server.sent(b"TOP")) == 1 + 25  # the listing reads the newest header
 
 
 @pytest.mark.parametrize("has_top", [True, False])
@@ -71,4 +71,4 @@ def test_headers_are_read_without_the_text(server, connect, top):
     first = listed(source)[0]
     head = Head(first.id, b"Subject: 1\r\n\r\n", len(body(1)), 0)
     assert source.describe(INBOX, [first], headers=True) == [head]
-    assert server.sent((b"TOP", b"RETR")) == [b"TOP 1 0"]
+    assert server.sent((b"TOP", b"RETR")) == [b"TOP 3 0", b"TOP 1 0"]

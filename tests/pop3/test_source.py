@@ -47,8 +47,8 @@ def download(source, entries=None):
 def test_a_server_without_capa_hears_only_the_basics_and_nothing_that_changes_mail(server, connect):
     assert download(connect(server)) == [body(1), body(2), body(3)]
     assert b", ".join(server.transcript) == (
-        b"CAPA, USER user, PASS rig-password, CAPA, UIDL, LIST, TOP 1 99999999, TOP 2 99999999,"
-        b" TOP 3 99999999, RSET, RETR 1, RETR 2, RETR 3, RSET"
+        b"CAPA, USER user, PASS rig-password, CAPA, UIDL, LIST, TOP 3 0, RSET,"
+        b" TOP 1 99999999, TOP 2 99999999, TOP 3 99999999, RSET, RETR 1, RETR 2, RETR 3, RSET"
     )
 
 

@@ -1,5 +1,6 @@
 """One POP3 account as a Source."""
 
+import hashlib
 from collections.abc import Callable, Generator
 
 import msgspec
@@ -11,7 +12,7 @@ from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.session import Session
 from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.accounts import Pop3Account
-from desktopsync.core.errors import CursorExpired, Throttled
+from desktopsync.core.errors import CursorExpired, Throttled, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, Fetched, Head, Outcome, Page, Part
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -31,6 +32,8 @@ class _Mark(Struct, frozen=True):
     fingerprint: str
     unlisted_below: int = 0
     """An unfinished snapshot has yet to cover the numbers under this one."""
+    header: str = ""
+    """A digest of the last message's. A restored server may reuse both its id and its size."""
 
 
 class _Sessions(Connections[Session]):
@@ -75,7 +78,7 @@ class Pop3Source:
             raise CursorExpired("The saved position in the mailbox cannot be read.") from error
         self._meter.check()
         size = self._meter.limits.page_size
-        return self._sessions.call(lambda session: _page(session.maildrop, mark, size))
+        return _page(self._sessions.call(lambda s: s.maildrop), mark, size, self._header)
 
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
@@ -99,8 +102,19 @@ class Pop3Source:
     def close(self) -> None:
         self._sessions.close()
 
+    def _header(self, maildrop: Maildrop, number: int) -> str:
+        rows = maildrop.newest(1, above=number - 1, below=number + 1)
+        entries = [Entry(id, frozenset()) for _, id, _ in rows]
+        try:
+            heads = self._sessions.call(lambda s: read_heads(s, entries, headers=True))
+        except Transient:  # a message that breaks the connection must not hold up the others
+            return ""
+        return hashlib.sha256(b"".join(head.header for head in heads)).hexdigest()[:16]
 
-def _page(maildrop: Maildrop, mark: _Mark | None, size: int) -> Page:
+
+def _page(
+    maildrop: Maildrop, mark: _Mark | None, size: int, header_at: Callable[[Maildrop, int], str]
+) -> Page:
     """A delta if the list has only grown a little, and otherwise a snapshot, newest first."""
     last = maildrop.last
     part, above, below = Part.FIRST, -1, last + 1
@@ -111,7 +125,13 @@ def _page(maildrop: Maildrop, mark: _Mark | None, size: int) -> Page:
             part, above = Part.DELTA, mark.last
     rows = maildrop.newest(size + 1, above=above, below=below)
     more = len(rows) > size
-    cursor = _Mark(last, maildrop.fingerprint(last), rows[size - 1][0] if more else 0)
+    doubtful = Part.FIRST in part
+    if mark and not doubtful and mark.last == last:
+        header = mark.header
+    else:
+        doubtful = doubtful or bool(mark and mark.header != header_at(maildrop, mark.last))
+        header = header_at(maildrop, last)
+    cursor = _Mark(last, maildrop.fingerprint(last), rows[size - 1][0] if more else 0, header)
     return Page(
         cursor=msgspec.json.encode(cursor).decode(),
         part=part | Part.LAST if part and not more else part,
@@ -120,5 +140,5 @@ def _page(maildrop: Maildrop, mark: _Mark | None, size: int) -> Page:
             for number, id, bytes_ in rows[:size]
         ],
         more=more,
-        doubtful=Part.FIRST in part,
+        doubtful=doubtful,
     )
