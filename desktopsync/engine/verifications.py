@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.status import Report, Verification
 from desktopsync.engine.account import SourceRecord
-from desktopsync.engine.errands.findings import INTACT, UNCONFIRMED, UNLISTED
+from desktopsync.engine.errands.findings import DAMAGED, INTACT, UNCONFIRMED, UNLISTED
 
 _SPREAD = 1 / 30
 """The accounts are spread over this share of the interval: a day in a month."""
@@ -28,7 +28,8 @@ def note_report(record: SourceRecord, report: Report, *, repairing: bool, now: f
     record.verified = Verification(
         now, intact, report.faults, repairing, report.lost, unconfirmed, unlisted
     )
-    record.repairable = repairing
+    # Any sync lists, and fetches what is missing. Damaged files stay unless they were moved.
+    record.repairable = repairing or not report.counts.get(DAMAGED)
 
 
 def note_sync(record: SourceRecord) -> None:
@@ -37,8 +38,9 @@ def note_sync(record: SourceRecord) -> None:
         return
     lost, others = min(last.lost, record.lost), last.faults - last.lost
     left = min(others, record.not_copied) if record.repairable or last.repairing else others
-    intact = max(last.intact, min(last.intact + others - left, record.items))
     unlisted = min(last.unlisted, left)
+    repaired = (others - last.unlisted) - (left - unlisted)
+    intact = max(last.intact, min(last.intact + repaired, record.items))
     record.verified = replace(
         last, intact=intact, faults=lost + left, lost=lost, unlisted=unlisted, repairing=False
     )

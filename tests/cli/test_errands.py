@@ -50,6 +50,9 @@ def test_a_loss_is_a_problem_and_a_server_that_is_away_is_no_damage(cli, dovecot
         assert "1 not listed" in cli("verify", status=1)
     assert "2 intact, 1 missing or damaged. Not everything could be compared" in cli("status")
     assert "Work: Gone or damaged, and no longer on the server: 1 item." in cli("problems")
+    config.write_text(config.read_text().replace(port, f"port: {dovecot.imaps}"))
+    run("sync", "--no-index")
+    assert "2 intact, 1 missing or damaged.\n" in cli("status")
 
 
 def test_the_folder_of_a_copy_is_restored_only_after_a_yes(cli, dovecot, imap, tmp_path):
