@@ -2,10 +2,6 @@
 
 import apsw
 
-from desktopsync.state.rows import Item
-
-_ITEM = "collection = ? AND id = ?"
-
 
 class Earlier:
     def __init__(self, db: apsw.Connection) -> None:
@@ -30,27 +26,3 @@ class Earlier:
     def remembered_from(self) -> float:
         """`had` may not know what files were before this."""
         return float(self._db.execute("SELECT remembered_from FROM times").get)
-
-    # The person's own saves
-
-    def note_save(self, item: Item, at: float) -> None:
-        query = "REPLACE INTO saves VALUES (?, ?, ?, ?, 0)"
-        self._db.execute(query, (item.collection, item.id, item.version, at))
-
-    def note_kept(self, items: list[Item]) -> None:
-        query = f"UPDATE saves SET kept = 1 WHERE {_ITEM} AND version = ?"
-        with self._db:
-            self._db.executemany(query, [(i.collection, i.id, i.version) for i in items])
-
-    def forget_saves(self, before: float) -> None:
-        self._db.execute("DELETE FROM saves WHERE at < ?", (before,))
-
-    def saved_at(self, item: Item) -> float | None:
-        """When we sent the version that the service has, if it is ours."""
-        query = f"SELECT max(at) FROM saves WHERE {_ITEM} AND version = ?"
-        at: float | None = self._db.execute(query, (item.collection, item.id, item.version)).get
-        return at
-
-    def saves_kept(self, item: Item) -> int:
-        query = f"SELECT count(*) FROM saves WHERE {_ITEM} AND kept"
-        return int(self._db.execute(query, (item.collection, item.id)).get)

@@ -69,7 +69,7 @@ def forget_the_past(state):
     with closing(apsw.Connection(str(state))) as db:
         db.execute(
             "DELETE FROM earlier WHERE digest NOT IN (SELECT digest FROM removed WHERE id != '');"
-            "DELETE FROM saves; DELETE FROM facts WHERE name = 'state files';"
+            "DELETE FROM facts WHERE name = 'state files';"
             "UPDATE items SET stamp = NULL WHERE place IS NULL;"
             "UPDATE times SET changed_at = ?1, remembered_from = ?1",
             (time.time(),),

@@ -73,13 +73,8 @@ def test_no_power_cut_loses_the_overwritten_version(tmp_path, disks):  # noqa: F
     raise AssertionError("the sync never ends")
 
 
-def test_of_rapid_saves_only_a_few_are_kept_but_every_version_that_lasted(tmp_path):
-    solo = start(tmp_path)
-    for number in range(12):
-        save(solo, b"save %02d" % number).sync().clock.advance(5)
-    assert solo.removed() == [TEXT + b"a", b"save 00", b"save 01", b"save 02"]
-    solo.clock.advance(601)
-    save(solo, b"after a rest").sync()
-    solo.service.set("0001", body=b"another's")
-    save(solo.sync(), b"at once").sync()
-    assert {b"save 11", b"another's"} <= {*solo.removed()}
+def test_each_of_many_rapid_saves_keeps_the_version_before_it(tmp_path):
+    solo, saves = start(tmp_path), [b"save %d" % number for number in range(6)]
+    for content in saves:
+        save(solo, content).sync()
+    assert solo.removed() == [TEXT + b"a", *saves[:-1]]

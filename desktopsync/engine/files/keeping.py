@@ -17,17 +17,10 @@ from desktopsync.state.rows import NEW, Item, Move
 if TYPE_CHECKING:
     from desktopsync.engine.files.copy import FileCopy
 
-_HOUR_S = 3600
-_SAVES_PER_HOUR = 3
-_INTERMEDIATE_S = 600
-"""A save that the next one follows within this time is a step on the way, and no version."""
-
 
 def keep_versions(copy: "FileCopy", source: Source, jobs: list[Job]) -> list[Job]:
     """Durably. Returns the jobs that may go on. The others are postponed, or their items gone."""
-    earlier = copy.store.outgoing.earlier
-    earlier.forget_saves(copy.turn.clock.now() - _HOUR_S)
-    due = [j.item for j in jobs if not (_is_intermediate(copy, j.item) or _is_kept(copy, j.item))]
+    due = [j.item for j in jobs if not _is_kept(copy, j.item)]
     moves, unkept = {}, set(due)
     for item, outcome in _obtain(copy, source, [job for job in jobs if job.item in unkept]):
         copy.turn.check_halt()  # our own hanging up is no item's fault
@@ -39,17 +32,8 @@ def keep_versions(copy: "FileCopy", source: Source, jobs: list[Job]) -> list[Job
             moves[item] = _filing(copy, item, outcome)
     copy.disk.flush([f"{copy.root}/{move.origin}" for move in moves.values()])
     if not copy.room.retire([], moves.values())[1]:
-        earlier.note_kept(list(moves))
         unkept -= moves.keys()
     return [job for job in jobs if job.item not in unkept]
-
-
-def _is_intermediate(copy: "FileCopy", item: Item) -> bool:
-    earlier = copy.store.outgoing.earlier
-    if item.approved or (saved_at := earlier.saved_at(item)) is None:
-        return False
-    is_recent = copy.turn.clock.now() - saved_at < _INTERMEDIATE_S
-    return is_recent and earlier.saves_kept(item) >= _SAVES_PER_HOUR
 
 
 def _is_kept(copy: "FileCopy", item: Item) -> bool:

@@ -163,7 +163,6 @@ class FileSender(Sender):
         rewritten = bool(self._copy.collections[item.collection].extension)
         version, sent = ("", item.version) if rewritten else (item.version, None)
         self._copy.conflicts.remember(item, path or item.path, digest)
-        self._store.outgoing.earlier.note_save(item, self._copy.turn.clock.now())
         self._store.outgoing.change(
             item, base_version=version, digest=digest, edited=None, sent=sent
         )

@@ -57,14 +57,3 @@ INSERT INTO times VALUES
 CREATE TRIGGER files_moved AFTER DELETE ON intents BEGIN
     UPDATE times SET changed_at = unixepoch('subsec') + 0.001;
 END;
-
--- The files that were sent lately, to tell a person's own intermediate saves from other versions.
-CREATE TABLE saves (
-    collection INTEGER NOT NULL,
-    id         TEXT NOT NULL,
-    version    TEXT,                        -- what the service called it
-    at         REAL NOT NULL,
-    kept       INTEGER NOT NULL DEFAULT 0,  -- it has been filed in Removed/
-    UNIQUE (collection, id, at)
-);
-CREATE INDEX save_times ON saves (at);
