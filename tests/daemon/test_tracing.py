@@ -194,7 +194,7 @@ def test_pop3_is_traced_with_digests_for_its_ids(collector, dovecot, profile):
         sync(Client(profile))
     assert collector.below_slices() == {"POP3", "fetch", "fetch > POP3", "commit"}
     assert [id[:7] for id in collector.ids("commit")] == ["sha256:"] * 3
-    assert {"UIDL", "RETR"} <= {v for s in collector.named("POP3") for v in s["commands"] or []}
+    assert {"UIDL", "TOP"} <= {v for s in collector.named("POP3") for v in s["commands"] or []}
     assert not collector.leaked(PASSWORD, user)
 
 
