@@ -49,7 +49,7 @@ def _stay(arguments: list[str]) -> None:
 
 def _open_window(profile: Profile, sample: bool, hidden: bool) -> int:
     try:
-        from desktopsync.gui.launch import run
+        from desktopsync.gui.shell.launch import run
     except ImportError as error:
         raise SyncError(
             f"The window cannot be loaded: {error}.",

@@ -56,6 +56,7 @@ analysis = Analysis(
         "_cffi_backend",  # by pygit2
         "tomllib",
         *collect_submodules("desktopsync.cli"),
+        *collect_submodules("desktopsync.connectors"),
         *collect_submodules("dns.rdtypes"),
         *collect_submodules("markdown_it"),
         *collect_submodules("selectolax"),

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted, SyncError
+from desktopsync.text.quoting import quoted
 
 _DEADLINE_S = 600
 _AGAIN = "Start the sign-in again."
@@ -20,12 +21,6 @@ _PAGE = """<!doctype html>
 <p style="opacity: 0.6; margin: 0">DesktopSync</p>
 <h1 style="font-size: 1.6em; margin: 0">{title}</h1><p>{text}</p>
 """
-
-
-def quoted(text: str) -> str:
-    """A server's words, made fit to stand in a one-line message."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[:300]).split())
-    return f'"{line}"'
 
 
 class Listener(ThreadingTCPServer):

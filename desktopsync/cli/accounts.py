@@ -9,14 +9,16 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
-from desktopsync.core.accounts import GoogleAccount, MailAccount, YuqueAccount
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.connectors.mail.settings import MailAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import AccountStatus
-from desktopsync.core.words import FAST_ROUTE, count
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.copies import not_erased
 from desktopsync.ipc.two_way import RULES
-from desktopsync.ipc.yuque import TRIAL
+from desktopsync.text.words import FAST_ROUTE, count
+from desktopsync.text.yuque import TRIAL
 
 _name = click.argument("name")
 client_secrets_option = click.option(

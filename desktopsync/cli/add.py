@@ -10,15 +10,16 @@ from desktopsync.cli import accounts, domains
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import ask_for, can_ask, command, say
-from desktopsync.core import words
-from desktopsync.core.accounts import USUAL_PORTS, ConflictRule, LoginMethod, MailKind, Security
+from desktopsync.connectors.mail.settings import USUAL_PORTS, LoginMethod, MailKind
+from desktopsync.core.accounts import ConflictRule, Security
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.accounts import DomainOptions, MailOptions, YuqueOptions
 from desktopsync.ipc.client import Client
-from desktopsync.ipc.services import GOOGLE
-from desktopsync.ipc.yuque import PAID, TOKENS_URL
+from desktopsync.text import words
+from desktopsync.text.services import GOOGLE
+from desktopsync.text.yuque import PAID, TOKENS_URL
 
 _name = click.argument("name")
 _folder = click.option(

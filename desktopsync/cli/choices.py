@@ -11,13 +11,13 @@ from desktopsync.cli.accounts import drive_hint, find, only_option, skip_option
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import command, json_option, say, say_json, table
-from desktopsync.core import words
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Folder, NamedFolder, ServiceStatus
-from desktopsync.ipc import services as known
 from desktopsync.ipc.client import Client
-from desktopsync.ipc.services import DriveFolder
+from desktopsync.text import services as known
+from desktopsync.text import words
+from desktopsync.text.services import DriveFolder
 
 _name = click.argument("name")
 _service = click.Choice(list(known.GOOGLE), case_sensitive=False)

@@ -9,11 +9,11 @@ import click
 from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, FAILED, Follower
 from desktopsync.cli.terminal import say, table, warn
-from desktopsync.core import words
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import ANSWERS, LOCAL, REMOTE, Row, compare, kept
+from desktopsync.text import words
 
 
 @click.command()

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from desktopsync.cli.terminal import command, say, warn
-from desktopsync.core import words
 from desktopsync.core.status import Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
-from desktopsync.ipc import errands, services, two_way
+from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.calling import Subscription
 from desktopsync.ipc.client import Client
+from desktopsync.text import services, words
 
 if TYPE_CHECKING:
     from desktopsync.cli.progress import Bars

@@ -8,9 +8,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from desktopsync.cli.terminal import plain
-from desktopsync.core import words
 from desktopsync.core.status import AccountStatus, TaskStatus, queue_order
-from desktopsync.ipc.services import subject
+from desktopsync.text import words
+from desktopsync.text.services import subject
 
 
 class Bars(Live):

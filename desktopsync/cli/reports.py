@@ -10,11 +10,11 @@ import msgspec
 from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import NO_WORKER
 from desktopsync.cli.terminal import command, json_option, say, say_json, table, warn
-from desktopsync.core import words
 from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus
 from desktopsync.core.tasks import Wait
-from desktopsync.ipc import errands, services, two_way
+from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.client import Client
+from desktopsync.text import services, words
 
 
 @click.command()

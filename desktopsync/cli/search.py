@@ -13,8 +13,8 @@ import click
 from desktopsync.cli.terminal import json_option, plain, say, say_json
 from desktopsync.core.errors import EngineGone
 from desktopsync.core.hits import Hit, Results
-from desktopsync.ipc import hits
 from desktopsync.ipc.client import Client
+from desktopsync.text import hits
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -4,8 +4,8 @@ import click
 
 from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import say, warn
-from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
+from desktopsync.text import services
 
 
 @click.command()

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from ipaddress import ip_address, ip_network
 from typing import Any
 
-from desktopsync.config.yuque import tidy_host
-from desktopsync.core.accounts import Books, Branch, YuqueAccount
+from desktopsync.core.accounts import Books, Branch
 from desktopsync.core.errors import BadInput
 from desktopsync.core.git import is_branch_name, remote_fault
 from desktopsync.core.settings import Metrics, Webhook
@@ -91,7 +90,6 @@ def _public_url(url: str) -> object:
 
 _RULES = "with_tags", "without_tags"
 CHECKS: dict[tuple[type, str], Callable[[Any], object]] = {
-    (YuqueAccount, "host"): tidy_host,
     (Books, "branches"): _branches,
     (Books, "remotes"): _remotes,
     **{(Branch, rule): _tags for rule in _RULES},

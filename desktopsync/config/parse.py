@@ -162,7 +162,7 @@ class Document:
                 raise self._unknown(key, keys, name, fields)
             if not _leaves_default(value, fields[name].type):
                 data[name] = self._value(value, fields[name].type, (*keys, name))
-                if check := CHECKS.get((section.cls, name)):
+                if check := section.cls.checks.get(name) or CHECKS.get((section.cls, name)):
                     try:
                         data[name] = check(data[name])
                     except BadInput as error:

@@ -5,20 +5,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from desktopsync.core.section import (
-    Count,
-    Port,
-    Section,
-    Text,
-)
+from desktopsync.core.section import Count, Section, Text
 
 Security = Literal["tls", "starttls"]
-MailKind = Literal["imap", "pop3"]
-LoginMethod = Literal["password", "xoauth2"]
 GoogleService = Literal["gmail", "calendar", "contacts", "drive"]
 ConflictRule = Literal["prefer-remote", "prefer-local", "merge", "ask"]
-
-USUAL_PORTS = {"imap": {"tls": 993, "starttls": 143}, "pop3": {"tls": 995, "starttls": 110}}
 
 
 class Choice(Section, frozen=True, kw_only=True):
@@ -96,7 +87,18 @@ class Delegation(Section, frozen=True, kw_only=True):
     paused: bool = False
 
 
-class _Account(Section, frozen=True, kw_only=True, tag_field="kind"):
+class Quota(Struct, frozen=True):
+    """Whose limits a source draws on."""
+
+    limits: str
+    """The section under `services` in config.yaml."""
+    user: str
+    project: str = ""
+
+
+class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
+    """Each provider has a subclass, whose tag is its kind."""
+
     id: str = ""
     """Keys the account's secrets and history, so that it can be renamed. Empty: its name does."""
     folder: str = ""
@@ -104,54 +106,9 @@ class _Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     enabled: bool = True
     user: Text
 
-
-class GoogleAccount(_Account, frozen=True, kw_only=True, tag="google"):
-    client_id: Text
-    project: str = ""
-    """Accounts of one Cloud project share its quota. Empty: those with this `client_id` do."""
-    auth_uri: Text = "https://accounts.google.com/o/oauth2/auth"
-    token_uri: Text = "https://oauth2.googleapis.com/token"
-    api_url: str | None = None
-    services: tuple[GoogleService, ...] = ("gmail",)
-    two_way: tuple[GoogleService, ...] = ()
-    send_deletions: bool = False
-    conflicts: ConflictRule = "prefer-remote"
-    calendar: Choice = Choice()
-    drive: DriveOptions = DriveOptions()
-    fast: bool = False
-    """Download through Gmail's IMAP too, which has its own allowance and needs full access."""
-    imap_host: Text = "imap.gmail.com"
-    imap_port: Port = 993
-    imap_ca_file: str | None = None
-    delegation: Delegation | None = None
-
     @property
-    def identity(self) -> str:
-        return self.delegation.identity if self.delegation else f"{self.user.lower()} at Google"
-
-    def choice(self, service: str) -> Choice:
-        return {"calendar": self.calendar, "drive": self.drive}.get(service, Choice())
-
-    def sending(self, service: str) -> Sending | None:
-        return Sending(self.send_deletions, self.conflicts) if service in self.two_way else None
-
-
-class MailAccount(_Account, frozen=True, kw_only=True):
-    host: Text
-    port: Port | None = None
-    """None: the protocol's usual one for `security`."""
-    security: Security = "tls"
-    ca_file: str | None = None
-    password_command: str | None = None
-    login: LoginMethod = "password"
-    """With xoauth2 the secret is an access token, from `client_id` or from the command."""
-    client_id: str | None = None
-    """Of the user's own Microsoft app registration."""
-    authority: Text = "https://login.microsoftonline.com/common"
-
-    @property
-    def kind(self) -> MailKind:
-        return "imap" if isinstance(self, ImapAccount) else "pop3"
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
 
     @property
     def services(self) -> tuple[str, ...]:
@@ -159,36 +116,41 @@ class MailAccount(_Account, frozen=True, kw_only=True):
 
     @property
     def identity(self) -> str:
-        return f"{self.user.lower()} at {self.host.lower()}"
+        """Whose copy it is. The copy's marker holds it."""
+        return f"{self.user.lower()} at {self.kind}"
+
+    @property
+    def delegation(self) -> Delegation | None:
+        return None
+
+    @property
+    def send_deletions(self) -> bool:
+        return False
+
+    @property
+    def conflicts(self) -> ConflictRule:
+        return "prefer-remote"
 
     def choice(self, service: str) -> Choice:
         return Choice()
 
     def sending(self, service: str) -> Sending | None:
+        """None if the service only downloads."""
         return None
 
+    def quota(self, service: str) -> Quota:
+        return Quota(service, self.identity)
 
-class ImapAccount(MailAccount, frozen=True, kw_only=True, tag="imap"):
-    only_folders: tuple[Text, ...] = ()
-    skip_folders: tuple[Text, ...] = ()
+
+class WritableAccount(Account, frozen=True, kw_only=True):
+    """With one service, which can sync both ways."""
+
     two_way: bool = False
     send_deletions: bool = False
     conflicts: ConflictRule = "prefer-remote"
 
     def sending(self, service: str) -> Sending | None:
         return Sending(self.send_deletions, self.conflicts) if self.two_way else None
-
-    def choice(self, service: str) -> Choice:
-        return Choice(only=self.only_folders, skip=self.skip_folders)
-
-    def selects(self, folder: str) -> bool:
-        return self.choice("imap").selects(folder)
-
-
-class Pop3Account(MailAccount, frozen=True, kw_only=True, tag="pop3"):
-    @property
-    def identity(self) -> str:
-        return f"{super().identity} (POP3)"
 
 
 class Branch(Section, frozen=True, kw_only=True):
@@ -209,35 +171,3 @@ class Books(Choice, frozen=True, kw_only=True):
     branches: dict[Text, Branch] = field(default_factory=dict)
     remotes: dict[Text, Text] = field(default_factory=dict)
     """By a book's name or id: where Git pushes it."""
-
-
-class YuqueAccount(_Account, frozen=True, kw_only=True, tag="yuque"):
-    """`user` is the login of the token's person or team."""
-
-    host: Text = "https://www.yuque.com"
-    token_command: str | None = None
-    trial: bool = False
-    """The plan allows 50 calls a day."""
-    webhook_digest: str = ""
-    """Of the secret in its webhook's address. Empty: it takes no events."""
-    books: Books = Books()
-    two_way: bool = False
-    send_deletions: bool = False
-    conflicts: ConflictRule = "prefer-remote"
-
-    @property
-    def services(self) -> tuple[str, ...]:
-        return ("yuque",)
-
-    @property
-    def identity(self) -> str:
-        return f"{self.user.lower()} at {self.host.lower().partition('://')[2].rstrip('/')}"
-
-    def choice(self, service: str) -> Choice:
-        return self.books
-
-    def sending(self, service: str) -> Sending | None:
-        return Sending(self.send_deletions, self.conflicts) if self.two_way else None
-
-
-Account = GoogleAccount | ImapAccount | Pop3Account | YuqueAccount

@@ -170,7 +170,7 @@ class Page(Struct, frozen=True, kw_only=True):
     shortfall: str = ""
     """What the service refused of this listing, if anything. It is shown as a problem."""
     doubtful: bool = False
-    """Ids that were listed before may stand for other items now. See `Describing`."""
+    """Ids that were listed before may stand for other items now. See `Source.reuses_ids`."""
 
 
 class Staged(Struct, frozen=True, gc=False):

@@ -1,14 +1,18 @@
 """Everything config.yaml can say, with its default. resources/config.yaml explains each."""
 
-from typing import Annotated, Literal
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, defstruct, field
 
+from desktopsync.core import registry
 from desktopsync.core.accounts import Account, Domain
+from desktopsync.core.limits import Limits
 from desktopsync.core.section import (
+    Concurrency,
     Count,
     Factor,
-    Lanes,
     Margin,
     Port,
     Seconds,
@@ -16,9 +20,26 @@ from desktopsync.core.section import (
     Share,
     Text,
 )
-from desktopsync.core.services import Services
 
 HookForm = Literal["json", "slack", "wecom"]
+
+if TYPE_CHECKING:
+    AnyAccount = Account
+
+    class Services(Section, frozen=True):
+        def __getattr__(self, name: str) -> Limits: ...
+
+else:
+    AnyAccount = reduce(or_, (provider.account for provider in registry.providers().values()))
+    """What an account is decoded as."""
+    Services = defstruct(
+        "Services",
+        [(name, kind, field(default_factory=kind)) for name, kind in registry.limits().items()],
+        bases=(Section,),
+        frozen=True,
+        kw_only=True,
+        module=__name__,
+    )
 
 
 class Sync(Section, frozen=True, kw_only=True):
@@ -27,7 +48,7 @@ class Sync(Section, frozen=True, kw_only=True):
     full_interval_s: Seconds = 7 * 86_400
     verify_interval_s: Seconds | None = 30 * 86_400
     """None: never by itself."""
-    max_parallel: Lanes = 4
+    max_parallel: Concurrency = 4
     batch_size: Count = 100
     checkpoint_s: Seconds = 1
     slice_s: Seconds = 2
@@ -146,7 +167,7 @@ class Settings(Section, frozen=True, kw_only=True):
     fleet: Fleet = Fleet()
     secrets: Secrets = Secrets()
     domains: dict[str, Domain] = field(default_factory=dict)
-    accounts: dict[str, Account] = field(default_factory=dict)
+    accounts: dict[str, AnyAccount] = field(default_factory=dict)
 
     def domain_called(self, name: str) -> str | None:
         """Its name as it is saved. Letter case does not count."""

@@ -1,17 +1,18 @@
 """The protocol between the engine and a connector."""
 
-from collections.abc import Generator, Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
+from msgspec import Struct
+
 from desktopsync.core.change import Change, Receipt
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import (
     Claim,
     Collection,
     Cursor,
     Entry,
-    Exported,
-    Fetched,
     Head,
     Outcome,
     Page,
@@ -42,25 +43,43 @@ class Download(Protocol):
         """
 
 
-class Source(Protocol):
+class Gap(Struct, frozen=True):
+    """A part of the list that could not be had, such as one team's books."""
+
+    name: str
+    error: ItemRejected | Transient
+
+
+class Source(ABC):
     """One service of one account. Creating it does no I/O.
 
     Methods raise only SyncError and its subclasses, retry nothing, give every wait a deadline and
     are safe to repeat. `changes` (for different collections) and `fetch` are called from up to
-    `lanes` threads at once.
+    `concurrency` threads at once. Only the four abstract methods are needed.
     """
 
+    renumbers = False
+    """A moved message gets a new id. It has `heads`."""
+    reuses_ids = False
+    """It may give an id to another message, as after a restore from backup. It has `describe`."""
+    identifies = False
+    """It can look a message up without sending it. It has `identify`."""
+
     @property
-    def lanes(self) -> int:
+    def concurrency(self) -> int:
         """How many calls may usefully run at once."""
+        return 1
 
     @property
     def fetch_size(self) -> int:
         """How many entries one call of `fetch` should get: a second or two of work."""
+        return 20
 
+    @abstractmethod
     def collections(self) -> list[Collection]:
-        """All of them, or an error: one that is left out counts as deleted."""
+        """All of them, or an error: one that is left out counts as deleted, but see `confirm`."""
 
+    @abstractmethod
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         """The next page after `cursor`; with None, the first page of a snapshot.
 
@@ -68,6 +87,7 @@ class Source(Protocol):
         of use, and ItemRejected if this collection alone cannot be read.
         """
 
+    @abstractmethod
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
@@ -77,11 +97,60 @@ class Source(Protocol):
         an outcome is blamed and the others are asked for again.
         """
 
+    @abstractmethod
     def close(self) -> None:
         """Drop every connection, from any thread, without waiting for the server.
 
         Calls in flight end soon with Transient. A later call connects again.
         """
+
+    # Where collections come and go
+
+    @property
+    def gaps(self) -> Sequence[Gap]:
+        """What its last `collections` could not list."""
+        return ()
+
+    def confirm(self, collection: Collection) -> Collection | None:
+        """Asks for one that the last `collections` left out. None if it is surely gone.
+
+        Raises ItemRejected if the service will not say.
+        """
+        return None
+
+    # Where the budget is small
+
+    @property
+    def unasked_since(self) -> float | None:
+        """When it last looked, if its last `collections` did not."""
+        return None
+
+    def poke(self, collection_id: str) -> None:  # noqa: B027
+        """From any thread: the next sync reads this collection, whatever its token would say."""
+
+    def earliest_finish(self, size: int) -> float:
+        """When the daily budgets will have allowed a backlog of `size` bytes. Does no I/O."""
+        return 0
+
+    # For mail
+
+    def heads(self, collection: Collection, entries: list[Entry]) -> list[Head]:
+        """For up to `fetch_size` entries, at a fraction of their cost. Any may be left out."""
+        return []
+
+    def describe(
+        self, collection: Collection, entries: list[Entry], *, headers: bool
+    ) -> list[Head]:
+        """What it has under these ids now. Only those that it no longer has are left out.
+
+        A header is empty if it was not asked for or cannot be had. The longest ids, and of those
+        the last in order, are checked first: they should be the newest.
+        """
+        return []
+
+    def identify(self, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:
+        """The id of each, or None if it is not confirmed, a few at a time."""
+        return iter(())
 
 
 @runtime_checkable
@@ -95,8 +164,9 @@ class Writable(Protocol):
         """Raise ItemRejected if it is plain without the network that this cannot be sent."""
 
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
-        """One receipt per change, each as soon as it is known. Called from up to `lanes` threads.
+        """One receipt per change, each as soon as it is known.
 
+        Called from up to `concurrency` threads.
         The changes are of one kind, for different items, and have passed `check`. An item comes
         with its stored File. What a file does not carry stays as it is on the service, and nobody
         is invited or notified. A refusal for want of permission is an ItemRejected, so that
@@ -104,29 +174,15 @@ class Writable(Protocol):
         `again`, and any other change may be repeated.
         """
 
-
-@runtime_checkable
-class Foldered(Protocol):
-    """A writable source of mail."""
-
     def make_folders(
         self, paths: list[tuple[str, ...]]
     ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
-        """Or labels, where collections have `routes`. Each path comes back with its refusal.
+        """For mail. Or labels, where collections have `routes`.
 
-        One that is there already is no error. The caller may close the generator early.
+        Each path comes back with its refusal. One that is there already is no error. The
+        caller may close the generator early.
         """
-
-
-@runtime_checkable
-class Mergeable(Protocol):
-    """A source whose files have fields."""
-
-    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
-        """A file with both sides' changes. None if they overlap, or if one cannot be read.
-
-        `base` and `local` may be as any program saves them. Does no I/O.
-        """
+        yield from ()
 
 
 class Watch(Protocol):
@@ -150,72 +206,3 @@ class Watchable(Protocol):
 
     def rest(self) -> None:
         """A sync has ended: drop all idle connections but one, which makes the next one quick."""
-
-
-@runtime_checkable
-class Pokeable(Protocol):
-    """A source whose budget is so small that it does not look at every sync."""
-
-    @property
-    def unasked_since(self) -> float | None:
-        """When it last looked, if its last `collections` did not."""
-
-    def poke(self, collection_id: str) -> None:
-        """From any thread: the next sync reads this collection, whatever its token would say."""
-
-
-@runtime_checkable
-class Renumbering(Protocol):
-    """A source in which a moved item gets a new id."""
-
-    def heads(self, collection: Collection, entries: list[Entry]) -> list[Head]:
-        """For up to `fetch_size` entries, at a fraction of their cost. Any may be left out."""
-
-
-@runtime_checkable
-class Describing(Protocol):
-    """A source of mail that may give an id to another message, as after a restore from backup.
-
-    The longest ids, and of those the last in order, are checked first: they should be the newest.
-    """
-
-    def describe(
-        self, collection: Collection, entries: list[Entry], *, headers: bool
-    ) -> list[Head]:
-        """What it has under these ids now. Only those that it no longer has are left out.
-
-        A header is empty if it was not asked for or cannot be had.
-        """
-
-
-@runtime_checkable
-class Identifying(Protocol):
-    """A source that can look a message up without sending it."""
-
-    def identify(self, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:
-        """The id of each, or None if it is not confirmed, a few at a time."""
-
-
-@runtime_checkable
-class Importing(Protocol):
-    """A source of articles that can start from an export. Neither method uses the network."""
-
-    def exported(self, path: str) -> Iterator[Exported]:
-        """In the same order every time. Raises BadInput if the file is no such export."""
-
-    def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
-        """As `fetch` would give it, if the export is known to have this very version."""
-
-
-@runtime_checkable
-class Budgeted(Protocol):
-    def earliest_finish(self, size: int) -> float:
-        """When the daily budgets will have allowed a backlog of `size` bytes. Does no I/O."""
-
-
-@runtime_checkable
-class Rewriting(Protocol):
-    """A service that gives a sent file back in a form of its own."""
-
-    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
-        """Whether nothing would be lost with the file that was sent. In doubt, False."""

@@ -102,7 +102,7 @@ def span(name: str, *, client: bool = False) -> Span:
     return _current.get().child(name, client=client)
 
 
-def lanes(count: int, name: str) -> ThreadPoolExecutor:
+def thread_pool(count: int, name: str) -> ThreadPoolExecutor:
     """Threads that work under this one's current span."""
     return ThreadPoolExecutor(count, name, _current.set, (_current.get(),))
 

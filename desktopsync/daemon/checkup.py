@@ -10,16 +10,15 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from desktopsync.core import words
-from desktopsync.core.accounts import YuqueAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.errors import DiskError, KeyringUnavailable, SyncError, Throttled
-from desktopsync.core.listed import gaps_of
 from desktopsync.core.status import Check, Fault
-from desktopsync.daemon.enrolment.register import Register, uses_keyring
+from desktopsync.daemon.accounts.manager import AccountManager, uses_keyring
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
 from desktopsync.mirror.disk import disk_error
+from desktopsync.text import words
 
 _LEAST_FREE_BYTES = 100_000_000
 _LISTED_OFFLINE = "contacts", "drive"
@@ -30,7 +29,7 @@ class Checkup:
 
     def __init__(self, engine: Engine, config: LiveConfig) -> None:
         self._engine, self._config = engine, config
-        self._register = Register(engine, config)
+        self._manager = AccountManager(engine, config)
 
     def check_up(self) -> list[Check]:
         with self._engine.board.lock:
@@ -43,7 +42,7 @@ class Checkup:
             return checks + [check for some in pool.map(self._account, accounts) for check in some]
 
     def _account(self, account: LiveAccount) -> list[Check]:
-        expected = account.config.id or self._engine.parts.places.expects_copy(account.path)
+        expected = account.config.id or self._engine.dependencies.places.expects_copy(account.path)
         claimed = self._engine.record_of(account).claimed or bool(expected and not account.domain)
         return [
             _checked("folder", account.name, partial(_folder, account, claimed)),
@@ -55,7 +54,9 @@ class Checkup:
 
     def _keyring(self, accounts: list[LiveAccount]) -> str | None:
         try:
-            self._engine.parts.vault.get(secrets.token_hex(6))  # a known secret may be cached
+            self._engine.dependencies.vault.get(
+                secrets.token_hex(6)
+            )  # a known secret may be cached
         except KeyringUnavailable as error:
             if any(uses_keyring(account.config) for account in accounts):
                 raise
@@ -70,10 +71,10 @@ class Checkup:
             if fault := self._engine.record_of(account).sources[service].error:
                 raise fault.as_error()
             return "Not tried: a trial token has few calls to spare."
-        with closing(self._register.connect(config, account.secret, service)) as source:
+        with closing(self._manager.connect(config, account.secret, service)) as source:
             try:
                 collections = source.collections()
-                if gaps := gaps_of(source):
+                if gaps := source.gaps:
                     return " ".join(f"{gap.name}: {gap.error}" for gap in gaps)
                 if service in _LISTED_OFFLINE:
                     source.changes(collections[0], None)

@@ -14,7 +14,6 @@ from desktopsync.core.tasks import Priority
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
-from desktopsync.engine.account import delegation_of
 from desktopsync.engine.engine import Engine
 
 
@@ -64,7 +63,7 @@ def methods(
         if config().domains and name not in config().accounts:
             from desktopsync.daemon.domain import look_now
 
-            look_now(config, engine.parts.vault, engine.parts.clock)
+            look_now(config, engine.dependencies.vault, engine.dependencies.clock)
             domain = config().domain_called(name or "") or ""
             if (fault := config.domain_faults().get(domain)) and not config.users_of(domain):
                 raise fault.as_error()
@@ -80,7 +79,7 @@ def methods(
         if name is not None and not config().domain_called(name):
             with board.lock:
                 account = board.account(name)
-            if (delegation := delegation_of(account.config)) and delegation.paused:
+            if (delegation := account.config.delegation) and delegation.paused:
                 with config.lock:
                     resumed = [*config().domains[delegation.domain].resumed, account.config.user]
                     config.put(("domains", delegation.domain, "resumed"), resumed)
@@ -115,12 +114,12 @@ def methods(
 
     @cache
     def rare() -> dict[str, Callable[..., Any]]:
-        from desktopsync.daemon import enrolment
+        from desktopsync.daemon import accounts
         from desktopsync.daemon.checkup import Checkup
         from desktopsync.daemon.restoring import Restoring
 
         restoring = Restoring(engine)
-        found = enrolment.methods(engine, config, attempts, indexer)
+        found = accounts.methods(engine, config, attempts, indexer)
         found += [restoring.restore, restoring.put_back, Checkup(engine, config).check_up]
         return {method.__name__: method for method in found}
 

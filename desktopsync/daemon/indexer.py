@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import EngineGone, Interrupted, SyncError
 from desktopsync.core.hits import HitPreview, Results
+from desktopsync.core.registry import content_of
 from desktopsync.engine.engine import Engine
-from desktopsync.mirror import maildir
-from desktopsync.mirror.folder import FILE_TOPS
 
 if TYPE_CHECKING:
     from desktopsync.search.database import Account
@@ -122,10 +121,10 @@ class Indexer:
     def _accounts(self) -> "list[Account]":
         from desktopsync.daemon.searching import searched
 
-        return searched(self._engine.parts.settings())
+        return searched(self._engine.dependencies.settings())
 
     def _keys(self) -> set[str]:
-        accounts = self._engine.parts.settings().accounts
+        accounts = self._engine.dependencies.settings().accounts
         return {config.id or name for name, config in accounts.items()}
 
     def _start(self, method: Callable[[], None]) -> None:
@@ -150,7 +149,7 @@ class Indexer:
 
     def _follow(self) -> None:
         """Asks for a round when a task has moved files, or has ended, or the accounts change."""
-        settings, done = self._engine.parts.settings, dict[int, int]()
+        settings, done = self._engine.dependencies.settings, dict[int, int]()
         accounts = settings().accounts
         for update in self._engine.board.follow():
             if self._closed:
@@ -164,7 +163,7 @@ class Indexer:
                     done[task.id] = task.done
                 if (moved or ended) and (account := accounts.get(task.account)):
                     rest_s = self._rested_at - time.monotonic()
-                    top = FILE_TOPS.get(task.service, maildir.TOP)
+                    top = content_of(task.service).value
                     delay_s = max(rest_s, _AFTER_TASK_S if ended else _DURING_TASK_S)
                     self._want(delay_s, {account.id or task.account: {top}})
 

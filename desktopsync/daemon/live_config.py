@@ -13,7 +13,7 @@ from desktopsync.core.errors import BadInput, SyncError, UsersUnknown
 from desktopsync.core.locks import Lock, Rank
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Fault
-from desktopsync.engine.account import delegation_of, domain_missing, folder_path
+from desktopsync.engine.account import domain_missing, folder_path
 
 if TYPE_CHECKING:
     from desktopsync.daemon.domain.roster import Member
@@ -67,7 +67,7 @@ class LiveConfig:
         return {
             name: account
             for name, account in self._settings.accounts.items()
-            if (delegation := delegation_of(account)) and delegation.domain == domain
+            if (delegation := account.delegation) and delegation.domain == domain
         }
 
     def note_trouble(self, domain: str, fault: Fault | None) -> None:
@@ -143,7 +143,7 @@ def stamp_of(path: Path) -> tuple[int, ...]:
 
 
 def refuse_domain_user(name: str, account: Account) -> None:
-    if delegation := delegation_of(account):
+    if delegation := account.delegation:
         raise BadInput(
             f"{name} is a user of the domain {delegation.domain}, which is only read, and has one "
             "key and one set of settings for all.",
@@ -155,7 +155,7 @@ def check_apart(settings: Settings) -> None:
     """No two accounts may share an id or a folder, nor may one's folder lie in another's."""
     ids: dict[str, str] = {}
     folders: list[tuple[tuple[str, ...], str]] = []
-    own = {name: a for name, a in settings.accounts.items() if not delegation_of(a)}
+    own = {name: a for name, a in settings.accounts.items() if not a.delegation}
     for name in own:
         for domain in settings.domains:
             if f"{name}/".casefold().startswith(f"{domain}/".casefold()):

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from desktopsync.core.accounts import Pop3Account
+from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Errand, TaskStatus
-from desktopsync.daemon.enrolment.restore import read_only, removed_file
+from desktopsync.daemon.accounts.restore import read_only, removed_file
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
-from desktopsync.engine.errands.restoring.origin import Origin, takers
 from desktopsync.ipc.two_way import titles
+from desktopsync.jobs.restoring.origin import Origin, takers
 
 
 class Restoring:

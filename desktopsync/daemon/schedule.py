@@ -47,7 +47,7 @@ class Schedule:
     def replan(self, *, afresh: bool = False) -> None:
         """Give every account one job, at the interval that the settings now name."""
         with self._lock:
-            interval_s, now = self._engine.parts.settings().sync.interval_s, time.time()
+            interval_s, now = self._engine.dependencies.settings().sync.interval_s, time.time()
             with self._engine.board.lock:
                 accounts = dict(self._engine.board.accounts)
             for name, planned_s in list(self._planned.items()):
@@ -62,7 +62,7 @@ class Schedule:
 
     def _watch(self) -> None:
         """A thread of its own, as the scheduler would oversleep if the clock were set back."""
-        clock = self._engine.parts.clock
+        clock = self._engine.dependencies.clock
         seen_at, known, lost_one = clock.now(), addresses(), False
         while not self._stopped.wait(_TICK_S):
             jumped = abs(clock.real_s(clock.now() - seen_at) - _TICK_S) > _JUMP_S

@@ -16,8 +16,8 @@ from desktopsync.daemon.control import methods
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.daemon.tracing import exporting
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.engine import Engine
-from desktopsync.engine.parts import Parts
 from desktopsync.ipc.server import Server
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.places import Places
@@ -48,8 +48,8 @@ def serve(
                 journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
                 governor = Governor(config, journal, clock)
                 places = Places(profile.config_dir / "copies.json")
-                parts = Parts(config, journal, vault, governor, clock, places=places)
-                engine = Engine(parts, scheduling=scheduling)
+                dependencies = Dependencies(config, journal, vault, governor, clock, places=places)
+                engine = Engine(dependencies, scheduling=scheduling)
                 _start(engine, config, metrics_port, logs_tasks, stack)
             attempts = Attempts()
             indexer = stack.enter_context(closing(Indexer(engine, profile.data_dir)))
@@ -102,11 +102,21 @@ def _front(
 
 def _monitored(engine: Engine, port: int | None) -> AbstractContextManager[None]:
     from desktopsync.daemon.monitor import monitoring
-    from desktopsync.daemon.monitor.told import JournalTold
+    from desktopsync.daemon.monitor.sent import JournalTold
 
-    board, parts, told = engine.board, engine.parts, JournalTold(engine.parts.journal)
+    board, dependencies, told = (
+        engine.board,
+        engine.dependencies,
+        JournalTold(engine.dependencies.journal),
+    )
     return monitoring(
-        board.follow, parts.settings, parts.vault, told, port, show=board.show, clock=parts.clock
+        board.follow,
+        dependencies.settings,
+        dependencies.vault,
+        told,
+        port,
+        show=board.show,
+        clock=dependencies.clock,
     )
 
 
@@ -119,7 +129,9 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
     def watch_domains() -> None:
         from desktopsync.daemon.domain import keeping_up
 
-        domains.enter_context(keeping_up(config, engine.parts.vault, engine.parts.clock))
+        domains.enter_context(
+            keeping_up(config, engine.dependencies.vault, engine.dependencies.clock)
+        )
 
     def on_tick() -> None:
         config.refresh()

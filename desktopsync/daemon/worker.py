@@ -34,7 +34,7 @@ def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
         stack.enter_context(exporting())
         member = stack.enter_context(joining.joined(url, config, vault))
         from desktopsync.fleet.front import Front
-        from desktopsync.fleet.told import SharedTold
+        from desktopsync.fleet.sent_alerts import SharedTold
         from desktopsync.fleet.worker import Worker
 
         front, worker = Front(member), Worker(member, server_log.logging_tasks)

@@ -8,18 +8,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
-from desktopsync.connectors.registry import meter_for
-from desktopsync.core.accounts import Account, Delegation, Domain, GoogleAccount
+from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.errors import CopyMissing, NotConnected, SyncError
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
-from desktopsync.engine.parts import Parts
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.mirror import mounts
 from desktopsync.mirror.disk import disk_error
-from desktopsync.mirror.folder import AccountFolder
+from desktopsync.mirror.folder import DOMAIN_PRIVATE, AccountFolder
 from desktopsync.mirror.names import safe_name
-
-DOMAIN_PRIVATE = ".desktopsync-domain"
 
 
 class SourceRecord(Struct):
@@ -66,10 +63,6 @@ def folder_path(name: str, config: Account | Domain) -> Path:
     return Path.home() / Path(config.folder or usual_folder(name)).expanduser()
 
 
-def delegation_of(config: Account) -> Delegation | None:
-    return config.delegation if isinstance(config, GoogleAccount) else None
-
-
 def domain_missing(name: str, root: Path) -> CopyMissing:
     return CopyMissing(
         f"The list of the users of {name} is missing from {root}.",
@@ -89,15 +82,20 @@ class AccountSetup:
     """
 
     def __init__(
-        self, name: str, config: Account, record: AccountRecord, secret: Secret, parts: Parts
+        self,
+        name: str,
+        config: Account,
+        record: AccountRecord,
+        secret: Secret,
+        dependencies: Dependencies,
     ) -> None:
         self.name, self.config = name, config
         self.path = folder_path(name, config)
         self.outdated = False
         self.sources: dict[str, Source] = {}
         """Those that have been used, by service."""
-        self.meters = {s: meter_for(parts.governor, config, s) for s in config.services}
-        self._record, self._secret, self._parts = record, secret, parts
+        self.meters = {s: dependencies.meter(config, s) for s in config.services}
+        self._record, self._secret, self._dependencies = record, secret, dependencies
         self._folders: list[AccountFolder] = []
         self._mount_noted = False
 
@@ -105,12 +103,16 @@ class AccountSetup:
     def folder(self) -> AccountFolder:
         """Made on first use. All threads get the same one, since they share its lock."""
         if not self._folders:
-            disk = self._parts.disk
+            disk = self._dependencies.disk
             self._folders.append(AccountFolder(self.path, self.name, self.config.identity, disk))
         return self._folders[0]
 
     def claimed_folder(self) -> AccountFolder:
-        folder, places, delegation = self.folder, self._parts.places, delegation_of(self.config)
+        folder, places, delegation = (
+            self.folder,
+            self._dependencies.places,
+            self.config.delegation,
+        )
         if not self._record.claimed:  # it was typed into config.yaml, or the journal was lost
             try:
                 if delegation and not (self.path.parent / DOMAIN_PRIVATE).is_dir():
@@ -148,7 +150,9 @@ class AccountSetup:
     def source(self, service: str) -> Source:
         """The first call imports its connector."""
         if service not in self.sources:
-            source = self._parts.connect(self.name, self.config, self._secret, self.meters[service])
+            source = self._dependencies.connect(
+                self.name, self.config, self._secret, self.meters[service], service
+            )
             self.sources.setdefault(service, source)
         return self.sources[service]
 
@@ -161,19 +165,19 @@ class AccountSetup:
 
 
 class LiveAccount:
-    def __init__(self, name: str, config: Account, parts: Parts) -> None:
+    def __init__(self, name: str, config: Account, dependencies: Dependencies) -> None:
         self.id = config.id or name
-        self.record = parts.journal.get("account", self.id, AccountRecord) or AccountRecord()
+        self.record = dependencies.journal.get("account", self.id, AccountRecord) or AccountRecord()
         self.running: set[str] = set()
         """The services that have a slice or a preview now."""
-        self._parts = parts
-        delegation = delegation_of(config)
-        self.secret = Secret(parts.vault, delegation.key_id if delegation else self.id, name)
+        self._dependencies = dependencies
+        delegation = config.delegation
+        self.secret = Secret(dependencies.vault, delegation.key_id if delegation else self.id, name)
         self.configure(name, config)
 
     def configure(self, name: str, config: Account) -> None:
         """Begin a new setup. Its sources read the secret afresh."""
-        self.setup = AccountSetup(name, config, self.record, self.secret, self._parts)
+        self.setup = AccountSetup(name, config, self.record, self.secret, self._dependencies)
         self.name, self.config, self.secret.name = name, config, name
         self.path, self.meters = self.setup.path, self.setup.meters
         for service in config.services:
@@ -185,12 +189,12 @@ class LiveAccount:
 
     @property
     def domain(self) -> str | None:
-        return delegation.domain if (delegation := delegation_of(self.config)) else None
+        return delegation.domain if (delegation := self.config.delegation) else None
 
     @property
     def paused(self) -> bool:
         """By itself, or with its domain."""
-        delegation = delegation_of(self.config)
+        delegation = self.config.delegation
         return self.record.paused or bool(delegation and delegation.paused)
 
     @property
@@ -217,9 +221,9 @@ class LiveAccount:
                 record.error = None
 
     def save(self) -> None:
-        self._parts.journal.put("account", self.id, self.record)
+        self._dependencies.journal.put("account", self.id, self.record)
 
     def next_sync_at(self, now: float) -> float:
-        interval_s = self._parts.settings().sync.interval_s
+        interval_s = self._dependencies.settings().sync.interval_s
         offset_s = self.offset * interval_s
         return ((now - offset_s) // interval_s + 1) * interval_s + offset_s

@@ -27,7 +27,7 @@ from desktopsync.core.status import (
 )
 from desktopsync.core.tasks import Priority, State
 from desktopsync.engine.account import LiveAccount, SourceRecord
-from desktopsync.engine.parts import Parts
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.task import Task
 
 _MERGE_S = 0.25
@@ -63,7 +63,7 @@ class _Unread:
 class Board:
     """Hold `lock` for every method but `follow` and `show`, and to touch an account or task."""
 
-    def __init__(self, parts: Parts, *, scheduling: bool) -> None:
+    def __init__(self, dependencies: Dependencies, *, scheduling: bool) -> None:
         self.lock = locks.Lock(locks.Rank.ENGINE)
         self.scheduling = scheduling
         self.config_error: Fault | None = None
@@ -76,9 +76,11 @@ class Board:
         """Those that are not finished."""
         self.disconnecting: Counter[tuple[str, str]] = Counter()
         """The sources whose connections are being dropped. No work may begin on them."""
-        self.totals = parts.journal.get("engine", "totals", Totals) or Totals()
-        self.history = deque(parts.journal.history(parts.settings().sync.history_size))
-        self._parts = parts
+        self.totals = dependencies.journal.get("engine", "totals", Totals) or Totals()
+        self.history = deque(
+            dependencies.journal.history(dependencies.settings().sync.history_size)
+        )
+        self._dependencies = dependencies
         self._by_account: dict[str, dict[int, Task]] = {}
         self._followers: set[_Unread] = set()
         self._reached: dict[int, tuple[int, int]] = {}
@@ -99,7 +101,7 @@ class Board:
         """One account, or the users of a domain, or with no name all accounts."""
         if name is None:
             return list(self.accounts.values())
-        if domain := self._parts.settings().domain_called(name):
+        if domain := self._dependencies.settings().domain_called(name):
             return [a for a in self.accounts.values() if a.domain == domain]
         return [self.account(name)]
 
@@ -138,12 +140,12 @@ class Board:
         siblings = self._by_account.setdefault(task.account.id, {})
         reached = task.status.done, task.status.downloaded_bytes
         if self._reached.get(task.id, reached) != reached and not task.status.errand:
-            task.record.progress_at = self._parts.clock.now()
+            task.record.progress_at = self._dependencies.clock.now()
         self._reached[task.id] = reached
         if task.state.finished:
             del self.tasks[task.id], siblings[task.id], self._reached[task.id]
             self.history.appendleft(task.status)
-            while len(self.history) > self._parts.settings().sync.history_size:
+            while len(self.history) > self._dependencies.settings().sync.history_size:
                 self.history.pop()
         else:
             self.tasks[task.id] = siblings[task.id] = task
@@ -175,18 +177,18 @@ class Board:
             self.announce()
 
     def save_totals(self) -> None:
-        self._parts.journal.put("engine", "totals", self.totals)
+        self._dependencies.journal.put("engine", "totals", self.totals)
 
     def clear_history(self) -> None:
         self.history.clear()
-        self._parts.journal.clear_history()
+        self._dependencies.journal.clear_history()
         for unread in self._followers:
             unread.whole_history = True
         self.announce()
 
     def erase_history(self, account: LiveAccount) -> None:
         """Its tasks, problems and conflicts, which name subjects and files."""
-        journal = self._parts.journal
+        journal = self._dependencies.journal
         self.history = deque(task for task in self.history if task.account != account.name)
         for service in account.record.sources:
             for kind in ("problems", "conflicts"):
@@ -206,7 +208,10 @@ class Board:
         ]
 
     def problems_of(self, account: LiveAccount, service: str) -> list[Problem]:
-        return self._parts.journal.get("problems", f"{account.id}/{service}", list[Problem]) or []
+        return (
+            self._dependencies.journal.get("problems", f"{account.id}/{service}", list[Problem])
+            or []
+        )
 
     def conflicts(self) -> list[Conflict]:
         every = [
@@ -221,7 +226,7 @@ class Board:
         record, key = account.record.sources[service], f"{account.id}/{service}"
         if not (record.conflicts_waiting or record.conflicts_settled):
             return []
-        return self._parts.journal.get("conflicts", key, list[Conflict]) or []
+        return self._dependencies.journal.get("conflicts", key, list[Conflict]) or []
 
     def set_conflicts(self, account: LiveAccount, service: str, conflicts: list[Conflict]) -> None:
         """Those that have been answered or dismissed are left out."""
@@ -232,8 +237,10 @@ class Board:
         if shown != self.conflicts_of(account, service):
             record.conflicts_waiting = sum(conflict.settled_at is None for conflict in shown)
             record.conflicts_settled = len(shown) - record.conflicts_waiting
-            with self._parts.journal.writing():
-                self._parts.journal.put("conflicts", f"{account.id}/{service}", shown or None)
+            with self._dependencies.journal.writing():
+                self._dependencies.journal.put(
+                    "conflicts", f"{account.id}/{service}", shown or None
+                )
                 account.save()
             self.announce(account.name)
 
@@ -241,12 +248,12 @@ class Board:
         totals, states = self.totals, Counter(task.status.state for task in self.tasks.values())
         return Overview(
             paused=totals.paused,
-            auto_sync=self._parts.settings().sync.auto,
+            auto_sync=self._dependencies.settings().sync.auto,
             scheduling=self.scheduling,
             config_error=self.config_error,
             domain_faults=self.domain_faults(),
             held_for_metered=self.holding,
-            app=self._parts.settings().app,
+            app=self._dependencies.settings().app,
             alerts=self._alerts,
             stats=Stats(
                 syncs=totals.succeeded + totals.failed + totals.cancelled,
@@ -263,7 +270,7 @@ class Board:
         )
 
     def status(self, account: LiveAccount) -> AccountStatus:
-        config, now = account.config, self._parts.clock.now()
+        config, now = account.config, self._dependencies.clock.now()
         records = [account.record.sources[service] for service in config.services]
         working = [r for r in records if not (r.error and r.error.kind == ServiceOff.__name__)]
         times = [record.synced_at for record in working if record.synced_at is not None]
@@ -310,7 +317,11 @@ class Board:
 
     @property
     def holding(self) -> bool:
-        return self.metered and not self.anyway and self._parts.settings().network.hold_when_metered
+        return (
+            self.metered
+            and not self.anyway
+            and self._dependencies.settings().network.hold_when_metered
+        )
 
     def is_held(self, task: Task) -> bool:
         errand = task.status.errand
@@ -318,7 +329,7 @@ class Board:
         return self.holding and not (task.asked_here or on_disk)
 
     def syncs_by_itself(self, account: LiveAccount) -> bool:
-        automatic = self.scheduling and self._parts.settings().sync.auto and not self.holding
+        automatic = self.scheduling and self._dependencies.settings().sync.auto and not self.holding
         return automatic and account.config.enabled and not self.is_paused(account)
 
     def follow(self) -> Iterator[Update | None]:
@@ -347,7 +358,7 @@ class Board:
                 dropped_accounts=list(unread.names - self.accounts.keys()),
                 tasks=list(unread.tasks.values()),
                 history=list(self.history) if unread.whole_history else None,
-                history_size=self._parts.settings().sync.history_size,
+                history_size=self._dependencies.settings().sync.history_size,
             )
             unread.names, unread.tasks, unread.whole_history = set(), {}, False
             unread.any.clear()
@@ -355,11 +366,11 @@ class Board:
             return update
 
     def _save(self, task: Task) -> None:
-        journal, finished = self._parts.journal, task.state.finished
+        journal, finished = self._dependencies.journal, task.state.finished
         with journal.writing():
             journal.put("task", str(task.id), None if finished else task.saved())
             if finished:
-                journal.add_history(task.status, self._parts.settings().sync.history_size)
+                journal.add_history(task.status, self._dependencies.settings().sync.history_size)
             task.account.save()
             self.save_totals()
 

@@ -6,40 +6,33 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from desktopsync.core import tracing
+from desktopsync.core import registry, tracing
 from desktopsync.core.accounts import Account, Sending
-from desktopsync.core.errors import (
-    BadInput,
-    NeedsLogin,
-    NoSuchCollection,
-    ServiceOff,
-    SyncError,
-)
-from desktopsync.core.source import Pokeable
+from desktopsync.core.errors import BadInput, NeedsLogin, NoSuchCollection, ServiceOff, SyncError
 from desktopsync.core.status import Conflict, Errand, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.board import Board
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.disks import DiskMonitor
 from desktopsync.engine.orchestrator import Orchestrator
-from desktopsync.engine.parts import Parts
 from desktopsync.engine.reports import Reports
 from desktopsync.engine.task import Task
 from desktopsync.net import bandwidth
 
-Mendable = Literal["NeedsLogin", "CopyMissing", "HostChanged"]
+ClearableError = Literal["NeedsLogin", "CopyMissing", "HostChanged"]
 
 _STOP_WITHIN_S = 30
 _SIGN_IN_MENDS = NeedsLogin.__name__, ServiceOff.__name__
 
 
 class Engine:
-    def __init__(self, parts: Parts, *, scheduling: bool) -> None:
-        self.parts = parts
-        self.board = Board(parts, scheduling=scheduling)
+    def __init__(self, dependencies: Dependencies, *, scheduling: bool) -> None:
+        self.dependencies = dependencies
+        self.board = Board(dependencies, scheduling=scheduling)
         self.reports = Reports(self.board)
         self._lock = self.board.lock
-        self._orchestrator = Orchestrator(parts, self.board)
+        self._orchestrator = Orchestrator(dependencies, self.board)
         self._disks = DiskMonitor(self.board, self._orchestrator.note_disk_gone, self._disk_is_back)
         self._was_holding = False
         self.reconfigure()
@@ -63,10 +56,10 @@ class Engine:
             board, changed = self.board, []
             old_names, old = list(board.accounts), {a.id: a for a in board.accounts.values()}
             board.accounts, board.config_error = {}, config_error
-            for name, config in self.parts.settings().accounts.items():
+            for name, config in self.dependencies.settings().accounts.items():
                 account = old.pop(config.id or name, None)
                 if account is None:
-                    account = LiveAccount(name, config, self.parts)
+                    account = LiveAccount(name, config, self.dependencies)
                     changed.append(name)
                 elif (account.name, account.config) != (name, config):
                     self._change(account, name, config)
@@ -78,7 +71,7 @@ class Engine:
             for task in board.tasks_of(None):
                 if task.yields:
                     self._orchestrator.apply_pause(task)
-            bandwidth.limit(self.parts.settings().network.bytes_per_second)
+            bandwidth.limit(self.dependencies.settings().network.bytes_per_second)
             self._follow_hold()
             self._orchestrator.watchers.review()
             board.announce(*old_names, *board.accounts)
@@ -117,7 +110,7 @@ class Engine:
             raise BadInput(f"There is no file or folder {path!r}.", remedy="Check the path.")
         with self._lock:
             account = self._enabled(name)
-            takers = {"gmail", "imap", "pop3", "yuque"}.intersection(account.config.services)
+            takers = [s for s in account.config.services if registry.services()[s].takes_imports]
             if not takers:
                 raise BadInput(f"{account.name} does not copy mail.", remedy="Turn Gmail on first.")
         return self.run_errand(name, takers.pop(), Errand("import", path))
@@ -140,11 +133,10 @@ class Engine:
                 return
             setup = account.setup
         for service in setup.config.services:
-            if isinstance(source := setup.source(service), Pokeable):
-                source.poke(collection_id)
-                with self._lock, tracing.trigger("webhook"):
-                    if not setup.outdated:  # or the change of settings brings a sync
-                        self._orchestrator.request(account, service, Priority.HIGH)
+            setup.source(service).poke(collection_id)
+            with self._lock, tracing.trigger("webhook"):
+                if not setup.outdated:  # or the change of settings brings a sync
+                    self._orchestrator.request(account, service, Priority.HIGH)
 
     def sync_if_automatic(self, name: str, *, catching_up: bool = False) -> None:
         """The schedule's request. `catching_up` also ends the account's waits for a retry."""
@@ -152,7 +144,10 @@ class Engine:
             account = self.board.accounts.get(name)
             if not (account and self.board.syncs_by_itself(account)):
                 return
-            now, rest_s = self.parts.clock.now(), self.parts.settings().retry.login_delay_s
+            now, rest_s = (
+                self.dependencies.clock.now(),
+                self.dependencies.settings().retry.login_delay_s,
+            )
             # Servers lock an account whose wrong password keeps coming. A domain sends none.
             resting = (ServiceOff.__name__,) if account.domain else _SIGN_IN_MENDS
             for service in account.config.services:
@@ -327,14 +322,14 @@ class Engine:
                     return []
                 sending = as_if.get(service, setup.config.sending(service))
                 try:
-                    found = preview(self.parts, setup, service, sending, full, collection)
+                    found = preview(self.dependencies, setup, service, sending, full, collection)
                 except SyncError:
                     if not setup.outdated:
                         raise
                 if not setup.outdated:
                     return [found]
 
-    def mended(self, name: str, kind: Mendable) -> None:
+    def clear_error(self, name: str, kind: ClearableError) -> None:
         """The person has dealt with this kind of error."""
         with self._lock:
             account = self.board.account(name)
@@ -421,7 +416,7 @@ class Engine:
                 self._orchestrator.cancel(task)
 
     def _chosen(self, name: str | None, collection: str | None) -> list[LiveAccount]:
-        if name is not None and not self.parts.settings().domain_called(name):
+        if name is not None and not self.dependencies.settings().domain_called(name):
             return [self._enabled(name)]
         if name is None and collection is not None and len(self.board.accounts) > 1:
             raise BadInput("A collection belongs to one account.", remedy="Name the account.")
@@ -471,7 +466,7 @@ class Engine:
         self.board.post(task)
         self._orchestrator.apply_pause(task)
         self.board.announce()
-        self.parts.journal.flush()
+        self.dependencies.journal.flush()
 
     def _apply_pauses(self, accounts: list[LiveAccount]) -> None:
         board = self.board
@@ -480,6 +475,6 @@ class Engine:
             account.save()
             for task in board.tasks_of(account):
                 self._orchestrator.apply_pause(task)
-        self.parts.journal.flush()
+        self.dependencies.journal.flush()
         self._orchestrator.watchers.review()
         board.announce(*(each.name for each in accounts))

@@ -13,19 +13,18 @@ from msgspec.structs import replace
 from desktopsync.core import locks
 from desktopsync.core.accounts import Account
 from desktopsync.core.errors import BadInput, NeedsLogin, NotConnected, SyncError
-from desktopsync.core.source import Pokeable
 from desktopsync.core.status import Errand, Fault, Report, TaskStatus
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
 from desktopsync.engine import verifications
 from desktopsync.engine.account import AccountSetup, LiveAccount
 from desktopsync.engine.board import Board
-from desktopsync.engine.parts import Parts
+from desktopsync.engine.dependencies import Dependencies
+from desktopsync.engine.outcome import Reaction, react
 from desktopsync.engine.queue import Queue, turn_at
-from desktopsync.engine.reaction import Reaction, react
 from desktopsync.engine.slice import Slice, own_fault
-from desktopsync.engine.sync import Done, Pass, Result
 from desktopsync.engine.task import SavedTask, Task
 from desktopsync.engine.watch import Watchers
+from desktopsync.sync.sync_pass import Done, Result, SyncPass
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +36,8 @@ _MOST_KEPT_CONNECTED = 16
 class Orchestrator:
     """Hold the board's lock for every method but `start`, `stop` and `lend`."""
 
-    def __init__(self, parts: Parts, board: Board) -> None:
-        self._parts, self._board, self._clock = parts, board, parts.clock
+    def __init__(self, dependencies: Dependencies, board: Board) -> None:
+        self._dependencies, self._board, self._clock = dependencies, board, dependencies.clock
         self._queue = Queue()
         self._running: dict[tuple[str, str], Slice] = {}
         self._lent: dict[tuple[str, str], AccountSetup | None] = {}
@@ -47,7 +46,7 @@ class Orchestrator:
         self._stopping = False
         self.winding_down = False
         """No slice begins, and each that runs ends at its next checkpoint."""
-        self.watchers = Watchers(parts, board, self._on_watch)
+        self.watchers = Watchers(dependencies, board, self._on_watch)
 
     def start(self) -> None:
         with self._board.lock:
@@ -117,7 +116,7 @@ class Orchestrator:
     def apply_pause(self, task: Task) -> None:
         """Pause or resume the task, as it, its account, the engine and the network demand."""
         paused = task.paused or self._board.is_paused(task.account) or self._board.is_held(task)
-        if task.yields and not self._parts.settings().sync.auto:
+        if task.yields and not self._dependencies.settings().sync.auto:
             self.cancel(task)
         elif running := self._slice_of(task):
             if paused:
@@ -244,11 +243,11 @@ class Orchestrator:
 
     def _restore(self) -> None:
         accounts = {account.id: account for account in self._board.accounts.values()}
-        saved_tasks = self._parts.journal.all("task", SavedTask).values()
+        saved_tasks = self._dependencies.journal.all("task", SavedTask).values()
         for saved in sorted(saved_tasks, key=lambda saved: saved.status.id):
             account = accounts.get(saved.account_id)
             if not (account and account.config.enabled and saved.status.service in account.meters):
-                self._parts.journal.put("task", str(saved.status.id), None)
+                self._dependencies.journal.put("task", str(saved.status.id), None)
                 continue
             task = Task.restored(account, saved)
             task.dormant = not self._board.scheduling
@@ -311,7 +310,7 @@ class Orchestrator:
     def _fill_slots(self) -> None:
         if self.winding_down:
             return
-        settings = self._parts.settings().sync
+        settings = self._dependencies.settings().sync
         while len(self._in_slots()) < settings.max_parallel:
             if first := self._queue.first(self._busy(), settings.ageing_s):
                 self._begin(first[1])
@@ -332,7 +331,7 @@ class Orchestrator:
 
     def _is_wanted(self, running: Slice) -> bool:
         """Whether this slice should end: it was asked for anew, or another is due its slot."""
-        task, settings, now = running.task, self._parts.settings().sync, self._clock.now()
+        task, settings, now = running.task, self._dependencies.settings().sync, self._clock.now()
         if self.winding_down or task.source_key in self._lent:
             return True
         if task.yields:
@@ -343,7 +342,7 @@ class Orchestrator:
             return True
         others = self._in_slots()
         excess = len(others) - settings.max_parallel  # the settings have just changed
-        leaving = sum(other.giving_way for other in others)
+        leaving = sum(other.yielding for other in others)
         if leaving < excess or leaving >= len(self._queue):
             return leaving < excess
         first = self._queue.first(self._busy() - {task.source_key}, settings.ageing_s)
@@ -356,7 +355,7 @@ class Orchestrator:
         try:
             self._move(task, State.RUNNING, phase=Phase.FETCHING, started_at=started_at, error=None)
             task.begin_slice()
-            running = Slice(task, self._parts, self._board, self._is_wanted)
+            running = Slice(task, self._dependencies, self._board, self._is_wanted)
             threading.Thread(target=self._run, args=(running,), name="slice", daemon=True).start()
         except Exception as error:
             self._fail(task, error)
@@ -376,7 +375,7 @@ class Orchestrator:
             try:
                 self._end(running, ending)
             except Exception as error:
-                running.hang_up()
+                running.disconnect()
                 self._fail(task, error)
             finally:
                 locks.defer(running.ended.set)
@@ -389,7 +388,7 @@ class Orchestrator:
             self._follow(task, failed, self._clock.now())
 
     def _end(self, running: Slice, ending: Result | SyncError) -> None:
-        task, now, settings = running.task, self._clock.now(), self._parts.settings()
+        task, now, settings = running.task, self._clock.now(), self._dependencies.settings()
         account, current = task.account, not running.setup.outdated
         running.count_time()
         if running.progressed or (task.work and task.work.progressed):
@@ -398,9 +397,7 @@ class Orchestrator:
         if isinstance(ending, Done) and ending.report:
             self._note_report(task, ending.report, ending.then_sync, now)
         elif isinstance(ending, Done):
-            looked_at = (
-                running.source.unasked_since if isinstance(running.source, Pokeable) else None
-            )
+            looked_at = running.source.unasked_since if running.source else None
             self._note_success(task, looked_at or now)
             for id in running.answers:
                 task.record.answers.pop(id, None)
@@ -431,7 +428,7 @@ class Orchestrator:
             priority = Priority.NORMAL if task.yields else Priority.MANUAL
             self.request(account, task.service, priority).want_retry = True
         if not (current and self._stays_connected(running, ending, reaction)):
-            running.hang_up()
+            running.disconnect()
         if task.state is State.COMPLETED and not running.halted_to:
             self._request_upkeep(task, now)
 
@@ -480,14 +477,14 @@ class Orchestrator:
             record.first_synced_at = record.first_synced_at or record.full_at or now
             record.synced_at = now
             verifications.note_sync(record)
-            if isinstance(task.work, Pass) and len(task.account.config.services) > 1:
+            if isinstance(task.work, SyncPass) and len(task.account.config.services) > 1:
                 record.collections = set(map(str.casefold, task.work.collection_names))
             if record.full_at is None or (task.status.mode is Mode.FULL and not task.want_full):
                 record.full_at = now
 
     def _request_upkeep(self, task: Task, now: float) -> None:
         """The weekly full sync and the monthly verify follow a task that has completed."""
-        account, record, settings = task.account, task.record, self._parts.settings().sync
+        account, record, settings = task.account, task.record, self._dependencies.settings().sync
         if not self._board.syncs_by_itself(account):
             return
         old = record.full_at is not None and now - record.full_at >= settings.full_interval_s

@@ -14,10 +14,10 @@ from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, Problem, TaskStatus
 from desktopsync.core.tasks import Phase, State
 from desktopsync.engine.board import Board
-from desktopsync.engine.parts import Parts
-from desktopsync.engine.sync import Result
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.task import Task
-from desktopsync.state.rows import Trouble
+from desktopsync.state.rows import ProblemRow
+from desktopsync.sync.sync_pass import Result
 
 log = logging.getLogger(__name__)
 
@@ -26,24 +26,28 @@ class Slice:
     """It is the Turn that the task's pass sees."""
 
     def __init__(
-        self, task: Task, parts: Parts, board: Board, is_wanted: Callable[["Slice"], bool]
+        self,
+        task: Task,
+        dependencies: Dependencies,
+        board: Board,
+        is_wanted: Callable[["Slice"], bool],
     ) -> None:
-        self.task, self.clock = task, parts.clock
+        self.task, self.clock = task, dependencies.clock
         self.setup = task.account.setup
         self.meter = self.setup.meters[task.service]
-        self.started_at = self._counted_until = self._saved_at = parts.clock.now()
-        self.giving_way = self.progressed = False
+        self.started_at = self._counted_until = self._saved_at = dependencies.clock.now()
+        self.yielding = self.progressed = False
         self.halted_to: State | None = None
         """What the task becomes, if it was stopped from outside."""
         self.ended = threading.Event()
-        self._parts, self._board, self._is_wanted = parts, board, is_wanted
+        self._dependencies, self._board, self._is_wanted = dependencies, board, is_wanted
         self.source: Source | None = None
         self.answers = dict(task.record.answers)
         self.meter.halt.clear()
 
     @property
     def settings(self) -> Settings:
-        return self._parts.settings()
+        return self._dependencies.settings()
 
     def run(self) -> Result | SyncError:
         try:
@@ -76,9 +80,9 @@ class Slice:
         if self.halted_to is not State.CANCELLED:
             self.halted_to = state
         self.meter.halt.set()
-        self.hang_up()
+        self.disconnect()
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         if self.source:
             self._board.disconnect(self.task.account, self.task.service, self.source.close)
 
@@ -94,10 +98,10 @@ class Slice:
         if self.halted_to:
             raise Interrupted("The sync was stopped.")
 
-    def should_give_way(self) -> bool:
+    def should_yield(self) -> bool:
         with self._board.lock:
-            self.giving_way = self.giving_way or self._is_wanted(self)
-            return self.giving_way
+            self.yielding = self.yielding or self._is_wanted(self)
+            return self.yielding
 
     def report(
         self,
@@ -139,7 +143,7 @@ class Slice:
                 self._saved_at = now
             self._board.post(task, save=save, progress=True)
 
-    def report_problems(self, count: int, listed: list[Trouble]) -> None:
+    def report_problems(self, count: int, listed: list[ProblemRow]) -> None:
         with self._board.lock:
             task, totals = self.task, self._board.totals
             if not (count or task.record.not_copied):
@@ -165,7 +169,7 @@ class Slice:
                     problem = replace(problem, id=f"p{totals.last_problem}")
                 problems.append(problem)
             key = f"{task.account.id}/{task.service}"
-            self._parts.journal.put("problems", key, problems or None)
+            self._dependencies.journal.put("problems", key, problems or None)
             new = max(0, count - task.record.not_copied)
             task.record.total_failed += new
             totals.items_failed += new

@@ -9,17 +9,17 @@ from desktopsync.core import tracing
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import MOVES, State
 from desktopsync.engine.account import AccountSetup, LiveAccount, SourceRecord
-from desktopsync.engine.sync import Owed, Pass
+from desktopsync.sync.sync_pass import PassOptions, SyncPass
 
 if TYPE_CHECKING:
-    from desktopsync.engine.errands.base import Work
+    from desktopsync.jobs.base import Job
 
 
 class SavedTask(Struct, frozen=True):
     account_id: str
     status: TaskStatus
     paused: bool
-    owed: Owed = Owed()
+    owed: PassOptions = PassOptions()
     failures: int = 0
     eager: bool = False
     wake_at: float = 0.0
@@ -29,7 +29,7 @@ class Task:
     def __init__(self, account: LiveAccount, status: TaskStatus) -> None:
         self.account, self.status = account, status
         self.id, self.service = status.id, status.service
-        self.work: Pass | Work | None = None
+        self.work: SyncPass | Job | None = None
         self.trace = tracing.TaskTrace()
         self.paused = False
         """By itself, rather than with its account or with everything."""
@@ -41,7 +41,7 @@ class Task:
         """Requests that failed in a row, within this attempt."""
         self.wake_at = 0.0
         """When its wait ends."""
-        self._inherited = Owed()
+        self._inherited = PassOptions()
         self._setup: AccountSetup | None = None
         """The one that `work` has been done with."""
         self.look_again = self.want_full = self.want_retry = self.eager = False
@@ -56,21 +56,21 @@ class Task:
 
     def begin_slice(self) -> None:
         if self._setup is not self.account.setup:  # what the work remembers may no longer hold
-            self._inherited = self.work.owed if isinstance(self.work, Pass) else self._inherited
+            self._inherited = self.work.owed if isinstance(self.work, SyncPass) else self._inherited
             self.work, self._setup = None, self.account.setup
         if not (self.work or self.status.errand):
-            self.work = Pass(self.service, self.status.collection)
+            self.work = SyncPass(self.service, self.status.collection)
             self.work.take_on(self._inherited)
-        if isinstance(self.work, Pass) and (self.look_again or self.want_full):
+        if isinstance(self.work, SyncPass) and (self.look_again or self.want_full):
             self.work.refresh(full=self.want_full, retry=self.want_retry)
         self.look_again = self.want_full = self.want_retry = self.eager = False
 
-    def load_work(self) -> "Pass | Work":
+    def load_work(self) -> "SyncPass | Job":
         """In the slice's thread, since an errand's code is imported on first use."""
         if not self.work and (errand := self.status.errand):
-            from desktopsync.engine.errands.kinds import work_for
+            from desktopsync.jobs.kinds import job_for
 
-            self.work = work_for(f"{self.id} {self.status.queued_at}", self.service, errand)
+            self.work = job_for(f"{self.id} {self.status.queued_at}", self.service, errand)
         assert self.work
         return self.work
 
@@ -104,7 +104,7 @@ class Task:
         self.trace.moved(self.status)
 
     def saved(self) -> SavedTask:
-        owed = self.work.owed if isinstance(self.work, Pass) else self._inherited
+        owed = self.work.owed if isinstance(self.work, SyncPass) else self._inherited
         owed = owed.widened(full=self.want_full, retry=self.want_retry)
         return SavedTask(
             self.account.id, self.status, self.paused, owed, self.failures, self.eager, self.wake_at

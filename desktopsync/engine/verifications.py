@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.status import Report, Verification
 from desktopsync.engine.account import SourceRecord
-from desktopsync.engine.errands.findings import DAMAGED, INTACT, UNCONFIRMED, UNLISTED
+from desktopsync.jobs.findings import DAMAGED, INTACT, UNCONFIRMED, UNLISTED
 
 _SPREAD = 1 / 30
 """The accounts are spread over this share of the interval: a day in a month."""

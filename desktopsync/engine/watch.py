@@ -7,13 +7,12 @@ from collections.abc import Callable
 
 from desktopsync.core import locks, tracing
 from desktopsync.core.errors import SyncError
+from desktopsync.core.registry import Content, content_of
 from desktopsync.core.source import Source, Watch, Watchable
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.board import Board
-from desktopsync.engine.parts import Parts
-from desktopsync.engine.turn import retry_delay_s
-from desktopsync.mirror import maildir
-from desktopsync.mirror.folder import FILE_TOPS
+from desktopsync.engine.dependencies import Dependencies
+from desktopsync.sync.context import retry_delay_s
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +50,13 @@ class Watchers:
     """
 
     def __init__(
-        self, parts: Parts, board: Board, request: Callable[[LiveAccount, str, bool], object]
+        self,
+        dependencies: Dependencies,
+        board: Board,
+        request: Callable[[LiveAccount, str, bool], object],
     ) -> None:
         """`request` is told whether there is news, or the watch has broken."""
-        self._parts, self._board, self._request = parts, board, request
+        self._dependencies, self._board, self._request = dependencies, board, request
         self._active: dict[tuple[str, str, bool], _Watcher] = {}
         self._failures: dict[tuple[str, str, bool], int] = {}
 
@@ -74,13 +76,16 @@ class Watchers:
 
     def _has_room(self, account: LiveAccount, service: str, *, on_disk: bool) -> bool:
         alike = {key for key in self._active if key[2] == on_disk}
-        most = self._parts.settings().sync.max_watched
+        most = self._dependencies.settings().sync.max_watched
         return (account.id, service, on_disk) not in alike and len(alike) < most
 
     def _disk_watcher(self, account: LiveAccount, service: str) -> _Watcher:
-        top, echoes = account.path / FILE_TOPS.get(service, maildir.TOP), self._parts.disk.echoes
+        top, echoes = (
+            account.path / content_of(service).value,
+            self._dependencies.disk.echoes,
+        )
         echoes.listened.add(str(top))
-        settings, patient = self._parts.settings, service in FILE_TOPS
+        settings, patient = self._dependencies.settings, content_of(service) is not Content.MAIL
 
         def make() -> Watch:
             from desktopsync.engine.filewatch import FileWatch
@@ -99,7 +104,7 @@ class Watchers:
                 del self._active[key]
                 watcher.stopped.set()
                 locks.defer(watcher.close)
-                self._parts.disk.echoes.listened.discard(watcher.top)
+                self._dependencies.disk.echoes.listened.discard(watcher.top)
                 self._board.disconnect_if_idle(watcher.account, watcher.service)
 
     def review(self) -> None:
@@ -109,12 +114,12 @@ class Watchers:
             account = watcher.account
             seen[bool(watcher.top)] += 1
             present = self._board.accounts.get(account.name) is account
-            within = seen[bool(watcher.top)] <= self._parts.settings().sync.max_watched
+            within = seen[bool(watcher.top)] <= self._dependencies.settings().sync.max_watched
             if not (present and within and self._board.syncs_by_itself(account)):
                 self.stop(account)
 
     def _run(self, watcher: _Watcher) -> None:
-        clock, key = self._parts.clock, watcher.key
+        clock, key = self._dependencies.clock, watcher.key
         started = clock.now()
         try:
             for _ in watcher.open():
@@ -129,7 +134,7 @@ class Watchers:
         # A server that allows a sync but no watch must not be asked for both in a tight loop.
         failures = 0 if clock.now() - started >= _SOUND_AFTER_S else self._failures.get(key, 0) + 1
         self._failures[key] = failures
-        settings = self._parts.settings()
+        settings = self._dependencies.settings()
         if failures > 1:
             patient = failures >= settings.retry.request_tries
             delay_s = (

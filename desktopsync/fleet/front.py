@@ -12,7 +12,7 @@ from desktopsync.core.errors import SyncError
 from desktopsync.core.status import Conflict, Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
-from desktopsync.engine.engine import Engine, Mendable
+from desktopsync.engine.engine import ClearableError, Engine
 from desktopsync.fleet.lease import Lease
 from desktopsync.fleet.member import Member
 from desktopsync.fleet.reports import FleetReports
@@ -30,7 +30,7 @@ _TAKE_REPLIES = """
 
 class Front(Engine):
     def __init__(self, member: Member) -> None:
-        super().__init__(member.parts(member.settings), scheduling=False)
+        super().__init__(member.dependencies(member.settings), scheduling=False)
         self.reports = self.fleet = FleetReports(member, self.board)
         self._member = member
 
@@ -116,7 +116,7 @@ class Front(Engine):
         for name in {conflict.account for conflict in conflicts}:
             self._ask(NoneType, self._named(name), "dismiss", id=id)
 
-    def mended(self, name: str, kind: Mendable) -> None:
+    def clear_error(self, name: str, kind: ClearableError) -> None:
         self._ask(NoneType, self._named(name), "mended", name=name, kind=kind)
 
     def quiet(self, account: LiveAccount) -> None:

@@ -12,7 +12,7 @@ from desktopsync.core.accounts import Account
 from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Settings
 from desktopsync.core.tasks import Priority
-from desktopsync.engine.parts import Parts
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.queue import turn_at
 from desktopsync.fleet.database import Database
 from desktopsync.fleet.quota import Projects, SharedGovernor
@@ -78,8 +78,8 @@ class Member:
         """A job's priority, highest first: the order of the engine's own queue."""
         return int(_RANK_ZERO_AT - turn_at(priority, since, self.settings().sync.ageing_s))
 
-    def parts(self, settings: Callable[[], Settings]) -> Parts:
+    def dependencies(self, settings: Callable[[], Settings]) -> Dependencies:
         """For an engine whose journal is in memory."""
         journal, clock = Journal(None), Clock()
         governor = SharedGovernor(settings, journal, clock, self.projects)
-        return Parts(settings, journal, self.vault, governor, clock)
+        return Dependencies(settings, journal, self.vault, governor, clock)

@@ -59,8 +59,8 @@ class AccountTurn:
         # Push needs a connection that outlasts a turn.
         sync = replace(usual.sync, max_watched=0, history_size=HISTORY_SIZE)
         settings = replace(usual, sync=sync, accounts={self._entry.name: self._entry.config})
-        parts, found = member.parts(lambda: settings), lease.found
-        self._journal, first = parts.journal, found.number * IDS_PER_ACCOUNT
+        dependencies, found = member.dependencies(lambda: settings), lease.found
+        self._journal, first = dependencies.journal, found.number * IDS_PER_ACCOUNT
         with self._journal.writing():
             self._journal.put("engine", "totals", Totals(last_task=first, last_problem=first))
             for saved in (found.records, found.allowances):
@@ -69,7 +69,7 @@ class AccountTurn:
             for task in reversed(msgspec.json.decode(found.history, type=list[TaskStatus])):
                 self._journal.add_history(task, HISTORY_SIZE)
         self._plan = self._journal.get("fleet", "plan", _Plan) or _Plan()
-        self._engine = Engine(parts, scheduling=True)
+        self._engine = Engine(dependencies, scheduling=True)
         self.board = self._engine.board
         self._account = self.board.accounts[self._entry.name]
         self._replies: dict[int, bytes] = {}

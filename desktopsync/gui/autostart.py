@@ -10,7 +10,7 @@ from pathlib import Path
 
 from desktopsync.config.program import program
 from desktopsync.core.errors import DiskError
-from desktopsync.core.language import told, tr
+from desktopsync.text.language import told, tr
 
 _NAME = "DesktopSync"
 _RUN_KEY = r"Software\Microsoft\Windows\CurrentVersion\Run"

@@ -12,14 +12,14 @@ from PySide6.QtGui import QDesktopServices
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import EngineGone, SyncError
-from desktopsync.core.language import tr
 from desktopsync.core.status import Conflict, Fault, Update
 from desktopsync.gui.condition import condition
 from desktopsync.gui.stale import LOOK_EVERY_S, Staleness
 from desktopsync.gui.supervisor import Supervisor
 from desktopsync.gui.view import View
-from desktopsync.ipc import services
 from desktopsync.ipc.client import Client
+from desktopsync.text import services
+from desktopsync.text.language import tr
 
 T = TypeVar("T")
 

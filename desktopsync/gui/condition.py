@@ -4,11 +4,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from desktopsync.core import words
-from desktopsync.core.language import tr
 from desktopsync.core.status import AccountState, AccountStatus, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
-from desktopsync.ipc import services
+from desktopsync.text import services, words
+from desktopsync.text.language import tr
 
 
 class Look(StrEnum):

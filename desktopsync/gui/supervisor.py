@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from desktopsync.core.language import told, tr
 from desktopsync.core.status import Fault
+from desktopsync.text.language import told, tr
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.5, 60.0
 _STOP_S = 15

@@ -7,8 +7,6 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from desktopsync.core import words
-from desktopsync.core.language import tr
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,
@@ -22,7 +20,9 @@ from desktopsync.core.status import (
 )
 from desktopsync.core.tasks import State
 from desktopsync.gui.condition import Condition, Look, condition
-from desktopsync.ipc import services, two_way
+from desktopsync.ipc import two_way
+from desktopsync.text import services, words
+from desktopsync.text.language import tr
 
 _RATE_OVER_S = 5
 

@@ -6,19 +6,15 @@ from typing import Required, TypedDict, Unpack
 
 import msgspec
 
+from desktopsync.connectors.mail.settings import LoginMethod, MailKind
 from desktopsync.core import errors
-from desktopsync.core.accounts import Account, ConflictRule, Domain, LoginMethod, MailKind, Security
-from desktopsync.core.status import (
-    AccountStatus,
-    Folder,
-    MailServer,
-    NamedFolder,
-    SignIn,
-)
+from desktopsync.core.accounts import Account, ConflictRule, Domain, Security
+from desktopsync.core.settings import AnyAccount
+from desktopsync.core.status import AccountStatus, Folder, MailServer, NamedFolder, SignIn
 from desktopsync.ipc.calling import Call, Caller, StrPath, absolute
 from desktopsync.ipc.copies import Leftovers, MoveProgress
-from desktopsync.ipc.services import DriveChanges, DriveFolder
 from desktopsync.ipc.two_way import TwoWay
+from desktopsync.text.services import DriveChanges, DriveFolder
 
 
 class ServerOptions(TypedDict, total=False):
@@ -80,7 +76,7 @@ class AccountCalls(Caller):
 
     def account_settings(self, name: str) -> Account:
         """The account's entry in config.yaml."""
-        account: Account = self._ask(Account, "account_settings", name=name)
+        account: Account = self._ask(AnyAccount, "account_settings", name=name)
         return account
 
     def look_up(self, address: str, kind: MailKind = "imap") -> MailServer | None:

@@ -10,10 +10,7 @@ import msgspec
 
 from desktopsync.config.profile import Profile
 from desktopsync.core import errors
-from desktopsync.core.status import (
-    Snapshot,
-    Update,
-)
+from desktopsync.core.status import Snapshot, Update
 from desktopsync.ipc.wire import MAX_REQUEST_BYTES, Contact, Request, contact_file, unwrap
 
 T = TypeVar("T")

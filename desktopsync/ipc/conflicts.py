@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from desktopsync.core import words
-from desktopsync.core.language import told, tr
 from desktopsync.core.merge import LARGEST_TEXT, is_text
 from desktopsync.core.status import Conflict, Keep
+from desktopsync.text import words
+from desktopsync.text.language import told, tr
 
 LOCAL, REMOTE = "On this computer", "On the service"
 ANSWERS: dict[str, dict[Keep, str]] = {

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from desktopsync.core import words
-from desktopsync.core.language import tr
+from desktopsync.text import words
+from desktopsync.text.language import tr
 
 MOST_NAMED = 1000
 

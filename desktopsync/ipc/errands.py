@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from desktopsync.core import words
-from desktopsync.core.language import joined, listed, told, tr
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
+from desktopsync.text import words
+from desktopsync.text.language import joined, listed, told, tr
 
 IMPORTS = (
     "A Google Takeout archive, an mbox file, a Maildir from mbsync, offlineimap or lieer, or a "

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from desktopsync.core import words
-from desktopsync.core.language import joined, told, tr
 from desktopsync.core.status import Intent, Preview
-from desktopsync.ipc.services import title
+from desktopsync.text import words
+from desktopsync.text.language import joined, told, tr
+from desktopsync.text.services import title
 
 _HERE = {
     Intent.DOWNLOAD: "Download",

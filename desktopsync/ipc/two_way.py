@@ -5,11 +5,12 @@ from typing import Self
 
 from msgspec import Struct
 
-from desktopsync.core.accounts import Account, ConflictRule, Pop3Account, Sending
+from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core.accounts import Account, ConflictRule, Sending
 from desktopsync.core.errors import BadInput
-from desktopsync.core.language import listed, tr
 from desktopsync.core.status import AccountStatus
-from desktopsync.ipc.services import title
+from desktopsync.text.language import listed, tr
+from desktopsync.text.services import title
 
 ABOUT = "Changes that you make in the copy are sent back."
 DELETIONS = (

@@ -18,9 +18,9 @@ from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 
 PRIVATE = ".desktopsync"
+DOMAIN_PRIVATE = ".desktopsync-domain"
 REMOVED = "Removed"
 RECORDS = "Records"
-FILE_TOPS = {"calendar": "Calendar", "contacts": "Contacts", "drive": "Drive", "yuque": "Yuque"}
 NAMES_FILE = "names.jsonl"
 MARKER_FILE, LOCK_FILE = "account.json", "lock"
 ERASING_FILE = "erasing.json"

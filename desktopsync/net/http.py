@@ -23,7 +23,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import Proxy, Use, is_loopback, proxy_for
 
@@ -89,7 +89,7 @@ class Http:
 
     def __init__(
         self,
-        limits: Callable[[], Service],
+        limits: Callable[[], Limits],
         received: Callable[[int], None] = lambda size: None,
         *,
         public_only: bool = False,

@@ -12,8 +12,8 @@ import msgspec
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted, Throttled
+from desktopsync.core.limits import Limits
 from desktopsync.core.locks import Lock, Rank
-from desktopsync.core.services import Service
 from desktopsync.core.settings import Pacing, Settings
 from desktopsync.core.status import BudgetUse
 from desktopsync.net.health import Health
@@ -123,9 +123,9 @@ class Meter:
         return self._governor.settings().sync.poll_s
 
     @property
-    def limits(self) -> Service:
+    def limits(self) -> Limits:
         """The service's settings as they are now. Read them at each use."""
-        limits: Service = getattr(self._governor.settings().services, self.service)
+        limits: Limits = getattr(self._governor.settings().services, self.service)
         return limits
 
     @property
@@ -147,7 +147,7 @@ class Meter:
             return self._health.pace(self.clock.now(), self._pacing)
 
     @property
-    def lanes(self) -> int:
+    def concurrency(self) -> int:
         """How many requests or connections to use at once."""
         most = self.limits.connections
         if self._crowd and self.clock.now() < self._crowd[1]:
@@ -180,7 +180,7 @@ class Meter:
             self._sleep_until(self._draw(limits, units))
         self._check_hold(self.clock.now())  # another lane may have been refused meanwhile
 
-    def _draw(self, limits: Service, units: int) -> float:
+    def _draw(self, limits: Limits, units: int) -> float:
         per_minute = limits.project_units_per_minute or math.inf
         per_second = per_minute / 60 * self._pacing.start_per_minute
         per_day = limits.project_units_per_day or math.inf
@@ -308,9 +308,12 @@ class Meter:
         self.save()
         return Throttled(message, until=held_until)
 
-    def crowded(self, lanes: int | None = None) -> None:
-        """Too many requests or connections at once: use `lanes`, or half as many, for an hour."""
-        self._crowd = max(1, self.lanes // 2 if lanes is None else lanes), self.clock.now() + 3600
+    def crowded(self, concurrency: int | None = None) -> None:
+        """Too many at once: use `concurrency`, or half as many, for an hour."""
+        self._crowd = (
+            max(1, self.concurrency // 2 if concurrency is None else concurrency),
+            self.clock.now() + 3600,
+        )
 
     def budgets(self) -> tuple[BudgetUse, ...]:
         with self._governor.lock:
@@ -368,7 +371,7 @@ class Meter:
         )
         return [(allowance, unit, limit) for allowance, unit, limit in stated if limit]
 
-    def _user_rate(self, limits: Service, now: float) -> float | None:
+    def _user_rate(self, limits: Limits, now: float) -> float | None:
         """The units a second that the user may spend now."""
         pacing, pace = self._pacing, self.pace
         user = []

@@ -9,19 +9,20 @@ from contextlib import suppress
 import msgspec
 
 from desktopsync.core.hits import Kind
+from desktopsync.core.registry import Content
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import directory_token
-from desktopsync.mirror.folder import FILE_TOPS, NAMES_FILE, PRIVATE, REMOVED
+from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED
 from desktopsync.mirror.names import as_text, is_temporary
 
-TOPS = frozenset({maildir.TOP, *FILE_TOPS.values()})
+TOPS = frozenset(content.value for content in Content)
 
 _HIDDEN = {PRIVATE, ".git", ".yuque"}
-_DERIVED = f"{FILE_TOPS['drive']}/{NAMES_FILE}"
+_DERIVED = f"{Content.FILES.value}/{NAMES_FILE}"
 _KINDS: dict[tuple[str, str], Kind] = {
-    (FILE_TOPS["calendar"], ".ics"): "event",
-    (FILE_TOPS["contacts"], ".vcf"): "contact",
-    (FILE_TOPS["yuque"], ".md"): "page",
+    (Content.EVENTS.value, ".ics"): "event",
+    (Content.CONTACTS.value, ".vcf"): "contact",
+    (Content.PAGES.value, ".md"): "page",
 }
 _FLAGS = re.compile("[:;!].*")
 _INODE_BITS = (1 << 63) - 1

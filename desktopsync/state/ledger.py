@@ -11,7 +11,7 @@ from desktopsync.state.memos import Memos
 T = TypeVar("T")
 
 
-class Ledger:
+class JobProgress:
     """For one run. Write a batch's notes and its position in one transaction."""
 
     def __init__(self, db: apsw.Connection, memos: Memos, run: str) -> None:

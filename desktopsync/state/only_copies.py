@@ -1,4 +1,4 @@
-"""The table of files that exist nowhere but in the copy. `engine/only_copies.py` keeps it true."""
+"""The table of the files that exist nowhere but in the copy."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple

@@ -101,13 +101,13 @@ class Outgoing:
         with self._db:
             self._db.executemany(f"DELETE FROM items {_ROW}", rows)
 
-    def calm(self, items: list[Item]) -> None:
+    def mark_clean(self, items: list[Item]) -> None:
         """Nothing of theirs is to be sent. A lost file is wanted again."""
         with self._db:
             self.set(items, touched=0, moved=0, lost_at=None, approved=0, relabel=None, sent=None)
-            self.excuse(items)
+            self.reset_attempts(items)
 
-    def excuse(self, items: Iterable[Item]) -> None:
+    def reset_attempts(self, items: Iterable[Item]) -> None:
         self.set((item for item in items if item.attempts), attempts=0, retry_at=0, error=None)
 
     def intend(self, rows: list[tuple[Item, str]]) -> None:

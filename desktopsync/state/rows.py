@@ -80,7 +80,7 @@ class Item(Struct, frozen=True, gc=False):
         )
 
 
-class Outlook(Struct, frozen=True):
+class Remaining(Struct, frozen=True):
     """What is left to download."""
 
     items: int
@@ -88,15 +88,15 @@ class Outlook(Struct, frozen=True):
     unsized: int
     """How many of the items have no guess at their size."""
 
-    def without(self, items: list[Item]) -> "Outlook":
-        return Outlook(
+    def without(self, items: list[Item]) -> "Remaining":
+        return Remaining(
             max(0, self.items - len(items)),
             max(0, self.size - sum(item.size for item in items)),
             max(0, self.unsized - sum(not item.size for item in items)),
         )
 
 
-class Trouble(NamedTuple):
+class ProblemRow(NamedTuple):
     """What could not be copied or sent."""
 
     collection: str

@@ -15,7 +15,7 @@ from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.doubts import Doubts
 from desktopsync.state.files import Files
 from desktopsync.state.imports import Imports
-from desktopsync.state.ledger import Ledger
+from desktopsync.state.ledger import JobProgress
 from desktopsync.state.local import LocalView
 from desktopsync.state.memos import Memos
 from desktopsync.state.only_copies import OnlyCopies
@@ -23,7 +23,16 @@ from desktopsync.state.outgoing import GONE, Outgoing
 from desktopsync.state.overdue import Overdue
 from desktopsync.state.remote import RemoteView
 from desktopsync.state.removed import Removed
-from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, NEW, WANTED, Item, Move, Outlook, Trouble
+from desktopsync.state.rows import (
+    IMPORTED,
+    ITEM_COLUMNS,
+    NEW,
+    WANTED,
+    Item,
+    Move,
+    ProblemRow,
+    Remaining,
+)
 
 _CHANGED = """
     FROM items INDEXED BY changed
@@ -119,16 +128,16 @@ class Store:
     def count_after(self, last: tuple[int, str]) -> int:
         return int(self._db.execute(f"SELECT count(*) {_AFTER}", last).get)
 
-    def ledger(self, run: str) -> Ledger:
-        return Ledger(self._db, self.memos, run)
+    def ledger(self, run: str) -> JobProgress:
+        return JobProgress(self._db, self.memos, run)
 
     # Outstanding work
 
-    def outlook(self, keys: Iterable[int], now: float) -> Outlook:
+    def remaining(self, keys: Iterable[int], now: float) -> Remaining:
         query = f"SELECT count(*), total(size), total(size = 0) {WANTED}"
         query += " AND collection = ? AND retry_at <= ?"
         rows = list(self._db.executemany(query, [(key, now) for key in keys]))
-        return Outlook(*(int(sum(row[column] for row in rows)) for column in range(3)))
+        return Remaining(*(int(sum(row[column] for row in rows)) for column in range(3)))
 
     def wanted(self, keys: Iterable[int], now: float, size: int) -> Iterator[list[Item]]:
         """Items with no file or an old one, best rank first, in lists that mix no collections.
@@ -314,7 +323,7 @@ class Store:
         rows = self._db.execute(query, (tries, after))
         return min(((when, error) for key, when, error in rows if key in chosen), default=None)
 
-    def problems(self, keys: list[int], tries: int) -> Iterator[Trouble]:
+    def problems(self, keys: list[int], tries: int) -> Iterator[ProblemRow]:
         chosen = "IN (SELECT value FROM json_each(?1))"
         rows = self._db.execute(
             "SELECT name, '', error, 0, 0 FROM collections"
@@ -325,7 +334,7 @@ class Store:
             f" {_FAILING} AND attempts >= ?2 AND collection {chosen}",
             (msgspec.json.encode([NEW, *keys]).decode(), tries),
         )
-        return map(Trouble._make, rows)
+        return map(ProblemRow._make, rows)
 
     # Derived files
 

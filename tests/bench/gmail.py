@@ -16,9 +16,10 @@ from pathlib import Path
 
 import msgspec
 
-from desktopsync.auth.google import Login, read_client_file
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.core.services import Gmail, GmailImap, Service
+from desktopsync.connectors.google.auth.login import Login, read_client_file
+from desktopsync.connectors.google.settings import Gmail
+from desktopsync.connectors.imap.settings import GmailImap
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google import GoogleSimulator, Limits
@@ -194,7 +195,7 @@ def follow(engine, run):
 def lieer():
     with world() as (google, home):
         account, secret = signed_in(google, home, fast=False)
-        login = Login("lieer", account, lambda: secret, Http(Service), google.clock)
+        login = Login("lieer", account, lambda: secret, Http(Gmail), google.clock)
         run = Run(google, home / "mail", lambda m: home / f"mail/mail/cur/{m.id}:2,")
         runs = gmail_peer.pull(google, home, login.token)
         run.verify(lambda path: path.name.partition(":")[0], line_end=b"\n")

@@ -132,7 +132,7 @@ class Window(Python):
 
     def __init__(self, stack, profile):
         self.qt = dressed_qt()
-        from desktopsync.gui.app import App
+        from desktopsync.gui.shell.app import App
         from tests.gui.person import Person
 
         super().__init__(stack, profile)

@@ -44,7 +44,7 @@ def key_presses(profile, texts):
     from PySide6.QtCore import QEvent, QEventLoop
     from PySide6.QtTest import QTest
 
-    from desktopsync.gui.app import App
+    from desktopsync.gui.shell.app import App
 
     qt = dressed_qt()
     app = App(profile, None)
@@ -67,7 +67,7 @@ def key_presses(profile, texts):
 def scrolling():
     """The window's stalls while 100,000 rows scroll and four more arrive each second."""
     from desktopsync.gui.bridge import Bridge
-    from desktopsync.gui.window import Window
+    from desktopsync.gui.shell.window import Window
 
     dressed_qt()
     numbers = itertools.count()
@@ -121,7 +121,7 @@ def scrolling():
 @benchmark
 def downloading():
     """The window's stalls during four first downloads of 20,000 messages, page after page."""
-    from desktopsync.gui.app import App
+    from desktopsync.gui.shell.app import App
 
     dressed_qt()
     each = int(20_000 * SCALE)
@@ -149,7 +149,7 @@ def downloading():
 def dressed_qt():
     from PySide6.QtWidgets import QApplication
 
-    from desktopsync.gui import theme
+    from desktopsync.gui.widgets import theme
 
     desktop()
     qt = QApplication.instance() or QApplication([])

@@ -8,15 +8,15 @@ import icalendar
 import recurring_ical_events
 from googleapiclient.discovery_cache import get_static_doc
 
-from desktopsync.auth.google import BrowserSignIn, read_client_file
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.connectors.calendar import CalendarSource
-from desktopsync.connectors.calendar.ics import render
-from desktopsync.connectors.calendar.pieces import Setup, sort_out
+from desktopsync.connectors.google.auth.login import BrowserSignIn, read_client_file
+from desktopsync.connectors.google.calendar.ics import render
+from desktopsync.connectors.google.calendar.pieces import Setup, sort_out
+from desktopsync.connectors.google.calendar.source import CalendarSource
+from desktopsync.connectors.google.settings import Calendar
 from desktopsync.core.change import Create, Update
 from desktopsync.core.model import Collection, Entry, File
-from desktopsync.core.services import Calendar, Services
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.calendar_store import at

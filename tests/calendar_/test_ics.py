@@ -10,10 +10,10 @@ from dateutil.tz import tzical
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from desktopsync.connectors.calendar.pieces import Reminder
-from desktopsync.connectors.calendar.vtimezone import vtimezone
+from desktopsync.connectors.google.calendar.pieces import Reminder
 from desktopsync.core.errors import ItemRejected
 from desktopsync.demo.google.calendar_store import at
+from desktopsync.formats.ical.vtimezone import vtimezone
 from tests.calendar_.parts import (
     DISCOVERY,
     HOUR,

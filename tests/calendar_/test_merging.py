@@ -2,8 +2,8 @@ from datetime import UTC
 
 import pytest
 
-from desktopsync.connectors.calendar.merging import merge
-from desktopsync.connectors.calendar.reading import read
+from desktopsync.connectors.google.calendar.merging import merge
+from desktopsync.connectors.google.calendar.reading import read
 from tests.calendar_.parts import calendar_file, edited
 
 BASE = calendar_file(

@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from desktopsync.connectors.calendar.bodies import whole
-from desktopsync.connectors.calendar.components import Unreadable
-from desktopsync.connectors.calendar.reading import MOST_EVENTS, read
+from desktopsync.connectors.google.calendar.bodies import whole
+from desktopsync.connectors.google.calendar.reading import MOST_EVENTS, read
+from desktopsync.formats.ical.components import Unreadable
 from tests.calendar_.parts import calendar_file
 
 START = "DTSTART;TZID=Europe/Berlin:20260302T100000"

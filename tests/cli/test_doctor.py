@@ -86,7 +86,7 @@ def test_a_broken_config_is_a_fault_and_the_tray_is_seen_without_qt(cli, desktop
 def test_a_bug_reaches_a_private_log_without_the_words_that_it_quotes(profile, bug):
     profile.create()
     code = f"""
-import sys, desktopsync.__main__, desktopsync.gui.launch as window
+import sys, desktopsync.__main__, desktopsync.gui.shell.launch as window
 window.run = lambda *_, **__: {bug}
 desktopsync.__main__.main()
 """

@@ -3,7 +3,7 @@ import socket
 
 from desktopsync.cli.main import desktopsync
 from desktopsync.config.profile import Profile
-from desktopsync.mirror.titles import mail_title, read_header
+from desktopsync.formats.mail.titles import mail_title, read_header
 from tests.cli.test_yuque import team, yuque  # noqa: F401
 from tests.rig import mailrig
 

@@ -94,7 +94,7 @@ def test_a_sync_imports_nothing_that_only_adding_an_account_needs(cli, imap):
     cli("add", "imap", "Work", *imap("me"))
     timings = cli("sync", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
-    assert "desktopsync.connectors.imap" in imported
+    assert "desktopsync.connectors.imap.changes" in imported
     ours = "daemon.enrolment", "connectors.providers", "auth.microsoft", "auth.oauth"
     libraries = {"dns", "defusedxml", "publicsuffixlist", "requests", "webbrowser"}
     assert not imported & ({f"desktopsync.{name}" for name in ours} | libraries)

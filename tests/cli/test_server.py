@@ -179,7 +179,7 @@ def test_the_daemon_and_commands_load_no_qt_and_the_apps_engine_no_server_code(
 
 
 def test_the_window_loads_no_server_code():
-    code = "import sys, desktopsync.__main__, desktopsync.gui.launch; print(*sys.modules)"
+    code = "import sys, desktopsync.__main__, desktopsync.gui.shell.launch; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "PySide6.QtWidgets" in loaded
     assert [name for name in (*SERVER_CODE, "desktopsync.daemon") if name in loaded] == []

@@ -6,9 +6,10 @@ import pytest
 from desktopsync.config.file import MAX_BYTES, load
 from desktopsync.config.parse import Document
 from desktopsync.config.profile import RESOURCES
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.google.settings import GMAIL_PRICES
+from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import BadInput
-from desktopsync.core.services import GMAIL_PRICES, Service
+from desktopsync.core.limits import Limits
 from desktopsync.core.settings import Settings, Sync
 
 CLEAN = """\
@@ -62,7 +63,7 @@ def test_the_template_shows_every_setting_with_its_default(read):
     for section in ("alerts", "secrets"):
         assert all(f"#{key}:" in template for key in defaults[section])
         defaults[section] = {k: v for k, v in defaults[section].items() if v is not None}
-    common = everything(Service())
+    common = everything(Limits())
     for name, service in defaults["services"].items():  # only the first is written out in full
         if name != "gmail":
             defaults["services"][name] = {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from desktopsync.config.file import Several, load, put
 from desktopsync.config.profile import RESOURCES
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import BadInput, DiskError
 
 ACCOUNT = {"kind": "imap", "user": "012345", "host": "localhost"}

@@ -1,6 +1,6 @@
 import pytest
 
-from desktopsync.auth.google import BrowserSignIn, read_client_file
+from desktopsync.connectors.google.auth.login import BrowserSignIn, read_client_file
 from tests.contacts.parts import Copy
 from tests.google.parts import ADDRESS, account_at
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from googleapiclient.discovery_cache import get_static_doc
 from icalendar.parser import Contentlines
 
-from desktopsync.connectors.contacts import ContactsSource
+from desktopsync.connectors.google.contacts.source import ContactsSource
+from desktopsync.connectors.google.settings import Contacts
 from desktopsync.core.change import Update
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Failed, Part
-from desktopsync.core.services import Contacts, Services
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from desktopsync.core.tasks import State
 from desktopsync.ipc.client import Client
 from tests.google.parts import ADDRESS

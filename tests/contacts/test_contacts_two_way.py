@@ -8,7 +8,7 @@ import pytest
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.config.profile import Profile
-from desktopsync.connectors.contacts.book import LAG_S
+from desktopsync.connectors.google.contacts.book import LAG_S
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google import Wire, people_view
 from desktopsync.ipc.client import Client

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from desktopsync.connectors.contacts.card import read
-from desktopsync.connectors.contacts.edit import changed_fields
-from desktopsync.connectors.contacts.merge import merge
-from desktopsync.connectors.contacts.person import Contact
-from desktopsync.connectors.contacts.photos import Photo
-from desktopsync.connectors.contacts.vcard import render
+from desktopsync.connectors.google.contacts.card import read
+from desktopsync.connectors.google.contacts.edit import changed_fields
+from desktopsync.connectors.google.contacts.merge import merge
+from desktopsync.connectors.google.contacts.person import Contact
+from desktopsync.connectors.google.contacts.photos import Photo
+from desktopsync.connectors.google.contacts.vcard import render
 from tests.contacts.parts import JPEG, Card, edited, photo_line, vcf
 
 PHONE = {"value": "555 0100", "type": "Desk"}

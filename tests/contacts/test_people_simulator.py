@@ -6,7 +6,7 @@ import re
 import pytest
 import requests
 
-from desktopsync.connectors.contacts import outgoing
+from desktopsync.connectors.google.contacts import outgoing
 from desktopsync.core.change import Create, Discard
 from desktopsync.demo.google import people, people_contacts, people_samples, people_view
 from desktopsync.demo.google.api import json_body

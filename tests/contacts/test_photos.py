@@ -1,6 +1,6 @@
 import pytest
 
-from desktopsync.connectors.contacts.photos import LARGEST_BYTES, at_size, is_trusted
+from desktopsync.connectors.google.contacts.photos import LARGEST_BYTES, at_size, is_trusted
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.demo.google import GoogleSimulator, Reply, Wire
 from tests.contacts.parts import JPEG

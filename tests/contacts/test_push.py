@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from desktopsync.connectors.contacts.book import LAG_S
+from desktopsync.connectors.google.contacts.book import LAG_S
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
 from desktopsync.core.errors import ItemRejected, Throttled, Transient
 from desktopsync.core.model import Failed, Gone

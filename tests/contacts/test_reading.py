@@ -2,8 +2,8 @@
 
 import pytest
 
-from desktopsync.connectors.contacts import outgoing
-from desktopsync.connectors.contacts.card import read
+from desktopsync.connectors.google.contacts import outgoing
+from desktopsync.connectors.google.contacts.card import read
 from desktopsync.core.change import Create
 from desktopsync.core.errors import ItemRejected
 from tests.contacts.parts import JPEG, Body, photo_line, vcf

@@ -9,8 +9,8 @@ import vobject
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from desktopsync.connectors.contacts.person import FIELDS, Contact, entry_of
-from desktopsync.connectors.contacts.vcard import render
+from desktopsync.connectors.google.contacts.person import FIELDS, Contact, entry_of
+from desktopsync.connectors.google.contacts.vcard import render
 from desktopsync.core.errors import ItemRejected
 from tests.contacts.parts import DOCUMENT, Card
 

@@ -1,6 +1,6 @@
 import pytest
 
-from desktopsync.core.exchange import is_error_notice
+from desktopsync.formats.mail.exchange import is_error_notice
 
 SUBJECT = b"Subject: Retrieval using the IMAP4 protocol failed for the following message:\r\n 6\r\n"
 TEXT = b"\r\nThe server couldn't retrieve the following message:\r\n"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from desktopsync.core.markdown.links import destinations, relink
+from desktopsync.formats.markdown.links import destinations, relink
 
 LINKED = [
     "[a](@) ![b](@ 'title') [![c](@)](@)",
@@ -42,7 +42,7 @@ def test_any_destination_reads_back(page, new):
 
 def test_a_page_without_links_loads_no_parser():
     code = (
-        "import sys; from desktopsync.core.markdown.links import relink;"
+        "import sys; from desktopsync.formats.markdown.links import relink;"
         "print(relink('[x] a', str.upper), 'markdown_it' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[x] a False\n"

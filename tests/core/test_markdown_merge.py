@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from desktopsync.core.markdown.blocks import blocks, same_meaning
-from desktopsync.core.markdown.diff import in_place, origins
-from desktopsync.core.markdown.merge import merge_markdown
+from desktopsync.formats.markdown.blocks import blocks, same_meaning
+from desktopsync.formats.markdown.diff import in_place, origins
+from desktopsync.formats.markdown.merge import merge_markdown
 
 TABLE = "| a | b |\n| - | - |\n| one | 1 |\n| two | 2 |\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from desktopsync.core import words
 from desktopsync.core.status import AccountState, AccountStatus
+from desktopsync.text import words
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, Transient
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.demo.server import Reply, Server
@@ -53,19 +53,19 @@ def clock(monkeypatch):
 
 def test_both_ways_are_limited_and_the_wait_is_not_held_against_the_server(server, clock):
     bandwidth.limit(10_000)
-    reply = Http(lambda: Service(timeout_s=20)).send("POST", server.url, {}, bytes(500_000))
+    reply = Http(lambda: Limits(timeout_s=20)).send("POST", server.url, {}, bytes(500_000))
     assert (len(reply.body), round(clock.passed_s)) == (1_000_000, 150)
     assert reply.first_byte_s == pytest.approx(0, abs=1e-6)
 
 
 def test_nothing_waits_without_a_limit(server, clock):
-    assert len(Http(Service).send("POST", server.url, {}, bytes(500_000)).body) == 1_000_000
+    assert len(Http(Limits).send("POST", server.url, {}, bytes(500_000)).body) == 1_000_000
     assert clock.passed_s == 0
 
 
 def test_a_transfer_under_way_can_be_halted_or_set_free(server):
     bandwidth.limit(100)  # hours for either
-    halted, freed = Http(Service), Http(Service)
+    halted, freed = Http(Limits), Http(Limits)
     with ThreadPoolExecutor() as pool:
         calls = [pool.submit(http.send, "GET", server.url, {}) for http in (halted, freed)]
         eventually(lambda: len(server.connections) == 2)

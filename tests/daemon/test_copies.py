@@ -9,11 +9,11 @@ import pytest
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.daemon.enrolment import removal
+from desktopsync.daemon.accounts import removal
 from desktopsync.daemon.host import Host
 from desktopsync.demo.yuque import YuqueSimulator
-from desktopsync.engine.move import Move
 from desktopsync.ipc.client import Client
+from desktopsync.jobs.move import Move
 from desktopsync.mirror import places
 from tests.exfat import exfat  # noqa: F401
 from tests.restore.parts import nobody

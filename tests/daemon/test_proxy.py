@@ -15,7 +15,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.mail import pool, transport
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import SyncError, Unreachable
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.daemon.host import Host
 from desktopsync.demo.server import Reply, Server
 from desktopsync.ipc.client import Client
@@ -86,7 +86,7 @@ def client(profile):
 
 
 def get(url):
-    with closing(Http(Service)) as http:
+    with closing(Http(Limits)) as http:
         return http.send("GET", url, {})
 
 

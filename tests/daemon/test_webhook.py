@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from desktopsync.config.file import put
-from desktopsync.core.accounts import YuqueAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.settings import Settings, Webhook
 from desktopsync.daemon.webhook.address import digest
 from desktopsync.daemon.webhook.receiver import Receiver

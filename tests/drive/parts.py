@@ -4,12 +4,12 @@ import contextlib
 
 from msgspec.structs import replace
 
-from desktopsync.auth.google import BrowserSignIn, read_client_file
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.connectors.drive import DriveSource
+from desktopsync.connectors.google.auth.login import BrowserSignIn, read_client_file
+from desktopsync.connectors.google.drive.source import DriveSource
+from desktopsync.connectors.google.settings import Drive
 from desktopsync.core.accounts import DriveOptions
-from desktopsync.core.services import Drive, Services
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from desktopsync.mirror.staging import Staging

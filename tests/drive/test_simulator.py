@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from desktopsync.core.services import DRIVE_PRICES
+from desktopsync.connectors.google.settings import DRIVE_PRICES
 from desktopsync.demo.google import drive_samples
 from desktopsync.demo.google.api import discovery
 from desktopsync.demo.google.drive_resource import method_of

@@ -7,7 +7,7 @@ import pytest
 
 from desktopsync.config.file import put
 from desktopsync.config.profile import Profile
-from desktopsync.connectors.drive.upload import LARGEST_IN_ONE_CALL
+from desktopsync.connectors.google.drive.upload import LARGEST_IN_ONE_CALL
 from desktopsync.demo.google import Wire
 from desktopsync.demo.google.drive_store import FOLDER, ROOT
 from tests.drive.backend import files_in

@@ -6,8 +6,8 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from desktopsync.connectors.drive import upload, writes
-from desktopsync.connectors.drive.changes import OWN, SHARED
+from desktopsync.connectors.google.drive import upload, writes
+from desktopsync.connectors.google.drive.changes import OWN, SHARED
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import File, Gone

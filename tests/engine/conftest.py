@@ -5,11 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.tasks import State
+from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.engine import Engine
-from desktopsync.engine.parts import Parts
 from desktopsync.net.quota import Governor
 from desktopsync.state.journal import Journal
 from tests.engine.fake import Service, held
@@ -29,7 +29,9 @@ class World:
     def start(self, scheduling=True):
         self.journal = Journal(self.root / "journal.db")
         governor = Governor(lambda: self.settings, self.journal, self.clock)
-        parts = Parts(lambda: self.settings, self.journal, MemoryVault(), governor, self.clock)
+        parts = Dependencies(
+            lambda: self.settings, self.journal, MemoryVault(), governor, self.clock
+        )
         self.engine = Engine(replace(parts, connect=self._connect), scheduling=scheduling)
         self.board = self.engine.board
         self.engine.start()
@@ -87,7 +89,7 @@ class World:
         service.before = before
         return go
 
-    def _connect(self, name, account, secret, meter):
+    def _connect(self, name, account, secret, meter, service):
         self.services[account.user].meter = meter
         return self.services[account.user]
 

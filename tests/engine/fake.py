@@ -18,14 +18,15 @@ from desktopsync.core.model import (
     Page,
     Part,
 )
+from desktopsync.core.source import Source
 
 LETTERS = {FLAGGED: "F", ANSWERED: "R", SEEN: "S"}
 
 
-class Service:
+class Service(Source):
     """It is a Source. Like IMAP, it gives a message a new id when it is moved."""
 
-    lanes = 1
+    concurrency = 1
     fetch_size = 4
     page_size = 5
 

@@ -6,17 +6,19 @@ import os
 import re
 from collections import Counter
 
-from desktopsync.core.accounts import DriveOptions, GoogleAccount
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import Transient
 from desktopsync.core.model import Collection, Entry, Fetched, File, Gone, Page, Part
+from desktopsync.core.source import Source
 from desktopsync.mirror.names import file_name
 from tests.engine.solo import Solo
 
 
-class Drive:
+class Drive(Source):
     """It is a Source. A body of None makes a folder."""
 
-    lanes = fetch_size = 1
+    concurrency = fetch_size = 1
 
     def __init__(self):
         self.nodes, self.log, self.fetched = {}, [], Counter()

@@ -3,6 +3,7 @@
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection, Failed, Gone, Retag
+from desktopsync.core.source import Writable
 from tests.engine.fake import Service
 from tests.engine.fake_drive import Drive
 
@@ -39,7 +40,7 @@ class Pushing:
         return content
 
 
-class WritableMail(Pushing, Service):
+class WritableMail(Pushing, Service, Writable):
     def __init__(self, **counts):
         super().__init__(Trash=0, **counts)
         self.pushed = []
@@ -74,7 +75,7 @@ class WritableMail(Pushing, Service):
         return Pushed(change.id)
 
 
-class WritableDrive(Pushing, Drive):
+class WritableDrive(Pushing, Drive, Writable):
     def __init__(self):
         super().__init__()
         self.pushed, self.trash = [], []

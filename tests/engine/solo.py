@@ -2,14 +2,15 @@
 
 import uuid
 
-from desktopsync.core.accounts import ImapAccount, Sending
+from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.core.accounts import Sending
 from desktopsync.core.settings import Settings, Sync
-from desktopsync.engine.errands.kinds import work_for
-from desktopsync.engine.preview import rehearse
-from desktopsync.engine.survey import Survey
-from desktopsync.engine.sync import Done, ItemsDue, Pass
+from desktopsync.jobs.kinds import job_for
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
+from desktopsync.sync.preview import rehearse
+from desktopsync.sync.remote_scan import RemoteScan
+from desktopsync.sync.sync_pass import Done, ItemsDue, SyncPass
 from tests.engine.fake import held
 from tests.support import FastClock
 
@@ -21,7 +22,7 @@ class Solo:
         self.root, self.service, self.name = root, service, name
         self.clock, self.settings = FastClock(), Settings(sync=Sync(batch_size=3, settle_s=1e-6))
         self.folder = AccountFolder(root, "work", "user at example.com", disk or Disk())
-        self.problems, self.items, self.giving_way = [], None, False
+        self.problems, self.items, self.yielding = [], None, False
         self.lost = 0
         self.state = root / ".desktopsync" / f"{name}.db"
         self.account = ImapAccount(user="user", host="example.com")
@@ -29,7 +30,7 @@ class Solo:
         self.folder.claim()
 
     def sync(self, collection=None, **refresh):
-        work = Pass(self.name, collection)
+        work = SyncPass(self.name, collection)
         work.refresh(**refresh)
         for _ in range(1000):
             match work.run_slice(self.folder, self.service, self):
@@ -41,11 +42,11 @@ class Solo:
 
     def errand(self, errand, restarting=False):
         run = uuid.uuid4().hex
-        work = work_for(run, self.name, errand)
+        work = job_for(run, self.name, errand)
         for _ in range(1000):
             if isinstance(result := work.run_slice(self.folder, self.service, self), Done):
                 return result
-            work = work_for(run, self.name, errand) if restarting else work
+            work = job_for(run, self.name, errand) if restarting else work
         raise AssertionError("the errand never ends")
 
     def two_way(self, **sending):
@@ -53,7 +54,7 @@ class Solo:
         return self
 
     def preview(self):
-        return rehearse(self.folder, self.name, self.service, self, Survey(None))
+        return rehearse(self.folder, self.name, self.service, self, RemoteScan(None))
 
     def resolve(self, keep):
         (waiting,) = [conflict for conflict in self.conflicts if conflict.choices]
@@ -80,8 +81,8 @@ class Solo:
     def check_halt(self):
         pass
 
-    def should_give_way(self):
-        return self.giving_way() if self.giving_way else False
+    def should_yield(self):
+        return self.yielding() if self.yielding else False
 
     def report(self, phase, *, items=None, removed_bytes=None, lost=None, **_):
         self.lost = self.lost if lost is None else lost

@@ -4,7 +4,8 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from desktopsync.core.accounts import Books, Branch, YuqueAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
+from desktopsync.core.accounts import Books, Branch
 from desktopsync.core.change import Update
 from desktopsync.core.merge import merge_text
 from desktopsync.core.model import Article, Collection, Entry, Fetched, File

@@ -12,7 +12,7 @@ from desktopsync.core.status import AccountState, Update
 from desktopsync.core.tasks import State, Wait
 from desktopsync.engine import disks
 from desktopsync.gui.condition import Look
-from desktopsync.gui.news import Desk
+from desktopsync.gui.shell.news import Desk
 from desktopsync.gui.view import View
 from desktopsync.mirror.mounts import is_unplugged
 from tests.engine.fake import held

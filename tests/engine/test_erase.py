@@ -9,7 +9,7 @@ import pytest
 
 from desktopsync.core.errors import ItemRejected, SyncError
 from desktopsync.core.model import Failed
-from desktopsync.engine.erase import erase, erase_marker
+from desktopsync.jobs.erase import erase, erase_marker
 from desktopsync.mirror.tree import files_in
 from tests.engine.fake import Service, files
 from tests.engine.fake_drive import Drive, DriveSolo

@@ -271,7 +271,7 @@ def test_a_power_cut_at_any_step_ends_in_an_exact_copy_and_loses_no_version(tmp_
 
 
 class Pieces:
-    lanes = fetch_size = 1
+    concurrency = fetch_size = 1
 
     def __init__(self):
         self.pages, self.rendered = [], 0

@@ -150,7 +150,7 @@ def test_a_source_that_is_made_during_a_change_of_settings_is_closed_and_not_use
 ):
     made, making, go = {}, threading.Event(), threading.Event()
 
-    def connect(name, account, secret, meter):
+    def connect(name, account, secret, meter, service):
         making.set()
         assert go.wait(20)
         made[account.port] = Service(INBOX=2)

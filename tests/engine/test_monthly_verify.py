@@ -10,11 +10,11 @@ from desktopsync.core.status import Update, Verification
 from desktopsync.core.tasks import Phase, Priority, State
 from desktopsync.engine import verifications
 from desktopsync.engine.account import SourceRecord
-from desktopsync.engine.errands.verify import Verify
-from desktopsync.engine.sync import GaveWay
 from desktopsync.gui.condition import Look
-from desktopsync.gui.news import Desk
+from desktopsync.gui.shell.news import Desk
 from desktopsync.gui.view import View
+from desktopsync.jobs.verify import Verify
+from desktopsync.sync.sync_pass import Yielded
 from tests.support import eventually
 
 DAY_S = 86_400
@@ -44,8 +44,8 @@ def long_verify(world, monkeypatch):
     def run_slice(work, folder, source, turn):
         while not go.wait(0.005):
             turn.check_halt()
-            if turn.should_give_way():
-                return GaveWay()
+            if turn.should_yield():
+                return Yielded()
         return real(work, folder, source, turn)
 
     monkeypatch.setattr(Verify, "run_slice", run_slice)

@@ -12,6 +12,8 @@ from tests.engine.solo import Solo
 
 
 class Headed(Service):
+    renumbers = True
+
     def heads(self, collection, entries):
         messages = {entry.id: self.folders[collection.id][entry.id] for entry in entries}
         return [

@@ -6,7 +6,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.status import AccountState, Snapshot
 from desktopsync.core.tasks import Mode, Priority, State

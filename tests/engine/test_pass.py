@@ -218,7 +218,7 @@ def test_new_mail_overtakes_a_long_first_download(tmp_path):
 
 def test_a_pass_that_always_gives_way_still_finishes(tmp_path, service):
     solo, rng = Solo(tmp_path / "copy", service), random.Random(1)
-    solo.giving_way = lambda: rng.random() < 0.5
+    solo.yielding = lambda: rng.random() < 0.5
     solo.sync().assert_exact()
     assert set(service.fetched.values()) == {1}
 

@@ -7,9 +7,9 @@ import pytest
 
 from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient, Unreachable
 from desktopsync.core.status import Errand
-from desktopsync.engine.errands import verify, verify_items
-from desktopsync.engine.errands.kinds import work_for
 from desktopsync.ipc.errands import every_finding, place
+from desktopsync.jobs import verify, verify_items
+from desktopsync.jobs.kinds import job_for
 from tests.engine.fake import Service, files, raising
 from tests.engine.fake_drive import DriveSolo
 from tests.engine.fake_writes import WritableDrive
@@ -92,7 +92,7 @@ def test_without_the_service_the_files_are_still_checked_and_none_is_moved(solo,
 def test_a_folder_that_fails_at_every_try_does_not_keep_the_files_from_being_read(solo):
     rot(files(solo.root / "Mail")[0])
     solo.service.before = raising(Transient("Busy."), "changes", "Work")
-    work = work_for("run", solo.name, VERIFY)
+    work = job_for("run", solo.name, VERIFY)
     for _ in range(solo.settings.retry.request_tries - 1):
         with pytest.raises(Transient):
             work.run_slice(solo.folder, solo.service, solo)
@@ -143,7 +143,7 @@ def test_it_resumes_after_a_restart_and_reads_each_file_once(solo, monkeypatch):
     monkeypatch.setattr(
         verify_items, "digest_of", lambda path: read.append(path) or digest_of(path)
     )
-    solo.giving_way = lambda: bool(read) and len(read) % 4 == 0 and not read.append(None)
+    solo.yielding = lambda: bool(read) and len(read) % 4 == 0 and not read.append(None)
     report = solo.errand(VERIFY, restarting=True).report
     assert (report.counts, len(list(filter(None, read)))) == ({"intact": 15}, 15)
 

@@ -8,16 +8,16 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.google.settings import Gmail
+from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.services import Gmail, Services
-from desktopsync.core.settings import Settings, Sync
+from desktopsync.core.settings import Services, Settings, Sync
 from desktopsync.fleet.database import _conninfo
 from desktopsync.fleet.front import Front
 from desktopsync.fleet.lease import Lease
 from desktopsync.fleet.member import Member
 from desktopsync.fleet.quota import Projects, SharedGovernor
-from desktopsync.fleet.told import SharedTold
+from desktopsync.fleet.sent_alerts import SharedTold
 from desktopsync.fleet.turn import AccountTurn
 from tests.rig.mailrig import HOST, PASSWORD
 from tests.support import MemoryLedger, StepClock

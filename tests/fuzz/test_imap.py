@@ -14,15 +14,17 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from desktopsync.connectors.imap import ImapSource
-from desktopsync.connectors.imap.syntax import decode_name, encode_name, parse_fetch, quote
+from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.imap.source import ImapSource
+from desktopsync.connectors.imap.syntax import parse_fetch, quote
 from desktopsync.connectors.mail import pool, transport
-from desktopsync.connectors.pop3 import Pop3Source
-from desktopsync.connectors.pop3.arrival import arrival
-from desktopsync.core.accounts import ImapAccount, Pop3Account
+from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.connectors.pop3.source import Pop3Source
 from desktopsync.core.change import Relocate
 from desktopsync.core.errors import SyncError
 from desktopsync.core.model import Entry, Fetched, Retag
+from desktopsync.formats.mail.arrival import arrival
+from desktopsync.formats.mail.folder_names import decode_name, encode_name
 from tests.fuzz.effort import fuzz
 from tests.imap.scripted import DATE, body, literal, whole
 from tests.pop3.scripted import stuffed

@@ -16,7 +16,7 @@ import json, resource, sys
 from pathlib import Path
 from desktopsync.config.file import load
 from desktopsync.core.errors import BadInput
-from desktopsync.mirror.archives.walk import Place, walk
+from desktopsync.importers.walk import Place, walk
 
 def read(path):
     if path.suffix == ".yaml":

@@ -7,9 +7,9 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktopsync.mirror.archives import mbox
-from desktopsync.mirror.archives.letter import Letter
-from desktopsync.mirror.archives.walk import Place, walk
+from desktopsync.formats.mail.letter import Letter
+from desktopsync.importers import mbox
+from desktopsync.importers.walk import Place, walk
 from tests.fuzz.effort import fuzz
 from tests.imports.parts import mail, pack, takeout
 

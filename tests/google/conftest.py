@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from desktopsync.auth.google import read_client_file
+from desktopsync.connectors.google.auth.login import read_client_file
 from desktopsync.demo.google import GoogleSimulator, Limits
 from tests.google.parts import ADDRESS, Reader, account_at, sign_in
 from tests.support import FastClock

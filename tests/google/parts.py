@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from desktopsync.auth.google import BrowserSignIn
-from desktopsync.connectors.gmail import GmailSource
-from desktopsync.core.accounts import GoogleAccount
+from desktopsync.connectors.google.auth.login import BrowserSignIn
+from desktopsync.connectors.google.gmail.source import GmailSource
+from desktopsync.connectors.google.settings import Gmail, GoogleAccount
+from desktopsync.connectors.imap.settings import GmailImap
 from desktopsync.core.model import Entry
-from desktopsync.core.services import Gmail, GmailImap, Services
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from tests.support import MemorySink, make_meter
 
 ADDRESS = "owner@example.com"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from desktopsync.auth.google import OAuthClient, check_url, read_client_file
+from desktopsync.connectors.google.auth.login import OAuthClient, check_url, read_client_file
 from desktopsync.core.errors import BadInput
 
 INSTALLED = {

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 import requests
 
-from desktopsync.auth.google import BrowserSignIn, OAuthClient
+from desktopsync.connectors.google.auth.login import BrowserSignIn, OAuthClient
 from desktopsync.core.change import Discard
 from desktopsync.core.errors import NeedsLogin
 from desktopsync.core.model import FLAGGED, SEEN, Entry, Gone, Part, Retag

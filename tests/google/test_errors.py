@@ -6,13 +6,7 @@ from email.utils import formatdate
 import pytest
 from msgspec.structs import replace
 
-from desktopsync.core.errors import (
-    BadInput,
-    ServiceOff,
-    Throttled,
-    Transient,
-    Unreachable,
-)
+from desktopsync.core.errors import BadInput, ServiceOff, Throttled, Transient, Unreachable
 from desktopsync.demo.google import Reply, Wire, api_error
 from tests.google.parts import ADDRESS, mail, whose
 from tests.support import eventually
@@ -87,10 +81,10 @@ def test_a_projects_daily_cap_lasts_until_its_day_ends(google, reader):
 
 def test_too_many_requests_at_once_halve_the_lanes(google, reader):
     google.limits.concurrent = 0
-    assert reader.source.lanes == 4
+    assert reader.source.concurrency == 4
     with pytest.raises(Transient, match="at once"):
         whose(reader.source)
-    assert reader.source.lanes == 2
+    assert reader.source.concurrency == 2
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from desktopsync.auth.google import BrowserSignIn
+from desktopsync.connectors.google.auth.login import BrowserSignIn
 from desktopsync.core.errors import DiskError, NeedsLogin, Throttled
 from desktopsync.core.model import Entry, Gone
 from tests.google.parts import ADDRESS, Reader, fast_account, mail, sign_in

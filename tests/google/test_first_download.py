@@ -46,12 +46,12 @@ def test_a_large_mailbox_comes_recent_first_then_by_size_with_fair_guesses(googl
 
 
 def test_large_messages_come_one_at_a_time(box, reader):
-    id, lanes = box.deliver(mail(1)), []
+    id, concurrency = box.deliver(mail(1)), []
     for size in (50_000, 5_000_000):
         list(reader.source.fetch(None, [Entry(id, rank=1, size=size)], reader.sink))
-        lanes.append(reader.source.lanes)
+        concurrency.append(reader.source.concurrency)
     reader.source.rest()
-    assert [*lanes, reader.source.lanes] == [4, 1, 4]
+    assert [*concurrency, reader.source.concurrency] == [4, 1, 4]
 
 
 def test_refused_searches_lose_no_message(google, box, reader):

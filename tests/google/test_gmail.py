@@ -6,8 +6,8 @@ from base64 import urlsafe_b64encode
 
 import pytest
 
-from desktopsync.connectors.gmail.raw import fetch_raw
-from desktopsync.connectors.google_api import GoogleApi
+from desktopsync.connectors.google.api import GoogleApi
+from desktopsync.connectors.google.gmail.raw import fetch_raw
 from desktopsync.core.errors import CursorExpired, ItemRejected
 from desktopsync.core.model import DRAFT, FLAGGED, SEEN, Entry, Gone, Part, Retag, Staged
 from desktopsync.demo.google import Reply, api_error

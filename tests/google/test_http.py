@@ -8,14 +8,14 @@ import pytest
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Transient, Unreachable
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.demo.server import Reply, Server
 from desktopsync.net.http import Http
 
 
 @pytest.fixture
 def http():
-    http = Http(lambda: Service(timeout_s=600, connect_timeout_s=600))
+    http = Http(lambda: Limits(timeout_s=600, connect_timeout_s=600))
     yield http
     http.close()
 
@@ -115,7 +115,7 @@ def test_close_aborts_a_tls_call_at_any_stage(http, listener, tls, tmp_path, mon
 
 def test_a_slow_but_steady_reply_may_outlast_the_timeout(listener):
     sizes = []
-    http = Http(lambda: Service(timeout_s=1), sizes.append)
+    http = Http(lambda: Limits(timeout_s=1), sizes.append)
     with ThreadPoolExecutor() as pool:
         call = pool.submit(http.send, "GET", f"http://{address(listener)}/", {})
         with listener.accept()[0] as peer:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from desktopsync.core.change import Create, Discard, Pushed, Update
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import ANSWERED, FLAGGED, SEEN, Entry, Failed, Gone, Retag
-from desktopsync.core.source import Foldered, Writable
+from desktopsync.core.source import Writable
 from desktopsync.demo.google import Wire
 from desktopsync.net.http import Http
 from tests.google.parts import ADDRESS, Outgoing, apply, mail, sign_in
@@ -207,7 +207,6 @@ def test_a_login_that_only_reads_fails_each_change_and_says_what_to_do(box, read
 
 
 def test_a_label_is_made_once_and_a_reserved_or_taken_name_is_refused(box, writer):
-    assert isinstance(writer.source, Foldered)
     for _ in range(2):
         make_folder(writer.source, ("发票", "2026"))
     make_folder(writer.source, ("Work",))

@@ -9,7 +9,7 @@ import pytest
 import requests
 from msgspec.structs import replace
 
-from desktopsync.auth.google import SCOPES, BrowserSignIn, allowed, client_of
+from desktopsync.connectors.google.auth.login import SCOPES, BrowserSignIn, allowed, client_of
 from desktopsync.core.errors import (
     BadInput,
     Interrupted,

@@ -55,7 +55,7 @@ def configured(profile):
 @pytest.fixture
 def launch(desktop, qtbot, configured, browser, monkeypatch, tmp_path):
     """Starts the app, which starts its engine as a process of its own."""
-    from desktopsync.gui.app import App
+    from desktopsync.gui.shell.app import App
 
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))  # which holds what starts at login
     apps = []

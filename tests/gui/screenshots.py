@@ -12,9 +12,9 @@ from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QApplication
 
 from desktopsync.config.languages import translations
-from desktopsync.core import language
 from desktopsync.demo.run import sample_engine
 from desktopsync.ipc.client import Client
+from desktopsync.text import language
 from tests.support import eventually
 
 PAGES = "accounts", "search", "queue", "history", "problems", "settings"
@@ -37,8 +37,8 @@ def main(spoken, folder=None):
     qt.setFont(QFont(["Inter", "Noto Sans CJK SC"], 10))
     if spoken != "en":
         language.use(translations(spoken))
-    from desktopsync.gui import theme
-    from desktopsync.gui.app import App
+    from desktopsync.gui.shell.app import App
+    from desktopsync.gui.widgets import theme
 
     every = [(shade, page) for shade in ("light", "dark") for page in PAGES]
     with sample_engine() as profile:

@@ -2,9 +2,9 @@ import shutil
 
 from PySide6.QtWidgets import QAbstractButton, QTreeWidget, QTreeWidgetItemIterator
 
-from desktopsync.gui import news
+from desktopsync.formats.mail.titles import mail_title, read_header
+from desktopsync.gui.shell import news
 from desktopsync.ipc.client import Client
-from desktopsync.mirror.titles import mail_title, read_header
 from tests.gui.person import cells, notifications
 from tests.imap.helpers import append, expunge
 from tests.rig import mailrig

@@ -12,10 +12,10 @@ import pytest
 import desktopsync
 from desktopsync.config.languages import translations
 from desktopsync.config.profile import RESOURCES
-from desktopsync.core import language, words
-from desktopsync.core.language import HOLE, told
 from desktopsync.core.status import BudgetUse
 from desktopsync.mirror.disk import disk_error
+from desktopsync.text import language, words
+from desktopsync.text.language import HOLE, told
 
 PACKAGE = Path(desktopsync.__file__).parent
 ENGINES = ("engine.toml", "terms.toml", "providers.toml")

@@ -104,7 +104,7 @@ def test_a_tray_that_draws_the_menu_itself_shows_names_as_they_are(configured):
 
 
 def test_with_no_tray_closing_asks_and_minimises(desktop, qtbot, monkeypatch, launch):
-    monkeypatch.setattr("desktopsync.gui.tray_icon.TrayIcon.is_seen", lambda _: False)
+    monkeypatch.setattr("desktopsync.gui.shell.tray_icon.TrayIcon.is_seen", lambda _: False)
     person = launch(None)
     person.window.close()
     person.click("Keep syncing")

@@ -42,7 +42,7 @@ def dunst(*words):
 @pytest.fixture
 def app(desktop, qtbot, configured):
     """Started as at login. Its engine is played by `hears`."""
-    from desktopsync.gui.app import App
+    from desktopsync.gui.shell.app import App
 
     class Unattached(App):
         def hears(self, *accounts, **chosen):

@@ -5,7 +5,7 @@ import subprocess
 
 from PySide6.QtWidgets import QLineEdit
 
-from desktopsync.gui.accounts import PAGE_SIZE
+from desktopsync.gui.pages.accounts import PAGE_SIZE
 from tests.gui.conftest import CONFIG
 from tests.gui.person import ADDRESS, cells, entries, notifications, pick
 from tests.rig.mailrig import PASSWORD, verify

@@ -21,11 +21,11 @@ from desktopsync.core.status import (
     Update,
 )
 from desktopsync.core.tasks import Mode, Priority, State, Wait
-from desktopsync.gui import theme
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.chart import throughput
+from desktopsync.gui.shell.window import Window
 from desktopsync.gui.view import View
-from desktopsync.gui.window import Window
+from desktopsync.gui.widgets import theme
+from desktopsync.gui.widgets.chart import throughput
 from tests.gui.person import Person, cells
 
 

@@ -4,12 +4,11 @@ import socket
 import pytest
 
 from desktopsync.auth.vault import MemoryVault
-from desktopsync.connectors.imap import ImapSource
+from desktopsync.connectors.imap.settings import Imap, ImapAccount
+from desktopsync.connectors.imap.source import ImapSource
 from desktopsync.connectors.imap.wire import Wire
-from desktopsync.core.accounts import ImapAccount
 from desktopsync.core.clock import Clock
-from desktopsync.core.services import Imap, Services
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.imap.helpers import Tap, configure

@@ -28,8 +28,8 @@ def test_a_wrong_password_is_tried_once_and_never_shown(server, connect):
     server.on(rb'LOGIN "user" "hunter', lambda command: [b"BAD cannot do " + command])
     password = 'hunter"2'
     source = connect(server, secret=lambda: password)
-    with ThreadPoolExecutor(4) as lanes:
-        errors = list(lanes.map(failure, [source] * 8))
+    with ThreadPoolExecutor(4) as concurrency:
+        errors = list(concurrency.map(failure, [source] * 8))
     assert {type(error) for error in errors} == {NeedsLogin}
     assert "hunter" not in str(errors[0])
     assert len(server.sent(b"LOGIN")) == 1
@@ -167,8 +167,8 @@ def test_lanes_work_at_once_and_their_connections_are_kept(server, connect):
     source.collections()
     server.on(rb"LOGIN", lambda _: meet(logins), b"OK")
     server.on(rb"UID FETCH", lambda _: meet(together), whole(1), b"OK")
-    with ThreadPoolExecutor(4) as lanes:
-        found = list(lanes.map(lambda _: download(source, entries(1)), range(8)))
+    with ThreadPoolExecutor(4) as concurrency:
+        found = list(concurrency.map(lambda _: download(source, entries(1)), range(8)))
     assert found == [{1: body(1)}] * 8
     assert len(server.sent(b"LOGIN")) == 4
 
@@ -180,9 +180,9 @@ def test_lanes_share_the_connections_that_the_server_allows(condstore_dovecot, c
     holders = [source.fetch(INBOX, wanted, MemorySink()) for _ in range(2)]
     for holder in holders:
         next(holder)
-    with ThreadPoolExecutor(2) as lanes:
-        waiting = [lanes.submit(source.changes, INBOX, None) for _ in range(2)]
-        eventually(lambda: source.lanes == 2)
+    with ThreadPoolExecutor(2) as concurrency:
+        waiting = [concurrency.submit(source.changes, INBOX, None) for _ in range(2)]
+        eventually(lambda: source.concurrency == 2)
         assert [len(list(holder)) for holder in holders] == [2, 2]
         assert [uids(lane.result()) for lane in waiting] == [[1, 2, 3]] * 2
 

@@ -58,7 +58,7 @@ def test_a_token_that_cannot_be_had_for_a_second_connection_is_not_a_crowded_ser
     next(holder)
     with ThreadPoolExecutor(1) as lane:
         assert lane.submit(failure, source).result(20) is locked
-    assert source.lanes == 4
+    assert source.concurrency == 4
 
 
 def test_a_refused_token_is_answered_named_and_not_shown(server, source):

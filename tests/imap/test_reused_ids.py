@@ -10,8 +10,8 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import Transient
 from desktopsync.core.model import Head
 from desktopsync.daemon.host import Host
-from desktopsync.engine.errands.verify_items import ItemCheck
 from desktopsync.ipc.client import Client
+from desktopsync.jobs.verify_items import ItemCheck
 from tests.engine.fake import Service, files, held
 from tests.engine.solo import Solo
 from tests.engine.test_verify import VERIFY
@@ -113,6 +113,8 @@ def test_verify_notices_what_no_status_shows(dovecot, profile, tmp_path):
 
 class Restored(Service):
     """It describes its messages, and doubts its ids whenever it is listed from the start."""
+
+    reuses_ids = True
 
     def changes(self, collection, cursor):
         return replace(super().changes(collection, cursor), doubtful=cursor is None)

@@ -10,8 +10,8 @@ from desktopsync.connectors.imap.link import Link, Literal
 from desktopsync.core.change import Unconfirmed
 from desktopsync.core.errors import Transient
 from desktopsync.core.status import Errand
-from desktopsync.engine.errands.kinds import work_for
-from desktopsync.engine.sync import Done, ItemsDue, Pass
+from desktopsync.jobs.kinds import job_for
+from desktopsync.sync.sync_pass import Done, ItemsDue, SyncPass
 from tests.engine.solo import Solo
 from tests.imap.helpers import INBOX, append, pages
 from tests.imap.scripted import DATE
@@ -74,10 +74,10 @@ class Sending:
         os.utime(self.file, (ARRIVED + 10**8,) * 2)  # as `cp -r` leaves it
 
     def slice(self):
-        work = Pass("imap")
+        work = SyncPass("imap")
         work.refresh(retry=True)
         if self.how == "restore":
-            work = work_for(f"run{self._runs}", "imap", Errand("restore", origin=str(self._home)))
+            work = job_for(f"run{self._runs}", "imap", Errand("restore", origin=str(self._home)))
         result = work.run_slice(self.solo.folder, self.solo.service, self.solo)
         if isinstance(result, ItemsDue):
             self.solo.clock.advance(result.when - self.solo.clock.now())

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from desktopsync.mirror.archives import maildirs
+from desktopsync.importers import maildirs
 from tests.imports.parts import WHEN, mail
 
 OURS = f"{WHEN}.{'0' * 12}-1.{'0' * 16}.desktopsync:2,S"

@@ -8,9 +8,10 @@ import pytest
 from desktopsync.core.errors import BadInput
 from desktopsync.core.model import FLAGGED
 from desktopsync.core.status import Errand
-from desktopsync.engine.errands import importing
-from desktopsync.mirror.archives import letter, mbox, packed
-from desktopsync.mirror.archives.labels import read_labels
+from desktopsync.formats.mail import letter
+from desktopsync.importers import mbox, packed
+from desktopsync.importers.labels import read_labels
+from desktopsync.jobs import importing
 from tests.engine.fake import Service, files
 from tests.engine.solo import Solo
 from tests.imports.parts import WHEN, labels_in, mail, pack, takeout
@@ -76,7 +77,7 @@ def test_only_a_real_separator_splits_an_mbox(solo, save, monkeypatch, start, ne
 @pytest.mark.parametrize("kind", ["zip", "tgz"])
 def test_parts_are_read_in_place_resumed_and_never_added_twice(solo, save, monkeypatch, kind):
     monkeypatch.setattr(importing, "_BATCH", 6)
-    solo.giving_way = lambda: True
+    solo.yielding = lambda: True
     many = b"".join(takeout(number, mail(number)) for number in range(9))
     save(f"takeout-001.{kind}", pack(kind, {"a.html": b"<p>", "../../out.mbox": many}))
     last = save(f"takeout-002.{kind}", pack(kind, {"Takeout/Mail/b.mbox": takeout(9, mail(9))}))

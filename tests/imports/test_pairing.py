@@ -11,8 +11,8 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import BadInput
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.oauth import Grant
+from desktopsync.formats.mail.damage import Body, check_body
 from desktopsync.ipc.client import Client
-from desktopsync.mirror.archives.damage import Body, check_body
 from tests.engine.fake import files, held
 from tests.google.conftest import box, client_file, google  # noqa: F401
 from tests.google.parts import ADDRESS
@@ -91,8 +91,8 @@ def test_an_import_that_nothing_proves_is_confirmed_by_a_download(dovecot, profi
     with Host(profile, vault=MemoryVault(), scheduling=False):
         client = Client(profile)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("desktopsync.engine.sync.CONFIRMING_S", 0)
-            patch.setattr("desktopsync.engine.errands.verify_items.CONFIRMING_S", 0)
+            patch.setattr("desktopsync.sync.sync_pass.CONFIRMING_S", 0)
+            patch.setattr("desktopsync.jobs.verify_items.CONFIRMING_S", 0)
             assert import_and_sync(client, tmp_path / "saved") == ({"imported": 3}, 0)
             (copy / ".desktopsync/imap.db").unlink()
             assert finished(client, client.sync("mail")).error is None

@@ -4,17 +4,17 @@ import pytest
 from msgspec.structs import replace
 
 from desktopsync.config.languages import translations
-from desktopsync.core import language
 from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.status import AccountState, Alert, BudgetUse, Fault, Overview, Update
 from desktopsync.core.tasks import State, Wait
-from desktopsync.daemon.monitor.judge import Judge
-from desktopsync.daemon.monitor.picture import Watch
-from desktopsync.daemon.monitor.told import JournalTold
-from desktopsync.gui.news import Desk
+from desktopsync.daemon.monitor.sent import JournalTold
+from desktopsync.daemon.monitor.snapshot import Watch
+from desktopsync.daemon.monitor.tracker import AlertTracker
+from desktopsync.gui.shell.news import Desk
 from desktopsync.gui.view import View
 from desktopsync.net.quota import Governor
+from desktopsync.text import language
 from tests.monitor.samples import HOUR_S, START, account, task
 from tests.support import MemoryLedger
 
@@ -33,7 +33,7 @@ class Rig:
         self.restart()
 
     def restart(self):
-        self.watch, self.judge = Watch(), Judge(JournalTold(self._journal))
+        self.watch, self.judge = Watch(), AlertTracker(JournalTold(self._journal))
 
     def hears(self, *accounts, tasks=(), for_s=0, **overview):
         """What is logged at that, and in the silence after it."""
@@ -42,7 +42,7 @@ class Rig:
         self._caplog.clear()
         for step_s in [0, *[60] * (for_s // 60)]:
             self.now += step_s
-            self.judge.look(self.watch.picture(), self.settings, self.now)
+            self.judge.look(self.watch.snapshot(), self.settings, self.now)
         self.now += 1
         return [record.getMessage() for record in self._caplog.records]
 

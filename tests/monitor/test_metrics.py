@@ -19,7 +19,7 @@ from desktopsync.core.status import BudgetUse, Fault, Overview, Update
 from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon import monitor
 from desktopsync.daemon.host import Host
-from desktopsync.daemon.monitor.told import JournalTold
+from desktopsync.daemon.monitor.sent import JournalTold
 from desktopsync.ipc.client import Client
 from tests.monitor.samples import HOUR_S, account, task
 from tests.support import FastClock, add_imap, eventually, finished

@@ -13,9 +13,9 @@ from desktopsync.core.settings import Alerts
 from desktopsync.core.status import Alert
 from desktopsync.daemon.host import Host
 from desktopsync.daemon.monitor import hook
-from desktopsync.daemon.monitor.courier import Courier
 from desktopsync.daemon.monitor.digest import TITLES, grouped
-from desktopsync.daemon.monitor.told import JournalTold
+from desktopsync.daemon.monitor.sender import AlertSender
+from desktopsync.daemon.monitor.sent import JournalTold
 from tests.monitor.samples import HOUR_S, START
 
 STANDING = {"failures/work": Alert("failures", "work", "No answer.")}
@@ -23,11 +23,11 @@ LOUD = "<!channel> <@all> *&*\nforged"
 
 
 @pytest.fixture
-def courier(journal, receiver):
+def sender(journal, receiver):
     """Makes one, as at a start."""
     vault = MemoryVault()
     vault.set(hook.VAULT_KEY, receiver.url)
-    return lambda: Courier(JournalTold(journal), vault)
+    return lambda: AlertSender(JournalTold(journal), vault)
 
 
 @pytest.mark.parametrize(
@@ -40,21 +40,21 @@ def courier(journal, receiver):
     ],
 )
 def test_a_refused_message_is_sent_again_until_taken_and_then_never(
-    courier, receiver, caplog, form, refusal, cause
+    sender, receiver, caplog, form, refusal, cause
 ):
-    receiver.answers, first, alerts = [refusal] * 2, courier(), Alerts(webhook=form)
+    receiver.answers, first, alerts = [refusal] * 2, sender(), Alerts(webhook=form)
     for after_s in range(0, 170, 10):
         first.deliver(STANDING, alerts, START + after_s)
     assert len(receiver.got) == 2
     assert caplog.text.count(cause) == 1
     assert "hush" not in caplog.text
     for _ in range(2):
-        courier().deliver(STANDING, alerts, START + HOUR_S)
+        sender().deliver(STANDING, alerts, START + HOUR_S)
     assert receiver.got == [receiver.got[0]] * 3
 
 
-def test_an_outage_that_spreads_for_an_hour_takes_eight_messages(courier, receiver):
-    standing, one = {}, courier()
+def test_an_outage_that_spreads_for_an_hour_takes_eight_messages(sender, receiver):
+    standing, one = {}, sender()
     for step in range(500):
         for n in range(2 * step, min(2 * step + 2, 720)):
             standing[f"failures/{n}"] = Alert("failures", f"user {n}", "No answer.")

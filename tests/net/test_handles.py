@@ -5,7 +5,7 @@ import pytest
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Transient
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.demo.server import Reply, Server, Wire
 from desktopsync.net.http import Http
 from tests.support import eventually
@@ -15,7 +15,7 @@ from tests.support import eventually
 def test_closing_frees_every_socket_without_the_garbage_collector(wire):
     """An error's traceback holds the pool, and the daemon seldom collects."""
     replies = iter([Reply(200, b"text", wire=wire), Reply(200)])
-    server, http = Server(lambda _: next(replies), Clock()), Http(Service)
+    server, http = Server(lambda _: next(replies), Clock()), Http(Limits)
     gc.collect()
     before = psutil.Process().num_fds()
     with pytest.raises(Transient) as kept:

@@ -2,9 +2,10 @@ import random
 
 import pytest
 
+from desktopsync.connectors.google.settings import Gmail
+from desktopsync.connectors.imap.settings import Imap
 from desktopsync.core.errors import Interrupted, Throttled
-from desktopsync.core.services import Gmail, Imap, Services
-from desktopsync.core.settings import Pacing, Settings
+from desktopsync.core.settings import Pacing, Services, Settings
 from desktopsync.demo.google.quota import Window
 from desktopsync.net.quota import Governor, earliest_finish
 from tests.support import MemoryLedger, StepClock, make_meter
@@ -154,7 +155,7 @@ def use(meter, seconds, first_byte_s=0.1, failing_every=0):
 def test_a_slow_service_gets_60_percent_until_it_recovers(clock):
     meter = meter_with(clock, user_units_per_second=10)
     assert use(meter, 60) == use(meter, 25, first_byte_s=1) == 1
-    assert (use(meter, 10, first_byte_s=1), meter.lanes) == (0.6, 2)
+    assert (use(meter, 10, first_byte_s=1), meter.concurrency) == (0.6, 2)
     assert calls_within([meter], 20) == pytest.approx(0.6 * 9.5 * 20, rel=0.07)
     assert use(meter, 5) == 1
 
@@ -174,7 +175,7 @@ def test_a_failing_service_gets_60_percent_until_it_recovers(clock):
 
 def test_a_service_that_is_down_gets_5_percent_until_it_answers(clock):
     meter = meter_with(clock)
-    assert (use(meter, 10, failing_every=1), meter.lanes) == (0.05, 1)
+    assert (use(meter, 10, failing_every=1), meter.concurrency) == (0.05, 1)
     assert use(meter, 1) == 1
 
 

@@ -1,9 +1,8 @@
 import pytest
 
-from desktopsync.connectors.pop3 import Pop3Source
-from desktopsync.core.accounts import Pop3Account
-from desktopsync.core.services import Pop3, Services
-from desktopsync.core.settings import Settings
+from desktopsync.connectors.pop3.settings import Pop3, Pop3Account
+from desktopsync.connectors.pop3.source import Pop3Source
+from desktopsync.core.settings import Services, Settings
 from tests.imap.conftest import any_name_is_loopback, certificate, script, start  # noqa: F401
 from tests.pop3.scripted import ScriptedPop3
 from tests.rig import dovecot  # noqa: F401

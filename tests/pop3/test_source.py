@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from desktopsync.connectors.pop3 import session, wire
-from desktopsync.connectors.pop3.arrival import arrival
-from desktopsync.core.accounts import Pop3Account
+from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.core.errors import (
     BadInput,
     CursorExpired,
@@ -23,6 +22,7 @@ from desktopsync.core.errors import (
     Transient,
 )
 from desktopsync.core.model import Fetched, Part, Staged
+from desktopsync.formats.mail.arrival import arrival
 from tests.imap.helpers import INBOX, failure, pages
 from tests.imap.scripted import bearer, body
 from tests.pop3.scripted import ScriptedPop3, stuffed

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from desktopsync.config.file import put
-from desktopsync.connectors.google_address import AddressQuery
+from desktopsync.connectors.google.address import AddressQuery
 from desktopsync.core.errors import BadInput, DiskError, Interrupted, KeyringUnavailable, SyncError
 from desktopsync.demo.google import GoogleSimulator
 from tests.rig.mailrig import HOST, PASSWORD

@@ -2,16 +2,16 @@
 
 import pytest
 
-from desktopsync.connectors.imap import ImapSource
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.imap.source import ImapSource
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Wait
 from desktopsync.demo.google import Wire
-from desktopsync.engine.errands.kinds import work_for
 from desktopsync.engine.slice import Slice
-from desktopsync.engine.sync import Done
-from desktopsync.state.parcels import Parcels
+from desktopsync.jobs.kinds import job_for
+from desktopsync.state.restore_plan import RestorePlan
+from desktopsync.sync.sync_pass import Done
 from tests.engine.solo import Solo
 from tests.imap.helpers import expunge, held
 from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, nobody, write_mail
@@ -183,18 +183,18 @@ def test_a_crash_before_the_record_of_an_upload_sends_nothing_twice(dovecot, tmp
     solo = Solo(tmp_path / "new", ImapSource(account, lambda: PASSWORD, make_meter("imap")))
 
     def run():
-        work = work_for("run", "imap", Errand("restore", str(origin)))
+        work = job_for("run", "imap", Errand("restore", str(origin)))
         results = (work.run_slice(solo.folder, solo.service, solo) for _ in range(50))
         return next(result.report.counts for result in results if isinstance(result, Done))
 
     with monkeypatch.context() as patch:
-        patch.setattr(Parcels, "trust", lambda *_: 1 / 0)
+        patch.setattr(RestorePlan, "trust", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run()
     assert len(held(dovecot, user)) == 3
     write_mail(origin, "INBOX", "later")
     assert run() == {"new": 3}
-    solo.giving_way = lambda: True
+    solo.yielding = lambda: True
     assert run() == {"new": 1, "already there": 3}
     solo.service.close()
     assert len(held(dovecot, user)) == 4

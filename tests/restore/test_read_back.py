@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from desktopsync.connectors.drive.writes import Writes
+from desktopsync.connectors.google.drive.writes import Writes
 from desktopsync.core.errors import Throttled, Unreachable
 from desktopsync.demo.server import Reply
 from tests.calendar_.parts import calendar_file

@@ -16,7 +16,7 @@ from tests.bench.harness import environment
 # A contact whose creation went unanswered waits ten minutes for Google's lists to catch up.
 # No setting shortens that, and the simulator's lists are never behind.
 _PROGRAM = """
-from desktopsync.connectors.contacts import book
+from desktopsync.connectors.google.contacts import book
 book.LAG_S = 3
 import runpy
 runpy.run_module("desktopsync", run_name="__main__")

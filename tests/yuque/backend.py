@@ -2,11 +2,10 @@
 
 import time
 
+from desktopsync.connectors.yuque.settings import Yuque, YuqueAccount
 from desktopsync.connectors.yuque.source import YuqueSource
-from desktopsync.core.accounts import YuqueAccount
 from desktopsync.core.model import Part
-from desktopsync.core.services import Services, Yuque
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from tests.support import FastClock, MemorySink, make_meter
 
 LOGIN = "writer"

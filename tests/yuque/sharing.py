@@ -4,8 +4,9 @@ import subprocess
 
 from msgspec import convert
 
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.connectors.yuque.source import YuqueSource
-from desktopsync.core.accounts import Books, YuqueAccount
+from desktopsync.core.accounts import Books
 from desktopsync.core.settings import Settings
 from tests.engine.solo import Solo
 from tests.support import make_meter

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
+from desktopsync.connectors.yuque.settings import Yuque
 from desktopsync.core.errors import Transient
-from desktopsync.core.services import Services, Yuque
-from desktopsync.core.settings import Settings
+from desktopsync.core.settings import Services, Settings
 from desktopsync.demo.server import Reply
 from tests.yuque.backend import LOGIN
 from tests.yuque.sharing import TEAM, join_team

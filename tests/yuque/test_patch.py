@@ -8,7 +8,7 @@ import pytest
 from desktopsync.connectors.yuque.patch import patch_lake
 from desktopsync.connectors.yuque.render import lake_blocks
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.markdown.blocks import same_meaning
+from desktopsync.formats.markdown.blocks import same_meaning
 
 HOST = "https://www.yuque.com"
 PICTURE = "https://cdn.nlark.com/yuque/0/a.png"

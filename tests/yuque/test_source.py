@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from desktopsync.connectors.yuque.api import whoami
+from desktopsync.connectors.yuque.settings import Yuque
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.model import Article, Entry, Fetched, Gone
-from desktopsync.core.services import Yuque
 from desktopsync.demo.server import Reply
 from desktopsync.demo.yuque import YuqueSimulator
 from tests.support import FastClock

@@ -16,9 +16,9 @@ from desktopsync.connectors.imap.syntax import (
     uid_set,
 )
 from desktopsync.core.errors import ItemRejected, Transient
-from desktopsync.core.exchange import is_error_notice, notice_error
 from desktopsync.core.model import Collection, Entry, Failed, Fetched, Outcome
 from desktopsync.core.source import Sink
+from desktopsync.formats.mail.exchange import is_error_notice, notice_error
 from desktopsync.net.quota import Meter
 
 _FEW = 25  # messages: a sample of the link's speed, and too few to be worth compressing

@@ -6,17 +6,11 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.imap import bins, labels
 from desktopsync.connectors.imap.link import Link, View
-from desktopsync.connectors.imap.syntax import (
-    NUMBER,
-    QUOTED,
-    command,
-    decode_name,
-    quotable,
-    unquote,
-)
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.imap.syntax import NUMBER, QUOTED, command, quotable, unquote
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Collection
+from desktopsync.formats.mail.folder_names import decode_name
 
 MAX_FOLDERS = 100_000
 MAX_NAME = 4_000

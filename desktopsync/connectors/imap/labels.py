@@ -9,8 +9,9 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 from msgspec.structs import replace
 
 from desktopsync.connectors.imap.bins import ROLES
-from desktopsync.connectors.imap.syntax import QUOTED, decode_name, quotable, quote, tags, unquote
+from desktopsync.connectors.imap.syntax import QUOTED, quotable, quote, tags, unquote
 from desktopsync.core.model import DRAFT, Collection, Tags
+from desktopsync.formats.mail.folder_names import decode_name
 
 _ALL = b"\\all"
 _STORES = {_ALL: "Archive", b"\\trash": "Trash", b"\\junk": "Spam"}

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from desktopsync.connectors.imap.folders import PIPELINED, list_names
 from desktopsync.connectors.imap.link import Link
-from desktopsync.connectors.imap.syntax import QUOTED, command, encode_name, unquote
+from desktopsync.connectors.imap.syntax import QUOTED, command, unquote
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.formats.mail.folder_names import encode_name
 
 Names = tuple[str, ...]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 
+from desktopsync.auth.secret import Secret
 from desktopsync.connectors.imap import flags, moves, uploads
 from desktopsync.connectors.imap.bodies import Download
 from desktopsync.connectors.imap.changes import next_page
@@ -10,17 +11,19 @@ from desktopsync.connectors.imap.folders import confirm, list_folders
 from desktopsync.connectors.imap.heads import LONGEST, read_heads
 from desktopsync.connectors.imap.new_folder import make_folders
 from desktopsync.connectors.imap.pool import Pool
+from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.imap.syntax import MOST_UIDS
 from desktopsync.connectors.imap.watch import InboxWatch
-from desktopsync.core.accounts import ImapAccount
+from desktopsync.connectors.mail.secret import password_or_token
 from desktopsync.core.change import Change, Create, Discard, Receipt, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Head, Outcome, Page, Retag
-from desktopsync.core.source import Sink
+from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
 
-class ImapSource:
+class ImapSource(Source, Writable):
+    renumbers = reuses_ids = True
     fetch_size = 500
 
     def __init__(self, account: ImapAccount, secret: Callable[[], str], meter: Meter) -> None:
@@ -31,8 +34,8 @@ class ImapSource:
         self._trash: Collection | None = None
 
     @property
-    def lanes(self) -> int:
-        return self._meter.lanes
+    def concurrency(self) -> int:
+        return self._meter.concurrency
 
     def collections(self) -> list[Collection]:
         self._meter.spend("list")
@@ -43,10 +46,6 @@ class ImapSource:
         )
         self._trash = next((folder for folder in collections if folder.bin == "trash"), None)
         return collections
-
-    @property
-    def gaps(self) -> tuple[()]:
-        return ()
 
     def confirm(self, collection: Collection) -> Collection | None:
         self._meter.spend("changes")
@@ -151,3 +150,7 @@ class ImapSource:
         """Its connection has probably died too, and a new watch costs only a login."""
         if self._watch:
             self._watch.close()
+
+
+def connect(name: str, account: ImapAccount, secret: Secret, meter: Meter) -> ImapSource:
+    return ImapSource(account, password_or_token(account, secret, meter), meter)

@@ -3,7 +3,6 @@
 IMAPClient's parser would do for folders, but importing it costs more than listing them.
 """
 
-import base64
 import calendar
 import functools
 import re
@@ -156,24 +155,3 @@ def uid_ranges(text: bytes, top: int) -> Iterator[range]:
     for run in re.finditer(rb"%b(?::%b)?" % (NUMBER, NUMBER), text):
         low, high = sorted((int(run[1]), int(run[2] or run[1])))
         yield range(low, min(high, top) + 1)
-
-
-def encode_name(name: str) -> bytes:
-    """To modified UTF-7."""
-
-    def shifted(run: re.Match[str]) -> str:
-        return f"&{base64.b64encode(run[0].encode('utf-16-be'), b'+,').decode().rstrip('=')}-"
-
-    return re.sub(r"[^ -~]+", shifted, name.replace("&", "&-")).encode()
-
-
-def decode_name(name: bytes) -> str:
-    """From modified UTF-7. What only looks like it, as in "R&D-2020", stays as it is."""
-
-    def shifted(run: re.Match[str]) -> str:
-        try:
-            return base64.b64decode(run[1] + "==", "+,").decode("utf-16-be") or "&"
-        except ValueError:
-            return run[0]
-
-    return re.sub(r"&([A-Za-z0-9+,]*)-", shifted, name.decode(errors="replace"))

@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 
 from desktopsync.connectors.mail.conversation import Conversation
 from desktopsync.connectors.mail.gauge import Gauge
+from desktopsync.connectors.mail.settings import MailAccount
 from desktopsync.connectors.mail.transport import tls_context
 from desktopsync.core import tracing
-from desktopsync.core.accounts import MailAccount
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
 from desktopsync.core.locks import Lock, Rank
 from desktopsync.net.quota import Meter
@@ -135,7 +135,7 @@ class Connections(ABC, Generic[C]):
 
     def _give_back(self, link: C) -> None:
         with self._changed:
-            if link.reusable and len(self._open) <= self._meter.lanes:
+            if link.reusable and len(self._open) <= self._meter.concurrency:
                 self._idle.append((link, self._meter.clock.now()))
             else:
                 self._open.discard(link)
@@ -146,7 +146,7 @@ class Connections(ABC, Generic[C]):
         if not (self._open or self._opening):
             self._gauge = Gauge(self._meter)  # this may be another network
         # One login proves the password before any other is tried.
-        room = (self._meter.lanes if self._open else 1) - len(self._open)
+        room = (self._meter.concurrency if self._open else 1) - len(self._open)
         for _ in range(min(room, self._waiting - len(self._idle)) - len(self._opening)):
             self._start(first=not self._open)
 

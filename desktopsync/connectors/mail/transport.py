@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
-from desktopsync.core.accounts import USUAL_PORTS, MailAccount
+from desktopsync.connectors.mail.settings import USUAL_PORTS, MailAccount
 from desktopsync.core.errors import BadInput, SyncError, Transient, Unreachable
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import proxy_for

@@ -6,13 +6,13 @@ TOP's answer short, or have none. So TOP comes first, and RETR gets what is not 
 
 from collections.abc import Iterator
 
-from desktopsync.connectors.pop3.arrival import arrival
 from desktopsync.connectors.pop3.session import RETR, TOP_ALL, TOP_HEADER, Session
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
-from desktopsync.core.exchange import is_error_notice, notice_error
 from desktopsync.core.model import Entry, Failed, Fetched, Head, Outcome
 from desktopsync.core.source import Sink
+from desktopsync.formats.mail.arrival import arrival
+from desktopsync.formats.mail.exchange import is_error_notice, notice_error
 
 _SAMPLE = 25  # messages that show whether TOP is of use for at least one in ten
 _LONGEST_HEADER = 1 << 16

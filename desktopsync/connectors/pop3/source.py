@@ -6,15 +6,17 @@ from collections.abc import Callable, Generator
 import msgspec
 from msgspec import Struct
 
+from desktopsync.auth.secret import Secret
 from desktopsync.connectors.mail.pool import Connections
+from desktopsync.connectors.mail.secret import password_or_token
 from desktopsync.connectors.pop3.bodies import Bodies, read_heads
 from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.session import Session
+from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.connectors.pop3.wire import Wire
-from desktopsync.core.accounts import Pop3Account
 from desktopsync.core.errors import CursorExpired, Throttled, Transient
 from desktopsync.core.model import Collection, Cursor, Entry, Fetched, Head, Outcome, Page, Part
-from desktopsync.core.source import Sink
+from desktopsync.core.source import Sink, Source
 from desktopsync.net.quota import Meter
 
 _CHECK_BYTES = 500_000
@@ -51,8 +53,9 @@ class _Sessions(Connections[Session]):
         self.next_login_at = self._meter.clock.now() + link.login_delay_s
 
 
-class Pop3Source:
-    lanes = 1
+class Pop3Source(Source):
+    reuses_ids = True
+    concurrency = 1
     fetch_size = 2500  # the pipeline runs dry between two calls
 
     def __init__(self, account: Pop3Account, secret: Callable[[], str], meter: Meter) -> None:
@@ -142,3 +145,7 @@ def _page(
         more=more,
         doubtful=doubtful,
     )
+
+
+def connect(name: str, account: Pop3Account, secret: Secret, meter: Meter) -> Pop3Source:
+    return Pop3Source(account, password_or_token(account, secret, meter), meter)

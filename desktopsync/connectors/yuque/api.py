@@ -12,11 +12,11 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct
 
-from desktopsync.config.yuque import tidy_host
+from desktopsync.connectors.yuque.host import tidy_host
 from desktopsync.connectors.yuque.replies import User
 from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.net.http import Body, Http, Reply
 from desktopsync.net.quota import Meter
 from desktopsync.net.window import Window
@@ -59,7 +59,7 @@ class Listing(Struct, frozen=True):
     """Of a page after the first. The rows are those of the others."""
 
 
-def whoami(host: str, token: str, limits: Service) -> tuple[str, str]:
+def whoami(host: str, token: str, limits: Limits) -> tuple[str, str]:
     """The login and the name of the token's person or team."""
     host = tidy_host(host)
     with closing(Http(lambda: limits)) as http:
@@ -94,8 +94,8 @@ def refusable(call: Callable[[], T]) -> T:
         raise Forbidden("The token lacks a permission on Yuque.", remedy=error.remedy) from error
 
 
-def together(calls: Iterable[Callable[[], T]], lanes: int) -> list[T]:
-    with tracing.lanes(lanes, "yuque") as pool:
+def together(calls: Iterable[Callable[[], T]], concurrency: int) -> list[T]:
+    with tracing.thread_pool(concurrency, "yuque") as pool:
         return list(pool.map(lambda call: call(), calls))
 
 
@@ -166,7 +166,7 @@ class Api:
                     remedy="Leave this book out, or use a token with a larger quota.",
                 )
             self.meter.check(calls=len(offsets))  # half a listing would be calls thrown away
-            answers += together((partial(later_page, at) for at in offsets), self.meter.lanes)
+            answers += together((partial(later_page, at) for at in offsets), self.meter.concurrency)
         else:
             total = None
             while len(answers[-1].data) >= size and len(answers) < _MOST_PAGES:

@@ -21,11 +21,11 @@ from desktopsync.connectors.yuque.api import (
 )
 from desktopsync.connectors.yuque.entries import EXTENSION, Origin
 from desktopsync.connectors.yuque.replies import PUBLIC, Book, User, seconds
-from desktopsync.core.accounts import YuqueAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.choosing import in_present_names, told_apart
 from desktopsync.core.errors import ItemRejected, NeedsLogin, Throttled, Transient, Unreachable
-from desktopsync.core.listed import Gap
 from desktopsync.core.model import Collection
+from desktopsync.core.source import Gap
 
 _TEAMS = "Teams"
 _NO_TEAMS = ItemRejected(
@@ -157,7 +157,7 @@ class Books:
         own = together(calls_at_once, 3)[0]
         lists = [self._own_books() if guessing and (self._is_team or not own) else own]
         teams = [] if self._is_team else self._teams or []
-        lists += together((partial(self._books_of_team, team) for team in teams), meter.lanes)
+        lists += together((partial(self._books_of_team, team) for team in teams), meter.concurrency)
         found = {str(book.id): (book, at) for books, at, _ in lists for book in books}
         owners = [User(login=self._account.user), *teams]
         self._gaps = {_TEAMS: self._gaps[_TEAMS]} if _TEAMS in self._gaps else {}

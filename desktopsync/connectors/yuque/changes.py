@@ -132,7 +132,7 @@ class Changes:
             except Forbidden:  # one document may be closed to us, and the book open
                 closed.add(id)
 
-        together((partial(look_at, id) for id in later[:most]), meter.lanes)
+        together((partial(look_at, id) for id in later[:most]), meter.concurrency)
 
         notes = dict(old.notes)
         for id, doc in docs.items():

@@ -13,8 +13,8 @@ from desktopsync.connectors.yuque.replies import Doc, Version, seconds
 from desktopsync.connectors.yuque.rules import check_links, check_page
 from desktopsync.core.change import damaged
 from desktopsync.core.errors import ItemRejected, Transient
-from desktopsync.core.markdown.blocks import same_meaning
-from desktopsync.core.markdown.merge import merge_markdown
+from desktopsync.formats.markdown.blocks import same_meaning
+from desktopsync.formats.markdown.merge import merge_markdown
 
 _MOST_MERGES = 2
 _CALLS = 3

@@ -11,8 +11,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from desktopsync.connectors.yuque.render import render
+from desktopsync.connectors.yuque.source import YuqueSource
+from desktopsync.core.codec import Importer
 from desktopsync.core.errors import BadInput, ItemRejected
-from desktopsync.core.model import Exported
+from desktopsync.core.model import Entry, Exported, Fetched
+from desktopsync.core.source import Sink
 
 _META = "$meta.json"
 _MOST_FILES, _LARGEST_FILE, _LARGEST_WHOLE = 50_000, 100_000_000, 10_000_000_000
@@ -93,3 +96,14 @@ def _not_a_book(path: str) -> BadInput:
         f"{path} is no .lakebook file, or is damaged or cannot be read.",
         remedy="Export the book again in Yuque, under its settings.",
     )
+
+
+class Lakebook(Importer):
+    def __init__(self, source: YuqueSource) -> None:
+        self._source = source
+
+    def exported(self, path: str) -> Iterator[Exported]:
+        return exported(path, self._source.host)
+
+    def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
+        return self._source.bodies.from_export(entry, raw, sink)

@@ -6,8 +6,8 @@ from collections import Counter
 from desktopsync.connectors.yuque.entries import ASSETS, RAW, facts_of
 from desktopsync.core.change import Body, Change, Create, Discard, Relocate, Update
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.markdown.links import destinations
 from desktopsync.core.model import Collection, Entry, File
+from desktopsync.formats.markdown.links import destinations
 
 _ON_THE_WEB = re.compile(r"https?:|//", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"#|//|(?!yuque:|file:|data:)[a-z][a-z0-9+.-]+:", re.IGNORECASE)
@@ -85,7 +85,7 @@ def is_local(destination: str) -> bool:
 
 
 def _markers(text: str) -> Counter[str]:
-    from desktopsync.core.markdown.syntax import PARSER, clean
+    from desktopsync.formats.markdown.syntax import PARSER, clean
 
     lines = dict(enumerate(clean(text).split("\n")))
     for block in PARSER.parse(clean(text)):
@@ -95,7 +95,7 @@ def _markers(text: str) -> Counter[str]:
 
 
 def _local_images(text: str) -> set[str]:
-    from desktopsync.core.markdown.syntax import PARSER, clean
+    from desktopsync.formats.markdown.syntax import PARSER, clean
 
     found: set[str] = set()
     for block in PARSER.parse(clean(text)):

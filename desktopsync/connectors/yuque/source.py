@@ -1,28 +1,27 @@
 """One account's Yuque books as a Source."""
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from desktopsync.auth.command import SecretCommand
+from desktopsync.auth.secret import Secret
 from desktopsync.connectors.yuque import rules
 from desktopsync.connectors.yuque.api import Api, refusable
 from desktopsync.connectors.yuque.bodies import Bodies
 from desktopsync.connectors.yuque.books import Books
 from desktopsync.connectors.yuque.changes import Changes
-from desktopsync.core.accounts import YuqueAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.change import Change, Receipt
-from desktopsync.core.errors import ItemRejected
-from desktopsync.core.listed import Gap
-from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched, Outcome, Page
-from desktopsync.core.source import Sink
+from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
+from desktopsync.core.source import Gap, Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
 if TYPE_CHECKING:
     from desktopsync.connectors.yuque.writes import Writes
 
 
-class YuqueSource:
+class YuqueSource(Source, Writable):
     fetch_size = 1  # Yuque has no bulk read
 
     def __init__(
@@ -31,11 +30,12 @@ class YuqueSource:
         self._api = Api(name, account.host, token, meter)
         self._books = Books(self._api, account)
         self._changes = Changes(self._api, self._books)
-        self._bodies = Bodies(self._api)
+        self.bodies = Bodies(self._api)
+        self.host = self._api.host
 
     @property
-    def lanes(self) -> int:
-        return self._api.meter.lanes
+    def concurrency(self) -> int:
+        return self._api.meter.concurrency
 
     def collections(self) -> list[Collection]:
         return self._books.collections()
@@ -63,15 +63,7 @@ class YuqueSource:
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
         for entry in entries:
-            yield self._bodies.fetch(collection.id, entry, sink)
-
-    def exported(self, path: str) -> Iterator[Exported]:
-        from desktopsync.connectors.yuque.lakebook import exported
-
-        return exported(path, self._api.host)
-
-    def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
-        return self._bodies.from_export(entry, raw, sink)
+            yield self.bodies.fetch(collection.id, entry, sink)
 
     def push_size(self, change: Change) -> int:
         return 1
@@ -83,20 +75,18 @@ class YuqueSource:
         for change in changes:
             yield self._writes.push(collection.id, change)
 
-    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
-        from desktopsync.core.markdown.merge import merge_markdown
-
-        with suppress(ItemRejected):
-            if (merged := merge_markdown(*map(rules.decoded, (base, local, remote)))) is not None:
-                return merged.encode()
-        return None
-
     def close(self) -> None:
         self._api.close()
-        self._bodies.close()
+        self.bodies.close()
 
     @cached_property
     def _writes(self) -> "Writes":
         from desktopsync.connectors.yuque.writes import Writes
 
-        return Writes(self._api, self._books, self._changes, self._bodies)
+        return Writes(self._api, self._books, self._changes, self.bodies)
+
+
+def connect(name: str, account: YuqueAccount, secret: Secret, meter: Meter) -> YuqueSource:
+    command = account.token_command
+    token = SecretCommand(command, lasting=False) if command else secret
+    return YuqueSource(name, account, token, meter)

@@ -33,7 +33,7 @@ def listed(
         return _people(_lines(path))
     if not domain.admin:
         return _people(checked_address(text) for text in domain.users)
-    from desktopsync.connectors.google_directory import Directory
+    from desktopsync.connectors.google.directory import Directory
 
     admin = replace(acting_as(name, domain, checked_address(domain.admin)), services=())
     meter = governor.meter("directory", user=admin.identity, project=domain.project)

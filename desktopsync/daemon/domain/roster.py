@@ -14,12 +14,13 @@ from filelock import FileLock
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from desktopsync.core.accounts import Account, Delegation, Domain, GoogleAccount
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.accounts import Account, Delegation, Domain
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.status import Fault
-from desktopsync.engine.account import DOMAIN_PRIVATE, folder_path
+from desktopsync.engine.account import folder_path
 from desktopsync.mirror.disk import Disk, disk_error
-from desktopsync.mirror.folder import AccountFolder
+from desktopsync.mirror.folder import DOMAIN_PRIVATE, AccountFolder
 from desktopsync.mirror.names import folded, safe_name
 
 _LOCK_WITHIN_S = 60

@@ -12,10 +12,10 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.errors import SyncError
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Alert, Update
-from desktopsync.daemon.monitor.courier import Courier
-from desktopsync.daemon.monitor.judge import Judge
-from desktopsync.daemon.monitor.picture import Watch
-from desktopsync.daemon.monitor.told import Told
+from desktopsync.daemon.monitor.sender import AlertSender
+from desktopsync.daemon.monitor.sent import SentAlerts
+from desktopsync.daemon.monitor.snapshot import Watch
+from desktopsync.daemon.monitor.tracker import AlertTracker
 
 if TYPE_CHECKING:
     from desktopsync.daemon.monitor.metrics import Gauges, Metrics
@@ -36,7 +36,7 @@ def monitoring(
     follow: Callable[[], Iterator[Update | None]],
     settings: Callable[[], Settings],
     vault: Vault,
-    told: Told,
+    told: SentAlerts,
     metrics_port: int | None = None,
     *,
     unwell: Callable[[], str | None] = lambda: None,
@@ -60,7 +60,7 @@ class _Monitor:
         self,
         settings: Callable[[], Settings],
         vault: Vault,
-        told: Told,
+        told: SentAlerts,
         port: int | None,
         unwell: Callable[[], str | None],
         show: Callable[[list[Alert]], object],
@@ -68,7 +68,11 @@ class _Monitor:
     ) -> None:
         self._settings, self._port, self._clock = settings, port, clock
         self._also_unwell, self._show = unwell, show
-        self._watch, self._judge, self._courier = Watch(), Judge(told), Courier(told, vault)
+        self._watch, self._tracker, self._sender = (
+            Watch(),
+            AlertTracker(told),
+            AlertSender(told, vault),
+        )
         self._metrics: Metrics | None = None
         self._listening = ExitStack()
         self._address: _Address | None = None
@@ -92,7 +96,7 @@ class _Monitor:
         for worker in self._workers:
             worker.join(_STOP_WITHIN_S)
         self._listening.close()
-        self._courier.put_back()
+        self._sender.put_back()
 
     def _repeat(self, name: str, every_s: float, step: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -131,15 +135,15 @@ class _Monitor:
         self._looked_at = now
         try:
             if abs(self._clock.real_s(now - before)) > _ASLEEP_S:
-                self._judge.causes.woke()  # and what is known is stale: look next time
+                self._tracker.causes.woke()  # and what is known is stale: look next time
             elif self._watch.ready.is_set():
-                self._judge.look(self._watch.picture(), self._settings(), now)
-                self._show(list(self._judge.announced.values()))
+                self._tracker.look(self._watch.snapshot(), self._settings(), now)
+                self._show(list(self._tracker.announced.values()))
         finally:
             self._listen()
 
     def _deliver(self) -> None:
-        self._courier.deliver(self._judge.standing, self._settings().alerts, self._clock.now())
+        self._sender.deliver(self._tracker.standing, self._settings().alerts, self._clock.now())
 
     def _listen(self) -> None:
         """Start, stop or move the endpoint, as the settings say."""
@@ -184,12 +188,12 @@ class _Monitor:
     def _gauges(self) -> "Gauges":
         from desktopsync.daemon.monitor.metrics import gauge, source_gauges, state_gauges
 
-        picture = self._watch.picture()
+        snapshot = self._watch.snapshot()
         yield gauge("healthy", "1 while the health check passes.", "", {(): not self._unwell()})
-        delivered = not (self._courier.failing and self._judge.standing)
+        delivered = not (self._sender.failing and self._tracker.standing)
         yield gauge("webhook_ok", "0 while alerts do not reach the webhook.", "", {(): delivered})
-        yield from state_gauges(picture, self._judge.standing)
-        yield from source_gauges(picture, self._settings(), self._clock.now())
+        yield from state_gauges(snapshot, self._tracker.standing)
+        yield from source_gauges(snapshot, self._settings(), self._clock.now())
 
     def _unwell(self) -> str | None:
         if reason := self._also_unwell():

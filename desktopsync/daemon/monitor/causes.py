@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Set
 
-from desktopsync.core import errors, words
+from desktopsync.core import errors
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import (
     AccountState,
@@ -14,7 +14,8 @@ from desktopsync.core.status import (
     ServiceStatus,
 )
 from desktopsync.core.tasks import State, Wait
-from desktopsync.daemon.monitor.picture import Picture
+from desktopsync.daemon.monitor.snapshot import EngineSnapshot
+from desktopsync.text import words
 
 _Source = tuple[str, str]
 
@@ -41,21 +42,21 @@ class Causes:
         self._able_since, self._locked_since = {}, None
 
     def find(
-        self, picture: Picture, settings: Settings, told: Set[str], now: float
+        self, snapshot: EngineSnapshot, settings: Settings, told: Set[str], now: float
     ) -> dict[str, Alert]:
         """By a key that stays the same for as long as the cause does."""
         found: dict[str, Alert] = {}
-        if (fault := picture.overview.config_error) and fault.kind not in _PASSING:
+        if (fault := snapshot.overview.config_error) and fault.kind not in _PASSING:
             found[f"error/{fault.kind}"] = Alert("error", "", str(fault))
-        for domain, fault in picture.overview.domain_faults.items():
+        for domain, fault in snapshot.overview.domain_faults.items():
             if fault.kind != _KEYRING:
                 found[f"error/{fault.kind}/{domain}"] = Alert("error", "", str(fault))
-        for name, use in picture.budgets(now):
+        for name, use in snapshot.budgets(now):
             key = _budget_key(name, use)
             most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in told else 0)
             if use.used > max(0, most) * use.limit:
                 found[key] = Alert("budget", name, _spent(use))
-        accounts = {seen.account.name: seen.account for seen in picture.seen}
+        accounts = {seen.account.name: seen.account for seen in snapshot.seen}
         explained: set[_Source] = set()
         for name, account in accounts.items():
             if account.status is not AccountState.DISABLED:
@@ -64,22 +65,22 @@ class Causes:
                     if failure := _failure(name, source, settings.alerts.failures):
                         found |= failure
                         explained.add((name, source.name))
-        locked_out = _locked_out(picture)
-        if alert := self._keyring(picture, locked_out, f"error/{_KEYRING}" in told, now):
+        locked_out = _locked_out(snapshot)
+        if alert := self._keyring(snapshot, locked_out, f"error/{_KEYRING}" in told, now):
             found[f"error/{_KEYRING}"] = alert
             explained |= locked_out.keys()
-        for task in picture.tasks:
+        for task in snapshot.tasks:
             rests = task.waiting_for is Wait.QUOTA and now < (task.resume_at or 0)
             budgets = accounts[task.account].budgets if task.account in accounts else ()
             if rests and any(_budget_key(task.account, use) in found for use in budgets):
                 explained.add((task.account, task.service))
-        return found | dict(self._lagging(picture, lag_limit_s(settings), explained, told, now))
+        return found | dict(self._lagging(snapshot, lag_limit_s(settings), explained, told, now))
 
     def _keyring(
-        self, picture: Picture, locked_out: dict[_Source, Fault], told: bool, now: float
+        self, snapshot: EngineSnapshot, locked_out: dict[_Source, Fault], told: bool, now: float
     ) -> Alert | None:
         """There is one store of secrets, so all that wait for it are one cause."""
-        faults = [*locked_out.values(), *picture.overview.domain_faults.values()]
+        faults = [*locked_out.values(), *snapshot.overview.domain_faults.values()]
         if not (fault := next((each for each in faults if each.kind == _KEYRING), None)):
             self._locked_since = None
             return None
@@ -89,12 +90,17 @@ class Causes:
         return Alert("error", "", str(fault)) if lasting else None
 
     def _lagging(
-        self, picture: Picture, limit_s: float, explained: Set[_Source], told: Set[str], now: float
+        self,
+        snapshot: EngineSnapshot,
+        limit_s: float,
+        explained: Set[_Source],
+        told: Set[str],
+        now: float,
     ) -> Iterator[tuple[str, Alert]]:
         """A source whose delay is `explained` by another cause is not told of twice."""
-        running = {(t.account, t.service) for t in picture.tasks if t.state is State.RUNNING}
+        running = {(t.account, t.service) for t in snapshot.tasks if t.state is State.RUNNING}
         before, self._able_since = self._able_since, {}
-        for account, source, lag_s in picture.lags(now):
+        for account, source, lag_s in snapshot.lags(now):
             which, key = (account.name, source.name), f"lag/{account.name}"
             since = self._able_since[which] = now if which in explained else before.get(which, now)
             if key in told:  # only a checkpoint ends it, not a restart
@@ -110,12 +116,12 @@ class Causes:
                 yield key, Alert("lag", account.name, message)
 
 
-def _locked_out(picture: Picture) -> dict[_Source, Fault]:
+def _locked_out(snapshot: EngineSnapshot) -> dict[_Source, Fault]:
     """A source's error outlasts each new try, which its task's wait does not."""
-    trying = {(t.account, t.service) for t in picture.tasks if t.state is not State.PAUSED}
+    trying = {(t.account, t.service) for t in snapshot.tasks if t.state is not State.PAUSED}
     return {
         (seen.account.name, source.name): source.error
-        for seen in picture.seen
+        for seen in snapshot.seen
         for source in seen.account.services
         if source.error and source.error.kind == _KEYRING
         if (seen.account.name, source.name) in trying

@@ -9,7 +9,7 @@ import msgspec
 from desktopsync.auth.command import run_secret_command
 from desktopsync.auth.vault import Vault
 from desktopsync.core.errors import BadInput, SyncError, Transient
-from desktopsync.core.services import Service
+from desktopsync.core.limits import Limits
 from desktopsync.core.settings import Alerts, HookForm
 from desktopsync.daemon.monitor.digest import Group
 from desktopsync.net.http import Body, Http
@@ -74,7 +74,7 @@ def post(url: str, form: HookForm, groups: list[Group]) -> None:
 
     headers, body = {"Content-Type": "application/json"}, msgspec.json.encode(_body(form, groups))
     try:
-        with closing(Http(lambda: Service(timeout_s=15))) as http:
+        with closing(Http(lambda: Limits(timeout_s=15))) as http:
             status = http.send("POST", url, headers, body, keep).status
     except Transient as error:
         cause = error.message.replace(urlsplit(url).hostname or "", "the webhook")

@@ -16,11 +16,12 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from desktopsync.core.accounts import GoogleService, MailKind
+from desktopsync.connectors.mail.settings import MailKind
+from desktopsync.core.accounts import GoogleService
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import AccountState, Alert, Cause, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
-from desktopsync.daemon.monitor.picture import Picture
+from desktopsync.daemon.monitor.snapshot import EngineSnapshot
 
 _SERVICES = *get_args(GoogleService), *get_args(MailKind), "yuque"
 _KINDS = (
@@ -103,11 +104,11 @@ def gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float]) -> 
     return family
 
 
-def state_gauges(picture: Picture, alerts: Mapping[str, Alert]) -> Gauges:
-    accounts = [seen.account for seen in picture.seen]
+def state_gauges(snapshot: EngineSnapshot, alerts: Mapping[str, Alert]) -> Gauges:
+    accounts = [seen.account for seen in snapshot.seen]
     states = Tally(account.status for account in accounts)
     yield gauge("accounts", "Accounts.", "state", {state: states[state] for state in AccountState})
-    tasks = Tally(task.state for task in picture.tasks)
+    tasks = Tally(task.state for task in snapshot.tasks)
     depths = {state: tasks[state] for state in State if not state.finished}
     yield gauge("queue_depth", "Unfinished tasks.", "state", depths)
     items, problems = dict.fromkeys(_SERVICES, 0), dict.fromkeys(_SERVICES, 0)
@@ -120,22 +121,22 @@ def state_gauges(picture: Picture, alerts: Mapping[str, Alert]) -> Gauges:
     yield gauge("conflicts_waiting", "Conflicts that wait for an answer.", "", {(): waiting})
     causes = Tally(alert.cause for alert in alerts.values())
     yield gauge("alerts", "Standing alerts.", "cause", {c: causes[c] for c in get_args(Cause)})
-    sound = picture.overview.config_error is None
+    sound = snapshot.overview.config_error is None
     yield gauge("config_ok", "0 while config.yaml cannot be followed.", "", {(): sound})
 
 
-def source_gauges(picture: Picture, settings: Settings, now: float) -> Gauges:
-    lags = {(account.name, source.name): lag_s for account, source, lag_s in picture.lags(now)}
+def source_gauges(snapshot: EngineSnapshot, settings: Settings, now: float) -> Gauges:
+    lags = {(account.name, source.name): lag_s for account, source, lag_s in snapshot.lags(now)}
     oldest = dict.fromkeys(_SERVICES, 0.0) | _highest(lags)
     yield gauge("checkpoint_lag_seconds", "The age of the oldest checkpoint.", "service", oldest)
-    budgets = list(picture.budgets(now))
+    budgets = list(snapshot.budgets(now))
     own = {(name, u.service, u.unit): u.used / u.limit for name, u in budgets if name}
     shared = {(u.project, u.service): u.used / u.limit for name, u in budgets if not name}
     meaning = "The share of a daily budget that is used"
     yield gauge("quota_used_ratio", f"{meaning}, at its highest.", "service unit", _highest(own))
     yield gauge("project_quota_used_ratio", f"{meaning} by a project.", "project service", shared)
-    if len(picture.seen) <= settings.metrics.max_accounts:
-        sources = {(s.account.name, x.name): x for s in picture.seen for x in s.account.services}
+    if len(snapshot.seen) <= settings.metrics.max_accounts:
+        sources = {(s.account.name, x.name): x for s in snapshot.seen for x in s.account.services}
         problems = {key: source.not_copied for key, source in sources.items()}
         failures = {key: source.failures for key, source in sources.items()}
         each = "account service"

@@ -7,7 +7,7 @@ it, so the receiver never waits for a keyring or a token command.
 import hashlib
 import hmac
 
-from desktopsync.core.accounts import YuqueAccount
+from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.settings import Settings, Webhook
 
 

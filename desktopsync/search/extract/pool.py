@@ -11,13 +11,7 @@ from contextlib import suppress
 from itertools import islice
 
 from desktopsync.core.errors import Interrupted, SyncError
-from desktopsync.search.extract.document import (
-    MB,
-    MOST_MEMORY,
-    MOST_SECONDS,
-    Document,
-    file_name,
-)
+from desktopsync.search.extract.document import MB, MOST_MEMORY, MOST_SECONDS, Document, file_name
 from desktopsync.search.extract.formats import MAIL_ALONE
 from desktopsync.search.extract.wire import Job, receive, send
 

@@ -10,7 +10,7 @@ from desktopsync.connectors.yuque.patch.writer import Writer
 from desktopsync.connectors.yuque.render import lake_blocks, limits
 from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.markdown.blocks import content
+from desktopsync.formats.markdown.blocks import content
 
 __all__ = ["patch_lake"]
 

@@ -15,9 +15,9 @@ from desktopsync.connectors.yuque.render.blocks import convert
 from desktopsync.connectors.yuque.render.page import LakeBlock
 from desktopsync.connectors.yuque.render.tree import HEADINGS, Node
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.markdown.blocks import Block, content
-from desktopsync.core.markdown.diff import in_place, origins
-from desktopsync.core.markdown.runs import Run
+from desktopsync.formats.markdown.blocks import Block, content
+from desktopsync.formats.markdown.diff import in_place, origins
+from desktopsync.formats.markdown.runs import Run
 
 _SUMMARY = re.compile(r"<details>\n<summary>([^<\n]*)</summary>")
 

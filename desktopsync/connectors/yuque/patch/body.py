@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from desktopsync.connectors.yuque.patch import refusals
 from desktopsync.connectors.yuque.patch.blocks import parts_of
-from desktopsync.core.markdown.blocks import Block, blocks, same_meaning
+from desktopsync.formats.markdown.blocks import Block, blocks, same_meaning
 
 _Render = Callable[[str], str]
 

@@ -11,8 +11,8 @@ from desktopsync.connectors.yuque.patch import markup, refusals
 from desktopsync.connectors.yuque.patch.writer import DIAGRAMS, heading_slugs
 from desktopsync.connectors.yuque.render.page import LakeBlock, Page
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
-from desktopsync.core.markdown.blocks import Block, content
-from desktopsync.core.markdown.links import destinations, relink
+from desktopsync.formats.markdown.blocks import Block, content
+from desktopsync.formats.markdown.links import destinations, relink
 
 _WRITABLE_CARDS = frozenset({"image", "math", "codeblock", "diagram", "hr", "checkbox"})
 _PROBE = 10

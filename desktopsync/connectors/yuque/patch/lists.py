@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from desktopsync.connectors.yuque.patch import markup, refusals
 from desktopsync.connectors.yuque.render.tree import Node
-from desktopsync.core.markdown.blocks import LISTS, Block
-from desktopsync.core.markdown.diff import origins
+from desktopsync.formats.markdown.blocks import LISTS, Block
+from desktopsync.formats.markdown.diff import origins
 
 if TYPE_CHECKING:
     from desktopsync.connectors.yuque.patch.writer import Writer

@@ -6,8 +6,8 @@ from desktopsync.connectors.yuque.patch import markup, refusals
 from desktopsync.connectors.yuque.patch.text import patch_text
 from desktopsync.connectors.yuque.patch.writer import TABLE_WIDTH, Writer
 from desktopsync.connectors.yuque.render.tree import Node
-from desktopsync.core.markdown.blocks import Block
-from desktopsync.core.markdown.diff import Origins, origins
+from desktopsync.formats.markdown.blocks import Block
+from desktopsync.formats.markdown.diff import Origins, origins
 
 
 def patch_table(source: str, table: Node, old: Block, new: Block, writer: Writer) -> str:

@@ -15,8 +15,8 @@ from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.writer import Writer, link_around
 from desktopsync.connectors.yuque.render import cards
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
-from desktopsync.core.markdown.blocks import content
-from desktopsync.core.markdown.runs import MARKS, Run
+from desktopsync.formats.markdown.blocks import content
+from desktopsync.formats.markdown.runs import MARKS, Run
 
 _FEW_PAIRS, _MOST_PAIRS = 40_000, 100_000_000
 """Of words. Past the first, common ones anchor no match, which takes cubic time; past the second,

@@ -13,8 +13,8 @@ from desktopsync.connectors.yuque.render import cards, syntax
 from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.connectors.yuque.render.tree import HEADINGS, parse
 from desktopsync.connectors.yuque.rules import is_local
-from desktopsync.core.markdown.blocks import Block
-from desktopsync.core.markdown.runs import Run
+from desktopsync.formats.markdown.blocks import Block
+from desktopsync.formats.markdown.runs import Run
 
 DIAGRAMS = {"mermaid": "mermaid", "plantuml": "puml", "puml": "puml"}
 DIAGRAMS |= {"dot": "graphviz", "graphviz": "graphviz", "flowchart": "flowchart"}

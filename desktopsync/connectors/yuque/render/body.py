@@ -9,8 +9,8 @@ from urllib.parse import unquote
 from desktopsync.connectors.yuque.render import blocks, limits, syntax, tree
 from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.connectors.yuque.render.shield import Shield
-from desktopsync.core.markdown import syntax as dialect
-from desktopsync.core.markdown.links import relink
+from desktopsync.formats.markdown import syntax as dialect
+from desktopsync.formats.markdown.links import relink
 
 _PRIVATE = re.compile(
     r"<a name=|<font|:::|lake[-_]|ne-image|cdn\.nlark\.com|__latex|语雀卡片|源码为"

@@ -1,0 +1,250 @@
+"""Calls to a Google API: signed, paid for, and sent once."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache, partial
+from types import SimpleNamespace
+from typing import Any, TypeVar
+from urllib.parse import urljoin
+
+import msgspec
+from urllib3.util import Url, parse_url
+
+from desktopsync.connectors.google.auth.login import Login, check_url
+from desktopsync.connectors.google.errors import (
+    Declined,
+    Denied,
+    Errors,
+    InternalError,
+    Refused,
+    Unusable,
+)
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.errors import Transient
+from desktopsync.net.http import SUCCESS, Body, Http, Reply
+from desktopsync.net.quota import Meter
+
+__all__ = ["Declined", "Denied", "GoogleApi", "InternalError", "Reader", "Refused", "Unusable"]
+
+T = TypeVar("T")
+Reader = Callable[[Body], object]
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REQUESTS_PER_LINK = 8
+_OWN_HOSTS = (".google.com", ".googleapis.com")
+_CONTENT_HOSTS = (".googleusercontent.com",)  # their links carry their own proof, and get no token
+
+
+class GoogleApi:
+    """One account's use of one API. Safe in any thread.
+
+    A call takes its parameters by their names in the API, JSON as `body`, and extra `headers`. It
+    is sent a second time only after a 401, which has changed nothing.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        resource: tuple[str, ...],
+        name: str,
+        account: GoogleAccount,
+        secret: Callable[[], str],
+        meter: Meter,
+    ) -> None:
+        """`resource` is the API's name and version, then the path to its calls."""
+        self._title = title
+        self._resource = resource
+        self._api_url = account.api_url
+        self._meter = meter
+        self._http = Http(lambda: meter.limits, meter.received)
+        self.login = Login(name, account, secret, self._http, meter.clock)
+        self._errors = Errors(title, resource[0], meter, self.login.remedy)
+
+    def call(self, method: str, kind: type[T], **params: Any) -> T:
+        body: list[bytes] = []
+        self.stream(method, body.extend, backlog=False, **params)
+        return self.decode(method, kind, b"".join(body))
+
+    def do(self, method: str, **params: Any) -> None:
+        """Make a call whose reply is empty, or of no interest."""
+        self.stream(method, list, backlog=False, **params)
+
+    def stream(
+        self,
+        method: str,
+        into: Reader,
+        *,
+        backlog: bool,
+        headers: Mapping[str, str] | None = None,
+        **params: object,
+    ) -> None:
+        """Make a call, and give its reply to `into` as it arrives."""
+        request = _method(self._api_url, *self._resource, *method.split("."))(**params)
+        request.headers.update(headers or {})
+        request.postproc = lambda _, body: body
+        send = partial(self._transport, method, backlog, into)
+        request.execute(http=SimpleNamespace(request=send))
+
+    def request(
+        self, call: str, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
+    ) -> Reply:
+        """For uploads, whose replies matter in their headers. 308 is no error here.
+
+        `url` is a path, or an address that the API gave. It must be on the API's own host.
+        """
+        with suppress(ValueError):
+            url = self._root + url if url.startswith("/") else url
+            if self._is_own(parse_url(url)):
+                return self._signed(call, method, url, headers, body, also=(201, 308))
+        raise Declined(f"A link from {self._title} leads away from its API, and was not followed.")
+
+    def get(
+        self,
+        url: str,
+        into: Reader,
+        *,
+        signed: bool,
+        call: str | None = None,
+        backlog: bool = False,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        """Follow a link that the API gave, as far as it stays with Google. `call` is its price.
+
+        A link that is refused says nothing of the login: that is Refused (404) or Declined.
+        """
+        if call:
+            self._meter.spend(call, backlog=backlog)
+        concurrency, refused = self._meter.concurrency, None
+        for _ in range(_MOST_REQUESTS_PER_LINK):
+            token = self.login.token(refused=refused) if self._may_sign(url) and signed else None
+            proof = {"authorization": f"Bearer {token}"} if token else {}
+            reply = self._send("GET", url, {**(headers or {}), **proof}, None, into)
+            if reply.status in SUCCESS:
+                return
+            if reply.status in _REDIRECTS:
+                with suppress(ValueError):
+                    url = urljoin(url, reply.headers.get("Location", ""))
+            elif reply.status == 401 and token and not refused:
+                refused = token
+            else:
+                raise self._errors.of_link(reply, concurrency)
+        raise Declined(f"A link from {self._title} leads nowhere.")
+
+    def _may_sign(self, url: str) -> bool:
+        """Raises Declined for an address that must not be visited at all."""
+        with suppress(ValueError):
+            link = parse_url(url)  # as the request will read it
+            if self._is_own(link):
+                return True
+            host = link.host or ""
+            if link.scheme == "https" and host.endswith(_OWN_HOSTS + _CONTENT_HOSTS):
+                return host.endswith(_OWN_HOSTS)
+        raise Declined(f"A link from {self._title} leads away from Google, and was not followed.")
+
+    @property
+    def _root(self) -> str:
+        return _root(self._api_url, *self._resource[:2])
+
+    def _is_own(self, link: Url) -> bool:
+        root = parse_url(self._root)
+        return (link.scheme, link.host, link.port) == (root.scheme, root.host, root.port)
+
+    def decode(self, method: str, kind: type[T], body: bytes) -> T:
+        try:
+            return msgspec.json.decode(body, type=kind, strict=False)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Unusable(f"{self._title} sent an unusable reply to {method}.") from error
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _transport(
+        self,
+        call: str,
+        backlog: bool,
+        into: Reader,
+        uri: str,
+        method: str,
+        body: object,
+        headers: dict[str, str],
+    ) -> tuple[SimpleNamespace, bytes]:
+        """Stands in for httplib2, which mixes up threads' replies and ignores proxies."""
+        empty = () if method == "GET" else (204,)
+        self._signed(call, method, uri, headers, body, also=empty, backlog=backlog, into=into)
+        return SimpleNamespace(status=200), b""
+
+    def _signed(
+        self,
+        call: str,
+        method: str,
+        uri: str,
+        headers: Mapping[str, str],
+        body: object,
+        *,
+        also: tuple[int, ...],
+        backlog: bool = False,
+        into: Reader | None = None,
+    ) -> Reply:
+        token = None
+        for _ in range(2):
+            self._meter.spend(call, backlog=backlog)
+            concurrency, token = self._meter.concurrency, self.login.token(refused=token)
+            signed = {**headers, "authorization": f"Bearer {token}"}
+            reply = self._send(method, uri, signed, body, into)
+            if reply.status in SUCCESS + also:
+                return reply
+            if reply.status != 401:
+                explain = self._errors.of_read if method == "GET" else self._errors.of_write
+                raise explain(reply, concurrency)
+        raise self.login.lost()
+
+    def _send(
+        self, method: str, uri: str, headers: dict[str, str], body: object, into: Reader | None
+    ) -> Reply:
+        try:
+            reply = self._http.send(method, uri, headers, body, into)
+        except Transient:
+            if not self._meter.halt.is_set():  # a pause says nothing of Google's health
+                self._meter.failed()
+            raise
+        if reply.status == 429 or reply.status >= 500:
+            self._meter.failed()
+        else:
+            self._meter.answered(reply.first_byte_s)
+        return reply
+
+
+@lru_cache(maxsize=64)
+def _root(api_url: str | None, api: str, version: str) -> str:
+    if api_url:
+        check_url(api_url)
+    return (api_url or str(_document(api, version)["rootUrl"])).rstrip("/")
+
+
+def _document(api: str, version: str) -> Any:
+    from googleapiclient.discovery_cache import get_static_doc
+
+    return json.loads(get_static_doc(api, version))
+
+
+@lru_cache(maxsize=64)
+def _method(api_url: str | None, api: str, version: str, *path: str) -> Any:
+    """Builds requests for one call. It holds no login, so all accounts share it."""
+    from googleapiclient.discovery import build_from_document
+
+    document = _document(api, version)
+    # The library keeps the document, and of the schemas it only makes long docstrings.
+    document["schemas"] = {name: {"type": "any"} for name in document["schemas"]}
+    document["resources"] = {path[0]: document["resources"][path[0]]}
+    if api_url:
+        document["rootUrl"] = _root(api_url, api, version) + "/"
+    # Without a transport the library would go looking for default credentials.
+    resource = build_from_document(
+        document,
+        http=SimpleNamespace(request=None),
+        client_options={"universe_domain": "googleapis.com"},
+    )
+    for name in path[:-1]:
+        resource = getattr(resource, name)()
+    return getattr(resource, path[-1])

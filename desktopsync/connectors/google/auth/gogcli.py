@@ -1,0 +1,52 @@
+"""Taking over a login from what `gog auth tokens export` writes."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from desktopsync.connectors.google.auth.client import read_json
+from desktopsync.connectors.google.auth.login import Grant, Login, with_implied
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.clock import Clock
+from desktopsync.core.errors import BadInput, NeedsLogin
+from desktopsync.core.limits import Limits
+from desktopsync.net.http import Http
+
+_EXPORT = "Export the token with: gog auth tokens export ADDRESS --out FILE"
+
+
+class Export(Struct, frozen=True):
+    refresh_token: Annotated[str, Meta(pattern=r"\A[!-~]{1,2000}\Z")]
+    scopes: list[str] | None = None
+
+    def __repr__(self) -> str:
+        return "Export()"
+
+
+def read_export(path: Path) -> Export:
+    try:
+        return msgspec.convert(read_json(path, "a gogcli token export", _EXPORT), Export)
+    except (msgspec.ValidationError, UnicodeError):
+        raise BadInput(f"{path} is not a gogcli token export.", remedy=_EXPORT) from None
+
+
+def take_over(export: Export, account: GoogleAccount, client_secret: str, clock: Clock) -> str:
+    """The string to keep in the vault, once Google has accepted the token from this client."""
+
+    def secret(scopes: list[str]) -> str:
+        grant = Grant(client_secret, export.refresh_token, with_implied(scopes), granted_at=0)
+        return msgspec.json.encode(grant).decode()
+
+    with closing(Http(Limits)) as http:
+        try:
+            tokens = Login("", account, lambda: secret([]), http, clock).refresh()
+        except NeedsLogin:
+            raise BadInput(
+                "Google does not accept gogcli's token with this OAuth client.",
+                remedy="Give the client file that gogcli signed in with, and a fresh export. "
+                "Or leave the token out, and sign in with the browser.",
+            ) from None
+    return secret(export.scopes or [] if tokens.scope is None else tokens.scope.split())

@@ -1,0 +1,300 @@
+"""Signing in to Google, and staying signed in."""
+
+import io
+import logging
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import msgspec
+import requests
+from msgspec import Struct
+
+from desktopsync.auth.oauth import Listener
+from desktopsync.auth.tokens import AccessToken, Tokens, read_tokens
+from desktopsync.connectors.google.auth.client import OAuthClient, check_url, read_client_file
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.clock import Clock
+from desktopsync.core.errors import BadInput, Interrupted, NeedsLogin, SyncError
+from desktopsync.core.limits import Limits
+from desktopsync.net.http import Http
+from desktopsync.text.quoting import quoted
+
+__all__ = ["BrowserSignIn", "Login", "OAuthClient", "check_url", "client_of", "read_client_file"]
+
+_AUTH = "https://www.googleapis.com/auth/"
+SCOPES = {
+    "gmail": (f"{_AUTH}gmail.readonly",),
+    "calendar": (f"{_AUTH}calendar.events.readonly", f"{_AUTH}calendar.calendarlist.readonly"),
+    "contacts": (f"{_AUTH}contacts.readonly",),
+    "drive": (f"{_AUTH}drive.readonly",),
+}
+# Each allows reading too. Gmail's cannot delete for good; drive.file sees only an app's own files.
+WRITE_SCOPES = {
+    "gmail": (f"{_AUTH}gmail.modify",),
+    "calendar": (f"{_AUTH}calendar.events", f"{_AUTH}calendar.calendarlist.readonly"),
+    "contacts": (f"{_AUTH}contacts",),
+    "drive": (f"{_AUTH}drive",),
+}
+FULL_MAIL_SCOPE = "https://mail.google.com/"  # IMAP accepts no narrower one
+# Contacts alone of the services cannot tell whose they are, and the others may be declined.
+ADDRESS_SCOPE = f"{_AUTH}userinfo.email"
+_IMPLIED = {  # broader ones, which only other programs ask for
+    f"{_AUTH}calendar": WRITE_SCOPES["calendar"],
+    f"{_AUTH}calendar.readonly": SCOPES["calendar"],
+}
+_DAY_S = 86_400
+_BAD_CLIENT = ("invalid_client", "deleted_client", "disabled_client", "unauthorized_client")
+# oauthlib refuses plain HTTP unless a process-wide switch is set. It is shown this stand-in
+# instead, and the real addresses, which `check_url` has passed, are put in on the way out.
+_STAND_IN = "https://sign-in.invalid/"
+
+logging.getLogger("requests_oauthlib").setLevel(logging.INFO)  # its debug lines hold tokens
+
+
+class Grant(Struct, frozen=True):
+    """What the vault keeps for an account."""
+
+    client_secret: str
+    refresh_token: str
+    scopes: list[str]
+    granted_at: float
+    life_s: float | None = None
+    """If Google has named one."""
+
+
+def client_of(account: GoogleAccount, secret: str) -> OAuthClient:
+    """The client that an account signed in with, from its settings and its secret."""
+    try:
+        grant = msgspec.json.decode(secret, type=Grant)
+    except msgspec.DecodeError:
+        raise BadInput(
+            f"The saved OAuth client of {account.user} cannot be read.",
+            remedy="Sign in again with the client's file (--client-secrets FILE).",
+        ) from None
+    return OAuthClient(
+        account.client_id, grant.client_secret, account.auth_uri, account.token_uri, account.project
+    )
+
+
+def check_services(services: Sequence[str]) -> None:
+    if not services or not SCOPES.keys() >= set(services):
+        raise BadInput(
+            f"{','.join(services)[:200]!r} is not a list of Google services.",
+            remedy=f"Choose from: {', '.join(SCOPES)}.",
+        )
+
+
+def allowed(secret: str | None, *, fast: bool = False, two_way: Collection[str] = ()) -> set[str]:
+    """The services that a saved login may read, and also change if they are in `two_way`."""
+    try:
+        scopes = set(msgspec.json.decode(secret or "", type=Grant).scopes)
+    except msgspec.DecodeError:
+        return set()
+    fast = fast or FULL_MAIL_SCOPE in scopes
+    return {
+        service
+        for needs in (_needs(fast, two_way), _needs(fast, WRITE_SCOPES))
+        for service, needed in needs.items()
+        if scopes.issuperset(needed)
+    }
+
+
+def with_implied(scopes: Collection[str]) -> list[str]:
+    return sorted(set(scopes).union(*(_IMPLIED.get(scope, ()) for scope in scopes)))
+
+
+def _needs(fast: bool, two_way: Collection[str]) -> dict[str, tuple[str, ...]]:
+    needs = {name: (WRITE_SCOPES if name in two_way else SCOPES)[name] for name in SCOPES}
+    return (needs | {"gmail": (FULL_MAIL_SCOPE,)}) if fast else needs
+
+
+class BrowserSignIn:
+    """Send the person to `url`, then `wait`. `cancel` may be called from any thread."""
+
+    def __init__(
+        self,
+        client: OAuthClient,
+        services: Sequence[str],
+        login_hint: str | None = None,
+        *,
+        fast: bool = False,
+        two_way: Collection[str] = (),
+        clock: Clock | None = None,
+    ) -> None:
+        """It asks to change those of `services` that are in `two_way`, and to read the others.
+
+        With `fast`, it asks for the full access to mail that the fast route needs.
+        """
+        from google_auth_oauthlib.flow import Flow
+
+        check_url(client.auth_uri)
+        check_url(client.token_uri)
+        check_services(services)
+        self._client = client
+        self._needs = [_needs(fast, two_way)[service] for service in services]
+        address = [ADDRESS_SCOPE] if "contacts" in services else []
+        self._scopes = sorted(set(address).union(*self._needs))
+        self._clock = clock or Clock()
+        self._cancelled = False
+        self._exchange = _Exchange(client.token_uri)
+        self._listener = Listener(self._clock)
+        config = msgspec.to_builtins(client) | {"auth_uri": _STAND_IN, "token_uri": _STAND_IN}
+        self._flow = Flow.from_client_config(
+            {"installed": config},
+            self._scopes,
+            redirect_uri=self._listener.redirect_uri,
+            autogenerate_code_verifier=True,
+        )
+        self._flow.oauth2session.mount("https://", self._exchange)
+        url, _ = self._flow.authorization_url(
+            state=self._listener.state,
+            login_hint=login_hint,
+            prompt="consent" if login_hint else "select_account consent",
+        )
+        self.url: str = client.auth_uri + url.removeprefix(_STAND_IN)
+
+    def wait(self) -> str:
+        """The one string to keep in the vault. Raises Interrupted if cancelled."""
+        try:
+            code = self._listener.wait()
+            # Told what was asked for, oauthlib would raise if the person allowed less.
+            self._flow.oauth2session.scope = None
+            self._flow.fetch_token(code=code, include_client_id=True)
+        finally:
+            self._exchange.close()
+            if self._cancelled:
+                raise Interrupted("The sign-in was cancelled.")
+        tokens = self._exchange.tokens
+        scopes = self._scopes if tokens.scope is None else tokens.scope.split()
+        if not any(map(set(scopes).issuperset, self._needs)):
+            raise SyncError(
+                "Google was not allowed to share anything that was asked for.",
+                remedy="Sign in again, and tick the boxes of what you want copied.",
+            )
+        if not tokens.refresh_token:
+            raise SyncError("Google gave no lasting login.", remedy="Start the sign-in again.")
+        now, life_s = self._clock.now(), tokens.refresh_token_expires_in
+        grant = Grant(self._client.client_secret, tokens.refresh_token, scopes, now, life_s)
+        return msgspec.json.encode(grant).decode()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._listener.cancel()
+        self._exchange.close()
+
+
+class _Exchange(requests.adapters.BaseAdapter):
+    """Carries the flow's one request over our transport, and words a refusal."""
+
+    tokens: Tokens
+
+    def __init__(self, token_uri: str) -> None:
+        self._token_uri = token_uri
+        self._http = Http(Limits)
+
+    def send(self, request: Any, *args: Any, **kwargs: Any) -> requests.Response:
+        reply = self._http.send("POST", self._token_uri, request.headers, request.body)
+        self.tokens = read_tokens(reply, "Google")
+        if self.tokens.error:
+            raise _refusal(self.tokens, "Start the sign-in again.")
+        response = requests.Response()
+        response.status_code, response.request = reply.status, request
+        response.raw = io.BytesIO(reply.body)
+        return response
+
+    def close(self) -> None:
+        self._http.close()
+
+
+class Login:
+    """One account's access token, refreshed when needed. Safe in any thread."""
+
+    def __init__(
+        self, name: str, account: GoogleAccount, secret: Callable[[], str], http: Http, clock: Clock
+    ) -> None:
+        self.remedy = f"Sign in again: desktopsync login {shlex.quote(name)}"
+        if account.delegation:
+            self.remedy = (
+                f"Check the key: desktopsync login {shlex.quote(account.delegation.domain)}"
+            )
+        self._name = name
+        self._account = account
+        self._secret = secret
+        self._http = http
+        self._clock = clock
+        self.token = AccessToken(self.refresh, clock)
+
+    def lost(self, why: str = "") -> NeedsLogin:
+        message = f"Google no longer accepts the saved login for {self._name}. {why}"
+        return NeedsLogin(message.strip(), remedy=self.remedy)
+
+    def refresh(self) -> Tokens:
+        if self._account.delegation:
+            from desktopsync.connectors.google.auth.key import delegated_tokens
+
+            return delegated_tokens(self._account, self._secret, self._http, self._clock.now())
+        # Not through google-auth, which retries and sleeps where it cannot be stopped.
+        check_url(self._account.token_uri)
+        try:
+            grant = msgspec.json.decode(self._secret(), type=Grant)
+        except msgspec.DecodeError:
+            raise NeedsLogin(
+                f"The saved login for {self._name} cannot be read.",
+                remedy=f"{self.remedy} --client-secrets FILE",
+            ) from None
+        narrow = {*SCOPES["gmail"], *WRITE_SCOPES["gmail"]}.intersection(grant.scopes)
+        if self._account.fast and narrow and FULL_MAIL_SCOPE not in grant.scopes:
+            raise NeedsLogin(
+                f"The fast route is on for {self._name}. It uses Gmail's IMAP, which needs full "
+                "access to mail, and the saved login allows less.",
+                remedy=self.remedy,
+            )
+        form = {
+            "grant_type": "refresh_token",
+            "refresh_token": grant.refresh_token,
+            "client_id": self._account.client_id,
+            "client_secret": grant.client_secret,
+        }
+        now = self._clock.now()
+        tokens = read_tokens(self._http.send("POST", self._account.token_uri, {}, form), "Google")
+        if tokens.error == "invalid_grant":
+            raise self.lost(_why_ended(grant, now))
+        if tokens.error in _BAD_CLIENT:
+            raise NeedsLogin(
+                _refusal(tokens, self.remedy).message,
+                remedy="Download the client's new file from the Google Cloud console. "
+                f"{self.remedy} --client-secrets FILE",
+            )
+        if tokens.error:
+            raise _refusal(tokens, self.remedy)
+        return tokens
+
+
+def _why_ended(grant: Grant, now: float) -> str:
+    age_s = now - grant.granted_at
+    if grant.life_s and age_s < grant.life_s - 60:
+        return ""
+    # The window is wide because the computer may have been off on the seventh day.
+    if 6.9 * _DAY_S <= (grant.life_s or age_s) <= 14 * _DAY_S:
+        return (
+            "Logins end after 7 days while the OAuth client's project is in Testing: "
+            "publish it in the Google Cloud console, under Audience."
+        )
+    return "Access was allowed for a limited time, which is over." if grant.life_s else ""
+
+
+def _refusal(tokens: Tokens, sign_in: str) -> SyncError:
+    said = quoted(f"{tokens.error}: {tokens.error_description}")
+    if tokens.error in _BAD_CLIENT:
+        return SyncError(
+            f"Google does not accept the OAuth client: {said}.",
+            remedy="Download a current client file from the Google Cloud console, and sign in "
+            "with it (--client-secrets FILE).",
+        )
+    if tokens.error in ("admin_policy_enforced", "org_internal", "access_not_configured"):
+        return SyncError(
+            f"The account's organization does not allow this OAuth client: {said}.",
+            remedy="Ask its administrator to trust the client.",
+        )
+    return SyncError(f"Google refused the sign-in: {said}.", remedy=sign_in)

@@ -1,0 +1,1 @@
+"""Google Calendar: a collection for each calendar, and a file for each event or series."""

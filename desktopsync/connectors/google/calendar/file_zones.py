@@ -1,0 +1,97 @@
+"""The zones that a file names, as the IANA zones that Google needs to repeat an event."""
+
+import re
+import zoneinfo
+from datetime import date, datetime, timedelta, tzinfo
+from functools import cache, lru_cache
+
+from icalendar import Timezone
+from icalendar.timezone.windows_to_olson import WINDOWS_TO_OLSON
+
+from desktopsync.formats.ical.components import Component, Unreadable
+from desktopsync.formats.ical.zones import zone_named
+from desktopsync.text.quoting import quoted
+
+_FIRST_YEAR = 1970  # the zone database vouches for nothing earlier
+_OBSERVANCE = "DTSTART", "TZOFFSETFROM", "TZOFFSETTO", "RRULE", "RDATE"
+
+
+class FileZones:
+    def __init__(self, calendar: Component, usual: tzinfo) -> None:
+        self._defined = {zone.text("TZID").strip(): zone for zone in calendar.within("VTIMEZONE")}
+        self.floating = _by_name(calendar.text("X-WR-TIMEZONE").strip()) or usual
+        """The zone of times that name none."""
+
+    def named(self, name: str, year: int) -> tzinfo:
+        """If no IANA zone behaves like the file's own, that one is given."""
+        name = name.strip()
+        zone, defined = _by_name(name), self._defined.get(name)
+        # A bare "EST" is an IANA name too, but files use it for a zone with summer time.
+        if zone and (not defined or name.lower() not in _names() or "/" in name or name == "UTC"):
+            return zone
+        if not defined:
+            raise Unreadable(f"it does not define the time zone {quoted(name)}")
+        year = min(max(year, _FIRST_YEAR), _this_year() + 1)
+        try:
+            return _by_rules(name, _rules(defined), year, str(zone or self.floating))
+        except (ValueError, TypeError, LookupError, OverflowError) as error:
+            raise Unreadable(f"its time zone {quoted(name)} is not valid") from error
+
+
+def google_name(zone: tzinfo | None) -> str | None:
+    name = str(zone)
+    return re.sub(r"^(GMT[+-]\d\d)(\d\d)$", r"\1:\2", name) if zone_named(name) else None
+
+
+@cache
+def _names() -> dict[str, str]:
+    return {name.lower(): name for name in sorted(zoneinfo.available_timezones() - {"localtime"})}
+
+
+@lru_cache(maxsize=256)
+def _by_name(name: str) -> tzinfo | None:
+    """Thunderbird and Evolution put a path of their own before the name."""
+    steps = WINDOWS_TO_OLSON.get(name, name).lower().split("/")[-3:]
+    tails = ("/".join(steps[start:]) for start in range(len(steps)))
+    return zone_named(next((_names()[tail] for tail in tails if tail in _names()), name))
+
+
+def _rules(zone: Component) -> str:
+    parts = [Component(part.name, part.all(*_OBSERVANCE)) for part in zone.parts]
+    if any("FREQ=YEARLY" not in rule.word for part in parts for rule in part.all("RRULE")):
+        raise ValueError("it would take too long to follow")
+    begin, *rest = Component("VTIMEZONE", [], parts).sources()
+    return "\r\n".join([begin, "TZID:Custom", *map(str.strip, rest)]).upper()
+
+
+@lru_cache(maxsize=256)
+def _by_rules(name: str, rules: str, year: int, usual: str) -> tzinfo:
+    defined = Timezone.from_ical(rules.encode())
+    assert isinstance(defined, Timezone)
+    own: tzinfo = defined.to_tz(lookup_tzid=False)
+    places = {n: name.find(n.rpartition("/")[2].replace("_", " ")) for n in _names().values()}
+    cities = sorted((n for n in places if "/" in n and places[n] >= 0), key=places.__getitem__)
+    candidates = dict.fromkeys([*cities, usual, *WINDOWS_TO_OLSON.values(), *places])
+    # Outlook writes only today's rule, even for a series that began under another.
+    then, now = ({noon: own.utcoffset(noon) for noon in _noons(y)} for y in (year, _this_year()))
+    for offsets in (then | now, then, now):
+        for zone in filter(None, map(zone_named, candidates)):
+            if all(zone.utcoffset(noon) == offset for noon, offset in offsets.items()):
+                return zone
+    return own
+
+
+def _this_year() -> int:
+    return date.today().year
+
+
+def _noons(year: int) -> list[datetime]:
+    return [datetime(year, 1, 1, 12) + timedelta(days=day) for day in range(365)]
+
+
+def same_clock(one: tzinfo | None, other: tzinfo | None, year: int) -> bool:
+    """From that year on. Outlook saves Europe/Zurich under a name that means Europe/Berlin."""
+    if one is other or not one or not other:
+        return one is other
+    years = range(min(max(year, _FIRST_YEAR), _this_year()), _this_year() + 2)
+    return all(one.utcoffset(noon) == other.utcoffset(noon) for y in years for noon in _noons(y))

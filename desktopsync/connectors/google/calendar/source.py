@@ -1,0 +1,222 @@
+"""One account's calendars as a Source."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Generator
+
+import msgspec
+from msgspec import Struct
+
+from desktopsync.connectors.google.api import Declined, GoogleApi, Refused, Unusable
+from desktopsync.connectors.google.calendar.events import Events, Rest
+from desktopsync.connectors.google.calendar.pieces import Listing, Setup, sort_out
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.change import Change, Create, Receipt, Relocate, Update
+from desktopsync.core.errors import CursorExpired, ItemRejected
+from desktopsync.core.model import (
+    Collection,
+    Cursor,
+    Entry,
+    Failed,
+    Fetched,
+    Outcome,
+    Page,
+    Part,
+    Retag,
+)
+from desktopsync.core.source import Sink, Source, Writable
+from desktopsync.net.quota import Meter
+from desktopsync.text.quoting import quoted
+
+_CALENDARS_PER_PAGE = 250
+_MOST_CALENDAR_PAGES = 200
+_CLAIMS = 64
+LARGEST_FILE_MB = 50
+_READ_ONLY = "reader", "freeBusyReader"
+
+
+class _Calendar(Setup, frozen=True, kw_only=True, rename="camel"):
+    id: str
+    summary: str = ""
+    summary_override: str = ""
+
+
+class _Calendars(Struct, frozen=True, rename="camel"):
+    items: list[_Calendar] = []
+    next_page_token: str | None = None
+    next_sync_token: str | None = None
+
+
+class _Place(Struct, frozen=True, omit_defaults=True):
+    """What a cursor holds."""
+
+    setup: str = ""
+    sync_token: str | None = None
+    """None during a snapshot."""
+    page_token: str | None = None
+
+
+class CalendarSource(Source, Writable):
+    fetch_size = 500
+
+    def __init__(
+        self, name: str, account: GoogleAccount, secret: Callable[[], str], meter: Meter
+    ) -> None:
+        self._api = GoogleApi("Google Calendar", ("calendar", "v3"), name, account, secret, meter)
+        self._owner, self._meter = account.user, meter
+        self._setups: dict[str, Setup] = {}
+        self._claims = [threading.Lock() for _ in range(_CLAIMS)]
+        self._rest = Rest(meter.clock)
+
+    @property
+    def concurrency(self) -> int:
+        return self._meter.concurrency
+
+    def collections(self) -> list[Collection]:
+        calendars: dict[str, Collection] = {}
+        token = None
+        for _ in range(_MOST_CALENDAR_PAGES):
+            # Hiding a calendar only tidies Google's own list, and is no reason to lose its copy.
+            reply = self._api.call(
+                "calendarList.list",
+                _Calendars,
+                maxResults=_CALENDARS_PER_PAGE,
+                showHidden=True,
+                pageToken=token,
+            )
+            calendars |= {calendar.id: self._noted(calendar) for calendar in reply.items}
+            if not (token := reply.next_page_token):
+                break
+        if token or not reply.next_sync_token:
+            raise Unusable("Google Calendar's list of calendars has no end.")
+        return list(calendars.values())
+
+    @property
+    def gaps(self) -> tuple[()]:
+        return ()
+
+    def confirm(self, collection: Collection) -> Collection | None:
+        try:
+            return self._noted(
+                self._api.call("calendarList.get", _Calendar, calendarId=collection.id)
+            )
+        except (Declined, Refused) as error:
+            if error.status in (404, 410):
+                return None
+            raise ItemRejected(
+                f"This calendar is no longer listed. Its copy is kept. {error.message}",
+                remedy="Ask its owner for access, or leave the calendar out.",
+            ) from error
+
+    def _noted(self, calendar: _Calendar) -> Collection:
+        self._setups[calendar.id] = calendar
+        name = calendar.summary_override or calendar.summary or calendar.id
+        return Collection(calendar.id, (name,), extension=".ics")
+
+    def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
+        try:
+            place = msgspec.json.decode(cursor or "{}", type=_Place)
+        except msgspec.DecodeError as error:
+            raise CursorExpired("The calendar's cursor cannot be read.") from error
+        reply = self._events(collection, place)
+        setup = _digest(reply)
+        self._setups[collection.id] = msgspec.structs.replace(reply, items=[])
+        if cursor and setup != place.setup:
+            # These bear on every event, and Google reports none of the events as changed.
+            raise CursorExpired("The calendar's reminders, time zone or sharing have changed.")
+        if more := bool(reply.next_page_token):
+            place_after = _Place(setup, place.sync_token, reply.next_page_token)
+        else:
+            place_after = _Place(setup, reply.next_sync_token)
+        part = Part.DELTA
+        if not place.sync_token:
+            part = (Part.SNAPSHOT if cursor else Part.FIRST) | (Part.DELTA if more else Part.LAST)
+        pieces, removed = sort_out(reply.items, reply)
+        return Page(
+            cursor=msgspec.json.encode(place_after).decode(),
+            part=part,
+            pieces=pieces,
+            removed=removed,
+            more=more,
+        )
+
+    def fetch(
+        self, collection: Collection, entries: list[Entry], sink: Sink
+    ) -> Generator[Outcome, None, None]:
+        from desktopsync.connectors.google.calendar.ics import (
+            render,  # an idle sync needs no icalendar
+        )
+
+        for entry in entries:
+            assert entry.file
+            try:
+                body, changed_at = render(entry.file.facts, self._owner)
+            except ItemRejected as error:
+                yield Failed(entry.id, error)
+            else:
+                yield Fetched(entry, sink.stage([body]), changed_at)
+
+    def push_size(self, change: Change) -> int:
+        return 4
+
+    def check(self, collection: Collection, change: Change) -> None:
+        if isinstance(change, Retag) or (isinstance(change, Create) and not change.body):
+            raise ItemRejected(
+                "A calendar holds only events.", remedy="Put .ics files straight into its folder."
+            )
+        for calendar in collection, change.to if isinstance(change, Relocate) else collection:
+            if self._setups.get(calendar.id, Setup()).access_role in _READ_ONLY:
+                raise ItemRejected(
+                    f"This account may only read the calendar {quoted(calendar.name)}.",
+                    remedy="Ask its owner to let you make changes, or use another calendar.",
+                )
+        body = change.body if isinstance(change, Create | Update) else None
+        if body and body.size > LARGEST_FILE_MB * 10**6:
+            raise ItemRejected(
+                f"This calendar file is larger than {LARGEST_FILE_MB} MB.",
+                remedy="Export it again in parts, or without its attachments.",
+            )
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        from desktopsync.connectors.google.calendar.sending import Sender
+
+        if collection.id not in self._setups:
+            self.collections()
+        sender = Sender(self._calendar, collection.id, self._claims, self._rest)
+        yield from map(sender.send, changes)
+
+    def close(self) -> None:
+        self._api.close()
+
+    def _calendar(self, id: str) -> Events:
+        return Events(self._api, id, self._setups.get(id, Setup()))
+
+    def _events(self, collection: Collection, place: _Place) -> Listing:
+        try:
+            reply = self._api.call(
+                "events.list",
+                Listing,
+                calendarId=collection.id,
+                maxResults=self._meter.limits.page_size,
+                syncToken=place.sync_token,
+                pageToken=place.page_token,
+            )
+        except (Declined, Refused) as error:
+            if place.setup and error.status in (400, 410):
+                raise CursorExpired(error.message) from error
+            raise ItemRejected(
+                f"This calendar's events cannot be read. {error.message}",
+                remedy="Ask its owner to let you see all event details, or leave the calendar out.",
+            ) from error
+        if reply.next_page_token:
+            leads_on = reply.next_page_token != place.page_token
+        else:
+            leads_on = bool(reply.next_sync_token)  # only this proves that the listing is whole
+        if not leads_on or not all(isinstance(event.get("id"), str) for event in reply.items):
+            raise Unusable("Google Calendar sent an unusable list of events.")
+        return reply
+
+
+def _digest(setup: Setup) -> str:
+    facts = setup.access_role, setup.time_zone, sorted(setup.default_reminders)
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Google Contacts: one collection, with a vCard for each person."""

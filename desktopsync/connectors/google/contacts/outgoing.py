@@ -1,0 +1,69 @@
+"""A local file's cards, and their fields as Google takes them."""
+
+from desktopsync.connectors.google.api import Denied
+from desktopsync.connectors.google.contacts.card import Card, Fields, read
+from desktopsync.connectors.google.contacts.person import FIELDS, Record
+from desktopsync.core.change import Change, Create, Update
+from desktopsync.core.errors import ItemRejected
+
+LARGEST_FILE = 100_000_000
+_MOST_LINES = 2_000_000
+MOST_CARDS = 25_000  # as many as an account can hold
+
+_SET_BY_GOOGLE = {"ageRanges", "coverPhotos", "metadata", "photos"}
+_CREATABLE = frozenset(FIELDS.split(",")) - _SET_BY_GOOGLE - {"memberships"}
+UPDATABLE = _CREATABLE - {"fileAses", "skills"}
+_WORKED_OUT = {
+    "names": ("displayName", "displayNameLastFirst"),
+    "phoneNumbers": ("canonicalForm",),
+    "genders": ("formattedValue",),
+}
+
+
+def cards_of(change: Change) -> list[Card]:
+    """At least one, and for an Update just one. Raises ItemRejected."""
+    if not isinstance(change, (Create, Update)) or not change.body:
+        raise ItemRejected(
+            "Google Contacts has no folders, and names each file after its contact.",
+            remedy="Change the name or the CATEGORIES inside the file instead.",
+        )
+    if change.body.size > LARGEST_FILE:
+        raise _too_much(f"is larger than {LARGEST_FILE // 10**6} MB")
+    data = change.body.read()
+    if max(map(data.count, b"\r\n")) > _MOST_LINES:
+        raise _too_much(f"has more than {_MOST_LINES:,} lines")
+    if data.upper().count(b"\nBEGIN:VCARD") >= MOST_CARDS:
+        raise _too_much(f"holds more than {MOST_CARDS:,} cards")
+    cards = [card for card in read(data) if card.fields or card.photo or card.exact]
+    if not cards:
+        raise ItemRejected(
+            "The file's card has no name, number or other detail.", remedy="Add one, such as FN."
+        )
+    if isinstance(change, Update) and len(cards) > 1:
+        raise ItemRejected(
+            f"The file of one contact now holds {len(cards)} cards.",
+            remedy="Move the others to a new file.",
+        )
+    return cards
+
+
+def sendable(fields: Fields) -> Fields:
+    return {
+        f: [_entry(f, item) for item in items] for f, items in fields.items() if f in _CREATABLE
+    }
+
+
+def refusal(error: Denied) -> ItemRejected:
+    return ItemRejected(error.message, remedy="Correct the file, or make the change in Google.")
+
+
+def _entry(field: str, item: Record) -> Record:
+    left_out = "metadata", *_WORKED_OUT.get(field, ())
+    marks = item.get("metadata")
+    first = isinstance(marks, dict) and (marks.get("primary") or marks.get("sourcePrimary"))
+    entry = {key: value for key, value in item.items() if key not in left_out}
+    return entry | ({"metadata": {"sourcePrimary": True}} if first else {})
+
+
+def _too_much(what: str) -> ItemRejected:
+    return ItemRejected(f"The file {what}.", remedy="Split it into several files.")

@@ -1,0 +1,164 @@
+"""Fetches the bytes of a file, or the export of a document."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+from desktopsync.connectors.google.api import Declined, GoogleApi, InternalError, Refused
+from desktopsync.connectors.google.drive.forms import MIME_TYPES, facts_of, key_header
+from desktopsync.connectors.google.drive.replies import Links
+from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
+from desktopsync.core.source import Sink
+from desktopsync.net.http import Body
+
+_LARGEST_EXPORT = 10**10
+_SIGNATURES = {
+    **dict.fromkeys(("docx", "xlsx", "pptx", "odt", "ods", "odp", "epub"), b"PK"),
+    "pdf": b"%PDF",
+    "png": b"\x89PNG",
+    "rtf": b"{\\rtf",
+}
+_BY_HAND = "Download it from Drive in a browser, or choose another format for its kind."
+_REMEDIES = {
+    "cannotDownloadAbusiveFile": "If you trust it, download it from Drive in a browser.",
+    "downloadQuotaExceeded": "Google usually lifts that limit within a day.",
+}
+
+
+class _Differs(Transient):
+    def __init__(self) -> None:
+        super().__init__("The file has changed since it was listed. Its new version will follow.")
+
+
+def fetch(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
+    try:
+        return _Transfer(api, entry, sink).run()
+    except (ItemRejected, _Differs) as error:
+        return Failed(entry.id, error)
+    except (Refused, Declined) as error:
+        if error.reason == "notFound":
+            return Gone(entry.id)
+        return Failed(entry.id, ItemRejected(error.message, remedy=_REMEDIES.get(error.reason, "")))
+
+
+class _Transfer:
+    def __init__(self, api: GoogleApi, entry: Entry, sink: Sink) -> None:
+        self._api, self._entry, self._sink = api, entry, sink
+        self._facts = facts_of(entry)
+        self._backlog = entry.rank > 0
+        self._headers = key_header(entry)
+        self._staged: Staged
+
+    def run(self) -> Fetched:
+        if self._facts.pointer:
+            self._staged = self._sink.stage([self._facts.pointer.encode()])
+        elif self._facts.locked:
+            raise ItemRejected(
+                "The file's owner does not let this account download it.",
+                remedy="Ask them to allow downloads in its sharing settings.",
+            )
+        elif self._facts.export:
+            self._export()
+        else:
+            self._download()
+        return Fetched(self._entry, self._staged, self._facts.modified_at)
+
+    def _download(self) -> None:
+        # Without a checksum nothing would show that two parts belong to one version.
+        part = self._sink.resumable(self._entry) if self._entry.version.startswith("md5:") else None
+        offset, stage = (part.offset, part.stage) if part else (0, self._sink.stage)
+        headers = self._headers | {"accept-encoding": "identity"}  # lengths must be the file's
+        if offset:
+            headers["range"] = f"bytes={offset}-"
+
+        def read(body: Body) -> None:
+            self._staged = stage(self._rest(body, offset))
+
+        try:
+            self._api.stream(
+                "files.get_media",
+                read,
+                backlog=self._backlog,
+                headers=headers,
+                fileId=self._entry.id,
+                supportsAllDrives=True,
+            )
+        except Declined as error:
+            if error.reason == "requestedRangeNotSatisfiable":
+                raise _Differs from error
+            raise
+
+    def _rest(self, body: Body, offset: int) -> Iterator[bytes]:
+        """The bytes from `offset` on, also from a server that ignores Range and sends them all."""
+        size, at = self._entry.size, 0
+        body.most_bytes += size
+        if body.status == 206:
+            if body.headers.get("Content-Range") != f"bytes {offset}-{size - 1}/{size}":
+                raise _Differs
+            at = offset
+        elif body.headers.get("Content-Length", str(size)) != str(size):
+            raise _Differs
+        for chunk in body:
+            start, at = at, at + len(chunk)
+            if at > size:
+                raise _Differs
+            if at > offset:
+                yield chunk[max(0, offset - start) :]
+
+    def _export(self) -> None:
+        mime_type = MIME_TYPES[self._facts.export]
+        try:
+            self._api.stream(
+                "files.export_media",
+                self._take_export,
+                backlog=self._backlog,
+                headers=self._headers,
+                fileId=self._entry.id,
+                mimeType=mime_type,
+            )
+        except Declined as error:
+            if error.reason != "exportSizeLimitExceeded":
+                raise
+            self._export_by_link(mime_type)
+        except InternalError:  # which is also how Drive has been seen to refuse a large PDF
+            with suppress(ItemRejected):
+                return self._export_by_link(mime_type)
+            raise
+
+    def _export_by_link(self, mime_type: str) -> None:
+        too_large = "The document is past Drive's limit of 10 MB for exports."
+        links = self._api.call(
+            "files.get",
+            Links,
+            headers=self._headers,
+            fileId=self._entry.id,
+            fields="exportLinks",
+            supportsAllDrives=True,
+        )
+        if not (link := links.export_links.get(mime_type)):
+            raise ItemRejected(too_large, remedy=_BY_HAND)
+        try:
+            self._api.get(
+                link,
+                self._take_export,
+                signed=True,
+                call="files.export_media",
+                backlog=self._backlog,
+                headers=self._headers,
+            )
+        except (Refused, Declined, ItemRejected) as error:
+            raise ItemRejected(f"{too_large} {error.message}", remedy=_BY_HAND) from error
+
+    def _take_export(self, body: Body) -> None:
+        """An export link may answer with a sign-in page, and call that a success."""
+        body.most_bytes = _LARGEST_EXPORT
+        export, head = self._facts.export, b""
+        signature = _SIGNATURES.get(export, b"")
+        while len(head) < len(signature) and (chunk := next(body, b"")):
+            head += chunk
+        is_page = body.headers.get("Content-Type", "").lower().startswith("text/html")
+        if is_page or not head.startswith(signature):
+            sent = "a web page" if is_page else "something else"
+            raise ItemRejected(f"Google sent {sent} in place of the .{export}.", remedy=_BY_HAND)
+        self._staged = self._sink.stage(chain([head], body))

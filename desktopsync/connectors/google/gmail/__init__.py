@@ -1,0 +1,1 @@
+"""Gmail: one collection, in which labels are tags."""

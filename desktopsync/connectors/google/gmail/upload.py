@@ -1,0 +1,112 @@
+"""Adding a message to the mailbox. It is neither filtered nor sent to anybody."""
+
+from typing import TypeVar
+
+from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
+from desktopsync.connectors.google.gmail.earlier import (
+    added_since,
+    by_date_or_size,
+    by_message_id,
+    read_back,
+    same_among,
+)
+from desktopsync.connectors.google.gmail.labels import labels_of
+from desktopsync.connectors.google.gmail.replies import Draft, Made, Profile
+from desktopsync.connectors.google.multipart import multipart
+from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
+from desktopsync.core.errors import ItemRejected, UploadsSpent
+from desktopsync.core.model import Collection, Failed, Tags
+from desktopsync.net.quota import Meter
+
+T = TypeVar("T")
+
+_LARGEST_MESSAGE_MIB, _LARGEST_DRAFT_MIB = 150, 35
+_UPLOAD = "/upload/gmail/v1/users/me"
+_PATHS = {
+    "messages.insert": f"{_UPLOAD}/messages?uploadType=multipart&internalDateSource=dateHeader",
+    "drafts.create": f"{_UPLOAD}/drafts?uploadType=multipart",
+}
+
+
+def check_create(change: Create) -> None:
+    if change.body is None:
+        raise ItemRejected("Gmail has labels, and no folders.")
+    kind, most = "message", _LARGEST_MESSAGE_MIB
+    if _is_draft(change):
+        kind, most = "draft", _LARGEST_DRAFT_MIB
+    if change.body.size > most << 20:
+        raise ItemRejected(
+            f"Gmail takes no {kind} of over {most} MB.", remedy="Move it out of the Mail folder."
+        )
+
+
+def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create) -> Receipt:
+    assert change.body
+    try:
+        raw = change.body.read()
+        if found := _earlier(api, change, change.body, raw):
+            return Pushed(change.id, found, found=True)
+        if change.under_way:
+            return Failed(change.id, unanswered())
+        _check_room(meter, len(raw))
+        change.body.note = api.call("getProfile", Profile, userId="me").history_id
+        if _is_draft(change):
+            made = _upload(api, meter, "drafts.create", Draft, {}, raw).message.id
+        else:
+            made = _insert(api, meter, raw, labels_of(collection, change.tags))
+        fault = read_back(api, made, raw)
+        return Failed(change.id, fault) if fault else Pushed(change.id, made)
+    except Denied as error:
+        return Failed(change.id, ItemRejected(error.message))
+    except ItemRejected as error:
+        return Failed(change.id, error)
+
+
+def _check_room(meter: Meter, size: int) -> None:
+    """Passing Google's cap locks the account's API. Throttled would stop the downloads too."""
+    most = getattr(meter.limits, "user_upload_bytes_per_day", None)
+    if most and meter.sent() + size > most:
+        raise UploadsSpent(
+            "Gmail's daily limit for uploads is reached.",
+            remedy="The message is sent once the limit has lifted, within a day.",
+        )
+
+
+def _is_draft(change: Create) -> bool:
+    return "DRAFT" in change.tags and change.tags.isdisjoint({"TRASH", "SPAM"})
+
+
+def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | None:
+    # Gmail keeps its own copy of what a mail program sends through it, and may rewrite that.
+    for sent in by_message_id(api, raw, "SENT") if "SENT" in change.tags else ():
+        if not read_back(api, sent, raw):
+            return sent
+    if not change.again:
+        return None
+    draft = _is_draft(change)
+    found = same_among(api, [] if draft else by_message_id(api, raw), raw, draft=draft)
+    if found or not body.note:
+        return found
+    return same_among(api, added_since(api, body.note), raw, draft=draft) or same_among(
+        api, by_date_or_size(api, raw, draft=draft), raw, draft=draft
+    )
+
+
+def _insert(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags) -> str:
+    """Not `messages.import`, which would classify it as new mail. No call takes an arrival time."""
+    try:
+        return _upload(api, meter, "messages.insert", Made, {"labelIds": sorted(labels)}, raw).id
+    except Refused as error:
+        if "SENT" not in labels or "SENT" not in error.message:
+            raise
+        # Gmail adds it to what is from its owner.
+        return _insert(api, meter, raw, labels - {"SENT"})
+
+
+def _upload(
+    api: GoogleApi, meter: Meter, call: str, kind: type[T], metadata: object, raw: bytes
+) -> T:
+    _check_room(meter, len(raw))  # the other lanes have gone on meanwhile
+    meter.sent(len(raw))
+    reply = api.request(call, "POST", _PATHS[call], *multipart(metadata, "message/rfc822", raw))
+    return api.decode(call, kind, reply.body)

@@ -1,0 +1,65 @@
+"""The providers in resources/providers.toml."""
+
+from functools import cache
+
+import msgspec
+from msgspec import Struct
+
+from desktopsync.config.profile import RESOURCES
+from desktopsync.connectors.mail.autoconfig.address import lies_under
+from desktopsync.connectors.mail.settings import USUAL_PORTS, MailKind
+from desktopsync.core.errors import BadInput
+from desktopsync.core.status import MailServer
+
+
+class _Way(Struct, frozen=True, forbid_unknown_fields=True):
+    host: str
+    note: str = ""
+
+
+class Preset(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    domains: tuple[str, ...]
+    password: str
+    imap: _Way
+    pop3: _Way | None = None
+    exchangers: tuple[str, ...] = ()
+    microsoft: bool = False
+
+    def way(self, kind: MailKind) -> _Way | None:
+        return self.imap if kind == "imap" else self.pop3
+
+    def server(self, kind: MailKind, user: str) -> MailServer:
+        if not (way := self.way(kind)):
+            raise BadInput(f"{self.name} has no POP3.", remedy="Add it as an IMAP account.")
+        return MailServer(
+            host=way.host,
+            port=USUAL_PORTS[kind]["tls"],
+            user=user,
+            found_in=f"the preset for {self.name}",
+            bundled=True,
+            microsoft=self.microsoft,
+            help=f"{self.password} {way.note}".strip(),
+        )
+
+
+def of_domain(domain: str) -> Preset | None:
+    return next((preset for preset in _all() if domain in preset.domains), None)
+
+
+def of_exchanger(host: str) -> Preset | None:
+    return next((preset for preset in _all() if lies_under(host, preset.exchangers)), None)
+
+
+def of_host(host: str, kind: MailKind) -> Preset | None:
+    return next((p for p in _all() if (way := p.way(kind)) and way.host == host.lower()), None)
+
+
+def microsoft() -> Preset:
+    return next(preset for preset in _all() if preset.microsoft)
+
+
+@cache
+def _all() -> list[Preset]:
+    data = (RESOURCES / "providers.toml").read_bytes()
+    return msgspec.toml.decode(data, type=dict[str, list[Preset]])["provider"]

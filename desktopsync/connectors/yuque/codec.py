@@ -1,0 +1,16 @@
+"""Merges pages block by block."""
+
+from contextlib import suppress
+
+from desktopsync.connectors.yuque import rules
+from desktopsync.core.codec import Codec
+from desktopsync.core.errors import ItemRejected
+from desktopsync.formats.markdown.merge import merge_markdown
+
+
+class PageCodec(Codec):
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        with suppress(ItemRejected):
+            if (merged := merge_markdown(*map(rules.decoded, (base, local, remote)))) is not None:
+                return merged.encode()
+        return None

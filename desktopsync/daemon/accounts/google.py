@@ -1,0 +1,242 @@
+"""Adding Google accounts, signing in to them and switching their services."""
+
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.errors import BadInput, NeedsLogin, ServiceOff, SyncError
+from desktopsync.core.status import AccountStatus, Fault, SignIn
+from desktopsync.daemon.accounts.manager import AccountManager
+from desktopsync.daemon.attempts import Attempt, Attempts
+from desktopsync.daemon.live_config import refuse_domain_user
+from desktopsync.engine.account import LiveAccount
+from desktopsync.ipc.two_way import TwoWay, check_new, titles
+from desktopsync.text.services import GOOGLE, needs_sign_in
+
+if TYPE_CHECKING:
+    from desktopsync.connectors.google.auth.login import OAuthClient
+
+
+class GoogleAccounts:
+    def __init__(self, manager: AccountManager, attempts: Attempts) -> None:
+        self._manager, self._attempts = manager, attempts
+
+    def check_google_client(self, path: str) -> str:
+        from desktopsync.connectors.google.auth.client import read_client_file
+
+        return read_client_file(Path(path)).project
+
+    def begin_add_google(
+        self,
+        name: str,
+        client_secrets: str | None,
+        services: list[str],
+        api_url: str | None,
+        folder: str | None,
+        fast: bool,
+        hold_drive: bool,
+        sending: dict[str, Any],
+        gogcli_token: str | None = None,
+        client_of: str | None = None,
+    ) -> SignIn:
+        from desktopsync.connectors.google.auth import gogcli
+        from desktopsync.connectors.google.auth import login as google
+
+        if client_of:
+            lender, settings = self._account(client_of)
+            client, api_url = _saved_client(lender, settings), api_url or settings.api_url
+        elif client_secrets:
+            client = google.read_client_file(Path(client_secrets))
+        else:
+            raise BadInput("No client file is chosen.", remedy="Choose the file of your client.")
+        if api_url:
+            google.check_url(api_url)
+        google.check_services(services)
+        if fast and "gmail" not in services:
+            raise BadInput("The fast route is for Gmail.", remedy="Choose Gmail, or leave it off.")
+        started = _in_order(set(services) - ({"drive"} if hold_drive else set()))
+        fields = {"user": "?", "services": started, "api_url": api_url}
+        check_new("google", sending)
+        if sending.get("two_way"):
+            fields |= {k: v for k, v in sending.items() if v} | {"two_way": _in_order(services)}
+        name, account = self._manager.draft(GoogleAccount, name, folder, fields | _fields(client))
+        account = replace(account, **_route(account, fast))
+        self._manager.check_keyring(account)
+
+        def add(attempt: Attempt, secret: str) -> AccountStatus:
+            user = self._address(attempt, name, replace(account, user=account.id), secret)
+            return self._manager.add(attempt, name, replace(account, user=user), secret)
+
+        if not gogcli_token:
+            flow = google.BrowserSignIn(client, services, fast=fast, two_way=account.two_way)
+            return self._attempts.begin(lambda attempt, _: add(attempt, flow.wait()), flow)
+        export, clock = gogcli.read_export(Path(gogcli_token)), self._manager.dependencies.clock
+
+        def take_over(attempt: Attempt, _: str | None) -> AccountStatus:
+            secret = gogcli.take_over(export, account, client.client_secret, clock)
+            if lacking := _lacks(secret, account, services, account.two_way):
+                raise BadInput(
+                    f"gogcli's token allows too little for {titles(lacking)}.",
+                    remedy="Choose less, or leave the token out and sign in with the browser.",
+                )
+            return add(attempt, secret)
+
+        return self._attempts.begin(take_over, None)
+
+    def begin_login_google(
+        self, name: str, client_secrets: str | None, fast: bool | None
+    ) -> SignIn:
+        live, account = self._account(name)
+        # An account has no service only while Drive waits for its folders to be chosen.
+        asked = account.services or ("drive",)
+        return self._sign_in(live, account, asked, client_secrets, fast)
+
+    def switch_services(
+        self, name: str, on: list[str], off: list[str], hold_drive: bool
+    ) -> SignIn | None:
+        from desktopsync.connectors.google.auth import login as google
+
+        live, account = self._account(name)
+        google.check_services([*on, *off])
+        if both := set(on) & set(off):
+            raise BadInput(f"{GOOGLE[min(both)]} cannot be on and off.", remedy="Choose one.")
+        if not (asked := {*account.services, *on} - set(off)):
+            raise BadInput(
+                "That leaves no service to copy.", remedy="Keep one on, or disable the account."
+            )
+        held = {"drive"} - set(account.services) if hold_drive else set()
+        services = _in_order(asked - held)
+        # What changes in the copy of a service that is off must not be sent later, unseen.
+        two_way = _in_order(set(account.two_way) - set(off))
+        changes: dict[str, object] = {"services": services, "two_way": two_way}
+        if not two_way:
+            changes["send_deletions"] = False
+        if on and _lacks(live.secret.get(), account, on, two_way):
+            return self._sign_in(live, account, asked, None, None, changes)
+        self._manager.change(live, **changes)
+        return None
+
+    def set_two_way(self, name: str, wanted: TwoWay) -> SignIn | None:
+        (live, account), services = self._account(name), _in_order(wanted.services)
+        changes = wanted.rules() | {"two_way": services}
+        # Sending less must work with the keyring locked, and with no browser.
+        before = TwoWay.of(account)
+        less = before.sends_more_than(wanted) and not wanted.sends_more_than(before)
+        if services and not less and _lacks(live.secret.get(), account, services, services):
+            return self._sign_in(live, account, account.services, None, None, changes, services)
+        self._manager.change(live, **changes)
+        return None
+
+    def _account(self, name: str) -> tuple[LiveAccount, GoogleAccount]:
+        live = self._manager.account(name)
+        if not isinstance(live.config, GoogleAccount):
+            raise BadInput(f"{live.name} is not a Google account.")
+        refuse_domain_user(live.name, live.config)
+        return live, live.config
+
+    def _sign_in(
+        self,
+        live: LiveAccount,
+        account: GoogleAccount,
+        asked: Collection[str],
+        client_secrets: str | None,
+        fast: bool | None,
+        also: dict[str, Any] | None = None,
+        must_send: Collection[str] = (),
+    ) -> SignIn:
+        """`also` are settings that change if it succeeds. It fails unless `must_send` may."""
+        from desktopsync.connectors.google.auth import login as google
+
+        self._manager.check_keyring(account)
+        if client_secrets:
+            client = google.read_client_file(Path(client_secrets))
+        else:
+            client = _saved_client(live, account)
+        fast = account.fast if fast is None else fast
+        also = also or {}
+        two_way = also.get("two_way", account.two_way)
+        flow = google.BrowserSignIn(
+            client, _in_order(asked), account.user, fast=fast, two_way=two_way
+        )
+
+        def finish(attempt: Attempt, _: str | None) -> AccountStatus:
+            secret, changes = flow.wait(), _fields(client) | _route(account, fast)
+            trial = replace(account, user=live.id, **changes)
+            user = self._address(attempt, live.name, trial, secret)
+            if user.lower() != account.user.lower():
+                raise SyncError(
+                    f"You signed in as {user}, but {live.name} is the copy of {account.user}.",
+                    remedy=f"Sign in as {account.user}, or add {user} as another account.",
+                )
+            if refused := _lacks(secret, account, must_send, must_send):
+                raise SyncError(
+                    f"Google was not allowed to change {titles(refused)}, so nothing was saved.",
+                    remedy="Turn two-way sync on again, and tick every box at Google.",
+                )
+            return self._manager.renew(attempt, live, secret, **changes, **also)
+
+        return self._attempts.begin(finish, flow)
+
+    def _address(self, attempt: Attempt, name: str, account: GoogleAccount, secret: str) -> str:
+        """From the first service that is both allowed and enabled."""
+        from desktopsync.connectors.google.address import QUESTIONS, AddressQuery
+        from desktopsync.connectors.google.auth import login as google
+
+        refusals = []
+        for service in filter(google.allowed(secret).__contains__, QUESTIONS):
+            meter = self._manager.dependencies.meter(account, service)
+            with closing(AddressQuery(name, account, secret, meter)) as query:
+                attempt.on_cancel(query.close)
+                try:
+                    return query.address()
+                except ServiceOff as error:
+                    refusals.append(error)
+        if needs_sign_in(Fault.of(refusals[0])):
+            raise SyncError(
+                "Google was not allowed to tell this account's address.",
+                remedy="Sign in again, and tick the box for the email address too.",
+            )
+        raise refusals[0]
+
+
+def _saved_client(live: LiveAccount, account: GoogleAccount) -> "OAuthClient":
+    from desktopsync.connectors.google.auth import login as google
+
+    if saved := live.secret.get():
+        return google.client_of(account, saved)
+    raise NeedsLogin(
+        f"The keyring no longer holds the OAuth client of {live.name}.",
+        remedy="Sign in with the client file again (--client-secrets).",
+    )
+
+
+def _in_order(services: Collection[str]) -> tuple[str, ...]:
+    return tuple(service for service in GOOGLE if service in services)
+
+
+def _lacks(
+    secret: str | None, account: GoogleAccount, services: Collection[str], two_way: Collection[str]
+) -> tuple[str, ...]:
+    """Those of `services` for which a login allows too little."""
+    from desktopsync.connectors.google.auth import login as google
+
+    return _in_order(set(services) - google.allowed(secret, fast=account.fast, two_way=two_way))
+
+
+def _route(account: GoogleAccount, fast: bool) -> dict[str, object]:
+    """An account that talks to a server on this computer must not show its tokens to Google."""
+    from desktopsync.net.proxy import is_loopback
+
+    host = urlsplit(account.api_url or "").hostname
+    if fast and is_loopback(host) and not is_loopback(account.imap_host):
+        return {"fast": fast, "imap_host": host}
+    return {"fast": fast}
+
+
+def _fields(client: "OAuthClient") -> dict[str, object]:
+    return {key: getattr(client, key) for key in ("client_id", "project", "auth_uri", "token_uri")}

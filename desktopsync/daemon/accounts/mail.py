@@ -1,0 +1,151 @@
+"""Adding and signing in to IMAP and POP3 accounts."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from msgspec.structs import asdict
+
+from desktopsync.auth.secret import Secret
+from desktopsync.auth.vault import MemoryVault
+from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.mail import autoconfig
+from desktopsync.connectors.mail.autoconfig import presets
+from desktopsync.connectors.mail.settings import MailKind
+from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core.errors import BadInput, NeedsLogin
+from desktopsync.core.settings import LookUp
+from desktopsync.core.status import AccountStatus, MailServer, SignIn
+from desktopsync.daemon.accounts.folders import check_choice, folder_names, tidy_choice
+from desktopsync.daemon.accounts.manager import AccountManager, checked, filled_in
+from desktopsync.daemon.attempts import Attempt, Attempts
+from desktopsync.ipc import two_way
+from desktopsync.text import words
+
+Mailbox = ImapAccount | Pop3Account
+Save = Callable[[Attempt, str | None, list[str]], AccountStatus]
+"""Is given the secret that was proved, if there is one to keep, and the server's folders."""
+
+
+class MailAccounts:
+    def __init__(self, manager: AccountManager, attempts: Attempts) -> None:
+        self._manager, self._attempts = manager, attempts
+
+    def look_up(self, address: str, kind: MailKind) -> MailServer | None:
+        return autoconfig.look_up(address, kind, self._manager.dependencies.settings().look_up)
+
+    def begin_add_mail(self, kind: MailKind, name: str, options: dict[str, Any]) -> SignIn:
+        two_way.check_new(kind, options)
+        fields = filled_in(options)
+        if fields.get("client_id"):
+            fields.setdefault("login", "xoauth2")
+        if not fields.get("user"):
+            raise BadInput("The user name is missing.", remedy="Fill it in.")
+        if not fields.get("host"):
+            fields["host"] = _bundled_host(kind, fields)
+        folder, struct = fields.pop("folder", None), ImapAccount if kind == "imap" else Pop3Account
+        account: Mailbox
+        name, account = self._manager.draft(struct, name, folder, fields)
+        if isinstance(account, ImapAccount):
+            account = tidy_choice(account, account.only_folders, account.skip_folders)
+        self._manager.check_new(name, account)
+
+        def save(attempt: Attempt, secret: str | None, folders: list[str]) -> AccountStatus:
+            if isinstance(account, ImapAccount):
+                check_choice(account.choice("imap"), folders)
+            return self._manager.add(attempt, name, account, secret)
+
+        return self._begin(name, account, save)
+
+    def begin_login_mail(self, name: str, client_id: str | None, server: dict[str, Any]) -> SignIn:
+        live = self._manager.account(name)
+        if not isinstance(account := live.config, ImapAccount | Pop3Account):
+            raise BadInput(f"{live.name} is not an IMAP or POP3 account.")
+        changes: dict[str, object] = {}
+        if client_id:
+            changes = {"client_id": client_id.strip(), "login": "xoauth2", "password_command": None}
+        if host := str(server.get("host") or "").strip():
+            changes["host"] = host
+        for key, default in ("port", None), ("security", "tls"), ("ca_file", None):
+            if key in server:
+                changes[key] = default if server[key] is None else server[key]
+
+        def save(attempt: Attempt, secret: str | None, _: list[str]) -> AccountStatus:
+            return self._manager.renew(attempt, live, secret, **changes)
+
+        return self._begin(live.name, checked(type(account), asdict(account) | changes), save)
+
+    def _begin(self, name: str, account: Mailbox, save: Save) -> SignIn:
+        from desktopsync.connectors.mail import microsoft
+
+        _check_method(account, at_microsoft=microsoft.is_mail_host(account.host))
+        by_browser = account.login == "xoauth2" and not account.password_command
+        if by_browser or account.client_id:
+            microsoft.check(account)
+        self._manager.check_keyring(account)
+        flow = (
+            microsoft.BrowserSignIn(account, self._manager.dependencies.clock)
+            if by_browser
+            else None
+        )
+        by_password = not (flow or account.password_command)
+
+        def finish(attempt: Attempt, password: str | None) -> AccountStatus:
+            if by_password and not password:
+                raise NeedsLogin(
+                    f"{name} needs a password.", remedy="Type it, or give a command that prints it."
+                )
+            if password and not by_password:
+                raise BadInput(
+                    f"{name} takes no typed password.",
+                    remedy="It signs in with the browser, or by the password_command in its "
+                    "settings.",
+                )
+            trial = Secret(MemoryVault(), account.id, name)
+            trial.put(flow.wait() if flow else password)
+            folders = self._log_in(attempt, account, trial)
+            return save(attempt, trial.get(), folders)
+
+        server = words.server(account.host, account.port, account.security)
+        return self._attempts.begin(finish, flow, password_for=server if by_password else "")
+
+    def _log_in(self, attempt: Attempt, account: Mailbox, trial: Secret) -> list[str]:
+        with closing(self._manager.connect(account, trial)) as source:
+            attempt.on_cancel(source.close)
+            try:
+                return folder_names(source)
+            except NeedsLogin as error:
+                preset = presets.of_host(account.host, account.kind)
+                if account.client_id:
+                    error.remedy = (
+                        f"Sign in as {account.user}, and check that {account.kind.upper()} is "
+                        "switched on for that mailbox."
+                    )
+                elif preset and account.login == "password":
+                    error.remedy = preset.password
+                raise
+
+
+def _bundled_host(kind: MailKind, fields: dict[str, Any]) -> str:
+    """Any other has to be shown to the person first."""
+    user = str(fields["user"])
+    if fields.get("client_id"):
+        return presets.microsoft().server(kind, user).host
+    if found := autoconfig.look_up(user, kind, LookUp(online=False)):
+        return found.host
+    raise BadInput(f"The server of {user} is missing.", remedy="Look it up, or fill it in.")
+
+
+def _check_method(account: Mailbox, *, at_microsoft: bool) -> None:
+    if at_microsoft and account.login == "password":
+        raise BadInput(
+            "Microsoft accepts no passwords for mail, not even app passwords, so none was sent.",
+            remedy="Sign in with the browser instead, using the client ID of your own app "
+            "registration (--client-id ID).",
+        )
+    if account.client_id and account.password_command:
+        raise BadInput(
+            "There is both a client ID and a password command.",
+            remedy="Keep the first for Microsoft's sign-in, or the second with the login method "
+            "xoauth2 if it prints a token.",
+        )

@@ -1,0 +1,102 @@
+"""What the monitor knows of the engine: the sum of its updates, without the history."""
+
+import threading
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from desktopsync.core.errors import ServiceOff
+from desktopsync.core.status import (
+    AccountState,
+    AccountStatus,
+    BudgetUse,
+    Overview,
+    ServiceStatus,
+    TaskStatus,
+    Update,
+)
+from desktopsync.core.tasks import State
+
+_DAY_S = 86_400
+
+
+class Seen(Struct, frozen=True):
+    account: AccountStatus
+    first_at: float
+    last_at: float
+
+
+class EngineSnapshot(Struct, frozen=True):
+    overview: Overview
+    seen: list[Seen]
+    tasks: list[TaskStatus]
+    """Those that are not finished."""
+
+    def lags(self, now: float) -> Iterator[tuple[AccountStatus, ServiceStatus, float]]:
+        """The age of the checkpoint of each source that is meant to keep itself up to date."""
+        if self.overview.paused or self.overview.held_for_metered or not self.overview.auto_sync:
+            return
+        paused = {
+            (t.account, t.service) for t in self.tasks if t.state is State.PAUSED and not t.errand
+        }
+        for seen in self.seen:
+            account = seen.account
+            if account.paused or account.status is AccountState.DISABLED:
+                continue
+            for source in account.services:
+                off = source.error and source.error.kind == ServiceOff.__name__
+                if not off and (account.name, source.name) not in paused:
+                    yield account, source, max(0, now - (source.checkpoint_at or seen.first_at))
+
+    def budgets(self, now: float) -> Iterator[tuple[str, BudgetUse]]:
+        """Each with its account. A project's comes once, with none, and as last reported."""
+        shared: dict[tuple[str, str], BudgetUse] = {}
+        for seen in sorted(self.seen, key=_freshness):
+            if now - seen.last_at < _DAY_S:  # or all that it counts has expired
+                for use in seen.account.budgets:
+                    if use.project is None:
+                        yield seen.account.name, use
+                    else:
+                        shared[use.service, use.project] = use
+        yield from (("", use) for use in shared.values())
+
+
+def _freshness(seen: Seen) -> tuple[float, float]:
+    return seen.last_at, max((s.checkpoint_at or 0 for s in seen.account.services), default=0)
+
+
+class Watch:
+    """Safe in any thread."""
+
+    def __init__(self) -> None:
+        self.ready = threading.Event()
+        self._lock = threading.Lock()
+        self._overview = Overview()
+        self._seen: dict[str, Seen] = {}
+        self._tasks: dict[int, TaskStatus] = {}
+
+    def apply(self, update: Update, now: float, *, whole: bool = False) -> None:
+        """A `whole` update is the first of its stream: what it does not name is gone."""
+        with self._lock:
+            known, self._overview = self._seen, update.overview
+            if whole:
+                self._seen, self._tasks = {}, {}
+            for name in update.dropped_accounts:
+                self._seen.pop(name, None)
+            for account in update.accounts:
+                before = known.get(account.name)
+                self._seen[account.name] = Seen(account, before.first_at if before else now, now)
+            for task in update.tasks:
+                self._tasks[task.id] = task
+                if task.state.finished:
+                    del self._tasks[task.id]
+        self.ready.set()
+
+    def task(self, id: int) -> TaskStatus | None:
+        return self._tasks.get(id)
+
+    def snapshot(self) -> EngineSnapshot:
+        with self._lock:
+            return EngineSnapshot(
+                self._overview, list(self._seen.values()), list(self._tasks.values())
+            )

@@ -1,0 +1,1 @@
+"""Reads and writes iCalendar, vCard, Markdown and mail."""

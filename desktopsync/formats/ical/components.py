@@ -1,0 +1,110 @@
+"""An iCalendar file as a tree of its lines.
+
+icalendar's own tree is of no use here: it keeps the first definition of each custom time zone for
+the whole process, and Outlook gives different zones the same name.
+"""
+
+import re
+from collections.abc import Iterator
+
+from icalendar.parser import Contentline, unescape_backslash
+from msgspec import Struct
+
+from desktopsync.text.quoting import quoted
+
+_FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]")  # it may lie inside a character
+_DEEPEST = 8
+_MOST_LINES = 2_000_000
+
+
+class Unreadable(ValueError):
+    """Its text completes "This file cannot be sent, because"."""
+
+
+class Line(Struct, frozen=True):
+    name: str
+    params: dict[str, str]
+    value: str
+    source: str
+
+    @property
+    def text(self) -> str:
+        return str(unescape_backslash(self.value))
+
+    @property
+    def word(self) -> str:
+        return self.value.strip().upper()
+
+    def param(self, name: str) -> str:
+        return self.params.get(name, "").upper()
+
+    def invalid(self) -> Unreadable:
+        return Unreadable(f"the line {quoted(self.source[:100])} is not valid")
+
+
+class Component(Struct, frozen=True):
+    name: str
+    lines: list[Line] = []
+    parts: "list[Component]" = []
+
+    def all(self, *names: str) -> list[Line]:
+        return [line for line in self.lines if line.name in names]
+
+    def last(self, name: str) -> Line | None:
+        return next(reversed(self.all(name)), None)
+
+    def text(self, name: str) -> str:
+        return line.text if (line := self.last(name)) else ""
+
+    def word(self, name: str) -> str:
+        return self.text(name).strip().upper()
+
+    def within(self, name: str) -> "list[Component]":
+        return [part for part in self.parts if part.name == name]
+
+    def sources(self) -> Iterator[str]:
+        yield f"BEGIN:{self.name}"
+        yield from (line.source for line in self.lines)
+        for part in self.parts:
+            yield from part.sources()
+        yield f"END:{self.name}"
+
+
+def parse(content: bytes) -> Component:
+    """Several calendars in one file come as one."""
+    if max(map(content.count, b"\r\n")) > _MOST_LINES:
+        raise Unreadable(f"it has more than {_MOST_LINES:,} lines")
+    try:
+        text = _FOLD.sub(b"", content).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Unreadable("it is not text in UTF-8") from error
+    sources = [source for source in re.split(r"[\r\n]+", text.strip()) if source.strip()]
+    if not sources or sources[0].strip().upper() != "BEGIN:VCALENDAR":
+        raise Unreadable("it does not start with BEGIN:VCALENDAR")
+    opened = [Component("")]
+    for line in map(_line, sources):
+        if line.name == "BEGIN" and len(opened) < _DEEPEST:
+            opened[-1].parts.append(part := Component(line.word))
+            opened.append(part)
+        elif line.name == "END" and opened[-1].name == line.word != "":
+            opened.pop()
+        elif line.name in ("BEGIN", "END"):
+            raise Unreadable(f"the line {quoted(line.source[:100])} is out of place")
+        else:
+            opened[-1].lines.append(line)
+    if len(opened) > 1:
+        raise Unreadable(f"it ends before {quoted('END:' + opened[-1].name)}")
+    calendars = opened[0].within("VCALENDAR")
+    return Component("VCALENDAR", calendars[0].lines, [p for c in calendars for p in c.parts])
+
+
+def _line(source: str) -> Line:
+    try:
+        name, params, value = Contentline(source).raw_parts()  # type: ignore[no-untyped-call]
+    except ValueError as error:
+        if source[:2].upper() == "X-":  # Apple's places break the grammar, and are not sent
+            return Line("X-", {}, "", source)
+        raise Line("", {}, "", source).invalid() from error
+    # A name with a comma that should have been quoted comes as a list.
+    texts = {k.upper(): v if isinstance(v, str) else ",".join(v) for k, v in params.items()}
+    return Line(name.upper(), texts, value, source)

@@ -1,0 +1,1 @@
+"""Internet mail, as servers send it and programs save it."""

@@ -1,0 +1,1 @@
+"""Adding accounts and signing in to them."""

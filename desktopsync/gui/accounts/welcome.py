@@ -1,0 +1,77 @@
+"""The first run, and the choice of provider that every new account starts with."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QWidget
+
+from desktopsync.gui.accounts.google import AddGoogle
+from desktopsync.gui.accounts.mail import AddMail
+from desktopsync.gui.accounts.yuque import AddYuque
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.base import Dialog
+from desktopsync.gui.widgets.basic import STRETCH, Button, Glyph, Line, Text, column, row
+from desktopsync.text.language import tr
+
+
+class Welcome(QWidget):
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        pitch = Text(tr("Keep a copy of your mail and documents on your own disk."), "title")
+        pitch.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        start = Button(
+            tr("Add account"), lambda: add_account(self.window(), bridge), "add", "primary"
+        )
+        start.setMinimumWidth(10 * self.fontMetrics().height())
+        logo, action = row(STRETCH, Glyph("app", 96), STRETCH), row(STRETCH, start, STRETCH)
+        self.setLayout(column(STRETCH, logo, pitch, action, 40, STRETCH, gap=24, margin=24))
+
+
+def add_account(parent: QWidget, bridge: Bridge) -> None:
+    if not parent.window().property("sample"):
+        _Providers(parent, bridge).open()
+        return
+    detail = tr(
+        "The demo forgets its accounts when it ends. To add your own, quit it and start the "
+        "real app: run desktopsync, without the word demo."
+    )
+    dialog = Dialog(parent, tr("This is the demo"), detail, tr("OK"))
+    dialog.cancel.hide()
+    dialog.open()
+
+
+class _Providers(Dialog):
+    def __init__(self, parent: QWidget, bridge: Bridge) -> None:
+        detail = tr("You can add more accounts later.")
+        super().__init__(parent, tr("What would you like a copy of?"), detail, "")
+
+        def start(wizard: Callable[[QWidget, Bridge], Dialog]) -> None:
+            self.accept()
+            wizard(parent, bridge).open()
+
+        imap, pop3 = partial(AddMail, kind="imap"), partial(AddMail, kind="pop3")
+        for icon, name, about, wizard in (
+            ("contact", "Google", tr("Gmail, Calendar, Contacts and Drive"), AddGoogle),
+            ("mail", tr("Other mail"), tr("Outlook, iCloud, QQ, 163 or any IMAP server"), imap),
+            ("book", tr("Yuque"), tr("Your books, as Markdown files"), AddYuque),
+        ):
+            self.body.addWidget(_Tile(icon, name, about, partial(start, wizard)))
+        self.footer.insertWidget(0, Button(tr("Use POP3"), partial(start, pop3), role="quiet"))
+        self.confirm.hide()
+
+
+class _Tile(Button):
+    def __init__(self, icon: str, name: str, about: str, act: Callable[[], object]) -> None:
+        super().__init__("", act)
+        self.setAccessibleName(name)
+        self.setAccessibleDescription(about)
+        self.setAutoDefault(True)  # so that Enter takes the one in focus
+        glyph = Glyph(icon, 24, "accent_text", padding=10)
+        glyph.setObjectName("avatar")
+        text = column(Line(name, "name"), Line(about, "muted"), gap=2)
+        self._layout = row(glyph, text, gap=14, margin=14)
+        self.setLayout(self._layout)
+
+    def sizeHint(self) -> QSize:
+        return self._layout.sizeHint()

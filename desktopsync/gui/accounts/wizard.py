@@ -1,0 +1,136 @@
+"""A sign-in that asks one thing at a time, and the page that names the account."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from desktopsync.core.errors import DiskError
+from desktopsync.core.status import Fault
+from desktopsync.gui import autostart
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.signin import SignInForm
+from desktopsync.gui.widgets.basic import Bar, Button, box, column, explained
+from desktopsync.text.language import tr
+
+
+@dataclass(frozen=True)
+class _Page:
+    title: str
+    detail: str
+    widget: QWidget
+    leave: Callable[[], object]
+    wanted: Callable[[], bool]
+
+
+class Wizard(SignInForm):
+    """Every page keeps what was typed on it. The last one signs in."""
+
+    width_in_lines, least_height_in_lines = 36, 30
+
+    def __init__(self, parent: QWidget, bridge: Bridge, title: str, finish: str) -> None:
+        super().__init__(parent, bridge, title, "", finish)
+        self.owner, self.finish_label = parent, finish
+        self._pages: list[_Page] = []
+        self._stack, self._at = self._rows, 0
+        self._at_login = QCheckBox(tr("Start at login"))
+        self._progress = Bar(tr("Progress"))
+        self._heading.insertLayout(0, column(self._progress, 10, gap=0))
+        self._back = Button(tr("Back"), self._go_back, role="quiet")
+        self.footer.insertWidget(0, self._back)
+
+    def page(
+        self,
+        title: str,
+        detail: str,
+        leave: Callable[[], object] | None = None,
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> int:
+        """What is added next goes on this page. `leave` checks it, and then calls `go_on`."""
+        self._rows = column(gap=12)
+        self._stack.addWidget(widget := box(self._rows))
+        self._pages.append(_Page(title, detail, widget, leave or self.go_on, wanted))
+        return len(self._pages) - 1
+
+    def name_page(self, suggestion: str, *, two_way: bool = True) -> None:
+        def check() -> None:
+            name = self.name.text
+            self.wait_for(tr("Checking…"), lambda c: c.folder_for(name), lambda _: self.go_on())
+
+        detail = tr("The name is only for you. The copy is made of ordinary files in this folder.")
+        self.page(tr("Name this account"), detail, check)
+        self.name = self.field(tr("Account name"), required=True)
+        self.folder = self.field(tr("Folder for the copy")).browse_for(None)
+        self.add(self.name)
+        self.add(self.folder)
+        if not (self.bridge.view.accounts or autostart.is_on()):
+            self._at_login.setChecked(True)
+            meaning = tr("In the tray, so that the copy stays up to date after a restart.")
+            self.add(explained(self._at_login, meaning))
+        self.two_way = QCheckBox(tr("Two-way sync"))
+        if two_way:
+            meaning = tr("Sends my changes back, but not deletions. Without it, data is only read.")
+            self.fold(tr("More options"), explained(self.two_way, meaning))
+        self.name.edit.textChanged.connect(self._suggest_folder)
+        self.suggest_name(suggestion)
+
+    def suggest_name(self, stem: str) -> None:
+        """One that is free, unless the person has typed their own."""
+        if not self.name.edit.isModified():
+            taken = {name.casefold() for name in self.bridge.view.accounts}
+            names = (f"{stem} {number}" if number > 1 else stem for number in count(1))
+            self.name.edit.setText(next(name for name in names if name.casefold() not in taken))
+
+    def open(self) -> None:
+        self.turn_to(0)
+        super().open()
+
+    def send(self) -> None:
+        self._pages[self._at].leave()
+
+    def accept(self) -> None:
+        """The account has been added."""
+        if self._at_login.isChecked():
+            try:
+                autostart.set_on(True)
+            except DiskError as error:
+                self.bridge.refused.emit(Fault.of(error))
+        super().accept()
+
+    def go_on(self) -> None:
+        self.turn_to(next(number for number in self._route() if number > self._at))
+
+    def turn_to(self, number: int) -> None:
+        if self.closed:
+            return
+        self._at, shown, route = number, self._pages[number], self._route()
+        for page in self._pages:
+            page.widget.setVisible(page is shown)
+        self._title.setText(shown.title)
+        self._detail.setText(shown.detail)
+        self.setAccessibleDescription(f"{shown.title}\n{shown.detail}")
+        self._progress.set_share(sum(other <= number for other in route) / len(route))
+        self._back.setVisible(number > 0)
+        self.confirm.relabel(self.finish_label if shown is self._pages[-1] else tr("Continue"))
+        self.error.tell(None)
+        self._address.hide()
+        self.set_busy(False)
+
+    def set_busy(self, busy: bool) -> None:
+        self._back.setEnabled(not busy)
+        super().set_busy(busy)
+
+    def _route(self) -> list[int]:
+        return [number for number, page in enumerate(self._pages) if page.wanted()]
+
+    def _go_back(self) -> None:
+        self.turn_to(max(number for number in self._route() if number < self._at))
+
+    def _suggest_folder(self) -> None:
+        def show(folder: str) -> None:
+            if not self.closed and name == self.name.text:
+                self.folder.edit.setPlaceholderText(folder)
+
+        name = self.name.text
+        self.bridge.ask(lambda client: client.folder_for(name), show, lambda _: show(""))

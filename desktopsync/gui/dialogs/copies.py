@@ -1,0 +1,162 @@
+"""Finding, moving and removing an account's copy."""
+
+import os
+import threading
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QPlainTextEdit, QRadioButton, QWidget
+
+from desktopsync.core.errors import Interrupted
+from desktopsync.core.status import AccountState, AccountStatus, Fault
+from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.dialogs.base import Dialog, Form, browse
+from desktopsync.gui.widgets.basic import Button, restyle
+from desktopsync.ipc import copies
+from desktopsync.ipc.client import Client
+from desktopsync.mirror.places import is_empty
+from desktopsync.text.language import tr
+
+_SHOW_EVERY_MS = 200
+
+
+class FindCopy(Form):
+    def __init__(self, parent: QWidget, bridge: Bridge, account: AccountStatus) -> None:
+        title = tr("Find the copy of {name}", name=account.name)
+        detail = tr(
+            "If you moved it from {folder}, choose where it is now. Syncing goes on from there.",
+            folder=account.folder,
+        )
+        super().__init__(parent, bridge, title, detail, tr("Use this folder"))
+        self._account = account
+        self._folder = self.field(tr("Folder"), required=True).browse_for(None)
+        self.add(self._folder)
+
+    def send(self) -> None:
+        call = partial(Client.find_copy, name=self._account.name, folder=self._folder.text)
+        self.wait_for(tr("Checking the folder…"), call, self._found)
+
+    def _found(self, _: None) -> None:
+        if self._account.status is not AccountState.DISABLED:
+            self.bridge.ask(partial(Client.sync, name=self._account.name))
+        if not self.closed:
+            self.accept()
+
+
+class MoveCopy(Form):
+    """Closing it stops the move."""
+
+    def __init__(self, parent: QWidget, bridge: Bridge, account: AccountStatus) -> None:
+        title = tr("Move the copy of {name}", name=account.name)
+        detail = tr(
+            "Everything in {folder} goes to the new folder, and is checked there before the old "
+            "one is deleted. If you stop, choose the same folder later to carry on.",
+            folder=account.folder,
+        )
+        super().__init__(parent, bridge, title, detail, tr("Move"))
+        self._window, self._account = parent, account
+        self._folder = self.field(tr("New folder"), required=True)
+        choose = Button(tr("Choose…"), lambda: browse(self, title, "", None, self._take))
+        self.add(self._folder.beside(choose))
+        self._latest, self._stopped = copies.MoveProgress("waiting"), threading.Event()
+        self._ticker = QTimer(self)
+        self._ticker.timeout.connect(self._show_progress)
+        self._ticker.start(_SHOW_EVERY_MS)
+
+    def send(self) -> None:
+        def note(progress: copies.MoveProgress) -> None:
+            if self._stopped.is_set():
+                raise Interrupted("The move was stopped.")
+            self._latest = progress
+
+        self._latest = copies.MoveProgress("waiting")
+        call = partial(
+            Client.move, name=self._account.name, folder=self._folder.text, progress=note
+        )
+        self.wait_for(copies.doing(self._latest), call, partial(self._moved, self._folder.text))
+
+    def done(self, result: int) -> None:
+        self._stopped.set()
+        super().done(result)
+
+    def _take(self, chosen: str) -> None:
+        """A disk, or a folder with other things in it, gets a folder for the copy."""
+        folder = Path(chosen)
+        if not (is_empty(folder) or (folder / ".desktopsync").exists()) or folder.is_mount():
+            folder /= Path(self._account.folder).name
+        self._folder.edit.setText(str(folder))
+
+    def _show_progress(self) -> None:
+        latest = self._latest
+        self.status.setText(copies.doing(latest))
+        self.bar.set_share(latest.done / latest.total if latest.total else None)
+
+    def _moved(self, folder: str, left: copies.Leftovers) -> None:
+        if not self.closed:
+            self.accept()
+        title = tr("The copy is in {folder}", folder=folder)
+        said = tr("Every file was checked, and the old copy is deleted.") if left.folder else ""
+        _tell(
+            self._window, self.bridge, title, copies.not_moved(left) if left.count else said, left
+        )
+
+
+class RemoveAccount(Form):
+    def __init__(self, parent: QWidget, bridge: Bridge, account: AccountStatus) -> None:
+        detail = tr(
+            "Syncing stops and the saved login is forgotten. Nothing changes on the server. "
+            "The copy is in {folder}.",
+            folder=account.folder,
+        )
+        title = tr("Remove {name}?", name=account.name)
+        super().__init__(parent, bridge, title, detail, tr("Remove"))
+        self._window, self._name = parent, account.name
+        keep = QRadioButton(tr("Keep the copy"))
+        self._erase = QRadioButton(tr("Erase the copy for good"))
+        keep.setChecked(True)
+        self.add(keep)
+        self.add(self._erase)
+        self._erase.toggled.connect(self._warn)
+
+    def send(self) -> None:
+        erase = self._erase.isChecked()
+        call = partial(Client.remove, name=self._name, erase=erase)
+        self.cancel.setEnabled(False)  # it cannot be taken back
+        self.wait_for(tr("Erasing…") if erase else tr("Removing…"), call, self._removed)
+
+    def fail(self, fault: Fault) -> None:
+        if self.closed:
+            self.bridge.refused.emit(fault)
+        else:
+            self.cancel.setEnabled(True)
+            super().fail(fault)
+
+    def _warn(self, erasing: bool) -> None:
+        self.confirm.relabel(tr("Remove and erase") if erasing else tr("Remove"))
+        restyle(self.confirm, "role", "danger" if erasing else "primary")
+
+    def _removed(self, left: copies.Leftovers | None) -> None:
+        if not self.closed:
+            self.accept()
+        if left and left.count:
+            title = tr("{name} is removed", name=self._name)
+            _tell(self._window, self.bridge, title, copies.not_erased(left), left)
+
+
+def _tell(window: QWidget, bridge: Bridge, title: str, detail: str, left: copies.Leftovers) -> None:
+    def open_folder() -> None:
+        if fault := open_path(left.folder):
+            bridge.refused.emit(fault)
+
+    dialog = Dialog(window, title, detail, tr("OK"))
+    dialog.cancel.hide()
+    if left.count:
+        files = QPlainTextEdit("\n".join(p.removeprefix(left.folder + os.sep) for p in left.paths))
+        files.setReadOnly(True)
+        files.setTabChangesFocus(True)
+        files.setAccessibleName(tr("Files that stay"))
+        files.setFixedHeight(8 * files.fontMetrics().height())
+        dialog.body.addWidget(files)
+        dialog.footer.insertWidget(0, Button(tr("Open folder"), open_folder, "folder", "quiet"))
+    dialog.open()

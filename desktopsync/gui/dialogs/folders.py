@@ -1,0 +1,182 @@
+"""Choosing which IMAP folders or calendars of an account are copied."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
+
+from desktopsync.core.accounts import Account, Choice
+from desktopsync.core.status import Fault, Folder
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.base import Form
+from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column
+from desktopsync.ipc.client import Client
+from desktopsync.text.language import tr
+from desktopsync.text.services import lineage
+
+_HEIGHT_IN_LINES = 17
+
+
+class Chooser(Form):
+    """A tree of ticks, which is saved as the fewest rules."""
+
+    kinds, nothing = tr("Folders"), tr("No folder is ticked.")
+    later = (
+        tr("New folders are synced, except inside unticked ones."),
+        tr("New folders are synced, only inside ticked ones."),
+    )
+    """What becomes of new ones: without an `only` rule, and with one."""
+
+    def add_tree(self, name: str, service: str, saved: Choice, lines: int, *notes: Text) -> None:
+        self.name, self._service, self._had_only = name, service, bool(saved.only)
+        self._label, self._listed = self.confirm.text(), False
+        self._items: dict[str, tuple[Folder, QTreeWidgetItem]] = {}
+        """By folded name, as the rules compare them."""
+        self.tree = QTreeWidget()
+        self.tree.setAccessibleName(self.kinds)
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setFixedHeight(lines * self.fontMetrics().height())
+        self.tree.itemChanged.connect(lambda item: self._tick(item, _ticked(item)))
+        self._later = Text(role="muted")
+        self.add(self.tree)
+        self.add(
+            Button(tr("Tick all"), lambda: self._tick(self.tree.invisibleRootItem(), True)),
+            Button(tr("Tick none"), lambda: self._tick(self.tree.invisibleRootItem(), False)),
+            STRETCH,
+        )
+        self.add(column(*notes, self._later, gap=2))
+
+    def load(self) -> None:
+        self._listed = False
+        self.wait_for(tr("Asking the server…"), self.fetch, self._show)
+
+    def fetch(self, client: Client) -> list[Folder]:
+        """Off the GUI thread, like `save`."""
+        return client.folders(self.name, self._service)
+
+    def save(self, client: Client, only: list[str], skip: list[str]) -> None:
+        client.choose_folders(self.name, self._service, only=only, skip=skip)
+
+    def decorate(self, item: QTreeWidgetItem, folder: Folder) -> None:
+        """Fill in any further columns."""
+
+    def unfold(self) -> None:
+        self.tree.expandAll()
+
+    def ticked(self) -> list[Folder]:
+        return [folder for folder, item in self._items.values() if _ticked(item)]
+
+    def send(self) -> None:
+        if not self._listed:
+            self.load()
+        elif not self.ticked():
+            self.fail(Fault("BadInput", self.nothing, tr("Tick at least one.")))
+        else:
+            only, skip = self._rules()
+            self.wait_for(tr("Saving…"), partial(self.save, only=only, skip=skip), self._saved)
+
+    def fail(self, fault: Fault) -> None:
+        super().fail(fault)
+        if not (self.closed or self._listed):
+            self.confirm.relabel(tr("Try again"))
+
+    def _show(self, folders: list[Folder]) -> None:
+        """A second list keeps the ticks, and what it adds at the top is ticked."""
+        if self.closed:
+            return
+        before = {key: _ticked(item) for key, (_, item) in self._items.items()}
+        self._items = {}
+        self.tree.clear()
+        for folder in folders:
+            if (key := folder.name.casefold()) in self._items:
+                continue
+            above = next((self._items[k] for k in lineage(key) if k in self._items), None)
+            item = QTreeWidgetItem([folder.name[len(above[0].name) + 1 if above else 0 :]])
+            on = before.get(key, not above or _ticked(above[1])) if before else folder.selected
+            item.setCheckState(0, _state(on))
+            self.decorate(item, folder)
+            (above[1] if above else self.tree.invisibleRootItem()).addChild(item)
+            self._items[key] = folder, item
+        self._listed = True
+        self.unfold()
+        self.confirm.relabel(self._label)
+        self.describe()
+        self.set_busy(False)
+
+    def _saved(self, _: object) -> None:
+        if not self.closed:
+            self.accept()
+
+    def _tick(self, top: QTreeWidgetItem, on: bool) -> None:
+        """Subfolders follow, and can then be changed one by one."""
+        self.tree.blockSignals(True)
+        waiting = [top]
+        while waiting:
+            item = waiting.pop()
+            item.setCheckState(0, _state(on))
+            waiting += map(item.child, range(item.childCount()))
+        self.tree.blockSignals(False)
+        self.describe()
+
+    def describe(self) -> None:
+        self._later.setText(self.later[bool(self._rules()[0])])
+
+    def _rules(self) -> tuple[list[str], list[str]]:
+        """The fewest names that give these ticks: each folder that differs from the one above."""
+
+        def differing(at_top: bool) -> tuple[list[str], list[str]]:
+            found: dict[bool, list[str]] = {True: [], False: []}
+            for folder, item in self._items.values():
+                above = item.parent()
+                if _ticked(item) != (_ticked(above) if above else at_top):
+                    found[_ticked(item)].append(folder.name)
+            return found[True], found[False]
+
+        only, skip = differing(at_top=True)
+        # Once any name is in `only`, whatever no name covers is left out.
+        return differing(at_top=False) if only or (skip and self._had_only) else (only, skip)
+
+
+class ChooseFolders(Chooser):
+    def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
+        detail = tr(
+            "Only the ticked folders of {name} are synced. Mail that is already copied stays, "
+            "and nothing changes on the server.",
+            name=name,
+        )
+        super().__init__(parent, bridge, tr("Choose folders"), detail, tr("Save"))
+        self.add_tree(name, "imap", account.choice("imap"), _HEIGHT_IN_LINES)
+        self.load()
+
+
+class ChooseFlat(Chooser):
+    """For what has no subfolders."""
+
+    service: str
+    title: str
+
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, name: str, account: Account, confirm: str = ""
+    ) -> None:
+        detail = tr(
+            "Only what is ticked is synced for {name}. What is already copied stays.", name=name
+        )
+        super().__init__(parent, bridge, self.title, detail, confirm or tr("Save"))
+        self.add_tree(name, self.service, account.choice(self.service), _HEIGHT_IN_LINES * 2 // 3)
+        self.tree.setRootIsDecorated(False)
+        self.load()
+
+
+class ChooseCalendars(ChooseFlat):
+    service, title, kinds = "calendar", tr("Choose calendars"), tr("Calendars")
+    later = tr("New calendars are synced."), tr("New calendars are left out.")
+    nothing = tr("No calendar is ticked.")
+
+
+def _state(on: bool) -> Qt.CheckState:
+    return Qt.CheckState.Checked if on else Qt.CheckState.Unchecked
+
+
+def _ticked(item: QTreeWidgetItem) -> bool:
+    return item.checkState(0) is Qt.CheckState.Checked

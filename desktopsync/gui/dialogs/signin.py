@@ -1,0 +1,123 @@
+"""What every sign-in dialog does: wait for the engine and the browser, and cancel."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from desktopsync.core.status import AccountStatus, Fault, SignIn
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.base import Field, Form
+from desktopsync.gui.widgets.basic import Button, Line, box, column, row
+from desktopsync.ipc.client import Client
+from desktopsync.text.language import tr
+
+_RESTARTS = 5
+_RESTART_AFTER_MS = 1000
+
+
+class SignInForm(Form):
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, title: str, detail: str, confirm: str
+    ) -> None:
+        super().__init__(parent, bridge, title, detail, confirm)
+        self._sign_in: SignIn | None = None
+        self._restarts = 0
+        self._secret: QLineEdit | None = None
+        self._url = QLineEdit()
+        self._url.setReadOnly(True)
+        self._url.setAccessibleName(tr("Sign-in address"))
+        copy = Button(tr("Copy"), lambda: QGuiApplication.clipboard().setText(self._url.text()))
+        hint = Line(tr("If no browser opened, paste this address into one:"))
+        self._address = box(column(hint, row(self._url, copy), gap=5))
+        self.body.addWidget(self._address)
+        self._address.hide()
+
+    def link(self, label: str, url: Callable[[], str]) -> Button:
+        def follow() -> None:
+            def opened(worked: bool) -> None:
+                if not (worked or self.closed):
+                    self._show_address(address)
+
+            self._visit(address := url(), opened)
+
+        button = Button(label, follow, "link")
+        button.setAutoDefault(True)  # or Enter would skip it
+        return button
+
+    def password_field(self, caption: str = "") -> Field:
+        field = self.field(caption or tr("Password"), required=True)
+        field.edit.setEchoMode(QLineEdit.EchoMode.Password)
+        self._secret = field.edit
+        return field
+
+    def begin(self, call: Callable[[Client], SignIn | None], password: str | None = None) -> None:
+        self.wait_for(
+            tr("Preparing the sign-in…"), call, lambda begun: self._begun(begun, password)
+        )
+
+    def signed_in(self, account: AccountStatus | None) -> None:
+        """Called just before the dialog closes; with None if no sign-in was needed."""
+
+    def fail(self, fault: Fault) -> None:
+        self._sign_in = None
+        if self.closed:
+            return
+        self._address.hide()
+        # The engine of a command ends with it, and the app's own takes over.
+        if fault.kind == "EngineGone" and self._restarts < _RESTARTS:
+            self._restarts += 1
+            self.status.setText(tr("The engine stopped, so the sign-in starts over…"))
+            QTimer.singleShot(_RESTART_AFTER_MS, self, self.send)
+        else:
+            super().fail(fault)
+            # People type it again without looking, and any other field would show it.
+            if self._secret and self._secret.isVisibleTo(self):
+                self._secret.setFocus()
+                self._secret.selectAll()
+
+    def done(self, result: int) -> None:
+        self._abandon()
+        super().done(result)
+
+    def _begun(self, sign_in: SignIn | None, password: str | None) -> None:
+        if not sign_in:  # none was needed
+            self._finished(None)
+            return
+        self._sign_in = sign_in
+        if self.closed:
+            self._abandon()
+            return
+        self.wait_for(
+            tr("Waiting for you to finish in the browser…")
+            if sign_in.url
+            else tr("Checking the login…"),
+            lambda client: client.finish_sign_in(sign_in, password),
+            self._finished,
+        )
+        if sign_in.url:
+            self._show_address(sign_in.url)
+            self._visit(sign_in.url)
+
+    def _show_address(self, url: str) -> None:
+        self._url.setText(url)
+        self._url.setCursorPosition(0)
+        self._address.show()
+
+    def _visit(self, url: str, done: Callable[[bool], None] | None = None) -> None:
+        import webbrowser
+
+        # Off this thread, since some browsers return only when they are closed.
+        self.bridge.ask(lambda _: webbrowser.open(url), done)
+
+    def _finished(self, account: AccountStatus | None) -> None:
+        self._sign_in = None
+        if not self.closed:
+            self.signed_in(account)
+            self.accept()
+
+    def _abandon(self) -> None:
+        if sign_in := self._sign_in:
+            # An engine that has gone saves nothing either.
+            self.bridge.ask(lambda client: client.cancel_sign_in(sign_in), failed=lambda _: None)

@@ -1,0 +1,251 @@
+"""One account's card."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QSizePolicy
+
+from desktopsync.core.status import AccountState, AccountStatus, Conflict, Fault, TaskStatus
+from desktopsync.core.tasks import State, Wait
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.condition import Look
+from desktopsync.gui.dialogs.conflict import open_conflict
+from desktopsync.gui.dialogs.report import review_losses
+from desktopsync.gui.pages.card_actions import Actions
+from desktopsync.gui.pages.service_lines import ServiceTiles
+from desktopsync.gui.widgets.basic import (
+    STRETCH,
+    Bar,
+    Button,
+    Figure,
+    Glyph,
+    Line,
+    Notice,
+    Text,
+    box,
+    column,
+    restyle,
+    row,
+)
+from desktopsync.gui.widgets.chart import rate
+from desktopsync.ipc import errands, two_way
+from desktopsync.ipc.client import Client
+from desktopsync.text import services, words
+from desktopsync.text.language import told, tr
+
+_KINDS = {
+    "google": ("Google", "letter-g"),
+    "imap": ("IMAP", "mail"),
+    "pop3": ("POP3", "inbox"),
+    "yuque": (tr("Yuque"), "book"),
+}
+_NEARLY_USED = 0.9
+
+
+class FaultNotice(Notice):
+    """An account's fault, with the button that mends it."""
+
+    def __init__(self, bridge: Bridge, name: str, actions: Actions) -> None:
+        mend = Button("", lambda: self.cure(bridge.view.conditions[name].fault)[1]())
+        super().__init__(action=mend)
+        self._bridge, self._name, self._actions, self._mend = bridge, name, actions, mend
+
+    def cure(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
+        view = self._bridge.view
+        label, act = self._actions.remedy(fault)
+        if label != tr("Try again") or not view.conditions[self._name].paused:
+            return label, act
+        if view.overview.paused:
+            return tr("Resume"), partial(self._bridge.ask, Client.resume)
+        return tr("Resume"), partial(self._actions.ask, Client.resume)
+
+    def refresh(self, fault: Fault | None) -> None:
+        """`fault` is the account's, as it is to be worded."""
+        condition = self._bridge.view.conditions[self._name]
+        self.tell(fault)
+        if fault:
+            tone = "warning" if condition.look.troubled else "info"
+            restyle(self, "tone", "error" if condition.look is Look.ERROR else tone)
+            self._mend.relabel(self.cure(condition.fault)[0])
+
+
+class Card(QFrame):
+    def __init__(self, bridge: Bridge, name: str) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.setAccessibleName(name)
+        self._bridge, self._name = bridge, name
+        self._account = bridge.view.accounts[name]
+        self._condition = bridge.view.conditions[name]
+        self._actions = Actions(self, bridge, name)
+
+        self._avatar = Glyph("mail", 22, "accent_text", padding=9)
+        self._avatar.setObjectName("avatar")
+        self._address = Line(role="muted")
+        self._look, self._state = Glyph("state-waiting", 16), Line(role="strong")
+        self._synced = Line(role="muted")
+        self._synced.setAlignment(Qt.AlignmentFlag.AlignRight)
+        head = row(
+            self._avatar,
+            column(Line(name, "name"), self._address, gap=2),
+            column(row(STRETCH, self._look, self._state, gap=6), self._synced, gap=2),
+            gap=12,
+        )
+        head.setStretch(1, 1)
+
+        self._doing, self._done, self._bar = Line(), Line(role="muted"), Bar(tr("Progress"))
+        self._progress = box(column(row(self._doing, STRETCH, self._done), self._bar, gap=6))
+        self._note = Text(role="muted")
+        self._verdict, self._verified = Glyph("state-synced", 14), Line(role="muted")
+        self._check = box(row(self._verdict, self._verified, STRETCH, gap=6))
+        self._fault = FaultNotice(bridge, name, self._actions)
+        self._question = Notice("warning", Button(tr("Review…"), self._review))
+        self._loss = Notice("warning", Button(tr("See which…"), self._review_losses))
+        self._services = ServiceTiles(self._fault.cure)
+
+        self._items, self._next = Figure(tr("Items")), Figure(tr("Next sync"))
+        self._totals, self._budget = Figure(tr("Synced / failed")), Figure(tr("Daily quota"))
+        self._sync = Button(
+            tr("Sync now"), partial(self._actions.ask, Client.sync), "sync", "quiet"
+        )
+        self._pause = Button("", self._toggle_pause, role="quiet")
+        folder = Button(tr("Open folder"), self._actions.open_folder, "folder", "quiet")
+        more = Button("", icon="more", role="quiet")
+        more.setAccessibleName(tr("More actions"))
+        more.setToolTip(more.accessibleName())
+        more.setMenu(self._actions)
+        self._meter = Bar(tr("Daily quota"))
+        self._meter.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._budget.line.addWidget(self._meter, 1)
+        self._budget.line.addSpacing(16)
+        figures = row(self._items, self._next, self._totals, self._budget, gap=8)
+        foot = row(figures, self._sync, self._pause, folder, more, gap=0)
+        foot.setStretchFactor(figures, 1)
+        for place, share in enumerate((3, 5, 5, 5)):  # so that all cards line up
+            figures.setStretch(place, share)
+
+        self.setLayout(
+            column(
+                head,
+                self._progress,
+                self._fault,
+                self._question,
+                self._loss,
+                self._services,
+                self._check,
+                self._note,
+                foot,
+                gap=12,
+                margin=16,
+            )
+        )
+
+    def refresh(self, now: float) -> None:
+        view = self._bridge.view
+        account = self._account = view.accounts[self._name]
+        condition = self._condition = view.conditions[self._name]
+        kind, icon = _KINDS[account.kind]
+        self._avatar.set_icon(icon)
+        self._address.setText(
+            "  ·  ".join(filter(None, (account.address, kind, two_way.badge(account))))
+        )
+        self._look.set_icon(f"state-{condition.look}")
+        self._state.setText(condition.label)
+        self._synced.setText(view.synced(self._name, now))
+        self._show_progress(condition.task, now)
+        self._fault.refresh(condition.fault)
+        self._show_question()
+        self._loss.tell(Fault("", services.lost(account.lost)) if account.lost else None)
+        self._services.refresh(view, self._name, now)
+        self._check.setVisible(account.verified is not None)
+        if last := account.verified:
+            self._verdict.set_icon(f"state-{Look.ATTENTION if last.faults else Look.SYNCED}")
+            self._verified.setText(errands.verified(last, now))
+        self._note.setText(_note(account, condition.task))
+        self._note.setVisible(bool(self._note.text()))
+
+        active = view.connected and account.status is not AccountState.DISABLED
+        on_schedule = active and not (condition.paused or condition.retry_at)
+        due_at = account.next_sync_at if on_schedule else None
+        self._items.value.setText(f"{account.items:,}")
+        self._next.value.setText(tr("in {span}", span=words.span(due_at - now)) if due_at else "–")
+        self._totals.value.setText(f"{account.total_synced:,} / {account.total_failed:,}")
+        self._show_quota()
+        self._sync.setEnabled(active and not condition.paused)
+        self._pause.relabel(
+            *((tr("Resume"), "resume") if condition.paused else (tr("Pause"), "pause"))
+        )
+        self._pause.setEnabled(active and not view.overview.paused)
+
+    def _show_progress(self, task: TaskStatus | None, now: float) -> None:
+        self._progress.setVisible(task is not None)
+        if task:
+            whose = f"{services.title(task.service)}: " if services.itemized(self._account) else ""
+            doing = words.named_doing(task, now)
+            self._doing.setText(whose + doing if whose else doing.capitalize())
+            speed = self._bridge.view.bytes_per_s(task, now)
+            self._done.setText(_figures(task, speed, now) if task.total else "")
+            self._bar.setVisible(bool(task.total) or task.state is State.RUNNING)
+            self._bar.set_share(task.done / task.total if task.total else None)
+
+    def _waiting(self) -> list[Conflict]:
+        return [c for c in self._bridge.view.conflicts if c.choices and c.account == self._name]
+
+    def _show_question(self) -> None:
+        waiting = self._waiting()
+        first = waiting[0].message if waiting else ""
+        self._question.tell(Fault("", two_way.waiting(len(waiting)), first) if waiting else None)
+
+    def _review(self) -> None:
+        for conflict in self._waiting()[:1]:
+            open_conflict(self.window(), self._bridge, conflict)
+
+    def _review_losses(self) -> None:
+        review_losses(self.window(), self._bridge, self._name)
+
+    def _show_quota(self) -> None:
+        budgets = self._account.budgets
+        share = max((budget.used / budget.limit for budget in budgets), default=0)
+        unlimited = "–" if self._account.kind == "yuque" else tr("No limit")  # its is by the hour
+        self._budget.value.setText(f"{share:.0%}" if budgets else unlimited)
+        uses = "\n".join(map(words.budget, budgets))
+        self._budget.setToolTip(uses)
+        self._meter.setAccessibleDescription(uses)
+        self._meter.setVisible(bool(budgets))
+        self._meter.set_share(share)
+        restyle(self._meter, "tone", "warning" if share >= _NEARLY_USED else "")
+
+    def _toggle_pause(self) -> None:
+        self._actions.ask(Client.resume if self._condition.paused else Client.pause)
+
+
+def _figures(task: TaskStatus, bytes_per_s: float, now: float) -> str:
+    left, end = words.left(task, now), task.finish_at or now
+    when = time.strftime("%H:%M" if end - now < 86_400 else "%Y-%m-%d", time.localtime(end))
+    parts = [
+        tr("{done} of {total}", done=f"{task.done:,}", total=f"{task.total:,}"),
+        words.size(task.downloaded_bytes) if task.downloaded_bytes else "",
+        rate(bytes_per_s) if bytes_per_s else "",
+        left,
+        left and tr("done by {when}", when=when),
+    ]
+    return "  ·  ".join(filter(None, parts))
+
+
+def _note(account: AccountStatus, task: TaskStatus | None) -> str:
+    notes = []
+    if task and task.waiting_for is Wait.QUOTA and task.error:
+        notes.append(told(task.error.message))
+    if settled := account.conflicts_settled:
+        notes.append(
+            tr("{conflicts} settled: see Problems.", conflicts=words.count(settled, "conflict"))
+        )
+    if account.removed_bytes:
+        notes.append(tr("Removed/ holds {size}.", size=words.size(account.removed_bytes)))
+    if account.pace < 1:
+        notes.append(tr("Slowed to {pace:.0%} while the service is struggling.", pace=account.pace))
+    if task and task.finish_at:
+        notes.append(words.downloaded_today(account))
+    return " ".join(notes).strip()

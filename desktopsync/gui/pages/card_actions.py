@@ -1,0 +1,159 @@
+"""What can be done to an account: its card's menu, and what mends each fault."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtWidgets import QMenu, QWidget
+
+from desktopsync.core.status import AccountState, AccountStatus, Fault
+from desktopsync.gui.accounts.google import GoogleLogin, Services
+from desktopsync.gui.accounts.mail import MailLogin
+from desktopsync.gui.accounts.yuque import ChooseBooks, YuqueLogin
+from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.dialogs.base import Dialog, open_form
+from desktopsync.gui.dialogs.copies import FindCopy, MoveCopy, RemoveAccount
+from desktopsync.gui.dialogs.drive import ChooseDrive
+from desktopsync.gui.dialogs.folders import ChooseCalendars, ChooseFolders
+from desktopsync.gui.dialogs.jobs import ImportForm, RestoreForm
+from desktopsync.gui.dialogs.report import report_when_done, review_losses
+from desktopsync.gui.dialogs.two_way import TwoWayForm
+from desktopsync.ipc.client import Client
+from desktopsync.text import services
+from desktopsync.text.language import tr
+
+_SERVER_SETTING = re.compile(r"\b(port|security|CA file)\b")
+
+
+class Actions(QMenu):
+    def __init__(self, card: QWidget, bridge: Bridge, name: str) -> None:
+        super().__init__(card)
+        self._card, self._bridge, self._name = card, bridge, name
+        self.aboutToShow.connect(self._fill)
+
+    @property
+    def _account(self) -> AccountStatus:
+        return self._bridge.view.accounts[self._name]
+
+    def remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
+        if not self._account.services:
+            return tr("Services…"), partial(self._open, Services)
+        if not fault and self._account.lost:
+            return tr("See which…"), partial(
+                review_losses, self._card.window(), self._bridge, self._name
+            )
+        if fault and services.needs_sign_in(fault):
+            return tr("Sign in again"), self._sign_in
+        if fault and fault.kind == "HostChanged":
+            return tr("Same server…"), self._accept_host
+        if fault and fault.kind in ("CopyMissing", "NotConnected"):
+            return tr("Download again…"), self._download_again
+        # An unreachable server is more often the network's fault than the port's.
+        by_mail = self._account.kind in ("imap", "pop3")
+        if (
+            by_mail
+            and fault
+            and fault.kind != "Unreachable"
+            and _SERVER_SETTING.search(fault.remedy)
+        ):
+            return tr("Sign in again"), partial(self._open, partial(MailLogin, unfolded=True))
+        return tr("Try again"), partial(self.ask, Client.sync)
+
+    def _fill(self) -> None:
+        view, enabled = self._bridge.view, self._account.status is not AccountState.DISABLED
+        condition = view.conditions[self._name]
+        ready = view.connected and enabled and not condition.paused
+        self.clear()
+        full = self.addAction(tr("&Full sync"), lambda: self.ask(partial(Client.sync, full=True)))
+        full.setEnabled(ready)
+        cancel = self.addAction(tr("&Cancel"), lambda: self.ask(Client.cancel))
+        cancel.setEnabled(condition.task is not None)
+        self.addSeparator()
+        opening = self._card.window(), self._bridge, self._name
+        for action in (
+            self.addAction(tr("Verif&y"), self._verify),
+            self.addAction(tr("&Import…"), lambda: ImportForm(*opening).open()),
+        ):
+            action.setEnabled(ready)
+        self.addAction(tr("Rest&ore…"), lambda: RestoreForm(*opening).open())
+        self.addSeparator()
+        self.addAction(
+            tr("&Disable") if enabled else tr("&Enable"),
+            lambda: self.ask(partial(Client.set_enabled, on=not enabled)),
+        )
+        if self._account.kind == "imap":
+            self.addAction(tr("C&hoose folders…"), partial(self._open, ChooseFolders))
+        if self._account.kind == "yuque":
+            self.addAction(tr("C&hoose books…"), partial(self._open, ChooseBooks))
+        if self._account.kind == "google":
+            self.addAction(tr("Ser&vices…"), partial(self._open, Services))
+        running = {service.name for service in self._account.services}
+        if "calendar" in running:
+            self.addAction(tr("Choose c&alendars…"), partial(self._open, ChooseCalendars))
+        if "drive" in running:
+            self.addAction(tr("C&hoose Drive folders…"), partial(self._open, ChooseDrive))
+        if running and self._account.kind != "pop3":
+            self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
+        self.addAction(tr("&Sign in again…"), self._sign_in)
+        self.addAction(tr("&Move the copy…"), partial(self._show, MoveCopy))
+        self.addAction(tr("Fi&nd the copy…"), partial(self._show, FindCopy))
+        self.addSeparator()
+        self.addAction(tr("&Remove…"), partial(self._show, RemoveAccount))
+
+    def ask(self, call: Callable[[Client, str], object]) -> None:
+        self._bridge.ask(lambda client: call(client, self._name))
+
+    def _verify(self) -> None:
+        report = partial(report_when_done, self._card.window(), self._bridge)
+        self._bridge.ask(partial(Client.verify, name=self._name), report)
+
+    def open_folder(self) -> None:
+        if fault := open_path(self._account.folder):
+            self._bridge.refused.emit(fault)
+
+    def _sign_in(self) -> None:
+        self._open({"google": GoogleLogin, "yuque": YuqueLogin}.get(self._account.kind, MailLogin))
+
+    def _open(self, form: Callable[[QWidget, Bridge, str, Any], Dialog]) -> None:
+        open_form(form, self._card.window(), self._bridge, self._name)
+
+    def _show(self, form: Callable[[QWidget, Bridge, AccountStatus], Dialog]) -> None:
+        form(self._card.window(), self._bridge, self._account).open()
+
+    def _download_again(self) -> None:
+        def start_over(client: Client, name: str) -> None:
+            client.start_over(name)
+            client.sync(name)
+
+        detail = tr(
+            "A new copy will be made in {folder}. If the old one is on a disk "
+            "that is not connected, cancel and connect it instead: what the server has "
+            "since deleted cannot be downloaded again.",
+            folder=self._account.folder,
+        )
+        dialog = Dialog(
+            self._card.window(),
+            tr("Download {name} again?", name=self._name),
+            detail,
+            tr("Download again"),
+        )
+        dialog.accepted.connect(lambda: self.ask(start_over))
+        dialog.open()
+
+    def _accept_host(self) -> None:
+        def go_on(client: Client, name: str) -> None:
+            client.accept_host(name)
+            client.sync(name)
+
+        def question(window: QWidget, _: Bridge, name: str, account: Any) -> Dialog:
+            detail = tr(
+                "If {host} is a new name of the server that this copy came from, the copy goes on "
+                "and your login is sent there. Whatever that server lacks is kept.",
+                host=account.host,
+            )
+            dialog = Dialog(window, tr("Is it the same server?"), detail, tr("It is the same"))
+            dialog.accepted.connect(lambda: self.ask(go_on))
+            return dialog
+
+        self._open(question)

@@ -1,0 +1,127 @@
+"""The chosen hit: its preview, and what can be done with it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QWidget
+
+from desktopsync.core.hits import Hit, HitPreview
+from desktopsync.core.status import AccountStatus, Fault, TaskStatus
+from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.dialogs import opening
+from desktopsync.gui.dialogs.report import Awaited
+from desktopsync.gui.dialogs.signin import SignInForm
+from desktopsync.gui.pages.search_latest import Latest
+from desktopsync.gui.pages.search_preview import Reader
+from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column, row
+from desktopsync.ipc import errands
+from desktopsync.ipc.client import Client
+from desktopsync.text import hits
+from desktopsync.text.language import joined, told, tr
+
+_NOT_OPENED = tr("This type of file could run as a program, so it is only shown in its folder.")
+
+
+class Detail(QFrame):
+    told = Signal(object, str)
+    """News for the person, and its tone."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        self._bridge, self._previews = bridge, Latest(bridge)
+        self._hit: Hit | None = None
+        self._query = ""
+        self.reader = Reader()
+        self._open = Button(tr("Open"), self.open, "open")
+        self._open.setToolTip("Enter")
+        reveal = Button(tr("Show in folder"), self.reveal, "folder")
+        reveal.setToolTip("Ctrl+Enter")
+        self._put_back = Button(tr("Put back…"), self._ask_to_put_back, "history")
+        self._note = Text(_NOT_OPENED, "caption")
+        tools = row(self._open, reveal, self._put_back, STRETCH, gap=6)
+        self.setObjectName("card")
+        self.setLayout(column(self.reader, self._note, tools, margin=10))
+
+    def choose(self, hit: Hit | None, query: str) -> None:
+        if (hit, query) == (self._hit, self._query):
+            return
+        self._hit, self._query = hit, query
+        if hit is None:
+            return
+        may_open = opening.may_open(hit.path, hit.kind == "mail")
+        self._open.setEnabled(may_open)
+        self._note.setVisible(not may_open)
+        self._put_back.setVisible(hit.removed)
+
+        def show(preview: HitPreview) -> None:
+            place = tr("{account}, in Removed", account=hit.account) if hit.removed else hit.account
+            fields = [*preview.fields, (tr("Account"), place)]
+            whole = HitPreview(hits.title(hit), fields, preview.text, preview.attachments)
+            self.reader.present(whole, query)
+
+        self._previews.ask(
+            partial(Client.hit_preview, path=hit.path),
+            show,
+            lambda fault: show(HitPreview("", [(tr("No preview"), told(str(fault)))], hit.snippet)),
+        )
+
+    def open(self) -> None:
+        self._hand_over(lambda hit: opening.to_open(hit.path, hit.kind == "mail"))
+
+    def reveal(self) -> None:
+        self._hand_over(lambda hit: opening.reveal(hit.path))
+
+    def _hand_over(self, find: Callable[[Hit], Path | None]) -> None:
+        if hit := self._hit:
+            self._bridge.ask(
+                lambda _: find(hit),
+                lambda path: self._fail(open_path(str(path)) if path else None),
+                self._fail,
+            )
+
+    def _fail(self, fault: Fault | None) -> None:
+        self.told.emit(fault, "error")
+
+    def _ask_to_put_back(self) -> None:
+        if hit := self._hit:
+            call = partial(Client.put_back, path=hit.path)
+            start = partial(self._bridge.ask, call, self._follow, self._fail)
+            _PutBack(self.window(), self._bridge, hit, start).open()
+
+    def _follow(self, task: TaskStatus) -> None:
+        self.told.emit(
+            Fault("", tr("Putting it back…"), tr("Its progress is in the queue.")), "info"
+        )
+        Awaited(self, self._bridge, [task], self._ended)
+
+    def _ended(self, tasks: list[TaskStatus]) -> None:
+        findings = [f for task in tasks if task.report for f in task.report.findings]
+        said = joined([errands.outcome(tasks), *(told(f.detail) for f in findings if f.detail)])
+        well = errands.went_well(tasks)
+        account = tasks[0].account
+        news = (
+            tr("Put back in {account}", account=account) if well else tr("It could not be put back")
+        )
+        self.told.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
+
+
+class _PutBack(SignInForm):
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, hit: Hit, start: Callable[[], object]
+    ) -> None:
+        detail = tr(
+            "“{title}” is uploaded to {account} again. Nothing there is "
+            "replaced or deleted. If the account is read-only so far, you are asked to allow this.",
+            title=hits.title(hit)[:120],
+            account=hit.account,
+        )
+        super().__init__(parent, bridge, tr("Put it back?"), detail, tr("Put back"))
+        self._path, self._start = hit.path, start
+
+    def send(self) -> None:
+        self.begin(lambda client: client.begin_allow_put_back(self._path))
+
+    def signed_in(self, account: AccountStatus | None) -> None:
+        self._start()

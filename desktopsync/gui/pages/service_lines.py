@@ -1,0 +1,93 @@
+"""A card's tile for each service, and beneath them each one's error with what mends it."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QFrame, QWidget
+
+from desktopsync.core.status import Fault, ServiceStatus, TaskStatus
+from desktopsync.gui.condition import Look
+from desktopsync.gui.view import View
+from desktopsync.gui.widgets.basic import Button, Glyph, Line, Notice, column, restyle, row
+from desktopsync.text import services, words
+
+Remedy = Callable[[Fault], tuple[str, Callable[[], None]]]
+"""The label of the button for a fault, and what it does."""
+
+_ICONS = {"gmail": "mail", "calendar": "event", "contacts": "contact", "drive": "cloud"}
+
+
+class ServiceTiles(QWidget):
+    def __init__(self, remedy: Remedy) -> None:
+        super().__init__()
+        self._tiles = {name: _Tile(name, remedy) for name in _ICONS}
+        tiles = row()
+        for tile in self._tiles.values():
+            tiles.addWidget(tile, 1)
+        self.setLayout(column(tiles, *(tile.fault for tile in self._tiles.values())))
+
+    def refresh(self, view: View, account: str, now: float) -> None:
+        shown = {service.name: service for service in services.itemized(view.accounts[account])}
+        tasks = {task.service: task for task in view.tasks_of(account)}
+        self.setVisible(bool(shown))
+        for name, tile in self._tiles.items():
+            service = shown.get(name)
+            tile.setVisible(service is not None)
+            fault = service.error if service else None
+            tile.tell(None if fault == view.conditions[account].fault else fault)
+            if service:
+                away = view.conditions[account].not_connected
+                tile.refresh(service, tasks.get(name), view.unsent[account, name], now, away=away)
+
+
+class _Tile(QFrame):
+    def __init__(self, service: str, remedy: Remedy) -> None:
+        super().__init__()
+        self.setObjectName("tile")
+        self.setAccessibleName(services.title(service))
+        self._remedy = remedy
+        self._look = Glyph("state-waiting", 14)
+        self._state = Line(role="muted")
+        self._act: Callable[[], None] = lambda: None
+        self._mend = Button("", self._run_remedy)
+        self.fault = Notice(action=self._mend)
+        title = Line(services.title(service), "strong")
+        head = row(Glyph(_ICONS[service], 18, "accent_text"), title, self._look, gap=6)
+        head.setStretchFactor(title, 1)
+        self.setLayout(column(head, self._state, gap=4, margin=10))
+
+    def refresh(
+        self,
+        service: ServiceStatus,
+        task: TaskStatus | None,
+        not_sent: int,
+        now: float,
+        *,
+        away: bool,
+    ) -> None:
+        state = services.state(service, now, not_sent)
+        if service.error:
+            look = Look.ATTENTION if services.is_off(service.error) else Look.ERROR
+        elif away:
+            look = Look.WAITING
+        elif task:
+            look = {"running": Look.SYNCING, "paused": Look.PAUSED}.get(task.state, Look.WAITING)
+            state = words.progress(task, now)
+        elif service.not_copied:
+            look = Look.ATTENTION
+            state = services.lacking(service.not_copied, not_sent)
+        else:
+            look = Look.WAITING if service.synced_at is None else Look.SYNCED
+        self._look.set_icon(f"state-{look}")
+        self._state.setText(words.count(service.items, "item") if look is Look.SYNCED else state)
+        self.setToolTip(state)
+        self.setAccessibleDescription(state)
+
+    def tell(self, fault: Fault | None) -> None:
+        self.fault.tell(fault)
+        if fault:
+            restyle(self.fault, "tone", "warning" if services.is_off(fault) else "error")
+            label, self._act = self._remedy(fault)
+            self._mend.relabel(label)
+
+    def _run_remedy(self) -> None:
+        self._act()

@@ -1,0 +1,1 @@
+"""The tray icon, the window and notifications."""

@@ -1,0 +1,59 @@
+"""The Maildirs of mbsync, offlineimap, lieer and mail servers."""
+
+import os
+import re
+from contextlib import suppress
+
+from desktopsync.core.model import DELETED
+from desktopsync.formats.mail import letter
+from desktopsync.formats.mail.letter import Letter, Skip
+from desktopsync.importers.labels import ARCHIVE, names_in
+from desktopsync.mirror import maildir
+from desktopsync.mirror.arrival import arrival_time
+
+_LIEER = re.compile(r"([0-9a-f]{11,16})(?:[:;!]2,[A-Za-z]*)?")
+_DOWNLOADED = re.compile(r"([0-9]{1,12})[._].*,U=\d")
+_FIELD = re.compile(letter.FIELD)
+
+
+def files(path: str) -> list[tuple[bytes, str]]:
+    """(name, path), in an order that reading a message in a mail program does not change."""
+    found = []
+    for part in maildir.PARTS[:2]:
+        with suppress(FileNotFoundError):
+            names = (name for name in os.listdir(f"{path}/{part}") if name[0] != ".")
+            found += [(os.fsencode(name), f"{path}/{part}/{name}") for name in names]
+    return sorted(found)
+
+
+def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
+    name = os.path.basename(path)
+    if os.path.islink(path) or not os.path.isfile(path):
+        gone = not os.path.lexists(path)
+        why = "Another program has just moved it." if gone else "It is no ordinary file."
+        return Skip(letter.UNREADABLE, path, why)
+    try:
+        with open(path, "rb") as file:
+            if (stat := os.fstat(file.fileno())).st_size > letter.LARGEST_MESSAGE:
+                return letter.too_large(path)
+            content = file.read()
+    except OSError as error:
+        return Skip(letter.UNREADABLE, path, f"{error.strerror}.")
+    if skip := letter.too_long(content, path):
+        return skip
+    content, fields = letter.restored(content, letter.BY_SYNCERS)
+    if not (_FIELD.match(content) or content.startswith((b"From ", b">From "))):
+        return Skip(letter.NOT_MAIL if content.strip() else letter.EMPTY, path)
+    # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.
+    arrived_at = arrival_time(name, stat.st_mtime)
+    named, lieer = _DOWNLOADED.match(name), _LIEER.fullmatch(name)
+    return Letter(
+        path,
+        content,
+        (ARCHIVE,) if lieer else folder,
+        maildir.flags(name) - {DELETED},  # with it, a mail program would erase the file
+        frozenset(names_in(fields.get("x-keywords", ""))),
+        None if named and abs(int(named[1]) - arrived_at) < 60 else arrived_at,
+        f"{int(lieer[1], 16):x}" if lieer else "",
+        doubtful=True,  # nothing would show that the file was cut short
+    )

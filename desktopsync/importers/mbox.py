@@ -1,0 +1,116 @@
+"""Splits an mbox as it streams by."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+from typing import IO
+
+from desktopsync.core.model import ANSWERED, DRAFT, FLAGGED, FORWARDED, SEEN, Tags
+from desktopsync.formats.mail import letter
+from desktopsync.formats.mail.letter import Letter, Skip
+from desktopsync.importers.labels import names_in, read_labels
+
+CHUNK = 1 << 20
+_LOOKAHEAD = 4096  # holds a separator and the name of the field after it
+_DAY = rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+_ANY = re.compile(
+    rb"From (?![0-9a-f]{40} Mon Sep 17 00:00:00 2001)"  # that one starts a patch from Git
+    rb"(?:[^\n]{0,300}?(%b,? +\w{1,3} +\w{1,3} [^\n]{0,6}\d:\d\d[^\r\n]{0,40})|-? ?)\r?\n(?=%b)"
+    % (_DAY, letter.FIELD)
+)
+_TAKEOUT = re.compile(rb"From (\d{1,20})@xxx (%b [^\r\n]{0,60})\r?\n(?=%b)" % (_DAY, letter.FIELD))
+_DATE = re.compile(rb"(.* \d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
+_QUOTED = re.compile(rb"\n>(?=>*+From )")
+_STATUS = {"R": SEEN, "A": ANSWERED, "F": FLAGGED, "T": DRAFT}
+_MOZILLA = {0x1: SEEN, 0x2: ANSWERED, 0x4: FLAGGED, 0x1000: FORWARDED}
+
+
+def letters(
+    file: IO[bytes], where: str, folder: tuple[str, ...], offset: int
+) -> Iterator[tuple[int, Letter | Skip | None]]:
+    """From `offset`, each with the offset to go on from. None only says that work goes on."""
+    start = file.read(_LOOKAHEAD)
+    text = start.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not _ANY.match(text):
+        yield 0, Skip(letter.NOT_MAIL if text else letter.EMPTY, where)
+        return
+    separator = _TAKEOUT if _TAKEOUT.match(text) else _ANY
+    file.seek(offset := offset or len(start) - len(text))
+    for end, saved, last in _pieces(file, separator, offset):
+        here = f"{where}, byte {offset}"
+        if end == offset:
+            yield end, None
+        elif saved is None:
+            yield end, letter.too_large(here)
+        else:
+            yield end, letter.too_long(saved, here) or _letter(saved, here, folder, last)
+        offset = end
+
+
+def _pieces(
+    file: IO[bytes], separator: re.Pattern[bytes], offset: int
+) -> Iterator[tuple[int, bytes | None, bool]]:
+    """Where each ends, its bytes unless they are too many, and whether it is the last."""
+    parts: list[bytes] = []
+    size, rest, more = 0, b"", True
+    while more:
+        chunk = file.read(CHUNK)
+        data, more, start, at = rest + chunk, bool(chunk), 0, 0
+        sure = max(0, len(data) - _LOOKAHEAD) if more else len(data)
+        while at := data.find(b"\nFrom ", at, sure + 5) + 1:
+            if separator.match(data, at):
+                size += at - start
+                fits = size <= letter.LARGEST_MESSAGE
+                offset += size
+                yield offset, b"".join([*parts, data[start:at]]) if fits else None, False
+                parts, size, start = [], 0, at
+        parts.append(data[start:sure])
+        size, rest = size + sure - start, data[sure:]
+        if size > letter.LARGEST_MESSAGE:
+            parts = []
+            yield offset, None, False
+    if size:
+        yield offset + size, b"".join(parts) if parts else None, True
+
+
+def _letter(saved: bytes, where: str, folder: tuple[str, ...], last: bool) -> Letter:
+    takeout, line = _TAKEOUT.match(saved), _ANY.match(saved)
+    start = saved.find(b"\n") + 1
+    newline = b"\r\n" if saved.endswith(b"\r\n") else b"\n"
+    whole = saved.endswith((b"\n" + newline, b"\r\n\n"))
+    end = len(saved) - (len(newline) if whole or (takeout and not last) else 0)
+    saved, quotes = saved[start:end], 0
+    if b">From " in saved:
+        saved, quotes = _QUOTED.subn(b"\n", saved)
+    content, fields = letter.restored(saved, letter.BY_TAKEOUT if takeout else letter.BY_ANY)
+    if takeout or "x-gmail-labels" in fields:
+        name, flags, labels = read_labels(fields.get("x-gmail-labels", ""))
+        folder = (name,)
+    else:
+        flags, labels = _flags(fields), frozenset(names_in(fields.get("x-keywords", "")))
+    id = f"{int(takeout[1]):x}" if takeout else ""
+    when = _time(line[1]) if line and line[1] else None
+    doubtful = bool(quotes) or last or not whole  # the file may have been cut short, or added to
+    return Letter(where, content, folder, flags, labels, when, id, doubtful)
+
+
+def _flags(fields: dict[str, str]) -> Tags:
+    marks, bits = fields.get("status", "") + fields.get("x-status", ""), 0
+    with suppress(ValueError):
+        bits = int(fields.get("x-mozilla-status", "0"), 16)
+    return frozenset(
+        {flag for mark, flag in _STATUS.items() if mark in marks}
+        | {flag for bit, flag in _MOZILLA.items() if bits & bit}
+    )
+
+
+def _time(text: bytes) -> float | None:
+    """Takeout puts a zone before the year. With none it is UTC."""
+    if found := _DATE.match(text):
+        text = b" ".join(found.group(1, 3, 2))
+    with suppress(ValueError, OverflowError):
+        if parsed := parsedate_tz(text.decode("latin-1")):
+            return mktime_tz(parsed)
+    return None

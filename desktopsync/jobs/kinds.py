@@ -1,0 +1,22 @@
+"""Which work does each errand. It is loaded only when it is asked for."""
+
+from desktopsync.core.registry import Content, content_of
+from desktopsync.core.status import Errand
+from desktopsync.jobs.base import Job
+from desktopsync.jobs.verify import Verify
+
+
+def job_for(run: str, service: str, errand: Errand) -> Job:
+    if errand.kind == "restore":
+        from desktopsync.jobs.restoring.job import Restore
+
+        return Restore(run, service, errand)
+    if errand.kind == "import" and content_of(service) is Content.PAGES:
+        from desktopsync.jobs.lakebook import ImportBook
+
+        return ImportBook(run, service, errand)
+    if errand.kind == "import":
+        from desktopsync.jobs.importing import Import
+
+        return Import(run, service, errand)
+    return Verify(run, service, errand)

@@ -1,0 +1,126 @@
+"""What a restore must know about one kind of item. Each kind is a subclass."""
+
+import os
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from desktopsync.core.change import Create, Pushed
+from desktopsync.core.model import Page
+from desktopsync.core.source import Source, Writable
+from desktopsync.jobs.restoring.origin import Origin
+from desktopsync.state.ledger import JobProgress
+from desktopsync.state.restore_plan import Fingerprint, RestoreItem, RestorePlan
+from desktopsync.state.rows import Item
+from desktopsync.sync.catalog import Catalog
+from desktopsync.sync.layouts.body import LocalBody, changed, unreadable
+from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.push.unconfirmed import UnconfirmedUploads
+
+T = TypeVar("T")
+
+NEW, THERE, TWICE, REFUSED = "new", "already there", "skipped as duplicates", "refused"
+MADE, RENAMED, LEFT_OUT = "new folders or labels", "renamed", "left out"
+SUFFIX = " (restored)"
+
+UNREAD = ""
+"""There is a hint under this key if one of the account's own files could not be read."""
+
+
+class Skipped(Exception):
+    """With a `detail` the file is named in the report, and otherwise only counted."""
+
+    def __init__(self, label: str, detail: str = "") -> None:
+        self.label, self.detail = label, detail
+
+
+class FolderUnconfirmed(Exception):
+    """A file has to wait, since an earlier request for its folder may yet arrive."""
+
+    def __init__(self, until: float, cause: str) -> None:
+        self.until, self.cause = until, cause
+
+
+class RestoreContext(Struct, frozen=True):
+    """All that one slice of a restore works with."""
+
+    copy: Copy
+    source: Source
+    ledger: JobProgress
+    restore_plan: RestorePlan
+    origin: Origin
+    notes: Path
+    """The directory for connectors' notes."""
+    dry_run: bool
+    unconfirmed: UnconfirmedUploads
+
+
+class Restorer(ABC):
+    def __init__(self, restore: RestoreContext) -> None:
+        assert isinstance(restore.source, Writable)
+        self.restore, self.writable = restore, restore.source
+        self._copy, self._restore_plan, self._origin = (
+            restore.copy,
+            restore.restore_plan,
+            restore.origin,
+        )
+        self._note = restore.ledger.note
+        self.list_collections()
+
+    def hints(self) -> Iterator[tuple[str, list[str]]]:
+        """What the copy's own file of labels or names says."""
+        return iter(())
+
+    @abstractmethod
+    def held(self, item: Item) -> Fingerprint | None:
+        """Of one of the account's items. Raises as `fingerprint` does."""
+
+    @abstractmethod
+    def fingerprint(self, path: str) -> Fingerprint:
+        """Of a file to restore. Raises Skipped, ItemRejected or OSError."""
+
+    @abstractmethod
+    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
+        """Its collection and its change, once its folders are made. Raises ItemRejected."""
+
+    def is_damaged(self, item: Item, path: str) -> bool:
+        """Whether the account's item is what a failed upload has left of this file."""
+        return False
+
+    def prepare(self, restore_plan: list[RestoreItem]) -> None:  # noqa: B027
+        """Before they are addressed."""
+
+    def make_directory(self, path: str) -> None:  # noqa: B027
+        """So that an empty one is restored too."""
+
+    def body(self, path: str, id: str = "none") -> LocalBody:
+        whole = f"{self._origin.root}/{path}"
+        try:
+            found = os.lstat(whole)
+        except FileNotFoundError:
+            raise changed() from None
+        except OSError:
+            raise unreadable() from None
+        if not stat.S_ISREG(found.st_mode):
+            raise unreadable()
+        return LocalBody(whole, found, self.restore.notes / id, self._copy.context.should_yield)
+
+    def list_collections(self) -> None:
+        Catalog(self._copy, self.restore.source)
+
+    def take(self, key: int, pushed: Pushed) -> None:
+        """A listing may run behind, and the next restore must know of it."""
+        if pushed.entries or pushed.pieces:
+            page = Page(cursor="", entries=pushed.entries, pieces=pushed.pieces)
+            self._copy.store.remote.take(key, page)
+
+    def _lines(self, path: str, kind: type[T]) -> Iterator[T]:
+        for line in self._origin.lines(path, kind):
+            if isinstance(line, int):
+                self._note(LEFT_OUT, path, f"Line {line} cannot be read, so it is not used.")
+            else:
+                yield line

@@ -1,0 +1,1 @@
+"""Runs one pass over a source."""

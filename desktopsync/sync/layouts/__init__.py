@@ -1,0 +1,1 @@
+"""Arranges the copy on the disk: as Maildir, as files, or in Git."""

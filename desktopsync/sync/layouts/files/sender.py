@@ -1,0 +1,175 @@
+"""New, edited, moved and deleted files and folders, as changes for a service."""
+
+from typing import TYPE_CHECKING
+
+from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Update
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.model import File
+from desktopsync.core.plan import Send, Step
+from desktopsync.core.source import Source
+from desktopsync.mirror.names import title_of
+from desktopsync.state.rows import NEW, Item
+from desktopsync.sync.layouts.files.conflicts import OURS
+from desktopsync.sync.layouts.files.keeping import keep_versions
+from desktopsync.sync.layouts.files.places import Home
+from desktopsync.sync.layouts.sender import NotYet, PendingChange, Sender
+
+if TYPE_CHECKING:
+    from desktopsync.sync.layouts.files.copy import FileCopy
+
+
+class FileSender(Sender):
+    _copy: "FileCopy"
+
+    def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
+        if send is Send.CREATE:
+            return self._create(item)
+        key, file = item.collection, self._store.files.file(item.collection, item.id)
+        entry = item.entry(file)
+        if send is Send.UPDATE and not self._moves_first(item, step):
+            update = Update(entry, self._content(item, item.edited))
+            self._copy.conflicts.keep_base(item, item.path, item.edited or b"")
+            return PendingChange(item, key, update, _with(item.sent, item.edited), "overwrite")
+        if send is Send.DISCARD:
+            if file.is_folder and self._store.files.holds_any(key, item.id):
+                raise NotYet
+            directory = None if file.is_folder else item.directory
+            return PendingChange(item, key, Discard(entry), harm="delete", directory=directory)
+        directory, _, name = (item.directory if file.is_folder else item.path).rpartition("/")
+        home = self._home(directory)
+        to = self._copy.collections[home.key]
+        # The name that we gave it may be escaped, shortened or marked.
+        renamed = (to.nested or not to.extension) and name != (item.base_spot or "").rpartition(
+            "/"
+        )[2]
+        # One that lies in its fallback has another parent, which a rename must leave alone.
+        stays = home.key == key and home.folder == (item.base_spot or "").rpartition("/")[0]
+        parent = file.parent if stays else home.folder
+        moved = File(title_of(name) if renamed else file.title, parent, None, file.is_folder)
+        sent = None if file.is_folder else _with(item.sent, f"{home.folder or ''}/{name}".encode())
+        return PendingChange(item, key, Relocate(entry, to, moved), sent)
+
+    def _moves_first(self, item: Item, step: Step) -> bool:
+        """Those who may read the folder that it leaves are not to see the edit."""
+        if Send.RELOCATE not in step.sends or self._copy.collections[item.collection].extension:
+            return False
+        home = self._home(item.directory)
+        was = (item.base_spot or "").rpartition("/")[0]
+        return home.key == item.collection and (home.folder or "") != was
+
+    def detail(self, item: Item, send: Send, step: Step) -> str:
+        return f"from {item.place}" if send is Send.RELOCATE and item.name else ""
+
+    def keep_versions(
+        self, source: Source, pending_changes: list[PendingChange]
+    ) -> list[PendingChange]:
+        return keep_versions(self._copy, source, pending_changes)
+
+    def confirm(self, done: list[tuple[PendingChange, Pushed]]) -> None:
+        store, collections, spare = self._store, self._copy.collections, []
+        self._copy.clearer.retire(list(filter(None, (self._outdated(*each) for each in done))))
+        with store.transaction():
+            for pending, pushed in done:
+                item, change = pending.item, pending.change
+                if isinstance(change, Update):
+                    self._agree(store.item(pending.key, item.id) or item, item.edited or b"")
+                elif isinstance(change, Create) and not change.body:
+                    store.outgoing.drop([item])
+                elif isinstance(change, Create):
+                    spare += [] if self._adopt(pending, pushed) else [item]
+                else:
+                    if not (isinstance(change, Relocate) and change.to is collections[pending.key]):
+                        store.remote.remove(pending.key, [item.id])
+                    store.outgoing.set([item], moved=0, approved=0)
+                    store.files.unplace([item])
+                    store.outgoing.reset_attempts([item])
+        self._copy.clearer.retire(spare)
+        self._copy.digest_listing()
+        with store.transaction():
+            for pending, pushed in done:
+                if made := store.item(pending.key, pushed.made or pending.item.id):
+                    store.outgoing.set([made], base_spot=made.spot)
+                    if isinstance(pending.change, Create) and not pending.change.body:
+                        self._copy.folder_map.seat(made, pending.item.path[:-1])
+
+    def undo(self, items: list[Item]) -> None:
+        self.mark_clean([item for item in items if not item.name])
+        renamed = {i for i in items if i.name and i.collection != NEW and i.edited is None}
+        self.mark_clean(list(renamed))  # they go back to their places
+        items = [item for item in items if item not in renamed]
+        directories = [item for item in items if item.path.endswith("/")]
+        self._store.local.save_tokens({item.path[:-1]: None for item in directories})  # for `tidy`
+        self._store.outgoing.drop(directories)
+        self._copy.clearer.withdraw([i for i in items if i.name and not i.path.endswith("/")])
+
+    def mark_clean(self, items: list[Item]) -> None:
+        super().mark_clean(items)
+        self._store.files.unplace([item for item in items if item.moved and not item.name])
+        self._store.outgoing.set([i for i in items if i.lost_at and i.parked], directory=None)
+
+    def _content(self, item: Item, digest: bytes | None) -> Body:
+        """A new file may be empty on purpose. One that has become empty is more likely damaged."""
+        any_kind = not any(each.extension for each in self._copy.collections.values())
+        return self._body(item, digest, may_be_empty=any_kind and item.collection == NEW)
+
+    def _home(self, directory: str) -> Home:
+        if home := self._copy.folder_map.homes().get(directory):
+            return home
+        if self._copy.takes(directory, None):
+            raise NotYet  # its folder is on its way
+        raise ItemRejected(
+            "It is not in a folder that the service has.", remedy="Move it into one that is there."
+        )
+
+    def _create(self, item: Item) -> PendingChange:
+        name = item.name or ""
+        body = None if name.endswith("/") else self._content(item, item.digest)
+        home = self._home(item.directory)
+        if not home.selected:
+            raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
+        file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
+        self._copy.conflicts.keep_base(item, item.path, item.digest)
+        change = Create(item.id, body, file, again=bool(item.sent))
+        return PendingChange(
+            item,
+            home.key,
+            change,
+            _with(item.sent, item.digest or b"/"),
+            after_downloads=not item.sent,
+        )
+
+    def _outdated(self, pending: PendingChange, pushed: Pushed) -> Item | None:
+        """The download of what an earlier try made, if the person's file has been edited since."""
+        if not (pushed.found and pushed.made and pending.item.digest):
+            return None
+        made = self._store.item(pending.key, pushed.made)
+        is_plain = made and made.name and made.edited is None and not made.moved
+        return made if is_plain and pending.sent != pending.item.digest.hex() else None
+
+    def _adopt(self, pending: PendingChange, pushed: Pushed) -> bool:
+        item, outgoing = pending.item, self._store.outgoing
+        if not (owner := self._owner(pending, pushed)):
+            return False
+        outgoing.hand_over(item, owner, base_tags="")
+        if not pushed.found:
+            self._agree(owner, item.digest, item.path)
+        elif pending.sent == item.digest.hex():  # the service's may have been edited since
+            outgoing.set([owner], base_version="", digest=item.digest)
+        else:
+            sent = f"{pending.sent} {OURS}"
+            outgoing.set([owner], base_version="", digest=b"", edited=item.digest, sent=sent)
+        return True
+
+    def _agree(self, item: Item, digest: bytes, path: str | None = None) -> None:
+        """Where the service has its own way of writing the file, that one is fetched next."""
+        rewritten = bool(self._copy.collections[item.collection].extension)
+        version, sent = ("", item.version) if rewritten else (item.version, None)
+        self._copy.conflicts.remember(item, path or item.path, digest)
+        self._store.outgoing.change(
+            item, base_version=version, digest=digest, edited=None, sent=sent
+        )
+
+
+def _with(sent: str | None, digest: bytes | None) -> str:
+    """Every content, and every spot, that may have arrived."""
+    return " ".join(sorted({*(sent or "").split(), (digest or b"").hex()}))

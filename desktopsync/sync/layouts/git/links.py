@@ -1,0 +1,82 @@
+"""Links between articles are addresses on the service, and relative paths on the disk."""
+
+import posixpath
+import re
+from urllib.parse import quote, unquote
+
+from desktopsync.core.errors import ItemRejected
+from desktopsync.formats.markdown.links import relink
+from desktopsync.state.rows import NEW, Item
+from desktopsync.state.store import Store
+from desktopsync.sync.layouts.files.clearing import PathClearer
+
+_NOT_IN_LINKS = re.compile(r"[\s%#?:()<>\[\]\\&\"']")
+_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
+
+
+class Links:
+    def __init__(self, store: Store, clearer: PathClearer) -> None:
+        self._store, self._articles, self._room = store, store.articles, clearer
+
+    def to_disk(self, item: Item, content: bytes, *, alone: bool = False) -> bytes:
+        """Unless the result is `alone`, an edit of an earlier file can still be read back."""
+        links: dict[str, str] = {}
+
+        def change(destination: str) -> str:
+            url, sign, fragment = destination.partition("#")
+            if not _ADDRESS.match(url):
+                return destination
+            links[shown := self._shown(item, url)] = url
+            return shown + sign + fragment
+
+        text = relink(_text(content), change)
+        if (known := self._articles.links(item)) != (links := links if alone else known | links):
+            self._articles.save_links(item, links)
+        return text.encode()
+
+    def to_service(self, item: Item, content: bytes, unborn: list[Item] | None = None) -> bytes:
+        """A link means what it did when we wrote it, wherever either file has moved since.
+
+        One to a page that the service does not have yet leads nowhere if it is noted as `unborn`.
+        """
+        known = self._articles.links(item)
+
+        def change(destination: str) -> str:
+            shown, sign, fragment = destination.partition("#")
+            if shown in known or not (target := self._target(item, shown)):
+                return known.get(shown, shown) + sign + fragment
+            if target.version is not None:
+                return self._store.files.file(target.collection, target.id).url + sign + fragment
+            if unborn is None or target.collection != NEW or target.attempts:
+                return destination
+            unborn.append(target)
+            return "#"
+
+        return relink(_text(content), change).encode()
+
+    def are_stale(self, item: Item) -> bool:
+        return any(self._shown(item, url) != was for was, url in self._articles.links(item).items())
+
+    def _shown(self, item: Item, url: str) -> str:
+        if not (place := self._articles.place_of(url, item)):
+            return url
+        here = item.directory if item.moved else posixpath.dirname(item.place or "")
+        return relative(place, here)
+
+    def _target(self, item: Item, shown: str) -> Item | None:
+        if not shown or _ADDRESS.match(shown):
+            return None
+        return self._room.owner(posixpath.normpath(f"{item.directory}/{unquote(shown)}"))
+
+
+def relative(path: str, directory: str) -> str:
+    """As a link's destination."""
+    link = posixpath.relpath(f"/{path}", f"/{directory}")
+    return _NOT_IN_LINKS.sub(lambda match: quote(match[0]), link)
+
+
+def _text(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ItemRejected("The file is not UTF-8 text.", remedy="Save it as UTF-8.") from None

@@ -1,0 +1,81 @@
+"""What a publishing branch holds of a book, with nothing that names a document it leaves out."""
+
+import hashlib
+import posixpath
+
+import msgspec
+
+from desktopsync.core.accounts import Branch
+from desktopsync.core.model import Article
+from desktopsync.formats.markdown.links import relink
+from desktopsync.mirror.git import Repository
+from desktopsync.state.articles import Recorded
+from desktopsync.state.store import Store
+from desktopsync.sync.layouts.git.links import Links, relative
+
+RAW = ".yuque"
+
+
+class Published:
+    def __init__(self, store: Store, links: Links, key: int, root: str, rule: Branch) -> None:
+        self._store, self._links, self._key, self._root = store, links, key, root
+        articles = store.articles.described(key)
+        shown = {id for id, about in articles.items() if about.public or rule.include_private}
+        taken = {id for id in shown if rule.takes(articles[id].tags)}
+        self.rows = [row for row in store.articles.recorded(key) if row.article in taken]
+        self._paths = {row.id: row.path.removeprefix(f"{root}/") for row in self.rows}
+        if not rule.include_private:
+            for id in taken & self._paths.keys():
+                self._paths[id] = _masked(id, self._paths[id], articles[id], shown)
+        self._by_url = {
+            url: self._paths[id] for id, url in store.articles.urls(key) if id in self._paths
+        }
+        facts = rule.include_private, [(r.id, r.blob) for r in self.rows], self._paths, self._by_url
+        self.mark = hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
+        """Changes when `files` may."""
+
+    def files(self, repository: Repository) -> dict[str, bytes]:
+        """Blob ids by path."""
+        pages = [row for row in self.rows if row.id == row.article]
+        contents = repository.contents(row.blob for row in pages)
+        changed = {
+            row.id: linked
+            for content, row in zip(contents, pages, strict=True)
+            if (linked := self._linked(row, content)) != content
+        }
+        return {
+            self._paths[row.id]: repository.blob_id(changed[row.id])
+            if row.id in changed
+            else row.blob
+            for row in self.rows
+        }
+
+    def _linked(self, row: Recorded, content: bytes) -> bytes:
+        """A path tells a title, so a link to what is left out becomes its address at Yuque."""
+        item, path = self._store.item(self._key, row.id), self._paths[row.id]
+        assert item
+        if row.path == f"{self._root}/{path}" and b".md" not in content.lower():
+            return content
+
+        def change(destination: str) -> str:
+            url, sign, fragment = destination.partition("#")
+            if url == f"yuque:{row.id}/raw":
+                target: str | None = f"{RAW}/{row.id}.json"
+            else:
+                target = self._by_url.get(url)
+            return (
+                relative(target, posixpath.dirname(path)) + sign + fragment
+                if target
+                else destination
+            )
+
+        return relink(self._links.to_service(item, content).decode(), change).encode()
+
+
+def _masked(id: str, path: str, about: Article, shown: set[str]) -> str:
+    """A folder that is named after a private document goes by that one's id."""
+    *folders, name = path.split("/")
+    if len(folders) != len(about.above):  # it lies elsewhere than the service has it
+        return f"{id}/{name}" if folders else name
+    pairs = zip(folders, about.above, strict=True)
+    return "/".join([*(doc if doc and doc not in shown else title for title, doc in pairs), name])

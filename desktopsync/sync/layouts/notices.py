@@ -1,0 +1,31 @@
+"""Tells the person of a conflict that has been settled."""
+
+import hashlib
+
+from desktopsync.core.status import Conflict
+from desktopsync.state.rows import Notice
+from desktopsync.sync.layouts.copy import Copy
+
+_MESSAGES = {
+    ("edited", "remote"): "{path} was changed on both sides. The service's version stays, and"
+    " yours is kept as {kept}.",
+    ("edited", "local"): "{path} was changed on both sides. Your version stays, and the service's"
+    " is kept as {kept}.",
+    ("deleted", "remote"): "{path} was changed here and deleted on the service. Your version is"
+    " kept as {kept}.",
+    ("deleted", "local"): "{path} was changed here and deleted on the service. It is sent again.",
+}
+
+
+def told(copy: Copy, notice: Notice) -> Conflict:
+    path, kept = f"{copy.root}/{notice.path}", notice.kept and f"{copy.root}/{notice.kept}"
+    local, remote = (path, kept) if notice.winner == "local" else (kept, path)
+    return Conflict(
+        id=f"n{hashlib.sha256(f'{copy.name} {notice!r}'.encode()).hexdigest()[:6]}",
+        kind=notice.kind,
+        path=notice.path,
+        message=_MESSAGES[notice.kind, notice.winner].format(path=notice.path, kept=notice.kept),
+        local_file=local,
+        remote_file=remote if notice.kind == "edited" else None,
+        settled_at=notice.at,
+    )

@@ -1,0 +1,93 @@
+"""Which collections a pass covers, and when it looks at them again."""
+
+from desktopsync.core.choosing import meaning
+from desktopsync.core.errors import NoSuchCollection, Transient
+from desktopsync.core.model import Collection
+from desktopsync.core.source import Source
+from desktopsync.core.tasks import Phase
+from desktopsync.state.rows import ProblemRow
+from desktopsync.sync.catalog import Catalog
+from desktopsync.sync.context import SyncContext
+from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.listing import Listing
+
+
+class RemoteScan:
+    def __init__(self, only: str | None) -> None:
+        self.only = only
+        self.collections: dict[int, Collection] = {}
+        self.chosen: list[int] = []
+        """Those that this pass covers."""
+        self.troubles: list[ProblemRow] = []
+        """With the list of collections, and with the names that the settings give them."""
+        self.again_at = 0.0
+        self.pages = 0
+        """Counts the pages that brought a listing nearer its end."""
+        self._listing: Listing | None = None
+        self.rewind = self.retry = False
+        """What the next look begins with."""
+        self._listed_once = False
+
+    @property
+    def failure(self) -> Transient | None:
+        """Why some collection could not be listed."""
+        return self._listing.failure if self._listing else None
+
+    def expire(self, *, rewind: bool = False, retry: bool = False) -> None:
+        """Look again next time: with `rewind` from scratch, with `retry` at failed items too."""
+        self._listing = None
+        self.rewind |= rewind
+        self.retry |= retry
+
+    def update(self, copy: Copy, source: Source, context: SyncContext) -> bool:
+        """List what is due. False if it stopped early, for new mail or to give way."""
+        started, listing = context.clock.now(), self._listing
+        if listing and listing.finished and started < self.again_at:
+            return True
+        context.check_halt()
+        context.report(Phase.FETCHING)
+        self._listing = None  # one that fails is not resumed
+        if not listing or listing.finished:
+            listing = self._begin(copy, source, context)
+        pages = listing.pages
+        try:
+            listing.run(source, copy.store, context)
+        finally:
+            self.pages += 0 if listing.failure else listing.pages - pages
+        self._listing, now = listing, context.clock.now()
+        # Where every look costs a whole listing, looking takes a tenth of the time at most.
+        rest_s = 10 * (now - started) if self._listed_once and listing.finished else 0
+        self._listed_once |= listing.finished
+        self.again_at = now + max(copy.poll_s, min(rest_s, context.settings.sync.interval_s))
+        return listing.finished
+
+    def _begin(self, copy: Copy, source: Source, context: SyncContext) -> Listing:
+        store, catalog = copy.store, Catalog(copy, source)
+        self.collections, self.troubles = catalog.collections, catalog.troubles
+        self.chosen = [key for key in self._choose(copy.selected) if key not in catalog.unreadable]
+        if self.rewind:
+            store.check()
+            store.remote.rewind(self.chosen)
+        if self.retry:
+            store.retry_all()
+        self.rewind = self.retry = False
+        listing = Listing({key: self.collections[key] for key in self.chosen}, store)
+        listing.failure = catalog.failure
+        return listing
+
+    def _choose(self, selected: list[int]) -> list[int]:
+        if self.only is None:
+            return selected
+        names = {key: self.collections[key].name for key in selected}
+        for fold in (str, str.casefold):
+            if keys := [key for key, name in names.items() if fold(name) == fold(self.only)]:
+                return keys
+        chosen = {key: self.collections[key] for key in selected}
+        meant = meaning(self.only, list(chosen.values()), {})
+        if not meant.inside and (keys := [key for key, c in chosen.items() if c.id in meant.ids]):
+            return keys
+        shown = sorted(names.values())
+        raise NoSuchCollection(
+            f"There is no collection called {self.only!r}.",
+            remedy=f"Choose from: {', '.join(shown[:30])}{', …' if len(shown) > 30 else ''}",
+        )

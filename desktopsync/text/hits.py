@@ -1,0 +1,65 @@
+"""Wording about search that the window and the command line share."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+
+from desktopsync.core.hits import Hit
+from desktopsync.text import words
+from desktopsync.text.language import tr
+
+EXAMPLES = (
+    ("from:billing", "Who sent it; to: for who received it"),
+    ("subject:invoice", "Words in the subject or title"),
+    ("label:receipts", "A label or folder"),
+    ("account:work", "One account"),
+    ("kind:file", "mail, event, contact, file or page"),
+    ("has:attachment", "Mail with something attached"),
+    ("after:2024-06-30", "From that day on; before: for earlier"),
+    ('"annual report"', "These words, in this order"),
+    ("-newsletter", "Without this word; works on operators too"),
+)
+
+
+def title(hit: Hit) -> str:
+    return hit.title.strip() or (tr("(no subject)") if hit.kind == "mail" else tr("(untitled)"))
+
+
+def local_time(date: float) -> datetime:
+    """Senders write any date they like, and some systems have no local time for the odd ones."""
+    try:
+        return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=date)).astimezone()
+    except (OverflowError, OSError, ValueError):
+        return datetime.fromtimestamp(0, UTC)
+
+
+def tally(found: int, limit: int) -> str:
+    if not found:
+        return tr("Nothing found")
+    counted = words.count(found, "hit")
+    return tr("The newest {hits}", hits=counted) if found >= limit else counted
+
+
+def growing(left: int) -> str:
+    if not left:
+        return tr("Still indexing. More may turn up.")
+    items = words.count(left, "item")
+    return tr("Still indexing, with {items} to go. More may turn up.", items=items)
+
+
+def skipped(account: str) -> str:
+    return tr(
+        "The folder of {account} cannot be read, so hits may be missing."
+        " If its disk is not connected, connect it.",
+        account=account,
+    )
+
+
+def pieces(text: str, marks: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+    """All of the text, in runs that are marked or not."""
+    at = 0
+    for start, end in sorted(marks):
+        if end > at:
+            yield text[at:start], False
+            yield text[max(at, start) : end], True
+            at = end
+    yield text[at:], False

@@ -1,0 +1,180 @@
+"""An account's services and Drive's folders, as every client names and sums them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TypedDict, get_args
+
+from msgspec.structs import replace
+
+from desktopsync.core.accounts import DriveOptions
+from desktopsync.core.errors import BadInput
+from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
+from desktopsync.text import words
+from desktopsync.text.language import joined, listed, told, tr
+
+GOOGLE = {"gmail": "Gmail", "calendar": "Calendar", "contacts": "Contacts", "drive": "Drive"}
+EXPORTED = ("docs", "sheets", "slides", "drawings")
+CAP = (
+    "Past the cap, the oldest of Drive's old versions in Removed/ are deleted for good: never "
+    "mail, and never a file that you edited."
+)
+NOTHING_ON = "No service is switched on."
+_MAIL = ("gmail", "imap", "pop3")
+_PLAIN = (*_MAIL, "yuque")
+
+
+class DriveFolder(Folder, frozen=True):
+    """Google's own documents count as files, but have no size until they are exported."""
+
+    files: int
+    size: int
+    """Like `files`, with its subfolders."""
+    own_files: int
+    own_size: int
+    """Like `own_files`, without those subfolders that are listed themselves."""
+
+
+class DriveChanges(TypedDict, total=False):
+    """As under `drive` in config.yaml. What is left out stays as it is."""
+
+    shared_drives: bool
+    shared_with_me: bool
+    docs: str
+    sheets: str
+    slides: str
+    drawings: str
+    removed_cap_bytes: int | None
+
+
+def formats(exported: str) -> tuple[str, ...]:
+    return get_args(DriveOptions.__annotations__[exported])
+
+
+def cap_bytes(gigabytes: str) -> int:
+    with suppress(ValueError):
+        if 0.001 <= float(gigabytes) <= 1e6:
+            return round(float(gigabytes) * 1e9)
+    raise BadInput(
+        f"{gigabytes[:40]!r} cannot be the cap on Removed/.",
+        remedy="Give a number of GB from 0.001 to 1000000, such as 20.",
+    )
+
+
+def total(chosen: Iterable[Folder], free_bytes: int) -> str:
+    sized = [folder for folder in chosen if isinstance(folder, DriveFolder)]
+    files, size = sum(f.own_files for f in sized), sum(f.own_size for f in sized)
+    said = tr(
+        "Chosen: {files}, {size}. Free on the disk: {free}.",
+        files=words.count(files, "file"),
+        size=words.size(size),
+        free=words.size(free_bytes),
+    )
+    return (
+        joined((said, tr("A first download of that will not fit."))) if size > free_bytes else said
+    )
+
+
+def title(service: str) -> str:
+    return told("Yuque" if service == "yuque" else GOOGLE.get(service, service.upper()))
+
+
+def part(service: str | None) -> str:
+    """What one chooses from in it."""
+    return {"calendar": "calendar", "yuque": "book"}.get(service or "", "folder")
+
+
+def itemized(account: AccountStatus) -> tuple[ServiceStatus, ...]:
+    """The services that get a line each. For mail or Yuque, the account's line says it all."""
+    return account.services if any(s.name not in _PLAIN for s in account.services) else ()
+
+
+def subject(task: TaskStatus, account: AccountStatus | None = None) -> str:
+    """Whose task it is: "work", or "work (Drive)"."""
+    named = task.service not in _PLAIN or (account and itemized(account))
+    return f"{task.account} ({title(task.service)})" if named else task.account
+
+
+def is_off(fault: Fault | None) -> bool:
+    return fault is not None and fault.kind == "ServiceOff"
+
+
+def is_not_connected(fault: Fault | None) -> bool:
+    return fault is not None and fault.kind == "NotConnected"
+
+
+def lost(count: int) -> str:
+    return tr(
+        "Gone or damaged, and no longer on the server: {items}.", items=words.count(count, "item")
+    )
+
+
+def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:
+    """The services that Google holds back, by title, each with the reason."""
+    return [
+        (title(service.name), service.error)
+        for service in account.services
+        if service.error and is_off(service.error)
+    ]
+
+
+def is_mistake(config_error: Fault | None) -> bool:
+    """Otherwise the file is sound, but asks for a webhook receiver that cannot start."""
+    return config_error is not None and config_error.kind == "BadInput"
+
+
+def settings_trouble(fault: Fault) -> str:
+    said = told(str(fault))
+    return joined((tr("The last good settings are in use."), said)) if is_mistake(fault) else said
+
+
+def needs_sign_in(fault: Fault) -> bool:
+    return fault.kind == "NeedsLogin" or fault.remedy.startswith("Sign in again")
+
+
+def state(service: ServiceStatus, now: float, not_sent: int) -> str:
+    if service.error:
+        return tr("not available") if is_off(service.error) else tr("failed")
+    return synced(service, now, not_sent)
+
+
+def synced(status: AccountStatus | ServiceStatus, now: float, not_sent: int) -> str:
+    when = words.synced(replace(status, not_copied=0), now)
+    rest = status.synced_at is not None and lacking(status.not_copied, not_sent)
+    return listed((when, rest)) if rest else when
+
+
+def lacking(problems: int, not_sent: int) -> str:
+    """As in "2 not copied, 1 not sent"."""
+    parts = {"not copied": problems - not_sent, "not sent": not_sent}
+    return listed(told(f"{number:,} {what}") for what, number in parts.items() if number > 0)
+
+
+def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
+    """How many local changes are not sent, by `(account,)` and by `(account, service)`."""
+    counts: Counter[tuple[str, ...]] = Counter()
+    for problem in problems:
+        counts[problem.account,] += problem.sending
+        counts[problem.account, problem.service] += problem.sending
+    return counts
+
+
+def cause(problem: Problem) -> str:
+    unsaid = problem.sending and "not sent" not in problem.cause
+    said = told(problem.cause)
+    return tr("Not sent: {cause}", cause=said) if unsaid else said
+
+
+def lineage(name: str) -> Iterator[str]:
+    """A folder's name, and then each that covers it."""
+    while name:
+        yield name
+        name = name.rpartition("/")[0]
+
+
+def place(problem: Problem) -> tuple[str, str]:
+    """Its folder and its item. For all but mail, the item is a path in the copy."""
+    if problem.service in _MAIL or "/" not in problem.item:
+        return problem.collection or title(problem.service), problem.item
+    folder, _, name = problem.item.rpartition("/")
+    return folder, name
