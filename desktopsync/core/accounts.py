@@ -1,7 +1,7 @@
 """Accounts and domains, as config.yaml describes them."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -106,6 +106,9 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     enabled: bool = True
     user: Text
 
+    choices: ClassVar[dict[str, str]] = {}
+    """By service: the setting that holds its `Choice`. Any other service is copied whole."""
+
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
@@ -124,6 +127,16 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
         return None
 
     @property
+    def server(self) -> str:
+        """Where its secret is sent, in words. Empty: to the provider's usual place."""
+        return str(getattr(self, "host", ""))
+
+    @property
+    def no_login_check(self) -> str:
+        """Why `doctor` should spend no call on trying the login, if so."""
+        return ""
+
+    @property
     def send_deletions(self) -> bool:
         return False
 
@@ -132,7 +145,11 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
         return "prefer-remote"
 
     def choice(self, service: str) -> Choice:
-        return Choice()
+        return getattr(self, self.choices[service]) if service in self.choices else Choice()
+
+    def choice_settings(self, service: str, choice: Choice) -> dict[str, object]:
+        """The settings that save a choice."""
+        return {self.choices[service]: choice}
 
     def sending(self, service: str) -> Sending | None:
         """None if the service only downloads."""
@@ -159,7 +176,7 @@ class Branch(Section, frozen=True, kw_only=True):
     with_tags: tuple[Text, ...] = ()
     without_tags: tuple[Text, ...] = ()
     include_private: bool = False
-    """Also those that Yuque does not show to everyone."""
+    """Also those that the service does not show to everyone."""
 
     def takes(self, tags: Iterable[str]) -> bool:
         has = {tag.casefold() for tag in tags}

@@ -1,5 +1,7 @@
 """A service's limits and prices, as config.yaml can set them. Providers give the defaults."""
 
+from typing import ClassVar
+
 from msgspec import field
 
 from desktopsync.core.section import Concurrency, Count, Factor, Seconds, Section
@@ -7,6 +9,9 @@ from desktopsync.core.section import Concurrency, Count, Factor, Seconds, Sectio
 
 class Limits(Section, frozen=True, kw_only=True):
     """A limit of None does not exist. A call with no price costs one unit."""
+
+    title: ClassVar[str] = ""
+    """What its budget is shown as, if not by the title of its service."""
 
     page_size: Count = 500
     connections: Concurrency = 4

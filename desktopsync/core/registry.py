@@ -1,13 +1,18 @@
-"""The providers, and what each declares of itself in its folder's `__init__.py`."""
+"""The providers, and what each declares of itself in its folder's `__init__.py`.
 
-from enum import Enum
+Their texts are English. One that has no translation is shown as it is.
+"""
+
+from collections.abc import Iterable
+from enum import Enum, auto
 from functools import cache
 from importlib import import_module
 from typing import Any
 
-from msgspec import Struct
+from msgspec import NODEFAULT, Struct, structs
 
 from desktopsync.core.accounts import Account
+from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
 
 KINDS = ("google", "imap", "pop3", "yuque")
@@ -27,13 +32,33 @@ class Content(Enum):
     PAGES = "Yuque"
 
 
+class Setup(Enum):
+    """Which commands, pages and checks add an account and sign in to it."""
+
+    FIELDS = auto()
+    """They are built from the provider's `fields` and `login`."""
+    GOOGLE = auto()
+    MAIL = auto()
+
+
 class Field(Struct, frozen=True):
-    """What `add` and the wizard ask for."""
+    """What `add`, `login` and the window ask for.
+
+    The account's setting of that name gives its type and its default. One with no default has to
+    be filled in, and a `bool` is a switch.
+    """
 
     name: str
-    """One of the account's settings, unless it is the secret."""
     title: str
+    help: str = ""
     secret: bool = False
+    """It goes to the keyring and is no setting. If the account has a setting NAME_command, that
+    can print it instead."""
+    directory: bool = False
+    """It is a folder on this computer."""
+    metavar: str = "TEXT"
+    link: tuple[str, str] | None = None
+    """A label and a web address: where to get one."""
 
 
 class ServiceSpec(Struct, frozen=True, kw_only=True):
@@ -56,6 +81,14 @@ class ServiceSpec(Struct, frozen=True, kw_only=True):
     """It keeps a message once, and its folders are labels."""
     flags: bool = True
     """It knows whether a message was read."""
+    home: str = ""
+    """For files: the collection that a restore writes to, if others are shared with people."""
+    lists_online: bool = False
+    """Its `collections` asks the service, so `doctor` need not read a page to try the login."""
+    single_login: bool = False
+    """A second login would be refused while a sync runs."""
+    opaque_ids: bool = False
+    """Its ids are known to hold no names or text, so traces may show them."""
 
     @property
     def takes_imports(self) -> bool:
@@ -65,44 +98,135 @@ class ServiceSpec(Struct, frozen=True, kw_only=True):
 class Provider(Struct, frozen=True, kw_only=True):
     title: str
     icon: str
+    """One of resources/icons/, without its extension."""
     account: type[Account]
-    """Its tag is the provider's kind."""
+    """Its tag is the name of the provider's folder: its kind."""
     services: tuple[ServiceSpec, ...]
+    setup: Setup = Setup.FIELDS
     fields: tuple[Field, ...] = ()
     login: str = ""
+    """Is given a draft account, the secret that was typed (or None) and the service's `Limits`.
+
+    It asks the service, and returns the account with its `user` filled in, and the secret to
+    keep. It raises NeedsLogin or BadInput if they will not do, and saves nothing.
+    """
+    about: str = ""
+    """A few words, for its tile in the window and for `add --help`."""
+    layout: str = ""
+    """A sentence on what the copy looks like, for the wizard."""
+    heading: str = ""
+    """Of the wizard's page with the fields."""
+    one_way: tuple[str, str] | None = None
+    """Why it cannot sync both ways, and what to do instead."""
+    webhook: str = ""
+    """Gives the id of the collection that an event's body says has changed, or None. It raises
+    ValueError for what is no event. The account needs the setting `webhook_digest`."""
     more_limits: dict[str, type[Limits]] = {}
     """Further sections under `services` in config.yaml."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.account.__struct_config__.tag)
+
+    @property
+    def secret(self) -> Field | None:
+        return next((each for each in self.fields if each.secret), None)
+
+    @property
+    def command_setting(self) -> str | None:
+        """The setting whose command prints the secret, if there is one."""
+        name = self.secret and f"{self.secret.name}_command"
+        return name if name in self.account.__struct_fields__ else None
+
+    @property
+    def two_way(self) -> bool:
+        return any(spec.two_way for spec in self.services)
+
+    def default(self, field: Field) -> object:
+        """NODEFAULT if it has to be filled in."""
+        settings = {each.name: each.default for each in structs.fields(self.account)}
+        return NODEFAULT if field.secret else settings[field.name]
 
 
 @cache
 def providers() -> dict[str, Provider]:
     """By kind. Their `__init__.py` imports little, so that every command starts quickly."""
-    return {kind: import_module(f"desktopsync.connectors.{kind}").PROVIDER for kind in KINDS}
+    found = {kind: import_module(f"desktopsync.connectors.{kind}").PROVIDER for kind in KINDS}
+    check(found)
+    return found
+
+
+def check(declared: dict[str, Provider]) -> None:
+    """Raises TypeError for a mistake in a connector, before it can do harm to a copy."""
+    owners: dict[str, str] = {}
+    for kind, each in declared.items():
+        for name in (*(spec.name for spec in each.services), *each.more_limits):
+            if name in owners:
+                raise TypeError(f"Both {owners[name]} and {kind} declare the service {name}.")
+            owners[name] = kind
+        if mistake := next(iter(_mistakes(kind, each)), None):
+            raise TypeError(f"The connector {kind} {mistake}.")
+
+
+def _mistakes(kind: str, declared: Provider) -> Iterable[str]:
+    settings = declared.account.__struct_fields__
+    if declared.kind != kind:
+        yield f'needs tag="{kind}" on its account'
+    if declared.setup is Setup.FIELDS and not declared.login:
+        yield "declares no login"
+    if len({spec.content for spec in declared.services}) < len(declared.services):
+        yield "has two services with the same content, which would share a directory"
+    if declared.account.services is Account.services:
+        if [spec.name for spec in declared.services] != [kind]:
+            yield f"must call its one service {kind}, or give its account `services`"
+    if declared.two_way and "two_way" not in settings:
+        yield "syncs both ways, so its account must be a WritableAccount"
+    for field in declared.fields:
+        if field.secret == (field.name in settings):
+            yield f"must have the field {field.name} either as a setting or as its secret"
 
 
 @cache
 def services() -> dict[str, ServiceSpec]:
-    return {spec.name: spec for provider in providers().values() for spec in provider.services}
+    return {spec.name: spec for each in providers().values() for spec in each.services}
+
+
+def provider(kind: str) -> Provider:
+    if kind not in providers():
+        raise BadInput(
+            f"There is no kind of account called {kind[:40]!r}.",
+            remedy=f"Choose from: {', '.join(providers())}",
+        )
+    return providers()[kind]
+
+
+def service(name: str) -> ServiceSpec:
+    if name not in services():
+        raise BadInput(
+            f"There is no service called {name[:40]!r}.",
+            remedy=f"Choose from: {', '.join(services())}",
+        )
+    return services()[name]
 
 
 def limits() -> dict[str, type[Limits]]:
     """The sections under `services` in config.yaml."""
     found: dict[str, type[Limits]] = {}
-    for provider in providers().values():
-        found |= {spec.name: spec.limits for spec in provider.services} | provider.more_limits
+    for each in providers().values():
+        found |= {spec.name: spec.limits for spec in each.services} | each.more_limits
     return found
 
 
-def content_of(service: str) -> Content:
-    return services()[service].content
+def content_of(name: str) -> Content:
+    return service(name).content
+
+
+def kind_of(name: str) -> str:
+    spec = service(name)
+    return next(kind for kind, each in providers().items() if spec in each.services)
 
 
 def load(kind: str, name: str) -> Any:
     """What "module:name" stands for in a provider's folder."""
     module, _, attribute = name.partition(":")
     return getattr(import_module(f"desktopsync.connectors.{kind}.{module}"), attribute)
-
-
-def kind_of(service: str) -> str:
-    spec = services()[service]
-    return next(kind for kind, provider in providers().items() if spec in provider.services)

@@ -7,8 +7,10 @@ from typing import TypedDict, get_args
 
 from msgspec.structs import replace
 
+from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
+from desktopsync.core.registry import Content
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 from desktopsync.text import words
 from desktopsync.text.language import joined, listed, told, tr
@@ -20,8 +22,7 @@ CAP = (
     "mail, and never a file that you edited."
 )
 NOTHING_ON = "No service is switched on."
-_MAIL = ("gmail", "imap", "pop3")
-_PLAIN = (*_MAIL, "yuque")
+_PARTS = {Content.EVENTS: "calendar", Content.PAGES: "book"}
 
 
 class DriveFolder(Folder, frozen=True):
@@ -76,23 +77,30 @@ def total(chosen: Iterable[Folder], free_bytes: int) -> str:
 
 
 def title(service: str) -> str:
-    return told("Yuque" if service == "yuque" else GOOGLE.get(service, service.upper()))
+    """One from the history may belong to a connector that is no longer there."""
+    spec = registry.services().get(service)
+    return told(spec.title) if spec else service
 
 
-def part(service: str | None) -> str:
+def part(service: str) -> str:
     """What one chooses from in it."""
-    return {"calendar": "calendar", "yuque": "book"}.get(service or "", "folder")
+    return _PARTS.get(registry.content_of(service), "folder")
 
 
 def itemized(account: AccountStatus) -> tuple[ServiceStatus, ...]:
-    """The services that get a line each. For mail or Yuque, the account's line says it all."""
-    return account.services if any(s.name not in _PLAIN for s in account.services) else ()
+    """The services that get a line each. Often the account's own line says it all."""
+    return () if all(_implied(s.name) for s in account.services) else account.services
 
 
 def subject(task: TaskStatus, account: AccountStatus | None = None) -> str:
     """Whose task it is: "work", or "work (Drive)"."""
-    named = task.service not in _PLAIN or (account and itemized(account))
+    named = not _implied(task.service) or (account and itemized(account))
     return f"{task.account} ({title(task.service)})" if named else task.account
+
+
+def _implied(service: str) -> bool:
+    """It is its provider's first, which an account's name alone stands for."""
+    return any(each.services[0].name == service for each in registry.providers().values())
 
 
 def is_off(fault: Fault | None) -> bool:
@@ -174,7 +182,7 @@ def lineage(name: str) -> Iterator[str]:
 
 def place(problem: Problem) -> tuple[str, str]:
     """Its folder and its item. For all but mail, the item is a path in the copy."""
-    if problem.service in _MAIL or "/" not in problem.item:
+    if "/" not in problem.item or registry.content_of(problem.service) is Content.MAIL:
         return problem.collection or title(problem.service), problem.item
     folder, _, name = problem.item.rpartition("/")
     return folder, name

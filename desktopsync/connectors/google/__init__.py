@@ -1,12 +1,14 @@
 """Gmail, Calendar, Contacts and Drive."""
 
 from desktopsync.connectors.google import settings
-from desktopsync.core.registry import Content, Provider, ServiceSpec
+from desktopsync.core.registry import Content, Provider, ServiceSpec, Setup
 
 PROVIDER = Provider(
     title="Google",
     icon="letter-g",
     account=settings.GoogleAccount,
+    setup=Setup.GOOGLE,
+    about="Gmail, Calendar, Contacts and Drive",
     services=(
         ServiceSpec(
             name="gmail",
@@ -15,7 +17,9 @@ PROVIDER = Provider(
             source="gmail.source:GmailSource",
             limits=settings.Gmail,
             two_way=True,
+            opaque_ids=True,
             labels=True,
+            lists_online=True,
         ),
         ServiceSpec(
             name="calendar",
@@ -24,7 +28,9 @@ PROVIDER = Provider(
             source="calendar.source:CalendarSource",
             limits=settings.Calendar,
             two_way=True,
+            opaque_ids=True,
             codec="calendar.codec:EventCodec",
+            lists_online=True,
         ),
         ServiceSpec(
             name="contacts",
@@ -33,6 +39,7 @@ PROVIDER = Provider(
             source="contacts.source:ContactsSource",
             limits=settings.Contacts,
             two_way=True,
+            opaque_ids=True,
             codec="contacts.codec:ContactCodec",
         ),
         ServiceSpec(
@@ -41,7 +48,9 @@ PROVIDER = Provider(
             content=Content.FILES,
             source="drive.source:DriveSource",
             limits=settings.Drive,
+            home="My Drive",
             two_way=True,
+            opaque_ids=True,
         ),
     ),
     more_limits={"directory": settings.Directory},

@@ -1,6 +1,6 @@
 """A Google account and its services' limits, as config.yaml describes them."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar, get_args
 
 from msgspec import Meta, field
 
@@ -16,6 +16,8 @@ from desktopsync.core.accounts import (
 )
 from desktopsync.core.limits import Limits
 from desktopsync.core.section import Concurrency, Count, Factor, Port, Text
+
+SERVICES: tuple[GoogleService, ...] = get_args(GoogleService)
 
 
 class GoogleAccount(Account, frozen=True, kw_only=True, tag="google"):
@@ -38,12 +40,11 @@ class GoogleAccount(Account, frozen=True, kw_only=True, tag="google"):
     imap_ca_file: str | None = None
     delegation: Delegation | None = None
 
+    choices: ClassVar = {"calendar": "calendar", "drive": "drive"}
+
     @property
     def identity(self) -> str:
         return self.delegation.identity if self.delegation else f"{self.user.lower()} at Google"
-
-    def choice(self, service: str) -> Choice:
-        return {"calendar": self.calendar, "drive": self.drive}.get(service, Choice())
 
     def sending(self, service: str) -> Sending | None:
         return Sending(self.send_deletions, self.conflicts) if service in self.two_way else None
@@ -69,6 +70,8 @@ GMAIL_PRICES = {
 
 
 class Gmail(Limits, frozen=True, kw_only=True):
+    title: ClassVar = "Gmail API"
+
     page_size: Annotated[int, Meta(ge=1, le=500)] = 500
     user_units_per_minute: Count | None = 6_000
     project_units_per_minute: Count | None = 1_200_000
@@ -120,5 +123,7 @@ class Drive(Limits, frozen=True, kw_only=True):
 
 
 class Directory(Limits, frozen=True, kw_only=True):
+    title: ClassVar = "Directory"
+
     page_size: Annotated[int, Meta(ge=1, le=500)] = 500
     user_units_per_minute: Count | None = 2_400

@@ -1,12 +1,14 @@
 """Mail over IMAP."""
 
 from desktopsync.connectors.imap import settings
-from desktopsync.core.registry import Content, Provider, ServiceSpec
+from desktopsync.core.registry import Content, Provider, ServiceSpec, Setup
 
 PROVIDER = Provider(
     title="IMAP",
     icon="mail",
     account=settings.ImapAccount,
+    setup=Setup.MAIL,
+    about="Outlook, iCloud, QQ, 163 or any IMAP server",
     services=(
         ServiceSpec(
             name="imap",
@@ -15,6 +17,8 @@ PROVIDER = Provider(
             source="source:connect",
             limits=settings.Imap,
             two_way=True,
+            lists_online=True,
+            opaque_ids=True,
         ),
     ),
     more_limits={"gmail_imap": settings.GmailImap},

@@ -1,12 +1,17 @@
 """Mail over POP3. It all stays on the server."""
 
 from desktopsync.connectors.pop3 import settings
-from desktopsync.core.registry import Content, Provider, ServiceSpec
+from desktopsync.core.registry import Content, Provider, ServiceSpec, Setup
 
 PROVIDER = Provider(
     title="POP3",
     icon="inbox",
     account=settings.Pop3Account,
+    setup=Setup.MAIL,
+    one_way=(
+        "A POP3 account cannot sync both ways: POP3 has no folders or flags, and takes no mail.",
+        "Add the mailbox as an IMAP account instead.",
+    ),
     services=(
         ServiceSpec(
             name="pop3",
@@ -15,6 +20,8 @@ PROVIDER = Provider(
             source="source:connect",
             limits=settings.Pop3,
             flags=False,
+            lists_online=True,
+            single_login=True,
         ),
     ),
     more_limits={"gmail_pop3": settings.GmailPop3},

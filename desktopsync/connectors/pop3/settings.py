@@ -1,6 +1,6 @@
 """A POP3 account and its limits, as config.yaml describes them."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -22,5 +22,7 @@ class Pop3(Limits, frozen=True, kw_only=True):
 
 class GmailPop3(Pop3, frozen=True, kw_only=True):
     """POP3 accounts at pop.gmail.com, whose cap is 1,250 MB a day."""
+
+    title: ClassVar = "Gmail POP3"
 
     user_bytes_per_day: Count | None = 1_150_000_000
