@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Sequence
 
 import click
-import msgspec
 
+from desktopsync.core import messages
 from desktopsync.core.errors import BadInput
 
 # Control codes, and the marks that break or reorder a line.
@@ -36,7 +36,7 @@ def warn(text: object) -> None:
 
 
 def say_json(value: object) -> None:
-    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))  # all ASCII, so safe anywhere
+    click.echo(json.dumps(messages.plain(value), indent=2))  # all ASCII, so safe anywhere
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[object]], notes: Sequence[object]) -> None:

@@ -1,20 +1,38 @@
 """Errors, classed by what the engine does next and worded for the person."""
 
+from enum import StrEnum
+
+from desktopsync.core.messages import sentences
+
+
+class Action(StrEnum):
+    """What the person can do about an error. The window chooses its button by it."""
+
+    RETRY = "retry"
+    SIGN_IN = "sign in"
+    SERVER_SETTINGS = "server settings"
+    """Correct the port, the security or the CA file."""
+    ACCEPT_HOST = "accept host"
+    FIND_COPY = "find copy"
+
 
 class SyncError(Exception):
-    """Something went wrong that trying again will not mend.
+    """Something went wrong that trying again will not fix.
 
     `message` names the cause and `remedy` what to do; both are whole sentences, and neither ever
-    holds a secret.
+    holds a secret. Make them with `core.messages.msg`, so that they can be translated.
     """
 
-    def __init__(self, message: str, *, remedy: str = "") -> None:
+    action = Action.RETRY
+
+    def __init__(self, message: str, *, remedy: str = "", action: Action | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.remedy = remedy
+        self.action = action or self.action
 
     def __str__(self) -> str:
-        return f"{self.message} {self.remedy}".strip()
+        return str(sentences(self.message, self.remedy))
 
 
 class BadInput(SyncError):
@@ -28,6 +46,8 @@ class NoSuchCollection(BadInput):
 class NeedsLogin(SyncError):
     """The saved login is missing or refused. The account rests until the person signs in."""
 
+    action = Action.SIGN_IN
+
 
 class ServiceOff(SyncError):
     """One service is not allowed or not enabled. It rests, and the account's others go on."""
@@ -36,6 +56,8 @@ class ServiceOff(SyncError):
 class CopyMissing(SyncError):
     """The account's folder has lost its marker. Nothing is written until it is back."""
 
+    action = Action.FIND_COPY
+
 
 class NotConnected(CopyMissing):
     """The disk that holds the copy is away. Work waits, and goes on when it is back."""
@@ -43,6 +65,8 @@ class NotConnected(CopyMissing):
 
 class HostChanged(SyncError):
     """The copy was made from the same user at another host. It waits for the person's yes."""
+
+    action = Action.ACCEPT_HOST
 
 
 class UsersUnknown(SyncError):

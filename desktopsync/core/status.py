@@ -7,9 +7,11 @@ from enum import StrEnum
 from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from desktopsync.core import errors
 from desktopsync.core.accounts import Security
+from desktopsync.core.messages import Message, Wording, decode, encode, plain, sentences
 from desktopsync.core.settings import App
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
 
@@ -18,20 +20,36 @@ class Fault(Struct, frozen=True):
     """An error as data. `kind` names its class in `desktopsync.core.errors`."""
 
     kind: str
-    message: str
-    remedy: str = ""
+    message: Wording
+    remedy: Wording = ""
+    action: errors.Action = errors.Action.RETRY
+    """Unless another is given, that of its kind."""
+
+    def __post_init__(self) -> None:
+        if self.action is errors.Action.RETRY:
+            force_setattr(self, "action", self._class.action)
 
     @classmethod
     def of(cls, error: errors.SyncError) -> Self:
-        return cls(type(error).__name__, error.message, error.remedy)
+        kind = next(each for each in type(error).__mro__ if each.__module__ == errors.__name__)
+        return cls(kind.__name__, error.message, error.remedy, error.action)
+
+    @property
+    def _class(self) -> type[errors.SyncError]:
+        return getattr(errors, self.kind, errors.SyncError)
+
+    def is_a(self, *kinds: type[errors.SyncError]) -> bool:
+        """As `isinstance` would say of the error."""
+        return issubclass(self._class, kinds)
 
     def as_error(self) -> errors.SyncError:
-        error: errors.SyncError = getattr(errors, self.kind, errors.SyncError)(self.message)
+        error = self._class(self.message)
         error.remedy = self.remedy
+        error.action = self.action
         return error
 
     def __str__(self) -> str:
-        return str(self.as_error())
+        return sentences(self.message, self.remedy)
 
 
 class AccountState(StrEnum):
@@ -136,9 +154,23 @@ class Errand(Struct, frozen=True):
 class Finding(Struct, frozen=True):
     label: str
     path: str
-    detail: str = ""
+    detail: Wording = ""
     title: str = ""
     """What a person knows it by, such as a message's subject, sender and date."""
+
+    def line(self) -> bytes:
+        """For `Report.file`. `wording` is the detail again, in the form that can be translated."""
+        wording = {"wording": self.detail} if isinstance(self.detail, Message) else {}
+        return encode(plain(self) | wording) + b"\n"
+
+    @classmethod
+    def from_line(cls, line: bytes) -> Self:
+        saved: _FindingLine = decode(line, _FindingLine)
+        return cls(saved.label, saved.path, saved.wording or saved.detail, saved.title)
+
+
+class _FindingLine(Finding, frozen=True):
+    wording: Wording = ""
 
 
 class Report(Struct, frozen=True):
@@ -198,7 +230,7 @@ class Problem(Struct, frozen=True, kw_only=True):
     service: str
     collection: str
     item: str
-    cause: str
+    cause: Wording
     retry_at: float
     sending: bool = False
     """It is a local change that the service does not have."""
@@ -218,7 +250,7 @@ class Conflict(Struct, frozen=True, kw_only=True):
     """Edited on both sides; edited here and deleted there; or changes that wait for a yes."""
     path: str
     """In the copy. For the brake, the folder that is hit most."""
-    message: str
+    message: Wording
     """What happened, in whole sentences."""
     choices: tuple[Keep, ...] = ()
     """Empty once settled. For the brake, local sends the changes and remote undoes them."""
@@ -251,7 +283,7 @@ class PlannedChange(Struct, frozen=True):
     intent: Intent
     path: str
     """In the copy. For mail that is not downloaded yet, its folder."""
-    detail: str = ""
+    detail: Wording = ""
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -286,7 +318,7 @@ class Alert(Struct, frozen=True):
     cause: Cause
     account: str
     """Empty for a project's budget, and for trouble with the settings or a domain."""
-    message: str
+    message: Wording
 
 
 class Overview(Struct, frozen=True, kw_only=True):
@@ -321,7 +353,7 @@ class Check(Struct, frozen=True):
     area: str
     account: str = ""
     fault: Fault | None = None
-    note: str = ""
+    note: Wording = ""
 
 
 class SignIn(Struct, frozen=True):
@@ -330,7 +362,7 @@ class SignIn(Struct, frozen=True):
     id: str
     url: str = ""
     """Where to send the person, if it goes through the browser."""
-    password_for: str = ""
+    password_for: Wording = ""
     """The server, in words, if finishing it takes a password."""
 
 
@@ -341,13 +373,13 @@ class MailServer(Struct, frozen=True, kw_only=True):
     port: int
     security: Security = "tls"
     user: str
-    found_in: str
+    found_in: Wording
     """In words, such as "the domain's DNS records"."""
     bundled: bool = False
     """It comes from the presets alone, so nobody on the network had a say in it."""
     microsoft: bool = False
     """It takes no password, only Microsoft's sign-in."""
-    help: str = ""
+    help: Wording = ""
     """Which password it wants, and what else to know."""
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from desktopsync.config.profile import Profile
-from desktopsync.core import errors
+from desktopsync.core import errors, messages
 from desktopsync.core.status import Snapshot, Update
 from desktopsync.ipc.wire import MAX_REQUEST_BYTES, Contact, Request, contact_file, unwrap
 
@@ -73,7 +73,7 @@ class Call:
     def __init__(self, profile: Profile, method: str, params: dict[str, object]) -> None:
         try:
             contact = msgspec.json.decode(contact_file(profile).read_bytes(), type=Contact)
-            request = msgspec.json.encode(Request(contact.key, method, params))
+            request = msgspec.json.encode(messages.plain(Request(contact.key, method, params)))
             if len(request) > MAX_REQUEST_BYTES:
                 raise errors.BadInput(
                     f"A request can have {MAX_REQUEST_BYTES:,} bytes at most.", remedy="Shorten it."

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, get_type_hints
 
 import msgspec
 
+from desktopsync.core import messages
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.status import Fault
 from desktopsync.ipc.wire import Reply
@@ -57,8 +58,8 @@ def _as_reply(name: str, error: Exception) -> SyncError:
 
 def encode(result: object) -> bytes:
     if isinstance(result, SyncError):
-        return msgspec.json.encode(Reply(error=Fault.of(result)))
-    return msgspec.json.encode(Reply(msgspec.Raw(msgspec.json.encode(result))))
+        return messages.encode(Reply(error=Fault.of(result)))
+    return messages.encode(Reply(msgspec.Raw(messages.encode(result))))
 
 
 @cache

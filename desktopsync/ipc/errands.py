@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-import msgspec
-
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
 from desktopsync.text import words
@@ -83,9 +81,8 @@ def every_finding(report: Report) -> Iterator[Finding]:
     if not report.file:
         yield from report.findings
         return
-    decoder = msgspec.json.Decoder(Finding)
     with open(report.file, "rb") as lines:
-        yield from map(decoder.decode, lines)
+        yield from map(Finding.from_line, lines)
 
 
 def place(finding: Finding) -> str:

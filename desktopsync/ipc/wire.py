@@ -6,9 +6,10 @@ A connection carries one request. It gets one reply, or for `subscribe` a reply 
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import Raw, Struct, json
+from msgspec import Raw, Struct
 
 from desktopsync.config.profile import Profile
+from desktopsync.core import messages
 from desktopsync.core.status import Fault
 
 T = TypeVar("T")
@@ -37,10 +38,10 @@ class Reply(Struct, frozen=True):
 
 def unwrap(frame: bytes, kind: type[T]) -> T:
     """The result in a reply. Raises its error, if it has one."""
-    reply = json.decode(frame, type=Reply)
+    reply: Reply = messages.decode(frame, Reply)
     if reply.error:
         raise reply.error.as_error()
-    return json.decode(reply.result, type=kind)
+    return messages.decode(reply.result, kind)
 
 
 def contact_file(profile: Profile) -> Path:

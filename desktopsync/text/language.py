@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
+from desktopsync.core.messages import EITHER, Message, msg, pieces
+
 _translations: dict[str, str] = {}
+_WIDE_STOPS = "。", "？"
+"""No space follows them."""
 
 HOLE = re.compile(r"\{(\d)(\*?)\}")
 """In the engine's patterns. A translation stars a hole with more words to translate."""
@@ -24,8 +28,26 @@ def use(translations: Mapping[str, str]) -> None:
 
 def tr(english: str, /, **values: object) -> str:
     """`english` is a literal, with {names} for the values, which are never translated."""
-    text = _translations.get(english, english)
-    return text.format(**values) if values else text
+    return shown(msg(english, **values))
+
+
+def shown(text: str, *, commands: bool = True) -> str:
+    """A Message in the reader's language, and any other text as it is.
+
+    Without `commands`, it is worded for the window.
+    """
+    if not isinstance(text, Message):
+        return text
+    if text.template == EITHER:
+        return shown(text.values["terminal" if commands else "window"], commands=commands)
+    template = _translations.get(text.template)
+    if template is None and not any(isinstance(each, Message) for each in text.values.values()):
+        return str(text)
+    said = ""
+    for literal, name, _, _ in pieces(text.template if template is None else template):
+        value = "" if name is None else shown(text.values[name], commands=commands)
+        said += (literal.lstrip(" ") if said.endswith(_WIDE_STOPS) else literal) + value
+    return said
 
 
 def listed(parts: Iterable[str]) -> str:
@@ -40,6 +62,7 @@ def joined(sentences: Iterable[str]) -> str:
 
 def told(message: str) -> str:
     """Translate what the engine worded in English. What is not its own wording stays."""
+    message = shown(message)
     return _retell(message, _DEEPEST) if _translations else message
 
 
@@ -70,9 +93,9 @@ def _sentence(english: str, depth: int) -> str | None:
         for what in counted[2], counted[2].removesuffix("s"):
             if entry := _translations.get(f"{{number}} {what}"):
                 return entry.format(number=counted[1])
-    for pieces, translation in _patterns():
-        fits = english.startswith(pieces[0]) and english.endswith(pieces[-1])
-        if fits and (values := _values(english, pieces)):
+    for fixed, translation in _patterns():
+        fits = english.startswith(fixed[0]) and english.endswith(fixed[-1])
+        if fits and (values := _values(english, fixed)):
             return _fill(translation, values, depth)
     return None
 
