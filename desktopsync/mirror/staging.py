@@ -45,6 +45,11 @@ class Staging:
     def stage(self, chunks: Chunks) -> Staged:
         return self.disk.write(self.new_path(), chunks)
 
+    def write_file(self, whole_path: str, lines: Iterator[bytes]) -> None:
+        """Durably, and all at once."""
+        chunks = iter(lambda: b"".join(itertools.islice(lines, 1000)), b"")
+        self.disk.replace(whole_path, self.new_path(), chunks)
+
     def resumable(self, entry: Entry) -> "Download":
         # Without a checksum nothing would show a part that a power cut has damaged.
         if entry.size < _WORTH_RESUMING or not checksum(entry.version):

@@ -141,7 +141,7 @@ class Files:
                 (key,),
             )
         )
-        self.unsettle_contents(key, [id for id, is_folder in gone if is_folder])
+        self.unplace_contents(key, [id for id, is_folder in gone if is_folder])
         self._db.execute(
             "UPDATE files INDEXED BY children SET unplaced = 1"
             " WHERE collection = ?1 AND home IS NOT parent AND parent IN"
@@ -155,12 +155,12 @@ class Files:
         )
         return bool(gone or self._db.changes())
 
-    def unsettle_contents(self, key: int, folders: list[str]) -> None:
+    def unplace_contents(self, key: int, folders: list[str]) -> None:
         query = "UPDATE files SET unplaced = 1 WHERE collection = ? AND home = ?"
         self._db.executemany(query, [(key, id) for id in folders])
 
     def unplaced(self, key: int, size: int) -> Iterator[list[Unplaced]]:
-        """Oldest first. Each must be given to `settle_at` before the next list is read."""
+        """Oldest first. Each must be given to `place_at` before the next list is read."""
         query = (
             "SELECT id, title, parent, fallback, is_folder, leaf FROM files INDEXED BY unplaced"
             " WHERE unplaced AND collection = ? ORDER BY created_at, id LIMIT ?"
@@ -175,7 +175,7 @@ class Files:
         query = "SELECT 1 FROM files WHERE collection = ? AND home = ? AND leaf_key = ? LIMIT 1"
         return bool(self._db.execute(query, (key, home, leaf_key)).get)
 
-    def settle_at(self, key: int, id: str, home: str | None, leaf: str, leaf_key: str) -> None:
+    def place_at(self, key: int, id: str, home: str | None, leaf: str, leaf_key: str) -> None:
         self._db.execute(
             "UPDATE files SET home = ?3, leaf = ?4, leaf_key = ?5, unplaced = 0, shifted = 1"
             f" WHERE {_ROW}",

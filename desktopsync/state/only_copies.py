@@ -7,9 +7,9 @@ import apsw
 
 from desktopsync.state.rows import IMPORTED, NEW, Item, Move
 
-Harm = Literal["gone", "damaged", "unreadable"]
+Damage = Literal["gone", "damaged", "unreadable"]
 
-_SELECT = "SELECT path, digest, size, title, at, harm, unwritten FROM only_copies"
+_SELECT = "SELECT path, digest, size, title, at, harm, unwritten, accepted FROM only_copies"
 _ON_RECORD = "unwritten >= 0"
 _SOUND = f"harm IS NULL AND {_ON_RECORD}"
 _UNDER = "path > ?1 || '/' AND path < ?1 || '0'"
@@ -32,8 +32,9 @@ class OnlyCopy(NamedTuple):
     size: int = 0
     title: str = ""
     at: float = 0
-    harm: Harm | None = None
+    harm: Damage | None = None
     unwritten: int = 0
+    accepted: int = 0
 
 
 class OnlyCopies:
@@ -99,7 +100,13 @@ class OnlyCopies:
         with self._db:
             self._db.executemany(f"{_STRIKE} AND digest = ?", [row[:2] for row in rows])
 
-    def set_harm(self, found: Iterable[tuple[OnlyCopy, Harm | None]]) -> None:
+    def mark_accepted(self, files: Iterable[tuple[str, bytes]]) -> None:
+        """Before their lines are written."""
+        self._db.executemany(
+            "UPDATE only_copies SET accepted = 1 WHERE path = ? AND digest = ?", files
+        )
+
+    def set_harm(self, found: Iterable[tuple[OnlyCopy, Damage | None]]) -> None:
         with self._db:
             self._db.executemany(
                 "UPDATE only_copies SET harm = ? WHERE path = ? AND digest = ?",
@@ -125,8 +132,8 @@ class OnlyCopies:
         return int(self._db.execute(query).get)
 
     def sound(self, *, outside: str) -> Iterator[tuple[str, bytes]]:
-        query = f"SELECT path, digest FROM only_copies WHERE {_SOUND} AND NOT ({_UNDER})"
-        return self._db.execute(query, (outside,))
+        query = f"SELECT path, digest FROM only_copies WHERE {_SOUND} AND NOT accepted"
+        return self._db.execute(f"{query} AND NOT ({_UNDER})", (outside,))
 
     def any_sound(self, *, under: str) -> bool:
         query = f"SELECT 1 FROM only_copies WHERE {_SOUND} AND {_UNDER} LIMIT 1"
@@ -160,7 +167,9 @@ class OnlyCopies:
         """`entered` are those of the `asked` rows that were not struck, as they were written."""
         with self._db:
             self._db.executemany(_DELETE, [row[:2] for row in asked])
-            self._db.executemany("REPLACE INTO only_copies VALUES (?, ?, ?, ?, ?, ?, ?)", entered)
+            self._db.executemany(
+                "REPLACE INTO only_copies VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entered
+            )
 
     def replay(self, lines: Iterable[OnlyCopy]) -> None:
         """What has yet to be written is newer than any line."""
@@ -169,5 +178,5 @@ class OnlyCopies:
                 if line.unwritten < 0:
                     self._db.execute(f"{_DELETE} AND NOT unwritten", line[:2])
                 else:
-                    query = "INSERT OR IGNORE INTO only_copies VALUES (?, ?, ?, ?, ?, ?, 0)"
-                    self._db.execute(query, line[:6])
+                    query = "INSERT OR IGNORE INTO only_copies VALUES (?, ?, ?, ?, ?, ?, 0, ?)"
+                    self._db.execute(query, (*line[:6], line.accepted))

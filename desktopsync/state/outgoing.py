@@ -7,16 +7,12 @@ from collections.abc import Iterable, Iterator
 import apsw
 
 from desktopsync.state.earlier import Earlier
-from desktopsync.state.rows import ITEM_COLUMNS, NEW, Item
+from desktopsync.state.rows import ITEM_COLUMNS, NEW, Hold, Item
 from desktopsync.state.suspects import Suspects
 
 _ROW = "WHERE collection = ?1 AND id = ?2"
 _TOUCHED = "INDEXED BY touched WHERE touched"
-_EXCUSED = "attempts = 0, retry_at = 0, error = NULL"
-GONE = "gone"
-"""What `held` says of an item that the service has deleted."""
-FOUND = "found"
-"""What it says of a file that was there when the state was lost, and that nothing matches."""
+_NO_ATTEMPTS = "attempts = 0, retry_at = 0, error = NULL"
 
 
 class Outgoing:
@@ -40,7 +36,7 @@ class Outgoing:
 
     def waiting(self) -> Iterator[Item]:
         """For an answer to their conflict."""
-        return self._touched(f"held = coalesce(version, '{GONE}')")
+        return self._touched(f"held = coalesce(version, '{Hold.DELETED.value}')")
 
     def target_directories(self) -> set[str]:
         """Where the new and the moved are."""
@@ -96,6 +92,15 @@ class Outgoing:
         with self._db:
             self._db.executemany(f"UPDATE items SET {values} {_ROW}", rows)
 
+    def hold(self, items: Iterable[Item], hold: Hold | None) -> None:
+        """None lets them go on."""
+        with self._db:
+            if hold is Hold.EDITED:
+                for item in items:
+                    self.set([item], held=item.version)
+            else:
+                self.set(items, held=hold and hold.value)
+
     def drop(self, items: Iterable[Item]) -> None:
         rows = [(item.collection, item.id) for item in items]
         with self._db:
@@ -120,7 +125,7 @@ class Outgoing:
         """(collection, id, added, removed, whether it may have more to send)"""
         self._db.executemany(
             "UPDATE items SET tags = retag(tags, ?3, ?4), base_tags = retag(base_tags, ?3, ?4),"
-            f" touched = ?5, relabel = NULL, sent = NULL, {_EXCUSED} {_ROW}",
+            f" touched = ?5, relabel = NULL, sent = NULL, {_NO_ATTEMPTS} {_ROW}",
             rows,
         )
 
@@ -129,8 +134,9 @@ class Outgoing:
         with self._db:
             self._db.execute(
                 "UPDATE directories SET token = NULL;"
-                f"UPDATE items INDEXED BY touched SET held = iif(held = '{FOUND}', held, NULL),"
-                f" approved = 0, {_EXCUSED}"
+                f"UPDATE items INDEXED BY touched SET approved = 0,"
+                f" held = iif(held = '{Hold.FOUND.value}', held, NULL),"
+                f" {_NO_ATTEMPTS}"
                 " WHERE touched"
             )
             if not sending:
@@ -142,7 +148,7 @@ class Outgoing:
                     "UPDATE collections SET placed_by = NULL"
                 )
 
-    # The brake's memory
+    # What the guard against mass changes has let pass
 
     def note_harm(self, rows: list[tuple[Item, str]], now: float) -> None:
         query = "REPLACE INTO harm VALUES (?, ?, ?, ?)"

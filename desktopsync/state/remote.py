@@ -10,7 +10,7 @@ import msgspec
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part
 from desktopsync.state.doubts import Doubts
 from desktopsync.state.files import Files
-from desktopsync.state.rows import join_tags, pad_revision, split_tags
+from desktopsync.state.rows import NO_VERSION, join_tags, pad_revision, split_tags
 
 _INSERT = """
     INSERT INTO items (
@@ -150,7 +150,7 @@ class RemoteView:
             " WHERE whole.version IS NULL AND part.version IS NOT NULL"
         ).fetchall()
         self._db.executemany(f"{_ABSENT} WHERE collection = ? AND owner = ?", owners)
-        query = "UPDATE items SET base_version = '' WHERE collection = ? AND id = ?"
+        query = f"UPDATE items SET base_version = '{NO_VERSION}' WHERE collection = ? AND id = ?"
         self._db.executemany(f"{query} AND base_version IS NOT NULL", owners)
 
     def remove(self, key: int, ids: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The values that the store takes and gives."""
 
 import time
+from enum import Enum
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -17,11 +18,27 @@ NEW = 0
 """The collection of the files that the service does not have yet."""
 IMPORTED = 1
 """That of imported mail, until it is paired. It is kept, and never sent."""
+NO_VERSION = ""
+"""As a file's base version: it is not known to be any of the service's, which is fetched next."""
 WANTED = """
     FROM items INDEXED BY wanted
     WHERE version IS NOT NULL AND NOT parked AND (name IS NULL OR version != base_version)
         AND lost_at IS NULL AND held IS NOT version
 """
+
+
+class Hold(Enum):
+    """Which of the person's answers an item waits for."""
+
+    EDITED = "edited"
+    """Both sides have changed it. It is stored as the service's version, so a newer one ends it."""
+    DELETED = "gone"
+    """It was changed here, and deleted on the service."""
+    FOUND = "found"
+    """Its file was there when the state was lost, and nothing on the service matches it."""
+
+
+_STORED_HOLDS = {hold.value: hold for hold in (Hold.DELETED, Hold.FOUND)}
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -50,9 +67,15 @@ class Item(Struct, frozen=True, gc=False):
     relabel: str | None = None
     lost_at: float | None = None
     sent: str | None = None
-    held: str | None = None
+    _held: str | None = None
     approved: int = 0
     owner: str | None = None
+
+    @property
+    def hold(self) -> Hold | None:
+        if self._held is None:
+            return None
+        return Hold.EDITED if self._held == self.version else _STORED_HOLDS.get(self._held)
 
     @property
     def path(self) -> str:
@@ -69,7 +92,7 @@ class Item(Struct, frozen=True, gc=False):
         )
 
     @classmethod
-    def stranger(cls, directory: str, name: str, digest: bytes = b"", tags: str = "") -> "Item":
+    def untracked(cls, directory: str, name: str, digest: bytes = b"", tags: str = "") -> "Item":
         """For a file that no item has."""
         return cls(0, "", None, None, "", 0, "", tags, directory, name, digest, 0, 0)
 

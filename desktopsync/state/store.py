@@ -11,15 +11,17 @@ import msgspec
 from msgspec.structs import replace
 
 from desktopsync.state.articles import Articles
+from desktopsync.state.bases import Bases
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.doubts import Doubts
+from desktopsync.state.facts import Facts
 from desktopsync.state.files import Files
 from desktopsync.state.imports import Imports
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.local import LocalView
-from desktopsync.state.memos import Memos
+from desktopsync.state.notices import Notices
 from desktopsync.state.only_copies import OnlyCopies
-from desktopsync.state.outgoing import GONE, Outgoing
+from desktopsync.state.outgoing import Outgoing
 from desktopsync.state.overdue import Overdue
 from desktopsync.state.remote import RemoteView
 from desktopsync.state.removed import Removed
@@ -28,6 +30,7 @@ from desktopsync.state.rows import (
     ITEM_COLUMNS,
     NEW,
     WANTED,
+    Hold,
     Item,
     Move,
     ProblemRow,
@@ -42,7 +45,7 @@ _CHANGED = """
 """
 _ABSENT = "FROM items INDEXED BY absent WHERE version IS NULL"
 _VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL)"
-_VANISHED += f" AND lost_at IS NULL AND held IS NOT '{GONE}'"
+_VANISHED += f" AND lost_at IS NULL AND held IS NOT '{Hold.DELETED.value}'"
 _FAILING = "FROM items INDEXED BY failing WHERE attempts > 0 AND (touched OR NOT parked)"
 _AFTER = f"FROM items WHERE (collection, id) > (?, ?) AND collection != {NEW}"
 _SCHEMA = "SELECT sql FROM sqlite_schema ORDER BY name"
@@ -72,7 +75,9 @@ class Store:
         self.local = LocalView(self._db)
         self.outgoing = Outgoing(self._db)
         self.articles = Articles(self._db)
-        self.memos = Memos(self._db)
+        self.facts = Facts(self._db)
+        self.bases = Bases(self._db)
+        self.notices = Notices(self._db)
         self.imports = Imports(self._db)
         self.only_copies = OnlyCopies(self._db)
         self.doubts = Doubts(self._db)
@@ -86,7 +91,7 @@ class Store:
         return self._db
 
     @contextmanager
-    def rehearsal(self) -> Iterator[None]:
+    def rolled_back(self) -> Iterator[None]:
         """Whatever is written meanwhile is undone."""
         self._db.execute("BEGIN")
         try:
@@ -115,6 +120,10 @@ class Store:
         found = self._items("FROM items WHERE collection = ? AND id = ?", collection, id)
         return found[0] if found else None
 
+    def reread(self, item: Item) -> Item:
+        """As it is now, or as given if it has been dropped."""
+        return self.item(item.collection, item.id) or item
+
     def items_after(self, last: tuple[int, str], size: int) -> list[Item]:
         return self._items(f"{_AFTER} ORDER BY collection, id LIMIT ?", *last, size)
 
@@ -128,8 +137,8 @@ class Store:
     def count_after(self, last: tuple[int, str]) -> int:
         return int(self._db.execute(f"SELECT count(*) {_AFTER}", last).get)
 
-    def ledger(self, run: str) -> JobProgress:
-        return JobProgress(self._db, self.memos, run)
+    def job_progress(self, run: str) -> JobProgress:
+        return JobProgress(self._db, self.facts, run)
 
     # Outstanding work
 
@@ -223,7 +232,7 @@ class Store:
         )
         query = "SELECT directory, name, tags FROM removed WHERE digest = ? LIMIT 1000"
         for directory, name, tags in list(self._db.execute(query, (digest,))):
-            yield Item.stranger(directory, name, digest, tags)
+            yield Item.untracked(directory, name, digest, tags)
 
     def only_news(self) -> bool:
         """Whether all that is outstanding is the download of new arrivals."""
@@ -255,7 +264,7 @@ class Store:
                 [(m.version, m.tags, m.directory, m.collection, m.id) for m in moves],
             )
 
-    def settle(self, done: list[Move]) -> None:
+    def record_moves(self, done: list[Move]) -> None:
         """Record the moves that happened, and drop every intent."""
         left = [move for move in done if move.version is None]
         with self._db:
@@ -279,7 +288,7 @@ class Store:
             )
             self.removed.add(left)
             self.only_copies.follow(done)
-            self.memos.tell([replace(m.notice, kept=m.target) for m in left if m.notice])
+            self.notices.add([replace(m.notice, kept=m.target) for m in left if m.notice])
             self.removed.take_back([move for move in done if move.replaces])
             self._db.executemany(
                 "UPDATE items SET base_version = NULL, base_tags = NULL, name = NULL,"

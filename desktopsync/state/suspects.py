@@ -19,7 +19,7 @@ class Suspects:
         self._db = db
 
     def mark(self, items: Iterable[Item], reason: Reason) -> None:
-        """Not those that the person has said yes to. Only "missing" gives way to another reason."""
+        """Not those that the person has said yes to. Another reason replaces only "missing"."""
         with self._db:
             self._db.executemany(
                 "INSERT INTO suspects SELECT ?1, ?2, ?3, iif(place IS NULL, digest, NULL)"

@@ -22,7 +22,7 @@ from tests.engine.fake import Service, files
 from tests.engine.solo import Solo
 
 COMMITS = {
-    Store: ["intend", "settle", "forget", "set_stale"],
+    Store: ["intend", "record_moves", "forget", "set_stale"],
     RemoteView: ["set_collections", "apply", "rewind"],
     LocalView: ["save_folders", "save_tokens", "compare", "link"],
     Outgoing: ["intend", "set", "add", "retagged"],

@@ -3,6 +3,8 @@
 import hashlib
 from pathlib import Path
 
+RAW = ".yuque"
+"""The directory of a book that holds its pages' raw sources. Git ignores it."""
 _OWN = ".git/desktopsync"
 
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import SyncError, Transient
 from desktopsync.mirror.disk import Disk, disk_error
+from desktopsync.mirror.git.notes import RAW
 from desktopsync.mirror.git.obstacles import BRANCH, REPAIR
 
 if TYPE_CHECKING:
     import pygit2
 
 _OUR_LOCK = b"Held by DesktopSync, which removes it.\n"
-_EXCLUDE = b"/.yuque/"
+_EXCLUDE = f"/{RAW}/".encode()
 
 
 class Store:

@@ -1,4 +1,4 @@
-"""Signs that files were put back from an older backup, as far as all formats share them.
+"""Signs that files were put back from an older backup, as far as all layouts share them.
 
 A write sets both of a file's times, that of its content and that of its last change of any kind.
 A program that copies with the times kept can set only the first.
@@ -13,7 +13,7 @@ from itertools import chain
 from desktopsync.mirror.disk import stamp_of
 from desktopsync.state.local import STALE
 from desktopsync.state.rows import Item
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 _SLACK_S = 0.01
 _CLOCKS_DIFFER_S = 600
@@ -28,22 +28,22 @@ def is_backdated(path: str, before: float, by_s: float = _SLACK_S) -> bool:
     return False
 
 
-def is_older(copy: Copy, stat: os.stat_result, replaced_at: float) -> bool:
+def is_older(workspace: Workspace, stat: os.stat_result, replaced_at: float) -> bool:
     """Whether a file is older than the one that it has replaced, whose time this was.
 
     Clocks differ, so minutes do not count while we would remember the content of a recent version.
     """
-    remembered = stat.st_mtime > copy.store.outgoing.earlier.remembered_from()
+    remembered = stat.st_mtime > workspace.store.outgoing.earlier.remembered_from()
     return stat.st_mtime + remembered * _CLOCKS_DIFFER_S < replaced_at <= stat.st_ctime
 
 
-def came_from_removed(copy: Copy, item: Item) -> bool:
+def came_from_removed(workspace: Workspace, item: Item) -> bool:
     """Whether the person has moved this new file out of Removed/, which no backup does."""
-    for filed in copy.store.spare_files(item.digest):
-        if not (filed.id or copy.executor.exists(filed.path)):
+    for filed in workspace.store.spare_files(item.digest):
+        if not (filed.id or workspace.executor.exists(filed.path)):
             with suppress(OSError):
-                left_at = os.lstat(os.path.dirname(f"{copy.root}/{filed.path}")).st_mtime
-                if left_at + _SLACK_S >= os.lstat(f"{copy.root}/{item.path}").st_ctime:
+                left_at = os.lstat(os.path.dirname(f"{workspace.root}/{filed.path}")).st_mtime
+                if left_at + _SLACK_S >= os.lstat(f"{workspace.root}/{item.path}").st_ctime:
                     return True
     return False
 
@@ -64,15 +64,16 @@ def was_copied(stat: os.stat_result, stamp: str | None) -> bool:
     return bool(mtime_ns) and (is_another or mtime_ns != str(stat.st_mtime_ns))
 
 
-def state_copied_at(copy: Copy) -> float:
+def state_copied_at(workspace: Workspace) -> float:
     """0 unless that was since the last scan, and infinite if the time is not known.
 
     What seems unsent in a state from a backup may have been sent, and outdated, long ago.
     """
-    marker, memos = os.lstat(copy.folder.private / "account.json"), copy.store.memos
-    now = stamp_of(marker), marker.st_ctime_ns, os.lstat(copy.store.path).st_ino
-    was: tuple[str, int, int] | None = memos.get(STATE_FILES, tuple[str, int, int])
-    if not (memos.put(STATE_FILES, now) and was):
+    marker = os.lstat(workspace.folder.private / "account.json")
+    facts = workspace.store.facts
+    now = stamp_of(marker), marker.st_ctime_ns, os.lstat(workspace.store.path).st_ino
+    was: tuple[str, int, int] | None = facts.get(STATE_FILES, tuple[str, int, int])
+    if not (facts.put(STATE_FILES, now) and was):
         return 0
     # rsync leaves the marker alone, as that never changes, and replaces the state.
     if was[:2] == now[:2] or stamp_parts(was[0])[1] != str(marker.st_mtime_ns):
@@ -80,8 +81,8 @@ def state_copied_at(copy: Copy) -> float:
     return marker.st_ctime if marker.st_ctime_ns > max(was[1], marker.st_mtime_ns) else 0
 
 
-def suspect_the_rest(copy: Copy, is_old: Callable[[Item], bool]) -> None:
+def suspect_the_rest(workspace: Workspace, is_old: Callable[[Item], bool]) -> None:
     """After a sign of a backup. What is missing may be newer than the backup, and not deleted."""
-    outgoing = copy.store.outgoing
+    outgoing = workspace.store.outgoing
     touched = chain.from_iterable(outgoing.touched(10_000))
     outgoing.suspects.mark((item for item in touched if item.lost_at or is_old(item)), "backup")

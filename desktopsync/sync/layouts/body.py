@@ -13,7 +13,7 @@ _BYTES_PER_WAIT = 10_000_000
 _MOST_WAITS = 30
 
 
-def settles_at(stat: os.stat_result, settle_s: float) -> float:
+def quiet_at(stat: os.stat_result, settle_s: float) -> float:
     """When a file will count as written. The writer of a large one may pause for longer."""
     if stat.st_mtime > time.time() + settle_s:  # the disk's clock is ahead, so it cannot tell
         return 0
@@ -35,24 +35,29 @@ class LocalBody:
     """It is a Body."""
 
     def __init__(
-        self, path: str, stat: os.stat_result, note_file: Path, yielding: Callable[[], bool]
+        self, path: str, stat: os.stat_result, note_file: Path, should_yield: Callable[[], bool]
     ) -> None:
-        self.size, self.modified_at, self.placed_at = stat.st_size, stat.st_mtime, stat.st_ctime
-        self._path, self._stamp = path, stamp_of(stat)
-        self._note_file, self._giving_way = note_file, yielding
+        self.size = stat.st_size
+        self.modified_at = stat.st_mtime
+        self.placed_at = stat.st_ctime
+        self._path = path
+        self._stamp = stamp_of(stat)
+        self._note_file = note_file
+        self._should_yield = should_yield
         self._first_offset: int | None = None
         self._content: bytes | None = None
 
     def stand_in(self, content: bytes) -> None:
         """The connector gets this instead."""
-        self._content, self.size = content, len(content)
+        self._content = content
+        self.size = len(content)
 
     def read(self, offset: int = 0, length: int = -1) -> bytes:
         if self._content is not None:
             return self._content[offset : None if length < 0 else offset + length]
         if self._first_offset is None:
             self._first_offset = offset
-        elif offset > self._first_offset and self._giving_way() and self.note:
+        elif offset > self._first_offset and self._should_yield() and self.note:
             raise Interrupted("The upload gave way.")
         try:
             with open(self._path, "rb") as file:

@@ -31,8 +31,11 @@ class Executor:
     ) -> None:
         """`parts` are the subdirectories that each directory must have."""
         self._after_batch = after_batch
-        self._folder, self._store, self._parts = folder, store, parts
-        self._root, self._disk = str(folder.root), folder.disk
+        self._folder = folder
+        self._store = store
+        self._parts = parts
+        self._root = str(folder.root)
+        self._disk = folder.disk
 
     def recover(self) -> None:
         """Finish the batch that a crash or an error cut short."""
@@ -92,9 +95,13 @@ class Executor:
         return True
 
     def _publish(self, moves: list[Move]) -> list[Move]:
-        done, touched, refused = [], set(), None
+        done = []
+        touched = set()
+        refused = None
         for move in moves:
-            origin, target, staged = move.origin, move.target, move.origin.startswith(PRIVATE)
+            origin = move.origin
+            target = move.target
+            staged = move.origin.startswith(PRIVATE)
             try:
                 self._disk.rename(f"{self._root}/{origin}", f"{self._root}/{target}")
             except OSError as error:
@@ -110,7 +117,7 @@ class Executor:
             if not staged:
                 touched.add(origin.rpartition("/")[0])
         self._disk.flush([f"{self._root}/{name}" for name in touched if self.exists(name)])
-        self._store.settle(done)
+        self._store.record_moves(done)
         self._after_batch()
         if refused:
             raise DiskError(

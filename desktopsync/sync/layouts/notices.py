@@ -1,10 +1,10 @@
-"""Tells the person of a conflict that has been settled."""
+"""Tells the person of a conflict that has been resolved."""
 
 import hashlib
 
 from desktopsync.core.status import Conflict
 from desktopsync.state.rows import Notice
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 _MESSAGES = {
     ("edited", "remote"): "{path} was changed on both sides. The service's version stays, and"
@@ -17,11 +17,12 @@ _MESSAGES = {
 }
 
 
-def told(copy: Copy, notice: Notice) -> Conflict:
-    path, kept = f"{copy.root}/{notice.path}", notice.kept and f"{copy.root}/{notice.kept}"
+def as_conflict(workspace: Workspace, notice: Notice) -> Conflict:
+    path = f"{workspace.root}/{notice.path}"
+    kept = notice.kept and f"{workspace.root}/{notice.kept}"
     local, remote = (path, kept) if notice.winner == "local" else (kept, path)
     return Conflict(
-        id=f"n{hashlib.sha256(f'{copy.name} {notice!r}'.encode()).hexdigest()[:6]}",
+        id=f"n{hashlib.sha256(f'{workspace.name} {notice!r}'.encode()).hexdigest()[:6]}",
         kind=notice.kind,
         path=notice.path,
         message=_MESSAGES[notice.kind, notice.winner].format(path=notice.path, kept=notice.kept),

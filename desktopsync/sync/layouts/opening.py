@@ -1,15 +1,16 @@
-"""Which format each service's copy has."""
+"""Opens a source's copy, with the layout that its content has."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from desktopsync.core.registry import Content, content_of
+from desktopsync.core.registry import Content
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.store import Store
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 
 def state_file(folder: AccountFolder, service: str) -> Path:
@@ -19,7 +20,7 @@ def state_file(folder: AccountFolder, service: str) -> Path:
 @contextmanager
 def open_copy(folder: AccountFolder, service: str, context: SyncContext) -> Iterator[Copy]:
     with folder.locked(), closing(Store(state_file(folder, service))) as store:
-        yield _kind(service)(folder, service, store, context)
+        yield _assemble(Workspace(folder, service, store, context))
 
 
 @contextmanager
@@ -33,15 +34,19 @@ def open_scratch_copy(
             with suppress(FileNotFoundError):
                 shutil.copyfile(state.with_name(name), scratch / name)
     with closing(Store(scratch / state.name)) as store:
-        yield _kind(service)(folder, service, store, context)
+        yield _assemble(Workspace(folder, service, store, context))
 
 
-def _kind(service: str) -> type[Copy]:
-    kind: type[Copy]
-    if content_of(service) is Content.PAGES:
-        from desktopsync.sync.layouts.git.copy import BookCopy as kind
-    elif content_of(service) is not Content.MAIL:
-        from desktopsync.sync.layouts.files.copy import FileCopy as kind
-    else:
-        from desktopsync.sync.layouts.maildir.copy import MailCopy as kind
-    return kind
+def _assemble(workspace: Workspace) -> Copy:
+    """Only the layout that is needed is loaded."""
+    if workspace.content is Content.MAIL:
+        from desktopsync.sync.layouts.maildir.copy import mail_copy
+
+        return mail_copy(workspace)
+    if workspace.content is Content.PAGES:
+        from desktopsync.sync.layouts.git.copy import book_copy
+
+        return book_copy(workspace)
+    from desktopsync.sync.layouts.files.copy import file_copy
+
+    return file_copy(workspace)

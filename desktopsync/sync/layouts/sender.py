@@ -1,4 +1,4 @@
-"""Turns the planner's sends into changes for a connector. Each format on disk is a subclass."""
+"""Turns the planner's sends into changes for a connector. Each layout is a subclass."""
 
 import os
 import time
@@ -13,8 +13,8 @@ from desktopsync.core.plan import Send, Step
 from desktopsync.core.source import Source
 from desktopsync.mirror.disk import stamp_of
 from desktopsync.state.rows import Item
-from desktopsync.sync.layouts.body import LocalBody, changed, settles_at, unreadable
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.body import LocalBody, changed, quiet_at, unreadable
+from desktopsync.sync.layouts.workspace import Workspace
 
 Harm = Literal["delete", "overwrite"]
 
@@ -47,11 +47,12 @@ class PendingChange(Struct, frozen=True):
 
 
 class Sender(ABC):
-    def __init__(self, copy: Copy) -> None:
-        self._copy, self._store = copy, copy.store
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._store = workspace.store
 
     def prepare(self, items: list[Item]) -> None:  # noqa: B027
-        """Before their jobs are asked for."""
+        """Before their changes are asked for."""
 
     def begin_round(self) -> None:  # noqa: B027
         """Whether or not anything is to be sent."""
@@ -76,25 +77,25 @@ class Sender(ABC):
 
     @abstractmethod
     def undo(self, items: list[Item]) -> None:
-        """Take back changes that the brake has held."""
+        """Take back changes that the guard has held."""
 
     def approve(self, items: list[Item]) -> None:
-        """Let changes pass that the brake has held."""
+        """Let changes pass that the guard has held."""
         self._store.outgoing.set(items, approved=1, held=None)
 
     def mark_clean(self, items: list[Item]) -> None:
         self._store.outgoing.mark_clean(items)
 
     def _body(self, item: Item, digest: bytes | None, *, may_be_empty: bool = False) -> LocalBody:
-        copy = self._copy
+        workspace = self._workspace
         if not digest:
             raise unreadable()
         try:
-            stat = os.lstat(path := f"{copy.root}/{item.path}")
+            stat = os.lstat(path := f"{workspace.root}/{item.path}")
         except OSError:
             raise changed() from None
-        if (ready_at := settles_at(stat, copy.context.settings.sync.settle_s)) > time.time():
-            copy.look_again(ready_at)
+        if (ready_at := quiet_at(stat, workspace.context.settings.sync.settle_s)) > time.time():
+            workspace.request_rescan(ready_at)
             raise NotYet
         if stamp_of(stat) != item.stamp:
             raise changed()
@@ -102,8 +103,8 @@ class Sender(ABC):
             raise ItemRejected(
                 "The file is empty, so it is not sent.", remedy="Fill it, or delete it."
             )
-        note_file = copy.staging.note_file(item.id, digest)
-        return LocalBody(path, stat, note_file, copy.context.should_yield)
+        note_file = workspace.staging.note_file(item.id, digest)
+        return LocalBody(path, stat, note_file, workspace.context.should_yield)
 
     def _owner(self, pending: PendingChange, pushed: Pushed) -> Item | None:
         """The item that a Create has made, if it needs a file.

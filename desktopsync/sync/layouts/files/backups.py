@@ -11,8 +11,8 @@ from desktopsync.state.rows import NEW, Item
 from desktopsync.state.suspects import Reason
 from desktopsync.sync.layouts import backups
 from desktopsync.sync.layouts.backups import stamp_parts
-from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.executor import levels
+from desktopsync.sync.layouts.workspace import Workspace
 
 _FEWEST_COPIED = 3
 """An editor may save a file or two that nobody has changed."""
@@ -26,33 +26,35 @@ def has_size_and_time(stamp: str | None, stat: os.stat_result) -> bool:
     return stamp_parts(stamp)[:2] == stamp_parts(stamp_of(stat))[:2]
 
 
-def judge_content(copy: Copy, item: Item, path: str, digest: bytes) -> Reason | None:
+def judge_content(workspace: Workspace, item: Item, path: str, digest: bytes) -> Reason | None:
     """Of a file whose content has just been found changed. `item` is as it was before."""
-    suspects, reason = copy.store.outgoing.suspects, None
+    suspects = workspace.store.outgoing.suspects
+    reason = None
     if digest and digest != item.digest:
         with suppress(OSError):
-            reason = _reason(copy, item, path, digest)
+            reason = _reason(workspace, item, path, digest)
     suspects.clear([item])
     if reason:
         suspects.mark([item], reason)
     return reason
 
 
-def _reason(copy: Copy, item: Item, path: str, digest: bytes) -> Reason | None:
-    stat = os.lstat(f"{copy.root}/{path}")
-    if copy.store.outgoing.earlier.had(digest, path, item.id):
+def _reason(workspace: Workspace, item: Item, path: str, digest: bytes) -> Reason | None:
+    stat = os.lstat(f"{workspace.root}/{path}")
+    if workspace.store.outgoing.earlier.had(digest, path, item.id):
         return "backup"
     if has_size_and_time(item.stamp, stat):
         return "damage"
     was = int(stamp_parts(item.stamp)[1] or 0) / 1e9
-    return "backup" if backups.is_older(copy, stat, was) else None
+    return "backup" if backups.is_older(workspace, stat, was) else None
 
 
 class Signs:
     """Gathers what one scan sees. Each method takes an item as it was before."""
 
-    def __init__(self, copy: Copy) -> None:
-        self._copy, self._outgoing = copy, copy.store.outgoing
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._outgoing = workspace.store.outgoing
         self.since = self._outgoing.earlier.last_change()
         self._untouched: Counter[str] = Counter()
         self._copied: Counter[str] = Counter()
@@ -73,7 +75,7 @@ class Signs:
             self.untouched(item.directory)
 
     def changed(self, item: Item, path: str, digest: bytes) -> None:
-        self._found |= judge_content(self._copy, item, path, digest) == "backup"
+        self._found |= judge_content(self._workspace, item, path, digest) == "backup"
 
     def missing(self, directory: str) -> None:
         """A file or a folder has left it."""
@@ -85,7 +87,7 @@ class Signs:
     def paired(self, newcomer: Item, item: Item) -> None:
         """A file that is renamed stays the same file. One from a backup is another."""
         with suppress(OSError):
-            stat = os.lstat(f"{self._copy.root}/{newcomer.path}")
+            stat = os.lstat(f"{self._workspace.root}/{newcomer.path}")
             if newcomer.digest != (item.edited or item.digest):
                 self.changed(item, newcomer.path, newcomer.digest)
             elif newcomer.path == item.place:
@@ -97,21 +99,22 @@ class Signs:
                 self._suspect([item])
 
     def conclude(self, present: dict[str, str | None]) -> None:
-        copy, outgoing = self._copy, self._outgoing
+        workspace = self._workspace
+        outgoing = self._outgoing
         new = [item for item in outgoing.newcomers() if item.path in self._new] if self._new else []
         back = (i for i in new if i.digest != _EMPTY and outgoing.earlier.had(i.digest, i.path))
-        self._suspect([item for item in back if not backups.came_from_removed(copy, item)])
-        state_at = backups.state_copied_at(copy)
+        self._suspect([item for item in back if not backups.came_from_removed(workspace, item)])
+        state_at = backups.state_copied_at(workspace)
         put_back = self._mostly_copied(present) | {
             directory
             for directory in self._thinned
-            if backups.is_backdated(f"{copy.root}/{directory}", self.since)
+            if backups.is_backdated(f"{workspace.root}/{directory}", self.since)
         }
         if not (state_at or put_back or self._found):
             return
         # A directory that is back under its earlier name has no files that were known there.
         put_back |= {path for path in self._strange(present) if put_back & {*levels(path)}}
-        backups.suspect_the_rest(copy, lambda item: self._is_old(item, state_at, put_back))
+        backups.suspect_the_rest(workspace, lambda item: self._is_old(item, state_at, put_back))
         # A directory has to be made for the files in it that are sent.
         touched = list(chain.from_iterable(outgoing.touched(10_000)))
         free = (i for i in touched if i.name and not i.path.endswith("/"))
@@ -127,10 +130,11 @@ class Signs:
     def _is_old(self, item: Item, state_at: float, put_back: set[str]) -> bool:
         if item.path.endswith("/"):
             return True
-        is_moved, digest = item.moved and item.path != item.place, item.edited or item.digest
+        is_moved = item.moved and item.path != item.place
+        digest = item.edited or item.digest
         if is_moved and self._outgoing.earlier.had(digest, item.path):
             return True  # it only seemed renamed, as a copy may be given the same inode
-        path = f"{self._copy.root}/{item.path}"
+        path = f"{self._workspace.root}/{item.path}"
         with suppress(OSError):
             written_at = os.lstat(path).st_mtime
             if self._copied_at and written_at > self._copied_at + _SAVING_S:
@@ -149,10 +153,8 @@ class Signs:
         """The directories whose unchanged files were written anew, with those around them."""
         if self._copied.total() < _FEWEST_COPIED:
             return set()
-        copied, untouched = (
-            _with_subdirectories(self._copied),
-            _with_subdirectories(self._untouched),
-        )
+        copied = _with_subdirectories(self._copied)
+        untouched = _with_subdirectories(self._untouched)
         tops = {top for top, n in copied.items() if n >= _FEWEST_COPIED and n > untouched[top]}
         return {
             directory

@@ -1,115 +1,207 @@
-"""Which folder each directory stands for, and so what the planner sees of a file."""
+"""A tree of ordinary files."""
 
-from typing import TYPE_CHECKING
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 
-from desktopsync.core.plan import Policy, Step, View, plan
-from desktopsync.mirror.disk import directory_stamp
-from desktopsync.state.rows import NEW, Item
-from desktopsync.sync.layouts.executor import levels
-from desktopsync.sync.layouts.files.places import Home
+import msgspec
 
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.files.copy import FileCopy
+from desktopsync.core.accounts import DriveOptions
+from desktopsync.core.errors import DiskError
+from desktopsync.core.merge import LARGEST_TEXT
+from desktopsync.core.model import Collection, Fetched
+from desktopsync.core.plan import Action, Step
+from desktopsync.core.registry import Content
+from desktopsync.core.source import Source
+from desktopsync.core.status import Conflict
+from desktopsync.mirror.folder import NAMES_FILE
+from desktopsync.state.rows import Item, ProblemRow, Remaining
+from desktopsync.sync.layouts.files.arrivals import FileArrivals
+from desktopsync.sync.layouts.files.backups import has_size_and_time
+from desktopsync.sync.layouts.files.clearing import PathClearer, carried
+from desktopsync.sync.layouts.files.conflicts import Conflicts
+from desktopsync.sync.layouts.files.folders import FolderMap
+from desktopsync.sync.layouts.files.identity import by_identity
+from desktopsync.sync.layouts.files.scan import UNREAD, Scan, scan_names
+from desktopsync.sync.layouts.files.tidy import cap_removed, tidy_directories
+from desktopsync.sync.layouts.files.views import FileViews
+from desktopsync.sync.layouts.layout import Layout
+from desktopsync.sync.layouts.only_copies import OnlyCopyRecord
+from desktopsync.sync.layouts.pairing import BY_CONTENT, BY_PLACE, BY_STAMP, Matcher
+from desktopsync.sync.layouts.workspace import Workspace
+from desktopsync.sync.pins import resolved
+from desktopsync.text import words
 
-_EDITED = "\0edited"
-"""The version of an edited file, which no service gives."""
+_SPARE_BYTES = 50_000_000
 
 
-class FolderMap:
-    def __init__(self, copy: "FileCopy") -> None:
-        self._copy, self._store = copy, copy.store
-        self._homes: dict[str, Home] | None = None
+class FileLayout(Layout):
+    follows_files = False
+    """An item goes with its file when that is renamed and another takes its name. Otherwise it
+    stays with the name, as when an editor keeps the old file as a backup."""
 
-    def expire(self) -> None:
-        self._homes = None
+    def __init__(
+        self,
+        workspace: Workspace,
+        only_copies: OnlyCopyRecord,
+        folders: FolderMap,
+        views: FileViews,
+        clearer: PathClearer,
+        conflicts: Conflicts,
+        arrivals: FileArrivals,
+    ) -> None:
+        super().__init__(workspace, only_copies)
+        self.folders = folders
+        self._views = views
+        self._clearer = clearer
+        self._conflicts = conflicts
+        self._arrivals = arrivals
 
-    def homes(self) -> dict[str, Home]:
-        if self._homes is None:
-            selects, files = self._copy.choice.selects, self._store.files
-            self._homes = homes = {
-                root: Home(key, None, selects(self._copy.collections[key].name))
-                for key, root in self._copy.roots.items()
-            }
-            for key in self._copy.selected:
-                homes |= {
-                    f.place: Home(key, f.id, bool(f.selected))
-                    for f in files.folders(key)
-                    if f.place
-                }
-            for (
-                key
-            ) in self._copy.selected:  # until its directory has followed a rename on the service
-                homes |= {
-                    f.directory: Home(key, f.id, True)
-                    for f in files.folder_items(key)
-                    if f.directory
-                }
-        return self._homes
+    @property
+    def poll_s(self) -> float:
+        return (
+            self._workspace.context.settings.sync.interval_s
+        )  # each look breaks off the large downloads
 
-    def seat(self, folder: Item, directory: str | None = None) -> None:
-        """Record which directory is this folder's: by default the one at its place, if any."""
-        directory = directory or folder.place
-        stamp, self._homes = directory_stamp(f"{self._copy.root}/{directory}"), None
-        seated = {"directory": directory if stamp else None, "stamp": stamp, "lost_at": None}
-        self._store.outgoing.set([folder], **seated, base_spot=folder.spot)
+    def selects(self, collection: Collection) -> bool:
+        return self.folders.selects(collection)
+
+    def use(self, collections: dict[int, Collection]) -> None:
+        self._workspace.choice = resolved(
+            self._workspace.context.choice,
+            collections.values(),
+            self._workspace.folder,
+            self._workspace.service,
+        )
+        super().use(collections)
+        self.folders.roots = self.folders.find_roots(collections)
+
+    def folder_names(self) -> Iterator[str]:
+        return chain(super().folder_names(), self.folders.names())
+
+    def process_listing(self) -> bool:
+        return self.folders.process_listing()
+
+    def _start_afresh(self) -> None:
+        super()._start_afresh()
+        self._store.facts.put(UNREAD, None)
+        if self._conflicts.keeps_bases:
+            self._store.local.forget_stamps(LARGEST_TEXT)
+        self.process_listing()
+
+    def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
+        if self._workspace.sending:
+            scan = Scan(
+                self._workspace, self.folders, self._conflicts, follows_files=self.follows_files
+            )
+            return scan.run(self._matchers())
+        scan_names(self._workspace, self.folders, thorough=thorough)
+        return True
+
+    def _matchers(self) -> list[Matcher]:
+        """The surest first."""
+        return [BY_STAMP, BY_PLACE, BY_CONTENT, self._by_identity]
+
+    def _by_identity(self, newcomers: list[Item], lost: list[Item]) -> Iterator[tuple[Item, Item]]:
+        """Not into another drive: the edit would reach the old one's members before the move."""
+        for newcomer, item in by_identity(self._workspace.root, newcomers, lost):
+            home = self.folders.nearest_home(newcomer.directory)
+            was = self._workspace.collections.get(item.collection)
+            if home and was and (was.extension or home.key == item.collection):
+                yield newcomer, item
 
     def step(self, item: Item) -> Step:
-        if item.collection == NEW:
-            new = View("") if item.name else None
-            return plan(None, new, None, Policy(sends=self._copy.sending is not None))
-        is_folder = self._is_folder(item)
-        version = item.version or "" if is_folder else item.base_version
-        # Only for what was moved or lost does it matter which side moved it, or a folder above it.
-        by_spot = bool(item.moved or item.lost_at)
-        was = item.base_spot or "" if by_spot else item.place or "" if is_folder else item.path
-        base = remote = local = None
-        if version is not None:
-            base = View(version, place=was)
-        if item.version is not None:
-            remote = View(item.version, place=(item.spot if by_spot else item.place) or "")
-        spot = self._spot(item, is_folder) if item.moved else None
-        if item.name or (is_folder and not item.lost_at):
-            local = View(version or "" if item.edited is None else _EDITED, place=spot or was)
-        if not self._copy.sending or (item.parked and not is_folder):
-            return plan(base, local, remote, Policy())
-        if item.moved and not spot and local:
-            local = View(local.version, place=item.path)
-        deletes, rule = (
-            self._copy.sending.deletions and bool(item.lost_at),
-            self._copy.sending.conflicts,
-        )
-        deletes = deletes and self._copy.may_delete(item, is_folder)
-        policy = Policy(sends=True, moves=bool(spot), deletes=deletes, conflicts=rule)
-        return plan(base, local, remote, policy)
+        return self._views.step(item)
 
-    def _is_folder(self, item: Item) -> bool:
-        if item.name or not (item.parked and item.version is not None):
+    def is_own_work(self, item: Item, digest: bytes | None) -> bool:
+        """Damage changes neither a file's size nor its time."""
+        if digest in (None, item.digest):
             return False
-        return self._store.files.file(item.collection, item.id).is_folder
+        if digest == item.edited:
+            return self._store.outgoing.suspects.reason(item) != "damage"
+        with suppress(OSError):
+            return not has_size_and_time(
+                item.stamp, os.lstat(f"{self._workspace.root}/{item.path}")
+            )
+        return False
 
-    def _spot(self, item: Item, is_folder: bool) -> str | None:
-        """Where it was moved to, in the service's terms. None if it cannot be there."""
-        directory, _, name = (item.directory if is_folder else item.path).rpartition("/")
-        if item.owner or (is_folder and self._lies_in(directory, item)):
-            return None
-        if not (home := self.homes().get(directory)):
-            return f"{directory}//{name}" if self._copy.takes(directory, None) else None
-        if home.key != item.collection:
-            return f"{directory}//{name}"
-        to = self._copy.collections[home.key]
-        if to.extension and not to.nested and item.path != item.place:
-            return None
-        return f"{home.folder or ''}/{name}"
+    def set_aside(self, items: list[Item]) -> None:
+        self._clearer.set_aside(items)
 
-    def _lies_in(self, directory: str, folder: Item) -> bool:
-        """Whether the service has meanwhile moved it into the folder that was moved into it."""
-        homes = filter(None, map(self.homes().get, levels(directory)))
-        above = (self._store.item(home.key, home.folder or "") for home in homes)
-        return any(f"{item.place}/".startswith(f"{folder.directory}/") for item in above if item)
+    def problems(self) -> list[ProblemRow]:
+        return self._store.facts.get(UNREAD, list[ProblemRow]) or []
 
-    def stays(self, item: Item) -> bool:
-        """Whether it was moved here, and the service is to follow."""
-        return bool(item.moved) and self.step(item).place != item.spot
+    def take_answers(self) -> None:
+        self._conflicts.take_answers()
 
-    def target(self, item: Item) -> str:
-        return item.path if item.name and self.stays(item) else item.place or ""
+    def questions(self) -> Iterable[Conflict]:
+        return chain(super().questions(), self._conflicts.waiting())
+
+    def reuse_local_files(self, source: Source, keys: list[int]) -> None:
+        self._arrivals.reuse_local_files(keys)
+
+    def check_space(self, remaining: Remaining) -> None:
+        needed = remaining.size - self._workspace.staging.parts_size()
+        free = shutil.disk_usage(self._workspace.root).free
+        if remaining.size and needed + _SPARE_BYTES > free:
+            top = self._workspace.top
+            root = self._workspace.root
+            raise DiskError(
+                f"{top} needs {words.size(needed + _SPARE_BYTES)}, and the disk that holds"
+                f" {root} has {words.size(free)} free.",
+                remedy="Free some space, or choose fewer folders. Nothing is lost.",
+            )
+
+    def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:
+        return self._arrivals.receive(arrivals)
+
+    def apply(self, items: list[Item]) -> tuple[int, int]:
+        steps: dict[Action, list[Item]] = defaultdict(list)
+        for item in items:
+            steps[self.step(item).action].append(item)
+        self._store.forget(steps[Action.FORGET])
+        losers = self._conflicts.outlive(steps[Action.RECONCILE])
+        made, missed = self._clearer.retire(steps[Action.RETIRE] + losers)
+        for folder in (item for item in steps[Action.ARRANGE] if not item.name):
+            stays = self._views.stays(folder)
+            made = made + 1
+            self._store.outgoing.set([folder], base_spot=folder.spot, moved=stays)
+            self._store.files.unplace([folder])
+        moving = [item for item in steps[Action.ARRANGE] if item.name]
+        targets = [target for item in moving if (target := self._views.target(item)) != item.path]
+        if self._clearer.clear(map(os.path.dirname, targets), targets):
+            moving = [now for now in map(self._store.reread, moving) if now.name]
+        moves = [
+            carried(item, self._views.target(item), moved=self._views.stays(item))
+            for item in moving
+        ]
+        done = len(self._workspace.executor.commit(moves, stale=True))
+        return made + done, missed + len(moves) - done
+
+    def tidy(self) -> None:
+        tidy_directories(self._workspace, self.folders, self._clearer)
+        self._conflicts.tidy()
+        wanted = chain.from_iterable(
+            self._store.wanted(self._workspace.selected, float("inf"), 500)
+        )
+        unsent = chain.from_iterable(self._store.outgoing.touched(500))
+        self._workspace.staging.keep_parts(
+            (item.entry() for item in wanted), ((i.id, i.edited or i.digest or b"") for i in unsent)
+        )
+        if (
+            isinstance(choice := self._workspace.context.choice, DriveOptions)
+            and choice.removed_cap_bytes
+        ):
+            cap_removed(self._workspace, self.only_copies, choice.removed_cap_bytes)
+
+    def write_derived(self) -> None:
+        if self._workspace.content is Content.FILES and self._store.is_stale():
+            lines = (
+                msgspec.json.encode({"path": path.partition("/")[2], "name": title}) + b"\n"
+                for path, title in self._store.files.renamed()
+            )
+            self._workspace.executor.make_directories([self._workspace.top])
+            self._workspace.replace_derived(f"{self._workspace.top}/{NAMES_FILE}", lines)

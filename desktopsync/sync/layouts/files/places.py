@@ -32,7 +32,8 @@ def roots(
     known: dict[int, str],
 ) -> dict[int, str]:
     """Each collection's directory, with those that are `known` already."""
-    found, taken = dict(known), set(map(folded, known.values()))
+    found = dict(known)
+    taken = set(map(folded, known.values()))
     for key in sorted(collections.keys() - known, key=lambda key: collections[key].id):
         titles = list(map(retitle, collections[key].path))
         names = [top, *(file_name(title, folder=True) for title in titles)]
@@ -61,12 +62,17 @@ class Tree:
         root: str,
         retitle: Callable[[str], str],
     ) -> None:
-        self._store, self._files, self._retitle = store, store.files, retitle
-        self._key, self._name, self._root = key, collection.name, root
+        self._store = store
+        self._files = store.files
+        self._retitle = retitle
+        self._key = key
+        self._name = collection.name
+        self._root = root
 
     def place(self, choice: Choice, check_halt: Callable[[], None]) -> bool:
         """Returns False if a folder has come whose contents were not reported with it."""
-        files, key = self._files, self._key
+        files = self._files
+        key = self._key
         signature = msgspec.json.encode([self._root, choice.only, choice.skip]).decode()
         with self._store.transaction():
             anew = signature != files.placed_by(key)
@@ -75,9 +81,10 @@ class Tree:
             while lost := self._give_homes(check_halt):
                 # They are no part of the copy. What they hold may have a fallback.
                 self._store.remote.mark_absent(key, lost)
-                files.unsettle_contents(key, lost)
+                files.unplace_contents(key, lost)
                 files.release(key)
-            moved, complete = files.shifted_homes(key), True
+            moved = files.shifted_homes(key)
+            complete = True
             if anew or ROOT in moved:
                 files.give_places(key, ROOT, self._root, choice.selects(self._name), all=anew)
             for folder, directory, name in self.walk():
@@ -122,7 +129,8 @@ class Tree:
 
     def _name_one(self, row: Unplaced, folder_ids: set[str]) -> None:
         home = home_of(row.parent, row.fallback, folder_ids)
-        folder, title = bool(row.is_folder), self._retitle(row.title)
+        folder = bool(row.is_folder)
+        title = self._retitle(row.title)
         names = chain(
             [file_name(title, folder=folder)],
             (marked_name(title, row.id + "+" * tries, folder=folder) for tries in count()),
@@ -131,4 +139,4 @@ class Tree:
             next(names)  # it keeps its mark when the one that it clashed with has gone
         taken = self._files.is_taken
         leaf = next(name for name in names if not taken(self._key, home or ROOT, folded(name)))
-        self._files.settle_at(self._key, row.id, home, leaf, folded(leaf))
+        self._files.place_at(self._key, row.id, home, leaf, folded(leaf))

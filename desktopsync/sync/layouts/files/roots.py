@@ -14,7 +14,7 @@ def lasting_roots(
     store: Store, top: str, collections: dict[int, Collection], retitle: Callable[[str], str]
 ) -> dict[int, str]:
     """Otherwise a new file that was put into one would be sent to the other."""
-    before: _Titled = store.memos.get(_ROOTS, _Titled) or {}
+    before: _Titled = store.facts.get(_ROOTS, _Titled) or {}
     known = {
         key: root
         for key, (path, root) in before.items()
@@ -22,5 +22,5 @@ def lasting_roots(
     }
     found = roots(top, collections, retitle, known)
     if found != known:
-        store.memos.put(_ROOTS, {key: (collections[key].path, root) for key, root in found.items()})
+        store.facts.put(_ROOTS, {key: (collections[key].path, root) for key, root in found.items()})
     return found

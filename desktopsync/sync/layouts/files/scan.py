@@ -7,79 +7,89 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from desktopsync.mirror.disk import digest_of, directory_stamp, directory_token, stamp_of
-from desktopsync.mirror.folder import NAMES_FILE
-from desktopsync.mirror.names import as_text, is_temporary
+from desktopsync.mirror.names import as_text
 from desktopsync.state.rows import NEW, Item, ProblemRow
-from desktopsync.sync.layouts.body import settles_at
+from desktopsync.sync.layouts.body import quiet_at
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.backups import Signs
-from desktopsync.sync.layouts.pairing import pairs
-
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.files.copy import FileCopy
+from desktopsync.sync.layouts.files.conflicts import Conflicts
+from desktopsync.sync.layouts.files.folders import FolderMap
+from desktopsync.sync.layouts.pairing import Matcher, pairs
+from desktopsync.sync.layouts.workspace import Workspace
 
 UNREAD = "unread directories"
 _READ_AT_ONCE = 10_000_000
 """A larger file is not read while it is still being written, nor for having been renamed."""
 
 
-def scan_names(copy: "FileCopy", *, thorough: bool) -> None:
+def scan_names(workspace: Workspace, folders: FolderMap, *, thorough: bool) -> None:
     """For a copy that only downloads: notice the files that are gone."""
-    local, changed = copy.store.local, {}
+    local = workspace.store.local
+    changed = {}
     for directory, known in local.tokens().items():
-        token = directory_token([f"{copy.root}/{directory}"])
-        if (thorough or token is None or token != known) and copy.enters(directory):
+        token = directory_token([f"{workspace.root}/{directory}"])
+        if (thorough or token is None or token != known) and folders.enters(directory):
             changed[directory] = token
     if changed:
         local.begin_scan()
         for directory in changed:
-            copy.context.check_halt()
-            copy.folder.marker()  # a disk that was just unplugged looks empty
-            local.compare(directory, partial(_names, f"{copy.root}/{directory}"))
+            workspace.context.check_halt()
+            workspace.folder.marker()  # a disk that was just unplugged looks empty
+            local.compare(directory, partial(_names, f"{workspace.root}/{directory}"))
         local.save_tokens(changed)
 
 
 class Scan:
     """For a two-way copy: looks at every file, since no directory's time shows an edit."""
 
-    def __init__(self, copy: "FileCopy") -> None:
-        self._copy, self._store, self._outgoing = copy, copy.store, copy.store.outgoing
+    def __init__(
+        self, workspace: Workspace, folders: FolderMap, conflicts: Conflicts, *, follows_files: bool
+    ) -> None:
+        self._folders = folders
+        self._conflicts = conflicts
+        self._follows_files = follows_files
+        self._workspace = workspace
+        self._store = workspace.store
+        self._outgoing = workspace.store.outgoing
         self._started = time.time()
         self._strays: list[tuple[str, str, os.stat_result]] = []
         self._unread: list[str] = []
-        self._signs = Signs(copy)
+        self._signs = Signs(workspace)
         self._has_news = False
 
-    def run(self) -> bool:
+    def run(self, matchers: list[Matcher]) -> bool:
         """Returns whether no directory changed meanwhile."""
-        copy, store = self._copy, self._store
+        workspace = self._workspace
+        store = self._store
         present = dict(self._walk())
         with store.transaction():
             self._follow_folders(present)
-            copy.digest_listing()
+            self._folders.process_listing()
             for directory in sorted(present.keys() | store.local.occupied()):
-                copy.context.check_halt()
+                workspace.context.check_halt()
                 if self._is_read(directory):
                     self._compare(directory, directory in present)
-            copy.folder.marker()  # a disk that was just unplugged looks empty
+            workspace.folder.marker()  # a disk that was just unplugged looks empty
             self._add_strays()
-            for newcomer, item in pairs(store, copy.matchers()):
+            for newcomer, item in pairs(store, matchers):
                 self._hand_over(newcomer, item)
             self._add_directories(present)
             self._signs.conclude(present)
             if self._has_news:
                 self._outgoing.earlier.note_change(self._started)
             cause = "The folder cannot be read. Check its permissions."
-            store.memos.put(UNREAD, [ProblemRow("", path, cause, 0, True) for path in self._unread])
-        return all(directory_stamp(f"{copy.root}/{path}") == was for path, was in present.items())
+            store.facts.put(UNREAD, [ProblemRow("", path, cause, 0, True) for path in self._unread])
+        return all(
+            directory_stamp(f"{workspace.root}/{path}") == was for path, was in present.items()
+        )
 
     def _walk(self) -> Iterator[tuple[str, str | None]]:
-        root, todo = self._copy.root, [self._copy.top]
+        root = self._workspace.root
+        todo = [self._workspace.top]
         while todo:
-            if not self._copy.enters(directory := todo.pop()):
+            if not self._folders.enters(directory := todo.pop()):
                 continue
             try:
                 with os.scandir(f"{root}/{directory}") as entries:
@@ -98,16 +108,14 @@ class Scan:
 
     def _is_read(self, directory: str) -> bool:
         readable = not self._unread or set(levels(directory)).isdisjoint(self._unread)
-        return readable and self._copy.enters(directory)
+        return readable and self._folders.enters(directory)
 
     def _spelling(self, directory: str, name: str) -> str:
         """Composed, where the disk takes both spellings for one."""
         if name.isascii():
             return name
-        composed, above = (
-            unicodedata.normalize("NFC", as_text(name)),
-            f"{self._copy.root}/{directory}",
-        )
+        composed = unicodedata.normalize("NFC", as_text(name))
+        above = f"{self._workspace.root}/{directory}"
         with suppress(OSError):
             if composed == name or os.path.samefile(f"{above}/{composed}", f"{above}/{name}"):
                 return composed
@@ -115,7 +123,9 @@ class Scan:
 
     def _follow_folders(self, present: dict[str, str | None]) -> None:
         """Give each of the service's folders the directory that stands for it now."""
-        folders = [f for key in self._copy.selected for f in self._store.files.folder_items(key)]
+        folders = [
+            f for key in self._workspace.selected for f in self._store.files.folder_items(key)
+        ]
         folders.sort(key=lambda folder: folder.directory or "")
         by_inode = {_inode(stamp): path for path, stamp in present.items() if stamp}
         renamed: dict[str, str] = {}
@@ -143,7 +153,7 @@ class Scan:
                     self._outgoing.lose(folder, self._started)
                     self._signs.missing(was.rpartition("/")[0])
             elif was or (folder.place in present and folder.place not in claimed):
-                self._copy.folder_map.seat(folder)
+                self._folders.seat(folder)
         self._outgoing.move_directories(renamed)
 
     def _renamed_to(
@@ -162,7 +172,7 @@ class Scan:
         stamps = self._store.local.stamps(folder.directory)
         for name, (stamp, _, _) in stamps.items():
             with suppress(OSError):
-                if stamp_of(os.lstat(f"{self._copy.root}/{found}/{name}")) == stamp:
+                if stamp_of(os.lstat(f"{self._workspace.root}/{found}/{name}")) == stamp:
                     return found
         return None
 
@@ -170,7 +180,7 @@ class Scan:
         known = self._store.local.stamps(directory)
         for name, stat in self._files(directory) if is_there else ():
             if not (row := known.pop(name, None)):
-                if self._copy.takes(directory, name):
+                if self._folders.takes(directory, name):
                     self._strays.append((directory, name, stat))
             # A program may write to a file and then put its time back.
             elif row[0] == stamp_of(stat) and not self._signs.since < stat.st_ctime < self._started:
@@ -190,12 +200,13 @@ class Scan:
     def _is_another(self, item: Item, stat: os.stat_result) -> bool:
         """Whether the file under its name may not be an edit of it."""
         replaced = item.stamp and _inode(item.stamp) != str(stat.st_ino)
-        return bool(
-            replaced and self._copy.follows_files and item.collection != NEW and not item.owner
-        )
+        return bool(replaced and self._follows_files and item.collection != NEW and not item.owner)
 
     def _files(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
-        with suppress(FileNotFoundError), os.scandir(f"{self._copy.root}/{directory}") as entries:
+        with (
+            suppress(FileNotFoundError),
+            os.scandir(f"{self._workspace.root}/{directory}") as entries,
+        ):
             for entry in entries:
                 try:
                     stat = entry.stat(follow_symlinks=False)
@@ -207,13 +218,15 @@ class Scan:
 
     def _read(self, path: str, stat: os.stat_result) -> tuple[str, bytes] | None:
         """Its stamp and digest, both empty if it cannot be read. None if it has to wait."""
-        ready_at = settles_at(stat, self._copy.context.settings.sync.settle_s)
+        ready_at = quiet_at(stat, self._workspace.context.settings.sync.settle_s)
         if (restless := ready_at > time.time()) and stat.st_size > _READ_AT_ONCE:
-            self._copy.look_again(ready_at)
+            self._workspace.request_rescan(ready_at)
             return None
-        self._copy.context.check_halt()
+        self._workspace.context.check_halt()
         self._has_news = True
-        digest = digest_of(f"{self._copy.root}/{path}") if modes.S_ISREG(stat.st_mode) else None
+        digest = (
+            digest_of(f"{self._workspace.root}/{path}") if modes.S_ISREG(stat.st_mode) else None
+        )
         # Another write within the same tick of the disk's clock would not change the stamp.
         return "" if restless or not digest else stamp_of(stat), digest or b""
 
@@ -230,7 +243,7 @@ class Scan:
             self._outgoing.change(item, stamp=stamp, **column)
             self._signs.changed(item, item.path, digest)
         if item.collection != NEW and edited is None:
-            self._copy.conflicts.remember(item, item.path, digest)
+            self._conflicts.remember(item, item.path, digest)
 
     def _add_strays(self) -> None:
         lost = self._outgoing.lost() if self._strays else ()
@@ -252,26 +265,19 @@ class Scan:
 
     def _add_directories(self, present: dict[str, str | None]) -> None:
         """One that was ours is a leftover, and becomes a folder again only for what it holds."""
-        homes, outgoing = self._copy.folder_map.homes(), self._outgoing
+        homes = self._folders.homes()
+        outgoing = self._outgoing
         listed = {i.path[:-1]: i for i in outgoing.newcomers() if i.path.endswith("/")}
-        wanted = {path for path in present if path not in homes and self._copy.takes(path, None)}
+        wanted = {path for path in present if path not in homes and self._folders.takes(path, None)}
         outgoing.drop(item for path, item in listed.items() if path not in wanted)
         ours = {level for path in self._store.local.tokens() for level in levels(path)}
         new = outgoing.target_directories()
-        if not any(collection.extension for collection in self._copy.collections.values()):
+        if not any(collection.extension for collection in self._workspace.collections.values()):
             new |= wanted - ours
         new = {level for path in new for level in levels(path)} & wanted
         for path in sorted(new - listed.keys()):
             above, _, name = path.rpartition("/")
             outgoing.add(above, f"{name}/", "", b"", None)
-
-
-def is_own(directory: str, name: str, top: str) -> bool:
-    """Whether it is an editor's or ours, and no document."""
-    return any(map(is_temporary, [*directory.split("/"), name])) or (directory, name) == (
-        top,
-        NAMES_FILE,
-    )
 
 
 def _inode(stamp: str | None) -> str:

@@ -1,34 +1,39 @@
 """New, edited, moved and deleted files and folders, as changes for a service."""
 
-from typing import TYPE_CHECKING
-
 from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import File
 from desktopsync.core.plan import Send, Step
 from desktopsync.core.source import Source
 from desktopsync.mirror.names import title_of
-from desktopsync.state.rows import NEW, Item
-from desktopsync.sync.layouts.files.conflicts import OURS
+from desktopsync.state.rows import NEW, NO_VERSION, Item
+from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.conflicts import OURS, Conflicts
+from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.keeping import keep_versions
 from desktopsync.sync.layouts.files.places import Home
 from desktopsync.sync.layouts.sender import NotYet, PendingChange, Sender
-
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.files.copy import FileCopy
+from desktopsync.sync.layouts.workspace import Workspace
 
 
 class FileSender(Sender):
-    _copy: "FileCopy"
+    def __init__(
+        self, workspace: Workspace, folders: FolderMap, clearer: PathClearer, conflicts: Conflicts
+    ) -> None:
+        super().__init__(workspace)
+        self._folders = folders
+        self._clearer = clearer
+        self._conflicts = conflicts
 
     def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
         if send is Send.CREATE:
             return self._create(item)
-        key, file = item.collection, self._store.files.file(item.collection, item.id)
+        key = item.collection
+        file = self._store.files.file(item.collection, item.id)
         entry = item.entry(file)
-        if send is Send.UPDATE and not self._moves_first(item, step):
+        if send is Send.UPDATE:
             update = Update(entry, self._content(item, item.edited))
-            self._copy.conflicts.keep_base(item, item.path, item.edited or b"")
+            self._conflicts.keep_base(item, item.path, item.edited or b"")
             return PendingChange(item, key, update, _with(item.sent, item.edited), "overwrite")
         if send is Send.DISCARD:
             if file.is_folder and self._store.files.holds_any(key, item.id):
@@ -37,25 +42,16 @@ class FileSender(Sender):
             return PendingChange(item, key, Discard(entry), harm="delete", directory=directory)
         directory, _, name = (item.directory if file.is_folder else item.path).rpartition("/")
         home = self._home(directory)
-        to = self._copy.collections[home.key]
+        to = self._workspace.collections[home.key]
+        old_folder, _, old_name = (item.base_spot or "").rpartition("/")
         # The name that we gave it may be escaped, shortened or marked.
-        renamed = (to.nested or not to.extension) and name != (item.base_spot or "").rpartition(
-            "/"
-        )[2]
+        renamed = (to.nested or not to.extension) and name != old_name
         # One that lies in its fallback has another parent, which a rename must leave alone.
-        stays = home.key == key and home.folder == (item.base_spot or "").rpartition("/")[0]
+        stays = home.key == key and home.folder == old_folder
         parent = file.parent if stays else home.folder
         moved = File(title_of(name) if renamed else file.title, parent, None, file.is_folder)
         sent = None if file.is_folder else _with(item.sent, f"{home.folder or ''}/{name}".encode())
         return PendingChange(item, key, Relocate(entry, to, moved), sent)
-
-    def _moves_first(self, item: Item, step: Step) -> bool:
-        """Those who may read the folder that it leaves are not to see the edit."""
-        if Send.RELOCATE not in step.sends or self._copy.collections[item.collection].extension:
-            return False
-        home = self._home(item.directory)
-        was = (item.base_spot or "").rpartition("/")[0]
-        return home.key == item.collection and (home.folder or "") != was
 
     def detail(self, item: Item, send: Send, step: Step) -> str:
         return f"from {item.place}" if send is Send.RELOCATE and item.name else ""
@@ -63,14 +59,17 @@ class FileSender(Sender):
     def keep_versions(
         self, source: Source, pending_changes: list[PendingChange]
     ) -> list[PendingChange]:
-        return keep_versions(self._copy, source, pending_changes)
+        return keep_versions(self._workspace, self._clearer, source, pending_changes)
 
     def confirm(self, done: list[tuple[PendingChange, Pushed]]) -> None:
-        store, collections, spare = self._store, self._copy.collections, []
-        self._copy.clearer.retire(list(filter(None, (self._outdated(*each) for each in done))))
+        store = self._store
+        collections = self._workspace.collections
+        spare = []
+        self._clearer.retire(list(filter(None, (self._outdated(*each) for each in done))))
         with store.transaction():
             for pending, pushed in done:
-                item, change = pending.item, pending.change
+                item = pending.item
+                change = pending.change
                 if isinstance(change, Update):
                     self._agree(store.item(pending.key, item.id) or item, item.edited or b"")
                 elif isinstance(change, Create) and not change.body:
@@ -83,14 +82,14 @@ class FileSender(Sender):
                     store.outgoing.set([item], moved=0, approved=0)
                     store.files.unplace([item])
                     store.outgoing.reset_attempts([item])
-        self._copy.clearer.retire(spare)
-        self._copy.digest_listing()
+        self._clearer.retire(spare)
+        self._folders.process_listing()
         with store.transaction():
             for pending, pushed in done:
                 if made := store.item(pending.key, pushed.made or pending.item.id):
                     store.outgoing.set([made], base_spot=made.spot)
                     if isinstance(pending.change, Create) and not pending.change.body:
-                        self._copy.folder_map.seat(made, pending.item.path[:-1])
+                        self._folders.seat(made, pending.item.path[:-1])
 
     def undo(self, items: list[Item]) -> None:
         self.mark_clean([item for item in items if not item.name])
@@ -100,7 +99,7 @@ class FileSender(Sender):
         directories = [item for item in items if item.path.endswith("/")]
         self._store.local.save_tokens({item.path[:-1]: None for item in directories})  # for `tidy`
         self._store.outgoing.drop(directories)
-        self._copy.clearer.withdraw([i for i in items if i.name and not i.path.endswith("/")])
+        self._clearer.withdraw([i for i in items if i.name and not i.path.endswith("/")])
 
     def mark_clean(self, items: list[Item]) -> None:
         super().mark_clean(items)
@@ -109,13 +108,13 @@ class FileSender(Sender):
 
     def _content(self, item: Item, digest: bytes | None) -> Body:
         """A new file may be empty on purpose. One that has become empty is more likely damaged."""
-        any_kind = not any(each.extension for each in self._copy.collections.values())
+        any_kind = not any(each.extension for each in self._workspace.collections.values())
         return self._body(item, digest, may_be_empty=any_kind and item.collection == NEW)
 
     def _home(self, directory: str) -> Home:
-        if home := self._copy.folder_map.homes().get(directory):
+        if home := self._folders.homes().get(directory):
             return home
-        if self._copy.takes(directory, None):
+        if self._folders.takes(directory, None):
             raise NotYet  # its folder is on its way
         raise ItemRejected(
             "It is not in a folder that the service has.", remedy="Move it into one that is there."
@@ -128,7 +127,7 @@ class FileSender(Sender):
         if not home.selected:
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
         file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
-        self._copy.conflicts.keep_base(item, item.path, item.digest)
+        self._conflicts.keep_base(item, item.path, item.digest)
         change = Create(item.id, body, file, again=bool(item.sent))
         return PendingChange(
             item,
@@ -147,24 +146,27 @@ class FileSender(Sender):
         return made if is_plain and pending.sent != pending.item.digest.hex() else None
 
     def _adopt(self, pending: PendingChange, pushed: Pushed) -> bool:
-        item, outgoing = pending.item, self._store.outgoing
+        item = pending.item
+        outgoing = self._store.outgoing
         if not (owner := self._owner(pending, pushed)):
             return False
         outgoing.hand_over(item, owner, base_tags="")
         if not pushed.found:
             self._agree(owner, item.digest, item.path)
         elif pending.sent == item.digest.hex():  # the service's may have been edited since
-            outgoing.set([owner], base_version="", digest=item.digest)
+            outgoing.set([owner], base_version=NO_VERSION, digest=item.digest)
         else:
             sent = f"{pending.sent} {OURS}"
-            outgoing.set([owner], base_version="", digest=b"", edited=item.digest, sent=sent)
+            outgoing.set(
+                [owner], base_version=NO_VERSION, digest=b"", edited=item.digest, sent=sent
+            )
         return True
 
     def _agree(self, item: Item, digest: bytes, path: str | None = None) -> None:
         """Where the service has its own way of writing the file, that one is fetched next."""
-        rewritten = bool(self._copy.collections[item.collection].extension)
-        version, sent = ("", item.version) if rewritten else (item.version, None)
-        self._copy.conflicts.remember(item, path or item.path, digest)
+        rewritten = bool(self._workspace.collections[item.collection].extension)
+        version, sent = (NO_VERSION, item.version) if rewritten else (item.version, None)
+        self._conflicts.remember(item, path or item.path, digest)
         self._store.outgoing.change(
             item, base_version=version, digest=digest, edited=None, sent=sent
         )

@@ -2,57 +2,62 @@
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import REMOVED
-from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.executor import levels
+from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.folders import FolderMap
+from desktopsync.sync.layouts.only_copies import OnlyCopyRecord
+from desktopsync.sync.layouts.workspace import Workspace
 
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.files.copy import FileCopy
 
-
-def tidy_directories(copy: "FileCopy") -> None:
+def tidy_directories(workspace: Workspace, folder_map: FolderMap, clearer: PathClearer) -> None:
     """Remove the empty ones that stand for no folder any more, and make those of empty folders."""
-    store, files = copy.store, copy.store.files
-    live = {copy.roots[key] for key in copy.selected}
+    store = workspace.store
+    files = workspace.store.files
+    live = {folder_map.roots[key] for key in workspace.selected}
     live.update(
-        f.place for key in copy.selected for f in files.folders(key) if f.selected and f.place
+        f.place for key in workspace.selected for f in files.folders(key) if f.selected and f.place
     )
-    known, kept = store.local.tokens(), {top for path in live for top in levels(path)}
+    known = store.local.tokens()
+    kept = {top for path in live for top in levels(path)}
     dead = {level for path in known.keys() - kept for level in levels(path)} - kept
     for directory in sorted(dead, reverse=True):
         with suppress(OSError):  # it is not empty
-            os.rmdir(f"{copy.root}/{directory}")
-    folders = [f for key in copy.selected for f in files.folder_items(key)] if copy.sending else []
+            os.rmdir(f"{workspace.root}/{directory}")
+    folders = (
+        [f for key in workspace.selected for f in files.folder_items(key)]
+        if workspace.sending
+        else []
+    )
     # What has become of a directory that was there is for the scan to say.
     seated = {folder.place for folder in folders if folder.directory == folder.place}
-    missing = [path for path in live - seated if not os.path.isdir(f"{copy.root}/{path}")]
-    copy.clearer.clear(missing)
-    copy.executor.make_directories(missing)
+    missing = [path for path in live - seated if not os.path.isdir(f"{workspace.root}/{path}")]
+    clearer.clear(missing)
+    workspace.executor.make_directories(missing)
     with store.transaction():
         for folder in folders:
             has_followed = (folder.directory, folder.base_spot) == (folder.place, folder.spot)
             if not (has_followed or folder.moved or folder.lost_at):
-                copy.folder_map.seat(folder)
-    gone = [path for path in dead if not os.path.isdir(f"{copy.root}/{path}")]
+                folder_map.seat(folder)
+    gone = [path for path in dead if not os.path.isdir(f"{workspace.root}/{path}")]
     store.local.save_tokens(dict.fromkeys(live - known.keys()), gone)
 
 
-def cap_removed(copy: Copy, cap: int) -> None:
-    removed = copy.store.removed
+def cap_removed(workspace: Workspace, only_copies: OnlyCopyRecord, cap: int) -> None:
+    removed = workspace.store.removed
     if removed.size() <= cap:
         return
-    removed.keep_only(copy.executor.exists)
+    removed.keep_only(workspace.executor.exists)
     excess = removed.size() - cap
     for path, size, digest in list(removed.expendable()):
-        if excess > 0 and digest_of(f"{copy.root}/{path}") == digest:
-            copy.only_copies.strike([path])
-            os.unlink(f"{copy.root}/{path}")
+        if excess > 0 and digest_of(f"{workspace.root}/{path}") == digest:
+            only_copies.strike([path])
+            os.unlink(f"{workspace.root}/{path}")
             excess -= size
             with suppress(OSError):
                 for directory in reversed(levels(os.path.dirname(path))):
                     if directory != REMOVED:
-                        os.rmdir(f"{copy.root}/{directory}")
-    removed.keep_only(copy.executor.exists)
+                        os.rmdir(f"{workspace.root}/{directory}")
+    removed.keep_only(workspace.executor.exists)

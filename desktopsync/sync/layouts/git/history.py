@@ -11,33 +11,34 @@ from desktopsync.core.merge import LARGEST_TEXT
 from desktopsync.core.model import Article
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.git import BlobId, Repository, Revision
-from desktopsync.mirror.git.notes import book_file
+from desktopsync.mirror.git.notes import RAW, book_file
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
-from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.git.links import Links
-from desktopsync.sync.layouts.git.published import RAW, Published
+from desktopsync.sync.layouts.git.published import Published
+from desktopsync.sync.layouts.workspace import Workspace
 
 REWOUND = "rewound books"
-_PUSH_TURN_S = 20
+_LEAST_PUSH_S = 20
 """A push cannot be resumed, so it keeps its slot this long even if other work waits."""
-_SERVICE = "Yuque", "yuque@desktopsync.invalid"
-"""The author where the service does not say who it was."""
 
 
 class History:
-    def __init__(self, copy: Copy, key: int, root: str) -> None:
-        self._copy, self._key, self._root = copy, key, root
-        self._articles = copy.store.articles
+    def __init__(self, workspace: Workspace, key: int, root: str) -> None:
+        self._workspace = workspace
+        self._key = key
+        self._root = root
+        self._articles = workspace.store.articles
 
     @cached_property
     def _repository(self) -> Repository:
-        self._copy.executor.make_directories([self._root])
-        return Repository(Path(self._copy.root, self._root))
+        self._workspace.executor.make_directories([self._root])
+        return Repository(Path(self._workspace.root, self._root))
 
     def catch_up(self) -> None:
-        articles, key = self._articles, self._key
-        if not self._copy.executor.exists(f"{self._root}/.git"):
+        articles = self._articles
+        key = self._key
+        if not self._workspace.executor.exists(f"{self._root}/.git"):
             articles.forget_recorded(key)
         changes: dict[str, list[tuple[Recorded | None, Recorded | None]]] = defaultdict(list)
         for item in articles.unrecorded(key, f"{self._root}/{RAW}"):
@@ -56,23 +57,24 @@ class History:
         self._repository.commit(sorted(revisions, key=lambda revision: revision.at))
         gone = [old for old, new in pairs if old and not new]
         articles.record(key, [new for _, new in pairs if new], gone)
-        self._copy.store.memos.put(f"tip {key}", self._repository.tip())
+        self._workspace.store.facts.put(f"tip {key}", self._repository.tip())
 
     def notice_rewind(self) -> None:
         """After a reset, files that look edited are only old."""
-        memos = self._copy.store.memos
-        tip: str | None = memos.get(f"tip {self._key}", str)
+        facts = self._workspace.store.facts
+        tip: str | None = facts.get(f"tip {self._key}", str)
         if tip and not self._repository.holds(tip):
-            with self._copy.store.transaction():
-                memos.put(REWOUND, sorted({self._key, *(memos.get(REWOUND, list[int]) or [])}))
-                memos.put(f"tip {self._key}", None)
+            with self._workspace.store.transaction():
+                facts.put(REWOUND, sorted({self._key, *(facts.get(REWOUND, list[int]) or [])}))
+                facts.put(f"tip {self._key}", None)
 
     def ignores(self, path: str) -> bool:
         return self._repository.ignores(self._inside(path))
 
     def note_book(self) -> None:
         """So that a state that is rebuilt gives this repository to no other book."""
-        path, id = Path(self._copy.root, self._root), self._copy.collections[self._key].id
+        path = Path(self._workspace.root, self._root)
+        id = self._workspace.collections[self._key].id
         if id and not book_file(path).exists() and (path / ".git").is_dir():
             self._repository.note_book(id)
 
@@ -81,18 +83,19 @@ class History:
 
         Returns whether the branch has any document.
         """
-        store, memo = self._copy.store, f"branch {self._key} {name}"
-        published = Published(store, links, self._key, self._root, rule)
+        store = self._workspace.store
+        fact = f"branch {self._key} {name}"
+        published = Published(self._workspace, links, self._key, self._root, rule)
         is_missing = published.rows and not self._repository.tip(name)
         with store.transaction():
-            if store.memos.put(memo, published.mark) or is_missing:
+            if store.facts.put(fact, published.mark) or is_missing:
                 files = published.files(self._repository)
                 self._repository.publish(name, files, public_only=not rule.include_private)
         return bool(published.rows)
 
     def push(self, url: str, branches: list[str], public_only: set[str]) -> None:
-        context = self._copy.context
-        sure_until = context.clock.now() + _PUSH_TURN_S
+        context = self._workspace.context
+        sure_until = context.clock.now() + _LEAST_PUSH_S
 
         def is_due() -> bool:
             context.check_halt()
@@ -115,7 +118,7 @@ class History:
         )
 
     def _content(self, item: Item) -> bytes | Path | None:
-        path = Path(self._copy.root, item.path)
+        path = Path(self._workspace.root, item.path)
         try:
             if path.stat().st_size > LARGEST_TEXT:
                 return path if digest_of(str(path)) == item.digest else None
@@ -123,15 +126,19 @@ class History:
                 return content
         except (FileNotFoundError, PermissionError):
             pass
-        return self._copy.store.memos.base(item)
+        return self._workspace.store.bases.get(item)
 
     def _revision(
         self, id: str, group: list[tuple[Recorded | None, Recorded | None]], taken: set[str]
     ) -> Revision:
-        store = self._copy.store
+        store = self._workspace.store
         old = next((row for row, _ in group if row and row.id == id), None)
         new = next((row for _, row in group if row and row.id == id), None)
-        about = Article(*_SERVICE, self._copy.context.clock.now())
+        # The author, where the service does not say who it was.
+        spec = self._workspace.spec
+        about = Article(
+            spec.title, f"{spec.name}@desktopsync.invalid", self._workspace.context.clock.now()
+        )
         if new and (not old or old.version != new.version):
             about = store.files.file(self._key, id).article or about
         return Revision(
@@ -150,7 +157,7 @@ class History:
         if not new:
             if old:
                 return f"Remove {title(old.path)}"
-            article = self._copy.store.item(self._key, id)
+            article = self._workspace.store.item(self._key, id)
             return (
                 f"Update the files of {title(article.place) if article and article.place else id}"
             )

@@ -10,13 +10,17 @@ from desktopsync.state.rows import NEW, Item
 from desktopsync.state.store import Store
 from desktopsync.sync.layouts.files.clearing import PathClearer
 
+RELINK = "relink"
+"""The fact that pages have moved since their links were last written."""
 _NOT_IN_LINKS = re.compile(r"[\s%#?:()<>\[\]\\&\"']")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 class Links:
     def __init__(self, store: Store, clearer: PathClearer) -> None:
-        self._store, self._articles, self._room = store, store.articles, clearer
+        self._store = store
+        self._articles = store.articles
+        self._clearer = clearer
 
     def to_disk(self, item: Item, content: bytes, *, alone: bool = False) -> bytes:
         """Unless the result is `alone`, an edit of an earlier file can still be read back."""
@@ -66,7 +70,12 @@ class Links:
     def _target(self, item: Item, shown: str) -> Item | None:
         if not shown or _ADDRESS.match(shown):
             return None
-        return self._room.owner(posixpath.normpath(f"{item.directory}/{unquote(shown)}"))
+        return self._clearer.owner(posixpath.normpath(f"{item.directory}/{unquote(shown)}"))
+
+
+def raw_address(service: str, id: str) -> str:
+    """How a page links to its own raw source."""
+    return f"{service}:{id}/raw"
 
 
 def relative(path: str, directory: str) -> str:

@@ -9,16 +9,22 @@ from desktopsync.core.accounts import Branch
 from desktopsync.core.model import Article
 from desktopsync.formats.markdown.links import relink
 from desktopsync.mirror.git import Repository
+from desktopsync.mirror.git.notes import RAW
 from desktopsync.state.articles import Recorded
-from desktopsync.state.store import Store
-from desktopsync.sync.layouts.git.links import Links, relative
-
-RAW = ".yuque"
+from desktopsync.sync.layouts.git.links import Links, raw_address, relative
+from desktopsync.sync.layouts.workspace import Workspace
 
 
 class Published:
-    def __init__(self, store: Store, links: Links, key: int, root: str, rule: Branch) -> None:
-        self._store, self._links, self._key, self._root = store, links, key, root
+    def __init__(
+        self, workspace: Workspace, links: Links, key: int, root: str, rule: Branch
+    ) -> None:
+        store = workspace.store
+        self._service = workspace.service
+        self._store = store
+        self._links = links
+        self._key = key
+        self._root = root
         articles = store.articles.described(key)
         shown = {id for id, about in articles.items() if about.public or rule.include_private}
         taken = {id for id in shown if rule.takes(articles[id].tags)}
@@ -51,15 +57,16 @@ class Published:
         }
 
     def _linked(self, row: Recorded, content: bytes) -> bytes:
-        """A path tells a title, so a link to what is left out becomes its address at Yuque."""
-        item, path = self._store.item(self._key, row.id), self._paths[row.id]
+        """A path tells a title, so a link to what is left out becomes the service's address."""
+        item = self._store.item(self._key, row.id)
+        path = self._paths[row.id]
         assert item
         if row.path == f"{self._root}/{path}" and b".md" not in content.lower():
             return content
 
         def change(destination: str) -> str:
             url, sign, fragment = destination.partition("#")
-            if url == f"yuque:{row.id}/raw":
+            if url == raw_address(self._service, row.id):
                 target: str | None = f"{RAW}/{row.id}.json"
             else:
                 target = self._by_url.get(url)

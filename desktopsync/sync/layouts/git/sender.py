@@ -2,7 +2,6 @@
 
 import math
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,21 +10,31 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.plan import Send, Step
 from desktopsync.mirror.names import folded
 from desktopsync.state.rows import NEW, Item
+from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.sender import FileSender
+from desktopsync.sync.layouts.git.books import BookMap
 from desktopsync.sync.layouts.git.history import REWOUND
+from desktopsync.sync.layouts.git.links import Links
 from desktopsync.sync.layouts.sender import NotYet, PendingChange
-
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.git.copy import BookCopy
+from desktopsync.sync.layouts.workspace import Workspace
 
 _LARGEST_ARTICLE = 20_000_000
 
 
 class BookSender(FileSender):
-    _copy: "BookCopy"
+    _folders: BookMap
 
-    def __init__(self, copy: "BookCopy") -> None:
-        super().__init__(copy)
+    def __init__(
+        self,
+        workspace: Workspace,
+        books: BookMap,
+        clearer: PathClearer,
+        conflicts: Conflicts,
+        links: Links,
+    ) -> None:
+        super().__init__(workspace, books, clearer, conflicts)
+        self._links = links
         self._unfinished: set[str] = set()
         """New pages that went up without their links to other new pages."""
         self._awaited: set[str] | None = None
@@ -33,23 +42,23 @@ class BookSender(FileSender):
 
     def prepare(self, items: list[Item]) -> None:
         self._awaited = None
-        self._copy.look_for_obstacles()  # files that Git has just changed are nobody's edits
+        self._folders.look_for_obstacles()  # files that Git has just changed are nobody's edits
 
     def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
-        if not self._copy.enters(item.directory):
+        if not self._folders.enters(item.directory):
             raise NotYet
         pending = super().pending(item, send, step)
         if pending and pending.after_downloads and not self._has_namesake(item):
             pending = replace(pending, after_downloads=False)  # on a small quota they take days
         if pending and send is Send.UPDATE and item.id in self._unfinished:
             return replace(pending, harm=None)
-        rewound: list[int] = self._store.memos.get(REWOUND, list[int]) or []
+        rewound: list[int] = self._store.facts.get(REWOUND, list[int]) or []
         return replace(pending, suspect=True) if pending and pending.key in rewound else pending
 
     def _has_namesake(self, item: Item) -> bool:
         """Whether a page that is yet to come may be this file, perhaps under a numbered name."""
         if self._awaited is None:
-            wanted = self._store.wanted(self._copy.selected, math.inf, 1000)
+            wanted = self._store.wanted(self._workspace.selected, math.inf, 1000)
             places = (i.place for items in wanted for i in items if not (i.owner or i.name))
             self._awaited = {_stem(place) for place in places if place}
         return _stem(item.name or "") in self._awaited
@@ -71,7 +80,7 @@ class BookSender(FileSender):
         if body.size > _LARGEST_ARTICLE:
             raise ItemRejected("A page may have 20 MB at most.", remedy="Split it.")
         unborn: list[Item] = []
-        body.stand_in(self._copy.links.to_service(item, body.read(), unborn))
+        body.stand_in(self._links.to_service(item, body.read(), unborn))
         if unborn and item.collection != NEW:
             raise NotYet
         if unborn:  # new pages may link to each other, so they cannot wait

@@ -16,42 +16,44 @@ from desktopsync.mirror.disk import stamp_of
 from desktopsync.state.doubts import former_id
 from desktopsync.state.rows import IMPORTED, NEW, Item
 from desktopsync.sync.layouts import backups
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 _SAMPLES = 8
 """So many files of each directory have a stamp, and stand for the rest."""
 _FAT_TICK_S = 2
 
 
-def notice_backup(copy: Copy, *, rebuilding: bool) -> None:
+def notice_backup(workspace: Workspace, *, rebuilding: bool) -> None:
     """After a scan of a two-way copy."""
-    store, outgoing = copy.store, copy.store.outgoing
+    store = workspace.store
+    outgoing = workspace.store.outgoing
     with store.transaction():
         since = outgoing.earlier.last_change()
-        is_first = store.memos.get(backups.STATE_FILES, list[object]) is None
-        whole, (changed, thinned) = bool(backups.state_copied_at(copy)), store.local.take_compared()
+        is_first = store.facts.get(backups.STATE_FILES, list[object]) is None
+        whole = bool(backups.state_copied_at(workspace))
+        (changed, thinned) = store.local.take_compared()
         samples = store.local.samples(changed, _SAMPLES)
         put_back: set[str] = set()
         if not rebuilding and (whole or changed):
-            put_back = {*_copied(copy, samples, 0 if is_first else since)} | {
+            put_back = {*_copied(workspace, samples, 0 if is_first else since)} | {
                 part.rpartition("/")[0]
                 for part in thinned
-                if backups.is_backdated(f"{copy.root}/{part}", since)
+                if backups.is_backdated(f"{workspace.root}/{part}", since)
             }
-            old = _outdated(copy)
+            old = _outdated(workspace)
             if whole or put_back or old:
                 outgoing.suspects.mark(old, "backup")
-                backups.suspect_the_rest(copy, lambda item: whole or _is_old(item, put_back))
+                backups.suspect_the_rest(workspace, lambda item: whole or _is_old(item, put_back))
         if thinned or put_back or whole:
             outgoing.earlier.note_change(time.time())
-        _stamp(copy, samples)
+        _stamp(workspace, samples)
 
 
-def stamp_samples(copy: Copy) -> None:
+def stamp_samples(workspace: Workspace) -> None:
     """Of the files that we have just written."""
-    local = copy.store.local
+    local = workspace.store.local
     written = [directory for directory, token in local.tokens().items() if token is None]
-    _stamp(copy, [item for item in local.samples(written, _SAMPLES) if not item.stamp])
+    _stamp(workspace, [item for item in local.samples(written, _SAMPLES) if not item.stamp])
 
 
 def has_other_name(item: Item) -> bool:
@@ -60,40 +62,45 @@ def has_other_name(item: Item) -> bool:
     return parsed is not None and (parsed.collection, parsed.id) != (item.collection, item.id)
 
 
-def _original(copy: Copy, item: Item) -> Item | None:
+def _original(workspace: Workspace, item: Item) -> Item | None:
     """The item that the name of this one's file stands for."""
     if not (parsed := maildir.parse(item.name or "")):
         return None
-    former = copy.store.item(parsed.collection, former_id(parsed.id, parsed.digest_start))
-    named = former or copy.store.item(parsed.collection, parsed.id)
+    former = workspace.store.item(parsed.collection, former_id(parsed.id, parsed.digest_start))
+    named = former or workspace.store.item(parsed.collection, parsed.id)
     return named if named and (named.digest or b"").startswith(parsed.digest_start) else None
 
 
-def rival(copy: Copy, item: Item) -> Item | None:
+def rival(workspace: Workspace, item: Item) -> Item | None:
     """The item of which this new file is a second one, where the service can have only one."""
-    named = _original(copy, item) if item.collection == NEW else None
-    if not (named and named.name and (collection := copy.collections.get(named.collection))):
+    named = _original(workspace, item) if item.collection == NEW else None
+    if not (named and named.name and (collection := workspace.collections.get(named.collection))):
         return None
     return named if collection.routes or named.directory == item.directory else None
 
 
-def _outdated(copy: Copy) -> list[Item]:
+def _outdated(workspace: Workspace) -> list[Item]:
     """The files, not yet marked, whose names are those of an earlier time."""
-    store, outgoing, found, doubles = copy.store, copy.store.outgoing, [], []
+    store = workspace.store
+    outgoing = workspace.store.outgoing
+    found = []
+    doubles = []
     for item in chain.from_iterable(outgoing.touched(10_000)):
         parsed = maildir.parse(item.name or "")
         if not (parsed and has_other_name(item)):
             continue
         if item.approved or item.sent or outgoing.suspects.reason(item) == "backup":
             continue
-        if rival(copy, item):
+        if rival(workspace, item):
             doubles.append(item)
         elif not (
             parsed.collection == IMPORTED
-            or _original(copy, item)
-            or backups.came_from_removed(copy, item)
+            or _original(workspace, item)
+            or backups.came_from_removed(workspace, item)
         ):
-            found.append((item, parsed.collection in copy.collections or item.collection != NEW))
+            found.append(
+                (item, parsed.collection in workspace.collections or item.collection != NEW)
+            )
     # Any other is from a folder that is gone, or from the copy of another account.
     unsure = {item.digest for item, ours in found if not ours}
     known = store.live_files(unsure) if unsure else {}
@@ -111,10 +118,10 @@ def _is_old(item: Item, put_back: set[str]) -> bool:
     return item.collection == NEW and maildir.parse(item.name or "") is not None
 
 
-def _copied(copy: Copy, samples: list[Item], since: float) -> Iterator[str]:
+def _copied(workspace: Workspace, samples: list[Item], since: float) -> Iterator[str]:
     """The directories in which most samples were written anew."""
     verdicts = defaultdict(list)
-    for item, stat in _stats(copy, samples):
+    for item, stat in _stats(workspace, samples):
         if not (parsed := maildir.parse(item.name or "")):
             continue
         if item.stamp and not item.moved:  # some programs move a message by copying it
@@ -126,14 +133,14 @@ def _copied(copy: Copy, samples: list[Item], since: float) -> Iterator[str]:
     return (directory for directory, found in verdicts.items() if 2 * sum(found) > len(found))
 
 
-def _stamp(copy: Copy, items: list[Item]) -> None:
-    with copy.store.transaction():
-        for item, stat in _stats(copy, items):
+def _stamp(workspace: Workspace, items: list[Item]) -> None:
+    with workspace.store.transaction():
+        for item, stat in _stats(workspace, items):
             if (stamp := stamp_of(stat)) != item.stamp:
-                copy.store.outgoing.set([item], stamp=stamp)
+                workspace.store.outgoing.set([item], stamp=stamp)
 
 
-def _stats(copy: Copy, items: list[Item]) -> Iterator[tuple[Item, os.stat_result]]:
+def _stats(workspace: Workspace, items: list[Item]) -> Iterator[tuple[Item, os.stat_result]]:
     for item in items:
         with suppress(OSError):
-            yield item, os.lstat(f"{copy.root}/{item.path}")
+            yield item, os.lstat(f"{workspace.root}/{item.path}")

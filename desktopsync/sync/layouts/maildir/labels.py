@@ -15,7 +15,7 @@ from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import PRIVATE
 from desktopsync.state.rows import IMPORTED, Item, ProblemRow, join_tags, split_tags
 from desktopsync.sync.layouts.backups import is_backdated, is_older
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 PATH = f"{maildir.TOP}/{maildir.LABELS_FILE}"
 _AS_WRITTEN = f"{PRIVATE}/{maildir.LABELS_FILE}"
@@ -51,25 +51,31 @@ def imported_tags(names: frozenset[str]) -> str:
 
 
 class Labels:
-    def __init__(self, copy: Copy) -> None:
-        self._copy, self._store = copy, copy.store
-        self._path, self._as_written = f"{copy.root}/{PATH}", f"{copy.root}/{_AS_WRITTEN}"
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._store = workspace.store
+        self._path = f"{workspace.root}/{PATH}"
+        self._as_written = f"{workspace.root}/{_AS_WRITTEN}"
 
     def is_behind(self) -> bool:
-        copy = self._copy
-        if copy.is_unscanned() and copy.executor.exists(PATH):
+        workspace = self._workspace
+        if workspace.is_unscanned() and workspace.executor.exists(PATH):
             return False  # it may be all that is left of the labels of imported mail
-        expected = any(collection.tag_names for collection in copy.collections.values())
-        lacks_twin = bool(copy.sending) != copy.executor.exists(_AS_WRITTEN)
-        return self._store.is_stale() or lacks_twin or (expected and not copy.executor.exists(PATH))
+        expected = any(collection.tag_names for collection in workspace.collections.values())
+        lacks_twin = bool(workspace.sending) != workspace.executor.exists(_AS_WRITTEN)
+        return (
+            self._store.is_stale()
+            or lacks_twin
+            or (expected and not workspace.executor.exists(PATH))
+        )
 
     def write(self) -> None:
         """An edit that cannot be read yet is not written over."""
         if self.take_edits():
             return
-        self._copy.replace_derived(PATH, self._lines())
-        if self._copy.sending:
-            self._copy.replace_derived(_AS_WRITTEN, self._lines())
+        self._workspace.replace_derived(PATH, self._lines())
+        if self._workspace.sending:
+            self._workspace.replace_derived(_AS_WRITTEN, self._lines())
             self._store.outgoing.earlier.add(digest_of(self._as_written) or b"", PATH)
         else:
             with suppress(FileNotFoundError):
@@ -90,11 +96,14 @@ class Labels:
         A line that is gone changes nothing.
         """
         try:
-            if not self._copy.sending or filecmp.cmp(self._path, self._as_written, shallow=False):
+            if not self._workspace.sending or filecmp.cmp(
+                self._path, self._as_written, shallow=False
+            ):
                 return None
         except FileNotFoundError:
             return None
-        written, edited = set(map(hash, _read(self._as_written))), {}
+        written = set(map(hash, _read(self._as_written)))
+        edited = {}
         for number, text in enumerate(_read(self._path), 1):
             if text and hash(text) not in written:
                 try:
@@ -124,8 +133,9 @@ class Labels:
         if changes > 1 and earlier.had(digest_of(self._path) or b"", PATH):
             return True
         with suppress(FileNotFoundError):
-            stat, written_at = os.lstat(self._path), os.lstat(self._as_written).st_mtime
-            return is_older(self._copy, stat, written_at) or (
+            stat = os.lstat(self._path)
+            written_at = os.lstat(self._as_written).st_mtime
+            return is_older(self._workspace, stat, written_at) or (
                 is_backdated(self._path, written_at)
                 and earlier.had(digest_of(self._path) or b"", PATH)
             )
@@ -150,7 +160,7 @@ class Labels:
     def _lines(self) -> Iterator[bytes]:
         last_names = self._store.imports.tag_names()
         for key, id, directory, name, tags, relabel in self._store.tagged_files():
-            collection = self._copy.collections.get(key)
+            collection = self._workspace.collections.get(key)
             names = collection.tag_names if collection else last_names.get(key)
             # Gmail does not say which messages a deleted label was taken from.
             shown = [

@@ -11,30 +11,33 @@ from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.model import Collection, Head
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
-from desktopsync.formats.mail.letter import LONGEST_HEADER, message_id
+from desktopsync.formats.mail.saved_mail import LONGEST_HEADER, message_id
 from desktopsync.mirror import maildir
 from desktopsync.state.rows import Item
 from desktopsync.sync.context import SyncContext
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 
 def recognise(
     source: Source,
-    copy: Copy,
+    workspace: Workspace,
     keys: list[int],
     inherit: Callable[[list[tuple[Item, Item, float]]], int],
 ) -> None:
-    store, context, now = copy.store, copy.context, copy.context.clock.now()
+    store = workspace.store
+    context = workspace.context
+    now = workspace.context.clock.now()
     if not (source.renumbers and (vanished := store.count_vanished())):
         return
     wanted = store.remaining(keys, now).items
     # Reading a million headers to spare one download would not pay.
     if not 0 < wanted <= 10 * vanished + 100:
         return
-    store.local.keep_prints(_local_prints(copy, context))
+    store.local.keep_prints(_local_prints(workspace, context))
     for items in store.wanted(keys, now, source.fetch_size):
         context.check_halt()
-        collection, by_id = copy.collections[items[0].collection], {i.id: i for i in items}
+        collection = workspace.collections[items[0].collection]
+        by_id = {i.id: i for i in items}
         pairs = []
         for head in heads_of(source, collection, items):
             mark = _print(head.header, head.size, int(head.arrived_at))
@@ -52,15 +55,17 @@ def heads_of(source: Source, collection: Collection, items: list[Item]) -> list[
         return []  # the download finds out which message is to blame
 
 
-def _local_prints(copy: Copy, context: SyncContext) -> Iterator[tuple[bytes, int, str]]:
-    for collection, id, directory, name in copy.store.absent_names():
+def _local_prints(workspace: Workspace, context: SyncContext) -> Iterator[tuple[bytes, int, str]]:
+    for collection, id, directory, name in workspace.store.absent_names():
         context.check_halt()
         try:
-            with open(f"{copy.root}/{directory}/{name}", "rb") as file:
-                start, size = file.read(LONGEST_HEADER), os.fstat(file.fileno()).st_size
+            with open(f"{workspace.root}/{directory}/{name}", "rb") as file:
+                start = file.read(LONGEST_HEADER)
+                size = os.fstat(file.fileno()).st_size
         except FileNotFoundError:
             continue
-        parsed, header = maildir.parse(name), b"".join(start.partition(b"\r\n\r\n")[:2])
+        parsed = maildir.parse(name)
+        header = b"".join(start.partition(b"\r\n\r\n")[:2])
         if parsed and (mark := _print(header, size, parsed.arrived_at)):
             yield mark, collection, id
 

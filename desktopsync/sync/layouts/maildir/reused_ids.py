@@ -6,90 +6,82 @@ still the same ones, the older ones are too.
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Fetched, Head
 from desktopsync.core.source import Source
-from desktopsync.formats.mail.letter import header_of, message_id
+from desktopsync.formats.mail.saved_mail import header_of, message_id
 from desktopsync.formats.mail.titles import mail_title, read_header
 from desktopsync.mirror import maildir
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.samples import samples
+from desktopsync.sync.layouts.workspace import Workspace
 
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.maildir.copy import MailCopy
-
-_SAMPLE, _BATCH, _MOST_DOWNLOADED = 50, 500, 5
+_SAMPLE = 50
+_BATCH = 500
+_MOST_DOWNLOADED = 5
 
 
 class ReusedIds:
-    def __init__(self, copy: "MailCopy", source: Source) -> None:
-        self._copy, self._source = copy, source
-        self._doubts = copy.store.doubts
+    def __init__(
+        self, workspace: Workspace, source: Source, confirmed: set[tuple[int, str]]
+    ) -> None:
+        """`confirmed` gathers the items that the server has been asked about."""
+        self._confirmed = confirmed
+        self._workspace = workspace
+        self._source = source
+        self._doubts = workspace.store.doubts
         self.found = False
         """Some were. Their folders need listing afresh."""
 
     def check(self, keys: list[int]) -> None:
-        """The folders that are in doubt, and kept mail that seems to be back. It may give way."""
-        copy, doubted = self._copy, self._doubts.among(keys)
+        """The folders that are in doubt, and kept mail that seems to be back. It may yield."""
+        workspace = self._workspace
+        doubted = self._doubts.among(keys)
         if doubted:  # until a listing ends, the newest items may be ones that the server lacks
-            positions = copy.store.remote.positions()
+            positions = workspace.store.remote.positions()
             doubted = {
                 key for key in doubted if positions[key].cursor and not positions[key].paging
             }
         for key in keys:
             try:
-                if copy.collections[key].keeps_absent:
+                if workspace.collections[key].keeps_absent:
                     for items in self._doubts.returned(key, _BATCH):
                         self._disown_others(items)
                 if key in doubted:
                     self._check_from_newest(key)
             except ItemRejected as error:
-                copy.store.remote.refuse(key, str(error))
+                workspace.store.remote.refuse(key, str(error))
 
     def confirm_touched(self, key: int) -> bool:
         """Whether the changes made here would reach the messages that they are meant for."""
         if self._doubts.among([key]):
             return False
         touched = self._doubts.newest_touched(key, _SAMPLE)
-        items = [item for item in touched if (key, item.id) not in self._copy.confirmed]
+        items = [item for item in touched if (key, item.id) not in self._confirmed]
         try:
             if self._disown_others(items):
                 self._doubts.doubt(key)
                 return False
         except ItemRejected as error:
-            self._copy.store.remote.refuse(key, str(error))
+            self._workspace.store.remote.refuse(key, str(error))
             return False
         return True
-
-    def others(self, items: list[Item]) -> list[Item]:
-        """Of items in one folder, those that the server has another message for."""
-        collection = self._copy.collections[items[0].collection]
-        stored = {item.id: item for item in items if item.name}
-        entries = [item.entry() for item in stored.values()]
-        heads = self._source.describe(collection, entries, headers=True) if entries else []
-        others = [stored[head.id] for head in heads if self._is_another(stored[head.id], head)]
-        # Of a file that was deleted, only its digest is left to compare.
-        deleted = [item for item in items if not item.name and item.lost_at][:_MOST_DOWNLOADED]
-        with samples(self._copy, self._source, deleted) as found:
-            others += [i for i, o in found if isinstance(o, Fetched) and o.body.digest != i.digest]
-        return others
 
     def _check_from_newest(self, key: int) -> None:
         size = _SAMPLE
         while (items := self._doubts.newest(key, size)) and self._disown_others(items):
             self._doubts.narrow(key, items[-1].id)
-            self._copy.context.check_halt()
-            if self._copy.context.should_yield():
+            self._workspace.context.check_halt()
+            if self._workspace.context.should_yield():
                 return
             size = _BATCH
         self._doubts.narrow(key, None)
 
     def _disown_others(self, items: list[Item]) -> bool:
-        others = self.others(items) if items else []
-        store = self._copy.store
-        self._copy.confirmed.update((item.collection, item.id) for item in items)
+        others = find_reused(self._workspace, self._source, items) if items else []
+        store = self._workspace.store
+        self._confirmed.update((item.collection, item.id) for item in items)
         if others:
             key = others[0].collection
             with store.transaction():
@@ -99,19 +91,36 @@ class ReusedIds:
             self.found = True
         return bool(others)
 
-    def _is_another(self, item: Item, head: Head) -> bool:
-        """Some servers guess at sizes, and some write the header anew whenever they send it."""
-        path, size = f"{self._copy.root}/{item.path}", None
-        with suppress(OSError):
-            size = os.path.getsize(path)
-        ours, theirs = read_header(path), header_of(head.header)
-        if not ours:  # it has just been renamed, and the next scan finds it
-            return False
-        same_size = head.size in (size, item.size)
-        if not theirs:
-            return not same_size
-        if (message_id(ours), mail_title(ours)) != (message_id(theirs), mail_title(theirs)):
-            return True
-        named = maildir.parse(item.name or "")
-        alike = ours == theirs, same_size, named and named.arrived_at == head.arrived_at
-        return sum(map(bool, alike)) < (1 if message_id(ours) else 2)
+
+def find_reused(workspace: Workspace, source: Source, items: list[Item]) -> list[Item]:
+    """Of items in one folder, those that the server has another message for."""
+    collection = workspace.collections[items[0].collection]
+    stored = {item.id: item for item in items if item.name}
+    entries = [item.entry() for item in stored.values()]
+    heads = source.describe(collection, entries, headers=True) if entries else []
+    others = [stored[head.id] for head in heads if _is_another(workspace, stored[head.id], head)]
+    # Of a file that was deleted, only its digest is left to compare.
+    deleted = [item for item in items if not item.name and item.lost_at][:_MOST_DOWNLOADED]
+    with samples(workspace, source, deleted) as found:
+        others += [i for i, o in found if isinstance(o, Fetched) and o.body.digest != i.digest]
+    return others
+
+
+def _is_another(workspace: Workspace, item: Item, head: Head) -> bool:
+    """Some servers guess at sizes, and some write the header anew whenever they send it."""
+    path = f"{workspace.root}/{item.path}"
+    size = None
+    with suppress(OSError):
+        size = os.path.getsize(path)
+    ours = read_header(path)
+    theirs = header_of(head.header)
+    if not ours:  # it has just been renamed, and the next scan finds it
+        return False
+    same_size = head.size in (size, item.size)
+    if not theirs:
+        return not same_size
+    if (message_id(ours), mail_title(ours)) != (message_id(theirs), mail_title(theirs)):
+        return True
+    named = maildir.parse(item.name or "")
+    alike = ours == theirs, same_size, named and named.arrived_at == head.arrived_at
+    return sum(map(bool, alike)) < (1 if message_id(ours) else 2)

@@ -1,39 +1,47 @@
 """Flags, labels, moves and new messages, as changes for a mail service."""
 
 import time
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from desktopsync.core.change import Create, Discard, Pushed, Relocate
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import DELETED, Entry, Page, Retag, Tags
-from desktopsync.core.plan import Action, Send, Step
+from desktopsync.core.plan import Action, Send, Step, View, is_upload_due, undoing
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
-from desktopsync.state.rows import NEW, Item, join_tags, split_tags
+from desktopsync.state.rows import NEW, NO_VERSION, Item, join_tags, split_tags
 from desktopsync.sync.layouts.maildir.backups import has_other_name, rival, stamp_samples
+from desktopsync.sync.layouts.maildir.directories import Directories
 from desktopsync.sync.layouts.maildir.labels import unknown_name
+from desktopsync.sync.layouts.maildir.renames import Renames
 from desktopsync.sync.layouts.maildir.routes import Destination
 from desktopsync.sync.layouts.maildir.sent import Sent
+from desktopsync.sync.layouts.maildir.views import MailViews
 from desktopsync.sync.layouts.sender import NewFolder, NotYet, PendingChange, Sender
-
-if TYPE_CHECKING:
-    from desktopsync.sync.layouts.maildir.copy import MailCopy
+from desktopsync.sync.layouts.workspace import Workspace
 
 _COPY_WAITS_S = 600
 """Some programs move a message by copying it, and delete the original only later."""
 
 
 class MailSender(Sender):
-    _copy: "MailCopy"
+    def __init__(
+        self, workspace: Workspace, directories: Directories, views: MailViews, renames: Renames
+    ) -> None:
+        super().__init__(workspace)
+        self._directories = directories
+        self._views = views
+        self._renames = renames
 
     def begin_round(self) -> None:
         """A file that kept its name from a backup would be suspected again at its next change."""
         old = [i for i in self._store.outgoing.suspects.all() if i.version is not None]
-        steps = [(item, self._copy.step(item)) for item in old if has_other_name(item)]
-        self._copy.rename([(item, step) for item, step in steps if step.action is Action.NOTHING])
-        stamp_samples(self._copy)
+        steps = [(item, self._views.step(item)) for item in old if has_other_name(item)]
+        self._renames.arrange(
+            [(item, step) for item, step in steps if step.action is Action.NOTHING]
+        )
+        stamp_samples(self._workspace)
 
     def prepare(self, items: list[Item]) -> None:
         new = [item for item in items if item.collection == NEW]
@@ -44,19 +52,20 @@ class MailSender(Sender):
     def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
         if send is Send.CREATE:
             return self._create(item)
-        key, routes, home = item.collection, self._copy.routes, self._copy.home(item)
+        key = item.collection
+        routes = self._directories.routes
+        home = self._directories.home(item)
         if send is Send.RETAG:
-            add, remove = self._retagging(item, step)
-            if new := next(filter(None, map(unknown_name, add)), None):
-                if not self._copy.collections[key].routes:
+            if new := next(filter(None, map(unknown_name, step.add)), None):
+                if not self._workspace.collections[key].routes:
                     raise ItemRejected(f"This folder's messages cannot have the label {new!r}.")
                 raise NewFolder((new,))
-            if add & routes.bin_tags(key):
+            if step.add & routes.bin_tags(key):
                 raise ItemRejected(
                     "Trash and Spam cannot be given as labels.",
                     remedy="Take the label away again, and move the file to that folder.",
                 )
-            return self._retag(item, add, remove)
+            return self._retag(item, step.add, step.remove)
         to = self._destination(item) if send is Send.RELOCATE else None
         if to is None and item.name and item.digest in self._copied:
             raise NotYet  # half of a move
@@ -65,7 +74,7 @@ class MailSender(Sender):
         if to.key == key:
             pending = self._retag(item, *routes.retagging(to, split_tags(item.tags or "")))
         else:
-            change = Relocate(item.entry(), self._copy.collections[to.key])
+            change = Relocate(item.entry(), self._workspace.collections[to.key])
             pending = PendingChange(item, key, change, str(Sent(directory=item.directory)))
         return (
             PendingChange(item, key, pending.change, pending.sent, "delete", home)
@@ -75,21 +84,25 @@ class MailSender(Sender):
 
     def detail(self, item: Item, send: Send, step: Step) -> str:
         if send is Send.RELOCATE:
-            return f"from {self._copy.home(item)}"
+            return f"from {self._directories.home(item)}"
         if send is not Send.RETAG:
             return ""
-        names = self._copy.collections[item.collection].tag_names
+        names = self._workspace.collections[item.collection].tag_names
         return " ".join(
             sign + (unknown_name(tag) or names.get(tag, tag.lstrip("\\$")))
-            for sign, tags in zip("+-", self._retagging(item, step), strict=True)
+            for sign, tags in zip("+-", (step.add, step.remove), strict=True)
             for tag in sorted(tags)
         )
 
     def confirm(self, done: list[tuple[PendingChange, Pushed]]) -> None:
-        store, retagged, adopted, spare = self._store, [], [], []
+        store = self._store
+        retagged = []
+        adopted = []
+        spare = []
         with store.transaction():
             for pending, pushed in done:
-                item, change = pending.item, pending.change
+                item = pending.item
+                change = pending.change
                 if isinstance(change, Retag) and self._reroutes(item, change):
                     self._take(item, change.add, change.remove)
                     store.outgoing.set([item], relabel=None)
@@ -105,44 +118,44 @@ class MailSender(Sender):
                     else:
                         spare.append(item)
                 elif isinstance(change, Discard) and (
-                    tag := self._copy.routes.trash_tag(pending.key)
+                    tag := self._directories.routes.trash_tag(pending.key)
                 ):
-                    to, tags = Destination(pending.key, tag), split_tags(item.tags or "")
-                    self._take(item, *self._copy.routes.retagging(to, tags))
+                    to = Destination(pending.key, tag)
+                    tags = split_tags(item.tags or "")
+                    self._take(item, *self._directories.routes.retagging(to, tags))
                 else:  # it turns up in its new folder, where its file is known again
                     store.remote.remove(pending.key, [item.id])
             store.outgoing.retagged(retagged)
             for key in {row[0] for row in retagged}:  # the last listing no longer says it all
                 store.remote.take(key, Page(cursor=""))
-        if not self._copy.rename([(item, self._copy.step(item)) for item in adopted], spare):
-            self._copy.look_again()
+        steps = [(item, self._views.step(item)) for item in adopted]
+        if self._renames.arrange(steps, spare) < len(steps) + len(spare):
+            self._workspace.request_rescan()
 
     def undo(self, items: list[Item]) -> None:
         found = [item for item in items if item.collection == NEW]
         items = [item for item in items if item.collection != NEW]
         self.mark_clean([item for item in items if not item.name])
-        self._copy.rename([], found)
+        self._renames.retire(found)
         steps = []
         with self._store.transaction():
             for item in (item for item in items if item.name):
-                tags = self._copy.step(item).tags - {DELETED}
-                if self._store.outgoing.suspects.reason(item):
-                    tags = split_tags(item.tags or "") | tags & self._copy.unsent_tags(
-                        item.collection
-                    )
-                    if item.relabel:
-                        self._store.outgoing.set(
-                            [item := replace(item, relabel=None)], relabel=None
-                        )
-                        self._store.set_stale(True)
-                steps.append((item, Step(Action.ARRANGE, tags, self._copy.home(item))))
-        self._copy.rename(steps)
+                suspect = bool(self._store.outgoing.suspects.reason(item))
+                remote = View(NO_VERSION, split_tags(item.tags or ""), self._directories.home(item))
+                private = self._views.unsent_tags(item.collection)
+                step = undoing(self._views.step(item), remote, private, wholly=suspect)
+                if suspect and item.relabel:
+                    item = replace(item, relabel=None)
+                    self._store.outgoing.set([item], relabel=None)
+                    self._store.set_stale(True)
+                steps.append((item, step))
+        self._renames.arrange(steps)
 
     def approve(self, items: list[Item]) -> None:
         """A second file of a message takes the place of the first, with its flags and folder."""
         super().approve(items)
-        seconds = {first: item for item in items if (first := rival(self._copy, item))}
-        self._copy.rename([], [replace(first, collection=NEW, id="") for first in seconds])
+        seconds = {first: item for item in items if (first := rival(self._workspace, item))}
+        self._renames.retire([replace(first, collection=NEW, id="") for first in seconds])
         with self._store.transaction():
             for first, item in seconds.items():
                 self._store.outgoing.hand_over(item, first, moved=1, stamp=None)
@@ -150,7 +163,7 @@ class MailSender(Sender):
 
     def _reroutes(self, item: Item, retag: Retag) -> bool:
         """Whether its file has yet to follow."""
-        routes = self._copy.collections[item.collection].routes
+        routes = self._workspace.collections[item.collection].routes
         return not item.moved and any(tag in retag.add | retag.remove for tag, _ in routes)
 
     def _take(self, item: Item, add: Tags, remove: Tags) -> None:
@@ -158,18 +171,14 @@ class MailSender(Sender):
         retag = Retag(item.id, add, remove, item.entry().revision)
         self._store.remote.take(item.collection, Page(cursor="", retags=[retag]))
 
-    def _retagging(self, item: Item, step: Step) -> tuple[Tags, Tags]:
-        remote, unsent = split_tags(item.tags or ""), self._copy.unsent_tags(item.collection)
-        return step.tags - remote - unsent - {DELETED}, remote - step.tags - unsent
-
     def _retag(self, item: Item, add: Tags, remove: Tags) -> PendingChange:
         return PendingChange(
             item, item.collection, Retag(item.id, add, remove), str(Sent(add | remove))
         )
 
     def _destination(self, item: Item) -> Destination:
-        if not (to := self._copy.routes.destination(item.directory)):
-            raise NewFolder(self._copy.routes.path(item.directory))
+        if not (to := self._directories.routes.destination(item.directory)):
+            raise NewFolder(self._directories.routes.path(item.directory))
         return to
 
     def _create(self, item: Item) -> PendingChange | None:
@@ -179,28 +188,31 @@ class MailSender(Sender):
             for digest in (item.digest, item.edited)
             for d in self._originals.get(digest or b"", ())
         }
-        if item.directory in twins or (bool(twins) if item.sent else DELETED in flags):
+        if not is_upload_due(View(NO_VERSION, flags, item.directory), twins, tried=bool(item.sent)):
             return None
         body = self._body(item, item.digest)
         body.modified_at = arrival_time(item.path, body.modified_at)
         if not item.edited:
             raise ItemRejected("The file is not a mail message.", remedy="Move it elsewhere.")
-        if twins and any(collection.routes for collection in self._copy.collections.values()):
+        if twins and any(collection.routes for collection in self._workspace.collections.values()):
             raise ItemRejected(
-                "It is a copy of a message that the account has, and Gmail keeps each one once.",
+                f"It is a copy of a message that the account has, and {self._workspace.spec.title}"
+                " keeps each one once.",
                 remedy="To give it a label, move the original there.",
             )
         if twins and not item.approved and time.time() < body.placed_at + _COPY_WAITS_S:
             raise NotYet
         to = self._destination(item)
-        if to.key not in self._copy.selected:
+        if to.key not in self._workspace.selected:
             raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
-        flags -= self._copy.unsent_tags(to.key)
+        flags -= self._views.unsent_tags(to.key)
         sent = Sent(flags | set(filter(None, [to.tag])), item.directory)
-        if item.sent:  # every try has the same tags, and on Gmail those decide the folder
+        if item.sent:  # every try has the same tags, and with labels those decide the folder
             first = Sent.of(item)
             sent = (
-                first if self._copy.collections[to.key].routes else Sent(first.tags, item.directory)
+                first
+                if self._workspace.collections[to.key].routes
+                else Sent(first.tags, item.directory)
             )
         change = Create(item.id, body, tags=sent.tags, again=bool(item.sent))
         # Even a second try waits: the first may have arrived, and been moved since.

@@ -1,0 +1,152 @@
+"""Gives items their files: the bodies just downloaded, or files that are here already."""
+
+import os
+import time
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from desktopsync.core.codec import codec_of
+from desktopsync.core.model import Fetched
+from desktopsync.core.tasks import Phase
+from desktopsync.mirror.disk import digest_of, stamp_of
+from desktopsync.mirror.staging import checksum
+from desktopsync.state.rows import NO_VERSION, Item, Move
+from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.conflicts import Conflicts
+from desktopsync.sync.layouts.files.views import FileViews
+from desktopsync.sync.layouts.workspace import Workspace
+
+_QUIET_S = 2
+
+
+class FileArrivals:
+    def __init__(
+        self, workspace: Workspace, views: FileViews, clearer: PathClearer, conflicts: Conflicts
+    ) -> None:
+        self._workspace = workspace
+        self._store = workspace.store
+        self._views = views
+        self._clearer = clearer
+        self._conflicts = conflicts
+
+    def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:
+        self.put_in_place(arrivals)
+        return sum(item.name is None for item, _ in arrivals)
+
+    def reuse_local_files(self, keys: list[int]) -> None:
+        """Takes the file at the item's place, or that of one that has vanished."""
+        vanished: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        for version, collection, id in self._store.vanished_versions():
+            vanished[version].append((collection, id))
+        for items in self._store.wanted(keys, self._workspace.context.clock.now(), 500):
+            self._workspace.context.check_halt()
+            moves: list[Move] = []
+            for item in items:
+                twins = vanished.get(item.version or "", [])
+                if not (sum_ := checksum(item.version)):
+                    # An export has none, but keeps its id and version in another drive.
+                    plain = not (
+                        item.name or self._workspace.collections[item.collection].extension
+                    )
+                    twins = [twin for twin in twins if plain and twin[1] == item.id]
+                if not (item.place and (sum_ or twins)):
+                    continue
+                if item.name:  # its last upload may have arrived after all
+                    if item.path != item.place or (item.base_version and item.edited is None):
+                        continue
+                    origin = item.place
+                    twin = None
+                elif self._workspace.executor.exists(item.place):
+                    origin = item.place
+                    twin = self._clearer.owner(item.place)
+                elif twins and (twin := self._store.item(*twins.pop())):
+                    origin = twin.path
+                else:
+                    continue
+                path = f"{self._workspace.root}/{origin}"
+                free = not twin or (
+                    twin.version is None and origin not in (m.origin for m in moves)
+                )
+                if not sum_ and twin and (twin.id, twin.base_version) == (item.id, item.version):
+                    sum_ = "sha256", (twin.digest or b"").hex()
+                if free and sum_ and (digest_of(path, sum_[0]) or b"").hex() == sum_[1]:
+                    replaces = (twin.collection, twin.id) if twin else None
+                    move = _move(item, origin, item.place, digest_of(path) or b"", item.version)
+                    moves.append(replace(move, replaces=replaces))
+            if not self._clearer.clear(move.directory for move in moves):
+                self._workspace.context.report(Phase.PROCESSING, done=len(self._commit(moves)))
+
+    def put_in_place(self, arrivals: list[tuple[Item, Fetched]]) -> None:
+        moves = []
+        staged = []
+        replaced = []
+        merged = []
+        self._clearer.clear(os.path.dirname(self._views.target(item)) for item, _ in arrivals)
+        for item, fetched in arrivals:
+            item = self._store.reread(item)
+            body = self._conflicts.meet(item, fetched) if self._workspace.sending else fetched.body
+            if not body:
+                continue
+            if self._workspace.sending:
+                item = self._store.reread(item)
+            target = self._views.target(item)
+            version = NO_VERSION if fetched.lacking else item.version
+            move = _move(item, target, target, fetched.body.digest, version)
+            if body is fetched.body and self._holds(item, target, body.digest):
+                self._conflicts.remember(item, target, body.digest)
+                os.unlink(body.path)
+            else:
+                staged.append(body.path)
+                move = replace(move, origin=body.path[len(self._workspace.root) + 1 :])
+                if body is fetched.body:
+                    self._workspace.set_time(move.origin, fetched.arrived_at)
+                    self._conflicts.remember(item, move.origin, body.digest)
+                else:
+                    self._workspace.set_time(move.origin, time.time() - _QUIET_S)
+                    merged.append(item.path)
+                    if body.digest != move.digest:
+                        move = replace(move, edited=body.digest, touched=True)
+                move = replace(move, stamp=stamp_of(os.lstat(body.path)))
+                if item.name and not self._drop_if_rewritten(item, move.origin):
+                    replaced.append(item)
+            moves.append(replace(move, moved=True, touched=True) if target != item.place else move)
+        self._workspace.disk.flush(staged)
+        self._clearer.retire(replaced)  # durably, before the new version takes its name
+        self._clearer.clear((), (move.target for move in moves if move.origin != move.target))
+        self._commit(moves)
+        for path in merged:  # only a crash in between would have left the edit out
+            self._store.notices.take_back(path)
+
+    def _commit(self, moves: list[Move]) -> list[Move]:
+        return self._workspace.executor.commit(moves, stale=True)
+
+    def _drop_if_rewritten(self, item: Item, new: str) -> bool:
+        """A file that was sent need not be kept if the service's form of it says all the same."""
+        if not (item.sent and item.base_version == NO_VERSION):
+            return False
+        theirs = self._conflicts.content(new)
+        ours = self._conflicts.content(item.path)
+        if not (ours and theirs and codec_of(self._workspace.service).says_all(theirs, ours)):
+            return False
+        if digest_of(path := f"{self._workspace.root}/{item.path}") != item.digest:
+            return False
+        os.unlink(path)
+        self._store.outgoing.set([item], name=None)
+        return True
+
+    def _holds(self, item: Item, place: str, digest: bytes) -> bool:
+        """Whether the file there needs no replacing: no new content, or an equal stray."""
+        if not self._workspace.executor.exists(place):
+            return False
+        if item.name:
+            return item.digest == digest and item.path == place
+        return (
+            not self._clearer.owner(place)
+            and digest_of(f"{self._workspace.root}/{place}") == digest
+        )
+
+
+def _move(item: Item, origin: str, target: str, digest: bytes, version: str | None) -> Move:
+    directory, _, name = target.rpartition("/")
+    return Move(item.collection, item.id, origin, directory, name, digest, version, spot=item.spot)

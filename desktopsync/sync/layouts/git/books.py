@@ -1,0 +1,86 @@
+"""Which directory each book has, and which books are paused because Git is at work in them."""
+
+from pathlib import Path
+
+from desktopsync.core.errors import Transient
+from desktopsync.core.model import Collection
+from desktopsync.mirror.git import obstacle
+from desktopsync.mirror.git.notes import books_under, pushed_file
+from desktopsync.mirror.maildir import collection_key
+from desktopsync.state.rows import Item
+from desktopsync.sync.layouts.files.folders import FolderMap
+from desktopsync.sync.layouts.files.places import roots
+from desktopsync.sync.layouts.git.history import History
+from desktopsync.sync.layouts.git.links import RELINK
+from desktopsync.sync.layouts.workspace import Workspace
+
+SUFFIX = " (imported)"
+"""Of the directory of a book that came from an export."""
+_ROOTS = "roots"
+
+
+class BookMap(FolderMap):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.paused: dict[str, str] = {}
+        """Why, by each book's directory."""
+
+    def retitle(self, title: str) -> str:
+        """Nothing from the service may pass for a part of a repository."""
+        return f"_{title}" if title.casefold().lstrip().startswith((".git", "git~")) else title
+
+    def find_roots(self, collections: dict[int, Collection]) -> dict[int, str]:
+        """A book keeps the directory that it was first given, as its repository is there."""
+        known: dict[int, str] = self._store.facts.get(_ROOTS, dict[int, str]) or {}
+        if collections.keys() - known.keys():  # as when the state was lost
+            for id, name in books_under(Path(self._workspace.root, self._workspace.top)).items():
+                if (root := f"{self._workspace.top}/{name}") not in known.values():
+                    known.setdefault(collection_key(self._workspace.folder.identity, id), root)
+        known = roots(self._workspace.top, collections, self.retitle, known)
+        self._store.facts.put(_ROOTS, known)
+        return {key: known[key] for key in collections}
+
+    def pushed_to(self, url: str, collections: dict[int, Collection]) -> list[int]:
+        found = self.find_roots(collections).items()
+        return [
+            key
+            for key, root in found
+            if pushed_file(Path(self._workspace.root, root), url).exists()
+        ]
+
+    def process_listing(self) -> bool:
+        with self._store.transaction():
+            self._store.remote.drop_orphans()
+            if self._store.files.any_unplaced():
+                self._store.facts.put(RELINK, True)
+        return super().process_listing()
+
+    def look_for_obstacles(self) -> None:
+        """A book stays paused for the rest of the slice, since what was seen of it may be wrong."""
+        for root in self.roots.values():
+            if why := obstacle(Path(self._workspace.root, root)):
+                self.paused[root] = why
+
+    def check_open(self, items: list[Item]) -> None:
+        self.look_for_obstacles()
+        if not all(self.enters(item.place or "") for item in items):
+            raise Transient("Git is being used in a book that was syncing.")
+
+    def enters(self, directory: str) -> bool:
+        root = _book_of(directory)
+        imported = root.endswith(SUFFIX) and root not in self.roots.values()
+        return ".git" not in directory.split("/") and root not in self.paused and not imported
+
+    def takes(self, directory: str, name: str | None) -> bool:
+        """A site that is built in the repository has Markdown files of its own."""
+        foreign = any(part[0] == "." or part == "node_modules" for part in directory.split("/")[2:])
+        if foreign or not super().takes(directory, name):
+            return False
+        home = self.homes().get(root := _book_of(directory))
+        if not (name and home and self._workspace.executor.exists(f"{root}/.git")):
+            return True
+        return not History(self._workspace, home.key, root).ignores(f"{directory}/{name}")
+
+
+def _book_of(directory: str) -> str:
+    return "/".join(directory.split("/")[:2])

@@ -1,0 +1,115 @@
+"""A tree of files whose articles link to each other, and whose history is kept in Git."""
+
+from functools import partial
+
+from desktopsync.core.accounts import Books
+from desktopsync.core.codec import importer_of
+from desktopsync.core.model import Collection
+from desktopsync.core.plan import Action
+from desktopsync.core.source import Source
+from desktopsync.state.rows import NEW, Item, ProblemRow
+from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.conflicts import Conflicts
+from desktopsync.sync.layouts.files.layout import FileLayout
+from desktopsync.sync.layouts.git.arrivals import BookArrivals
+from desktopsync.sync.layouts.git.books import BookMap
+from desktopsync.sync.layouts.git.history import REWOUND, History
+from desktopsync.sync.layouts.git.imported import ImportedPages, imported_files
+from desktopsync.sync.layouts.git.links import RELINK, Links
+from desktopsync.sync.layouts.git.repositories import Repositories
+from desktopsync.sync.layouts.git.similarity import alike
+from desktopsync.sync.layouts.git.views import BookViews
+from desktopsync.sync.layouts.only_copies import OnlyCopyRecord
+from desktopsync.sync.layouts.pairing import BY_CONTENT, BY_PLACE, BY_STAMP, Matcher
+from desktopsync.sync.layouts.workspace import Workspace
+
+_GIT_PROBLEMS = "git trouble"
+
+
+class BookLayout(FileLayout):
+    follows_files = True
+    folders: BookMap
+    _views: BookViews
+    _arrivals: BookArrivals
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        books: BookMap,
+        clearer: PathClearer,
+        conflicts: Conflicts,
+        links: Links,
+    ) -> None:
+        only_copies = OnlyCopyRecord(workspace, partial(imported_files, workspace))
+        views = BookViews(workspace, books)
+        self.links = links
+        self._repositories = Repositories(workspace, books, links)
+        arrivals = BookArrivals(
+            workspace, views, clearer, conflicts, books, links, self._repositories
+        )
+        super().__init__(workspace, only_copies, books, views, clearer, conflicts, arrivals)
+        self.imported = ImportedPages(workspace, only_copies, books, clearer, arrivals)
+
+    def use(self, collections: dict[int, Collection]) -> None:
+        super().use(collections)
+        self.folders.look_for_obstacles()
+        self._workspace.selected = [
+            key
+            for key in self._workspace.selected
+            if self.folders.roots[key] not in self.folders.paused
+        ]
+
+    def _matchers(self) -> list[Matcher]:
+        return [BY_STAMP, partial(alike, self._workspace), BY_PLACE, BY_CONTENT]
+
+    def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
+        at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
+        if self._workspace.sending:
+            touched = {i.collection for items in self._store.outgoing.touched(1000) for i in items}
+            self._repositories.each(History.notice_rewind, touched & {*self._workspace.selected})
+            if not touched - {NEW}:
+                self._store.facts.put(REWOUND, None)
+        return at_rest
+
+    def problems(self) -> list[ProblemRow]:
+        names = {
+            self.folders.roots[key]: c.name
+            for key, c in self._workspace.collections.items()
+            if self.selects(c)
+        }
+        paused = [
+            ProblemRow(names[root], "", why)
+            for root, why in self.folders.paused.items()
+            if root in names
+        ]
+        failed: list[ProblemRow] = self._store.facts.get(_GIT_PROBLEMS, list[ProblemRow]) or []
+        return [*super().problems(), *paused, *failed]
+
+    def reuse_local_files(self, source: Source, keys: list[int]) -> None:
+        if importer := importer_of(self._workspace.service, source):
+            self.imported.pair(importer, keys)
+
+    def apply(self, items: list[Item]) -> tuple[int, int]:
+        items = [item for item in items if self.folders.enters(item.directory or item.place or "")]
+        self.folders.check_open(items)
+        gone = (item for item in items if item.version is None)
+        edited = {item for item in gone if self._views.checked_step(item).action is Action.RELEASE}
+        self._store.outgoing.drop(edited)
+        self._store.facts.put(RELINK, True)
+        return super().apply([item for item in items if item not in edited])
+
+    def tidy(self) -> None:
+        self.folders.look_for_obstacles()
+        super().tidy()
+        problems = self._repositories.each(History.catch_up)
+        if self._store.facts.get(RELINK, bool):
+            self._arrivals.relink()
+            problems = self._repositories.each(History.catch_up)
+        problems += self._repositories.each(History.note_book)
+        if isinstance(books := self._workspace.context.choice, Books) and (
+            books.branches or books.remotes
+        ):
+            problems += self._repositories.share(
+                books, {problem.collection for problem in problems}
+            )
+        self._store.facts.put(_GIT_PROBLEMS, problems)
