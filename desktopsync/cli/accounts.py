@@ -1,24 +1,22 @@
 """Commands about an account that exists."""
 
-from functools import partial
+from typing import Any
 
 import click
 
-from desktopsync.cli import domains
+from desktopsync.cli import domains, fields
 from desktopsync.cli.engine import ask
 from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
-from desktopsync.connectors.google.settings import GoogleAccount
-from desktopsync.connectors.mail.settings import MailAccount
-from desktopsync.connectors.yuque.settings import YuqueAccount
+from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
+from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.copies import not_erased
 from desktopsync.ipc.two_way import RULES
 from desktopsync.text.words import FAST_ROUTE, count
-from desktopsync.text.yuque import TRIAL
 
 _name = click.argument("name")
 client_secrets_option = click.option(
@@ -26,9 +24,6 @@ client_secrets_option = click.option(
 )
 client_id_option = click.option(
     "--client-id", metavar="ID", help="Sign in to Microsoft, with your own app registration."
-)
-trial_option = click.option(
-    "--trial/--no-trial", default=None, help=f"The Yuque plan allows 50 calls a day. {TRIAL}"
 )
 only_option = click.option(
     "--only",
@@ -51,26 +46,25 @@ conflicts_option = click.option(
 )
 
 
+_LOGIN_OPTIONS = {Setup.GOOGLE: ["client_secrets", "fast"], Setup.MAIL: ["client_id", "host"]}
+
+
+def _login_options(provider: Provider) -> list[str]:
+    return _LOGIN_OPTIONS.get(provider.setup) or [field.name for field in provider.changeable]
+
+
 @click.command()
 @_name
 @client_secrets_option
 @click.option("--fast/--no-fast", default=None, help=FAST_ROUTE)
 @client_id_option
-@trial_option
-@click.option("--host", help="A new name of the same IMAP, POP3 or Yuque server. The copy goes on.")
+@click.option("--host", help="A new name of the same server. The copy goes on.")
 @domains.service_account_option
-def login(
-    name: str,
-    host: str | None,
-    client_secrets: str | None,
-    fast: bool | None,
-    client_id: str | None,
-    trial: bool | None,
-    service_account: str | None,
-) -> None:
+def login(name: str, service_account: str | None, **options: Any) -> None:
     """Sign in to an account again, or give a domain a new key."""
+    given = {key: value for key, value in options.items() if value not in (None, "")}
     if domain := domains.called(name.partition("/")[0]) or domains.called(name):
-        if host or client_secrets or client_id or (fast, trial) != (None, None):
+        if given:
             raise BadInput(f"{domain} is a domain.", remedy="Give only --service-account FILE.")
         domains.login(domain, service_account)
         return
@@ -78,30 +72,30 @@ def login(
     if service_account:
         raise BadInput(f"{name} is not a domain.", remedy="Leave out --service-account.")
     account = ask(lambda client: client.account_settings(name))
-    if trial is not None and not isinstance(account, YuqueAccount):
-        flag = "--trial" if trial else "--no-trial"
-        raise BadInput(f"{name} is not a Yuque account.", remedy=f"Leave out {flag}.")
-    if client_id and not isinstance(account, MailAccount):
-        kind = "Google" if isinstance(account, GoogleAccount) else "Yuque"
-        raise BadInput(f"{name} is a {kind} account.", remedy="Leave out --client-id.")
-    if isinstance(account, GoogleAccount):
-        if host:
-            raise BadInput(f"{name} is a Google account.", remedy="Leave out --host.")
-        if account.fast if fast is None else fast:
-            say(FAST_ROUTE, colour="yellow")
-        sign_in(lambda c: c.begin_login_google(name, client_secrets=client_secrets, fast=fast))
-    elif client_secrets or fast is not None:
-        flag = "--client-secrets" if client_secrets else "--fast" if fast else "--no-fast"
-        raise BadInput(f"{name} is not a Google account.", remedy=f"Leave out {flag}.")
-    elif isinstance(account, YuqueAccount):
-        instead = "the account a token_command in config.yaml"
-        begin = partial(Client.begin_login_yuque, name=name, trial=trial, host=host)
-        sign_in(begin, account.user, instead, "token")
-    else:
-        instead = "the account a password_command in config.yaml"
-        begin = partial(Client.begin_login_mail, name=name, client_id=client_id, host=host)
-        sign_in(begin, account.user, instead)
+    provider = registry.provider(account.kind)
+    for key, value in given.items():
+        if key not in _login_options(provider):
+            flag = fields.flag(f"no_{key}" if value is False else key)
+            raise BadInput(
+                f"{name} signs in to {provider.title}, which has no {flag}.",
+                remedy=f"Leave out {flag}.",
+            )
+    if provider.setup is Setup.GOOGLE and given.get("fast", getattr(account, "fast", False)):
+        say(FAST_ROUTE, colour="yellow")
+    setting = provider.command_setting
+    sign_in(
+        lambda client: client.begin_login(name, account.kind, **given),
+        account.user,
+        f"the account a {setting} in config.yaml" if setting else "it on a terminal",
+        provider.secret.name if provider.secret else "",
+    )
     say(f"Signed in to {name} as {account.user}.")
+
+
+for _provider in registry.providers().values():
+    for _field in _provider.changeable:
+        if all(param.name != _field.name for param in login.params):
+            login.params.append(fields.option(_provider, _field, adding=False))
 
 
 @click.command()

@@ -2,24 +2,26 @@
 
 import shlex
 from collections.abc import Callable
-from typing import Unpack, get_args
+from typing import Any, Unpack, get_args
 
 import click
 
-from desktopsync.cli import accounts, domains
+from desktopsync.cli import accounts, domains, fields
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import ask_for, can_ask, command, say
+from desktopsync.connectors.google.settings import SERVICES
 from desktopsync.connectors.mail.settings import USUAL_PORTS, LoginMethod, MailKind
+from desktopsync.core import registry
 from desktopsync.core.accounts import ConflictRule, Security
 from desktopsync.core.errors import BadInput
+from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
-from desktopsync.ipc.accounts import DomainOptions, MailOptions, YuqueOptions
+from desktopsync.ipc.accounts import DomainOptions, MailOptions
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
-from desktopsync.text.services import GOOGLE
-from desktopsync.text.yuque import PAID, TOKENS_URL
+from desktopsync.text.services import part
 
 _name = click.argument("name")
 _folder = click.option(
@@ -30,7 +32,7 @@ _services = click.option(
     default="gmail",
     show_default=True,
     callback=lambda _context, _option, text: accounts.service_list(text),
-    help=f"Any of {', '.join(GOOGLE)}, separated by commas.",
+    help=f"Any of {', '.join(SERVICES)}, separated by commas.",
 )
 _api_url = click.option(
     "--api-url", metavar="URL", help="Another root for API calls: Google's or loopback."
@@ -106,29 +108,58 @@ def domain(name: str, service_account: str | None, **options: Unpack[DomainOptio
     domains.add(name, service_account, **options)
 
 
-@add.command()
-@_name
-@click.option("--host", metavar="URL", help="Any address in your space.  [default: yuque.com]")
-@click.option(
-    "--token-command",
-    metavar="CMD",
-    help="Prints the token, so no keyring is needed. It runs in your home folder.",
-)
-@click.option("--books", metavar="B,…", multiple=True, help="Copy only these.  [default: all]")
-@accounts.trial_option
-@_folder
-@_two_way
-@accounts.conflicts_option
-@_deletions
-def yuque(name: str, **options: Unpack[YuqueOptions]) -> None:
-    """Add a Yuque account, with a personal or team token."""
-    if can_ask() and not options["token_command"]:
-        say(f"Make a token at {TOKENS_URL}", err=True)
-        say(PAID, err=True)
-    account = sign_in(
-        lambda client: client.begin_add_yuque(name, **options), name, "--token-command CMD", "token"
+def _one_way(function: Callable[..., None]) -> Callable[..., None]:
+    """It takes the two-way options, to say why they cannot be used."""
+    function = click.option("--two-way", is_flag=True, hidden=True)(function)
+    function = click.option("--conflicts", hidden=True)(function)
+    return click.option("--send-deletions", is_flag=True, hidden=True)(function)
+
+
+def _both_ways(function: Callable[..., None]) -> Callable[..., None]:
+    return _two_way(accounts.conflicts_option(_deletions(function)))
+
+
+def _add_command(provider: Provider) -> None:
+    """`add KIND`, from the provider's fields."""
+    params: list[click.Parameter] = [click.Argument(["name"])]
+    params += [fields.option(provider, f, adding=True) for f in provider.fields if not f.secret]
+    noun = provider.secret.name if provider.secret else ""
+    instead = "it on a terminal"
+    if setting := provider.command_setting:
+        help = f"Prints the {noun}, so no keyring is needed. It runs in your home folder."
+        params.append(click.Option([fields.flag(setting)], metavar="CMD", help=help))
+        instead = f"{fields.flag(setting)} CMD"
+    for service, setting in provider.account.choices.items():
+        metavar = f"{part(service)[0].upper()},…"
+        help = "Copy only these.  [default: all]"
+        params.append(
+            click.Option([fields.flag(setting)], metavar=metavar, multiple=True, help=help)
+        )
+
+    @add.command(
+        provider.kind,
+        params=params,
+        help=f"Add a {provider.title} account.",
+        epilog=provider.layout,
     )
-    _say_added(account)
+    @_folder
+    @(_both_ways if provider.two_way else _one_way)
+    def _(name: str, **options: Any) -> None:
+        two_way_words.check_new(provider.kind, options)
+        fields.ask_for_missing(provider, options)
+        fields.explain_secret(provider, options)
+        account = sign_in(
+            lambda client: client.begin_add(provider.kind, name, **options),
+            options.get("user") or name,
+            instead,
+            noun,
+        )
+        _say_added(account)
+
+
+for _provider in registry.providers().values():
+    if _provider.setup is Setup.FIELDS:
+        _add_command(_provider)
 
 
 def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -179,9 +210,7 @@ def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..
 @_mail_options("imap")
 @accounts.only_option
 @accounts.skip_option
-@_two_way
-@accounts.conflicts_option
-@_deletions
+@_both_ways
 def imap(name: str, **options: Unpack[MailOptions]) -> None:
     """Add an IMAP account. For most providers the address is enough."""
     _add_mail("imap", name, options)
@@ -189,9 +218,7 @@ def imap(name: str, **options: Unpack[MailOptions]) -> None:
 
 @add.command()
 @_mail_options("pop3")
-@click.option("--two-way", is_flag=True, hidden=True)
-@click.option("--conflicts", hidden=True)
-@click.option("--send-deletions", is_flag=True, hidden=True)
+@_one_way
 def pop3(name: str, **options: Unpack[MailOptions]) -> None:
     """Add a POP3 account. Its mail stays on the server."""
     _add_mail("pop3", name, options)
@@ -263,8 +290,9 @@ def _say_added(account: AccountStatus) -> None:
         say(f"Two-way sync is on. For its settings, run: {command('two-way', account.name)}")
     if any(service.name == "drive" for service in account.services):
         say(accounts.drive_hint(account.name))
-    if account.kind == "yuque":
-        say(f"To see its books and choose among them, run: {command('folders', account.name)}")
+    provider = registry.provider(account.kind)
+    if provider.setup is Setup.FIELDS and provider.account.choices:
+        say(f"To see what it has and choose, run: {command('folders', account.name)}")
     say(f"To download it now, run: {command('sync', account.name)}")
     if len(ask(Client.accounts)) == 1:
         say("To keep it up to date after a restart, turn on Start at login in the app's settings.")

@@ -11,8 +11,11 @@ from desktopsync.cli.accounts import drive_hint, find, only_option, skip_option
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import command, json_option, say, say_json, table
+from desktopsync.connectors.google.settings import SERVICES
+from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
+from desktopsync.core.registry import Content
 from desktopsync.core.status import Folder, NamedFolder, ServiceStatus
 from desktopsync.ipc.client import Client
 from desktopsync.text import services as known
@@ -20,7 +23,13 @@ from desktopsync.text import words
 from desktopsync.text.services import DriveFolder
 
 _name = click.argument("name")
-_service = click.Choice(list(known.GOOGLE), case_sensitive=False)
+_service = click.Choice(list(SERVICES), case_sensitive=False)
+_CHOSEN_SERVICES = [
+    service
+    for provider in registry.providers().values()
+    if len(provider.services) > 1
+    for service in provider.account.choices
+]
 
 
 @click.command()
@@ -32,13 +41,14 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
     """List the services of a Google account, or switch them on and off."""
     account = find(name)
     if account.kind != "google":
-        remedy = f"It has only its {'books' if account.kind == 'yuque' else 'mail'}."
-        raise BadInput(f"{account.name} is not a Google account.", remedy=remedy)
+        raise BadInput(
+            f"{account.name} is not a Google account.", remedy="It has no services to switch."
+        )
     if on or off:
         sign_in(lambda c: c.switch_services(account.name, on=on, off=off), err=as_json)
         account = find(name)
     running, now = {service.name: service for service in account.services}, time.time()
-    every = [running.get(service, ServiceStatus(service)) for service in known.GOOGLE]
+    every = [running.get(service, ServiceStatus(service)) for service in SERVICES]
     if as_json:
         say_json([asdict(service) | {"on": service.name in running} for service in every])
         return
@@ -73,8 +83,8 @@ def _cap_bytes(text: str) -> int | None:
 @_name
 @click.option(
     "--service",
-    type=click.Choice(["calendar", "drive"], case_sensitive=False),
-    help="For a Google account.",
+    type=click.Choice(_CHOSEN_SERVICES, case_sensitive=False),
+    help="For an account with several.",
 )
 @only_option
 @skip_option
@@ -94,7 +104,7 @@ def folders(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """List IMAP folders, calendars, Drive folders or Yuque books, or choose among them.
+    """List an account's folders, calendars or books, or choose among them.
 
     A choice replaces the last one. What is already copied stays.
     """
@@ -114,19 +124,20 @@ def folders(
     if as_json:
         say_json(found)
         return
-    service = service or find(name).kind
+    service = service or find(name).services[0].name
+    content = registry.content_of(service)
     if service == "drive":
         _show_drive(name, found)
     elif not found:
         say("There is nothing to choose from.")
-    elif service == "yuque":
+    elif content is Content.PAGES:
         books = [(_mark(f), f.id, f.address, f.name) for f in found if isinstance(f, NamedFolder)]
         table(("SYNCED", "ID", "ADDRESS", "BOOK"), books, [None] * len(books))
     else:
         rows = [(_mark(folder), folder.name) for folder in found]
         table(("SYNCED", known.part(service).upper()), rows, [None] * len(rows))
     if choosing:
-        say(f"Saved. {'Mail that' if service == 'imap' else 'What'} is already copied stays.")
+        say(f"Saved. {'Mail that' if content is Content.MAIL else 'What'} is already copied stays.")
 
 
 def _mark(folder: Folder) -> str:

@@ -59,7 +59,7 @@ def two_way(
         what = "changes, deletions included," if wanted.send_deletions else "changes"
         if not (yes or agrees(f"Send the local {what} of {name} from now on?")):
             return FAILED
-    if switch or wanted != before:  # "on" also mends a login that allows too little
+    if switch or wanted != before:  # "on" also replaces a login that allows too little
         sign_in(lambda client: client.set_two_way(name, wanted), err=False)
     _show(name, wanted, several=len(account.services) > 1)
     return DONE

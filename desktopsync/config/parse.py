@@ -19,6 +19,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from desktopsync.config.checks import CHECKS
+from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import Settings
 
@@ -159,7 +160,7 @@ class Document:
         fields = {field.name: field for field in section.fields if field.name != "delegation"}
         for name, (key, value) in pairs.items():
             if name not in fields:
-                raise self._unknown(key, keys, name, fields)
+                raise self._unknown(key, keys, name, fields, section.tag)
             if not _leaves_default(value, fields[name].type):
                 data[name] = self._value(value, fields[name].type, (*keys, name))
                 if check := section.cls.checks.get(name) or CHECKS.get((section.cls, name)):
@@ -217,7 +218,10 @@ class Document:
             "Use fewer aliases, and none inside itself.",
         )
 
-    def _unknown(self, key: Node, keys: Keys, name: str, known: Iterable[str]) -> BadInput:
+    def _unknown(
+        self, key: Node, keys: Keys, name: str, known: Iterable[str], kind: str | None
+    ) -> BadInput:
+        """`kind` is that of the account, if the section is one."""
         from difflib import get_close_matches
 
         if re.fullmatch(r"private_key|(\w+_)?(pass(word|wd)?|pwd|secret|token)", name):
@@ -225,8 +229,8 @@ class Document:
                 "Delete the line. Passwords go in the keyring, by 'desktopsync login NAME', or "
                 "come from the account's password_command or token_command."
             )
-        elif name in _TWO_WAY and keys[:-1] == ("accounts",):
-            remedy = "Delete the line: POP3 cannot sync both ways. IMAP can."
+        elif name in _TWO_WAY and kind:
+            remedy = f"Delete the line: {registry.provider(kind).title} cannot sync both ways."
         elif homes := list(_homes(name, _schema(), ())):
             remedy = f"Indent it under {_either(homes)}."
         elif close := get_close_matches(name, list(known), n=1):

@@ -139,8 +139,16 @@ class Provider(Struct, frozen=True, kw_only=True):
         return name if name in self.account.__struct_fields__ else None
 
     @property
+    def changeable(self) -> list[Field]:
+        """The settings that a new sign-in may change."""
+        return [each for each in self.fields if not each.secret and each.name != "user"]
+
+    @property
     def two_way(self) -> bool:
         return any(spec.two_way for spec in self.services)
+
+    def secret_command(self, account: Account) -> str | None:
+        return getattr(account, self.command_setting) if self.command_setting else None
 
     def default(self, field: Field) -> object:
         """NODEFAULT if it has to be filled in."""
@@ -176,9 +184,9 @@ def _mistakes(kind: str, declared: Provider) -> Iterable[str]:
         yield "declares no login"
     if len({spec.content for spec in declared.services}) < len(declared.services):
         yield "has two services with the same content, which would share a directory"
-    if declared.account.services is Account.services:
-        if [spec.name for spec in declared.services] != [kind]:
-            yield f"must call its one service {kind}, or give its account `services`"
+    only_own = [spec.name for spec in declared.services] == [kind]
+    if declared.account.services is Account.services and not only_own:
+        yield f"must call its one service {kind}, or give its account `services`"
     if declared.two_way and "two_way" not in settings:
         yield "syncs both ways, so its account must be a WritableAccount"
     for field in declared.fields:

@@ -10,7 +10,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from desktopsync.connectors.yuque.settings import YuqueAccount
+from desktopsync.core import registry
 from desktopsync.core.errors import DiskError, KeyringUnavailable, SyncError, Throttled
 from desktopsync.core.status import Check, Fault
 from desktopsync.daemon.accounts.manager import AccountManager, uses_keyring
@@ -21,7 +21,6 @@ from desktopsync.mirror.disk import disk_error
 from desktopsync.text import words
 
 _LEAST_FREE_BYTES = 100_000_000
-_LISTED_OFFLINE = "contacts", "drive"
 
 
 class Checkup:
@@ -32,8 +31,8 @@ class Checkup:
         self._manager = AccountManager(engine, config)
 
     def check_up(self) -> list[Check]:
-        with self._engine.board.lock:
-            accounts = [a for a in self._engine.board.accounts.values() if a.config.enabled]
+        with self._engine.state.lock:
+            accounts = [a for a in self._engine.state.accounts.values() if a.config.enabled]
         checks = [
             _checked("config", "", self._config.require_sound),
             _checked("keyring", "", partial(self._keyring, accounts)),
@@ -54,9 +53,7 @@ class Checkup:
 
     def _keyring(self, accounts: list[LiveAccount]) -> str | None:
         try:
-            self._engine.dependencies.vault.get(
-                secrets.token_hex(6)
-            )  # a known secret may be cached
+            self._engine.dependencies.vault.get(secrets.token_hex(6))  # a known one may be cached
         except KeyringUnavailable as error:
             if any(uses_keyring(account.config) for account in accounts):
                 raise
@@ -65,18 +62,19 @@ class Checkup:
 
     def _login(self, account: LiveAccount, service: str) -> str | None:
         config = account.config
-        if service == "pop3" and service in account.running:
-            return "Not tried: a sync is running, and POP3 allows one login at a time."
-        if isinstance(config, YuqueAccount) and config.trial:
+        spec = registry.service(service)
+        if spec.single_login and service in account.running:
+            return f"Not tried: a sync is running, and {spec.title} allows one login at a time."
+        if config.no_login_check:
             if fault := self._engine.record_of(account).sources[service].error:
                 raise fault.as_error()
-            return "Not tried: a trial token has few calls to spare."
+            return config.no_login_check
         with closing(self._manager.connect(config, account.secret, service)) as source:
             try:
                 collections = source.collections()
                 if gaps := source.gaps:
                     return " ".join(f"{gap.name}: {gap.error}" for gap in gaps)
-                if service in _LISTED_OFFLINE:
+                if collections and not spec.lists_online:
                     source.changes(collections[0], None)
             except Throttled as error:
                 return f"Not tried: {error}"

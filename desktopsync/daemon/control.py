@@ -25,7 +25,7 @@ def methods(
     stop: Callable[[], None],
 ) -> Callable[[str], Callable[..., Any]]:
     """Finds each by its name, or raises KeyError."""
-    board, reports = engine.board, engine.reports
+    state, reports = engine.state, engine.reports
 
     def overview() -> Overview:
         return replace(reports.overview(), index_left=indexer.left)
@@ -77,8 +77,8 @@ def methods(
 
     def resume(name: str | None = None) -> None:
         if name is not None and not config().domain_called(name):
-            with board.lock:
-                account = board.account(name)
+            with state.lock:
+                account = state.account(name)
             if (delegation := account.config.delegation) and delegation.paused:
                 with config.lock:
                     resumed = [*config().domains[delegation.domain].resumed, account.config.user]
@@ -96,8 +96,8 @@ def methods(
         if domain := config().domain_called(name):
             config.put(("domains", domain, "enabled"), None if on else False)
             return
-        with board.lock:
-            name = board.account(name).name
+        with state.lock:
+            name = state.account(name).name
         config.put(("accounts", name, "enabled"), None if on else False)
 
     served: list[Callable[..., Any]] = [

@@ -16,7 +16,7 @@ from desktopsync.core.status import Fault
 from desktopsync.engine.account import domain_missing, folder_path
 
 if TYPE_CHECKING:
-    from desktopsync.daemon.domain.roster import Member
+    from desktopsync.daemon.roster import Member
 
 
 class LiveConfig:
@@ -117,7 +117,7 @@ class LiveConfig:
         accounts, stamps = dict(self._written.accounts), {}
         faults: dict[str, Fault | None] = {}
         for name, domain in self._written.domains.items():
-            from desktopsync.daemon.domain import roster
+            from desktopsync.daemon import roster
 
             path, id = roster.roster_file(name, domain), domain.id or name
             stamps[path] = stamp_of(path)

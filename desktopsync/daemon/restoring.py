@@ -1,10 +1,11 @@
-"""Checks a request to restore, and queues its errands."""
+"""Checks a request to restore, and queues its jobs."""
 
 import os
 from pathlib import Path
 
-from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
+from desktopsync.core.registry import Content
 from desktopsync.core.status import Errand, TaskStatus
 from desktopsync.daemon.accounts.restore import read_only, removed_file
 from desktopsync.engine.account import LiveAccount
@@ -15,16 +16,16 @@ from desktopsync.jobs.restoring.origin import Origin, takers
 
 class Restoring:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._board = engine, engine.board
+        self._engine, self._state = engine, engine.state
 
     def restore(
         self, origin: str, path: str, to: str, dry_run: bool, writes: list[str] | None = None
     ) -> list[TaskStatus]:
         """`path` is `origin` as a whole path, in case it names no account."""
-        with self._board.lock:
-            account = self._board.account(to)
+        with self._state.lock:
+            account = self._state.account(to)
             try:
-                path = str(self._board.account(origin).path)
+                path = str(self._state.account(origin).path)
             except BadInput:
                 if not os.path.isdir(path):
                     raise BadInput(
@@ -41,8 +42,8 @@ class Restoring:
         if not (services := [taken[top] for top in found.tops() if top in taken]):
             raise BadInput(
                 f"{account.name} cannot take a copy of {' or '.join(found.tops())}.",
-                remedy="Mail goes to IMAP or Gmail, and events, contacts and files to a Google"
-                " account with that service on. Yuque pages can only be put back one by one.",
+                remedy="Choose an account that copies the same kind of thing and has that service"
+                " on. Pages can only be put back one by one.",
             )
         if writes is not None:
             unasked = set(read_only(account, services)).difference(writes)
@@ -50,20 +51,23 @@ class Restoring:
         return self._queue(account, services, Errand("restore", str(folder), dry_run))
 
     def put_back(self, path: str) -> TaskStatus:
-        with self._board.lock:
-            accounts = list(self._board.accounts.values())
+        with self._state.lock:
+            accounts = list(self._state.accounts.values())
         account, service, file = removed_file(accounts, path)
         return self._queue(account, [service], Errand("restore", file))[0]
 
     def _queue(self, account: LiveAccount, services: list[str], errand: Errand) -> list[TaskStatus]:
-        if isinstance(account.config, Pop3Account):
-            raise BadInput(
-                f"{account.name} uses POP3, which takes no uploads.",
-                remedy="Add the mailbox with IMAP, and restore into that account.",
-            )
+        for spec in map(registry.service, services):
+            if not spec.two_way:
+                raise BadInput(
+                    f"{account.name} uses {spec.title}, which takes no uploads.",
+                    remedy="Add the mailbox with IMAP, and restore into that account."
+                    if spec.content is Content.MAIL
+                    else "Restore into another account.",
+                )
         if not errand.dry_run and (lacking := read_only(account, services)):
             raise BadInput(
                 f"The login of {account.name} may not change {titles(lacking)}.",
                 remedy="Allow the restore at Google, and tick every box there.",
             )
-        return [self._engine.run_errand(account.name, service, errand) for service in services]
+        return [self._engine.run_job(account.name, service, errand) for service in services]

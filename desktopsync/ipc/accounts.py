@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Required, TypedDict, Unpack
+from typing import Any, Required, TypedDict, Unpack
 
 import msgspec
 
 from desktopsync.connectors.mail.settings import LoginMethod, MailKind
-from desktopsync.core import errors
+from desktopsync.core import errors, registry
 from desktopsync.core.accounts import Account, ConflictRule, Domain, Security
 from desktopsync.core.settings import AnyAccount
 from desktopsync.core.status import AccountStatus, Folder, MailServer, NamedFolder, SignIn
@@ -15,6 +15,8 @@ from desktopsync.ipc.calling import Call, Caller, StrPath, absolute
 from desktopsync.ipc.copies import Leftovers, MoveProgress
 from desktopsync.ipc.two_way import TwoWay
 from desktopsync.text.services import DriveChanges, DriveFolder
+
+_PATHS = "folder", "ca_file", "client_secrets", "gogcli_token"
 
 
 class ServerOptions(TypedDict, total=False):
@@ -79,6 +81,24 @@ class AccountCalls(Caller):
         account: Account = self._ask(AnyAccount, "account_settings", name=name)
         return account
 
+    def begin_add(self, kind: str, name: str, **options: Any) -> SignIn:
+        """Check all that can be checked without the secret. `finish_sign_in` saves the account.
+
+        `kind` and `options` are those of `desktopsync add`, spelt as in config.yaml. With
+        `disabled`, nothing is downloaded until it is enabled, so that folders can be chosen first.
+        """
+        given = _with_whole_paths(kind, options)
+        return self._ask(SignIn, "begin_add", kind=kind, name=name, options=given)
+
+    def begin_login(self, name: str, kind: str | None = None, **options: Any) -> SignIn:
+        """Start a new sign-in as the same user. `options` are tried with it, and saved with it.
+
+        With `kind`, an account that does not sign in as that kind does is refused.
+        """
+        kind = kind or self.account_settings(name).kind
+        given = _with_whole_paths(kind, options)
+        return self._ask(SignIn, "begin_login", kind=kind, name=name, options=given)
+
     def look_up(self, address: str, kind: MailKind = "imap") -> MailServer | None:
         """The server of an address. Unless it is `bundled`, show it before sending a password."""
         found: MailServer | None = self._ask(
@@ -99,9 +119,7 @@ class AccountCalls(Caller):
 
     def begin_add_mail(self, kind: MailKind, name: str, **options: Unpack[MailOptions]) -> SignIn:
         """Check all that can be checked without the password, the keyring included."""
-        paths = {"ca_file": options.get("ca_file"), "folder": options.get("folder")}
-        given = {**options, **{key: absolute(path) for key, path in paths.items()}}
-        return self._ask(SignIn, "begin_add_mail", kind=kind, name=name, options=given)
+        return self.begin_add(kind, name, **options)
 
     def begin_login_mail(
         self, name: str, *, client_id: str | None = None, **server: Unpack[ServerOptions]
@@ -111,9 +129,7 @@ class AccountCalls(Caller):
         What is given of `server` is tried with the login, and saved with it. A `host` is taken for
         a new name of the same server, as by `accept_host`.
         """
-        if "ca_file" in server:
-            server["ca_file"] = absolute(server["ca_file"])
-        return self._ask(SignIn, "begin_login_mail", name=name, client_id=client_id, server=server)
+        return self.begin_login(name, "imap", client_id=client_id, **server)
 
     def add_yuque(
         self, name: str, token: str | None = None, **options: Unpack[YuqueOptions]
@@ -123,8 +139,7 @@ class AccountCalls(Caller):
 
     def begin_add_yuque(self, name: str, **options: Unpack[YuqueOptions]) -> SignIn:
         """The token is the password of `finish_sign_in`."""
-        given = {**options, "folder": absolute(options.get("folder"))}
-        return self._ask(SignIn, "begin_add_yuque", name=name, options=given)
+        return self.begin_add("yuque", name, **options)
 
     def begin_login_yuque(
         self, name: str, *, trial: bool | None = None, host: str | None = None
@@ -133,10 +148,10 @@ class AccountCalls(Caller):
 
         A `host` is taken for a new name of the same server, as by `accept_host`.
         """
-        return self._ask(SignIn, "begin_login_yuque", name=name, trial=trial, host=host)
+        return self.begin_login(name, "yuque", trial=trial, host=host)
 
     def webhook_url(self, name: str) -> str:
-        """Where a Yuque account takes events from now on. It changes only with the token."""
+        """Where an account takes events from now on. It changes only with the token."""
         return self._ask(str, "webhook_url", name=name)
 
     def folder_for(self, name: str) -> str:
@@ -170,19 +185,20 @@ class AccountCalls(Caller):
         With `gogcli_token`, a file that gogcli exported, there is no `url` to visit.
         `client_of` names an account whose OAuth client serves in place of `client_secrets`.
         """
-        return self._ask(
-            SignIn,
-            "begin_add_google",
-            name=name,
-            client_secrets=absolute(client_secrets),
+        return self.begin_add(
+            "google",
+            name,
+            client_secrets=client_secrets,
             client_of=client_of,
             services=list(services),
             api_url=api_url,
-            folder=absolute(folder),
+            folder=folder,
             fast=fast,
             hold_drive=hold_drive,
-            gogcli_token=absolute(gogcli_token),
-            sending={"two_way": two_way, "send_deletions": send_deletions, "conflicts": conflicts},
+            gogcli_token=gogcli_token,
+            two_way=two_way,
+            send_deletions=send_deletions,
+            conflicts=conflicts,
         )
 
     def add_domain(
@@ -209,8 +225,7 @@ class AccountCalls(Caller):
         self, name: str, *, client_secrets: StrPath | None = None, fast: bool | None = None
     ) -> SignIn:
         """Start a new sign-in for an account. What is left as None stays as it was."""
-        file = absolute(client_secrets)
-        return self._ask(SignIn, "begin_login_google", name=name, client_secrets=file, fast=fast)
+        return self.begin_login(name, "google", client_secrets=client_secrets, fast=fast)
 
     def switch_services(
         self,
@@ -256,7 +271,7 @@ class AccountCalls(Caller):
     def folders(
         self, name: str, service: str | None = None, **options: Unpack[DriveChanges]
     ) -> list[Folder]:
-        """Ask for IMAP folders or Yuque books, or for those of the service calendar or drive.
+        """Ask for folders, books or calendars. An account with several services needs `service`.
 
         Drive's are DriveFolders, listed as if `options` were saved. Nothing is downloaded.
         """
@@ -321,3 +336,9 @@ class AccountCalls(Caller):
         rows: list[dict[str, object]] = self._ask(list, method, service=service, **params)
         kind = DriveFolder if service == "drive" else Folder
         return [msgspec.convert(row, NamedFolder if "id" in row else kind) for row in rows]
+
+
+def _with_whole_paths(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The engine has another working directory."""
+    paths = {*_PATHS, *(f.name for f in registry.provider(kind).fields if f.directory)}
+    return {key: absolute(value) if key in paths else value for key, value in options.items()}

@@ -11,21 +11,37 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 
 from desktopsync.config import logs
+from desktopsync.config.profile import Profile
+from desktopsync.core import messages
 from desktopsync.core.errors import DiskError, SyncError
-from desktopsync.core.status import Check, Fault
-from desktopsync.ipc.client import Client
+from desktopsync.core.settings import Settings
+from desktopsync.core.status import AccountStatus, Check, Fault, Overview, TaskStatus
 
-_LOG_ENTRIES, _TASKS = 500, 50
+_LOG_ENTRIES = 500
+_TASKS = 50
 _OUR_WORDS = {"kind", "status", "service", "mode", "priority", "state", "phase", "waiting_for"}
 
 
-def write(path: Path, client: Client, checks: Sequence[Check]) -> None:
+class Reports(Protocol):
+    """What the file is made from: a `Client`."""
+
+    @property
+    def profile(self) -> Profile: ...
+    def overview(self) -> Overview: ...
+    def settings(self) -> Settings: ...
+    def accounts(self) -> list[AccountStatus]: ...
+    def queue(self) -> list[TaskStatus]: ...
+    def history(self) -> list[TaskStatus]: ...
+
+
+def write(path: Path, client: Reports, checks: Sequence[Check]) -> None:
     """It is readable by its owner alone. With no engine it holds only the checks and the logs."""
-    facts = msgspec.json.format(msgspec.json.encode(_facts(client, checks)))
+    facts = msgspec.json.format(msgspec.json.encode(messages.plain(_facts(client, checks))))
     try:
         if path.exists() and not path.is_file():
             raise OSError(0, "It is not an ordinary file")
@@ -42,7 +58,7 @@ def write(path: Path, client: Client, checks: Sequence[Check]) -> None:
         ) from error
 
 
-def _facts(client: Client, checks: Sequence[Check]) -> dict[str, object]:
+def _facts(client: Reports, checks: Sequence[Check]) -> dict[str, object]:
     numbers: dict[str, int] = {}
 
     def bare(value: msgspec.Struct, account: str = "") -> dict[str, object]:

@@ -5,7 +5,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core import registry
 from desktopsync.core.accounts import Account, ConflictRule, Sending
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import AccountStatus
@@ -28,14 +28,13 @@ LOSER = "The version that loses is kept in Removed/, and you are told."
 
 class TwoWay(Struct, frozen=True):
     services: tuple[str, ...] = ()
-    """Those that send local changes: "imap", "yuque" or Google's. With none, two-way is off."""
+    """Those that send local changes. With none, two-way is off."""
     send_deletions: bool = False
     conflicts: ConflictRule = "prefer-remote"
 
     @classmethod
     def of(cls, account: Account) -> Self:
-        if isinstance(account, Pop3Account):
-            raise one_way_only()
+        check_possible(account.kind)
         services = tuple(filter(account.sending, account.services))
         return cls(services, account.send_deletions and bool(services), account.conflicts)
 
@@ -63,11 +62,13 @@ class TwoWay(Struct, frozen=True):
             raise needs_two_way("Sending deletions")
 
 
-def one_way_only() -> BadInput:
-    return BadInput(
-        "A POP3 account cannot sync both ways: POP3 has no folders or flags, and takes no mail.",
-        remedy="Add the mailbox as an IMAP account instead.",
-    )
+def check_possible(kind: str) -> None:
+    provider = registry.provider(kind)
+    if provider.two_way:
+        return
+    if provider.one_way:
+        raise BadInput(provider.one_way[0], remedy=provider.one_way[1])
+    raise BadInput(f"A {provider.title} account cannot sync both ways.", remedy="Leave it off.")
 
 
 def needs_two_way(what: str) -> BadInput:
@@ -76,8 +77,8 @@ def needs_two_way(what: str) -> BadInput:
 
 def check_new(kind: str, options: Mapping[str, object]) -> None:
     """That the two-way options of a new account go together."""
-    if kind == "pop3" and any(map(options.get, ("two_way", "send_deletions", "conflicts"))):
-        raise one_way_only()
+    if any(map(options.get, ("two_way", "send_deletions", "conflicts"))):
+        check_possible(kind)
     if not options.get("two_way"):
         for key, what in ("send_deletions", "Sending deletions"), ("conflicts", "A conflict rule"):
             if options.get(key):

@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
-from desktopsync.core.errors import BadInput
+from desktopsync.core.errors import Action, BadInput, NotConnected, ServiceOff
 from desktopsync.core.registry import Content
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 from desktopsync.text import words
-from desktopsync.text.language import joined, listed, told, tr
+from desktopsync.text.language import joined, listed, shown, told, tr
 
-GOOGLE = {"gmail": "Gmail", "calendar": "Calendar", "contacts": "Contacts", "drive": "Drive"}
 EXPORTED = ("docs", "sheets", "slides", "drawings")
 CAP = (
     "Past the cap, the oldest of Drive's old versions in Removed/ are deleted for good: never "
@@ -104,11 +103,11 @@ def _implied(service: str) -> bool:
 
 
 def is_off(fault: Fault | None) -> bool:
-    return fault is not None and fault.kind == "ServiceOff"
+    return fault is not None and fault.is_a(ServiceOff)
 
 
 def is_not_connected(fault: Fault | None) -> bool:
-    return fault is not None and fault.kind == "NotConnected"
+    return fault is not None and fault.is_a(NotConnected)
 
 
 def lost(count: int) -> str:
@@ -118,7 +117,7 @@ def lost(count: int) -> str:
 
 
 def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:
-    """The services that Google holds back, by title, each with the reason."""
+    """The services that the provider refuses, by title, each with the reason."""
     return [
         (title(service.name), service.error)
         for service in account.services
@@ -128,7 +127,7 @@ def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:
 
 def is_mistake(config_error: Fault | None) -> bool:
     """Otherwise the file is sound, but asks for a webhook receiver that cannot start."""
-    return config_error is not None and config_error.kind == "BadInput"
+    return config_error is not None and config_error.is_a(BadInput)
 
 
 def settings_trouble(fault: Fault) -> str:
@@ -137,7 +136,7 @@ def settings_trouble(fault: Fault) -> str:
 
 
 def needs_sign_in(fault: Fault) -> bool:
-    return fault.kind == "NeedsLogin" or fault.remedy.startswith("Sign in again")
+    return fault.action is Action.SIGN_IN
 
 
 def state(service: ServiceStatus, now: float, not_sent: int) -> str:
@@ -154,8 +153,13 @@ def synced(status: AccountStatus | ServiceStatus, now: float, not_sent: int) -> 
 
 def lacking(problems: int, not_sent: int) -> str:
     """As in "2 not copied, 1 not sent"."""
-    parts = {"not copied": problems - not_sent, "not sent": not_sent}
-    return listed(told(f"{number:,} {what}") for what, number in parts.items() if number > 0)
+    not_copied = problems - not_sent
+    return listed(
+        (
+            tr("{number:,} not copied", number=not_copied) if not_copied > 0 else "",
+            tr("{number:,} not sent", number=not_sent) if not_sent > 0 else "",
+        )
+    )
 
 
 def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
@@ -168,9 +172,7 @@ def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:
 
 
 def cause(problem: Problem) -> str:
-    unsaid = problem.sending and "not sent" not in problem.cause
-    said = told(problem.cause)
-    return tr("Not sent: {cause}", cause=said) if unsaid else said
+    return tr("Not sent: {cause}", cause=problem.cause) if problem.sending else shown(problem.cause)
 
 
 def lineage(name: str) -> Iterator[str]:

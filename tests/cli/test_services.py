@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from desktopsync.connectors.google.auth.login import ADDRESS_SCOPE, SCOPES
+from desktopsync.connectors.google.auth.scopes import ADDRESS_SCOPE, SCOPES
 from desktopsync.demo.google import calendar_samples, drive_samples, people_samples
 from tests.cli.conftest import address_shown
 

@@ -6,7 +6,7 @@ import pytest
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.config.file import load
-from desktopsync.connectors.google.auth.login import SCOPES, WRITE_SCOPES
+from desktopsync.connectors.google.auth.scopes import SCOPES, WRITE_SCOPES
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.cli.conftest import address_shown

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from desktopsync.connectors.google.auth.login import SCOPES
+from desktopsync.connectors.google.auth.scopes import SCOPES
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError
 from desktopsync.core.tasks import State
 from tests.domain.test_users import FIRST_COPIES, ONE, copies, sync

@@ -9,7 +9,8 @@ import pytest
 import requests
 from msgspec.structs import replace
 
-from desktopsync.connectors.google.auth.login import SCOPES, BrowserSignIn, allowed, client_of
+from desktopsync.connectors.google.auth.login import BrowserSignIn, allowed, client_of
+from desktopsync.connectors.google.auth.scopes import SCOPES
 from desktopsync.core.errors import (
     BadInput,
     Interrupted,

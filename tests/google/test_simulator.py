@@ -10,7 +10,8 @@ import pytest
 import requests
 from googleapiclient.discovery_cache import get_static_doc
 
-from desktopsync.connectors.google.auth.login import SCOPES, BrowserSignIn
+from desktopsync.connectors.google.auth.login import BrowserSignIn
+from desktopsync.connectors.google.auth.scopes import SCOPES
 from desktopsync.core.change import Create, Discard
 from desktopsync.core.model import SEEN, Entry, Retag
 from desktopsync.demo.google import gmail

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QLineEdit, QTreeWidget
 
-from desktopsync.connectors.google.auth.login import SCOPES
+from desktopsync.connectors.google.auth.scopes import SCOPES
 from desktopsync.demo.google import calendar_samples, drive_samples, people_samples
 from desktopsync.ipc.client import Client
 from tests.gui.person import ADDRESS, cells, notifications

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from desktopsync.connectors.google.auth.login import WRITE_SCOPES
+from desktopsync.connectors.google.auth.scopes import WRITE_SCOPES
 from desktopsync.core.errors import BadInput
 from desktopsync.demo.google import calendar_samples, people_samples
 from desktopsync.demo.google.calendar_store import at

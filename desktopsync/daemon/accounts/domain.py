@@ -19,7 +19,7 @@ from desktopsync.engine.engine import Engine
 
 if TYPE_CHECKING:
     from desktopsync.connectors.google.auth.key import Key
-    from desktopsync.daemon.domain.roster import Person
+    from desktopsync.daemon.roster import Person
 
 
 class Domains:
@@ -85,7 +85,8 @@ class Domains:
         if not self._config().domain_called(name):
             self._manager.start_over(name)
             return
-        from desktopsync.daemon.domain import look_now, roster
+        from desktopsync.daemon import roster
+        from desktopsync.daemon.domain import look_now
 
         name, domain = self._find(name)
         with roster.locked(roster.roster_file(name, domain)):
@@ -108,7 +109,7 @@ class Domains:
         """The users, once the key has acted as one of them with every scope."""
         from desktopsync.connectors.google.auth.key import delegated_tokens
         from desktopsync.daemon.domain.listing import listed
-        from desktopsync.daemon.domain.roster import acting_as
+        from desktopsync.daemon.roster import acting_as
         from desktopsync.net.http import Http
 
         dependencies = self._engine.dependencies
@@ -140,7 +141,7 @@ def _fields(key: "Key") -> dict[str, object]:
 
 def _save_users(name: str, domain: Domain, people: "list[Person]") -> None:
     """A domain that was removed and is added again finds its copies, and its leavers."""
-    from desktopsync.daemon.domain import roster
+    from desktopsync.daemon import roster
 
     path = roster.roster_file(name, domain)
     with roster.locked(path):

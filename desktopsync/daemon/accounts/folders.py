@@ -1,4 +1,4 @@
-"""Which IMAP folders, calendars, Drive folders and books of an account are copied."""
+"""Which folders, calendars and books of an account are copied."""
 
 import shlex
 import shutil
@@ -14,11 +14,12 @@ from msgspec.structs import asdict, replace
 
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.connectors.imap.settings import ImapAccount
-from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core import registry
 from desktopsync.core.accounts import Account, Choice, DriveOptions
 from desktopsync.core.choosing import C, Pins, in_present_names, told_apart
 from desktopsync.core.errors import BadInput, ServiceOff
 from desktopsync.core.model import Collection
+from desktopsync.core.registry import Content
 from desktopsync.core.source import Source
 from desktopsync.core.status import Folder, NamedFolder
 from desktopsync.daemon.accounts import sizes
@@ -39,14 +40,14 @@ class _Found(Struct, frozen=True):
     collections: list[Collection]
     pins: Pins
     tallies: list[sizes.Tally] = []
-    imap: list[str] = []
+    mail_folders: list[str] = []
 
     def folders(self, choice: Choice) -> Sequence[Folder]:
         choice = in_present_names(choice, self.collections, self.pins)
         if self.tallies:
             return sizes.sized_folders(self.tallies, choice)
         return [
-            *(Folder(name, choice.selects(name)) for name in self.imap),
+            *(Folder(name, choice.selects(name)) for name in self.mail_folders),
             *(
                 NamedFolder(c.name, choice.selects(c.name), c.id, c.address)
                 for c in self.collections
@@ -62,7 +63,7 @@ class FolderChoice:
 
     def folders(self, name: str, service: str | None, options: dict[str, Any]) -> Sequence[Folder]:
         live, account, service = self._find(name, service, options)
-        found = self._look(live, account, service, afresh=True)
+        found = self._list(live, account, service, afresh=True)
         return found.folders(account.choice(service))
 
     def choose_folders(
@@ -74,19 +75,17 @@ class FolderChoice:
         options: dict[str, Any],
     ) -> Sequence[Folder]:
         live, account, service = self._find(name, service, options)
-        found, old = self._look(live, account, service), account.choice(service)
+        found, old = self._list(live, account, service), account.choice(service)
         either_way = Choice(only=(*only, *skip, *tidy(only), *tidy(skip)))
         names = [folder.name for folder in found.folders(either_way)]
         choice = replace(old, only=tidy(only, set(names)), skip=tidy(skip, set(names)))
-        if isinstance(account, ImapAccount):
+        if registry.content_of(service) is Content.MAIL:
             check_choice(choice, names)
-            self._manager.change(live, only_folders=choice.only, skip_folders=choice.skip)
-            return found.folders(choice)
         # With new options the command line repeats the saved names, which keep their meaning.
-        if not (options and choice == old):
+        elif not (options and choice == old):
             saved = {*old.only, *old.skip}
             choice = checked_choice(choice, found.collections, names, service, found.pins, saved)
-        self._manager.change(live, **{"books" if service == "yuque" else service: choice})
+        self._manager.change(live, **account.choice_settings(service, choice))
         return found.folders(choice)
 
     def free_bytes(self, name: str) -> int:
@@ -104,29 +103,34 @@ class FolderChoice:
         account = live.config
         if options and service != "drive":
             raise BadInput("Those options are for Drive.", remedy="Add --service drive.")
-        if isinstance(account, GoogleAccount):
-            if service not in ("calendar", "drive"):
-                raise BadInput(
-                    f"The mail and contacts of {live.name} are copied whole.",
-                    remedy="To choose calendars or Drive folders, give --service calendar or "
-                    "--service drive.",
-                )
-            drive = checked(DriveOptions, asdict(account.drive) | options)
-            return live, replace(account, drive=drive), service
-        if service not in (None, *account.services):
-            raise BadInput(f"{live.name} is not a Google account.", remedy="Leave out --service.")
-        if isinstance(account, Pop3Account):
-            raise BadInput(f"{live.name} is copied whole.", remedy="POP3 has no folders to choose.")
-        return live, account, account.services[0]
+        provider = registry.provider(account.kind)
+        if not account.choices:
+            raise BadInput(
+                f"{live.name} is copied whole.",
+                remedy=f"{provider.title} has no folders to choose.",
+            )
+        if len(provider.services) == 1:
+            if service not in (None, *account.services):
+                raise BadInput(f"{live.name} has only one service.", remedy="Leave out --service.")
+            return live, account, account.services[0]
+        if service is None or service not in account.choices:
+            raise BadInput(
+                f"{live.name} has several services, and some are copied whole.",
+                remedy=f"Give --service and one of: {', '.join(account.choices)}",
+            )
+        if isinstance(drive := account.choice(service), DriveOptions):
+            changed = checked(DriveOptions, asdict(drive) | options)
+            account = replace(account, **account.choice_settings(service, changed))
+        return live, account, service
 
-    def _look(
+    def _list(
         self, live: LiveAccount, account: Account, service: str, *, afresh: bool = False
     ) -> _Found:
         if isinstance(account, GoogleAccount) and service not in account.services:
             _check_allowed(live, service)
         with closing(self._manager.connect(account, live.secret, service)) as source:
-            if isinstance(account, ImapAccount):
-                return _Found([], {}, imap=folder_names(source))
+            if registry.content_of(service) is Content.MAIL:
+                return _Found([], {}, mail_folders=folder_names(source))
             pinned = pins.read(live.folder, service)
             if not isinstance(drive := account.choice(service), DriveOptions):
                 return _Found(listed(source, pinned.unlisted), pinned.chosen)

@@ -6,20 +6,42 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.errors import BadInput, NeedsLogin, ServiceOff, SyncError
 from desktopsync.core.status import AccountStatus, Fault, SignIn
-from desktopsync.daemon.accounts.manager import AccountManager
+from desktopsync.daemon.accounts.manager import AccountManager, checked, filled_in
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.live_config import refuse_domain_user
 from desktopsync.engine.account import LiveAccount
 from desktopsync.ipc.two_way import TwoWay, check_new, titles
-from desktopsync.text.services import GOOGLE, needs_sign_in
+from desktopsync.text.services import needs_sign_in, title
 
 if TYPE_CHECKING:
     from desktopsync.connectors.google.auth.login import OAuthClient
+
+
+class _AddOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    """`Client.begin_add_google` explains them."""
+
+    client_secrets: str | None = None
+    client_of: str | None = None
+    gogcli_token: str | None = None
+    services: tuple[str, ...] = ("gmail",)
+    api_url: str | None = None
+    folder: str | None = None
+    fast: bool = False
+    hold_drive: bool = False
+    two_way: bool = False
+    send_deletions: bool = False
+    conflicts: str | None = None
+
+
+class _LoginOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    client_secrets: str | None = None
+    fast: bool | None = None
 
 
 class GoogleAccounts:
@@ -31,27 +53,20 @@ class GoogleAccounts:
 
         return read_client_file(Path(path)).project
 
-    def begin_add_google(
-        self,
-        name: str,
-        client_secrets: str | None,
-        services: list[str],
-        api_url: str | None,
-        folder: str | None,
-        fast: bool,
-        hold_drive: bool,
-        sending: dict[str, Any],
-        gogcli_token: str | None = None,
-        client_of: str | None = None,
-    ) -> SignIn:
+    def begin_add(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         from desktopsync.connectors.google.auth import gogcli
         from desktopsync.connectors.google.auth import login as google
 
-        if client_of:
-            lender, settings = self._account(client_of)
-            client, api_url = _saved_client(lender, settings), api_url or settings.api_url
-        elif client_secrets:
-            client = google.read_client_file(Path(client_secrets))
+        given = checked(_AddOptions, options)
+        services = given.services
+        fast = given.fast
+        api_url = given.api_url
+        if given.client_of:
+            lender, settings = self._account(given.client_of)
+            client = _saved_client(lender, settings)
+            api_url = api_url or settings.api_url
+        elif given.client_secrets:
+            client = google.read_client_file(Path(given.client_secrets))
         else:
             raise BadInput("No client file is chosen.", remedy="Choose the file of your client.")
         if api_url:
@@ -59,12 +74,17 @@ class GoogleAccounts:
         google.check_services(services)
         if fast and "gmail" not in services:
             raise BadInput("The fast route is for Gmail.", remedy="Choose Gmail, or leave it off.")
-        started = _in_order(set(services) - ({"drive"} if hold_drive else set()))
+        started = _in_order(set(services) - ({"drive"} if given.hold_drive else set()))
         fields = {"user": "?", "services": started, "api_url": api_url}
-        check_new("google", sending)
-        if sending.get("two_way"):
-            fields |= {k: v for k, v in sending.items() if v} | {"two_way": _in_order(services)}
-        name, account = self._manager.draft(GoogleAccount, name, folder, fields | _fields(client))
+        check_new(kind, options)
+        if given.two_way:
+            fields |= filled_in(
+                {"send_deletions": given.send_deletions, "conflicts": given.conflicts}
+            )
+            fields["two_way"] = _in_order(services)
+        name, account = self._manager.draft(
+            GoogleAccount, name, given.folder, fields | _fields(client)
+        )
         account = replace(account, **_route(account, fast))
         self._manager.check_keyring(account)
 
@@ -72,10 +92,11 @@ class GoogleAccounts:
             user = self._address(attempt, name, replace(account, user=account.id), secret)
             return self._manager.add(attempt, name, replace(account, user=user), secret)
 
-        if not gogcli_token:
+        if not given.gogcli_token:
             flow = google.BrowserSignIn(client, services, fast=fast, two_way=account.two_way)
             return self._attempts.begin(lambda attempt, _: add(attempt, flow.wait()), flow)
-        export, clock = gogcli.read_export(Path(gogcli_token)), self._manager.dependencies.clock
+        export = gogcli.read_export(Path(given.gogcli_token))
+        clock = self._manager.dependencies.clock
 
         def take_over(attempt: Attempt, _: str | None) -> AccountStatus:
             secret = gogcli.take_over(export, account, client.client_secret, clock)
@@ -88,13 +109,12 @@ class GoogleAccounts:
 
         return self._attempts.begin(take_over, None)
 
-    def begin_login_google(
-        self, name: str, client_secrets: str | None, fast: bool | None
-    ) -> SignIn:
+    def begin_login(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         live, account = self._account(name)
+        given = checked(_LoginOptions, options)
         # An account has no service only while Drive waits for its folders to be chosen.
         asked = account.services or ("drive",)
-        return self._sign_in(live, account, asked, client_secrets, fast)
+        return self._sign_in(live, account, asked, given.client_secrets, given.fast)
 
     def switch_services(
         self, name: str, on: list[str], off: list[str], hold_drive: bool
@@ -104,7 +124,7 @@ class GoogleAccounts:
         live, account = self._account(name)
         google.check_services([*on, *off])
         if both := set(on) & set(off):
-            raise BadInput(f"{GOOGLE[min(both)]} cannot be on and off.", remedy="Choose one.")
+            raise BadInput(f"{title(min(both))} cannot be on and off.", remedy="Choose one.")
         if not (asked := {*account.services, *on} - set(off)):
             raise BadInput(
                 "That leaves no service to copy.", remedy="Keep one on, or disable the account."
@@ -216,7 +236,7 @@ def _saved_client(live: LiveAccount, account: GoogleAccount) -> "OAuthClient":
 
 
 def _in_order(services: Collection[str]) -> tuple[str, ...]:
-    return tuple(service for service in GOOGLE if service in services)
+    return tuple(service for service in SERVICES if service in services)
 
 
 def _lacks(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import asdict
 
@@ -13,11 +13,12 @@ from desktopsync.connectors.mail import autoconfig
 from desktopsync.connectors.mail.autoconfig import presets
 from desktopsync.connectors.mail.settings import MailKind
 from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core import registry
 from desktopsync.core.errors import BadInput, NeedsLogin
 from desktopsync.core.settings import LookUp
 from desktopsync.core.status import AccountStatus, MailServer, SignIn
 from desktopsync.daemon.accounts.folders import check_choice, folder_names, tidy_choice
-from desktopsync.daemon.accounts.manager import AccountManager, checked, filled_in
+from desktopsync.daemon.accounts.manager import AccountManager, checked, filled_in, refuse_unknown
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.ipc import two_way
 from desktopsync.text import words
@@ -34,16 +35,17 @@ class MailAccounts:
     def look_up(self, address: str, kind: MailKind) -> MailServer | None:
         return autoconfig.look_up(address, kind, self._manager.dependencies.settings().look_up)
 
-    def begin_add_mail(self, kind: MailKind, name: str, options: dict[str, Any]) -> SignIn:
+    def begin_add(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         two_way.check_new(kind, options)
         fields = filled_in(options)
         if fields.get("client_id"):
             fields.setdefault("login", "xoauth2")
         if not fields.get("user"):
             raise BadInput("The user name is missing.", remedy="Fill it in.")
+        struct = cast(type[Mailbox], registry.provider(kind).account)
         if not fields.get("host"):
-            fields["host"] = _bundled_host(kind, fields)
-        folder, struct = fields.pop("folder", None), ImapAccount if kind == "imap" else Pop3Account
+            fields["host"] = _bundled_host(cast(MailKind, kind), fields)
+        folder = fields.pop("folder", None)
         account: Mailbox
         name, account = self._manager.draft(struct, name, folder, fields)
         if isinstance(account, ImapAccount):
@@ -57,18 +59,19 @@ class MailAccounts:
 
         return self._begin(name, account, save)
 
-    def begin_login_mail(self, name: str, client_id: str | None, server: dict[str, Any]) -> SignIn:
+    def begin_login(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         live = self._manager.account(name)
         if not isinstance(account := live.config, ImapAccount | Pop3Account):
             raise BadInput(f"{live.name} is not an IMAP or POP3 account.")
+        refuse_unknown(options, ("client_id", "host", "port", "security", "ca_file"))
         changes: dict[str, object] = {}
-        if client_id:
-            changes = {"client_id": client_id.strip(), "login": "xoauth2", "password_command": None}
-        if host := str(server.get("host") or "").strip():
+        if client_id := str(options.get("client_id") or "").strip():
+            changes = {"client_id": client_id, "login": "xoauth2", "password_command": None}
+        if host := str(options.get("host") or "").strip():
             changes["host"] = host
         for key, default in ("port", None), ("security", "tls"), ("ca_file", None):
-            if key in server:
-                changes[key] = default if server[key] is None else server[key]
+            if key in options:
+                changes[key] = default if options[key] is None else options[key]
 
         def save(attempt: Attempt, secret: str | None, _: list[str]) -> AccountStatus:
             return self._manager.renew(attempt, live, secret, **changes)

@@ -2,7 +2,7 @@
 
 import secrets
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,10 +12,10 @@ from msgspec.structs import asdict, replace
 
 from desktopsync.auth.secret import Secret
 from desktopsync.config.file import Several
-from desktopsync.connectors.mail.settings import MailAccount
-from desktopsync.connectors.yuque.settings import YuqueAccount
+from desktopsync.core import registry
 from desktopsync.core.accounts import Account
 from desktopsync.core.errors import BadInput, CopyMissing, HostChanged, SyncError
+from desktopsync.core.registry import Setup
 from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt
@@ -41,12 +41,12 @@ class AccountManager:
         self._engine, self._config = engine, config
 
     def account(self, name: str) -> LiveAccount:
-        with self._engine.board.lock:
-            return self._engine.board.account(name)
+        with self._engine.state.lock:
+            return self._engine.state.account(name)
 
     def accounts(self) -> list[LiveAccount]:
-        with self._engine.board.lock:
-            return list(self._engine.board.accounts.values())
+        with self._engine.state.lock:
+            return list(self._engine.state.accounts.values())
 
     def restoring(self, live: LiveAccount) -> list[str]:
         """The services that a restore has yet to write to."""
@@ -106,9 +106,7 @@ class AccountManager:
     def check_keyring(self, account: Account) -> None:
         """So that nobody signs in only to hear that the login cannot be kept."""
         if uses_keyring(account):
-            self.dependencies.vault.get(
-                secrets.token_hex(6)
-            )  # a secret that it knows may be cached
+            self.dependencies.vault.get(secrets.token_hex(6))  # a known one may be cached
 
     def add(
         self, attempt: Attempt, name: str, account: Account, secret: str | None
@@ -137,8 +135,8 @@ class AccountManager:
         self, attempt: Attempt, live: LiveAccount, secret: str | None, **changes: object
     ) -> AccountStatus:
         """Save a new login, with the `changes` to the settings that go with it."""
-        if changes.get("host"):
-            with self._engine.hold(live):
+        if changes.get("host") or replace(live.config, **changes).identity != live.config.identity:
+            with self._engine.exclusive(live):
                 self._save_login(attempt, live, secret, changes)
                 with on_disk(live.path), suppress(CopyMissing):  # then a later sync asks
                     accept_host(self.folder_of(live.name, live.config))
@@ -185,7 +183,7 @@ class AccountManager:
 
     def accept_host(self, name: str) -> None:
         live = self.account(name)
-        with self._engine.hold(live), on_disk(live.path):
+        with self._engine.exclusive(live), on_disk(live.path):
             accepted = accept_host(self.folder_of(live.name, live.config))
         if accepted:
             self._engine.clear_error(live.name, "HostChanged")
@@ -212,8 +210,8 @@ class AccountManager:
             self.change(live, folder=folder)
 
     def _status(self, name: str) -> AccountStatus:
-        with self._engine.board.lock:
-            return self._engine.board.status(self.account(name))
+        with self._engine.state.lock:
+            return self._engine.reports.status(self.account(name))
 
     def free_name(self, name: str) -> str:
         self._config.require_sound()
@@ -252,9 +250,17 @@ def filled_in(options: dict[str, Any]) -> dict[str, Any]:
     return {k: v.strip() if isinstance(v, str) else v for k, v in options.items() if v}
 
 
+def refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:
+    for option in options:
+        if option not in known:
+            raise BadInput(
+                f"This account takes no option called {option[:40]!r}.", remedy="Leave it out."
+            )
+
+
 def checked(kind: type[S], fields: dict[str, Any]) -> S:
     try:
-        return msgspec.convert(fields, kind)
+        return msgspec.convert(fields, kind, strict=False)
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         if not (field := where.rstrip("`").partition("[")[0]):
@@ -269,14 +275,14 @@ def checked(kind: type[S], fields: dict[str, Any]) -> S:
 def uses_keyring(account: Account) -> bool:
     if delegation := account.delegation:
         return not delegation.key_command
-    if isinstance(account, YuqueAccount):
-        return not account.token_command
-    return not (isinstance(account, MailAccount) and account.password_command)
+    provider = registry.provider(account.kind)
+    has_secret = provider.secret or provider.setup is not Setup.FIELDS
+    return bool(has_secret) and not provider.secret_command(account)
 
 
 @contextmanager
 def on_disk(place: Path, *, blame_file: bool = False) -> Iterator[None]:
-    """With `blame_file`, for work on two disks, an error that names a file is told of that file."""
+    """With `blame_file`, for work on two disks, an error is about the file that it names."""
     try:
         yield
     except (OSError, *DISK_TROUBLE) as error:

@@ -19,7 +19,9 @@ from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
 from desktopsync.ipc.copies import MOST_NAMED, Leftovers, MoveProgress
-from desktopsync.jobs.move import Move, Progress, Step, is_copied_from, origin_of
+from desktopsync.jobs.move import Move
+from desktopsync.jobs.move_files import Progress, Step
+from desktopsync.jobs.move_records import is_copied_from, origin_of
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.mirror.names import as_text
 from desktopsync.mirror.tree import files_in
@@ -71,7 +73,7 @@ class Moving:
             places.add(new.root)
             self._indexer.expire()
 
-        with self._engine.hold(live), on_disk(Path(folder), blame_file=True):
+        with self._engine.exclusive(live), on_disk(Path(folder), blame_file=True):
             old = manager.folder_of(live.name, live.config)
             new = manager.folder_of(live.name, replace(live.config, folder=folder))
             if not (old.root.exists() and new.root.exists() and old.root.samefile(new.root)):

@@ -40,7 +40,7 @@ class Removal:
         return self._left_in(live.path, *elsewhere) if erase else None
 
     def remove_domain(self, name: str, erase: bool) -> Leftovers | None:
-        from desktopsync.daemon.domain import roster
+        from desktopsync.daemon import roster
 
         if not (found := self._config().domain_called(name)):
             raise BadInput(f"There is no domain called {name!r}.", remedy="Look in config.yaml.")
@@ -118,7 +118,7 @@ class Removal:
         self._config.put(entry, None)
         try:
             for live in accounts:
-                self._engine.quiet(live)
+                self._engine.wait_until_idle(live)
                 journal.put("account", live.id, None)
                 journal.put(MOVES, live.id, None)
                 for service in live.record.sources:

@@ -1,4 +1,4 @@
-"""Leave to write to a Google account, for a restore. Two-way sync stays as it is."""
+"""Permission to write to a Google account, for a restore. Two-way sync stays as it is."""
 
 import os
 from collections.abc import Collection

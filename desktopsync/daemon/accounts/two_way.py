@@ -1,11 +1,11 @@
 """Turning two-way sync on and off."""
 
 from desktopsync.connectors.google.settings import GoogleAccount
-from desktopsync.connectors.pop3.settings import Pop3Account
+from desktopsync.core.errors import BadInput
 from desktopsync.core.status import SignIn
 from desktopsync.daemon.accounts.google import GoogleAccounts
 from desktopsync.daemon.accounts.manager import AccountManager
-from desktopsync.ipc.two_way import TwoWay, one_way_only
+from desktopsync.ipc.two_way import TwoWay, check_possible
 
 
 class TwoWayChoice:
@@ -14,10 +14,14 @@ class TwoWayChoice:
 
     def set_two_way(self, name: str, wanted: TwoWay) -> SignIn | None:
         live = self._manager.account(name)
-        if isinstance(live.config, Pop3Account):
-            raise one_way_only()
+        check_possible(live.config.kind)
         wanted.check(live.name, live.config)
         if isinstance(live.config, GoogleAccount):
             return self._google.set_two_way(live.name, wanted)
+        if wanted.services and set(wanted.services) != set(live.config.services):
+            raise BadInput(
+                f"The services of {live.name} have one switch for two-way sync.",
+                remedy="Turn it on or off for all of them.",
+            )
         self._manager.change(live, two_way=bool(wanted.services), **wanted.rules())
         return None

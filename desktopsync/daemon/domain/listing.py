@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from desktopsync.config.file import read_text
 from desktopsync.core.accounts import Domain
 from desktopsync.core.errors import BadInput
-from desktopsync.daemon.domain.roster import Person, acting_as
+from desktopsync.daemon.roster import Person, acting_as
 from desktopsync.net.quota import Governor
 
 _LARGEST_FILE = 10_000_000

@@ -22,7 +22,7 @@ from desktopsync.core.errors import (
     UsersUnknown,
 )
 from desktopsync.core.status import Fault
-from desktopsync.daemon.domain import roster
+from desktopsync.daemon import roster
 from desktopsync.daemon.domain.listing import listed, users_file
 from desktopsync.daemon.live_config import LiveConfig, stamp_of
 from desktopsync.mirror.places import unmounted

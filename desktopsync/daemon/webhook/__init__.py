@@ -1,1 +1,1 @@
-"""Lets Yuque say that a book has changed. The server's code loads only while it is on."""
+"""Lets a service say that a collection has changed. The server's code loads only while it is on."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
-from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.accounts import Account
 from desktopsync.core.status import AccountStatus, Fault
 from desktopsync.gui.accounts.google_guide import DropZone, Step, client_filter, steps
@@ -18,9 +18,8 @@ from desktopsync.gui.dialogs.drive import ChooseDrive
 from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets.basic import STRETCH, Notice, box, column, explained, row
 from desktopsync.ipc.client import Client
-from desktopsync.text import words
+from desktopsync.text import services, words
 from desktopsync.text.language import told, tr
-from desktopsync.text.services import GOOGLE
 
 _LONGEST_NAME = 32
 _NOTHING_TICKED = Fault("BadInput", tr("No service is ticked."), tr("Tick at least one."))
@@ -51,7 +50,7 @@ class _Ticks(dict[str, QCheckBox]):
     """One for each service, added to `form`."""
 
     def __init__(self, form: SignInForm, on: tuple[str, ...]) -> None:
-        super().__init__({service: QCheckBox(told(title)) for service, title in GOOGLE.items()})
+        super().__init__({service: QCheckBox(services.title(service)) for service in SERVICES})
         for service, tick in self.items():
             tick.setChecked(service in on)
             form.add(explained(tick, _COPIES[service]))
@@ -93,10 +92,10 @@ class AddGoogle(Wizard):
         if account and "drive" in self._ticks.chosen():
             open_form(ChooseDrive, self.owner, self.bridge, account.name)
 
-    def turn_to(self, number: int) -> None:
+    def show_page(self, number: int) -> None:
         if not self.closed:
             self._warning.setVisible(number == len(self._pages) - 1)
-            super().turn_to(number)
+            super().show_page(number)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()
@@ -191,7 +190,7 @@ class AddGoogle(Wizard):
             self._have.setChecked(True)
         self._file, self._lent = "", None
         self._good.tell(None)
-        self.turn_to(self._file_page)
+        self.show_page(self._file_page)
         self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good, bad)
 
     def _check_file(self) -> None:

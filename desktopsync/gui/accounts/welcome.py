@@ -6,13 +6,15 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QWidget
 
+from desktopsync.core import registry
+from desktopsync.core.registry import Setup
+from desktopsync.gui.accounts.fields import AddAccount
 from desktopsync.gui.accounts.google import AddGoogle
 from desktopsync.gui.accounts.mail import AddMail
-from desktopsync.gui.accounts.yuque import AddYuque
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Dialog
 from desktopsync.gui.widgets.basic import STRETCH, Button, Glyph, Line, Text, column, row
-from desktopsync.text.language import tr
+from desktopsync.text.language import told, tr
 
 
 class Welcome(QWidget):
@@ -50,13 +52,17 @@ class _Providers(Dialog):
             self.accept()
             wizard(parent, bridge).open()
 
-        imap, pop3 = partial(AddMail, kind="imap"), partial(AddMail, kind="pop3")
-        for icon, name, about, wizard in (
-            ("contact", "Google", tr("Gmail, Calendar, Contacts and Drive"), AddGoogle),
-            ("mail", tr("Other mail"), tr("Outlook, iCloud, QQ, 163 or any IMAP server"), imap),
-            ("book", tr("Yuque"), tr("Your books, as Markdown files"), AddYuque),
-        ):
-            self.body.addWidget(_Tile(icon, name, about, partial(start, wizard)))
+        def tile(kind: str, name: str, wizard: Callable[[QWidget, Bridge], Dialog]) -> None:
+            provider = registry.provider(kind)
+            about = told(provider.about)
+            self.body.addWidget(_Tile(provider.icon, name, about, partial(start, wizard)))
+
+        tile("google", "Google", AddGoogle)
+        tile("imap", tr("Other mail"), partial(AddMail, kind="imap"))
+        for kind, provider in registry.providers().items():
+            if provider.setup is Setup.FIELDS:
+                tile(kind, told(provider.title), partial(AddAccount, provider=provider))
+        pop3 = partial(AddMail, kind="pop3")
         self.footer.insertWidget(0, Button(tr("Use POP3"), partial(start, pop3), role="quiet"))
         self.confirm.hide()
 

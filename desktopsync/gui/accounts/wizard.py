@@ -20,7 +20,7 @@ class _Page:
     title: str
     detail: str
     widget: QWidget
-    leave: Callable[[], object]
+    on_continue: Callable[[], object]
     wanted: Callable[[], bool]
 
 
@@ -44,13 +44,13 @@ class Wizard(SignInForm):
         self,
         title: str,
         detail: str,
-        leave: Callable[[], object] | None = None,
+        on_continue: Callable[[], object] | None = None,
         wanted: Callable[[], bool] = lambda: True,
     ) -> int:
-        """What is added next goes on this page. `leave` checks it, and then calls `go_on`."""
+        """What is added next goes on this page. `on_continue` checks it, and then calls `go_on`."""
         self._rows = column(gap=12)
         self._stack.addWidget(widget := box(self._rows))
-        self._pages.append(_Page(title, detail, widget, leave or self.go_on, wanted))
+        self._pages.append(_Page(title, detail, widget, on_continue or self.go_on, wanted))
         return len(self._pages) - 1
 
     def name_page(self, suggestion: str, *, two_way: bool = True) -> None:
@@ -83,11 +83,11 @@ class Wizard(SignInForm):
             self.name.edit.setText(next(name for name in names if name.casefold() not in taken))
 
     def open(self) -> None:
-        self.turn_to(0)
+        self.show_page(0)
         super().open()
 
     def send(self) -> None:
-        self._pages[self._at].leave()
+        self._pages[self._at].on_continue()
 
     def accept(self) -> None:
         """The account has been added."""
@@ -99,9 +99,9 @@ class Wizard(SignInForm):
         super().accept()
 
     def go_on(self) -> None:
-        self.turn_to(next(number for number in self._route() if number > self._at))
+        self.show_page(next(number for number in self._route() if number > self._at))
 
-    def turn_to(self, number: int) -> None:
+    def show_page(self, number: int) -> None:
         if self.closed:
             return
         self._at, shown, route = number, self._pages[number], self._route()
@@ -125,7 +125,7 @@ class Wizard(SignInForm):
         return [number for number, page in enumerate(self._pages) if page.wanted()]
 
     def _go_back(self) -> None:
-        self.turn_to(max(number for number in self._route() if number < self._at))
+        self.show_page(max(number for number in self._route() if number < self._at))
 
     def _suggest_folder(self) -> None:
         def show(folder: str) -> None:

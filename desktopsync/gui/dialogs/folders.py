@@ -1,11 +1,13 @@
-"""Choosing which IMAP folders or calendars of an account are copied."""
+"""Choosing which folders, calendars or books of an account are copied."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from desktopsync.core.accounts import Account, Choice
+from desktopsync.core.registry import Content, Setup, content_of, provider
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form
@@ -139,39 +141,90 @@ class Chooser(Form):
 
 
 class ChooseFolders(Chooser):
-    def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
+    """For mail."""
+
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, name: str, account: Account, service: str
+    ) -> None:
         detail = tr(
             "Only the ticked folders of {name} are synced. Mail that is already copied stays, "
             "and nothing changes on the server.",
             name=name,
         )
         super().__init__(parent, bridge, tr("Choose folders"), detail, tr("Save"))
-        self.add_tree(name, "imap", account.choice("imap"), _HEIGHT_IN_LINES)
+        self.add_tree(name, service, account.choice(service), _HEIGHT_IN_LINES)
         self.load()
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Whole sentences for each kind of collection, since a noun cannot be swapped in Chinese."""
+
+    menu: str
+    title: str
+    kinds: str
+    everything: str
+    only_chosen: str
+    later: tuple[str, str]
+    nothing: str
+
+
+def wording(service: str) -> Wording:
+    if content_of(service) is Content.PAGES:
+        return Wording(
+            tr("C&hoose books…"),
+            tr("Choose books"),
+            tr("Books"),
+            tr("All my books"),
+            tr("Only the books that I choose"),
+            (tr("New books are synced."), tr("New books are left out.")),
+            tr("No book is ticked."),
+        )
+    if content_of(service) is Content.EVENTS:
+        return Wording(
+            tr("Choose c&alendars…"),
+            tr("Choose calendars"),
+            tr("Calendars"),
+            tr("All my calendars"),
+            tr("Only the calendars that I choose"),
+            (tr("New calendars are synced."), tr("New calendars are left out.")),
+            tr("No calendar is ticked."),
+        )
+    return Wording(
+        tr("C&hoose folders…"),
+        tr("Choose folders"),
+        tr("Folders"),
+        tr("All my folders"),
+        tr("Only the folders that I choose"),
+        (tr("New folders are synced."), tr("New folders are left out.")),
+        tr("No folder is ticked."),
+    )
 
 
 class ChooseFlat(Chooser):
-    """For what has no subfolders."""
-
-    service: str
-    title: str
+    """For what has no subfolders. Saving starts an account that was added to be chosen from."""
 
     def __init__(
-        self, parent: QWidget, bridge: Bridge, name: str, account: Account, confirm: str = ""
+        self, parent: QWidget, bridge: Bridge, name: str, account: Account, service: str
     ) -> None:
+        texts = wording(service)
         detail = tr(
             "Only what is ticked is synced for {name}. What is already copied stays.", name=name
         )
-        super().__init__(parent, bridge, self.title, detail, confirm or tr("Save"))
-        self.add_tree(name, self.service, account.choice(self.service), _HEIGHT_IN_LINES * 2 // 3)
+        self._starts = not account.enabled and provider(account.kind).setup is Setup.FIELDS
+        confirm = tr("Save and start") if self._starts else tr("Save")
+        super().__init__(parent, bridge, texts.title, detail, confirm)
+        self.kinds = texts.kinds
+        self.later = texts.later
+        self.nothing = texts.nothing
+        self.add_tree(name, service, account.choice(service), _HEIGHT_IN_LINES * 2 // 3)
         self.tree.setRootIsDecorated(False)
         self.load()
 
-
-class ChooseCalendars(ChooseFlat):
-    service, title, kinds = "calendar", tr("Choose calendars"), tr("Calendars")
-    later = tr("New calendars are synced."), tr("New calendars are left out.")
-    nothing = tr("No calendar is ticked.")
+    def save(self, client: Client, only: list[str], skip: list[str]) -> None:
+        super().save(client, only, skip)
+        if self._starts:
+            client.set_enabled(self.name, True)
 
 
 def _state(on: bool) -> Qt.CheckState:

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QTreeWidget, QTreeWidgetItem, QWidget
 
-from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core import registry
 from desktopsync.core.accounts import Account
 from desktopsync.core.status import Preview
 from desktopsync.gui.bridge import Bridge
@@ -30,8 +30,9 @@ class TwoWayForm(SignInForm):
         self._name, self._account, self._before = name, account, TwoWay.of(account)
         self._seen: TwoWay | None = None
         """The settings whose preview is on show."""
+        several = len(registry.provider(account.kind).services) > 1
         self._ticks = {
-            service: QCheckBox(told(services.GOOGLE.get(service, "")) or tr("Send local changes"))
+            service: QCheckBox(services.title(service) if several else tr("Send local changes"))
             for service in account.services
         }
         self._deletions = QCheckBox(tr("Send deletions too"))
@@ -54,8 +55,7 @@ class TwoWayForm(SignInForm):
         )
         self._rules = box(column(explained(self._deletions, told(DELETIONS)), rule, gap=12))
         ticks = row(*self._ticks.values(), STRETCH, gap=18)
-        google = isinstance(account, GoogleAccount)
-        self.add(column(Line(tr("Send local changes to")), ticks, gap=7) if google else ticks)
+        self.add(column(Line(tr("Send local changes to")), ticks, gap=7) if several else ticks)
         self.add(column(self._rules, self._preview, gap=16))
         for tick in *self._ticks.values(), self._deletions:
             tick.toggled.connect(self._changed)

@@ -1,29 +1,31 @@
-"""What can be done to an account: its card's menu, and what mends each fault."""
+"""What can be done to an account: its card's menu, and the button for each fault."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from PySide6.QtWidgets import QMenu, QWidget
 
+from desktopsync.core import registry
+from desktopsync.core.accounts import Account
+from desktopsync.core.errors import Action
+from desktopsync.core.registry import Content, Provider, Setup
 from desktopsync.core.status import AccountState, AccountStatus, Fault
+from desktopsync.gui.accounts.fields import FieldLogin
 from desktopsync.gui.accounts.google import GoogleLogin, Services
 from desktopsync.gui.accounts.mail import MailLogin
-from desktopsync.gui.accounts.yuque import ChooseBooks, YuqueLogin
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs.base import Dialog, open_form
 from desktopsync.gui.dialogs.copies import FindCopy, MoveCopy, RemoveAccount
 from desktopsync.gui.dialogs.drive import ChooseDrive
-from desktopsync.gui.dialogs.folders import ChooseCalendars, ChooseFolders
+from desktopsync.gui.dialogs.folders import ChooseFlat, ChooseFolders, wording
 from desktopsync.gui.dialogs.jobs import ImportForm, RestoreForm
 from desktopsync.gui.dialogs.report import report_when_done, review_losses
 from desktopsync.gui.dialogs.two_way import TwoWayForm
 from desktopsync.ipc.client import Client
-from desktopsync.text import services
 from desktopsync.text.language import tr
 
-_SERVER_SETTING = re.compile(r"\b(port|security|CA file)\b")
+_LOGINS = {Setup.FIELDS: FieldLogin, Setup.GOOGLE: GoogleLogin, Setup.MAIL: MailLogin}
 
 
 class Actions(QMenu):
@@ -36,6 +38,10 @@ class Actions(QMenu):
     def _account(self) -> AccountStatus:
         return self._bridge.view.accounts[self._name]
 
+    @property
+    def _provider(self) -> Provider:
+        return registry.provider(self._account.kind)
+
     def remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
         if not self._account.services:
             return tr("Services…"), partial(self._open, Services)
@@ -43,21 +49,15 @@ class Actions(QMenu):
             return tr("See which…"), partial(
                 review_losses, self._card.window(), self._bridge, self._name
             )
-        if fault and services.needs_sign_in(fault):
-            return tr("Sign in again"), self._sign_in
-        if fault and fault.kind == "HostChanged":
-            return tr("Same server…"), self._accept_host
-        if fault and fault.kind in ("CopyMissing", "NotConnected"):
-            return tr("Download again…"), self._download_again
-        # An unreachable server is more often the network's fault than the port's.
-        by_mail = self._account.kind in ("imap", "pop3")
-        if (
-            by_mail
-            and fault
-            and fault.kind != "Unreachable"
-            and _SERVER_SETTING.search(fault.remedy)
-        ):
-            return tr("Sign in again"), partial(self._open, partial(MailLogin, unfolded=True))
+        match fault.action if fault else None:
+            case Action.SIGN_IN:
+                return tr("Sign in again"), self._sign_in
+            case Action.ACCEPT_HOST:
+                return tr("Same server…"), self._accept_host
+            case Action.FIND_COPY:
+                return tr("Download again…"), self._download_again
+            case Action.SERVER_SETTINGS if self._provider.setup is Setup.MAIL:
+                return tr("Sign in again"), partial(self._open, partial(MailLogin, unfolded=True))
         return tr("Try again"), partial(self.ask, Client.sync)
 
     def _fill(self) -> None:
@@ -82,24 +82,25 @@ class Actions(QMenu):
             tr("&Disable") if enabled else tr("&Enable"),
             lambda: self.ask(partial(Client.set_enabled, on=not enabled)),
         )
-        if self._account.kind == "imap":
-            self.addAction(tr("C&hoose folders…"), partial(self._open, ChooseFolders))
-        if self._account.kind == "yuque":
-            self.addAction(tr("C&hoose books…"), partial(self._open, ChooseBooks))
-        if self._account.kind == "google":
+        if self._provider.setup is Setup.GOOGLE:
             self.addAction(tr("Ser&vices…"), partial(self._open, Services))
-        running = {service.name for service in self._account.services}
-        if "calendar" in running:
-            self.addAction(tr("Choose c&alendars…"), partial(self._open, ChooseCalendars))
-        if "drive" in running:
-            self.addAction(tr("C&hoose Drive folders…"), partial(self._open, ChooseDrive))
-        if running and self._account.kind != "pop3":
+        running = [service.name for service in self._account.services]
+        for service in filter(running.__contains__, self._provider.account.choices):
+            self._add_chooser(service)
+        if running and self._provider.two_way:
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
         self.addAction(tr("&Sign in again…"), self._sign_in)
         self.addAction(tr("&Move the copy…"), partial(self._show, MoveCopy))
         self.addAction(tr("Fi&nd the copy…"), partial(self._show, FindCopy))
         self.addSeparator()
         self.addAction(tr("&Remove…"), partial(self._show, RemoveAccount))
+
+    def _add_chooser(self, service: str) -> None:
+        if service == "drive":
+            self.addAction(tr("C&hoose Drive folders…"), partial(self._open, ChooseDrive))
+            return
+        form = ChooseFolders if registry.content_of(service) is Content.MAIL else ChooseFlat
+        self.addAction(wording(service).menu, partial(self._open, partial(form, service=service)))
 
     def ask(self, call: Callable[[Client, str], object]) -> None:
         self._bridge.ask(lambda client: call(client, self._name))
@@ -113,7 +114,7 @@ class Actions(QMenu):
             self._bridge.refused.emit(fault)
 
     def _sign_in(self) -> None:
-        self._open({"google": GoogleLogin, "yuque": YuqueLogin}.get(self._account.kind, MailLogin))
+        self._open(_LOGINS[self._provider.setup])
 
     def _open(self, form: Callable[[QWidget, Bridge, str, Any], Dialog]) -> None:
         open_form(form, self._card.window(), self._bridge, self._name)
@@ -146,11 +147,11 @@ class Actions(QMenu):
             client.accept_host(name)
             client.sync(name)
 
-        def question(window: QWidget, _: Bridge, name: str, account: Any) -> Dialog:
+        def question(window: QWidget, _: Bridge, name: str, account: Account) -> Dialog:
             detail = tr(
                 "If {host} is a new name of the server that this copy came from, the copy goes on "
                 "and your login is sent there. Whatever that server lacks is kept.",
-                host=account.host,
+                host=account.server or account.identity,
             )
             dialog = Dialog(window, tr("Is it the same server?"), detail, tr("It is the same"))
             dialog.accepted.connect(lambda: self.ask(go_on))

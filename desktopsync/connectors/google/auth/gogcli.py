@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from desktopsync.connectors.google.auth.client import read_json
-from desktopsync.connectors.google.auth.login import Grant, Login, with_implied
+from desktopsync.connectors.google.auth.login import Grant, Login
+from desktopsync.connectors.google.auth.scopes import with_implied
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, NeedsLogin

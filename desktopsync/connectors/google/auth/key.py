@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 from desktopsync.auth.command import run_command
 from desktopsync.auth.tokens import Tokens, read_tokens
 from desktopsync.connectors.google.auth.client import check_url, read_json
-from desktopsync.connectors.google.auth.login import ADDRESS_SCOPE, SCOPES
+from desktopsync.connectors.google.auth.scopes import ADDRESS_SCOPE, SCOPES
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.accounts import Delegation
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Throttled, Transient

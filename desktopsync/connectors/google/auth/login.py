@@ -13,6 +13,13 @@ from msgspec import Struct
 from desktopsync.auth.oauth import Listener
 from desktopsync.auth.tokens import AccessToken, Tokens, read_tokens
 from desktopsync.connectors.google.auth.client import OAuthClient, check_url, read_client_file
+from desktopsync.connectors.google.auth.scopes import (
+    ADDRESS_SCOPE,
+    FULL_MAIL_SCOPE,
+    SCOPES,
+    WRITE_SCOPES,
+    needed_by_service,
+)
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, Interrupted, NeedsLogin, SyncError
@@ -22,27 +29,6 @@ from desktopsync.text.quoting import quoted
 
 __all__ = ["BrowserSignIn", "Login", "OAuthClient", "check_url", "client_of", "read_client_file"]
 
-_AUTH = "https://www.googleapis.com/auth/"
-SCOPES = {
-    "gmail": (f"{_AUTH}gmail.readonly",),
-    "calendar": (f"{_AUTH}calendar.events.readonly", f"{_AUTH}calendar.calendarlist.readonly"),
-    "contacts": (f"{_AUTH}contacts.readonly",),
-    "drive": (f"{_AUTH}drive.readonly",),
-}
-# Each allows reading too. Gmail's cannot delete for good; drive.file sees only an app's own files.
-WRITE_SCOPES = {
-    "gmail": (f"{_AUTH}gmail.modify",),
-    "calendar": (f"{_AUTH}calendar.events", f"{_AUTH}calendar.calendarlist.readonly"),
-    "contacts": (f"{_AUTH}contacts",),
-    "drive": (f"{_AUTH}drive",),
-}
-FULL_MAIL_SCOPE = "https://mail.google.com/"  # IMAP accepts no narrower one
-# Contacts alone of the services cannot tell whose they are, and the others may be declined.
-ADDRESS_SCOPE = f"{_AUTH}userinfo.email"
-_IMPLIED = {  # broader ones, which only other programs ask for
-    f"{_AUTH}calendar": WRITE_SCOPES["calendar"],
-    f"{_AUTH}calendar.readonly": SCOPES["calendar"],
-}
 _DAY_S = 86_400
 _BAD_CLIENT = ("invalid_client", "deleted_client", "disabled_client", "unauthorized_client")
 # oauthlib refuses plain HTTP unless a process-wide switch is set. It is shown this stand-in
@@ -94,19 +80,10 @@ def allowed(secret: str | None, *, fast: bool = False, two_way: Collection[str] 
     fast = fast or FULL_MAIL_SCOPE in scopes
     return {
         service
-        for needs in (_needs(fast, two_way), _needs(fast, WRITE_SCOPES))
+        for needs in (needed_by_service(fast, two_way), needed_by_service(fast, WRITE_SCOPES))
         for service, needed in needs.items()
         if scopes.issuperset(needed)
     }
-
-
-def with_implied(scopes: Collection[str]) -> list[str]:
-    return sorted(set(scopes).union(*(_IMPLIED.get(scope, ()) for scope in scopes)))
-
-
-def _needs(fast: bool, two_way: Collection[str]) -> dict[str, tuple[str, ...]]:
-    needs = {name: (WRITE_SCOPES if name in two_way else SCOPES)[name] for name in SCOPES}
-    return (needs | {"gmail": (FULL_MAIL_SCOPE,)}) if fast else needs
 
 
 class BrowserSignIn:
@@ -132,7 +109,7 @@ class BrowserSignIn:
         check_url(client.token_uri)
         check_services(services)
         self._client = client
-        self._needs = [_needs(fast, two_way)[service] for service in services]
+        self._needs = [needed_by_service(fast, two_way)[service] for service in services]
         address = [ADDRESS_SCOPE] if "contacts" in services else []
         self._scopes = sorted(set(address).union(*self._needs))
         self._clock = clock or Clock()

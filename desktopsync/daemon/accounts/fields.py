@@ -1,0 +1,142 @@
+"""Adding and signing in to the accounts of a provider that declares `fields` and `login`."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from desktopsync.auth.command import run_secret_command
+from desktopsync.auth.secret import Secret
+from desktopsync.auth.vault import MemoryVault
+from desktopsync.core import registry
+from desktopsync.core.accounts import Account
+from desktopsync.core.choosing import has_id
+from desktopsync.core.errors import BadInput, NeedsLogin
+from desktopsync.core.registry import Provider
+from desktopsync.core.status import AccountStatus, SignIn
+from desktopsync.daemon.accounts.folders import checked_choice, listed, tidy
+from desktopsync.daemon.accounts.manager import AccountManager, checked, refuse_unknown
+from desktopsync.daemon.attempts import Attempt, Attempts
+from desktopsync.ipc import two_way
+
+Save = Callable[[Attempt, Account, str | None], AccountStatus]
+"""Is given the account and the secret as the provider's login has returned them."""
+
+
+class FieldAccounts:
+    def __init__(self, manager: AccountManager, attempts: Attempts) -> None:
+        self._manager = manager
+        self._attempts = attempts
+
+    def begin_add(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
+        provider = registry.provider(kind)
+        two_way.check_new(kind, options)
+        switches = {field.name for field in provider.fields}
+        given = {k: v for k, v in _tidied(provider, options).items() if v or k in switches}
+        given["enabled"] = not given.pop("disabled", False)
+        folder = given.pop("folder", None)
+        chosen = {s: given.pop(setting, ()) for s, setting in provider.account.choices.items()}
+        if "user" not in switches:
+            given["user"] = "?"  # the login finds it out
+        name, draft = self._manager.draft(provider.account, name, folder, given)
+
+        def save(attempt: Attempt, account: Account, secret: str | None) -> AccountStatus:
+            for service, names in chosen.items():
+                if names:
+                    account = self._with_choice(name, account, secret, service, names)
+            return self._manager.add(attempt, name, account, _to_keep(account, secret))
+
+        return self._begin(name, draft, save)
+
+    def begin_login(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
+        provider = registry.provider(kind)
+        live = self._manager.account(name)
+        saved = live.config
+        if saved.kind != kind:
+            raise BadInput(f"{live.name} is not a {provider.title} account.")
+        given = _tidied(provider, options)
+        refuse_unknown(given, [field.name for field in provider.changeable])
+        draft = checked(provider.account, asdict(saved) | given)
+
+        def save(attempt: Attempt, account: Account, secret: str | None) -> AccountStatus:
+            if account.user.lower() != saved.user.lower():
+                raise _wrong_user(provider, live.name, saved.user, account.user)
+            changes = {
+                key: value
+                for key, value in asdict(account).items()
+                if key != "user" and (key in given or value != getattr(saved, key))
+            }
+            return self._manager.renew(attempt, live, _to_keep(account, secret), **changes)
+
+        return self._begin(live.name, draft, save)
+
+    def _begin(self, name: str, draft: Account, save: Save) -> SignIn:
+        provider = registry.provider(draft.kind)
+        log_in = registry.load(draft.kind, provider.login)
+        self._manager.check_keyring(draft)
+
+        def finish(attempt: Attempt, typed: str | None) -> AccountStatus:
+            services = self._manager.dependencies.settings().services
+            limits = getattr(services, provider.services[0].name)
+            return save(attempt, *log_in(draft, given_secret(name, draft, typed), limits))
+
+        asks = provider.secret and not provider.secret_command(draft)
+        return self._attempts.begin(finish, None, (draft.server or provider.title) if asks else "")
+
+    def _with_choice(
+        self, name: str, account: Account, secret: str | None, service: str, typed: list[str]
+    ) -> Account:
+        unsaved = Secret(MemoryVault(), account.id, name)
+        unsaved.put(secret)
+        setting = registry.provider(account.kind).command_setting
+        without_command = replace(account, **{setting: None}) if setting else account
+        with closing(self._manager.connect(without_command, unsaved, service)) as source:
+            collections = listed(source)
+        found = [each.name for each in collections]
+        whole = {*found, *(each.path[0] for each in collections), *filter(has_id, typed)}
+        named = [n for each in typed for n in ([each] if each in whole else each.split(","))]
+        choice = replace(account.choice(service), only=tidy(named, whole))
+        choice = checked_choice(choice, collections, found, service, {})
+        return replace(account, **account.choice_settings(service, choice))
+
+
+def given_secret(name: str, account: Account, typed: str | None) -> str | None:
+    """What was typed, or what the account's command prints. None if its provider has no secret."""
+    provider = registry.provider(account.kind)
+    if not provider.secret:
+        return None
+    noun = provider.secret.name
+    command = provider.secret_command(account)
+    if command and typed:
+        raise BadInput(
+            f"{name} takes no typed {noun}.", remedy=f"It gets one from its {noun} command."
+        )
+    given = run_secret_command(command) if command else typed
+    if not (given and given.strip()):
+        remedy = "Paste it, or give a command that prints it."
+        raise NeedsLogin(f"{name} needs a {noun}.", remedy=remedy)
+    return given
+
+
+def _tidied(provider: Provider, options: dict[str, Any]) -> dict[str, Any]:
+    """Without what was left blank, and with each text as the account's own check gives it."""
+    given = {k: v.strip() if isinstance(v, str) else v for k, v in options.items()}
+    checks = provider.account.checks
+    return {
+        key: checks[key](value) if key in checks and isinstance(value, str) else value
+        for key, value in given.items()
+        if value not in (None, "")
+    }
+
+
+def _to_keep(account: Account, secret: str | None) -> str | None:
+    return None if registry.provider(account.kind).secret_command(account) else secret
+
+
+def _wrong_user(provider: Provider, name: str, user: str, other: str) -> BadInput:
+    noun = provider.secret.name if provider.secret else "login"
+    return BadInput(
+        f"That {noun} is for {other}, but {name} is the copy of {user}.",
+        remedy=f"Use a {noun} of {user}, or add {other} as another account.",
+    )

@@ -1,0 +1,31 @@
+"""Giving out the address at which an account takes events."""
+
+from desktopsync.core import registry
+from desktopsync.core.errors import BadInput
+from desktopsync.daemon.accounts.fields import given_secret
+from desktopsync.daemon.accounts.manager import AccountManager
+from desktopsync.daemon.webhook import address
+
+
+class WebhookAddress:
+    def __init__(self, manager: AccountManager) -> None:
+        self._manager = manager
+
+    def webhook_url(self, name: str) -> str:
+        live = self._manager.account(name)
+        account = live.config
+        provider = registry.provider(account.kind)
+        if not (provider.webhook and provider.secret):
+            senders = ", ".join(p.title for p in registry.providers().values() if p.webhook)
+            raise BadInput(f"{live.name} is not a {senders} account.")
+        webhook = self._manager.dependencies.settings().webhook
+        if not webhook.port:
+            raise BadInput(
+                "The webhook receiver is off.",
+                remedy="To turn it on, give it a port under 'webhook:' in config.yaml.",
+            )
+        saved = None if provider.secret_command(account) else live.secret()
+        token = given_secret(live.name, account, saved) or ""
+        secret = address.secret_of(token.strip(), live.id)
+        self._manager.change(live, webhook_digest=address.digest(secret))
+        return address.url(webhook, account.kind, secret)
