@@ -10,7 +10,7 @@ from msgspec import Struct
 _HEADER_BYTES = 1 << 16
 _END_OF_HEADER = re.compile(rb"\n\r?\n")
 _MESSAGE_ID = re.compile(rb"^message-id:\s*<?([!-;=?-~]{1,250})", re.I | re.M)
-_TELLING = re.compile(rb"^(?:date|from|to|cc|subject):.*(?:\n[ \t].*)*", re.I | re.M)
+_KEY_FIELDS = re.compile(rb"^(?:date|from|to|cc|subject):.*(?:\n[ \t].*)*", re.I | re.M)
 # Servers change line ends and spaces, quote "From " with ">", and turn NUL into 0x80.
 _IGNORED = b"\r\n\t \0\x80>"
 
@@ -33,7 +33,10 @@ class Print(Struct):
 
 
 def print_of(chunks: Iterable[bytes]) -> Print:
-    whole, text, size, text_size = hashlib.sha256(), hashlib.sha256(), 0, 0
+    whole = hashlib.sha256()
+    text = hashlib.sha256()
+    size = 0
+    text_size = 0
 
     def counted() -> Iterator[bytes]:
         nonlocal size
@@ -47,7 +50,7 @@ def print_of(chunks: Iterable[bytes]) -> Print:
         text.update(part)
         text_size += len(part)
     id = found[1] if (found := _MESSAGE_ID.search(header)) else b""
-    fields = b"".join(sorted(_TELLING.findall(header)))
+    fields = b"".join(sorted(_KEY_FIELDS.findall(header)))
     return Print(
         whole.digest(), size, id, _digest(header), _digest(fields), text.digest(), text_size
     )
@@ -62,7 +65,8 @@ def is_damaged(stored: Print, sent: Print, chunks: Iterable[bytes]) -> bool:
         return False
     if stored.header == sent.header:
         return True
-    start, left = hashlib.sha256(), stored.text_size
+    start = hashlib.sha256()
+    left = stored.text_size
     for part in _split(iter(chunks))[1]:
         start.update(part[:left])
         left -= min(left, len(part))

@@ -5,15 +5,18 @@ import re
 from contextlib import suppress
 
 from desktopsync.core.model import DELETED
-from desktopsync.formats.mail import letter
-from desktopsync.formats.mail.letter import Letter, Skip
-from desktopsync.importers.labels import ARCHIVE, names_in
+from desktopsync.formats.mail import saved_mail
+from desktopsync.formats.mail.folder_names import decode_name
+from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
+from desktopsync.importers.steps import Place, Steps
+from desktopsync.importers.takeout import ARCHIVE, names_in
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
+from desktopsync.mirror.names import as_text
 
 _LIEER = re.compile(r"([0-9a-f]{11,16})(?:[:;!]2,[A-Za-z]*)?")
 _DOWNLOADED = re.compile(r"([0-9]{1,12})[._].*,U=\d")
-_FIELD = re.compile(letter.FIELD)
+_FIELD = re.compile(saved_mail.FIELD)
 
 
 def files(path: str) -> list[tuple[bytes, str]]:
@@ -26,28 +29,29 @@ def files(path: str) -> list[tuple[bytes, str]]:
     return sorted(found)
 
 
-def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
+def read(path: str, folder: tuple[str, ...]) -> SavedMessage | Skip:
     name = os.path.basename(path)
     if os.path.islink(path) or not os.path.isfile(path):
         gone = not os.path.lexists(path)
         why = "Another program has just moved it." if gone else "It is no ordinary file."
-        return Skip(letter.UNREADABLE, path, why)
+        return Skip(saved_mail.UNREADABLE, path, why)
     try:
         with open(path, "rb") as file:
-            if (stat := os.fstat(file.fileno())).st_size > letter.LARGEST_MESSAGE:
-                return letter.too_large(path)
+            if (stat := os.fstat(file.fileno())).st_size > saved_mail.LARGEST_MESSAGE:
+                return saved_mail.too_large(path)
             content = file.read()
     except OSError as error:
-        return Skip(letter.UNREADABLE, path, f"{error.strerror}.")
-    if skip := letter.too_long(content, path):
+        return Skip(saved_mail.UNREADABLE, path, f"{error.strerror}.")
+    if skip := saved_mail.too_long(content, path):
         return skip
-    content, fields = letter.restored(content, letter.BY_SYNCERS)
+    content, fields = saved_mail.restored(content, saved_mail.BY_SYNCERS)
     if not (_FIELD.match(content) or content.startswith((b"From ", b">From "))):
-        return Skip(letter.NOT_MAIL if content.strip() else letter.EMPTY, path)
+        return Skip(saved_mail.NOT_MAIL if content.strip() else saved_mail.EMPTY, path)
     # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.
     arrived_at = arrival_time(name, stat.st_mtime)
-    named, lieer = _DOWNLOADED.match(name), _LIEER.fullmatch(name)
-    return Letter(
+    named = _DOWNLOADED.match(name)
+    lieer = _LIEER.fullmatch(name)
+    return SavedMessage(
         path,
         content,
         (ARCHIVE,) if lieer else folder,
@@ -57,3 +61,18 @@ def read(path: str, folder: tuple[str, ...]) -> Letter | Skip:
         f"{int(lieer[1], 16):x}" if lieer else "",
         doubtful=True,  # nothing would show that the file was cut short
     )
+
+
+def steps(path: str, folder: tuple[str, ...], after: Place) -> Steps:
+    if not folder:
+        own = as_text(os.path.basename(path)).lstrip(".")
+        folder = ("INBOX" if own.lower() in ("maildir", "mail", "") else own,)
+    names = files(path)
+    for number, (name, file) in enumerate(names, 1):
+        if name > after.name:
+            yield Place(after.source, name=name), number / len(names), read(file, folder)
+
+
+def decoded_folder(folder: tuple[str, ...]) -> tuple[str, ...]:
+    """Programs name a directory as the server spells the folder."""
+    return tuple(decode_name(name.encode()) if name.isascii() else name for name in folder)

@@ -1,4 +1,4 @@
-"""What every errand shares: the copy, a place to resume from, and its report."""
+"""What every job shares: the copy, a place to resume from, and its report."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -11,28 +11,31 @@ from desktopsync.core.status import Errand, Report
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.db import DISK_TROUBLE
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.opening import open_copy
 from desktopsync.sync.sync_pass import Done, Result
 
-_FINDINGS_SHOWN, _FINDINGS_WITHOUT_A_FILE = 50, 1000
+_FINDINGS_SHOWN = 50
+_FINDINGS_WITHOUT_A_FILE = 1000
 
 
 class Job(ABC):
-    """Like a Pass, it holds nothing that must survive. That goes in the ledger."""
+    """Like a SyncPass, it holds nothing that must survive. That goes in its JobProgress."""
 
     def __init__(self, run: str, service: str, errand: Errand) -> None:
         """`run` is the same for as long as the task lasts, across restarts."""
         self.progressed = False
-        self.run, self.service, self.errand = run, service, errand
+        self.run = run
+        self.service = service
+        self.errand = errand
 
     def run_slice(self, folder: AccountFolder, source: Source, context: SyncContext) -> Result:
         try:
             with self._open(folder, context) as copy:
-                copy.recover()
-                return self._slice(copy, source, copy.store.ledger(self.run))
+                copy.layout.recover()
+                return self._slice(copy, source, copy.store.job_progress(self.run))
         except (OSError, *DISK_TROUBLE) as error:
             raise disk_error(error, folder.root) from error
 
@@ -40,19 +43,28 @@ class Job(ABC):
         return open_copy(folder, self.service, context)
 
     @abstractmethod
-    def _slice(self, copy: Copy, source: Source, ledger: JobProgress) -> Result:
-        """Gives way when the turn says so, and ends with `_done`."""
+    def _slice(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
+        """Yields when the context says so, and ends with `_done`."""
 
     def _done(
-        self, copy: Copy, ledger: JobProgress, *, faults: int = 0, lost: int = 0, sync: bool = False
+        self,
+        copy: Copy,
+        progress: JobProgress,
+        *,
+        faults: int = 0,
+        lost: int = 0,
+        sync: bool = False,
     ) -> Done:
         """With `sync`, a sync of the source follows."""
-        path, shown = "", _FINDINGS_WITHOUT_A_FILE
-        if not copy.read_only:
-            path = str(copy.folder.private / f"{self.service}.{self.errand.kind}.jsonl")
-            copy.write_file(path, (msgspec.json.encode(f) + b"\n" for f in ledger.findings()))
+        path = ""
+        shown = _FINDINGS_WITHOUT_A_FILE
+        if not copy.workspace.read_only:
+            path = str(copy.workspace.folder.private / f"{self.service}.{self.errand.kind}.jsonl")
+            copy.workspace.staging.write_file(
+                path, (msgspec.json.encode(f) + b"\n" for f in progress.findings())
+            )
             shown = _FINDINGS_SHOWN
-        first = list(islice(ledger.findings(), shown))
-        report = Report(ledger.counts(), first, path, faults, lost, repairing=sync)
-        ledger.close()
+        first = list(islice(progress.findings(), shown))
+        report = Report(progress.counts(), first, path, faults, lost, repairing=sync)
+        progress.close()
         return Done(report, sync)

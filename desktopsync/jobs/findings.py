@@ -1,12 +1,22 @@
 """What verify can say of an item."""
 
 from desktopsync.core.status import Finding
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.only_copies import OnlyCopy
+from desktopsync.state.rows import Item
 
-INTACT, MISSING, DAMAGED, UNLISTED = "intact", "missing", "damaged", "not listed"
-CHANGED, LOST, ACCEPTED = "changed here", "beyond repair", "accepted as lost"
-NEW, UNCONFIRMED = "new since the last sync", "imported and not yet confirmed"
+INTACT = "intact"
+MISSING = "missing"
+DAMAGED = "damaged"
+UNLISTED = "not listed"
+CHANGED = "changed here"
+LOST = "beyond repair"
+ACCEPTED = "accepted as lost"
+NEW = "new since the last sync"
+UNCONFIRMED = "imported and not yet confirmed"
+
+Verdicts = dict[Item, tuple[str, str]]
+"""Each item's label and detail."""
 
 HARMS = {
     "gone": "Its file is gone.",
@@ -15,12 +25,12 @@ HARMS = {
 }
 
 
-def note(ledger: JobProgress, finding: Finding) -> None:
+def note(progress: JobProgress, finding: Finding) -> None:
     """One without a path is only counted."""
     if finding.path:
-        ledger.note(finding.label, finding.path, finding.detail, finding.title)
+        progress.note(finding.label, finding.path, finding.detail, finding.title)
     else:
-        ledger.count(finding.label)
+        progress.count(finding.label)
 
 
 def of_loss(row: OnlyCopy) -> Finding:
@@ -28,7 +38,7 @@ def of_loss(row: OnlyCopy) -> Finding:
     return Finding(LOST, row.path, detail, row.title)
 
 
-def count_repairs(ledger: JobProgress) -> int:
-    """The faults that a sync can mend."""
-    counts = ledger.counts()
+def count_repairs(progress: JobProgress) -> int:
+    """The faults that a sync can repair."""
+    counts = progress.counts()
     return sum(counts.get(label, 0) for label in (MISSING, DAMAGED, UNLISTED))

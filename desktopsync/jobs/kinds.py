@@ -1,4 +1,4 @@
-"""Which work does each errand. It is loaded only when it is asked for."""
+"""The class of each kind of job. It is loaded only when it is asked for."""
 
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.status import Errand
@@ -12,11 +12,11 @@ def job_for(run: str, service: str, errand: Errand) -> Job:
 
         return Restore(run, service, errand)
     if errand.kind == "import" and content_of(service) is Content.PAGES:
-        from desktopsync.jobs.lakebook import ImportBook
+        from desktopsync.jobs.import_pages import ImportPages
 
-        return ImportBook(run, service, errand)
+        return ImportPages(run, service, errand)
     if errand.kind == "import":
-        from desktopsync.jobs.importing import Import
+        from desktopsync.jobs.import_mail import ImportMail
 
-        return Import(run, service, errand)
+        return ImportMail(run, service, errand)
     return Verify(run, service, errand)

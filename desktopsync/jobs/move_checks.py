@@ -22,7 +22,8 @@ _DOUBTFUL = re.compile(r'[<>:"\\|?*\x00-\x1f\ud800-\udfff]|[. ]\Z')
 
 
 def check_target(origin: Path, target: Path) -> None:
-    real, other = Path(os.path.realpath(origin)), "Choose another folder."
+    real = Path(os.path.realpath(origin))
+    other = "Choose another folder."
     above = [path for path in Path(os.path.realpath(target)).parents if path.exists()]
     if any(path.samefile(real) for path in above):
         raise BadInput(f"{target} is inside the copy itself.", remedy=other)

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from desktopsync.core.errors import (
+    BadInput,
     CursorExpired,
     ItemRejected,
     KeyringUnavailable,
@@ -29,7 +30,7 @@ from desktopsync.jobs.base import Job
 from desktopsync.jobs.findings import ACCEPTED, INTACT, LOST, UNLISTED
 from desktopsync.jobs.verify_items import ItemCheck
 from desktopsync.mirror.folder import AccountFolder
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.only_copies import OnlyCopy
 from desktopsync.state.rows import Item
 from desktopsync.sync.context import SyncContext
@@ -40,7 +41,9 @@ from desktopsync.sync.sync_pass import Result, Yielded
 
 T = TypeVar("T", Item, OnlyCopy)
 
-_BATCH, _BATCH_BYTES, _READERS = 500, 50_000_000, 4
+_BATCH = 500
+_BATCH_BYTES = 50_000_000
+_READERS = 4
 
 
 class _Position(Struct, frozen=True, array_like=True):
@@ -57,9 +60,12 @@ class _Position(Struct, frozen=True, array_like=True):
 class Verify(Job):
     def __init__(self, run: str, service: str, errand: Errand) -> None:
         super().__init__(run, service, errand)
-        self._remote_scan, self._listed, self._online = RemoteScan(None), False, True
+        self._remote_scan = RemoteScan(None)
+        self._listed = False
+        self._online = True
         self._scratch: TemporaryDirectory[str] | None = None
-        self._check, self._failures = ItemCheck(), 0
+        self._check = ItemCheck()
+        self._failures = 0
 
     def _open(self, folder: AccountFolder, context: SyncContext) -> AbstractContextManager[Copy]:
         folder.marker()
@@ -68,47 +74,53 @@ class Verify(Job):
         self._scratch = self._scratch or TemporaryDirectory(prefix="desktopsync-")
         return open_scratch_copy(folder, self.service, context, Path(self._scratch.name))
 
-    def _slice(self, copy: Copy, source: Source, ledger: JobProgress) -> Result:
-        copy.use(self._remote_scan.collections)
-        if not (position := ledger.position(_Position)):
-            position = self._begin(copy, ledger)
+    def _slice(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
+        copy.layout.use(self._remote_scan.collections)
+        if not (position := progress.position(_Position)):
+            position = self._begin(copy, progress)
         if not self._listed:
-            if not self._list(copy, source, ledger, position):
+            if not self._list(copy, source, progress, position):
                 return Yielded()
             position = replace(position, cursors=None, rewound=True)
         with ThreadPoolExecutor(_READERS, "verify") as pool:
             if position.only_copy is None:
-                if not self._read_items(copy, source, ledger, pool, position):
+                if not self._read_items(copy, source, progress, pool, position):
                     return Yielded()
-                copy.only_copies.enter_unknown()
-            if not self._read_only_copies(copy, ledger, pool, position.only_copy or ("", b"")):
+                copy.layout.only_copies.enter_unknown()
+            if not self._read_only_copies(copy, progress, pool, position.only_copy or ("", b"")):
                 return Yielded()
-        return self._finish(copy, ledger)
+        return self._finish(copy, progress)
 
-    def _begin(self, copy: Copy, ledger: JobProgress) -> _Position:
+    def _begin(self, copy: Copy, progress: JobProgress) -> _Position:
         positions = copy.store.remote.positions()
         cursors = {key: at.cursor for key, at in positions.items() if at.cursor and not at.paging}
-        if self.errand.accept_losses and (accepted := copy.only_copies.accept_losses()):
-            ledger.count(ACCEPTED, accepted)
+        if self.errand.accept_losses and copy.workspace.read_only:
+            raise BadInput(
+                f"The losses cannot be accepted, since {copy.workspace.folder.root} is read-only.",
+                remedy="Make it writable and try again, or verify without accepting losses.",
+            )
+        if self.errand.accept_losses and (accepted := copy.layout.only_copies.accept_losses()):
+            progress.count(ACCEPTED, accepted)
             copy.context.report(Phase.PROCESSING, lost=0)
         with copy.store.transaction():
             copy.store.overdue.begin()
-            ledger.advance(position := _Position(cursors=cursors, rewound=False))
+            progress.advance(position := _Position(cursors=cursors, rewound=False))
         return position
 
-    def _list(self, copy: Copy, source: Source, ledger: JobProgress, position: _Position) -> bool:
+    def _list(self, copy: Copy, source: Source, progress: JobProgress, position: _Position) -> bool:
         """Without the service, as when the account is closed, the files are still checked."""
-        ledger.forget(UNLISTED)
+        progress.forget(UNLISTED)
         try:
-            if not self._list_afresh(copy, source, ledger, position):
+            if not self._list_afresh(copy, source, progress, position):
                 return False
         except (NeedsLogin, ServiceOff, KeyringUnavailable, Transient) as error:
             if self._is_worth_retrying(error, copy.context):
                 raise
-            self._remote_scan, self._online = RemoteScan(None), False
-            copy.use({})
-            ledger.note(UNLISTED, copy.top, str(error))
-            copy.scan_without_listing()
+            self._remote_scan = RemoteScan(None)
+            self._online = False
+            copy.layout.use({})
+            progress.note(UNLISTED, copy.workspace.top, str(error))
+            copy.layout.scan_without_listing()
         self._listed = True
         return True
 
@@ -123,64 +135,71 @@ class Verify(Job):
         )
 
     def _list_afresh(
-        self, copy: Copy, source: Source, ledger: JobProgress, position: _Position
+        self, copy: Copy, source: Source, progress: JobProgress, position: _Position
     ) -> bool:
         """From scratch, and only once: the change feed may be what went wrong."""
-        remote_scan, store, pages = self._remote_scan, copy.store, self._remote_scan.pages
+        remote_scan = self._remote_scan
+        store = copy.store
+        pages = self._remote_scan.pages
         if not position.rewound:
             remote_scan.expire(rewind=True)
         try:
-            while not (remote_scan.update(copy, source, copy.context) and copy.digest_listing()):
+            while not (
+                remote_scan.update(copy, source, copy.context) and copy.layout.process_listing()
+            ):
                 if copy.context.should_yield():
                     return False
                 remote_scan.expire()
         finally:
             self.progressed = remote_scan.pages > pages
             if remote_scan.collections and not position.rewound:
-                ledger.advance(position := replace(position, rewound=True))
+                progress.advance(position := replace(position, rewound=True))
         if failure := remote_scan.failure:
             remote_scan.expire()
             raise failure
-        copy.scan(thorough=True)
-        copy.only_copies.enter_kept()
+        copy.layout.scan(thorough=True)
+        copy.layout.only_copies.enter_kept()
         if (cursors := position.cursors) is not None:
             for key in filter(store.overdue.any_unexplained, remote_scan.chosen):
                 if key in cursors:
                     with suppress(CursorExpired, ItemRejected):  # a sync would have listed it all
-                        news = _reported(source, copy.collections[key], cursors[key])
+                        news = _reported(source, copy.workspace.collections[key], cursors[key])
                         store.overdue.add_all_but(key, news)
                 elif not cursors:  # or else the collection itself is new
                     store.overdue.add_all_but(key, ())
-            ledger.advance(replace(position, cursors=None))
+            progress.advance(replace(position, cursors=None))
         with store.transaction():
-            for trouble in (
-                *store.problems(copy.selected, 0),
-                *remote_scan.troubles,
-                *copy.complaints(),
+            for problem in (
+                *store.problems(copy.workspace.selected, 0),
+                *remote_scan.problems,
+                *copy.layout.problems(),
             ):
-                if not trouble.item:
-                    ledger.note(UNLISTED, trouble.collection, trouble.cause)
+                if not problem.item:
+                    progress.note(UNLISTED, problem.collection, problem.cause)
         return True
 
     def _read_items(
         self,
         copy: Copy,
         source: Source,
-        ledger: JobProgress,
+        progress: JobProgress,
         pool: ThreadPoolExecutor,
         at: _Position,
     ) -> bool:
-        store, context, after = copy.store, copy.context, (at.collection, at.id)
+        store = copy.store
+        context = copy.context
+        after = (at.collection, at.id)
         left = store.count_after(after)
         while items := _affordable(store.items_after(after, _BATCH)):
             context.check_halt()
             items = [item for item in items if item.collection == items[0].collection]
-            after, left = (items[-1].collection, items[-1].id), left - len(items)
+            after = (items[-1].collection, items[-1].id)
+            left = left - len(items)
             verdicts = self._check.run(copy, source if self._online else None, pool, items)
             with store.transaction():
                 for verdict in verdicts:
-                    findings.note(ledger, verdict)
-                ledger.advance(_Position(*after))
+                    findings.note(progress, verdict)
+                progress.advance(_Position(*after))
             self.progressed = True
             self._check.prepare_repair(copy)
             context.report(Phase.PROCESSING, done=len(verdicts), left=max(0, left))
@@ -189,31 +208,32 @@ class Verify(Job):
         return True
 
     def _read_only_copies(
-        self, copy: Copy, ledger: JobProgress, pool: ThreadPoolExecutor, after: tuple[str, bytes]
+        self, copy: Copy, progress: JobProgress, pool: ThreadPoolExecutor, after: tuple[str, bytes]
     ) -> bool:
-        record = copy.only_copies
+        record = copy.layout.only_copies
         while rows := _affordable(copy.store.only_copies.after(after, _BATCH)):
             record.note_harm(rows, pool.map(record.harm, rows))
-            ledger.advance(_Position(only_copy=(after := rows[-1][:2])))
+            progress.advance(_Position(only_copy=(after := rows[-1][:2])))
             self.progressed = True
             if copy.context.should_yield():
                 return False
         return True
 
-    def _finish(self, copy: Copy, ledger: JobProgress) -> Result:
-        record, store = copy.only_copies, copy.store
+    def _finish(self, copy: Copy, progress: JobProgress) -> Result:
+        record = copy.layout.only_copies
+        store = copy.store
         lost = record.count_losses()
-        record.rewrite()
+        copy.workspace.record_file.rewrite()
         with store.transaction():
-            ledger.forget(LOST)
+            progress.forget(LOST)
             for row in record.losses():
-                findings.note(ledger, findings.of_loss(row))
+                findings.note(progress, findings.of_loss(row))
             if kept := record.count_intact():
-                ledger.count(INTACT, kept)
+                progress.count(INTACT, kept)
             store.overdue.clear()
-            repairs = findings.count_repairs(ledger)
-            sync = bool(repairs) and self._online and not copy.read_only
-            done = self._done(copy, ledger, faults=repairs + lost, lost=lost, sync=sync)
+            repairs = findings.count_repairs(progress)
+            sync = bool(repairs) and self._online and not copy.workspace.read_only
+            done = self._done(copy, progress, faults=repairs + lost, lost=lost, sync=sync)
         copy.context.report(Phase.PROCESSING, left=0, lost=lost)
         return done
 

@@ -75,7 +75,7 @@ class RestorePlan:
     def transaction(self) -> apsw.Connection:
         return self._db
 
-    def progress(self) -> tuple[Stage, tuple[int, str]]:
+    def position(self) -> tuple[Stage, tuple[int, str]]:
         stage, collection, id = self._db.execute("SELECT stage, collection, id FROM progress").get
         return Stage(stage), (collection, id)
 
@@ -99,11 +99,19 @@ class RestorePlan:
     def has(self, path: str) -> bool:
         return self._any("FROM parcels WHERE held = 0 AND path = ?", path)
 
-    def add(self, path: str, like: Fingerprint, *, held: bool = False) -> None:
+    def add(self, path: str, fingerprint: Fingerprint, *, held: bool = False) -> None:
         self._db.execute(
             "REPLACE INTO parcels (held, path, id, print, place, mark, alias)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (held, path, like.id, like.print, like.place, like.mark, like.alias),
+            (
+                held,
+                path,
+                fingerprint.id,
+                fingerprint.print,
+                fingerprint.place,
+                fingerprint.mark,
+                fingerprint.alias,
+            ),
         )
 
     def pair(self, twice: str, there: str) -> None:
@@ -134,21 +142,21 @@ class RestorePlan:
         )
         return [(RestoreItem(*row), other) for *row, other in self._db.execute(query, (_UNLIKE,))]
 
-    def reopen(self, restore_item: RestoreItem) -> None:
+    def reopen(self, item: RestoreItem) -> None:
         """It is to be sent after all, after a look at what the account has of it."""
         query = "UPDATE parcels SET verdict = NULL, detail = '' WHERE held = 0 AND path = ?"
-        self._db.execute(query, (restore_item.path,))
-        self.doubt([restore_item.id])
+        self._db.execute(query, (item.path,))
+        self.doubt([item.id])
 
     def is_taken(self, place: str) -> bool:
         """By an item that is none of the files to restore."""
         clause = "FROM parcels INDEXED BY places WHERE held AND place = ? AND verdict IS NULL"
         return self._any(clause, place)
 
-    def twins(self, restore_item: RestoreItem) -> list[str]:
+    def twins(self, item: RestoreItem) -> list[str]:
         """The paths of all files with its id, its own first."""
         query = "SELECT path FROM parcels INDEXED BY twins WHERE NOT held AND id = ? ORDER BY path"
-        return [path for (path,) in self._db.execute(query, (restore_item.id,))]
+        return [path for (path,) in self._db.execute(query, (item.id,))]
 
     # Sending
 
@@ -164,7 +172,7 @@ class RestorePlan:
         found: tuple[float, str] | None = self._db.execute(query).get
         return found
 
-    def settle(self, path: str, verdict: str, detail: str = "") -> None:
+    def set_verdict(self, path: str, verdict: str, detail: str = "") -> None:
         query = "UPDATE parcels SET verdict = ?, detail = ? WHERE held = 0 AND path = ?"
         self._db.execute(query, (verdict, detail, path))
 

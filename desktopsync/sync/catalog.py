@@ -24,29 +24,33 @@ class Catalog:
     """Making one asks the source, and sets the copy up with the answer."""
 
     def __init__(self, copy: Copy, source: Source) -> None:
-        store, self._copy = copy.store, copy
-        found = {collection_key(copy.folder.identity, c.id): c for c in source.collections()}
-        gaps, names = source.gaps, store.remote.names()
+        store = copy.store
+        self._copy = copy
+        found = {
+            collection_key(copy.workspace.folder.identity, c.id): c for c in source.collections()
+        }
+        gaps = source.gaps
+        names = store.remote.names()
         self.unreadable: dict[int, str] = {}
         """Those that are kept as they are, and why."""
-        known: dict[int, Collection] | None = store.memos.get(_KNOWN, dict[int, Collection])
+        known: dict[int, Collection] | None = store.facts.get(_KNOWN, dict[int, Collection])
         self.failure = next((g.error for g in gaps if isinstance(g.error, Transient)), None)
         self._listed_ids = {each.id.casefold() for each in found.values()}
         for key in sorted(names.keys() - found.keys()):
             if collection := self._confirmed(source, key, (known or {}).get(key), names[key]):
                 found[key] = collection
-        self.troubles: list[ProblemRow] = []
-        if copy.content is not Content.MAIL:
+        self.problems: list[ProblemRow] = []
+        if copy.workspace.content is not Content.MAIL:
             found = dict(zip(found, told_apart(found.values()), strict=True))
             self._pin(found, {} if known else names, complete=not gaps)
         with store.transaction():
-            store.memos.put(_KNOWN, {k: replace(c, token=None) for k, c in found.items()})
+            store.facts.put(_KNOWN, {k: replace(c, token=None) for k, c in found.items()})
             store.remote.set_collections(found)
             for key, why in self.unreadable.items():
                 store.remote.refuse(key, why)
-        copy.use(found)
+        copy.layout.use(found)
         self.collections = found
-        self.troubles += self._shown(gaps)
+        self.problems += self._shown(gaps)
 
     def _confirmed(
         self, source: Source, key: int, known: Collection | None, name: str
@@ -70,33 +74,39 @@ class Catalog:
             return None
         # A state that has only its name gives nothing to ask with.
         self.unreadable[key] = _UNLISTED
-        levels = name.split("/", 1) if self._copy.content is Content.FILES else [name]
+        levels = name.split("/", 1) if self._copy.workspace.content is Content.FILES else [name]
         return known or Collection("", tuple(levels))
 
     def _is_given_up(self, key: int, known: Collection) -> bool:
         """It was refused and has been left out of the choice, so it is not worth a call."""
         copy = self._copy
-        if not (isinstance(copy.choice, Books) and copy.store.remote.any_refused([key])):
+        if not (isinstance(copy.workspace.choice, Books) and copy.store.remote.any_refused([key])):
             return False
-        return not resolved(copy.context.choice, [known], copy.folder, copy.service).selects(
-            known.name
-        )
+        return not resolved(
+            copy.context.choice, [known], copy.workspace.folder, copy.workspace.service
+        ).selects(known.name)
 
     def _pin(self, found: dict[int, Collection], names: dict[int, str], *, complete: bool) -> None:
         copy = self._copy
         listed = {key: each for key, each in found.items() if each.id}
         earlier = [Collection(c.id, (names[key],)) for key, c in listed.items() if names.get(key)]
         unlisted = [c for c in listed.values() if c.id.casefold() not in self._listed_ids]
-        pinning = Pinning(copy.folder, copy.service, list(listed.values()), unlisted, complete)
+        pinning = Pinning(
+            copy.workspace.folder, copy.workspace.service, list(listed.values()), unlisted, complete
+        )
         pinning.pin(copy.context.choice, earlier, partial(_pushers, copy, listed))
-        self.troubles += pinning.troubles
+        self.problems += pinning.problems
 
     def _shown(self, gaps: Sequence[Gap]) -> list[ProblemRow]:
         """None for someone who has named all the books that they want, and has them."""
         copy = self._copy
-        lacking = not self.unreadable.keys().isdisjoint(copy.selected)
-        named = isinstance(copy.choice, Books) and copy.choice.only
-        if gaps and named and not (lacking or copy.choice.unknown(copy.folder_names)):
+        lacking = not self.unreadable.keys().isdisjoint(copy.workspace.selected)
+        named = isinstance(copy.workspace.choice, Books) and copy.workspace.choice.only
+        if (
+            gaps
+            and named
+            and not (lacking or copy.workspace.choice.unknown(copy.layout.folder_names))
+        ):
             return []
         return [ProblemRow(gap.name, "", str(gap.error)) for gap in gaps]
 
@@ -105,4 +115,4 @@ def _pushers(copy: Copy, collections: dict[int, Collection], url: str) -> set[st
     from desktopsync.sync.layouts.git.copy import BookCopy
 
     assert isinstance(copy, BookCopy)
-    return {collections[key].id for key in copy.pushed_to(url, collections)}
+    return {collections[key].id for key in copy.layout.folders.pushed_to(url, collections)}

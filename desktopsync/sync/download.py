@@ -1,4 +1,4 @@
-"""Fetches bodies in several lanes, while one thread commits them in batches."""
+"""Fetches bodies on several threads, while one thread commits them in batches."""
 
 import threading
 from collections import deque
@@ -21,8 +21,10 @@ class Download:
 
     def __init__(self, source: Source, copy: Copy) -> None:
         self.rejected = False
-        self._source, self._copy, self._context = source, copy, copy.context
-        copy.staging.stopping = lambda: self._stopping
+        self._source = source
+        self._copy = copy
+        self._context = copy.context
+        copy.workspace.staging.stopping = lambda: self._stopping
         self._arrived: deque[tuple[Item, Outcome]] = deque()
         self._wake = threading.Event()
         self._stopping = False
@@ -36,21 +38,21 @@ class Download:
 
         After `until`, or when other work waits, no more is begun.
         """
-        store, now = self._copy.store, self._context.clock.now()
+        store = self._copy.store
+        now = self._context.clock.now()
         work = store.wanted(keys, now, self._source.fetch_size)
         work = work if backlog else takewhile(lambda items: not items[0].rank, work)
         if not (first := next(work, None)):
             return False
-        self._remaining, self._items = (
-            store.remaining(keys, now),
-            self._items or store.local.count(),
-        )
-        self._copy.check_space(self._remaining)
+        self._remaining = store.remaining(keys, now)
+        self._items = self._items or store.local.count()
+        self._copy.layout.check_space(self._remaining)
         self._report([])
-        self._stopping, concurrency = False, self._source.concurrency
+        self._stopping = False
+        concurrency = self._source.concurrency
         with tracing.thread_pool(concurrency, "fetch") as pool:
             try:
-                self._drive(pool, concurrency, chain([first], work), until)
+                self._dispatch(pool, concurrency, chain([first], work), until)
             except BaseException:
                 self._stopping = True
                 self._source.close()
@@ -60,48 +62,51 @@ class Download:
             raise self._error
         return True
 
-    def _drive(
+    def _dispatch(
         self, pool: ThreadPoolExecutor, concurrency: int, work: Iterator[list[Item]], until: float
     ) -> None:
-        context, clock, files = self._context, self._context.clock, self._copy.store.files
-        flying: list[Future[None]] = []
-        committed_at, draining_since = clock.now(), None
+        context = self._context
+        clock = self._context.clock
+        files = self._copy.store.files
+        running: list[Future[None]] = []
+        committed_at = clock.now()
+        draining_since = None
         while True:
             settings = context.settings.sync
-            # With one list waiting per lane, no lane idles while a batch is committed.
+            # With one list waiting per thread, none idles while a batch is committed.
             width = (
                 2 * concurrency
                 if self._source.concurrency >= concurrency
                 else self._source.concurrency
             )
-            while draining_since is None and len(flying) < width and (items := next(work, None)):
+            while draining_since is None and len(running) < width and (items := next(work, None)):
                 entries = [
                     i.entry(files.file(i.collection, i.id) if i.place else None) for i in items
                 ]
-                flying.append(pool.submit(self._fetch, items, entries))
-                flying[-1].add_done_callback(lambda _: self._wake.set())
+                running.append(pool.submit(self._fetch, items, entries))
+                running[-1].add_done_callback(lambda _: self._wake.set())
             due_s = committed_at + settings.checkpoint_s - clock.now()
-            if not flying or len(self._arrived) >= settings.batch_size or due_s <= 0:
+            if not running or len(self._arrived) >= settings.batch_size or due_s <= 0:
                 self._checkpoint()
                 committed_at = clock.now()
-                if not flying:
+                if not running:
                     return
             else:
                 clock.wait(self._wake, min(due_s, settings.checkpoint_s))
             self._wake.clear()
-            flying = [future for future in flying if not future.done()]
+            running = [future for future in running if not future.done()]
             if draining_since is None:
                 if self._error or clock.now() >= until or context.should_yield():
                     draining_since = clock.now()
-                    flying = [future for future in flying if not future.cancel()]
-            else:  # cutting a lane short costs it its connection, so it gets time to finish
+                    running = [future for future in running if not future.cancel()]
+            else:  # cutting a thread short costs it its connection, so it gets time to finish
                 grace_s = settings.slice_s if context.should_yield() else settings.poll_s
                 self._stopping = clock.now() - draining_since >= grace_s
 
     def _fetch(self, items: list[Item], entries: list[Entry]) -> None:
-        """Runs in a lane."""
+        """Runs on a worker thread."""
         waiting = {item.id: item for item in items}
-        collection = self._copy.collections[items[0].collection]
+        collection = self._copy.workspace.collections[items[0].collection]
         batch_size = self._context.settings.sync.batch_size
         try:
             self._context.check_halt()
@@ -109,7 +114,9 @@ class Download:
                 return
             with (
                 tracing.span("fetch").items(waiting),
-                closing(self._source.fetch(collection, entries, self._copy.staging)) as outcomes,
+                closing(
+                    self._source.fetch(collection, entries, self._copy.workspace.staging)
+                ) as outcomes,
             ):
                 for outcome in outcomes:
                     id = outcome.entry.id if isinstance(outcome, Fetched) else outcome.id
@@ -126,7 +133,7 @@ class Download:
 
     def _blame(self, error: BaseException, waiting: dict[str, Item]) -> None:
         try:
-            self._context.check_halt()  # our own hanging up is no item's fault
+            self._context.check_halt()  # a halt disconnects, which is no item's fault
             if isinstance(error, Interrupted) and self._stopping:
                 return
             if isinstance(error, Unreachable) or not isinstance(error, Transient | ItemRejected):
@@ -153,24 +160,25 @@ class Download:
         self._context.report(Phase.CHECKPOINTING)
         store = self._copy.store
         fetched = [(item, outcome) for item, outcome in batch if isinstance(outcome, Fetched)]
-        self._items += self._copy.receive(self._source, fetched)
+        self._items += self._copy.layout.receive(fetched)
         with store.transaction():
             for item, outcome in batch:
                 if isinstance(outcome, Gone):
                     store.remote.remove(item.collection, [item.id])
                 elif isinstance(outcome, Failed):
                     self.rejected |= isinstance(outcome.error, ItemRejected)
-                    self._copy.postpone(item, outcome.error)
+                    self._copy.workspace.postpone(item, outcome.error)
                 elif outcome.lacking:
                     self.rejected = True
-                    self._copy.postpone(item, outcome.lacking)
+                    self._copy.workspace.postpone(item, outcome.lacking)
         self._remaining = self._remaining.without([item for item, _ in batch])
         self._report([outcome.body.size for _, outcome in fetched])
 
     def _report(self, sizes: list[int]) -> None:
         self._fetched += len(sizes)
         self._fetched_bytes += sum(sizes)
-        left, usual_size = self._remaining, self._fetched_bytes // max(1, self._fetched)
+        left = self._remaining
+        usual_size = self._fetched_bytes // max(1, self._fetched)
         not_before = self._source.earliest_finish(left.size + left.unsized * usual_size)
         self._context.report(
             Phase.FETCHING,

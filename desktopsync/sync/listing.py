@@ -37,27 +37,28 @@ class Listing:
         return not self._todo
 
     def run(self, source: Source, store: Store, context: SyncContext) -> None:
-        """Until finished, or it is time to give way or to fetch the new mail that it has found.
+        """Until finished, or it is time to yield or to fetch the new mail that it has found.
 
         After an error, start a new Listing.
         """
-        flying: dict[Future[Page], int] = {}
-        patient_until, self._news = context.clock.now() + _PATIENCE_S, False
+        running: dict[Future[Page], int] = {}
+        patient_until = context.clock.now() + _PATIENCE_S
+        self._news = False
 
         def stopping() -> bool:
             return context.should_yield() or (self._news and context.clock.now() > patient_until)
 
         with tracing.thread_pool(source.concurrency, "list") as pool:
             while True:
-                while self._todo and len(flying) < source.concurrency and not stopping():
+                while self._todo and len(running) < source.concurrency and not stopping():
                     key, cursor = self._todo.popleft()
-                    flying[pool.submit(source.changes, self._collections[key], cursor)] = key
-                if not flying:
+                    running[pool.submit(source.changes, self._collections[key], cursor)] = key
+                if not running:
                     return
-                ready = wait(flying, return_when=FIRST_COMPLETED).done
+                ready = wait(running, return_when=FIRST_COMPLETED).done
                 context.check_halt()
                 for future in ready:
-                    self._take(flying.pop(future), future, store)
+                    self._take(running.pop(future), future, store)
 
     def _take(self, key: int, future: Future[Page], store: Store) -> None:
         try:

@@ -23,7 +23,7 @@ _AMBIGUOUS_REMOTE = (
     "these in its place: {}"
 )
 _UNSURE_REMOTE = (
-    "This name under remotes could also mean a book that Yuque does not list, so nothing is "
+    "This name under remotes could also mean a book that the service does not list, so nothing is "
     "pushed. If it is the right one, write this in its place: {}"
 )
 _UNKNOWN_REMOTE = (
@@ -70,12 +70,14 @@ class Pinning:
         unlisted: list[Collection],
         complete: bool,
     ) -> None:
-        self._folder, self._service = folder, service
-        self._collections, self._complete = collections, complete
+        self._folder = folder
+        self._service = service
+        self._collections = collections
+        self._complete = complete
         self._unlisted = [replace(each, token=None) for each in unlisted]
         self._by_id = {each.id: each for each in collections}
         self._old = read(folder, service)
-        self.troubles: list[ProblemRow] = []
+        self.problems: list[ProblemRow] = []
 
     def pin(
         self, choice: Choice, earlier: Sequence[Collection], pushers: Callable[[str], set[str]]
@@ -85,7 +87,7 @@ class Pinning:
         remotes = choice.remotes if isinstance(choice, Books) else {}
         chosen = {name: self._chosen(name, choice, earlier) for name in choice.only + choice.skip}
         pushed = {name: self._remote(name, url, earlier, pushers) for name, url in remotes.items()}
-        self.troubles += (
+        self.problems += (
             ProblemRow(name, "", _SHARED_REMOTE) for name in _sharing(remotes, pushed.__getitem__)
         )
         new = Pinned(_worth_keeping(chosen), _worth_keeping(pushed), self._unlisted)
@@ -100,9 +102,9 @@ class Pinning:
         meant = meaning(name, earlier, pins)
         meant = meant if meant.ids else meaning(name, self._collections, pins)
         if len(meant.ids) > 1:
-            self._tell(name, _AMBIGUOUS, meant)
+            self._add_problem(name, _AMBIGUOUS, meant)
         elif not meant.ids and isinstance(choice, Books) and name in choice.skip:
-            self._tell(name, _UNKNOWN_SKIP, meant)
+            self._add_problem(name, _UNKNOWN_SKIP, meant)
         return meant
 
     def _remote(
@@ -113,22 +115,23 @@ class Pinning:
         if not (has_id(name) or name in self._old.remotes):
             now = set() if meant.inside else set(meant.ids)
             if now != {name}:  # which is a bare id
-                was, pushed = meaning(name, earlier, {}), pushers(url)
+                was = meaning(name, earlier, {})
+                pushed = pushers(url)
                 ids = pushed if pushed and pushed == set(was.ids) else {*now, *was.ids, *pushed}
                 meant = Meaning(tuple(sorted(ids)))
                 by_address = any(name == each.address for each in self._collections)
                 if len(ids) == 1 and not (self._complete or pushed or by_address):
-                    self._tell(name, _UNSURE_REMOTE, meant)
+                    self._add_problem(name, _UNSURE_REMOTE, meant)
                     return Meaning()
         if len(meant.ids) > 1:
-            self._tell(name, _AMBIGUOUS_REMOTE, meant)
+            self._add_problem(name, _AMBIGUOUS_REMOTE, meant)
         elif self._by_id.keys().isdisjoint(meant.ids):
-            self._tell(name, _UNKNOWN_REMOTE, meant)
+            self._add_problem(name, _UNKNOWN_REMOTE, meant)
         return meant
 
-    def _tell(self, name: str, text: str, meant: Meaning) -> None:
+    def _add_problem(self, name: str, text: str, meant: Meaning) -> None:
         options = (with_id(self._by_id[id]) + meant.inside for id in meant.ids if id in self._by_id)
-        self.troubles.append(ProblemRow(name, "", text.format("; ".join(options))))
+        self.problems.append(ProblemRow(name, "", text.format("; ".join(options))))
 
 
 def remotes_by_book(books: Books, folder: AccountFolder, service: str) -> list[tuple[str, str]]:

@@ -47,32 +47,31 @@ def rehearse(
     remote_scan: RemoteScan,
 ) -> Preview:
     with open_copy(folder, service, context) as copy:
-        copy.recover()
-        while not remote_scan.update(copy, source, context) or not copy.digest_listing():
+        copy.layout.recover()
+        while not remote_scan.update(copy, source, context) or not copy.layout.process_listing():
             remote_scan.expire()
         if remote_scan.failure:
             raise remote_scan.failure
-        with copy.store.rehearsal():
-            copy.scan(thorough=False)
+        with copy.store.rolled_back():
+            copy.layout.scan(thorough=False)
             return _Plan(copy, source, remote_scan).read()
 
 
 class _Plan:
     def __init__(self, copy: Copy, source: Source, remote_scan: RemoteScan) -> None:
-        self._copy, self._remote_scan = copy, remote_scan
-        self._outbox = Outbox(source, copy) if copy.sending else None
-        self._brakes = {harm: MassChangeGuard(copy, harm) for harm in HARMS}
+        self._copy = copy
+        self._remote_scan = remote_scan
+        self._outbox = Outbox(source, copy) if copy.workspace.sending else None
+        self._guards = {harm: MassChangeGuard(copy, harm) for harm in HARMS}
         self._counts: Counter[Intent] = Counter()
         self._changes: list[PlannedChange] = []
         self._folders: set[tuple[str, ...]] = set()
         self._suspects = 0
 
     def read(self) -> Preview:
-        store, keys, whole = (
-            self._copy.store,
-            self._remote_scan.chosen,
-            self._remote_scan.only is None,
-        )
+        store = self._copy.store
+        keys = self._remote_scan.chosen
+        whole = self._remote_scan.only is None
         others = chain(
             store.wanted(keys, float("inf"), _BATCH),
             store.changed(_BATCH),
@@ -89,17 +88,16 @@ class _Plan:
         for item in chain.from_iterable(others):
             if (item.collection, item.id) not in touched:
                 self._consider(item)
-        for trouble in self._copy.complaints():
-            self._add(Intent.REFUSED, trouble.item, trouble.cause)
-        braked = sum(
-            bool(b.part(pending)) for b in self._brakes.values() for pending in b.split()[1]
-        )
+        for problem in self._copy.layout.problems():
+            self._add(Intent.REFUSED, problem.item, problem.cause)
+        guards = self._guards.values()
+        held = sum(bool(guard.part(change)) for guard in guards for change in guard.split()[1])
         return Preview(
-            counts=dict(self._counts), changes=self._changes, braked=braked + self._suspects
+            counts=dict(self._counts), changes=self._changes, braked=held + self._suspects
         )
 
     def _consider(self, item: Item) -> None:
-        step = self._copy.step(item)
+        step = self._copy.layout.step(item)
         if intent := _ACTIONS.get(step.action):
             self._add(intent, item.shown if item.directory or item.place else step.place)
         kind = suspicion(self._copy, item, step)
@@ -117,7 +115,7 @@ class _Plan:
             if not (pending := self._outbox.pending(item, send, step)):
                 return
             if pending.harm and not item.approved:
-                self._brakes[pending.harm].pending_changes.append(pending)
+                self._guards[pending.harm].changes.append(pending)
             intent = Intent.TRASH if pending.harm == "delete" else intent
         except NewFolder as needed:
             if needed.path not in self._folders:

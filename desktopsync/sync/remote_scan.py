@@ -18,7 +18,7 @@ class RemoteScan:
         self.collections: dict[int, Collection] = {}
         self.chosen: list[int] = []
         """Those that this pass covers."""
-        self.troubles: list[ProblemRow] = []
+        self.problems: list[ProblemRow] = []
         """With the list of collections, and with the names that the settings give them."""
         self.again_at = 0.0
         self.pages = 0
@@ -40,8 +40,9 @@ class RemoteScan:
         self.retry |= retry
 
     def update(self, copy: Copy, source: Source, context: SyncContext) -> bool:
-        """List what is due. False if it stopped early, for new mail or to give way."""
-        started, listing = context.clock.now(), self._listing
+        """List what is due. False if it stopped early, for new mail or to yield."""
+        started = context.clock.now()
+        listing = self._listing
         if listing and listing.finished and started < self.again_at:
             return True
         context.check_halt()
@@ -54,17 +55,22 @@ class RemoteScan:
             listing.run(source, copy.store, context)
         finally:
             self.pages += 0 if listing.failure else listing.pages - pages
-        self._listing, now = listing, context.clock.now()
+        self._listing = listing
+        now = context.clock.now()
         # Where every look costs a whole listing, looking takes a tenth of the time at most.
         rest_s = 10 * (now - started) if self._listed_once and listing.finished else 0
         self._listed_once |= listing.finished
-        self.again_at = now + max(copy.poll_s, min(rest_s, context.settings.sync.interval_s))
+        self.again_at = now + max(copy.layout.poll_s, min(rest_s, context.settings.sync.interval_s))
         return listing.finished
 
     def _begin(self, copy: Copy, source: Source, context: SyncContext) -> Listing:
-        store, catalog = copy.store, Catalog(copy, source)
-        self.collections, self.troubles = catalog.collections, catalog.troubles
-        self.chosen = [key for key in self._choose(copy.selected) if key not in catalog.unreadable]
+        store = copy.store
+        catalog = Catalog(copy, source)
+        self.collections = catalog.collections
+        self.problems = catalog.problems
+        self.chosen = [
+            key for key in self._choose(copy.workspace.selected) if key not in catalog.unreadable
+        ]
         if self.rewind:
             store.check()
             store.remote.rewind(self.chosen)

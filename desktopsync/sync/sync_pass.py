@@ -1,9 +1,7 @@
 """One pass over one source, in slices: list, scan, send, download, then file what was removed."""
 
 import logging
-import time
 from contextlib import suppress
-from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -15,13 +13,15 @@ from desktopsync.core.tasks import Phase
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.db import DISK_TROUBLE, set_aside
-from desktopsync.state.rows import NEW, Item, ProblemRow
+from desktopsync.state.rows import NEW, Item
 from desktopsync.state.store import is_sound
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.download import Download
-from desktopsync.sync.layouts.copy import CONFIRMING_S, Copy
-from desktopsync.sync.layouts.notices import told
+from desktopsync.sync.issue_report import IssueReport
+from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.layout import CONFIRMING_S
 from desktopsync.sync.layouts.opening import open_copy, state_file
+from desktopsync.sync.local_scan import LocalScan
 from desktopsync.sync.remote_scan import RemoteScan
 
 if TYPE_CHECKING:
@@ -29,12 +29,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_PROBLEMS_LISTED = 1000
 _RENAMES_PER_BATCH = 1000
-_DERIVED_EVERY_S = 300
-_MOST_WAITS = 3
-"""For files to come to rest. One that never does must not keep the pass from ending."""
-_UNKNOWN = "It is chosen for syncing, but the service has no such folder. Choose the folders again."
 
 
 class Done(Struct, frozen=True):
@@ -42,7 +37,7 @@ class Done(Struct, frozen=True):
 
     report: Report | None = None
     then_sync: bool = False
-    """Like `report`, for errands."""
+    """Like `report`, for jobs."""
 
 
 class Yielded(Struct, frozen=True):
@@ -73,24 +68,25 @@ class PassOptions(Struct, frozen=True):
 
 
 class SyncPass:
-    """A new one, told what is `owed`, carries on where a lost one stopped."""
+    """A new one, given its `options_left`, carries on where a lost one stopped."""
 
     def __init__(self, service: str, collection: str | None = None) -> None:
         self.progressed = False
         """Whether the last slice got further through a listing."""
-        self._service, self._remote_scan = service, RemoteScan(collection)
-        self._thorough = self._scanned = self._rechecked = False
-        self._just_scanned = False
+        self._service = service
+        self._remote_scan = RemoteScan(collection)
+        self._local_scan = LocalScan()
+        self._issues = IssueReport(self._remote_scan)
+        self._rechecked = False
         self._unpaired = 0
-        self._unknown: list[str] = []
-        self._derived_at = self._scanned_at = 0.0
-        self._unsettled_until: float | None = None
-        self._waits = 0
+        """How many vanished items found no new place after the last scan."""
         self._confirming_s = 0.0
 
     @property
-    def owed(self) -> PassOptions:
-        return PassOptions(self._remote_scan.rewind, self._remote_scan.retry, self._thorough)
+    def options_left(self) -> PassOptions:
+        return PassOptions(
+            self._remote_scan.rewind, self._remote_scan.retry, self._local_scan.thorough
+        )
 
     @property
     def collection_names(self) -> list[str]:
@@ -98,12 +94,11 @@ class SyncPass:
 
     def refresh(self, *, full: bool = False, retry: bool = False) -> None:
         """Look at both sides again: with `full` from scratch, with `retry` at problems too."""
-        self.take_on(PassOptions().widened(full=full, retry=retry))
+        self.add_options(PassOptions().widened(full=full, retry=retry))
 
-    def take_on(self, owed: PassOptions) -> None:
-        self._remote_scan.expire(rewind=owed.rewind, retry=owed.retry)
-        self._scanned, self._waits = False, 0
-        self._thorough |= owed.thorough_scan
+    def add_options(self, options: PassOptions) -> None:
+        self._remote_scan.expire(rewind=options.rewind, retry=options.retry)
+        self._local_scan.restart(thorough=options.thorough_scan)
 
     def run_slice(self, folder: AccountFolder, source: Source, context: SyncContext) -> Result:
         pages = self._remote_scan.pages
@@ -131,28 +126,30 @@ class SyncPass:
 
     def _slice(self, folder: AccountFolder, source: Source, context: SyncContext) -> Result:
         with open_copy(folder, self._service, context) as copy:
-            copy.recover()
-            copy.use(self._remote_scan.collections)
-            copy.unsettled_until = self._unsettled_until
+            copy.layout.recover()
+            copy.layout.use(self._remote_scan.collections)
+            self._local_scan.resume(copy)
             try:
                 result = self._work(copy, source, context)
             except SyncError as error:
                 if not isinstance(error, Throttled):
                     self._remote_scan.expire()
                 with suppress(SyncError, OSError, *DISK_TROUBLE):
-                    copy.recover()
-                    self._publish(copy, context, final=not isinstance(error, Throttled))
+                    copy.layout.recover()
+                    self._issues.publish(copy, final=not isinstance(error, Throttled))
                 raise
             except BaseException:
                 self._remote_scan.expire()
                 raise
             finally:
-                self._unsettled_until = copy.unsettled_until
-            self._publish(copy, context, final=not isinstance(result, Yielded))
+                self._local_scan.suspend(copy)
+            self._issues.publish(copy, final=not isinstance(result, Yielded))
             return result
 
     def _work(self, copy: Copy, source: Source, context: SyncContext) -> Result:
-        store, remote_scan, download = copy.store, self._remote_scan, Download(source, copy)
+        store = copy.store
+        remote_scan = self._remote_scan
+        download = Download(source, copy)
         outbox = _outbox(source, copy)
         while True:
             if not remote_scan.update(copy, source, context):
@@ -160,7 +157,7 @@ class SyncPass:
                 if context.should_yield():
                     return Yielded()
                 continue
-            if not copy.digest_listing():
+            if not copy.layout.process_listing():
                 remote_scan.expire()
                 continue
             began_at = context.clock.now()
@@ -170,15 +167,15 @@ class SyncPass:
                 remote_scan.expire()
                 continue
             self._prepare(copy, source, context)
-            if not copy.pair_imports(source, remote_scan.chosen):
+            if not copy.layout.pair_imports(source, remote_scan.chosen):
                 return Yielded()
             if outbox and self._send(outbox, copy, source, context):
                 if context.should_yield():
                     return Yielded()
             elif download.run(remote_scan.chosen, until=remote_scan.again_at):
                 if outbox and any(store.outgoing.lost()):
-                    self._scanned = False  # no deletion is sent on old news
-                self._publish(copy, context, final=False)
+                    self._local_scan.invalidate()  # no deletion is sent on old news
+                self._issues.publish(copy, final=False)
                 if context.should_yield():
                     return Yielded()
             elif (download.rejected or self._unpaired) and not self._rechecked:
@@ -186,12 +183,12 @@ class SyncPass:
                 # that vanished may just have been moved to a collection that was already listed.
                 self._rechecked = True
                 remote_scan.expire()
-            elif not self._scanned:
-                self._scan(copy, context)
+            elif not self._local_scan.is_fresh:
+                self._local_scan.run_if_stale(copy)
             elif remote_scan.failure:
                 raise remote_scan.failure
-            elif copy.unsettled_until is not None and self._waits < _MOST_WAITS:
-                if not self._wait_for_files(copy.unsettled_until, context):
+            elif self._local_scan.should_wait(copy):
+                if not self._local_scan.wait_for_quiet(copy):
                     return Yielded()
             elif due := store.next_retry(
                 self._retried(), context.settings.retry.request_tries, began_at
@@ -208,15 +205,15 @@ class SyncPass:
         """Also true if there was no time to find out."""
         keys = self._remote_scan.chosen
         if not copy.store.only_news() or copy.store.doubts.among(keys):
-            self._scan(copy, context)
-        reused = copy.check_ids(source, keys)
+            self._local_scan.run_if_stale(copy)
+        reused = copy.layout.check_ids(source, keys)
         return reused or (bool(copy.store.doubts.among(keys)) and context.should_yield())
 
     def _confirm_imports(self, copy: Copy, source: Source, context: SyncContext) -> bool:
         """Behind all other work, for a while, and never waiting for a quota."""
         started = context.clock.now()
         with suppress(Throttled):
-            if self._confirming_s < CONFIRMING_S and copy.confirm_imports(
+            if self._confirming_s < CONFIRMING_S and copy.layout.confirm_imports(
                 source, self._remote_scan.chosen
             ):
                 self._confirming_s += context.clock.now() - started
@@ -228,112 +225,77 @@ class SyncPass:
 
     def _send(self, outbox: "Outbox", copy: Copy, source: Source, context: SyncContext) -> bool:
         """Nothing goes up on a listing that failed."""
-        store, remote_scan = copy.store, self._remote_scan
-        if not self._scanned or remote_scan.failure:
+        store = copy.store
+        remote_scan = self._remote_scan
+        if not self._local_scan.is_fresh or remote_scan.failure:
             return False
         listed = {
             key for key, at in store.remote.positions().items() if at.cursor and not at.paging
         }
         paired = not any(store.wanted(remote_scan.chosen, context.clock.now(), 1))
-        keys, reused = copy.check_touched_ids(source, listed & {*remote_scan.chosen})
+        keys, reused = copy.layout.check_touched_ids(source, listed & {*remote_scan.chosen})
         if reused:
             remote_scan.expire()
             return True
-        acted = outbox.run(keys, scanned_at=self._scanned_at, paired=paired)
+        acted = outbox.run(keys, scanned_at=self._local_scan.conclusive_at, paired=paired)
         if outbox.upload.outdated:
             outbox.upload.outdated = False
             remote_scan.expire()
         return acted
 
-    def _wait_for_files(self, until: float, context: SyncContext) -> bool:
-        """False if it had to give way. Files keep the real time, whatever the turn's clock says."""
-        while (left_s := until - time.time()) > 0:
-            context.check_halt()
-            if context.should_yield():
-                return False
-            time.sleep(min(left_s, 0.05))
-        self._scanned, self._waits = False, self._waits + 1
-        return True
-
     def _prepare(self, copy: Copy, source: Source, context: SyncContext) -> None:
         """All that takes no download."""
         store = copy.store
-        copy.take_answers()
+        copy.layout.take_answers()
         if store.count_vanished() > self._unpaired:
-            self._scanned = False  # pairing needs the files' present names
+            self._local_scan.invalidate()  # pairing needs the files' present names
         if not store.only_news():  # new mail does not wait for a scan
-            self._scan(copy, context)
+            self._local_scan.run_if_stale(copy)
         for items in store.changed(_RENAMES_PER_BATCH):
-            self._settle(items, copy, context)
-        if self._just_scanned:
-            copy.spare_downloads(source, self._remote_scan.chosen)
-            self._just_scanned, self._unpaired = False, store.count_vanished()
+            self._rename(items, copy, context)
+        if self._local_scan.take_new_result():
+            copy.layout.reuse_local_files(source, self._remote_scan.chosen)
+            self._unpaired = store.count_vanished()
 
-    def _scan(self, copy: Copy, context: SyncContext) -> None:
-        if not self._scanned:
-            context.report(Phase.PROCESSING)
-            started, copy.unsettled_until = time.time(), None
-            self._scanned_at = started if copy.scan(thorough=self._thorough) else 0
-            copy.forget_emptied(thorough=self._thorough)
-            self._scanned, self._just_scanned, self._thorough = True, True, False
-
-    def _settle(self, items: list[Item], copy: Copy, context: SyncContext) -> bool:
+    def _rename(self, items: list[Item], copy: Copy, context: SyncContext) -> bool:
         """Returns whether every file was where the local view has it."""
         context.check_halt()
-        moved, missed = copy.settle(items)
+        moved, missed = copy.layout.apply(items)
         context.report(Phase.PROCESSING, done=moved)
         return not missed
 
     def _finish(self, copy: Copy, context: SyncContext) -> Done | None:
         """None if it has left something new to send."""
-        store, whole = copy.store, self._remote_scan.only is None
-        copy.unsettled_until = None
+        store = copy.store
+        whole = self._remote_scan.only is None
+        copy.workspace.rescan_at = None
         # Only now is a vanished item known not to have turned up in another collection.
         if whole:
             while items := store.vanished(_RENAMES_PER_BATCH):
-                if not self._settle(items, copy, context):
+                if not self._rename(items, copy, context):
                     break
-            if copy.unsettled_until is not None:
-                self._scanned = False
+            if copy.workspace.rescan_at is not None:
+                self._local_scan.invalidate()
                 return None
-            copy.tidy()
-            copy.only_copies.enter_kept()
+            copy.layout.tidy()
+            copy.layout.only_copies.enter_kept()
         self._unpaired = 0
         if any(store.changed(1)) or (whole and store.vanished(1)):
             store.check()
-            self._scanned, self._thorough = False, True
+            self._local_scan.invalidate(thorough=True)
             raise Transient("Another program is renaming files in the copy.")
-        self._unknown = copy.choice.unknown(copy.folder_names)
-        count, removed_bytes = store.local.count(), store.removed.size()
-        lost = copy.only_copies.review()
+        self._issues.check_choice(copy)
+        count = store.local.count()
+        removed_bytes = store.removed.size()
+        lost = copy.layout.only_copies.review()
         context.report(
             Phase.PROCESSING, left=0, items=count, removed_bytes=removed_bytes, lost=lost
         )
         return Done()
 
-    def _publish(self, copy: Copy, context: SyncContext, *, final: bool) -> None:
-        """Update what derives from the state: the list of problems and the derived file."""
-        if not (self._remote_scan.collections or self._remote_scan.troubles):
-            return
-        problems = chain(
-            (ProblemRow(name, "", _UNKNOWN) for name in self._unknown),
-            self._remote_scan.troubles,
-            copy.complaints(),
-            copy.store.problems(copy.selected, context.settings.retry.request_tries),
-        )
-        listed = list(islice(problems, _MOST_PROBLEMS_LISTED))
-        context.report_problems(len(listed) + sum(1 for _ in problems), listed)
-        questions = islice(copy.questions(), _MOST_PROBLEMS_LISTED)
-        context.report_conflicts([*questions, *(told(copy, n) for n in copy.store.memos.notices())])
-        # The file is rewritten whole, so a long download does that only now and then.
-        self._derived_at = self._derived_at or context.clock.now()
-        if final or context.clock.now() - self._derived_at >= _DERIVED_EVERY_S:
-            copy.write_derived()
-            self._derived_at = context.clock.now()
-
 
 def _outbox(source: Source, copy: Copy) -> "Outbox | None":
-    if not copy.sending:
+    if not copy.workspace.sending:
         return None
     from desktopsync.sync.push.outbox import Outbox
 

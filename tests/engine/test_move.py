@@ -11,7 +11,8 @@ import pytest
 from desktopsync.core.errors import BadInput, DiskError, SyncError
 from desktopsync.core.model import FLAGGED, SEEN
 from desktopsync.core.status import Errand
-from desktopsync.jobs.move import Move, origin_of
+from desktopsync.jobs.move import Move
+from desktopsync.jobs.move_records import origin_of
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
 from tests.engine.fake import files

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient, Unreachable
+from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Transient, Unreachable
 from desktopsync.core.status import Errand
 from desktopsync.ipc.errands import every_finding, place
 from desktopsync.jobs import verify, verify_items
@@ -159,3 +159,14 @@ def test_in_a_two_way_copy_rot_is_repaired_and_edits_are_not_undone(tmp_path):
     assert solo.errand(VERIFY).report.counts == {"intact": 2, "damaged": 1, "changed here": 2}
     solo.sync().assert_exact()
     assert (drive.contents(), solo.conflicts) == ([b"an edit", b"other", b"rotten", b"sound"], [])
+
+
+def test_losses_cannot_be_accepted_on_a_read_only_disk(solo, monkeypatch):
+    solo.service.delete("INBOX", "000001")
+    files(solo.sync().root / "Removed")[0].unlink()
+    assert solo.errand(VERIFY).report.lost == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "access", lambda path, mode: not Path(path).is_relative_to(solo.root))
+        with pytest.raises(BadInput, match="read-only"):
+            solo.errand(Errand("verify", accept_losses=True))
+    assert solo.errand(VERIFY).report.lost == 1

@@ -16,7 +16,8 @@ import json, resource, sys
 from pathlib import Path
 from desktopsync.config.file import load
 from desktopsync.core.errors import BadInput
-from desktopsync.importers.walk import Place, walk
+from desktopsync.importers.steps import Place
+from desktopsync.importers.walk import walk
 
 def read(path):
     if path.suffix == ".yaml":

@@ -7,9 +7,10 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desktopsync.formats.mail.letter import Letter
+from desktopsync.formats.mail.saved_mail import SavedMessage
 from desktopsync.importers import mbox
-from desktopsync.importers.walk import Place, walk
+from desktopsync.importers.steps import Place
+from desktopsync.importers.walk import walk
 from tests.fuzz.effort import fuzz
 from tests.imports.parts import mail, pack, takeout
 
@@ -29,7 +30,7 @@ chunks = st.sampled_from([61, 1000, 4096, 4097, 1 << 20])
 
 def read(saved, chunk=mbox.CHUNK, offset=0):
     with patch.object(mbox, "CHUNK", chunk):
-        return list(mbox.letters(io.BytesIO(saved), "a.mbox", ("a",), offset))
+        return list(mbox.messages(io.BytesIO(saved), "a.mbox", ("a",), offset))
 
 
 @fuzz(25)
@@ -61,4 +62,4 @@ def test_a_damaged_archive_gives_the_right_message_or_none(tmp_path_factory, kin
     path = tmp_path_factory.getbasetemp() / "damaged"
     path.write_bytes(whole[:at] + noise + whole[at + len(noise) :])
     found = [each for *_, each in walk(str(path), Place(), Path())]
-    assert [each.content for each in found if isinstance(each, Letter)] in ([], [mail(1)])
+    assert [each.content for each in found if isinstance(each, SavedMessage)] in ([], [mail(1)])

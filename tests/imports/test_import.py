@@ -8,10 +8,10 @@ import pytest
 from desktopsync.core.errors import BadInput
 from desktopsync.core.model import FLAGGED
 from desktopsync.core.status import Errand
-from desktopsync.formats.mail import letter
-from desktopsync.importers import mbox, packed
-from desktopsync.importers.labels import read_labels
-from desktopsync.jobs import importing
+from desktopsync.formats.mail import saved_mail
+from desktopsync.importers import archives, mbox
+from desktopsync.importers.takeout import read_labels
+from desktopsync.jobs import import_mail
 from tests.engine.fake import Service, files
 from tests.engine.solo import Solo
 from tests.imports.parts import WHEN, labels_in, mail, pack, takeout
@@ -76,7 +76,7 @@ def test_only_a_real_separator_splits_an_mbox(solo, save, monkeypatch, start, ne
 
 @pytest.mark.parametrize("kind", ["zip", "tgz"])
 def test_parts_are_read_in_place_resumed_and_never_added_twice(solo, save, monkeypatch, kind):
-    monkeypatch.setattr(importing, "_BATCH", 6)
+    monkeypatch.setattr(import_mail, "_BATCH", 6)
     solo.yielding = lambda: True
     many = b"".join(takeout(number, mail(number)) for number in range(9))
     save(f"takeout-001.{kind}", pack(kind, {"a.html": b"<p>", "../../out.mbox": many}))
@@ -94,14 +94,14 @@ def test_nothing_is_taken_from_a_damaged_or_swollen_archive(solo, save, monkeypa
     whole = pack(kind, {"a.mbox": takeout(1, mail(1)) + takeout(2, mail(2, b"x" * 3_000_000))})
     with pytest.raises(BadInput, match="damaged"):
         run(solo, save("cut", whole[:-6]))
-    monkeypatch.setattr(packed, "_ALWAYS_ALLOWED", 0)
+    monkeypatch.setattr(archives, "_ALWAYS_ALLOWED", 0)
     with pytest.raises(BadInput, match="over 200 times its size"):
         run(solo, save("swollen", whole))
     assert solo.mail() == []
 
 
 def test_a_message_past_the_limit_is_named_and_the_rest_imported(solo, save, monkeypatch):
-    monkeypatch.setattr(letter, "LARGEST_MESSAGE", 1000)
+    monkeypatch.setattr(saved_mail, "LARGEST_MESSAGE", 1000)
     path = save("a.mbox", takeout(1, mail(1, b"x" * 9000)) + takeout(2, mail(2)))
     report = run(solo, path)
     assert (report.counts, report.faults) == ({"imported": 1, "skipped as too large": 1}, 1)
@@ -192,7 +192,7 @@ def test_another_form_of_a_downloaded_message_is_not_added(solo, save):
 
 @pytest.mark.parametrize("batch", [1, 10])
 def test_for_gmail_the_other_folders_of_a_message_become_labels(tmp_path, save, monkeypatch, batch):
-    monkeypatch.setattr(importing, "_BATCH", batch)
+    monkeypatch.setattr(import_mail, "_BATCH", batch)
     solo = Solo(tmp_path / "copy", Service(), name="gmail")
     for folder in "Clients", "INBOX", "Taxes/2020", "[Gmail]/All Mail":
         save(f"{folder}/cur/1:2,S", mail(1))

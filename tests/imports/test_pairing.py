@@ -92,7 +92,7 @@ def test_an_import_that_nothing_proves_is_confirmed_by_a_download(dovecot, profi
         client = Client(profile)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("desktopsync.sync.sync_pass.CONFIRMING_S", 0)
-            patch.setattr("desktopsync.jobs.verify_items.CONFIRMING_S", 0)
+            patch.setattr("desktopsync.jobs.verify_mail.CONFIRMING_S", 0)
             assert import_and_sync(client, tmp_path / "saved") == ({"imported": 3}, 0)
             (copy / ".desktopsync/imap.db").unlink()
             assert finished(client, client.sync("mail")).error is None

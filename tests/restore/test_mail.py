@@ -246,15 +246,13 @@ def test_many_folders_are_made_with_few_listings(computer, dovecot, tmp_path, mo
     assert [len(held(dovecot, user, name)) for name in ("Work/11", "Label 0")] == [1, 1]
 
 
-def test_giving_way_while_folders_are_made_loses_none(computer, dovecot, tmp_path, monkeypatch):
+def test_yielding_while_folders_are_made_loses_none(computer, dovecot, tmp_path, monkeypatch):
     for name in "ABCDE":
         write_mail(tmp_path / "gone", name, name)
     one, user = computer(), nobody()
     one.add_imap("new", dovecot, user)
     monkeypatch.setattr("desktopsync.connectors.imap.new_folder.PIPELINED", 2)
-    monkeypatch.setattr(
-        Slice, "should_give_way", lambda self: bool(asked and self.task.status.errand)
-    )
+    monkeypatch.setattr(Slice, "should_yield", lambda self: bool(asked and self.task.status.errand))
     asked, make = [], ImapSource.make_folders
     monkeypatch.setattr(
         ImapSource, "make_folders", lambda *args: asked.append(len(args[1])) or make(*args)

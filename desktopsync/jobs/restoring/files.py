@@ -3,13 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from desktopsync.connectors.google.drive.forms import POINTER
 from desktopsync.core.change import Create, Pushed, Unconfirmed
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Failed, File
@@ -30,13 +28,14 @@ from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.body import unreadable
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.copy import FileCopy
+from desktopsync.sync.push.batches import PushResult
 
 if TYPE_CHECKING:
     from desktopsync.sync.layouts.git.copy import BookCopy
 
 Titles = tuple[str, ...]
 
-_MINE = "My Drive"
+_START_BYTES = 256
 _FILED_AT = re.compile(r" \(\d{4}-\d\d-\d\d \d{6}(?: \d+)?\)(?=(?:\.[^.]*)?\Z)")
 """What later versions of a name get in Removed/."""
 
@@ -44,6 +43,11 @@ _FILED_AT = re.compile(r" \(\d{4}-\d\d-\d\d \d{6}(?: \d+)?\)(?=(?:\.[^.]*)?\Z)")
 class _Name(Struct):
     path: str
     name: str
+
+
+class _NewFolder(Struct, frozen=True):
+    key: int
+    change: Create
 
 
 def _beside(title: str) -> str:
@@ -68,7 +72,7 @@ class Files(Restorer):
         """When each unconfirmed folder is next looked for, and why."""
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
-        top = self._copy.top
+        top = self._copy.workspace.top
         return ((f"{top}/{n.path}", [n.name]) for n in self._lines(f"{top}/{NAMES_FILE}", _Name))
 
     def held(self, item: Item) -> Fingerprint | None:
@@ -76,81 +80,101 @@ class Files(Restorer):
         homes = (self._paths.get((item.collection, id)) for id in (file.parent, file.fallback))
         if file.is_folder or (home := next(filter(None, homes), None)) is None:
             return None
-        titles, content = (*home, file.title), item.version or ""
+        titles = (*home, file.title)
+        content = item.version or ""
         if item.name and not content.startswith("md5:"):  # an export
-            content = _md5(f"{self._copy.root}/{item.path}")
+            content = _md5(f"{self._copy.workspace.root}/{item.path}")
         print_ = key_of(titles, content)
         return Fingerprint(print_, key_of(titles), print_, print_)
 
     def fingerprint(self, path: str) -> Fingerprint:
-        if path.endswith(".url") and self.body(path).read(0, len(POINTER)) == POINTER.encode():
-            raise Skipped("skipped as pointers", "Google lets no program export what it points to.")
-        content, was = _md5(f"{self._origin.root}/{path}"), self._titles(path)
+        if self._copy.workspace.spec.home and path.count("/") < 2 and not self._origin.only:
+            raise Skipped("")  # it lies beside the service's top folders, so it never was in one
+        if self._codec.is_pointer(path, self.body(path).read(0, _START_BYTES)):
+            raise Skipped(
+                "skipped as pointers", "The service lets no program export what it points to."
+            )
+        content = _md5(f"{self._origin.root}/{path}")
+        was = self._titles(path)
         titles = self._destination(was)
         beside = *titles[:-1], _beside(titles[-1])
         return Fingerprint(
             key_of(titles, content), key_of(titles), key_of(was, content), key_of(beside, content)
         )
 
-    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
-        *above, title = self._destination(was := self._titles(restore_item.path))
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
+        *above, title = self._destination(was := self._titles(item.path))
         key, parent = self._folder(tuple(above))
-        if above[0] != was[0]:
-            self._note(RENAMED, levels(restore_item.path)[1], f"It goes into {_MINE}.")
-        if self._restore_plan.is_taken(restore_item.place):
-            title = _beside(title)
+        if len(above) >= len(was):
             self._note(
-                RENAMED, restore_item.path, f"Another file has its name, so it becomes {title}."
+                RENAMED, levels(item.path)[1], f"It goes into {'/'.join(self._default_folder)}."
             )
+        if self._plan.is_taken(item.place):
+            title = _beside(title)
+            self._note(RENAMED, item.path, f"Another file has its name, so it becomes {title}.")
         # What an earlier restore has made may have been moved or edited since.
-        body, again = self.body(restore_item.path, restore_item.id), not self._origin.only
-        return key, Create(restore_item.id, body, File(title, parent), again=again)
+        body = self.body(item.path, item.id)
+        again = not self._origin.only
+        return key, Create(item.id, body, File(title, parent), again=again)
 
     def make_directory(self, path: str) -> None:
-        if (was := self._titles(path)) not in self._folders and len(was) > 1:
+        was = self._titles(path)
+        if was not in self._folders and (len(was) > 1 or not self._copy.workspace.spec.home):
             self._folder(self._destination((*was, ""))[:-1])
 
     def _titles(self, path: str) -> Titles:
         path = _FILED_AT.sub("", path) if self._origin.only else path
         return tuple(
-            "".join(self._restore_plan.hint(level)) or title_of(level.rpartition("/")[2])
+            "".join(self._plan.hint(level)) or title_of(level.rpartition("/")[2])
             for level in levels(path)[1:]
         )
 
     def _destination(self, titles: Titles) -> Titles:
         """A restore puts nothing where other people see it."""
-        back = self._origin.only and titles[:2] in self._folders
-        return titles if titles[0] == _MINE or back else (_MINE, *titles)
+        if home := self._copy.workspace.spec.home:
+            stays = titles[0] == home or (self._origin.only and titles[:2] in self._folders)
+        else:
+            stays = any(titles[:depth] in self._folders for depth in range(len(titles)))
+        return titles if stays else (*self._default_folder, *titles)
+
+    @cached_property
+    def _default_folder(self) -> Titles:
+        """It takes what has no other place."""
+        home = self._copy.workspace.spec.home
+        return (home,) if home else min(self._folders, default=())
 
     def _folder(self, titles: Titles) -> tuple[int, str | None]:
-        for depth in range(2, len(titles) + 1):
+        # Where the service names a home, the top folders are the service's own.
+        for depth in range(2 if self._copy.workspace.spec.home else 1, len(titles) + 1):
             if (path := titles[:depth]) not in self._folders and path[:-1] in self._folders:
                 key, parent = self._folders[path[:-1]]
                 self._folders[path] = key, self._make(key, parent, path)
                 self._note(MADE, "/".join(path))
         if titles not in self._folders:
-            raise ItemRejected(f"The account shows no {titles[0]}.")
+            raise ItemRejected(f"The account shows no {titles[0] if titles else 'folder'}.")
         return self._folders[titles]
 
     def _make(self, key: int, parent: str | None, titles: Titles) -> str | None:
         if self.restore.dry_run:
             return key_of(titles)
         change = Create(key_of(titles), None, File(titles[-1], parent, is_folder=True), again=True)
-        if (waiting := self._waiting.get(change.id)) and waiting[
-            0
-        ] > self._copy.context.clock.now():
-            raise FolderUnconfirmed(*waiting)
-        unconfirmed = self.restore.unconfirmed
-        (change,) = unconfirmed.begin([change])
-        with closing(self.writable.push(self._copy.collections[key], [change])) as receipts:
-            receipt = unconfirmed.judge(change, next(receipts))
-        unconfirmed.save()
-        if isinstance(receipt, Pushed):
-            self.take(key, receipt)
+        until, cause = self._waiting.get(change.id, (0, ""))
+        if until > self._copy.context.clock.now():
+            raise FolderUnconfirmed(until, cause)
+        results: list[PushResult[_NewFolder]] = []
+
+        def record(more: list[PushResult[_NewFolder]]) -> bool:
+            results.extend(more)
+            return True
+
+        pusher = self.restore.pusher
+        if errors := pusher.push_batches([_NewFolder(key, change)], lambda _: None, record):
+            raise errors[0]
+        if isinstance(receipt := results[0].receipt, Pushed):
             return receipt.made
         error = receipt.error if isinstance(receipt, Failed) else Transient("No folder was made.")
         if isinstance(error, Unconfirmed):
-            self._waiting[change.id] = unconfirmed.next_look(change.id), str(error)
+            self._waiting[change.id] = pusher.unconfirmed.next_look(change.id), str(error)
             raise FolderUnconfirmed(*self._waiting[change.id])
         raise error
 
@@ -161,13 +185,14 @@ class Files(Restorer):
     @cached_property
     def _paths(self) -> dict[tuple[int, str | None], Titles]:
         copy = self._copy
-        copy.digest_listing()
+        copy.layout.process_listing()
         paths: dict[tuple[int, str | None], Titles] = {}
-        for key in copy.selected:
-            paths[key, None] = copy.collections[key].path
+        for key in copy.workspace.selected:
+            paths[key, None] = copy.workspace.collections[key].path
             folders = {folder.id: folder for folder in copy.store.files.folders(key)}
             for id in sorted(folders):
-                titles, at = list[str](), folders.get(id)
+                titles = list[str]()
+                at = folders.get(id)
                 while at and len(titles) <= len(folders):
                     titles.append(at.title)
                     at = folders.get(at.home)
@@ -187,17 +212,17 @@ class Pages(Restorer):
         digest = digest_of(f"{self._origin.root}/{path}") or b""
         return Fingerprint(digest.hex(), _FILED_AT.sub("", path))
 
-    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
-        copy, (directory, _, name) = self._copy, restore_item.place.rpartition("/")
-        copy.digest_listing()
-        homes = map(copy.folder_map.homes().get, reversed(levels(directory)))
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
+        copy = self._copy
+        (directory, _, name) = item.place.rpartition("/")
+        copy.layout.process_listing()
+        homes = map(copy.layout.folders.homes().get, reversed(levels(directory)))
         if not (home := next(filter(None, homes), None)):
             raise ItemRejected("Its book is no longer there.")
-        title, body = title_of(name), self.body(restore_item.path, restore_item.id)
-        if self._restore_plan.is_taken(restore_item.place):
+        title = title_of(name)
+        body = self.body(item.path, item.id)
+        if self._plan.is_taken(item.place):
             title = _beside(title)
-            self._note(
-                RENAMED, restore_item.path, f"Another page has its name, so it becomes {title}."
-            )
-        body.stand_in(copy.links.to_service(Item.stranger(directory, name), body.read()))
-        return home.key, Create(restore_item.id, body, File(title, home.folder), again=True)
+            self._note(RENAMED, item.path, f"Another page has its name, so it becomes {title}.")
+        body.stand_in(copy.layout.links.to_service(Item.untracked(directory, name), body.read()))
+        return home.key, Create(item.id, body, File(title, home.folder), again=True)

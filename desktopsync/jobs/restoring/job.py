@@ -24,12 +24,12 @@ from desktopsync.jobs.restoring.restorer import (
 )
 from desktopsync.jobs.restoring.sending import RestoreSender
 from desktopsync.mirror.folder import AccountFolder
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.restore_plan import Fingerprint, RestorePlan, Stage, key_of
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.body import unreadable
 from desktopsync.sync.layouts.copy import Copy
-from desktopsync.sync.push.unconfirmed import UnconfirmedUploads
+from desktopsync.sync.push.batches import Pusher
 from desktopsync.sync.sync_pass import Done, ItemsDue, Result, SyncPass, Yielded
 
 _BATCH = 1000
@@ -55,36 +55,41 @@ class Restore(Job):
             self._sync = None
         return super().run_slice(folder, source, context)
 
-    def _slice(self, copy: Copy, source: Source, ledger: JobProgress) -> Result:
-        origin, dry_run = Origin(self.errand.origin, copy.folder.root), self.errand.dry_run
-        scratch = copy.folder.private / f"{self.service}.restore-{key_of(self.errand)[:12]}"
+    def _slice(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
+        origin = Origin(self.errand.origin, copy.workspace.folder.root)
+        dry_run = self.errand.dry_run
+        scratch = (
+            copy.workspace.folder.private / f"{self.service}.restore-{key_of(self.errand)[:12]}"
+        )
         scratch.mkdir(0o700, exist_ok=True)
-        with closing(RestorePlan(scratch / "plan.db", self.run)) as restore_plan:
-            if not ledger.position(bool):
-                unconfirmed = UnconfirmedUploads(copy)
-                restorer = _kind(self.service)(
-                    RestoreContext(
-                        copy, source, ledger, restore_plan, origin, scratch, dry_run, unconfirmed
-                    )
+        with closing(RestorePlan(scratch / "plan.db", self.run)) as plan:
+            if not progress.position(bool):
+                pusher = Pusher(source, copy)
+                restorer = _restorer_for(self.service)(
+                    RestoreContext(copy, source, progress, plan, origin, scratch, dry_run, pusher)
                 )
-                if result := self._plan(restorer) or self._send(restorer):
+                if result := self._make_plan(restorer) or self._send(restorer):
                     return result
                 self._sum_up(restorer.restore)
-            if doubts := restore_plan.has_doubts():
-                restore_plan.clear()
+            if doubts := plan.has_doubts():
+                plan.clear()
         if not doubts:
             shutil.rmtree(scratch)
-        return self._done(copy, ledger, faults=ledger.counts().get(REFUSED, 0), sync=not dry_run)
+        return self._done(
+            copy, progress, faults=progress.counts().get(REFUSED, 0), sync=not dry_run
+        )
 
-    def _plan(self, restorer: Restorer) -> Yielded | None:
-        restore_plan, context = restorer.restore.restore_plan, restorer.restore.copy.context
-        while (progress := restore_plan.progress())[0] is not Stage.SENDING:
+    def _make_plan(self, restorer: Restorer) -> Yielded | None:
+        plan = restorer.restore.plan
+        context = restorer.restore.copy.context
+        while (position := plan.position())[0] is not Stage.SENDING:
             context.report(Phase.PROCESSING)
             # A walk that an error has broken off may have passed files that were not recorded.
-            walk, self._walk = self._walk, None
-            with restore_plan.transaction():
-                if progress[0] is Stage.HELD:
-                    self._read_held(restorer, progress[1])
+            walk = self._walk
+            self._walk = None
+            with plan.transaction():
+                if position[0] is Stage.HELD:
+                    self._read_held(restorer, position[1])
                 else:
                     walk = walk or restorer.restore.origin.walk(top_of(self.service))
                     self._read_origin(restorer, walk)
@@ -94,82 +99,87 @@ class Restore(Job):
         return None
 
     def _read_held(self, restorer: Restorer, after: tuple[int, str]) -> None:
-        copy, restore_plan = restorer.restore.copy, restorer.restore.restore_plan
+        copy = restorer.restore.copy
+        plan = restorer.restore.plan
         for item in (items := copy.store.items_after(after, _BATCH)):
             copy.context.check_halt()
-            collection = copy.collections.get(item.collection)
-            if not collection or item.collection not in copy.selected:
+            collection = copy.workspace.collections.get(item.collection)
+            if not collection or item.collection not in copy.workspace.selected:
                 continue  # what is known of it may be old
             if item.version is not None or collection.keeps_absent:
                 try:
-                    if like := restorer.held(item):
-                        restore_plan.add(f"{item.collection} {item.id}", like, held=True)
+                    if fingerprint := restorer.held(item):
+                        plan.add(f"{item.collection} {item.id}", fingerprint, held=True)
                 except (OSError, ItemRejected, Skipped):
-                    restore_plan.keep_hints([(UNREAD, [item.id])])
+                    plan.keep_hints([(UNREAD, [item.id])])
         if items:
-            restore_plan.advance(Stage.HELD, (items[-1].collection, items[-1].id))
+            plan.advance(Stage.HELD, (items[-1].collection, items[-1].id))
         else:
-            restore_plan.keep_hints(restorer.hints())
-            restore_plan.advance(Stage.ORIGIN)
+            plan.keep_hints(restorer.hints())
+            plan.advance(Stage.ORIGIN)
 
     def _read_origin(self, restorer: Restorer, walk: Iterator[str]) -> None:
-        restore_plan, context, read = (
-            restorer.restore.restore_plan,
-            restorer.restore.copy.context,
-            False,
-        )
-        for path in islice((path for path in walk if not restore_plan.has(path)), _BATCH):
+        plan = restorer.restore.plan
+        context = restorer.restore.copy.context
+        read = False
+        for path in islice((path for path in walk if not plan.has(path)), _BATCH):
             context.check_halt()
-            like, skipped, read = Fingerprint(), None, True
+            fingerprint = Fingerprint()
+            skipped = None
+            read = True
             try:
-                like = like if path.endswith("/") else _fingerprint(restorer, path)
+                fingerprint = fingerprint if path.endswith("/") else _fingerprint(restorer, path)
             except Skipped as error:
                 skipped = error
-            restore_plan.add(path, like)
+            plan.add(path, fingerprint)
             if skipped:
-                restore_plan.settle(path, skipped.label, skipped.detail)
+                plan.set_verdict(path, skipped.label, skipped.detail)
             if context.should_yield():
                 break
         if not read:
             restorer.restore.origin.check()  # a disk that was just unplugged looks empty
-            restore_plan.pair(TWICE, THERE)
-            for restore_item, held in restore_plan.unlike():
+            plan.pair(TWICE, THERE)
+            for item, held in plan.unlike():
                 key, _, id = held.partition(" ")
-                item = restorer.restore.copy.store.item(int(key), id)
-                if item and restorer.is_damaged(item, restore_item.path):
-                    restore_plan.reopen(restore_item)
-            restore_plan.advance(Stage.SENDING)
+                stored = restorer.restore.copy.store.item(int(key), id)
+                if stored and restorer.is_damaged(stored, item.path):
+                    plan.reopen(item)
+            plan.advance(Stage.SENDING)
 
     def _send(self, restorer: Restorer) -> Yielded | ItemsDue | None:
-        restore, sender = restorer.restore, RestoreSender(restorer)
-        while due := restore.restore_plan.due(restore.copy.context.clock.now(), _BATCH):
+        restore = restorer.restore
+        sender = RestoreSender(restorer)
+        while due := restore.plan.due(restore.copy.context.clock.now(), _BATCH):
             restore.origin.check()
             try:
-                sender.deliver(due)
+                sender.send(due)
             finally:
                 self.progressed |= sender.progressed
             if restore.copy.context.should_yield():
                 return Yielded()
-        retry = restore.restore_plan.next_retry()
+        retry = restore.plan.next_retry()
         return ItemsDue(*retry) if retry else None
 
     def _sum_up(self, restore: RestoreContext) -> None:
         with restore.copy.store.transaction():
-            for label, number in restore.restore_plan.counts():
-                restore.ledger.count(label, number)
-            for finding in restore.restore_plan.findings():
-                restore.ledger.note(*finding)
-            for top in self._homeless(restore):
+            for label, number in restore.plan.counts():
+                restore.progress.count(label, number)
+            for finding in restore.plan.findings():
+                restore.progress.note(*finding)
+            for top in self._unrestored_tops(restore):
                 if number := sum(not path.endswith("/") for path in restore.origin.walk(top)):
                     said = f"This account has no place for it, or has it off. Files: {number:,}."
-                    restore.ledger.note(LEFT_OUT, top, said)
-            restore.ledger.advance(True)
+                    restore.progress.note(LEFT_OUT, top, said)
+            restore.progress.advance(True)
 
-    def _homeless(self, restore: RestoreContext) -> list[str]:
+    def _unrestored_tops(self, restore: RestoreContext) -> list[str]:
         """The parts of the copy that no task takes. The first task alone reports them."""
         accounts = restore.copy.context.settings.accounts.values()
-        same = (a.services for a in accounts if a.identity == restore.copy.folder.identity)
-        taken, tops = takers(next(same, [self.service])), restore.origin.tops()
+        same = (
+            a.services for a in accounts if a.identity == restore.copy.workspace.folder.identity
+        )
+        taken = takers(next(same, [self.service]))
+        tops = restore.origin.tops()
         first = next((taken[top] for top in tops if top in taken), None)
         reports = first == self.service and not restore.origin.only
         return [top for top in tops if reports and top not in taken]
@@ -186,7 +196,7 @@ def _fingerprint(restorer: Restorer, path: str) -> Fingerprint:
         raise Skipped(REFUSED, unreadable().message) from error
 
 
-def _kind(service: str) -> type[Restorer]:
+def _restorer_for(service: str) -> type[Restorer]:
     from desktopsync.jobs.restoring import files, mail, records
 
     kinds: dict[Content, type[Restorer]] = {

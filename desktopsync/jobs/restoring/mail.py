@@ -9,19 +9,14 @@ from itertools import chain
 
 from msgspec import Struct
 
+from desktopsync.core import registry
 from desktopsync.core.change import Create
+from desktopsync.core.codec import Codec, codec_of
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.fingerprint import is_damaged, print_of
 from desktopsync.core.model import DELETED, Tags
-from desktopsync.jobs.restoring.mail_names import (
-    ARCHIVE,
-    SPAM,
-    TRASH,
-    Names,
-    keyword,
-    role_of,
-    roles_among,
-)
+from desktopsync.formats.mail.folder_roles import ARCHIVE, SPAM, TRASH, Names, role_of, roles_among
+from desktopsync.jobs.restoring.mail_names import keyword
 from desktopsync.jobs.restoring.mailboxes import Mailboxes, Place
 from desktopsync.jobs.restoring.restorer import LEFT_OUT, RENAMED, UNREAD, RestoreContext, Restorer
 from desktopsync.mirror import maildir
@@ -34,10 +29,8 @@ from desktopsync.sync.layouts.maildir.labels import PATH as LABELS_PATH
 
 _CHUNK = 1 << 20
 _END_OF_HEADER = re.compile(rb"\n\r?\n")
-_TELLING = re.compile(rb"^(message-id|date|from|to|cc|subject):(.*(?:\n[ \t].*)*)", re.I | re.M)
+_KEY_FIELDS = re.compile(rb"^(message-id|date|from|to|cc|subject):(.*(?:\n[ \t].*)*)", re.I | re.M)
 _ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
-_FROM_GMAIL = re.compile(r" at (?:Google\Z|\S*(?:gmail|googlemail)\.com)")
-_GMAILS_OWN = re.compile(r"INBOX|SENT|DRAFT|TRASH|SPAM|CHAT|IMPORTANT|UNREAD|STARRED|CATEGORY_\w+")
 _PROGRAMS_OWN = re.compile(r"[$\\]")
 _SERVERS_ADD = 4096
 
@@ -55,11 +48,9 @@ def _prints(path: str) -> tuple[str, str | None, bytes]:
         if not (first := _ANY_HEADER.match(start := read())):
             raise ItemRejected("The file is not a mail message.")
         header, *text = _END_OF_HEADER.split(start[first.end() :], 1)
-        fields = {name.lower(): value.split() for name, value in _TELLING.findall(header)}
-        print_, whole = (
-            hashlib.sha256(ascii(sorted(fields.items())).encode()),
-            hashlib.sha256(start),
-        )
+        fields = {name.lower(): value.split() for name, value in _KEY_FIELDS.findall(header)}
+        print_ = hashlib.sha256(ascii(sorted(fields.items())).encode())
+        whole = hashlib.sha256(start)
         print_.update(_one_line(b"".join(text)))
         while chunk := read():
             print_.update(_one_line(chunk))
@@ -89,11 +80,17 @@ def _split(path: str) -> tuple[Names, str]:
     return _folder(directory), f"{part}/{name}"
 
 
+def _labeller_of(identity: str) -> Codec | None:
+    """Of the service whose labels a copy has. Without one, its labels are keywords."""
+    codecs = (codec_of(spec.name) for spec in registry.services().values() if spec.labels)
+    return next((codec for codec in codecs if codec.has_system_labels(identity)), None)
+
+
 class Mail(Restorer):
     def __init__(self, restore: RestoreContext) -> None:
         super().__init__(restore)
         self._boxes = Mailboxes(self)
-        self._from_gmail = bool(_FROM_GMAIL.search(self._origin.identity()))
+        self._labeller = _labeller_of(self._origin.identity())
         self._folders = set(map(_folder, maildir.directories(str(self._origin.root))))
         self._roles = roles_among(self._folders)
         self._keywords: dict[str, str] = {}
@@ -105,7 +102,7 @@ class Mail(Restorer):
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None
-        whole = f"{self._copy.root}/{item.path}"
+        whole = f"{self._copy.workspace.root}/{item.path}"
         if self._origin.only:  # one message is no reason to read them all
             size = self.body(self._origin.only).size
             if abs(os.path.getsize(whole) - size) > _SERVERS_ADD + size // 20:
@@ -120,36 +117,35 @@ class Mail(Restorer):
         print_, alias, digest = _prints(f"{self._origin.root}/{path}")
         folder, name = _split(path)
         folder = self._filed(path)[0] if folder == (ARCHIVE,) else folder
-        role, named = self._roles.get(folder), maildir.parse(name)
+        role = self._roles.get(folder)
+        named = maildir.parse(name)
         if named and not digest.startswith(named.digest_start):
             self._note("damaged", path, "It is not as it was stored, and goes as it is.")
         binned = role in (TRASH, SPAM) or (DELETED in maildir.flags(path) and not self._origin.only)
         return Fingerprint(print_, self._place(folder, role), print_ if binned else None, alias)
 
     def is_damaged(self, item: Item, path: str) -> bool:
-        stored, own = f"{self._copy.root}/{item.path}", f"{self._origin.root}/{path}"
+        stored = f"{self._copy.workspace.root}/{item.path}"
+        own = f"{self._origin.root}/{path}"
         try:
             return is_damaged(print_of(_chunks(stored)), print_of(_chunks(own)), _chunks(own))
         except OSError:
             return True  # then the server is asked
 
-    def prepare(self, restore_plan: list[RestoreItem]) -> None:
+    def prepare(self, items: list[RestoreItem]) -> None:
         """Every directory becomes a folder or a label, so all are made at the first chance."""
         wanted = [] if self._origin.only else [*self._folders.difference(self._roles)]
-        if self._from_gmail or self._boxes.labelled:
-            files = (
-                restore_item.path
-                for restore_item in restore_plan
-                if not restore_item.path.endswith("/")
-            )
+        if self._labeller or self._boxes.labelled:
+            files = (item.path for item in items if not item.path.endswith("/"))
             wanted += chain.from_iterable(map(self._needs, files))
         self._boxes.provide(wanted)
 
-    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
-        paths = self._restore_plan.twins(restore_item)
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
+        paths = self._plan.twins(item)
         # A copy in the trash does not take the others there.
         live = [p for p in paths if self._roles.get(_split(p)[0]) not in (TRASH, SPAM)]
-        key, tags = 0, set[str | None]()
+        key = 0
+        tags = set[str | None]()
         for path in live or paths[:1]:
             folder, labels = self._filed(path)
             key, tag = self._home(folder)
@@ -158,10 +154,10 @@ class Mail(Restorer):
             tags |= self._own_tags(key)
         tags -= {DELETED}  # or the next expunge would erase it
         # Only the server can tell whether it has a message that the copy lacks.
-        again = key not in self._copy.selected or self._incomplete
-        body = self.body(restore_item.path, restore_item.id)
-        body.modified_at = arrival_time(restore_item.path, body.modified_at)
-        return key, Create(restore_item.id, body, tags=frozenset(filter(None, tags)), again=again)
+        again = key not in self._copy.workspace.selected or self._incomplete
+        body = self.body(item.path, item.id)
+        body.modified_at = arrival_time(item.path, body.modified_at)
+        return key, Create(item.id, body, tags=frozenset(filter(None, tags)), again=again)
 
     def make_directory(self, path: str) -> None:
         if (folder := _folder(path)) not in self._roles:
@@ -169,12 +165,12 @@ class Mail(Restorer):
 
     @cached_property
     def _has_labels(self) -> bool:
-        return self._restore_plan.has_hints()
+        return self._plan.has_hints()
 
     @cached_property
     def _incomplete(self) -> bool:
-        wanted = self._copy.store.wanted(self._copy.selected, float("inf"), 1)
-        return any(wanted) or bool(self._restore_plan.hint(UNREAD))
+        wanted = self._copy.store.wanted(self._copy.workspace.selected, float("inf"), 1)
+        return any(wanted) or bool(self._plan.hint(UNREAD))
 
     def _needs(self, path: str) -> Iterator[Names]:
         """Its folder and labels, but for those that are the server's own."""
@@ -182,7 +178,7 @@ class Mail(Restorer):
         if not (role := self._roles.get(folder)):
             yield folder
         if self._boxes.labelled and role not in (TRASH, SPAM):  # a twin may stand in for that
-            own = _GMAILS_OWN.fullmatch if self._from_gmail else _PROGRAMS_OWN.match
+            own = self._labeller.is_system_label if self._labeller else _PROGRAMS_OWN.match
             yield from (tuple(label.split("/")) for label in labels if not own(label))
 
     def _place(self, folder: Names, role: str | None) -> str:
@@ -196,13 +192,13 @@ class Mail(Restorer):
         )
 
     def _filed(self, path: str) -> tuple[Names, list[str]]:
-        """Its folder, and its other labels. Gmail's archived mail is filed by its first label."""
+        """Its folder, and its other labels. Archived mail may be filed by its first label."""
         folder, name = _split(path)
         if not self._has_labels:
             return folder, []
-        labels = self._restore_plan.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
-        if self._from_gmail and not self._boxes.labelled:
-            labels = sorted(label for label in labels if not _GMAILS_OWN.fullmatch(label))
+        labels = self._plan.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
+        if self._labeller and not self._boxes.labelled:
+            labels = sorted(label for label in labels if not self._labeller.is_system_label(label))
             if labels and folder == (ARCHIVE,):
                 return tuple(labels[0].split("/")), labels[1:]
         return folder, labels
@@ -210,11 +206,11 @@ class Mail(Restorer):
     def _tag(self, label: str) -> str | None:
         if not self._boxes.labelled:
             return self._keyword(label)
-        if self._from_gmail and _GMAILS_OWN.fullmatch(label):
+        if self._labeller and self._labeller.is_system_label(label):
             return label if self._boxes.exactly((label,)) else None
         try:
-            if _PROGRAMS_OWN.match(label) and not self._from_gmail:
-                raise ItemRejected("Gmail has no place for mail programs' own keywords.")
+            if _PROGRAMS_OWN.match(label) and not self._labeller:
+                raise ItemRejected("The service has no place for mail programs' own keywords.")
             return self._boxes.named(tuple(label.split("/")))[1]
         except ItemRejected as error:  # the message matters more than its label
             self._note(LEFT_OUT, label, error.message)
@@ -224,12 +220,13 @@ class Mail(Restorer):
         if label not in self._keywords:
             self._keywords[label] = word = keyword(label)
             if word != label:
-                self._note(RENAMED, label, f"As a keyword of IMAP's it becomes {word}.")
+                self._note(RENAMED, label, f"As a keyword it becomes {word}.")
         return self._keywords[label]
 
     def _own_tags(self, key: int) -> Tags:
         """The labels or keywords that a removed message had, as far as they are still there."""
         digest = digest_of(f"{self._origin.root}/{self._origin.only}") or b""
         had = next((item.base_tags for item in self._copy.store.spare_files(digest)), "")
-        tags, known = maildir.labels(split_tags(had or "")), self._copy.collections[key].tag_names
+        tags = maildir.labels(split_tags(had or ""))
+        known = self._copy.workspace.collections[key].tag_names
         return tags.intersection(known) if known else tags

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from contextlib import closing
 
+from desktopsync.core.codec import codec_of
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Writable
-from desktopsync.formats.mail.folder_names import encode_name
-from desktopsync.jobs.restoring.mail_names import SPAM, TRASH, Names, role_of, spellings
+from desktopsync.formats.mail.folder_roles import SPAM, TRASH, Names, role_of
+from desktopsync.jobs.restoring.mail_names import spellings
 from desktopsync.jobs.restoring.restorer import MADE, RENAMED, SUFFIX, Restorer
 from desktopsync.mirror.names import folded
 
@@ -19,12 +20,13 @@ Place = tuple[int, str | None]
 
 class Mailboxes:
     def __init__(self, restorer: Restorer) -> None:
-        self._restorer, self._restore, self._copy = (
-            restorer,
-            restorer.restore,
-            restorer.restore.copy,
+        self._restorer = restorer
+        self._restore = restorer.restore
+        self._copy = restorer.restore.copy
+        self._codec = codec_of(self._copy.workspace.service)
+        self._routed = next(
+            (k for k, c in self._copy.workspace.collections.items() if c.routes), None
         )
-        self._routed = next((k for k, c in self._copy.collections.items() if c.routes), None)
         self.labelled = self._routed is not None
         self._found: dict[Names, Place | ItemRejected] = {}
         self._roles: dict[str, Place] = {}
@@ -52,7 +54,7 @@ class Mailboxes:
         """Find or make them together, since only a listing of all shows what was made."""
         if not (new := sorted(set(paths).difference(self._found))):
             return
-        delimiter = self._delimiter()
+        delimiter = "/" if self.labelled else self._codec.delimiter(c for _, c in self._each())
         untried = {path: self._spellings(path, delimiter) for path in new}
         while trying := {path: names.pop(0) for path, names in untried.items()}:
             answers = self._make(sorted({n for n in trying.values() if not self.exactly(n)}))
@@ -66,7 +68,7 @@ class Mailboxes:
                     continue
                 if found and name != path:
                     said = f"The server cannot take that name, so it becomes {'/'.join(name)}."
-                    self._restore.ledger.note(RENAMED, "/".join(path), said)
+                    self._restore.progress.note(RENAMED, "/".join(path), said)
                 unseen = ItemRejected("The server does not show the folder that it has made.")
                 self._found[path] = found or refusal or unseen
                 del untried[path]
@@ -77,37 +79,38 @@ class Mailboxes:
         self._by_path: dict[Names, Place] = {c.path: (key, None) for key, c in each}
         self._by_name: dict[str, Place] = {folded(c.name): (key, None) for key, c in each}
         if (key := self._routed) is not None:
-            labels = reversed(self._copy.collections[key].tag_names.items())
+            labels = reversed(self._copy.workspace.collections[key].tag_names.items())
             self._by_name = {folded(name): (key, tag) for tag, name in labels}
 
     def _each(self) -> list[tuple[int, Collection]]:
-        return list(self._copy.collections.items())
+        return list(self._copy.workspace.collections.items())
 
     def _counterpart(self, role: str) -> Place | None:
         if binned := [key for key, c in self._each() if c.bin == _BINS.get(role)]:
             return binned[0], None
         if self._routed is not None:
-            routes = self._copy.collections[self._routed].routes
+            routes = self._copy.workspace.collections[self._routed].routes
             return self._routed, next((tag for tag, name in routes if name == role), None)
         alike = sorted((c.path, key) for key, c in self._each() if role_of(c.path) == role)
         return (alike[0][1], None) if alike else None
 
     def _spellings(self, path: Names, delimiter: str) -> list[Names]:
-        best, *others = spellings(path, delimiter, label=self.labelled)
+        best, *others = spellings(path, delimiter, self._codec, label=self.labelled)
         earlier = [name for name in others if name[-1].endswith(SUFFIX) and self.exactly(name)]
         return [best] if self.exactly(best) else earlier or [best, *others]
 
     def _make(self, names: list[Names]) -> dict[Names, ItemRejected | None]:
         """At least one is answered, and no more once other work waits."""
-        restore, context = self._restore, self._copy.context
+        restore = self._restore
+        context = self._copy.context
         answers: dict[Names, ItemRejected | None] = dict.fromkeys(names if restore.dry_run else ())
         if names and not restore.dry_run:
             assert isinstance(restore.source, Writable)
-            with closing(restore.source.make_folders(names)) as said:
-                for name, refusal in said:
+            with closing(restore.source.make_folders(names)) as replies:
+                for name, refusal in replies:
                     answers[name] = refusal
                     if not refusal:  # at once, as the connection may not last
-                        restore.ledger.note(MADE, "/".join(name))
+                        restore.progress.note(MADE, "/".join(name))
                     context.check_halt()
                     if context.should_yield():
                         break
@@ -116,19 +119,11 @@ class Mailboxes:
         with self._copy.store.transaction():
             for name in names:
                 if restore.dry_run or (name not in answers and self.exactly(name)):
-                    restore.ledger.note(MADE, "/".join(name))
+                    restore.progress.note(MADE, "/".join(name))
         return answers
 
     def _as_made(self, name: Names) -> Place | None:
         """A server may list it in another letter case. A dry run takes any collection."""
         if self._restore.dry_run:
-            return self._routed or next(iter(self._copy.collections)), None
+            return self._routed or next(iter(self._copy.workspace.collections)), None
         return self._by_name.get(folded("/".join(name)))
-
-    def _delimiter(self) -> str:
-        """A nested folder's id shows it."""
-        for _, folder in self._each():
-            above = folder.id.removesuffix(encode_name(folder.path[-1]).decode())
-            if above not in ("", folder.id) and not self.labelled:
-                return above[-1]
-        return "/"

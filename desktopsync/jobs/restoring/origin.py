@@ -12,7 +12,7 @@ import msgspec
 from desktopsync.core.errors import BadInput
 from desktopsync.core.registry import Content, content_of
 from desktopsync.mirror import maildir
-from desktopsync.mirror.folder import PRIVATE, REMOVED, Marker
+from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, Marker
 from desktopsync.mirror.names import as_text
 
 T = TypeVar("T")
@@ -40,16 +40,19 @@ class Origin:
 
     def __init__(self, path: str, account_root: Path) -> None:
         """`path` is a copy's folder, or a file in Removed/ of the account that gets it."""
-        self.folder, self.root = Path(path), Path(path)
+        self.folder = Path(path)
+        self.root = Path(path)
         self.only: str | None = None
         """The file to put back."""
         if self.folder.is_relative_to(removed := account_root / REMOVED):
             self.only = self.folder.relative_to(removed).as_posix()
-            self.folder, self.root = account_root, removed
+            self.folder = account_root
+            self.root = removed
 
     def check(self) -> None:
         if self.only:
-            top, whole = self.only.partition("/")[0], self.root / self.only
+            top = self.only.partition("/")[0]
+            whole = self.root / self.only
             if not (top in TOPS and whole.is_file() and _counts(top, self.only)) or (
                 whole.resolve() != self.root.resolve() / self.only
             ):
@@ -60,8 +63,8 @@ class Origin:
         elif not self.tops():
             raise BadInput(
                 f"There is no copy in {self.root}.",
-                remedy="Name an account, or the folder that holds its Mail, Calendar, Contacts or"
-                " Drive. If its disk is not connected, connect it.",
+                remedy="Name an account, or the folder that holds its copy, with Mail or the like"
+                " in it. If its disk is not connected, connect it.",
             )
 
     def tops(self) -> list[str]:
@@ -74,7 +77,7 @@ class Origin:
         return ""
 
     def walk(self, top: str) -> Iterator[str]:
-        """Files, and for mail and Drive also directories, whose paths end in a slash."""
+        """Files, and for mail and files also directories, whose paths end in a slash."""
         try:
             yield from self._walk(top)
         except OSError as error:
@@ -126,4 +129,4 @@ def _counts(top: str, path: str) -> bool:
         return len(parts) > 3 and parts[-2] in maildir.PARTS
     if extension := _EXTENSIONS.get(top):
         return path.lower().endswith(extension)
-    return len(parts) > 2  # which leaves out names.jsonl
+    return parts[1:] != [NAMES_FILE]

@@ -9,22 +9,27 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from desktopsync.core.change import Create, Pushed
-from desktopsync.core.model import Page
+from desktopsync.core.change import Create
+from desktopsync.core.codec import codec_of
 from desktopsync.core.source import Source, Writable
 from desktopsync.jobs.restoring.origin import Origin
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.restore_plan import Fingerprint, RestoreItem, RestorePlan
 from desktopsync.state.rows import Item
 from desktopsync.sync.catalog import Catalog
 from desktopsync.sync.layouts.body import LocalBody, changed, unreadable
 from desktopsync.sync.layouts.copy import Copy
-from desktopsync.sync.push.unconfirmed import UnconfirmedUploads
+from desktopsync.sync.push.batches import Pusher
 
 T = TypeVar("T")
 
-NEW, THERE, TWICE, REFUSED = "new", "already there", "skipped as duplicates", "refused"
-MADE, RENAMED, LEFT_OUT = "new folders or labels", "renamed", "left out"
+NEW = "new"
+THERE = "already there"
+TWICE = "skipped as duplicates"
+REFUSED = "refused"
+MADE = "new folders or labels"
+RENAMED = "renamed"
+LEFT_OUT = "left out"
 SUFFIX = " (restored)"
 
 UNREAD = ""
@@ -35,14 +40,16 @@ class Skipped(Exception):
     """With a `detail` the file is named in the report, and otherwise only counted."""
 
     def __init__(self, label: str, detail: str = "") -> None:
-        self.label, self.detail = label, detail
+        self.label = label
+        self.detail = detail
 
 
 class FolderUnconfirmed(Exception):
     """A file has to wait, since an earlier request for its folder may yet arrive."""
 
     def __init__(self, until: float, cause: str) -> None:
-        self.until, self.cause = until, cause
+        self.until = until
+        self.cause = cause
 
 
 class RestoreContext(Struct, frozen=True):
@@ -50,25 +57,25 @@ class RestoreContext(Struct, frozen=True):
 
     copy: Copy
     source: Source
-    ledger: JobProgress
-    restore_plan: RestorePlan
+    progress: JobProgress
+    plan: RestorePlan
     origin: Origin
     notes: Path
     """The directory for connectors' notes."""
     dry_run: bool
-    unconfirmed: UnconfirmedUploads
+    pusher: Pusher
 
 
 class Restorer(ABC):
     def __init__(self, restore: RestoreContext) -> None:
         assert isinstance(restore.source, Writable)
-        self.restore, self.writable = restore, restore.source
-        self._copy, self._restore_plan, self._origin = (
-            restore.copy,
-            restore.restore_plan,
-            restore.origin,
-        )
-        self._note = restore.ledger.note
+        self.restore = restore
+        self.writable = restore.source
+        self._copy = restore.copy
+        self._plan = restore.plan
+        self._origin = restore.origin
+        self._codec = codec_of(restore.copy.workspace.service)
+        self._note = restore.progress.note
         self.list_collections()
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
@@ -84,14 +91,14 @@ class Restorer(ABC):
         """Of a file to restore. Raises Skipped, ItemRejected or OSError."""
 
     @abstractmethod
-    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
         """Its collection and its change, once its folders are made. Raises ItemRejected."""
 
     def is_damaged(self, item: Item, path: str) -> bool:
         """Whether the account's item is what a failed upload has left of this file."""
         return False
 
-    def prepare(self, restore_plan: list[RestoreItem]) -> None:  # noqa: B027
+    def prepare(self, items: list[RestoreItem]) -> None:  # noqa: B027
         """Before they are addressed."""
 
     def make_directory(self, path: str) -> None:  # noqa: B027
@@ -111,12 +118,6 @@ class Restorer(ABC):
 
     def list_collections(self) -> None:
         Catalog(self._copy, self.restore.source)
-
-    def take(self, key: int, pushed: Pushed) -> None:
-        """A listing may run behind, and the next restore must know of it."""
-        if pushed.entries or pushed.pieces:
-            page = Page(cursor="", entries=pushed.entries, pieces=pushed.pieces)
-            self._copy.store.remote.take(key, page)
 
     def _lines(self, path: str, kind: type[T]) -> Iterator[T]:
         for line in self._origin.lines(path, kind):

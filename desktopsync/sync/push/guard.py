@@ -6,8 +6,7 @@ from collections import Counter
 from desktopsync.core.model import DRAFT
 from desktopsync.core.plan import Step
 from desktopsync.core.status import Conflict
-from desktopsync.state.outgoing import FOUND
-from desktopsync.state.rows import Item, split_tags
+from desktopsync.state.rows import Hold, Item, split_tags
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.sender import Harm, PendingChange
 from desktopsync.text import words
@@ -18,7 +17,7 @@ _QUESTIONS = {
     "delete": "{} would go to the service's trash, from {}. Send that, or bring them back?",
     "overwrite": "{} would be overwritten on the service, in {}. Send the changes, or move the"
     " changed files to Removed and bring back the service's?",
-    FOUND: "The sync state had to be rebuilt, and the service lacks {} in {}. They may have been"
+    Hold.FOUND.value: "The sync state had to be rebuilt, and the service lacks {} in {}. They may have been"
     " deleted or renamed there. Send them, or move them to Removed?",
     "backup": "An older backup seems to have been put back here. It would change {} on the"
     " service, in {}. Send these changes, or undo them and keep what the service has now?",
@@ -36,11 +35,12 @@ def suspicion(copy: Copy, item: Item, step: Step) -> str | None:
 
 
 class MassChangeGuard:
-    """For all the jobs of one kind of harm that one round finds."""
+    """For all the changes of one kind of harm that one round finds."""
 
     def __init__(self, copy: Copy, harm: Harm) -> None:
-        self.pending_changes: list[PendingChange] = []
-        self._copy, self._harm = copy, harm
+        self.changes: list[PendingChange] = []
+        self._copy = copy
+        self._harm = harm
 
     def part(self, pending: PendingChange) -> str | None:
         """What "most" is measured against. Emptying any folder counts."""
@@ -48,40 +48,37 @@ class MassChangeGuard:
 
     def split(self) -> tuple[list[PendingChange], list[PendingChange]]:
         """Those that may go, and those that wait."""
-        if not self.pending_changes:
+        if not self.changes:
             return [], []
-        copy, settings = self._copy, self._copy.context.settings.sync
-        since, items = (
-            copy.context.clock.now() - settings.brake_s,
-            (pending.item for pending in self.pending_changes),
-        )
-        due = Counter(filter(None, map(self.part, self.pending_changes)))
+        copy = self._copy
+        settings = self._copy.context.settings.sync
+        since = copy.context.clock.now() - settings.brake_s
+        items = (pending.item for pending in self.changes)
+        due = Counter(filter(None, map(self.part, self.changes)))
         recent = copy.store.outgoing.recent_harm(since, besides=items)
         mine = self._harm == "overwrite"
         hit = due + Counter({p: n for p, n in recent.items() if p.startswith(_OVERWRITES) == mine})
         if due and hit.total() > settings.brake_items:
-            return [], self.pending_changes
+            return [], self.changes
         still_there = Counter(
             pending.directory
-            for pending in self.pending_changes
+            for pending in self.changes
             if pending.item.name and pending.item.directory == pending.directory
         )
         most: set[str | None] = {p for p in due if self._is_most(p, hit[p], still_there[p])}
-        if len(self.pending_changes) == 1 and DRAFT in split_tags(
-            self.pending_changes[0].item.tags or ""
-        ):
+        if len(self.changes) == 1 and DRAFT in split_tags(self.changes[0].item.tags or ""):
             most = set()  # a mail program deletes its one draft whenever it sends it
         # The last of many that went missing may be those that a backup lacks.
         suspects = copy.store.outgoing.suspects
-        most |= {self.part(j) for j in self.pending_changes if j.suspect or suspects.reason(j.item)}
+        most |= {self.part(c) for c in self.changes if c.suspect or suspects.reason(c.item)}
         most |= {None} if most else set()
         return (
-            [pending for pending in self.pending_changes if self.part(pending) not in most],
-            [pending for pending in self.pending_changes if self.part(pending) in most],
+            [pending for pending in self.changes if self.part(pending) not in most],
+            [pending for pending in self.changes if self.part(pending) in most],
         )
 
     def question(self, held: list[PendingChange]) -> Conflict:
-        counted = [(j.item, j.directory or j.item.directory) for j in held if self.part(j)]
+        counted = [(c.item, c.directory or c.item.directory) for c in held if self.part(c)]
         return question(self._copy, self._harm, [pending.item for pending in held], counted)
 
     def _is_most(self, part: str, hit: int, still_there: int) -> bool:
@@ -93,11 +90,12 @@ class MassChangeGuard:
 
 def question(copy: Copy, kind: str, held: list[Item], counted: list[tuple[Item, str]]) -> Conflict:
     """`counted` are the ones to speak of, each with its folder."""
-    mark = hashlib.sha256(f"{copy.name} {kind}".encode())
+    mark = hashlib.sha256(f"{copy.workspace.name} {kind}".encode())
     for item in held:
         mark.update(f"{item.collection} {item.id} {item.edited!r}\0".encode())
     folders = Counter(folder for _, folder in counted)
-    folder, others = folders.most_common(1)[0][0], len(folders) - 1
+    folder = folders.most_common(1)[0][0]
+    others = len(folders) - 1
     where = f"{folder} and {words.count(others, 'other folder')}" if others else folder
     return Conflict(
         id=f"b{mark.hexdigest()[:6]}",
@@ -111,5 +109,5 @@ def question(copy: Copy, kind: str, held: list[Item], counted: list[tuple[Item, 
 
 def _example(copy: Copy, item: Item) -> str:
     """The name of a message's file says nothing to a person."""
-    title = copy.title(item.path) if item.name else ""
+    title = copy.workspace.title(item.path) if item.name else ""
     return f"{item.directory}: {title}" if title else item.shown

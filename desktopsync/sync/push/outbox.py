@@ -8,15 +8,15 @@ from desktopsync.core.errors import FileChanged, ItemRejected
 from desktopsync.core.plan import Action, Send, Step
 from desktopsync.core.source import Source, Writable
 from desktopsync.core.status import Conflict
-from desktopsync.state.outgoing import FOUND
-from desktopsync.state.rows import Item
-from desktopsync.sync.layouts.copy import BRAKES, Copy
+from desktopsync.state.rows import Hold, Item
+from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.layout import GUARD_QUESTIONS
 from desktopsync.sync.layouts.sender import Harm, NewFolder, NotYet, PendingChange
 from desktopsync.sync.push.guard import MassChangeGuard, question, suspicion
 from desktopsync.sync.push.upload import Upload
 
 _BATCH = 10_000
-_OVERWRITES_PER_LANE = 8
+_OVERWRITES_PER_THREAD = 8
 HARMS: tuple[Harm, ...] = ("delete", "overwrite")
 
 
@@ -25,11 +25,13 @@ class Outbox:
 
     def __init__(self, source: Source, copy: Copy) -> None:
         assert isinstance(source, Writable)
-        self.sender = copy.sender()
+        self.sender = copy.sender
         self.upload = Upload(source, copy, self.sender)
-        self._source, self._copy, self._outgoing = source, copy, copy.store.outgoing
+        self._source = source
+        self._copy = copy
+        self._outgoing = copy.store.outgoing
         self._folders_made: set[tuple[str, ...]] = set()
-        self._homeless: dict[tuple[str, ...], list[Item]] = defaultdict(list)
+        self._awaiting_folder: dict[tuple[str, ...], list[Item]] = defaultdict(list)
         """By the folder that they wait for."""
         self._suspects: dict[str, list[Item]] = defaultdict(list)
         """By the kind of question."""
@@ -37,66 +39,71 @@ class Outbox:
 
     def run(self, keys: Container[int], *, scanned_at: float, paired: bool) -> bool:
         """One round, of at most one change per item. Returns whether another is needed."""
-        copy, guards = self._copy, {harm: MassChangeGuard(self._copy, harm) for harm in HARMS}
+        copy = self._copy
+        guards = {harm: MassChangeGuard(self._copy, harm) for harm in HARMS}
         self._acted = self.upload.cut_short = False
         self._suspects.clear()
         self.sender.begin_round()
         for items in self._outgoing.touched(_BATCH, copy.context.clock.now()):
             copy.context.check_halt()
-            pending_changes = []
+            changes = []
             items = [item for item in items if item.collection in keys or item.version is None]
-            for pending in self._pending_changes(items, scanned_at):
+            for pending in self._changes_for(items, scanned_at):
                 if pending.key not in keys or (pending.after_downloads and not paired):
                     continue
                 if pending.harm and not pending.item.approved:
-                    guards[pending.harm].pending_changes.append(pending)
+                    guards[pending.harm].changes.append(pending)
                 else:
-                    pending_changes.append(pending)
-            self._send(pending_changes)
+                    changes.append(pending)
+            self._send(changes)
             if self.upload.cut_short:
                 return True
         questions = [self._release(guard) for guard in guards.values()]
-        if paired and (found := [i for i in self._outgoing.newcomers() if i.held == FOUND]):
-            self._suspects[FOUND] = found
+        if paired and (found := [i for i in self._outgoing.newcomers() if i.hold is Hold.FOUND]):
+            self._suspects[Hold.FOUND.value] = found
         for kind, held in self._suspects.items():
             asked = question(copy, kind, held, [(item, item.directory) for item in held])
             questions.append(self._ask(asked, held))
-        copy.store.memos.put(BRAKES, list(filter(None, questions)))
+        copy.store.facts.put(GUARD_QUESTIONS, list(filter(None, questions)))
         return self._acted
 
     def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
         if pending := self.sender.pending(item, send, step):
-            self._source.check(self._copy.collections[pending.key], pending.change)
+            self._source.check(self._copy.workspace.collections[pending.key], pending.change)
         return pending
 
-    def _pending_changes(self, items: list[Item], scanned_at: float) -> list[PendingChange]:
-        copy, pending_changes, idle = self._copy, [], []
+    def _changes_for(self, items: list[Item], scanned_at: float) -> list[PendingChange]:
+        copy = self._copy
+        changes = []
+        idle = []
         local: dict[Action, list[Item]] = defaultdict(list)
         settle_s = copy.context.settings.sync.settle_s
         self.sender.prepare(items)
         with copy.store.transaction():
             for item in items:
-                if item.held == FOUND and item.name:
+                if item.hold is Hold.FOUND and item.name:
                     continue
                 # It may have been on its way to a directory that the scan had passed already.
                 if item.lost_at and (sure_at := item.lost_at + settle_s) > scanned_at:
-                    copy.look_again(sure_at)
+                    copy.workspace.request_rescan(sure_at)
                     idle.append(item)
-                elif (step := copy.step(item)).action is not Action.NOTHING or not step.sends:
+                elif (
+                    step := copy.layout.step(item)
+                ).action is not Action.NOTHING or not step.sends:
                     local[step.action].append(item)
                 elif kind := suspicion(copy, item, step):
                     self._suspects[kind].append(item)
                 elif pending := self._try(item, step, idle):
-                    pending_changes.append(pending)
+                    changes.append(pending)
             self._outgoing.reset_attempts(idle)
-            mark_clean = local[Action.NOTHING] + local[Action.DOWNLOAD] + local[Action.FORGET]
-            self.sender.mark_clean(mark_clean)
+            clean = local[Action.NOTHING] + local[Action.DOWNLOAD] + local[Action.FORGET]
+            self.sender.mark_clean(clean)
         self._make_folders()
-        made, missed = copy.settle(local[Action.ARRANGE]) if local[Action.ARRANGE] else (0, 0)
+        made, missed = copy.layout.apply(local[Action.ARRANGE]) if local[Action.ARRANGE] else (0, 0)
         if missed:
-            copy.look_again()
-        self._acted |= bool(made) or any(item.moved or item.lost_at for item in mark_clean)
-        return pending_changes
+            copy.workspace.request_rescan()
+        self._acted |= bool(made) or any(item.moved or item.lost_at for item in clean)
+        return changes
 
     def _try(self, item: Item, step: Step, idle: list[Item]) -> PendingChange | None:
         try:
@@ -104,35 +111,37 @@ class Outbox:
                 return pending
         except NewFolder as needed:
             if needed.path not in self._folders_made:
-                self._homeless[needed.path].append(item)
+                self._awaiting_folder[needed.path].append(item)
                 return None
             if not self.upload.outdated:
-                self._copy.postpone(item, _unlisted(needed.path))
+                self._copy.workspace.postpone(item, _unlisted(needed.path))
                 return None
         except NotYet:
             pass
         except FileChanged:
-            self._copy.look_again()
+            self._copy.workspace.request_rescan()
         except ItemRejected as error:
-            self._copy.postpone(item, error)
+            self._copy.workspace.postpone(item, error)
             return None
         idle.append(item)
         return None
 
     def _make_folders(self) -> None:
         """Their items go in a later round, once the folders are listed."""
-        copy, homeless, self._homeless = self._copy, self._homeless, defaultdict(list)
-        if not homeless:
+        copy = self._copy
+        awaiting = self._awaiting_folder
+        self._awaiting_folder = defaultdict(list)
+        if not awaiting:
             return
         assert isinstance(self._source, Writable)
-        with closing(self._source.make_folders(sorted(homeless))) as answers:
+        with closing(self._source.make_folders(sorted(awaiting))) as answers:
             for path, refusal in answers:
                 with copy.store.transaction():
                     if refusal:
-                        for item in homeless[path]:
-                            copy.postpone(item, refusal)
+                        for item in awaiting[path]:
+                            copy.workspace.postpone(item, refusal)
                     else:
-                        self._outgoing.reset_attempts(homeless[path])
+                        self._outgoing.reset_attempts(awaiting[path])
                         self._folders_made.add(path)
                         self._acted = self.upload.outdated = True
                 copy.context.check_halt()
@@ -140,13 +149,14 @@ class Outbox:
                     self.upload.cut_short = True
                     break
 
-    def _send(self, pending_changes: list[PendingChange]) -> None:
+    def _send(self, changes: list[PendingChange]) -> None:
         """What the service has is kept first, a few files at a time, so that both get on."""
-        self._acted |= bool(pending_changes)
-        upload, size = self.upload, _OVERWRITES_PER_LANE * self._source.concurrency
-        if harmless := [pending for pending in pending_changes if pending.harm != "overwrite"]:
+        self._acted |= bool(changes)
+        upload = self.upload
+        size = _OVERWRITES_PER_THREAD * self._source.concurrency
+        if harmless := [pending for pending in changes if pending.harm != "overwrite"]:
             upload.run(harmless)
-        overwrites = [pending for pending in pending_changes if pending.harm == "overwrite"]
+        overwrites = [pending for pending in changes if pending.harm == "overwrite"]
         for some in (overwrites[at : at + size] for at in range(0, len(overwrites), size)):
             if upload.cut_short:
                 break

@@ -16,7 +16,7 @@ from desktopsync.sync.layouts.copy import Copy
 
 C = TypeVar("C", bound=Change)
 
-_MEMO = "unconfirmed"
+_FACT = "unconfirmed"
 _BUFFERED_BYTES = 4_000_000  # about the most that can still be on its way
 _FORGOTTEN_AFTER_S = 86_400
 _LOOKS = 12
@@ -35,16 +35,18 @@ class UnconfirmedUploads:
     """For one slice. Two-way sync and restore share the record."""
 
     def __init__(self, copy: Copy) -> None:
-        self._memos, self._context = copy.store.memos, copy.context
+        self._facts = copy.store.facts
+        self._context = copy.context
         oldest = copy.context.clock.now() - _FORGOTTEN_AFTER_S
-        saved: dict[str, _Try] = self._memos.get(_MEMO, dict[str, _Try]) or {}
+        saved: dict[str, _Try] = self._facts.get(_FACT, dict[str, _Try]) or {}
         self._tries = {id: each for id, each in saved.items() if each.sent_at > oldest}
 
     def begin(self, changes: list[C]) -> list[C]:
         """Before they are pushed. Returns them as the connector is to get them."""
         if not (creates := [change for change in changes if isinstance(change, Create)]):
             return changes
-        now, size = self._context.clock.now(), sum(c.body.size for c in creates if c.body)
+        now = self._context.clock.now()
+        size = sum(c.body.size for c in creates if c.body)
         wait_s = self._context.settings.retry.upload_wait_s * (1 + min(1, size / _BUFFERED_BYTES))
         marked = []
         for create in creates:
@@ -77,7 +79,7 @@ class UnconfirmedUploads:
         return receipt
 
     def interrupted(self, changes: list[C], error: BaseException) -> None:
-        """From a lane whose push has raised. What never left, or was turned away, need not wait."""
+        """From a thread whose push has raised. What never left, or was refused, need not wait."""
         if isinstance(error, Unreachable) or (isinstance(error, Throttled) and len(changes) == 1):
             for change in changes:
                 if isinstance(change, Create) and not change.under_way:
@@ -88,4 +90,4 @@ class UnconfirmedUploads:
         return min(attempt.until, self._context.clock.now() + attempt.wait_s / _LOOKS)
 
     def save(self) -> None:
-        self._memos.put(_MEMO, self._tries.copy() or None)
+        self._facts.put(_FACT, self._tries.copy() or None)

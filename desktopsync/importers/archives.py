@@ -8,9 +8,13 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+from desktopsync.importers.steps import Steps
+
 MOST_FILES = 2_000_000
-MOST_GROWTH, _ALWAYS_ALLOWED = 200, 100_000_000
-_LONGEST_DESCRIPTION, _CHUNK = 1 << 14, 1 << 22
+MOST_GROWTH = 200
+_ALWAYS_ALLOWED = 100_000_000
+_LONGEST_DESCRIPTION = 1 << 14
+_CHUNK = 1 << 22
 _DESCRIPTIONS = b"xgXLK"  # the kinds of tar entry that hold the next one's long name and the like
 DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),
@@ -18,7 +22,7 @@ DAMAGE = (
 )
 
 
-def is_packed(start: bytes) -> bool:
+def is_archive(start: bytes) -> bool:
     return start.startswith((b"PK\3\4", b"PK\5\6", b"\x1f\x8b"))
 
 
@@ -74,3 +78,14 @@ def _tarred(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
             yield info.name + "/" * info.isdir(), info.size, content
         while plain.read(_CHUNK):  # the checksum comes last
             yield "/", _CHUNK, None
+
+
+def check(file: IO[bytes]) -> Steps:
+    """Damage may show only in a checksum at the end, when wrong bytes would be in the copy."""
+    try:
+        for _, content in members(file):
+            yield None, 0, None
+            while content and content.read(_CHUNK):
+                yield None, 0, None
+    except DAMAGE as error:
+        raise ValueError(f"The archive is damaged or cannot be used: {error}") from error

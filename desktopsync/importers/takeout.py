@@ -1,4 +1,4 @@
-"""Gmail's labels as an export spells them, which is in the language of the account."""
+"""Gmail's labels as Google Takeout spells them, which is in the language of the account."""
 
 import re
 from contextlib import suppress
@@ -76,3 +76,11 @@ def read_labels(field: str) -> tuple[str, Tags, frozenset[str]]:
         frozenset(flag for flag, on in flags.items() if on),
         frozenset(labels - {"UNREAD", "STARRED", "OPENED", "ARCHIVED"}),
     )
+
+
+def folder_as_labels(path: tuple[str, ...]) -> frozenset[str]:
+    """Over IMAP, Gmail shows a label as a folder. Not all of its own folders are labels."""
+    if path and path[0] in ("[Gmail]", "[Google Mail]"):
+        return read_labels(path[-1])[2] - {path[-1]}
+    name = "/".join(path)
+    return frozenset({"INBOX" if name.lower() == "inbox" else name} - {ARCHIVE, ""})

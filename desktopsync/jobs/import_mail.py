@@ -1,7 +1,6 @@
 """Reads saved mail into the copy, where it is kept until a sync pairs it with the service's."""
 
 import hashlib
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,17 +10,18 @@ from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.source import Source
 from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Phase
-from desktopsync.formats.mail import letter
+from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.arrival import arrival
-from desktopsync.formats.mail.folder_names import decode_name
-from desktopsync.formats.mail.letter import Letter, Skip
-from desktopsync.importers.labels import ARCHIVE, read_labels
-from desktopsync.importers.walk import Found, Place, walk
+from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
+from desktopsync.importers.maildirs import decoded_folder
+from desktopsync.importers.steps import Place, Steps
+from desktopsync.importers.takeout import folder_as_labels
+from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import as_text
-from desktopsync.state.ledger import JobProgress
+from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.rows import IMPORTED, NEW, Item, Move, join_tags, split_tags
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.maildir.copy import MailCopy
@@ -29,67 +29,69 @@ from desktopsync.sync.layouts.maildir.imported import id_for, index_downloads, i
 from desktopsync.sync.layouts.maildir.labels import Labels, imported_tags
 from desktopsync.sync.sync_pass import Result, Yielded
 
-ADDED, PRESENT = "imported", "skipped as already in the copy"
+ADDED = "imported"
+PRESENT = "skipped as already in the copy"
 IN_REMOVED = "skipped as already in Removed"
-_BATCH, _BATCH_BYTES = 2000, 50_000_000
-_WHAT = "Give a Google Takeout archive (zip or tgz), an mbox file, a Maildir, or a folder of them."
-
-_Steps = Iterator[tuple[Place | None, float, Found]]
+_BATCH = 2000
+_BATCH_BYTES = 50_000_000
 
 
-class Import(Job):
+class ImportMail(Job):
     def __init__(self, run: str, service: str, errand: Errand) -> None:
         super().__init__(run, service, errand)
-        self._steps: _Steps | None = None
+        self._steps: Steps | None = None
         """Kept between slices, since going back to a place in an archive means unpacking it."""
 
-    def _slice(self, copy: Copy, source: Source, ledger: JobProgress) -> Result:
+    def _slice(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
         assert isinstance(copy, MailCopy)
-        steps, self._steps = self._steps, None  # after an error, it is ahead of the ledger
+        steps = self._steps  # after an error, it is ahead of the saved position
+        self._steps = None
         if not steps:
-            steps = self._begin(copy, source, ledger)
+            steps = self._begin(copy, source, progress)
         copy.store.imports.index_contents()
-        index_downloads(copy)
+        index_downloads(copy.workspace)
         while (batch := _Batch(copy)).fill(steps):
-            batch.commit(ledger)
+            batch.commit(progress)
             self.progressed = True
             if copy.context.should_yield():
                 self._steps = steps
                 return Yielded()
-        batch.commit(ledger)
-        return self._finish(copy, ledger)
+        batch.commit(progress)
+        return self._finish(copy, progress)
 
-    def _begin(self, copy: MailCopy, source: Source, ledger: JobProgress) -> _Steps:
-        origin, own = self.errand.origin, copy.folder.root.resolve()
+    def _begin(self, copy: MailCopy, source: Source, progress: JobProgress) -> Steps:
+        origin = self.errand.origin
+        own = copy.workspace.folder.root.resolve()
         if Path(origin).resolve().is_relative_to(own):
-            raise BadInput(f"{origin} is part of this account's copy.", remedy=_WHAT)
+            raise BadInput(f"{origin} is part of this account's copy.", remedy=WHAT_TO_GIVE)
         copy.context.report(Phase.PROCESSING)
         if not copy.store.local.folders():  # the service's folders get the first choice of names
             with suppress(SyncError):  # an account that is gone can still be imported into
-                identity, found = copy.folder.identity, source.collections()
-                copy.use({maildir.collection_key(identity, c.id): c for c in found})
-        copy.scan(thorough=False)
-        copy.forget_emptied(thorough=True)
+                identity = copy.workspace.folder.identity
+                found = source.collections()
+                copy.layout.use({maildir.collection_key(identity, c.id): c for c in found})
+        copy.layout.scan(thorough=False)
+        copy.layout.forget_emptied(thorough=True)
         copy.store.imports.compare_afresh()
-        return walk(origin, ledger.position(Place) or Place(), own)
+        return walk(origin, progress.position(Place) or Place(), own)
 
-    def _finish(self, copy: MailCopy, ledger: JobProgress) -> Result:
-        counts = ledger.counts()
-        if not counts.keys() & {ADDED, PRESENT, IN_REMOVED, letter.TOO_LARGE}:
-            bad = next((f for f in ledger.findings() if f.label == letter.UNREADABLE), None)
-            ledger.close()
+    def _finish(self, copy: MailCopy, progress: JobProgress) -> Result:
+        counts = progress.counts()
+        if not counts.keys() & {ADDED, PRESENT, IN_REMOVED, saved_mail.TOO_LARGE}:
+            bad = next((f for f in progress.findings() if f.label == saved_mail.UNREADABLE), None)
+            progress.close()
             if bad:
-                raise BadInput(f"Cannot read {bad.path}. {bad.detail}", remedy=_WHAT)
-            raise BadInput(f"There is no mail in {self.errand.origin}.", remedy=_WHAT)
+                raise BadInput(f"Cannot read {bad.path}. {bad.detail}", remedy=WHAT_TO_GIVE)
+            raise BadInput(f"There is no mail in {self.errand.origin}.", remedy=WHAT_TO_GIVE)
         if copy.store.is_stale():
-            Labels(copy).write()
+            Labels(copy.workspace).write()
             copy.store.set_stale(True)  # only a sync knows all that the file should say
         copy.store.imports.compare_afresh()
-        lost = copy.only_copies.review()
+        lost = copy.layout.only_copies.review()
         copy.context.report(Phase.PROCESSING, left=0, items=copy.store.local.count(), lost=lost)
-        faults = counts.get(letter.UNREADABLE, 0) + counts.get(letter.TOO_LARGE, 0)
+        faults = counts.get(saved_mail.UNREADABLE, 0) + counts.get(saved_mail.TOO_LARGE, 0)
         # No sync is queued: it would download what the person may be about to import.
-        return self._done(copy, ledger, faults=faults)
+        return self._done(copy, progress, faults=faults)
 
 
 class _Batch:
@@ -101,14 +103,15 @@ class _Batch:
         self._place: Place | None = None
         self._share = 0.0
 
-    def fill(self, steps: _Steps) -> bool:
+    def fill(self, steps: Steps) -> bool:
         """Returns whether more may follow."""
-        context, size = self._copy.context, 0
+        context = self._copy.context
+        size = 0
         until = context.clock.now() + context.settings.sync.checkpoint_s
         for number, (place, self._share, found) in enumerate(steps, 1):
             context.check_halt()
             self._place = place or self._place
-            if isinstance(found, Letter):
+            if isinstance(found, SavedMessage):
                 size += len(found.content)
                 found = self._stage(found)
             if found:
@@ -117,30 +120,33 @@ class _Batch:
                 return True
         return False
 
-    def commit(self, ledger: JobProgress) -> None:
-        copy, moves = self._copy, list(self._moves.values())
-        copy.disk.flush([f"{copy.root}/{move.origin}" for move in moves])
-        made = len(copy.commit(moves, relabelled=any(move.tags for move in moves)))
+    def commit(self, progress: JobProgress) -> None:
+        copy = self._copy
+        moves = list(self._moves.values())
+        copy.workspace.disk.flush([f"{copy.workspace.root}/{move.origin}" for move in moves])
+        made = len(copy.layout.renames.commit(moves, relabelled=any(move.tags for move in moves)))
         with copy.store.transaction():
             if made:
-                ledger.count(ADDED, made)
+                progress.count(ADDED, made)
             for skip in self._skips:
                 if skip.label == PRESENT:
-                    ledger.count(PRESENT)
+                    progress.count(PRESENT)
                 else:
-                    ledger.note(skip.label, as_text(skip.where), as_text(skip.detail))
+                    progress.note(skip.label, as_text(skip.where), as_text(skip.detail))
             if self._place:
-                ledger.advance(self._place)
-        counts, share = ledger.counts(), self._share
+                progress.advance(self._place)
+        counts = progress.counts()
+        share = self._share
         left = int((counts.get(ADDED, 0) + counts.get(PRESENT, 0)) * (1 - share) / (share or 1))
         copy.context.report(Phase.PROCESSING, done=made + len(self._skips), left=max(0, left))
 
-    def _stage(self, found: Letter) -> Skip | None:
-        copy, digest = self._copy, hashlib.sha256(found.content).digest()
+    def _stage(self, found: SavedMessage) -> Skip | None:
+        copy = self._copy
+        digest = hashlib.sha256(found.content).digest()
         directory = self._directory(found.folder)
         id = id_for(found, digest, directory)
-        # Gmail keeps a message once. Elsewhere each folder has its own, and each needs a file.
-        once = copy.spec.labels and not found.gmail_id
+        # A service with labels keeps a message once. Elsewhere each folder needs its own file.
+        once = copy.workspace.spec.labels and not found.service_id
         synced, spared = copy.store.imports.has(digest)
         spares = list(copy.store.spare_files(digest)) if spared else []
         twins = [
@@ -149,23 +155,24 @@ class _Batch:
             if twin.collection != NEW
             and (
                 twin.collection != IMPORTED
-                or (once or found.gmail_id or twin.id == id or twin.directory == directory)
+                or (once or found.service_id or twin.id == id or twin.directory == directory)
             )
         ]
-        twins, key = self._drop_damaged(twins), digest if once else id
+        twins = self._drop_damaged(twins)
+        key = digest if once else id
         if once:
             self._label(twins, key, found)
         if synced or twins or key in self._moves:
             return Skip(PRESENT, found.where)
         if any(not spare.id and self._digest(spare) == digest for spare in spares):
             return Skip(IN_REMOVED, found.where)
-        if is_downloaded(copy, found):
+        if is_downloaded(copy.workspace, found):
             return Skip(PRESENT, found.where)
-        origin = copy.staging.stage([found.content]).path[len(copy.root) + 1 :]
+        origin = copy.workspace.staging.stage([found.content]).path[len(copy.workspace.root) + 1 :]
         if (when := found.arrived_at) is None:
-            when = arrival(found.content[: letter.LONGEST_HEADER], copy.context.clock.now())
-        stem = maildir.stem(copy.set_time(origin, when), IMPORTED, id, digest)
-        name = maildir.file_name(stem, found.flags, copy.separator)
+            when = arrival(found.content[: saved_mail.LONGEST_HEADER], copy.context.clock.now())
+        stem = maildir.stem(copy.workspace.set_time(origin, when), IMPORTED, id, digest)
+        name = maildir.file_name(stem, found.flags, copy.layout.directories.separator)
         tags = imported_tags(found.labels)
         self._moves[key] = Move(IMPORTED, id, origin, directory, name, digest, "", tags)
         return None
@@ -174,20 +181,21 @@ class _Batch:
         """Returns the rest. Removed/ knows the damaged by what they hold now."""
         read = [replace(twin, digest=self._digest(twin)) for twin in twins]
         if damaged := [twin for twin in read if twin not in twins]:
-            self._copy.set_aside(damaged)
+            self._copy.layout.set_aside(damaged)
         return [twin for twin in read if twin in twins]
 
     def _digest(self, item: Item) -> bytes:
         with suppress(OSError):
-            return digest_of(f"{self._copy.root}/{item.path}") or b""
+            return digest_of(f"{self._copy.workspace.root}/{item.path}") or b""
         return b""
 
-    def _label(self, twins: list[Item], key: bytes | str, found: Letter) -> None:
-        """Over IMAP, Gmail shows each label of a message as a folder with a copy of it."""
-        store, directory = self._copy.store, self._directory(found.folder)
+    def _label(self, twins: list[Item], key: bytes | str, found: SavedMessage) -> None:
+        """A mail program saves each label of a message as a folder with a copy of it."""
+        store = self._copy.store
+        directory = self._directory(found.folder)
 
         def labelled(tags: str) -> str:
-            more = imported_tags(found.labels | _as_labels(found.folder))
+            more = imported_tags(found.labels | folder_as_labels(decoded_folder(found.folder)))
             return join_tags(split_tags(tags) | split_tags(more))
 
         if (move := self._moves.get(key)) and move.directory != directory:
@@ -201,19 +209,8 @@ class _Batch:
 
     def _directory(self, folder: tuple[str, ...]) -> str:
         if folder not in self._directories:
-            path = _decoded(folder)
+            path = decoded_folder(folder)
             if len(path) == 1 and path[0].lower() == "inbox":
-                path = ("Inbox" if self._copy.spec.labels else "INBOX",)
-            self._directories[folder] = self._copy.directory_like(path)
+                path = ("Inbox" if self._copy.workspace.spec.labels else "INBOX",)
+            self._directories[folder] = self._copy.layout.directories.like(path)
         return self._directories[folder]
-
-
-def _decoded(folder: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(decode_name(name.encode()) if name.isascii() else name for name in folder)
-
-
-def _as_labels(folder: tuple[str, ...]) -> frozenset[str]:
-    name = "/".join(path := _decoded(folder))
-    if path and path[0] in ("[Gmail]", "[Google Mail]"):  # not all of its own folders are labels
-        return read_labels(path[-1])[2] - {path[-1]}
-    return frozenset({"INBOX" if name.lower() == "inbox" else name} - {ARCHIVE, ""})

@@ -1,4 +1,4 @@
-"""How far an errand has got, and what it has found."""
+"""How far a job has got, and what it has found."""
 
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import apsw
 
 from desktopsync.core.status import Finding
-from desktopsync.state.memos import Memos
+from desktopsync.state.facts import Facts
 
 T = TypeVar("T")
 
@@ -14,15 +14,17 @@ T = TypeVar("T")
 class JobProgress:
     """For one run. Write a batch's notes and its position in one transaction."""
 
-    def __init__(self, db: apsw.Connection, memos: Memos, run: str) -> None:
-        self._db, self._memos, self._run = db, memos, run
+    def __init__(self, db: apsw.Connection, facts: Facts, run: str) -> None:
+        self._db = db
+        self._facts = facts
+        self._run = run
 
     def position(self, kind: type[T] | Any) -> T | None:
         """None at first."""
-        return self._memos.get(f"position {self._run}", kind)
+        return self._facts.get(f"position {self._run}", kind)
 
     def advance(self, position: object) -> None:
-        self._memos.put(f"position {self._run}", position)
+        self._facts.put(f"position {self._run}", position)
 
     def count(self, label: str, number: int = 1) -> None:
         """For what needs no naming."""

@@ -1,0 +1,155 @@
+"""Pushes changes in batches on several threads, for two-way sync and for restore."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from typing import Generic, Protocol, TypeVar
+
+from msgspec import Struct
+
+from desktopsync.core import tracing
+from desktopsync.core.change import Change, Pushed, Receipt
+from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.model import Failed, Page
+from desktopsync.core.source import Source, Writable
+from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.push.unconfirmed import UnconfirmedUploads
+
+
+class Addressed(Protocol):
+    @property
+    def key(self) -> int:
+        """Of the collection that gets the change."""
+
+    @property
+    def change(self) -> Change: ...
+
+
+P = TypeVar("P", bound=Addressed)
+
+
+class PushResult(Struct, Generic[P], frozen=True):
+    pending: P
+    receipt: Receipt
+    broke_request: bool = False
+    """It is blamed for the Transient that ended its request."""
+
+
+class _Reply(Struct, frozen=True):
+    receipts: list[Receipt]
+    error: BaseException | None
+
+
+class Pusher:
+    """For one slice. Only the calling thread uses the state."""
+
+    def __init__(self, source: Source, copy: Copy) -> None:
+        assert isinstance(source, Writable)
+        self.unconfirmed = UnconfirmedUploads(copy)
+        self._source = source
+        self._writable: Writable = source
+        self._copy = copy
+
+    def push_batches(
+        self,
+        changes: Iterable[P],
+        intend: Callable[[list[P]], None],
+        record: Callable[[list[PushResult[P]]], bool],
+    ) -> list[BaseException]:
+        """Begins one batch at least, and no more once other work waits or a request has failed.
+
+        `intend` precedes each batch: if its reply is lost, the next try must know to look.
+        `record` follows once the remote view has the service's answers, and returns whether to go
+        on. The errors that broke requests off are returned, not raised.
+        """
+        context = self._copy.context
+        concurrency = self._source.concurrency
+        batches = self._batches(changes)
+        running: dict[Future[_Reply], list[tuple[P, Change]]] = {}
+        errors: list[BaseException] = []
+        goes_on = True
+        with tracing.thread_pool(concurrency, "push") as pool:
+            try:
+                while True:
+                    while goes_on and len(running) < concurrency and (batch := next(batches, None)):
+                        sent = self._begin(batch, intend)
+                        future = pool.submit(self._push, batch[0].key, sent)
+                        running[future] = list(zip(batch, sent, strict=True))
+                    if not running:
+                        break
+                    results: list[PushResult[P]] = []
+                    ready = wait(running, return_when=FIRST_COMPLETED).done
+                    with self._copy.store.transaction():
+                        for future in ready:
+                            reply = future.result()
+                            results += self._take(running.pop(future), reply)
+                            errors += [reply.error] if reply.error else []
+                        self.unconfirmed.save()
+                    goes_on &= record(results) and not errors and not context.should_yield()
+            except BaseException:
+                self._source.close()
+                raise
+        context.check_halt()
+        return errors
+
+    def _batches(self, changes: Iterable[P]) -> Iterator[list[P]]:
+        alike: dict[tuple[int, type], list[P]] = defaultdict(list)
+        for pending in changes:
+            alike[pending.key, type(pending.change)].append(pending)
+        for group in alike.values():
+            size = self._writable.push_size(group[0].change)
+            yield from (group[start : start + size] for start in range(0, len(group), size))
+
+    def _begin(self, batch: list[P], intend: Callable[[list[P]], None]) -> list[Change]:
+        self._copy.workspace.folder.marker()
+        changes = [pending.change for pending in batch]
+        with self._copy.store.transaction():
+            intend(batch)
+            changes = self.unconfirmed.begin(changes)
+        return changes
+
+    def _push(self, key: int, changes: list[Change]) -> _Reply:
+        """Runs on a worker thread."""
+        unanswered = {change.id: change for change in changes}
+        receipts: list[Receipt] = []
+        try:
+            self._copy.context.check_halt()
+            with (
+                tracing.span("send").items(unanswered),
+                closing(
+                    self._writable.push(self._copy.workspace.collections[key], changes)
+                ) as answers,
+            ):
+                for receipt in answers:
+                    del unanswered[receipt.id]
+                    receipts.append(receipt)
+        except BaseException as error:
+            self.unconfirmed.interrupted(list(unanswered.values()), error)
+            receipts += self._blame(error, list(unanswered))
+            return _Reply(receipts, None if isinstance(error, ItemRejected) else error)
+        silence = Transient("The server did not answer for it.")
+        return _Reply([*receipts, *(Failed(id, silence) for id in unanswered)], None)
+
+    def _blame(self, error: BaseException, unanswered: list[str]) -> list[Failed]:
+        """The changes that count as failed when `push` raises. The others are sent again."""
+        if isinstance(error, Unreachable) or not isinstance(error, Transient | ItemRejected):
+            return []
+        try:
+            self._copy.context.check_halt()
+        except Interrupted:  # a halt disconnects, which is no item's fault
+            return []
+        only_first = isinstance(error, Transient | FileChanged)
+        return [Failed(id, error) for id in unanswered[: 1 if only_first else None]]
+
+    def _take(self, batch: list[tuple[P, Change]], reply: _Reply) -> Iterator[PushResult[P]]:
+        by_id = {change.id: (pending, change) for pending, change in batch}
+        for answer in reply.receipts:
+            pending, change = by_id[answer.id]
+            receipt = self.unconfirmed.judge(change, answer)
+            # A listing may run behind what was just written.
+            if isinstance(receipt, Pushed) and (receipt.entries or receipt.pieces):
+                page = Page(cursor="", entries=receipt.entries, pieces=receipt.pieces)
+                self._copy.store.remote.take(pending.key, page)
+            broke_request = isinstance(receipt, Failed) and receipt.error is reply.error
+            yield PushResult(pending, receipt, broke_request)
