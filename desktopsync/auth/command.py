@@ -39,7 +39,7 @@ def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
 
 
 def first_line(line: bytes, failure: Callable[[str], SyncError]) -> str:
-    """`failure` is told what its source did, if that was not to print a line of text."""
+    """`failure` is given what its source did, if that was not to print a line of text."""
     if len(line) > MAX_SECRET_BYTES:
         raise failure(f"printed a line of over {MAX_SECRET_BYTES:,} bytes")
     try:

@@ -41,7 +41,7 @@ class FileVault:
         self._path, self._settings = path, settings
         self._turn = threading.Lock()
         self._proven: dict[bytes, AESGCM] = {}
-        """By salt. A key that fails is not kept, so a mended passphrase needs no restart."""
+        """By salt. A key that fails is not kept, so a corrected passphrase needs no restart."""
 
     def get(self, account_id: str) -> str | None:
         with self._turn:

@@ -144,7 +144,7 @@ def _part(side: str, number: int) -> str:
 def _backend() -> "KeyringBackend":
     """A new one each time: `keyring.get_keyring` would never notice a service that starts late.
 
-    It would also settle for a plain-text store, if one is installed.
+    It would also accept a plain-text store, if one is installed.
     """
     from keyring.core import load_keyring
 
@@ -178,6 +178,5 @@ def _unavailable(error: Exception) -> KeyringUnavailable:
     return KeyringUnavailable(
         "No keyring is running.",
         remedy="Start one, such as GNOME Keyring, KWallet or KeePassXC. "
-        "An IMAP, POP3 or Yuque account can use a password or token command instead. "
-        + _OTHER_STORES,
+        "Most accounts can use a password or token command instead. " + _OTHER_STORES,
     )

@@ -51,9 +51,9 @@ class Listener(ThreadingTCPServer):
         return outcome
 
     def cancel(self) -> None:
-        self.settle(Interrupted("The sign-in was cancelled."))
+        self.finish(Interrupted("The sign-in was cancelled."))
 
-    def settle(self, outcome: str | SyncError) -> None:
+    def finish(self, outcome: str | SyncError) -> None:
         self._outcomes.append(outcome)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -64,7 +64,7 @@ class Listener(ThreadingTCPServer):
             while not self._outcomes and clock.now() < deadline:
                 self.handle_request()
         late = f"The sign-in was not finished within {_DEADLINE_S // 60} minutes."
-        self.settle(SyncError(late, remedy=_AGAIN))
+        self.finish(SyncError(late, remedy=_AGAIN))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -76,11 +76,11 @@ class _Handler(BaseHTTPRequestHandler):
         if not secrets.compare_digest(query.get("state", "").encode(), self.server.state.encode()):
             self._show(400, "This is not the current sign-in", "Use the newest sign-in address.")
         elif code := query.get("code"):
-            self.server.settle(code)
+            self.server.finish(code)
             self._show(200, "You can close this tab", "Go back to DesktopSync to see the result.")
         else:
             denial = _denial(query.get("error", ""), query.get("error_description", ""))
-            self.server.settle(denial)
+            self.server.finish(denial)
             self._show(200, "Not signed in", str(denial))
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, Self
 
+from desktopsync.core import registry
 from desktopsync.core.errors import Interrupted
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import Priority, State
@@ -171,9 +172,9 @@ class _Recording(Span):
 
     def items(self, ids: Iterable[str]) -> Self:
         every = list(ids)
-        # A POP3 server makes its ids from what it likes, and an imported file names its own.
+        # A server may make its ids from what it likes, and an imported file names its own.
         service, mode = self._shared["desktopsync.service"], self._shared["desktopsync.mode"]
-        trusted = service != "pop3" and mode != "import"
+        trusted = mode != "import" and registry.service(str(service)).opaque_ids
         self.own["desktopsync.item.count"] = len(every)
         self.own["desktopsync.item.ids"] = [
             id if trusted and _OPAQUE.fullmatch(id) else _digest(id) for id in every[:_MOST_IDS]

@@ -122,7 +122,7 @@ def run_daemon(profile: Profile, *, tied: bool = False, metrics_port: int | None
         stack.callback(signals.ignore)
         if _take_over(host, profile, stack):
             with server_log.running(profile):
-                _rest(host)
+                _wait_for_stop(host)
     server_log.log_stop()
 
 
@@ -140,8 +140,8 @@ def _take_over(host: Host, profile: Profile, stack: ExitStack) -> bool:
     return False
 
 
-def _rest(host: Host) -> None:
-    """Wait for the end, and give memory back once after each spell of work."""
+def _wait_for_stop(host: Host) -> None:
+    """Wait for the end, and give memory back once after each period of work."""
     used_s, worked = 0.0, False
     while not host.wait(1):  # a signal that another thread took does not end a wait
         if time.process_time() - used_s > _AT_WORK_S:

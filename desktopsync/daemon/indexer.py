@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 _AFTER_START_S, _AFTER_TASK_S, _DURING_TASK_S = 3.0, 1.0, 5.0
 _FRESH_FOR_S = 60.0
 """A search after longer than this looks for files that were changed by hand."""
-_WORK_PER_SURVEY = 10
-"""Surveys of a large copy take no more than one part in so many of the time."""
+_WORK_PER_SCAN = 10
+"""Scans of a large copy take no more than one part in so many of the time."""
 _STOP_WITHIN_S = 3.0
-_GIVE_WAY_S = 0.25
+_YIELD_S = 0.25
 
 
 class Indexer:
@@ -40,7 +40,7 @@ class Indexer:
         self._scope: dict[str, set[str]] | None = None
         """What the next round looks at. None is everything."""
         self._due_at = math.inf
-        self._rested_at = self._all_seen_at = -math.inf
+        self._next_round_at = self._all_seen_at = -math.inf
         self._skipped: set[str] = set()
         self._held = self._keys()
         """The accounts that the index may hold text of."""
@@ -51,7 +51,7 @@ class Indexer:
         self._no_search = threading.Event()
         self._no_search.set()
         self._threads: dict[object, threading.Thread] = {}
-        if engine.board.scheduling:
+        if engine.state.scheduling:
             self._want(_AFTER_START_S)
             self._start(self._follow)
 
@@ -71,9 +71,9 @@ class Indexer:
             results = Results(hits or [], behind, self.left, skipped)
             if stale and not self._working:
                 # While a disk is away, every search comes here.
-                self._want(self._rested_at - time.monotonic() if skipped else 0)
+                self._want(self._next_round_at - time.monotonic() if skipped else 0)
             elif self._due_at < math.inf:
-                self._want(self._rested_at - time.monotonic(), {})
+                self._want(self._next_round_at - time.monotonic(), {})
         return results
 
     def hit_preview(self, path: str) -> HitPreview:
@@ -151,7 +151,7 @@ class Indexer:
         """Asks for a round when a task has moved files, or has ended, or the accounts change."""
         settings, done = self._engine.dependencies.settings, dict[int, int]()
         accounts = settings().accounts
-        for update in self._engine.board.follow():
+        for update in self._engine.reports.follow():
             if self._closed:
                 return
             if (latest := settings().accounts) is not accounts:
@@ -162,9 +162,9 @@ class Indexer:
                 if not ended:
                     done[task.id] = task.done
                 if (moved or ended) and (account := accounts.get(task.account)):
-                    rest_s = self._rested_at - time.monotonic()
+                    gap_s = self._next_round_at - time.monotonic()
                     top = content_of(task.service).value
-                    delay_s = max(rest_s, _AFTER_TASK_S if ended else _DURING_TASK_S)
+                    delay_s = max(gap_s, _AFTER_TASK_S if ended else _DURING_TASK_S)
                     self._want(delay_s, {account.id or task.account: {top}})
 
     def _work(self) -> None:
@@ -184,17 +184,17 @@ class Indexer:
                 return
 
     def _round(self, scope: dict[str, set[str]] | None, awaited: bool) -> Exception | None:
-        """A long one makes way for the next, so that new mail need not wait for all the old."""
+        """A long one yields to the next, so that new mail need not wait for all the old."""
         started_at = time.monotonic()
-        surveyed_at: float | None = None
+        scanned_at: float | None = None
 
         def progress(done: int, total: int) -> None:
-            nonlocal surveyed_at
+            nonlocal scanned_at
             self._set_left(total - done)
             now = time.monotonic()
-            surveyed_at = surveyed_at or now
-            turn_s = max(_DURING_TASK_S, _WORK_PER_SURVEY * (surveyed_at - started_at))
-            is_over = self._forgetting or now > max(self._due_at, surveyed_at + turn_s)
+            scanned_at = scanned_at or now
+            limit_s = max(_DURING_TASK_S, _WORK_PER_SCAN * (scanned_at - started_at))
+            is_over = self._forgetting or now > max(self._due_at, scanned_at + limit_s)
             if not awaited and done < total and is_over:
                 raise Interrupted("Indexing was stopped.")
 
@@ -213,7 +213,7 @@ class Indexer:
             self._set_left(0)
             return error
         now = time.monotonic()
-        self._rested_at = now + _WORK_PER_SURVEY * ((surveyed_at or now) - started_at)
+        self._next_round_at = now + _WORK_PER_SCAN * ((scanned_at or now) - started_at)
         self._held = keys
         unseen = set() if scope is None else self._skipped - scope.keys()
         self._skipped = unseen | {account.key for account in skipped}
@@ -228,7 +228,7 @@ class Indexer:
         if self._closed:
             raise Interrupted("Indexing was stopped.")
         if not self._no_search.is_set():  # it would wait for the interpreter lock at every row
-            self._no_search.wait(_GIVE_WAY_S)
+            self._no_search.wait(_YIELD_S)
 
     def _set_left(self, left: int) -> None:
         if left != self.left:
@@ -236,8 +236,7 @@ class Indexer:
             self._announce()
 
     def _announce(self) -> None:
-        with self._engine.board.lock:
-            self._engine.board.announce(urgent=self._closed)
+        self._engine.reports.notify(urgent=self._closed)
 
 
 def _stopped() -> EngineGone:

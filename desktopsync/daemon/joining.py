@@ -12,7 +12,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.settings import Settings
 
 if TYPE_CHECKING:
-    from desktopsync.fleet.member import Member
+    from desktopsync.fleet.member import FleetMember
 
 
 def database_of(profile: Profile) -> str | None:
@@ -34,14 +34,14 @@ def record(profile: Profile, url: str) -> None:
 
 
 @contextmanager
-def joined(url: str, settings: Callable[[], Settings], vault: Vault) -> Iterator["Member"]:
+def joined(url: str, settings: Callable[[], Settings], vault: Vault) -> Iterator["FleetMember"]:
     if not (find_spec("procrastinate") and find_spec("psycopg")):
         raise BadInput(
             "A fleet needs Procrastinate and Psycopg, which are not installed.",
             remedy='In the checkout, run: pip install ".[fleet]"',
         )
     from desktopsync.fleet.database import Database
-    from desktopsync.fleet.member import Member
+    from desktopsync.fleet.member import FleetMember
 
     with closing(Database(url)) as database:
-        yield Member(database, settings, vault)
+        yield FleetMember(database, settings, vault)

@@ -106,5 +106,5 @@ def _resource() -> Resource:
 def _unreadable(source: str) -> BadInput:
     return BadInput(
         f"OpenTelemetry cannot use the value of {_SUSPECTS.get(source, 'an OTEL_ variable')}.",
-        remedy="Correct it or unset it; docs/tracing.md has the forms.",
+        remedy="Correct it or unset it; docs/servers.md has the forms.",
     )

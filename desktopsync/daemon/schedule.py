@@ -20,7 +20,7 @@ _TICK_S = 2
 _JUMP_S = 20
 
 
-class Schedule:
+class Scheduler:
     def __init__(self, engine: Engine, on_tick: Callable[[], None]) -> None:
         self._engine, self._on_tick = engine, on_tick
         self._lock = threading.Lock()
@@ -38,7 +38,7 @@ class Schedule:
         self.replan()
         self._scheduler.start()
         self._engine.catch_up()
-        threading.Thread(target=self._watch, name="lookout", daemon=True).start()
+        threading.Thread(target=self._watch, name="clock and network", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -48,8 +48,8 @@ class Schedule:
         """Give every account one job, at the interval that the settings now name."""
         with self._lock:
             interval_s, now = self._engine.dependencies.settings().sync.interval_s, time.time()
-            with self._engine.board.lock:
-                accounts = dict(self._engine.board.accounts)
+            with self._engine.state.lock:
+                accounts = dict(self._engine.state.accounts)
             for name, planned_s in list(self._planned.items()):
                 if afresh or name not in accounts or planned_s != interval_s:
                     self._scheduler.remove_job(name)
@@ -78,7 +78,7 @@ class Schedule:
                     lost_one = False
                 known = present
             except Exception:
-                log.exception("The lookout hit a bug")
+                log.exception("Watching the clock and the network hit a bug")
             seen_at = clock.now()
 
 

@@ -12,7 +12,7 @@ from desktopsync.config.profile import Profile
 from desktopsync.core.status import Fault, TaskStatus
 from desktopsync.core.tasks import State
 from desktopsync.daemon.live_config import LiveConfig
-from desktopsync.engine.board import Board
+from desktopsync.engine.reports import Reports
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,10 @@ def log_reload(config: LiveConfig) -> None:
 
 
 @contextmanager
-def logging_tasks(board: Board) -> Iterator[None]:
+def logging_tasks(reports: Reports) -> Iterator[None]:
     """Enter before the engine starts and leave after it stops, and no task is missed."""
-    updates, leaving = board.follow(), threading.Event()
+    updates = reports.follow()
+    leaving = threading.Event()
     next(updates)
 
     def follow() -> None:
@@ -66,7 +67,7 @@ def logging_tasks(board: Board) -> Iterator[None]:
     finally:
         leaving.set()
         while follower.is_alive():
-            board.dismiss_followers()
+            reports.notify()
             follower.join(0.02)
 
 

@@ -43,7 +43,7 @@ def serve(
         try:
             vault = vault or vault_for(profile, config)
             if (url := joining.database_of(profile)) is not None:
-                engine = _front(url, config, vault, metrics_port, stack)
+                engine = _forwarding(url, config, vault, metrics_port, stack)
             else:
                 journal = stack.enter_context(closing(Journal(profile.data_dir / "journal.db")))
                 governor = Governor(config, journal, clock)
@@ -57,7 +57,7 @@ def serve(
             server = Server(profile, served, config.refresh)
         except (OSError, *DISK_TROUBLE) as error:
             raise disk_error(error, profile.data_dir) from error
-        stack.callback(engine.board.dismiss_followers)
+        stack.callback(engine.reports.notify)  # a last update, which ends each subscription
         stack.callback(server.close)
         stack.callback(indexer.close)  # first, so that whoever waits for it hears why
         stack.callback(attempts.close)
@@ -67,23 +67,24 @@ def serve(
 def _start(
     engine: Engine, config: LiveConfig, metrics_port: int | None, logs_tasks: bool, stack: ExitStack
 ) -> None:
-    engine.board.config_error, engine.board.domain_faults = config.error, config.domain_faults
-    if engine.board.scheduling:
+    engine.state.config_error = config.error
+    engine.state.domain_faults = config.domain_faults
+    if engine.state.scheduling:
         stack.enter_context(_monitored(engine, metrics_port))
     if logs_tasks:
         from desktopsync.daemon.server_log import logging_tasks
 
-        stack.enter_context(logging_tasks(engine.board))
+        stack.enter_context(logging_tasks(engine.reports))
     engine.start()
     stack.callback(bandwidth.limit, None)
     stack.callback(engine.stop)
-    if engine.board.scheduling:
+    if engine.state.scheduling:
         _schedule(engine, config, stack)
     else:
         config.on_change = engine.reconfigure
 
 
-def _front(
+def _forwarding(
     url: str, config: LiveConfig, vault: Vault, metrics_port: int | None, stack: ExitStack
 ) -> Engine:
     """In a fleet the workers sync, and the profile's engine only passes requests on."""
@@ -92,36 +93,33 @@ def _front(
             "In a fleet, the workers serve the metrics.", remedy="Give the port to one of them."
         )
     member = stack.enter_context(joining.joined(url, config, vault))
-    from desktopsync.fleet.front import Front
+    from desktopsync.fleet.forwarding import ForwardingEngine
 
-    front = Front(member)
-    front.board.domain_faults = config.domain_faults
-    front.board.config_error, config.on_change = config.error, front.reconfigure
-    return front
+    engine = ForwardingEngine(member)
+    engine.state.domain_faults = config.domain_faults
+    engine.state.config_error = config.error
+    config.on_change = engine.reconfigure
+    return engine
 
 
 def _monitored(engine: Engine, port: int | None) -> AbstractContextManager[None]:
     from desktopsync.daemon.monitor import monitoring
-    from desktopsync.daemon.monitor.sent import JournalTold
+    from desktopsync.daemon.monitor.sent import JournalSentAlerts
 
-    board, dependencies, told = (
-        engine.board,
-        engine.dependencies,
-        JournalTold(engine.dependencies.journal),
-    )
+    dependencies = engine.dependencies
     return monitoring(
-        board.follow,
+        engine.reports.follow,
         dependencies.settings,
         dependencies.vault,
-        told,
+        JournalSentAlerts(dependencies.journal),
         port,
-        show=board.show,
+        show=engine.reports.show_alerts,
         clock=dependencies.clock,
     )
 
 
 def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
-    from desktopsync.daemon.schedule import Schedule
+    from desktopsync.daemon.schedule import Scheduler
     from desktopsync.daemon.server_log import log_reload
     from desktopsync.daemon.webhook.switch import Switch
 
@@ -143,7 +141,8 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
 
     domains = stack.enter_context(ExitStack())
     webhooks = stack.enter_context(closing(Switch(engine, config)))
-    schedule, was_automatic = Schedule(engine, on_tick), config().sync.auto
+    schedule = Scheduler(engine, on_tick)
+    was_automatic = config().sync.auto
 
     def on_change(error: Fault | None) -> None:
         nonlocal was_automatic

@@ -33,21 +33,24 @@ def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
         stack.callback(signals.ignore)
         stack.enter_context(exporting())
         member = stack.enter_context(joining.joined(url, config, vault))
-        from desktopsync.fleet.front import Front
-        from desktopsync.fleet.sent_alerts import SharedTold
+        from desktopsync.fleet.forwarding import ForwardingEngine
+        from desktopsync.fleet.sent_alerts import SharedSentAlerts
         from desktopsync.fleet.worker import Worker
 
-        front, worker = Front(member), Worker(member, server_log.logging_tasks)
+        engine = ForwardingEngine(member)
+        worker = Worker(member, server_log.logging_tasks)
 
         def on_change(fault: Fault | None) -> None:
             server_log.log_reload(config)
-            front.reconfigure(fault)
+            engine.reconfigure(fault)
 
-        front.board.domain_faults = config.domain_faults
-        front.board.config_error, config.on_change = config.error, on_change
-        follow, told = partial(front.fleet.follow, math.inf), SharedTold(member.database)
+        engine.state.domain_faults = config.domain_faults
+        engine.state.config_error = config.error
+        config.on_change = on_change
+        follow = partial(engine.fleet.follow, math.inf)
+        sent = SharedSentAlerts(member.database)
         stack.enter_context(
-            monitoring(follow, config, vault, told, metrics_port, unwell=lambda: worker.trouble)
+            monitoring(follow, config, vault, sent, metrics_port, health_error=lambda: worker.error)
         )
         stack.enter_context(worker.working())
         joining.record(profile, url)
@@ -61,7 +64,7 @@ def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
 
 
 def _refuse_lone_engine(profile: Profile) -> None:
-    """It would spend the same quota by a ledger of its own."""
+    """It would spend the same quota by a count of its own."""
     with suppress(EngineGone):
         if joining.database_of(profile) is None and Client(profile).overview():
             raise ProfileBusy(

@@ -108,11 +108,9 @@ class AccountSetup:
         return self._folders[0]
 
     def claimed_folder(self) -> AccountFolder:
-        folder, places, delegation = (
-            self.folder,
-            self._dependencies.places,
-            self.config.delegation,
-        )
+        folder = self.folder
+        places = self._dependencies.places
+        delegation = self.config.delegation
         if not self._record.claimed:  # it was typed into config.yaml, or the journal was lost
             try:
                 if delegation and not (self.path.parent / DOMAIN_PRIVATE).is_dir():
@@ -126,10 +124,10 @@ class AccountSetup:
             self._record.claimed = True
         places.add(self.path.parent if delegation else folder.root)
         if not self._mount_noted:
-            self.folder_trouble()
+            self.folder_error()
         return folder
 
-    def folder_trouble(self) -> SyncError | None:
+    def folder_error(self) -> SyncError | None:
         """Why the copy cannot be used now. It reads the disk, and notes where that is mounted."""
         try:
             mount = None if self._mount_noted else mounts.mount_of(self.path)
@@ -201,7 +199,7 @@ class LiveAccount:
     def awaits_copy(self) -> bool:
         """Its disk is not connected, or its copy was missing at the last sync."""
         errors = [self.record.sources[service].error for service in self.config.services]
-        missing = any(error and error.kind == CopyMissing.__name__ for error in errors)
+        missing = any(error and error.is_a(CopyMissing) for error in errors)
         return missing or self.record.not_connected is not None
 
     @property
@@ -215,9 +213,9 @@ class LiveAccount:
         having = [s for s in services if name in self.record.sources[s].collections]
         return having or services
 
-    def clear_errors(self, *kinds: str) -> None:
+    def clear_errors(self, *kinds: type[SyncError]) -> None:
         for record in self.record.sources.values():
-            if record.error and record.error.kind in kinds:
+            if record.error and record.error.is_a(*kinds):
                 record.error = None
 
     def save(self) -> None:

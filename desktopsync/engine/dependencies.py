@@ -19,7 +19,7 @@ from desktopsync.state.journal import Journal
 
 def source_for(name: str, account: Account, secret: Secret, meter: Meter, service: str) -> Source:
     """The first call for a service imports its connector."""
-    connect = registry.load(account.kind, registry.services()[service].source)
+    connect = registry.load(account.kind, registry.service(service).source)
     source: Source = connect(name, account, secret, meter)
     return source
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from desktopsync.core.errors import NotConnected
 from desktopsync.engine.account import LiveAccount
-from desktopsync.engine.board import Board
+from desktopsync.engine.state import EngineState
 from desktopsync.mirror.folder import PRIVATE
 
 log = logging.getLogger(__name__)
@@ -16,19 +16,22 @@ LOOK_EVERY_S = 2.0
 _FIRST_LOOK_S = 0.5
 """The start waits no longer for it, as a network disk may hang."""
 _MOST_PER_LOOK = 50
-"""Of the copies that were there the last time. With more, they are looked at in turn."""
+"""Of the copies that were there the last time. With more, each look takes the next so many."""
 
 
 class DiskMonitor:
     def __init__(
         self,
-        board: Board,
+        state: EngineState,
         on_gone: Callable[[LiveAccount, NotConnected], None],
         on_back: Callable[[LiveAccount], None],
     ) -> None:
-        """Both are called under the board's lock."""
-        self._board, self._on_gone, self._on_back = board, on_gone, on_back
-        self._looked, self._stopped = threading.Event(), threading.Event()
+        """Both are called under the engine's lock."""
+        self._state = state
+        self._on_gone = on_gone
+        self._on_back = on_back
+        self._looked = threading.Event()
+        self._stopped = threading.Event()
         self._next = 0
 
     def start(self) -> None:
@@ -49,8 +52,8 @@ class DiskMonitor:
             self._stopped.wait(LOOK_EVERY_S)
 
     def _due(self) -> list[LiveAccount]:
-        with self._board.lock:
-            accounts = [a for a in self._board.accounts.values() if a.config.enabled]
+        with self._state.lock:
+            accounts = [a for a in self._state.accounts.values() if a.config.enabled]
         away = [account for account in accounts if account.awaits_copy]
         present = [a for a in accounts if a.record.claimed and not a.awaits_copy]
         if not self._looked.is_set():
@@ -63,12 +66,12 @@ class DiskMonitor:
         setup = account.setup
         if not account.awaits_copy and os.path.exists(f"{setup.path}/{PRIVATE}"):
             return
-        trouble = setup.folder_trouble()
-        with self._board.lock:
+        error = setup.folder_error()
+        with self._state.lock:
             if setup.outdated or self._stopped.is_set():
                 return
-            if isinstance(trouble, NotConnected):
+            if isinstance(error, NotConnected):
                 if not account.record.not_connected:
-                    self._on_gone(account, trouble)
-            elif account.record.not_connected or (account.awaits_copy and not trouble):
+                    self._on_gone(account, error)
+            elif account.record.not_connected or (account.awaits_copy and not error):
                 self._on_back(account)

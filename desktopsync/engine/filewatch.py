@@ -16,8 +16,10 @@ from desktopsync.mirror.names import is_temporary
 
 log = logging.getLogger(__name__)
 
-_QUIET_S, _SETTLE_MARGIN_S = 0.15, 0.1
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 1.5, 30.0
+_QUIET_S = 0.15
+_SETTLE_MARGIN_S = 0.1
+_FIRST_WAIT_S = 1.5
+_LONGEST_WAIT_S = 30.0
 _STREAM_GAP_S = 0.75  # watchdog hands over a stream of renames in lots, half a second apart
 _MISSING_POLL_S = 1.0
 # Named to the system where it can filter, so that reading files wakes nobody.
@@ -46,7 +48,7 @@ class Burst:
         return min(self.last_event_at + self._quiet_s, self._overdue_at)
 
     def reported(self, now: float) -> "Burst | None":
-        """What is left of it. Files that had not settled yet still need a report at its end."""
+        """What is left of it. Files that were still being written need a report at its end."""
         if now >= self.last_event_at + self._quiet_s:
             return None
         self._wait_s = min(2 * self._wait_s, _LONGEST_WAIT_S)
@@ -65,8 +67,9 @@ class _Handler(events.FileSystemEventHandler):
 class FileWatch:
     """A Watch on a directory and all below it. Where the system refuses one, it stays silent.
 
-    `ours` tells the paths that the engine itself has renamed. `patient` waits for files to settle,
-    which a Maildir does not need: its files are written in tmp/.
+    `ours` tells the paths that the engine itself has renamed. With `waits_for_writes`, a
+    report waits until no file has changed for `settle_s`. A Maildir needs no such wait: its files
+    are written in tmp/.
     """
 
     def __init__(
@@ -74,10 +77,12 @@ class FileWatch:
         directory: Path,
         ours: Callable[[str], bool],
         settle_s: Callable[[], float],
-        patient: bool,
+        waits_for_writes: bool,
     ) -> None:
-        self._directory, self._ours = directory, ours
-        self._settle_s, self._patient = settle_s, patient
+        self._directory = directory
+        self._ours = ours
+        self._settle_s = settle_s
+        self._waits_for_writes = waits_for_writes
         self._news = threading.Condition()
         self._closed = threading.Event()
         self._burst: Burst | None = None
@@ -152,11 +157,13 @@ class FileWatch:
             if self._burst:
                 self._burst.last_event_at = now
             else:
-                quiet_s = self._settle_s() + _SETTLE_MARGIN_S if self._patient else _QUIET_S
+                quiet_s = (
+                    self._settle_s() + _SETTLE_MARGIN_S if self._waits_for_writes else _QUIET_S
+                )
                 self._burst = Burst(now, max(quiet_s, _STREAM_GAP_S) if goes_on else quiet_s)
                 self._news.notify()
 
     def _is_scratch(self, path: str) -> bool:
         folder, name = os.path.split(path)
         in_tmp = "tmp" in (name, os.path.basename(folder))
-        return is_temporary(name) or (in_tmp and not self._patient)
+        return is_temporary(name) or (in_tmp and not self._waits_for_writes)

@@ -1,4 +1,4 @@
-"""Previews a sync, on a source that is borrowed from the orchestrator."""
+"""Previews a sync, on a source that no slice uses meanwhile."""
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from desktopsync.sync.remote_scan import RemoteScan
 
 
 class PreviewContext:
-    """The Turn of work that has borrowed a source. It keeps no slot and reports to nobody."""
+    """The `SyncContext` of a preview. It keeps no slot and reports to nobody."""
 
     def __init__(
         self, clock: Clock, settings: Settings, choice: Choice, sending: Sending | None
@@ -54,11 +54,9 @@ def preview(
     context = PreviewContext(
         dependencies.clock, dependencies.settings(), account.config.choice(service), sending
     )
-    folder, source, remote_scan = (
-        account.claimed_folder(),
-        account.source(service),
-        RemoteScan(collection),
-    )
+    folder = account.claimed_folder()
+    source = account.source(service)
+    remote_scan = RemoteScan(collection)
     if sending and not isinstance(source, Writable):
         raise BadInput(f"{account.name} can only download.")
     remote_scan.expire(rewind=full)

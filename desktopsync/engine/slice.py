@@ -1,20 +1,18 @@
-"""One turn of one task, in a thread of its own."""
+"""A short stretch of work on one task, in a thread of its own."""
 
 import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.errors import CopyMissing, Interrupted, NotConnected, SyncError
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
-from desktopsync.core.status import Conflict, Problem, TaskStatus
+from desktopsync.core.status import Conflict, TaskStatus
 from desktopsync.core.tasks import Phase, State
-from desktopsync.engine.board import Board
-from desktopsync.engine.dependencies import Dependencies
+from desktopsync.engine.issues import Issues
+from desktopsync.engine.state import EngineState
 from desktopsync.engine.task import Task
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.sync_pass import Result
@@ -23,31 +21,35 @@ log = logging.getLogger(__name__)
 
 
 class Slice:
-    """It is the Turn that the task's pass sees."""
+    """It is the `SyncContext` of the task's pass or job."""
 
     def __init__(
         self,
         task: Task,
-        dependencies: Dependencies,
-        board: Board,
-        is_wanted: Callable[["Slice"], bool],
+        state: EngineState,
+        issues: Issues,
+        should_end: Callable[["Slice"], bool],
     ) -> None:
-        self.task, self.clock = task, dependencies.clock
+        self.task = task
+        self.clock = state.clock
         self.setup = task.account.setup
         self.meter = self.setup.meters[task.service]
-        self.started_at = self._counted_until = self._saved_at = dependencies.clock.now()
-        self.yielding = self.progressed = False
+        self.started_at = self._counted_until = self._saved_at = self.clock.now()
+        self.yielding = False
+        self.progressed = False
         self.halted_to: State | None = None
         """What the task becomes, if it was stopped from outside."""
         self.ended = threading.Event()
-        self._dependencies, self._board, self._is_wanted = dependencies, board, is_wanted
+        self._state = state
+        self._issues = issues
+        self._should_end = should_end
         self.source: Source | None = None
         self.answers = dict(task.record.answers)
         self.meter.halt.clear()
 
     @property
     def settings(self) -> Settings:
-        return self._dependencies.settings()
+        return self._state.settings()
 
     def run(self) -> Result | SyncError:
         try:
@@ -69,22 +71,22 @@ class Slice:
         """A disk that is pulled out can show as any error."""
         if self.task.account.record.claimed or isinstance(error, CopyMissing):
             with suppress(Exception):  # then the first error is the one to report
-                if isinstance(trouble := self.setup.folder_trouble(), NotConnected):
-                    return trouble
+                if isinstance(cause := self.setup.folder_error(), NotConnected):
+                    return cause
         if isinstance(error, SyncError):
             return error
         log.error("Task %d for %s hit a bug", self.task.id, self.setup.name, exc_info=error)
-        return own_fault(error)
+        return internal_error(error)
 
-    def halt(self, state: State) -> None:
+    def halt(self, to: State) -> None:
         if self.halted_to is not State.CANCELLED:
-            self.halted_to = state
+            self.halted_to = to
         self.meter.halt.set()
         self.disconnect()
 
     def disconnect(self) -> None:
         if self.source:
-            self._board.disconnect(self.task.account, self.task.service, self.source.close)
+            self._state.disconnect(self.task.account, self.task.service, self.source.close)
 
     @property
     def choice(self) -> Choice:
@@ -99,8 +101,8 @@ class Slice:
             raise Interrupted("The sync was stopped.")
 
     def should_yield(self) -> bool:
-        with self._board.lock:
-            self.yielding = self.yielding or self._is_wanted(self)
+        with self._state.lock:
+            self.yielding = self.yielding or self._should_end(self)
             return self.yielding
 
     def report(
@@ -115,8 +117,10 @@ class Slice:
         removed_bytes: int | None = None,
         lost: int | None = None,
     ) -> None:
-        with self._board.lock:
-            task, totals, now = self.task, self._board.totals, self.clock.now()
+        with self._state.lock:
+            task = self.task
+            totals = self._state.totals
+            now = self.clock.now()
             was = task.status
             task.update(
                 phase=phase,
@@ -135,63 +139,33 @@ class Slice:
             if lost is not None:
                 task.record.lost = lost
             if downloaded_bytes:
-                self.progressed, task.record.error = True, None
+                self.progressed = True
+                task.record.error = None
             self.count_time()
             if left is not None:
                 task.update(finish_at=_finish_at(task.status, left, now, not_before))
             if save := now - self._saved_at >= self.settings.sync.checkpoint_s:
                 self._saved_at = now
-            self._board.post(task, save=save, progress=True)
+            self._state.put_task(task, save=save, progress=True)
 
     def report_problems(self, count: int, listed: list[ProblemRow]) -> None:
-        with self._board.lock:
-            task, totals = self.task, self._board.totals
-            if not (count or task.record.not_copied):
-                return
-            ids = {
-                (p.collection, p.item): p.id
-                for p in self._board.problems_of(task.account, task.service)
-            }
-            problems = []
-            for collection, item, cause, retry_at, sending in listed:
-                problem = Problem(
-                    id=ids.get((collection, item), ""),
-                    account=task.account.name,
-                    service=task.service,
-                    collection=collection,
-                    item=item,
-                    cause=cause,
-                    retry_at=retry_at or task.account.next_sync_at(self.clock.now()),
-                    sending=bool(sending),
-                )
-                if not problem.id:
-                    totals.last_problem += 1
-                    problem = replace(problem, id=f"p{totals.last_problem}")
-                problems.append(problem)
-            key = f"{task.account.id}/{task.service}"
-            self._dependencies.journal.put("problems", key, problems or None)
-            new = max(0, count - task.record.not_copied)
-            task.record.total_failed += new
-            totals.items_failed += new
-            task.record.not_copied = count
-            task.update(failed=count)
-            self._board.post(task, progress=True)
+        with self._state.lock:
+            self._issues.set_problems(self.task, count, listed)
 
     def report_conflicts(self, conflicts: list[Conflict]) -> None:
-        with self._board.lock:
-            task, record = self.task, self.task.record
-            record.dismissed &= {conflict.id for conflict in conflicts}
-            self._board.set_conflicts(task.account, task.service, conflicts)
+        with self._state.lock:
+            self._issues.set_conflicts(self.task.account, self.task.service, conflicts)
 
     def count_time(self) -> None:
         now = self.clock.now()
-        busy_s, self._counted_until = max(0.0, now - self._counted_until), now
+        busy_s = max(0.0, now - self._counted_until)
+        self._counted_until = now
         self.task.update(busy_s=self.task.status.busy_s + busy_s)
         if not self.task.status.errand:
-            self._board.totals.busy_s += busy_s
+            self._state.totals.busy_s += busy_s
 
 
-def own_fault(error: Exception) -> SyncError:
+def internal_error(error: Exception) -> SyncError:
     return SyncError(
         f"DesktopSync hit a fault of its own ({type(error).__name__}).",
         remedy="Nothing is lost. Please report it, with the log file.",

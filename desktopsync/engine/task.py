@@ -27,13 +27,15 @@ class SavedTask(Struct, frozen=True):
 
 class Task:
     def __init__(self, account: LiveAccount, status: TaskStatus) -> None:
-        self.account, self.status = account, status
-        self.id, self.service = status.id, status.service
+        self.account = account
+        self.status = status
+        self.id = status.id
+        self.service = status.service
         self.work: SyncPass | Job | None = None
         self.trace = tracing.TaskTrace()
         self.paused = False
         """By itself, rather than with its account or with everything."""
-        self.asked_here = False
+        self.allowed_on_metered = False
         """The person asked for it on the present network, so it runs even if that is metered."""
         self.dormant = False
         """Left over from an earlier engine, and not for this short-lived one to run."""
@@ -44,29 +46,35 @@ class Task:
         self._inherited = PassOptions()
         self._setup: AccountSetup | None = None
         """The one that `work` has been done with."""
-        self.look_again = self.want_full = self.want_retry = self.eager = False
+        self.want_refresh = self.want_full = self.want_retry = self.eager = False
         """What was asked for since the last slice began. `eager` opens the reserved slot."""
 
     @classmethod
     def restored(cls, account: LiveAccount, saved: SavedTask) -> "Task":
         task = cls(account, replace(saved.status, account=account.name))
-        task.paused, task.failures, task.eager = saved.paused, saved.failures, saved.eager
-        task.wake_at, task._inherited = saved.wake_at, saved.owed
+        task.paused = saved.paused
+        task.failures = saved.failures
+        task.eager = saved.eager
+        task.wake_at = saved.wake_at
+        task._inherited = saved.owed
         return task
 
     def begin_slice(self) -> None:
         if self._setup is not self.account.setup:  # what the work remembers may no longer hold
-            self._inherited = self.work.owed if isinstance(self.work, SyncPass) else self._inherited
-            self.work, self._setup = None, self.account.setup
+            self._inherited = (
+                self.work.options_left if isinstance(self.work, SyncPass) else self._inherited
+            )
+            self.work = None
+            self._setup = self.account.setup
         if not (self.work or self.status.errand):
             self.work = SyncPass(self.service, self.status.collection)
-            self.work.take_on(self._inherited)
-        if isinstance(self.work, SyncPass) and (self.look_again or self.want_full):
+            self.work.add_options(self._inherited)
+        if isinstance(self.work, SyncPass) and (self.want_refresh or self.want_full):
             self.work.refresh(full=self.want_full, retry=self.want_retry)
-        self.look_again = self.want_full = self.want_retry = self.eager = False
+        self.want_refresh = self.want_full = self.want_retry = self.eager = False
 
     def load_work(self) -> "SyncPass | Job":
-        """In the slice's thread, since an errand's code is imported on first use."""
+        """In the slice's thread, since a job's code is imported on first use."""
         if not self.work and (errand := self.status.errand):
             from desktopsync.jobs.kinds import job_for
 
@@ -75,8 +83,8 @@ class Task:
         return self.work
 
     @property
-    def yields(self) -> bool:
-        """An errand that nobody asked for. It runs only while no other work waits."""
+    def idle_only(self) -> bool:
+        """A job that nobody asked for. It runs only while no other work waits."""
         return bool(self.status.errand and self.status.errand.background)
 
     @property
@@ -104,8 +112,14 @@ class Task:
         self.trace.moved(self.status)
 
     def saved(self) -> SavedTask:
-        owed = self.work.owed if isinstance(self.work, SyncPass) else self._inherited
-        owed = owed.widened(full=self.want_full, retry=self.want_retry)
+        options = self.work.options_left if isinstance(self.work, SyncPass) else self._inherited
+        options = options.widened(full=self.want_full, retry=self.want_retry)
         return SavedTask(
-            self.account.id, self.status, self.paused, owed, self.failures, self.eager, self.wake_at
+            self.account.id,
+            self.status,
+            self.paused,
+            options,
+            self.failures,
+            self.eager,
+            self.wake_at,
         )

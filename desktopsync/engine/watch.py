@@ -10,13 +10,13 @@ from desktopsync.core.errors import SyncError
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.source import Source, Watch, Watchable
 from desktopsync.engine.account import LiveAccount
-from desktopsync.engine.board import Board
 from desktopsync.engine.dependencies import Dependencies
+from desktopsync.engine.state import EngineState
 from desktopsync.sync.context import retry_delay_s
 
 log = logging.getLogger(__name__)
 
-_SOUND_AFTER_S = 60
+_STABLE_AFTER_S = 60
 
 
 class _Watcher:
@@ -24,7 +24,9 @@ class _Watcher:
         self, account: LiveAccount, service: str, make: Callable[[], Watch], top: str = ""
     ) -> None:
         """`top` is the directory, if it is the disk that is watched."""
-        self.account, self.service, self.top = account, service, top
+        self.account = account
+        self.service = service
+        self.top = top
         self.key = account.id, service, bool(top)
         self.stopped = threading.Event()
         self._make = make
@@ -43,7 +45,7 @@ class _Watcher:
 
 
 class Watchers:
-    """Hold the board's lock for every method.
+    """Hold the engine's lock for every method.
 
     A watch begins after a sync has succeeded, and when it breaks it asks for a sync. So it needs
     no retries of its own, never repeats a wrong password, and an outage shows in the status.
@@ -52,17 +54,19 @@ class Watchers:
     def __init__(
         self,
         dependencies: Dependencies,
-        board: Board,
+        state: EngineState,
         request: Callable[[LiveAccount, str, bool], object],
     ) -> None:
-        """`request` is told whether there is news, or the watch has broken."""
-        self._dependencies, self._board, self._request = dependencies, board, request
+        """`request` is given whether there is news, or the watch has broken."""
+        self._dependencies = dependencies
+        self._state = state
+        self._request = request
         self._active: dict[tuple[str, str, bool], _Watcher] = {}
         self._failures: dict[tuple[str, str, bool], int] = {}
 
     def ensure(self, account: LiveAccount, service: str, source: Source) -> bool:
         """Watch the source if it can and should be. If so, it keeps one connection."""
-        if not self._board.syncs_by_itself(account):
+        if not self._state.syncs_by_itself(account):
             return False
         if account.config.sending(service) and self._has_room(account, service, on_disk=True):
             self._start(self._disk_watcher(account, service))
@@ -71,7 +75,7 @@ class Watchers:
         if self._has_room(account, service, on_disk=False):
             self._start(_Watcher(account, service, source.watch))
         if watched := (account.id, service, False) in self._active:
-            self._board.disconnect(account, service, source.rest)
+            self._state.disconnect(account, service, source.rest)
         return watched
 
     def _has_room(self, account: LiveAccount, service: str, *, on_disk: bool) -> bool:
@@ -80,17 +84,16 @@ class Watchers:
         return (account.id, service, on_disk) not in alike and len(alike) < most
 
     def _disk_watcher(self, account: LiveAccount, service: str) -> _Watcher:
-        top, echoes = (
-            account.path / content_of(service).value,
-            self._dependencies.disk.echoes,
-        )
+        top = account.path / content_of(service).value
+        echoes = self._dependencies.disk.echoes
         echoes.listened.add(str(top))
-        settings, patient = self._dependencies.settings, content_of(service) is not Content.MAIL
+        settings = self._dependencies.settings
+        waits_for_writes = content_of(service) is not Content.MAIL
 
         def make() -> Watch:
             from desktopsync.engine.filewatch import FileWatch
 
-            return FileWatch(top, echoes.claim, lambda: settings().sync.settle_s, patient)
+            return FileWatch(top, echoes.claim, lambda: settings().sync.settle_s, waits_for_writes)
 
         return _Watcher(account, service, make, str(top))
 
@@ -105,7 +108,7 @@ class Watchers:
                 watcher.stopped.set()
                 locks.defer(watcher.close)
                 self._dependencies.disk.echoes.listened.discard(watcher.top)
-                self._board.disconnect_if_idle(watcher.account, watcher.service)
+                self._state.disconnect_if_idle(watcher.account, watcher.service)
 
     def review(self) -> None:
         """Stop watching what no longer syncs by itself."""
@@ -113,17 +116,18 @@ class Watchers:
         for watcher in list(self._active.values()):
             account = watcher.account
             seen[bool(watcher.top)] += 1
-            present = self._board.accounts.get(account.name) is account
+            present = self._state.accounts.get(account.name) is account
             within = seen[bool(watcher.top)] <= self._dependencies.settings().sync.max_watched
-            if not (present and within and self._board.syncs_by_itself(account)):
+            if not (present and within and self._state.syncs_by_itself(account)):
                 self.stop(account)
 
     def _run(self, watcher: _Watcher) -> None:
-        clock, key = self._dependencies.clock, watcher.key
+        clock = self._dependencies.clock
+        key = watcher.key
         started = clock.now()
         try:
             for _ in watcher.open():
-                with self._board.lock, tracing.trigger("local change" if watcher.top else "push"):
+                with self._state.lock, tracing.trigger("local change" if watcher.top else "push"):
                     if not watcher.stopped.is_set():
                         self._request(watcher.account, watcher.service, True)
         except SyncError as error:
@@ -132,16 +136,16 @@ class Watchers:
         except Exception:
             log.exception("The watch of %s hit a bug", watcher.account.name)
         # A server that allows a sync but no watch must not be asked for both in a tight loop.
-        failures = 0 if clock.now() - started >= _SOUND_AFTER_S else self._failures.get(key, 0) + 1
+        failures = 0 if clock.now() - started >= _STABLE_AFTER_S else self._failures.get(key, 0) + 1
         self._failures[key] = failures
         settings = self._dependencies.settings()
         if failures > 1:
-            patient = failures >= settings.retry.request_tries
+            persistent = failures >= settings.retry.request_tries
             delay_s = (
-                settings.sync.interval_s if patient else retry_delay_s(failures, settings.retry)
+                settings.sync.interval_s if persistent else retry_delay_s(failures, settings.retry)
             )
             clock.wait(watcher.stopped, delay_s)
-        with self._board.lock:
+        with self._state.lock:
             if not watcher.stopped.is_set():
                 self.stop(watcher.account, watcher.service)
                 self._request(watcher.account, watcher.service, False)

@@ -19,7 +19,7 @@ _SCHEMA_LOCK = 0x44530001
 _LOCAL_HOSTS = "", "localhost", "127.0.0.1", "::1"
 # A frozen client must not keep a lock, and a silent server must not keep a worker.
 _SESSION = "-c idle_in_transaction_session_timeout=3s -c statement_timeout=30s"
-_PATIENCE = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
+_TIMEOUTS = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
 
 
 class Database:
@@ -72,7 +72,7 @@ def _conninfo(url: str) -> str:
             "The database's address holds a password, which anyone on this machine could read.",
             remedy="Take it out, and put it in ~/.pgpass or in the file that PGPASSFILE names.",
         )
-    usual: dict[str, Any] = {**_PATIENCE, "application_name": "desktopsync"}
+    usual: dict[str, Any] = {**_TIMEOUTS, "application_name": "desktopsync"}
     hosts = str(given.get("hostaddr") or given.get("host") or os.environ.get("PGHOST", ""))
     if not all(host in _LOCAL_HOSTS or host.startswith("/") for host in hosts.split(",")):
         usual["sslmode"] = os.environ.get("PGSSLMODE", "verify-full")

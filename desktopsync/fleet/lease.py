@@ -5,10 +5,10 @@ import time
 from typing import NamedTuple, Self
 
 from desktopsync.core.errors import Interrupted
-from desktopsync.fleet.member import Entry, Member
+from desktopsync.fleet.member import AccountEntry, FleetMember
 
 
-class Row(NamedTuple):
+class AccountRow(NamedTuple):
     """What a holder writes. schema.sql explains each."""
 
     due_at: float
@@ -21,7 +21,7 @@ class Row(NamedTuple):
     allowances: bytes
 
 
-class Found(NamedTuple):
+class LeasedRow(NamedTuple):
     number: int
     records: bytes
     history: bytes
@@ -29,14 +29,16 @@ class Found(NamedTuple):
 
 
 class Lease:
-    def __init__(self, member: Member, entry: Entry, holder: str, found: Found) -> None:
+    def __init__(
+        self, member: FleetMember, entry: AccountEntry, holder: str, found: LeasedRow
+    ) -> None:
         self.entry, self.found = entry, found
         self._member, self._holder = member, holder
         self._allowances = found.allowances
         self._renewed_at = time.monotonic()
 
     @classmethod
-    def take(cls, member: Member, entry: Entry) -> Self | None:
+    def take(cls, member: FleetMember, entry: AccountEntry) -> Self | None:
         """None while another has it."""
         holder = secrets.token_hex(8)
         rows = member.database.run(
@@ -48,7 +50,7 @@ class Lease:
             """,
             [holder, member.settings().fleet.lease_s, entry.id, entry.person],
         )
-        return cls(member, entry, holder, Found(*rows[0])) if rows else None
+        return cls(member, entry, holder, LeasedRow(*rows[0])) if rows else None
 
     @property
     def lapsed(self) -> bool:
@@ -62,7 +64,7 @@ class Lease:
             [self.entry.id],
         )
 
-    def save(self, row: Row, replies: dict[int, bytes], *, release: bool) -> None:
+    def save(self, row: AccountRow, replies: dict[int, bytes], *, release: bool) -> None:
         """Renews the lease, or ends it. A reply is saved together with what its command did."""
         asked_at = time.monotonic()
         held = self._member.database.run(

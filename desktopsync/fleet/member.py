@@ -13,15 +13,16 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Settings
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.dependencies import Dependencies
-from desktopsync.engine.queue import turn_at
+from desktopsync.engine.queue import sort_key
 from desktopsync.fleet.database import Database
 from desktopsync.fleet.quota import Projects, SharedGovernor
 from desktopsync.state.journal import Journal
 
+_PUT_ASIDE_S = 3600
 _RANK_ZERO_AT = 2_000_000_000  # keeps ranks within 32 bits until the year 2100
 
 
-class Entry(NamedTuple):
+class AccountEntry(NamedTuple):
     id: str
     name: str
     config: Account
@@ -34,14 +35,14 @@ class Entry(NamedTuple):
         return self.config.user.lower()
 
 
-class Member:
+class FleetMember:
     def __init__(self, database: Database, settings: Callable[[], Settings], vault: Vault) -> None:
         self.database, self.settings, self.vault = database, settings, vault
         self.projects = Projects(database)
-        self._entries: tuple[Settings | None, dict[str, Entry]] = None, {}
-        self._enrolled: dict[str, Entry] | None = None
+        self._entries: tuple[Settings | None, dict[str, AccountEntry]] = None, {}
+        self._registered: dict[str, AccountEntry] | None = None
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, AccountEntry]:
         """The accounts in the settings, by id."""
         settings, (read, entries) = self.settings(), self._entries
         if settings is not read:
@@ -49,14 +50,17 @@ class Member:
             for name, config in settings.accounts.items():
                 facts = name, config, settings.sync.auto, settings.sync.interval_s
                 stamp = hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
-                entries[config.id or name] = Entry(config.id or name, name, config, stamp)
+                entries[config.id or name] = AccountEntry(config.id or name, name, config, stamp)
             self._entries = settings, entries
         return entries
 
-    def enrol(self) -> None:
-        """Give each account its row. One that is new or has changed is due now."""
-        if (entries := self.entries()) is self._enrolled:
-            return
+    def register(self) -> None:
+        """Give each account its row. One that is new, changed or put aside is due now."""
+        entries = self.entries()
+        if entries is self._registered:
+            put_aside = self.database.run("SELECT id FROM desktopsync_accounts WHERE stamp = ''")
+            if not any(id in entries for (id,) in put_aside):
+                return
         columns = [[getattr(e, c) for e in entries.values()] for c in ("id", "person", "stamp")]
         self.database.run(
             """
@@ -72,11 +76,19 @@ class Member:
             """,
             [*columns, self.rank(Priority.NORMAL, time.time())],
         )
-        self._enrolled = entries
+        self._registered = entries
+
+    def put_aside(self, id: str) -> None:
+        """It is not in our settings: removed, or ours lag behind. `register` undoes this."""
+        self.database.run(
+            "UPDATE desktopsync_accounts SET due_at = %s, holder = NULL, stamp = ''"
+            " WHERE id = %s AND held_until < now()",
+            [time.time() + _PUT_ASIDE_S, id],
+        )
 
     def rank(self, priority: Priority, since: float) -> int:
         """A job's priority, highest first: the order of the engine's own queue."""
-        return int(_RANK_ZERO_AT - turn_at(priority, since, self.settings().sync.ageing_s))
+        return int(_RANK_ZERO_AT - sort_key(priority, since, self.settings().sync.ageing_s))
 
     def dependencies(self, settings: Callable[[], Settings]) -> Dependencies:
         """For an engine whose journal is in memory."""

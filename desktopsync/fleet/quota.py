@@ -5,18 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-import msgspec
-
+from desktopsync.core import messages
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Throttled, Unreachable
 from desktopsync.core.locks import Lock, Rank
 from desktopsync.core.settings import Settings
 from desktopsync.fleet.database import Database
 from desktopsync.net.limits import Allowance
-from desktopsync.net.quota import Governor, Ledger
+from desktopsync.net.quota import Governor, QuotaStore
 
 _FRESH_FOR_S = 1
-_REST_S = 2
+_RETRY_S = 2
 
 
 class Projects:
@@ -35,17 +34,17 @@ class Projects:
         if time.monotonic() - self._read_at > _FRESH_FOR_S:
             self._read_at = time.monotonic()
             for key, value in self._database.run("SELECT key, allowance FROM desktopsync_projects"):
-                self.seen[key] = msgspec.json.decode(value, type=Allowance)
+                self.seen[key] = messages.decode(value, Allowance)
 
     def change(self, key: str, change: Callable[[Allowance], float]) -> float:
         """Compare and swap."""
         while True:
             query = "SELECT allowance FROM desktopsync_projects WHERE key = %s"
             old = next((value for (value,) in self._database.run(query, [key])), b"{}")
-            allowance = msgspec.json.decode(old, type=Allowance)
+            allowance = messages.decode(old, Allowance)
             try:
                 result = change(allowance)
-                new = msgspec.json.encode(allowance)
+                new = messages.encode(allowance)
             finally:
                 self.seen[key] = allowance
             if self._database.run(
@@ -58,9 +57,9 @@ class Projects:
 
 class SharedGovernor(Governor):
     def __init__(
-        self, settings: Callable[[], Settings], ledger: Ledger, clock: Clock, projects: Projects
+        self, settings: Callable[[], Settings], store: QuotaStore, clock: Clock, projects: Projects
     ) -> None:
-        super().__init__(settings, ledger, clock)
+        super().__init__(settings, store, clock)
         self.lock, self._projects = projects.lock, projects
 
     def project(self, key: str) -> Allowance:
@@ -70,7 +69,7 @@ class SharedGovernor(Governor):
         try:
             return self._projects.change(key, change)
         except Unreachable as error:  # what is left of the quota is unknown, so nothing is sent
-            raise Throttled(error.message, until=self.clock.now() + _REST_S) from error
+            raise Throttled(error.message, until=self.clock.now() + _RETRY_S) from error
 
     def draw(
         self, key: str, units: int, batch: int, pay: Callable[[Allowance, int], float]

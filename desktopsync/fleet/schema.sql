@@ -7,7 +7,7 @@ CREATE TABLE desktopsync_accounts (
     -- The lease: only its holder may write the columns below.
     holder     text,
     held_until timestamptz NOT NULL DEFAULT '-infinity',
-    -- When it wants its next turn, and how badly.
+    -- When it wants its next job, and how badly.
     due_at     float8 NOT NULL DEFAULT 0,
     rank       integer NOT NULL,
     urgent     boolean NOT NULL DEFAULT false,
@@ -29,7 +29,7 @@ CREATE TABLE desktopsync_commands (
 );
 CREATE INDEX ON desktopsync_commands (account);
 
--- Quota. One turn at a time spends a person's; all of them spend a project's.
+-- Quota. One job at a time spends a person's; all of them spend a project's.
 CREATE TABLE desktopsync_people (name text PRIMARY KEY, allowances bytea NOT NULL);
 CREATE TABLE desktopsync_projects (key text PRIMARY KEY, allowance bytea NOT NULL);
 

@@ -3,7 +3,7 @@
 from desktopsync.fleet.database import Database
 
 
-class SharedTold:
+class SharedSentAlerts:
     def __init__(self, database: Database) -> None:
         self._run = database.run
 

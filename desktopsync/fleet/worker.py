@@ -1,4 +1,4 @@
-"""A worker: it offers the accounts that are due, takes turns on them, and says that it is alive."""
+"""A worker: it offers the accounts that are due, runs their jobs, and says that it is alive."""
 
 import logging
 import os
@@ -8,25 +8,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from desktopsync.core.errors import SyncError
-from desktopsync.fleet.jobs import Jobs, Observer
-from desktopsync.fleet.member import Member
+from desktopsync.fleet.member import FleetMember
+from desktopsync.fleet.queue import JobQueue, Observer
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, member: Member, observe: Observer) -> None:
+    def __init__(self, member: FleetMember, observe: Observer) -> None:
         self.name = f"{socket.gethostname()}:{os.getpid()}"
-        self.trouble: str | None = None
+        self.error: str | None = None
         """Why the last round failed."""
-        self._member, self._database = member, member.database
+        self._member = member
+        self._database = member.database
         self._stopping = threading.Event()
-        self._jobs = Jobs(member, self._stopping, observe)
+        self._jobs = JobQueue(member, self._stopping, observe)
         self._thread = threading.Thread(target=self._jobs.work, name="jobs", daemon=True)
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """At the end, its turns save their state and give up their accounts."""
+        """At the end, its jobs save their state and give up their accounts."""
         self._announce()
         self._thread.start()
         try:
@@ -45,17 +46,17 @@ class Worker:
             )
         try:
             self._announce()
-            self._member.enrol()
+            self._member.register()
             self._jobs.offer()
             self._jobs.make_room()
         except SyncError as error:
-            if not self.trouble:
+            if not self.error:
                 log.warning("Waiting for the database: %s", error)
-            self.trouble = error.message
+            self.error = error.message
         else:
-            if self.trouble:
+            if self.error:
                 log.info("The database is back")
-            self.trouble = None
+            self.error = None
 
     def _announce(self) -> None:
         self._database.run(

@@ -11,7 +11,7 @@ class _Direction:
     def __init__(self, bytes_per_s: int) -> None:
         self.bytes_per_s = bytes_per_s
         self.piece = max(1, int(bytes_per_s * _PIECE_S))
-        """Small, so that connections take turns and none is silent for long."""
+        """Small, so that connections alternate and none is silent for long."""
         self._lock = threading.Lock()
         self._free_at = 0.0
 

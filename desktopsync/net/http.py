@@ -83,7 +83,7 @@ def _resolve(host: str | None, port: int | None, *, public_only: bool) -> list[A
 class Http:
     """Sends each request once and follows no redirect, so a token goes only where it was sent.
 
-    Safe in any thread. `received` is told of bytes as they come, whether or not the reply ends.
+    Safe in any thread. `received` hears of bytes as they come, whether or not the reply ends.
     With `public_only`, an address that is not public is an ItemRejected, and is never dialled.
     """
 

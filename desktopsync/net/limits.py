@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from desktopsync.core.messages import Wording
 from desktopsync.core.settings import Pacing
 
 HOUR_S = 3600
@@ -26,7 +27,7 @@ class Allowance(Struct):
     busy_until: float = 0.0
     """When the bucket will be full again."""
     held_until: float = 0.0
-    held_for: str = ""
+    held_for: Wording = ""
     share: float | None = None
     """Of the stated per-minute rate. None until it has moved from where it starts."""
     refused_at: float = 0.0
@@ -88,15 +89,15 @@ class Allowance(Struct):
     def climb(self, now: float, pacing: Pacing, most: float) -> float:
         """The share to use: a step higher, up to `most`, after each half minute at the limit."""
         share = self.share or pacing.start_per_minute
-        pressing = self.paced_since is not None and now - self.paced_since >= _STEP_S
-        if pressing and share < most and abs(now - self.refused_at) >= pacing.probe_after_s:
+        at_limit = self.paced_since is not None and now - self.paced_since >= _STEP_S
+        if at_limit and share < most and abs(now - self.refused_at) >= pacing.probe_after_s:
             if self.busy_until >= now:
                 self.share = share = min(most, share * pacing.climb)
             self.paced_since = None
         return share
 
     def back_off(self, now: float, stated_per_minute: int, pacing: Pacing) -> None:
-        """What the last minute got through is the real limit, in our units. Settle just below."""
+        """What the last minute got through is the real limit, in our units. Stay just below."""
         share = self.share or pacing.start_per_minute
         accepted = sum(n for s, n in self.minute.items() if 0 < now - s <= _WINDOW_S)
         # Another program may have spent the minute's quota: below the stated rate, halve at most.

@@ -1,4 +1,11 @@
-"""The quota governor: one for every service. Connectors talk to it through a Meter."""
+"""The quota governor: one for every service. Connectors talk to it through a Meter.
+
+There is a token bucket for each user and each project, weighted by each call's price, and hourly
+and daily budgets of bytes and calls. Gmail's prices differ by project, so while there is work
+waiting the rate doubles every 30 seconds. At the first refusal it rests for a minute and goes on
+just below what got through. Daily caps are never probed: no 24 hours in a row pass the budget.
+Budgets, learnt rates and a server's "retry after" survive restarts.
+"""
 
 import heapq
 import itertools
@@ -8,8 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-import msgspec
-
+from desktopsync.core import messages
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.limits import Limits
@@ -26,7 +32,7 @@ _LEARNT_FOR_S = 7 * 24 * HOUR_S  # a plan can be upgraded
 _FEWEST_KEPT_CALLS = 10  # enough to send two edits
 
 
-class Ledger(Protocol):
+class QuotaStore(Protocol):
     """Keeps allowances across restarts."""
 
     def load(self, key: str) -> bytes | None: ...
@@ -57,11 +63,11 @@ def _next_hour(now: float) -> float:
 
 
 class Governor:
-    def __init__(self, settings: Callable[[], Settings], ledger: Ledger, clock: Clock) -> None:
+    def __init__(self, settings: Callable[[], Settings], store: QuotaStore, clock: Clock) -> None:
         self.settings = settings
         self.clock = clock
         self.lock = Lock(Rank.GOVERNOR)
-        self._ledger = ledger
+        self._store = store
         self._allowances: dict[str, Allowance] = {}
 
     def meter(self, service: str, *, user: str, project: str = "") -> "Meter":
@@ -71,14 +77,14 @@ class Governor:
     def allowance(self, key: str) -> Allowance:
         with self.lock:
             if key not in self._allowances:
-                saved = self._ledger.load(key) or b"{}"
-                self._allowances[key] = msgspec.json.decode(saved, type=Allowance)
+                saved = self._store.load(key) or b"{}"
+                self._allowances[key] = messages.decode(saved, Allowance)
             return self._allowances[key]
 
     def save(self, *keys: str) -> None:
         with self.lock:
             for key in self._allowances.keys() & keys:
-                self._ledger.save(key, msgspec.json.encode(self._allowances[key]))
+                self._store.save(key, messages.encode(self._allowances[key]))
 
     def project(self, key: str) -> Allowance:
         """To read, under the lock. This and the next two are what a fleet does in its database."""
@@ -178,7 +184,7 @@ class Meter:
         # Only now, or one user who is being paced would hold up all of the project's.
         if limits.project_units_per_minute or limits.project_units_per_day:
             self._sleep_until(self._draw(limits, units))
-        self._check_hold(self.clock.now())  # another lane may have been refused meanwhile
+        self._check_hold(self.clock.now())  # another thread may have been refused meanwhile
 
     def _draw(self, limits: Limits, units: int) -> float:
         per_minute = limits.project_units_per_minute or math.inf
@@ -203,7 +209,7 @@ class Meter:
             raise Interrupted("The sync was stopped.")
 
     def check(self, *, backlog: bool = False, units: int = 0, calls: int = 1) -> None:
-        """Raise Throttled if the service has asked for a rest, or a budget is spent."""
+        """Raise Throttled if the service has asked for a pause, or a budget is spent."""
         with self._governor.lock:
             now = self.clock.now()
             self._check_hold(now)
@@ -266,7 +272,7 @@ class Meter:
             self._health.failed(self.clock.now())
 
     def refused(self, message: str) -> Throttled:
-        """The per-minute limit was hit: learn where it lies and rest. Raise the result."""
+        """The per-minute limit was hit: learn where it lies and back off. Raise the result."""
         with self._governor.lock:
             now, stated = self.clock.now(), self.limits.user_units_per_minute
             if now < self._user.held_until:  # a call that was in flight with the first refused one
@@ -276,7 +282,7 @@ class Meter:
             return self.hold(message, until=now + 60)
 
     def refused_unexplained(self, message: str, calls_per_day: int) -> Throttled:
-        """A second's, an hour's or a day's limit was hit: rest ever longer. Raise the result.
+        """A second's, an hour's or a day's limit was hit: back off ever longer. Raise the result.
 
         A refusal that outlasts the hour, after so few calls, shows a plan with `calls_per_day`.
         """

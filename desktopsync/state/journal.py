@@ -1,4 +1,4 @@
-"""The profile's own memory: history, totals, pauses, unfinished tasks and quota ledgers."""
+"""The profile's own memory: history, totals, pauses, unfinished tasks and quota use."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import apsw
 import msgspec
 
-from desktopsync.core import locks
+from desktopsync.core import locks, messages
 from desktopsync.core.status import TaskStatus
 from desktopsync.state.db import DAMAGE, DISK_TROUBLE, open_database, set_aside
 
@@ -57,16 +57,16 @@ class Journal:
     def get(self, kind: str, key: str, shape: type[T]) -> T | None:
         with self._lock:
             value = self._records[kind].get(key)
-        return None if value is None else msgspec.json.decode(value, type=shape)
+        return None if value is None else messages.decode(value, shape)
 
     def all(self, kind: str, shape: type[T]) -> dict[str, T]:
         with self._lock:
             rows = sorted(self._records[kind].items())
-        return {key: msgspec.json.decode(value, type=shape) for key, value in rows}
+        return {key: messages.decode(value, shape) for key, value in rows}
 
     def put(self, kind: str, key: str, value: object) -> None:
         """None deletes the record."""
-        encoded = None if value is None else msgspec.json.encode(value)
+        encoded = None if value is None else messages.encode(value)
         with self.writing():
             if encoded is None:
                 self._records[kind].pop(key, None)
@@ -75,7 +75,7 @@ class Journal:
             self._unsaved[kind, key] = encoded
 
     def load(self, key: str) -> bytes | None:
-        """With `save`, this makes the journal the quota governor's ledger."""
+        """With `save`, this makes the journal the quota governor's `QuotaStore`."""
         saved = self.get("quota", key, msgspec.Raw)
         return None if saved is None else bytes(saved)
 
@@ -88,12 +88,12 @@ class Journal:
             rows = self._db.execute(
                 "SELECT task FROM history ORDER BY number DESC LIMIT ?", (size,)
             )
-            return [msgspec.json.decode(task, type=TaskStatus) for (task,) in rows]
+            return [messages.decode(task, TaskStatus) for (task,) in rows]
 
     def add_history(self, task: TaskStatus, size: int) -> None:
         with self.writing():
             self._unsaved_history += [
-                ("INSERT INTO history (task) VALUES (?)", (msgspec.json.encode(task),)),
+                ("INSERT INTO history (task) VALUES (?)", (messages.encode(task),)),
                 ("DELETE FROM history WHERE number <= last_insert_rowid() - ?", (size,)),
             ]
 

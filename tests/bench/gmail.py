@@ -166,18 +166,18 @@ def ours(name, fast):
 
 def follow(engine, run):
     """Returns the finished task and each (time, finish_at) that it showed."""
-    clock, board, chance = run.clock, engine.board, random.Random(6)
-    clock.pacing, forecasts = board.accounts["gmail"].meters["gmail"].halt, [(0, None)]
+    clock, state, chance = run.clock, engine.state, random.Random(6)
+    clock.pacing, forecasts = state.accounts["gmail"].meters["gmail"].halt, [(0, None)]
     step = clock.before_step
 
     def note(now, then):
-        for task in list(board.tasks.values()):
+        for task in list(state.tasks.values()):
             if task.status.finish_at != forecasts[-1][1]:
                 forecasts.append((now, task.status.finish_at))
         step(now, then)
 
     def idle_s(seconds):
-        match [task.status for task in board.tasks.values()]:
+        match [task.status for task in state.tasks.values()]:
             case [task] if task.state is State.WAITING:
                 # Polls that would find nothing are skipped, but for the last before new mail.
                 until = min(task.resume_at, run.post.next_at - chance.uniform(0, 15))
@@ -186,10 +186,10 @@ def follow(engine, run):
 
     clock.before_step, clock.idle_s = note, idle_s
     engine.sync()
-    while board.tasks:
+    while state.tasks:
         time.sleep(0.2)
-    with board.lock:
-        return next(iter(board.history)), forecasts
+    with state.lock:
+        return next(iter(state.history)), forecasts
 
 
 def lieer():

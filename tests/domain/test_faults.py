@@ -83,7 +83,7 @@ def test_a_repaired_delegation_is_tried_at_the_next_scheduled_sync(profile, vaul
         add(users=[ONE])
         google.workspace.delegated = set()
         assert sync(client) == [State.FAILED]
-        google.workspace.delegated, host.engine.board.scheduling = None, True
+        google.workspace.delegated, host.engine.state.scheduling = None, True
         host.engine.sync_if_automatic(f"corp/{ONE}")
         eventually(lambda: client.accounts()[0].items == 1)
 

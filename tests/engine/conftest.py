@@ -33,7 +33,7 @@ class World:
             lambda: self.settings, self.journal, MemoryVault(), governor, self.clock
         )
         self.engine = Engine(replace(parts, connect=self._connect), scheduling=scheduling)
-        self.board = self.engine.board
+        self.state = self.engine.state
         self.engine.start()
 
     def stop(self):
@@ -51,33 +51,33 @@ class World:
 
     def advance(self, seconds):
         self.clock.advance(seconds)
-        with self.board.lock:
-            self.board.lock.notify_all()
+        with self.state.lock:
+            self.state.lock.notify_all()
 
     def sync(self, name, **options):
         return self.engine.sync(name, **options)[0].id
 
     def task(self, id):
-        with self.board.lock:
-            tasks = [task.status for task in self.board.tasks.values()] + list(self.board.history)
+        with self.state.lock:
+            tasks = [task.status for task in self.state.tasks.values()] + list(self.state.history)
         return next(task for task in tasks if task.id == id)
 
     def reaches(self, id, state=State.COMPLETED):
         return eventually(lambda: (task := self.task(id)).state is state and task)
 
     def status(self, name):
-        with self.board.lock:
-            return self.board.status(self.board.account(name))
+        with self.state.lock:
+            return self.engine.reports.status(self.state.account(name))
 
     def stats(self):
-        with self.board.lock:
-            return self.board.overview().stats
+        with self.state.lock:
+            return self.engine.reports.overview().stats
 
     def is_exact(self, name):
         return held(self.root / "DesktopSync" / name / "Mail") == self.services[name].truth()
 
     def stall(self, name, after=0):
-        """Its download hangs after so many items, until the result is set or we hang up."""
+        """Its download hangs after so many items, until the result is set or we disconnect."""
         service, go = self.services[name], threading.Event()
 
         def before(call, _):

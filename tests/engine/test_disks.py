@@ -61,7 +61,7 @@ def test_it_is_noticed_with_no_sync_and_syncing_and_watching_come_back(world, di
         world.engine.sync_if_automatic("a")
         world.advance(301)
         eventually(lambda: world.task(2).waiting_for is Wait.DISK)
-    assert (len(world.board.history), len(world.board.tasks)) == (1, 1)
+    assert (len(world.state.history), len(world.state.tasks)) == (1, 1)
     assert list(disk.point.iterdir()) == []
     watched = len(service.watches)
     disk.plug_in()

@@ -10,7 +10,7 @@ from desktopsync.core import locks
 from desktopsync.core.errors import BadInput, Transient
 from desktopsync.core.locks import Lock, Rank
 from desktopsync.core.tasks import State
-from desktopsync.engine.orchestrator import Orchestrator
+from desktopsync.engine import outcome
 from desktopsync.engine.queue import Queue
 from desktopsync.engine.task import Task
 from desktopsync.state.journal import Journal
@@ -39,7 +39,7 @@ def fail_once(monkeypatch, owner, name):
 
 
 def block(world, name):
-    """Its next listing hangs until the result is set, even if we hang up."""
+    """Its next listing hangs until the result is set, even if we disconnect."""
     entered, go = threading.Event(), threading.Event()
 
     def before(call, _):
@@ -115,13 +115,13 @@ def test_status_answers_while_a_connection_closes_and_the_source_waits_for_that(
 
 
 def test_the_dispatcher_survives_a_bug(world, monkeypatch):
-    monkeypatch.setattr("desktopsync.engine.orchestrator._REST_AFTER_BUG_S", 0)
+    monkeypatch.setattr("desktopsync.engine.orchestrator._DELAY_AFTER_BUG_S", 0)
     failed = fail_once(monkeypatch, Queue, "first")
     world.reaches(world.sync("a"))
     assert failed.is_set()
 
 
-@pytest.mark.parametrize("where", [(Task, "begin_slice"), (Orchestrator, "_note_success")])
+@pytest.mark.parametrize("where", [(Task, "begin_slice"), (outcome, "_note_success")])
 def test_a_bug_at_either_end_of_a_slice_fails_that_task_alone(world, monkeypatch, where):
     fail_once(monkeypatch, *where)
     assert "fault of its own" in world.reaches(world.sync("a"), State.FAILED).error.message
@@ -134,7 +134,7 @@ def test_an_account_that_takes_over_a_folder_waits_for_the_old_ones_slice(world)
     entered, go = block(world, "a")
     world.sync("a")
     assert entered.wait(20)
-    folder = str(world.board.accounts["a"].path)
+    folder = str(world.state.accounts["a"].path)
     world.accounts["renamed"] = replace(world.accounts.pop("a"), folder=folder)
     world.engine.reconfigure()
     id = world.sync("renamed")
@@ -171,7 +171,7 @@ def test_a_connection_that_was_kept_for_the_next_slice_closes_with_its_settings(
     entered, go = block(world, "a")
     world.sync("a")
     assert entered.wait(20)
-    world.engine.wind_down()
+    world.engine.drain()
     go.set()
     eventually(lambda: not world.stats().active_tasks)
     closed = world.services["a"].closed
@@ -193,12 +193,12 @@ def test_a_preview_starts_over_with_the_new_settings(world, threads):
 
 def test_a_removal_waits_for_a_preview(world, threads):
     entered, go = block(world, "a")
-    account = world.board.accounts["a"]
+    account = world.state.accounts["a"]
     previewing = threads.submit(world.engine.preview, "a")
     assert entered.wait(20)
     del world.accounts["a"]
     world.engine.reconfigure()
-    waiting = threads.submit(lambda: world.engine.quiet(account) or go.is_set())
+    waiting = threads.submit(lambda: world.engine.wait_until_idle(account) or go.is_set())
     world.reaches(world.sync("b"))
     go.set()
     assert (waiting.result(20), previewing.result(20)) == (True, [])
@@ -208,21 +208,21 @@ def test_an_erased_history_leaves_no_trace_in_the_journals_files(world):
     world.services["a"].before = raising(BadInput("A private subject."), "collections")
     world.reaches(world.sync("a"), State.FAILED)
     world.reaches(world.sync("b"))
-    account = world.board.accounts["a"]
+    account = world.state.accounts["a"]
     del world.accounts["a"]
     world.engine.reconfigure()
     world.journal.put("account", account.id, None)
     world.engine.erase_history(account)
     assert b"private" not in b"".join(f.read_bytes() for f in world.root.glob("journal.db*"))
     world.restart()
-    assert [task.account for task in world.board.history] == ["b"]
+    assert [task.account for task in world.state.history] == ["b"]
 
 
 def test_a_task_of_a_service_that_is_now_off_is_not_retried(world):
     world.services["a"].before = raising(Transient("Busy."), "collections")
     world.set("retry", request_tries=1, task_tries=1)
     failed = world.reaches(world.sync("a"), State.FAILED)
-    with world.board.lock:
-        world.board.history[0] = replace(failed, service="drive")
+    with world.state.lock:
+        world.state.history[0] = replace(failed, service="drive")
     with pytest.raises(BadInput, match="drive is off for a"):
         world.engine.retry(str(failed.id))

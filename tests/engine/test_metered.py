@@ -8,8 +8,8 @@ from tests.support import eventually
 
 
 def held(world):
-    with world.board.lock:
-        return world.board.overview().held_for_metered
+    with world.state.lock:
+        return world.engine.reports.overview().held_for_metered
 
 
 @pytest.mark.parametrize("way_out", ["another network", "anyway", "setting", "sync now"])
@@ -37,7 +37,7 @@ def test_watches_and_the_schedule_rest_and_then_catch_up(world):
     world.engine.set_metered(True)
     service.deliver()
     world.engine.sync_if_automatic("a")
-    assert world.board.tasks == {}
+    assert world.state.tasks == {}
     eventually(lambda: service.watches[0].closed)
     world.engine.set_metered(False)
     eventually(lambda: len(service.watches) == 2)

@@ -21,12 +21,12 @@ DAY_S = 86_400
 
 
 def at_rest(world):
-    eventually(lambda: not world.board.tasks)
+    eventually(lambda: not world.state.tasks)
 
 
 def verifies(world):
-    with world.board.lock:
-        tasks = [task.status for task in world.board.tasks.values()] + list(world.board.history)
+    with world.state.lock:
+        tasks = [task.status for task in world.state.tasks.values()] + list(world.state.history)
     return [task for task in tasks if task.errand]
 
 
@@ -81,7 +81,7 @@ def test_it_can_be_switched_off(world, setting):
 
 def test_a_profile_that_does_not_know_its_first_sync_counts_from_its_last_full_one(world):
     after(world, 0)
-    world.board.accounts["a"].record.sources["imap"].first_synced_at = None
+    world.state.accounts["a"].record.sources["imap"].first_synced_at = None
     after(world, 32)
     eventually(lambda: world.status("a").verified)
 

@@ -168,7 +168,7 @@ def test_an_unfinished_task_goes_on_after_a_restart_but_not_in_an_inline_engine(
 def test_a_finished_task_cannot_move(world):
     gate = world.stall("a")
     id = world.sync("a")
-    task = world.board.tasks[id]
+    task = world.state.tasks[id]
     gate.set()
     world.reaches(id)
     with pytest.raises(ValueError, match="cannot go from completed to queued"):
@@ -213,11 +213,11 @@ def test_history_and_totals_survive_a_restart_and_history_keeps_the_newest(world
     assert (stats.syncs, stats.succeeded, stats.failed, stats.accounts) == (5, 4, 1, 8)
     assert (stats.items_synced, stats.downloaded_bytes) == (12, 4 * size)
     world.restart()
-    assert [task.account for task in world.board.history] == ["e", "d", "c"]
-    with world.board.lock:
-        world.board.clear_history()
+    assert [task.account for task in world.state.history] == ["e", "d", "c"]
+    with world.state.lock:
+        world.state.clear_history()
     world.restart()
-    assert (list(world.board.history), world.stats()) == ([], stats)
+    assert (list(world.state.history), world.stats()) == ([], stats)
     assert world.sync("a") == 6
 
 
@@ -237,7 +237,7 @@ def test_a_week_brings_a_full_reconciliation_at_background_priority(world):
         world.engine.sync_if_automatic("a")
         eventually(lambda: not (stats := world.stats()).active_tasks + stats.queued_tasks)
     usual, full = (Mode.INCREMENTAL, Priority.NORMAL), (Mode.FULL, Priority.BACKGROUND)
-    assert [(t.mode, t.priority) for t in world.board.history][:4] == [usual, full, usual, usual]
+    assert [(t.mode, t.priority) for t in world.state.history][:4] == [usual, full, usual, usual]
 
 
 def test_with_auto_sync_off_only_requests_run(world):
@@ -260,7 +260,7 @@ def test_accounts_are_spread_over_the_interval_the_same_way_every_time(world):
 
 
 def test_a_followers_updates_add_up_to_the_engines_state(world):
-    snapshot, updates = Snapshot(), world.board.follow()
+    snapshot, updates = Snapshot(), world.engine.reports.follow()
     snapshot.apply(next(updates))
     occupy(world, "a")
     for name in "bc":
@@ -269,7 +269,7 @@ def test_a_followers_updates_add_up_to_the_engines_state(world):
     world.engine.reconfigure()
     snapshot.apply(next(updates))
     updates.close()
-    assert snapshot.history == list(world.board.history)
+    assert snapshot.history == list(world.state.history)
     assert [task.account for task in snapshot.queue.values()] == ["a"]
     assert snapshot.accounts.keys() == world.accounts.keys()
     assert snapshot.accounts["b"].items == 3

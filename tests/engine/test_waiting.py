@@ -154,11 +154,11 @@ def test_a_problem_is_listed_with_its_cause_and_can_be_retried(world):
     assert (task.done, task.failed, status.not_copied, status.total_failed) == (2, 1, 1, 1)
     assert status.synced_at
     world.restart()
-    (problem,) = world.board.problems()
+    (problem,) = world.engine.reports.problems()
     assert (problem.collection, problem.item, problem.cause) == ("INBOX", "000002", "Bad.")
     service.before = lambda *_: None
     assert world.reaches(world.engine.retry(problem.id).id).failed == 0
-    assert (world.board.problems(), world.is_exact("a")) == ([], True)
+    assert (world.engine.reports.problems(), world.is_exact("a")) == ([], True)
 
 
 def test_a_missing_folder_is_not_made_anew(world):

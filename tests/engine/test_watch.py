@@ -1,13 +1,16 @@
 """When the engine listens for news, and what it does on hearing some."""
 
 import queue
+import threading
 
 import pytest
+from msgspec.structs import replace
 
 from desktopsync.core.errors import NeedsLogin, Transient, Unreachable
 from desktopsync.core.status import AccountState
 from desktopsync.core.tasks import Priority, State
 from tests.engine.fake import Service, raising
+from tests.engine.fake_writes import WritableMail
 from tests.support import eventually
 
 
@@ -49,7 +52,7 @@ def service(world):
 def test_news_starts_a_sync_at_high_priority(world, service):
     service.deliver()
     service.watches[0].put(None)
-    eventually(lambda: len(world.board.history) == 2)
+    eventually(lambda: len(world.state.history) == 2)
     assert (world.task(2).priority, world.is_exact("a")) == (Priority.HIGH, True)
     assert (len(service.watches), service.closed) == (1, 0)
 
@@ -90,3 +93,22 @@ def test_an_inline_engine_does_not_listen(world, service):
     world.restart(scheduling=False)
     world.reaches(world.sync("a"))
     eventually(lambda: [watch.closed for watch in service.watches] == [True])
+
+
+def test_a_watch_on_the_disk_that_each_failure_stops_leaves_no_thread_behind(world):
+    def watch_threads():
+        """Ours, and those of the library."""
+        threads = set(threading.enumerate()) - others
+        return [t for t in threads if t.name == "watch" or "watchdog" in type(t).__module__]
+
+    others = set(threading.enumerate())
+    world.accounts["a"] = replace(world.accounts["a"], two_way=True)
+    world.services["a"] = service = WritableMail(INBOX=1)
+    world.set("retry", request_tries=1, task_tries=1)
+    for _ in range(3):
+        world.reaches(world.sync("a"))
+        eventually(lambda: len(watch_threads()) > 1)
+        service.before = raising(Transient("Busy."), "collections")
+        world.reaches(world.sync("a"), State.FAILED)
+        eventually(lambda: not watch_threads())
+        service.before = lambda call, _: None

@@ -6,7 +6,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 
 from desktopsync.core.errors import EngineGone, Unreachable
 from desktopsync.daemon.host import connect
@@ -94,11 +95,15 @@ class Fleet(AbstractContextManager):
 
     def locked_by(self, worker):
         """The users whose folder's lock it holds."""
-        with open("/proc/locks") as locks:
-            fields = [line.split() for line in locks]
-        inodes = {int(f[5].split(":")[2]) for f in fields if f[4] == str(worker.pid)}
-        files = self.copies.glob("*/.desktopsync/lock")
-        return {path.parents[1].name for path in files if path.stat().st_ino in inodes}
+        # Not from /proc/locks, which may skip lines if other locks change while it is read.
+        users = set()
+        for descriptor in Path(f"/proc/{worker.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):  # closed meanwhile
+                file = descriptor.readlink()
+                info = Path(f"/proc/{worker.pid}/fdinfo/{descriptor.name}")
+                if file.match(".desktopsync/lock") and "\nlock:" in info.read_text():
+                    users.add(file.parents[1].name)
+        return users
 
     def freeze(self, worker):
         """At a moment when it is at work. Returns on whose copies."""

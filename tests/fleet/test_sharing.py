@@ -12,13 +12,14 @@ from desktopsync.connectors.google.settings import Gmail
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.settings import Services, Settings, Sync
+from desktopsync.core.tasks import State
+from desktopsync.fleet.account_job import AccountJob
 from desktopsync.fleet.database import _conninfo
-from desktopsync.fleet.front import Front
+from desktopsync.fleet.forwarding import ForwardingEngine
 from desktopsync.fleet.lease import Lease
-from desktopsync.fleet.member import Member
+from desktopsync.fleet.member import FleetMember
 from desktopsync.fleet.quota import Projects, SharedGovernor
-from desktopsync.fleet.sent_alerts import SharedTold
-from desktopsync.fleet.turn import AccountTurn
+from desktopsync.fleet.sent_alerts import SharedSentAlerts
 from tests.rig.mailrig import HOST, PASSWORD
 from tests.support import MemoryLedger, StepClock
 
@@ -47,7 +48,7 @@ def test_workers_racing_for_a_daily_budget_spend_it_exactly(database):
         assert sum(threads.map(spend_all, meters(database, StepClock(), 4, **limits))) == 100
 
 
-def test_workers_share_one_rate_and_one_rest(database):
+def test_workers_share_one_rate_and_one_hold(database):
     clock = StepClock()
     began, three = clock.now(), meters(database, clock, 3, project_units_per_minute=600_000)
     for number in range(3500):
@@ -62,8 +63,8 @@ def test_workers_share_one_rate_and_one_rest(database):
 def test_a_holder_whose_lease_has_passed_on_can_save_nothing(database):
     account = ImapAccount(user="owner", host="127.0.0.1", enabled=False)
     settings = Settings(accounts={"Mail": account})
-    member = Member(database, lambda: settings, MemoryVault())
-    member.enrol()
+    member = FleetMember(database, lambda: settings, MemoryVault())
+    member.register()
     [entry] = member.entries().values()
     late = Lease.take(member, entry)
     assert Lease.take(member, entry) is None
@@ -71,26 +72,26 @@ def test_a_holder_whose_lease_has_passed_on_can_save_nothing(database):
     database.run("UPDATE desktopsync_accounts SET held_until = now() - interval '1 s'")
     successor = Lease.take(member, entry)
     with pytest.raises(Interrupted, match="another worker"):
-        AccountTurn(member, late).work(1, threading.Event(), finishing_errands=True)
+        AccountJob(member, late).work(1, threading.Event(), finishing_long_tasks=True)
     assert database.run("SELECT view FROM desktopsync_accounts") == [(None,)]
-    AccountTurn(member, successor).answer()
+    AccountJob(member, successor).answer()
     assert Lease.take(member, entry)
 
 
-def test_a_turn_that_is_over_still_takes_an_import_to_its_end(database, tmp_path):
-    letters = (b"From a Mon Jan  1 00:00:00 2024\nSubject: %d\n\ntext\n\n" % n for n in range(3000))
-    (tmp_path / "old.mbox").write_bytes(b"".join(letters))
+def test_a_job_that_is_over_still_takes_an_import_to_its_end(database, tmp_path):
+    mails = (b"From a Mon Jan  1 00:00:00 2024\nSubject: %d\n\ntext\n\n" % n for n in range(3000))
+    (tmp_path / "old.mbox").write_bytes(b"".join(mails))
     account = ImapAccount(user="owner", host="127.0.0.1", port=1)
     settings = Settings(sync=Sync(auto=False, checkpoint_s=0.01), accounts={"Mail": account})
-    front = Front(member := Member(database, lambda: settings, MemoryVault()))
-    front.import_from("Mail", str(tmp_path / "old.mbox"))
+    engine = ForwardingEngine(member := FleetMember(database, lambda: settings, MemoryVault()))
+    engine.import_from("Mail", str(tmp_path / "old.mbox"))
 
-    turn = AccountTurn(member, Lease.take(member, member.entries()["Mail"]))
-    turn.work(0, threading.Event(), finishing_errands=True)
-    assert [task.report.counts for task in front.reports.history()] == [{"imported": 3000}]
+    job = AccountJob(member, Lease.take(member, member.entries()["Mail"]))
+    job.work(0, threading.Event(), finishing_long_tasks=True)
+    assert [task.report.counts for task in engine.reports.history()] == [{"imported": 3000}]
 
 
-def test_workers_verify_by_themselves_and_the_front_passes_on_an_accepted_loss(database, dovecot):
+def test_workers_verify_by_themselves_and_a_client_passes_on_an_accepted_loss(database, dovecot):
     account = ImapAccount(
         user=dovecot.mailbox(5, 1),
         host=HOST,
@@ -99,26 +100,46 @@ def test_workers_verify_by_themselves_and_the_front_passes_on_an_accepted_loss(d
         password_command=f"echo {PASSWORD}",
     )
     settings = Settings(accounts={"Mail": account})
-    front = Front(member := Member(database, lambda: settings, MemoryVault()))
+    engine = ForwardingEngine(member := FleetMember(database, lambda: settings, MemoryVault()))
 
-    def take_turn():
-        turn = AccountTurn(member, Lease.take(member, member.entries()["Mail"]))
-        turn.work(60, threading.Event(), finishing_errands=True)
-        return front.reports.accounts()[0].verified
+    def run_job():
+        job = AccountJob(member, Lease.take(member, member.entries()["Mail"]))
+        job.work(60, threading.Event(), finishing_long_tasks=True)
+        return engine.reports.accounts()[0].verified
 
-    front.sync()
-    assert take_turn() is None
+    engine.sync()
+    assert run_job() is None
     settings = Settings(sync=Sync(verify_interval_s=0.001), accounts={"Mail": account})
-    front.sync()
-    assert take_turn().intact == 5
-    assert front.verify("Mail", accept_losses=True)[0].errand.accept_losses
+    engine.sync()
+    assert run_job().intact == 5
+    assert engine.verify("Mail", accept_losses=True)[0].errand.accept_losses
+
+
+def test_an_account_that_a_lagging_worker_put_aside_is_due_again(database):
+    settings = Settings(accounts={"Mail": ImapAccount(user="owner", host="127.0.0.1")})
+    current = FleetMember(database, lambda: settings, MemoryVault())
+    lagging = FleetMember(database, Settings, MemoryVault())
+    current.register()
+    lagging.put_aside("Mail")
+    lagging.register()
+    assert database.run("SELECT due_at > 0 FROM desktopsync_accounts") == [(True,)]
+    current.register()
+    assert database.run("SELECT due_at FROM desktopsync_accounts") == [(0,)]
+
+
+def test_a_new_login_reaches_the_accounts_row(database):
+    account = ImapAccount(user="owner", host="127.0.0.1", port=1)
+    settings = Settings(accounts={"Mail": account})
+    engine = ForwardingEngine(FleetMember(database, lambda: settings, MemoryVault()))
+    engine.clear_error("Mail", "NeedsLogin")
+    assert [task.state for task in engine.reports.queue()] == [State.QUEUED]
 
 
 def test_one_of_many_claims_an_alert(database):
     with ThreadPoolExecutor(4) as threads:
-        assert sum(threads.map(SharedTold(database).claim, ["lag/it's"] * 8)) == 1
-    SharedTold(database).release("lag/it's")
-    assert SharedTold(database).keys() == set()
+        assert sum(threads.map(SharedSentAlerts(database).claim, ["lag/it's"] * 8)) == 1
+    SharedSentAlerts(database).release("lag/it's")
+    assert SharedSentAlerts(database).keys() == set()
 
 
 @pytest.mark.parametrize(

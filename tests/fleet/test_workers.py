@@ -42,7 +42,7 @@ def test_status_and_sync_work_across_the_fleet_and_with_no_worker(fleet, google)
     eventually(lambda: google.downloads == 6 * 7 + 1)
 
 
-def test_commands_reach_an_account_in_the_middle_of_its_turn(fleet, google, profile):
+def test_commands_reach_an_account_in_the_middle_of_its_job(fleet, google, profile):
     boxes = google.workspace.populate(2)
     fill(boxes[1:], 59)
     fill(boxes, 1)
@@ -72,7 +72,7 @@ def test_commands_reach_an_account_in_the_middle_of_its_turn(fleet, google, prof
     assert fleet.inexact() == []
 
 
-def test_a_full_listing_that_outlasts_a_turn_ends_and_accounts_take_turns(fleet, google, profile):
+def test_a_full_listing_that_outlasts_a_job_ends_and_accounts_alternate(fleet, google, profile):
     fill(google.workspace.populate(3), 12)
     gmail = fleet.settings["services"]["gmail"] | {"page_size": 2}
     fleet.configure(services={"gmail": gmail}, fleet={"turn_s": 1}, sync={"max_parallel": 1})
@@ -86,7 +86,7 @@ def test_a_full_listing_that_outlasts_a_turn_ends_and_accounts_take_turns(fleet,
     assert fleet.inexact() == []
 
 
-def test_a_dead_workers_accounts_do_not_wait_for_long_turns_to_end(fleet, google):
+def test_a_dead_workers_accounts_do_not_wait_for_long_jobs_to_end(fleet, google):
     fill(google.workspace.populate(8), 400)
     google.delay_s = 0.5  # no download ends within the test
     [killed] = fleet.start()
@@ -162,8 +162,8 @@ def test_two_workers_alert_once_and_each_shows_the_whole_fleet(fleet, google):
     eventually(alerts)
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as page:
         assert 'desktopsync_accounts{state="error"} 2' in page.read().decode()
-    told = [entry["message"] for entry in alerts()]
-    assert len(told) == len(set(told))
+    sent = [entry["message"] for entry in alerts()]
+    assert len(sent) == len(set(sent))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Which causes are told, and how often."""
+"""Which causes are announced, and how often."""
 
 import pytest
 from msgspec.structs import replace
@@ -8,8 +8,8 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.status import AccountState, Alert, BudgetUse, Fault, Overview, Update
 from desktopsync.core.tasks import State, Wait
-from desktopsync.daemon.monitor.sent import JournalTold
-from desktopsync.daemon.monitor.snapshot import Watch
+from desktopsync.daemon.monitor.sent import JournalSentAlerts
+from desktopsync.daemon.monitor.snapshot import SnapshotBuilder
 from desktopsync.daemon.monitor.tracker import AlertTracker
 from desktopsync.gui.shell.news import Desk
 from desktopsync.gui.view import View
@@ -33,7 +33,7 @@ class Rig:
         self.restart()
 
     def restart(self):
-        self.watch, self.judge = Watch(), AlertTracker(JournalTold(self._journal))
+        self.watch, self.judge = SnapshotBuilder(), AlertTracker(JournalSentAlerts(self._journal))
 
     def hears(self, *accounts, tasks=(), for_s=0, **overview):
         """What is logged at that, and in the silence after it."""
@@ -64,7 +64,7 @@ def rig(journal, caplog):
         ({"checkpoint_at": START - 3 * HOUR_S}, "work: Nothing has been synced from gmail for 3 h"),
     ],
 )
-def test_a_cause_is_told_once_across_restarts_and_again_once_it_was_over(rig, ill, words):
+def test_a_cause_is_announced_once_across_restarts_and_again_once_it_was_over(rig, ill, words):
     (said,) = rig.hears(account(**ill), for_s=900)
     assert words in said
     rig.restart()
@@ -87,7 +87,7 @@ def test_a_disk_that_is_not_connected_is_no_error_but_lags(rig):
     assert "The disk that holds its copy is not connected." in said
 
 
-def test_trouble_that_is_no_accounts_is_told_too(rig):
+def test_a_fault_that_is_no_accounts_is_announced_too(rig):
     said = rig.hears(config_error=Fault("BadInput", "Line 3 is wrong."), for_s=300)
     assert said == ["An error needs attention\n- Line 3 is wrong."]
 
@@ -167,7 +167,7 @@ def test_a_wait_for_a_spent_budget_is_no_lag_until_it_is_overdue(rig):
     assert said.startswith("No recent checkpoint")
 
 
-def test_the_tray_adds_budgets_and_lag_and_tells_nothing_twice(rig):
+def test_the_tray_adds_budgets_and_lag_and_shows_nothing_twice(rig):
     accounts = [account(budgets=used(90, "p")), account("out", error=SIGNED_OUT)]
     rig.hears(*accounts, for_s=3 * HOUR_S)
     view, desk = View(connected=True), Desk()
@@ -200,7 +200,7 @@ def test_a_lasting_wait_for_the_keyring_is_one_alert_for_all(rig):
     assert list(rig.judge.standing.values()) == [Alert("error", "", "The passphrase is wrong.")]
 
 
-def test_each_domains_fault_is_told_beside_a_broken_config(rig):
+def test_each_domains_fault_is_announced_beside_a_broken_config(rig):
     faults = {name: Fault("UsersUnknown", f"Nobody in {name}.") for name in ("one", "two")}
     rig.hears(domain_faults={"one": faults["one"]})
     (said,) = rig.hears(domain_faults=faults, config_error=Fault("BadInput", "Line 3."))

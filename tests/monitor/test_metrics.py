@@ -19,7 +19,7 @@ from desktopsync.core.status import BudgetUse, Fault, Overview, Update
 from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon import monitor
 from desktopsync.daemon.host import Host
-from desktopsync.daemon.monitor.sent import JournalTold
+from desktopsync.daemon.monitor.sent import JournalSentAlerts
 from desktopsync.ipc.client import Client
 from tests.monitor.samples import HOUR_S, account, task
 from tests.support import FastClock, add_imap, eventually, finished
@@ -60,7 +60,7 @@ def fed(journal, port):
     def fed(*accounts, tasks=(), **options):
         updates = queue.SimpleQueue()
         updates.put(Update(overview=Overview(), accounts=accounts, tasks=tasks))
-        parts = Settings, MemoryVault(), JournalTold(journal), port
+        parts = Settings, MemoryVault(), JournalSentAlerts(journal), port
         with monitor.monitoring(lambda: iter(updates.get, "end"), *parts, **options):
             yield lambda *tasks: updates.put(Update(overview=Overview(), tasks=tasks))
         updates.put("end")
@@ -116,12 +116,12 @@ def test_a_download_has_a_checkpoint_before_it_has_finished(profile, dovecot):
     profile.config_file.write_text("sync: {auto: false}\n")
     with Host(profile, vault=MemoryVault()) as host:
         add_imap(Client(profile), "work", dovecot, dovecot.mailbox(3, 1))
-        board = host.engine.board
+        state = host.engine.state
         finished(Client(profile), host.engine.sync())
-        with board.lock:
-            record = board.account("work").record.sources["imap"]
+        with state.lock:
+            record = state.account("work").record.sources["imap"]
             record.synced_at = None
-            assert board.status(board.account("work")).services[0].checkpoint_at
+            assert host.engine.reports.status(state.account("work")).services[0].checkpoint_at
 
 
 def test_the_rules_are_sound_and_name_only_metrics_that_exist(fed, port):
@@ -156,7 +156,7 @@ def test_a_download_is_counted_as_it_goes_but_not_what_an_earlier_process_did(fe
 def test_silence_raises_the_lag_alert_and_fails_the_health_check(fed, port, monkeypatch):
     clock, reasons = FastClock(2000), ["The database is away."]
     old = account(checkpoint_at=clock.now() - 2 * HOUR_S)
-    with fed(old, clock=clock, unwell=lambda: reasons and reasons.pop()):
+    with fed(old, clock=clock, health_error=lambda: reasons and reasons.pop()):
         assert get(port, "/healthz").text == "The database is away.\n"
         assert get(port, "/healthz").status_code == 200
         assert eventually(lambda: scrape(port)["alerts", "lag"]) == 1
@@ -192,22 +192,33 @@ def test_a_locked_keyring_is_counted_and_a_domains_fault_is_not_the_configs(jour
     overview = Overview(domain_faults={"corp": Fault("UsersUnknown", "Nobody.")})
     tasks = [task(State.WAITING, resume_at=at, **wait) for at in (1, 1, 2)]
     updates = iter([Update(overview=overview, tasks=[each]) for each in tasks])
-    with monitor.monitoring(lambda: updates, Settings, MemoryVault(), JournalTold(journal), port):
+    with monitor.monitoring(
+        lambda: updates, Settings, MemoryVault(), JournalSentAlerts(journal), port
+    ):
         eventually(lambda: scrape(port)["sync_errors_total", "KeyringUnavailable", "gmail"] == 2)
         assert scrape(port)[("config_ok",)] == 1
 
 
 def test_the_endpoint_stays_until_it_can_move(journal, port, caplog, monkeypatch):
     monkeypatch.setattr(monitor, "_LOOK_EVERY_S", 0.02)
-    now, told = [Settings(metrics=Metrics(port=port))], JournalTold(journal)
+    now, sent = [Settings(metrics=Metrics(port=port))], JournalSentAlerts(journal)
     updates = iter([Update(overview=Overview())])
-    with monitor.monitoring(lambda: updates, lambda: now[-1], MemoryVault(), told):
+    with monitor.monitoring(lambda: updates, lambda: now[-1], MemoryVault(), sent):
         with socket.create_server(("127.0.0.1", 0)) as busy:
             other = busy.getsockname()[1]
             now.append(Settings(metrics=Metrics(port=other)))
             eventually(lambda: f"cannot be served on port {other}" in caplog.text)
             assert get(port, "/healthz").text == "ok\n"
         eventually(lambda: is_open(other) and not is_open(port))
+
+
+def test_a_silent_client_holds_up_no_other_and_only_get_has_a_body(fed, port):
+    with fed(), socket.create_connection(("127.0.0.1", port), 20) as silent:
+        silent.sendall(b"HEAD /healthz?probe HTTP/1.0\r\n")
+        assert get(port, "/other").status_code == 404
+        silent.sendall(b"\r\n")
+        head, _, body = silent.makefile("rb").read().partition(b"\r\n\r\n")
+    assert (head.split()[1], b"Content-Length: 3" in head, body) == (b"200", True, b"")
 
 
 def is_open(port):

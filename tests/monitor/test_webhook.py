@@ -15,7 +15,7 @@ from desktopsync.daemon.host import Host
 from desktopsync.daemon.monitor import hook
 from desktopsync.daemon.monitor.digest import TITLES, grouped
 from desktopsync.daemon.monitor.sender import AlertSender
-from desktopsync.daemon.monitor.sent import JournalTold
+from desktopsync.daemon.monitor.sent import JournalSentAlerts
 from tests.monitor.samples import HOUR_S, START
 
 STANDING = {"failures/work": Alert("failures", "work", "No answer.")}
@@ -27,7 +27,7 @@ def sender(journal, receiver):
     """Makes one, as at a start."""
     vault = MemoryVault()
     vault.set(hook.VAULT_KEY, receiver.url)
-    return lambda: AlertSender(JournalTold(journal), vault)
+    return lambda: AlertSender(JournalSentAlerts(journal), vault)
 
 
 @pytest.mark.parametrize(

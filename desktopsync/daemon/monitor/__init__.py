@@ -14,11 +14,11 @@ from desktopsync.core.settings import Settings
 from desktopsync.core.status import Alert, Update
 from desktopsync.daemon.monitor.sender import AlertSender
 from desktopsync.daemon.monitor.sent import SentAlerts
-from desktopsync.daemon.monitor.snapshot import Watch
+from desktopsync.daemon.monitor.snapshot import SnapshotBuilder
 from desktopsync.daemon.monitor.tracker import AlertTracker
 
 if TYPE_CHECKING:
-    from desktopsync.daemon.monitor.metrics import Gauges, Metrics
+    from desktopsync.daemon.monitor.metrics import Gauges, MetricsCollector
 
 log = logging.getLogger(__name__)
 
@@ -36,20 +36,20 @@ def monitoring(
     follow: Callable[[], Iterator[Update | None]],
     settings: Callable[[], Settings],
     vault: Vault,
-    told: SentAlerts,
+    sent: SentAlerts,
     metrics_port: int | None = None,
     *,
-    unwell: Callable[[], str | None] = lambda: None,
+    health_error: Callable[[], str | None] = lambda: None,
     show: Callable[[list[Alert]], object] = lambda alerts: None,
     clock: Clock | None = None,
 ) -> Iterator[None]:
     """Enter it before any work starts: it raises SyncError if the port cannot be had.
 
     `follow` gives everything and then changes, each finished task once, and None at least every
-    half minute while nothing happens. It is called again if it ends or raises. `unwell` gives a
-    reason for the health check to fail. `show` hears which alerts are news for the tray.
+    half minute while nothing happens. It is called again if it ends or raises. `health_error`
+    says why the health check should fail. `show` hears which alerts are news for the tray.
     """
-    monitor = _Monitor(settings, vault, told, metrics_port, unwell, show, clock or Clock())
+    monitor = _Monitor(settings, vault, sent, metrics_port, health_error, show, clock or Clock())
     with closing(monitor):
         monitor.start(follow)
         yield
@@ -60,20 +60,18 @@ class _Monitor:
         self,
         settings: Callable[[], Settings],
         vault: Vault,
-        told: SentAlerts,
+        sent: SentAlerts,
         port: int | None,
-        unwell: Callable[[], str | None],
+        health_error: Callable[[], str | None],
         show: Callable[[list[Alert]], object],
         clock: Clock,
     ) -> None:
         self._settings, self._port, self._clock = settings, port, clock
-        self._also_unwell, self._show = unwell, show
-        self._watch, self._tracker, self._sender = (
-            Watch(),
-            AlertTracker(told),
-            AlertSender(told, vault),
-        )
-        self._metrics: Metrics | None = None
+        self._other_health_error, self._show = health_error, show
+        self._builder = SnapshotBuilder()
+        self._tracker = AlertTracker(sent)
+        self._sender = AlertSender(sent, vault)
+        self._metrics: MetricsCollector | None = None
         self._listening = ExitStack()
         self._address: _Address | None = None
         self._refused: _Address | None = None
@@ -89,27 +87,27 @@ class _Monitor:
             self._repeat("alerts' webhook", _LOOK_EVERY_S, self._deliver),
         ]
         if self._metrics:  # so that the very first sync is counted
-            self._watch.ready.wait(_FIRST_UPDATE_S)
+            self._builder.ready.wait(_FIRST_UPDATE_S)
 
     def close(self) -> None:
         self._stopped.set()
         for worker in self._workers:
             worker.join(_STOP_WITHIN_S)
         self._listening.close()
-        self._sender.put_back()
+        self._sender.release_undelivered()
 
     def _repeat(self, name: str, every_s: float, step: Callable[[], None]) -> threading.Thread:
         def run() -> None:
-            trouble = None
+            last_error = None
             while not self._stopped.is_set():
                 try:
                     step()
-                    trouble = None
+                    last_error = None
                 except Exception as error:
-                    if repr(error) != trouble and not self._stopped.is_set():
+                    if repr(error) != last_error and not self._stopped.is_set():
                         bug = not isinstance(error, SyncError)
                         log.warning("Monitoring is held up: %s", error, exc_info=bug)
-                    trouble = repr(error)
+                    last_error = repr(error)
                 self._clock.wait(self._stopped, every_s)
 
         thread = threading.Thread(target=run, name=name, daemon=True)
@@ -125,8 +123,8 @@ class _Monitor:
             if update:
                 if self._metrics:
                     for task in update.tasks:
-                        self._metrics.count(self._watch.task(task.id), task)
-                self._watch.apply(update, self._clock.now(), whole=whole)
+                        self._metrics.count(self._builder.task(task.id), task)
+                self._builder.apply(update, self._clock.now(), whole=whole)
                 whole = False
 
     def _look(self) -> None:
@@ -136,8 +134,8 @@ class _Monitor:
         try:
             if abs(self._clock.real_s(now - before)) > _ASLEEP_S:
                 self._tracker.causes.woke()  # and what is known is stale: look next time
-            elif self._watch.ready.is_set():
-                self._tracker.look(self._watch.snapshot(), self._settings(), now)
+            elif self._builder.ready.is_set():
+                self._tracker.look(self._builder.snapshot(), self._settings(), now)
                 self._show(list(self._tracker.announced.values()))
         finally:
             self._listen()
@@ -171,34 +169,36 @@ class _Monitor:
             from desktopsync.daemon.monitor.endpoint import Endpoint
 
             self._metrics = self._metrics or self._make_metrics()
-            listening.callback(Endpoint(bind, port, self._metrics.text, self._unwell).close)
+            listening.callback(Endpoint(bind, port, self._metrics.text, self._health_error).close)
         self._listening.close()
         self._listening, self._address = listening, address
 
-    def _make_metrics(self) -> "Metrics":
+    def _make_metrics(self) -> "MetricsCollector":
         try:
-            from desktopsync.daemon.monitor.metrics import Metrics
+            from desktopsync.daemon.monitor.metrics import MetricsCollector
         except ModuleNotFoundError:
             raise SyncError(
                 "Metrics need DesktopSync's server extra, which is not installed.",
                 remedy='In the checkout, run: pip install ".[server]"',
             ) from None
-        return Metrics(self._clock.now(), self._gauges)
+        return MetricsCollector(self._clock.now(), self._gauges)
 
     def _gauges(self) -> "Gauges":
         from desktopsync.daemon.monitor.metrics import gauge, source_gauges, state_gauges
 
-        snapshot = self._watch.snapshot()
-        yield gauge("healthy", "1 while the health check passes.", "", {(): not self._unwell()})
+        snapshot = self._builder.snapshot()
+        yield gauge(
+            "healthy", "1 while the health check passes.", "", {(): not self._health_error()}
+        )
         delivered = not (self._sender.failing and self._tracker.standing)
         yield gauge("webhook_ok", "0 while alerts do not reach the webhook.", "", {(): delivered})
         yield from state_gauges(snapshot, self._tracker.standing)
         yield from source_gauges(snapshot, self._settings(), self._clock.now())
 
-    def _unwell(self) -> str | None:
-        if reason := self._also_unwell():
+    def _health_error(self) -> str | None:
+        if reason := self._other_health_error():
             return reason
-        if not self._watch.ready.is_set():
+        if not self._builder.ready.is_set():
             return "The engine is starting."
         if time.monotonic() - self._heard_at > _SILENT_S:
             return "The engine has not answered for over a minute."

@@ -19,7 +19,8 @@ from desktopsync.text import words
 
 _Source = tuple[str, str]
 
-_PASSING = {e.__name__ for e in (errors.Transient, errors.Unreachable, errors.KeyringUnavailable)}
+_TEMPORARY = {e.__name__ for e in (errors.Transient, errors.Unreachable, errors.KeyringUnavailable)}
+"""Not their subclasses: a copy that another process holds is worth an alert at once."""
 _KEYRING = errors.KeyringUnavailable.__name__
 _KEYRING_WAIT_S = 60
 """A desktop's keyring is often locked for a moment after the login."""
@@ -42,18 +43,18 @@ class Causes:
         self._able_since, self._locked_since = {}, None
 
     def find(
-        self, snapshot: EngineSnapshot, settings: Settings, told: Set[str], now: float
+        self, snapshot: EngineSnapshot, settings: Settings, sent: Set[str], now: float
     ) -> dict[str, Alert]:
         """By a key that stays the same for as long as the cause does."""
         found: dict[str, Alert] = {}
-        if (fault := snapshot.overview.config_error) and fault.kind not in _PASSING:
+        if (fault := snapshot.overview.config_error) and fault.kind not in _TEMPORARY:
             found[f"error/{fault.kind}"] = Alert("error", "", str(fault))
         for domain, fault in snapshot.overview.domain_faults.items():
             if fault.kind != _KEYRING:
                 found[f"error/{fault.kind}/{domain}"] = Alert("error", "", str(fault))
         for name, use in snapshot.budgets(now):
             key = _budget_key(name, use)
-            most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in told else 0)
+            most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in sent else 0)
             if use.used > max(0, most) * use.limit:
                 found[key] = Alert("budget", name, _spent(use))
         accounts = {seen.account.name: seen.account for seen in snapshot.seen}
@@ -66,18 +67,18 @@ class Causes:
                         found |= failure
                         explained.add((name, source.name))
         locked_out = _locked_out(snapshot)
-        if alert := self._keyring(snapshot, locked_out, f"error/{_KEYRING}" in told, now):
+        if alert := self._keyring(snapshot, locked_out, f"error/{_KEYRING}" in sent, now):
             found[f"error/{_KEYRING}"] = alert
             explained |= locked_out.keys()
         for task in snapshot.tasks:
-            rests = task.waiting_for is Wait.QUOTA and now < (task.resume_at or 0)
+            waits = task.waiting_for is Wait.QUOTA and now < (task.resume_at or 0)
             budgets = accounts[task.account].budgets if task.account in accounts else ()
-            if rests and any(_budget_key(task.account, use) in found for use in budgets):
+            if waits and any(_budget_key(task.account, use) in found for use in budgets):
                 explained.add((task.account, task.service))
-        return found | dict(self._lagging(snapshot, lag_limit_s(settings), explained, told, now))
+        return found | dict(self._lagging(snapshot, lag_limit_s(settings), explained, sent, now))
 
     def _keyring(
-        self, snapshot: EngineSnapshot, locked_out: dict[_Source, Fault], told: bool, now: float
+        self, snapshot: EngineSnapshot, locked_out: dict[_Source, Fault], sent: bool, now: float
     ) -> Alert | None:
         """There is one store of secrets, so all that wait for it are one cause."""
         faults = [*locked_out.values(), *snapshot.overview.domain_faults.values()]
@@ -86,7 +87,7 @@ class Causes:
             return None
         if self._locked_since is None:
             self._locked_since = now
-        lasting = told or now - self._locked_since >= _KEYRING_WAIT_S
+        lasting = sent or now - self._locked_since >= _KEYRING_WAIT_S
         return Alert("error", "", str(fault)) if lasting else None
 
     def _lagging(
@@ -94,22 +95,22 @@ class Causes:
         snapshot: EngineSnapshot,
         limit_s: float,
         explained: Set[_Source],
-        told: Set[str],
+        sent: Set[str],
         now: float,
     ) -> Iterator[tuple[str, Alert]]:
-        """A source whose delay is `explained` by another cause is not told of twice."""
+        """A source whose delay is `explained` by another cause gets no second alert."""
         running = {(t.account, t.service) for t in snapshot.tasks if t.state is State.RUNNING}
         before, self._able_since = self._able_since, {}
         for account, source, lag_s in snapshot.lags(now):
             which, key = (account.name, source.name), f"lag/{account.name}"
             since = self._able_since[which] = now if which in explained else before.get(which, now)
-            if key in told:  # only a checkpoint ends it, not a restart
+            if key in sent:  # only a checkpoint ends it, not a restart
                 late = lag_s > limit_s or source.checkpoint_at is None
             else:
                 late = lag_s > limit_s and now - since >= min(_CATCH_UP_S, limit_s)
             if late:
                 message = f"Nothing has been synced from {source.name} for {words.span(lag_s)}."
-                if account.error and account.error.kind == errors.NotConnected.__name__:
+                if account.error and account.error.is_a(errors.NotConnected):
                     message += " The disk that holds its copy is not connected."
                 elif which in running:
                     message += " Its sync stands still, so the process that runs it may be frozen."
@@ -129,7 +130,7 @@ def _locked_out(snapshot: EngineSnapshot) -> dict[_Source, Fault]:
 
 
 def _failure(name: str, source: ServiceStatus, most: int) -> dict[str, Alert]:
-    if source.error and source.error.kind not in _PASSING:
+    if source.error and source.error.kind not in _TEMPORARY:
         return {f"error/{source.error.kind}/{name}": Alert("error", name, str(source.error))}
     if source.error and source.failures >= most:
         message = f"Syncing {source.name} has failed {source.failures} times in a row."

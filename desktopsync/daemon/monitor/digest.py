@@ -17,7 +17,7 @@ _MOST_LISTED = 100
 _MOST_QUOTED = 3
 
 
-class Group(Struct, frozen=True):
+class AlertGroup(Struct, frozen=True):
     cause: Cause
     title: str
     count: int
@@ -33,17 +33,17 @@ class Group(Struct, frozen=True):
         return "\n".join([self.title, *(f"- {_one_line(line, room)}" for line in lines), *more])
 
 
-def grouped(alerts: Iterable[Alert]) -> list[Group]:
+def grouped(alerts: Iterable[Alert]) -> list[AlertGroup]:
     ordered = sorted(alerts, key=lambda alert: alert.account)
     return [
-        Group(cause, title, len(alike), alike[:_MOST_LISTED])
+        AlertGroup(cause, title, len(alike), alike[:_MOST_LISTED])
         for cause, title in TITLES.items()
         if (alike := [alert for alert in ordered if alert.cause == cause])
     ]
 
 
 def _one_line(text: str, most_bytes: int) -> str:
-    line = "".join(letter if letter.isprintable() else " " for letter in text).encode()
+    line = "".join(char if char.isprintable() else " " for char in text).encode()
     if len(line) <= most_bytes:
         return line.decode()
     return line[: most_bytes - 3].decode(errors="ignore") + "…"

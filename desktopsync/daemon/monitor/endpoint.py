@@ -1,30 +1,30 @@
 """Serves /metrics and /healthz."""
 
+import logging
 import os
-import socket
-import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from desktopsync.core.errors import SyncError
+from desktopsync.net.wsgi import WsgiServer
+
+log = logging.getLogger(__name__)
 
 _PLAIN = "text/plain; charset=utf-8"
 
 
-class Endpoint(ThreadingTCPServer):
-    daemon_threads = True
-    allow_reuse_address = sys.platform != "win32"  # where it would share a port that is in use
-
+class Endpoint:
     def __init__(
-        self, bind: str, port: int, metrics: Callable[[], bytes], unwell: Callable[[], str | None]
+        self,
+        bind: str,
+        port: int,
+        metrics: Callable[[], bytes],
+        health_error: Callable[[], str | None],
     ) -> None:
-        self.metrics, self.unwell = metrics, unwell
-        self.address_family = socket.AF_INET6 if ":" in bind else socket.AF_INET
+        self._metrics = metrics
+        self._health_error = health_error
         try:
-            super().__init__((bind, port), _Handler)
+            self._server = WsgiServer("metrics", self._answer, bind, port, dual_stack=True)
         except OSError as error:
             cause = os.strerror(error.errno or 0).lower()
             raise SyncError(
@@ -32,41 +32,27 @@ class Endpoint(ThreadingTCPServer):
                 remedy="Free that port, or choose another with --metrics-port or under metrics in "
                 "config.yaml.",
             ) from None
-        threading.Thread(target=self.serve_forever, args=[0.2], name="metrics", daemon=True).start()
 
     def close(self) -> None:
-        self.shutdown()
-        self.server_close()
+        self._server.close()
 
+    def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> list[bytes]:
+        method = request["REQUEST_METHOD"]
+        try:
+            status, kind, body = self._reply(method, request["PATH_INFO"])
+        except Exception:
+            log.exception("Serving the metrics hit a bug")  # waitress's own log is off
+            raise
+        respond(status, [("Content-Type", kind), ("Content-Length", str(len(body)))])
+        return [] if method == "HEAD" else [body]
 
-class _Handler(BaseHTTPRequestHandler):
-    server: Endpoint
-    timeout = 10
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a scraper that gave up
-            super().handle()
-
-    def do_GET(self) -> None:
-        match self.path.partition("?")[0]:
-            case "/metrics":
-                self._answer(200, self.server.metrics(), f"{_PLAIN}; version=0.0.4")
-            case "/healthz":
-                reason = self.server.unwell()
-                self._answer(503 if reason else 200, f"{reason or 'ok'}\n".encode())
-            case _:
-                self._answer(404, b"Try /metrics or /healthz.\n")
-
-    def do_HEAD(self) -> None:
-        self.do_GET()
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Standard error is the log's."""
-
-    def _answer(self, status: int, body: bytes, kind: str = _PLAIN) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
+    def _reply(self, method: str, path: str) -> tuple[str, str, bytes]:
+        if method not in ("GET", "HEAD"):
+            return "501 Not Implemented", _PLAIN, b"Use GET.\n"
+        if path == "/metrics":
+            return "200 OK", f"{_PLAIN}; version=0.0.4", self._metrics()
+        if path != "/healthz":
+            return "404 Not Found", _PLAIN, b"Try /metrics or /healthz.\n"
+        if reason := self._health_error():
+            return "503 Service Unavailable", _PLAIN, f"{reason}\n".encode()
+        return "200 OK", _PLAIN, b"ok\n"

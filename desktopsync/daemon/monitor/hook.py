@@ -8,10 +8,11 @@ import msgspec
 
 from desktopsync.auth.command import run_secret_command
 from desktopsync.auth.vault import Vault
+from desktopsync.core import messages
 from desktopsync.core.errors import BadInput, SyncError, Transient
 from desktopsync.core.limits import Limits
 from desktopsync.core.settings import Alerts, HookForm
-from desktopsync.daemon.monitor.digest import Group
+from desktopsync.daemon.monitor.digest import AlertGroup
 from desktopsync.net.http import Body, Http
 from desktopsync.net.proxy import is_loopback
 
@@ -64,7 +65,7 @@ def checked(url: str) -> str:
     return url
 
 
-def post(url: str, form: HookForm, groups: list[Group]) -> None:
+def post(url: str, form: HookForm, groups: list[AlertGroup]) -> None:
     """With no groups, it is a test. Raises SyncError unless the message was taken."""
     pieces: list[bytes] = []
 
@@ -72,7 +73,8 @@ def post(url: str, form: HookForm, groups: list[Group]) -> None:
         body.most_bytes = _LONGEST_REPLY
         pieces.extend(body)
 
-    headers, body = {"Content-Type": "application/json"}, msgspec.json.encode(_body(form, groups))
+    headers = {"Content-Type": "application/json"}
+    body = msgspec.json.encode(messages.plain(_body(form, groups)))
     try:
         with closing(Http(lambda: Limits(timeout_s=15))) as http:
             status = http.send("POST", url, headers, body, keep).status
@@ -90,11 +92,10 @@ def post(url: str, form: HookForm, groups: list[Group]) -> None:
             raise _refused(f"WeCom's error {code}")
 
 
-def _body(form: HookForm, groups: list[Group]) -> object:
+def _body(form: HookForm, groups: list[AlertGroup]) -> object:
     if form == "wecom":  # before the text is cut to size: the harmless signs are longer
-        groups = msgspec.json.decode(
-            msgspec.json.encode(groups).decode().translate(_WECOM_HARMLESS), type=list[Group]
-        )
+        harmless = msgspec.json.encode(messages.plain(groups)).decode().translate(_WECOM_HARMLESS)
+        groups = messages.decode(harmless, list[AlertGroup])
     paragraphs = [group.text(_MOST_BYTES // len(groups)) for group in groups]
     text = "DesktopSync: " + ("\n\n".join(paragraphs) or "This is a test. Alerts will arrive here.")
     if form == "wecom":

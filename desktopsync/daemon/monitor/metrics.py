@@ -16,14 +16,13 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from desktopsync.connectors.mail.settings import MailKind
-from desktopsync.core.accounts import GoogleService
+from desktopsync.core import registry
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import AccountState, Alert, Cause, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.daemon.monitor.snapshot import EngineSnapshot
 
-_SERVICES = *get_args(GoogleService), *get_args(MailKind), "yuque"
+_SERVICES = tuple(registry.services())
 _KINDS = (
     *("Transient", "Unreachable", "NeedsLogin", "KeyringUnavailable"),
     *("ServiceOff", "CopyMissing", "DiskError", "other"),
@@ -33,18 +32,20 @@ _BUCKETS_S = 0.1, 0.5, 2, 10, 60, 300, 1800, 7200, 43_200
 Gauges = Iterator[GaugeMetricFamily]
 
 
-class Metrics(Collector):
+class MetricsCollector(Collector):
     """Counts from `started_at`. `gauges` is called for each scrape."""
 
     def __init__(self, started_at: float, gauges: Callable[[], Gauges]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._started_at, self._gauges = started_at, gauges
-        self._registry = registry = CollectorRegistry()
-        registry.register(self)
-        ProcessCollector(namespace="desktopsync", registry=registry)
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(namespace="desktopsync", registry=self._registry)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, ("service", *labels), "desktopsync", registry=registry)
+            return Counter(
+                name, meaning, ("service", *labels), "desktopsync", registry=self._registry
+            )
 
         self._syncs = counter("syncs", "Syncs that have ended.", "result")
         self._errors = counter("sync_errors", "Attempts at a sync that failed.", "kind")
@@ -54,7 +55,7 @@ class Metrics(Collector):
             "desktopsync_sync_duration_seconds",
             "The working time of completed syncs, without their waits.",
             ("service", "mode"),
-            registry=registry,
+            registry=self._registry,
             buckets=_BUCKETS_S,
         )
         for service in _SERVICES:  # a series that appears with its first event hides it from rate()

@@ -18,42 +18,42 @@ _FIRST_GAP_S, _LONGEST_GAP_S = 60, 900
 class AlertSender:
     """It keeps no queue: what stands and is not marked as posted is due, after a restart too."""
 
-    def __init__(self, told: SentAlerts, vault: Vault) -> None:
+    def __init__(self, sent: SentAlerts, vault: Vault) -> None:
         self.failing = ""
         """Why the last message was not delivered."""
-        self._told, self._vault = told, vault
-        self._carrying: set[str] = set()
+        self._sent, self._vault = sent, vault
+        self._in_flight: set[str] = set()
         self._tried_at = self._gap_s = 0.0
 
     def deliver(self, standing: dict[str, Alert], alerts: Alerts, now: float) -> None:
         """The gap doubles while there is more to send, be it a retry or a spreading outage."""
-        rested_s = abs(now - self._tried_at)
-        if not alerts.webhook or rested_s < self._gap_s:
+        waited_s = abs(now - self._tried_at)
+        if not alerts.webhook or waited_s < self._gap_s:
             return
-        self.put_back()  # it may have failed last time
-        told = set(self._told.keys())
-        if not (due := [key for key in standing if POSTED + key not in told]):
+        self.release_undelivered()  # it may have failed last time
+        sent = set(self._sent.keys())
+        if not (due := [key for key in standing if POSTED + key not in sent]):
             return
         from desktopsync.daemon.monitor import hook
 
-        busy = rested_s < 2 * self._gap_s
+        busy = waited_s < 2 * self._gap_s
         self._gap_s = min(2 * self._gap_s, _LONGEST_GAP_S) if busy else _FIRST_GAP_S
         self._tried_at = now
         try:
             url = hook.address(alerts, self._vault)
-            self._carrying.update(key for key in due if self._told.claim(POSTED + key))
-            if groups := grouped(standing[key] for key in due if key in self._carrying):
+            self._in_flight.update(key for key in due if self._sent.claim(POSTED + key))
+            if groups := grouped(standing[key] for key in due if key in self._in_flight):
                 hook.post(url, alerts.webhook, groups)
-            self._carrying, self.failing = set(), ""
+            self._in_flight, self.failing = set(), ""
         except SyncError as error:
             if str(error) != self.failing:
                 log.warning("Alerts have not reached the webhook, and will be retried. %s", error)
             self.failing = str(error)
         finally:
-            self.put_back()
+            self.release_undelivered()
 
-    def put_back(self) -> None:
+    def release_undelivered(self) -> None:
         """What is on its way counts as not delivered: better twice than never."""
-        for key in list(self._carrying):
-            self._told.release(POSTED + key)
-            self._carrying.discard(key)
+        for key in list(self._in_flight):
+            self._sent.release(POSTED + key)
+            self._in_flight.discard(key)

@@ -19,7 +19,7 @@ class SentAlerts(Protocol):
     def keys(self) -> Iterable[str]: ...
 
 
-class JournalTold:
+class JournalSentAlerts:
     """Answers from memory, so that a full disk does not have every alert repeated."""
 
     def __init__(self, journal: Journal) -> None:

@@ -44,7 +44,7 @@ class EngineSnapshot(Struct, frozen=True):
             if account.paused or account.status is AccountState.DISABLED:
                 continue
             for source in account.services:
-                off = source.error and source.error.kind == ServiceOff.__name__
+                off = source.error and source.error.is_a(ServiceOff)
                 if not off and (account.name, source.name) not in paused:
                     yield account, source, max(0, now - (source.checkpoint_at or seen.first_at))
 
@@ -65,7 +65,7 @@ def _freshness(seen: Seen) -> tuple[float, float]:
     return seen.last_at, max((s.checkpoint_at or 0 for s in seen.account.services), default=0)
 
 
-class Watch:
+class SnapshotBuilder:
     """Safe in any thread."""
 
     def __init__(self) -> None:

@@ -2,8 +2,7 @@
 
 import logging
 
-import msgspec
-
+from desktopsync.core import messages
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Alert
 from desktopsync.daemon.monitor.causes import Causes
@@ -20,27 +19,27 @@ _OVER_AFTER_S = 60
 
 
 class AlertTracker:
-    def __init__(self, told: SentAlerts) -> None:
+    def __init__(self, sent: SentAlerts) -> None:
         self.causes = Causes()
         self.standing: dict[str, Alert] = {}
         self.announced: dict[str, Alert] = {}
         """Those of `standing` that were new in this process, as they were then."""
-        self._told = told
+        self._sent = sent
         self._absent_since: dict[str, float] = {}
 
     def look(self, snapshot: EngineSnapshot, settings: Settings, now: float) -> None:
-        told = set(self._told.keys())
-        self.standing = found = self.causes.find(snapshot, settings, told, now)
-        fresh = {key: found[key] for key in found if key not in told and self._told.claim(key)}
+        sent = set(self._sent.keys())
+        self.standing = found = self.causes.find(snapshot, settings, sent, now)
+        fresh = {key: found[key] for key in found if key not in sent and self._sent.claim(key)}
         for group in grouped(fresh.values()):
-            fields = {"event": "alert"} | msgspec.to_builtins(group)
+            fields = {"event": "alert"} | messages.plain(group)
             log.warning("%s", group.text(), extra={"fields": fields})
         self.announced = {k: alert for k, alert in self.announced.items() if k in found} | fresh
         self._absent_since = {
             key: min(now, self._absent_since.get(key, now))
-            for key in told
+            for key in sent
             if key.removeprefix(POSTED) not in found
         }
         for key, since in self._absent_since.items():
             if now - since >= _OVER_AFTER_S:
-                self._told.release(key)
+                self._sent.release(key)

@@ -1,4 +1,4 @@
-"""Turns as Procrastinate jobs.
+"""The accounts' jobs in Procrastinate's queue.
 
 An account has one job at most, and only once it is due. So no job waits under a lock for the
 future, and a stalled one is dropped rather than retried beside a successor.
@@ -18,20 +18,21 @@ from procrastinate.exceptions import ProcrastinateException
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import SyncError
-from desktopsync.engine.board import Board
+from desktopsync.engine.reports import Reports
+from desktopsync.fleet.account_job import AccountJob
 from desktopsync.fleet.lease import Lease
-from desktopsync.fleet.member import Member
-from desktopsync.fleet.turn import AccountTurn
+from desktopsync.fleet.member import FleetMember
 
 log = logging.getLogger(__name__)
 
-Observer = Callable[[Board], AbstractContextManager[None]]
-"""Is entered around each turn."""
+Observer = Callable[[Reports], AbstractContextManager[None]]
+"""Is entered around each job."""
 
-_TASK, _USUAL, _URGENT = "turn", "usual", "urgent"
+_TASK = "turn"  # as the database has it
+_USUAL = "usual"
+_URGENT = "urgent"
 _POLL_S = 0.25
-_HASTE = 10**8
-_UNKNOWN_RESTS_S = 3600  # or until some worker finds it in its settings
+_URGENCY_STEP = 10**8
 _OFFER_LOCK = 0x44530002
 
 # A job stays while it waits in the right place, or holds its lease, or is about to take it.
@@ -46,11 +47,11 @@ _WITHDRAW = """
 """
 # What a dead worker held goes first, and then what has just been asked for.
 _DUE = """
-    SELECT id, person, rank, CASE WHEN holder IS NOT NULL THEN 2 ELSE urgent::int END AS haste
+    SELECT id, person, rank, CASE WHEN holder IS NOT NULL THEN 2 ELSE urgent::int END AS urgency
     FROM desktopsync_accounts a
     WHERE (due_at <= %s OR holder IS NOT NULL) AND held_until < now()
         AND NOT EXISTS (SELECT FROM procrastinate_jobs j WHERE j.queueing_lock = a.id)
-    ORDER BY haste DESC, rank DESC LIMIT 1000
+    ORDER BY urgency DESC, rank DESC LIMIT 1000
 """
 _KEPT_WAITING = """
     SELECT count(*) FROM procrastinate_jobs j
@@ -59,12 +60,14 @@ _KEPT_WAITING = """
 """
 
 
-class Jobs:
-    def __init__(self, member: Member, stopping: threading.Event, observe: Observer) -> None:
-        self._member, self._stopping, self._observe = member, stopping, observe
+class JobQueue:
+    def __init__(self, member: FleetMember, stopping: threading.Event, observe: Observer) -> None:
+        self._member = member
+        self._stopping = stopping
+        self._observe = observe
         self._slots = member.settings().sync.max_parallel
         self._offers = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
-        self._turns: dict[AccountTurn, float] = {}
+        self._running: dict[AccountJob, float] = {}
         """Those in the usual slots, oldest first, and when each began."""
         for library in ("procrastinate", "psycopg"):  # they would repeat every outage, many times
             logging.getLogger(library).setLevel(logging.CRITICAL)
@@ -81,10 +84,10 @@ class Jobs:
                     _TASK,
                     lock=person,
                     queueing_lock=id,
-                    priority=rank + haste * _HASTE,
-                    queue=_URGENT if haste else _USUAL,
+                    priority=rank + urgency * _URGENCY_STEP,
+                    queue=_URGENT if urgency else _USUAL,
                 ).make_new_job(account=id)
-                for id, person, rank, haste in connection.execute(_DUE, [time.time()])
+                for id, person, rank, urgency in connection.execute(_DUE, [time.time()])
             ]
             try:
                 if jobs:
@@ -93,19 +96,21 @@ class Jobs:
                 raise psycopg.OperationalError(str(error.__cause__)) from error
 
     def make_room(self) -> None:
-        """While urgent jobs find no slot, as many of the longest turns end early."""
-        turns, settings = self._turns.copy(), self._member.settings().sync
-        if len(turns) >= self._slots:
+        """While urgent jobs find no slot, as many of the longest jobs end early."""
+        running = self._running.copy()
+        settings = self._member.settings().sync
+        if len(running) >= self._slots:
             [(waiting,)] = self._member.database.run(_KEPT_WAITING)
-            for turn, began_at in list(turns.items())[:waiting]:
-                turn.ends_at = min(turn.ends_at, began_at + settings.slice_s)
+            for job, began_at in list(running.items())[:waiting]:
+                job.ends_at = min(job.ends_at, began_at + settings.slice_s)
 
     def work(self) -> None:
         """Take jobs until `stopping` is set."""
         asyncio.run(self._work())
 
     async def _work(self) -> None:
-        slots, loop = self._slots, asyncio.get_running_loop()
+        slots = self._slots
+        loop = asyncio.get_running_loop()
         loop.set_exception_handler(lambda *_: None)  # a dropped job cannot be marked as done
         connector = procrastinate.PsycopgConnector(
             conninfo=self._member.database.conninfo,
@@ -115,12 +120,12 @@ class Jobs:
             reconnect_timeout=2,
         )
         app = procrastinate.App(connector=connector)
-        with ThreadPoolExecutor(slots + 1, "turn") as threads:
+        with ThreadPoolExecutor(slots + 1, "job") as threads:
 
             @app.task(name=_TASK, pass_context=True)
-            async def turn(context: procrastinate.JobContext, account: str) -> None:
+            async def run(context: procrastinate.JobContext, account: str) -> None:
                 short = context.worker_name == _URGENT
-                await loop.run_in_executor(threads, self._turn, account, short)
+                await loop.run_in_executor(threads, self._run, account, short)
 
             async with app.open_async():
                 workers = asyncio.gather(
@@ -149,29 +154,25 @@ class Jobs:
                 )
             await asyncio.sleep(_POLL_S)
 
-    def _turn(self, id: str, short: bool) -> None:
+    def _run(self, id: str, short: bool) -> None:
         member = self._member
         try:
-            if not (entry := member.entries().get(id)):  # removed, or our settings lag behind
-                member.database.run(
-                    "UPDATE desktopsync_accounts SET due_at = %s, holder = NULL, stamp = ''"
-                    " WHERE id = %s AND held_until < now()",
-                    [time.time() + _UNKNOWN_RESTS_S, id],
-                )
+            if not (entry := member.entries().get(id)):
+                member.put_aside(id)
             elif lease := Lease.take(member, entry):
-                self._take(AccountTurn(member, lease), short)
+                self._take(AccountJob(member, lease), short)
         except SyncError as error:
-            log.warning("A turn was cut short: %s", error)
+            log.warning("A job was cut short: %s", error)
         except Exception:
-            log.exception("A turn hit a bug")
+            log.exception("A job hit a bug")
 
-    def _take(self, turn: AccountTurn, short: bool) -> None:
+    def _take(self, job: AccountJob, short: bool) -> None:
         settings = self._member.settings()
         if not short:
-            self._turns[turn] = time.monotonic()
+            self._running[job] = time.monotonic()
         try:
-            with self._observe(turn.board), tracing.trigger("fleet turn"):
+            with self._observe(job.reports), tracing.trigger("fleet turn"):
                 for_s = settings.sync.slice_s if short else settings.fleet.turn_s
-                turn.work(for_s, self._stopping, finishing_errands=not short)
+                job.work(for_s, self._stopping, finishing_long_tasks=not short)
         finally:
-            self._turns.pop(turn, None)
+            self._running.pop(job, None)

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from types import NoneType
 from typing import TypeVar
 
-import msgspec
-
+from desktopsync.core import messages
 from desktopsync.core.accounts import Sending
 from desktopsync.core.errors import SyncError
-from desktopsync.core.status import Conflict, Errand, Keep, Preview, TaskStatus
+from desktopsync.core.status import Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
-from desktopsync.engine.engine import ClearableError, Engine
+from desktopsync.engine.engine import ClearableError, Engine, still_working, unknown_id
+from desktopsync.engine.issues import find_conflict
+from desktopsync.fleet.account_job import IDS_PER_ACCOUNT, AccountJob, EngineCall
 from desktopsync.fleet.lease import Lease
-from desktopsync.fleet.member import Member
+from desktopsync.fleet.member import FleetMember
 from desktopsync.fleet.reports import FleetReports
-from desktopsync.fleet.turn import IDS_PER_ACCOUNT, AccountTurn, Command
 from desktopsync.ipc.wire import unwrap
 from desktopsync.state.journal import Record
 
@@ -28,18 +28,18 @@ _TAKE_REPLIES = """
 """
 
 
-class Front(Engine):
-    def __init__(self, member: Member) -> None:
+class ForwardingEngine(Engine):
+    def __init__(self, member: FleetMember) -> None:
         super().__init__(member.dependencies(member.settings), scheduling=False)
-        self.reports = self.fleet = FleetReports(member, self.board)
+        self.reports = self.fleet = FleetReports(member, self.state, self.issues)
         self._member = member
 
     def record_of(self, account: LiveAccount) -> AccountRecord:
         query = "SELECT records FROM desktopsync_accounts WHERE id = %s"
         for (records,) in self._member.database.run(query, [account.id]):
-            for kind, _, value in msgspec.json.decode(records, type=list[Record]):
+            for kind, _, value in messages.decode(records, list[Record]):
                 if kind == "account":
-                    return msgspec.json.decode(value, type=AccountRecord)
+                    return messages.decode(value, AccountRecord)
         return account.record
 
     def sync(
@@ -50,7 +50,7 @@ class Front(Engine):
         priority: Priority = Priority.MANUAL,
     ) -> list[TaskStatus]:
         with self._lock:
-            chosen = self._chosen(name, collection)
+            chosen = self.state.to_sync(name, collection)
         each = self._ask(
             list[TaskStatus], chosen, "sync", full=full, collection=collection, priority=priority
         )
@@ -58,7 +58,7 @@ class Front(Engine):
 
     def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
         with self._lock:
-            chosen = self._chosen(name, None)
+            chosen = self.state.to_sync(name, None)
         each = self._ask(list[TaskStatus], chosen, "verify", accept_losses=accept_losses)
         return [task for tasks in each for task in tasks]
 
@@ -70,15 +70,15 @@ class Front(Engine):
         as_if: dict[str, Sending | None] | None = None,
     ) -> list[Preview]:
         with self._lock:
-            chosen = self._chosen(name, collection)
+            chosen = self.state.to_sync(name, collection)
         each = self._ask(
             list[Preview], chosen, "preview", full=full, collection=collection, as_if=as_if
         )
         return [preview for previews in each for preview in previews]
 
-    def run_errand(self, name: str, service: str, errand: Errand) -> TaskStatus:
+    def run_job(self, name: str, service: str, errand: Errand) -> TaskStatus:
         [task] = self._ask(
-            TaskStatus, self._named(name), "run_errand", name=name, service=service, errand=errand
+            TaskStatus, self._named(name), "run_job", name=name, service=service, errand=errand
         )
         return task
 
@@ -108,22 +108,25 @@ class Front(Engine):
         return self._ask(TaskStatus, self._owner(id), "retry", id=id)[0]
 
     def resolve(self, id: str, keep: Keep) -> TaskStatus:
-        owner = self._named(self._conflict(id).account)
+        owner = self._named(find_conflict(self.reports.conflicts(), id).account)
         return self._ask(TaskStatus, owner, "resolve", id=id, keep=keep)[0]
 
     def dismiss(self, id: str | None = None) -> None:
-        conflicts: list[Conflict] = self.reports.conflicts() if id is None else [self._conflict(id)]
+        conflicts = self.reports.conflicts()
+        if id is not None:
+            conflicts = [find_conflict(conflicts, id)]
         for name in {conflict.account for conflict in conflicts}:
             self._ask(NoneType, self._named(name), "dismiss", id=id)
 
     def clear_error(self, name: str, kind: ClearableError) -> None:
-        self._ask(NoneType, self._named(name), "mended", name=name, kind=kind)
+        self._ask(NoneType, self._named(name), "clear_error", name=name, kind=kind)
 
-    def quiet(self, account: LiveAccount) -> None:
-        run, deadline = self._member.database.run, time.monotonic() + self._patience_s
+    def wait_until_idle(self, account: LiveAccount) -> None:
+        run = self._member.database.run
+        deadline = time.monotonic() + self._timeout_s
         while run("SELECT FROM desktopsync_accounts WHERE id = %s", [account.id]):
             if time.monotonic() > deadline:
-                raise self._still_working(account)
+                raise still_working(account)
             run(
                 "DELETE FROM desktopsync_accounts WHERE id = %s AND held_until < now()",
                 [account.id],
@@ -131,12 +134,12 @@ class Front(Engine):
             time.sleep(_POLL_S)
 
     @property
-    def _patience_s(self) -> float:
+    def _timeout_s(self) -> float:
         return 10 + 2 * self._member.settings().fleet.lease_s
 
     def _named(self, name: str | None) -> list[LiveAccount]:
         with self._lock:
-            return self.board.named(name)
+            return self.state.named(name)
 
     def _owner(self, id: str) -> list[LiveAccount]:
         """Of a task or a problem."""
@@ -146,7 +149,7 @@ class Front(Engine):
         for (owner,) in self._member.database.run(query, [number]):
             if entry := self._member.entries().get(owner):
                 return self._named(entry.name)
-        raise self._unknown(id)
+        raise unknown_id(id)
 
     def _ask(
         self,
@@ -157,14 +160,16 @@ class Front(Engine):
         **params: object,
     ) -> list[T]:
         """Whoever holds an account answers for it. Where nobody does, that is this process."""
-        member, run = self._member, self._member.database.run
-        member.enrol()
-        entries, ids = member.entries(), [account.id for account in accounts]
+        member = self._member
+        run = member.database.run
+        member.register()
+        entries = member.entries()
+        ids = [account.id for account in accounts]
         waiting = dict(
             run(
                 "INSERT INTO desktopsync_commands (account, request)"
                 " SELECT unnest(%s::text[]), %s RETURNING id, account",
-                [ids, msgspec.json.encode(Command(method, params))],
+                [ids, messages.encode(EngineCall(method, params))],
             )
         )
         replies: dict[str, bytes] = {}
@@ -172,10 +177,11 @@ class Front(Engine):
         while waiting:
             for id in waiting.values():
                 if lease := Lease.take(member, entries[id]):
-                    AccountTurn(member, lease).answer()
+                    AccountJob(member, lease).answer()
             for command, reply in run(_TAKE_REPLIES, [list(waiting)]):
-                replies[waiting.pop(command)], heard_at = reply, time.monotonic()
-            if method != "preview" and time.monotonic() - heard_at > self._patience_s:
+                replies[waiting.pop(command)] = reply
+                heard_at = time.monotonic()
+            if method != "preview" and time.monotonic() - heard_at > self._timeout_s:
                 name = entries[min(waiting.values())].name
                 raise SyncError(
                     f"The worker that has {name} does not answer.",

@@ -1,0 +1,148 @@
+"""The problems and conflicts of each source, and the person's answers to them."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from desktopsync.core.errors import BadInput
+from desktopsync.core.status import Conflict, Keep, Problem, conflict_order
+from desktopsync.engine.account import LiveAccount
+from desktopsync.engine.state import EngineState
+from desktopsync.engine.task import Task
+from desktopsync.state.journal import Journal
+from desktopsync.state.rows import ProblemRow
+
+
+class Issues:
+    """Hold the engine's lock for every method."""
+
+    def __init__(self, state: EngineState, journal: Journal) -> None:
+        self._state = state
+        self._journal = journal
+
+    def problems(self) -> list[Problem]:
+        return [
+            problem
+            for account in self._state.accounts.values()
+            for service, record in account.record.sources.items()
+            if record.not_copied and service in account.config.services
+            for problem in self._problems_of(account, service)
+        ]
+
+    def set_problems(self, task: Task, count: int, listed: list[ProblemRow]) -> None:
+        """`listed` are the first of `count`. A problem keeps its id for as long as it lasts."""
+        if not (count or task.record.not_copied):
+            return
+        account = task.account
+        totals = self._state.totals
+        ids = {(p.collection, p.item): p.id for p in self._problems_of(account, task.service)}
+        problems = []
+        for collection, item, cause, retry_at, sending in listed:
+            problem = Problem(
+                id=ids.get((collection, item), ""),
+                account=account.name,
+                service=task.service,
+                collection=collection,
+                item=item,
+                cause=cause,
+                retry_at=retry_at or account.next_sync_at(self._state.clock.now()),
+                sending=bool(sending),
+            )
+            if not problem.id:
+                totals.last_problem += 1
+                problem = replace(problem, id=f"p{totals.last_problem}")
+            problems.append(problem)
+        self._journal.put("problems", _key(account, task.service), problems or None)
+        new = max(0, count - task.record.not_copied)
+        task.record.total_failed += new
+        totals.items_failed += new
+        task.record.not_copied = count
+        task.update(failed=count)
+        self._state.put_task(task, progress=True)
+
+    def conflicts(self) -> list[Conflict]:
+        every = [
+            replace(conflict, account=account.name, service=service)
+            for account in self._state.accounts.values()
+            for service in account.config.services
+            for conflict in self._conflicts_of(account, service)
+        ]
+        return sorted(every, key=conflict_order)
+
+    def set_conflicts(self, account: LiveAccount, service: str, conflicts: list[Conflict]) -> None:
+        account.record.sources[service].dismissed &= {conflict.id for conflict in conflicts}
+        self._save_open(account, service, conflicts)
+
+    def resolve(self, id: str, keep: Keep) -> Conflict:
+        """Save the answer, for the next pass to carry out."""
+        conflict = find_conflict(self.conflicts(), id)
+        if keep not in conflict.choices:
+            options = " or ".join(conflict.choices)
+            raise BadInput(
+                f"That is no answer to {conflict.id}."
+                if options
+                else f"{conflict.id} is settled already.",
+                remedy=f"Keep {options}." if options else "It can only be dismissed.",
+            )
+        account = self._state.enabled(conflict.account)
+        account.record.sources[conflict.service].answers[conflict.id] = keep
+        self._drop_closed(account, conflict.service)
+        return conflict
+
+    def dismiss(self, id: str | None) -> None:
+        """With no id, all those that need no answer."""
+        conflicts = self.conflicts()
+        for conflict in conflicts if id is None else [find_conflict(conflicts, id)]:
+            if not conflict.choices:
+                account = self._state.account(conflict.account)
+                account.record.sources[conflict.service].dismissed.add(conflict.id)
+                self._drop_closed(account, conflict.service)
+            elif id is not None:
+                raise BadInput(
+                    f"{conflict.id} waits for an answer.", remedy="Say which version to keep."
+                )
+
+    def erase(self, account: LiveAccount) -> None:
+        for service in account.record.sources:
+            for kind in ("problems", "conflicts"):
+                self._journal.put(kind, _key(account, service), None)
+
+    def _problems_of(self, account: LiveAccount, service: str) -> list[Problem]:
+        return self._journal.get("problems", _key(account, service), list[Problem]) or []
+
+    def _conflicts_of(self, account: LiveAccount, service: str) -> list[Conflict]:
+        record = account.record.sources[service]
+        if not (record.conflicts_waiting or record.conflicts_settled):
+            return []
+        return self._journal.get("conflicts", _key(account, service), list[Conflict]) or []
+
+    def _drop_closed(self, account: LiveAccount, service: str) -> None:
+        self._save_open(account, service, self._conflicts_of(account, service))
+
+    def _save_open(self, account: LiveAccount, service: str, conflicts: list[Conflict]) -> None:
+        """Those that have been answered or dismissed are closed."""
+        record = account.record.sources[service]
+        shown = [
+            c for c in conflicts if c.id not in record.answers and c.id not in record.dismissed
+        ]
+        if shown != self._conflicts_of(account, service):
+            record.conflicts_waiting = sum(conflict.settled_at is None for conflict in shown)
+            record.conflicts_settled = len(shown) - record.conflicts_waiting
+            with self._journal.writing():
+                self._journal.put("conflicts", _key(account, service), shown or None)
+                account.save()
+            self._state.subscribers.notify(account.name)
+
+
+def find_conflict(conflicts: Iterable[Conflict], id: str) -> Conflict:
+    for conflict in conflicts:
+        if conflict.id == id.strip().lower():
+            return conflict
+    raise BadInput(
+        f"There is no conflict {id!r}. If there was, one of its sides has changed since.",
+        remedy="To list them, run: desktopsync problems",
+    )
+
+
+def _key(account: LiveAccount, service: str) -> str:
+    return f"{account.id}/{service}"
