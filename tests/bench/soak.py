@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tests.bench.harness import benchmark, show
 
-_MOST_GROWTH = {"memory": (8, "MB"), "threads": (7, ""), "handles": (8, "")}
-"""A watch that is restarting takes seven threads with it. Memory warms up for two minutes."""
+_MOST_GROWTH = {"memory": (8, "MB"), "threads": (5, ""), "handles": (8, "")}
+"""One leaked watch would be six threads. Memory warms up for two minutes."""
 
 
 @benchmark

@@ -1,4 +1,4 @@
-"""One soak: storms with kills, a stretch without them, and then the reckoning."""
+"""One soak: storms with kills, a stretch without them, and then the comparison."""
 
 import contextlib
 import errno
@@ -27,7 +27,8 @@ _ADDRESS = "owner@example.com"
 _GOOGLE = "gmail", "calendar", "contacts", "drive"
 _TWO_WAY = {"two_way": True, "send_deletions": True}
 _HARSH_SHARE = 0.6
-_SETTLE_S = 60
+_REST_S = 6
+_RECOVER_S = 60
 
 
 def _config(secrets):
@@ -101,12 +102,18 @@ class Soak:
         self.faults.network = self.faults.harsh = True
         self._work(seconds * _HARSH_SHARE)
         self.faults.harsh = False
-        usage = self._work(seconds * (1 - _HARSH_SHARE))
+        quarter_s = seconds * (1 - _HARSH_SHARE) / 4
+        self._work(quarter_s)  # the process is still loading its code
         self.faults.network = False
-        faults = self._settle()
+        usage = {"rest before": self._rest()}
+        self.faults.network = True
+        usage["work"] = self._work(3 * quarter_s)
+        self.faults.network = False
+        usage["rest after"] = self._rest()
+        faults = self._recover()
         if not faults:  # what only the state has wrong shows when it is compared afresh
             self.daemon.client.sync(full=True)
-            faults = self._settle()
+            faults = self._recover()
         faults += log_faults(self._output.read_text(), self.daemon.deaths)
         edits = sum((model.edits for model in self.models), Counter())
         return {"faults": faults, "edits": edits, "injected": self.faults.counts, "usage": usage}
@@ -124,8 +131,23 @@ class Soak:
             time.sleep(0.2)
         return samples
 
+    def _rest(self):
+        """Samples with no edits, from when every source has synced and so has its watches."""
+        began = time.time()
+        while time.time() < began + _RECOVER_S:
+            self.faults.tick()
+            synced_at = self._look_after()
+            if all((synced_at.get(model.kind.name) or 0) > began + 1 for model in self.models):
+                break
+            time.sleep(0.2)
+        end, samples = time.monotonic() + _REST_S, []
+        while time.monotonic() < end:
+            samples.append(self.daemon.usage())
+            time.sleep(0.2)
+        return samples
+
     def _look_after(self):
-        """Restart it, and say yes to the brake. Gives when each service last synced."""
+        """Restart it, and say yes to mass changes. Gives when each service last synced."""
         self.daemon.keep_running()
         accounts = self.daemon.accounts() or []
         if any(account.conflicts_waiting for account in accounts):
@@ -135,7 +157,7 @@ class Soak:
                         self.daemon.client.resolve(asked.id, "local")
         return {each.name: each.synced_at for account in accounts for each in account.services}
 
-    def _settle(self):
+    def _recover(self):
         """Nobody asks for a sync: it has to recover by itself."""
         began = time.time()
         while True:
@@ -152,7 +174,7 @@ class Soak:
                 client = self.daemon.client
                 faults += [f"{p.service} {p.item}: {p.cause}" for p in client.problems()]
                 faults += [f"{a.name}: {a.error}" for a in client.accounts() if a.error]
-            if not faults or time.time() > began + _SETTLE_S:
+            if not faults or time.time() > began + _RECOVER_S:
                 return faults + repository_faults(self._disk / "yuque/Yuque/Handbook")
 
 
@@ -188,11 +210,16 @@ def repository_faults(book):
     return faults
 
 
-def growth(samples):
-    """From the second quarter to the last. In the first, the process is still loading its code."""
-    quarter = max(1, len(samples) // 4)
-    early, late = samples[quarter : 2 * quarter], samples[-quarter:]
+def growth(usage):
+    """Early and late medians. Threads and handles are compared at rest.
+
+    A failed request stops its source's watches until the next good sync, and each takes six or
+    seven threads with it. Under faults, the count therefore says how many sources are failing.
+    """
+    third = max(1, len(usage["work"]) // 3)
+    at_work = usage["work"][:third], usage["work"][-third:]
+    at_rest = usage["rest before"], usage["rest after"]
     return {
-        name: [statistics.median(sample[name] for sample in part) for part in (early, late)]
-        for name in samples[0]
+        name: [statistics.median(sample[name] for sample in part) for part in parts]
+        for name, parts in {"memory": at_work, "threads": at_rest, "handles": at_rest}.items()
     }

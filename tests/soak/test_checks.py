@@ -82,6 +82,10 @@ def test_a_bug_a_traceback_and_a_death_are_faults():
     assert len(log_faults(log, deaths=1)) == 3
 
 
-def test_a_leak_shows_as_growth_and_warming_up_does_not():
-    samples = [{"leaking": n, "warming": min(n, 20)} for n in range(100)]
-    assert growth(samples) == {"leaking": [37, 87], "warming": [20, 20]}
+def test_a_leak_shows_as_growth_and_a_failing_sources_stopped_watch_does_not():
+    def rest(handles):
+        return [{"threads": threads, "handles": handles} for threads in (51, 54, 51)]
+
+    work = [{"memory": n, "threads": 32 if n < 45 else 51} for n in range(75)]
+    usage = {"rest before": rest(28), "work": work, "rest after": rest(40)}
+    assert growth(usage) == {"memory": [12, 62], "threads": [51, 51], "handles": [28, 40]}
