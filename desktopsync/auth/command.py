@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 
 MAX_SECRET_BYTES = 64_000
 
@@ -32,20 +33,28 @@ class SecretCommand:
 
 def run_secret_command(command: str, *, deadline_s: float = 60) -> str:
     """The first line that `command` prints."""
-    line = run_command(command, "password or token", _failure, deadline_s=deadline_s)
-    if secret := first_line(line, lambda what: _failure(f"The password or token command {what}.")):
+    line = run_command(command, msg("password or token"), _failure, deadline_s=deadline_s)
+    secret = first_line(
+        line, lambda what: _failure(msg("The password or token command {what}.", what=what))
+    )
+    if secret:
         return secret
-    raise _failure("The password or token command printed nothing.")
+    raise _failure(msg("The password or token command printed nothing."))
 
 
 def first_line(line: bytes, failure: Callable[[str], SyncError]) -> str:
     """`failure` is given what its source did, if that was not to print a line of text."""
     if len(line) > MAX_SECRET_BYTES:
-        raise failure(f"printed a line of over {MAX_SECRET_BYTES:,} bytes")
+        raise failure(
+            msg(
+                "printed a line of over {max_secret_bytes:,} bytes",
+                max_secret_bytes=MAX_SECRET_BYTES,
+            )
+        )
     try:
         return line.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:
-        raise failure("printed something that is not UTF-8 text") from None
+        raise failure(msg("printed something that is not UTF-8 text")) from None
 
 
 def run_command(
@@ -75,7 +84,7 @@ def run_command(
             start_new_session=True,  # so that its children can be ended with it
         )
     except (OSError, ValueError):
-        raise failure(f"The {name} command could not be started.") from None
+        raise failure(msg("The {name} command could not be started.", name=name)) from None
     deadline = time.monotonic() + deadline_s
     printed = bytearray()
     has_line = threading.Event()
@@ -105,10 +114,20 @@ def run_command(
             raise subprocess.TimeoutExpired("", deadline_s)
     except subprocess.TimeoutExpired:
         _end(process)
-        raise failure(f"The {name} command did not finish in {deadline_s:g} seconds.") from None
+        raise failure(
+            msg(
+                "The {name} command did not finish in {deadline_s:g} seconds.",
+                name=name,
+                deadline_s=deadline_s,
+            )
+        ) from None
     if status:
-        what = "was not found" if status == 127 else f"failed with exit status {status}"
-        raise failure(f"The {name} command {what}.")
+        what = (
+            msg("was not found")
+            if status == 127
+            else msg("failed with exit status {status}", status=status)
+        )
+        raise failure(msg("The {name} command {what}.", name=name, what=what))
     return bytes(printed)
 
 
@@ -124,6 +143,8 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 def _failure(message: str) -> SyncError:
     return SyncError(
         message,
-        remedy="It runs in your home folder. Try it there in a terminal, and check that its first "
-        "line is the secret.",
+        remedy=msg(
+            "It runs in your home folder. Try it there in a terminal, and check that its first "
+            "line is the secret."
+        ),
     )

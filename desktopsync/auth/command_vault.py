@@ -7,6 +7,7 @@ from base64 import b64decode, b64encode
 from desktopsync.auth.command import first_line, run_command
 from desktopsync.auth.vault import DOMAIN_KEY_START
 from desktopsync.core.errors import KeyringUnavailable
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Secrets
 
 _ENCODED = "desktopsync-base64:"
@@ -35,13 +36,13 @@ class CommandVault:
     def _read(self, account_id: str) -> str | None:
         self._keys.pop(account_id, None)
         line = self._run("get", self._settings.get_command, account_id)
-        secret = first_line(line, lambda what: _failure(f"The get command {what}."))
+        secret = first_line(line, lambda what: _failure(msg("The get command {what}.", what=what)))
         if not secret.startswith(_ENCODED):
             return secret or None
         try:
             return b64decode(secret.removeprefix(_ENCODED), validate=True).decode()
         except ValueError:
-            raise _failure("The get command printed a damaged secret.") from None
+            raise _failure(msg("The get command printed a damaged secret.")) from None
 
     def set(self, account_id: str, secret: str) -> None:
         line = secret
@@ -52,7 +53,9 @@ class CommandVault:
                 return
             self._run("set", self._settings.set_command, account_id, f"{line}\n")
             if self._read(account_id) != secret:
-                raise _failure("The get command does not print what the set command was given.")
+                raise _failure(
+                    msg("The get command does not print what the set command was given.")
+                )
 
     def delete(self, account_id: str) -> None:
         with self._turn:
@@ -62,8 +65,8 @@ class CommandVault:
     def _run(self, verb: str, command: str | None, account_id: str, given: str = "") -> bytes:
         if not command:
             raise KeyringUnavailable(
-                f"Secrets are kept by commands, but there is no {verb} command.",
-                remedy=f"Name a {verb}_command under secrets in config.yaml.",
+                msg("Secrets are kept by commands, but there is no {verb} command.", verb=verb),
+                remedy=msg("Name a {verb}_command under secrets in config.yaml.", verb=verb),
             )
         # In the environment, so that an id is never read as part of the command.
         variables = {"DESKTOPSYNC_SECRET_ID": account_id}
@@ -74,6 +77,8 @@ class CommandVault:
 def _failure(message: str) -> KeyringUnavailable:
     return KeyringUnavailable(
         message,
-        remedy="Check the commands under secrets in config.yaml. For an unknown id, the get "
-        "command must print nothing and succeed.",
+        remedy=msg(
+            "Check the commands under secrets in config.yaml. For an unknown id, the get command "
+            "must print nothing and succeed."
+        ),
     )

@@ -16,6 +16,7 @@ from msgspec import Meta, Struct
 from desktopsync.auth.command import MAX_SECRET_BYTES, first_line, run_command
 from desktopsync.config import file
 from desktopsync.core.errors import KeyringUnavailable
+from desktopsync.core.messages import msg, term
 from desktopsync.core.settings import Secrets
 
 CREDENTIAL = "desktopsync.passphrase"
@@ -69,13 +70,21 @@ class FileVault:
                 file.write(path, self._seal(secrets, sealed.salt if sealed else os.urandom(16)))
         except Timeout:
             raise KeyringUnavailable(
-                f"Another process has held the keyring file {path} for {_LOCK_WITHIN_S} seconds.",
-                remedy="If it is stuck, end it.",
+                msg(
+                    "Another process has held the keyring file {path} for {lock_within_s} seconds.",
+                    path=path,
+                    lock_within_s=_LOCK_WITHIN_S,
+                ),
+                remedy=msg("If it is stuck, end it."),
             ) from None
         except OSError as error:
             raise KeyringUnavailable(
-                f"The keyring file {path} cannot be written: {error.strerror}.",
-                remedy="Check that its folder is yours and that the disk has room.",
+                msg(
+                    "The keyring file {path} cannot be written: {reason}.",
+                    path=path,
+                    reason=term(error.strerror),
+                ),
+                remedy=msg("Check that its folder is yours and that the disk has room."),
             ) from None
 
     def _read(self) -> _Sealed | None:
@@ -89,14 +98,20 @@ class FileVault:
             if isinstance(error, FileNotFoundError) and not self._path.is_symlink():
                 return None
             raise KeyringUnavailable(
-                f"The keyring file {self._path} cannot be read: {error.strerror}.",
-                remedy="Make it a file of the user that DesktopSync runs as.",
+                msg(
+                    "The keyring file {path} cannot be read: {reason}.",
+                    path=self._path,
+                    reason=term(error.strerror),
+                ),
+                remedy=msg("Make it a file of the user that DesktopSync runs as."),
             ) from None
         except ValueError:
             pass
         raise KeyringUnavailable(
-            f"The keyring file {self._path} is damaged. It has been left as it is.",
-            remedy="Put back a backup of it, or move it away and sign in to each account again.",
+            msg("The keyring file {path} is damaged. It has been left as it is.", path=self._path),
+            remedy=msg(
+                "Put back a backup of it, or move it away and sign in to each account again."
+            ),
         )
 
     def _unseal(self, sealed: _Sealed) -> dict[str, str]:
@@ -105,9 +120,11 @@ class FileVault:
             plain = key.decrypt(sealed.nonce, sealed.secrets, None)
         except InvalidTag:
             raise KeyringUnavailable(
-                f"The passphrase does not open the keyring file {self._path}.",
-                remedy="Give the one that it was made with. If that is lost, move the file away "
-                "and sign in to each account again.",
+                msg("The passphrase does not open the keyring file {path}.", path=self._path),
+                remedy=msg(
+                    "Give the one that it was made with. If that is lost, move the file away and "
+                    "sign in to each account again."
+                ),
             ) from None
         self._proven = {sealed.salt: key}
         return msgspec.json.decode(plain, type=dict[str, str])
@@ -129,20 +146,27 @@ class FileVault:
 
     def _passphrase(self) -> str:
         if command := self._settings.passphrase_command:
-            what, line = "passphrase command", run_command(command, "passphrase", _no_passphrase)
+            what = msg("passphrase command")
+            line = run_command(command, msg("passphrase"), _no_passphrase)
         else:
             path = self._passphrase_file()
-            what = f"passphrase file {path}"
+            what = msg("passphrase file {path}", path=path)
             try:
                 with open(path, "rb") as stream:
                     line = stream.readline(MAX_SECRET_BYTES + 1)
             except (OSError, ValueError) as error:
-                reason = getattr(error, "strerror", error)
-                raise _no_passphrase(f"The {what} cannot be read: {reason}.") from None
-        not_text = f"The {what} gave no line of UTF-8 text of up to {MAX_SECRET_BYTES:,} bytes."
+                reason = term(getattr(error, "strerror", error))
+                raise _no_passphrase(
+                    msg("The {what} cannot be read: {reason}.", what=what, reason=reason)
+                ) from None
+        not_text = msg(
+            "The {what} gave no line of UTF-8 text of up to {max_secret_bytes:,} bytes.",
+            what=what,
+            max_secret_bytes=MAX_SECRET_BYTES,
+        )
         if passphrase := first_line(line, lambda _: _no_passphrase(not_text)).strip():
             return passphrase
-        raise _no_passphrase(f"The {what} gave nothing.")
+        raise _no_passphrase(msg("The {what} gave nothing.", what=what))
 
     def _passphrase_file(self) -> Path:
         if named := self._settings.passphrase_file:
@@ -150,13 +174,15 @@ class FileVault:
         if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
             return Path(credentials, CREDENTIAL)
         raise KeyringUnavailable(
-            "The keyring file has no passphrase.",
-            remedy="Start the systemd service, which holds it, or name a passphrase_command or a "
-            "passphrase_file under secrets in config.yaml.",
+            msg("The keyring file has no passphrase."),
+            remedy=msg(
+                "Start the systemd service, which holds it, or name a passphrase_command or a "
+                "passphrase_file under secrets in config.yaml."
+            ),
         )
 
 
 def _no_passphrase(message: str) -> KeyringUnavailable:
     return KeyringUnavailable(
-        message, remedy="Its first line must be the passphrase of the keyring file."
+        message, remedy=msg("Its first line must be the passphrase of the keyring file.")
     )

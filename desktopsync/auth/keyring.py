@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from desktopsync.core.errors import KeyringUnavailable
+from desktopsync.core.messages import msg, sentences
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BACKENDS = {"darwin": "macOS.Keyring", "win32": "Windows.WinVaultKeyring"}
-_UNSET = "Check PYTHON_KEYRING_BACKEND, or unset it."
-_OTHER_STORES = "On a server, set the store under secrets in config.yaml to file or command."
+_UNSET = msg("Check PYTHON_KEYRING_BACKEND, or unset it.")
+_OTHER_STORES = msg("On a server, set the store under secrets in config.yaml to file or command.")
 # Windows holds 1,280 UTF-16 units an entry, and a character may take two.
 PART_LENGTH = 600 if sys.platform == "win32" else sys.maxsize
 _SERVICE = "DesktopSync"
@@ -80,8 +81,8 @@ class KeyringVault:
                 self._stuck = result if wait([result], self._deadline_s).not_done else None
             if self._stuck:
                 raise KeyringUnavailable(
-                    "The keyring has not answered.",
-                    remedy="Unlock it; its prompt may be behind another window.",
+                    msg("The keyring has not answered."),
+                    remedy=msg("Unlock it; its prompt may be behind another window."),
                 )
         return result.result()
 
@@ -114,7 +115,7 @@ class _Entries:
             main = f"DesktopSync parts {side} {len(starts)}"
         self._backend.set_password(_SERVICE, self._user, main)
         if self._get(_SERVICE) is None:  # keyring's null backend
-            raise KeyringUnavailable("The keyring did not keep the secret.", remedy=_UNSET)
+            raise KeyringUnavailable(msg("The keyring did not keep the secret."), remedy=_UNSET)
 
     def erase(self) -> None:
         if self._get(_SERVICE) is not None:
@@ -155,8 +156,8 @@ def _backend() -> "KeyringBackend":
     modules = {kind.__module__ for kind in type(backend).__mro__} - {"keyring.backends.chainer"}
     if not any(module.startswith("keyring.backends.") for module in modules):
         raise KeyringUnavailable(
-            f"The keyring {name} is not used, as it may keep secrets in plain text.",
-            remedy=f"{_UNSET} {_OTHER_STORES}",
+            msg("The keyring {name} is not used, as it may keep secrets in plain text.", name=name),
+            remedy=sentences(_UNSET, _OTHER_STORES),
         )
     return backend
 
@@ -165,18 +166,26 @@ def _unavailable(error: Exception) -> KeyringUnavailable:
     from keyring.errors import KeyringLocked
 
     if isinstance(error, KeyringLocked):
-        return KeyringUnavailable("The keyring is locked.", remedy="Unlock it.")
+        return KeyringUnavailable(msg("The keyring is locked."), remedy=msg("Unlock it."))
     if chosen := os.environ.get("PYTHON_KEYRING_BACKEND"):
         return KeyringUnavailable(
-            f"The keyring {chosen} cannot be used ({type(error).__name__}).", remedy=_UNSET
+            msg(
+                "The keyring {chosen} cannot be used ({name}).",
+                chosen=chosen,
+                name=type(error).__name__,
+            ),
+            remedy=_UNSET,
         )
     if sys.platform in _BACKENDS:
         return KeyringUnavailable(
-            f"The keyring cannot be used ({type(error).__name__}).",
-            remedy="Allow DesktopSync to use it, or log in to the desktop again.",
+            msg("The keyring cannot be used ({name}).", name=type(error).__name__),
+            remedy=msg("Allow DesktopSync to use it, or log in to the desktop again."),
         )
     return KeyringUnavailable(
-        "No keyring is running.",
-        remedy="Start one, such as GNOME Keyring, KWallet or KeePassXC. "
-        "Most accounts can use a password or token command instead. " + _OTHER_STORES,
+        msg("No keyring is running."),
+        remedy=sentences(
+            msg("Start one, such as GNOME Keyring, KWallet or KeePassXC."),
+            msg("Most accounts can use a password or token command instead."),
+            _OTHER_STORES,
+        ),
     )

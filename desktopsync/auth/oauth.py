@@ -9,11 +9,12 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import Interrupted, SyncError
+from desktopsync.core.errors import Action, Interrupted, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.text.quoting import quoted
 
 _DEADLINE_S = 600
-_AGAIN = "Start the sign-in again."
+_AGAIN = msg("Start the sign-in again.")
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>DesktopSync</title>
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
@@ -51,7 +52,7 @@ class Listener(ThreadingTCPServer):
         return outcome
 
     def cancel(self) -> None:
-        self.finish(Interrupted("The sign-in was cancelled."))
+        self.finish(Interrupted(msg("The sign-in was cancelled.")))
 
     def finish(self, outcome: str | SyncError) -> None:
         self._outcomes.append(outcome)
@@ -63,7 +64,10 @@ class Listener(ThreadingTCPServer):
         with self:
             while not self._outcomes and clock.now() < deadline:
                 self.handle_request()
-        late = f"The sign-in was not finished within {_DEADLINE_S // 60} minutes."
+        late = msg(
+            "The sign-in was not finished within {minutes} minutes.",
+            minutes=_DEADLINE_S // 60,
+        )
         self.finish(SyncError(late, remedy=_AGAIN))
 
 
@@ -99,15 +103,21 @@ class _Handler(BaseHTTPRequestHandler):
 def _denial(error: str, description: str) -> SyncError:
     if error == "access_denied":
         return SyncError(
-            "Access was not allowed in the browser.",
-            remedy="Sign in again and allow it. If the page said that access is blocked, "
-            "publish the OAuth client's project first (Google), or ask your administrator to "
-            "approve the app (Microsoft).",
+            msg("Access was not allowed in the browser."),
+            remedy=msg(
+                "Sign in again and allow it. If the page said that access is blocked, publish the "
+                "OAuth client's project first (Google), or ask your administrator to approve the "
+                "app (Microsoft)."
+            ),
+            action=Action.SIGN_IN,
         )
     if error in ("admin_policy_enforced", "org_internal"):
         return SyncError(
-            f"The organization does not allow this account to use this OAuth client ({error}).",
-            remedy="Ask its administrator to trust the client, or use another client.",
+            msg(
+                "The organization does not allow this account to use this OAuth client ({error}).",
+                error=error,
+            ),
+            remedy=msg("Ask its administrator to trust the client, or use another client."),
         )
     said = quoted(f"{error}: {description}" if description else error)
-    return SyncError(f"The sign-in was refused: {said}.", remedy=_AGAIN)
+    return SyncError(msg("The sign-in was refused: {said}.", said=said), remedy=_AGAIN)

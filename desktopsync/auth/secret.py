@@ -5,6 +5,7 @@ import threading
 
 from desktopsync.auth.vault import Vault
 from desktopsync.core.errors import NeedsLogin
+from desktopsync.core.messages import msg, with_command
 
 
 class Secret:
@@ -20,8 +21,11 @@ class Secret:
     def __call__(self) -> str:
         if (secret := self.get()) is None:
             raise NeedsLogin(
-                f"The keyring holds no login for {self.name}.",
-                remedy=f"Sign in again: desktopsync login {shlex.quote(self.name)}",
+                msg("The keyring holds no login for {name}.", name=self.name),
+                remedy=with_command(
+                    msg("Sign in again: desktopsync login {name}", name=shlex.quote(self.name)),
+                    msg("Sign in again."),
+                ),
             )
         return secret
 

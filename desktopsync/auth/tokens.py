@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import SyncError, Transient
+from desktopsync.core.messages import msg
 from desktopsync.net.http import Reply
 
 _REFRESH_EARLY_S = 240
@@ -36,7 +37,11 @@ def read_tokens(reply: Reply, provider: str) -> Tokens:
     refused = reply.status in (400, 401, 403) and tokens.error
     if not (granted or refused):
         raise Transient(
-            f"{provider}'s sign-in service gave no usable answer (HTTP {reply.status})."
+            msg(
+                "{provider}'s sign-in service gave no usable answer (HTTP {status}).",
+                provider=provider,
+                status=reply.status,
+            )
         )
     return tokens
 

@@ -14,6 +14,7 @@ from desktopsync.config.profile import Profile
 from desktopsync.core import memory
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import EngineGone, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Overview
 from desktopsync.ipc.client import Client
 
@@ -178,8 +179,8 @@ def _locked(profile: Profile) -> Iterator[None]:
         lock.acquire()
     except Timeout:
         raise ProfileBusy(
-            "DesktopSync is already running for this profile.",
-            remedy="Use that one, or quit it first.",
+            msg("DesktopSync is already running for this profile."),
+            remedy=msg("Use that one, or quit it first."),
         ) from None
     except OSError as error:
         raise disk_error(error, profile.data_dir) from error

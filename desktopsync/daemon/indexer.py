@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import EngineGone, Interrupted, SyncError
 from desktopsync.core.hits import HitPreview, Results
+from desktopsync.core.messages import msg
 from desktopsync.core.registry import content_of
 from desktopsync.engine.engine import Engine
 
@@ -196,7 +197,7 @@ class Indexer:
             limit_s = max(_DURING_TASK_S, _WORK_PER_SCAN * (scanned_at - started_at))
             is_over = self._forgetting or now > max(self._due_at, scanned_at + limit_s)
             if not awaited and done < total and is_over:
-                raise Interrupted("Indexing was stopped.")
+                raise Interrupted(msg("Indexing was stopped."))
 
         try:
             accounts = self._accounts()
@@ -226,7 +227,7 @@ class Indexer:
 
     def _check(self) -> None:
         if self._closed:
-            raise Interrupted("Indexing was stopped.")
+            raise Interrupted(msg("Indexing was stopped."))
         if not self._no_search.is_set():  # it would wait for the interpreter lock at every row
             self._no_search.wait(_YIELD_S)
 
@@ -241,6 +242,6 @@ class Indexer:
 
 def _stopped() -> EngineGone:
     return EngineGone(
-        "The sync engine stopped before the search index was up to date.",
-        remedy="It carries on when the engine next starts.",
+        msg("The sync engine stopped before the search index was up to date."),
+        remedy=msg("It carries on when the engine next starts."),
     )

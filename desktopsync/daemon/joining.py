@@ -9,6 +9,7 @@ from desktopsync.auth.vault import Vault
 from desktopsync.config import file
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,8 +29,12 @@ def record(profile: Profile, url: str) -> None:
         file.write(profile.fleet_file, f"{url}\n")
     except OSError as error:
         raise BadInput(
-            f"{profile.fleet_file} cannot be written: {error.strerror}.",
-            remedy="Write the database's address into it yourself, as given to --database.",
+            msg(
+                "{fleet_file} cannot be written: {reason}.",
+                fleet_file=profile.fleet_file,
+                reason=term(error.strerror),
+            ),
+            remedy=msg("Write the database's address into it yourself, as given to --database."),
         ) from error
 
 
@@ -37,8 +42,8 @@ def record(profile: Profile, url: str) -> None:
 def joined(url: str, settings: Callable[[], Settings], vault: Vault) -> Iterator["FleetMember"]:
     if not (find_spec("procrastinate") and find_spec("psycopg")):
         raise BadInput(
-            "A fleet needs Procrastinate and Psycopg, which are not installed.",
-            remedy='In the checkout, run: pip install ".[fleet]"',
+            msg("A fleet needs Procrastinate and Psycopg, which are not installed."),
+            remedy=msg('In the checkout, run: pip install ".[fleet]"'),
         )
     from desktopsync.fleet.database import Database
     from desktopsync.fleet.member import FleetMember

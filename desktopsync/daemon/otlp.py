@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.core.tracing import Attributes
 
 log = logging.getLogger(__name__)
@@ -105,6 +106,9 @@ def _resource() -> Resource:
 
 def _unreadable(source: str) -> BadInput:
     return BadInput(
-        f"OpenTelemetry cannot use the value of {_SUSPECTS.get(source, 'an OTEL_ variable')}.",
-        remedy="Correct it or unset it; docs/servers.md has the forms.",
+        msg(
+            "OpenTelemetry cannot use the value of {source}.",
+            source=_SUSPECTS.get(source, msg("an OTEL_ variable")),
+        ),
+        remedy=msg("Correct it or unset it; docs/servers.md has the forms."),
     )

@@ -9,6 +9,7 @@ from desktopsync.auth.vaults import vault_for
 from desktopsync.config.profile import Profile
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Fault
 from desktopsync.daemon import joining
 from desktopsync.daemon.attempts import Attempts
@@ -90,7 +91,8 @@ def _forwarding(
     """In a fleet the workers sync, and the profile's engine only passes requests on."""
     if metrics_port:
         raise BadInput(
-            "In a fleet, the workers serve the metrics.", remedy="Give the port to one of them."
+            msg("In a fleet, the workers serve the metrics."),
+            remedy=msg("Give the port to one of them."),
         )
     member = stack.enter_context(joining.joined(url, config, vault))
     from desktopsync.fleet.forwarding import ForwardingEngine

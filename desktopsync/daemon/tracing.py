@@ -6,11 +6,10 @@ from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 from desktopsync.core.errors import BadInput
-from desktopsync.core.tracing import installed, trigger
+from desktopsync.core.messages import msg, sentences
+from desktopsync.core.tracing import installed
 
-__all__ = ["exporting", "trigger"]
-
-_OR_OFF = "To go on without tracing, set OTEL_SDK_DISABLED=true."
+_OR_OFF = msg("To go on without tracing, set OTEL_SDK_DISABLED=true.")
 
 
 @contextmanager
@@ -23,8 +22,8 @@ def exporting() -> Iterator[None]:
         from desktopsync.daemon.otlp import Otlp
     except ImportError:
         raise BadInput(
-            "The OTEL_ variables ask for tracing, but OpenTelemetry is not installed.",
-            remedy=f'In the checkout, run: pip install ".[server]". {_OR_OFF}',
+            msg("The OTEL_ variables ask for tracing, but OpenTelemetry is not installed."),
+            remedy=sentences(msg('In the checkout, run: pip install ".[server]".'), _OR_OFF),
         ) from None
     with closing(Otlp()) as tracer, installed(tracer):
         yield
@@ -38,19 +37,28 @@ def _is_wanted() -> bool:
         return False
     if exporter not in ("", "otlp"):
         raise BadInput(
-            f"OTEL_TRACES_EXPORTER is {exporter!r}, but DesktopSync exports only by OTLP.",
-            remedy="Set it to otlp, or to none.",
+            msg(
+                "OTEL_TRACES_EXPORTER is {exporter!r}, but DesktopSync exports only by OTLP.",
+                exporter=exporter,
+            ),
+            remedy=msg("Set it to otlp, or to none."),
         )
     name, protocol = _otlp_setting("PROTOCOL")
     if protocol.lower() not in ("", "http/protobuf"):
         raise BadInput(
-            f"{name} is {protocol!r}, but DesktopSync sends traces only as http/protobuf.",
-            remedy=f"Set that, with the collector's HTTP port (usually 4318). {_OR_OFF}",
+            msg(
+                "{name} is {protocol!r}, but DesktopSync sends traces only as http/protobuf.",
+                name=name,
+                protocol=protocol,
+            ),
+            remedy=sentences(
+                msg("Set that, with the collector's HTTP port (usually 4318)."), _OR_OFF
+            ),
         )
     if endpoint and not _is_address(os.environ[where]):
         raise BadInput(  # without its value, which may hold a password
-            f"{where} is not an http or https address.",
-            remedy=f"Give one such as http://localhost:4318. {_OR_OFF}",
+            msg("{where} is not an http or https address.", where=where),
+            remedy=sentences(msg("Give one such as http://localhost:4318."), _OR_OFF),
         )
     return True
 

@@ -9,6 +9,7 @@ from functools import partial
 from desktopsync.auth.vaults import vault_for
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import EngineGone
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Fault
 from desktopsync.daemon import joining, server_log, signals
 from desktopsync.daemon.domain import keeping_up
@@ -68,6 +69,6 @@ def _refuse_lone_engine(profile: Profile) -> None:
     with suppress(EngineGone):
         if joining.database_of(profile) is None and Client(profile).overview():
             raise ProfileBusy(
-                "DesktopSync is already running for this profile.",
-                remedy="Stop it before you start a fleet.",
+                msg("DesktopSync is already running for this profile."),
+                remedy=msg("Stop it before you start a fleet."),
             )

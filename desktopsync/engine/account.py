@@ -10,6 +10,7 @@ from msgspec import Struct
 from desktopsync.auth.secret import Secret
 from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.errors import CopyMissing, NotConnected, SyncError
+from desktopsync.core.messages import msg, sentences, with_command
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
 from desktopsync.engine.dependencies import Dependencies
@@ -65,9 +66,17 @@ def folder_path(name: str, config: Account | Domain) -> Path:
 
 def domain_missing(name: str, root: Path) -> CopyMissing:
     return CopyMissing(
-        f"The list of the users of {name} is missing from {root}.",
-        remedy="If its disk is not connected, connect it. If the copy is gone for good,"
-        f" run: desktopsync sync {shlex.quote(name)} --start-over",
+        msg("The list of the users of {name} is missing from {root}.", name=name, root=root),
+        remedy=sentences(msg("If its disk is not connected, connect it."), _start_over(name)),
+    )
+
+
+def _start_over(name: str) -> str:
+    return with_command(
+        msg(
+            "If the copy is gone for good, run: desktopsync sync {name} --start-over",
+            name=shlex.quote(name),
+        )
     )
 
 
@@ -156,9 +165,10 @@ class AccountSetup:
 
     def _not_connected(self) -> NotConnected:
         return NotConnected(
-            f"The disk that holds {self.path} is not connected.",
-            remedy="Syncing goes on by itself when it is back. If the copy is gone for good,"
-            f" run: desktopsync sync {shlex.quote(self.name)} --start-over",
+            msg("The disk that holds {path} is not connected.", path=self.path),
+            remedy=sentences(
+                msg("Syncing goes on by itself when it is back."), _start_over(self.name)
+            ),
         )
 
 

@@ -16,6 +16,7 @@ from desktopsync.core.errors import (
     ServiceOff,
     SyncError,
 )
+from desktopsync.core.messages import msg, term, with_command
 from desktopsync.core.status import Errand, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
@@ -118,18 +119,21 @@ class Engine:
 
     def import_from(self, name: str, path: str) -> TaskStatus:
         if not os.path.exists(path):
-            raise BadInput(f"There is no file or folder {path!r}.", remedy="Check the path.")
+            raise BadInput(
+                msg("There is no file or folder {path!r}.", path=path),
+                remedy=msg("Check the path."),
+            )
         with self._lock:
             account = self.state.enabled(name)
             offered = registry.providers()[account.config.kind].services
             importing = [spec for spec in offered if spec.takes_imports]
             enabled = [spec.name for spec in importing if spec.name in account.config.services]
             if not importing:
-                raise BadInput(f"{account.name} has no service that takes imports.")
+                raise BadInput(msg("{name} has no service that takes imports.", name=account.name))
             if not enabled:
                 raise BadInput(
-                    f"{account.name} does not copy mail.",
-                    remedy=f"Turn {importing[0].title} on first.",
+                    msg("{name} does not copy mail.", name=account.name),
+                    remedy=msg("Turn {title} on first.", title=term(importing[0].title)),
                 )
         return self.run_job(name, enabled[-1], Errand("import", path))
 
@@ -241,8 +245,12 @@ class Engine:
             found = self.state.task(task)
             if self.state.is_paused(found.account):
                 raise BadInput(
-                    f"Task {task} is paused with its account, {found.account.name}.",
-                    remedy="Resume the account.",
+                    msg(
+                        "Task {task} is paused with its account, {name}.",
+                        task=task,
+                        name=found.account.name,
+                    ),
+                    remedy=msg("Resume the account."),
                 )
             found.allowed_on_metered = True
             self._set_paused(found, False)
@@ -433,13 +441,15 @@ class Engine:
 
 def unknown_id(id: str) -> BadInput:
     return BadInput(
-        f"There is no task or problem {id!r}.",
-        remedy="To list them, run: desktopsync history, or: desktopsync problems",
+        msg("There is no task or problem {id!r}.", id=id),
+        remedy=with_command(
+            msg("To list them, run: desktopsync history, or: desktopsync problems")
+        ),
     )
 
 
 def still_working(account: LiveAccount) -> SyncError:
     return SyncError(
-        f"{account.name} is removed, but its last sync has not stopped.",
-        remedy=f"Its copy is untouched in {account.path}.",
+        msg("{name} is removed, but its last sync has not stopped.", name=account.name),
+        remedy=msg("Its copy is untouched in {path}.", path=account.path),
     )

@@ -1,10 +1,12 @@
 """The problems and conflicts of each source, and the person's answers to them."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 from msgspec.structs import replace
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, with_command
 from desktopsync.core.status import Conflict, Keep, Problem, conflict_order
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.state import EngineState
@@ -76,13 +78,19 @@ class Issues:
     def resolve(self, id: str, keep: Keep) -> Conflict:
         """Save the answer, for the next pass to carry out."""
         conflict = find_conflict(self.conflicts(), id)
-        if keep not in conflict.choices:
-            options = " or ".join(conflict.choices)
+        if not conflict.choices:
             raise BadInput(
-                f"That is no answer to {conflict.id}."
-                if options
-                else f"{conflict.id} is settled already.",
-                remedy=f"Keep {options}." if options else "It can only be dismissed.",
+                msg("{id} is settled already.", id=conflict.id),
+                remedy=msg("It can only be dismissed."),
+            )
+        if keep not in conflict.choices:
+            options = reduce(
+                lambda a, b: msg("{first} or {second}", first=a, second=b),
+                map(str, conflict.choices),
+            )
+            raise BadInput(
+                msg("That is no answer to {id}.", id=conflict.id),
+                remedy=msg("Keep {options}.", options=options),
             )
         account = self._state.enabled(conflict.account)
         account.record.sources[conflict.service].answers[conflict.id] = keep
@@ -99,7 +107,8 @@ class Issues:
                 self._drop_closed(account, conflict.service)
             elif id is not None:
                 raise BadInput(
-                    f"{conflict.id} waits for an answer.", remedy="Say which version to keep."
+                    msg("{id} waits for an answer.", id=conflict.id),
+                    remedy=msg("Say which version to keep."),
                 )
 
     def erase(self, account: LiveAccount) -> None:
@@ -139,8 +148,10 @@ def find_conflict(conflicts: Iterable[Conflict], id: str) -> Conflict:
         if conflict.id == id.strip().lower():
             return conflict
     raise BadInput(
-        f"There is no conflict {id!r}. If there was, one of its sides has changed since.",
-        remedy="To list them, run: desktopsync problems",
+        msg(
+            "There is no conflict {id!r}. If there was, one of its sides has changed since.", id=id
+        ),
+        remedy=with_command(msg("To list them, run: desktopsync problems")),
     )
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Writable
 from desktopsync.core.status import Conflict, Keep, Preview
@@ -58,7 +59,7 @@ def preview(
     source = account.source(service)
     remote_scan = RemoteScan(collection)
     if sending and not isinstance(source, Writable):
-        raise BadInput(f"{account.name} can only download.")
+        raise BadInput(msg("{name} can only download.", name=account.name))
     remote_scan.expire(rewind=full)
     try:
         plan = rehearse(folder, service, source, context, remote_scan)

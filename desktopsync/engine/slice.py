@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.errors import CopyMissing, Interrupted, NotConnected, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, TaskStatus
@@ -98,7 +99,7 @@ class Slice:
 
     def check_halt(self) -> None:
         if self.halted_to:
-            raise Interrupted("The sync was stopped.")
+            raise Interrupted(msg("The sync was stopped."))
 
     def should_yield(self) -> bool:
         with self._state.lock:
@@ -167,8 +168,8 @@ class Slice:
 
 def internal_error(error: Exception) -> SyncError:
     return SyncError(
-        f"DesktopSync hit a fault of its own ({type(error).__name__}).",
-        remedy="Nothing is lost. Please report it, with the log file.",
+        msg("DesktopSync hit a fault of its own ({name}).", name=type(error).__name__),
+        remedy=msg("Nothing is lost. Please report it, with the log file."),
     )
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from desktopsync.core import locks
 from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.messages import msg, with_command
 from desktopsync.core.status import Alert, Fault
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import LiveAccount
@@ -62,7 +63,8 @@ class EngineState:
             if account.name.casefold() == name.casefold():
                 return account
         raise BadInput(
-            f"There is no account called {name!r}.", remedy="To list them, run: desktopsync status"
+            msg("There is no account called {name!r}.", name=name),
+            remedy=with_command(msg("To list them, run: desktopsync status")),
         )
 
     def named(self, name: str | None) -> list[LiveAccount]:
@@ -76,29 +78,37 @@ class EngineState:
     def enabled(self, name: str) -> LiveAccount:
         account = self.account(name)
         if not account.config.enabled:
-            raise SyncError(f"{account.name} is disabled.", remedy="Enable it first.")
+            raise SyncError(
+                msg("{name} is disabled.", name=account.name), remedy=msg("Enable it first.")
+            )
         return account
 
     def with_service(self, name: str, service: str) -> LiveAccount:
         account = self.enabled(name)
         if service not in account.config.services:
-            raise BadInput(f"{service} is off for {account.name}.", remedy="Turn it on first.")
+            raise BadInput(
+                msg("{service} is off for {name}.", service=service, name=account.name),
+                remedy=msg("Turn it on first."),
+            )
         return account
 
     def to_sync(self, name: str | None, collection: str | None) -> list[LiveAccount]:
         if name is not None and not self.settings().domain_called(name):
             return [self.enabled(name)]
         if name is None and collection is not None and len(self.accounts) > 1:
-            raise BadInput("A collection belongs to one account.", remedy="Name the account.")
+            raise BadInput(
+                msg("A collection belongs to one account."), remedy=msg("Name the account.")
+            )
         chosen = [account for account in self.named(name) if account.config.enabled]
         if name is not None and not chosen:
-            raise BadInput(f"{name} is disabled, or has no user to copy.")
+            raise BadInput(msg("{name} is disabled, or has no user to copy.", name=name))
         return chosen
 
     def task(self, id: int) -> Task:
         if id not in self.tasks:
             raise BadInput(
-                f"There is no unfinished task {id}.", remedy="To list them, run: desktopsync queue"
+                msg("There is no unfinished task {id}.", id=id),
+                remedy=with_command(msg("To list them, run: desktopsync queue")),
             )
         return self.tasks[id]
 

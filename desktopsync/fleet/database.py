@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import ConnectionPool
 
 from desktopsync.core.errors import BadInput, SyncError, Unreachable
+from desktopsync.core.messages import msg
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -64,13 +65,17 @@ def _conninfo(url: str) -> str:
         given = {}
     if not given:
         raise BadInput(
-            "That is not the address of a PostgreSQL database.",
-            remedy="Write it like postgresql://USER@HOST:5432/DATABASE",
+            msg("That is not the address of a PostgreSQL database."),
+            remedy=msg("Write it like postgresql://USER@HOST:5432/DATABASE"),
         )
     if given.keys() & {"password", "sslpassword"}:
         raise BadInput(
-            "The database's address holds a password, which anyone on this machine could read.",
-            remedy="Take it out, and put it in ~/.pgpass or in the file that PGPASSFILE names.",
+            msg(
+                "The database's address holds a password, which anyone on this machine could read."
+            ),
+            remedy=msg(
+                "Take it out, and put it in ~/.pgpass or in the file that PGPASSFILE names."
+            ),
         )
     usual: dict[str, Any] = {**_TIMEOUTS, "application_name": "desktopsync"}
     hosts = str(given.get("hostaddr") or given.get("host") or os.environ.get("PGHOST", ""))
@@ -89,12 +94,13 @@ def _apply_schema(connection: Connection) -> None:
     if has("desktopsync_schema"):
         if connection.execute("SELECT version FROM desktopsync_schema").fetchone() != (_VERSION,):
             raise SyncError(
-                "The fleet's database was set up by a newer DesktopSync.",
-                remedy="Upgrade DesktopSync.",
+                msg("The fleet's database was set up by a newer DesktopSync."),
+                remedy=msg("Upgrade DesktopSync."),
             )
     elif has("procrastinate_jobs"):
         raise BadInput(
-            "The database holds another program's jobs.", remedy="Give the fleet an empty one."
+            msg("The database holds another program's jobs."),
+            remedy=msg("Give the fleet an empty one."),
         )
     else:
         from procrastinate.schema import SchemaManager
@@ -109,13 +115,13 @@ def _translated() -> Iterator[None]:
         yield
     except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
         raise Unreachable(
-            f"The fleet's database cannot be reached: {_reason(error)}.",
-            remedy="Check that PostgreSQL is running, and the address and the login.",
+            msg("The fleet's database cannot be reached: {reason}.", reason=_reason(error)),
+            remedy=msg("Check that PostgreSQL is running, and the address and the login."),
         ) from error
     except psycopg.Error as error:
         raise SyncError(
-            f"The fleet's database refused a request: {_reason(error)}.",
-            remedy="Check that its user owns the database, and that it can be written.",
+            msg("The fleet's database refused a request: {reason}.", reason=_reason(error)),
+            remedy=msg("Check that its user owns the database, and that it can be written."),
         ) from error
 
 

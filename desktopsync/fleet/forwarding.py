@@ -8,6 +8,7 @@ from typing import TypeVar
 from desktopsync.core import messages
 from desktopsync.core.accounts import Sending
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
@@ -184,8 +185,8 @@ class ForwardingEngine(Engine):
             if method != "preview" and time.monotonic() - heard_at > self._timeout_s:
                 name = entries[min(waiting.values())].name
                 raise SyncError(
-                    f"The worker that has {name} does not answer.",
-                    remedy="The request stays queued. See that worker's log.",
+                    msg("The worker that has {name} does not answer.", name=name),
+                    remedy=msg("The request stays queued. See that worker's log."),
                 )
             time.sleep(_POLL_S * bool(waiting))
         return [unwrap(replies[id], shape) for id in ids]

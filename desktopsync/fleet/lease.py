@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple, Self
 
 from desktopsync.core.errors import Interrupted
+from desktopsync.core.messages import msg
 from desktopsync.fleet.member import AccountEntry, FleetMember
 
 
@@ -104,5 +105,5 @@ class Lease:
             },
         )
         if not held:
-            raise Interrupted(f"{self.entry.name} has moved on to another worker.")
+            raise Interrupted(msg("{name} has moved on to another worker.", name=self.entry.name))
         self._renewed_at, self._allowances = asked_at, row.allowances

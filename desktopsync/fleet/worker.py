@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.fleet.member import FleetMember
 from desktopsync.fleet.queue import JobQueue, Observer
 
@@ -42,7 +43,8 @@ class Worker:
         """Call it a few times a second."""
         if not self._thread.is_alive():
             raise SyncError(
-                "The worker has stopped taking jobs.", remedy="Please report it, with the log."
+                msg("The worker has stopped taking jobs."),
+                remedy=msg("Please report it, with the log."),
             )
         try:
             self._announce()

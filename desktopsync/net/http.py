@@ -24,6 +24,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg, term
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import Proxy, Use, is_loopback, proxy_for
 
@@ -53,7 +54,9 @@ class Body(Iterator[bytes]):
         chunk = next(self._chunks)
         self._size += len(chunk)
         if self._size > self.most_bytes:
-            raise Transient(f"A reply was larger than {self.most_bytes // 10**6} MB.")
+            raise Transient(
+                msg("A reply was larger than {size} MB.", size=self.most_bytes // 10**6)
+            )
         return chunk
 
 
@@ -74,8 +77,11 @@ def _resolve(host: str | None, port: int | None, *, public_only: bool) -> list[A
     found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     if public_only and not all(is_public(str(address[0])) for *_, address in found):
         raise ItemRejected(
-            f"{host} is this computer or on a private network, so nothing is fetched from it.",
-            remedy="If you trust the link, open it in a browser.",
+            msg(
+                "{host} is this computer or on a private network, so nothing is fetched from it.",
+                host=host,
+            ),
+            remedy=msg("If you trust the link, open it in a browser."),
         )
     return found
 
@@ -148,7 +154,8 @@ class Http:
         except _FAILURES as error:
             pool.check_open()
             raise Transient(
-                f"The connection to {host} broke or fell silent.", remedy="Check the network."
+                msg("The connection to {host} broke or fell silent.", host=host),
+                remedy=msg("Check the network."),
             ) from error
         return Reply(response.status_code, response.headers, content.getvalue(), first_byte_s)
 
@@ -203,7 +210,7 @@ class _Pool(HTTPAdapter):
 
     def check_open(self) -> None:
         if self.aborted:
-            raise Transient("The connection was closed.")
+            raise Transient(msg("The connection was closed."))
 
     def abort(self) -> None:
         with self._lock:
@@ -328,11 +335,18 @@ class _Tls(_Plain, HTTPSConnection):
 def _unreachable(host: str, error: Exception) -> Unreachable:
     if isinstance(error, ssl.SSLCertVerificationError):
         return Unreachable(
-            f"The certificate shown for {host} is not trusted: {error.verify_message}.",
-            remedy="Check this computer's clock, and whether the network wants a login. Behind a "
-            "proxy that inspects traffic, name its certificate in REQUESTS_CA_BUNDLE.",
+            msg(
+                "The certificate shown for {host} is not trusted: {reason}.",
+                host=host,
+                reason=term(error.verify_message),
+            ),
+            remedy=msg(
+                "Check this computer's clock, and whether the network wants a login. Behind a "
+                "proxy that inspects traffic, name its certificate in REQUESTS_CA_BUNDLE."
+            ),
         )
-    cause = getattr(error, "strerror", None) or "no usable answer"
+    cause = getattr(error, "strerror", None) or msg("no usable answer")
     return Unreachable(
-        f"Could not connect to {host}: {cause}.", remedy="Check the network and any proxy."
+        msg("Could not connect to {host}: {cause}.", host=host, cause=term(cause)),
+        remedy=msg("Check the network and any proxy."),
     )

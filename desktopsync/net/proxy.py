@@ -8,6 +8,7 @@ from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from desktopsync.core.errors import SyncError, Unreachable
+from desktopsync.core.messages import msg, term
 
 Use = Literal["http", "https", "mail"]
 
@@ -44,9 +45,11 @@ class Proxy:
             sound = False
         if not sound:
             raise SyncError(
-                "The address in this computer's proxy settings cannot be used.",
-                remedy="Write it as http://host:port or socks5://host:port. "
-                "Signs in a password must be percent-encoded.",
+                msg("The address in this computer's proxy settings cannot be used."),
+                remedy=msg(
+                    "Write it as http://host:port or socks5://host:port. Signs in a password must "
+                    "be percent-encoded."
+                ),
             )
         self.url, self.is_socks = url, self.scheme.startswith("socks")
         self._user, self._password = unquote(parts.username or ""), unquote(parts.password or "")
@@ -61,8 +64,13 @@ class Proxy:
             raise ValueError("not a host name")
         if self.scheme == "https":
             raise SyncError(
-                f"Mail cannot go through the proxy {self}, which itself needs TLS.",
-                remedy=f"Name an HTTP or SOCKS5 proxy, or add {host} to the exceptions (no_proxy).",
+                msg(
+                    "Mail cannot go through the proxy {proxy}, which itself needs TLS.", proxy=self
+                ),
+                remedy=msg(
+                    "Name an HTTP or SOCKS5 proxy, or add {host} to the exceptions (no_proxy).",
+                    host=host,
+                ),
             )
         try:
             (self._socks if self.is_socks else self._connect)(sock, name, port)
@@ -70,17 +78,24 @@ class Proxy:
             raise self.down(error) from None
 
     def down(self, error: Exception) -> Unreachable:
-        cause = getattr(error, "strerror", None) or "no usable answer"
+        cause = getattr(error, "strerror", None) or msg("no usable answer")
         return Unreachable(
-            f"The proxy {self} cannot be reached: {cause}.",
-            remedy="Start the proxy, or correct this computer's proxy settings.",
+            msg("The proxy {proxy} cannot be reached: {cause}.", proxy=self, cause=term(cause)),
+            remedy=msg("Start the proxy, or correct this computer's proxy settings."),
         )
 
     def refused(self, host: str, port: int | None) -> Unreachable:
         return Unreachable(
-            f"The proxy {self} would not connect to {host}, port {port}.",
-            remedy="Check the server's name and the proxy's user name and password, or add the "
-            "server to the proxy's exceptions (no_proxy).",
+            msg(
+                "The proxy {proxy} would not connect to {host}, port {port}.",
+                proxy=self,
+                host=host,
+                port=port,
+            ),
+            remedy=msg(
+                "Check the server's name and the proxy's user name and password, or add the "
+                "server to the proxy's exceptions (no_proxy)."
+            ),
         )
 
     def _connect(self, sock: socket.socket, host: str, port: int) -> None:

@@ -20,6 +20,7 @@ from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.limits import Limits
 from desktopsync.core.locks import Lock, Rank
+from desktopsync.core.messages import msg, term
 from desktopsync.core.settings import Pacing, Settings
 from desktopsync.core.status import BudgetUse
 from desktopsync.net.health import Health
@@ -55,7 +56,11 @@ def earliest_finish(size: int, *routes: tuple["Meter", float]) -> float:
 
 def _refuse_long_wait(start: float, now: float) -> None:
     if start - now > _LONGEST_SLEEP_S:
-        raise Throttled("Calls are being paced to stay within the quota.", until=start)
+        raise Throttled(msg("Calls are being paced to stay within the quota."), until=start)
+
+
+def _budget_spent(unit: str) -> str:
+    return msg("The daily budget of {unit} is spent.", unit=term(unit))
 
 
 def _next_hour(now: float) -> float:
@@ -194,7 +199,7 @@ class Meter:
         def pay(project: Allowance, amount: int) -> float:
             now = self.clock.now()
             if until := project.spent_until(now, "units", per_day - amount):
-                raise Throttled("The daily budget of units is spent.", until=until)
+                raise Throttled(_budget_spent("units"), until=until)
             start = max(now, project.free_at(now) - _BURST_S)
             _refuse_long_wait(start, now)
             project.book(start, amount / per_second)
@@ -206,7 +211,7 @@ class Meter:
 
     def _sleep_until(self, when: float) -> None:
         if (wait_s := when - self.clock.now()) > 0 and self.clock.wait(self.halt, wait_s):
-            raise Interrupted("The sync was stopped.")
+            raise Interrupted(msg("The sync was stopped."))
 
     def check(self, *, backlog: bool = False, units: int = 0, calls: int = 1) -> None:
         """Raise Throttled if the service has asked for a pause, or a budget is spent."""
@@ -220,13 +225,13 @@ class Meter:
                         most = min(most, limit - min(_FEWEST_KEPT_CALLS, limit // 5) - calls)
                     if until := allowance.spent_until(now, unit, most):
                         raise Throttled(
-                            f"The daily budget of {unit} is spent.",
+                            _budget_spent(unit),
                             until=until,
                             backlog_only=share < 1,
                         )
                 if self._user.calls_this_hour(now) + calls > self._calls_per_hour * share:
                     raise Throttled(
-                        "The hourly budget of calls is spent.",
+                        msg("The hourly budget of calls is spent."),
                         until=_next_hour(now),
                         backlog_only=share < 1,
                     )

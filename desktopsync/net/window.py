@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Interrupted
+from desktopsync.core.messages import msg
 
 
 class Window:
@@ -32,7 +33,7 @@ class Window:
         try:
             wait_s = min(1, start - self._clock.now())  # the clock may have been set back
             if wait_s > 0 and self._clock.wait(self._halt, wait_s):
-                raise Interrupted("The sync was stopped.")
+                raise Interrupted(msg("The sync was stopped."))
             yield
         finally:
             with self._changed:

@@ -17,8 +17,9 @@ from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import Mode, Priority, State
+from desktopsync.core.tracing import trigger
 from desktopsync.daemon.host import Host
-from desktopsync.daemon.tracing import exporting, trigger
+from desktopsync.daemon.tracing import exporting
 from desktopsync.ipc.client import Client
 from tests.google.parts import ADDRESS
 from tests.imap.helpers import append, configure, files

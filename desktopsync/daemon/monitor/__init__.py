@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from desktopsync.auth.vault import Vault
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Alert, Update
 from desktopsync.daemon.monitor.sender import AlertSender
@@ -178,8 +179,8 @@ class _Monitor:
             from desktopsync.daemon.monitor.metrics import MetricsCollector
         except ModuleNotFoundError:
             raise SyncError(
-                "Metrics need DesktopSync's server extra, which is not installed.",
-                remedy='In the checkout, run: pip install ".[server]"',
+                msg("Metrics need DesktopSync's server extra, which is not installed."),
+                remedy=msg('In the checkout, run: pip install ".[server]"'),
             ) from None
         return MetricsCollector(self._clock.now(), self._gauges)
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Set
 
 from desktopsync.core import errors
+from desktopsync.core.messages import count, msg, sentences, term, with_command
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import (
     AccountState,
@@ -109,11 +110,20 @@ class Causes:
             else:
                 late = lag_s > limit_s and now - since >= min(_CATCH_UP_S, limit_s)
             if late:
-                message = f"Nothing has been synced from {source.name} for {words.span(lag_s)}."
+                message = msg(
+                    "Nothing has been synced from {name} for {span}.",
+                    name=source.name,
+                    span=words.span(lag_s),
+                )
                 if account.error and account.error.is_a(errors.NotConnected):
-                    message += " The disk that holds its copy is not connected."
+                    message = sentences(
+                        message, msg("The disk that holds its copy is not connected.")
+                    )
                 elif which in running:
-                    message += " Its sync stands still, so the process that runs it may be frozen."
+                    message = sentences(
+                        message,
+                        msg("Its sync stands still, so the process that runs it may be frozen."),
+                    )
                 yield key, Alert("lag", account.name, message)
 
 
@@ -133,25 +143,34 @@ def _failure(name: str, source: ServiceStatus, most: int) -> dict[str, Alert]:
     if source.error and source.error.kind not in _TEMPORARY:
         return {f"error/{source.error.kind}/{name}": Alert("error", name, str(source.error))}
     if source.error and source.failures >= most:
-        message = f"Syncing {source.name} has failed {source.failures} times in a row."
-        return {f"failures/{name}": Alert("failures", name, f"{message} {source.error}")}
+        message = msg(
+            "Syncing {name} has failed {failures} times in a row.",
+            name=source.name,
+            failures=source.failures,
+        )
+        return {f"failures/{name}": Alert("failures", name, sentences(message, str(source.error)))}
     return {}
 
 
 def _conflict(account: AccountStatus) -> dict[str, Alert]:
     if not account.conflicts_waiting:
         return {}
-    waiting = words.count(account.conflicts_waiting, "conflict")
-    message = f"{waiting} to answer. Run: desktopsync problems"
+    message = sentences(
+        msg("{conflicts} to answer.", conflicts=count(account.conflicts_waiting, "conflict")),
+        with_command(msg("Run: desktopsync problems")),
+    )
     return {f"conflict/{account.name}": Alert("conflict", account.name, message)}
 
 
 def _loss(account: AccountStatus) -> dict[str, Alert]:
     if not account.lost:
         return {}
-    message = (
-        f"Gone or damaged, and no longer on the server: {words.count(account.lost, 'item')}."
-        f" Run: desktopsync verify {shlex.quote(account.name)}"
+    message = sentences(
+        msg(
+            "Gone or damaged, and no longer on the server: {items}.",
+            items=count(account.lost, "item"),
+        ),
+        with_command(msg("Run: desktopsync verify {name}", name=shlex.quote(account.name))),
     )
     return {f"error/lost/{account.name}": Alert("error", account.name, message)}
 
@@ -163,5 +182,15 @@ def _budget_key(account: str, use: BudgetUse) -> str:
 def _spent(use: BudgetUse) -> str:
     percent = 100 * use.used // use.limit
     if use.project:
-        return f"The project {use.project} has used {percent}% of its daily {use.service} budget."
-    return f"It has used {percent}% of its daily {use.service} budget of {use.unit}."
+        return msg(
+            "The project {project} has used {percent}% of its daily {service} budget.",
+            project=use.project,
+            percent=percent,
+            service=use.service,
+        )
+    return msg(
+        "It has used {percent}% of its daily {service} budget of {unit}.",
+        percent=percent,
+        service=use.service,
+        unit=term(use.unit),
+    )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg, term
 from desktopsync.net.wsgi import WsgiServer
 
 log = logging.getLogger(__name__)
@@ -28,9 +29,16 @@ class Endpoint:
         except OSError as error:
             cause = os.strerror(error.errno or 0).lower()
             raise SyncError(
-                f"Metrics cannot be served on port {port} of {bind}: {cause}.",
-                remedy="Free that port, or choose another with --metrics-port or under metrics in "
-                "config.yaml.",
+                msg(
+                    "Metrics cannot be served on port {port} of {bind}: {cause}.",
+                    port=port,
+                    bind=bind,
+                    cause=term(cause),
+                ),
+                remedy=msg(
+                    "Free that port, or choose another with --metrics-port or under metrics in "
+                    "config.yaml."
+                ),
             ) from None
 
     def close(self) -> None:

@@ -11,6 +11,7 @@ from desktopsync.auth.vault import Vault
 from desktopsync.core import messages
 from desktopsync.core.errors import BadInput, SyncError, Transient
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg, with_command
 from desktopsync.core.settings import Alerts, HookForm
 from desktopsync.daemon.monitor.digest import AlertGroup
 from desktopsync.net.http import Body, Http
@@ -33,8 +34,8 @@ def address(alerts: Alerts, vault: Vault) -> str:
     command = alerts.webhook_command
     if not (url := run_secret_command(command) if command else vault.get(VAULT_KEY)):
         raise SyncError(
-            "No address is saved for the alerts' webhook.",
-            remedy=f"Run: desktopsync alerts connect {alerts.webhook}",
+            msg("No address is saved for the alerts' webhook."),
+            remedy=with_command(msg("Run: desktopsync alerts connect {form}", form=alerts.webhook)),
         )
     return checked(url)
 
@@ -42,8 +43,8 @@ def address(alerts: Alerts, vault: Vault) -> str:
 def refuse_command(alerts: Alerts) -> None:
     if alerts.webhook_command:
         raise BadInput(
-            "The webhook's address comes from a command.",
-            remedy="To save one instead, delete webhook_command from config.yaml.",
+            msg("The webhook's address comes from a command."),
+            remedy=msg("To save one instead, delete webhook_command from config.yaml."),
         )
 
 
@@ -59,8 +60,10 @@ def checked(url: str) -> str:
         sound = False
     if not sound or len(url) > _LONGEST_ADDRESS or " " in url or not url.isprintable():
         raise BadInput(
-            "The webhook's address cannot be used.",
-            remedy="Give the whole of it, starting with https:// (or http:// for this computer).",
+            msg("The webhook's address cannot be used."),
+            remedy=msg(
+                "Give the whole of it, starting with https:// (or http:// for this computer)."
+            ),
         )
     return url
 
@@ -82,14 +85,14 @@ def post(url: str, form: HookForm, groups: list[AlertGroup]) -> None:
         cause = error.message.replace(urlsplit(url).hostname or "", "the webhook")
         raise SyncError(cause, remedy=error.remedy) from None
     if not 200 <= status < 300:
-        raise _refused(f"HTTP status {status}")
+        raise _refused(msg("HTTP status {status}", status=status))
     if form == "wecom":  # it answers errors with 200
         try:
             code = msgspec.json.decode(b"".join(pieces), type=_WeComReply).errcode
         except msgspec.DecodeError:
-            raise _refused("something that WeCom does not say") from None
+            raise _refused(msg("something that WeCom does not say")) from None
         if code:
-            raise _refused(f"WeCom's error {code}")
+            raise _refused(msg("WeCom's error {code}", code=code))
 
 
 def _body(form: HookForm, groups: list[AlertGroup]) -> object:
@@ -109,6 +112,6 @@ def _body(form: HookForm, groups: list[AlertGroup]) -> object:
 def _refused(answer: str) -> SyncError:
     """The reply's own words are left out: they may repeat the address."""
     return SyncError(
-        f"The webhook answered with {answer}.",
-        remedy="Check its address, and whether it takes json, slack or wecom messages.",
+        msg("The webhook answered with {answer}.", answer=answer),
+        remedy=msg("Check its address, and whether it takes json, slack or wecom messages."),
     )
