@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from desktopsync.core.errors import DiskError
+from desktopsync.core.messages import msg, term
 from desktopsync.core.model import Staged
 from desktopsync.mirror.echoes import Echoes
 
@@ -25,12 +26,16 @@ def disk_error(error: Exception, place: object) -> DiskError:
     code = getattr(error, "errno", None)
     if code in (errno.ENOSPC, errno.EDQUOT) or type(error).__name__ == "FullError":
         return DiskError(
-            f"The disk that holds {place} is full.",
-            remedy="Free some space. Nothing is lost, and the next sync carries on.",
+            msg("The disk that holds {place} is full.", place=place),
+            remedy=msg("Free some space. Nothing is lost, and the next sync carries on."),
         )
     return DiskError(
-        f"Cannot use {place}: {getattr(error, 'strerror', None) or error}.",
-        remedy="Check that the disk is connected and that you may write there.",
+        msg(
+            "Cannot use {place}: {error}.",
+            place=place,
+            error=term(getattr(error, "strerror", None) or error),
+        ),
+        remedy=msg("Check that the disk is connected and that you may write there."),
     )
 
 

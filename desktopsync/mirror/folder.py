@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from desktopsync.core.errors import BadInput, CopyBusy, CopyMissing, HostChanged, SyncError
+from desktopsync.core.messages import msg, with_command
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 
@@ -49,13 +50,13 @@ class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class AccountFolder:
-    """Methods raise OSError for trouble with the disk."""
+    """Methods raise OSError if the disk fails."""
 
     def __init__(self, root: Path, name: str, owner: str, disk: Disk) -> None:
         """`owner` is the identity that the account's settings give."""
         self.root, self.name, self.owner, self.disk = root, name, owner, disk
         self.private = root / PRIVATE
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
         self._marker_file = self.private / MARKER_FILE
         self._lock = FileLock(self.private / LOCK_FILE, timeout=0, mode=0o600, thread_local=False)
         self._probed_device: int | None = None
@@ -70,11 +71,11 @@ class AccountFolder:
         """Raise BadInput unless the folder is new, or was this user's."""
         if marker := self._read_marker():
             if not _is_same_user(marker.owner, self.owner):
-                raise BadInput(self._foreign(marker), remedy="Choose another folder.")
+                raise BadInput(self._foreign(marker), remedy=msg("Choose another folder."))
         elif any((self.private / name).exists() for name in UNFINISHED):
             raise BadInput(
-                f"{self.root} holds a copy that is half moved or half erased.",
-                remedy="Finish that first, or choose another folder.",
+                msg("{root} holds a copy that is half moved or half erased.", root=self.root),
+                remedy=msg("Finish that first, or choose another folder."),
             )
         elif (
             (found := [*maildir.directories(str(self.root))])
@@ -82,12 +83,13 @@ class AccountFolder:
             and any(path.is_file() for path in (self.root / maildir.TOP).rglob("*"))
         ):
             raise BadInput(
-                f"{self.root} holds the mail of another program.", remedy="Choose another folder."
+                msg("{root} holds the mail of another program.", root=self.root),
+                remedy=msg("Choose another folder."),
             )
 
     def claim(self) -> None:
         """Create the folder and its marker, if they are not there."""
-        with self._turn:
+        with self._mutex:
             self.check_free()
             if not self._read_marker():
                 self._create()
@@ -110,26 +112,51 @@ class AccountFolder:
         marker, name = self._read_marker(), shlex.quote(self.name)
         if marker is None and self.is_being_erased():
             raise SyncError(
-                f"The copy in {self.root} is partly erased.",
-                remedy=f"Remove the account, and erase the rest: desktopsync remove {name} --erase",
+                msg("The copy in {root} is partly erased.", root=self.root),
+                remedy=with_command(
+                    msg(
+                        "Remove the account, and erase the rest: desktopsync remove {name} --erase",
+                        name=name,
+                    ),
+                    msg("Remove the account, and erase the rest."),
+                ),
             )
         if marker is None:
             raise CopyMissing(
-                f"The copy in {self.root} is missing, or its marker is.",
-                remedy="If its disk is not connected, connect it. If the copy is gone for good,"
-                f" run: desktopsync sync {name} --start-over",
+                msg(
+                    "The copy in {root} is missing: the folder is gone, or the hidden "
+                    ".desktopsync folder in it is.",
+                    root=self.root,
+                ),
+                remedy=with_command(
+                    msg(
+                        "If its disk is not connected, connect it. If the copy is gone for good, "
+                        "run: desktopsync sync {name} --start-over",
+                        name=name,
+                    ),
+                    msg("If its disk is not connected, connect it."),
+                ),
             )
         if not _is_same_user(marker.owner, self.owner):
-            raise SyncError(self._foreign(marker), remedy="Give each account a folder of its own.")
+            raise SyncError(
+                self._foreign(marker), remedy=msg("Give each account a folder of its own.")
+            )
         if marker.format > _FORMAT:
             raise SyncError(
-                f"{self.root} was written by a newer DesktopSync.", remedy="Upgrade DesktopSync."
+                msg("{root} was written by a newer DesktopSync.", root=self.root),
+                remedy=msg("Upgrade DesktopSync."),
             )
         if marker.owner != self.owner:
             raise HostChanged(
                 self._foreign(marker),
-                remedy="Another server needs a folder of its own. If it is the same server under"
-                f" a new name, confirm that: desktopsync sync {name} --accept-host",
+                remedy=with_command(
+                    msg(
+                        "Another server needs a folder of its own. If it is the same server under "
+                        "a new name, confirm that: desktopsync sync {name} --accept-host",
+                        name=name,
+                    ),
+                    msg("Another server needs a folder of its own."),
+                ),
             )
         return marker if self._takes_colons else replace(marker, separator=";")
 
@@ -152,7 +179,7 @@ class AccountFolder:
         """Keeps other profiles and machines out. This account's sources share the lock."""
         marker = self.marker()
         with self.exclusive():
-            with self._turn:  # the copy may have been carried to another kind of disk
+            with self._mutex:  # the copy may have been carried to another kind of disk
                 if self._probed_device != (device := os.stat(self.private).st_dev):
                     self._takes_colons = self.usable_separator(":") == ":"
                     self._probed_device = device
@@ -162,17 +189,17 @@ class AccountFolder:
     def exclusive(self, patience_s: float = 0) -> Iterator[None]:
         """The lock alone, for a folder that may have no marker."""
         try:
-            with self._turn:
+            with self._mutex:
                 self._lock.acquire(patience_s)
         except Timeout:
             raise CopyBusy(
-                f"Another DesktopSync is working in {self.root}.",
-                remedy="Let it finish, or give each its own folder.",
+                msg("Another DesktopSync is working in {root}.", root=self.root),
+                remedy=msg("Let it finish, or give each its own folder."),
             ) from None
         try:
             yield
         finally:
-            with self._turn:
+            with self._mutex:
                 self._lock.release()
 
     def usable_separator(self, wanted: str) -> str:
@@ -187,7 +214,12 @@ class AccountFolder:
         return wanted
 
     def _foreign(self, marker: Marker) -> str:
-        return f"{self.root} holds the copy of {marker.owner}, not of {self.owner}."
+        return msg(
+            "{root} holds the copy of {owner}, not of {account}.",
+            root=self.root,
+            owner=marker.owner,
+            account=self.owner,
+        )
 
     def _read_marker(self, name: str = MARKER_FILE) -> Marker | None:
         try:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import Interrupted, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Staged
 from desktopsync.mirror.disk import digest_of, disk_error
 from desktopsync.mirror.folder import AccountFolder
@@ -105,7 +106,7 @@ class Download:
                 running.update(chunk)
                 yield chunk
                 if self._part and self._staging.stopping():
-                    raise Interrupted("The download gave way.")
+                    raise Interrupted(msg("The download was interrupted for other work."))
 
         if not self._part:
             body, found = self._staging.stage(watched()), running.digest()
@@ -115,7 +116,7 @@ class Download:
         if found.hex() != expected:
             with suppress(OSError):
                 os.unlink(body.path)
-            raise Transient("The download does not match the checksum that the service gave.")
+            raise Transient(msg("The download does not match the checksum that the service gave."))
         return body
 
     def _finish(self, tail: Staged, algorithm: str, tail_checksum: bytes) -> tuple[Staged, bytes]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import apsw
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError)
 """A mangled schema shows as an SQL error."""
@@ -42,7 +43,8 @@ def _migrate(db: apsw.Connection, path: Path | None, migrations: list[Path]) -> 
     version = db.pragma("user_version")
     if version > len(migrations):
         raise SyncError(
-            f"{path} was written by a newer DesktopSync.", remedy="Upgrade DesktopSync."
+            msg("{path} was written by a newer DesktopSync.", path=path),
+            remedy=msg("Upgrade DesktopSync."),
         )
     for number, migration in enumerate(migrations[version:], version + 1):
         with db:

@@ -3,7 +3,8 @@
 from typing import Any, TypeVar
 
 import apsw
-import msgspec
+
+from desktopsync.core import messages
 
 T = TypeVar("T")
 
@@ -14,11 +15,11 @@ class Facts:
 
     def get(self, name: str, kind: type[T] | Any) -> T | None:
         found = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
-        return msgspec.json.decode(found, type=kind) if found not in (None, b"null") else None
+        return messages.decode(found, kind) if found not in (None, b"null") else None
 
     def put(self, name: str, value: object) -> bool:
         """Returns whether it has changed."""
-        encoded = msgspec.json.encode(value)
+        encoded = messages.encode(value)
         was = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).get or b"null"
         if was != encoded:
             self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, encoded))

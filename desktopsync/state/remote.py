@@ -7,6 +7,7 @@ from typing import Any
 import apsw
 import msgspec
 
+from desktopsync.core.messages import pack
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part
 from desktopsync.state.doubts import Doubts
 from desktopsync.state.files import Files
@@ -92,7 +93,7 @@ class RemoteView:
 
     def refuse(self, key: int, error: str) -> None:
         self._db.execute(
-            "UPDATE collections SET error = ?, token = NULL WHERE key = ?", (error, key)
+            "UPDATE collections SET error = ?, token = NULL WHERE key = ?", (pack(error), key)
         )
 
     def any_refused(self, keys: list[int]) -> bool:

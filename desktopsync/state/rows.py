@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from desktopsync.core.messages import Wording
 from desktopsync.core.model import Entry, File, Tags
 
 ITEM_COLUMNS = (
@@ -125,7 +126,7 @@ class ProblemRow(NamedTuple):
     collection: str
     item: str
     """Its path or id. Empty for a whole collection."""
-    cause: str
+    cause: Wording
     retry_at: float = 0
     sending: int = 0
 

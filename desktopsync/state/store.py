@@ -10,6 +10,7 @@ import apsw
 import msgspec
 from msgspec.structs import replace
 
+from desktopsync.core.messages import pack, unpack
 from desktopsync.state.articles import Articles
 from desktopsync.state.bases import Bases
 from desktopsync.state.db import DAMAGE, open_database
@@ -113,6 +114,7 @@ class Store:
             deque(self._db.execute(f"SELECT * FROM {table}"), maxlen=0)
         for row in self._db.execute(f"SELECT {ITEM_COLUMNS}, error, listed_tags FROM items"):
             Item(*row[:-2]).entry()
+            unpack(row[-2] or "")
         self.local.folders()
         self.intents()
 
@@ -319,7 +321,7 @@ class Store:
         self._db.execute(
             "UPDATE items SET attempts = ?, retry_at = ?, error = ?"
             " WHERE collection = ? AND id = ?",
-            (attempts, retry_at, error, item.collection, item.id),
+            (attempts, retry_at, pack(error), item.collection, item.id),
         )
 
     def retry_all(self) -> None:
@@ -330,7 +332,8 @@ class Store:
         chosen = set(keys)
         query = f"SELECT collection, retry_at, error {_FAILING} AND attempts < ? AND retry_at > ?"
         rows = self._db.execute(query, (tries, after))
-        return min(((when, error) for key, when, error in rows if key in chosen), default=None)
+        due = min(((when, error) for key, when, error in rows if key in chosen), default=None)
+        return due and (due[0], unpack(due[1]))
 
     def problems(self, keys: list[int], tries: int) -> Iterator[ProblemRow]:
         chosen = "IN (SELECT value FROM json_each(?1))"
@@ -343,7 +346,7 @@ class Store:
             f" {_FAILING} AND attempts >= ?2 AND collection {chosen}",
             (msgspec.json.encode([NEW, *keys]).decode(), tries),
         )
-        return map(ProblemRow._make, rows)
+        return (ProblemRow(name, item, unpack(error), *rest) for name, item, error, *rest in rows)
 
     # Derived files
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.errors import DiskError
 from desktopsync.core.model import Collection, Fetched, Page, Part, Piece
+from desktopsync.core.source import Source
 from desktopsync.mirror.names import marked_name
 from tests.engine.fake_drive import Drive, DriveSolo, tree
 from tests.engine.solo import Solo
@@ -270,7 +271,7 @@ def test_a_power_cut_at_any_step_ends_in_an_exact_copy_and_loses_no_version(tmp_
     assert step > 25
 
 
-class Pieces:
+class Pieces(Source):
     concurrency = fetch_size = 1
 
     def __init__(self):
@@ -285,6 +286,9 @@ class Pieces:
     def fetch(self, collection, entries, sink):
         self.rendered += 1
         yield Fetched(entries[0], sink.stage([entries[0].file.facts]), 0)
+
+    def close(self):
+        pass
 
 
 def test_pieces_are_gathered_in_any_order_and_a_new_listing_rewrites_nothing(tmp_path):

@@ -71,3 +71,20 @@ def test_another_file_is_refused(computer, tmp_path, content):
     task = finished(home.client, [home.client.import_from("notes", path)])
     assert (task.state, home.client.accounts()[0].error) == (State.FAILED, None)
     assert "no .lakebook" in task.error.message
+
+
+def test_a_damaged_page_is_not_intact_once_its_loss_is_accepted(export, computer):
+    home = computer()
+    finished(home.client, [home.client.import_from("notes", export[0])])
+    home.sync()
+
+    def counts(**options):
+        return finished(home.client, home.client.verify("notes", **options)).report.counts
+
+    intact = counts()["intact"]
+    (home.book.parent / "Old (imported)/.%2E/Gone.md").write_bytes(b"")
+    assert counts()["intact"] == intact - 1
+    assert counts(accept_losses=True) == {"accepted as lost": 1, "intact": intact - 1}
+    (home.book.parents[1] / ".desktopsync/yuque.db").unlink()
+    home.sync()
+    assert counts() == {"intact": intact - 1}

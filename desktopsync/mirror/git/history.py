@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.core.errors import Transient
+from desktopsync.core.messages import msg
 from desktopsync.mirror.git.index import updated_index
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.obstacles import BRANCH, obstacle
@@ -50,7 +51,10 @@ def record(store: Store, objects: Objects, given: Iterable[Revision]) -> int:
             return 0
         if _advance(store, _Call(old, new, len(revisions), _digest(revisions)), folders):
             return count
-    raise Transient(f"Another program keeps committing in {store.root}.", remedy="Let it finish.")
+    raise Transient(
+        msg("Another program keeps committing in {root}.", root=store.root),
+        remedy=msg("Let it finish."),
+    )
 
 
 def require_no_obstacle(root: Path) -> None:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.mirror.git.store import Store
 
 if TYPE_CHECKING:
@@ -26,9 +27,11 @@ def updated_index(store: Store, changes: "Sequence[DiffDelta]") -> str:
         index = pygit2.Index(path)
     except (pygit2.GitError, OSError) as error:
         raise SyncError(
-            f"The Git index in {store.root} is split, sparse or damaged.",
-            remedy="Run `git update-index --no-split-index` or `git sparse-checkout disable` "
-            "there. If it is damaged, delete .git/index and run `git reset`.",
+            msg("The Git index in {root} is split, sparse or damaged.", root=store.root),
+            remedy=msg(
+                "Run `git update-index --no-split-index` or `git sparse-checkout disable` there. "
+                "If it is damaged, delete .git/index and run `git reset`."
+            ),
         ) from error
     unmerged = {side.path for sides in index.conflicts or () for side in sides if side}
     arriving = []

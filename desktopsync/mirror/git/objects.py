@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from desktopsync.core.errors import FileChanged, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.mirror.git.pack import delta_entry, pack_files, whole_entry
 from desktopsync.mirror.git.revision import BlobId
 from desktopsync.mirror.git.store import Store
@@ -33,8 +34,12 @@ class Objects:
         if isinstance(content, BlobId):
             if content not in self._blobs and not self._store.has(content):
                 raise SyncError(
-                    f"The Git repository in {self._store.root} lacks the object {content.hex()}.",
-                    remedy="Run `git fsck` there.",
+                    msg(
+                        "The Git repository in {root} lacks the object {hex}.",
+                        root=self._store.root,
+                        hex=content.hex(),
+                    ),
+                    remedy=msg("Run `git fsck` there."),
                 )
             return content
         id = id_of_blob(content)
@@ -89,7 +94,7 @@ class Objects:
         return self._store.git / "objects" / id[:1].hex() / id[1:].hex()
 
     def _stream(self, path: Path) -> bytes:
-        changed = FileChanged(f"{path} changed while it was being recorded in Git.")
+        changed = FileChanged(msg("{path} changed while it was being recorded in Git.", path=path))
         if not path.is_file():
             raise changed
         with path.open("rb") as file:

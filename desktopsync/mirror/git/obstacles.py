@@ -1,8 +1,10 @@
-"""Whether a repository may be written to, told from a few small files."""
+"""Whether a repository may be written to, judged by a few small files."""
 
 import os
 import re
 from pathlib import Path
+
+from desktopsync.core.messages import msg, sentences
 
 BRANCH = "main"
 _ID = re.compile(rb"[0-9a-f]{40}")
@@ -12,12 +14,12 @@ _OPEN = {  # rebase and bisect also detach HEAD, so these come first
     "MERGE_HEAD": ("merge", "git merge --abort"),
     "CHERRY_PICK_HEAD": ("cherry-pick", "git cherry-pick --abort"),
     "REVERT_HEAD": ("revert", "git revert --abort"),
-    "sequencer": ("cherry-pick or revert", "git cherry-pick --quit"),
+    "sequencer": ("cherry-pick/revert", "git cherry-pick --quit"),
     "BISECT_LOG": ("bisect", "git bisect reset"),
 }
-REPAIR = (
-    "Run `git fsck` there and repair it, or move its .git folder away to start a new history. "
-    "The documents stay."
+REPAIR = msg(
+    "Run `git fsck` there and repair it, or move its .git folder away to start a new history. The "
+    "documents stay."
 )
 
 
@@ -27,29 +29,43 @@ def obstacle(root: Path) -> str:
     if not os.path.lexists(git):
         return ""
     if git.is_file():
-        return (
-            f"{root} is a linked work tree or a submodule, and a book needs its own repository. "
-            "Move its .git file away."
+        return msg(
+            "{root} is a linked work tree or a submodule, and a book needs its own repository. "
+            "Move its .git file away.",
+            root=root,
         )
     try:
         names = set(os.listdir(git))
         for name, (what, command) in _OPEN.items():
             if name in names:
-                return f"A Git {what} is open in {root}. Finish it, or run `{command}` there."
+                return msg(
+                    "A Git {what} is open in {root}. Finish it, or run `{command}` there.",
+                    what=what,
+                    root=root,
+                    command=command,
+                )
         head = (git / "HEAD").read_bytes().strip()
-        back = f"Run `git switch {BRANCH}` there."
+        back = msg("Run `git switch {branch}` there.", branch=BRANCH)
         if _ID.fullmatch(head):
-            return f"Git's HEAD is detached in {root}. {back}"
+            return sentences(msg("Git's HEAD is detached in {root}.", root=root), back)
         if head.startswith(b"ref: refs/heads/"):
             if head != f"ref: refs/heads/{BRANCH}".encode():
-                return f"A Git branch other than {BRANCH} is checked out in {root}. {back}"
+                other = msg(
+                    "A Git branch other than {branch} is checked out in {root}.",
+                    branch=BRANCH,
+                    root=root,
+                )
+                return sentences(other, back)
             if _is_whole(git):
                 return ""
     except PermissionError:
-        return f"The Git repository in {root} may not be read. Check the owner of its .git folder."
+        return msg(
+            "The Git repository in {root} may not be read. Check the owner of its .git folder.",
+            root=root,
+        )
     except OSError:
         pass
-    return f"The Git repository in {root} is damaged. {REPAIR}"
+    return sentences(msg("The Git repository in {root} is damaged.", root=root), REPAIR)
 
 
 def _is_whole(git: Path) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.git import is_branch_name
+from desktopsync.core.messages import msg, sentences
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.revision import EMAIL, NAME, BlobId, commit_object, split_path
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     import pygit2
 
 PUBLIC_ONLY = "Private documents are left out."
-_RENAME = "Give the publishing branch another name in the settings."
+_RENAME = msg("Give the publishing branch another name in the settings.")
 
 
 def check_name(branch: str) -> None:
     if not is_branch_name(branch):
-        raise ItemRejected(f"Git allows no branch named {branch[:200]!r}.", remedy=_RENAME)
+        raise ItemRejected(
+            msg("Git allows no branch named {branch!r}.", branch=branch[:200]), remedy=_RENAME
+        )
 
 
 def publish(
@@ -66,7 +69,13 @@ def move_branch(store: Store, branch: str, old: bytes, new: bytes, folders: set[
     with store.locked("HEAD", name):
         _check_not_checked_out(store, branch)
         if store.tip(branch) != old:
-            raise Transient(f"The branch {branch} in {store.root} moved while it was published.")
+            raise Transient(
+                msg(
+                    "The branch {branch} in {root} moved while it was published.",
+                    branch=branch,
+                    root=store.root,
+                )
+            )
         tip = store.stage([f"{new.hex()}\n".encode()])
         store.flush({*folders, tip})
         store.disk.rename(tip, str(store.git / name))
@@ -95,8 +104,12 @@ def last_published(store: Store, branch: str, tip: bytes) -> bytes:
     while not is_published(commit, branch):
         if not commit.parent_ids:
             raise ItemRejected(
-                f"The branch {branch} in {store.root} was not made by DesktopSync.",
-                remedy=f"{_RENAME} Or rename that branch.",
+                msg(
+                    "The branch {branch} in {root} was not made by DesktopSync.",
+                    branch=branch,
+                    root=store.root,
+                ),
+                remedy=sentences(_RENAME, msg("Or rename that branch.")),
             )
         commit = commit.parents[0]
     return (commit.parent_ids[1] if len(commit.parent_ids) > 1 else commit.id).raw
@@ -105,14 +118,21 @@ def last_published(store: Store, branch: str, tip: bytes) -> bytes:
 def _check_room(store: Store, branch: str) -> None:
     """Branches are files, on disks that may ignore letter case."""
     if branch == BRANCH:
-        raise ItemRejected(f"The branch {BRANCH} holds every document.", remedy=_RENAME)
+        raise ItemRejected(
+            msg("The branch {branch} holds every document.", branch=BRANCH), remedy=_RENAME
+        )
     _check_not_checked_out(store, branch)
     wanted = f"{branch.casefold()}/"
     for other in {BRANCH, *store.repo.branches.local} - {branch}:
         taken = f"{other.casefold()}/"
         if taken.startswith(wanted) or wanted.startswith(taken):
             raise ItemRejected(
-                f"The branch {branch} cannot exist beside {other!r} in {store.root}.",
+                msg(
+                    "The branch {branch} cannot exist beside {other!r} in {root}.",
+                    branch=branch,
+                    other=other,
+                    root=store.root,
+                ),
                 remedy=_RENAME,
             )
 
@@ -123,6 +143,10 @@ def _check_not_checked_out(store: Store, branch: str) -> None:
         for file in (git / "HEAD", *git.glob("rebase-*/head-name")):
             if file.exists() and file.read_bytes().strip().removeprefix(b"ref: ") == name:
                 raise ItemRejected(
-                    f"The branch {branch} of {store.root} is checked out, so it is not updated.",
-                    remedy="Switch that work tree to another branch, or remove it.",
+                    msg(
+                        "The branch {branch} of {root} is checked out, so it is not updated.",
+                        branch=branch,
+                        root=store.root,
+                    ),
+                    remedy=msg("Switch that work tree to another branch, or remove it."),
                 )

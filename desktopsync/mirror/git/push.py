@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
+from desktopsync.core.messages import msg
 
 SILENT_S = 60.0
 _LOOK_S, _TAIL_BYTES = 0.1, 1 << 20
@@ -28,33 +29,7 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "file:ssh:https:http",
 }
 _INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_SSL_CAINFO")
-_BY_HAND = "Run `git push` with that address in the book's folder to see why."
-_REFUSALS = {
-    r"\[rejected\]": (
-        "has commits that the book lacks",
-        "Pull and merge them in the book's folder, or use an empty remote. No push is forced.",
-    ),
-    r"\[remote rejected\]": (
-        "declined the push",
-        "Check its branch protection, and that it is a bare repository.",
-    ),
-    "Host key verification failed": (
-        "has an unknown or changed host key",
-        "Connect once with `ssh` in a terminal, and check the key.",
-    ),
-    "certificate": (
-        "has a certificate that is not trusted",
-        "Check the address, or name your authority in Git's http.sslCAInfo.",
-    ),
-    "Authentication failed|could not read (Username|Password)|Permission denied|error: 40[13]": (
-        "did not accept your login",
-        "Add your key to the ssh agent, or save the login in Git's credential helper.",
-    ),
-    "not appear to be a git repository|[Rr]epository.* not found": (
-        "does not exist",
-        "Create it, or correct its address in the settings.",
-    ),
-}
+_BY_HAND = msg("Run `git push` with that address in the book's folder to see why.")
 
 
 def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], bool]) -> None:
@@ -97,8 +72,8 @@ def _run(root: Path, url: str, command: list[str], is_due: Callable[[], bool]) -
             )
         except OSError:
             raise ItemRejected(
-                "Pushing a book needs Git, which could not be started.",
-                remedy="Install Git, or take the remote out of the settings.",
+                msg("Pushing a book needs Git, which could not be started."),
+                remedy=msg("Install Git, or take the remote out of the settings."),
             ) from None
         try:
             status = _wait(process, output.fileno(), is_due)
@@ -106,8 +81,8 @@ def _run(root: Path, url: str, command: list[str], is_due: Callable[[], bool]) -
             _end(process)
         if status is None:
             raise Transient(
-                f"The push of {root.name} did not finish in time.",
-                remedy="Check the network. If the book is large, push it once yourself.",
+                msg("The push of {name} did not finish in time.", name=root.name),
+                remedy=msg("Check the network. If the book is large, push it once yourself."),
             )
         output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
         said = output.read().decode(errors="replace")
@@ -140,7 +115,39 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _failure(book: str, output: str) -> SyncError:
-    for pattern, (cause, remedy) in _REFUSALS.items():
+    refusals = {
+        r"\[rejected\]": (
+            msg("The Git remote of {book} has commits that the book lacks.", book=book),
+            msg(
+                "Pull and merge them in the book's folder, or use an empty remote. No push is "
+                "forced."
+            ),
+        ),
+        r"\[remote rejected\]": (
+            msg("The Git remote of {book} declined the push.", book=book),
+            msg("Check its branch protection, and that it is a bare repository."),
+        ),
+        "Host key verification failed": (
+            msg("The Git remote of {book} has an unknown or changed host key.", book=book),
+            msg("Connect once with `ssh` in a terminal, and check the key."),
+        ),
+        "certificate": (
+            msg("The Git remote of {book} has a certificate that is not trusted.", book=book),
+            msg("Check the address, or name your authority in Git's http.sslCAInfo."),
+        ),
+        "Authentication failed|could not read (Username|Password)|Permission denied"
+        "|error: 40[13]": (
+            msg("The Git remote of {book} did not accept your login.", book=book),
+            msg("Add your key to the ssh agent, or save the login in Git's credential helper."),
+        ),
+        "not appear to be a git repository|[Rr]epository.* not found": (
+            msg("The Git remote of {book} does not exist.", book=book),
+            msg("Create it, or correct its address in the settings."),
+        ),
+    }
+    for pattern, (cause, remedy) in refusals.items():
         if re.search(pattern, output):
-            return ItemRejected(f"The Git remote of {book} {cause}.", remedy=remedy)
-    return Transient(f"The Git remote of {book} could not be reached, or failed.", remedy=_BY_HAND)
+            return ItemRejected(cause, remedy=remedy)
+    return Transient(
+        msg("The Git remote of {book} could not be reached, or failed.", book=book), remedy=_BY_HAND
+    )

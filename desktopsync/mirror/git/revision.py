@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 
 NAME, EMAIL = "DesktopSync", "desktopsync@localhost"
 _LATEST = 2**32 - 1  # libgit2 and the commit graph hold no more
@@ -35,7 +36,10 @@ class Revision(Struct, frozen=True):
 
 def split_path(path: str) -> list[bytes]:
     if _NO_PATH.search(path) or _DOT_GIT.search(_UNSEEN_BY_MACOS.sub("", path)):
-        raise ItemRejected(f"Git cannot hold a file at {path!r}.", remedy="Give it another name.")
+        raise ItemRejected(
+            msg("Git cannot hold a file at {path!r}.", path=path),
+            remedy=msg("Give it another name."),
+        )
     return path.encode().split(b"/")
 
 

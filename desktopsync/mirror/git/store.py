@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import SyncError, Transient
+from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import Disk, disk_error
 from desktopsync.mirror.git.notes import RAW
 from desktopsync.mirror.git.obstacles import BRANCH, REPAIR
@@ -87,8 +88,10 @@ class Store:
                     file.write(_OUR_LOCK)
         except FileExistsError:
             raise Transient(
-                f"Git is at work in {self.root}.",
-                remedy=f"Let it finish. If no Git program is running, delete {lock}.",
+                msg("Git is at work in {root}.", root=self.root),
+                remedy=msg(
+                    "Let it finish. If no Git program is running, delete {lock}.", lock=lock
+                ),
             ) from None
 
     def prepare(self) -> None:
@@ -139,7 +142,8 @@ def opened(root: Path, disk: Disk) -> Iterator[Store]:
         if getattr(error, "errno", None):  # libgit2 gives none
             raise disk_error(error, git) from error
         raise SyncError(
-            f"The Git repository in {root} cannot be read: {error}.", remedy=REPAIR
+            msg("The Git repository in {root} cannot be read: {error}.", root=root, error=error),
+            remedy=REPAIR,
         ) from error
 
 

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.publish import PUBLIC_ONLY, is_published, last_published, move_branch
 from desktopsync.mirror.git.revision import EMAIL
@@ -43,9 +44,13 @@ class Unpushed:
         """Each commit gets the published files as they are now. The tip's files do not change."""
         if self._foreign:
             raise ItemRejected(
-                f"The branch {self._branch} of {self._store.root.name} has another branch merged "
-                "into it, which may hold private documents, so it is not pushed.",
-                remedy="Undo that merge, or delete the branch to have it made afresh.",
+                msg(
+                    "The branch {branch} of {name} has another branch merged into it, which may "
+                    "hold private documents, so it is not pushed.",
+                    branch=self._branch,
+                    name=self._store.root.name,
+                ),
+                remedy=msg("Undo that merge, or delete the branch to have it made afresh."),
             )
         store, objects = self._store, Objects(self._store)
         outdated = {(path, id) for path, id in self._written if self._present.get(path) != id}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import stamp_of
 
 _BYTES_PER_WAIT = 10_000_000
@@ -21,13 +22,13 @@ def quiet_at(stat: os.stat_result, settle_s: float) -> float:
 
 
 def changed() -> FileChanged:
-    return FileChanged("The file changed while it was being sent.")
+    return FileChanged(msg("The file changed while it was being sent."))
 
 
 def unreadable() -> ItemRejected:
     return ItemRejected(
-        "The file cannot be read, is a link, or has a name that is not text.",
-        remedy="Check its permissions and its name. It stays where it is.",
+        msg("The file cannot be read, is a link, or has a name that is not text."),
+        remedy=msg("Check its permissions and its name. It stays where it is."),
     )
 
 
@@ -58,7 +59,7 @@ class LocalBody:
         if self._first_offset is None:
             self._first_offset = offset
         elif offset > self._first_offset and self._should_yield() and self.note:
-            raise Interrupted("The upload gave way.")
+            raise Interrupted(msg("The upload was interrupted for other work."))
         try:
             with open(self._path, "rb") as file:
                 file.seek(offset)

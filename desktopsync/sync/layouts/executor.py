@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import DiskError
+from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import PRIVATE, AccountFolder
 from desktopsync.state.rows import Move
@@ -121,8 +122,12 @@ class Executor:
         self._after_batch()
         if refused:
             raise DiskError(
-                f"The disk that holds {self._root} refuses the name {refused}.",
-                remedy="Move the copy to another disk.",
+                msg(
+                    "The disk that holds {root} refuses the name {refused}.",
+                    root=self._root,
+                    refused=refused,
+                ),
+                remedy=msg("Move the copy to another disk."),
             )
         return done
 

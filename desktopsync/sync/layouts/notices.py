@@ -2,19 +2,10 @@
 
 import hashlib
 
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Conflict
 from desktopsync.state.rows import Notice
 from desktopsync.sync.layouts.workspace import Workspace
-
-_MESSAGES = {
-    ("edited", "remote"): "{path} was changed on both sides. The service's version stays, and"
-    " yours is kept as {kept}.",
-    ("edited", "local"): "{path} was changed on both sides. Your version stays, and the service's"
-    " is kept as {kept}.",
-    ("deleted", "remote"): "{path} was changed here and deleted on the service. Your version is"
-    " kept as {kept}.",
-    ("deleted", "local"): "{path} was changed here and deleted on the service. It is sent again.",
-}
 
 
 def as_conflict(workspace: Workspace, notice: Notice) -> Conflict:
@@ -25,8 +16,36 @@ def as_conflict(workspace: Workspace, notice: Notice) -> Conflict:
         id=f"n{hashlib.sha256(f'{workspace.name} {notice!r}'.encode()).hexdigest()[:6]}",
         kind=notice.kind,
         path=notice.path,
-        message=_MESSAGES[notice.kind, notice.winner].format(path=notice.path, kept=notice.kept),
+        message=_message(notice),
         local_file=local,
         remote_file=remote if notice.kind == "edited" else None,
         settled_at=notice.at,
     )
+
+
+def _message(notice: Notice) -> str:
+    path = notice.path
+    kept = notice.kept
+    match notice.kind, notice.winner:
+        case "edited", "remote":
+            return msg(
+                "{path} was changed on both sides. The service's version stays, and yours is kept "
+                "as {kept}.",
+                path=path,
+                kept=kept,
+            )
+        case "edited", "local":
+            return msg(
+                "{path} was changed on both sides. Your version stays, and the service's is kept "
+                "as {kept}.",
+                path=path,
+                kept=kept,
+            )
+        case "deleted", "remote":
+            return msg(
+                "{path} was changed here and deleted on the service. Your version is kept as "
+                "{kept}.",
+                path=path,
+                kept=kept,
+            )
+    return msg("{path} was changed here and deleted on the service. It is sent again.", path=path)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from desktopsync.core.change import Change, Pushed
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.plan import Send, Step
 from desktopsync.core.source import Source
 from desktopsync.mirror.disk import stamp_of
@@ -100,9 +101,7 @@ class Sender(ABC):
         if stamp_of(stat) != item.stamp:
             raise changed()
         if not (stat.st_size or may_be_empty):
-            raise ItemRejected(
-                "The file is empty, so it is not sent.", remedy="Fill it, or delete it."
-            )
+            raise ItemRejected(msg("The file is empty."), remedy=msg("Fill it, or delete it."))
         note_file = workspace.staging.note_file(item.id, digest)
         return LocalBody(path, stat, note_file, workspace.context.should_yield)
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.codec import codec_of
 from desktopsync.core.merge import LARGEST_TEXT, is_text
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.plan import verdict
 from desktopsync.core.status import Conflict, Keep
@@ -26,10 +27,6 @@ from desktopsync.sync.layouts.workspace import Workspace
 
 OURS = "ours"
 """Among what an item has `sent`: the service has confirmed that an upload of ours made it."""
-_QUESTIONS = {
-    "edited": "{} was changed both here and on the service. Which version should stay?",
-    "deleted": "{} was changed here and deleted on the service. Should it stay?",
-}
 
 
 class Conflicts:
@@ -67,7 +64,7 @@ class Conflicts:
                 id=self._id(item),
                 kind=kind,
                 path=item.path,
-                message=_QUESTIONS[kind].format(item.path),
+                message=_question(item),
                 choices=("local", "remote", "both") if kind == "edited" else ("local", "remote"),
                 local_file=f"{root}/{item.path}",
                 remote_file=f"{root}/{self._held_path(item)}" if kind == "edited" else None,
@@ -276,3 +273,14 @@ class Conflicts:
             if (file := Path(self._workspace.root, path)).stat().st_size <= LARGEST_TEXT:
                 return file.read_bytes()
         return None
+
+
+def _question(item: Item) -> str:
+    if item.hold is Hold.EDITED:
+        return msg(
+            "{path} was changed both here and on the service. Which version should stay?",
+            path=item.path,
+        )
+    return msg(
+        "{path} was changed here and deleted on the service. Should it stay?", path=item.path
+    )

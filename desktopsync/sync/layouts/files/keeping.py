@@ -6,6 +6,7 @@ from contextlib import closing
 from desktopsync.core import tracing
 from desktopsync.core.change import Update
 from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Failed, Fetched, Gone, Outcome
 from desktopsync.core.source import Source
 from desktopsync.mirror.disk import digest_of
@@ -88,7 +89,7 @@ def _fetch(workspace: Workspace, source: Source, pending: PendingChange) -> Outc
                 source.fetch(workspace.collections[pending.key], entries, workspace.staging)
             ) as outcomes,
         ):
-            outcome = next(outcomes, Failed(id, ItemRejected("The server sent nothing.")))
+            outcome = next(outcomes, Failed(id, ItemRejected(msg("The server sent nothing."))))
     except Interrupted:
         return None
     except Unreachable:
@@ -98,8 +99,8 @@ def _fetch(workspace: Workspace, source: Source, pending: PendingChange) -> Outc
     if not isinstance(outcome, Failed):
         return outcome
     kind = ItemRejected if isinstance(outcome.error, ItemRejected) else Transient
-    cause = "The service's version cannot be kept, so it is not overwritten."
-    return Failed(id, kind(f"{cause} {outcome.error}"))
+    cause = msg("The service's version cannot be kept, so it is not overwritten.")
+    return Failed(id, kind(sentences(cause, str(outcome.error))))
 
 
 def _filing(workspace: Workspace, item: Item, fetched: Fetched) -> Move:

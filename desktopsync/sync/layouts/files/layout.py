@@ -12,6 +12,7 @@ import msgspec
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import DiskError
 from desktopsync.core.merge import LARGEST_TEXT
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action, Step
 from desktopsync.core.registry import Content
@@ -150,9 +151,14 @@ class FileLayout(Layout):
             top = self._workspace.top
             root = self._workspace.root
             raise DiskError(
-                f"{top} needs {words.size(needed + _SPARE_BYTES)}, and the disk that holds"
-                f" {root} has {words.size(free)} free.",
-                remedy="Free some space, or choose fewer folders. Nothing is lost.",
+                msg(
+                    "{top} needs {needed}, and the disk that holds {root} has {free} free.",
+                    top=top,
+                    needed=words.size(needed + _SPARE_BYTES),
+                    root=root,
+                    free=words.size(free),
+                ),
+                remedy=msg("Free some space, or choose fewer folders. Nothing is lost."),
             )
 
     def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import digest_of, directory_stamp, directory_token, stamp_of
 from desktopsync.mirror.names import as_text
 from desktopsync.state.rows import NEW, Item, ProblemRow
@@ -79,7 +80,7 @@ class Scan:
             self._signs.conclude(present)
             if self._has_news:
                 self._outgoing.earlier.note_change(self._started)
-            cause = "The folder cannot be read. Check its permissions."
+            cause = msg("The folder cannot be read. Check its permissions.")
             store.facts.put(UNREAD, [ProblemRow("", path, cause, 0, True) for path in self._unread])
         return all(
             directory_stamp(f"{workspace.root}/{path}") == was for path, was in present.items()

@@ -2,6 +2,7 @@
 
 from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Update
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import File
 from desktopsync.core.plan import Send, Step
 from desktopsync.core.source import Source
@@ -117,7 +118,8 @@ class FileSender(Sender):
         if self._folders.takes(directory, None):
             raise NotYet  # its folder is on its way
         raise ItemRejected(
-            "It is not in a folder that the service has.", remedy="Move it into one that is there."
+            msg("It is not in a folder that the service has."),
+            remedy=msg("Move it into one that is there."),
         )
 
     def _create(self, item: Item) -> PendingChange:
@@ -125,7 +127,9 @@ class FileSender(Sender):
         body = None if name.endswith("/") else self._content(item, item.digest)
         home = self._home(item.directory)
         if not home.selected:
-            raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
+            raise ItemRejected(
+                msg("Its folder is not chosen for syncing."), remedy=msg("Choose the folder.")
+            )
         file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
         self._conflicts.keep_base(item, item.path, item.digest)
         change = Create(item.id, body, file, again=bool(item.sent))

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Fetched
 from desktopsync.core.plan import Action
 from desktopsync.mirror.disk import digest_of
@@ -21,8 +22,8 @@ from desktopsync.sync.layouts.git.views import BookViews
 from desktopsync.sync.layouts.workspace import Workspace
 
 _EDITED = ItemRejected(
-    "You have edited this file, so its new version is not put in its place.",
-    remedy="Undo the edit or move the file away, or turn on two-way sync.",
+    msg("You have edited this file, so its new version is not put in its place."),
+    remedy=msg("Undo the edit or move the file away, or turn on two-way sync."),
 )
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from desktopsync.core.errors import Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.mirror.git import obstacle
 from desktopsync.mirror.git.notes import books_under, pushed_file
@@ -64,7 +65,7 @@ class BookMap(FolderMap):
     def check_open(self, items: list[Item]) -> None:
         self.look_for_obstacles()
         if not all(self.enters(item.place or "") for item in items):
-            raise Transient("Git is being used in a book that was syncing.")
+            raise Transient(msg("Git is being used in a book that was syncing."))
 
     def enters(self, directory: str) -> bool:
         root = _book_of(directory)

@@ -5,6 +5,7 @@ import re
 from urllib.parse import quote, unquote
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.formats.markdown.links import relink
 from desktopsync.state.rows import NEW, Item
 from desktopsync.state.store import Store
@@ -88,4 +89,6 @@ def _text(content: bytes) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise ItemRejected("The file is not UTF-8 text.", remedy="Save it as UTF-8.") from None
+        raise ItemRejected(
+            msg("The file is not UTF-8 text."), remedy=msg("Save it as UTF-8.")
+        ) from None

@@ -5,6 +5,7 @@ from functools import partial
 
 from desktopsync.core.accounts import Books
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg, term
 from desktopsync.mirror.git import BRANCH
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.layouts.git.books import BookMap
@@ -13,11 +14,7 @@ from desktopsync.sync.layouts.git.links import Links
 from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.pins import remotes_by_book
 
-_NOT_CHOSEN = "It has a remote, but is not chosen for syncing, so it is not pushed."
-_ALL_PRIVATE = (
-    "No document of this book is public at {service}, so its branches publish nothing. To publish "
-    "private documents, give a branch 'include_private: true' in the settings."
-)
+_NOT_CHOSEN = msg("It has a remote, but is not chosen for syncing, so it is not pushed.")
 
 
 class Repositories:
@@ -77,7 +74,14 @@ class Repositories:
                     ProblemRow(
                         self._workspace.collections[key].name,
                         "",
-                        _ALL_PRIVATE.format(service=self._workspace.spec.title),
+                        self._all_private(),
                     )
                 )
         return problems
+
+    def _all_private(self) -> str:
+        return msg(
+            "No document of this book is public at {service}, so its branches publish nothing. To "
+            "publish private documents, give a branch 'include_private: true' in the settings.",
+            service=term(self._workspace.spec.title),
+        )

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.change import Body, Pushed
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.plan import Send, Step
 from desktopsync.mirror.names import folded
 from desktopsync.state.rows import NEW, Item
@@ -78,7 +79,7 @@ class BookSender(FileSender):
         if item.owner:
             return body
         if body.size > _LARGEST_ARTICLE:
-            raise ItemRejected("A page may have 20 MB at most.", remedy="Split it.")
+            raise ItemRejected(msg("A page may have 20 MB at most."), remedy=msg("Split it."))
         unborn: list[Item] = []
         body.stand_in(self._links.to_service(item, body.read(), unborn))
         if unborn and item.collection != NEW:

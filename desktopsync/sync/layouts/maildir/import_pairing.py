@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from desktopsync.core.errors import Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Claim, Failed, Fetched
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
@@ -91,7 +92,7 @@ class ImportPairing:
                 left := self._workspace.store.item(item.collection, item.id)
             ) and left.name == item.name:
                 self._workspace.postpone(
-                    left, errors.get(item, Transient("It could not be confirmed."))
+                    left, errors.get(item, Transient(msg("It could not be confirmed.")))
                 )
         return True
 

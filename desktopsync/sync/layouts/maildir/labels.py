@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Collection, Tags
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of
@@ -110,10 +111,9 @@ class Labels:
                     line = msgspec.json.decode(text, type=_Line)
                     edited[self._key(line)] = line.labels
                 except ValueError as error:
-                    remedy = "Correct it, or delete the file to have it written anew."
-                    return ProblemRow(
-                        "", PATH, f"Line {number} is wrong: {error}. {remedy}", 0, True
-                    )
+                    remedy = msg("Correct it, or delete the file to have it written anew.")
+                    cause = msg("Line {number} is wrong: {error}.", number=number, error=error)
+                    return ProblemRow("", PATH, sentences(cause, remedy), 0, True)
         lines = (msgspec.json.decode(text, type=_Line) for text in _read(self._as_written))
         had = {self._key(line): line.labels for line in lines if maildir.parse(_name(line))}
         with self._store.transaction():

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.change import Create, Discard, Pushed, Relocate
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg, term
 from desktopsync.core.model import DELETED, Entry, Page, Retag, Tags
 from desktopsync.core.plan import Action, Send, Step, View, is_upload_due, undoing
 from desktopsync.mirror import maildir
@@ -58,12 +59,14 @@ class MailSender(Sender):
         if send is Send.RETAG:
             if new := next(filter(None, map(unknown_name, step.add)), None):
                 if not self._workspace.collections[key].routes:
-                    raise ItemRejected(f"This folder's messages cannot have the label {new!r}.")
+                    raise ItemRejected(
+                        msg("This folder's messages cannot have the label {new!r}.", new=new)
+                    )
                 raise NewFolder((new,))
             if step.add & routes.bin_tags(key):
                 raise ItemRejected(
-                    "Trash and Spam cannot be given as labels.",
-                    remedy="Take the label away again, and move the file to that folder.",
+                    msg("Trash and Spam cannot be given as labels."),
+                    remedy=msg("Take the label away again, and move the file to that folder."),
                 )
             return self._retag(item, step.add, step.remove)
         to = self._destination(item) if send is Send.RELOCATE else None
@@ -193,18 +196,25 @@ class MailSender(Sender):
         body = self._body(item, item.digest)
         body.modified_at = arrival_time(item.path, body.modified_at)
         if not item.edited:
-            raise ItemRejected("The file is not a mail message.", remedy="Move it elsewhere.")
+            raise ItemRejected(
+                msg("The file is not a mail message."), remedy=msg("Move it elsewhere.")
+            )
         if twins and any(collection.routes for collection in self._workspace.collections.values()):
             raise ItemRejected(
-                f"It is a copy of a message that the account has, and {self._workspace.spec.title}"
-                " keeps each one once.",
-                remedy="To give it a label, move the original there.",
+                msg(
+                    "It is a copy of a message that the account has, and {service} keeps each "
+                    "one once.",
+                    service=term(self._workspace.spec.title),
+                ),
+                remedy=msg("To give it a label, move the original there."),
             )
         if twins and not item.approved and time.time() < body.placed_at + _COPY_WAITS_S:
             raise NotYet
         to = self._destination(item)
         if to.key not in self._workspace.selected:
-            raise ItemRejected("Its folder is not chosen for syncing.", remedy="Choose the folder.")
+            raise ItemRejected(
+                msg("Its folder is not chosen for syncing."), remedy=msg("Choose the folder.")
+            )
         flags -= self._views.unsent_tags(to.key)
         sent = Sent(flags | set(filter(None, [to.tag])), item.directory)
         if item.sent:  # every try has the same tags, and with labels those decide the folder
