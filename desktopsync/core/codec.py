@@ -1,13 +1,33 @@
 """What only a service knows about its files. None of it uses the network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+
+from msgspec import Struct
 
 from desktopsync.core import registry
 from desktopsync.core.merge import merge_text
-from desktopsync.core.model import Entry, Exported, Fetched
+from desktopsync.core.model import Collection, Entry, Exported, Fetched
 from desktopsync.core.source import Sink, Source
+
+
+class Identity(Struct, frozen=True):
+    """How a restore knows an event or a contact again, although a service rewrites its file.
+
+    The `ascii` of `whole` and of `key` goes into ids that services keep, so it must not change.
+    """
+
+    whole: object
+    """All that it says, which tells one version from another."""
+    key: tuple[object, ...] = ()
+    """What is equal if two files are the same item. Without it, `whole` has to be."""
+    uid: str | None = None
+    """An id that it keeps through edits."""
+    create_id: str | None = None
+    """That of the Create that made it, if the service keeps it."""
+    skip: str = ""
+    """Why it is restored only if it is asked for by name, as a label for the report."""
 
 
 class Codec:
@@ -22,6 +42,40 @@ class Codec:
 
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         """Whether the service's own form of a sent file has lost nothing. In doubt, False."""
+        return False
+
+    def identity(self, content: bytes) -> Identity | None:
+        """Of an event or a contact. With None, `formats/identity.py` goes by the standard.
+
+        Raises ItemRejected if the file cannot be read.
+        """
+        return None
+
+    # For restoring mail
+
+    def has_system_labels(self, identity: str) -> bool:
+        """Whether a copy of that account has this service's labels, by whatever protocol."""
+        return False
+
+    def is_system_label(self, label: str) -> bool:
+        """Whether the service itself gives it, as to what is in the inbox."""
+        return False
+
+    def is_reserved(self, name: str) -> bool:
+        """Whether it refuses a new label of this name, which comes in lower case."""
+        return False
+
+    def delimiter(self, collections: Iterable[Collection]) -> str:
+        """What parts the levels of a folder's name, and so cannot be in one."""
+        return "/"
+
+    # For restoring files
+
+    private_folder = ""
+    """Where the service also shows what others share: the top folder that is the person's own."""
+
+    def is_pointer(self, name: str, start: bytes) -> bool:
+        """Whether a file with these first bytes only links to what could not be downloaded."""
         return False
 
 
@@ -39,10 +93,10 @@ class Importer(ABC):
 
 @cache
 def codec_of(service: str) -> Codec:
-    name = registry.services()[service].codec
+    name = registry.service(service).codec
     return registry.load(registry.kind_of(service), name)() if name else Codec()
 
 
 def importer_of(service: str, source: Source) -> Importer | None:
-    name = registry.services()[service].importer
+    name = registry.service(service).importer
     return registry.load(registry.kind_of(service), name)(source) if name else None

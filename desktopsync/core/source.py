@@ -172,6 +172,9 @@ class Writable(Protocol):
         is invited or notified. A refusal for want of permission is an ItemRejected, so that
         downloads go on. After Transient the outcome counts as unknown: a Create comes back with
         `again`, and any other change may be repeated.
+
+        If it raises ItemRejected, every change without a receipt is refused; if Transient or
+        FileChanged, only the first, and the others are sent again.
         """
 
     def make_folders(
@@ -182,7 +185,8 @@ class Writable(Protocol):
         Each path comes back with its refusal. One that is there already is no error. The
         caller may close the generator early.
         """
-        yield from ()
+        for path in paths:
+            yield path, ItemRejected("The service cannot make folders.")
 
 
 class Watch(Protocol):

@@ -28,6 +28,8 @@ class Line(Struct, frozen=True):
     """The bare words of 2.1 are among those of TYPE."""
     raw: str
     old: bool
+    """It is of vCard 2.1."""
+    lenient: bool
 
     def param(self, name: str) -> str:
         return self.params.get(name, [""])[0]
@@ -49,7 +51,8 @@ class Line(Struct, frozen=True):
         return escape.sub(lambda m: "\n" if m[1] in "nN" else m[1], text).strip()
 
     def _decoded(self) -> str:
-        data, errors = self.raw.encode(errors="surrogateescape"), "strict"
+        data = self.raw.encode(errors="surrogateescape")
+        errors = "replace" if self.lenient else "strict"
         if "QUOTED-PRINTABLE" in map(str.upper, (self.param("ENCODING"), *self.types)):
             data = quopri.decodestring(data)
             if self.param("CHARSET"):
@@ -58,42 +61,50 @@ class Line(Struct, frozen=True):
             text = data.decode(self.param("CHARSET") or "utf-8", errors)
             text.encode()
         except (ValueError, LookupError):
-            raise ItemRejected(
-                f"Line {self.number} is not in UTF-8, or in a character set that it names.",
-                remedy="Save the file as UTF-8.",
-            ) from None
+            if not self.lenient:
+                raise ItemRejected(
+                    f"Line {self.number} is not in UTF-8, or in a character set that it names.",
+                    remedy="Save the file as UTF-8.",
+                ) from None
+            text = data.decode(errors="replace")
         return _LINE_END.sub("\n", text)
 
 
-def cards_in(data: bytes) -> list[list[Line]]:
-    """At least one, or ItemRejected."""
+def cards_in(data: bytes, *, lenient: bool = False) -> list[list[Line]]:
+    """At least one, or ItemRejected.
+
+    What is to be sent is read strictly. `lenient` never raises, and takes every property that it
+    can read, even one outside a card. It may find no card.
+    """
     text = _LINE_END.sub("\n", data.decode("utf-8-sig", "surrogateescape"))
-    if not re.search("BEGIN:VCARD", text, re.I):
+    if not lenient and not re.search("BEGIN:VCARD", text, re.I):
         raise ItemRejected(
             "The file holds no contact: it has no line BEGIN:VCARD.",
             remedy="Save it as a vCard in UTF-8, or move it out of this folder.",
         )
     cards: list[list[Line]] = []
-    depth, old = 0, False
+    depth = 0
+    old = False
     for logical, number in getLogicalLines(io.StringIO(_PADDED_BREAK.sub("=\n", text))):
-        if not (logical := logical.strip(" \t\ufeff\x1a")):  # files joined by cat or copy
+        logical = logical.strip(" \t\ufeff\x1a")  # files joined by cat or copy
+        if not logical or not (line := _line(logical, number, old, lenient)):
             continue
-        line = _line(logical, number, old)
         if line.name == "BEGIN":
             depth += 1
             if depth == 1:
                 cards.append([])
                 old = False
-        elif not depth:
+        elif not depth and not lenient:
             raise unreadable(f"Line {number} is outside BEGIN:VCARD and END:VCARD.")
         elif line.name == "END":
-            depth -= 1
-        elif depth == 1:  # deeper lies the card of an AGENT
+            depth = max(depth - 1, 0)
+        elif depth == 1 or lenient:  # deeper lies the card of an AGENT
+            cards = cards or [[]]
             cards[-1].append(line)
-            if len(cards[-1]) > _MOST_PROPERTIES:
+            if len(cards[-1]) > _MOST_PROPERTIES and not lenient:
                 raise unreadable(f"A card has more than {_MOST_PROPERTIES:,} properties.")
             old |= line.name == "VERSION" and line.text == "2.1"
-    if depth:
+    if depth and not lenient:
         raise unreadable("A card has no line END:VCARD, so the file may be cut short.")
     return cards
 
@@ -102,12 +113,14 @@ def unreadable(cause: str) -> ItemRejected:
     return ItemRejected(cause, remedy="Correct the file, or export the contact again.")
 
 
-def _line(logical: str, number: int, old: bool) -> Line:
+def _line(logical: str, number: int, old: bool, lenient: bool) -> Line | None:
     try:
         name, listed, raw, group = parseLine(logical)
     except ParseError:
+        if lenient:
+            return None
         raise unreadable(f"Line {number} is not a vCard property, such as TEL:555 0100.") from None
     params: dict[str, list[str]] = {}
     for key, *values in listed:
         params.setdefault(key.upper() if values else "TYPE", []).extend(values or [key])
-    return Line(number, (group or "").lower(), name.upper(), params, raw, old)
+    return Line(number, (group or "").lower(), name.upper(), params, raw, old, lenient)

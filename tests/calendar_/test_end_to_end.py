@@ -4,7 +4,6 @@ import pytest
 
 from desktopsync.demo.google import calendar_samples
 from desktopsync.demo.google.calendar_store import at
-from tests.calendar_.backend import Backend
 from tests.calendar_.parts import HOUR, WEEKLY, engine, starts_utc, sync
 from tests.google.parts import ADDRESS
 
@@ -17,22 +16,6 @@ def running(google):
 
 def files(folder):
     return {str(path.relative_to(folder)): path for path in folder.rglob("*.ics")}
-
-
-def test_the_copy_follows_additions_changes_and_deletions(google, running):
-    client, folder = running
-    backend = Backend(google, ADDRESS)
-    keys = [backend.add() for _ in range(4)]
-    sync(client)
-    backend.assert_exact(folder)
-    backend.change(keys[0])
-    backend.delete(keys[1])
-    sync(client)
-    backend.assert_exact(folder)
-    backend.delete(keys[2])
-    backend.expire()
-    sync(client)
-    backend.assert_exact(folder)
 
 
 def test_a_series_stays_one_file_as_its_dates_change(main, running):

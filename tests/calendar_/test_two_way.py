@@ -71,19 +71,6 @@ def test_different_fields_merge_and_the_loser_of_one_field_is_kept(main, copy):
     assert sum(b"LOCATION:Garden" in body for body in copy.removed) == 1
 
 
-def test_a_moved_file_moves_its_event_and_a_deleted_one_goes_to_the_trash(google, copy, writes):
-    work = google.calendar.add_calendar(ADDRESS, "Work")
-    work.add("Stays", *HOUR)
-    copy.sync()
-    (name,) = copy.files
-    moved = (copy.folder / name).rename(copy.folder.with_name("Work") / name)
-    copy.sync()
-    moved.unlink()
-    copy.sync()
-    assert [name for name, *_ in writes] == ["events.move", "events.delete"]
-    assert [event["summary"] for event in work.trash] == ["Team"]
-
-
 def test_two_profiles_converge(google, main, copy, writes):
     with engine(google, two_way=True) as running:
         other = Copy(*running)

@@ -6,7 +6,6 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google import Reply, people_samples
 from desktopsync.ipc.client import Client
-from tests.contacts.backend import Backend
 from tests.contacts.parts import JPEG, Card, add_account
 from tests.google.parts import ADDRESS
 
@@ -21,16 +20,6 @@ def account(google, profile):
 
 def cards(folder):
     return {path.name: Card(path.read_bytes()) for path in folder.rglob("*.vcf")}
-
-
-def test_the_copy_follows_every_kind_of_change(google, account):
-    (folder, sync), backend = account, Backend(google, ADDRESS)
-    first, second, third, _ = (backend.add() for _ in range(4))
-    for step, key in ((backend.change, third), (backend.change, first), (backend.delete, second)):
-        step(key)
-        sync()
-        backend.assert_exact(folder)
-    assert sorted(c.one("UID") for c in cards(folder / "Removed").values()) == [first, second]
 
 
 def test_an_expired_token_touches_no_file(google, account):

@@ -83,14 +83,6 @@ def test_new_edited_and_deleted_files_go_up_and_a_second_sync_sends_nothing(book
     assert (here.sync(), book.revision) == (files, revision)
 
 
-def test_of_two_edits_to_one_field_the_loser_is_kept(book, id, computer):
-    here = computer()
-    ours = here.edit(("0100", "0101"))
-    book.update(id, phoneNumbers=[{"value": "555 0102"}])
-    assert Card(here.sync()[BILLING]).values("TEL") == ["555 0102"]
-    assert ours in here.removed()
-
-
 def test_two_profiles_merge_their_edits_and_converge(book, computer):
     one, two = computer(), computer("two")
     one.edit(add=["TEL:555 0101", "NOTE:One"])

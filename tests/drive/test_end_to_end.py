@@ -5,7 +5,7 @@ import pytest
 from desktopsync.config.file import put
 from desktopsync.core.tasks import State
 from desktopsync.demo.google import Wire, api_error, drive_samples
-from tests.drive.backend import Backend, files_in
+from tests.drive.backend import files_in
 from tests.drive.parts import content_of, engine
 from tests.google.parts import ADDRESS
 from tests.support import finished
@@ -41,20 +41,6 @@ def choose(profile):
         put(profile.config_file, ("accounts", "work", "drive"), options)
 
     return choose
-
-
-def test_the_copy_follows_additions_changes_and_deletions(google, sync, folder):
-    backend = Backend(google, ADDRESS)
-    keys = [backend.add() for _ in range(4)]
-    sync()
-    backend.assert_exact(folder)
-    backend.change(keys[0]), backend.delete(keys[1])
-    sync()
-    backend.assert_exact(folder)
-    backend.delete(keys[2]), backend.expire()
-    sync()
-    backend.assert_exact(folder)
-    assert len(files_in(folder / "Removed")) == 3
 
 
 def test_moves_and_renames_download_nothing(store, sync):

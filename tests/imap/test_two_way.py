@@ -99,17 +99,6 @@ def test_emptying_a_folder_erases_and_marks_nothing(dovecot, computer, tap, send
         converge(dovecot, user, (client, copy))
 
 
-def test_a_deleted_file_goes_to_the_servers_trash(dovecot, computer):
-    user = dovecot.mailbox(10)
-    _, copy = pc = computer(dovecot, user, send_deletions=True)
-    doomed = min(files(copy))
-    text = doomed.read_bytes()
-    doomed.unlink()
-    converge(dovecot, user, pc)
-    assert [data for data, _ in held(dovecot, user, "Trash").values()] == [text]
-    assert len(held(dovecot, user)) == 9
-
-
 def test_a_move_is_no_deletion_and_upload_while_files_are_being_renamed(dovecot, computer, tap):
     user = dovecot.mailbox(40, 2)
     client, copy = pc = computer(dovecot, user, send_deletions=True)

@@ -1,4 +1,4 @@
-"""Yuque for the tests: a source driven by hand, and a book for the conformance suite."""
+"""Yuque for the tests: a source driven by hand."""
 
 import time
 
@@ -84,32 +84,3 @@ class Reader:
         self.source.check(self.collection, change)
         (receipt,) = self.source.push(self.collection, [change])
         return receipt
-
-
-class Backend:
-    def __init__(self, simulator):
-        self._book, self._count = simulator.add_book(LOGIN, "Handbook"), 0
-        self._unverified = simulator.unverified
-
-    def add(self):
-        text = self._new_text()
-        return self._book.add_doc(f"Page {self._count}", text)
-
-    def change(self, key):
-        self._book.edit(key, self._new_text())
-
-    def delete(self, key):
-        self._book.delete(key)
-
-    def expire(self):
-        """Yuque has no cursor. The nearest thing is a recycle bin that has been emptied."""
-        self._unverified.deleted_view = "empty"
-
-    def assert_exact(self, account_folder):
-        assert pages_in(account_folder / "Yuque" / "Handbook") == {
-            f"{doc['title']}.md": doc["body"] for doc in self._book.docs.values()
-        }
-
-    def _new_text(self):
-        self._count += 1
-        return f"Sample {self._count} 示例\n"

@@ -1,4 +1,12 @@
-"""What a folder holds: a delta where the server can prove one, and otherwise a snapshot."""
+"""What a folder holds: a delta where the server can prove one, and otherwise a snapshot.
+
+Only advertised extensions are used. With nothing changed, a sync costs one command with CONDSTORE
+and LIST-STATUS, a pipelined STATUS for each folder with CONDSTORE alone, and otherwise the UIDs and
+flags of every folder. Without QRESYNC, a folder is listed again after a deletion.
+
+A listing counts only if it adds up to the server's own number of messages. Large folders are
+listed newest first, in pages of `page_size`, or of the server's MESSAGELIMIT if that is lower.
+"""
 
 import itertools
 import re

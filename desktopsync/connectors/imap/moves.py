@@ -1,4 +1,9 @@
-"""Moving messages. A bare EXPUNGE or CLOSE would erase others too, so neither is ever sent."""
+"""Moving messages. A bare EXPUNGE or CLOSE would erase others too, so neither is ever sent.
+
+Without MOVE: UID COPY, the Deleted flag, and UID EXPUNGE of those messages alone. With neither MOVE
+nor UIDPLUS the move is refused. After a lost reply to a copy, each message is first compared with
+those like it in the target.
+"""
 
 import re
 from collections.abc import Generator, Iterator

@@ -1,4 +1,11 @@
-"""New messages, by APPEND. Each is read back, and a second try looks before it sends."""
+"""New messages, by APPEND. Each is read back, and a second try looks before it sends.
+
+A batch goes in one command with MULTIAPPEND and LITERAL+, pipelined with LITERAL+ alone, and
+otherwise at a round trip a message. One command then downloads it for comparison, which allows for
+a server that adds to the header or encodes the text anew. If the server names no UID, or a wrong
+one, the folder's new messages are compared. After a lost reply, a message is looked for by its
+Message-ID, size and arrival time.
+"""
 
 import codecs
 import re

@@ -1,4 +1,10 @@
-"""Waiting for news in INBOX: by IDLE, or else by asking now and then."""
+"""Waiting for news in INBOX: by IDLE, or else by asking now and then.
+
+A second connection stays open for the download, so with CONDSTORE and LIST-STATUS a new message
+takes three round trips. With QRESYNC too, INBOX stays open on it, because a server may be slow to
+open a large folder after a delivery. IDLE is renewed every 45 seconds, so that a connection that
+has gone silent is noticed within a minute.
+"""
 
 import re
 import threading

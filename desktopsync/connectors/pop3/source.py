@@ -1,4 +1,9 @@
-"""One POP3 account as a Source."""
+"""One POP3 account as a Source.
+
+Each sync logs in anew, because a session does not show later mail. Messages that share a UIDL are
+told apart by size, and then by order. After a refusal for LOGIN-DELAY, the next sync waits as long
+as the server says, or else 15 minutes.
+"""
 
 import hashlib
 from collections.abc import Callable, Generator

@@ -1,4 +1,9 @@
-"""What has changed in a book. Yuque has no feed, so the cursor holds all that was last seen."""
+"""What has changed in a book. Yuque has no feed, so the cursor holds all that was last seen.
+
+A sync costs one call, and one more for each team. A book that has changed costs three, and one for
+each changed document. In case the list of books hides a change, each book is read every half hour,
+or less often if that would take over a tenth of the quota, and listed whole every six hours.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from desktopsync.connectors.yuque.entries import ASSETS, RAW, facts_of
+from desktopsync.connectors.yuque.refusals import no_upload
 from desktopsync.core.change import Body, Change, Create, Discard, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Entry, File
@@ -74,8 +75,6 @@ def check_page(text: str, before: str = "") -> None:
 
 
 def check_links(text: str, before: str = "") -> None:
-    from desktopsync.connectors.yuque.patch.refusals import no_upload
-
     if new := set(filter(is_local, destinations(text))).difference(destinations(before)):
         raise no_upload(min(new))
 

@@ -6,17 +6,16 @@ import secrets
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Collection
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode
 
 from msgspec import Struct
 
 from desktopsync.core.clock import Clock
 from desktopsync.demo.google.errors import api_error
+from desktopsync.demo.google.grants import Grant, refusal
+from desktopsync.demo.google.workspace import Workspace
 from desktopsync.demo.server import Refusal, Reply, Request
-
-if TYPE_CHECKING:
-    from desktopsync.demo.google.workspace import Workspace
 
 AUTH_PATH, TOKEN_PATH, REVOKE_PATH = "/o/oauth2/auth", "/token", "/revoke"
 _JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
@@ -28,14 +27,6 @@ _PAGE = """<!doctype html><meta charset="utf-8"><title>Sample sign-in</title>
 <p>Continue as:</p>{users}<p><button name="deny" value="yes">Cancel</button></p></form>"""
 
 
-class Grant(Struct):
-    address: str
-    scopes: list[str]
-    expires_at: float
-    user_id: str = ""
-    """Set if a service account acts as this user."""
-
-
 class _Code(Struct, frozen=True):
     grant: Grant
     challenge: str
@@ -43,7 +34,7 @@ class _Code(Struct, frozen=True):
 
 
 class OAuth:
-    def __init__(self, users: Collection[str], workspace: "Workspace", clock: Clock) -> None:
+    def __init__(self, users: Collection[str], workspace: Workspace, clock: Clock) -> None:
         self.client_id = "sample.apps.googleusercontent.com"
         self.client_secret = f"sample-secret-{secrets.token_hex(8)}"
         self.access_life_s = 3599
@@ -170,7 +161,3 @@ class OAuth:
             users="".join(button.format(escape(user)) for user in list(self._users)),
         )
         return Reply.html(page)
-
-
-def refusal(error: str, description: str, status: int = 400) -> Refusal:
-    return Refusal(Reply.json({"error": error, "error_description": description}, status))

@@ -14,8 +14,8 @@ from msgspec import Struct
 from desktopsync.core.clock import Clock
 from desktopsync.demo.google.api import Call, discovery
 from desktopsync.demo.google.errors import api_error, invalid, not_found
+from desktopsync.demo.google.grants import Grant, refusal
 from desktopsync.demo.google.mailbox import Mailbox
-from desktopsync.demo.google.oauth import Grant, refusal
 from desktopsync.demo.google.quota import Limits
 from desktopsync.demo.server import Refusal, Reply, Request
 

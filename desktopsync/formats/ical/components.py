@@ -62,6 +62,12 @@ class Component(Struct, frozen=True):
     def within(self, name: str) -> "list[Component]":
         return [part for part in self.parts if part.name == name]
 
+    def walk(self) -> "Iterator[Component]":
+        """Itself, and then all within it."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
     def sources(self) -> Iterator[str]:
         yield f"BEGIN:{self.name}"
         yield from (line.source for line in self.lines)
@@ -70,32 +76,50 @@ class Component(Struct, frozen=True):
         yield f"END:{self.name}"
 
 
-def parse(content: bytes) -> Component:
-    """Several calendars in one file come as one."""
+def unfolded(content: bytes) -> bytes:
+    return _FOLD.sub(b"", content)
+
+
+def parse(content: bytes, *, lenient: bool = False) -> Component:
+    """Several calendars in one file come as one.
+
+    What is to be sent is read strictly. `lenient` takes what it can from a damaged file, and
+    raises only if there are too many lines.
+    """
     if max(map(content.count, b"\r\n")) > _MOST_LINES:
         raise Unreadable(f"it has more than {_MOST_LINES:,} lines")
     try:
-        text = _FOLD.sub(b"", content).decode("utf-8-sig")
+        text = unfolded(content).decode("utf-8-sig", "replace" if lenient else "strict")
     except UnicodeDecodeError as error:
         raise Unreadable("it is not text in UTF-8") from error
     sources = [source for source in re.split(r"[\r\n]+", text.strip()) if source.strip()]
     if not sources or sources[0].strip().upper() != "BEGIN:VCALENDAR":
-        raise Unreadable("it does not start with BEGIN:VCALENDAR")
+        if not lenient:
+            raise Unreadable("it does not start with BEGIN:VCALENDAR")
+        sources.insert(0, "BEGIN:VCALENDAR")
     opened = [Component("")]
-    for line in map(_line, sources):
-        if line.name == "BEGIN" and len(opened) < _DEEPEST:
-            opened[-1].parts.append(part := Component(line.word))
-            opened.append(part)
-        elif line.name == "END" and opened[-1].name == line.word != "":
-            opened.pop()
-        elif line.name in ("BEGIN", "END"):
-            raise Unreadable(f"the line {quoted(line.source[:100])} is out of place")
-        else:
-            opened[-1].lines.append(line)
-    if len(opened) > 1:
+    for source in sources:
+        try:
+            _add(_line(source), opened)
+        except Unreadable:
+            if not lenient:
+                raise
+    if len(opened) > 1 and not lenient:
         raise Unreadable(f"it ends before {quoted('END:' + opened[-1].name)}")
     calendars = opened[0].within("VCALENDAR")
     return Component("VCALENDAR", calendars[0].lines, [p for c in calendars for p in c.parts])
+
+
+def _add(line: Line, opened: list[Component]) -> None:
+    if line.name == "BEGIN" and len(opened) < _DEEPEST:
+        opened[-1].parts.append(part := Component(line.word))
+        opened.append(part)
+    elif line.name == "END" and opened[-1].name == line.word != "":
+        opened.pop()
+    elif line.name in ("BEGIN", "END"):
+        raise Unreadable(f"the line {quoted(line.source[:100])} is out of place")
+    else:
+        opened[-1].lines.append(line)
 
 
 def _line(source: str) -> Line:

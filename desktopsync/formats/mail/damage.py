@@ -5,7 +5,7 @@ import hashlib
 import re
 from enum import Enum, auto
 
-from desktopsync.formats.mail.letter import LONGEST_HEADER, header_of
+from desktopsync.formats.mail.saved_mail import LONGEST_HEADER, header_of
 
 _SIGNATURE = re.compile(rb"^dkim-signature:(.*(?:\n[ \t].*)*)", re.I | re.M)
 _MOST_SIGNATURES = 4

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from desktopsync.formats.mail.letter import LONGEST_HEADER, header_of
+from desktopsync.formats.mail.saved_mail import LONGEST_HEADER, header_of
 
 _LONGEST_FIELD = 200
 

@@ -1,12 +1,9 @@
-"""A vCard file. vobject only splits the lines: its objects cut a value at a bare comma."""
+"""A vCard file."""
 
-import io
-import quopri
 import re
 from collections.abc import Iterator
 
-from vobject.base import ParseError, getLogicalLines, parseLine
-
+from desktopsync.formats.vcard import cards_in
 from desktopsync.search.extract.document import Document, Unreadable, one_line
 
 _SHOWN = {
@@ -23,7 +20,6 @@ _SHOWN = {
     "CATEGORIES": "Labels",
 }
 _SEARCHED = {"N", "NOTE", "ROLE", "X-PHONETIC-FIRST-NAME", "X-PHONETIC-LAST-NAME"}
-_MARK = re.compile(r"\\([\\;,:nN\"])|;")
 
 
 def read_contact(data: bytes) -> Document:
@@ -47,23 +43,8 @@ def read_contact(data: bytes) -> Document:
 
 
 def _values(data: bytes) -> Iterator[tuple[str, str]]:
-    source = re.sub(r"\r*\n|\r", "\n", data.decode("utf-8-sig", "surrogateescape"))
-    for line, _ in getLogicalLines(io.StringIO(source)):
-        try:
-            name, listed, raw, _ = parseLine(line)
-        except ParseError:
-            continue
-        if (name := name.upper()) not in _SHOWN and name not in _SEARCHED:
-            continue
-        params = {words[0].upper(): words[-1].upper() for words in listed}
-        value = raw.encode(errors="surrogateescape")
-        if "QUOTED-PRINTABLE" in params.values():
-            value = quopri.decodestring(value)
-        if text := _unescaped(name, value.decode(params.get("CHARSET", "utf-8"), "replace")):
-            yield name, text.removeprefix("tel:")
-
-
-def _unescaped(name: str, text: str) -> str:
-    gap = "\0" if name in ("N", "ADR", "ORG") else ";"
-    text = _MARK.sub(lambda m: gap if not m[1] else "\n" if m[1] in "nN" else m[1], text)
-    return ", ".join(filter(None, map(str.strip, text.replace("\r\n", "\n").split("\0"))))
+    for line in (line for card in cards_in(data, lenient=True) for line in card):
+        if line.name in _SHOWN or line.name in _SEARCHED:
+            parts = line.split(";") if line.name in ("N", "ADR", "ORG") else [line.text]
+            if text := ", ".join(filter(None, parts)):
+                yield line.name, text.removeprefix("tel:")

@@ -1,52 +1,45 @@
 """An iCalendar file. Its first event gives the title and the date, and all give their words."""
 
-import re
-from datetime import date, datetime, time, timedelta
-from typing import Any
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 
-from icalendar import Calendar, Component, use_zoneinfo
-
+from desktopsync.formats.ical import components
+from desktopsync.formats.ical.components import Component, Line
+from desktopsync.formats.ical.file_zones import FileZones
+from desktopsync.formats.ical.times import after, read_stamp, read_time
 from desktopsync.search.extract.document import Document, Unreadable, clock_time, filled, one_line
 from desktopsync.search.extract.markup import html_text
 
-_PADDING = re.compile(r"(?<![ \t\n])[ \t]++(?=\n(?![ \t])|\Z)")  # before a fold, a space is text
-
 
 def read_event(data: bytes) -> Document:
-    # This forgets the last file's own zones: Outlook gives different ones the same name.
-    use_zoneinfo()  # type: ignore[no-untyped-call]
-    source = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "replace"))
-    source = _PADDING.sub("", source)
-    events = [
-        part
-        for calendar in Calendar.from_ical(source.encode(), multiple=True)
-        for part in calendar.walk()
-        if part.name in ("VEVENT", "VTODO", "VJOURNAL")
-    ]
+    calendar = components.parse(data, lenient=True)
+    events = [part for part in calendar.walk() if part.name in ("VEVENT", "VTODO", "VJOURNAL")]
     if not events:
+        components.parse(data)  # raises if the cause is that the file is damaged
         raise Unreadable("It holds no event.")
-    events.sort(key=lambda event: "RECURRENCE-ID" in event)  # a series before its exceptions
+    events.sort(key=lambda event: bool(event.last("RECURRENCE-ID")))  # a series, then exceptions
     first = events[0]
-    title, organizer = one_line(_text(first, "SUMMARY")), _people(events, "ORGANIZER")
+    title = one_line(_text(first, "SUMMARY"))
+    organizer = _people(events, "ORGANIZER")
     guests = _people(events, "ATTENDEE")
-    start, when = _when(first)
+    start, when = _when(first, FileZones(calendar, UTC))
     said = dict.fromkeys(
         text
         for event in events
         for text in (_text(event, "SUMMARY"), _description(event), _text(event, "LOCATION"))
         if text and text != title
     )
-    files = (file for event in events for file in _all(event, "ATTACH"))
+    files = (file.params.get("FILENAME") for event in events for file in event.all("ATTACH"))
     return Document(
         title=title,
         date=start,
         sender=organizer,
         recipients=guests,
         text="\n".join(said),
-        attachments=[*dict.fromkeys(one_line(n) for f in files if (n := _param(f, "FILENAME")))],
+        attachments=[*dict.fromkeys(one_line(name) for name in files if name)],
         fields=filled(
             ("When", when),
-            ("Repeats", "Yes" if "RRULE" in first or "RDATE" in first else ""),
+            ("Repeats", "Yes" if first.all("RRULE", "RDATE") else ""),
             ("Where", one_line(_text(first, "LOCATION"))),
             ("Organizer", organizer),
             ("Guests", guests),
@@ -54,18 +47,8 @@ def read_event(data: bytes) -> Document:
     )
 
 
-def _all(event: Component, name: str) -> list[Any]:
-    found = event.get(name, [])
-    return found if isinstance(found, list) else [found]
-
-
 def _text(event: Component, name: str) -> str:
-    return "\n".join(map(str, _all(event, name))).strip()
-
-
-def _param(value: Any, name: str) -> str:
-    found = value.params.get(name, "")
-    return found if isinstance(found, str) else ", ".join(found)
+    return "\n".join(line.text.strip() for line in event.all(name)).strip()
 
 
 def _description(event: Component) -> str:
@@ -76,22 +59,38 @@ def _description(event: Component) -> str:
 
 def _people(events: list[Component], role: str) -> str:
     people = {}
-    for person in (person for event in events for person in _all(event, role)):
-        address, name = str(person).split(":", 1)[-1], _param(person, "CN")
+    for person in (person for event in events for person in event.all(role)):
+        address = person.text.strip().split(":", 1)[-1]
+        name = person.params.get("CN", "")
         people[address] = address if name in ("", address) else f"{name} <{address}>"
     return one_line(", ".join(people.values()))
 
 
-def _when(event: Any) -> tuple[float | None, str]:
+def _when(event: Component, zones: FileZones) -> tuple[float | None, str]:
+    if not (first := event.last("DTSTART")):
+        return None, ""
     try:
-        start, end = event.start, event.end
+        start = end = _time(first, zones)
+        if ending := event.last("DTEND") or event.last("DUE"):
+            end = _time(ending, zones)
+        elif length := event.last("DURATION"):
+            end = after(start, length)
         if isinstance(start, datetime):
-            since, until = clock_time(start), clock_time(end)
+            since = clock_time(start)
+            until = clock_time(end) if isinstance(end, datetime) else since
             return start.timestamp(), _span(since, until, until.removeprefix(since[:11]))
-        last: date = max(start, end - timedelta(days=1))  # the end is the day after
+        last = date.fromordinal(max(start.toordinal(), end.toordinal() - 1))  # it ends a day after
         return datetime.combine(start, time()).timestamp(), _span(str(start), str(last), str(last))
     except (ValueError, OverflowError, OSError):  # an event with no sound time still has its words
         return None, ""
+
+
+def _time(line: Line, zones: FileZones) -> date:
+    """Without a zone that is known, it is this computer's time."""
+    if line.params.get("TZID"):
+        with suppress(components.Unreadable):
+            return read_time(line, zones)
+    return read_stamp(line)
 
 
 def _span(since: str, until: str, shown: str) -> str:

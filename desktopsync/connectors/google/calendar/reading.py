@@ -6,19 +6,18 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 from urllib.parse import unquote
 
-from desktopsync.connectors.google.calendar.file_zones import FileZones
 from desktopsync.connectors.google.calendar.ics import TEXTS
 from desktopsync.connectors.google.calendar.pieces import Reminder
 from desktopsync.connectors.google.calendar.schedule import (
     Key,
     Schedule,
     key_of,
-    read_duration,
     read_schedule,
-    read_time,
     values_of,
 )
 from desktopsync.formats.ical.components import Component, Line, Unreadable, parse
+from desktopsync.formats.ical.file_zones import FileZones
+from desktopsync.formats.ical.times import read_duration, read_time
 from desktopsync.text.quoting import quoted
 
 MOST_EVENTS = 50_000

@@ -3,20 +3,19 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from icalendar import vRecur
 
-from desktopsync.connectors.google.calendar.file_zones import FileZones, google_name, same_clock
 from desktopsync.connectors.google.calendar.pieces import MALFORMED, Json
 from desktopsync.formats.ical.components import Component, Line, Unreadable
+from desktopsync.formats.ical.file_zones import FileZones, same_clock
+from desktopsync.formats.ical.times import DURATION, after, moment, read_time
+from desktopsync.formats.ical.zones import zone_named
 
 Key = str
 """Names a date of a series by its original start: "20260301", or "20260301T090000Z"."""
 
-_STAMP = re.compile(r"\d{8}(T\d{4}(\d\d)?Z?)?", re.ASCII)
-# Android leaves out the T, as in "P3600S".
-_DURATION = re.compile(r"([+-]?)P(?:(\d+)W)?(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?")
 _WEEKDAYS = "MO", "TU", "WE", "TH", "FR", "SA", "SU"
 _DAY = timedelta(days=1)
 
@@ -77,14 +76,15 @@ class Schedule:
         return {"dateTime": when.isoformat()}
 
 
+def google_name(zone: tzinfo | None) -> str | None:
+    name = str(zone)
+    return re.sub(r"^(GMT[+-]\d\d)(\d\d)$", r"\1:\2", name) if zone_named(name) else None
+
+
 def key_of(when: date) -> Key:
     if isinstance(when, datetime):
         return re.sub("[-:]", "", when.astimezone(UTC).isoformat()[:19]) + "Z"
     return when.isoformat().replace("-", "")
-
-
-def moment(stamp: str) -> date:
-    return datetime.fromisoformat(stamp) if "T" in stamp else date.fromisoformat(stamp)
 
 
 def read_schedule(event: Component, zones: FileZones) -> Schedule:
@@ -94,12 +94,7 @@ def read_schedule(event: Component, zones: FileZones) -> Schedule:
     if last := event.last("DTEND"):
         end = read_time(last, zones)
     elif length := event.last("DURATION"):
-        days, rest = read_duration(length)
-        end = start + days  # a day follows the clock over a change of summer time; hours do not
-        if isinstance(end, datetime):
-            end = (end.astimezone(UTC) + rest).astimezone(end.tzinfo)
-        else:
-            end += rest
+        end = after(start, length)
     midnights = all(
         not isinstance(w, datetime) or w.tzinfo is UTC or not w.hour for w in (start, end)
     )
@@ -127,26 +122,6 @@ def values_of(line: Line) -> list[str]:
     return line.word.replace(",", " ").split()
 
 
-def read_time(line: Line, zones: FileZones, value: str = "") -> date:
-    stamp = re.sub("[-:]", "", value or line.word)
-    try:
-        when = moment(stamp if _STAMP.fullmatch(stamp) else "")
-    except ValueError as error:
-        raise line.invalid() from error
-    if isinstance(when, datetime) and not when.tzinfo:
-        name = line.params.get("TZID")
-        return when.replace(tzinfo=zones.named(name, when.year) if name else zones.floating)
-    return when
-
-
-def read_duration(line: Line) -> tuple[timedelta, timedelta]:
-    """Its days, and the rest."""
-    if not (match := _DURATION.fullmatch(line.word)):
-        raise line.invalid()
-    weeks, days, hours, minutes, seconds = (int(match[1] + (n or "0")) for n in match.groups()[1:])
-    return timedelta(days + 7 * weeks), timedelta(hours=hours, minutes=minutes, seconds=seconds)
-
-
 def _day(when: date) -> date:
     """Of a midnight. One that is given in UTC may belong to any zone from UTC-10 to UTC+13."""
     if not isinstance(when, datetime):
@@ -161,7 +136,7 @@ def _listed(name: str, key: Key) -> str:
 
 def _extra_date(line: Line, value: str, once: Schedule, zones: FileZones) -> str:
     start, slash, end = value.partition("/")
-    if end and not _DURATION.fullmatch(end):
+    if end and not DURATION.fullmatch(end):
         end = key_of(read_time(line, zones, end))
     return _listed("RDATE", once.key(read_time(line, zones, start)) + slash + end)
 

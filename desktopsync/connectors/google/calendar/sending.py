@@ -8,7 +8,6 @@ from desktopsync.connectors.google.calendar.creating import Creation
 from desktopsync.connectors.google.calendar.editing import Edit, Held, Outdated
 from desktopsync.connectors.google.calendar.events import GONE, Events, Rest
 from desktopsync.connectors.google.calendar.reading import read
-from desktopsync.connectors.google.calendar.schedule import moment
 from desktopsync.core.change import (
     Change,
     Create,
@@ -24,6 +23,7 @@ from desktopsync.core.change import (
 from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
 from desktopsync.core.model import Entry, Failed, Gone
 from desktopsync.formats.ical.components import Unreadable
+from desktopsync.formats.ical.times import moment
 from desktopsync.formats.ical.zones import zone_named
 
 _MEANWHILE = "This series was changed in Google Calendar while it was being sent."

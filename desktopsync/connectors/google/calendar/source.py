@@ -1,4 +1,9 @@
-"""One account's calendars as a Source."""
+"""One account's calendars as a Source.
+
+A sync makes one call for the list of calendars and one for each calendar's changes, and files are
+written from those replies. A calendar is listed again when its sync token expires, and when its
+default reminders, its time zone or the account's access to it change.
+"""
 
 import hashlib
 import threading

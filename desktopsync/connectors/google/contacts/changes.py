@@ -2,6 +2,9 @@
 
 Google reports no change to a person when a group of theirs is renamed. So every round first reads
 the groups, and if one that has members is not called what it was, everyone is listed afresh.
+
+A sync token expires 7 days after its full listing, and Google has a separate, unpublished limit on
+full listings. The feed can be some minutes behind.
 """
 
 import msgspec

@@ -1,7 +1,11 @@
-"""Compares and merges contacts by the fields that Google has."""
+"""Identifies, compares and merges contacts by the fields that Google has."""
 
+import msgspec
+
+from desktopsync.connectors.google.contacts.card import read
+from desktopsync.connectors.google.contacts.create import mark_of
 from desktopsync.connectors.google.contacts.merge import merge, says_all
-from desktopsync.core.codec import Codec
+from desktopsync.core.codec import Codec, Identity
 
 
 class ContactCodec(Codec):
@@ -10,3 +14,15 @@ class ContactCodec(Codec):
 
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         return says_all(rewritten, sent)
+
+    def identity(self, content: bytes) -> Identity:
+        cards = read(content)
+        said = sorted(
+            (field, msgspec.json.encode(entry, order="sorted"))
+            for card in cards
+            for field, entries in card.fields.items()
+            for entry in entries
+        )
+        record = cards[0].exact or {}
+        uid = str(record.get("resourceName", ""))
+        return Identity(said, uid=uid or None, create_id=mark_of(record).partition("/")[0] or None)

@@ -1,4 +1,8 @@
-"""What a Drive holds: one listing, and from then on its log of changes."""
+"""What a Drive holds: one listing, and from then on its log of changes.
+
+The log may not report what a folder holds when it is restored or shared, so such a folder causes a
+new listing. Documents have no checksum, so their version is their time of last change.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

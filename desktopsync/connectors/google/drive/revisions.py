@@ -1,4 +1,9 @@
-"""Finds the versions of a file that an upload has covered without anyone having seen them."""
+"""Finds the versions of a file that an upload has covered without anyone having seen them.
+
+An edit is conditional through version 2 of the API, which alone has such a condition. Drive may
+test it only as a large upload begins, so the version is checked again before the last part, and
+the file's history after it.
+"""
 
 from desktopsync.connectors.google.api import GoogleApi, Unusable
 from desktopsync.connectors.google.drive.forms import seconds

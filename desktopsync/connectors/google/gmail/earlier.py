@@ -1,4 +1,9 @@
-"""Finding out whether Gmail has a message already, so that none is added twice or lost."""
+"""Finding out whether Gmail has a message already, so that none is added twice or lost.
+
+Gmail keeps its own copy of mail sent through it, so a new file in Sent is first looked for there.
+After a lost reply, a message is looked for by its Message-ID, in the history, and by its date or
+size. Up to 20 finds of each are downloaded and compared with it.
+"""
 
 import re
 from collections.abc import Iterable

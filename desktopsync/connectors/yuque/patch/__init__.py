@@ -1,9 +1,9 @@
-"""An edit of a page, made to its lake. docs/yuque-editing.md says which edits can be."""
+"""An edit of a page, made to its lake. docs/yuque.md says which edits can be."""
 
 import re
 from contextlib import suppress
 
-from desktopsync.connectors.yuque.patch import refusals
+from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch.blocks import Patcher
 from desktopsync.connectors.yuque.patch.checks import check_meaning, check_nothing_lost
 from desktopsync.connectors.yuque.patch.writer import Writer

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from desktopsync.connectors.yuque.patch import lists, markup, refusals
+from desktopsync.connectors.yuque import refusals
+from desktopsync.connectors.yuque.patch import lists, markup
 from desktopsync.connectors.yuque.patch.tables import patch_table
 from desktopsync.connectors.yuque.patch.text import patch_text
 from desktopsync.connectors.yuque.patch.writer import CALLOUTS, DIAGRAMS, Writer

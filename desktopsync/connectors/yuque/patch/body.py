@@ -4,7 +4,7 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from desktopsync.connectors.yuque.patch import refusals
+from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch.blocks import parts_of
 from desktopsync.formats.markdown.blocks import Block, blocks, same_meaning
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import zip_longest
 from urllib.parse import unquote
 
-from desktopsync.connectors.yuque.patch import markup, refusals
+from desktopsync.connectors.yuque import refusals
+from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.writer import DIAGRAMS, heading_slugs
 from desktopsync.connectors.yuque.render.page import LakeBlock, Page
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse

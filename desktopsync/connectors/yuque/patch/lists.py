@@ -4,21 +4,32 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
-from desktopsync.connectors.yuque.patch import markup, refusals
+from desktopsync.connectors.yuque import refusals
+from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.render.tree import Node
 from desktopsync.formats.markdown.blocks import LISTS, Block
 from desktopsync.formats.markdown.diff import origins
-
-if TYPE_CHECKING:
-    from desktopsync.connectors.yuque.patch.writer import Writer
+from desktopsync.formats.markdown.runs import Run
 
 Patch = Callable[[str, Sequence[Block]], str]
 """Makes a part of a lake say what the blocks say."""
 
 _TASK = re.compile(r"\[([ xX])\](?: |$)")
 _TASK_CLASS = "lake-list-node lake-list-task"
+
+
+class ItemWriter(Protocol):
+    """Writes what is inside an item, which may be any block."""
+
+    def new_id(self) -> str: ...
+
+    def element(self, name: str, inner: str, attributes: dict[str, str], /) -> str: ...
+
+    def runs(self, runs: Sequence[Run], /) -> str: ...
+
+    def blocks(self, blocks: Sequence[Block], /) -> str: ...
 
 
 class _Item(NamedTuple):
@@ -43,14 +54,14 @@ def gathered(blocks: Sequence[Block]) -> list[Block]:
     return found
 
 
-def write(block: Block, writer: "Writer") -> str:
+def write(block: Block, writer: ItemWriter) -> str:
     items = list(_items(block.children))
     return _assembled(
         items, [None] * len(items), [_new_item(item, writer) for item in items], {}, writer
     )
 
 
-def patch(source: str, old: Block, new: Block, writer: "Writer", inside: Patch) -> str:
+def patch(source: str, old: Block, new: Block, writer: ItemWriter, inside: Patch) -> str:
     before, after = list(_items(old.children)), list(_items(new.children))
     nodes: list[tuple[Node, Node]] = []
     blanks: dict[int, str] = {}
@@ -101,7 +112,7 @@ def _checkbox(done: bool | None) -> str:
     return "" if done is None else markup.card({"type": "inline", "name": "checkbox"}, done)
 
 
-def _new_item(item: _Item, writer: "Writer") -> str:
+def _new_item(item: _Item, writer: ItemWriter) -> str:
     match item.block.children:
         case [Block("paragraph") as first, *rest]:
             inner = writer.runs(first.runs) + writer.blocks(rest)
@@ -130,7 +141,7 @@ def _assembled(
     homes: list[Node | None],
     written: list[str],
     ahead: dict[int, str],
-    writer: "Writer",
+    writer: ItemWriter,
 ) -> str:
     """Puts items in lists: the one each was in, or else that of the last item on its level."""
     known = {
@@ -156,7 +167,7 @@ def _assembled(
     return "".join(out) + closing
 
 
-def _list_attributes(item: _Item, writer: "Writer") -> dict[str, str]:
+def _list_attributes(item: _Item, writer: ItemWriter) -> dict[str, str]:
     attributes = {"list": writer.new_id()}
     if item.done is not None:
         attributes["class"] = "lake-list"

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from desktopsync.connectors.yuque.patch import markup, refusals
+from desktopsync.connectors.yuque import refusals
+from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.text import patch_text
 from desktopsync.connectors.yuque.patch.writer import TABLE_WIDTH, Writer
 from desktopsync.connectors.yuque.render.tree import Node

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from desktopsync.connectors.yuque.patch import lists, markup, refusals
+from desktopsync.connectors.yuque import refusals
+from desktopsync.connectors.yuque.patch import lists, markup
 from desktopsync.connectors.yuque.render import cards, syntax
 from desktopsync.connectors.yuque.render.page import Page
 from desktopsync.connectors.yuque.render.tree import HEADINGS, parse

@@ -1,4 +1,11 @@
-"""A Yuque document as portable Markdown. docs/yuque-format.md describes the result."""
+"""A Yuque document as portable Markdown. docs/on-disk.md describes the result.
+
+The lake itself is converted, because the Markdown that Yuque offers leaves out boards, diagram
+sources and more. Where there is only that Markdown, it is cleaned of Yuque's private markup:
+`<a name>` above a heading, `<font style>`, `:::` callouts, `lake-collapse` and `ne-image` tags,
+card placeholders, editor parameters in addresses, and pictures of formulas and diagrams that carry
+their source. Code is never changed.
+"""
 
 from typing import Any
 

@@ -29,7 +29,7 @@ BY_TAKEOUT, BY_SYNCERS = _fields(_TAKEOUT), _fields(_SYNCERS)
 BY_ANY = _fields(b"|".join((_TAKEOUT, _SYNCERS, _READERS)))
 
 
-class Letter(Struct, frozen=True, gc=False):
+class SavedMessage(Struct, frozen=True, gc=False):
     where: str
     content: bytes
     folder: tuple[str, ...]
@@ -37,7 +37,7 @@ class Letter(Struct, frozen=True, gc=False):
     labels: frozenset[str]
     arrived_at: float | None
     """None if only its header can tell."""
-    gmail_id: str = ""
+    service_id: str = ""
     doubtful: bool = False
     """The format leaves room for the original to have been a few bytes different."""
 

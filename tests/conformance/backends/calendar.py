@@ -1,22 +1,29 @@
-"""Google Calendar for the conformance suite."""
-
 from datetime import datetime
 from itertools import count
 
 import icalendar
 
 from desktopsync.demo.google.calendar_store import at
+from tests.conformance.backend import FIRST, SECOND, TRASH
+from tests.conformance.google_backend import ADDRESS, GoogleBackend
+
+HOUR = at("2026-03-01T10:00"), at("2026-03-01T11:00")
 
 
-class Backend:
-    def __init__(self, simulator, address):
-        self._calendar = simulator.calendar.calendars(address)[address]
+class Backend(GoogleBackend):
+    service = "calendar"
+    second_directory = "Calendar/Work"
+
+    def __init__(self, request, stack):
+        super().__init__(request, stack)
+        self._calendar = self.google.calendar.calendars(ADDRESS)[ADDRESS]
+        self._second = None
         self._numbers = count()
         self._summaries = {}
 
     def add(self):
         summary = f"Event {next(self._numbers)}"
-        key = self._calendar.add(summary, at("2026-03-01T10:00"), at("2026-03-01T11:00"))
+        key = self._calendar.add(summary, *HOUR)
         self._summaries[key] = summary
         return key
 
@@ -42,3 +49,16 @@ class Backend:
             (f"{key}@google.com", summary, f"2026-03-01 {summary}.ics")
             for key, summary in self._summaries.items()
         )
+
+    def store(self, text):
+        self._second = self._second or self.google.calendar.add_calendar(ADDRESS, "Work")
+        return self._calendar.add(text, *HOUR)
+
+    def rewrite(self, key, text):
+        self._calendar.change(key, summary=text)
+
+    def texts(self, place):
+        if place == TRASH:
+            return [event["summary"] for event in self._calendar.trash]
+        events = {FIRST: self._calendar, SECOND: self._second}[place].events.values()
+        return [event["summary"] for event in events if event["status"] != "cancelled"]

@@ -1,14 +1,20 @@
-"""Contacts, for the conformance suite."""
-
 import itertools
 from pathlib import Path
 
+from tests.conformance.backend import FIRST, TRASH
+from tests.conformance.google_backend import ADDRESS, GoogleBackend
 from tests.contacts.parts import JPEG, Card
 
 
-class Backend:
-    def __init__(self, simulator, address):
-        self._book = simulator.people.books[address]
+class Backend(GoogleBackend):
+    service = "contacts"
+    second_directory = "Contacts/Work"
+    moves = False
+
+    def __init__(self, request, stack):
+        super().__init__(request, stack)
+        self.google.people.limits.units_per_minute = 10**9
+        self._book = self.google.people.books[ADDRESS]
         self._numbers = itertools.count(1)
         self._expected = {}
 
@@ -39,3 +45,13 @@ class Backend:
             assert path.name == f"{card.one('FN')}.vcf"
             found.append((card.one("UID"), (card.one("FN"), card.one("NOTE"), card.photo)))
         assert sorted(found) == sorted(self._expected.items())
+
+    def store(self, text):
+        return self._book.add(f"Sample {next(self._numbers)}", biographies=[{"value": text}])
+
+    def rewrite(self, key, text):
+        self._book.update(key, biographies=[{"value": text}])
+
+    def texts(self, place):
+        people = [p for p in self._book.people.values() if place == (TRASH if p.deleted else FIRST)]
+        return [person.fields["biographies"][0]["value"] for person in people]

@@ -1,6 +1,5 @@
-"""The zones that a file names, as the IANA zones that Google needs to repeat an event."""
+"""The zones that a file names, as IANA zones where possible."""
 
-import re
 import zoneinfo
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
@@ -36,11 +35,6 @@ class FileZones:
             return _by_rules(name, _rules(defined), year, str(zone or self.floating))
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise Unreadable(f"its time zone {quoted(name)} is not valid") from error
-
-
-def google_name(zone: tzinfo | None) -> str | None:
-    name = str(zone)
-    return re.sub(r"^(GMT[+-]\d\d)(\d\d)$", r"\1:\2", name) if zone_named(name) else None
 
 
 @cache

@@ -1,0 +1,13 @@
+from tests.conformance.mail_backend import DovecotBackend
+
+
+class Backend(DovecotBackend):
+    """It has no flags, and what leaves the server stays in place."""
+
+    protocol = "pop3"
+
+    def change(self, body):
+        self.flag(body, "\\Seen")
+
+    def delete(self, body):
+        self.flag(body, "\\Deleted")
