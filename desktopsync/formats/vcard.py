@@ -20,7 +20,7 @@ _ESCAPE = re.compile(r'\\([\\;,:"nN])')
 _OLD_ESCAPE = re.compile(r"\\([;,])")  # in 2.1 the \n of C:\new is no line break
 
 
-class Line(Struct, frozen=True):
+class Property(Struct, frozen=True):
     number: int
     group: str
     name: str
@@ -70,7 +70,7 @@ class Line(Struct, frozen=True):
         return _LINE_END.sub("\n", text)
 
 
-def cards_in(data: bytes, *, lenient: bool = False) -> list[list[Line]]:
+def cards_in(data: bytes, *, lenient: bool = False) -> list[list[Property]]:
     """At least one, or ItemRejected.
 
     What is to be sent is read strictly. `lenient` never raises, and takes every property that it
@@ -82,7 +82,7 @@ def cards_in(data: bytes, *, lenient: bool = False) -> list[list[Line]]:
             "The file holds no contact: it has no line BEGIN:VCARD.",
             remedy="Save it as a vCard in UTF-8, or move it out of this folder.",
         )
-    cards: list[list[Line]] = []
+    cards: list[list[Property]] = []
     depth = 0
     old = False
     for logical, number in getLogicalLines(io.StringIO(_PADDED_BREAK.sub("=\n", text))):
@@ -113,7 +113,7 @@ def unreadable(cause: str) -> ItemRejected:
     return ItemRejected(cause, remedy="Correct the file, or export the contact again.")
 
 
-def _line(logical: str, number: int, old: bool, lenient: bool) -> Line | None:
+def _line(logical: str, number: int, old: bool, lenient: bool) -> Property | None:
     try:
         name, listed, raw, group = parseLine(logical)
     except ParseError:
@@ -123,4 +123,4 @@ def _line(logical: str, number: int, old: bool, lenient: bool) -> Line | None:
     params: dict[str, list[str]] = {}
     for key, *values in listed:
         params.setdefault(key.upper() if values else "TYPE", []).extend(values or [key])
-    return Line(number, (group or "").lower(), name.upper(), params, raw, old, lenient)
+    return Property(number, (group or "").lower(), name.upper(), params, raw, old, lenient)

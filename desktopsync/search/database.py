@@ -44,11 +44,11 @@ VALUES ('hashsize', 32000000), ('automerge', 16), ('crisismerge', 32);
 """
 
 
-class Outdated(Exception):
+class OutdatedIndex(Exception):
     """The index is not there, or is of another version."""
 
 
-UNUSABLE = (Outdated, *state.DAMAGE, apsw.ConstraintError, zlib.error, msgspec.DecodeError)
+UNUSABLE = (OutdatedIndex, *state.DAMAGE, apsw.ConstraintError, zlib.error, msgspec.DecodeError)
 
 
 class Account(msgspec.Struct, frozen=True):
@@ -59,7 +59,7 @@ class Account(msgspec.Struct, frozen=True):
     identity: str
 
 
-class Content(msgspec.Struct, array_like=True, gc=False):
+class IndexedText(msgspec.Struct, array_like=True, gc=False):
     """Kept for snippets and previews, so that a search parses no file."""
 
     kind: Kind
@@ -87,11 +87,11 @@ class Content(msgspec.Struct, array_like=True, gc=False):
         return data if len(data) < _COMPRESS_FROM else zlib.compress(data, 1)
 
 
-def unpacked(data: bytes) -> Content:
+def unpacked(data: bytes) -> IndexedText:
     return _DECODER.decode(zlib.decompress(data) if data[:1] == b"x" else data)  # zlib's first byte
 
 
-_DECODER = msgspec.msgpack.Decoder(Content)
+_DECODER = msgspec.msgpack.Decoder(IndexedText)
 
 
 def trait(name: str, value: object = "") -> str:
@@ -106,11 +106,11 @@ def first_id(date: float) -> int:
 @contextmanager
 def opened(path: Path) -> Iterator[apsw.Connection]:
     if not path.exists():
-        raise Outdated
+        raise OutdatedIndex
     with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
         db.set_busy_timeout(_BUSY_MS)
         if db.pragma("user_version") != VERSION:
-            raise Outdated
+            raise OutdatedIndex
         yield db
 
 

@@ -8,7 +8,7 @@ import apsw
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Hit, HitPreview
-from desktopsync.search.database import Account, Content, unpacked
+from desktopsync.search.database import Account, IndexedText, unpacked
 from desktopsync.search.query import Query
 from desktopsync.search.selection import EVERY_ID, Selection, Statement
 from desktopsync.search.snippet import Snippets, pattern_of
@@ -20,7 +20,7 @@ SELECT account, path || '/' || name, packed FROM files
 JOIN directories ON directories.id = directory JOIN contents ON contents.id = content
 """
 
-_Found = tuple[int, str, Content]
+_Found = tuple[int, str, IndexedText]
 
 
 def find(db: apsw.Connection, accounts: Sequence[Account], query: Query, limit: int) -> list[Hit]:
@@ -53,7 +53,7 @@ def not_indexed(path: str) -> BadInput:
 
 
 def _sifted(db: apsw.Connection, selection: Selection, limit: int) -> list[_Found] | None:
-    """The hits of a wide prefix, picked from a few loose ones. None if those do not settle it,
+    """The hits of a wide prefix, picked from a few loose ones. None if those do not decide it,
     in which case the prefix is too rare to be slow.
     """
     if not (phrase := selection.wide):
@@ -76,7 +76,7 @@ def _read(db: apsw.Connection, ids: Statement, limit: int) -> Iterator[_Found]:
         yield account, place, unpacked(packed)
 
 
-def _hit(account: Account, place: str, content: Content, snippets: Snippets) -> Hit:
+def _hit(account: Account, place: str, content: IndexedText, snippets: Snippets) -> Hit:
     others = ", ".join(content.attachments), content.title, content.sender, content.recipients
     snippet, marks = snippets.of(content.text, *others)
     return Hit(

@@ -13,9 +13,9 @@ from desktopsync.mirror.disk import disk_error
 from desktopsync.search import database, find
 from desktopsync.search.database import UNUSABLE, Account
 from desktopsync.search.query import Query, parse
-from desktopsync.search.survey import Survey
+from desktopsync.search.scan import FolderScan
 from desktopsync.search.walk import TOPS
-from desktopsync.search.writer import Writer
+from desktopsync.search.writer import IndexWriter
 from desktopsync.state.db import DISK_TROUBLE
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Index:
         with self._locked(lambda: None):
             if accounts:
                 with suppress(*UNUSABLE), database.opened(self._path) as db:
-                    return _forget_others(Writer(db), accounts)
+                    return _forget_others(IndexWriter(db), accounts)
             return database.delete(self._path)
 
     def _catch_up(
@@ -90,27 +90,27 @@ class Index:
         check: Callable[[], None],
     ) -> list[Account]:
         with database.opened(self._path) as db:
-            writer = Writer(db)
+            writer = IndexWriter(db)
             _forget_others(writer, accounts)
-            surveys, skipped = [], []
+            scans, skipped = [], []
             for account in accounts:
                 if tops := TOPS if scope is None else scope.get(account.key):
-                    if (survey := Survey(writer, account, check)).run(tops):
-                        surveys.append(survey)
+                    if (scan := FolderScan(writer, account, check)).run(tops):
+                        scans.append(scan)
                     else:
                         skipped.append(account)
-            if any(survey.waiting for survey in surveys):
+            if any(scan.waiting for scan in scans):
                 from desktopsync.search.extract import Extractors
                 from desktopsync.search.intake import take_in
 
                 with closing(Extractors()) as extractors:
                     self.interrupt = extractors.close
                     check()
-                    take_in(writer, extractors, surveys, progress, check)
+                    take_in(writer, extractors, scans, progress, check)
             with db:
-                for survey in surveys:
-                    for path, token in survey.tokens.items():
-                        writer.set_token(survey.directories[path], token)
+                for scan in scans:
+                    for path, token in scan.tokens.items():
+                        writer.set_token(scan.directories[path], token)
         return skipped
 
     @contextmanager
@@ -118,7 +118,7 @@ class Index:
         """Ends quietly if the index is of no use."""
         try:
             yield
-        except database.Outdated:
+        except database.OutdatedIndex:
             pass
         except UNUSABLE:
             self._damaged = True
@@ -147,7 +147,7 @@ def request(query: str, limit: int) -> Query | None:
     return parse(query)
 
 
-def _forget_others(writer: Writer, accounts: Sequence[Account]) -> None:
+def _forget_others(writer: IndexWriter, accounts: Sequence[Account]) -> None:
     keys = {account.key for account in accounts}
     if gone := [id for id, key in writer.rows("SELECT id, key FROM accounts") if key not in keys]:
         writer.db.pragma("secure_delete", True)  # in case the vacuum is cut short

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from desktopsync.mirror.names import title_of
-from desktopsync.search.database import Content
+from desktopsync.search.database import IndexedText
 from desktopsync.search.extract import Document, Extractors
-from desktopsync.search.survey import Survey
-from desktopsync.search.walk import Entry, kind_of
-from desktopsync.search.writer import Row, Writer
+from desktopsync.search.scan import FolderScan
+from desktopsync.search.walk import FoundFile, kind_of
+from desktopsync.search.writer import IndexRow, IndexWriter
 
 _BATCH_S, _BATCH_CHARACTERS = 1.0, 3_000_000
 _CLOCKS_DIFFER_S = 86_400
@@ -21,15 +21,15 @@ _YEAR_1, _YEAR_9999 = -62_135_000_000, 253_370_000_000
 
 
 def take_in(
-    writer: Writer,
+    writer: IndexWriter,
     extractors: Extractors,
-    surveys: Sequence[Survey],
+    scans: Sequence[FolderScan],
     progress: Callable[[int, int], None],
     check: Callable[[], None],
 ) -> None:
-    waiting = [(survey, entry) for survey in surveys for entry in survey.waiting]
+    waiting = [(scan, entry) for scan in scans for entry in scan.waiting]
     waiting.sort(key=lambda pair: pair[1].modified_at, reverse=True)
-    jobs = ((_path(survey, e), kind_of(e.directory, e.name)) for survey, e in waiting)
+    jobs = ((_path(scan, e), kind_of(e.directory, e.name)) for scan, e in waiting)
     progress(done := 0, len(waiting))
     batches = _batches(zip(waiting, extractors.map(jobs), strict=True), check)
     with ThreadPoolExecutor(1, "index") as ahead:  # SQLite writes while the next batch is folded
@@ -44,37 +44,37 @@ def take_in(
 
 
 def _batches(
-    read: Iterable[tuple[tuple[Survey, Entry], Document]], check: Callable[[], None]
-) -> Iterator[list[Row | None]]:
-    batch: list[Row | None] = []
+    read: Iterable[tuple[tuple[FolderScan, FoundFile], Document]], check: Callable[[], None]
+) -> Iterator[list[IndexRow | None]]:
+    batch: list[IndexRow | None] = []
     size, due_at = 0, time.monotonic() + _BATCH_S
-    for (survey, entry), document in read:
+    for (scan, entry), document in read:
         check()
-        if document.trouble and not os.path.exists(_path(survey, entry)):
-            survey.tokens[entry.directory] = None  # it was renamed, or its disk has left
+        if document.problem and not os.path.exists(_path(scan, entry)):
+            scan.tokens[entry.directory] = None  # it was renamed, or its disk has left
             batch.append(None)
         elif document.try_again:  # found by its name meanwhile, under a stamp that no file has
-            survey.tokens[entry.directory] = None
-            batch.append(_row(survey, replace(entry, inode=-1, stamp=""), document))
+            scan.tokens[entry.directory] = None
+            batch.append(_row(scan, replace(entry, inode=-1, stamp=""), document))
         else:
-            batch.append(_row(survey, entry, document))
+            batch.append(_row(scan, entry, document))
         if (size := size + len(document.text)) > _BATCH_CHARACTERS or time.monotonic() > due_at:
             yield batch
             batch, size, due_at = [], 0, time.monotonic() + _BATCH_S
     yield batch
 
 
-def _path(survey: Survey, entry: Entry) -> str:
-    return f"{survey.root}/{entry.directory}/{entry.name}"
+def _path(scan: FolderScan, entry: FoundFile) -> str:
+    return f"{scan.root}/{entry.directory}/{entry.name}"
 
 
-def _row(survey: Survey, entry: Entry, document: Document) -> Row:
+def _row(scan: FolderScan, entry: FoundFile, document: Document) -> IndexRow:
     kind = kind_of(entry.directory, entry.name)
-    name = title_of(entry.name) if kind != "mail" or document.trouble else ""
+    name = title_of(entry.name) if kind != "mail" or document.problem else ""
     # A message with a false date would head every search for years.
     latest = time.time() + _CLOCKS_DIFFER_S if kind == "mail" else _YEAR_9999
     date = document.date
-    content = Content(
+    content = IndexedText(
         kind,
         _composed(document.title or name),
         date if date is not None and _YEAR_1 < date < latest else entry.modified_at,
@@ -85,8 +85,8 @@ def _row(survey: Survey, entry: Entry, document: Document) -> Row:
         document.fields,
         name,
     )
-    labels = survey.labels.of(entry.directory, entry.name)
-    return Row(survey.id, survey.directories[entry.directory], entry, labels, content)
+    labels = scan.labels.of(entry.directory, entry.name)
+    return IndexRow(scan.id, scan.directories[entry.directory], entry, labels, content)
 
 
 def _composed(text: str) -> str:

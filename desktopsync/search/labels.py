@@ -22,7 +22,7 @@ class _Line(msgspec.Struct, gc=False):
     labels: tuple[str, ...]
 
 
-class Labels:
+class MessageLabels:
     def __init__(self, root: str) -> None:
         self._path = f"{root}/{maildir.TOP}/{maildir.LABELS_FILE}"
         self.stamp = stamp_of(os.stat(self._path)) if os.path.isfile(self._path) else None

@@ -28,7 +28,7 @@ _FLAGS = re.compile("[:;!].*")
 _INODE_BITS = (1 << 63) - 1
 
 
-class Entry(msgspec.Struct, gc=False):
+class FoundFile(msgspec.Struct, gc=False):
     """A file. `directory` starts at the account's folder."""
 
     directory: str
@@ -78,7 +78,7 @@ def inodes(root: str, directory: str) -> dict[str, int]:
     return {}
 
 
-def entry(root: str, directory: str, name: str, inode: int) -> Entry | None:
+def entry(root: str, directory: str, name: str, inode: int) -> FoundFile | None:
     """None if it has gone, or is not to be searched."""
     is_mail = top_of(directory) == maildir.TOP
     ours = maildir.parse(f"cur/{name}") if is_mail and name[-1] != "~" else None
@@ -92,7 +92,7 @@ def entry(root: str, directory: str, name: str, inode: int) -> Entry | None:
         return None
     mark = ours.digest_start.hex() if ours else stem_of(name) if is_mail else stat.st_ctime_ns
     when = ours.arrived_at if ours else stat.st_mtime
-    return Entry(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", when)
+    return FoundFile(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", when)
 
 
 def is_closed(root: str, directory: str) -> bool:

@@ -5,8 +5,8 @@ from typing import Any
 
 import apsw
 
-from desktopsync.search.database import IDS_PER_SECOND, Content, first_id, trait
-from desktopsync.search.walk import Entry
+from desktopsync.search.database import IDS_PER_SECOND, IndexedText, first_id, trait
+from desktopsync.search.walk import FoundFile
 
 _ADD = """
 INSERT INTO contents (packed) VALUES (?);
@@ -15,11 +15,11 @@ INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, last_insert_rowid())
 _ADD_WORDS = "INSERT INTO words (rowid, text, title, sender, recipients) VALUES (?, ?, ?, ?, ?)"
 
 
-class Row:
+class IndexRow:
     """A file, made ready to be written."""
 
     def __init__(
-        self, account: int, directory: int, entry: Entry, labels: str, content: Content
+        self, account: int, directory: int, entry: FoundFile, labels: str, content: IndexedText
     ) -> None:
         self.date, self.labels, self.packed = content.date, labels, content.packed()
         self.file = directory, entry.name, entry.inode, entry.stamp, labels
@@ -29,7 +29,7 @@ class Row:
         self.columns = " ".join([text, *traits]), *others
 
 
-class Writer:
+class IndexWriter:
     def __init__(self, db: apsw.Connection) -> None:
         self.db = db
         db.pragma("synchronous", "NORMAL")  # a power cut may lose the last files, which come again
@@ -63,7 +63,7 @@ class Writer:
         self.rows("DELETE FROM accounts WHERE id = ?", account)
         self.rows("INSERT INTO words (words) VALUES ('optimize')")  # until then its words stay
 
-    def add(self, rows: list[Row]) -> None:
+    def add(self, rows: list[IndexRow]) -> None:
         """FTS5 writes out all it has gathered when an id falls, so they go in by date."""
         with self.db:
             id, words = None, []
@@ -74,7 +74,7 @@ class Writer:
                 words.append((id, *row.columns))
             self.db.executemany(_ADD_WORDS, words)
 
-    def move(self, id: int, directory: int, entry: Entry, labels: str) -> None:
+    def move(self, id: int, directory: int, entry: FoundFile, labels: str) -> None:
         sql = "UPDATE files SET directory = ?, name = ?, inode = ? WHERE id = ?"
         self.rows(sql, directory, entry.name, entry.inode, id)
         self.relabel(id, labels)

@@ -75,7 +75,7 @@ def test_a_message_gives_its_people_date_and_text(read, saved):
 def test_a_message_without_subject_id_or_address_is_read(read):
     found = read("From: root\nTo: operator\n\nBackup done")
     assert (found.title, found.sender, found.recipients) == ("", "root", "operator")
-    assert (found.text, found.trouble) == ("Backup done", "")
+    assert (found.text, found.problem) == ("Backup done", "")
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_gb2312_is_read_as_gb18030(read):
 def test_a_message_with_no_opening_boundary_or_bad_base64_keeps_its_words(read, rest):
     found = read(b"Subject: Lunch\n" + rest)
     assert (found.title, found.text[:9]) == ("Lunch", "Café menu")
-    assert found.trouble == "It is damaged, so some of its text may be missing."
+    assert found.problem == "It is damaged, so some of its text may be missing."
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_attachments_and_attached_messages_give_their_names_and_text(read):
     found = read(bytes(message))
     assert found.attachments == ["合同.DOCX", "photo.jpg", "bill.pdf", "note.htm", "inline.txt"]
     assert " ".join(found.text.split()) == "See these Shown Lease Earlier Quote Total 40 发票"
-    assert found.trouble == ""
+    assert found.problem == ""
 
 
 def test_a_name_encoded_without_quotes_is_decoded(read):
@@ -184,7 +184,7 @@ def test_a_name_encoded_without_quotes_is_decoded(read):
 
 def test_a_bad_attachment_is_named_and_the_rest_is_read(read):
     found = read(bytes(letter("", "Both", {"a.pdf": b"no", "b.pdf": pdf("Sound")})))
-    assert (found.title, found.text, found.trouble) == ("", "Both\n\nSound", f"a.pdf: {DAMAGED}")
+    assert (found.title, found.text, found.problem) == ("", "Both\n\nSound", f"a.pdf: {DAMAGED}")
 
 
 def test_messages_within_messages_are_read_to_a_limit(read):
@@ -192,7 +192,7 @@ def test_messages_within_messages_are_read_to_a_limit(read):
     heads = "".join(f"Subject: level{n}\nContent-Type: message/rfc822\n\n" for n in levels)
     found = read(heads + "Subject: last\n\nEnd")
     assert found.text.split() == [f"level{n}" for n in levels[1:-1]]
-    assert found.trouble.endswith(f"more than {DEEPEST} messages deep.")
+    assert found.problem.endswith(f"more than {DEEPEST} messages deep.")
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def test_messages_within_messages_are_read_to_a_limit(read):
 )
 def test_a_file_gives_its_name_and_text(read, name, content, text):
     found = read(zipped(content) if isinstance(content, dict) else content, "file", name)
-    assert (found.title, found.text, found.trouble) == (name, text, "")
+    assert (found.title, found.text, found.problem) == (name, text, "")
 
 
 def test_a_page_is_titled_without_its_extension(read):
@@ -252,7 +252,7 @@ def test_a_page_is_titled_without_its_extension(read):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "content", "trouble"),
+    ("kind", "name", "content", "problem"),
     [
         ("mail", "a", b"", "It is empty."),
         ("event", "a.ics", b"\xff\x00", DAMAGED),
@@ -266,22 +266,22 @@ def test_a_page_is_titled_without_its_extension(read):
     ],
     ids=lambda value: "" if isinstance(value, bytes) else value,
 )
-def test_a_bad_file_keeps_its_name_and_says_why(read, monkeypatch, kind, name, content, trouble):
+def test_a_bad_file_keeps_its_name_and_says_why(read, monkeypatch, kind, name, content, problem):
     monkeypatch.setattr(office, "MOST_UNPACKED", 1000)
     found = read(content, kind, name)
-    assert (found.title, found.text, found.trouble[: len(trouble)]) == (name, "", trouble)
+    assert (found.title, found.text, found.problem[: len(problem)]) == (name, "", problem)
 
 
 def test_a_missing_file_says_so(tmp_path):
     found = extract(str(tmp_path / "gone"), "mail")
-    trouble = "It cannot be opened: No such file or directory."
-    assert found == Document("gone", trouble=trouble, try_again=True)
+    problem = "It cannot be opened: No such file or directory."
+    assert found == Document("gone", problem=problem, try_again=True)
 
 
 def test_long_text_is_cut(read):
     found = read("a" * (MOST_TEXT + 1), "file", "a.txt")
     assert len(found.text) == MOST_TEXT
-    assert found.trouble == "Only the first 1,000,000 characters are searched."
+    assert found.problem == "Only the first 1,000,000 characters are searched."
 
 
 def calendar(lines: str, zone: str = "") -> str:

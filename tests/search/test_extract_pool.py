@@ -47,7 +47,7 @@ def test_a_file_that_hangs_is_blamed_alone(mail, endless):
     with closing(Extractors(1, seconds=0.6)) as pool:
         found = list(pool.map([mail(1), endless, mail(2)]))
     assert [document.text for document in found] == ["Hello", "", "Hello"]
-    assert found[1] == Document("endless.txt", trouble="Reading it took more than 0.6 seconds.")
+    assert found[1] == Document("endless.txt", problem="Reading it took more than 0.6 seconds.")
 
 
 def test_a_message_outlives_an_attachment_that_eats_memory(tmp_path):
@@ -58,7 +58,7 @@ def test_a_message_outlives_an_attachment_that_eats_memory(tmp_path):
     with closing(Extractors(1, memory=100 * MB)) as pool:
         [found] = pool.map([(str(path), "mail")])
     assert (found.title, found.attachments) == ("Heavy", ["a.html"])
-    assert found.trouble == "Reading it took more than 100 MB of memory."
+    assert found.problem == "Reading it took more than 100 MB of memory."
 
 
 def test_a_crash_is_blamed_on_its_file_and_work_goes_on(mail, endless):
@@ -69,7 +69,7 @@ def test_a_crash_is_blamed_on_its_file_and_work_goes_on(mail, endless):
         while not pool._busy:
             os.sched_yield()
         worker.kill()
-        assert asked.result() == [Document("endless.txt", trouble="Reading it crashed the reader.")]
+        assert asked.result() == [Document("endless.txt", problem="Reading it crashed the reader.")]
         assert [document.title for document in pool.map([mail(2)])] == ["2"]
 
 

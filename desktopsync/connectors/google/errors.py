@@ -147,7 +147,7 @@ class Errors:
             )
         error: SyncError | None = None
         if limited and "concurrent" in text:
-            # Half of what it was when this call began: the other lanes are being refused too.
+            # Half of what it was when this call began: the other threads are being refused too.
             meter.crowded(concurrency // 2)
             error = Transient(f"{title} has too many requests at once for this account.")
         elif limited and wait_s is None and "per minute" not in text and self._is_people:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator, Iterator
 
 from desktopsync.connectors.imap.folders import examine
-from desktopsync.connectors.imap.link import Link, Reply
+from desktopsync.connectors.imap.link import ImapReply, Link
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import (
     MOST_UIDS,
@@ -30,7 +30,7 @@ class _Unwanted(Exception):
     """Raised through the sink, so that it keeps no file."""
 
 
-class Download:
+class BodyDownload:
     """One call of `fetch`."""
 
     def __init__(self, meter: Meter, folder: Collection, entries: list[Entry], sink: Sink) -> None:
@@ -61,7 +61,7 @@ class Download:
                         raise
                     under_way, self._under_way = self._under_way, []
                     if not (self._link and self._link.expired):
-                        # Some servers hang up on a message they cannot read. They send in rising
+                        # Some servers disconnect at a message they cannot read. They send in rising
                         # order, whereas the caller would blame the first that it asked for.
                         suspect = min(self._wanted.keys() & under_way, default=None)
                         if suspect is None or suspect == next(iter(self._wanted)):
@@ -169,7 +169,7 @@ class Download:
             yield Failed(self._wanted.pop(uid).id, error)
 
 
-def _refusal(link: Link, reply: Reply) -> ItemRejected | Transient:
+def _refusal(link: Link, reply: ImapReply) -> ItemRejected | Transient:
     if reply.ok:
         return ItemRejected("The server lists this message but sent nothing for it.")
     return link.busy(reply) or ItemRejected(

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.imap.folders import examine
 from desktopsync.connectors.imap.labels import labelled, naming
-from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.newest import Newest, Print
 from desktopsync.connectors.imap.syntax import Fetch, parse_fetch, uid_ranges
 from desktopsync.core.errors import CursorExpired, Transient
@@ -227,7 +227,7 @@ def _snapshot_by_uid(link: Link, folder: Collection, mark: _Mark | None, page_si
     )
 
 
-def _is_renumbered(view: View, mark: _Mark) -> bool:
+def _is_renumbered(view: FolderView, mark: _Mark) -> bool:
     return view.validity != mark.validity or 0 < view.next_uid <= mark.top
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Generator, Iterable
 
 from desktopsync.connectors.imap.folders import select
-from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.syntax import (
     parse_fetch,
     quote,
@@ -19,12 +19,12 @@ from desktopsync.core.fingerprint import Print, print_of
 from desktopsync.core.model import DELETED, Collection, Failed, Gone
 
 _KEYS = 25  # in one search, which stays under 8,000 bytes
-_LATEST = 2_000  # UIDs: more than all lanes have on their way at once
+_LATEST = 2_000  # UIDs: more than all threads have on their way at once
 
 
 def locate(
     link: Link, folder: Collection, ids: Iterable[str]
-) -> Generator[Receipt, None, tuple[View, dict[int, str]]]:
+) -> Generator[Receipt, None, tuple[FolderView, dict[int, str]]]:
     """Select it. Returns the ids that it still has, by UID, after a receipt for each other one."""
     named = {id: [*map(int, id.split("-"))] for id in ids}
     batches = uid_batches({uid for _, uid in named.values()})
@@ -68,7 +68,7 @@ def lookalikes(link: Link, messages: Iterable[Print]) -> dict[int, Print]:
     return prints(link, search(link, [b"OR " * (len(g) - 1) + b" ".join(g) for g in groups]))
 
 
-def latest_dated(link: Link, view: View, times: set[float | None]) -> set[int]:
+def latest_dated(link: Link, view: FolderView, times: set[float | None]) -> set[int]:
     """Those of the folder's latest UIDs that have one of these arrival times.
 
     A server's search may run behind, and some never find a Message-ID.

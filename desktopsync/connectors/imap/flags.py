@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from desktopsync.connectors.imap import labels
 from desktopsync.connectors.imap.finding import locate
-from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.syntax import uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt
 from desktopsync.core.errors import ItemRejected, Transient
@@ -38,7 +38,7 @@ def retag(link: Link, folder: Collection, retags: list[Retag]) -> Iterator[Recei
 
 
 def store(
-    link: Link, folder: Collection, view: View, retags: dict[int, Retag]
+    link: Link, folder: Collection, view: FolderView, retags: dict[int, Retag]
 ) -> dict[int, ItemRejected | Transient]:
     """The errors, by UID. A flag that cannot be stored holds back none of a message's others."""
     groups: defaultdict[tuple[bytes, str], list[int]] = defaultdict(list)

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from desktopsync.connectors.imap import bins, labels
-from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.imap.syntax import NUMBER, QUOTED, command, quotable, unquote
 from desktopsync.core.errors import ItemRejected, Transient
@@ -80,7 +80,7 @@ def confirm(link: Link, folder: Collection) -> Collection | None:
     return folder if reply.ok else None
 
 
-def examine(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[bytes]]:
+def examine(link: Link, folder: Collection, *then: bytes) -> tuple[FolderView, list[bytes]]:
     """Open a folder read-only, with the commands `then` sent in the same round trip.
 
     Returns their tags. Whatever arrives before the folder is known to be open is dropped. Raises
@@ -89,7 +89,7 @@ def examine(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[by
     return _open(link, b"EXAMINE", folder, then)
 
 
-def select(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[bytes]]:
+def select(link: Link, folder: Collection, *then: bytes) -> tuple[FolderView, list[bytes]]:
     """As `examine`, in order to change it. No write may be among `then`: it may be renumbered."""
     view, others = _open(link, b"SELECT", folder, then)
     if not view.writable:
@@ -104,7 +104,7 @@ def select(link: Link, folder: Collection, *then: bytes) -> tuple[View, list[byt
 
 def _open(
     link: Link, verb: bytes, folder: Collection, then: tuple[bytes, ...]
-) -> tuple[View, list[bytes]]:
+) -> tuple[FolderView, list[bytes]]:
     link.view = permanent = None
     tail = b" (CONDSTORE)" if "CONDSTORE" in link.offers else b""
     opening = command(verb, folder.id.encode("latin-1"), tail=tail)
@@ -120,7 +120,7 @@ def _open(
             permanent = set(found[1].lower().split())
     reply = link.reply(tag)
     if reply.ok and b"EXISTS" in facts and facts.get(b"UIDVALIDITY"):
-        link.view = View(folder.id, facts[b"EXISTS"], facts[b"UIDVALIDITY"])
+        link.view = FolderView(folder.id, facts[b"EXISTS"], facts[b"UIDVALIDITY"])
         link.view.next_uid = facts.get(b"UIDNEXT", 0)
         link.view.modseq = facts.get(b"HIGHESTMODSEQ", 0) if tail else 0
         link.view.writable = b"[READ-ONLY]" not in reply.text.upper()

@@ -26,14 +26,14 @@ _BUSY = re.compile(
 )
 
 
-class Reply(Struct, frozen=True):
+class ImapReply(Struct, frozen=True):
     """How a command ended."""
 
     ok: bool
     text: bytes
 
 
-class View(Struct):
+class FolderView(Struct):
     """A folder as it was when it was opened. 0 stands for what the server did not say."""
 
     folder: str
@@ -71,10 +71,10 @@ class Link(Conversation):
         """Whether it has given up sequence numbers (RFC 9586)."""
         self.prefix: bytes | None = None
         """What the names of the user's own folders begin with, once that is known."""
-        self.view: View | None = None
+        self.view: FolderView | None = None
         self._tags = (b"c%d" % number for number in itertools.count(1))
         self._awaited: set[bytes] = set()
-        self._replies: dict[bytes, Reply] = {}
+        self._replies: dict[bytes, ImapReply] = {}
         self._preamble: list[Command] = []
         super().__init__(wire, meter, gauge)
 
@@ -176,7 +176,7 @@ class Link(Conversation):
             elif line:
                 self._end(line)
 
-    def reply(self, tag: bytes) -> Reply:
+    def reply(self, tag: bytes) -> ImapReply:
         """Raises Throttled if the server asks for a rest, and Transient if the session is over."""
         reply = self._await(tag)
         if not reply.ok:
@@ -214,18 +214,18 @@ class Link(Conversation):
     def rest(self) -> bytes:
         return self._complete(self.wire.readline().rstrip(b"\r\n"), bodies=False)
 
-    def busy(self, reply: Reply) -> Transient | None:
+    def busy(self, reply: ImapReply) -> Transient | None:
         """The error to raise if the refusal is only for now."""
         if not _BUSY.search(reply.text):
             return None
         return Transient(f"{self.wire.account.host} is busy: {self.words(reply.text)}.")
 
-    def check_busy(self, reply: Reply) -> None:
+    def check_busy(self, reply: ImapReply) -> None:
         if not reply.ok and (error := self.busy(reply)):
             self._meter.failed()
             raise error
 
-    def _await(self, tag: bytes) -> Reply:
+    def _await(self, tag: bytes) -> ImapReply:
         for _ in self.answers(tag):
             pass
         return self._replies[tag]
@@ -276,7 +276,7 @@ class Link(Conversation):
             raise self.wire.fail("sent something that is not IMAP")
         status, _, text = rest.partition(b" ")
         self._awaited.remove(tag)
-        self._replies[tag] = Reply(status.upper() == b"OK", text)
+        self._replies[tag] = ImapReply(status.upper() == b"OK", text)
         self.answered = True
 
     def _literal(self, line: bytes) -> tuple[bytes, int | None]:

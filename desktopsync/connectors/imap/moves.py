@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 
 from desktopsync.connectors.imap.finding import claim, locate, lookalikes, prints
 from desktopsync.connectors.imap.folders import examine, select
-from desktopsync.connectors.imap.link import Link, View
+from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.syntax import command, uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt, Stale
 from desktopsync.core.errors import ItemRejected, Transient
@@ -39,7 +39,7 @@ def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iter
 
 
 def _copy_and_erase(
-    link: Link, folder: Collection, view: View, present: dict[int, str], to: Collection
+    link: Link, folder: Collection, view: FolderView, present: dict[int, str], to: Collection
 ) -> Iterator[Receipt]:
     if not view.keeps(DELETED.encode()):
         raise ItemRejected(f"The server lets no message leave {folder.name}.", remedy=_ELSEWHERE)

@@ -5,7 +5,7 @@ from functools import partial
 
 from desktopsync.auth.secret import Secret
 from desktopsync.connectors.imap import flags, moves, uploads
-from desktopsync.connectors.imap.bodies import Download
+from desktopsync.connectors.imap.bodies import BodyDownload
 from desktopsync.connectors.imap.changes import next_page
 from desktopsync.connectors.imap.folders import confirm, list_folders
 from desktopsync.connectors.imap.heads import LONGEST, read_heads
@@ -59,7 +59,7 @@ class ImapSource(Source, Writable):
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
-        return Download(self._meter, collection, entries, sink).outcomes(self._pool)
+        return BodyDownload(self._meter, collection, entries, sink).outcomes(self._pool)
 
     def heads(self, collection: Collection, entries: list[Entry]) -> list[Head]:
         self._meter.spend("heads", backlog=any(entry.rank for entry in entries))

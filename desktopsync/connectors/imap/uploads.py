@@ -16,7 +16,7 @@ from functools import partial
 from desktopsync.connectors.imap import flags
 from desktopsync.connectors.imap.finding import claim, dates_from, latest_dated, lookalikes, prints
 from desktopsync.connectors.imap.folders import examine, select
-from desktopsync.connectors.imap.link import Link, Literal, View
+from desktopsync.connectors.imap.link import FolderView, Link, Literal
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import NUMBER, date_time, quotable, quote, uid_ranges
 from desktopsync.connectors.mail.transport import MAX_BODY
@@ -240,7 +240,7 @@ def _pair(
     return pairs
 
 
-def _appended(reply: bytes, view: View, count: int) -> list[int]:
+def _appended(reply: bytes, view: FolderView, count: int) -> list[int]:
     if (said := _MADE.search(reply)) and int(said[1]) == view.validity:
         runs = list(uid_ranges(said[2], 2**32 - 1))
         if sum(map(len, runs)) == count:

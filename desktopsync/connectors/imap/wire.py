@@ -19,7 +19,7 @@ class Wire(Transport, imaplib.IMAP4):
         except (imaplib.IMAP4.error, UnicodeError) as error:
             greeting = getattr(self, "welcome", None) or b""
             if greeting.upper().startswith(b"* BYE"):
-                raise self._turned_away(greeting) from error
+                raise self._refusal_of(greeting) from error
             raise self._foreign() from error
 
     def open(self, host: str = "", port: int = 0, timeout: float | None = None) -> None:

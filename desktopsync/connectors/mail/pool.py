@@ -1,4 +1,4 @@
-"""An account's connections, shared by its lanes."""
+"""An account's connections, shared by its threads."""
 
 import ssl
 import threading
@@ -24,7 +24,7 @@ _REFUSAL_STANDS_S = 10
 
 
 class Connections(ABC, Generic[C]):
-    """Connections open in the background, and a lane takes whichever is free first."""
+    """Connections open in the background, and a thread takes whichever is free first."""
 
     protocol: str
 
@@ -49,7 +49,7 @@ class Connections(ABC, Generic[C]):
         self._idle: list[tuple[C, float]] = []
         self._waiting = 0
         self._failure: list[Exception] = []
-        """Shared by the lanes that wait now; filled and replaced to fail them all."""
+        """Shared by the threads that wait now; filled and replaced to fail them all."""
         self.closings = 0
 
     def call(self, work: Callable[[C], T]) -> T:

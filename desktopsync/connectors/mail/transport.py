@@ -161,7 +161,7 @@ class Transport(ABC):
     def ask_capabilities(self) -> None:
         """Forget the old ones."""
 
-    def _turned_away(self, greeting: bytes) -> Transient:
+    def _refusal_of(self, greeting: bytes) -> Transient:
         return Transient(f"{self._where} turned us away: {readable(greeting)}.")
 
     def _foreign(self) -> BadInput:

@@ -63,7 +63,7 @@ class Wire(Transport):
             self._client = _Client(self)
         except poplib.error_proto as error:
             if (greeting := error.args[0]).startswith(b"-ERR"):
-                raise self._turned_away(greeting) from error
+                raise self._refusal_of(greeting) from error
             raise self._foreign() from error
         self.ask_capabilities()
 

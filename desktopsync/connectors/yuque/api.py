@@ -50,7 +50,7 @@ class Answer(Struct):
     """By the server's clock."""
 
 
-class Listing(Struct, frozen=True):
+class DocListing(Struct, frozen=True):
     rows: list[Any]
     at: float
     steady: bool
@@ -139,7 +139,7 @@ class Api:
             answer.at = parsedate_to_datetime(reply.headers.get("Date", "")).timestamp()
         return answer
 
-    def pages(self, path: str, size: int, **query: Any) -> Listing:
+    def pages(self, path: str, size: int, **query: Any) -> DocListing:
         """All at once when the total is known, and otherwise up to a short page."""
 
         def page(offset: int) -> Answer:
@@ -174,9 +174,9 @@ class Api:
         rows = [row for answer in answers for row in read(answer.data, list[dict[str, Any]])]
         distinct = list({str(row.get("id")): row for row in rows}.values())
         if refusals:
-            return Listing(distinct, answers[0].at, steady=True, refusal=refusals[0])
+            return DocListing(distinct, answers[0].at, steady=True, refusal=refusals[0])
         steady = len(distinct) == len(rows) and total in (None, len(rows))
-        return Listing(distinct, answers[0].at, steady and len({a.meta for a in answers}) == 1)
+        return DocListing(distinct, answers[0].at, steady and len({a.meta for a in answers}) == 1)
 
     def send(
         self,

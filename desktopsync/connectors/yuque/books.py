@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.yuque.api import (
     Api,
+    DocListing,
     Forbidden,
-    Listing,
     NotFound,
     read,
     refusable,
     together,
 )
-from desktopsync.connectors.yuque.entries import EXTENSION, Origin
+from desktopsync.connectors.yuque.entries import EXTENSION, BookOrigin
 from desktopsync.connectors.yuque.replies import PUBLIC, Book, User, seconds
 from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.choosing import in_present_names, told_apart
@@ -53,7 +53,7 @@ _OwnersBooks = tuple[list[Book], float, ItemRejected | Transient | None]
 """One owner's books, when they were listed, and why some or all are missing."""
 
 
-class Books:
+class BookList:
     def __init__(self, api: Api, account: YuqueAccount) -> None:
         self._api, self._account, self._meter = api, account, api.meter
         self.people: dict[int, User] = {}
@@ -118,9 +118,9 @@ class Books:
     def read(self, id: str) -> Book:
         return read(self._api.get(f"/repos/{id}").data, Book)
 
-    def origin(self, id: str) -> Origin:
+    def origin(self, id: str) -> BookOrigin:
         book = self.book(id)
-        return Origin(f"{self._api.host}/{book.namespace}", book.public == PUBLIC)
+        return BookOrigin(f"{self._api.host}/{book.namespace}", book.public == PUBLIC)
 
     def is_published(self, book: Book) -> bool:
         """Then each look lists all of it: no time is known to move when a document goes private."""
@@ -250,7 +250,7 @@ class Books:
         books = [b for b in read(listing.rows, list[Book]) if b.type not in _WITHOUT_DOCUMENTS]
         return books, listing.at, listing.refusal
 
-    def _pages(self, path: str, **query: int) -> Listing:
+    def _pages(self, path: str, **query: int) -> DocListing:
         return self._api.pages(path, _PAGE, **query)
 
 

@@ -17,14 +17,14 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.yuque.api import (
     Api,
+    DocListing,
     Forbidden,
-    Listing,
     NotFound,
     read,
     refusable,
     together,
 )
-from desktopsync.connectors.yuque.books import Books
+from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.entries import OWN_FOLDERS, Contents, Note, note_of
 from desktopsync.connectors.yuque.replies import Doc, Node
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient
@@ -53,13 +53,13 @@ class _Seen(Struct, frozen=True):
 
 
 class Changes:
-    def __init__(self, api: Api, books: Books) -> None:
+    def __init__(self, api: Api, books: BookList) -> None:
         self._api, self._books = api, books
         self._last: dict[str, _Seen] = {}
         self._made: dict[str, set[str]] = {}
 
     def expect(self, book: str, id: str) -> None:
-        """A push has told the engine of this item, which no cursor knows."""
+        """A push has reported this item, which no cursor knows."""
         self._made.setdefault(book, set()).add(id)
 
     def after(self, book: str, cursor: Cursor | None) -> Page:
@@ -168,13 +168,13 @@ class Changes:
                 return toc
         return None
 
-    def _bin(self, book: str, query: dict[str, str]) -> Listing:
+    def _bin(self, book: str, query: dict[str, str]) -> DocListing:
         """If it is closed to us, deletions show in the table of contents and in whole listings."""
         with suppress(Forbidden):
             return refusable(partial(self._list, book, query | {"deleted": "true"}))
-        return Listing([], 0, steady=True)
+        return DocListing([], 0, steady=True)
 
-    def _list(self, book: str, query: dict[str, str]) -> Listing:
+    def _list(self, book: str, query: dict[str, str]) -> DocListing:
         size, extras = self._api.meter.limits.page_size, "tags,latest_version_id"
         path = f"/repos/{book}/docs"
         return self._api.pages(path, size, limit=size, optional_properties=extras, **query)

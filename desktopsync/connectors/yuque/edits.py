@@ -20,7 +20,7 @@ _MOST_MERGES = 2
 _CALLS = 3
 
 
-class Edit:
+class PageEdit:
     """`set_aside` makes a document beside this one, from the fields that it is given."""
 
     def __init__(self, api: Api, path: str, set_aside: Callable[[Data], object]) -> None:

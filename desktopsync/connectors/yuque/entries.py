@@ -89,7 +89,7 @@ def note_of(doc: Doc, people: dict[int, User], known: str = "") -> Note:
     )
 
 
-class Origin(Struct, frozen=True):
+class BookOrigin(Struct, frozen=True):
     """What a document takes from its book."""
 
     address: str
@@ -97,7 +97,7 @@ class Origin(Struct, frozen=True):
 
 
 def document(
-    origin: Origin,
+    origin: BookOrigin,
     id: str,
     note: Note,
     parent: str | None,
@@ -122,7 +122,7 @@ def document(
 class Contents:
     """A book's table of contents. A folder's id is its node's."""
 
-    def __init__(self, origin: Origin, nodes: list[Node]) -> None:
+    def __init__(self, origin: BookOrigin, nodes: list[Node]) -> None:
         self._origin = origin
         self.nodes = {node.uuid: node for node in nodes}
         self.of_doc = {node.doc: node for node in reversed(nodes) if node.doc}

@@ -9,7 +9,7 @@ from desktopsync.auth.secret import Secret
 from desktopsync.connectors.yuque import rules
 from desktopsync.connectors.yuque.api import Api, refusable
 from desktopsync.connectors.yuque.bodies import Bodies
-from desktopsync.connectors.yuque.books import Books
+from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.changes import Changes
 from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.change import Change, Receipt
@@ -28,7 +28,7 @@ class YuqueSource(Source, Writable):
         self, name: str, account: YuqueAccount, token: Callable[[], str], meter: Meter
     ) -> None:
         self._api = Api(name, account.host, token, meter)
-        self._books = Books(self._api, account)
+        self._books = BookList(self._api, account)
         self._changes = Changes(self._api, self._books)
         self.bodies = Bodies(self._api)
         self.host = self._api.host

@@ -4,9 +4,9 @@ import threading
 
 from desktopsync.connectors.yuque.api import Api, NotFound, read
 from desktopsync.connectors.yuque.bodies import Bodies, Data
-from desktopsync.connectors.yuque.books import Books
+from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.changes import Changes, find, table_of_contents
-from desktopsync.connectors.yuque.edits import Edit, check_whole, visibility
+from desktopsync.connectors.yuque.edits import PageEdit, check_whole, visibility
 from desktopsync.connectors.yuque.entries import (
     EXTENSION,
     Contents,
@@ -42,7 +42,7 @@ class _Gone(Exception):
 
 
 class Writes:
-    def __init__(self, api: Api, books: Books, changes: Changes, bodies: Bodies) -> None:
+    def __init__(self, api: Api, books: BookList, changes: Changes, bodies: Bodies) -> None:
         self._api, self._books, self._changes, self._bodies = api, books, changes, bodies
         self._toc_lock = threading.RLock()  # each write to it is decided on what was just read
 
@@ -82,7 +82,7 @@ class Writes:
             self._place(book, self._post(book, fields), parent, look=False)
             self._books.poke(book)
 
-        data = Edit(self._api, f"/repos/{book}/docs/{entry.id}", set_aside).send(data, edited)
+        data = PageEdit(self._api, f"/repos/{book}/docs/{entry.id}", set_aside).send(data, edited)
         self._bodies.keep(entry.id, data)
         return Pushed(entry.id, entries=[self._entry(book, read(data, Doc), parent, entry)])
 

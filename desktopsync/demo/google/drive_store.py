@@ -20,7 +20,7 @@ ROOT = "0AMyDriveRoot"
 _BLOCK = 1_000_003  # a prime, so that bytes taken from a wrong offset differ
 
 
-class Content:
+class FileContent:
     """The given bytes, or so many of a noise that is made as it is read."""
 
     def __init__(self, data: bytes | int) -> None:
@@ -48,7 +48,7 @@ class Content:
 class Item(Struct, kw_only=True):
     id: str
     name: str
-    content: Content
+    content: FileContent
     created_at: float
     modified_at: float
     parent: str | None
@@ -130,7 +130,9 @@ class DriveStore:
     def write(self, id: str, content: bytes | int) -> None:
         with self.lock:
             history = (*self.items[id].history, replace(self.items[id], history=()))
-            self.update(id, content=Content(content), modified_at=self._later(id), history=history)
+            self.update(
+                id, content=FileContent(content), modified_at=self._later(id), history=history
+            )
 
     def rename(self, id: str, name: str) -> None:
         touched = {"modified_at": self._later(id)} if self.rename_touches else {}
@@ -195,7 +197,7 @@ class DriveStore:
         self, id: str, name: str, content: bytes | int, parent: str | None, **traits: Any
     ) -> None:
         times: dict[str, Any] = dict.fromkeys(("created_at", "modified_at"), self._clock.now())
-        item = Item(id=id, name=name, content=Content(content), parent=parent, **times | traits)
+        item = Item(id=id, name=name, content=FileContent(content), parent=parent, **times | traits)
         self.items[id] = self.children[parent][id] = item
 
     def _later(self, id: str) -> float:

@@ -13,7 +13,7 @@ from socketserver import StreamRequestHandler
 from typing import Any
 
 from desktopsync.core.clock import Clock
-from desktopsync.demo.google.mailbox import Mailbox, Message
+from desktopsync.demo.google.mailbox import Mailbox, StoredMessage
 from desktopsync.demo.google.oauth import OAuth
 from desktopsync.demo.google.quota import Limits, Window
 from desktopsync.demo.server import LoopbackServer, Refusal
@@ -52,7 +52,7 @@ class ImapServer(LoopbackServer):
         self.refusals: Counter[str] = Counter()
         """By cause: "disabled", "login", "connections" or "bytes"."""
         self.observer: Callable[[int], object] | None = None
-        """Is told the size of each command's answer, just before it ends."""
+        """Gets the size of each command's answer, just before it ends."""
         self.lock = threading.Lock()
         self.signed_in: Counter[str] = Counter()
         self.sent: defaultdict[str, Window] = defaultdict(lambda: Window(_DAY_S))
@@ -183,12 +183,12 @@ class _Session(StreamRequestHandler):
         trash, junk = len(box.places["TRASH"]), len(box.places["SPAM"])
         return {"\\Trash": trash, "\\Junk": junk}.get(self._role, len(box.messages) - trash - junk)
 
-    def _shows(self, message: Message) -> bool:
+    def _shows(self, message: StoredMessage) -> bool:
         labels = message.labels
         role = "\\Trash" if "TRASH" in labels else "\\Junk" if "SPAM" in labels else "\\All"
         return role == self._role and message.id not in self.server.hidden
 
-    def _fetch(self, box: Mailbox, message: Message, items: str) -> Iterator[str]:
+    def _fetch(self, box: Mailbox, message: StoredMessage, items: str) -> Iterator[str]:
         """Sequence numbers are not modelled: the UID stands in."""
         fields = [f"UID {message.uid}"]
         if "X-GM-MSGID" in items:

@@ -29,7 +29,7 @@ class Body(Protocol):
     def __bytes__(self) -> bytes: ...
 
 
-class Message(Struct):
+class StoredMessage(Struct):
     id: str
     uid: int
     raw: Body
@@ -58,7 +58,7 @@ class Mailbox:
     def __init__(self, address: str, clock: Clock) -> None:
         self.address = address
         self.lock = threading.RLock()
-        self.messages: dict[str, Message] = {}
+        self.messages: dict[str, StoredMessage] = {}
         self.ids: list[str] = []
         """Of all that was ever delivered. A message's place in it, from 1, is its IMAP UID."""
         self.labels = {name: name for name in SYSTEM_LABELS}
@@ -107,7 +107,7 @@ class Mailbox:
             id = hashlib.sha256(b"%d %b" % (uid, content)).hexdigest()[:16]
             self.ids.append(id)
             arrived_ms = round(1000 * (self._clock.now() if arrived_at is None else arrived_at))
-            message = self.messages[id] = Message(id, uid, raw, frozenset(labels), arrived_ms)
+            message = self.messages[id] = StoredMessage(id, uid, raw, frozenset(labels), arrived_ms)
             self._file(message, [None, *message.labels])
             self._record("messageAdded", message)
             return id
@@ -158,16 +158,18 @@ class Mailbox:
     def expire_page_tokens(self) -> None:
         self.generation += 1
 
-    def _record(self, kind: str, message: Message, changed: frozenset[str] = frozenset()) -> None:
+    def _record(
+        self, kind: str, message: StoredMessage, changed: frozenset[str] = frozenset()
+    ) -> None:
         self.history_id += 2 + len(self.history) % 7  # Google's ids have gaps too
         message.history_id = self.history_id
         self.history.append(Record(self.history_id, kind, message.id, message.labels, changed))
 
-    def _file(self, message: Message, labels: Iterable[str | None]) -> None:
+    def _file(self, message: StoredMessage, labels: Iterable[str | None]) -> None:
         for label in labels:
             insort(self.places[label], message.place)
 
-    def _unfile(self, message: Message, labels: Iterable[str | None]) -> None:
+    def _unfile(self, message: StoredMessage, labels: Iterable[str | None]) -> None:
         for label in labels:
             places = self.places[label]
             del places[bisect_left(places, message.place)]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import datetime
 
 from desktopsync.demo.google.errors import invalid
-from desktopsync.demo.google.mailbox import Mailbox, Message
+from desktopsync.demo.google.mailbox import Mailbox, StoredMessage
 
-Test = Callable[[Message], bool]
+Test = Callable[[StoredMessage], bool]
 
 _HEADER_END = re.compile(rb"\n\r?\n")
 _TERM = re.compile(r"\{[^{}]*\}|\S+")

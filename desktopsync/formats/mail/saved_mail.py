@@ -1,4 +1,4 @@
-"""One saved message, told apart from what the program that saved it has added."""
+"""One saved message, without what the program that saved it has added."""
 
 import codecs
 import re
@@ -57,7 +57,7 @@ def too_large(where: str) -> Skip:
 
 
 def too_long(saved: bytes, where: str) -> Skip | None:
-    """Mending a line takes far more memory than a short line has."""
+    """Repairing a line takes far more memory than a short line has."""
     if len(saved) > _MOST_QUOTED and (
         saved.count(b"\n") > _MOST_LINES or saved.count(b">From ") > _MOST_QUOTED
     ):

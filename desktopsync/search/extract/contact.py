@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from desktopsync.formats.vcard import cards_in
-from desktopsync.search.extract.document import Document, Unreadable, one_line
+from desktopsync.search.extract.document import Document, NoText, one_line
 
 _SHOWN = {
     "FN": "Name",
@@ -25,7 +25,7 @@ _SEARCHED = {"N", "NOTE", "ROLE", "X-PHONETIC-FIRST-NAME", "X-PHONETIC-LAST-NAME
 def read_contact(data: bytes) -> Document:
     found = list(dict.fromkeys(_values(data)))
     if not found:
-        raise Unreadable("It holds no contact.")
+        raise NoText("It holds no contact.")
     names = (text for key in ("FN", "N", "ORG", "EMAIL", "TEL") for n, text in found if n == key)
     title = one_line(next(names, ""))
     # A number is also found without the spaces and dashes that it was saved with.

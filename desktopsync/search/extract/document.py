@@ -34,14 +34,14 @@ class Document(Struct, array_like=True, gc=False):
     attachments: list[str] = []
     fields: list[tuple[str, str]] = []
     """What a preview shows above the text."""
-    trouble: str = ""
+    problem: str = ""
     """Why some or all of the file was not read, in a sentence."""
     try_again: bool = False
-    """The trouble was the system's, not the file's."""
+    """The problem was the system's, not the file's."""
 
 
-class Unreadable(Exception):
-    """Its text is a sentence for `Document.trouble`."""
+class NoText(Exception):
+    """Its text is a sentence for `Document.problem`."""
 
 
 def file_name(path: str) -> str:

@@ -7,7 +7,7 @@ from desktopsync.formats.ical import components
 from desktopsync.formats.ical.components import Component, Line
 from desktopsync.formats.ical.file_zones import FileZones
 from desktopsync.formats.ical.times import after, read_stamp, read_time
-from desktopsync.search.extract.document import Document, Unreadable, clock_time, filled, one_line
+from desktopsync.search.extract.document import Document, NoText, clock_time, filled, one_line
 from desktopsync.search.extract.markup import html_text
 
 
@@ -16,7 +16,7 @@ def read_event(data: bytes) -> Document:
     events = [part for part in calendar.walk() if part.name in ("VEVENT", "VTODO", "VJOURNAL")]
     if not events:
         components.parse(data)  # raises if the cause is that the file is damaged
-        raise Unreadable("It holds no event.")
+        raise NoText("It holds no event.")
     events.sort(key=lambda event: bool(event.last("RECURRENCE-ID")))  # a series, then exceptions
     first = events[0]
     title = one_line(_text(first, "SUMMARY"))

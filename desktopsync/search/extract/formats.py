@@ -16,7 +16,7 @@ from desktopsync.search.extract.document import (
     MOST_MARKUP,
     MOST_TEXT,
     Document,
-    Unreadable,
+    NoText,
     file_name,
 )
 
@@ -61,7 +61,7 @@ _BY_TYPE = {
 
 
 def extract(path: str, kind: str) -> Document:
-    """Read a mail, event, contact, page or file. A bad one has its name and `trouble`.
+    """Read a mail, event, contact, page or file. A bad one has its name and `problem`.
 
     Nothing here bounds time or memory, or outlives a crash in a library: `Extractors` does.
     """
@@ -73,13 +73,13 @@ def extract(path: str, kind: str) -> Document:
         document.title = name
     elif kind == "page":
         document.title = os.path.splitext(name)[0] if form == "markdown" else name
-    elif document.trouble and document == Document(
-        trouble=document.trouble, try_again=document.try_again
+    elif document.problem and document == Document(
+        problem=document.problem, try_again=document.try_again
     ):
         document.title = name
     if len(document.text) > MOST_TEXT:
         document.text = document.text[:MOST_TEXT]
-        document.trouble = f"Only the first {MOST_TEXT:,} characters are searched."
+        document.problem = f"Only the first {MOST_TEXT:,} characters are searched."
     return document
 
 
@@ -97,7 +97,7 @@ def _attached(depth: int, name: str, mimetype: str, content: Callable[[], bytes]
     if not (form := _form(name) or _BY_TYPE.get(mimetype, other)):
         return Document()
     if depth > DEEPEST:
-        return Document(trouble=f"It lies more than {DEEPEST} messages deep.")
+        return Document(problem=f"It lies more than {DEEPEST} messages deep.")
     return _guarded(form, lambda: BytesIO(content()), depth)
 
 
@@ -106,12 +106,12 @@ def _guarded(form: str, opener: Callable[[], BinaryIO], depth: int) -> Document:
         with opener() as file:
             return _read(form, file, depth)
     except Unreadable as error:
-        return Document(trouble=str(error))
+        return Document(problem=str(error))
     except Exception as error:  # each library has its own ways to fail on a damaged file
         # A damaged archive makes its reader seek to before the start, which is EINVAL.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            return Document(trouble=f"It cannot be opened: {error.strerror}.", try_again=True)
-        return Document(trouble="It is damaged, or is not the kind of file that its name says.")
+            return Document(problem=f"It cannot be opened: {error.strerror}.", try_again=True)
+        return Document(problem="It is damaged, or is not the kind of file that its name says.")
 
 
 def _read(form: str, file: BinaryIO, depth: int) -> Document:
@@ -130,16 +130,16 @@ def _read(form: str, file: BinaryIO, depth: int) -> Document:
             data = data.rpartition(b"\n")[0] or data
         reader = {"html": html_text, "markdown": markdown_text, "text": plain_text}[form]
         text = reader(decoded(data, may_name_it=form == "html"))
-        return Document(text=text, trouble=_CUT if size > MOST_MARKUP else "")
+        return Document(text=text, problem=_CUT if size > MOST_MARKUP else "")
     if form in ("mail", MAIL_ALONE):
         from desktopsync.search.extract.mail import read_mail
 
         attached = partial(_attached, depth + 1) if form == "mail" else lambda *_: Document()
         if size <= MOST_BYTES:
             return read_mail(file.read(size), attached)
-        return replace(read_mail(file.read(MOST_MARKUP), attached), trouble=_CUT)
+        return replace(read_mail(file.read(MOST_MARKUP), attached), problem=_CUT)
     if size > MOST_BYTES:
-        raise Unreadable(f"It is larger than {MOST_BYTES // MB} MB.")
+        raise NoText(f"It is larger than {MOST_BYTES // MB} MB.")
     if form == "pdf":
         from desktopsync.search.extract.pdf import read_pdf
 

@@ -24,7 +24,7 @@ from desktopsync.search.extract.document import (
     MOST_ATTACHMENTS,
     MOST_TEXT,
     Document,
-    Unreadable,
+    NoText,
     clock_time,
     filled,
     one_line,
@@ -47,7 +47,7 @@ _BODY_TYPES = ("text/plain", "text/html")
 
 def read_mail(data: bytes, attached: Attached) -> Document:
     if not (data := data.removeprefix(BOM_UTF8).lstrip()):
-        raise Unreadable("It is empty.")
+        raise NoText("It is empty.")
     try:
         mail = parse_email(data, mode="lazy")
         plain, html = mail.text_plain, mail.text_html
@@ -186,7 +186,7 @@ def _salvaged(data: bytes) -> Document:
             (html if part.get_content_subtype() == "html" else plain).append(text)
     document.text = _body(plain, html)
     if document.text or document.attachments:
-        document.trouble = "It is damaged, so some of its text may be missing."
+        document.problem = "It is damaged, so some of its text may be missing."
     return document
 
 
@@ -203,5 +203,5 @@ def _add(document: Document, name: str, inner: Document) -> None:
     said = filter(None, (inner.title, inner.sender, inner.recipients, inner.text))
     if text := "\n".join(said):
         document.text = f"{document.text}\n\n{text}".lstrip()
-    if inner.trouble and not document.trouble:
-        document.trouble = f"{name or 'An attachment'}: {inner.trouble}"
+    if inner.problem and not document.problem:
+        document.problem = f"{name or 'An attachment'}: {inner.problem}"

@@ -6,7 +6,7 @@ from typing import BinaryIO, NoReturn
 from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from desktopsync.search.extract.document import MB, MOST_UNPACKED, Document, Unreadable, gathered
+from desktopsync.search.extract.document import MB, MOST_UNPACKED, Document, NoText, gathered
 
 _PARTS = re.compile(
     r"""(?: content
@@ -28,7 +28,7 @@ _HIDDEN = {"rPh", "Fallback", "tracked-changes"}
 
 def read_office(file: BinaryIO) -> Document:
     if file.read(4) == _OLD_OR_LOCKED:
-        raise Unreadable("It is locked with a password, or is in an old Office format.")
+        raise NoText("It is locked with a password, or is in an old Office format.")
     with ZipFile(file) as archive:
         text = gathered(_pieces(archive))
     return Document(text="\n".join(filter(None, map(str.strip, text.split("\n")))))
@@ -42,14 +42,14 @@ def _pieces(archive: ZipFile) -> Iterator[str]:
         if _PARTS.fullmatch(part.filename) and part.compress_type in (ZIP_STORED, ZIP_DEFLATED)
     ]
     if not parts:
-        raise Unreadable("It holds no document.")
+        raise NoText("It holds no document.")
     left = MOST_UNPACKED
     for part in sorted(parts, key=lambda part: _order(part.filename)):
         reader = _Reader(all_text=part.filename == "content.xml")
         with archive.open(part) as stream:
             while chunk := stream.read(_CHUNK):
                 if (left := left - len(chunk)) < 0:
-                    raise Unreadable(f"It unpacks to more than {MOST_UNPACKED // MB} MB.")
+                    raise NoText(f"It unpacks to more than {MOST_UNPACKED // MB} MB.")
                 yield reader.feed(chunk)
         yield reader.feed(b"") + "\n"
 
@@ -101,4 +101,4 @@ class _Reader:
 
 
 def _refuse_entities(*_: object) -> NoReturn:
-    raise Unreadable("It defines XML entities, which no office program does.")
+    raise NoText("It defines XML entities, which no office program does.")

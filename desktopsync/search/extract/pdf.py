@@ -7,7 +7,7 @@ from threading import Lock
 import pypdfium2
 from pypdfium2.raw import FPDF_ERR_PASSWORD
 
-from desktopsync.search.extract.document import Document, Unreadable, gathered
+from desktopsync.search.extract.document import Document, NoText, gathered
 
 _PDFIUM = Lock()  # it may be used by one thread at a time
 _HYPHEN = "\ufffe"  # stands where a word was divided at the end of a line
@@ -19,7 +19,7 @@ def read_pdf(data: bytes) -> Document:
             pdf = pypdfium2.PdfDocument(data)
         except pypdfium2.PdfiumError as error:
             if error.err_code == FPDF_ERR_PASSWORD:
-                raise Unreadable("It is locked with a password.") from error
+                raise NoText("It is locked with a password.") from error
             raise
         with closing(pdf):
             text = gathered(_pages(pdf))

@@ -95,7 +95,7 @@ class Extractors:
             if kind == "mail":  # the fault is most likely an attachment's
                 with suppress(_Lost):
                     [document] = self._ask([(path, MAIL_ALONE)], self._seconds / 6)
-            document.trouble = str(lost)
+            document.problem = str(lost)
             return document
 
     def _ask(self, jobs: list[Job], seconds: float) -> list[Document]:

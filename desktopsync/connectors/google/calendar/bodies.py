@@ -8,7 +8,7 @@ import msgspec
 from desktopsync.connectors.google.calendar.ics import ANSWERS
 from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Event, Guest, address
-from desktopsync.connectors.google.calendar.schedule import Key, Schedule, key_of
+from desktopsync.connectors.google.calendar.schedule import EventTimes, Key, key_of
 from desktopsync.formats.ical.components import Line, Unreadable
 from desktopsync.formats.ical.file_zones import same_clock
 from desktopsync.formats.ical.zones import zone_named
@@ -53,7 +53,7 @@ def patch(held: Json, was: Event | None, wanted: Event) -> Json:
     return body
 
 
-def _times(held: Json, was: Schedule | None, wanted: Schedule) -> Json:
+def _times(held: Json, was: EventTimes | None, wanted: EventTimes) -> Json:
     body: Json = {}
     if was and wanted.rules and not was.rules:
         was = None  # a series needs its zone at both ends

@@ -6,7 +6,7 @@ from threading import Lock
 
 from desktopsync.connectors.google.api import Denied
 from desktopsync.connectors.google.calendar.bodies import whole
-from desktopsync.connectors.google.calendar.editing import Edit, Held
+from desktopsync.connectors.google.calendar.editing import EventEdit, Held
 from desktopsync.connectors.google.calendar.events import Events, is_live
 from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Series, read
@@ -60,7 +60,7 @@ class Creation:
             # Only what is missing: what an earlier try made may have been edited since.
             was = (held := Held.of(events, calendar)).meaning()
             missing = {key: event for key, event in series.dates.items() if key not in was.off}
-            edit = Edit(calendar, held, Series("", was.main, missing | was.dates, was.off))
+            edit = EventEdit(calendar, held, Series("", was.main, missing | was.dates, was.off))
             edit.make()
             strays = edit.strays
             if edit.replies:
@@ -76,7 +76,7 @@ class Creation:
         body = whole(series.main, series.off) | {"extendedProperties": {"private": marks}}
         derived = (f"{self._change.id}-{name}-{n}@desktopsync" for n in range(_MOST_UIDS))
         for uid in filter(None, (series.uid, *derived)):
-            with self._claims[hash(uid) % len(self._claims)]:  # another lane may have a copy
+            with self._claims[hash(uid) % len(self._claims)]:  # another thread may have a copy
                 holders = self._calendar.with_uid(uid)
                 for event in filter(_is_main, holders):
                     if [_marks(event).get(n) for n in (_CREATE, _PART)] == [self._change.id, name]:

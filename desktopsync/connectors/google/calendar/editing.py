@@ -54,7 +54,7 @@ class Held:
             raise Outdated
 
 
-class Edit:
+class EventEdit:
     """Every call is conditional, and sets values that do not depend on the calls before it."""
 
     def __init__(self, calendar: Events, held: Held, wanted: Series) -> None:

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 from desktopsync.connectors.google.calendar.ics import TEXTS
 from desktopsync.connectors.google.calendar.pieces import Reminder
 from desktopsync.connectors.google.calendar.schedule import (
+    EventTimes,
     Key,
-    Schedule,
     key_of,
     read_schedule,
     values_of,
@@ -56,8 +56,8 @@ class Event:
     source: Component = field(compare=False)
 
     @property
-    def schedule(self) -> Schedule:
-        schedule: Schedule = self.fields["schedule"]
+    def schedule(self) -> EventTimes:
+        schedule: EventTimes = self.fields["schedule"]
         return schedule
 
     @property
@@ -162,7 +162,7 @@ def _fields(source: Component, zones: FileZones) -> dict[str, Any]:
     return fields
 
 
-def _reminder(alarm: Component, schedule: Schedule, zones: FileZones) -> Reminder | None:
+def _reminder(alarm: Component, schedule: EventTimes, zones: FileZones) -> Reminder | None:
     """The nearest that Google has: whole minutes before the start."""
     if not (trigger := alarm.last("TRIGGER")):
         return None

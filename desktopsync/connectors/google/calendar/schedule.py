@@ -21,7 +21,7 @@ _DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Schedule:
+class EventTimes:
     start: date
     """A date, or a datetime with a zone."""
     end: date
@@ -30,20 +30,20 @@ class Schedule:
 
     def __eq__(self, other: object) -> bool:
         return (
-            isinstance(other, Schedule)
+            isinstance(other, EventTimes)
             and self.starts_like(other)
             and key_of(self.end) == key_of(other.end)
             and self.repeats_like(other)
         )
 
-    def starts_like(self, other: "Schedule") -> bool:
+    def starts_like(self, other: "EventTimes") -> bool:
         """Only in a series does the zone matter."""
         ours, theirs = (getattr(each.start, "tzinfo", None) for each in (self, other))
         return key_of(self.start) == key_of(other.start) and (
             not (self.rules or other.rules) or same_clock(ours, theirs, self.start.year)
         )
 
-    def repeats_like(self, other: "Schedule") -> bool:
+    def repeats_like(self, other: "EventTimes") -> bool:
         ours, theirs = ({_gist(rule, self.start) for rule in s.rules} for s in (self, other))
         return ours == theirs
 
@@ -55,14 +55,14 @@ class Schedule:
             when = datetime.combine(when, self.start.timetz())
         return key_of(when)
 
-    def on(self, key: Key) -> "Schedule":
+    def on(self, key: Key) -> "EventTimes":
         """That date of the series, if nothing is changed about it."""
         start = moment(key)
         end = start + (moment(key_of(self.end)) - moment(key_of(self.start)))
         if isinstance(start, datetime) and isinstance(end, datetime):
             zone = getattr(self.start, "tzinfo", UTC)
-            return Schedule(start.astimezone(zone), end.astimezone(zone))
-        return Schedule(start, end)
+            return EventTimes(start.astimezone(zone), end.astimezone(zone))
+        return EventTimes(start, end)
 
     def recurrence(self, off: Iterable[Key]) -> list[str]:
         return [*self.rules, *(_listed("EXDATE", key) for key in sorted(off) if self.rules)]
@@ -87,7 +87,7 @@ def key_of(when: date) -> Key:
     return when.isoformat().replace("-", "")
 
 
-def read_schedule(event: Component, zones: FileZones) -> Schedule:
+def read_schedule(event: Component, zones: FileZones) -> EventTimes:
     if not (first := event.last("DTSTART")):
         raise Unreadable("it has no start (DTSTART)")
     start = end = read_time(first, zones)
@@ -107,7 +107,7 @@ def read_schedule(event: Component, zones: FileZones) -> Schedule:
         end = datetime.combine(end, time(), start.tzinfo)
     if key_of(end) < key_of(start):
         raise Unreadable("it ends before it starts")
-    once = Schedule(start, end)
+    once = EventTimes(start, end)
     if event.last("RECURRENCE-ID"):
         return once
     rules = [_rule(line, start) for line in event.all("RRULE", "EXRULE") if line.word]
@@ -115,7 +115,7 @@ def read_schedule(event: Component, zones: FileZones) -> Schedule:
         rules += (_extra_date(line, value, once, zones) for value in values_of(line))
     if rules and isinstance(start, datetime) and not google_name(start.tzinfo):
         raise Unreadable("it repeats in a time zone whose rules are those of no real place")
-    return Schedule(start, end, tuple(rules))
+    return EventTimes(start, end, tuple(rules))
 
 
 def values_of(line: Line) -> list[str]:
@@ -134,7 +134,7 @@ def _listed(name: str, key: Key) -> str:
     return f"{name}{kind}:{key}"
 
 
-def _extra_date(line: Line, value: str, once: Schedule, zones: FileZones) -> str:
+def _extra_date(line: Line, value: str, once: EventTimes, zones: FileZones) -> str:
     start, slash, end = value.partition("/")
     if end and not DURATION.fullmatch(end):
         end = key_of(read_time(line, zones, end))

@@ -5,7 +5,7 @@ from threading import Lock
 
 from desktopsync.connectors.google.api import Denied
 from desktopsync.connectors.google.calendar.creating import Creation
-from desktopsync.connectors.google.calendar.editing import Edit, Held, Outdated
+from desktopsync.connectors.google.calendar.editing import EventEdit, Held, Outdated
 from desktopsync.connectors.google.calendar.events import GONE, Events, Rest
 from desktopsync.connectors.google.calendar.reading import read
 from desktopsync.core.change import (
@@ -29,7 +29,7 @@ from desktopsync.formats.ical.zones import zone_named
 _MEANWHILE = "This series was changed in Google Calendar while it was being sent."
 
 
-class Sender:
+class EventSender:
     def __init__(
         self, calendars: Callable[[str], Events], id: str, claims: Sequence[Lock], rest: Rest
     ) -> None:
@@ -77,7 +77,7 @@ class Sender:
         wanted, *others = read(change.body.read(), zone or calendar.zone)
         if others:
             raise Unreadable("it holds a second event, which needs a file of its own")
-        edit = Edit(calendar, held, wanted)
+        edit = EventEdit(calendar, held, wanted)
         if not edit.is_needed:
             return Pushed(change.id)
         held.confirm(calendar)

@@ -183,11 +183,11 @@ class CalendarSource(Source, Writable):
             )
 
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
-        from desktopsync.connectors.google.calendar.sending import Sender
+        from desktopsync.connectors.google.calendar.sending import EventSender
 
         if collection.id not in self._setups:
             self.collections()
-        sender = Sender(self._calendar, collection.id, self._claims, self._rest)
+        sender = EventSender(self._calendar, collection.id, self._claims, self._rest)
         yield from map(sender.send, changes)
 
     def close(self) -> None:

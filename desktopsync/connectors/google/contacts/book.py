@@ -61,7 +61,7 @@ class _Listing(Struct, frozen=True, rename="camel"):
     next_page_token: str | None = None
 
 
-class Book:
+class ContactBook:
     """Safe in any thread. Writes go one at a time, as Google asks."""
 
     def __init__(self, api: GoogleApi, clock: Clock) -> None:
@@ -70,7 +70,7 @@ class Book:
         """When we wrote each contact that no listing has shown since, and how we left it."""
         self.notes: dict[str, str] = {}
         """Of unfinished Creates, by id. Unlike a body's, these outlast an edit of the file."""
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
         self._fields = FIELDS
 
     def get(self, ids: list[str]) -> dict[str, Record]:
@@ -135,7 +135,7 @@ class Book:
             self._wrote({"resourceName": id, "metadata": {"deleted": True}})
 
     def write(self, method: str, kind: type[T], **params: Any) -> T:
-        with self._turn:
+        with self._write_lock:
             return self.api.call(method, kind, **params)
 
     def call(self, method: str, kind: type[T], **params: Any) -> T:
@@ -151,7 +151,7 @@ class Book:
         return reply
 
     def _change(self, method: str, kind: type[T], **params: Any) -> T:
-        with self._turn:
+        with self._write_lock:
             return self.call(method, kind, **params)
 
     def _wrote(self, person: Record) -> Record:
@@ -159,10 +159,10 @@ class Book:
         return person
 
 
-class Labels:
+class ContactLabels:
     """The groups, for the length of one push. They are listed only if someone is in one."""
 
-    def __init__(self, book: Book) -> None:
+    def __init__(self, book: ContactBook) -> None:
         self._book = book
         self._taken: set[str] = set()
         """Names that Google has refused as taken."""
@@ -206,7 +206,7 @@ class Labels:
             if error.status != 409:
                 raise
             self._taken.add(name)
-            del self._groups  # another lane or computer may just have made it
+            del self._groups  # another thread or computer may just have made it
             return self._find(name)
         self._groups[group.resource_name] = group
         return group.resource_name

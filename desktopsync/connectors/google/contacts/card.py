@@ -14,7 +14,7 @@ from desktopsync.connectors.google.contacts.labels import is_preferred, kind_of,
 from desktopsync.connectors.google.contacts.person import MALFORMED, Contact, Record, display_name
 from desktopsync.connectors.google.contacts.photos import LARGEST_BYTES, Photo
 from desktopsync.core.errors import ItemRejected
-from desktopsync.formats.vcard import Line, cards_in, unreadable
+from desktopsync.formats.vcard import Property, cards_in, unreadable
 
 Fields = dict[str, list[Record]]
 
@@ -58,7 +58,7 @@ def read(data: bytes) -> list[Card]:
     return list(map(_card, cards_in(data)))
 
 
-def _card(lines: list[Line]) -> Card:
+def _card(lines: list[Property]) -> Card:
     last = {line.name: line for line in lines}
     card = Card(exact=_exact(last.get("X-GOOGLE-PERSON")))
     labels = {line.group: line.text for line in lines if line.name == "X-ABLABEL" and line.group}
@@ -84,7 +84,7 @@ def _card(lines: list[Line]) -> Card:
     return card
 
 
-def _entries(line: Line, label: str) -> tuple[str, list[Record]]:
+def _entries(line: Property, label: str) -> tuple[str, list[Record]]:
     name, kind = _VENDOR.sub("", line.name), kind_of(line, label)
     match name:
         case "NICKNAME":
@@ -128,7 +128,7 @@ def _entries(line: Line, label: str) -> tuple[str, list[Record]]:
     return "", []
 
 
-def _jobs(lines: list[Line], labels: dict[str, str]) -> list[Record]:
+def _jobs(lines: list[Property], labels: dict[str, str]) -> list[Record]:
     """In each group, the second title goes with the second company."""
     jobs: dict[tuple[str, int], Record] = {}
     seen: Counter[tuple[str, str]] = Counter()
@@ -142,7 +142,7 @@ def _jobs(lines: list[Line], labels: dict[str, str]) -> list[Record]:
     return list(filter(None, jobs.values()))
 
 
-def _name(card: Card, last: dict[str, Line]) -> Record:
+def _name(card: Card, last: dict[str, Property]) -> Record:
     """N counts. FN does where N is empty, or where it alone was edited."""
     sounds = {key: value for item in card.fields.get("names", ()) for key, value in item.items()}
     parts = _filled(
@@ -172,7 +172,7 @@ def _spells(shown: str, parts: Record) -> bool:
     return least <= letters(shown) <= letters(*parts.values())
 
 
-def _date(line: Line) -> Record:
+def _date(line: Property) -> Record:
     if not line.text:
         return {}
     if match := _DAY.fullmatch(line.text):
@@ -187,7 +187,7 @@ def _date(line: Line) -> Record:
     )
 
 
-def _photo(line: Line) -> Photo | None:
+def _photo(line: Property) -> Photo | None:
     """A link is never followed."""
     text = re.sub(r"(?i)\Adata:[^,]*,", "", line.text)
     if not text or ":" in text or line.param("VALUE").lower() == "url":
@@ -207,7 +207,7 @@ def _photo(line: Line) -> Photo | None:
     return Photo("PNG" if data.startswith(b"\x89PNG") else "JPEG", data)
 
 
-def _exact(line: Line | None) -> Record | None:
+def _exact(line: Property | None) -> Record | None:
     """One that an editor has mangled is as good as dropped."""
     with suppress(*MALFORMED, RecursionError):
         if line:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from desktopsync.connectors.google.api import Denied, Unusable
-from desktopsync.connectors.google.contacts.book import LAG_S, Book
+from desktopsync.connectors.google.contacts.book import LAG_S, ContactBook
 from desktopsync.connectors.google.contacts.groups import list_groups
 from desktopsync.connectors.google.contacts.person import Record, entry_of
 from desktopsync.core.errors import CursorExpired
@@ -53,7 +53,7 @@ class _Place(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 class Changes:
-    def __init__(self, book: Book, meter: Meter) -> None:
+    def __init__(self, book: ContactBook, meter: Meter) -> None:
         self._book, self._api, self._meter = book, book.api, meter
 
     def after(self, cursor: Cursor | None) -> Page:

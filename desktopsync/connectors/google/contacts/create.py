@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.google.api import Denied, Refused, Unusable
-from desktopsync.connectors.google.contacts.book import LAG_S, Book, Labels
+from desktopsync.connectors.google.contacts.book import LAG_S, ContactBook, ContactLabels
 from desktopsync.connectors.google.contacts.card import Card
 from desktopsync.connectors.google.contacts.edit import changed_fields
 from desktopsync.connectors.google.contacts.outgoing import cards_of, refusal, sendable
@@ -54,8 +54,8 @@ class _File:
 class Creator:
     """For one push."""
 
-    def __init__(self, book: Book) -> None:
-        self._book, self._labels = book, Labels(book)
+    def __init__(self, book: ContactBook) -> None:
+        self._book, self._labels = book, ContactLabels(book)
 
     def push(self, changes: list[Create]) -> Iterator[Receipt]:
         files = []

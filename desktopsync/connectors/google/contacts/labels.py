@@ -3,7 +3,7 @@
 import re
 
 from desktopsync.connectors.google.contacts.vcard import LABELS, MESSENGERS, PHONE_TYPES
-from desktopsync.formats.vcard import Line
+from desktopsync.formats.vcard import Property
 
 
 def _plain(label: str) -> str:
@@ -27,7 +27,7 @@ _SAY_NOTHING = re.compile(
 )
 
 
-def kind_of(line: Line, label: str) -> str:
+def kind_of(line: Property, label: str) -> str:
     if not label:
         words = [word for word in line.types if not _SAY_NOTHING.fullmatch(word)]
         given = {word.upper() for word in words}
@@ -42,5 +42,5 @@ def protocol_of(name: str) -> str:
     return _PROTOCOLS.get(_plain(name), name)
 
 
-def is_preferred(line: Line) -> bool:
+def is_preferred(line: Property) -> bool:
     return line.param("PREF") == "1" or "PREF" in map(str.upper, line.types)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from desktopsync.connectors.google.api import Denied, GoogleApi
-from desktopsync.connectors.google.contacts.book import READ_SIZE, Book
+from desktopsync.connectors.google.contacts.book import READ_SIZE, ContactBook
 from desktopsync.connectors.google.contacts.changes import Changes
 from desktopsync.connectors.google.contacts.person import MALFORMED, Contact
 from desktopsync.connectors.google.contacts.photos import download, is_trusted, seal_of
@@ -31,7 +31,7 @@ class ContactsSource(Source, Writable):
         self, name: str, account: GoogleAccount, secret: Callable[[], str], meter: Meter
     ) -> None:
         self._api = GoogleApi("Google Contacts", ("people", "v1"), name, account, secret, meter)
-        self._book = Book(self._api, meter.clock)
+        self._book = ContactBook(self._api, meter.clock)
         self._changes = Changes(self._book, meter)
         self._api_url, self._meter = account.api_url, meter
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from desktopsync.connectors.google.api import Denied
-from desktopsync.connectors.google.contacts.book import Book, Labels
+from desktopsync.connectors.google.contacts.book import ContactBook, ContactLabels
 from desktopsync.connectors.google.contacts.card import Card, Fields
 from desktopsync.connectors.google.contacts.edit import changed_fields, completed, shown
 from desktopsync.connectors.google.contacts.outgoing import UPDATABLE, cards_of, refusal, sendable
@@ -39,8 +39,8 @@ class _Edit(Struct, frozen=True):
 class Updater:
     """For one push."""
 
-    def __init__(self, book: Book, api_url: str | None) -> None:
-        self._book, self._labels, self._api_url = book, Labels(book), api_url
+    def __init__(self, book: ContactBook, api_url: str | None) -> None:
+        self._book, self._labels, self._api_url = book, ContactLabels(book), api_url
         self._live: dict[str, Record] = {}
 
     def update(self, changes: list[Update]) -> Iterator[Receipt]:

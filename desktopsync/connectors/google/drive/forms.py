@@ -48,7 +48,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     """Any of edit, rename and delete."""
 
 
-class Form(Struct, frozen=True):
+class ExportForm(Struct, frozen=True):
     title: str
     version: str
     size: int
@@ -90,25 +90,25 @@ def name_of(title: str, facts: Facts) -> str:
     return stem if stem and added and extension.lower() == added else title
 
 
-def form_of(item: Item, formats: dict[str, str]) -> Form:
+def form_of(item: Item, formats: dict[str, str]) -> ExportForm:
     modified_at, export = seconds(item.modified_time), formats.get(item.mime_type, "")
     can = item.capabilities
     rights = {"edit": can.can_modify_content, "rename": can.can_rename, "delete": can.can_trash}
     may_not = tuple(right for right, held in rights.items() if not held)
     if item.mime_type == FOLDER:
-        return Form(item.name, "", 0, Facts(resource_key=item.resource_key, may_not=may_not))
+        return ExportForm(item.name, "", 0, Facts(resource_key=item.resource_key, may_not=may_not))
     if item.mime_type.startswith(_GOOGLE) and not export and not item.md5_checksum:
         text = _pointer(item)
         version = f"md5:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"
         facts = Facts(modified_at, item.resource_key, pointer=text, may_not=may_not)
-        return Form(f"{item.name}.url", version, len(text), facts)
+        return ExportForm(f"{item.name}.url", version, len(text), facts)
     facts = Facts(modified_at, item.resource_key, not can.can_download, export, may_not=may_not)
     if export:
         # Documents have neither checksum nor revision id, and their `version` rises with a move.
         title = f"{item.name.removesuffix(f'.{export}')}.{export}"
-        return Form(title, f"{export}@{modified_at}", 0, facts)
+        return ExportForm(title, f"{export}@{modified_at}", 0, facts)
     version = f"md5:{item.md5_checksum}" if item.md5_checksum else f"{item.size}@{modified_at}"
-    return Form(item.name, version, item.size if can.can_download else 0, facts)
+    return ExportForm(item.name, version, item.size if can.can_download else 0, facts)
 
 
 def _pointer(item: Item) -> str:

@@ -39,7 +39,7 @@ class _Dropped(Transient):
     pass
 
 
-class Upload:
+class ResumableUpload:
     def __init__(self, api: GoogleApi, meter: Meter, target: Target, body: Body) -> None:
         self._api, self._meter, self._target, self._body = api, meter, target, body
         self._md5, self._hashed = hashlib.md5(usedforsecurity=False), 0
@@ -52,7 +52,7 @@ class Upload:
     def md5(self) -> str:
         """Of the body, once it has gone. What an earlier session took is read once more."""
         if self._body.note:
-            self._body.note = ""  # the session is over, and reading no longer gives way
+            self._body.note = ""  # the session is over, and reading no longer yields
         while self._hashed < self._body.size and self._read(self._hashed, _CHUNK):
             pass
         return self._md5.hexdigest()

@@ -25,7 +25,7 @@ from desktopsync.connectors.google.drive.replies import (
 )
 from desktopsync.connectors.google.drive.revisions import RevisionBody, slipped_in
 from desktopsync.connectors.google.drive.rules import ASK_FOR_ACCESS
-from desktopsync.connectors.google.drive.upload import LARGEST_IN_ONE_CALL, Target, Upload
+from desktopsync.connectors.google.drive.upload import LARGEST_IN_ONE_CALL, ResumableUpload, Target
 from desktopsync.core.change import (
     Body,
     Change,
@@ -64,7 +64,7 @@ _EXPLAINED = {
 }
 
 
-class _Settled(Exception):
+class _Finished(Exception):
     """Ends a change early, with this receipt."""
 
     def __init__(self, receipt: Receipt) -> None:
@@ -97,8 +97,8 @@ class Writes:
                 return self._relocate(collection, change)
             assert isinstance(change, Discard)
             return self._discard(collection, change.entry)
-        except _Settled as settled:
-            return settled.receipt
+        except _Finished as finished:
+            return finished.receipt
         except (ItemRejected, Unconfirmed) as error:
             return Failed(change.id, error)
         except Denied as error:
@@ -133,7 +133,7 @@ class Writes:
             return self._read_back(self._call("files.create", body=metadata | {"mimeType": FOLDER}))
         metadata = metadata | {"modifiedTime": stamp(body.modified_at)}
         target = Target("files.create", "POST", "drive/v3/files", {"fields": ITEM_FIELDS}, metadata)
-        upload = Upload(self._api, self._meter, target, body)
+        upload = ResumableUpload(self._api, self._meter, target, body)
         made = self._api.decode(target.call, Item, upload.run())
         md5, item = upload.md5(), self._read_back(made)
         if item.modified_time != made.modified_time:  # someone has edited it already
@@ -183,7 +183,7 @@ class Writes:
                 headers | {"if-match": seen.etag},
                 item.mime_type,
             )
-            upload = Upload(self._api, self._meter, target, body)
+            upload = ResumableUpload(self._api, self._meter, target, body)
             sent = upload.run(before_last=lambda: self._unchanged(collection, entry))
         except Denied as error:
             if error.status in (404, 412):
@@ -201,7 +201,7 @@ class Writes:
                 ) from error
         md5, now = upload.md5(), self._current(entry)
         if now.md5_checksum == seen.md5_checksum != md5 and now.modified_time == item.modified_time:
-            raise _Settled(Failed(entry.id, Transient(lost().message)))
+            raise _Finished(Failed(entry.id, Transient(lost().message)))
         if now.modified_time != ours.modified_date:  # someone has edited it already
             facts = {"md5_checksum": ours.md5_checksum, "modified_time": ours.modified_date}
             now = replace(item, size=body.size, **facts)
@@ -254,7 +254,7 @@ class Writes:
     def _unchanged(self, collection: Collection, entry: Entry) -> Item:
         item = self._current(entry)
         if self._entry(collection, item).version != entry.version:
-            raise _Settled(Stale(entry.id))
+            raise _Finished(Stale(entry.id))
         return item
 
     def _current(self, entry: Entry) -> Item:
@@ -262,10 +262,10 @@ class Writes:
             item = self._call("files.get", entry)
         except Denied as error:
             if error.reason == "notFound":
-                raise _Settled(Gone(entry.id)) from error
+                raise _Finished(Gone(entry.id)) from error
             raise
         if item.trashed:
-            raise _Settled(Gone(entry.id))
+            raise _Finished(Gone(entry.id))
         return item
 
     def _call(self, method: str, entry: Entry | None = None, **params: Any) -> Item:

@@ -21,7 +21,7 @@ from desktopsync.connectors.google.gmail.labels import (
     tags_of,
 )
 from desktopsync.connectors.google.gmail.order import searches
-from desktopsync.connectors.google.gmail.replies import History, Listing, Profile
+from desktopsync.connectors.google.gmail.replies import GmailProfile, History, Listing
 from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Retag
@@ -68,8 +68,8 @@ class Changes:
     def __init__(self, api: GoogleApi, meter: Meter) -> None:
         self._api, self._meter = api, meter
 
-    def profile(self) -> Profile:
-        return self._api.call("getProfile", Profile, userId="me")
+    def profile(self) -> GmailProfile:
+        return self._api.call("getProfile", GmailProfile, userId="me")
 
     def collection(self) -> Collection:
         # History says nothing of labels being made, renamed or deleted.

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.google.gmail.uids import ALL, locate, role_of, special_folders
 from desktopsync.connectors.google.settings import GoogleAccount
-from desktopsync.connectors.imap.bodies import Download
+from desktopsync.connectors.imap.bodies import BodyDownload
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import DiskError, Interrupted, SyncError, Throttled
@@ -111,7 +111,9 @@ class FastRoute:
         # checked between small requests, and rank 0 lets each one end within the reserve.
         for asked in _portions(replace(entry, id=id, rank=0) for id, entry in located.items()):
             self.meter.check(backlog=True)
-            with closing(Download(self.meter, folder, asked, sink).outcomes(self._pool)) as bodies:
+            with closing(
+                BodyDownload(self.meter, folder, asked, sink).outcomes(self._pool)
+            ) as bodies:
                 for outcome in bodies:
                     if isinstance(outcome, Fetched):
                         self._rest_s = 0
@@ -123,7 +125,9 @@ class FastRoute:
         self._list_size = max(1, min(fitting, _LONGEST_LIST))
 
     def _rest(self, error: SyncError) -> None:
-        if (now := self._clock.now()) >= self._resting_until:  # the other lanes fail with this one
+        if (
+            now := self._clock.now()
+        ) >= self._resting_until:  # the other threads fail with this one
             self._rest_s = min(2 * self._rest_s or _FIRST_REST_S, _LONGEST_REST_S)
             self._resting_until, self._folders = now + self._rest_s, {}
             log.info("The fast route rests for %d s: %s", self._rest_s, error.message)

@@ -1,7 +1,7 @@
 """Confirms which of Gmail's messages a file is, for a small part of the price of its body.
 
 One search, at 5 units, confirms the Message-IDs and rough sizes of many. Asking for the exact
-size of one takes 20, and is left for those that no search can settle.
+size of one takes 20, and is left for those that no search can decide.
 """
 
 import re

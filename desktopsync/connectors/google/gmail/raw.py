@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.google.api import Declined, GoogleApi, Refused, Unusable
 from desktopsync.connectors.google.gmail.labels import tags_of
-from desktopsync.connectors.google.gmail.replies import Message, Size
+from desktopsync.connectors.google.gmail.replies import GmailMessage, Size
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
 from desktopsync.core.source import Sink
@@ -23,14 +23,14 @@ _LONGEST_ENVELOPE = 1_000_000
 
 
 def fetch_raw(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
-    messages: list[Message] = []
+    messages: list[GmailMessage] = []
     bodies: list[Staged] = []
 
     def checked(reply: Iterator[bytes]) -> Iterator[bytes]:
         """Raises through the sink, so that it keeps no file."""
         envelope = bytearray()
         yield from _decoded(_sifted(reply, envelope))
-        messages.append(api.decode(_CALL, Message, bytes(envelope)))
+        messages.append(api.decode(_CALL, GmailMessage, bytes(envelope)))
         if messages[0].id != entry.id:
             raise Unusable("Gmail sent another message than the one asked for.")
 

@@ -12,7 +12,7 @@ class _Json(Struct, frozen=True, rename="camel"):
     pass
 
 
-class Profile(_Json, frozen=True):
+class GmailProfile(_Json, frozen=True):
     email_address: _Id
     history_id: _Number
     messages_total: int = 0
@@ -51,7 +51,7 @@ class Listing(_Json, frozen=True):
             raise ValueError("any JSON object would pass for an empty mailbox")
 
 
-class Message(_Json, frozen=True):
+class GmailMessage(_Json, frozen=True):
     id: str
     raw: Annotated[str, Meta(pattern=r"\A={0,2}\Z")]
     """Only its padding: the rest has gone to the sink."""

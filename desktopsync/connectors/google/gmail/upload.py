@@ -11,7 +11,7 @@ from desktopsync.connectors.google.gmail.earlier import (
     same_among,
 )
 from desktopsync.connectors.google.gmail.labels import labels_of
-from desktopsync.connectors.google.gmail.replies import Draft, Made, Profile
+from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Made
 from desktopsync.connectors.google.multipart import multipart
 from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
 from desktopsync.core.errors import ItemRejected, UploadsSpent
@@ -49,7 +49,7 @@ def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create)
         if change.under_way:
             return Failed(change.id, unanswered())
         _check_room(meter, len(raw))
-        change.body.note = api.call("getProfile", Profile, userId="me").history_id
+        change.body.note = api.call("getProfile", GmailProfile, userId="me").history_id
         if _is_draft(change):
             made = _upload(api, meter, "drafts.create", Draft, {}, raw).message.id
         else:
@@ -106,7 +106,7 @@ def _insert(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags) -> str:
 def _upload(
     api: GoogleApi, meter: Meter, call: str, kind: type[T], metadata: object, raw: bytes
 ) -> T:
-    _check_room(meter, len(raw))  # the other lanes have gone on meanwhile
+    _check_room(meter, len(raw))  # the other threads have gone on meanwhile
     meter.sent(len(raw))
     reply = api.request(call, "POST", _PATHS[call], *multipart(metadata, "message/rfc822", raw))
     return api.decode(call, kind, reply.body)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch.blocks import Patcher
 from desktopsync.connectors.yuque.patch.checks import check_meaning, check_nothing_lost
-from desktopsync.connectors.yuque.patch.writer import Writer
+from desktopsync.connectors.yuque.patch.writer import LakeWriter
 from desktopsync.connectors.yuque.render import lake_blocks, limits
-from desktopsync.connectors.yuque.render.page import Page
+from desktopsync.connectors.yuque.render.page import PageContext
 from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.markdown.blocks import content
 
@@ -28,10 +28,10 @@ def patch_lake(lake: str, edited: str, host: str, doc_id: int) -> str:
         raise refusals.front_matter()
     lake = lake or _EMPTY
     old, blocks = lake_blocks(lake, host, doc_id), content(edited)
-    page = Page(host.rstrip("/"), doc_id)
+    page = PageContext(host.rstrip("/"), doc_id)
 
     def attempt(*, rewrite: bool) -> str:
-        patched = Patcher(Writer(lake, host, doc_id), rewrite).patch(lake, blocks)
+        patched = Patcher(LakeWriter(lake, host, doc_id), rewrite).patch(lake, blocks)
         new = lake_blocks(patched, host, doc_id)
         check_nothing_lost(old, new, page)
         check_meaning(lake, new, edited, page)

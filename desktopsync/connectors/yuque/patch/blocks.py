@@ -10,7 +10,7 @@ from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import lists, markup
 from desktopsync.connectors.yuque.patch.tables import patch_table
 from desktopsync.connectors.yuque.patch.text import patch_text
-from desktopsync.connectors.yuque.patch.writer import CALLOUTS, DIAGRAMS, Writer
+from desktopsync.connectors.yuque.patch.writer import CALLOUTS, DIAGRAMS, LakeWriter
 from desktopsync.connectors.yuque.render import cards
 from desktopsync.connectors.yuque.render.blocks import convert
 from desktopsync.connectors.yuque.render.page import LakeBlock
@@ -32,7 +32,7 @@ class _Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Patcher:
-    writer: Writer
+    writer: LakeWriter
     rewrite: bool
     """Whether an edited block that Markdown holds in full is written anew."""
 

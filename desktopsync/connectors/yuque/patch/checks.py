@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.writer import DIAGRAMS, heading_slugs
-from desktopsync.connectors.yuque.render.page import LakeBlock, Page
+from desktopsync.connectors.yuque.render.page import LakeBlock, PageContext
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
 from desktopsync.formats.markdown.blocks import Block, content
 from desktopsync.formats.markdown.links import destinations, relink
@@ -20,7 +20,7 @@ _PROBE = 10
 _WORD = re.compile(r"[A-Za-z0-9]+|\w\w")
 
 
-def check_meaning(lake: str, new: Sequence[LakeBlock], edited: str, page: Page) -> None:
+def check_meaning(lake: str, new: Sequence[LakeBlock], edited: str, page: PageContext) -> None:
     """The page that the patched lake gives must say what the edited one says."""
     # A link to a heading follows it, though the heading's new text gives it another slug.
     sources = (lake, "".join(block.source for block in new))
@@ -37,7 +37,9 @@ def check_meaning(lake: str, new: Sequence[LakeBlock], edited: str, page: Page) 
             raise refusals.not_writable((want or have).source)
 
 
-def check_nothing_lost(old: Sequence[LakeBlock], new: Sequence[LakeBlock], page: Page) -> None:
+def check_nothing_lost(
+    old: Sequence[LakeBlock], new: Sequence[LakeBlock], page: PageContext
+) -> None:
     """Every card and marker is still there, and no text that stays has lost its colour."""
     gone, come = Counter(old) - Counter(new), Counter(new) - Counter(old)
     before, after = ("".join(block.source for block in side.elements()) for side in (gone, come))
@@ -73,7 +75,7 @@ def _cards(source: str) -> Counter[str]:
     )
 
 
-def _markers(block: LakeBlock, page: Page) -> int:
+def _markers(block: LakeBlock, page: PageContext) -> int:
     return destinations(block.markdown).count(page.file("raw"))
 
 

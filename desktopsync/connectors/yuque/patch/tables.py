@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.text import patch_text
-from desktopsync.connectors.yuque.patch.writer import TABLE_WIDTH, Writer
+from desktopsync.connectors.yuque.patch.writer import TABLE_WIDTH, LakeWriter
 from desktopsync.connectors.yuque.render.tree import Node
 from desktopsync.formats.markdown.blocks import Block
 from desktopsync.formats.markdown.diff import Origins, origins
 
 
-def patch_table(source: str, table: Node, old: Block, new: Block, writer: Writer) -> str:
+def patch_table(source: str, table: Node, old: Block, new: Block, writer: LakeWriter) -> str:
     rows = list(table.find(frozenset({"tr"})))
     grid, merged = _grid(rows)
     if len(rows) != len(old.children):

@@ -12,7 +12,7 @@ from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from desktopsync.connectors.yuque.patch import markup
-from desktopsync.connectors.yuque.patch.writer import Writer, link_around
+from desktopsync.connectors.yuque.patch.writer import LakeWriter, link_around
 from desktopsync.connectors.yuque.render import cards
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
 from desktopsync.formats.markdown.blocks import content
@@ -41,7 +41,7 @@ class _Piece(NamedTuple):
     """What it shows in Markdown."""
 
 
-def patch_text(source: str, old: Sequence[Run], new: Sequence[Run], writer: Writer) -> str:
+def patch_text(source: str, old: Sequence[Run], new: Sequence[Run], writer: LakeWriter) -> str:
     """A card whose Markdown was edited is dropped: the caller must check that it may be."""
     before, after = _atoms(old), _atoms(new)
     pieces = list(_pieces(source, parse(source)[0], (), writer)) or [_Piece("", ())]
@@ -118,7 +118,7 @@ def _look(run: Run) -> tuple[frozenset[str], str | None]:
     return run.marks, run.link
 
 
-def _pieces(source: str, parent: Node, path: _Path, writer: Writer) -> Iterator[_Piece]:
+def _pieces(source: str, parent: Node, path: _Path, writer: LakeWriter) -> Iterator[_Piece]:
     for node in parent.children:
         if isinstance(node, str):
             for char in node:
@@ -168,7 +168,7 @@ def _outside(path: _Path) -> _Path:
     return tuple(takewhile(lambda element: element.tag in BLOCKS, path))
 
 
-def _restyled(path: _Path, was: Run, now: Run, writer: Writer) -> _Path:
+def _restyled(path: _Path, was: Run, now: Run, writer: LakeWriter) -> _Path:
     outside, link = _outside(path), link_around(now)
     kept = [
         element
@@ -183,7 +183,7 @@ def _restyled(path: _Path, was: Run, now: Run, writer: Writer) -> _Path:
     return (*outside, *added, *kept)
 
 
-def _new_path(path: _Path, was: Run, now: Run, writer: Writer) -> _Path:
+def _new_path(path: _Path, was: Run, now: Run, writer: LakeWriter) -> _Path:
     # The link that a card shows is no element to share.
     was = was if any(element.tag == "a" for element in path) else was._replace(link=None)
     path = _restyled(path, was, now, writer)

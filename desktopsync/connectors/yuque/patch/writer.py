@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import lists, markup
 from desktopsync.connectors.yuque.render import cards, syntax
-from desktopsync.connectors.yuque.render.page import Page
+from desktopsync.connectors.yuque.render.page import PageContext
 from desktopsync.connectors.yuque.render.tree import HEADINGS, parse
 from desktopsync.connectors.yuque.rules import is_local
 from desktopsync.formats.markdown.blocks import Block
@@ -29,7 +29,7 @@ def heading_slugs(lake: str) -> dict[str, str]:
     return syntax.slugs((h.get("id") or h.get("data-lake-id"), h.text()) for h in headings)
 
 
-class Writer:
+class LakeWriter:
     """Writes for one document, whose images and anchors it knows."""
 
     def __init__(self, lake: str, host: str, doc_id: int) -> None:
@@ -44,9 +44,9 @@ class Writer:
                 address = self.page().address(str(data.get("src"))).partition("#")[0]
                 self._images.setdefault(address, data)
 
-    def page(self) -> Page:
+    def page(self) -> PageContext:
         """For rendering a part of the document as it is in the whole."""
-        return Page(self._host, self._doc_id, dict(self._slugs))
+        return PageContext(self._host, self._doc_id, dict(self._slugs))
 
     def new_id(self) -> str:
         return "u" + hashlib.sha256(f"{self._seed}{next(self._count)}".encode()).hexdigest()[:8]

@@ -10,7 +10,7 @@ their source. Code is never changed.
 from typing import Any
 
 from desktopsync.connectors.yuque.render import blocks, sheets, syntax
-from desktopsync.connectors.yuque.render.page import Asset, LakeBlock, Page, Rendered
+from desktopsync.connectors.yuque.render.page import Asset, LakeBlock, PageContext, Rendered
 
 __all__ = ["Asset", "LakeBlock", "Rendered", "lake_blocks", "render"]
 
@@ -20,7 +20,7 @@ def render(doc: dict[str, Any], host: str) -> Rendered:
 
     All the `body_table` values of a Table with several pages go in `body_table_pages`.
     """
-    page = Page(host.rstrip("/"), doc.get("id", 0))
+    page = PageContext(host.rstrip("/"), doc.get("id", 0))
     kind, format_ = _text(doc, "type") or "Doc", _text(doc, "format")
     if kind == "Sheet" or format_ == "lakesheet":
         return sheets.sheet(doc.get("body_sheet") or doc.get("body"), page)
@@ -40,10 +40,10 @@ def lake_blocks(lake: str, host: str, doc_id: int) -> list[LakeBlock]:
     """The sources joined are `lake`. The Markdown that is not empty, joined by blank lines and
     ended by a newline, is the page. A run of sibling lists is one block.
     """
-    return blocks.convert(lake, Page(host.rstrip("/"), doc_id))
+    return blocks.convert(lake, PageContext(host.rstrip("/"), doc_id))
 
 
-def _page(doc: dict[str, Any], format_: str, page: Page) -> str:
+def _page(doc: dict[str, Any], format_: str, page: PageContext) -> str:
     body, lake = _text(doc, "body"), _text(doc, "body_lake")
     if format_ == "html":
         source = body or _text(doc, "body_html")

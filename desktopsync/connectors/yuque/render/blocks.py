@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from desktopsync.connectors.yuque.render import cards, inline, limits, syntax
-from desktopsync.connectors.yuque.render.page import LakeBlock, Page
+from desktopsync.connectors.yuque.render.page import LakeBlock, PageContext
 from desktopsync.connectors.yuque.render.tables import table
 from desktopsync.connectors.yuque.render.tree import BLOCKS, HEADINGS, LISTS, Node, parse
 
@@ -15,7 +15,7 @@ _LANGUAGE = re.compile(r"language-(\S+)")
 _CODE = frozenset({"code"})
 
 
-def convert(source: str, page: Page) -> list[LakeBlock]:
+def convert(source: str, page: PageContext) -> list[LakeBlock]:
     """What lies between blocks, such as the opening `<meta>` tags, comes as blocks with no text."""
     root, spans = parse(source)
     if "#" in source:
@@ -38,7 +38,7 @@ def convert(source: str, page: Page) -> list[LakeBlock]:
     return blocks
 
 
-def to_markdown(source: str, page: Page) -> str:
+def to_markdown(source: str, page: PageContext) -> str:
     return "\n\n".join(block.markdown for block in convert(source, page) if block.markdown)
 
 
@@ -81,12 +81,12 @@ def _is_block(node: Node | str) -> bool:
     return node.tag in BLOCKS
 
 
-def _flow(children: Sequence[Node | str], page: Page) -> str:
+def _flow(children: Sequence[Node | str], page: PageContext) -> str:
     parts = (_group(children[first:last], page) for first, last in _groups(children))
     return "\n\n".join(filter(None, parts))
 
 
-def _group(nodes: Sequence[Node | str], page: Page) -> str:
+def _group(nodes: Sequence[Node | str], page: PageContext) -> str:
     node = nodes[0]
     if isinstance(node, str) or not _is_block(node):
         return _paragraph(nodes, page)
@@ -99,14 +99,14 @@ def _group(nodes: Sequence[Node | str], page: Page) -> str:
     return _element(node, page)
 
 
-def _paragraph(nodes: Sequence[Node | str], page: Page) -> str:
+def _paragraph(nodes: Sequence[Node | str], page: PageContext) -> str:
     match [node for node in nodes if not _is_blank(node)]:
         case [Node(tag="card", attrs={"name": "math"}) as formula]:
             return cards.card(formula, page, block=True)
     return "\\\n".join(map(syntax.line, inline.lines(nodes, page)))
 
 
-def _element(node: Node, page: Page) -> str:
+def _element(node: Node, page: PageContext) -> str:
     match node.tag:
         case "p":
             return _flow(node.children, page)
@@ -136,7 +136,7 @@ def _element(node: Node, page: Page) -> str:
     return content
 
 
-def _details(node: Node, page: Page) -> str:
+def _details(node: Node, page: PageContext) -> str:
     page.lossless = False
     title, rest = "", list(node.children)
     for at, child in enumerate(rest):
@@ -176,7 +176,7 @@ class _Level:
         return f"{number}{self.delimiter} "
 
 
-def _lists(nodes: list[Node], page: Page) -> str:
+def _lists(nodes: list[Node], page: PageContext) -> str:
     """Lake has no list within a list: they are siblings, and each has an indent."""
     out: list[str] = []
     levels: list[_Level] = []
@@ -222,7 +222,7 @@ def _items(node: Node) -> list[Node]:
     return items
 
 
-def _item(item: Node, page: Page) -> str:
+def _item(item: Node, page: PageContext) -> str:
     inline.note_styling(item, page)
     match item.children:
         case [Node(tag="card", attrs={"name": "checkbox"}) as box, *rest]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from desktopsync.connectors.yuque.render import blocks, limits, syntax, tree
-from desktopsync.connectors.yuque.render.page import Page
+from desktopsync.connectors.yuque.render.page import PageContext
 from desktopsync.connectors.yuque.render.shield import Shield
 from desktopsync.formats.markdown import syntax as dialect
 from desktopsync.formats.markdown.links import relink
@@ -35,7 +35,7 @@ _MAY_EMBED = re.compile(r"!\[|<img|/attachments/")
 _IMAGES = frozenset({"img"})
 
 
-def clean(body: str, page: Page, *, exported: bool) -> str:
+def clean(body: str, page: PageContext, *, exported: bool) -> str:
     """`exported` says that Yuque made the text from lake, so that no person chose its spelling."""
     limits.check_markdown(body)
     if exported or _PRIVATE.search(body):
@@ -48,7 +48,7 @@ def clean(body: str, page: Page, *, exported: bool) -> str:
     return body
 
 
-def _tidied(markdown: str, page: Page, exported: bool) -> str:
+def _tidied(markdown: str, page: PageContext, exported: bool) -> str:
     shield = Shield(markdown)
 
     def apart(found: re.Match[str], block: str) -> str:
@@ -140,7 +140,7 @@ def _broken(line: str) -> str:
     return ("\\\n" if any(part.count("**") % 2 for part in parts) else "\n\n").join(parts)
 
 
-def _url(url: str, page: Page, exported: bool) -> str:
+def _url(url: str, page: PageContext, exported: bool) -> str:
     if exported and url.startswith(("/", "undefined/")):
         return page.address(url.removeprefix("undefined"))
     if url.startswith("https://cdn.nlark.com/") or _EDITOR_FRAGMENT.search(url.partition("#")[2]):
@@ -148,7 +148,7 @@ def _url(url: str, page: Page, exported: bool) -> str:
     return page.tidy(url)
 
 
-def _embedded(markdown: str, page: Page) -> Iterator[str]:
+def _embedded(markdown: str, page: PageContext) -> Iterator[str]:
     for block in dialect.PARSER.parse(markdown):
         for token in block.children or (block,):
             if token.type == "image":

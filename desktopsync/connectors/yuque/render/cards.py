@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from desktopsync.connectors.yuque.render import syntax
-from desktopsync.connectors.yuque.render.page import Page
+from desktopsync.connectors.yuque.render.page import PageContext
 from desktopsync.connectors.yuque.render.tree import Node, parse
 
 BLOCK_CARDS = frozenset({"codeblock", "diagram", "hr"})
@@ -32,7 +32,7 @@ def value(node: Node) -> Any:
         return None
 
 
-def card(node: Node, page: Page, *, block: bool) -> str:
+def card(node: Node, page: PageContext, *, block: bool) -> str:
     """With `block`, the card has lines to itself. Otherwise it gets a part of one."""
     kind, data = node.get("name"), value(node)
     if kind == "checkbox":
@@ -47,7 +47,7 @@ def card(node: Node, page: Page, *, block: bool) -> str:
     return _known(kind, data, page, block) or page.mark(f"{_NAMES.get(kind, kind[:40])} card")
 
 
-def _known(kind: str, data: dict[str, Any], page: Page, block: bool) -> str:
+def _known(kind: str, data: dict[str, Any], page: PageContext, block: bool) -> str:
     match kind:
         case "hr":
             # Not `---`, which at the top of a file would open front matter.
@@ -98,7 +98,7 @@ def _known(kind: str, data: dict[str, Any], page: Page, block: bool) -> str:
     return ""
 
 
-def code_lines(code: str, page: Page) -> str:
+def code_lines(code: str, page: PageContext) -> str:
     """Code where no fence can stand, as in a table."""
     page.lossless = False
     return "\n".join(each and syntax.code_span(each) for each in code.splitlines())
@@ -117,7 +117,7 @@ def _link(label: str, url: str) -> str:
     return url and syntax.link(syntax.escape(label or url), url)
 
 
-def _marked(page: Page, what: str, texts: list[str]) -> str:
+def _marked(page: PageContext, what: str, texts: list[str]) -> str:
     shown = " · ".join(filter(None, (syntax.escape(text).strip() for text in texts)))
     return f"{page.mark(what)} — {shown}" if shown else page.mark(what)
 

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from desktopsync.connectors.yuque.render import cards, syntax
-from desktopsync.connectors.yuque.render.page import Page
+from desktopsync.connectors.yuque.render.page import PageContext
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node
 
 _STYLES = {tag: tag for tag in ("strong", "em", "del", "u", "sub", "sup", "kbd", "mark")} | {
@@ -36,7 +36,7 @@ class _Run(NamedTuple):
     content: str
 
 
-def note_styling(node: Node, page: Page) -> None:
+def note_styling(node: Node, page: PageContext) -> None:
     """Colour, size, alignment and the like have no Markdown."""
     if not _PLAIN_ATTRIBUTES.issuperset(node.attrs) or (
         "class" in node.attrs and not _PLAIN_CLASSES.issuperset(node.attrs["class"].split())
@@ -44,7 +44,7 @@ def note_styling(node: Node, page: Page) -> None:
         page.lossless = False
 
 
-def lines(children: Sequence[Node | str], page: Page) -> list[str]:
+def lines(children: Sequence[Node | str], page: PageContext) -> list[str]:
     runs: list[_Run] = []
     _flatten(children, (), "text", runs, page)
     found = [each.strip(" \t") for each in _styled(_merged(runs), ()).split("\n")]
@@ -53,7 +53,11 @@ def lines(children: Sequence[Node | str], page: Page) -> list[str]:
 
 
 def _flatten(
-    children: Sequence[Node | str], styles: tuple[str, ...], kind: str, runs: list[_Run], page: Page
+    children: Sequence[Node | str],
+    styles: tuple[str, ...],
+    kind: str,
+    runs: list[_Run],
+    page: PageContext,
 ) -> None:
     for node in children:
         if isinstance(node, str):
@@ -84,7 +88,7 @@ def _flatten(
             page.grow(len(style) * (len(runs) - count))
 
 
-def _whole(node: Node, page: Page) -> str:
+def _whole(node: Node, page: PageContext) -> str:
     """The Markdown of an element whose children need no walk."""
     match node.tag:
         case "br":
@@ -101,7 +105,7 @@ def _whole(node: Node, page: Page) -> str:
     return ""
 
 
-def _style(node: Node, styles: tuple[str, ...], page: Page) -> str:
+def _style(node: Node, styles: tuple[str, ...], page: PageContext) -> str:
     if node.tag != "a":
         page.lossless &= node.tag in _STYLES or node.tag in ("code", "meta")
         return _STYLES.get(node.tag, "")

@@ -34,7 +34,7 @@ class LakeBlock(NamedTuple):
 
 
 @dataclass(slots=True)
-class Page:
+class PageContext:
     host: str
     doc_id: int
     slugs: dict[str, str] = field(default_factory=dict)  # by the heading's lake id

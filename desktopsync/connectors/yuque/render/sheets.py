@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from desktopsync.connectors.yuque.render import limits, syntax
-from desktopsync.connectors.yuque.render.page import Page, Rendered
+from desktopsync.connectors.yuque.render.page import PageContext, Rendered
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9][0-9,]*+(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][+-]?[0-9]++)?%?")
 # Spreadsheets skip leading blanks, and some take the full-width signs too.
@@ -15,13 +15,13 @@ _FORMULA = re.compile(r"['\t\r\n]|\s*+[=+\-@＝＋－＠]")
 _UNSAFE_IN_NAME = re.compile(r"[^\w-]+")
 
 
-def sheet(body: object, page: Page) -> Rendered:
+def sheet(body: object, page: PageContext) -> Rendered:
     tabs = _dicts(_loaded(body).get("data"))
     named = [(_shown(tab.get("name"), page), _list(tab.get("table"))) for tab in tabs]
     return _rendered(named, page, page.mark("sheet" if not tabs else "sheet's other details"))
 
 
-def data_table(bodies: list[Any], title: str, page: Page) -> Rendered:
+def data_table(bodies: list[Any], title: str, page: PageContext) -> Rendered:
     parts = [_loaded(body) for body in bodies]
     if not any("records" in part for part in parts):
         return _rendered([], page, page.mark("data table"))
@@ -47,7 +47,7 @@ def data_table(bodies: list[Any], title: str, page: Page) -> Rendered:
     return _rendered([(title, header + rows)], page, note)
 
 
-def _rendered(tabs: list[tuple[str, list[Any]]], page: Page, note: str) -> Rendered:
+def _rendered(tabs: list[tuple[str, list[Any]]], page: PageContext, note: str) -> Rendered:
     cells = sum(len(_list(row)) or 1 for _, rows in tabs for row in rows)
     limits.check(cells, limits.CELLS, "cells")
     files, links = [], []
@@ -62,7 +62,7 @@ def _rendered(tabs: list[tuple[str, list[Any]]], page: Page, note: str) -> Rende
     return Rendered(f"{syntax.encodable(markdown)}\n", [], files)
 
 
-def _csv(rows: list[Any], page: Page) -> bytes:
+def _csv(rows: list[Any], page: PageContext) -> bytes:
     cells = [[_inert(_shown(cell, page)) for cell in _list(row)] for row in rows]
     while cells and not any(cells[-1]):
         cells.pop()
@@ -77,7 +77,9 @@ def _inert(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def _shown(value: object, page: Page, options: dict[str, str] | None = None, depth: int = 0) -> str:
+def _shown(
+    value: object, page: PageContext, options: dict[str, str] | None = None, depth: int = 0
+) -> str:
     """A cell as Yuque shows it: a date's text, a person's or a file's name, an option's label."""
     if isinstance(value, str):
         if options and value in options:

@@ -1,4 +1,4 @@
-"""Compares one account's folder with the index, and settles all that takes no parsing."""
+"""Compares one account's folder with the index, and records all that takes no parsing."""
 
 import logging
 from collections.abc import Callable, Collection
@@ -9,22 +9,22 @@ from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.search import walk
 from desktopsync.search.database import Account
-from desktopsync.search.labels import Labels
-from desktopsync.search.writer import Writer
+from desktopsync.search.labels import MessageLabels
+from desktopsync.search.writer import IndexWriter
 
 log = logging.getLogger(__name__)
 
 
-class Survey:
+class FolderScan:
     """`check` is called often, and may raise to end the work."""
 
-    def __init__(self, writer: Writer, account: Account, check: Callable[[], None]) -> None:
+    def __init__(self, writer: IndexWriter, account: Account, check: Callable[[], None]) -> None:
         self._writer, self._check = writer, check
         self._folder = AccountFolder(account.root, account.name, account.identity, Disk())
         self.root = str(account.root)
         self.id, self._labels_stamp = writer.account(account.key)
         self.directories: dict[str, int] = {}
-        self.waiting: list[walk.Entry] = []
+        self.waiting: list[walk.FoundFile] = []
         """New and edited files."""
         self.tokens: dict[str, str | None] = {}
         """To be saved once those files are indexed, so that a kill leaves nothing out."""
@@ -35,7 +35,7 @@ class Survey:
         try:
             with self._writer.db:
                 self._folder.marker()
-                self.labels = Labels(self.root)
+                self.labels = MessageLabels(self.root)
                 vanished = self._compare(tops)
                 self._folder.marker()  # the disk may have left meanwhile
                 self._follow_moves()
