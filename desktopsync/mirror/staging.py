@@ -51,14 +51,14 @@ class Staging:
         chunks = iter(lambda: b"".join(itertools.islice(lines, 1000)), b"")
         self.disk.replace(whole_path, self.new_path(), chunks)
 
-    def resumable(self, entry: Entry) -> "Download":
+    def resumable(self, entry: Entry) -> "StagedDownload":
         # Without a checksum nothing would show a part that a power cut has damaged.
         if entry.size < _WORTH_RESUMING or not checksum(entry.version):
-            return Download(self, entry, None)
+            return StagedDownload(self, entry, None)
         try:
             with suppress(FileExistsError):
                 self.disk.mkdir(self._parts)
-            return Download(self, entry, f"{self._parts}/{_part_name(entry)}")
+            return StagedDownload(self, entry, f"{self._parts}/{_part_name(entry)}")
         except OSError as error:
             raise disk_error(error, self._parts) from error
 
@@ -87,7 +87,7 @@ def _part_name(entry: Entry) -> str:
     return hashlib.sha256(f"{entry.id}\0{entry.version}".encode()).hexdigest()[:32]
 
 
-class Download:
+class StagedDownload:
     def __init__(self, staging: Staging, entry: Entry, part: str | None) -> None:
         self._staging, self._part, self._checksum = staging, part, checksum(entry.version)
         self.offset = 0

@@ -41,7 +41,7 @@ class Unplaced(Struct, frozen=True, gc=False):
     leaf: str | None
 
 
-class Folder(Struct, frozen=True, gc=False):
+class FolderRow(Struct, frozen=True, gc=False):
     id: str
     home: str
     leaf: str
@@ -54,7 +54,7 @@ class Folder(Struct, frozen=True, gc=False):
     """Its directory, while that was moved here and the service has yet to follow."""
 
 
-class Files:
+class FileTable:
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
 
@@ -182,11 +182,11 @@ class Files:
             (key, id, home, leaf, leaf_key),
         )
 
-    def folders(self, key: int) -> list[Folder]:
+    def folders(self, key: int) -> list[FolderRow]:
         query = (
             "SELECT id, home, leaf, title, place, spot, selected, late, iif(moved, directory, NULL)"
         )
-        return [Folder(*row) for row in self._db.execute(f"{query} {_FOLDERS}", (key,))]
+        return [FolderRow(*row) for row in self._db.execute(f"{query} {_FOLDERS}", (key,))]
 
     def folder_items(self, key: int) -> list[Item]:
         """Those that the settings choose."""
@@ -229,7 +229,7 @@ class Files:
             (key, home, directory, selected),
         )
 
-    def place_folder(self, key: int, folder: Folder, directory: str, selected: bool) -> None:
+    def place_folder(self, key: int, folder: FolderRow, directory: str, selected: bool) -> None:
         row, spot = (key, folder.id), f"{folder.home}/{folder.leaf}"
         query = f"UPDATE items SET place = ?3, spot = ?4, parked = 1 WHERE {_ROW}"
         self._db.execute(query, (*row, directory, spot))

@@ -10,7 +10,7 @@ import msgspec
 from desktopsync.core.messages import pack
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part
 from desktopsync.state.doubts import Doubts
-from desktopsync.state.files import Files
+from desktopsync.state.files import FileTable
 from desktopsync.state.rows import NO_VERSION, join_tags, pad_revision, split_tags
 
 _INSERT = """
@@ -45,7 +45,7 @@ class Position(msgspec.Struct, frozen=True):
 
 
 class RemoteView:
-    def __init__(self, db: apsw.Connection, files: Files) -> None:
+    def __init__(self, db: apsw.Connection, files: FileTable) -> None:
         self._db, self._files = db, files
         db.create_scalar_function("retag", _retag, 3, deterministic=True)
 

@@ -16,7 +16,7 @@ from desktopsync.state.bases import Bases
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.doubts import Doubts
 from desktopsync.state.facts import Facts
-from desktopsync.state.files import Files
+from desktopsync.state.files import FileTable
 from desktopsync.state.imports import Imports
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.local import LocalView
@@ -70,7 +70,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = open_database(path, "copy")
-        self.files = Files(self._db)
+        self.files = FileTable(self._db)
         self.removed = Removed(self._db)
         self.remote = RemoteView(self._db, self.files)
         self.local = LocalView(self._db)

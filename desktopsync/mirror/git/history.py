@@ -18,7 +18,7 @@ from desktopsync.mirror.git.index import updated_index
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.obstacles import BRANCH, obstacle
 from desktopsync.mirror.git.revision import Revision, commit_object, split_path
-from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.store import GitDirectory
 from desktopsync.mirror.git.tree import Tree
 
 _LOCKS = "index", "HEAD", f"refs/heads/{BRANCH}"
@@ -32,7 +32,7 @@ class _Call(Struct, frozen=True):
     digest: bytes
 
 
-def record(store: Store, objects: Objects, given: Iterable[Revision]) -> int:
+def record(store: GitDirectory, objects: Objects, given: Iterable[Revision]) -> int:
     revisions = [
         msgspec.structs.replace(
             each, writes={path: objects.blob(content) for path, content in each.writes.items()}
@@ -63,7 +63,7 @@ def require_no_obstacle(root: Path) -> None:
 
 
 def _build(
-    store: Store, objects: Objects, tip: bytes, revisions: Sequence[Revision]
+    store: GitDirectory, objects: Objects, tip: bytes, revisions: Sequence[Revision]
 ) -> tuple[bytes, int]:
     before, count = store.tree_of(tip), 0
     tree = Tree(store, before)
@@ -82,7 +82,7 @@ def _build(
     return tip, count
 
 
-def _advance(store: Store, call: _Call, folders: set[Path]) -> bool:
+def _advance(store: GitDirectory, call: _Call, folders: set[Path]) -> bool:
     """False if the branch is no longer where the commits start."""
     disk, heads = store.disk, store.git / "refs/heads"
     note, index = (store.own / f"{call.new.hex()}.{ending}" for ending in ("call", "index"))
@@ -103,7 +103,7 @@ def _advance(store: Store, call: _Call, folders: set[Path]) -> bool:
     return True
 
 
-def _recover(store: Store, tip: bytes) -> _Call | None:
+def _recover(store: GitDirectory, tip: bytes) -> _Call | None:
     """Let the index catch up. Gives the last call, if all that it changed is still so."""
     last = None
     for note in list(store.own.glob("*.call")):
@@ -131,7 +131,7 @@ def _recover(store: Store, tip: bytes) -> _Call | None:
     return last
 
 
-def _landed(store: Store, note: Path, tip: bytes) -> _Call | None:
+def _landed(store: GitDirectory, note: Path, tip: bytes) -> _Call | None:
     try:
         call = msgspec.json.decode(note.read_bytes(), type=_Call)
     except msgspec.DecodeError:  # torn, so the branch never moved

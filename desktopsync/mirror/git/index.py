@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from desktopsync.core.errors import SyncError
 from desktopsync.core.messages import msg
-from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.store import GitDirectory
 
 if TYPE_CHECKING:
     from pygit2 import DiffDelta, Index
 
 
-def updated_index(store: Store, changes: "Sequence[DiffDelta]") -> str:
+def updated_index(store: GitDirectory, changes: "Sequence[DiffDelta]") -> str:
     """A staged copy of the index with the changes made. The caller holds index.lock."""
     import pygit2
 

@@ -11,7 +11,7 @@ from desktopsync.core.errors import FileChanged, SyncError
 from desktopsync.core.messages import msg
 from desktopsync.mirror.git.pack import delta_entry, pack_files, whole_entry
 from desktopsync.mirror.git.revision import BlobId
-from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.store import GitDirectory
 
 _WORTH_A_PACK = 100  # as in Git: a pack for every small change would slow each look-up
 _PACK_BYTES = 64 << 20
@@ -19,7 +19,7 @@ _LONGEST_CHAIN = 50
 
 
 class Objects:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: GitDirectory) -> None:
         self._store = store
         self._entries: dict[bytes, bytes] = {}
         self._plain: dict[bytes, bytes] = {}  # only while they are too few for a pack

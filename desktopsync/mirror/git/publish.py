@@ -15,7 +15,7 @@ from desktopsync.core.messages import msg, sentences
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.revision import EMAIL, NAME, BlobId, commit_object, split_path
-from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.store import GitDirectory
 from desktopsync.mirror.git.tree import Tree
 
 if TYPE_CHECKING:
@@ -33,7 +33,11 @@ def check_name(branch: str) -> None:
 
 
 def publish(
-    store: Store, objects: Objects, branch: str, files: Mapping[str, bytes], public_only: bool
+    store: GitDirectory,
+    objects: Objects,
+    branch: str,
+    files: Mapping[str, bytes],
+    public_only: bool,
 ) -> None:
     check_name(branch)
     _check_room(store, branch)
@@ -62,7 +66,9 @@ def publish(
     move_branch(store, branch, old, new, folders)
 
 
-def move_branch(store: Store, branch: str, old: bytes, new: bytes, folders: set[Path]) -> None:
+def move_branch(
+    store: GitDirectory, branch: str, old: bytes, new: bytes, folders: set[Path]
+) -> None:
     """`folders` hold the new objects, and are flushed first."""
     name = f"refs/heads/{branch}"
     folders = folders | store.make_folder((store.git / name).parent)
@@ -97,7 +103,7 @@ def _commit(objects: Objects, message: str, tree: bytes, parents: list[bytes]) -
     return objects.add(b"commit", content)
 
 
-def last_published(store: Store, branch: str, tip: bytes) -> bytes:
+def last_published(store: GitDirectory, branch: str, tip: bytes) -> bytes:
     import pygit2
 
     commit = store.repo[tip.hex()].peel(pygit2.Commit)
@@ -115,7 +121,7 @@ def last_published(store: Store, branch: str, tip: bytes) -> bytes:
     return (commit.parent_ids[1] if len(commit.parent_ids) > 1 else commit.id).raw
 
 
-def _check_room(store: Store, branch: str) -> None:
+def _check_room(store: GitDirectory, branch: str) -> None:
     """Branches are files, on disks that may ignore letter case."""
     if branch == BRANCH:
         raise ItemRejected(
@@ -137,7 +143,7 @@ def _check_room(store: Store, branch: str) -> None:
             )
 
 
-def _check_not_checked_out(store: Store, branch: str) -> None:
+def _check_not_checked_out(store: GitDirectory, branch: str) -> None:
     name = f"refs/heads/{branch}".encode()
     for git in (store.git, *store.git.glob("worktrees/*")):
         for file in (git / "HEAD", *git.glob("rebase-*/head-name")):

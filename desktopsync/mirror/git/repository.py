@@ -14,7 +14,7 @@ from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.publish import check_name, publish
 from desktopsync.mirror.git.push import remote_tip, send
 from desktopsync.mirror.git.revision import BlobId, Revision
-from desktopsync.mirror.git.store import Store, opened
+from desktopsync.mirror.git.store import GitDirectory, opened
 from desktopsync.mirror.git.withdraw import Unpushed
 
 _MOST_WAITING_BYTES = 32 << 20
@@ -121,7 +121,7 @@ class Repository:
             return store.tip(branch).hex()
 
     @contextmanager
-    def _writing(self) -> Iterator[tuple[Store, Objects]]:
+    def _writing(self) -> Iterator[tuple[GitDirectory, Objects]]:
         """The caller saves the objects, which start with the blobs that have waited."""
         with opened(self._root, self._disk) as store:
             objects = Objects(store)

@@ -21,7 +21,7 @@ _OUR_LOCK = b"Held by DesktopSync, which removes it.\n"
 _EXCLUDE = f"/{RAW}/".encode()
 
 
-class Store:
+class GitDirectory:
     """Use it through `opened`."""
 
     def __init__(self, root: Path, disk: Disk, repo: "pygit2.Repository") -> None:
@@ -118,7 +118,7 @@ class Store:
 
 
 @contextmanager
-def opened(root: Path, disk: Disk) -> Iterator[Store]:
+def opened(root: Path, disk: Disk) -> Iterator[GitDirectory]:
     """For one caller at a time. It makes the repository if need be, and words what goes wrong."""
     import pygit2
     from filelock import FileLock
@@ -129,7 +129,7 @@ def opened(root: Path, disk: Disk) -> Iterator[Store]:
         if not os.path.lexists(git):
             _create(root, disk)
         repo = pygit2.Repository(str(git), RepositoryOpenFlag.NO_SEARCH)
-        store = Store(root, disk, repo)
+        store = GitDirectory(root, disk, repo)
         try:
             store.flush(store.make_folder(store.own) - {store.own})
             with FileLock(store.own / "busy", mode=0o600):

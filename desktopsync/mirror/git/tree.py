@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 
 from desktopsync.mirror.git.objects import Objects
-from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.store import GitDirectory
 
 _ENTRY = re.compile(rb"(([0-7]+) ([^\0]+)\0.{20})", re.DOTALL)
 _FOLDER, _FILE, _PROGRAM = b"40000", b"100644", b"100755"
@@ -13,7 +13,7 @@ _FOLDER, _FILE, _PROGRAM = b"40000", b"100644", b"100755"
 class Tree:
     """Keys are names in Git's order, in which a folder's ends with a slash."""
 
-    def __init__(self, store: Store, id: bytes = b"") -> None:
+    def __init__(self, store: GitDirectory, id: bytes = b"") -> None:
         self._store, self._id = store, id
         content = store.read(id) if id else b""
         found = _ENTRY.findall(content)

@@ -8,7 +8,7 @@ from desktopsync.core.messages import msg
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.publish import PUBLIC_ONLY, is_published, last_published, move_branch
 from desktopsync.mirror.git.revision import EMAIL
-from desktopsync.mirror.git.store import Store
+from desktopsync.mirror.git.store import GitDirectory
 from desktopsync.mirror.git.tree import Tree
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _LINKS = re.compile(rb"\Atree \w+\n(parent \w+\n)*")
 class Unpushed:
     """The commits of a branch that come after `pushed`, which may be empty."""
 
-    def __init__(self, store: Store, branch: str, pushed: bytes) -> None:
+    def __init__(self, store: GitDirectory, branch: str, pushed: bytes) -> None:
         from pygit2.enums import SortMode
 
         self._store, self._branch, self._tip = store, branch, store.tip(branch)
@@ -71,7 +71,7 @@ class Unpushed:
             move_branch(store, self._branch, self._tip, tip, objects.save())
 
 
-def _files(store: Store, commit: bytes) -> dict[bytes, bytes]:
+def _files(store: GitDirectory, commit: bytes) -> dict[bytes, bytes]:
     return {each.new_file.raw_path: each.new_file.id.raw for each in store.changes(b"", commit)}
 
 

@@ -82,7 +82,7 @@ class PathClearer:
     def step_aside(self, path: str) -> None:
         """Under a name of its own, it is sent as something new."""
         workspace = self._workspace
-        (start, extension) = os.path.splitext(path)
+        start, extension = os.path.splitext(path)
         for number in count(1):
             mark = time.strftime("conflict %Y-%m-%d") + (f" {number}" if number > 1 else "")
             if not workspace.executor.exists(aside := f"{start} ({mark}){extension}"):

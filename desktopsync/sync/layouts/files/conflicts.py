@@ -168,7 +168,7 @@ class Conflicts:
     def _compose(self, path: str) -> None:
         """A file from a Mac may have the same name, with its accents as characters of their own."""
         workspace = self._workspace
-        (directory, _, name) = path.rpartition("/")
+        directory, _, name = path.rpartition("/")
         other = f"{directory}/{unicodedata.normalize('NFD', name)}"
         if workspace.executor.exists(other) and not workspace.executor.exists(path):
             owner = self._clearer.owner(other)

@@ -8,7 +8,7 @@ from desktopsync.mirror.folder import NAMES_FILE
 from desktopsync.mirror.names import is_temporary
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.executor import levels
-from desktopsync.sync.layouts.files.places import Home, Tree
+from desktopsync.sync.layouts.files.places import FolderTree, Home
 from desktopsync.sync.layouts.files.roots import lasting_roots
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -95,8 +95,8 @@ class FolderMap:
         """Whether a scan looks there."""
         return True
 
-    def _tree(self, key: int) -> Tree:
-        return Tree(
+    def _tree(self, key: int) -> FolderTree:
+        return FolderTree(
             self._store, key, self._workspace.collections[key], self.roots[key], self.retitle
         )
 

@@ -9,7 +9,7 @@ import msgspec
 from desktopsync.core.accounts import Choice
 from desktopsync.core.model import Collection
 from desktopsync.mirror.names import file_name, folded, marked_name
-from desktopsync.state.files import Folder, Unplaced
+from desktopsync.state.files import FolderRow, Unplaced
 from desktopsync.state.store import Store
 
 ROOT = ""
@@ -51,7 +51,7 @@ def home_of(parent: str | None, fallback: str | None, folders: Container[str]) -
     return next((id for id in (parent, fallback) if id and id in folders), None)
 
 
-class Tree:
+class FolderTree:
     """One collection whose listing is complete."""
 
     def __init__(
@@ -100,9 +100,9 @@ class Tree:
                 self._store.remote.rewind([key])
         return complete
 
-    def walk(self) -> Iterator[tuple[Folder, str, str]]:
+    def walk(self) -> Iterator[tuple[FolderRow, str, str]]:
         """Each folder once, with its directory and its path on the service."""
-        children: dict[str, list[Folder]] = defaultdict(list)
+        children: dict[str, list[FolderRow]] = defaultdict(list)
         for folder in self._files.folders(self._key):
             children[folder.home].append(folder)
         todo = [(ROOT, self._root, self._name)]

@@ -15,8 +15,8 @@ from desktopsync.sync.layouts.files.arrivals import FileArrivals
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.git.books import BookMap
-from desktopsync.sync.layouts.git.history import History
-from desktopsync.sync.layouts.git.links import RELINK, Links
+from desktopsync.sync.layouts.git.history import BookHistory
+from desktopsync.sync.layouts.git.links import RELINK, PageLinks
 from desktopsync.sync.layouts.git.repositories import Repositories
 from desktopsync.sync.layouts.git.views import BookViews
 from desktopsync.sync.layouts.workspace import Workspace
@@ -37,7 +37,7 @@ class BookArrivals(FileArrivals):
         clearer: PathClearer,
         conflicts: Conflicts,
         books: BookMap,
-        links: Links,
+        links: PageLinks,
         repositories: Repositories,
     ) -> None:
         super().__init__(workspace, views, clearer, conflicts)
@@ -54,7 +54,7 @@ class BookArrivals(FileArrivals):
             attached = _once_each([*attached, *self._attach(articles)])
             articles = [(item, self._linked(item, fetched)) for item, fetched in articles]
         self.put_in_place([*attached, *articles])
-        self._repositories.each(History.catch_up, {item.collection for item, _ in arrivals})
+        self._repositories.each(BookHistory.catch_up, {item.collection for item, _ in arrivals})
         return sum(item.name is None for item, _ in articles)
 
     def relink(self) -> None:

@@ -11,7 +11,7 @@ from desktopsync.mirror.maildir import collection_key
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.places import roots
-from desktopsync.sync.layouts.git.history import History
+from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import RELINK
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -80,7 +80,7 @@ class BookMap(FolderMap):
         home = self.homes().get(root := _book_of(directory))
         if not (name and home and self._workspace.executor.exists(f"{root}/.git")):
             return True
-        return not History(self._workspace, home.key, root).ignores(f"{directory}/{name}")
+        return not BookHistory(self._workspace, home.key, root).ignores(f"{directory}/{name}")
 
 
 def _book_of(directory: str) -> str:

@@ -7,12 +7,12 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
-from desktopsync.sync.layouts.git.links import Links
+from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.workspace import Workspace
 
 
 class BookConflicts(Conflicts):
-    def __init__(self, workspace: Workspace, clearer: PathClearer, links: Links) -> None:
+    def __init__(self, workspace: Workspace, clearer: PathClearer, links: PageLinks) -> None:
         super().__init__(workspace, clearer)
         self._links = links
 

@@ -7,7 +7,7 @@ from desktopsync.sync.layouts.files.copy import FileCopy
 from desktopsync.sync.layouts.git.books import BookMap
 from desktopsync.sync.layouts.git.conflicts import BookConflicts
 from desktopsync.sync.layouts.git.layout import BookLayout
-from desktopsync.sync.layouts.git.links import Links
+from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.git.sender import BookSender
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -20,7 +20,7 @@ class BookCopy(FileCopy):
 def book_copy(workspace: Workspace) -> BookCopy:
     books = BookMap(workspace)
     clearer = PathClearer(workspace)
-    links = Links(workspace.store, clearer)
+    links = PageLinks(workspace.store, clearer)
     conflicts = BookConflicts(workspace, clearer, links)
     layout = BookLayout(workspace, books, clearer, conflicts, links)
     return BookCopy(workspace, layout, BookSender(workspace, books, clearer, conflicts, links))

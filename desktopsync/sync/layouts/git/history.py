@@ -14,7 +14,7 @@ from desktopsync.mirror.git import BlobId, Repository, Revision
 from desktopsync.mirror.git.notes import RAW, book_file
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
-from desktopsync.sync.layouts.git.links import Links
+from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.git.published import Published
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -23,7 +23,7 @@ _LEAST_PUSH_S = 20
 """A push cannot be resumed, so it keeps its slot this long even if other work waits."""
 
 
-class History:
+class BookHistory:
     def __init__(self, workspace: Workspace, key: int, root: str) -> None:
         self._workspace = workspace
         self._key = key
@@ -78,7 +78,7 @@ class History:
         if id and not book_file(path).exists() and (path / ".git").is_dir():
             self._repository.note_book(id)
 
-    def publish(self, name: str, rule: Branch, links: Links) -> bool:
+    def publish(self, name: str, rule: Branch, links: PageLinks) -> bool:
         """Only what came from the service, so nothing else in the repository can slip out.
 
         Returns whether the branch has any document.

@@ -13,9 +13,9 @@ from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.layout import FileLayout
 from desktopsync.sync.layouts.git.arrivals import BookArrivals
 from desktopsync.sync.layouts.git.books import BookMap
-from desktopsync.sync.layouts.git.history import REWOUND, History
+from desktopsync.sync.layouts.git.history import REWOUND, BookHistory
 from desktopsync.sync.layouts.git.imported import ImportedPages, imported_files
-from desktopsync.sync.layouts.git.links import RELINK, Links
+from desktopsync.sync.layouts.git.links import RELINK, PageLinks
 from desktopsync.sync.layouts.git.repositories import Repositories
 from desktopsync.sync.layouts.git.similarity import alike
 from desktopsync.sync.layouts.git.views import BookViews
@@ -38,7 +38,7 @@ class BookLayout(FileLayout):
         books: BookMap,
         clearer: PathClearer,
         conflicts: Conflicts,
-        links: Links,
+        links: PageLinks,
     ) -> None:
         only_copies = OnlyCopyRecord(workspace, partial(imported_files, workspace))
         views = BookViews(workspace, books)
@@ -66,7 +66,9 @@ class BookLayout(FileLayout):
         at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
         if self._workspace.sending:
             touched = {i.collection for items in self._store.outgoing.touched(1000) for i in items}
-            self._repositories.each(History.notice_rewind, touched & {*self._workspace.selected})
+            self._repositories.each(
+                BookHistory.notice_rewind, touched & {*self._workspace.selected}
+            )
             if not touched - {NEW}:
                 self._store.facts.put(REWOUND, None)
         return at_rest
@@ -101,15 +103,13 @@ class BookLayout(FileLayout):
     def tidy(self) -> None:
         self.folders.look_for_obstacles()
         super().tidy()
-        problems = self._repositories.each(History.catch_up)
+        problems = self._repositories.each(BookHistory.catch_up)
         if self._store.facts.get(RELINK, bool):
             self._arrivals.relink()
-            problems = self._repositories.each(History.catch_up)
-        problems += self._repositories.each(History.note_book)
-        if isinstance(books := self._workspace.context.choice, Books) and (
-            books.branches or books.remotes
-        ):
-            problems += self._repositories.share(
-                books, {problem.collection for problem in problems}
-            )
+            problems = self._repositories.each(BookHistory.catch_up)
+        problems += self._repositories.each(BookHistory.note_book)
+        books = self._workspace.context.choice
+        if isinstance(books, Books) and (books.branches or books.remotes):
+            failed = {problem.collection for problem in problems}
+            problems += self._repositories.share(books, failed)
         self._store.facts.put(_GIT_PROBLEMS, problems)

@@ -17,7 +17,7 @@ _NOT_IN_LINKS = re.compile(r"[\s%#?:()<>\[\]\\&\"']")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
-class Links:
+class PageLinks:
     def __init__(self, store: Store, clearer: PathClearer) -> None:
         self._store = store
         self._articles = store.articles

@@ -11,13 +11,13 @@ from desktopsync.formats.markdown.links import relink
 from desktopsync.mirror.git import Repository
 from desktopsync.mirror.git.notes import RAW
 from desktopsync.state.articles import Recorded
-from desktopsync.sync.layouts.git.links import Links, raw_address, relative
+from desktopsync.sync.layouts.git.links import PageLinks, raw_address, relative
 from desktopsync.sync.layouts.workspace import Workspace
 
 
 class Published:
     def __init__(
-        self, workspace: Workspace, links: Links, key: int, root: str, rule: Branch
+        self, workspace: Workspace, links: PageLinks, key: int, root: str, rule: Branch
     ) -> None:
         store = workspace.store
         self._service = workspace.service

@@ -9,8 +9,8 @@ from desktopsync.core.messages import msg, term
 from desktopsync.mirror.git import BRANCH
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.layouts.git.books import BookMap
-from desktopsync.sync.layouts.git.history import History
-from desktopsync.sync.layouts.git.links import Links
+from desktopsync.sync.layouts.git.history import BookHistory
+from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.pins import remotes_by_book
 
@@ -18,21 +18,21 @@ _NOT_CHOSEN = msg("It has a remote, but is not chosen for syncing, so it is not 
 
 
 class Repositories:
-    def __init__(self, workspace: Workspace, books: BookMap, links: Links) -> None:
+    def __init__(self, workspace: Workspace, books: BookMap, links: PageLinks) -> None:
         self._workspace = workspace
         self._store = workspace.store
         self._books = books
         self._links = links
 
     def each(
-        self, act: Callable[[History], None], keys: set[int] | None = None
+        self, act: Callable[[BookHistory], None], keys: set[int] | None = None
     ) -> list[ProblemRow]:
         """A problem with Git holds up no file."""
         problems = []
         for key in self._workspace.selected if keys is None else keys:
             try:
                 if self._books.enters(self._books.roots[key]):
-                    act(History(self._workspace, key, self._books.roots[key]))
+                    act(BookHistory(self._workspace, key, self._books.roots[key]))
             except (ItemRejected, Transient) as error:
                 problems.append(ProblemRow(self._workspace.collections[key].name, "", str(error)))
         return problems
@@ -56,7 +56,7 @@ class Repositories:
         problems: list[ProblemRow] = []
         ready: dict[str, bool] = {}
 
-        def publish(name: str, history: History) -> None:
+        def publish(name: str, history: BookHistory) -> None:
             ready[name] = history.publish(name, books.branches[name], self._links)
 
         for name in books.branches:
@@ -65,7 +65,7 @@ class Repositories:
         branches = list(ready) if books.branches else [BRANCH]
         public_only = {name for name in ready if not books.branches[name].include_private}
         for url in urls:
-            push = partial(History.push, url=url, branches=branches, public_only=public_only)
+            push = partial(BookHistory.push, url=url, branches=branches, public_only=public_only)
             problems += self.each(push, {key})
         if urls and public_only and not any(ready.values()):
             articles = self._store.articles.described(key).values()

@@ -16,7 +16,7 @@ from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.sender import FileSender
 from desktopsync.sync.layouts.git.books import BookMap
 from desktopsync.sync.layouts.git.history import REWOUND
-from desktopsync.sync.layouts.git.links import Links
+from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.sender import NotYet, PendingChange
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -32,7 +32,7 @@ class BookSender(FileSender):
         books: BookMap,
         clearer: PathClearer,
         conflicts: Conflicts,
-        links: Links,
+        links: PageLinks,
     ) -> None:
         super().__init__(workspace, books, clearer, conflicts)
         self._links = links

@@ -99,7 +99,7 @@ class MailArrivals:
             origin = file.path
             old_name = file.name
             replaces = (file.collection, file.id)
-            (base, local, _) = self._views.of(file)
+            base, local, _ = self._views.of(file)
             if file.collection == NEW and file.sent and local:  # our upload, whose reply was lost
                 base = View(remote.version, Sent.of(file).tags)
                 local = replace(local, tags=local.tags | maildir.labels(base.tags))

@@ -29,9 +29,9 @@ def notice_backup(workspace: Workspace, *, rebuilding: bool) -> None:
     outgoing = workspace.store.outgoing
     with store.transaction():
         since = outgoing.earlier.last_change()
-        is_first = store.facts.get(backups.STATE_FILES, list[object]) is None
+        is_first = store.facts.get(backups.STATE_FILES, tuple[str, int, int]) is None
         whole = bool(backups.state_copied_at(workspace))
-        (changed, thinned) = store.local.take_compared()
+        changed, thinned = store.local.take_compared()
         samples = store.local.samples(changed, _SAMPLES)
         put_back: set[str] = set()
         if not rebuilding and (whole or changed):

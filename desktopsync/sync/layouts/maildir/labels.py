@@ -51,7 +51,7 @@ def imported_tags(names: frozenset[str]) -> str:
     return join_tags(frozenset(map(quote, names)))
 
 
-class Labels:
+class LabelsFile:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._store = workspace.store

@@ -14,7 +14,7 @@ from desktopsync.sync.layouts.maildir.arrivals import MailArrivals
 from desktopsync.sync.layouts.maildir.backups import notice_backup
 from desktopsync.sync.layouts.maildir.directories import Directories
 from desktopsync.sync.layouts.maildir.import_pairing import ImportPairing
-from desktopsync.sync.layouts.maildir.labels import Labels
+from desktopsync.sync.layouts.maildir.labels import LabelsFile
 from desktopsync.sync.layouts.maildir.recognise import recognise
 from desktopsync.sync.layouts.maildir.renames import Renames
 from desktopsync.sync.layouts.maildir.reused_ids import ReusedIds
@@ -33,7 +33,7 @@ class MailLayout(Layout):
         rescan = partial(self.scan, thorough=False)
         self._arrivals = MailArrivals(workspace, self.directories, self.views, self.renames, rescan)
         self._imports = ImportPairing(workspace, self.directories, self.renames, self._arrivals)
-        self._labels = Labels(workspace)
+        self._labels = LabelsFile(workspace)
         self._confirmed: set[tuple[int, str]] = set()
         """The items that the server has shown, in this slice, to be what their files hold."""
 
