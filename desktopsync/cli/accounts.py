@@ -11,6 +11,7 @@ from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, sentences, term
 from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.client import Client
@@ -20,7 +21,9 @@ from desktopsync.text.words import FAST_ROUTE, count
 
 _name = click.argument("name")
 client_secrets_option = click.option(
-    "--client-secrets", metavar="FILE", help="The JSON file of your Google OAuth desktop client."
+    "--client-secrets",
+    metavar="FILE",
+    help="The JSON file of your Google OAuth desktop client.",
 )
 client_id_option = click.option(
     "--client-id", metavar="ID", help="Sign in to Microsoft, with your own app registration."
@@ -65,20 +68,30 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
     given = {key: value for key, value in options.items() if value not in (None, "")}
     if domain := domains.called(name.partition("/")[0]) or domains.called(name):
         if given:
-            raise BadInput(f"{domain} is a domain.", remedy="Give only --service-account FILE.")
+            raise BadInput(
+                msg("{domain} is a domain.", domain=domain),
+                remedy=msg("Give only --service-account FILE."),
+            )
         domains.login(domain, service_account)
         return
     name = find(name).name
     if service_account:
-        raise BadInput(f"{name} is not a domain.", remedy="Leave out --service-account.")
+        raise BadInput(
+            msg("{name} is not a domain.", name=name), remedy=msg("Leave out --service-account.")
+        )
     account = ask(lambda client: client.account_settings(name))
     provider = registry.provider(account.kind)
     for key, value in given.items():
         if key not in _login_options(provider):
             flag = fields.flag(f"no_{key}" if value is False else key)
             raise BadInput(
-                f"{name} signs in to {provider.title}, which has no {flag}.",
-                remedy=f"Leave out {flag}.",
+                msg(
+                    "{name} signs in to {title}, which has no {flag}.",
+                    name=name,
+                    title=term(provider.title),
+                    flag=flag,
+                ),
+                remedy=msg("Leave out {flag}.", flag=flag),
             )
     if provider.setup is Setup.GOOGLE and given.get("fast", getattr(account, "fast", False)):
         say(FAST_ROUTE, colour="yellow")
@@ -86,10 +99,12 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
     sign_in(
         lambda client: client.begin_login(name, account.kind, **given),
         account.user,
-        f"the account a {setting} in config.yaml" if setting else "it on a terminal",
+        msg("the account a {setting} in config.yaml", setting=setting)
+        if setting
+        else msg("it on a terminal"),
         provider.secret.name if provider.secret else "",
     )
-    say(f"Signed in to {name} as {account.user}.")
+    say(msg("Signed in to {name} as {user}.", name=name, user=account.user))
 
 
 for _provider in registry.providers().values():
@@ -112,15 +127,25 @@ def remove(name: str, erase: bool | None) -> None:
     account = find(name)
     name = account.name
     if erase is None and can_ask():
-        question = f"Keep the copy in {account.folder} ({count(account.items, 'item')})?"
+        question = msg(
+            "Keep the copy in {folder} ({items})?",
+            folder=account.folder,
+            items=count(account.items, "item"),
+        )
         erase = not click.confirm(plain(question), default=True, err=True)
     left = ask(lambda client: client.remove(name, erase=bool(erase)))
     if left and left.count:
-        say_left(f"Removed {name}. {not_erased(left)}", left)
-    else:
+        say_left(sentences(msg("Removed {name}.", name=name), not_erased(left)), left)
+    elif left:
         say(
-            f"Removed {name}. Its copy {'was erased from' if left else 'stays in'} {account.folder}"
+            msg(
+                "Removed {name}. Its copy was erased from {folder}",
+                name=name,
+                folder=account.folder,
+            )
         )
+    else:
+        say(msg("Removed {name}. Its copy stays in {folder}", name=name, folder=account.folder))
 
 
 @click.command()
@@ -128,7 +153,7 @@ def remove(name: str, erase: bool | None) -> None:
 def enable(name: str) -> None:
     """Sync a disabled account again."""
     ask(lambda client: client.set_enabled(name, True))
-    say(f"Enabled {name}.")
+    say(msg("Enabled {name}.", name=name))
 
 
 @click.command()
@@ -136,7 +161,7 @@ def enable(name: str) -> None:
 def disable(name: str) -> None:
     """Stop syncing an account, but keep it and its copy."""
     ask(lambda client: client.set_enabled(name, False))
-    say(f"Disabled {name}. To undo, run: {command('enable', name)}")
+    say(msg("Disabled {name}. To undo, run: {command}", name=name, command=command("enable", name)))
 
 
 COMMANDS = [login, remove, enable, disable]
@@ -147,7 +172,10 @@ def service_list(text: str) -> list[str]:
 
 
 def drive_hint(name: str) -> str:
-    return f"To see Drive's size and choose folders: {command('folders', name)} --service drive"
+    return msg(
+        "To see Drive's size and choose folders: {command}",
+        command=command("folders", name) + " --service drive",
+    )
 
 
 def named(name: str) -> AccountStatus | None:
@@ -160,5 +188,6 @@ def find(name: str) -> AccountStatus:
     if account := named(name):
         return account
     raise BadInput(
-        f"There is no account called {name!r}.", remedy="To list them, run: desktopsync status"
+        msg("There is no account called {name!r}.", name=name),
+        remedy=msg("To list them, run: desktopsync status"),
     )

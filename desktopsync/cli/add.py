@@ -15,12 +15,14 @@ from desktopsync.connectors.mail.settings import USUAL_PORTS, LoginMethod, MailK
 from desktopsync.core import registry
 from desktopsync.core.accounts import ConflictRule, Security
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.accounts import DomainOptions, MailOptions
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
+from desktopsync.text.language import tr
 from desktopsync.text.services import part
 
 _name = click.argument("name")
@@ -32,7 +34,7 @@ _services = click.option(
     default="gmail",
     show_default=True,
     callback=lambda _context, _option, text: accounts.service_list(text),
-    help=f"Any of {', '.join(SERVICES)}, separated by commas.",
+    help=msg("Any of {names}, separated by commas.", names=", ".join(SERVICES)),
 )
 _api_url = click.option(
     "--api-url", metavar="URL", help="Another root for API calls: Google's or loopback."
@@ -72,7 +74,7 @@ def google(
     """Add a Google account, by signing in with the browser."""
     if not client_secrets:
         _check_free(name)
-    client_file = client_secrets or ask_for("The OAuth client file", "--client-secrets FILE")
+    client_file = client_secrets or ask_for(msg("The OAuth client file"), "--client-secrets FILE")
     if fast:
         say(words.FAST_ROUTE, colour="yellow")
     account = sign_in(
@@ -124,9 +126,12 @@ def _add_command(provider: Provider) -> None:
     params: list[click.Parameter] = [click.Argument(["name"])]
     params += [fields.option(provider, f, adding=True) for f in provider.fields if not f.secret]
     noun = provider.secret.name if provider.secret else ""
-    instead = "it on a terminal"
+    instead: str = msg("it on a terminal")
     if setting := provider.command_setting:
-        help = f"Prints the {noun}, so no keyring is needed. It runs in your home folder."
+        help: str = msg(
+            "Prints the {noun}, so no keyring is needed. It runs in your home folder.",
+            noun=term(noun),
+        )
         params.append(click.Option([fields.flag(setting)], metavar="CMD", help=help))
         instead = f"{fields.flag(setting)} CMD"
     for service, setting in provider.account.choices.items():
@@ -139,7 +144,7 @@ def _add_command(provider: Provider) -> None:
     @add.command(
         provider.kind,
         params=params,
-        help=f"Add a {provider.title} account.",
+        help=msg("Add a {title} account.", title=term(provider.title)),
         epilog=provider.layout,
     )
     @_folder
@@ -230,7 +235,7 @@ def _add_mail(kind: MailKind, name: str, options: MailOptions) -> None:
     if not (options["user"] and knows_server):
         _check_free(name)
     if not options["user"]:
-        options["user"] = ask_for("The mail address or user name", "--user USER")
+        options["user"] = ask_for(msg("The mail address or user name"), "--user USER")
     if not knows_server:
         _find_server(kind, options)
     account = sign_in(
@@ -245,9 +250,16 @@ def _find_server(kind: MailKind, options: MailOptions) -> None:
     """Fills in what the flags left out."""
     found = ask(lambda client: client.look_up(options["user"], kind))
     if not found and "@" in options["user"]:
-        say(f"No {kind.upper()} server was found for {options['user']}.", err=True)
+        say(
+            msg(
+                "No {kind} server was found for {user}.",
+                kind=kind.upper(),
+                user=options["user"],
+            ),
+            err=True,
+        )
     if not (found and _accept(found, options)):
-        options["host"] = ask_for(f"The {kind.upper()} server", "--host HOST")
+        options["host"] = ask_for(msg("The {kind} server", kind=kind.upper()), "--host HOST")
         return
     options["user"], options["host"] = found.user, found.host
     if options["security"] in (None, found.security):
@@ -256,43 +268,75 @@ def _find_server(kind: MailKind, options: MailOptions) -> None:
         if found.help:
             say(found.help, err=True)
         if found.microsoft and not options["password_command"]:
-            options["client_id"] = ask_for("The client ID", "--client-id ID")
+            options["client_id"] = ask_for(msg("The client ID"), "--client-id ID")
 
 
 def _accept(found: MailServer, options: MailOptions) -> bool:
     server = words.server(found.host, found.port, found.security)
-    login = f", with the user name {found.user}" if found.user != options["user"] else ""
-    say(f"Found {server}{login}, in {found.found_in}.", err=True)
+    said = msg("Found {server}, in {place}.", server=server, place=found.found_in)
+    if found.user != options["user"]:
+        said = msg(
+            "Found {server}, with the user name {user}, in {place}.",
+            server=server,
+            user=found.user,
+            place=found.found_in,
+        )
+    say(said, err=True)
     if found.bundled or (found.microsoft and options["login"] != "xoauth2"):
         return True  # in the second case nothing is sent to it without a client ID
     if can_ask():
-        return click.confirm("Use this server?", default=True, err=True)
+        return click.confirm(tr("Use this server?"), default=True, err=True)
     flags = f"--host {found.host} --port {found.port} --security {found.security}"
     raise BadInput(
-        "No login is sent to a server that was looked up until you have seen it.",
-        remedy=f"If it is right, give: --user {shlex.quote(found.user)} {flags}",
+        msg("No login is sent to a server that was looked up until you have seen it."),
+        remedy=msg(
+            "If it is right, give: --user {user} {flags}", user=shlex.quote(found.user), flags=flags
+        ),
     )
 
 
 def _check_free(name: str) -> None:
     """So that nobody answers questions only to hear that the name will not do."""
     if not name.strip():
-        raise BadInput("The account has no name.", remedy='Give it one, such as "work".')
+        raise BadInput(msg("The account has no name."), remedy=msg('Give it one, such as "work".'))
     if taken := accounts.named(name):
         raise BadInput(
-            f"There is already an account called {taken.name}.", remedy="Choose another name."
+            msg("There is already an account called {name}.", name=taken.name),
+            remedy=msg("Choose another name."),
         )
 
 
 def _say_added(account: AccountStatus) -> None:
-    say(f"Added {account.name} ({account.address}). Its copy goes in {account.folder}")
+    say(
+        msg(
+            "Added {name} ({address}). Its copy goes in {folder}",
+            name=account.name,
+            address=account.address,
+            folder=account.folder,
+        )
+    )
     if account.two_way:
-        say(f"Two-way sync is on. For its settings, run: {command('two-way', account.name)}")
+        say(
+            msg(
+                "Two-way sync is on. For its settings, run: {command}",
+                command=command("two-way", account.name),
+            )
+        )
     if any(service.name == "drive" for service in account.services):
         say(accounts.drive_hint(account.name))
     provider = registry.provider(account.kind)
     if provider.setup is Setup.FIELDS and provider.account.choices:
-        say(f"To see what it has and choose, run: {command('folders', account.name)}")
-    say(f"To download it now, run: {command('sync', account.name)}")
+        say(
+            msg(
+                "To see what it has and choose, run: {command}",
+                command=command("folders", account.name),
+            )
+        )
+    say(msg("To download it now, run: {command}", command=command("sync", account.name)))
     if len(ask(Client.accounts)) == 1:
-        say("To keep it up to date after a restart, turn on Start at login in the app's settings.")
+        say(
+            msg(
+                "To keep it up to date after a restart, turn on Start at login in the app's "
+                "settings."
+            )
+        )

@@ -15,11 +15,13 @@ from desktopsync.connectors.google.settings import SERVICES
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, sentences, series, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import Folder, NamedFolder, ServiceStatus
 from desktopsync.ipc.client import Client
 from desktopsync.text import services as known
 from desktopsync.text import words
+from desktopsync.text.language import tr
 from desktopsync.text.services import DriveFolder
 
 _name = click.argument("name")
@@ -42,7 +44,8 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
     account = find(name)
     if account.kind != "google":
         raise BadInput(
-            f"{account.name} is not a Google account.", remedy="It has no services to switch."
+            msg("{name} is not a Google account.", name=account.name),
+            remedy=msg("It has no services to switch."),
         )
     if on or off:
         sign_in(lambda c: c.switch_services(account.name, on=on, off=off), err=as_json)
@@ -54,15 +57,15 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
         return
     unsent = known.unsent(ask(Client.problems) if account.not_copied else [])
     rows = [
-        (s.name, "on", f"{words.count(s.items, 'item')}, {state}")
+        (s.name, tr("on"), series((words.count(s.items, "item"), state)))
         if s.name in running
-        else (s.name, "off", "")
+        else (s.name, tr("off"), "")
         for s in every
         for state in [known.state(s, now, unsent[account.name, s.name])]
     ]
-    table(("SERVICE", "SYNC", "STATE"), rows, [service.error for service in every])
+    table((tr("SERVICE"), tr("SYNC"), tr("STATE")), rows, [service.error for service in every])
     if off:
-        say("What is already copied stays.")
+        say(msg("What is already copied stays."))
     if "drive" in on:
         say(drive_hint(account.name))
 
@@ -70,7 +73,7 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
 def _format_options(function: Callable[..., None]) -> Callable[..., None]:
     for kind in reversed(known.EXPORTED):
         formats = click.Choice(known.formats(kind), case_sensitive=False)
-        help = f"Drive: the format for Google {kind.title()}."
+        help = msg("Drive: the format for Google {kind}.", kind=term(kind.title()))
         function = click.option(f"--{kind}", type=formats, help=help)(function)
     return function
 
@@ -92,7 +95,9 @@ def _cap_bytes(text: str) -> int | None:
 @click.option("--shared-drives/--no-shared-drives", default=None, help="Drive: copy them too.")
 @click.option("--shared-with-me/--no-shared-with-me", default=None, help="Drive: copy it too.")
 @_format_options
-@click.option("--removed-cap", metavar="GB|off", help=f"Drive: off by default. {known.CAP}")
+@click.option(
+    "--removed-cap", metavar="GB|off", help=sentences(msg("Drive: off by default."), known.CAP)
+)
 @json_option
 def folders(
     name: str,
@@ -110,7 +115,7 @@ def folders(
     """
     only, skip = only_folders, skip_folders
     if everything and (only or skip):
-        raise click.UsageError("Give --all, or --only and --skip, but not both.")
+        raise click.UsageError(tr("Give --all, or --only and --skip, but not both."))
     options: Any = {key: value for key, value in given.items() if value is not None}
     if removed_cap is not None:
         options["removed_cap_bytes"] = _cap_bytes(removed_cap)
@@ -129,19 +134,21 @@ def folders(
     if service == "drive":
         _show_drive(name, found)
     elif not found:
-        say("There is nothing to choose from.")
+        say(msg("There is nothing to choose from."))
     elif content is Content.PAGES:
         books = [(_mark(f), f.id, f.address, f.name) for f in found if isinstance(f, NamedFolder)]
-        table(("SYNCED", "ID", "ADDRESS", "BOOK"), books, [None] * len(books))
+        table((tr("SYNCED"), tr("ID"), tr("ADDRESS"), tr("BOOK")), books, [None] * len(books))
     else:
         rows = [(_mark(folder), folder.name) for folder in found]
-        table(("SYNCED", known.part(service).upper()), rows, [None] * len(rows))
-    if choosing:
-        say(f"Saved. {'Mail that' if content is Content.MAIL else 'What'} is already copied stays.")
+        table((tr("SYNCED"), term(known.part(service).upper())), rows, [None] * len(rows))
+    if choosing and content is Content.MAIL:
+        say(msg("Saved. Mail that is already copied stays."))
+    elif choosing:
+        say(msg("Saved. What is already copied stays."))
 
 
 def _mark(folder: Folder) -> str:
-    return "yes" if folder.selected else "no"
+    return tr("yes") if folder.selected else tr("no")
 
 
 def _show_drive(name: str, found: list[Folder]) -> None:
@@ -150,14 +157,22 @@ def _show_drive(name: str, found: list[Folder]) -> None:
         for folder in found
         if isinstance(folder, DriveFolder)
     ]
-    table(("SYNCED", "FILES", f"{'SIZE':>10}", "FOLDER"), rows, [None] * len(rows))
+    table((tr("SYNCED"), tr("FILES"), tr("SIZE").rjust(10), tr("FOLDER")), rows, [None] * len(rows))
     account, free_bytes = ask(lambda c: (c.account_settings(name), c.free_bytes(name)))
     say(known.total((folder for folder in found if folder.selected), free_bytes))
     drive = account.choice("drive")
     assert isinstance(drive, DriveOptions)
-    exports = ", ".join(f"{kind.title()} as {getattr(drive, kind)}" for kind in known.EXPORTED)
-    say(f"Exported, and not in these sizes: {exports}.")
+    exports = series(
+        msg("{kind} as {format}", kind=term(kind.title()), format=getattr(drive, kind))
+        for kind in known.EXPORTED
+    )
+    say(msg("Exported, and not in these sizes: {exports}.", exports=exports))
     if cap := drive.removed_cap_bytes:
-        say(f"The cap on Removed/ is {words.size(cap)}. {known.CAP}")
+        say(sentences(msg("The cap on Removed/ is {size}.", size=words.size(cap)), known.CAP))
     if "drive" not in account.services:
-        say(f"Drive is off. To start it, run: {command('services', name)} --on drive")
+        say(
+            msg(
+                "Drive is off. To start it, run: {command}",
+                command=command("services", name) + " --on drive",
+            )
+        )

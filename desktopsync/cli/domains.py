@@ -7,6 +7,7 @@ import click
 from desktopsync.cli.engine import ask
 from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
+from desktopsync.core.messages import msg, sentences
 from desktopsync.ipc.accounts import DomainOptions
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.copies import not_erased
@@ -26,26 +27,40 @@ def add(name: str, service_account: str | None, **options: Unpack[DomainOptions]
     domain = ask(lambda client: client.add_domain(name, service_account, **options))
     users = [a for a in ask(Client.accounts) if a.name.startswith(f"{name}/")]
     copied = count(sum(user.status != "disabled" for user in users), "user")
-    say(f"Added {name}, with {copied}. Their copies go in {domain.folder}")
+    say(
+        msg(
+            "Added {name}, with {users}. Their copies go in {folder}",
+            name=name,
+            users=copied,
+            folder=domain.folder,
+        )
+    )
     if service_account:
-        say(f"The key is saved as a secret, so {service_account} can be deleted.")
-    say(f"To download them now, run: {command('sync', name)}")
+        say(
+            msg(
+                "The key is saved as a secret, so {service_account} can be deleted.",
+                service_account=service_account,
+            )
+        )
+    say(msg("To download them now, run: {command}", command=command("sync", name)))
 
 
 def login(name: str, service_account: str | None) -> None:
     if not (service_account or ask(Client.settings).domains[name].key_command):
-        service_account = ask_for("The service account's key file", "--service-account FILE")
+        service_account = ask_for(msg("The service account's key file"), "--service-account FILE")
     ask(lambda client: client.login_domain(name, service_account))
-    say(f"The key of {name} works, and is now in use.")
+    say(msg("The key of {name} works, and is now in use.", name=name))
 
 
 def remove(name: str, erase: bool | None) -> None:
-    folder = ask(Client.settings).domains[name].folder or "its folder"
+    folder = ask(Client.settings).domains[name].folder or msg("its folder")
     if erase is None and can_ask():
-        question = f"Keep the copies of all its users, in {folder}?"
+        question = msg("Keep the copies of all its users, in {folder}?", folder=folder)
         erase = not click.confirm(plain(question), default=True, err=True)
     left = ask(lambda client: client.remove_domain(name, erase=bool(erase)))
     if left and left.count:
-        say_left(f"Removed {name}. {not_erased(left)}", left)
+        say_left(sentences(msg("Removed {name}.", name=name), not_erased(left)), left)
+    elif left:
+        say(msg("Removed {name}. Its copies were erased from {folder}", name=name, folder=folder))
     else:
-        say(f"Removed {name}. Its copies {'were erased from' if left else 'stay in'} {folder}")
+        say(msg("Removed {name}. Its copies stay in {folder}", name=name, folder=folder))

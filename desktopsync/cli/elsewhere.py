@@ -14,6 +14,7 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from desktopsync.cli.terminal import can_ask, say, warn
+from desktopsync.core.messages import msg
 
 
 def has_no_browser() -> bool:
@@ -26,13 +27,18 @@ def signing_in(url: str, err: bool) -> Iterator[None]:
     """Shows `url`, and takes pasted addresses until the block ends."""
     asked = _query(url)
     port = urlsplit(asked["redirect_uri"]).port
-    say("Sign in with a browser on any computer, or press Ctrl-C to cancel. Go to:", err=err)
+    say(msg("Sign in with a browser on any computer, or press Ctrl-C to cancel. Go to:"), err=err)
     say(url, err=err)
     if not can_ask():
-        say(f"First, on that computer, run: ssh -N -L {port}:127.0.0.1:{port} SERVER", err=err)
+        say(
+            msg(
+                "First, on that computer, run: ssh -N -L {port}:127.0.0.1:{port} SERVER", port=port
+            ),
+            err=err,
+        )
         yield
         return
-    say("It ends on a page that cannot be loaded. Paste that page's address here.", err=err)
+    say(msg("It ends on a page that cannot be loaded. Paste that page's address here."), err=err)
     ended = threading.Event()
 
     def listen() -> None:
@@ -56,7 +62,7 @@ def signing_in(url: str, err: bool) -> Iterator[None]:
 def _hand_over(answer: dict[str, str], state: str, port: int | None) -> None:
     """Only ever to the engine's own listener, whatever host the address names."""
     if answer.get("state") != state or not answer.keys() & {"code", "error"}:
-        warn("This sign-in did not end at that address. Paste all of the last page's address.")
+        warn(msg("This sign-in did not end at that address. Paste all of the last page's address."))
         return
     listener = HTTPConnection("127.0.0.1", port, timeout=10)
     with closing(listener), suppress(OSError, HTTPException):  # the engine tells how it ended

@@ -11,6 +11,7 @@ import click
 from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import ask_for, can_ask, say
 from desktopsync.core.errors import EngineGone
+from desktopsync.core.messages import msg, term
 from desktopsync.core.status import AccountStatus, SignIn
 from desktopsync.ipc.client import Client
 
@@ -38,8 +39,10 @@ def sign_in(
     @cache  # the engine may change hands, and the sign-in start over
     def password(server: str) -> str:
         if can_ask():
-            say(f"The {noun} goes to {server}.", err=True)
-        return ask_for(f"The {noun} for {user}", instead, secret=True)
+            say(msg("The {noun} goes to {server}.", noun=term(noun), server=server), err=True)
+        return ask_for(
+            msg("The {noun} for {user}", noun=term(noun), user=user), instead, secret=True
+        )
 
     def attempt(client: Client) -> AccountStatus | None:
         nonlocal browsed
@@ -49,7 +52,10 @@ def sign_in(
         try:
             if started.url:
                 if browsed:
-                    say("The engine stopped, so the sign-in starts over at a new address.", err=err)
+                    say(
+                        msg("The engine stopped, so the sign-in starts over at a new address."),
+                        err=err,
+                    )
                 browsed = True
                 browsing.enter_context(_browse(started.url, err))
             typed = password(started.password_for) if started.password_for else None
@@ -57,7 +63,10 @@ def sign_in(
         except (KeyboardInterrupt, click.Abort):
             with suppress(EngineGone):
                 in_time = client.cancel_sign_in(started)
-                say("Sign-in cancelled." if in_time else "Too late: it is saved.", err=True)
+                say(
+                    msg("Sign-in cancelled.") if in_time else msg("Too late: it is saved."),
+                    err=True,
+                )
             raise
         finally:
             browsing.close()
@@ -72,7 +81,7 @@ def _browse(url: str, err: bool) -> AbstractContextManager[None]:
 
     if elsewhere.has_no_browser():
         return elsewhere.signing_in(url, err)
-    say("Sign in with your browser, or press Ctrl-C to cancel. If none opens, go to:", err=err)
+    say(msg("Sign in with your browser, or press Ctrl-C to cancel. If none opens, go to:"), err=err)
     say(url, err=err)
     # Some browsers return only when they are closed.
     threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -10,9 +10,11 @@ from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import agrees, command, say
 from desktopsync.core.accounts import ConflictRule
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.status import Preview
 from desktopsync.ipc import plans
 from desktopsync.ipc.two_way import DELETIONS, LOSER, RULES, TwoWay, needs_two_way, titles
+from desktopsync.text.language import shown, tr
 
 
 @click.command("two-way")
@@ -37,7 +39,7 @@ def two_way(
     Before anything more is sent, it shows what a sync would do, and asks.
     """
     if services is not None and not (switch and service_list(services)):
-        raise click.UsageError("--services needs on or off, and at least one service.")
+        raise click.UsageError(tr("--services needs on or off, and at least one service."))
     name = find(name).name
     account = ask(lambda client: client.account_settings(name))
     before = TwoWay.of(account)
@@ -49,15 +51,19 @@ def two_way(
         if (switch == "on" if switch and service in named else service in before.services)
     )
     if conflicts and not (on or switch):
-        raise needs_two_way("A conflict rule")
+        raise needs_two_way(msg("A conflict rule"))
     if send_deletions is None:
         send_deletions = before.send_deletions and bool(on)
     wanted = TwoWay(on, send_deletions, conflicts or before.conflicts)
     wanted.check(name, account)
     if wanted.sends_more_than(before):
         show_plan(ask(lambda client: client.preview(name, as_if=wanted.as_if(account))))
-        what = "changes, deletions included," if wanted.send_deletions else "changes"
-        if not (yes or agrees(f"Send the local {what} of {name} from now on?")):
+        question = msg("Send the local changes of {name} from now on?", name=name)
+        if wanted.send_deletions:
+            question = msg(
+                "Send the local changes, deletions included, of {name} from now on?", name=name
+            )
+        if not (yes or agrees(question)):
             return FAILED
     if switch or wanted != before:  # "on" also replaces a login that allows too little
         sign_in(lambda client: client.set_two_way(name, wanted), err=False)
@@ -75,9 +81,20 @@ def show_plan(previews: Sequence[Preview]) -> None:
 
 def _show(name: str, settings: TwoWay, *, several: bool) -> None:
     if not settings.services:
-        say(f"Two-way sync is off for {name}. To turn it on, run: {command('two-way', name)} on")
+        turn_on = f"{command('two-way', name)} on"
+        say(
+            msg(
+                "Two-way sync is off for {name}. To turn it on, run: {command}",
+                name=name,
+                command=turn_on,
+            )
+        )
         return
-    say(f"Two-way sync is on for {name}{f' ({titles(settings.services)})' * several}.")
-    deletions = "Sent, to the trash" if settings.send_deletions else "Not sent: the file comes back"
-    say(f"Deletions  {deletions}.")
-    say(f"Conflicts  {RULES[settings.conflicts]} ({settings.conflicts}). {LOSER}")
+    subject = f"{name} ({shown(titles(settings.services))})" if several else name
+    say(msg("Two-way sync is on for {name}.", name=subject))
+    if settings.send_deletions:
+        say(msg("Deletions  Sent, to the trash."))
+    else:
+        say(msg("Deletions  Not sent: the file comes back."))
+    rule = settings.conflicts
+    say(sentences(msg("Conflicts  {meaning} ({rule}).", meaning=RULES[rule], rule=rule), LOSER))

@@ -12,6 +12,7 @@ from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 
 from desktopsync.config.parse import Document, Keys, spelling
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 
 _NAMED = "accounts", "domains"
 
@@ -29,7 +30,9 @@ def with_value(data: dict[str, Any], keys: Keys, value: object | None) -> dict[s
     for key in keys[:-1]:
         section = section.get(key, {}) if value is None else section.setdefault(key, {})
         if not isinstance(section, dict):
-            raise BadInput(f"{key} holds no settings.", remedy="Check the setting's name.")
+            raise BadInput(
+                msg("{key} holds no settings.", key=key), remedy=msg("Check the setting's name.")
+            )
     if value is None:
         section.pop(keys[-1], None)
     else:

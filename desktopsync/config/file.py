@@ -8,6 +8,7 @@ import msgspec
 
 from desktopsync.config.profile import RESOURCES
 from desktopsync.core.errors import BadInput, DiskError
+from desktopsync.core.messages import msg, term
 from desktopsync.core.settings import Settings
 
 MAX_BYTES = 1_000_000
@@ -43,8 +44,8 @@ def put(path: Path, keys: tuple[str, ...], value: object | None) -> None:
         write(path.resolve(), text.replace("\n", "\r\n") if "\r\n" in saved else text)
     except OSError as error:
         raise DiskError(
-            f"{path} cannot be written: {error.strerror}.",
-            remedy="Check the folder's permissions and free space.",
+            msg("{path} cannot be written: {reason}.", path=path, reason=term(error.strerror)),
+            remedy=msg("Check the folder's permissions and free space."),
         ) from error
 
 
@@ -57,10 +58,15 @@ def _changed(path: Path, text: str, keys: tuple[str, ...], value: object | None)
     try:
         wanted = settings_from(data)
     except msgspec.ValidationError as error:
-        raise BadInput(f"{'.'.join(keys)} cannot be saved: {error}.") from None
+        raise BadInput(
+            msg("{names} cannot be saved: {error}.", names=".".join(keys), error=error)
+        ) from None
     text = edited(text, before, keys, data) if data != before.data else text
     if len(text.encode()) > MAX_BYTES:
-        raise BadInput(f"{path} would grow past {MAX_BYTES:,} bytes.", remedy="Shorten it.")
+        raise BadInput(
+            msg("{path} would grow past {max_bytes:,} bytes.", path=path, max_bytes=MAX_BYTES),
+            remedy=msg("Shorten it."),
+        )
     try:
         # Aliases can carry a change to other entries, or leave them with nothing to refer to.
         safe = Document(path, text).settings == wanted
@@ -68,8 +74,12 @@ def _changed(path: Path, text: str, keys: tuple[str, ...], value: object | None)
         safe = False
     if not safe:
         raise BadInput(
-            f"{'.'.join(keys)} cannot be saved in {path} without harm to the rest of it.",
-            remedy="Write out any YAML aliases (& and *) in that file, or change it by hand.",
+            msg(
+                "{names} cannot be saved in {path} without harm to the rest of it.",
+                names=".".join(keys),
+                path=path,
+            ),
+            remedy=msg("Write out any YAML aliases (& and *) in that file, or change it by hand."),
         )
     return text
 
@@ -84,20 +94,21 @@ def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str | None:
         if isinstance(error, FileNotFoundError) and not path.is_symlink():
             return None
         raise BadInput(
-            f"{path} cannot be read: {error.strerror}.",
-            remedy="Make it a file that you can read, or move it away to start afresh.",
+            msg("{path} cannot be read: {reason}.", path=path, reason=term(error.strerror)),
+            remedy=msg("Make it a file that you can read, or move it away to start afresh."),
         ) from error
     if len(data) > most_bytes:
         raise BadInput(
-            f"{path} is larger than {most_bytes:,} bytes.",
-            remedy="Check that it is the right file, and shorten it.",
+            msg("{path} is larger than {most_bytes:,} bytes.", path=path, most_bytes=most_bytes),
+            remedy=msg("Check that it is the right file, and shorten it."),
         )
     try:
         return data.decode(json.detect_encoding(data))  # YAML marks its encodings as JSON does
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(
-            f"{path}, line {line}: this is not UTF-8 text.", remedy="Save the file as UTF-8."
+            msg("{path}, line {line}: this is not UTF-8 text.", path=path, line=line),
+            remedy=msg("Save the file as UTF-8."),
         ) from None
 
 

@@ -6,7 +6,7 @@ The setting's type decides what a value means, not YAML's guess: `user: 012345` 
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from ruamel.yaml.reader import ReaderError
 from desktopsync.config.checks import CHECKS
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, sentences, series
 from desktopsync.core.settings import Settings
 
 MAX_DEPTH = 20
@@ -32,9 +33,9 @@ _SWITCHES = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
 _SWITCHES |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 _TWO_WAY = ("two_way", "send_deletions", "conflicts")
 _SHAPES: dict[tuple[str, ...], str] = {
-    ("books",): "To choose books, write 'only: [BOOK, BOOK]' under it.",
-    ("books", "branches"): "Write each branch as in 'public: {without_tags: [beta]}'.",
-    ("books", "remotes"): "Write each as 'BOOK: ADDRESS' on a line of its own, under remotes.",
+    ("books",): msg("To choose books, write 'only: [BOOK, BOOK]' under it."),
+    ("books", "branches"): msg("Write each branch as in 'public: {{without_tags: [beta]}}'."),
+    ("books", "remotes"): msg("Write each as 'BOOK: ADDRESS' on a line of its own, under remotes."),
 }
 _NULLS = ("null", "~")
 _STANDARD_TAG = "tag:yaml.org,2002:"
@@ -85,27 +86,36 @@ class Document:
         except _TooMany as error:
             raise self._too_many(error.args[0]) from None
         except MaxDepthExceededError as error:
-            cause = f"settings are nested more than {MAX_DEPTH} deep."
-            raise self._error(error.problem_mark.line, cause, "Remove the nesting.") from None
+            cause = msg("settings are nested more than {max_depth} deep.", max_depth=MAX_DEPTH)
+            raise self._error(error.problem_mark.line, cause, msg("Remove the nesting.")) from None
         except MarkedYAMLError as error:
             # An unclosed quote or a missing colon is noticed only on some later line.
             unfinished = "scanning" in (error.context or "") or "flow" in (error.context or "")
             mark = (unfinished and error.context_mark) or error.problem_mark
             nearby = "".join(text.split("\n")[max(0, mark.line - 1) : mark.line + 1])
             remedy = (
-                "Indent with ordinary spaces, not tabs or no-break spaces, and put one after ':'."
+                msg(
+                    "Indent with ordinary spaces, not tabs or no-break spaces, and put one after "
+                    "':'."
+                )
                 if "\t" in nearby or "\xa0" in nearby
-                else "Write each setting as 'name: value', line it up with its neighbours, and put "
-                "text with special characters in single quotes."
+                else msg(
+                    "Write each setting as 'name: value', line it up with its neighbours, and put "
+                    "text with special characters in single quotes."
+                )
             )
-            raise self._error(mark.line, "this is not valid YAML.", remedy) from None
+            raise self._error(mark.line, msg("this is not valid YAML."), remedy) from None
         except ReaderError as error:
             line = text.count("\n", 0, error.position)
-            raise self._error(line, "there is a control character.", "Delete it.") from None
+            raise self._error(
+                line, msg("there is a control character."), msg("Delete it.")
+            ) from None
         except (ValueError, OverflowError, AssertionError):  # an impossible escape or YAML version
             raise BadInput(
-                f"{self._path} is not valid YAML.",
-                remedy="Put text with backslashes in single quotes, and remove any %YAML line.",
+                msg("{path} is not valid YAML.", path=self._path),
+                remedy=msg(
+                    "Put text with backslashes in single quotes, and remove any %YAML line."
+                ),
             ) from None
         return root
 
@@ -130,9 +140,12 @@ class Document:
         try:
             return _scalar(node, options[0])
         except ValueError:
-            off = ", or null for none" if len(options) > 1 else ""
-            remedy = f"Write {_wanted(options[0])}{off}."
-            raise self._wrong(node, keys, "has a value that cannot be used", remedy) from None
+            wanted = _wanted(options[0])
+            remedy = msg("Write {wanted}.", wanted=wanted)
+            if len(options) > 1:
+                remedy = msg("Write {wanted}, or null for none.", wanted=wanted)
+            cause = msg("{setting} has a value that cannot be used.", setting=_named(keys))
+            raise self._wrong(node, cause, remedy) from None
 
     def _choices(self, node: Node, item: types.LiteralType, keys: Keys) -> list[str]:
         """A list typed without its brackets, or as a switch."""
@@ -141,8 +154,14 @@ class Document:
             return []
         if not set(chosen) <= set(item.values):
             every = ", ".join(map(str, item.values))
-            remedy = f"Write '{keys[-1]}: [{every}]', leaving out those that you do not want."
-            raise self._wrong(node, keys, "should be a list of services", remedy)
+            remedy = msg(
+                "Write '{name}: [{every}]', leaving out those that you do not want.",
+                name=keys[-1],
+                every=every,
+            )
+            raise self._wrong(
+                node, msg("{setting} should be a list of services.", setting=_named(keys)), remedy
+            )
         return list(dict.fromkeys(chosen))
 
     def _section(self, node: Node, options: tuple[Any, ...], keys: Keys) -> dict[str, Any]:
@@ -152,7 +171,13 @@ class Document:
             by_tag = {option.tag: option for option in options}
             if tag_field not in pairs or _is_null(pairs[tag_field][1]):
                 raise self._wrong(
-                    node, keys, f"has no {tag_field}", f"Add '{tag_field}:' and {_either(by_tag)}."
+                    node,
+                    msg("{setting} has no {name}.", setting=_named(keys), name=tag_field),
+                    msg(
+                        "Add '{tag_field}:' and {kinds}.",
+                        tag_field=tag_field,
+                        kinds=_either(by_tag),
+                    ),
                 )
             tags = types.LiteralType(tuple(by_tag))
             data[tag_field] = self._value(pairs.pop(tag_field)[1], tags, (*keys, tag_field))
@@ -167,11 +192,17 @@ class Document:
                     try:
                         data[name] = check(data[name])
                     except BadInput as error:
-                        cause = f"cannot be used. {error.message.removesuffix('.')}"
-                        raise self._wrong(key, (*keys, name), cause, error.remedy) from None
+                        cause = msg("{setting} cannot be used.", setting=_named((*keys, name)))
+                        raise self._wrong(
+                            key, sentences(cause, error.message), error.remedy
+                        ) from None
         for name, field in fields.items():
             if field.required and name not in data:
-                raise self._wrong(node, keys, f"has no {name}", f"Add '{name}:' and its value.")
+                raise self._wrong(
+                    node,
+                    msg("{setting} has no {name}.", setting=_named(keys), name=name),
+                    msg("Add '{name}:' and its value.", name=name),
+                )
         if "prices" in data:
             known = {call.lower(): call for call in section.cls().prices}
             data["prices"] = {known.get(c.lower(), c): n for c, n in data["prices"].items()}
@@ -181,27 +212,37 @@ class Document:
         """A mapping's entries by name, with those that `<<` merges in."""
         self._count(node, depth)
         if not isinstance(node, MappingNode):
-            remedy = "Write each as 'name: value' on a line of its own, indented under its section."
+            remedy: str = msg(
+                "Write each as 'name: value' on a line of its own, indented under its section."
+            )
             if keys[:1] == ("accounts",):
                 remedy = _SHAPES.get(keys[2:4], remedy)
-            raise self._wrong(node, keys, "should hold settings", remedy)
+            raise self._wrong(
+                node, msg("{setting} should hold settings.", setting=_named(keys)), remedy
+            )
         own: Pairs = {}
         merged: Pairs = {}
         for key, value in node.value:
             self._count(key)
             if not isinstance(key, ScalarNode) or not key.value.strip() or not _is_text(key.value):
-                raise self._wrong(key, keys, "has an entry with no proper name", "Give it one.")
+                raise self._wrong(
+                    key,
+                    msg("{setting} has an entry with no proper name.", setting=_named(keys)),
+                    msg("Give it one."),
+                )
             name = spelling(key.value) if settings else key.value
             if value.tag and not value.tag.startswith(_STANDARD_TAG):
-                cause = "has a value that starts with '!'"
-                raise self._wrong(value, keys, cause, "Put it in single quotes.")
+                cause = msg("{setting} has a value that starts with '!'.", setting=_named(keys))
+                raise self._wrong(value, cause, msg("Put it in single quotes."))
             if name == "<<" and not key.style:
                 for other in value.value if isinstance(value, SequenceNode) else [value]:
                     merged = self._pairs(other, keys, settings=settings, depth=depth + 1) | merged
             elif name in own:
                 first = own[name][0].start_mark.line + 1
-                cause = f"repeats the name on line {first}"
-                raise self._wrong(key, keys, cause, "Join the two, or delete one.")
+                cause = msg(
+                    "{setting} repeats the name on line {first}.", setting=_named(keys), first=first
+                )
+                raise self._wrong(key, cause, msg("Join the two, or delete one."))
             else:
                 own[name] = key, value
         return merged | own
@@ -214,8 +255,11 @@ class Document:
     def _too_many(self, node: Node) -> BadInput:
         return self._error(
             node.start_mark.line,
-            f"there are over {MAX_VALUES:,} values once aliases are written out.",
-            "Use fewer aliases, and none inside itself.",
+            msg(
+                "there are over {max_values:,} values once aliases are written out.",
+                max_values=MAX_VALUES,
+            ),
+            msg("Use fewer aliases, and none inside itself."),
         )
 
     def _unknown(
@@ -225,27 +269,34 @@ class Document:
         from difflib import get_close_matches
 
         if re.fullmatch(r"private_key|(\w+_)?(pass(word|wd)?|pwd|secret|token)", name):
-            remedy = (
+            remedy = msg(
                 "Delete the line. Passwords go in the keyring, by 'desktopsync login NAME', or "
                 "come from the account's password_command or token_command."
             )
         elif name in _TWO_WAY and kind:
-            remedy = f"Delete the line: {registry.provider(kind).title} cannot sync both ways."
+            remedy = msg(
+                "Delete the line: {title} cannot sync both ways.",
+                title=registry.provider(kind).title,
+            )
         elif homes := list(_homes(name, _schema(), ())):
-            remedy = f"Indent it under {_either(homes)}."
+            remedy = msg("Indent it under {homes}.", homes=_either(homes))
         elif close := get_close_matches(name, list(known), n=1):
-            remedy = f"Did you mean {close[0]}?"
+            remedy = msg("Did you mean {close}?", close=close[0])
         else:
-            remedy = f"The settings here are: {', '.join(known)}."
-        shown = f"called {name}" if re.fullmatch(r"[a-z_]{1,40}", name) else "of this name"
-        return self._wrong(key, keys, f"has no setting {shown}", remedy)
+            remedy = msg("The settings here are: {names}.", names=", ".join(known))
+        cause = msg("{setting} has no setting of this name.", setting=_named(keys))
+        if re.fullmatch(r"[a-z_]{1,40}", name):
+            cause = msg("{setting} has no setting called {name}.", setting=_named(keys), name=name)
+        return self._wrong(key, cause, remedy)
 
-    def _wrong(self, node: Node, keys: Keys, cause: str, remedy: str) -> BadInput:
-        subject = ".".join(key[:80] for key in keys) or "the file"
-        return self._error(node.start_mark.line, f"{subject} {cause}.", remedy)
+    def _wrong(self, node: Node, cause: str, remedy: str) -> BadInput:
+        return self._error(node.start_mark.line, cause, remedy)
 
     def _error(self, line: int, cause: str, remedy: str) -> BadInput:
-        return BadInput(f"{self._path}, line {line + 1}: {cause}", remedy=remedy)
+        return BadInput(
+            msg("{path}, line {line}: {cause}", path=self._path, line=line + 1, cause=cause),
+            remedy=remedy,
+        )
 
 
 def settings_from(data: dict[str, Any]) -> Settings:
@@ -322,15 +373,23 @@ def _within(number: float, kind: types.IntType | types.FloatType) -> bool:
 def _wanted(kind: types.Type) -> str:
     match kind:
         case types.BoolType():
-            return "true or false"
+            return msg("true or false")
         case types.LiteralType():
             return _either(map(str, kind.values))
         case types.IntType() | types.FloatType():
-            bounds = {"above": kind.gt, "at least": kind.ge, "below": kind.lt, "at most": kind.le}
-            span = " and ".join(f"{word} {n}" for word, n in bounds.items() if n is not None)
-            whole = "whole " if isinstance(kind, types.IntType) else ""
-            return f"a {whole}number, {span}, with no unit or comma"
-    return "plain text, in single quotes if it has special characters"
+            bounds = [
+                (kind.gt, msg("above {bound}", bound=kind.gt)),
+                (kind.ge, msg("at least {bound}", bound=kind.ge)),
+                (kind.lt, msg("below {bound}", bound=kind.lt)),
+                (kind.le, msg("at most {bound}", bound=kind.le)),
+            ]
+            parts = [words for bound, words in bounds if bound is not None]
+            span = (
+                msg("{low} and {high}", low=parts[0], high=parts[1]) if parts[1:] else series(parts)
+            )
+            number = msg("a whole number") if isinstance(kind, types.IntType) else msg("a number")
+            return series((number, span, msg("with no unit or comma")))
+    return msg("plain text, in single quotes if it has special characters")
 
 
 def _homes(name: str, kind: types.Type, keys: Keys) -> Iterable[str]:
@@ -348,4 +407,8 @@ def _homes(name: str, kind: types.Type, keys: Keys) -> Iterable[str]:
 
 
 def _either(choices: Iterable[str]) -> str:
-    return " or ".join(choices)
+    return reduce(lambda one, other: msg("{one} or {other}", one=one, other=other), choices)
+
+
+def _named(keys: Keys) -> str:
+    return ".".join(key[:80] for key in keys) or msg("the file")

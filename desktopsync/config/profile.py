@@ -14,7 +14,7 @@ RESOURCES = next(p for p in (_PACKAGE / "resources", _PACKAGE.parent / "resource
 class Profile(Struct, frozen=True):
     config_dir: Path
     data_dir: Path
-    """History, quota ledgers, the engine's lock and its socket."""
+    """History, quota use, the engine's lock and its socket."""
     log_dir: Path
 
     @classmethod

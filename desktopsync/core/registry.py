@@ -14,6 +14,7 @@ from msgspec import NODEFAULT, Struct, structs
 from desktopsync.core.accounts import Account
 from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg
 
 KINDS = ("google", "imap", "pop3", "yuque")
 """The folders in `connectors/`. A new connector needs no other line outside its own."""
@@ -202,8 +203,8 @@ def services() -> dict[str, ServiceSpec]:
 def provider(kind: str) -> Provider:
     if kind not in providers():
         raise BadInput(
-            f"There is no kind of account called {kind[:40]!r}.",
-            remedy=f"Choose from: {', '.join(providers())}",
+            msg("There is no kind of account called {kind!r}.", kind=kind[:40]),
+            remedy=msg("Choose from: {names}", names=", ".join(providers())),
         )
     return providers()[kind]
 
@@ -211,8 +212,8 @@ def provider(kind: str) -> Provider:
 def service(name: str) -> ServiceSpec:
     if name not in services():
         raise BadInput(
-            f"There is no service called {name[:40]!r}.",
-            remedy=f"Choose from: {', '.join(services())}",
+            msg("There is no service called {name!r}.", name=name[:40]),
+            remedy=msg("Choose from: {names}", names=", ".join(services())),
         )
     return services()[name]
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from desktopsync.core.errors import EngineGone, Interrupted, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.status import AccountStatus, SignIn
 
 _KEPT_S = 3600
@@ -84,7 +85,7 @@ class Attempts:
     def finish_sign_in(self, id: str, password: str | None) -> AccountStatus:
         attempt, finish = self._all.get(id), self._unfinished.pop(id, None)
         if not (attempt and finish):  # another engine may have begun it
-            raise EngineGone("This sign-in is over.", remedy="Start it again.")
+            raise EngineGone(msg("This sign-in is over."), remedy=msg("Start it again."))
         try:
             attempt.check()
             return finish(attempt, password)
@@ -96,10 +97,12 @@ class Attempts:
 
     def cancel_sign_in(self, id: str) -> bool:
         attempt = self._all.get(id)
-        return not attempt or attempt.cancel(Interrupted("The sign-in was cancelled."))
+        return not attempt or attempt.cancel(Interrupted(msg("The sign-in was cancelled.")))
 
     def close(self) -> None:
         self._closed = True
-        why = EngineGone("The sync engine stopped during the sign-in.", remedy="Start it again.")
+        why = EngineGone(
+            msg("The sync engine stopped during the sign-in."), remedy=msg("Start it again.")
+        )
         for attempt in self._all.copy().values():
             attempt.cancel(why)

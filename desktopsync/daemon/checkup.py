@@ -12,6 +12,7 @@ from pathlib import Path
 
 from desktopsync.core import registry
 from desktopsync.core.errors import DiskError, KeyringUnavailable, SyncError, Throttled
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.status import Check, Fault
 from desktopsync.daemon.accounts.manager import AccountManager, uses_keyring
 from desktopsync.daemon.live_config import LiveConfig
@@ -57,14 +58,17 @@ class Checkup:
         except KeyringUnavailable as error:
             if any(uses_keyring(account.config) for account in accounts):
                 raise
-            return f"No account needs it yet. {error}"
+            return sentences(msg("No account needs it yet."), str(error))
         return None
 
     def _login(self, account: LiveAccount, service: str) -> str | None:
         config = account.config
         spec = registry.service(service)
         if spec.single_login and service in account.running:
-            return f"Not tried: a sync is running, and {spec.title} allows one login at a time."
+            return msg(
+                "Not tried: a sync is running, and {title} allows one login at a time.",
+                title=spec.title,
+            )
         if config.no_login_check:
             if fault := self._engine.record_of(account).sources[service].error:
                 raise fault.as_error()
@@ -73,11 +77,13 @@ class Checkup:
             try:
                 collections = source.collections()
                 if gaps := source.gaps:
-                    return " ".join(f"{gap.name}: {gap.error}" for gap in gaps)
+                    return sentences(
+                        *(msg("{name}: {error}", name=gap.name, error=gap.error) for gap in gaps)
+                    )
                 if collections and not spec.lists_online:
                     source.changes(collections[0], None)
             except Throttled as error:
-                return f"Not tried: {error}"
+                return msg("Not tried: {error}", error=error)
         return None
 
 
@@ -94,13 +100,16 @@ def _folder(account: LiveAccount, claimed: bool) -> str | None:
         if not claimed:
             folder.check_free()
             _check_room(next(p for p in (folder.root, *folder.root.parents) if p.exists()))
-            return "The first sync sets it up."
+            return msg("The first sync sets it up.")
         folder.marker()
         _check_room(folder.private)
         if not os.access(folder.root, os.W_OK):
             raise PermissionError("it is read-only")
         if os.name == "posix" and folder.root.stat().st_mode & 0o077:
-            return f"Other users may look into {folder.root}. To stop that, give it mode 700."
+            return msg(
+                "Other users may look into {root}. To stop that, give it mode 700.",
+                root=folder.root,
+            )
     except OSError as error:
         raise disk_error(error, folder.root) from error
     return None
@@ -110,6 +119,10 @@ def _check_room(directory: Path) -> None:
     tempfile.TemporaryFile(dir=directory).close()
     if (free := shutil.disk_usage(directory).free) < _LEAST_FREE_BYTES:
         raise DiskError(
-            f"The disk that holds {directory} has only {words.size(free)} left.",
-            remedy="Free some space.",
+            msg(
+                "The disk that holds {directory} has only {free} left.",
+                directory=directory,
+                free=words.size(free),
+            ),
+            remedy=msg("Free some space."),
         )

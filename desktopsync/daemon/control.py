@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from desktopsync.config.file import Several
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Overview, TaskStatus, Update
 from desktopsync.core.tasks import Priority
@@ -43,8 +44,8 @@ def methods(
     def put_setting(path: tuple[str, ...], value: Any) -> None:
         if len(path) < 2 or path[0] == "accounts":
             raise BadInput(
-                f"{'.'.join(path)!r} is not a general setting.",
-                remedy="Name a section of config.yaml, other than accounts, and a key in it.",
+                msg("{names!r} is not a general setting.", names=".".join(path)),
+                remedy=msg("Name a section of config.yaml, other than accounts, and a key in it."),
             )
         config.put(path, value)
 

@@ -11,6 +11,7 @@ from desktopsync.config import file
 from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.errors import BadInput, SyncError, UsersUnknown
 from desktopsync.core.locks import Lock, Rank
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Fault
 from desktopsync.engine.account import domain_missing, folder_path
@@ -94,7 +95,9 @@ class LiveConfig:
         try:
             # Editors empty or remove the file for a moment when they save it.
             if self._settings.accounts and not any(stamp_of(self._path)[:1]):
-                raise BadInput(f"{self._path} is missing or empty.", remedy="Put it back.")
+                raise BadInput(
+                    msg("{path} is missing or empty.", path=self._path), remedy=msg("Put it back.")
+                )
             self._written, self.error = self._load(), None
         except BadInput as error:
             self.error = Fault.of(error)
@@ -106,7 +109,10 @@ class LiveConfig:
         try:
             check_apart(settings)
         except BadInput as error:
-            raise BadInput(f"{self._path}: {error.message}", remedy=error.remedy) from None
+            raise BadInput(
+                msg("{path}: {message}", path=self._path, message=error.message),
+                remedy=error.remedy,
+            ) from None
         return settings
 
     def _rosters_changed(self) -> bool:
@@ -145,9 +151,15 @@ def stamp_of(path: Path) -> tuple[int, ...]:
 def refuse_domain_user(name: str, account: Account) -> None:
     if delegation := account.delegation:
         raise BadInput(
-            f"{name} is a user of the domain {delegation.domain}, which is only read, and has one "
-            "key and one set of settings for all.",
-            remedy="Change the domain in config.yaml. To leave a user out, name them under skip.",
+            msg(
+                "{name} is a user of the domain {domain}, which is only read, and has one key and "
+                "one set of settings for all.",
+                name=name,
+                domain=delegation.domain,
+            ),
+            remedy=msg(
+                "Change the domain in config.yaml. To leave a user out, name them under skip."
+            ),
         )
 
 
@@ -160,27 +172,36 @@ def check_apart(settings: Settings) -> None:
         for domain in settings.domains:
             if f"{name}/".casefold().startswith(f"{domain}/".casefold()):
                 raise BadInput(
-                    f"The name of the account {name} clashes with the domain {domain}.",
-                    remedy="Give one of them another name.",
+                    msg(
+                        "The name of the account {name} clashes with the domain {domain}.",
+                        name=name,
+                        domain=domain,
+                    ),
+                    remedy=msg("Give one of them another name."),
                 )
     entries: dict[str, Account | Domain] = {**own, **settings.domains}
     for name, account in entries.items():
         if (other := ids.setdefault(account.id or name, name)) != name:
             raise BadInput(
-                f"The accounts {other} and {name} have the same id.",
-                remedy="Delete the id line of the one that is a copy.",
+                msg("The accounts {other} and {name} have the same id.", other=other, name=name),
+                remedy=msg("Delete the id line of the one that is a copy."),
             )
         try:
             folders.append((folder_path(name, account).parts, name))
         except RuntimeError:
             raise BadInput(
-                f"The folder of {name} starts with the home of an unknown user.",
-                remedy="Write ~/ for your own, or give the whole path.",
+                msg("The folder of {name} starts with the home of an unknown user.", name=name),
+                remedy=msg("Write ~/ for your own, or give the whole path."),
             ) from None
     folders.sort()
     for (outer, first), (inner, second) in pairwise(folders):
         if inner[: len(outer)] == outer:
             raise BadInput(
-                f"The accounts {first} and {second} would share the folder {Path(*outer)}.",
-                remedy="Give each account a folder of its own.",
+                msg(
+                    "The accounts {first} and {second} would share the folder {value}.",
+                    first=first,
+                    second=second,
+                    value=Path(*outer),
+                ),
+                remedy=msg("Give each account a folder of its own."),
             )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import Errand, TaskStatus
 from desktopsync.daemon.accounts.restore import read_only, removed_file
@@ -29,21 +30,27 @@ class Restoring:
             except BadInput:
                 if not os.path.isdir(path):
                     raise BadInput(
-                        f"{origin!r} is neither an account nor a folder.",
-                        remedy="Name an account, or the folder of a copy.",
+                        msg("{origin!r} is neither an account nor a folder.", origin=origin),
+                        remedy=msg("Name an account, or the folder of a copy."),
                     ) from None
         if (folder := Path(os.path.realpath(path))).is_relative_to(account.path.resolve()):
             raise BadInput(
-                f"That is the copy of {account.name} itself.",
-                remedy="Restore into another account, or put back single removed files.",
+                msg("That is the copy of {name} itself.", name=account.name),
+                remedy=msg("Restore into another account, or put back single removed files."),
             )
         (found := Origin(str(folder), account.path)).check()
         taken = takers(account.config.services)
         if not (services := [taken[top] for top in found.tops() if top in taken]):
             raise BadInput(
-                f"{account.name} cannot take a copy of {' or '.join(found.tops())}.",
-                remedy="Choose an account that copies the same kind of thing and has that service"
-                " on. Pages can only be put back one by one.",
+                msg(
+                    "{name} cannot take a copy of {names}.",
+                    name=account.name,
+                    names=" or ".join(found.tops()),
+                ),
+                remedy=msg(
+                    "Choose an account that copies the same kind of thing and has that service "
+                    "on. Pages can only be put back one by one."
+                ),
             )
         if writes is not None:
             unasked = set(read_only(account, services)).difference(writes)
@@ -60,14 +67,22 @@ class Restoring:
         for spec in map(registry.service, services):
             if not spec.two_way:
                 raise BadInput(
-                    f"{account.name} uses {spec.title}, which takes no uploads.",
-                    remedy="Add the mailbox with IMAP, and restore into that account."
+                    msg(
+                        "{name} uses {title}, which takes no uploads.",
+                        name=account.name,
+                        title=term(spec.title),
+                    ),
+                    remedy=msg("Add the mailbox with IMAP, and restore into that account.")
                     if spec.content is Content.MAIL
-                    else "Restore into another account.",
+                    else msg("Restore into another account."),
                 )
         if not errand.dry_run and (lacking := read_only(account, services)):
             raise BadInput(
-                f"The login of {account.name} may not change {titles(lacking)}.",
-                remedy="Allow the restore at Google, and tick every box there.",
+                msg(
+                    "The login of {name} may not change {lacking}.",
+                    name=account.name,
+                    lacking=titles(lacking),
+                ),
+                remedy=msg("Allow the restore at Google, and tick every box there."),
             )
         return [self._engine.run_job(account.name, service, errand) for service in services]

@@ -15,8 +15,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core import messages
 from desktopsync.core.accounts import Account, Delegation, Domain
 from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Fault
 from desktopsync.engine.account import folder_path
 from desktopsync.mirror.disk import Disk, disk_error
@@ -62,15 +64,15 @@ def is_present(path: Path) -> bool:
 
 def read(path: Path) -> Roster | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Roster)
+        return messages.decode(path.read_bytes(), Roster)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise disk_error(error, path) from error
     except (msgspec.DecodeError, UnicodeError):
         raise SyncError(
-            f"The list of users in {path} is damaged.",
-            remedy="Restore it from a backup, or delete it to have it made again.",
+            msg("The list of users in {path} is damaged.", path=path),
+            remedy=msg("Restore it from a backup, or delete it to have it made again."),
         ) from None
 
 
@@ -84,7 +86,8 @@ def locked(path: Path, timeout_s: float = _LOCK_WITHIN_S) -> Iterator[None]:
             yield
     except TimeoutError:
         raise Busy(
-            f"Another DesktopSync is listing the users in {path.parents[1]}.", remedy="Try again."
+            msg("Another DesktopSync is listing the users in {folder}.", folder=path.parents[1]),
+            remedy=msg("Try again."),
         ) from None
     except OSError as error:
         raise disk_error(error, path.parent) from error
@@ -97,7 +100,7 @@ class Busy(SyncError):
 def write(path: Path, value: object) -> None:
     temporary = path.with_suffix(".tmp")
     temporary.unlink(missing_ok=True)
-    Disk().replace(str(path), str(temporary), [msgspec.json.encode(value), b"\n"])
+    Disk().replace(str(path), str(temporary), [messages.encode(value), b"\n"])
 
 
 def erase(path: Path) -> None:

@@ -19,6 +19,7 @@ from desktopsync.config import logs
 from desktopsync.config.profile import Profile
 from desktopsync.core import messages
 from desktopsync.core.errors import DiskError, SyncError
+from desktopsync.core.messages import msg, term
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import AccountStatus, Check, Fault, Overview, TaskStatus
 
@@ -44,7 +45,7 @@ def write(path: Path, client: Reports, checks: Sequence[Check]) -> None:
     facts = msgspec.json.format(msgspec.json.encode(messages.plain(_facts(client, checks))))
     try:
         if path.exists() and not path.is_file():
-            raise OSError(0, "It is not an ordinary file")
+            raise OSError(0, msg("It is not an ordinary file"))
         handle, temporary = tempfile.mkstemp(dir=path.parent)  # mode 0600
         try:
             with open(handle, "wb") as file:
@@ -54,7 +55,8 @@ def write(path: Path, client: Reports, checks: Sequence[Check]) -> None:
             Path(temporary).unlink(missing_ok=True)
     except OSError as error:
         raise DiskError(
-            f"{path} cannot be written: {error.strerror}.", remedy="Choose another place."
+            msg("{path} cannot be written: {reason}.", path=path, reason=term(error.strerror)),
+            remedy=msg("Choose another place."),
         ) from error
 
 

@@ -8,22 +8,22 @@ from msgspec import Struct
 from desktopsync.core import registry
 from desktopsync.core.accounts import Account, ConflictRule, Sending
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, series, term
 from desktopsync.core.status import AccountStatus
-from desktopsync.text.language import listed, tr
-from desktopsync.text.services import title
+from desktopsync.text.language import tr
 
-ABOUT = "Changes that you make in the copy are sent back."
-DELETIONS = (
+ABOUT = msg("Changes that you make in the copy are sent back.")
+DELETIONS = msg(
     "What you delete in the copy goes to the service's trash, and deleting many waits for a yes. "
     "Without this, a deleted file comes back."
 )
 RULES: dict[ConflictRule, str] = {
-    "prefer-remote": "Keep the service's version",
-    "prefer-local": "Keep this computer's version",
-    "merge": "Merge text, and ask where edits overlap",
-    "ask": "Ask me",
+    "prefer-remote": msg("Keep the service's version"),
+    "prefer-local": msg("Keep this computer's version"),
+    "merge": msg("Merge text, and ask where edits overlap"),
+    "ask": msg("Ask me"),
 }
-LOSER = "The version that loses is kept in Removed/, and you are told."
+LOSER = msg("The version that loses is kept in Removed/, and you are told.")
 
 
 class TwoWay(Struct, frozen=True):
@@ -55,11 +55,14 @@ class TwoWay(Struct, frozen=True):
     def check(self, name: str, account: Account) -> None:
         if unknown := [service for service in self.services if service not in account.services]:
             raise BadInput(
-                f"{name} does not copy {unknown[0][:40]!r}.",
-                remedy=f"Choose from its services: {', '.join(account.services) or 'it has none'}.",
+                msg("{name} does not copy {unknown!r}.", name=name, unknown=unknown[0][:40]),
+                remedy=msg(
+                    "Choose from its services: {names}.",
+                    names=", ".join(account.services) or msg("it has none"),
+                ),
             )
         if self.send_deletions and not self.services:
-            raise needs_two_way("Sending deletions")
+            raise needs_two_way(msg("Sending deletions"))
 
 
 def check_possible(kind: str) -> None:
@@ -67,12 +70,17 @@ def check_possible(kind: str) -> None:
     if provider.two_way:
         return
     if provider.one_way:
-        raise BadInput(provider.one_way[0], remedy=provider.one_way[1])
-    raise BadInput(f"A {provider.title} account cannot sync both ways.", remedy="Leave it off.")
+        raise BadInput(term(provider.one_way[0]), remedy=term(provider.one_way[1]))
+    raise BadInput(
+        msg("A {title} account cannot sync both ways.", title=term(provider.title)),
+        remedy=msg("Leave it off."),
+    )
 
 
 def needs_two_way(what: str) -> BadInput:
-    return BadInput(f"{what} needs two-way sync, which is off.", remedy="Turn that on too.")
+    return BadInput(
+        msg("{what} needs two-way sync, which is off.", what=what), remedy=msg("Turn that on too.")
+    )
 
 
 def check_new(kind: str, options: Mapping[str, object]) -> None:
@@ -80,13 +88,14 @@ def check_new(kind: str, options: Mapping[str, object]) -> None:
     if any(map(options.get, ("two_way", "send_deletions", "conflicts"))):
         check_possible(kind)
     if not options.get("two_way"):
-        for key, what in ("send_deletions", "Sending deletions"), ("conflicts", "A conflict rule"):
-            if options.get(key):
-                raise needs_two_way(what)
+        if options.get("send_deletions"):
+            raise needs_two_way(msg("Sending deletions"))
+        if options.get("conflicts"):
+            raise needs_two_way(msg("A conflict rule"))
 
 
 def titles(services: Iterable[str]) -> str:
-    return listed(map(title, services))
+    return series(term(registry.service(name).title) for name in services)
 
 
 def badge(account: AccountStatus) -> str:

@@ -10,17 +10,18 @@ from msgspec.structs import replace
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import Action, BadInput, NotConnected, ServiceOff
+from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 from desktopsync.text import words
-from desktopsync.text.language import joined, listed, shown, told, tr
+from desktopsync.text.language import joined, listed, shown, tr
 
 EXPORTED = ("docs", "sheets", "slides", "drawings")
-CAP = (
+CAP = msg(
     "Past the cap, the oldest of Drive's old versions in Removed/ are deleted for good: never "
     "mail, and never a file that you edited."
 )
-NOTHING_ON = "No service is switched on."
+NOTHING_ON = msg("No service is switched on.")
 _PARTS = {Content.EVENTS: "calendar", Content.PAGES: "book"}
 
 
@@ -56,8 +57,8 @@ def cap_bytes(gigabytes: str) -> int:
         if 0.001 <= float(gigabytes) <= 1e6:
             return round(float(gigabytes) * 1e9)
     raise BadInput(
-        f"{gigabytes[:40]!r} cannot be the cap on Removed/.",
-        remedy="Give a number of GB from 0.001 to 1000000, such as 20.",
+        msg("{gigabytes!r} cannot be the cap on Removed/.", gigabytes=gigabytes[:40]),
+        remedy=msg("Give a number of GB from 0.001 to 1000000, such as 20."),
     )
 
 
@@ -78,7 +79,7 @@ def total(chosen: Iterable[Folder], free_bytes: int) -> str:
 def title(service: str) -> str:
     """One from the history may belong to a connector that is no longer there."""
     spec = registry.services().get(service)
-    return told(spec.title) if spec else service
+    return shown(term(spec.title)) if spec else service
 
 
 def part(service: str) -> str:
@@ -131,7 +132,7 @@ def is_mistake(config_error: Fault | None) -> bool:
 
 
 def settings_trouble(fault: Fault) -> str:
-    said = told(str(fault))
+    said = shown(str(fault))
     return joined((tr("The last good settings are in use."), said)) if is_mistake(fault) else said
 
 

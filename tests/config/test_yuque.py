@@ -1,7 +1,7 @@
 import pytest
 
 from desktopsync.config.parse import Document
-from desktopsync.connectors.yuque.host import tidy_host
+from desktopsync.connectors.yuque.settings import tidy_host
 from desktopsync.core.accounts import Books, Branch
 from desktopsync.core.errors import BadInput
 

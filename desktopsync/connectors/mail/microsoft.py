@@ -17,8 +17,9 @@ from desktopsync.auth.secret import Secret
 from desktopsync.auth.tokens import Tokens, read_tokens
 from desktopsync.connectors.mail.settings import MailAccount
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
+from desktopsync.core.errors import Action, BadInput, NeedsLogin, SyncError, Transient
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg, with_command
 from desktopsync.net.http import Http
 from desktopsync.net.proxy import is_loopback
 from desktopsync.text.quoting import quoted
@@ -34,7 +35,7 @@ _AUTHORITY = re.compile(
     re.ASCII,
 )
 _CLIENT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
-_CHECK_APP = (
+_CHECK_APP = msg(
     "Check the client ID, and that the app registration has http://localhost as a redirect "
     'address under "Mobile and desktop applications".'
 )
@@ -54,23 +55,35 @@ def check(account: MailAccount) -> None:
     """Raise BadInput unless the login, and its tokens, would go only where they belong."""
     if account.login != "xoauth2" or not account.client_id:
         raise BadInput(
-            "Microsoft's sign-in needs both a client ID and the login method xoauth2.",
-            remedy="Give both. For another provider, give xoauth2 a command that prints a token.",
+            msg("Microsoft's sign-in needs both a client ID and the login method xoauth2."),
+            remedy=msg(
+                "Give both. For another provider, give xoauth2 a command that prints a token."
+            ),
         )
     if not _CLIENT_ID.fullmatch(account.client_id):  # not repeated: it may be the client's secret
         raise BadInput(
-            "The client ID is not of the form 12345678-1234-1234-1234-123456789abc.",
-            remedy='Copy "Application (client) ID" from the overview of your app registration.',
+            msg("The client ID is not of the form 12345678-1234-1234-1234-123456789abc."),
+            remedy=msg(
+                'Copy "Application (client) ID" from the overview of your app registration.'
+            ),
         )
     if not _AUTHORITY.fullmatch(account.authority):
         raise BadInput(
-            f"The authority {account.authority[:200]!r} is not Microsoft's or on this computer.",
-            remedy="Write https://login.microsoftonline.com/ and then common, or your tenant's ID.",
+            msg(
+                "The authority {authority!r} is not Microsoft's or on this computer.",
+                authority=account.authority[:200],
+            ),
+            remedy=msg(
+                "Write https://login.microsoftonline.com/ and then common, or your tenant's ID."
+            ),
         )
     if not (is_mail_host(account.host) or is_loopback(account.host)):
         raise BadInput(
-            f"{account.host} is not a server of Microsoft's, so it gets no Microsoft login.",
-            remedy="Use the server outlook.office365.com, or a password.",
+            msg(
+                "{host} is not a server of Microsoft's, so it gets no Microsoft login.",
+                host=account.host,
+            ),
+            remedy=msg("Use the server outlook.office365.com, or a password."),
         )
 
 
@@ -105,11 +118,15 @@ class BrowserSignIn:
         }
         tokens = _request(self._account, form, Limits)
         if tokens.error:
-            raise SyncError(f"Microsoft refused the sign-in: {_said(tokens)}.", remedy=_CHECK_APP)
+            raise SyncError(
+                msg("Microsoft refused the sign-in: {tokens}.", tokens=_said(tokens)),
+                remedy=_CHECK_APP,
+            )
         if not tokens.refresh_token:
             raise SyncError(
-                "Microsoft gave no lasting login.",
-                remedy="Sign in again, and let the app keep its access (offline_access).",
+                msg("Microsoft gave no lasting login."),
+                remedy=msg("Sign in again, and let the app keep its access (offline_access)."),
+                action=Action.SIGN_IN,
             )
         return _wrap(tokens)
 
@@ -120,20 +137,27 @@ class BrowserSignIn:
 def refresh(account: MailAccount, secret: Secret, limits: Callable[[], Limits]) -> Tokens:
     """Each refresh token is replaced by its use, and the new one is in the vault on return."""
     check(account)
-    remedy = f"Sign in again: desktopsync login {shlex.quote(secret.name)}"
+    remedy = with_command(
+        msg("Sign in again: desktopsync login {name}", name=shlex.quote(secret.name)),
+        msg("Sign in again."),
+    )
     with secret.lock:
         saved = secret()
         try:
             grant = msgspec.json.decode(saved, type=_Grant)
         except msgspec.DecodeError:
-            message = f"The saved login for {secret.name} is not one of Microsoft's."
+            message = msg("The saved login for {name} is not one of Microsoft's.", name=secret.name)
             raise NeedsLogin(message, remedy=remedy) from None
         secret.put(saved)  # a locked keyring must show before the token is spent
         form = {"grant_type": "refresh_token", "refresh_token": grant.microsoft_refresh_token}
         tokens = _request(account, form, limits)
         if tokens.error:
-            message = f"Microsoft no longer accepts the saved login for {secret.name}"
-            raise NeedsLogin(f"{message}: {_said(tokens)}.", remedy=remedy)
+            message = msg(
+                "Microsoft no longer accepts the saved login for {name}: {said}.",
+                name=secret.name,
+                said=_said(tokens),
+            )
+            raise NeedsLogin(message, remedy=remedy)
         if tokens.refresh_token:
             secret.rotate(_wrap(tokens))
         return tokens
@@ -145,7 +169,7 @@ def _request(account: MailAccount, form: dict[str, str], limits: Callable[[], Li
         reply = http.send("POST", _endpoint(account, "token"), {}, _identify(account) | form)
     tokens = read_tokens(reply, "Microsoft")
     if tokens.error in ("temporarily_unavailable", "server_error"):
-        raise Transient(f"Microsoft's sign-in service is busy: {_said(tokens)}.")
+        raise Transient(msg("Microsoft's sign-in service is busy: {tokens}.", tokens=_said(tokens)))
     return tokens
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 
 USUAL_HOST = "https://www.yuque.com"
 _LOOPBACK = re.compile(r"localhost|127(\.\d{1,3}){3}|\[::1\]")
@@ -23,13 +24,19 @@ def tidy_host(pasted: str) -> str:
         if sound and "@" not in url.netloc and url.scheme in ("http", "https"):
             if url.scheme == "http" and not local:
                 raise BadInput(
-                    "The Yuque address starts with http://, which would show the token to others.",
-                    remedy="Write https:// instead.",
+                    msg(
+                        "The Yuque address starts with http://, which would show the token to "
+                        "others."
+                    ),
+                    remedy=msg("Write https:// instead."),
                 )
             usual = url.port in (None, 443 if url.scheme == "https" else 80)
             name = "www.yuque.com" if name == "yuque.com" else name
             return f"{url.scheme}://{name}{'' if usual else f':{url.port}'}"
     raise BadInput(
-        "That is not the address of a Yuque site.",
-        remedy=f"Paste the address of any of your books, or write it as in {USUAL_HOST}",
+        msg("That is not the address of a Yuque site."),
+        remedy=msg(
+            "Paste the address of any of your books, or write it as in {usual_host}",
+            usual_host=USUAL_HOST,
+        ),
     )

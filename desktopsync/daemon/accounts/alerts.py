@@ -2,6 +2,7 @@
 
 from desktopsync.auth.vault import Vault
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, with_command
 from desktopsync.core.settings import Alerts, HookForm
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.daemon.monitor import hook
@@ -22,7 +23,8 @@ class AlertsHook:
         alerts = self._settings()
         if not alerts.webhook:
             raise BadInput(
-                "Alerts go to no webhook.", remedy="Run: desktopsync alerts connect --help"
+                msg("Alerts go to no webhook."),
+                remedy=with_command(msg("Run: desktopsync alerts connect --help")),
             )
         hook.post(hook.address(alerts, self._vault), alerts.webhook, [])
 

@@ -12,6 +12,7 @@ from desktopsync.config.file import Several
 from desktopsync.core.accounts import Domain
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg
 from desktopsync.daemon.accounts.manager import AccountManager, checked, filled_in
 from desktopsync.daemon.live_config import LiveConfig, check_apart
 from desktopsync.engine.account import folder_path
@@ -68,8 +69,8 @@ class Domains:
         self._config.require_sound()
         if domain.key_command and service_account:
             raise BadInput(
-                f"The key of {name} comes from its key_command.",
-                remedy="Make that print the new key, or delete it from config.yaml.",
+                msg("The key of {name} comes from its key_command.", name=name),
+                remedy=msg("Make that print the new key, or delete it from config.yaml."),
             )
         key = _key(service_account, domain.key_command)
         self._tried(name, replace(domain, client_id=key.client_id, project=key.project_id), key)
@@ -99,7 +100,10 @@ class Domains:
     def _find(self, name: str) -> tuple[str, Domain]:
         if found := self._config().domain_called(name):
             return found, self._config().domains[found]
-        raise BadInput(f"There is no domain called {name!r}.", remedy="Look in config.yaml.")
+        raise BadInput(
+            msg("There is no domain called {name!r}.", name=name),
+            remedy=msg("Look in config.yaml."),
+        )
 
     def _check_apart(self, name: str, domain: Domain) -> None:
         settings = self._config()
@@ -115,7 +119,7 @@ class Domains:
         dependencies = self._engine.dependencies
         people = listed(name, domain, key.as_secret, dependencies.governor)
         if not (first := next((person for person in people if person.active), None)):
-            raise SyncError(f"{name} has no active user.")
+            raise SyncError(msg("{name} has no active user.", name=name))
         with closing(Http(Limits)) as http:
             account = acting_as(name, domain, first.address, first.google_id)
             delegated_tokens(account, key.as_secret, http, dependencies.clock.now())
@@ -130,8 +134,8 @@ def _key(service_account: str | None, command: str | None) -> "Key":
     if command and not service_account:
         return printed_key(command, afresh=True)
     raise BadInput(
-        "A domain needs its service account's key, from one place.",
-        remedy="Give the key file (--service-account FILE), or a command that prints it.",
+        msg("A domain needs its service account's key, from one place."),
+        remedy=msg("Give the key file (--service-account FILE), or a command that prints it."),
     )
 
 

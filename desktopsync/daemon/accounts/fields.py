@@ -13,6 +13,7 @@ from desktopsync.core import registry
 from desktopsync.core.accounts import Account
 from desktopsync.core.choosing import has_id
 from desktopsync.core.errors import BadInput, NeedsLogin
+from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Provider
 from desktopsync.core.status import AccountStatus, SignIn
 from desktopsync.daemon.accounts.folders import checked_choice, listed, tidy
@@ -54,7 +55,9 @@ class FieldAccounts:
         live = self._manager.account(name)
         saved = live.config
         if saved.kind != kind:
-            raise BadInput(f"{live.name} is not a {provider.title} account.")
+            raise BadInput(
+                msg("{name} is not a {title} account.", name=live.name, title=term(provider.title))
+            )
         given = _tidied(provider, options)
         refuse_unknown(given, [field.name for field in provider.changeable])
         draft = checked(provider.account, asdict(saved) | given)
@@ -110,12 +113,13 @@ def given_secret(name: str, account: Account, typed: str | None) -> str | None:
     command = provider.secret_command(account)
     if command and typed:
         raise BadInput(
-            f"{name} takes no typed {noun}.", remedy=f"It gets one from its {noun} command."
+            msg("{name} takes no typed {noun}.", name=name, noun=term(noun)),
+            remedy=msg("It gets one from its {noun} command.", noun=term(noun)),
         )
     given = run_secret_command(command) if command else typed
     if not (given and given.strip()):
-        remedy = "Paste it, or give a command that prints it."
-        raise NeedsLogin(f"{name} needs a {noun}.", remedy=remedy)
+        remedy = msg("Paste it, or give a command that prints it.")
+        raise NeedsLogin(msg("{name} needs a {noun}.", name=name, noun=term(noun)), remedy=remedy)
     return given
 
 
@@ -137,6 +141,17 @@ def _to_keep(account: Account, secret: str | None) -> str | None:
 def _wrong_user(provider: Provider, name: str, user: str, other: str) -> BadInput:
     noun = provider.secret.name if provider.secret else "login"
     return BadInput(
-        f"That {noun} is for {other}, but {name} is the copy of {user}.",
-        remedy=f"Use a {noun} of {user}, or add {other} as another account.",
+        msg(
+            "That {noun} is for {other}, but {name} is the copy of {user}.",
+            noun=term(noun),
+            other=other,
+            name=name,
+            user=user,
+        ),
+        remedy=msg(
+            "Use a {noun} of {user}, or add {other} as another account.",
+            noun=term(noun),
+            user=user,
+            other=other,
+        ),
     )

@@ -18,6 +18,7 @@ from desktopsync.core import registry
 from desktopsync.core.accounts import Account, Choice, DriveOptions
 from desktopsync.core.choosing import C, Pins, in_present_names, told_apart
 from desktopsync.core.errors import BadInput, ServiceOff
+from desktopsync.core.messages import msg, term, with_command
 from desktopsync.core.model import Collection
 from desktopsync.core.registry import Content
 from desktopsync.core.source import Source
@@ -28,7 +29,7 @@ from desktopsync.daemon.accounts.naming import lasting_names, present_name
 from desktopsync.engine.account import LiveAccount
 from desktopsync.mirror.disk import disk_error
 from desktopsync.sync import pins
-from desktopsync.text.services import lineage, part, title
+from desktopsync.text.services import lineage, part
 
 _MOST_NAMES = 5_000
 _TALLY_KEPT_S = 900
@@ -102,21 +103,24 @@ class FolderChoice:
         live = self._manager.account(name)
         account = live.config
         if options and service != "drive":
-            raise BadInput("Those options are for Drive.", remedy="Add --service drive.")
+            raise BadInput(msg("Those options are for Drive."), remedy=msg("Add --service drive."))
         provider = registry.provider(account.kind)
         if not account.choices:
             raise BadInput(
-                f"{live.name} is copied whole.",
-                remedy=f"{provider.title} has no folders to choose.",
+                msg("{name} is copied whole.", name=live.name),
+                remedy=msg("{title} has no folders to choose.", title=term(provider.title)),
             )
         if len(provider.services) == 1:
             if service not in (None, *account.services):
-                raise BadInput(f"{live.name} has only one service.", remedy="Leave out --service.")
+                raise BadInput(
+                    msg("{name} has only one service.", name=live.name),
+                    remedy=msg("Leave out --service."),
+                )
             return live, account, account.services[0]
         if service is None or service not in account.choices:
             raise BadInput(
-                f"{live.name} has several services, and some are copied whole.",
-                remedy=f"Give --service and one of: {', '.join(account.choices)}",
+                msg("{name} has several services, and some are copied whole.", name=live.name),
+                remedy=msg("Give --service and one of: {names}", names=", ".join(account.choices)),
             )
         if isinstance(drive := account.choice(service), DriveOptions):
             changed = checked(DriveOptions, asdict(drive) | options)
@@ -147,9 +151,20 @@ def _check_allowed(live: LiveAccount, service: str) -> None:
 
     if service not in google.allowed(live.secret.get()):
         raise ServiceOff(
-            f"The sign-in of {live.name} does not allow reading {title(service)}.",
-            remedy="Switch it on under Services and tick its box in the browser: "
-            f"desktopsync services {shlex.quote(live.name)} --on {service}",
+            msg(
+                "The sign-in of {name} does not allow reading {service}.",
+                name=live.name,
+                service=term(registry.service(service).title),
+            ),
+            remedy=with_command(
+                msg(
+                    "Switch it on under Services and tick its box in the browser: desktopsync "
+                    "services {name} --on {service}",
+                    name=shlex.quote(live.name),
+                    service=service,
+                ),
+                msg("Switch it on under Services and tick its box in the browser."),
+            ),
         )
 
 
@@ -200,7 +215,8 @@ def tidy(names: Iterable[str], exact: Container[str] = ()) -> tuple[str, ...]:
     kept = tuple(dict.fromkeys(n if n in exact else n.strip().removesuffix("/") for n in names))
     if len(kept) > _MOST_NAMES:
         raise BadInput(
-            f"More than {_MOST_NAMES:,} folders are named.", remedy="Name their parents."
+            msg("More than {most_names:,} folders are named.", most_names=_MOST_NAMES),
+            remedy=msg("Name their parents."),
         )
     return kept
 
@@ -217,10 +233,13 @@ def check_choice(
             close = [by_key[key] for key in get_close_matches(typed, by_key, n=1)]
             shown = ", ".join(folders[:30]) + (", …" if len(folders) > 30 else "")
             raise BadInput(
-                f"The server has no {noun} called {name[:200]!r}.",
-                remedy=f"Did you mean {close[0]}?" if close else f"Choose from: {shown}",
+                msg("The server has no {noun} called {name!r}.", noun=term(noun), name=name[:200]),
+                remedy=msg("Did you mean {close}?", close=close[0])
+                if close
+                else msg("Choose from: {shown}", shown=shown),
             )
     if not any(map(choice.selects, folders)):
         raise BadInput(
-            f"That leaves no {noun} to copy.", remedy="Choose at least one, or switch it off."
+            msg("That leaves no {noun} to copy.", noun=term(noun)),
+            remedy=msg("Choose at least one, or switch it off."),
         )

@@ -10,17 +10,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
-from desktopsync.core.errors import BadInput, NeedsLogin, ServiceOff, SyncError
-from desktopsync.core.status import AccountStatus, Fault, SignIn
+from desktopsync.core.errors import Action, BadInput, NeedsLogin, ServiceOff, SyncError
+from desktopsync.core.messages import msg
+from desktopsync.core.status import AccountStatus, SignIn
 from desktopsync.daemon.accounts.manager import AccountManager, checked, filled_in
 from desktopsync.daemon.attempts import Attempt, Attempts
 from desktopsync.daemon.live_config import refuse_domain_user
 from desktopsync.engine.account import LiveAccount
 from desktopsync.ipc.two_way import TwoWay, check_new, titles
-from desktopsync.text.services import needs_sign_in, title
 
 if TYPE_CHECKING:
     from desktopsync.connectors.google.auth.login import OAuthClient
+
+_LONGEST_NAME = 32
 
 
 class _AddOptions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,7 +53,10 @@ class GoogleAccounts:
     def check_google_client(self, path: str) -> str:
         from desktopsync.connectors.google.auth.client import read_client_file
 
-        return read_client_file(Path(path)).project
+        # Google's file names are longer than a line of the window, and have nowhere to wrap.
+        name = Path(path).name
+        short = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 8]}…{name[-7:]}"
+        return read_client_file(Path(path), short).project
 
     def begin_add(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         from desktopsync.connectors.google.auth import gogcli
@@ -68,12 +73,16 @@ class GoogleAccounts:
         elif given.client_secrets:
             client = google.read_client_file(Path(given.client_secrets))
         else:
-            raise BadInput("No client file is chosen.", remedy="Choose the file of your client.")
+            raise BadInput(
+                msg("No client file is chosen."), remedy=msg("Choose the file of your client.")
+            )
         if api_url:
             google.check_url(api_url)
         google.check_services(services)
         if fast and "gmail" not in services:
-            raise BadInput("The fast route is for Gmail.", remedy="Choose Gmail, or leave it off.")
+            raise BadInput(
+                msg("The fast route is for Gmail."), remedy=msg("Choose Gmail, or leave it off.")
+            )
         started = _in_order(set(services) - ({"drive"} if given.hold_drive else set()))
         fields = {"user": "?", "services": started, "api_url": api_url}
         check_new(kind, options)
@@ -102,8 +111,8 @@ class GoogleAccounts:
             secret = gogcli.take_over(export, account, client.client_secret, clock)
             if lacking := _lacks(secret, account, services, account.two_way):
                 raise BadInput(
-                    f"gogcli's token allows too little for {titles(lacking)}.",
-                    remedy="Choose less, or leave the token out and sign in with the browser.",
+                    msg("gogcli's token allows too little for {lacking}.", lacking=titles(lacking)),
+                    remedy=msg("Choose less, or leave the token out and sign in with the browser."),
                 )
             return add(attempt, secret)
 
@@ -124,10 +133,14 @@ class GoogleAccounts:
         live, account = self._account(name)
         google.check_services([*on, *off])
         if both := set(on) & set(off):
-            raise BadInput(f"{title(min(both))} cannot be on and off.", remedy="Choose one.")
+            raise BadInput(
+                msg("{service} cannot be on and off.", service=titles([min(both)])),
+                remedy=msg("Choose one."),
+            )
         if not (asked := {*account.services, *on} - set(off)):
             raise BadInput(
-                "That leaves no service to copy.", remedy="Keep one on, or disable the account."
+                msg("That leaves no service to copy."),
+                remedy=msg("Keep one on, or disable the account."),
             )
         held = {"drive"} - set(account.services) if hold_drive else set()
         services = _in_order(asked - held)
@@ -155,7 +168,7 @@ class GoogleAccounts:
     def _account(self, name: str) -> tuple[LiveAccount, GoogleAccount]:
         live = self._manager.account(name)
         if not isinstance(live.config, GoogleAccount):
-            raise BadInput(f"{live.name} is not a Google account.")
+            raise BadInput(msg("{name} is not a Google account.", name=live.name))
         refuse_domain_user(live.name, live.config)
         return live, live.config
 
@@ -190,13 +203,25 @@ class GoogleAccounts:
             user = self._address(attempt, live.name, trial, secret)
             if user.lower() != account.user.lower():
                 raise SyncError(
-                    f"You signed in as {user}, but {live.name} is the copy of {account.user}.",
-                    remedy=f"Sign in as {account.user}, or add {user} as another account.",
+                    msg(
+                        "You signed in as {user}, but {name} is the copy of {user2}.",
+                        user=user,
+                        name=live.name,
+                        user2=account.user,
+                    ),
+                    remedy=msg(
+                        "Sign in as {user}, or add {user2} as another account.",
+                        user=account.user,
+                        user2=user,
+                    ),
                 )
             if refused := _lacks(secret, account, must_send, must_send):
                 raise SyncError(
-                    f"Google was not allowed to change {titles(refused)}, so nothing was saved.",
-                    remedy="Turn two-way sync on again, and tick every box at Google.",
+                    msg(
+                        "Google was not allowed to change {refused}, so nothing was saved.",
+                        refused=titles(refused),
+                    ),
+                    remedy=msg("Turn two-way sync on again, and tick every box at Google."),
                 )
             return self._manager.renew(attempt, live, secret, **changes, **also)
 
@@ -216,10 +241,11 @@ class GoogleAccounts:
                     return query.address()
                 except ServiceOff as error:
                     refusals.append(error)
-        if needs_sign_in(Fault.of(refusals[0])):
+        if refusals[0].action is Action.SIGN_IN:
             raise SyncError(
-                "Google was not allowed to tell this account's address.",
-                remedy="Sign in again, and tick the box for the email address too.",
+                msg("Google was not allowed to tell this account's address."),
+                remedy=msg("Sign in again, and tick the box for the email address too."),
+                action=Action.SIGN_IN,
             )
         raise refusals[0]
 
@@ -230,8 +256,8 @@ def _saved_client(live: LiveAccount, account: GoogleAccount) -> "OAuthClient":
     if saved := live.secret.get():
         return google.client_of(account, saved)
     raise NeedsLogin(
-        f"The keyring no longer holds the OAuth client of {live.name}.",
-        remedy="Sign in with the client file again (--client-secrets).",
+        msg("The keyring no longer holds the OAuth client of {name}.", name=live.name),
+        remedy=msg("Sign in with the client file again (--client-secrets)."),
     )
 
 

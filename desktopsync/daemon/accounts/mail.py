@@ -15,6 +15,7 @@ from desktopsync.connectors.mail.settings import MailKind
 from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput, NeedsLogin
+from desktopsync.core.messages import msg, term
 from desktopsync.core.settings import LookUp
 from desktopsync.core.status import AccountStatus, MailServer, SignIn
 from desktopsync.daemon.accounts.folders import check_choice, folder_names, tidy_choice
@@ -41,7 +42,7 @@ class MailAccounts:
         if fields.get("client_id"):
             fields.setdefault("login", "xoauth2")
         if not fields.get("user"):
-            raise BadInput("The user name is missing.", remedy="Fill it in.")
+            raise BadInput(msg("The user name is missing."), remedy=msg("Fill it in."))
         struct = cast(type[Mailbox], registry.provider(kind).account)
         if not fields.get("host"):
             fields["host"] = _bundled_host(cast(MailKind, kind), fields)
@@ -62,7 +63,7 @@ class MailAccounts:
     def begin_login(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         live = self._manager.account(name)
         if not isinstance(account := live.config, ImapAccount | Pop3Account):
-            raise BadInput(f"{live.name} is not an IMAP or POP3 account.")
+            raise BadInput(msg("{name} is not an IMAP or POP3 account.", name=live.name))
         refuse_unknown(options, ("client_id", "host", "port", "security", "ca_file"))
         changes: dict[str, object] = {}
         if client_id := str(options.get("client_id") or "").strip():
@@ -96,13 +97,15 @@ class MailAccounts:
         def finish(attempt: Attempt, password: str | None) -> AccountStatus:
             if by_password and not password:
                 raise NeedsLogin(
-                    f"{name} needs a password.", remedy="Type it, or give a command that prints it."
+                    msg("{name} needs a password.", name=name),
+                    remedy=msg("Type it, or give a command that prints it."),
                 )
             if password and not by_password:
                 raise BadInput(
-                    f"{name} takes no typed password.",
-                    remedy="It signs in with the browser, or by the password_command in its "
-                    "settings.",
+                    msg("{name} takes no typed password.", name=name),
+                    remedy=msg(
+                        "It signs in with the browser, or by the password_command in its settings."
+                    ),
                 )
             trial = Secret(MemoryVault(), account.id, name)
             trial.put(flow.wait() if flow else password)
@@ -120,12 +123,13 @@ class MailAccounts:
             except NeedsLogin as error:
                 preset = presets.of_host(account.host, account.kind)
                 if account.client_id:
-                    error.remedy = (
-                        f"Sign in as {account.user}, and check that {account.kind.upper()} is "
-                        "switched on for that mailbox."
+                    error.remedy = msg(
+                        "Sign in as {user}, and check that {kind} is switched on for that mailbox.",
+                        user=account.user,
+                        kind=account.kind.upper(),
                     )
                 elif preset and account.login == "password":
-                    error.remedy = preset.password
+                    error.remedy = term(preset.password)
                 raise
 
 
@@ -136,19 +140,27 @@ def _bundled_host(kind: MailKind, fields: dict[str, Any]) -> str:
         return presets.microsoft().server(kind, user).host
     if found := autoconfig.look_up(user, kind, LookUp(online=False)):
         return found.host
-    raise BadInput(f"The server of {user} is missing.", remedy="Look it up, or fill it in.")
+    raise BadInput(
+        msg("The server of {user} is missing.", user=user), remedy=msg("Look it up, or fill it in.")
+    )
 
 
 def _check_method(account: Mailbox, *, at_microsoft: bool) -> None:
     if at_microsoft and account.login == "password":
         raise BadInput(
-            "Microsoft accepts no passwords for mail, not even app passwords, so none was sent.",
-            remedy="Sign in with the browser instead, using the client ID of your own app "
-            "registration (--client-id ID).",
+            msg(
+                "Microsoft accepts no passwords for mail, not even app passwords, so none was sent."
+            ),
+            remedy=msg(
+                "Sign in with the browser instead, using the client ID of your own app "
+                "registration (--client-id ID)."
+            ),
         )
     if account.client_id and account.password_command:
         raise BadInput(
-            "There is both a client ID and a password command.",
-            remedy="Keep the first for Microsoft's sign-in, or the second with the login method "
-            "xoauth2 if it prints a token.",
+            msg("There is both a client ID and a password command."),
+            remedy=msg(
+                "Keep the first for Microsoft's sign-in, or the second with the login method "
+                "xoauth2 if it prints a token."
+            ),
         )

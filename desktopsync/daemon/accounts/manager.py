@@ -15,6 +15,7 @@ from desktopsync.config.file import Several
 from desktopsync.core import registry
 from desktopsync.core.accounts import Account
 from desktopsync.core.errors import BadInput, CopyMissing, HostChanged, SyncError
+from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Setup
 from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
@@ -93,8 +94,8 @@ class AccountManager:
         """A new copy under an empty mount point would be hidden when the disk came back."""
         if root.parent != usual_folder("any").parent and self.dependencies.places.seems_away(root):
             raise BadInput(
-                f"The disk that holds {root} does not seem to be connected.",
-                remedy="Connect it and try again, or choose another folder.",
+                msg("The disk that holds {root} does not seem to be connected.", root=root),
+                remedy=msg("Connect it and try again, or choose another folder."),
             )
 
     def folder_of(self, name: str, account: Account) -> AccountFolder:
@@ -151,7 +152,10 @@ class AccountManager:
     ) -> None:
         with attempt.saving(), live.secret.lock:
             if self.account(live.name) is not live:
-                raise BadInput(f"{live.name} was replaced meanwhile.", remedy="Sign in again.")
+                raise BadInput(
+                    msg("{name} was replaced meanwhile.", name=live.name),
+                    remedy=msg("Sign in again."),
+                )
             old = secret and live.secret.get()
             if secret:
                 live.secret.put(secret)
@@ -191,7 +195,7 @@ class AccountManager:
     def find_copy(self, name: str, folder: str) -> None:
         live = self.account(name)
         if not folder:
-            raise BadInput("The folder is missing.", remedy="Fill it in.")
+            raise BadInput(msg("The folder is missing."), remedy=msg("Fill it in."))
         moved = replace(live.config, folder=folder)
         found = self.folder_of(live.name, moved)
         with on_disk(found.root):
@@ -200,11 +204,11 @@ class AccountManager:
                     found.marker()
             except CopyMissing:
                 raise BadInput(
-                    f"There is no copy of {live.name} in {found.root}.",
-                    remedy="Choose the one that has a hidden .desktopsync folder in it.",
+                    msg("There is no copy of {name} in {root}.", name=live.name, root=found.root),
+                    remedy=msg("Choose the one that has a hidden .desktopsync folder in it."),
                 ) from None
             except SyncError as error:
-                raise BadInput(error.message, remedy="Choose another folder.") from None
+                raise BadInput(error.message, remedy=msg("Choose another folder.")) from None
         with self._config.lock:
             self.check_apart(live.name, moved)
             self.change(live, folder=folder)
@@ -217,16 +221,22 @@ class AccountManager:
         self._config.require_sound()
         name = unicodedata.normalize("NFC", name).strip()
         if not name:
-            raise BadInput("The account has no name.", remedy='Give it one, such as "work".')
+            raise BadInput(
+                msg("The account has no name."), remedy=msg('Give it one, such as "work".')
+            )
         if len(name) > _LONGEST_NAME or not name.isprintable() or name.startswith("-"):
             raise BadInput(
-                f"{name[:80]!r} cannot be an account's name.",
-                remedy=f"Use up to {_LONGEST_NAME} visible characters, not starting with a dash.",
+                msg("{name!r} cannot be an account's name.", name=name[:80]),
+                remedy=msg(
+                    "Use up to {longest_name} visible characters, not starting with a dash.",
+                    longest_name=_LONGEST_NAME,
+                ),
             )
         for taken in (*self._config().accounts, *self._config().domains):
             if taken.casefold() == name.casefold():
                 raise BadInput(
-                    f"There is already an account called {taken}.", remedy="Choose another name."
+                    msg("There is already an account called {taken}.", taken=taken),
+                    remedy=msg("Choose another name."),
                 )
         return name
 
@@ -236,9 +246,14 @@ class AccountManager:
         with on_disk(folder.root):
             if any(path.is_dir() for path in folder.root.glob("*")):
                 raise BadInput(
-                    f"{folder.root} is not empty, so two-way sync could send what is in it unseen.",
-                    remedy="Add the account without two-way sync and turn that on afterwards, "
-                    "which shows a preview first.",
+                    msg(
+                        "{root} is not empty, so two-way sync could send what is in it unseen.",
+                        root=folder.root,
+                    ),
+                    remedy=msg(
+                        "Add the account without two-way sync and turn that on afterwards, which "
+                        "shows a preview first."
+                    ),
                 )
 
     def check_apart(self, name: str, account: Account) -> None:
@@ -254,7 +269,8 @@ def refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:
     for option in options:
         if option not in known:
             raise BadInput(
-                f"This account takes no option called {option[:40]!r}.", remedy="Leave it out."
+                msg("This account takes no option called {option!r}.", option=option[:40]),
+                remedy=msg("Leave it out."),
             )
 
 
@@ -265,11 +281,17 @@ def checked(kind: type[S], fields: dict[str, Any]) -> S:
         problem, _, where = str(error).partition(" - at `$.")
         if not (field := where.rstrip("`").partition("[")[0]):
             raise BadInput(
-                f"The account cannot be used: {problem}.", remedy="Correct it."
+                msg("The account cannot be used: {problem}.", problem=problem),
+                remedy=msg("Correct it."),
             ) from None
         if not fields.get(field):
-            raise BadInput(f"The {field} is missing.", remedy="Fill it in.") from None
-        raise BadInput(f"The {field} cannot be used: {problem}.", remedy="Correct it.") from None
+            raise BadInput(
+                msg("The {field} is missing.", field=term(field)), remedy=msg("Fill it in.")
+            ) from None
+        raise BadInput(
+            msg("The {field} cannot be used: {problem}.", field=term(field), problem=problem),
+            remedy=msg("Correct it."),
+        ) from None
 
 
 def uses_keyring(account: Account) -> bool:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, Interrupted, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.daemon.accounts.manager import AccountManager, on_disk
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
@@ -44,7 +45,7 @@ class Moving:
         def note(step: Step, done: int, total: int) -> None:
             nonlocal latest
             if stopped.is_set():
-                raise Interrupted("The move was stopped.")
+                raise Interrupted(msg("The move was stopped."))
             latest = MoveProgress(step, done, total)
 
         with ThreadPoolExecutor(1, "move") as pool:
@@ -62,12 +63,15 @@ class Moving:
         live = manager.account(name)
         self._config.require_sound()
         if not folder or "\0" in folder:
-            raise BadInput("The folder is missing.", remedy="Fill it in.")
+            raise BadInput(msg("The folder is missing."), remedy=msg("Fill it in."))
 
         def switch() -> None:
             with self._config.lock:
                 if manager.account(live.name).path != old.root:
-                    raise BadInput(f"{live.name} was changed meanwhile.", remedy="Try again.")
+                    raise BadInput(
+                        msg("{name} was changed meanwhile.", name=live.name),
+                        remedy=msg("Try again."),
+                    )
                 manager.check_apart(live.name, replace(live.config, folder=folder))
                 manager.change(live, folder=folder)
             places.add(new.root)
@@ -95,9 +99,11 @@ class Moving:
     def _refuse_domain(self, name: str) -> None:
         if self._config().domain_called(name) or self._manager.account(name).domain:
             raise BadInput(
-                "The copies of a domain's users are moved together, by hand.",
-                remedy="Disable the domain, move its folder, change its folder in config.yaml, and"
-                " enable it.",
+                msg("The copies of a domain's users are moved together, by hand."),
+                remedy=msg(
+                    "Disable the domain, move its folder, change its folder in config.yaml, and "
+                    "enable it."
+                ),
             )
 
 
@@ -147,7 +153,9 @@ def _refuse_shared(root: Path) -> None:
     for own in Path.home(), profile.config_dir, profile.data_dir:
         if own.resolve().is_relative_to(real):
             raise BadInput(
-                f"The copy's folder holds {own}, which cannot go with it.",
-                remedy="Move the copy's own folders and .desktopsync by hand, and then tell"
-                " DesktopSync where they are.",
+                msg("The copy's folder holds {own}, which cannot go with it.", own=own),
+                remedy=msg(
+                    "Move the copy's own folders and .desktopsync by hand, and then tell "
+                    "DesktopSync where they are."
+                ),
             )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from desktopsync.core.accounts import Books, Choice
 from desktopsync.core.choosing import Pins, has_id, meaning, with_id
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.core.model import Collection
 
 
@@ -14,8 +15,8 @@ def present_name(typed: str, collections: Sequence[Collection], noun: str) -> st
     names = [each.name + meant.inside for each in collections if each.id in meant.ids]
     if len(names) > 1:
         raise BadInput(
-            f"More than one {noun} is called {typed[:200]!r}.",
-            remedy=f"Choose from: {'; '.join(names)}",
+            msg("More than one {noun} is called {typed!r}.", noun=term(noun), typed=typed[:200]),
+            remedy=msg("Choose from: {names}", names="; ".join(names)),
         )
     return names[0] if names else typed
 

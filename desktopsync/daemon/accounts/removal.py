@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from desktopsync.core.errors import BadInput, CopyMissing, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.daemon.accounts.manager import ERASED, AccountManager, on_disk, uses_keyring
 from desktopsync.daemon.accounts.moving import MOVES, clear_moves, leftovers
 from desktopsync.daemon.indexer import Indexer
@@ -43,7 +44,10 @@ class Removal:
         from desktopsync.daemon import roster
 
         if not (found := self._config().domain_called(name)):
-            raise BadInput(f"There is no domain called {name!r}.", remedy="Look in config.yaml.")
+            raise BadInput(
+                msg("There is no domain called {name!r}.", name=name),
+                remedy=msg("Look in config.yaml."),
+            )
         self._config.require_sound()
         domain, entry, vault = (
             self._config().domains[found],
@@ -136,9 +140,11 @@ class Removal:
 
 def _nothing_erased(cause: SyncError) -> SyncError:
     return SyncError(
-        f"Nothing was erased or removed. {cause.message}",
-        remedy="If its disk is not connected, connect it. Otherwise remove the account "
-        "and choose to keep the copy (--keep).",
+        msg("Nothing was erased or removed. {message}", message=cause.message),
+        remedy=msg(
+            "If its disk is not connected, connect it. Otherwise remove the account and choose to "
+            "keep the copy (--keep)."
+        ),
     )
 
 
@@ -148,6 +154,10 @@ def _forget_secret(live: LiveAccount) -> None:
             live.secret.put(None)
         except SyncError as error:
             raise SyncError(
-                f"{live.name} is removed, but its login is still in the keyring. {error.message}",
-                remedy=f"Delete the DesktopSync entry that ends in {live.id} there.",
+                msg(
+                    "{name} is removed, but its login is still in the keyring. {message}",
+                    name=live.name,
+                    message=error.message,
+                ),
+                remedy=msg("Delete the DesktopSync entry that ends in {id} there.", id=live.id),
             ) from None

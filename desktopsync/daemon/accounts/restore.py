@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.core.status import SignIn
 from desktopsync.daemon.accounts.google import GoogleAccounts
 from desktopsync.daemon.live_config import refuse_domain_user
@@ -38,11 +39,14 @@ def removed_file(accounts: list[LiveAccount], path: str) -> tuple[LiveAccount, s
                 if top_of(service) == inside.parts[0]:
                     return account, service, own
             raise BadInput(
-                f"{inside.parts[0]} is off for {account.name}.", remedy="Turn it on first."
+                msg(
+                    "{service} is off for {name}.", service=term(inside.parts[0]), name=account.name
+                ),
+                remedy=msg("Turn it on first."),
             )
     raise BadInput(
-        f"{path} is not in the Removed folder of any account.",
-        remedy="Only what was removed can be put back.",
+        msg("{path} is not in the Removed folder of any account.", path=path),
+        remedy=msg("Only what was removed can be put back."),
     )
 
 

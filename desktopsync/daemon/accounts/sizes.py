@@ -7,6 +7,7 @@ from functools import partial
 from desktopsync.core.accounts import Choice
 from desktopsync.core.choosing import told_apart
 from desktopsync.core.errors import ItemRejected, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, File, Part
 from desktopsync.core.source import Source
 from desktopsync.sync.layouts.files.places import ROOT, home_of
@@ -36,8 +37,11 @@ class Tally:
                 sizes[parents] += entry.size
             if max(len(folders), len(files)) > _MOST_FOLDERS:
                 raise SyncError(
-                    f"This Drive has more than {_MOST_FOLDERS:,} folders, too many to show.",
-                    remedy="Name the ones to copy in config.yaml, under the account's drive.",
+                    msg(
+                        "This Drive has more than {most_folders:,} folders, too many to show.",
+                        most_folders=_MOST_FOLDERS,
+                    ),
+                    remedy=msg("Name the ones to copy in config.yaml, under the account's drive."),
                 )
 
         home = partial(home_of, folders=folders)

@@ -2,6 +2,7 @@
 
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.core.status import SignIn
 from desktopsync.daemon.accounts.google import GoogleAccounts
 from desktopsync.daemon.accounts.manager import AccountManager
@@ -20,8 +21,8 @@ class TwoWayChoice:
             return self._google.set_two_way(live.name, wanted)
         if wanted.services and set(wanted.services) != set(live.config.services):
             raise BadInput(
-                f"The services of {live.name} have one switch for two-way sync.",
-                remedy="Turn it on or off for all of them.",
+                msg("The services of {name} have one switch for two-way sync.", name=live.name),
+                remedy=msg("Turn it on or off for all of them."),
             )
         self._manager.change(live, two_way=bool(wanted.services), **wanted.rules())
         return None

@@ -2,6 +2,7 @@
 
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, series, term
 from desktopsync.daemon.accounts.fields import given_secret
 from desktopsync.daemon.accounts.manager import AccountManager
 from desktopsync.daemon.webhook import address
@@ -16,13 +17,13 @@ class WebhookAddress:
         account = live.config
         provider = registry.provider(account.kind)
         if not (provider.webhook and provider.secret):
-            senders = ", ".join(p.title for p in registry.providers().values() if p.webhook)
-            raise BadInput(f"{live.name} is not a {senders} account.")
+            senders = series(term(p.title) for p in registry.providers().values() if p.webhook)
+            raise BadInput(msg("{name} is not a {title} account.", name=live.name, title=senders))
         webhook = self._manager.dependencies.settings().webhook
         if not webhook.port:
             raise BadInput(
-                "The webhook receiver is off.",
-                remedy="To turn it on, give it a port under 'webhook:' in config.yaml.",
+                msg("The webhook receiver is off."),
+                remedy=msg("To turn it on, give it a port under 'webhook:' in config.yaml."),
             )
         saved = None if provider.secret_command(account) else live.secret()
         token = given_secret(live.name, account, saved) or ""

@@ -21,6 +21,7 @@ from desktopsync.core.errors import (
     Transient,
     UsersUnknown,
 )
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Fault
 from desktopsync.daemon import roster
 from desktopsync.daemon.domain.listing import listed, users_file
@@ -44,7 +45,7 @@ class _Look(Struct, frozen=True):
 
 
 class _Unkept:
-    """A ledger for the Directory's quota, which is over in a minute."""
+    """A store for the Directory's quota, which is over in a minute."""
 
     def load(self, key: str) -> bytes | None:
         return None
@@ -112,9 +113,15 @@ def _look(name: str, domain: Domain, vault: Vault, governor: Governor, *, forced
         new = roster.Roster(roster.updated(old.members, people, path.parents[1]))
     except SyncError as error:
         look = _Look(look.at, look.of, _last(path).failures + 1)
-        message = f"The users of {name} cannot be listed, so nobody is added or dropped."
+        message = msg(
+            "The users of {name} cannot be listed, so nobody is added or dropped.", name=name
+        )
         kind = KeyringUnavailable if isinstance(error, KeyringUnavailable) else UsersUnknown
-        fault = Fault(kind.__name__, f"{message} {error.message}", error.remedy)
+        fault = Fault(
+            kind.__name__,
+            msg("{message} {message2}", message=message, message2=error.message),
+            error.remedy,
+        )
         log.warning("%s", fault)
         passing = isinstance(error, Transient | Throttled) and look.failures <= _PASSING_FAILURES
         if forced or not passing:

@@ -23,7 +23,7 @@ class Receiver:
                 "webhook",
                 self._answer,
                 webhook.bind,
-                webhook.port,
+                webhook.port or 0,
                 max_body_bytes=webhook.max_body_bytes,
             )
         except OSError:

@@ -5,6 +5,7 @@ import os
 from contextlib import ExitStack
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import Webhook
 from desktopsync.core.status import Fault
 from desktopsync.daemon.live_config import LiveConfig
@@ -46,9 +47,16 @@ class Switch:
             cause = os.strerror(error.errno or 0).lower()
             return Fault.of(
                 SyncError(
-                    f"Webhooks cannot be received on port {webhook.port} of {webhook.bind}: "
-                    f"{cause}. Syncing goes on without them.",
-                    remedy="Free that port, or change the webhook's port or bind in config.yaml.",
+                    msg(
+                        "Webhooks cannot be received on port {port} of {bind}: {cause}. Syncing "
+                        "goes on without them.",
+                        port=webhook.port,
+                        bind=webhook.bind,
+                        cause=cause,
+                    ),
+                    remedy=msg(
+                        "Free that port, or change the webhook's port or bind in config.yaml."
+                    ),
                 )
             )
         return None

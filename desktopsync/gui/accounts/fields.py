@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QRadioButton, QWidget
 
 from desktopsync.core import registry
 from desktopsync.core.accounts import Account
+from desktopsync.core.messages import term
 from desktopsync.core.registry import Provider
 from desktopsync.core.status import AccountStatus
 from desktopsync.gui.accounts.wizard import Wizard
@@ -17,7 +18,7 @@ from desktopsync.gui.dialogs.folders import ChooseFlat, wording
 from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets.basic import Part, Text, column, explained
 from desktopsync.ipc.client import Client
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 
 class _Inputs:
@@ -35,7 +36,7 @@ class _Inputs:
             value = getattr(saved, field.name, None)
             if field.secret:
                 if not (saved and provider.secret_command(saved)):
-                    self._secret = form.password_field(told(field.title))
+                    self._secret = form.password_field(shown(term(field.title)))
                     form.add(self._with_help(field, self._secret))
             elif saved and field not in provider.changeable:
                 continue
@@ -58,30 +59,32 @@ class _Inputs:
         return texts | {name: tick.isChecked() for name, tick in self._switches.items()}
 
     def _switch(self, field: registry.Field, on: bool) -> Part:
-        tick = self._switches[field.name] = QCheckBox(told(field.title))
+        tick = self._switches[field.name] = QCheckBox(shown(term(field.title)))
         tick.setChecked(on)
-        return explained(tick, told(field.help)) if field.help else tick
+        return explained(tick, shown(term(field.help))) if field.help else tick
 
     def _text(self, field: registry.Field, value: object) -> Part:
         default = self._provider.default(field)
         required = default is NODEFAULT
         hint = "" if required or default is None else str(default)
-        line = self._texts[field] = self._form.field(told(field.title), hint, required=required)
+        line = self._texts[field] = self._form.field(
+            shown(term(field.title)), hint, required=required
+        )
         line.edit.setText("" if value is None else str(value))
         return self._with_help(field, line.browse_for(None) if field.directory else line)
 
     def _with_help(self, field: registry.Field, line: Field) -> Part:
         if field.link:
             label, url = field.link
-            link = self._form.link(told(label), lambda: url)
+            link = self._form.link(shown(term(label)), lambda: url)
             link.setToolTip(url)
             line.beside(link)
-        return column(line, Text(told(field.help), "muted"), gap=6) if field.help else line
+        return column(line, Text(shown(term(field.help)), "muted"), gap=6) if field.help else line
 
 
 class AddAccount(Wizard):
     def __init__(self, parent: QWidget, bridge: Bridge, provider: Provider) -> None:
-        title = told(provider.title)
+        title = shown(term(provider.title))
         super().__init__(
             parent, bridge, tr("Add a {provider} account", provider=title), tr("Add account")
         )
@@ -91,14 +94,14 @@ class AddAccount(Wizard):
         self._choose: QRadioButton | None = None
         if self._service:
             texts = wording(self._service)
-            self.page(tr("What should be copied?"), told(provider.layout))
+            self.page(tr("What should be copied?"), shown(term(provider.layout)))
             everything = QRadioButton(texts.everything)
             self._choose = QRadioButton(texts.only_chosen)
             self.add(explained(everything, texts.later[0]))
             self.add(explained(self._choose, tr("You choose before anything is downloaded.")))
             everything.setChecked(True)
         self.name_page(title, two_way=provider.two_way)
-        heading = told(provider.heading) or tr("Sign in to {name}", name=title)
+        heading = shown(term(provider.heading)) or tr("Sign in to {name}", name=title)
         self.page(heading, _where_kept(provider), self._begin)
         self._inputs = _Inputs(self, provider)
 
@@ -140,14 +143,14 @@ class FieldLogin(SignInForm):
 def _where_kept(provider: Provider) -> str:
     if not provider.secret:
         return ""
-    return tr("The {secret} stays in your keyring.", secret=told(provider.secret.name))
+    return tr("The {secret} stays in your keyring.", secret=shown(term(provider.secret.name)))
 
 
 def _login_detail(provider: Provider, account: Account) -> str:
     user = account.identity
     if not provider.secret:
         return tr("The login of {user} is checked again. The copy stays as it is.", user=user)
-    secret = told(provider.secret.name)
+    secret = shown(term(provider.secret.name))
     if provider.secret_command(account):
         return tr(
             "The {secret} command is run again, for {user}. The copy stays as it is.",

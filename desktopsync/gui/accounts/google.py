@@ -1,14 +1,13 @@
 """Adding a Google account, signing in to one again, and switching its services."""
 
 from functools import partial
-from pathlib import Path
 
-from msgspec.structs import replace
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
 from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.accounts import Account
+from desktopsync.core.messages import term
 from desktopsync.core.status import AccountStatus, Fault
 from desktopsync.gui.accounts.google_guide import DropZone, Step, client_filter, steps
 from desktopsync.gui.accounts.wizard import Wizard
@@ -19,9 +18,8 @@ from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets.basic import STRETCH, Notice, box, column, explained, row
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
-_LONGEST_NAME = 32
 _NOTHING_TICKED = Fault("BadInput", tr("No service is ticked."), tr("Tick at least one."))
 _COPIES = {
     "gmail": tr("Every message, with its labels."),
@@ -137,7 +135,7 @@ class AddGoogle(Wizard):
         self.page(tr("Sign in to Google"), detail, self._begin)
         self._warning = _warn(self)
         self._fast = QCheckBox(tr("Use the fast route"))
-        fast = box(explained(self._fast, told(words.FAST_ROUTE)))
+        fast = box(explained(self._fast, shown(term(words.FAST_ROUTE))))
         self._ticks["gmail"].toggled.connect(fast.setVisible)
         self._api_url = self.field(tr("API address"), tr("Optional: Google's own"))
         self._token = self.field(tr("Token exported by gogcli"), tr("Optional"))
@@ -178,20 +176,12 @@ class AddGoogle(Wizard):
                 self.set_busy(False)
                 self.confirm.setFocus()
 
-        def bad(fault: Fault) -> None:
-            # Google's file names are longer than a line, and have nowhere to wrap.
-            name = Path(path).name
-            short = (
-                name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 8]}…{name[-7:]}"
-            )
-            self.fail(replace(fault, message=fault.message.replace(str(Path(path)), short)))
-
         if self._reuse.isChecked():
             self._have.setChecked(True)
         self._file, self._lent = "", None
         self._good.tell(None)
         self.show_page(self._file_page)
-        self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good, bad)
+        self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good)
 
     def _check_file(self) -> None:
         if self._file:
@@ -230,7 +220,7 @@ class GoogleLogin(SignInForm):
         self.add(self._file.browse_for(client_filter()))
         self._fast = QCheckBox(tr("Use the fast route"))
         self._fast.setChecked(account.fast)
-        self.add(fast := box(explained(self._fast, told(words.FAST_ROUTE))))
+        self.add(fast := box(explained(self._fast, shown(term(words.FAST_ROUTE)))))
         fast.setVisible("gmail" in account.services)
 
     def send(self) -> None:

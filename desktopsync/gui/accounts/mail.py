@@ -15,7 +15,7 @@ from desktopsync.gui.widgets.basic import STRETCH, Button, Line, Notice, Part, T
 from desktopsync.ipc.accounts import ServerOptions
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _WITH_MICROSOFT = tr("Sign in with Microsoft")
 
@@ -127,8 +127,8 @@ class AddMail(Wizard):
         self.go_on()
         if found:
             check = tr("Check that it is your provider's: it gets your login.")
-            advice = f"{'' if found.bundled else check} {told(found.help)}".strip()
-            said = tr("Found {host} in {place}.", host=found.host, place=told(found.found_in))
+            advice = f"{'' if found.bundled else check} {shown(found.help)}".strip()
+            said = tr("Found {host} in {place}.", host=found.host, place=shown(found.found_in))
             self._found.tell(Fault("", said, advice))
             self._connection.show(found.port, found.security)
         else:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QWidget
 
 from desktopsync.core import registry
+from desktopsync.core.messages import term
 from desktopsync.core.registry import Setup
 from desktopsync.gui.accounts.fields import AddAccount
 from desktopsync.gui.accounts.google import AddGoogle
@@ -14,7 +15,7 @@ from desktopsync.gui.accounts.mail import AddMail
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Dialog
 from desktopsync.gui.widgets.basic import STRETCH, Button, Glyph, Line, Text, column, row
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 
 class Welcome(QWidget):
@@ -54,14 +55,14 @@ class _Providers(Dialog):
 
         def tile(kind: str, name: str, wizard: Callable[[QWidget, Bridge], Dialog]) -> None:
             provider = registry.provider(kind)
-            about = told(provider.about)
+            about = shown(term(provider.about))
             self.body.addWidget(_Tile(provider.icon, name, about, partial(start, wizard)))
 
         tile("google", "Google", AddGoogle)
         tile("imap", tr("Other mail"), partial(AddMail, kind="imap"))
         for kind, provider in registry.providers().items():
             if provider.setup is Setup.FIELDS:
-                tile(kind, told(provider.title), partial(AddAccount, provider=provider))
+                tile(kind, shown(term(provider.title)), partial(AddAccount, provider=provider))
         pop3 = partial(AddMail, kind="pop3")
         self.footer.insertWidget(0, Button(tr("Use POP3"), partial(start, pop3), role="quiet"))
         self.confirm.hide()

@@ -13,7 +13,7 @@ from desktopsync.gui.dialogs.folders import Chooser
 from desktopsync.gui.widgets.basic import STRETCH, Line, Text, column, row
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _HEIGHT_IN_LINES = 12
 _FIGURES = {1: tr("Files"), 2: tr("Size")}
@@ -73,7 +73,7 @@ class ChooseDrive(Chooser):
         )
         if cap := account.drive.removed_cap_bytes:
             self._cap.edit.setText(f"{cap / 1e9:.12g}")
-        limit = column(self._cap, Text(told(services.CAP), "muted"), gap=5)
+        limit = column(self._cap, Text(shown(services.CAP), "muted"), gap=5)
         self.fold(tr("More options"), row(*menus, gap=12), limit)
         self._options: dict[str, Any] = {}
         self.load()

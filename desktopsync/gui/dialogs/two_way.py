@@ -16,14 +16,14 @@ from desktopsync.ipc import plans
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.two_way import ABOUT, DELETIONS, LOSER, RULES, TwoWay
 from desktopsync.text import services
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _HEIGHT_IN_LINES = 12
 
 
 class TwoWayForm(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
-        detail = f"{told(ABOUT)} {tr('You see what would be sent before it starts.')}"
+        detail = f"{shown(ABOUT)} {tr('You see what would be sent before it starts.')}"
         super().__init__(
             parent, bridge, tr("Two-way sync for {name}", name=name), detail, tr("Save")
         )
@@ -38,7 +38,7 @@ class TwoWayForm(SignInForm):
         self._deletions = QCheckBox(tr("Send deletions too"))
         self._rule = QComboBox()
         self._rule.setAccessibleName(tr("When both sides changed the same thing"))
-        self._rule.addItems([told(rule) for rule in RULES.values()])
+        self._rule.addItems([shown(rule) for rule in RULES.values()])
         self._rule.setCurrentIndex(list(RULES).index(self._before.conflicts))
         self._deletions.setChecked(self._before.send_deletions)
         for service, tick in self._ticks.items():
@@ -51,9 +51,9 @@ class TwoWayForm(SignInForm):
         self._plan.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
         self._preview = box(column(self._summary, self._plan))
         rule = column(
-            Line(self._rule.accessibleName()), self._rule, Text(told(LOSER), "muted"), gap=5
+            Line(self._rule.accessibleName()), self._rule, Text(shown(LOSER), "muted"), gap=5
         )
-        self._rules = box(column(explained(self._deletions, told(DELETIONS)), rule, gap=12))
+        self._rules = box(column(explained(self._deletions, shown(DELETIONS)), rule, gap=12))
         ticks = row(*self._ticks.values(), STRETCH, gap=18)
         self.add(column(Line(tr("Send local changes to")), ticks, gap=7) if several else ticks)
         self.add(column(self._rules, self._preview, gap=16))

@@ -65,21 +65,23 @@ class Actions(QMenu):
         condition = view.conditions[self._name]
         ready = view.connected and enabled and not condition.paused
         self.clear()
-        full = self.addAction(tr("&Full sync"), lambda: self.ask(partial(Client.sync, full=True)))
+        full = self.addAction(
+            tr("Compare &everything again"), lambda: self.ask(partial(Client.sync, full=True))
+        )
         full.setEnabled(ready)
         cancel = self.addAction(tr("&Cancel"), lambda: self.ask(Client.cancel))
         cancel.setEnabled(condition.task is not None)
         self.addSeparator()
         opening = self._card.window(), self._bridge, self._name
         for action in (
-            self.addAction(tr("Verif&y"), self._verify),
+            self.addAction(tr("Verif&y that the copy is intact"), self._verify),
             self.addAction(tr("&Import…"), lambda: ImportForm(*opening).open()),
         ):
             action.setEnabled(ready)
         self.addAction(tr("Rest&ore…"), lambda: RestoreForm(*opening).open())
         self.addSeparator()
         self.addAction(
-            tr("&Disable") if enabled else tr("&Enable"),
+            tr("&Disable") if enabled else tr("Ena&ble"),
             lambda: self.ask(partial(Client.set_enabled, on=not enabled)),
         )
         if self._provider.setup is Setup.GOOGLE:

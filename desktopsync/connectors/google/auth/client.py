@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.net.proxy import is_loopback
 
 # By name, because other hosts under these domains serve what any customer uploads.
@@ -24,7 +25,7 @@ _HOSTS = (
 # So plain that every parser, a browser's too, finds the same host in it.
 _PLAIN_URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", re.ASCII)
 _LARGEST_FILE = 100_000
-_DOWNLOAD = (
+_DOWNLOAD = msg(
     "In the Google Cloud console, create an OAuth client of type Desktop app and download its JSON."
 )
 
@@ -53,50 +54,65 @@ def check_url(url: str) -> None:
         if _PLAIN_URL.fullmatch(url) and (at_google or is_loopback(host)):
             return
     raise BadInput(
-        f"{url[:200]!r} is not an address of Google's or of this computer, so it gets no login.",
-        remedy="Use Google's own https:// address, or one such as http://127.0.0.1:8080.",
+        msg(
+            "{url!r} is not an address of Google's or of this computer, so it gets no login.",
+            url=url[:200],
+        ),
+        remedy=msg("Use Google's own https:// address, or one such as http://127.0.0.1:8080."),
     )
 
 
-def read_client_file(path: Path) -> OAuthClient:
-    match read_json(path, "an OAuth client", _DOWNLOAD):
+def read_client_file(path: Path, shown_as: str = "") -> OAuthClient:
+    name = shown_as or str(path)
+    match read_json(path, name, msg("an OAuth client"), _DOWNLOAD):
         case {"installed": installed}:
             try:
                 client = msgspec.convert(installed, OAuthClient)
             except (msgspec.ValidationError, UnicodeError) as error:
-                raise _wrong(path, f"is not a whole OAuth client: {error}") from None
+                message = msg(
+                    "{path} is not a whole OAuth client: {error}.", path=name, error=error
+                )
+                raise _wrong(message) from None
         case {"web": _}:
-            raise _wrong(path, "is for a web application, not a desktop app")
+            raise _wrong(msg("{path} is for a web application, not a desktop app.", path=name))
         case {"type": "service_account"}:
-            raise _wrong(path, "is a service account's key, not an OAuth client")
+            raise _wrong(msg("{path} is a service account's key, not an OAuth client.", path=name))
         case _:
-            raise _wrong(path, "is not an OAuth client file")
+            raise _wrong(msg("{path} is not an OAuth client file.", path=name))
     try:
         check_url(client.auth_uri)
         check_url(client.token_uri)
     except BadInput as error:
-        raise BadInput(f"In {path}: {error.message}", remedy=_DOWNLOAD) from None
+        raise _wrong(msg("In {path}: {message}", path=name, message=error.message)) from None
     return client
 
 
-def read_json(path: Path, what: str, remedy: str) -> object:
+def read_json(path: Path, name: str, what: str, remedy: str) -> object:
+    """Messages call the file `name`."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise BadInput(
-            f"Cannot read {path}: {error.strerror}.",
-            remedy=f"Give the path of the JSON file of {what}.",
+            msg("Cannot read {path}: {reason}.", path=name, reason=term(error.strerror)),
+            remedy=msg("Give the path of the JSON file of {what}.", what=what),
         ) from error
     if len(data) > _LARGEST_FILE:
-        raise _wrong(path, f"is over {_LARGEST_FILE // 1000} kB, too large for {what}", remedy)
+        message = msg(
+            "{path} is over {size} kB, too large for {what}.",
+            path=name,
+            size=_LARGEST_FILE // 1000,
+            what=what,
+        )
+        raise _wrong(message, remedy)
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
-        raise _wrong(path, f"is not JSON (line {error.lineno})", remedy) from None
+        message = msg("{path} is not JSON (line {line}).", path=name, line=error.lineno)
+        raise _wrong(message, remedy) from None
     except (ValueError, RecursionError):
-        raise _wrong(path, "is not JSON", remedy) from None
+        raise _wrong(msg("{path} is not JSON.", path=name), remedy) from None
 
 
-def _wrong(path: Path, why: str, remedy: str = _DOWNLOAD) -> BadInput:
-    return BadInput(f"{path} {why}.", remedy=remedy)
+def _wrong(message: str, remedy: str = _DOWNLOAD) -> BadInput:
+    return BadInput(message, remedy=remedy)

@@ -14,9 +14,10 @@ from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput, NeedsLogin
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg
 from desktopsync.net.http import Http
 
-_EXPORT = "Export the token with: gog auth tokens export ADDRESS --out FILE"
+_EXPORT = msg("Export the token with: gog auth tokens export ADDRESS --out FILE")
 
 
 class Export(Struct, frozen=True):
@@ -29,9 +30,13 @@ class Export(Struct, frozen=True):
 
 def read_export(path: Path) -> Export:
     try:
-        return msgspec.convert(read_json(path, "a gogcli token export", _EXPORT), Export)
+        return msgspec.convert(
+            read_json(path, str(path), msg("a gogcli token export"), _EXPORT), Export
+        )
     except (msgspec.ValidationError, UnicodeError):
-        raise BadInput(f"{path} is not a gogcli token export.", remedy=_EXPORT) from None
+        raise BadInput(
+            msg("{path} is not a gogcli token export.", path=path), remedy=_EXPORT
+        ) from None
 
 
 def take_over(export: Export, account: GoogleAccount, client_secret: str, clock: Clock) -> str:
@@ -46,8 +51,10 @@ def take_over(export: Export, account: GoogleAccount, client_secret: str, clock:
             tokens = Login("", account, lambda: secret([]), http, clock).refresh()
         except NeedsLogin:
             raise BadInput(
-                "Google does not accept gogcli's token with this OAuth client.",
-                remedy="Give the client file that gogcli signed in with, and a fresh export. "
-                "Or leave the token out, and sign in with the browser.",
+                msg("Google does not accept gogcli's token with this OAuth client."),
+                remedy=msg(
+                    "Give the client file that gogcli signed in with, and a fresh export. Or "
+                    "leave the token out, and sign in with the browser."
+                ),
             ) from None
     return secret(export.scopes or [] if tokens.scope is None else tokens.scope.split())

@@ -20,11 +20,14 @@ from desktopsync.connectors.google.auth.scopes import ADDRESS_SCOPE, SCOPES
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.accounts import Delegation
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Throttled, Transient
+from desktopsync.core.messages import msg, with_command
 from desktopsync.net.http import Http, Reply
 from desktopsync.text.quoting import quoted
 
 DIRECTORY_SCOPE = "https://www.googleapis.com/auth/admin.directory.user.readonly"
-_DOWNLOAD = "In the Google Cloud console, open the service account, and under Keys add a JSON key."
+_DOWNLOAD = msg(
+    "In the Google Cloud console, open the service account, and under Keys add a JSON key."
+)
 _LEAVER_REST_S = 600
 _SIGNS_OF_A_BAD_KEY = ("JWT", "account not found", "Robot is disabled")
 
@@ -57,16 +60,18 @@ class _User(Struct, frozen=True):
 
 
 def read_key_file(path: Path) -> Key:
-    return _key(read_json(path, "a service account's key", _DOWNLOAD), str(path))
+    return _key(read_json(path, str(path), msg("a service account's key"), _DOWNLOAD), str(path))
 
 
 def printed_key(command: str, *, afresh: bool = False) -> Key:
-    remedy = "It runs in your home folder. Try it there, and check that it prints the key file."
+    remedy = msg(
+        "It runs in your home folder. Try it there, and check that it prints the key file."
+    )
     failure = partial(SyncError, remedy=remedy)
     with _printing:
         if afresh or not (key := _printed.get(command)):
             printed = run_command(command, "key", failure, ends_with=b"}")
-            key = _printed[command] = _parsed(printed, "What the key command prints", remedy)
+            key = _printed[command] = _parsed(printed, msg("What the key command prints"), remedy)
         return key
 
 
@@ -77,7 +82,10 @@ def all_scopes(delegation: Delegation) -> list[str]:
 
 
 def new_key_remedy(domain: str) -> str:
-    return f"Give the domain a new key: desktopsync login {shlex.quote(domain)}"
+    return with_command(
+        msg("Give the domain a new key: desktopsync login {domain}", domain=shlex.quote(domain)),
+        msg("Give the domain a new key."),
+    )
 
 
 def delegated_tokens(
@@ -92,7 +100,7 @@ def delegated_tokens(
     if command := delegation.key_command:
         key = printed_key(command)
     else:
-        key = _parsed(secret(), "The saved key", new_key_remedy(delegation.domain))
+        key = _parsed(secret(), msg("The saved key"), new_key_remedy(delegation.domain))
     tokens = _exchange(key, account.user, scopes, http)
     # Google takes only an address, and a leaver's may have passed to someone else already.
     if delegation.google_id and (
@@ -119,7 +127,7 @@ def _parsed(text: str | bytes, origin: str, remedy: str) -> Key:
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):
-        raise NeedsLogin(f"{origin} is not JSON.", remedy=remedy) from None
+        raise NeedsLogin(msg("{origin} is not JSON.", origin=origin), remedy=remedy) from None
     return _key(data, origin)
 
 
@@ -131,18 +139,21 @@ def _key(data: object, origin: str) -> Key:
                 check_url(key.token_uri)
                 _signer(key)
             except msgspec.ValidationError as error:
-                why = f"is not a whole key: {error}"
+                why = msg("{origin} is not a whole key: {error}.", origin=origin, error=error)
             except BadInput:
-                why = "has a token_uri that is neither Google's nor on this computer"
+                why = msg(
+                    "{origin} has a token_uri that is neither Google's nor on this computer.",
+                    origin=origin,
+                )
             except (ValueError, TypeError):  # their words may quote the key
-                why = "has a damaged private key"
+                why = msg("{origin} has a damaged private key.", origin=origin)
             else:
                 return key
         case {"installed": _} | {"web": _}:
-            why = "is an OAuth client, not a service account's key"
+            why = msg("{origin} is an OAuth client, not a service account's key.", origin=origin)
         case _:
-            why = "is not a service account's key"
-    raise BadInput(f"{origin} {why}.", remedy=_DOWNLOAD)
+            why = msg("{origin} is not a service account's key.", origin=origin)
+    raise BadInput(why, remedy=_DOWNLOAD)
 
 
 @lru_cache(maxsize=8)
@@ -177,7 +188,7 @@ def _exchange(key: Key, user: str, scopes: list[str], http: Http) -> Tokens:
         credentials.refresh(send)
     except RefreshError:
         if not replies[0].error:
-            raise Transient("Google's sign-in service gave no usable answer.") from None
+            raise Transient(msg("Google's sign-in service gave no usable answer.")) from None
     return replies[0]
 
 
@@ -194,7 +205,13 @@ def _active_id(account: GoogleAccount, admin: Tokens, http: Http) -> str | None:
         return None if user.suspended or user.archived else user.id
     if reply.status == 404:
         return None
-    raise Transient(f"Google did not say who {account.user} is (HTTP {reply.status}).")
+    raise Transient(
+        msg(
+            "Google did not say who {user} is (HTTP {status}).",
+            user=account.user,
+            status=reply.status,
+        )
+    )
 
 
 def _get(account: GoogleAccount, root: str, path: str, tokens: Tokens, http: Http) -> Reply:
@@ -212,7 +229,7 @@ def _user_in(reply: Reply) -> _User | None:
 def _left(user: str, now: float) -> Throttled:
     """No alarm: the next look at the Directory will tell what became of them."""
     return Throttled(
-        f"{user} seems to have left or been renamed. The list of users will tell.",
+        msg("{user} seems to have left or been renamed. The list of users will tell.", user=user),
         until=now + _LEAVER_REST_S,
     )
 
@@ -222,21 +239,39 @@ def _refusal(tokens: Tokens, key: Key, user: str, delegation: Delegation) -> Syn
     said = quoted(f"{tokens.error}: {why}")
     if tokens.error in ("unauthorized_client", "access_denied"):
         return NeedsLogin(
-            f"The service account {key.client_email} may not act for the users of "
-            f"{delegation.domain}: its domain-wide delegation is missing or lacks a scope, or "
-            f"{user} is suspended.",
-            remedy="In the Google Admin console, under Security > Access and data control > API "
-            f"controls > Domain-wide delegation, authorise the client ID {key.client_id} for "
-            f"these scopes, which can take up to a day to apply: {scopes}",
+            msg(
+                "The service account {client_email} may not act for the users of {domain}: its "
+                "domain-wide delegation is missing or lacks a scope, or {user} is suspended.",
+                client_email=key.client_email,
+                domain=delegation.domain,
+                user=user,
+            ),
+            remedy=msg(
+                "In the Google Admin console, under Security > Access and data control > API "
+                "controls > Domain-wide delegation, authorise the client ID {client_id} for these "
+                "scopes, which can take up to a day to apply: {scopes}",
+                client_id=key.client_id,
+                scopes=scopes,
+            ),
         )
     if "short-lived" in why:
-        return SyncError(f"Google refused the key: {said}.", remedy="Set this computer's clock.")
+        return SyncError(
+            msg("Google refused the key: {said}.", said=said),
+            remedy=msg("Set this computer's clock."),
+        )
     if tokens.error == "invalid_grant" and not any(sign in why for sign in _SIGNS_OF_A_BAD_KEY):
         return NeedsLogin(
-            f"Google has no active user {user}: {said}.",
-            remedy=f"Correct the address in the settings of {delegation.domain}, or take it out.",
+            msg("Google has no active user {user}: {said}.", user=user, said=said),
+            remedy=msg(
+                "Correct the address in the settings of {domain}, or take it out.",
+                domain=delegation.domain,
+            ),
         )
     return NeedsLogin(
-        f"Google does not accept the key of {key.client_email}: {said}.",
+        msg(
+            "Google does not accept the key of {client_email}: {said}.",
+            client_email=key.client_email,
+            said=said,
+        ),
         remedy=new_key_remedy(delegation.domain),
     )

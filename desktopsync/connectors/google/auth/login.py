@@ -22,8 +22,9 @@ from desktopsync.connectors.google.auth.scopes import (
 )
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import BadInput, Interrupted, NeedsLogin, SyncError
+from desktopsync.core.errors import Action, BadInput, Interrupted, NeedsLogin, SyncError
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg, sentences, with_command
 from desktopsync.net.http import Http
 from desktopsync.text.quoting import quoted
 
@@ -55,8 +56,9 @@ def client_of(account: GoogleAccount, secret: str) -> OAuthClient:
         grant = msgspec.json.decode(secret, type=Grant)
     except msgspec.DecodeError:
         raise BadInput(
-            f"The saved OAuth client of {account.user} cannot be read.",
-            remedy="Sign in again with the client's file (--client-secrets FILE).",
+            msg("The saved OAuth client of {user} cannot be read.", user=account.user),
+            remedy=msg("Sign in again with the client's file (--client-secrets FILE)."),
+            action=Action.SIGN_IN,
         ) from None
     return OAuthClient(
         account.client_id, grant.client_secret, account.auth_uri, account.token_uri, account.project
@@ -66,8 +68,8 @@ def client_of(account: GoogleAccount, secret: str) -> OAuthClient:
 def check_services(services: Sequence[str]) -> None:
     if not services or not SCOPES.keys() >= set(services):
         raise BadInput(
-            f"{','.join(services)[:200]!r} is not a list of Google services.",
-            remedy=f"Choose from: {', '.join(SCOPES)}.",
+            msg("{names!r} is not a list of Google services.", names=",".join(services)[:200]),
+            remedy=msg("Choose from: {names}.", names=", ".join(SCOPES)),
         )
 
 
@@ -141,16 +143,19 @@ class BrowserSignIn:
         finally:
             self._exchange.close()
             if self._cancelled:
-                raise Interrupted("The sign-in was cancelled.")
+                raise Interrupted(msg("The sign-in was cancelled."))
         tokens = self._exchange.tokens
         scopes = self._scopes if tokens.scope is None else tokens.scope.split()
         if not any(map(set(scopes).issuperset, self._needs)):
             raise SyncError(
-                "Google was not allowed to share anything that was asked for.",
-                remedy="Sign in again, and tick the boxes of what you want copied.",
+                msg("Google was not allowed to share anything that was asked for."),
+                remedy=msg("Sign in again, and tick the boxes of what you want copied."),
+                action=Action.SIGN_IN,
             )
         if not tokens.refresh_token:
-            raise SyncError("Google gave no lasting login.", remedy="Start the sign-in again.")
+            raise SyncError(
+                msg("Google gave no lasting login."), remedy=msg("Start the sign-in again.")
+            )
         now, life_s = self._clock.now(), tokens.refresh_token_expires_in
         grant = Grant(self._client.client_secret, tokens.refresh_token, scopes, now, life_s)
         return msgspec.json.encode(grant).decode()
@@ -174,7 +179,7 @@ class _Exchange(requests.adapters.BaseAdapter):
         reply = self._http.send("POST", self._token_uri, request.headers, request.body)
         self.tokens = read_tokens(reply, "Google")
         if self.tokens.error:
-            raise _refusal(self.tokens, "Start the sign-in again.")
+            raise _refusal(self.tokens, msg("Start the sign-in again."))
         response = requests.Response()
         response.status_code, response.request = reply.status, request
         response.raw = io.BytesIO(reply.body)
@@ -190,10 +195,13 @@ class Login:
     def __init__(
         self, name: str, account: GoogleAccount, secret: Callable[[], str], http: Http, clock: Clock
     ) -> None:
-        self.remedy = f"Sign in again: desktopsync login {shlex.quote(name)}"
+        self._command = f"desktopsync login {shlex.quote(name)}"
+        self.remedy = _sign_in_again(self._command)
         if account.delegation:
-            self.remedy = (
-                f"Check the key: desktopsync login {shlex.quote(account.delegation.domain)}"
+            domain = shlex.quote(account.delegation.domain)
+            self.remedy = with_command(
+                msg("Check the key: desktopsync login {domain}", domain=domain),
+                msg("Check the key."),
             )
         self._name = name
         self._account = account
@@ -203,8 +211,8 @@ class Login:
         self.token = AccessToken(self.refresh, clock)
 
     def lost(self, why: str = "") -> NeedsLogin:
-        message = f"Google no longer accepts the saved login for {self._name}. {why}"
-        return NeedsLogin(message.strip(), remedy=self.remedy)
+        message = msg("Google no longer accepts the saved login for {name}.", name=self._name)
+        return NeedsLogin(sentences(message, why), remedy=self.remedy)
 
     def refresh(self) -> Tokens:
         if self._account.delegation:
@@ -217,14 +225,17 @@ class Login:
             grant = msgspec.json.decode(self._secret(), type=Grant)
         except msgspec.DecodeError:
             raise NeedsLogin(
-                f"The saved login for {self._name} cannot be read.",
-                remedy=f"{self.remedy} --client-secrets FILE",
+                msg("The saved login for {name} cannot be read.", name=self._name),
+                remedy=_sign_in_again(f"{self._command} --client-secrets FILE"),
             ) from None
         narrow = {*SCOPES["gmail"], *WRITE_SCOPES["gmail"]}.intersection(grant.scopes)
         if self._account.fast and narrow and FULL_MAIL_SCOPE not in grant.scopes:
             raise NeedsLogin(
-                f"The fast route is on for {self._name}. It uses Gmail's IMAP, which needs full "
-                "access to mail, and the saved login allows less.",
+                msg(
+                    "The fast route is on for {name}. It uses Gmail's IMAP, which needs full "
+                    "access to mail, and the saved login allows less.",
+                    name=self._name,
+                ),
                 remedy=self.remedy,
             )
         form = {
@@ -240,12 +251,18 @@ class Login:
         if tokens.error in _BAD_CLIENT:
             raise NeedsLogin(
                 _refusal(tokens, self.remedy).message,
-                remedy="Download the client's new file from the Google Cloud console. "
-                f"{self.remedy} --client-secrets FILE",
+                remedy=sentences(
+                    msg("Download the client's new file from the Google Cloud console."),
+                    _sign_in_again(f"{self._command} --client-secrets FILE"),
+                ),
             )
         if tokens.error:
-            raise _refusal(tokens, self.remedy)
+            raise _refusal(tokens, self.remedy, Action.SIGN_IN)
         return tokens
+
+
+def _sign_in_again(command: str) -> str:
+    return with_command(msg("Sign in again: {command}", command=command), msg("Sign in again."))
 
 
 def _why_ended(grant: Grant, now: float) -> str:
@@ -254,24 +271,28 @@ def _why_ended(grant: Grant, now: float) -> str:
         return ""
     # The window is wide because the computer may have been off on the seventh day.
     if 6.9 * _DAY_S <= (grant.life_s or age_s) <= 14 * _DAY_S:
-        return (
-            "Logins end after 7 days while the OAuth client's project is in Testing: "
-            "publish it in the Google Cloud console, under Audience."
+        return msg(
+            "Logins end after 7 days while the OAuth client's project is in Testing: publish it "
+            "in the Google Cloud console, under Audience."
         )
-    return "Access was allowed for a limited time, which is over." if grant.life_s else ""
+    return msg("Access was allowed for a limited time, which is over.") if grant.life_s else ""
 
 
-def _refusal(tokens: Tokens, sign_in: str) -> SyncError:
+def _refusal(tokens: Tokens, sign_in: str, action: Action | None = None) -> SyncError:
     said = quoted(f"{tokens.error}: {tokens.error_description}")
     if tokens.error in _BAD_CLIENT:
         return SyncError(
-            f"Google does not accept the OAuth client: {said}.",
-            remedy="Download a current client file from the Google Cloud console, and sign in "
-            "with it (--client-secrets FILE).",
+            msg("Google does not accept the OAuth client: {said}.", said=said),
+            remedy=msg(
+                "Download a current client file from the Google Cloud console, and sign in with "
+                "it (--client-secrets FILE)."
+            ),
         )
     if tokens.error in ("admin_policy_enforced", "org_internal", "access_not_configured"):
         return SyncError(
-            f"The account's organization does not allow this OAuth client: {said}.",
-            remedy="Ask its administrator to trust the client.",
+            msg("The account's organization does not allow this OAuth client: {said}.", said=said),
+            remedy=msg("Ask its administrator to trust the client."),
         )
-    return SyncError(f"Google refused the sign-in: {said}.", remedy=sign_in)
+    return SyncError(
+        msg("Google refused the sign-in: {said}.", said=said), remedy=sign_in, action=action
+    )

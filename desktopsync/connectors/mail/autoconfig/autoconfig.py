@@ -16,6 +16,7 @@ from desktopsync.connectors.mail.settings import MailKind
 from desktopsync.core.accounts import Security
 from desktopsync.core.errors import SyncError
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg
 from desktopsync.core.status import MailServer
 from desktopsync.net.http import Http
 
@@ -33,7 +34,9 @@ def first_answer(
         for url, fetch in zip(urls, fetches, strict=True):
             with suppress(TimeoutError):
                 xml = fetch.result.result(max(0, deadline - monotonic()))
-                if found := _choose(xml, address, kind, f"the settings at {urlsplit(url).netloc}"):
+                if found := _choose(
+                    xml, address, kind, msg("the settings at {netloc}", netloc=urlsplit(url).netloc)
+                ):
                     return found
     finally:
         for fetch in fetches:
@@ -67,7 +70,7 @@ class _Fetch:
     def _count(self, size: int) -> None:
         self._size += size
         if self._size > MAX_BYTES:
-            raise SyncError("The settings are too long.")
+            raise SyncError(msg("The settings are too long."))
 
 
 def _choose(xml: bytes, address: Address, kind: MailKind, found_in: str) -> MailServer | None:

@@ -9,6 +9,7 @@ from desktopsync.config.profile import RESOURCES
 from desktopsync.connectors.mail.autoconfig.address import lies_under
 from desktopsync.connectors.mail.settings import USUAL_PORTS, MailKind
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, sentences, term
 from desktopsync.core.status import MailServer
 
 
@@ -31,15 +32,18 @@ class Preset(Struct, frozen=True, forbid_unknown_fields=True):
 
     def server(self, kind: MailKind, user: str) -> MailServer:
         if not (way := self.way(kind)):
-            raise BadInput(f"{self.name} has no POP3.", remedy="Add it as an IMAP account.")
+            raise BadInput(
+                msg("{name} has no POP3.", name=term(self.name)),
+                remedy=msg("Add it as an IMAP account."),
+            )
         return MailServer(
             host=way.host,
             port=USUAL_PORTS[kind]["tls"],
             user=user,
-            found_in=f"the preset for {self.name}",
+            found_in=msg("the preset for {name}", name=term(self.name)),
             bundled=True,
             microsoft=self.microsoft,
-            help=f"{self.password} {way.note}".strip(),
+            help=sentences(term(self.password), term(way.note)),
         )
 
 

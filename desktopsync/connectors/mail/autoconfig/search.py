@@ -14,10 +14,11 @@ from desktopsync.connectors.mail.autoconfig.autoconfig import first_answer
 from desktopsync.connectors.mail.settings import MailKind
 from desktopsync.core.accounts import Security
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import LookUp
 from desktopsync.core.status import MailServer
 
-_IN_DNS = "the domain's DNS records"
+_IN_DNS = msg("the domain's DNS records")
 
 
 def search(address: Address, kind: MailKind, settings: LookUp) -> MailServer | None:
@@ -84,7 +85,7 @@ def _resolver(settings: LookUp) -> dns.resolver.Resolver:
             resolver.nameservers = [settings.dns_server]
         except ValueError:
             raise BadInput(
-                "look_up.dns_server in config.yaml is not an IP address.",
-                remedy="Write one, or the word system.",
+                msg("look_up.dns_server in config.yaml is not an IP address."),
+                remedy=msg("Write one, or the word system."),
             ) from None
     return resolver
