@@ -47,7 +47,7 @@ class Solo:
             if isinstance(result := work.run_slice(self.folder, self.service, self), Done):
                 return result
             work = job_for(run, self.name, errand) if restarting else work
-        raise AssertionError("the errand never ends")
+        raise AssertionError("the job never ends")
 
     def two_way(self, **sending):
         self.sending = Sending(**sending)

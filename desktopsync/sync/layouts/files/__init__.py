@@ -1,1 +1,1 @@
-"""Keeps a copy of files in folders: calendars, contacts and Drive."""
+"""Keeps a copy of files in folders: calendars, contacts and documents."""
