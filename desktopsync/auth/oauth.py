@@ -2,12 +2,12 @@
 
 import secrets
 import threading
-from html import escape
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
+from desktopsync.auth.sign_in_page import page
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import Action, Interrupted, SyncError
 from desktopsync.core.messages import msg
@@ -15,13 +15,6 @@ from desktopsync.text.quoting import quoted
 
 _DEADLINE_S = 600
 _AGAIN = msg("Start the sign-in again.")
-_PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><title>DesktopSync</title>
-<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
-<body style="font: 17px/1.5 system-ui, sans-serif; max-width: 30em; margin: 20vh auto">
-<p style="opacity: 0.6; margin: 0">DesktopSync</p>
-<h1 style="font-size: 1.6em; margin: 0">{title}</h1><p>{text}</p>
-"""
 
 
 class Listener(ThreadingTCPServer):
@@ -78,26 +71,30 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         query = dict(parse_qsl(self.path.partition("?")[2]))
         if not secrets.compare_digest(query.get("state", "").encode(), self.server.state.encode()):
-            self._show(400, "This is not the current sign-in", "Use the newest sign-in address.")
+            self._show(
+                400, msg("This is not the current sign-in"), msg("Use the newest sign-in address.")
+            )
         elif code := query.get("code"):
             self.server.finish(code)
-            self._show(200, "You can close this tab", "Go back to DesktopSync to see the result.")
+            self._show(
+                200, msg("You can close this tab"), msg("Go back to DesktopSync to see the result.")
+            )
         else:
             denial = _denial(query.get("error", ""), query.get("error_description", ""))
             self.server.finish(denial)
-            self._show(200, "Not signed in", str(denial))
+            self._show(200, msg("Not signed in"), str(denial))
 
     def log_message(self, format: str, *args: Any) -> None:
         """The request line holds the code."""
 
     def _show(self, status: int, title: str, text: str) -> None:
-        page = _PAGE.format(title=title, text=escape(text)).encode()
+        body = page(title, text, self.headers.get("Accept-Language", ""))
         self.send_response(status)
         self.send_header("Content-Type", "text/html; charset=utf-8")
-        self.send_header("Content-Length", str(len(page)))
+        self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
-        self.wfile.write(page)
+        self.wfile.write(body)
 
 
 def _denial(error: str, description: str) -> SyncError:

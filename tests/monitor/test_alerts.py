@@ -11,7 +11,7 @@ from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon.monitor.sent import JournalSentAlerts
 from desktopsync.daemon.monitor.snapshot import SnapshotBuilder
 from desktopsync.daemon.monitor.tracker import AlertTracker
-from desktopsync.gui.shell.news import Desk
+from desktopsync.gui.shell.news import NewsTracker
 from desktopsync.gui.view import View
 from desktopsync.net.quota import Governor
 from desktopsync.text import language
@@ -33,7 +33,7 @@ class Rig:
         self.restart()
 
     def restart(self):
-        self.watch, self.judge = SnapshotBuilder(), AlertTracker(JournalSentAlerts(self._journal))
+        self.watch, self.tracker = SnapshotBuilder(), AlertTracker(JournalSentAlerts(self._journal))
 
     def hears(self, *accounts, tasks=(), for_s=0, **overview):
         """What is logged at that, and in the silence after it."""
@@ -42,7 +42,7 @@ class Rig:
         self._caplog.clear()
         for step_s in [0, *[60] * (for_s // 60)]:
             self.now += step_s
-            self.judge.look(self.watch.snapshot(), self.settings, self.now)
+            self.tracker.look(self.watch.snapshot(), self.settings, self.now)
         self.now += 1
         return [record.getMessage() for record in self._caplog.records]
 
@@ -69,7 +69,7 @@ def test_a_cause_is_announced_once_across_restarts_and_again_once_it_was_over(ri
     assert words in said
     rig.restart()
     assert rig.hears(account(**ill), for_s=900) == []
-    assert rig.judge.announced == {}
+    assert rig.tracker.announced == {}
     assert rig.hears(account(budgets=used(1, "p")), for_s=120) == []
     assert len(rig.hears(account(**ill), for_s=900)) == 1
 
@@ -106,7 +106,7 @@ def test_a_projects_budget_is_one_cause_and_its_latest_figure_counts(rig):
     (said,) = rig.hears(*(account(f"user {n}", budgets=used(90, "p")) for n in range(50)))
     assert said.count("\n") == 1
     rig.hears(account("user 7", budgets=used(40, "p")))
-    assert rig.judge.standing == {}
+    assert rig.tracker.standing == {}
 
 
 def test_an_outage_is_one_entry_and_no_lag_follows_it(rig):
@@ -141,7 +141,7 @@ def test_a_long_interval_is_no_lag(rig):
 def test_a_laptop_that_has_just_woken_does_not_lag(rig):
     rig.hears(account(), for_s=HOUR_S)
     rig.now += 9 * HOUR_S
-    rig.judge.causes.woke()
+    rig.tracker.causes.woke()
     assert rig.hears(for_s=540) == []
 
 
@@ -170,22 +170,22 @@ def test_a_wait_for_a_spent_budget_is_no_lag_until_it_is_overdue(rig):
 def test_the_tray_adds_budgets_and_lag_and_shows_nothing_twice(rig):
     accounts = [account(budgets=used(90, "p")), account("out", error=SIGNED_OUT)]
     rig.hears(*accounts, for_s=3 * HOUR_S)
-    view, desk = View(connected=True), Desk()
+    view, tracker = View(connected=True), NewsTracker()
 
     def shown(*alerts: Alert):
         view.apply(Update(overview=Overview(alerts=alerts), accounts=accounts))
-        return {cause: news and news.detail for cause, news in desk.follow(view).items()}
+        return {cause: news and news.detail for cause, news in tracker.follow(view).items()}
 
     assert list(shown()) == ["NeedsLogin"]
     language.use(translations("zh_CN"))
     try:
-        assert shown(*rig.judge.announced.values()) == {
+        assert shown(*rig.tracker.announced.values()) == {
             "budget": "项目 p 已用掉 gmail 每日配额的 90%。",
             "stale": "work：gmail 已有 2 小时没有同步任何内容。",
         }
     finally:
         language.use({})
-    assert shown(*rig.judge.announced.values()) == {}
+    assert shown(*rig.tracker.announced.values()) == {}
     assert shown() == {"budget": None, "stale": None}
 
 
@@ -197,7 +197,7 @@ def test_a_lasting_wait_for_the_keyring_is_one_alert_for_all(rig):
     assert len(rig.hears(for_s=60, domain_faults={"corp": locked})) == 1
     rig.restart()
     assert rig.hears(*accounts, tasks=tasks, for_s=3 * HOUR_S) == []
-    assert list(rig.judge.standing.values()) == [Alert("error", "", "The passphrase is wrong.")]
+    assert list(rig.tracker.standing.values()) == [Alert("error", "", "The passphrase is wrong.")]
 
 
 def test_each_domains_fault_is_announced_beside_a_broken_config(rig):
