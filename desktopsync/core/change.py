@@ -5,6 +5,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, File, Gone, Piece, Retag, Tags
 
 
@@ -110,17 +111,17 @@ class Unconfirmed(Transient):
 
 def unanswered() -> Unconfirmed:
     return Unconfirmed(
-        "An upload was not confirmed, and may still be on its way.",
-        remedy="It is sent again if it does not turn up shortly.",
+        msg("An upload was not confirmed, and may still be on its way."),
+        remedy=msg("It is sent again if it does not turn up shortly."),
     )
 
 
 def lost() -> Unconfirmed:
-    return Unconfirmed("The server accepted the upload, but does not have it.")
+    return Unconfirmed(msg("The server accepted the upload, but does not have it."))
 
 
 def damaged() -> ItemRejected:
     return ItemRejected(
-        "The server did not store all of it.",
-        remedy="Delete the damaged one on the server, and try again.",
+        msg("The server did not store all of it."),
+        remedy=msg("Delete the damaged one on the server, and try again."),
     )

@@ -8,7 +8,9 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+from desktopsync.core.messages import Message, msg, term
 from desktopsync.importers.steps import Steps
+from desktopsync.mirror.names import as_text
 
 MOST_FILES = 2_000_000
 MOST_GROWTH = 200
@@ -20,6 +22,13 @@ DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),
     *(zlib.error, zipfile.BadZipFile, tarfile.TarError),
 )
+
+
+def reason(error: BaseException) -> str:
+    """Of one of DAMAGE, with no full stop."""
+    if error.args and isinstance(error.args[0], Message):
+        return error.args[0]
+    return term(getattr(error, "strerror", None) or as_text(str(error)[:200]).rstrip("."))
 
 
 def is_archive(start: bytes) -> bool:
@@ -34,9 +43,9 @@ def members(file: IO[bytes]) -> Iterator[tuple[str, IO[bytes] | None]]:
     file.seek(0)
     for number, (name, size, content) in enumerate(reader(file), 1):
         if (room := room - size) < 0:
-            raise ValueError(f"it unpacks to over {MOST_GROWTH} times its size")
+            raise ValueError(msg("it unpacks to over {number} times its size", number=MOST_GROWTH))
         if number > MOST_FILES:
-            raise ValueError(f"it holds over {MOST_FILES:,} files")
+            raise ValueError(msg("it holds over {number:,} files", number=MOST_FILES))
         if not name.endswith("/"):
             yield name, content
 
@@ -51,9 +60,9 @@ def _zipped(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
             if not _is_mbox(info.filename):
                 yield info.filename, 0, None
             elif info.flag_bits & 1:
-                raise ValueError("it has a password")
+                raise ValueError(msg("it has a password"))
             elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ValueError("it is packed by a method other than Deflate")
+                raise ValueError(msg("it is packed by a method other than Deflate"))
             else:
                 with archive.open(info) as content:
                     yield info.filename, info.file_size, content
@@ -63,7 +72,7 @@ class _Entry(tarfile.TarInfo):
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
         """tarfile's hook for subclasses. It reads a description whole, in quadratic time."""
         if self.size < 0 or (self.type in _DESCRIPTIONS and self.size > _LONGEST_DESCRIPTION):
-            raise ValueError("an entry's description is too long")
+            raise ValueError(msg("an entry's description is too long"))
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
@@ -88,4 +97,5 @@ def check(file: IO[bytes]) -> Steps:
             while content and content.read(_CHUNK):
                 yield None, 0, None
     except DAMAGE as error:
-        raise ValueError(f"The archive is damaged or cannot be used: {error}") from error
+        damaged = msg("The archive is damaged or cannot be used: {reason}", reason=reason(error))
+        raise ValueError(damaged) from error

@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 
+from desktopsync.core.messages import msg, term
 from desktopsync.core.model import DELETED
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.folder_names import decode_name
@@ -33,7 +34,7 @@ def read(path: str, folder: tuple[str, ...]) -> SavedMessage | Skip:
     name = os.path.basename(path)
     if os.path.islink(path) or not os.path.isfile(path):
         gone = not os.path.lexists(path)
-        why = "Another program has just moved it." if gone else "It is no ordinary file."
+        why = msg("Another program has just moved it.") if gone else msg("It is no ordinary file.")
         return Skip(saved_mail.UNREADABLE, path, why)
     try:
         with open(path, "rb") as file:
@@ -41,7 +42,7 @@ def read(path: str, folder: tuple[str, ...]) -> SavedMessage | Skip:
                 return saved_mail.too_large(path)
             content = file.read()
     except OSError as error:
-        return Skip(saved_mail.UNREADABLE, path, f"{error.strerror}.")
+        return Skip(saved_mail.UNREADABLE, path, msg("{reason}.", reason=term(error.strerror)))
     if skip := saved_mail.too_long(content, path):
         return skip
     content, fields = saved_mail.restored(content, saved_mail.BY_SYNCERS)

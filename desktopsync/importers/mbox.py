@@ -9,6 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 from pathlib import PurePosixPath
 from typing import IO
 
+from desktopsync.core.messages import msg
 from desktopsync.core.model import ANSWERED, DRAFT, FLAGGED, FORWARDED, SEEN, Tags
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
@@ -39,7 +40,7 @@ def steps(path: str, folder: tuple[str, ...], after: Place) -> Steps:
     """Of an mbox file, or of those in an archive."""
     stat = os.stat(path)
     if not os.path.isfile(path):
-        raise ValueError("It is no ordinary file")
+        raise ValueError(msg("It is no ordinary file"))
     if after.stamp != (stamp := stamp_of(stat)):
         after = Place(after.source)
     with open(path, "rb") as file:

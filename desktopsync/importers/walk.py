@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from desktopsync.core.messages import msg
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.saved_mail import Skip
 from desktopsync.importers import archives, eml, maildirs, mbox
@@ -11,7 +12,7 @@ from desktopsync.importers.steps import Place, Steps
 from desktopsync.mirror import maildir
 from desktopsync.mirror.names import as_text
 
-WHAT_TO_GIVE = (
+WHAT_TO_GIVE = msg(
     "Give a Google Takeout archive (zip or tgz), an mbox file, a Maildir, or a folder of them."
 )
 _USUAL_SIZE = 50_000
@@ -30,8 +31,8 @@ def walk(origin: str, after: Place, besides: Path) -> Steps:
                 for place, share, found in _reader(path)(path, _folder(origin, path), start):
                     yield place, (done + share * weight) / whole, found
             except archives.DAMAGE as error:
-                why = getattr(error, "strerror", None) or str(error)[:200]
-                yield None, done / whole, Skip(saved_mail.UNREADABLE, path, f"{why.rstrip('.')}.")
+                why = msg("{reason}.", reason=archives.reason(error))
+                yield None, done / whole, Skip(saved_mail.UNREADABLE, path, why)
         done += weight
 
 

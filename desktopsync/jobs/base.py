@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from itertools import islice
 
-import msgspec
-
 from desktopsync.core.source import Source
 from desktopsync.core.status import Errand, Report
 from desktopsync.mirror.disk import disk_error
@@ -60,9 +58,7 @@ class Job(ABC):
         shown = _FINDINGS_WITHOUT_A_FILE
         if not copy.workspace.read_only:
             path = str(copy.workspace.folder.private / f"{self.service}.{self.errand.kind}.jsonl")
-            copy.workspace.staging.write_file(
-                path, (msgspec.json.encode(f) + b"\n" for f in progress.findings())
-            )
+            copy.workspace.staging.write_file(path, (f.line() for f in progress.findings()))
             shown = _FINDINGS_SHOWN
         first = list(islice(progress.findings(), shown))
         report = Report(progress.counts(), first, path, faults, lost, repairing=sync)

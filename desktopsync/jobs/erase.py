@@ -78,14 +78,16 @@ class _Import(msgspec.Struct):
 
 def _erase_repositories(top: Path) -> None:
     """With the pages that were imported, and the service's own form of every page."""
+    from desktopsync.mirror.git.notes import RAW  # its package loads Git's library
+
     for book in [path for path in top.glob("*") if path.is_dir() and not path.is_symlink()]:
-        for seed in book.glob(".yuque/*.json"):
+        for seed in book.glob(f"{RAW}/*.json"):
             with suppress(msgspec.DecodeError):
                 imported = msgspec.json.decode(seed.read_bytes(), type=_Import)
                 page = Path(os.path.normpath(top.parent / imported.page))
                 if page.is_relative_to(book) and digest_of(str(page)) == imported.digest:
                     delete(page)
-        delete(book / ".yuque")
+        delete(book / RAW)
         if (ours := book / ".git/desktopsync").is_dir():  # which says whose it is, so it goes last
             for path in {*ours.parent.iterdir()} - {ours}:
                 delete(path)

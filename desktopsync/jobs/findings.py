@@ -1,5 +1,6 @@
 """What verify can say of an item."""
 
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.status import Finding
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.only_copies import OnlyCopy
@@ -19,9 +20,9 @@ Verdicts = dict[Item, tuple[str, str]]
 """Each item's label and detail."""
 
 HARMS = {
-    "gone": "Its file is gone.",
-    "damaged": "It is not as it was stored.",
-    "unreadable": "It cannot be read.",
+    "gone": msg("Its file is gone."),
+    "damaged": msg("It is not as it was stored."),
+    "unreadable": msg("It cannot be read."),
 }
 
 
@@ -34,7 +35,7 @@ def note(progress: JobProgress, finding: Finding) -> None:
 
 
 def of_loss(row: OnlyCopy) -> Finding:
-    detail = f"{HARMS[row.harm or 'gone']} The service does not have it."
+    detail = sentences(HARMS[row.harm or "gone"], msg("The service does not have it."))
     return Finding(LOST, row.path, detail, row.title)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.source import Source
 from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Phase
@@ -26,7 +27,7 @@ from desktopsync.state.rows import IMPORTED, NEW, Item, Move, join_tags, split_t
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.maildir.copy import MailCopy
 from desktopsync.sync.layouts.maildir.imported import id_for, index_downloads, is_downloaded
-from desktopsync.sync.layouts.maildir.labels import Labels, imported_tags
+from desktopsync.sync.layouts.maildir.labels import LabelsFile, imported_tags
 from desktopsync.sync.sync_pass import Result, Yielded
 
 ADDED = "imported"
@@ -63,7 +64,9 @@ class ImportMail(Job):
         origin = self.errand.origin
         own = copy.workspace.folder.root.resolve()
         if Path(origin).resolve().is_relative_to(own):
-            raise BadInput(f"{origin} is part of this account's copy.", remedy=WHAT_TO_GIVE)
+            raise BadInput(
+                msg("{origin} is part of this account's copy.", origin=origin), remedy=WHAT_TO_GIVE
+            )
         copy.context.report(Phase.PROCESSING)
         if not copy.store.local.folders():  # the service's folders get the first choice of names
             with suppress(SyncError):  # an account that is gone can still be imported into
@@ -81,10 +84,15 @@ class ImportMail(Job):
             bad = next((f for f in progress.findings() if f.label == saved_mail.UNREADABLE), None)
             progress.close()
             if bad:
-                raise BadInput(f"Cannot read {bad.path}. {bad.detail}", remedy=WHAT_TO_GIVE)
-            raise BadInput(f"There is no mail in {self.errand.origin}.", remedy=WHAT_TO_GIVE)
+                raise BadInput(
+                    msg("Cannot read {path}. {detail}", path=bad.path, detail=bad.detail),
+                    remedy=WHAT_TO_GIVE,
+                )
+            raise BadInput(
+                msg("There is no mail in {origin}.", origin=self.errand.origin), remedy=WHAT_TO_GIVE
+            )
         if copy.store.is_stale():
-            Labels(copy.workspace).write()
+            LabelsFile(copy.workspace).write()
             copy.store.set_stale(True)  # only a sync knows all that the file should say
         copy.store.imports.compare_afresh()
         lost = copy.layout.only_copies.review()
@@ -132,7 +140,7 @@ class _Batch:
                 if skip.label == PRESENT:
                     progress.count(PRESENT)
                 else:
-                    progress.note(skip.label, as_text(skip.where), as_text(skip.detail))
+                    progress.note(skip.label, as_text(skip.where), skip.detail)
             if self._place:
                 progress.advance(self._place)
         counts = progress.counts()

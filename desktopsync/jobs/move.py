@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 import msgspec
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content, content_of
 from desktopsync.jobs.move_checks import check_names, check_space, check_target
 from desktopsync.jobs.move_files import FileCopier, Progress, with_separator
@@ -95,9 +96,13 @@ class Move:
         if not is_another and (plan := self._saved_plan()):
             if not old.private.is_dir():
                 raise SyncError(
-                    f"The copy is whole in {new.root}, but the old one in {old.root} cannot be"
-                    " found, so it is not deleted yet.",
-                    remedy="If its disk is not connected, connect it and move the copy again.",
+                    msg(
+                        "The copy is whole in {new}, but the old one in {old} cannot be found, "
+                        "so it is not deleted yet.",
+                        new=new.root,
+                        old=old.root,
+                    ),
+                    remedy=msg("If its disk is not connected, connect it and move the copy again."),
                 )
             if not (old.private / MOVED_FILE).exists():
                 old.marker()
@@ -182,8 +187,10 @@ class Move:
             if copied == (plan := self._list_old()):
                 return
         raise SyncError(
-            f"Files in {self._old.root} keep changing, so the copy is not moved yet.",
-            remedy="Close the programs that use them, and move it again.",
+            msg(
+                "Files in {root} keep changing, so the copy is not moved yet.", root=self._old.root
+            ),
+            remedy=msg("Close the programs that use them, and move it again."),
         )
 
     def _adapt(self) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
 from desktopsync.mirror.folder import DOMAIN_PRIVATE, MARKER_FILE, PRIVATE, REMOVED, UNFINISHED
 from desktopsync.mirror.names import as_text, folded
 from desktopsync.mirror.places import is_empty, unmounted
@@ -23,21 +24,26 @@ _DOUBTFUL = re.compile(r'[<>:"\\|?*\x00-\x1f\ud800-\udfff]|[. ]\Z')
 
 def check_target(origin: Path, target: Path) -> None:
     real = Path(os.path.realpath(origin))
-    other = "Choose another folder."
+    other = msg("Choose another folder.")
     above = [path for path in Path(os.path.realpath(target)).parents if path.exists()]
     if any(path.samefile(real) for path in above):
-        raise BadInput(f"{target} is inside the copy itself.", remedy=other)
+        raise BadInput(msg("{target} is inside the copy itself.", target=target), remedy=other)
     if point := unmounted(target):
-        raise BadInput(f"No disk is connected at {point}.", remedy="Connect it, and try again.")
+        raise BadInput(
+            msg("No disk is connected at {point}.", point=point),
+            remedy=msg("Connect it, and try again."),
+        )
     for path in Path(os.path.realpath(target)), *above:
         if any((path / sign).exists() for sign in _SIGNS_OF_A_COPY):
-            raise BadInput(f"{path} holds another copy, or part of one.", remedy=other)
+            raise BadInput(
+                msg("{path} holds another copy, or part of one.", path=path), remedy=other
+            )
     if not above[0].is_dir() or (os.path.lexists(target) and not target.is_dir()):
-        raise BadInput(f"{target} is no folder.", remedy=other)
+        raise BadInput(msg("{target} is no folder.", target=target), remedy=other)
     if not is_empty(target, besides=PRIVATE):  # which a crash at the very start leaves
         raise BadInput(
-            f"{target} is not empty.",
-            remedy=f"Choose a new folder, such as {target / origin.name}.",
+            msg("{target} is not empty.", target=target),
+            remedy=msg("Choose a new folder, such as {target}.", target=target / origin.name),
         )
 
 
@@ -47,9 +53,13 @@ def check_space(target: Path, sizes: Iterable[int]) -> None:
     needed = sum(-(-size // block) * block for size in sizes if size > 0) + _SPARE_BYTES
     if needed > (free := shutil.disk_usage(target).free):
         raise BadInput(
-            f"The copy needs {words.size(needed)} in {target}, and that disk has"
-            f" {words.size(free)} free.",
-            remedy="Free some space, or choose another disk.",
+            msg(
+                "The copy needs {needed} in {target}, and that disk has {free} free.",
+                needed=words.size(needed),
+                target=target,
+                free=words.size(free),
+            ),
+            remedy=msg("Free some space, or choose another disk."),
         )
 
 
@@ -80,9 +90,11 @@ def check_names(origin: Path, scratch: Path, entries: Iterable[tuple[str, int]])
     if refused:
         named = ", ".join(refused[:_MOST_NAMED]) + ", …" * (len(refused) > _MOST_NAMED)
         raise BadInput(
-            f"That disk cannot hold these in {origin}: {named}.",
-            remedy="They are links, have a character that it refuses, or differ from another name"
-            " only in capitals. Rename them or take them out, and try again.",
+            msg("That disk cannot hold these in {origin}: {named}.", origin=origin, named=named),
+            remedy=msg(
+                "They are links, have a character that it refuses, or differ from another name "
+                "only in capitals. Rename them or take them out, and try again."
+            ),
         )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from desktopsync.core.errors import DiskError
+from desktopsync.core.messages import msg
 from desktopsync.jobs.move_records import Plan
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of
@@ -109,9 +110,14 @@ class FileCopier:
         for path, digest in written.items():
             if self._digest(Path(path), from_disk=True) != digest:
                 raise DiskError(
-                    f"{path} reads back differently from how it was written, so the copy is not"
-                    " moved.",
-                    remedy="That disk may be failing. The old copy is whole, and still in use.",
+                    msg(
+                        "{path} reads back differently from how it was written, so the copy is "
+                        "not moved.",
+                        path=path,
+                    ),
+                    remedy=msg(
+                        "That disk may be failing. The old copy is whole, and still in use."
+                    ),
                 )
         written.clear()
 

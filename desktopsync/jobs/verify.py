@@ -21,6 +21,7 @@ from desktopsync.core.errors import (
     Transient,
     Unreachable,
 )
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor
 from desktopsync.core.source import Source
 from desktopsync.core.status import Errand
@@ -96,8 +97,11 @@ class Verify(Job):
         cursors = {key: at.cursor for key, at in positions.items() if at.cursor and not at.paging}
         if self.errand.accept_losses and copy.workspace.read_only:
             raise BadInput(
-                f"The losses cannot be accepted, since {copy.workspace.folder.root} is read-only.",
-                remedy="Make it writable and try again, or verify without accepting losses.",
+                msg(
+                    "The losses cannot be accepted, since {root} is read-only.",
+                    root=copy.workspace.folder.root,
+                ),
+                remedy=msg("Make it writable and try again, or verify without accepting losses."),
             )
         if self.errand.accept_losses and (accepted := copy.layout.only_copies.accept_losses()):
             progress.count(ACCEPTED, accepted)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from desktopsync.core.messages import msg
 from desktopsync.core.plan import Send
 from desktopsync.core.source import Source
 from desktopsync.core.status import Finding
@@ -99,7 +100,7 @@ def _check_absent(copy: Copy, item: Item, found: bytes | None, verdicts: Verdict
     elif found == item.digest:
         verdicts[item] = INTACT, ""
     elif _is_edit(copy, item, found):
-        verdicts[item] = CHANGED, "The service does not have it like this."
+        verdicts[item] = CHANGED, msg("The service does not have it like this.")
     else:
         copy.store.only_copies.enter_unknown([item.path], item.digest)
 
@@ -109,18 +110,18 @@ def _verdict(copy: Copy, item: Item, found: bytes | None) -> tuple[str, str]:
         if item.lost_at and (
             not copy.workspace.collections or Send.DISCARD in copy.layout.step(item).sends
         ):
-            return CHANGED, "It was deleted here, and that is yet to be sent."
+            return CHANGED, msg("It was deleted here, and that is yet to be sent.")
         if item.digest:
             return MISSING, HARMS["gone"]
-        return (MISSING, "It is not downloaded.") if _is_overdue(copy, item) else (NEW, "")
+        return (MISSING, msg("It is not downloaded.")) if _is_overdue(copy, item) else (NEW, "")
     if _is_edit(copy, item, found):
-        return CHANGED, "The service does not have it like this."
+        return CHANGED, msg("The service does not have it like this.")
     if found is None:
         return DAMAGED, HARMS["unreadable" if copy.workspace.executor.exists(item.path) else "gone"]
     if found != item.digest:
         return DAMAGED, HARMS["damaged"]
     if item.version != item.base_version and item.base_version is not None and not item.parked:
-        newer = "The service has a newer version."
+        newer = msg("The service has a newer version.")
         return (MISSING, newer) if _is_overdue(copy, item) else (NEW, "")
     return INTACT, ""
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.errors import ItemRejected, Throttled, Transient
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Failed, Fetched
 from desktopsync.core.source import Source
 from desktopsync.formats.mail.saved_mail import normal
@@ -30,7 +31,7 @@ _MOST_FETCHED_FOR_TITLES = 100
 _MOST_WRONG_SIZES = 20
 _NEWEST = 50
 _WRONG_SIZES = "wrong sizes"
-_DIFFERS = "The service has it with other content."
+_DIFFERS = msg("The service has it with other content.")
 
 
 class MailCheck:
@@ -104,7 +105,7 @@ class MailCheck:
                 unlike.append(item)
         self.reused = find_reused(copy.workspace, source, unlike) if unlike else []
         for item in self.reused:
-            verdicts[item] = MISSING, "The service has another message under its id."
+            verdicts[item] = MISSING, msg("The service has another message under its id.")
         if self.reused:
             store.doubts.doubt(key)
         resized = [item for item in sizes if item not in self.reused]
@@ -114,7 +115,7 @@ class MailCheck:
             with samples(copy.workspace, source, some) as found:
                 for item, outcome in found:
                     if isinstance(outcome, Failed):
-                        verdicts[item] = MISSING, f"{_DIFFERS} {outcome.error}"
+                        verdicts[item] = MISSING, sentences(_DIFFERS, str(outcome.error))
                     elif isinstance(outcome, Fetched):
                         wrong += outcome.body.size != sizes[item]  # Exchange guesses at sizes
                         if _says_the_same(copy, item, outcome):

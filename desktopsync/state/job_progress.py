@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import apsw
 
+from desktopsync.core.messages import pack, unpack
 from desktopsync.core.status import Finding
 from desktopsync.state.facts import Facts
 
@@ -36,7 +37,7 @@ class JobProgress:
 
     def note(self, label: str, path: str, detail: str = "", title: str = "") -> None:
         """It is counted too. The same note twice is one."""
-        row = self._run, label, path or "?", detail, title
+        row = self._run, label, path or "?", pack(detail), title
         self._db.execute("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, 1, ?)", row)
 
     def forget(self, label: str) -> None:
@@ -48,7 +49,8 @@ class JobProgress:
 
     def findings(self) -> Iterator[Finding]:
         query = "SELECT label, path, detail, title FROM findings WHERE run = ? AND path != ''"
-        return (Finding(*row) for row in self._db.execute(query, (self._run,)))
+        rows = self._db.execute(query, (self._run,))
+        return (Finding(label, path, unpack(detail), title) for label, path, detail, title in rows)
 
     def close(self) -> None:
         with self._db:

@@ -9,10 +9,11 @@ import apsw
 import msgspec
 from msgspec import Struct
 
+from desktopsync.core.messages import msg, pack, unpack
 from desktopsync.state.db import open_database
 
 _OPEN = "FROM parcels INDEXED BY unsettled WHERE NOT held AND verdict IS NULL"
-_UNLIKE = "The account has it by its id and time, but with other content."
+_UNLIKE = pack(msg("The account has it by its id and time, but with other content."))
 _PAIR = """
     UPDATE parcels SET verdict = ?, detail = ? WHERE rowid IN (
         SELECT row FROM (
@@ -170,15 +171,17 @@ class RestorePlan:
     def next_retry(self) -> tuple[float, str] | None:
         query = f"SELECT retry_at, detail {_OPEN} ORDER BY retry_at LIMIT 1"
         found: tuple[float, str] | None = self._db.execute(query).get
-        return found
+        return (found[0], unpack(found[1])) if found else None
 
     def set_verdict(self, path: str, verdict: str, detail: str = "") -> None:
         query = "UPDATE parcels SET verdict = ?, detail = ? WHERE held = 0 AND path = ?"
-        self._db.execute(query, (verdict, detail, path))
+        self._db.execute(query, (verdict, pack(detail), path))
 
     def postpone(self, path: str, attempts: int, retry_at: float, cause: str) -> None:
         query = "UPDATE parcels SET attempts = ?, retry_at = ?, detail = ?"
-        self._db.execute(f"{query} WHERE held = 0 AND path = ?", (attempts, retry_at, cause, path))
+        self._db.execute(
+            f"{query} WHERE held = 0 AND path = ?", (attempts, retry_at, pack(cause), path)
+        )
 
     def doubt(self, ids: Iterable[str]) -> None:
         with self._db:
@@ -204,7 +207,9 @@ class RestorePlan:
 
     def findings(self) -> Iterator[tuple[str, str, str]]:
         query = "SELECT verdict, path, detail FROM parcels WHERE NOT held AND detail != ''"
-        return self._db.execute(query)
+        return (
+            (verdict, path, unpack(detail)) for verdict, path, detail in self._db.execute(query)
+        )
 
     def _any(self, clause: str, *values: str) -> bool:
         return bool(self._db.execute(f"SELECT 1 {clause} LIMIT 1", values).get)

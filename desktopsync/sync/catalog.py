@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from desktopsync.core.accounts import Books
 from desktopsync.core.choosing import told_apart
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.registry import Content
 from desktopsync.core.source import Gap, Source
@@ -17,7 +18,9 @@ from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.pins import Pinning, resolved
 
 _KNOWN = "collections"
-_UNLISTED = "It is no longer listed, perhaps only because a list was refused. Its copy is kept."
+_UNLISTED = msg(
+    "It is no longer listed, perhaps only because a list was refused. Its copy is kept."
+)
 
 
 class Catalog:

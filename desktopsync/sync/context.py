@@ -59,7 +59,7 @@ class SyncContext(Protocol):
         """All that the source has now. `listed` is the start of `Store.problems`."""
 
     def report_conflicts(self, conflicts: list[Conflict]) -> None:
-        """All that the source has now, waiting or settled."""
+        """All that the source has now, waiting or resolved."""
 
 
 def retry_delay_s(failures: int, retry: Retry) -> float:

@@ -9,6 +9,7 @@ from itertools import chain, takewhile
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
@@ -127,7 +128,7 @@ class Download:
                     if self._stopping and waiting:
                         return
             for item in waiting.values():
-                self._arrive(item, Failed(item.id, ItemRejected("The server sent nothing.")))
+                self._arrive(item, Failed(item.id, ItemRejected(msg("The server sent nothing."))))
         except BaseException as error:
             self._blame(error, waiting)
 

@@ -2,6 +2,7 @@
 
 from itertools import chain, islice
 
+from desktopsync.core.messages import msg
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.notices import as_conflict
@@ -9,7 +10,9 @@ from desktopsync.sync.remote_scan import RemoteScan
 
 _MOST_LISTED = 1000
 _DERIVED_EVERY_S = 300
-_UNKNOWN = "It is chosen for syncing, but the service has no such folder. Choose the folders again."
+_UNKNOWN = msg(
+    "It is chosen for syncing, but the service has no such folder. Choose the folders again."
+)
 
 
 class IssueReport:

@@ -13,24 +13,24 @@ from msgspec.structs import replace
 
 from desktopsync.core.accounts import Books, Choice
 from desktopsync.core.choosing import Meaning, has_id, in_present_names, meaning, with_id
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Collection
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.rows import ProblemRow
 
-_AMBIGUOUS = "This name in the settings fits more than one. Write one of these in its place: {}"
-_AMBIGUOUS_REMOTE = (
-    "This name under remotes could mean more than one book, so nothing is pushed. Write one of "
-    "these in its place: {}"
+_AMBIGUOUS = msg("This name in the settings fits more than one.")
+_AMBIGUOUS_REMOTE = msg(
+    "This name under remotes could mean more than one book, so nothing is pushed."
 )
-_UNSURE_REMOTE = (
+_UNSURE_REMOTE = msg(
     "This name under remotes could also mean a book that the service does not list, so nothing is "
-    "pushed. If it is the right one, write this in its place: {}"
+    "pushed."
 )
-_UNKNOWN_REMOTE = (
+_UNKNOWN_REMOTE = msg(
     "No book fits this name under remotes, so nothing is pushed. Correct it, or delete the line."
 )
-_UNKNOWN_SKIP = "No book fits this name under skip, so it leaves nothing out. Correct it."
-_SHARED_REMOTE = (
+_UNKNOWN_SKIP = msg("No book fits this name under skip, so it leaves nothing out. Correct it.")
+_SHARED_REMOTE = msg(
     "Another book has the same remote, so neither is pushed. Give each a repository of its own."
 )
 
@@ -102,9 +102,9 @@ class Pinning:
         meant = meaning(name, earlier, pins)
         meant = meant if meant.ids else meaning(name, self._collections, pins)
         if len(meant.ids) > 1:
-            self._add_problem(name, _AMBIGUOUS, meant)
+            self._add_problem(name, _AMBIGUOUS, self._write_one_of(meant))
         elif not meant.ids and isinstance(choice, Books) and name in choice.skip:
-            self._add_problem(name, _UNKNOWN_SKIP, meant)
+            self._add_problem(name, _UNKNOWN_SKIP)
         return meant
 
     def _remote(
@@ -121,17 +121,27 @@ class Pinning:
                 meant = Meaning(tuple(sorted(ids)))
                 by_address = any(name == each.address for each in self._collections)
                 if len(ids) == 1 and not (self._complete or pushed or by_address):
-                    self._add_problem(name, _UNSURE_REMOTE, meant)
+                    advice = msg(
+                        "If it is the right one, write this in its place: {name}",
+                        name=self._exact_names(meant),
+                    )
+                    self._add_problem(name, _UNSURE_REMOTE, advice)
                     return Meaning()
         if len(meant.ids) > 1:
-            self._add_problem(name, _AMBIGUOUS_REMOTE, meant)
+            self._add_problem(name, _AMBIGUOUS_REMOTE, self._write_one_of(meant))
         elif self._by_id.keys().isdisjoint(meant.ids):
-            self._add_problem(name, _UNKNOWN_REMOTE, meant)
+            self._add_problem(name, _UNKNOWN_REMOTE)
         return meant
 
-    def _add_problem(self, name: str, text: str, meant: Meaning) -> None:
-        options = (with_id(self._by_id[id]) + meant.inside for id in meant.ids if id in self._by_id)
-        self.problems.append(ProblemRow(name, "", text.format("; ".join(options))))
+    def _add_problem(self, name: str, *parts: str) -> None:
+        self.problems.append(ProblemRow(name, "", sentences(*parts)))
+
+    def _write_one_of(self, meant: Meaning) -> str:
+        return msg("Write one of these in its place: {names}", names=self._exact_names(meant))
+
+    def _exact_names(self, meant: Meaning) -> str:
+        known = (self._by_id[id] for id in meant.ids if id in self._by_id)
+        return "; ".join(with_id(collection) + meant.inside for collection in known)
 
 
 def remotes_by_book(books: Books, folder: AccountFolder, service: str) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import chain
 
 from desktopsync.core.errors import FileChanged, ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.plan import Action, Send, Step
 from desktopsync.core.source import Source
 from desktopsync.core.status import Intent, PlannedChange, Preview
@@ -20,8 +21,8 @@ from desktopsync.sync.remote_scan import RemoteScan
 _MOST_LISTED = 200
 _BATCH = 1000
 _WAITS = {
-    "backup": "waits for your yes: it seems to come from an older backup",
-    "damage": "waits for your yes: it may be damaged",
+    "backup": msg("waits for your yes: it seems to come from an older backup"),
+    "damage": msg("waits for your yes: it may be damaged"),
 }
 _ACTIONS = {
     Action.DOWNLOAD: Intent.DOWNLOAD,
@@ -62,7 +63,7 @@ class _Plan:
         self._copy = copy
         self._remote_scan = remote_scan
         self._outbox = Outbox(source, copy) if copy.workspace.sending else None
-        self._guards = {harm: MassChangeGuard(copy, harm) for harm in HARMS}
+        self._guards = {harm: MassChangeGuard(copy.workspace, harm) for harm in HARMS}
         self._counts: Counter[Intent] = Counter()
         self._changes: list[PlannedChange] = []
         self._folders: set[tuple[str, ...]] = set()
@@ -100,7 +101,7 @@ class _Plan:
         step = self._copy.layout.step(item)
         if intent := _ACTIONS.get(step.action):
             self._add(intent, item.shown if item.directory or item.place else step.place)
-        kind = suspicion(self._copy, item, step)
+        kind = suspicion(self._copy.workspace, item, step)
         self._suspects += bool(kind)
         for send in step.sends:
             intent = Intent.MAKE_FOLDER if item.shown.endswith("/") else _SENDS[send]

@@ -2,6 +2,7 @@
 
 from desktopsync.core.choosing import meaning
 from desktopsync.core.errors import NoSuchCollection, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
@@ -10,6 +11,8 @@ from desktopsync.sync.catalog import Catalog
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.listing import Listing
+
+_MOST_NAMED = 30
 
 
 class RemoteScan:
@@ -93,7 +96,9 @@ class RemoteScan:
         if not meant.inside and (keys := [key for key, c in chosen.items() if c.id in meant.ids]):
             return keys
         shown = sorted(names.values())
+        if len(shown) > _MOST_NAMED:
+            shown[_MOST_NAMED:] = ["…"]
         raise NoSuchCollection(
-            f"There is no collection called {self.only!r}.",
-            remedy=f"Choose from: {', '.join(shown[:30])}{', …' if len(shown) > 30 else ''}",
+            msg("There is no collection called {only!r}.", only=self.only),
+            remedy=msg("Choose from: {names}", names=", ".join(shown)),
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from desktopsync.core.errors import DiskError, SyncError, Throttled, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.source import Source
 from desktopsync.core.status import Report
 from desktopsync.core.tasks import Phase
@@ -283,7 +284,7 @@ class SyncPass:
         if any(store.changed(1)) or (whole and store.vanished(1)):
             store.check()
             self._local_scan.invalidate(thorough=True)
-            raise Transient("Another program is renaming files in the copy.")
+            raise Transient(msg("Another program is renaming files in the copy."))
         self._issues.check_choice(copy)
         count = store.local.count()
         removed_bytes = store.removed.size()

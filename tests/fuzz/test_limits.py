@@ -85,4 +85,4 @@ def test_a_pdf_that_swells_costs_only_its_own_text(tmp_path):
     )
     with closing(Extractors(1, memory=100 * MB)) as pool:
         [found] = pool.map([(str(bomb), "file")])
-    assert (found.title, found.trouble) == ("a.pdf", "Reading it took more than 100 MB of memory.")
+    assert (found.title, found.problem) == ("a.pdf", "Reading it took more than 100 MB of memory.")

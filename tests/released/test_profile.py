@@ -63,7 +63,7 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
     copies = tmp_path / "DesktopSync"
     config = profile.config_file.read_bytes()
     before = contents(copies)
-    with Host(profile, vault=MemoryVault(), scheduling=False):
+    with Host(profile, vault=MemoryVault()):
         client = Client(profile)
 
         stored = {each.name: each.items for a in client.accounts() for each in a.services}
@@ -73,7 +73,7 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
             "calendar": 1,
             "contacts": 1,
             "drive": 1,
-            "yuque": 2,
+            "yuque": 1,
         }
         history = client.history()
         assert {task.service for task in history} == stored.keys()
@@ -81,6 +81,7 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
         (queued,) = client.queue()
         assert (queued.account, client.overview().paused) == ("mail", True)
 
+        client.index()  # unpacked files have new inodes, so some are read again
         for word, directory in FOUND_IN.items():
             (hit,) = client.search(word).hits
             assert Path(hit.path).is_relative_to(copies / directory)
@@ -92,6 +93,7 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
         google.approve(sign_in.url, ADDRESS)
         client.finish_sign_in(sign_in)
         client.finish_sign_in(client.begin_login_yuque("yuque"), token)
+        client.set_auto_sync(False)
         client.resume()
         completed(client, [queued])
         completed(client, client.sync())
@@ -100,7 +102,9 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
         assert {service: list(report.counts) for service, report in reports.items()} == {
             service: ["intact"] for service in stored
         }
-        assert reports["imap"].counts == {"intact": 4}  # with the removed and the imported one
+        assert reports["imap"].counts == {"intact": 3}
+        record = (copies / "mail/Records/only-copies.imap.jsonl").read_text()
+        assert ("About lemon" in record, "About nectarine" in record) == (True, True)
 
         assert not client.problems()
         assert not any(task.downloaded_bytes for task in client.history() if task not in history)

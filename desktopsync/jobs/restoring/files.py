@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from desktopsync.core.change import Create, Pushed, Unconfirmed
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, File
 from desktopsync.jobs.restoring.restorer import (
     MADE,
@@ -92,7 +93,7 @@ class Files(Restorer):
             raise Skipped("")  # it lies beside the service's top folders, so it never was in one
         if self._codec.is_pointer(path, self.body(path).read(0, _START_BYTES)):
             raise Skipped(
-                "skipped as pointers", "The service lets no program export what it points to."
+                "skipped as pointers", msg("The service lets no program export what it points to.")
             )
         content = _md5(f"{self._origin.root}/{path}")
         was = self._titles(path)
@@ -107,11 +108,17 @@ class Files(Restorer):
         key, parent = self._folder(tuple(above))
         if len(above) >= len(was):
             self._note(
-                RENAMED, levels(item.path)[1], f"It goes into {'/'.join(self._default_folder)}."
+                RENAMED,
+                levels(item.path)[1],
+                msg("It goes into {folder}.", folder="/".join(self._default_folder)),
             )
         if self._plan.is_taken(item.place):
             title = _beside(title)
-            self._note(RENAMED, item.path, f"Another file has its name, so it becomes {title}.")
+            self._note(
+                RENAMED,
+                item.path,
+                msg("Another file has its name, so it becomes {title}.", title=title),
+            )
         # What an earlier restore has made may have been moved or edited since.
         body = self.body(item.path, item.id)
         again = not self._origin.only
@@ -151,7 +158,12 @@ class Files(Restorer):
                 self._folders[path] = key, self._make(key, parent, path)
                 self._note(MADE, "/".join(path))
         if titles not in self._folders:
-            raise ItemRejected(f"The account shows no {titles[0] if titles else 'folder'}.")
+            raise ItemRejected(
+                msg(
+                    "The account shows no {folder}.",
+                    folder=titles[0] if titles else self._copy.workspace.top,
+                )
+            )
         return self._folders[titles]
 
     def _make(self, key: int, parent: str | None, titles: Titles) -> str | None:
@@ -172,7 +184,9 @@ class Files(Restorer):
             raise errors[0]
         if isinstance(receipt := results[0].receipt, Pushed):
             return receipt.made
-        error = receipt.error if isinstance(receipt, Failed) else Transient("No folder was made.")
+        error = (
+            receipt.error if isinstance(receipt, Failed) else Transient(msg("No folder was made."))
+        )
         if isinstance(error, Unconfirmed):
             self._waiting[change.id] = pusher.unconfirmed.next_look(change.id), str(error)
             raise FolderUnconfirmed(*self._waiting[change.id])
@@ -218,11 +232,15 @@ class Pages(Restorer):
         copy.layout.process_listing()
         homes = map(copy.layout.folders.homes().get, reversed(levels(directory)))
         if not (home := next(filter(None, homes), None)):
-            raise ItemRejected("Its book is no longer there.")
+            raise ItemRejected(msg("Its book is no longer there."))
         title = title_of(name)
         body = self.body(item.path, item.id)
         if self._plan.is_taken(item.place):
             title = _beside(title)
-            self._note(RENAMED, item.path, f"Another page has its name, so it becomes {title}.")
+            self._note(
+                RENAMED,
+                item.path,
+                msg("Another page has its name, so it becomes {title}.", title=title),
+            )
         body.stand_in(copy.layout.links.to_service(Item.untracked(directory, name), body.read()))
         return home.key, Create(item.id, body, File(title, home.folder), again=True)

@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import islice
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.source import Source
 from desktopsync.core.status import Errand
@@ -64,7 +65,7 @@ class Restore(Job):
         scratch.mkdir(0o700, exist_ok=True)
         with closing(RestorePlan(scratch / "plan.db", self.run)) as plan:
             if not progress.position(bool):
-                pusher = Pusher(source, copy)
+                pusher = Pusher(source, copy.workspace)
                 restorer = _restorer_for(self.service)(
                     RestoreContext(copy, source, progress, plan, origin, scratch, dry_run, pusher)
                 )
@@ -168,8 +169,11 @@ class Restore(Job):
                 restore.progress.note(*finding)
             for top in self._unrestored_tops(restore):
                 if number := sum(not path.endswith("/") for path in restore.origin.walk(top)):
-                    said = f"This account has no place for it, or has it off. Files: {number:,}."
-                    restore.progress.note(LEFT_OUT, top, said)
+                    detail = msg(
+                        "This account has no place for it, or has it off. Files: {number:,}.",
+                        number=number,
+                    )
+                    restore.progress.note(LEFT_OUT, top, detail)
             restore.progress.advance(True)
 
     def _unrestored_tops(self, restore: RestoreContext) -> list[str]:
@@ -188,7 +192,7 @@ class Restore(Job):
 def _fingerprint(restorer: Restorer, path: str) -> Fingerprint:
     try:
         if not restorer.body(path).size:
-            raise Skipped("skipped as empty", "An empty file cannot be uploaded.")
+            raise Skipped("skipped as empty", msg("An empty file cannot be uploaded."))
         return restorer.fingerprint(path)
     except ItemRejected as error:
         raise Skipped(REFUSED, error.message) from error

@@ -14,6 +14,7 @@ from desktopsync.core.change import Create
 from desktopsync.core.codec import Codec, codec_of
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.fingerprint import is_damaged, print_of
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Tags
 from desktopsync.formats.mail.folder_roles import ARCHIVE, SPAM, TRASH, Names, role_of, roles_among
 from desktopsync.jobs.restoring.mail_names import keyword
@@ -46,7 +47,7 @@ def _prints(path: str) -> tuple[str, str | None, bytes]:
         stat = os.fstat(file.fileno())
         read = partial(file.read, min(_CHUNK, stat.st_size + 1))
         if not (first := _ANY_HEADER.match(start := read())):
-            raise ItemRejected("The file is not a mail message.")
+            raise ItemRejected(msg("The file is not a mail message."))
         header, *text = _END_OF_HEADER.split(start[first.end() :], 1)
         fields = {name.lower(): value.split() for name, value in _KEY_FIELDS.findall(header)}
         print_ = hashlib.sha256(ascii(sorted(fields.items())).encode())
@@ -120,7 +121,7 @@ class Mail(Restorer):
         role = self._roles.get(folder)
         named = maildir.parse(name)
         if named and not digest.startswith(named.digest_start):
-            self._note("damaged", path, "It is not as it was stored, and goes as it is.")
+            self._note("damaged", path, msg("It is not as it was stored, and goes as it is."))
         binned = role in (TRASH, SPAM) or (DELETED in maildir.flags(path) and not self._origin.only)
         return Fingerprint(print_, self._place(folder, role), print_ if binned else None, alias)
 
@@ -210,7 +211,7 @@ class Mail(Restorer):
             return label if self._boxes.exactly((label,)) else None
         try:
             if _PROGRAMS_OWN.match(label) and not self._labeller:
-                raise ItemRejected("The service has no place for mail programs' own keywords.")
+                raise ItemRejected(msg("The service has no place for mail programs' own keywords."))
             return self._boxes.named(tuple(label.split("/")))[1]
         except ItemRejected as error:  # the message matters more than its label
             self._note(LEFT_OUT, label, error.message)
@@ -220,7 +221,7 @@ class Mail(Restorer):
         if label not in self._keywords:
             self._keywords[label] = word = keyword(label)
             if word != label:
-                self._note(RENAMED, label, f"As a keyword it becomes {word}.")
+                self._note(RENAMED, label, msg("As a keyword it becomes {word}.", word=word))
         return self._keywords[label]
 
     def _own_tags(self, key: int) -> Tags:

@@ -5,6 +5,7 @@ from contextlib import closing
 
 from desktopsync.core.codec import codec_of
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Writable
 from desktopsync.formats.mail.folder_roles import SPAM, TRASH, Names, role_of
@@ -67,9 +68,12 @@ class Mailboxes:
                 if refusal and not found and untried[path]:
                     continue
                 if found and name != path:
-                    said = f"The server cannot take that name, so it becomes {'/'.join(name)}."
-                    self._restore.progress.note(RENAMED, "/".join(path), said)
-                unseen = ItemRejected("The server does not show the folder that it has made.")
+                    detail = msg(
+                        "The server cannot take that name, so it becomes {names}.",
+                        names="/".join(name),
+                    )
+                    self._restore.progress.note(RENAMED, "/".join(path), detail)
+                unseen = ItemRejected(msg("The server does not show the folder that it has made."))
                 self._found[path] = found or refusal or unseen
                 del untried[path]
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Content, content_of
 from desktopsync.mirror import maildir
 from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, Marker
@@ -57,14 +58,18 @@ class Origin:
                 whole.resolve() != self.root.resolve() / self.only
             ):
                 raise BadInput(
-                    f"{whole} is no removed message, event, contact, file or page.",
-                    remedy="Choose one file.",
+                    msg(
+                        "{whole} is no removed message, event, contact, file or page.", whole=whole
+                    ),
+                    remedy=msg("Choose one file."),
                 )
         elif not self.tops():
             raise BadInput(
-                f"There is no copy in {self.root}.",
-                remedy="Name an account, or the folder that holds its copy, with Mail or the like"
-                " in it. If its disk is not connected, connect it.",
+                msg("There is no copy in {root}.", root=self.root),
+                remedy=msg(
+                    "Name an account, or the folder that holds its copy, with Mail or the like in "
+                    "it. If its disk is not connected, connect it."
+                ),
             )
 
     def tops(self) -> list[str]:
@@ -82,8 +87,12 @@ class Origin:
             yield from self._walk(top)
         except OSError as error:
             raise BadInput(
-                f"{error.filename} cannot be read: {error.strerror}.",
-                remedy="Check its disk and its permissions, and restore again.",
+                msg(
+                    "{filename} cannot be read: {reason}.",
+                    filename=error.filename,
+                    reason=term(error.strerror),
+                ),
+                remedy=msg("Check its disk and its permissions, and restore again."),
             ) from error
 
     def _walk(self, top: str) -> Iterator[str]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from desktopsync.core.change import Create
 from desktopsync.core.codec import codec_of
+from desktopsync.core.messages import msg
 from desktopsync.core.source import Source, Writable
 from desktopsync.jobs.restoring.origin import Origin
 from desktopsync.state.job_progress import JobProgress
@@ -122,6 +123,8 @@ class Restorer(ABC):
     def _lines(self, path: str, kind: type[T]) -> Iterator[T]:
         for line in self._origin.lines(path, kind):
             if isinstance(line, int):
-                self._note(LEFT_OUT, path, f"Line {line} cannot be read, so it is not used.")
+                self._note(
+                    LEFT_OUT, path, msg("Line {line} cannot be read, so it is not used.", line=line)
+                )
             else:
                 yield line

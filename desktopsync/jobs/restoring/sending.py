@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.change import Create, Pushed, Unconfirmed
 from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, UploadsSpent
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.restorer import NEW, REFUSED, THERE, FolderUnconfirmed, Restorer
@@ -103,7 +104,9 @@ class RestoreSender:
             plan.trust(upload.change.id)
             self.progressed = True
             return True
-        error = receipt.error if isinstance(receipt, Failed) else Transient("Its folder has gone.")
+        error = (
+            receipt.error if isinstance(receipt, Failed) else Transient(msg("Its folder has gone."))
+        )
         if isinstance(error, Unconfirmed):  # waiting uses up no tries
             when = self._restore.pusher.unconfirmed.next_look(upload.change.id)
             plan.postpone(path, upload.item.attempts, when, str(error))

@@ -11,9 +11,10 @@ from msgspec import Struct
 from desktopsync.core import tracing
 from desktopsync.core.change import Change, Pushed, Receipt
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Page
 from desktopsync.core.source import Source, Writable
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.push.unconfirmed import UnconfirmedUploads
 
 
@@ -44,12 +45,12 @@ class _Reply(Struct, frozen=True):
 class Pusher:
     """For one slice. Only the calling thread uses the state."""
 
-    def __init__(self, source: Source, copy: Copy) -> None:
+    def __init__(self, source: Source, workspace: Workspace) -> None:
         assert isinstance(source, Writable)
-        self.unconfirmed = UnconfirmedUploads(copy)
+        self.unconfirmed = UnconfirmedUploads(workspace)
         self._source = source
         self._writable: Writable = source
-        self._copy = copy
+        self._workspace = workspace
 
     def push_batches(
         self,
@@ -63,7 +64,7 @@ class Pusher:
         `record` follows once the remote view has the service's answers, and returns whether to go
         on. The errors that broke requests off are returned, not raised.
         """
-        context = self._copy.context
+        context = self._workspace.context
         concurrency = self._source.concurrency
         batches = self._batches(changes)
         running: dict[Future[_Reply], list[tuple[P, Change]]] = {}
@@ -74,13 +75,13 @@ class Pusher:
                 while True:
                     while goes_on and len(running) < concurrency and (batch := next(batches, None)):
                         sent = self._begin(batch, intend)
-                        future = pool.submit(self._push, batch[0].key, sent)
-                        running[future] = list(zip(batch, sent, strict=True))
+                        future = pool.submit(self._push, batch[0].key, [each for _, each in sent])
+                        running[future] = sent
                     if not running:
                         break
                     results: list[PushResult[P]] = []
                     ready = wait(running, return_when=FIRST_COMPLETED).done
-                    with self._copy.store.transaction():
+                    with self._workspace.store.transaction():
                         for future in ready:
                             reply = future.result()
                             results += self._take(running.pop(future), reply)
@@ -101,25 +102,23 @@ class Pusher:
             size = self._writable.push_size(group[0].change)
             yield from (group[start : start + size] for start in range(0, len(group), size))
 
-    def _begin(self, batch: list[P], intend: Callable[[list[P]], None]) -> list[Change]:
-        self._copy.workspace.folder.marker()
-        changes = [pending.change for pending in batch]
-        with self._copy.store.transaction():
+    def _begin(self, batch: list[P], intend: Callable[[list[P]], None]) -> list[tuple[P, Change]]:
+        """Each with its change as the connector is to get it."""
+        self._workspace.folder.marker()
+        with self._workspace.store.transaction():
             intend(batch)
-            changes = self.unconfirmed.begin(changes)
-        return changes
+            changes = self.unconfirmed.begin([pending.change for pending in batch])
+        return list(zip(batch, changes, strict=True))
 
     def _push(self, key: int, changes: list[Change]) -> _Reply:
         """Runs on a worker thread."""
         unanswered = {change.id: change for change in changes}
         receipts: list[Receipt] = []
         try:
-            self._copy.context.check_halt()
+            self._workspace.context.check_halt()
             with (
                 tracing.span("send").items(unanswered),
-                closing(
-                    self._writable.push(self._copy.workspace.collections[key], changes)
-                ) as answers,
+                closing(self._writable.push(self._workspace.collections[key], changes)) as answers,
             ):
                 for receipt in answers:
                     del unanswered[receipt.id]
@@ -128,7 +127,7 @@ class Pusher:
             self.unconfirmed.interrupted(list(unanswered.values()), error)
             receipts += self._blame(error, list(unanswered))
             return _Reply(receipts, None if isinstance(error, ItemRejected) else error)
-        silence = Transient("The server did not answer for it.")
+        silence = Transient(msg("The server did not answer for it."))
         return _Reply([*receipts, *(Failed(id, silence) for id in unanswered)], None)
 
     def _blame(self, error: BaseException, unanswered: list[str]) -> list[Failed]:
@@ -136,7 +135,7 @@ class Pusher:
         if isinstance(error, Unreachable) or not isinstance(error, Transient | ItemRejected):
             return []
         try:
-            self._copy.context.check_halt()
+            self._workspace.context.check_halt()
         except Interrupted:  # a halt disconnects, which is no item's fault
             return []
         only_first = isinstance(error, Transient | FileChanged)
@@ -150,6 +149,6 @@ class Pusher:
             # A listing may run behind what was just written.
             if isinstance(receipt, Pushed) and (receipt.entries or receipt.pieces):
                 page = Page(cursor="", entries=receipt.entries, pieces=receipt.pieces)
-                self._copy.store.remote.take(pending.key, page)
+                self._workspace.store.remote.take(pending.key, page)
             broke_request = isinstance(receipt, Failed) and receipt.error is reply.error
             yield PushResult(pending, receipt, broke_request)

@@ -3,32 +3,21 @@
 import hashlib
 from collections import Counter
 
+from desktopsync.core.messages import count, msg
 from desktopsync.core.model import DRAFT
 from desktopsync.core.plan import Step
 from desktopsync.core.status import Conflict
 from desktopsync.state.rows import Hold, Item, split_tags
-from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.sender import Harm, PendingChange
-from desktopsync.text import words
+from desktopsync.sync.layouts.workspace import Workspace
 
 _EXAMPLES = 10
 _OVERWRITES = "/"  # starts the parts that are collections, as it starts no directory
-_QUESTIONS = {
-    "delete": "{} would go to the service's trash, from {}. Send that, or bring them back?",
-    "overwrite": "{} would be overwritten on the service, in {}. Send the changes, or move the"
-    " changed files to Removed and bring back the service's?",
-    Hold.FOUND.value: "The sync state had to be rebuilt, and the service lacks {} in {}. They may have been"
-    " deleted or renamed there. Send them, or move them to Removed?",
-    "backup": "An older backup seems to have been put back here. It would change {} on the"
-    " service, in {}. Send these changes, or undo them and keep what the service has now?",
-    "damage": "The content of {} changed although nobody seems to have saved it, in {}. That can"
-    " mean a failing disk. Send it anyway, or undo it and keep what the service has now?",
-}
 
 
-def suspicion(copy: Copy, item: Item, step: Step) -> str | None:
+def suspicion(workspace: Workspace, item: Item, step: Step) -> str | None:
     """The kind of question that all its changes wait for, if they may be nobody's edits."""
-    reason = copy.store.outgoing.suspects.reason(item) if step.sends else None
+    reason = workspace.store.outgoing.suspects.reason(item) if step.sends else None
     if reason == "missing":
         return None if item.lost_at else "backup"
     return reason
@@ -37,9 +26,9 @@ def suspicion(copy: Copy, item: Item, step: Step) -> str | None:
 class MassChangeGuard:
     """For all the changes of one kind of harm that one round finds."""
 
-    def __init__(self, copy: Copy, harm: Harm) -> None:
+    def __init__(self, workspace: Workspace, harm: Harm) -> None:
         self.changes: list[PendingChange] = []
-        self._copy = copy
+        self._workspace = workspace
         self._harm = harm
 
     def part(self, pending: PendingChange) -> str | None:
@@ -50,12 +39,12 @@ class MassChangeGuard:
         """Those that may go, and those that wait."""
         if not self.changes:
             return [], []
-        copy = self._copy
-        settings = self._copy.context.settings.sync
-        since = copy.context.clock.now() - settings.brake_s
+        workspace = self._workspace
+        settings = self._workspace.context.settings.sync
+        since = workspace.context.clock.now() - settings.brake_s
         items = (pending.item for pending in self.changes)
         due = Counter(filter(None, map(self.part, self.changes)))
-        recent = copy.store.outgoing.recent_harm(since, besides=items)
+        recent = workspace.store.outgoing.recent_harm(since, besides=items)
         mine = self._harm == "overwrite"
         hit = due + Counter({p: n for p, n in recent.items() if p.startswith(_OVERWRITES) == mine})
         if due and hit.total() > settings.brake_items:
@@ -69,7 +58,7 @@ class MassChangeGuard:
         if len(self.changes) == 1 and DRAFT in split_tags(self.changes[0].item.tags or ""):
             most = set()  # a mail program deletes its one draft whenever it sends it
         # The last of many that went missing may be those that a backup lacks.
-        suspects = copy.store.outgoing.suspects
+        suspects = workspace.store.outgoing.suspects
         most |= {self.part(c) for c in self.changes if c.suspect or suspects.reason(c.item)}
         most |= {None} if most else set()
         return (
@@ -79,35 +68,76 @@ class MassChangeGuard:
 
     def question(self, held: list[PendingChange]) -> Conflict:
         counted = [(c.item, c.directory or c.item.directory) for c in held if self.part(c)]
-        return question(self._copy, self._harm, [pending.item for pending in held], counted)
+        return question(self._workspace, self._harm, [pending.item for pending in held], counted)
 
     def _is_most(self, part: str, hit: int, still_there: int) -> bool:
-        local = self._copy.store.local
+        local = self._workspace.store.local
         if self._harm == "delete":
             return hit > local.count_in(part) - still_there
         return hit > 1 and 2 * hit > local.count_of(int(part.removeprefix(_OVERWRITES)))
 
 
-def question(copy: Copy, kind: str, held: list[Item], counted: list[tuple[Item, str]]) -> Conflict:
+def question(
+    workspace: Workspace, kind: str, held: list[Item], counted: list[tuple[Item, str]]
+) -> Conflict:
     """`counted` are the ones to speak of, each with its folder."""
-    mark = hashlib.sha256(f"{copy.workspace.name} {kind}".encode())
+    mark = hashlib.sha256(f"{workspace.name} {kind}".encode())
     for item in held:
         mark.update(f"{item.collection} {item.id} {item.edited!r}\0".encode())
     folders = Counter(folder for _, folder in counted)
     folder = folders.most_common(1)[0][0]
     others = len(folders) - 1
-    where = f"{folder} and {words.count(others, 'other folder')}" if others else folder
+    where = folder
+    if others:
+        where = msg("{folder} and {others}", folder=folder, others=count(others, "other folder"))
     return Conflict(
         id=f"b{mark.hexdigest()[:6]}",
         kind="brake",
         path=folder,
-        message=_QUESTIONS[kind].format(words.count(len(counted), "item"), where),
+        message=_wording(kind, len(counted), where),
         choices=("local", "remote"),
-        examples=tuple(_example(copy, item) for item, _ in counted[:_EXAMPLES]),
+        examples=tuple(_example(workspace, item) for item, _ in counted[:_EXAMPLES]),
     )
 
 
-def _example(copy: Copy, item: Item) -> str:
+def _wording(kind: str, number: int, where: str) -> str:
+    questions = {
+        "delete": msg(
+            "{items} would go to the service's trash, from {where}. Send that, or bring them back?",
+            items=count(number, "item"),
+            where=where,
+        ),
+        "overwrite": msg(
+            "{items} would be overwritten on the service, in {where}. Send the changes, or move the"
+            " changed files to Removed and bring back the service's?",
+            items=count(number, "item"),
+            where=where,
+        ),
+        Hold.FOUND.value: msg(
+            "The sync state had to be rebuilt, and the service lacks {items} in {where}. They may"
+            " have been deleted or renamed there. Send them, or move them to Removed?",
+            items=count(number, "item"),
+            where=where,
+        ),
+        "backup": msg(
+            "An older backup seems to have been put back here. It would change {items} on the"
+            " service, in {where}. Send these changes, or undo them and keep what the service has"
+            " now?",
+            items=count(number, "item"),
+            where=where,
+        ),
+        "damage": msg(
+            "The content of {items} changed although nobody seems to have saved it, in {where}."
+            " That can mean a failing disk. Send it anyway, or undo it and keep what the service"
+            " has now?",
+            items=count(number, "item"),
+            where=where,
+        ),
+    }
+    return questions[kind]
+
+
+def _example(workspace: Workspace, item: Item) -> str:
     """The name of a message's file says nothing to a person."""
-    title = copy.workspace.title(item.path) if item.name else ""
+    title = workspace.title(item.path) if item.name else ""
     return f"{item.directory}: {title}" if title else item.shown

@@ -5,6 +5,7 @@ from collections.abc import Container
 from contextlib import closing
 
 from desktopsync.core.errors import FileChanged, ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.plan import Action, Send, Step
 from desktopsync.core.source import Source, Writable
 from desktopsync.core.status import Conflict
@@ -26,7 +27,7 @@ class Outbox:
     def __init__(self, source: Source, copy: Copy) -> None:
         assert isinstance(source, Writable)
         self.sender = copy.sender
-        self.upload = Upload(source, copy, self.sender)
+        self.upload = Upload(source, copy.workspace, self.sender)
         self._source = source
         self._copy = copy
         self._outgoing = copy.store.outgoing
@@ -40,7 +41,7 @@ class Outbox:
     def run(self, keys: Container[int], *, scanned_at: float, paired: bool) -> bool:
         """One round, of at most one change per item. Returns whether another is needed."""
         copy = self._copy
-        guards = {harm: MassChangeGuard(self._copy, harm) for harm in HARMS}
+        guards = {harm: MassChangeGuard(self._copy.workspace, harm) for harm in HARMS}
         self._acted = self.upload.cut_short = False
         self._suspects.clear()
         self.sender.begin_round()
@@ -62,7 +63,7 @@ class Outbox:
         if paired and (found := [i for i in self._outgoing.newcomers() if i.hold is Hold.FOUND]):
             self._suspects[Hold.FOUND.value] = found
         for kind, held in self._suspects.items():
-            asked = question(copy, kind, held, [(item, item.directory) for item in held])
+            asked = question(copy.workspace, kind, held, [(item, item.directory) for item in held])
             questions.append(self._ask(asked, held))
         copy.store.facts.put(GUARD_QUESTIONS, list(filter(None, questions)))
         return self._acted
@@ -91,7 +92,7 @@ class Outbox:
                     step := copy.layout.step(item)
                 ).action is not Action.NOTHING or not step.sends:
                     local[step.action].append(item)
-                elif kind := suspicion(copy, item, step):
+                elif kind := suspicion(copy.workspace, item, step):
                     self._suspects[kind].append(item)
                 elif pending := self._try(item, step, idle):
                     changes.append(pending)
@@ -192,6 +193,6 @@ class Outbox:
 
 def _unlisted(path: tuple[str, ...]) -> ItemRejected:
     return ItemRejected(
-        f"The server does not list {'/'.join(path)} after making it.",
-        remedy="Move the message to a folder that it does list.",
+        msg("The server does not list {names} after making it.", names="/".join(path)),
+        remedy=msg("Move the message to a folder that it does list."),
     )

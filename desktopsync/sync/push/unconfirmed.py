@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from desktopsync.core.change import Change, Create, Pushed, Receipt, Unconfirmed
 from desktopsync.core.errors import ItemRejected, Throttled, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
-from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.workspace import Workspace
 
 C = TypeVar("C", bound=Change)
 
@@ -34,10 +35,10 @@ class _Try(Struct, array_like=True):
 class UnconfirmedUploads:
     """For one slice. Two-way sync and restore share the record."""
 
-    def __init__(self, copy: Copy) -> None:
-        self._facts = copy.store.facts
-        self._context = copy.context
-        oldest = copy.context.clock.now() - _FORGOTTEN_AFTER_S
+    def __init__(self, workspace: Workspace) -> None:
+        self._facts = workspace.store.facts
+        self._context = workspace.context
+        oldest = workspace.context.clock.now() - _FORGOTTEN_AFTER_S
         saved: dict[str, _Try] = self._facts.get(_FACT, dict[str, _Try]) or {}
         self._tries = {id: each for id, each in saved.items() if each.sent_at > oldest}
 
@@ -69,7 +70,7 @@ class UnconfirmedUploads:
             attempt.until = attempt.until or self._context.clock.now() + attempt.wait_s
             if not change.under_way:
                 if attempt.lost:
-                    remedy = "The file stays in place, and is tried again later."
+                    remedy = msg("The file stays in place, and is tried again later.")
                     return Failed(change.id, ItemRejected(error.message, remedy=remedy))
                 attempt.lost = True
         elif isinstance(receipt, Pushed) or (

@@ -3,25 +3,26 @@
 from desktopsync.core import tracing
 from desktopsync.core.change import Create, Pushed, Stale, Unconfirmed, Update
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Gone, Retag
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
-from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.sender import PendingChange, Sender
+from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.push.batches import Pusher, PushResult
 
 
 class Upload:
     """The uploads of one slice."""
 
-    def __init__(self, source: Source, copy: Copy, sender: Sender) -> None:
+    def __init__(self, source: Source, workspace: Workspace, sender: Sender) -> None:
         self.outdated = False
         """The service has changed in ways that only a listing will show."""
         self.cut_short = False
         """Other work waits, or a request has failed, so nothing more is begun."""
-        self._copy = copy
+        self._workspace = workspace
         self._sender = sender
-        self._pusher = Pusher(source, copy)
+        self._pusher = Pusher(source, workspace)
         self._left = 0
         self._new_failures_in_a_row = 0
 
@@ -32,7 +33,7 @@ class Upload:
         errors = self._pusher.push_batches(changes, self._intend, self._record)
         if errors:
             self.cut_short = self.outdated = True
-        tries = self._copy.context.settings.retry.request_tries
+        tries = self._workspace.context.settings.retry.request_tries
         for error in errors:
             if isinstance(error, Transient) and not isinstance(error, Unreachable):
                 if self._new_failures_in_a_row >= tries:  # it is the service, not the items
@@ -41,11 +42,13 @@ class Upload:
                 raise error
 
     def _intend(self, batch: list[PendingChange]) -> None:
-        self._copy.store.outgoing.intend([(each.item, each.sent) for each in batch if each.sent])
+        self._workspace.store.outgoing.intend(
+            [(each.item, each.sent) for each in batch if each.sent]
+        )
 
     def _record(self, results: list[PushResult[PendingChange]]) -> bool:
         done = []
-        with self._copy.store.transaction():
+        with self._workspace.store.transaction():
             for result in results:
                 if isinstance(result.receipt, Pushed):
                     done.append((result.pending, result.receipt))
@@ -56,8 +59,8 @@ class Upload:
         if done:
             self._confirm(done)
         self._left -= len(results)
-        self._copy.context.report(Phase.PROCESSING, done=len(done), left=self._left)
-        self.cut_short |= self._copy.context.should_yield()
+        self._workspace.context.report(Phase.PROCESSING, done=len(done), left=self._left)
+        self.cut_short |= self._workspace.context.should_yield()
         return not self.cut_short
 
     def _confirm(self, done: list[tuple[PendingChange, Pushed]]) -> None:
@@ -69,25 +72,25 @@ class Upload:
                 change.body.note = ""
 
     def _record_failure(self, result: PushResult[PendingChange]) -> None:
-        copy = self._copy
+        workspace = self._workspace
         item = result.pending.item
         change = result.pending.change
         match result.receipt:
             case Gone() if not isinstance(change, Create):
-                copy.store.remote.remove(result.pending.key, [item.id])
+                workspace.store.remote.remove(result.pending.key, [item.id])
             case Stale() | Gone():
-                self._postpone(result, Transient("The service's version has just changed."))
+                self._postpone(result, Transient(msg("The service's version has just changed.")))
             case Failed(error=FileChanged()):
-                copy.workspace.request_rescan()
+                workspace.request_rescan()
             case Failed(error=Unconfirmed() as error) if isinstance(change, Create):
                 when = self._pusher.unconfirmed.next_look(change.id)  # waiting uses up no tries
-                copy.store.postpone(item, item.attempts or 1, when, str(error))
+                workspace.store.postpone(item, item.attempts or 1, when, str(error))
             case Failed(error=error):
                 self._postpone(result, error)
 
     def _postpone(self, result: PushResult[PendingChange], error: ItemRejected | Transient) -> None:
-        copy = self._copy
-        copy.context.check_halt()  # a halt disconnects, which is no item's fault
-        copy.workspace.postpone(result.pending.item, error)
+        workspace = self._workspace
+        workspace.context.check_halt()  # a halt disconnects, which is no item's fault
+        workspace.postpone(result.pending.item, error)
         if result.broke_request and not result.pending.item.attempts:
             self._new_failures_in_a_row += 1
