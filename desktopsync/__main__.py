@@ -10,6 +10,7 @@ from typing import Any
 from desktopsync.config.profile import Profile
 from desktopsync.config.program import program
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 
 
 def main() -> None:
@@ -42,8 +43,10 @@ def _stay(arguments: list[str]) -> None:
         else:
             sys.exit(_open_window(Profile.current(), False, "--hidden" in arguments))
     except Exception as error:
-        from desktopsync.cli.main import fail
+        from desktopsync.cli.language import choose_language
+        from desktopsync.cli.main import desktopsync, fail
 
+        choose_language(desktopsync, [])
         fail(error)
 
 
@@ -52,8 +55,8 @@ def _open_window(profile: Profile, sample: bool, hidden: bool) -> int:
         from desktopsync.gui.shell.launch import run
     except ImportError as error:
         raise SyncError(
-            f"The window cannot be loaded: {error}.",
-            remedy="Install the missing library, or sync with no window: desktopsync daemon",
+            msg("The window cannot be loaded: {error}.", error=error),
+            remedy=msg("Install the missing library, or sync with no window: desktopsync daemon"),
         ) from error
     sys.excepthook = _log_bug  # Qt reports here, and goes on
     engine_command = None if sample else [*program(), "daemon"]

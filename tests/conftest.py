@@ -25,6 +25,7 @@ def _refuse_other_hosts(event, args):
 
 pytest.register_assert_rewrite("tests.engine.fake_drive", "tests.engine.solo", "tests.support")
 sys.addaudithook(_refuse_other_hosts)
+os.environ["LANGUAGE"] = "en"  # whatever the machine's locale
 lock_rules.install()
 
 

@@ -7,6 +7,7 @@ import click
 
 from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import ask_for, can_ask, say
+from desktopsync.core.messages import msg
 from desktopsync.core.settings import HookForm
 from desktopsync.daemon.monitor import hook
 from desktopsync.ipc.client import Client
@@ -28,23 +29,23 @@ def connect(form: HookForm) -> None:
     """
     hook.refuse_command(ask(Client.settings).alerts)
     if can_ask():
-        typed = ask_for("The webhook's address", "it on standard input", secret=True)
+        typed = ask_for(msg("The webhook's address"), msg("it on standard input"), secret=True)
     else:
         typed = sys.stdin.buffer.read(_MOST_INPUT_BYTES).decode("utf-8-sig", "surrogateescape")
     url = hook.checked(typed)
     ask(lambda client: client.connect_alerts(form, url))
-    say("The webhook took a test message. Alerts go there from now on.")
+    say(msg("The webhook took a test message. Alerts go there from now on."))
 
 
 @alerts.command()
 def test() -> None:
     """Send a test message to the webhook."""
     ask(Client.test_alerts)
-    say("The webhook took the message.")
+    say(msg("The webhook took the message."))
 
 
 @alerts.command()
 def disconnect() -> None:
     """Stop sending to the webhook, and forget its address."""
     ask(Client.disconnect_alerts)
-    say("Alerts go to no webhook now.")
+    say(msg("Alerts go to no webhook now."))

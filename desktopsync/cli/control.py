@@ -6,8 +6,10 @@ from desktopsync.cli.engine import ask, nothing_to_do
 from desktopsync.cli.follow import DONE, FAILED, Follower, resume_command
 from desktopsync.cli.search import search, update_index
 from desktopsync.cli.terminal import say, warn
+from desktopsync.core.messages import msg
 from desktopsync.core.status import TaskStatus
 from desktopsync.ipc.client import Client
+from desktopsync.text.language import tr
 
 _TASK_ID = click.IntRange(0, 2**63 - 1)
 _name = click.argument("name", required=False)
@@ -34,9 +36,11 @@ def sync(
     """Sync one account, or all, now, and wait for the end."""
     answer = "--start-over" if start_over else "--accept-host" if accept_host else None
     if name is None and (answer or collection is not None):
-        raise click.UsageError(f"{answer or '--collection'} needs the NAME of an account.")
+        raise click.UsageError(
+            tr("{option} needs the NAME of an account.", option=answer or "--collection")
+        )
     if dry_run and answer:
-        raise click.UsageError(f"Give --dry-run or {answer}, but not both.")
+        raise click.UsageError(tr("Give --dry-run or {option}, but not both.", option=answer))
     if dry_run:
         from desktopsync.cli.two_way import show_plan
 
@@ -81,7 +85,13 @@ def pause(name: str | None, task: int | None) -> None:
     """Pause everything, one account or one task."""
     subject = _subject(name, task)
     ask(lambda client: client.pause(name) if task is None else client.pause_task(task))
-    say(f"Paused {subject}. To go on, run: {resume_command(name, task)}")
+    say(
+        msg(
+            "Paused {subject}. To go on, run: {command}",
+            subject=subject,
+            command=resume_command(name, task),
+        )
+    )
 
 
 @click.command()
@@ -91,7 +101,7 @@ def resume(name: str | None, task: int | None) -> None:
     """Lift every pause, or those on one account or task."""
     subject = _subject(name, task)
     ask(lambda client: client.resume(name) if task is None else client.resume_task(task))
-    say(f"Resumed {subject}.")
+    say(msg("Resumed {subject}.", subject=subject))
 
 
 @click.command()
@@ -101,9 +111,12 @@ def resume(name: str | None, task: int | None) -> None:
 def cancel(task: int | None, account: str | None, everything: bool) -> None:
     """Cancel tasks. What has arrived stays."""
     if (task is not None) + (account is not None) + everything != 1:
-        raise click.UsageError("Give one of ID, --account NAME and --all.")
+        raise click.UsageError(tr("Give one of ID, --account NAME and --all."))
     ask(lambda client: client.cancel(account) if task is None else client.cancel_task(task))
-    say(f"Cancelled {'the tasks of ' * (account is not None)}{_subject(account, task)}.")
+    if account is None:
+        say(msg("Cancelled {subject}.", subject=_subject(None, task)))
+    else:
+        say(msg("Cancelled the tasks of {account}.", account=account))
 
 
 @click.command()
@@ -111,7 +124,7 @@ def cancel(task: int | None, account: str | None, everything: bool) -> None:
 def auto(switch: str) -> None:
     """Switch automatic syncing on or off."""
     ask(lambda client: client.set_auto_sync(switch == "on"))
-    say(f"Automatic syncing is {switch}.")
+    say(msg("Automatic syncing is on.") if switch == "on" else msg("Automatic syncing is off."))
 
 
 COMMANDS = [sync, search, retry, pause, resume, cancel, auto]
@@ -119,7 +132,7 @@ COMMANDS = [sync, search, retry, pause, resume, cancel, auto]
 
 def _subject(name: str | None, task: int | None) -> str:
     if task is None:
-        return "everything" if name is None else name
+        return msg("everything") if name is None else name
     if name is not None:
-        raise click.UsageError("Give NAME or --task, not both.")
-    return f"task {task}"
+        raise click.UsageError(tr("Give NAME or --task, not both."))
+    return msg("task {id}", id=task)

@@ -9,14 +9,16 @@ from pathlib import Path
 import click
 
 from desktopsync.cli.follow import FAILED
-from desktopsync.cli.terminal import say
+from desktopsync.cli.terminal import about, padded, say
 from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.messages import msg, term
 from desktopsync.core.status import Check, Fault
 from desktopsync.daemon.host import connect
 from desktopsync.ipc import support
 from desktopsync.ipc.client import Client
 
 _BUS_WITHIN_S = 3
+_VERDICT_WIDTH = 7
 
 
 @click.command()
@@ -43,18 +45,20 @@ def doctor(output: Path | None) -> int:
             _show(check)
         support.write(path, client, checks)
     say()
-    say(f"To get help, send {path}. It holds no secret, content, name or address.")
+    say(msg("To get help, send {path}. It holds no secret, content, name or address.", path=path))
     return FAILED if any(check.fault for check in checks) else 0
 
 
 def _show(check: Check) -> None:
-    subject = f"{check.account}: {check.area}" if check.account else check.area
+    area = term(check.area)
+    subject = about(check.account, area) if check.account else area
+    line = msg("{subject}. {finding}", subject=subject, finding=check.fault or check.note)
     if check.fault:
-        say(f"FAULT  {subject}. {check.fault}", colour="red")
+        say(padded(msg("FAULT"), _VERDICT_WIDTH) + line, colour="red")
     elif check.note:
-        say(f"note   {subject}. {check.note}", colour="yellow")
+        say(padded(msg("note"), _VERDICT_WIDTH) + line, colour="yellow")
     else:
-        say(f"ok     {subject}")
+        say(padded(msg("ok"), _VERDICT_WIDTH) + subject)
 
 
 def _tray_note() -> str:
@@ -62,10 +66,10 @@ def _tray_note() -> str:
     if sys.platform != "linux" or _has_status_notifier() or _has_xembed_tray():
         return ""
     if not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
-        return "There is no display here. To sync without one, run: desktopsync daemon"
-    return (
-        "This desktop shows no tray, so the app is an ordinary window. "
-        "On GNOME, install the AppIndicator extension to get one."
+        return msg("There is no display here. To sync without one, run: desktopsync daemon")
+    return msg(
+        "This desktop shows no tray, so the app is an ordinary window. On GNOME, install the "
+        "AppIndicator extension to get one."
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
 from desktopsync.core.errors import BadInput, EngineGone
+from desktopsync.core.messages import msg
 from desktopsync.ipc.client import Client
 
 T = TypeVar("T")
@@ -33,5 +34,7 @@ def nothing_to_do(client: Client) -> NoReturn:
     for fault in client.overview().domain_faults.values():
         raise fault.as_error()
     if client.accounts():
-        raise BadInput("Every account is disabled.", remedy="Run: desktopsync enable NAME")
-    raise BadInput("There are no accounts yet.", remedy="Run: desktopsync add --help")
+        raise BadInput(
+            msg("Every account is disabled."), remedy=msg("Run: desktopsync enable NAME")
+        )
+    raise BadInput(msg("There are no accounts yet."), remedy=msg("Run: desktopsync add --help"))

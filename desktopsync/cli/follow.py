@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from desktopsync.cli.terminal import command, say, warn
+from desktopsync.cli.terminal import about, command, say, see, warn
+from desktopsync.core.errors import BadInput, NoSuchCollection, Unreachable
+from desktopsync.core.messages import count, msg, sentences, series, term
 from desktopsync.core.status import Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.ipc import errands, two_way
@@ -22,8 +24,8 @@ if TYPE_CHECKING:
 
 DONE, FAILED, WRONG_USAGE, WAITING_FOR_QUOTA = 0, 1, 2, 75
 LONGEST_QUOTA_WAIT_S = 120
-NO_WORKER = "No worker is running. Start one: desktopsync worker --database URL"
-_MOST_TOLD = 10
+NO_WORKER = msg("No worker is running. Start one: desktopsync worker --database URL")
+_MOST_LISTED = 10
 
 
 class Verdict(Struct, frozen=True):
@@ -44,7 +46,7 @@ class Follower:
     ) -> None:
         """If it `minds_waiting`, a conflict that waits is a failure.
 
-        A `quiet` one leaves standard output, and what errands have found, to its caller.
+        A `quiet` one leaves standard output, and what jobs have found, to its caller.
         """
         self._request, self._minds_waiting, self._quiet = request, minds_waiting, quiet
         self.ended: list[Verdict] = []
@@ -68,38 +70,39 @@ class Follower:
             try:
                 self._wait(client, updates)
             except KeyboardInterrupt:
-                errand = any(task.errand for task in self._open.values())
+                job = any(task.errand for task in self._open.values())
                 if updates.snapshot.overview.scheduling:
-                    what = "It" if errand else "The sync"
-                    say(f"{what} goes on. To stop it, run: desktopsync cancel --all", err=True)
-                elif errand:
-                    say("Stopped. To go on from here, run the same command again.", err=True)
+                    goes_on = msg("It goes on.") if job else msg("The sync goes on.")
+                    stop = msg("To stop it, run: desktopsync cancel --all")
+                    say(sentences(goes_on, stop), err=True)
+                elif job:
+                    say(msg("Stopped. To go on from here, run the same command again."), err=True)
                 else:
-                    say("Stopped. The next sync goes on from here.", err=True)
+                    say(msg("Stopped. The next sync goes on from here."), err=True)
                 raise
         if not self._quiet:
-            self._tell_conflicts(client, updates.snapshot)
+            self._say_conflicts(client, updates.snapshot)
         if self._misses and self._statuses != {DONE}:
             for line in self._misses:
                 warn(line)
             self._statuses.add(WRONG_USAGE)
         return min(self._statuses - {DONE}, default=DONE)
 
-    def _tell_conflicts(self, client: Client, snapshot: Snapshot) -> None:
+    def _say_conflicts(self, client: Client, snapshot: Snapshot) -> None:
         if not any(account.two_way for account in snapshot.accounts.values()):
             return
         found = [c for c in client.conflicts() if (c.account, c.service) in self._sources]
         settled = [c for c in found if (c.settled_at or 0) >= self._began_at]
-        for conflict in settled[:_MOST_TOLD]:
-            say(f"{conflict.account}: {conflict.message}", colour="yellow")
+        for conflict in settled[:_MOST_LISTED]:
+            say(about(conflict.account, conflict.message), colour="yellow")
         if settled:
-            say(f"{words.count(len(settled), 'conflict')} settled. See: desktopsync problems")
+            say(settled_note(len(settled)))
         if waiting := [conflict for conflict in found if conflict.choices]:
-            for conflict in waiting[:_MOST_TOLD] if self._minds_waiting else ():
-                warn(f"{conflict.account}: {conflict.message}")
+            for conflict in waiting[:_MOST_LISTED] if self._minds_waiting else ():
+                warn(about(conflict.account, conflict.message))
                 self._statuses.add(FAILED)
-            see = f"resolve {waiting[0].id}" if len(waiting) == 1 else "problems"
-            say(f"{two_way.waiting(len(waiting))} See: desktopsync {see}", err=True)
+            verb = f"resolve {waiting[0].id}" if len(waiting) == 1 else "problems"
+            say(sentences(two_way.waiting(len(waiting)), see(f"desktopsync {verb}")), err=True)
 
     def _ask_again(self, client: Client) -> list[TaskStatus]:
         return [
@@ -126,17 +129,18 @@ class Follower:
             for id, verdict in verdicts.items():
                 del self._open[id]
                 self.ended.append(verdict)
-                self._tell(verdict, snapshot)
-                errand = verdict.task.report and verdict.task.errand
-                restored = errand and errand.kind == "restore" and not errand.dry_run
+                self._say_verdict(verdict, snapshot)
+                job = verdict.task.report and verdict.task.errand
+                restored = job and job.kind == "restore" and not job.dry_run
                 if restored or errands.needs_repair(verdict.task):
                     self._follow_sync(verdict.task, snapshot)
 
-    def _tell(self, verdict: Verdict, snapshot: Snapshot) -> None:
+    def _say_verdict(self, verdict: Verdict, snapshot: Snapshot) -> None:
         task, status = verdict.task, verdict.status
         subject = services.subject(task, snapshot.accounts.get(task.account))
-        repair = ", repair" if (task.account, task.service) in self._repairs else ""
-        line = f"{subject}{repair}: {verdict.message}"
+        if (task.account, task.service) in self._repairs:
+            subject = msg("{subject}, repair", subject=subject)
+        line = about(subject, verdict.message)
         if status == WRONG_USAGE:
             self._misses.append(line)
             return
@@ -171,6 +175,11 @@ class Follower:
         return verdicts
 
 
+def settled_note(number: int) -> str:
+    conflicts = count(number, "conflict")
+    return msg("{conflicts} settled. See: desktopsync problems", conflicts=conflicts)
+
+
 def resume_command(name: str | None, task: int | None) -> str:
     if task is not None:
         return f"desktopsync resume --task {task}"
@@ -187,32 +196,41 @@ def _bars(quiet: bool) -> "AbstractContextManager[Bars | None]":
 
 def _name_findings(report: Report, *, every: bool) -> None:
     findings = errands.every_finding(report)
-    for finding in islice(findings, None if every else _MOST_TOLD):
-        say(f"  {finding.label}: {errands.place(finding)}")
+    for finding in islice(findings, None if every else _MOST_LISTED):
+        say("  " + about(term(finding.label), errands.place(finding)))
     if more := sum(1 for _ in findings):
-        say(f"  and {more:,} more, in {report.file}")
+        say("  " + msg("and {number:,} more, in {file}", number=more, file=report.file))
 
 
 def _ending(task: TaskStatus, snapshot: Snapshot, client: Client) -> Verdict:
     if task.state is State.CANCELLED:
-        return Verdict(task, FAILED, f"cancelled after {words.count(task.done, 'item')}.")
+        return Verdict(
+            task, FAILED, msg("cancelled after {items}.", items=count(task.done, "item"))
+        )
     if task.state is State.FAILED:
-        wrong = "BadInput" if task.errand else "NoSuchCollection"
-        mistyped = task.error and task.error.kind == wrong
+        wrong = BadInput if task.errand else NoSuchCollection
+        mistyped = task.error and task.error.is_a(wrong)
         return Verdict(task, WRONG_USAGE if mistyped else FAILED, str(task.error))
     if task.report:
         return Verdict(task, FAILED if task.report.faults else DONE, errands.outcome([task]))
-    summary, account = "up to date", snapshot.accounts.get(task.account)
+    summary = msg("up to date")
+    account = snapshot.accounts.get(task.account)
     if task.done:
         size = f"{words.size(task.downloaded_bytes)} " if task.downloaded_bytes else ""
-        summary = f"synced {words.count(task.done, 'item')} ({size}in {task.busy_s:.1f} s)"
+        summary = msg(
+            "synced {items} ({size}in {seconds:.1f} s)",
+            items=count(task.done, "item"),
+            size=size,
+            seconds=task.busy_s,
+        )
     elif account and account.conflicts_waiting:
-        summary = "nothing new"
+        summary = msg("nothing new")
     problems = client.problems() if account and account.not_copied else []
     own = [p.sending for p in problems if (p.account, p.service) == (task.account, task.service)]
     if lacking := services.lacking(max(task.failed, len(own)), sum(own)):
-        return Verdict(task, FAILED, f"{summary}, but {lacking}. See: desktopsync problems")
-    return Verdict(task, DONE, f"{summary}.")
+        said = msg("{summary}, but {lacking}.", summary=summary, lacking=lacking)
+        return Verdict(task, FAILED, sentences(said, see("desktopsync problems")))
+    return Verdict(task, DONE, msg("{counts}.", counts=summary))
 
 
 def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdict | None:
@@ -224,24 +242,30 @@ def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdic
             remedy = resume_command(None, None)
         else:
             remedy = resume_command(task.account, None if account and account.paused else task.id)
-        return Verdict(task, FAILED, f"paused. To go on, run: {remedy}")
+        return Verdict(task, FAILED, msg("paused. To go on, run: {command}", command=remedy))
     if overview.workers == 0:
-        return Verdict(task, FAILED, f"queued. {NO_WORKER}")
+        return Verdict(task, FAILED, sentences(msg("queued."), NO_WORKER))
     waiting_for = task.waiting_for if task.state is State.WAITING else None
     if waiting_for is Wait.QUOTA:
         if task.resume_at is None or task.resume_at - now <= LONGEST_QUOTA_WAIT_S:
             return None
         when = words.moment(task.resume_at, now)
-        again = "Run this again" if task.errand else "Sync again"
-        then = "Work resumes at" if overview.scheduling else f"{again}, or run the app, after"
-        cause = task.error or "The quota is spent."
-        done = f"{task.done:,} of {task.total:,} done"
-        progress = ", ".join(filter(None, (done, words.left(task, now))))
-        return Verdict(task, WAITING_FOR_QUOTA, f"{progress}. {cause} {then} {when}.")
+        then: str
+        if overview.scheduling:
+            then = msg("Work resumes at {time}.", time=when)
+        elif task.errand:
+            then = msg("Run this again, or run the app, after {time}.", time=when)
+        else:
+            then = msg("Sync again, or run the app, after {time}.", time=when)
+        cause = str(task.error) if task.error else msg("The quota is spent.")
+        done = msg("{done:,} of {total:,} done", done=task.done, total=task.total)
+        progress = msg("{counts}.", counts=series((done, words.left(task, now))))
+        return Verdict(task, WAITING_FOR_QUOTA, sentences(progress, cause, then))
     if waiting_for is Wait.DISK:
         return Verdict(task, FAILED, str(task.error))
-    unreachable = waiting_for and task.error and task.error.kind in ("Unreachable", "CopyBusy")
+    unreachable = waiting_for and task.error and task.error.is_a(Unreachable)
     if unreachable or waiting_for is Wait.KEYRING or task.attempt > asked.attempt:
-        then = " It is tried again in the background." if overview.scheduling else ""
-        return Verdict(task, FAILED, f"{task.error or 'It failed.'}{then}")
+        then = msg("It is tried again in the background.") if overview.scheduling else ""
+        cause = str(task.error) if task.error else msg("It failed.")
+        return Verdict(task, FAILED, sentences(cause, then))
     return None

@@ -1,6 +1,7 @@
 """Names the files that stay in a folder after its copy was erased or moved."""
 
 from desktopsync.cli.terminal import say
+from desktopsync.core.messages import msg
 from desktopsync.ipc.copies import Leftovers
 
 _MOST_LISTED = 50
@@ -11,4 +12,4 @@ def say_left(why: str, left: Leftovers) -> None:
     for path in left.paths[:_MOST_LISTED]:
         say(f"  {path}")
     if left.count > _MOST_LISTED:
-        say(f"  and {left.count - _MOST_LISTED:,} more")
+        say("  " + msg("and {number:,} more", number=left.count - _MOST_LISTED))

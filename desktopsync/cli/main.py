@@ -12,10 +12,13 @@ import click
 from desktopsync.cli import accounts, control, reports
 from desktopsync.cli.add import add
 from desktopsync.cli.follow import FAILED, WRONG_USAGE, Follower
+from desktopsync.cli.language import choose_language, translate_help
 from desktopsync.cli.terminal import say, warn
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.messages import msg, sentences, term
 from desktopsync.ipc.client import Client
+from desktopsync.text import language
 
 OpenWindow = Callable[[Profile, bool, bool], int]
 """Runs the tray app on a profile (sample data or not, hidden or not), and gives its exit status."""
@@ -28,7 +31,7 @@ _LATE = {
         "choices": "folders services",
         "conflicts": "resolve",
         "doctor": "doctor",
-        "errands": "import put-back restore verify",
+        "jobs": "import put-back restore verify",
         "move": "move",
         "serving": "daemon stop worker",
         "two_way": "two-way",
@@ -43,6 +46,7 @@ def run(open_window: OpenWindow) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
+        choose_language(desktopsync, sys.argv[1:])
         status = desktopsync.main(prog_name="desktopsync", obj=open_window, standalone_mode=False)
     except click.ClickException as error:
         error.show()
@@ -58,9 +62,11 @@ def fail(error: Exception) -> NoReturn:
     if isinstance(error, SyncError):
         warn(error)
     elif isinstance(error, OSError):
-        warn(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
+        subject = error.filename or msg("Input or output failed")
+        warn(msg("{subject}: {reason}.", subject=subject, reason=term(error.strerror or error)))
     else:
-        warn(f"DesktopSync has a bug ({type(error).__name__}). {_keep_details(error)}")
+        bug = msg("DesktopSync has a bug ({kind}).", kind=type(error).__name__)
+        warn(sentences(bug, _keep_details(error)))
     sys.exit(WRONG_USAGE if isinstance(error, BadInput) else FAILED)
 
 
@@ -72,8 +78,8 @@ def _keep_details(error: Exception) -> str:
         profile.create()
         log_bug(profile, error)
     except OSError:
-        return "Please report it."
-    return f"Please report it, with the details in {profile.log_dir / 'app.log'}"
+        return msg("Please report it.")
+    return msg("Please report it, with the details in {file}", file=profile.log_dir / "app.log")
 
 
 class _Commands(click.Group):
@@ -86,7 +92,10 @@ class _Commands(click.Group):
         if cmd_name not in _LATE:
             return super().get_command(ctx, cmd_name)
         commands = vars(import_module(f"desktopsync.cli.{_LATE[cmd_name]}")).values()
-        return next(c for c in commands if isinstance(c, click.Command) and c.name == cmd_name)
+        found = next(c for c in commands if isinstance(c, click.Command) and c.name == cmd_name)
+        if language.current():
+            translate_help(found)
+        return found
 
 
 @click.group(
@@ -94,8 +103,8 @@ class _Commands(click.Group):
     invoke_without_command=True,
     commands=[add, *accounts.COMMANDS, *control.COMMANDS, *reports.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit status: 0 done; 1 something failed or needs you; 2 wrong usage or config; "
-    "75 unfinished, waiting for quota.",
+    epilog="Exit status: 0 done; 1 something failed or needs you; 2 wrong usage or config; 75 "
+    "unfinished, waiting for quota.",
 )
 @click.version_option(package_name="desktopsync", message="%(prog)s %(version)s")
 @click.option("--hidden", is_flag=True, help="Start the tray app with no window.")
@@ -125,15 +134,18 @@ def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
     with sample_engine(folder, scheduling=not headless) as profile:
         if not headless:
             return open_window(profile, True, False)
-        say("Sample data: these accounts live in a simulator on this computer.", colour="yellow")
+        say(
+            msg("Sample data: these accounts live in a simulator on this computer."),
+            colour="yellow",
+        )
         client = Client(profile)
         status = Follower(lambda client: client.sync()).follow(client)
         say()
         reports.show_accounts(client.accounts(), client.overview(), {})
     say()
     say(
-        f"The sample data is in {folder}"
+        msg("The sample data is in {folder}", folder=folder)
         if folder
-        else "To keep the sample data, add --folder DIR."
+        else msg("To keep the sample data, add --folder DIR.")
     )
     return status

@@ -9,8 +9,10 @@ import click
 from desktopsync.cli.engine import ask
 from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.terminal import say
+from desktopsync.core.messages import msg
 from desktopsync.ipc import copies
 from desktopsync.ipc.calling import absolute
+from desktopsync.text.language import shown
 
 
 @click.command()
@@ -26,12 +28,18 @@ def move(name: str, folder: str) -> None:
         with _progress() as show:
             left = ask(lambda client: client.move(name, folder, show))
     except KeyboardInterrupt:
-        say("Stopped. To go on from here, run the same command again.", err=True)
+        say(msg("Stopped. To go on from here, run the same command again."), err=True)
         raise
     if left.folder:
-        say(f"Moved {name} to {absolute(folder)}. Every file was read back there.")
+        say(
+            msg(
+                "Moved {name} to {folder}. Every file was read back there.",
+                name=name,
+                folder=absolute(folder),
+            )
+        )
     else:
-        say(f"The copy of {name} is in {absolute(folder)} already.")
+        say(msg("The copy of {name} is in {folder} already.", name=name, folder=absolute(folder)))
     if left.count:
         say_left(copies.not_moved(left), left)
 
@@ -45,15 +53,18 @@ def _progress() -> Iterator[Callable[[copies.MoveProgress], None]]:
         with Progress(BarColumn(), TextColumn("{task.description}"), transient=True) as bar:
             task = bar.add_task("", total=None)
             yield lambda now: bar.update(
-                task, description=copies.doing(now), completed=now.done, total=now.total or None
+                task,
+                description=shown(copies.doing(now)),
+                completed=now.done,
+                total=now.total or None,
             )
         return
-    told = set()
+    said = set()
 
-    def tell(now: copies.MoveProgress) -> None:
+    def say_step(now: copies.MoveProgress) -> None:
         tenth = 10 * now.done // max(1, now.total) if now.step == "copying" else 0
-        if (now.step, tenth) not in told:
-            told.add((now.step, tenth))
+        if (now.step, tenth) not in said:
+            said.add((now.step, tenth))
             say(copies.doing(now), err=True)
 
-    yield tell
+    yield say_step

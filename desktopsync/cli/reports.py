@@ -8,9 +8,20 @@ import click
 import msgspec
 
 from desktopsync.cli.engine import ask
-from desktopsync.cli.follow import NO_WORKER
-from desktopsync.cli.terminal import command, json_option, say, say_json, table, warn
-from desktopsync.core.status import AccountStatus, Overview, Problem, TaskStatus
+from desktopsync.cli.follow import NO_WORKER, settled_note
+from desktopsync.cli.terminal import (
+    about,
+    command,
+    json_option,
+    padded,
+    say,
+    say_json,
+    see,
+    table,
+    warn,
+)
+from desktopsync.core.messages import count, msg, sentences, series, term
+from desktopsync.core.status import AccountState, AccountStatus, Overview, Problem, TaskStatus
 from desktopsync.core.tasks import Wait
 from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.client import Client
@@ -30,19 +41,19 @@ def status(as_json: bool) -> None:
     if as_json:
         say_json([_with_summary(account, downloads.get(account.name)) for account in accounts])
     elif not accounts:
-        say("There are no accounts yet. Run: desktopsync add --help")
+        say(msg("There are no accounts yet. Run: desktopsync add --help"))
     else:
         sending = any(account.two_way and account.not_copied for account in accounts)
         show_accounts(accounts, overview, downloads, ask(Client.problems) if sending else [])
         if overview.workers is not None:
-            running = f"The fleet has {words.count(overview.workers, 'worker')}."
+            running = msg("The fleet has {workers}.", workers=count(overview.workers, "worker"))
             say(running if overview.workers else NO_WORKER)
         if overview.paused:
-            say("Everything is paused. To go on, run: desktopsync resume")
+            say(msg("Everything is paused. To go on, run: desktopsync resume"))
         elif not overview.auto_sync:
-            say("Automatic syncing is off. To switch it on, run: desktopsync auto on")
+            say(msg("Automatic syncing is off. To switch it on, run: desktopsync auto on"))
         elif not overview.scheduling:
-            say("To sync automatically, start the app or run: desktopsync daemon")
+            say(msg("To sync automatically, start the app or run: desktopsync daemon"))
 
 
 @click.command()
@@ -53,13 +64,29 @@ def queue(as_json: bool) -> None:
     if as_json:
         say_json(tasks)
     elif not tasks:
-        say("The queue is empty.")
+        say(msg("The queue is empty."))
     else:
         rows = [
-            (str(t.id), subject(t), _work(t), t.priority, t.done, t.total, words.outlook(t, now))
+            (
+                str(t.id),
+                subject(t),
+                _work(t),
+                term(t.priority),
+                t.done,
+                t.total,
+                words.outlook(t, now),
+            )
             for t in tasks
         ]
-        head = ("ID", "ACCOUNT", "TASK", "PRIORITY", "DONE", "OF", "STATE")
+        head = (
+            "ID",
+            msg("ACCOUNT"),
+            msg("TASK"),
+            msg("PRIORITY"),
+            msg("DONE"),
+            msg("OF"),
+            msg("STATE"),
+        )
         table(head, rows, [task.error for task in tasks])
 
 
@@ -74,16 +101,32 @@ def history(as_json: bool, clear: bool) -> None:
     if as_json:
         say_json(tasks)
     elif not tasks:
-        say("The history is empty.")
+        say(msg("The history is empty."))
     else:
         rows = [
             (
                 *(str(t.id), words.moment(t.finished_at or now, now), subject(t), _work(t)),
-                *(t.state, t.done, t.failed, words.size(t.downloaded_bytes), f"{t.busy_s:.1f} s"),
+                *(
+                    term(t.state),
+                    t.done,
+                    t.failed,
+                    words.size(t.downloaded_bytes),
+                    f"{t.busy_s:.1f} s",
+                ),
             )
             for t in tasks
         ]
-        head = ("ID", "FINISHED", "ACCOUNT", "TASK", "RESULT", "ITEMS", "FAILED", "SIZE", "TOOK")
+        head = (
+            "ID",
+            msg("FINISHED"),
+            msg("ACCOUNT"),
+            msg("TASK"),
+            msg("RESULT"),
+            msg("ITEMS"),
+            msg("FAILED"),
+            msg("SIZE"),
+            msg("TOOK"),
+        )
         table(head, rows, [errands.outcome([t]) if t.report else t.error for t in tasks])
 
 
@@ -95,11 +138,26 @@ def stats(as_json: bool) -> None:
     if as_json:
         say_json(s)
         return
-    say(f"Accounts    {s.accounts:,}")
-    say(f"Tasks       {s.active_tasks:,} active, {s.queued_tasks:,} queued")
-    say(f"Syncs       {s.syncs:,} in all, {s.succeeded:,} succeeded, {s.failed:,} failed")
-    say(f"Items       {s.items_synced:,} synced, {s.items_failed:,} failed")
-    say(f"Downloaded  {words.size(s.downloaded_bytes)} in {words.span(s.busy_s)}")
+    lines = {
+        msg("Accounts"): f"{s.accounts:,}",
+        msg("Tasks"): msg(
+            "{active:,} active, {queued:,} queued", active=s.active_tasks, queued=s.queued_tasks
+        ),
+        msg("Syncs"): msg(
+            "{all:,} in all, {succeeded:,} succeeded, {failed:,} failed",
+            all=s.syncs,
+            succeeded=s.succeeded,
+            failed=s.failed,
+        ),
+        msg("Items"): msg(
+            "{synced:,} synced, {failed:,} failed", synced=s.items_synced, failed=s.items_failed
+        ),
+        msg("Downloaded"): msg(
+            "{size} in {span}", size=words.size(s.downloaded_bytes), span=words.span(s.busy_s)
+        ),
+    }
+    for label, figures in lines.items():
+        say(padded(label, 12) + figures)
 
 
 @click.command()
@@ -116,22 +174,22 @@ def problems(as_json: bool) -> None:
         return
     notes = [(a.name, note) for a in accounts for note in (a.error, _lost(a)) if note]
     for name, note in notes:
-        say(f"{name}: {note}")
+        say(about(name, note))
     if conflicts:
         list_conflicts(conflicts, now)
     elif not (found or notes):
-        say("There are no problems.")
+        say(msg("There are no problems."))
     if found:
         if conflicts:
             say()
         rows = [
-            (p.id, p.account, folder, item or "(all)", words.moment(p.retry_at, now))
+            (p.id, p.account, folder, item or msg("(all)"), words.moment(p.retry_at, now))
             for p in found
             for folder, item in [services.place(p)]
         ]
         causes = list(map(services.cause, found))
-        table(("ID", "ACCOUNT", "FOLDER", "ITEM", "NEXT TRY"), rows, causes)
-        say("To try one again now, run: desktopsync retry ID")
+        table(("ID", msg("ACCOUNT"), msg("FOLDER"), msg("ITEM"), msg("NEXT TRY")), rows, causes)
+        say(msg("To try one again now, run: desktopsync retry ID"))
 
 
 COMMANDS = [status, queue, history, stats, problems]
@@ -147,19 +205,8 @@ def show_accounts(
     rows: list[tuple[object, ...]] = []
     notes: list[object] = []
     for account in accounts:
-        state = "paused" if account.paused or overview.paused else str(account.status)
-        if services.unavailable(account) and not account.error and state == "idle":
-            state = "incomplete"
         download = downloads.get(account.name)
-        for_quota = download and download.waiting_for is Wait.QUOTA
-        if for_quota and state in ("initializing", "syncing"):
-            state = "waiting"
-        if download and state == "syncing":
-            state = words.activity(download)
-        if account.lost and state == "idle":
-            state = "items lost"
-        if account.conflicts_waiting and state == "idle":
-            state = "needs you"
+        state = _state(account, download, paused=account.paused or overview.paused)
         synced = services.synced(account, now, unsent[account.name,])
         rows.append((account.name, account.address, state, account.items, synced))
         notes.append(_notes(account, download, now))
@@ -167,37 +214,69 @@ def show_accounts(
             title = f"  {services.title(service.name)}"
             synced = services.state(service, now, unsent[account.name, service.name])
             rows.append((title, "", "", service.items, synced))
-            notes.append(service.error != account.error and service.error and f"  {service.error}")
-    table(("ACCOUNT", "ADDRESS", "STATE", "ITEMS", "LAST SYNC"), rows, notes)
+            notes.append(
+                service.error != account.error and service.error and "  " + str(service.error)
+            )
+    table(
+        (msg("ACCOUNT"), msg("ADDRESS"), msg("STATE"), msg("ITEMS"), msg("LAST SYNC")), rows, notes
+    )
+
+
+def _state(account: AccountStatus, download: TaskStatus | None, *, paused: bool) -> str:
+    if paused:
+        return msg("paused")
+    if account.status is AccountState.IDLE:
+        if services.unavailable(account) and not account.error:
+            return msg("incomplete")
+        if account.lost:
+            return msg("items lost")
+        if account.conflicts_waiting:
+            return msg("needs you")
+    if download and account.status in (AccountState.INITIALIZING, AccountState.SYNCING):
+        if download.waiting_for is Wait.QUOTA:
+            return msg("waiting")
+        if account.status is AccountState.SYNCING:
+            return words.activity(download)
+    return term(account.status)
 
 
 def _lost(account: AccountStatus) -> str:
-    see = command("verify", account.name)
-    return f"{services.lost(account.lost)} See: {see}" if account.lost else ""
+    verify = see(command("verify", account.name))
+    return sentences(services.lost(account.lost), verify) if account.lost else ""
 
 
 def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> list[object]:
     notes: list[object] = [account.error]
     if not account.services:
-        notes.append(f"{services.NOTHING_ON} See: {command('services', account.name)}")
+        notes.append(sentences(services.NOTHING_ON, see(command("services", account.name))))
     if account.two_way:
-        notes.append(f"{two_way.badge(account)}: local changes are sent.")
+        notes.append(msg("{two_way}: local changes are sent.", two_way=two_way.badge(account)))
     if account.conflicts_waiting:
-        notes.append(f"{two_way.waiting(account.conflicts_waiting)} See: desktopsync problems")
+        notes.append(
+            sentences(two_way.waiting(account.conflicts_waiting), see("desktopsync problems"))
+        )
     if settled := account.conflicts_settled:
-        notes.append(f"{words.count(settled, 'conflict')} settled. See: desktopsync problems")
+        notes.append(settled_note(settled))
     notes.append(_lost(account))
     if account.verified:
         notes.append(errands.verified(account.verified, now))
     if account.removed_bytes:
-        notes.append(f"Removed/ holds {words.size(account.removed_bytes)}.")
+        notes.append(words.removed(account.removed_bytes))
     if account.pace < 1 and not account.error:
-        notes.append(f"The service is struggling, so requests are slowed to {account.pace:.0%}.")
+        notes.append(
+            msg(
+                "The service is struggling, so requests are slowed to {pace:.0%}.",
+                pace=account.pace,
+            )
+        )
     if download and download.errand:
-        notes.append(f"{words.progress(download, now).capitalize()}.")
+        notes.append(msg("{counts}.", counts=words.progress(download, now).capitalize()))
     elif download:
-        done = f"{download.done:,} of {download.total:,}" if download.total else "Next sync"
-        notes.append(f"{done}: {words.outlook(download, now)}.")
+        done = msg("{done:,} of {total:,}", done=download.done, total=download.total)
+        subject = done if download.total else msg("Next sync")
+        notes.append(
+            msg("{subject}: {reason}.", subject=subject, reason=words.outlook(download, now))
+        )
         notes.append(words.downloaded_today(account))
     return notes
 
@@ -219,5 +298,4 @@ def _with_subjects(
 
 
 def _work(task: TaskStatus) -> str:
-    work = words.work(task) if task.errand else "full sync" if task.mode == "full" else "quick sync"
-    return ", ".join(filter(None, (work, task.collection)))
+    return series((words.work_name(task), task.collection or ""))

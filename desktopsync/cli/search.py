@@ -6,6 +6,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
+from operator import add
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,8 +15,10 @@ import click
 from desktopsync.cli.terminal import json_option, plain, say, say_json
 from desktopsync.core.errors import EngineGone
 from desktopsync.core.hits import Hit, Results
+from desktopsync.core.messages import msg, term
 from desktopsync.ipc.client import Client
 from desktopsync.text import hits
+from desktopsync.text.language import shown, tr
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -37,7 +41,7 @@ class _Query(click.Command):
     cls=_Query,
     # With -h as an option, -holiday would ask for help.
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
-    epilog="\b\n" + "\n".join(f"{example:20}{meaning}" for example, meaning in hits.EXAMPLES),
+    epilog=reduce(add, (f"\n{example:20}" + meaning for example, meaning in hits.EXAMPLES), "\b"),
 )
 @click.argument("query", nargs=-1, required=True)
 @click.option(
@@ -56,7 +60,7 @@ def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
     else:
         for hit in results.hits:
             _show(hit)
-        say(hits.tally(len(results.hits), limit) + ".", err=True)
+        say(msg("{counts}.", counts=hits.tally(len(results.hits), limit)), err=True)
     for account in results.skipped:
         say(hits.skipped(account), colour="yellow", err=True)
     if results.indexing:
@@ -114,7 +118,12 @@ def _bar() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-    columns = "Indexing", BarColumn(30), "{task.completed:,}/{task.total:,}", TimeRemainingColumn()
+    columns = (
+        tr("Indexing"),
+        BarColumn(30),
+        "{task.completed:,}/{task.total:,}",
+        TimeRemainingColumn(),
+    )
     bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
     bar.add_task("", total=0)
     return bar
@@ -127,8 +136,8 @@ def _as_json(hit: Hit) -> dict[str, object]:
 
 def _show(hit: Hit) -> None:
     day = hits.local_time(hit.date).date().isoformat()
-    removed = _styled("  [Removed]", fg="red") if hit.removed else ""
-    facts = " · ".join(filter(None, (day, hit.kind, hit.account, hit.who)))
+    removed = _styled(f"  [{tr('Removed')}]", fg="red") if hit.removed else ""
+    facts = " · ".join(filter(None, (day, shown(term(hit.kind)), hit.account, hit.who)))
     in_title = hit.snippet == hit.title
     title = _marked(hits.title(hit), hit.marks if in_title else [], bold=True) + removed
     snippet = "" if in_title else _marked(hit.snippet, hit.marks)

@@ -11,6 +11,7 @@ from desktopsync.cli.terminal import say
 from desktopsync.config.logs import json_logging
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, EngineGone, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.ipc.client import Client
 
 log = logging.getLogger(__name__)
@@ -52,24 +53,24 @@ def stop() -> None:
     client = Client()
     if client.profile.fleet_file.exists():
         raise SyncError(
-            "This profile is a fleet's, whose workers stop one by one, on SIGTERM.",
-            remedy="To hold them all, run: desktopsync pause",
+            msg("This profile is a fleet's, whose workers stop one by one, on SIGTERM."),
+            remedy=msg("To hold them all, run: desktopsync pause"),
         )
     try:
         updates = client.subscribe()
     except EngineGone:
-        say("The engine is not running.")
+        say(msg("The engine is not running."))
         return
     with updates, suppress(EngineGone):
         if not client.overview().scheduling:
             raise SyncError(
-                "The engine belongs to another command, and ends with it.",
-                remedy="To stop it sooner, press Ctrl-C there.",
+                msg("The engine belongs to another command, and ends with it."),
+                remedy=msg("To stop it sooner, press Ctrl-C there."),
             )
         client.shut_down()
         for _ in updates:  # they end with the engine
             pass
-    say("Stopped. If the app is open, it starts a new engine; quit the app to stop syncing.")
+    say(msg("Stopped. If the app is open, it starts a new engine; quit the app to stop syncing."))
 
 
 def _logged(what: str, run: Callable[[], None]) -> int:

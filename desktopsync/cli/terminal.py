@@ -12,6 +12,8 @@ import click
 
 from desktopsync.core import messages
 from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
+from desktopsync.text.language import shown
 
 # Control codes, and the marks that break or reorder a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,8 +22,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 
 def plain(text: object) -> str:
-    """One line that a terminal shows and does not obey."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    """One line that a terminal shows and does not obey, in the reader's language."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], shown(_text(text)))
 
 
 def say(text: object = "", *, colour: str | None = None, err: bool = False) -> None:
@@ -44,13 +46,21 @@ def table(head: Sequence[str], rows: Sequence[Sequence[object]], notes: Sequence
     cells = [[f"{c:,}" if isinstance(c, int) else plain(c) for c in row] for row in (head, *rows)]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row, note in zip(cells, (None, *notes), strict=True):
-        padded = []
+        aligned = []
         for cell, width, sample in zip(row, widths, rows[0], strict=True):
             gap = " " * (width - _width(cell))
-            padded.append(gap + cell if isinstance(sample, int) else cell + gap)
-        say("  ".join(padded).rstrip())
+            aligned.append(gap + cell if isinstance(sample, int) else cell + gap)
+        say("  ".join(aligned).rstrip())
         for line in filter(None, note if isinstance(note, list) else [note]):
-            say(f"  {line}", colour="yellow")
+            say(msg("  {line}", line=line), colour="yellow")
+
+
+def about(name: str, text: object) -> str:
+    return msg("{name}: {state}", name=name, state=text)
+
+
+def see(command: str) -> str:
+    return msg("See: {command}", command=command)
 
 
 def command(verb: str, name: str) -> str:
@@ -66,7 +76,8 @@ def ask_for(question: str, flag: str, *, secret: bool = False) -> str:
     """What `flag` would have given."""
     if not can_ask():
         raise BadInput(
-            f"{question} is needed, and there is no terminal to ask on.", remedy=f"Give {flag}."
+            msg("{question} is needed, and there is no terminal to ask on.", question=question),
+            remedy=msg("Give {flag}.", flag=flag),
         )
     answer: str = click.prompt(plain(question), hide_input=secret, err=True)
     return answer if secret else answer.strip()
@@ -75,12 +86,27 @@ def ask_for(question: str, flag: str, *, secret: bool = False) -> str:
 def agrees(question: str) -> bool:
     """For a command that takes --yes."""
     if not can_ask():
-        warn("Nothing was changed, since there is no terminal to ask on. To go ahead, add --yes.")
+        warn(
+            msg(
+                "Nothing was changed, since there is no terminal to ask on. To go ahead, add --yes."
+            )
+        )
         return False
     if click.confirm(plain(question), err=True):
         return True
-    say("Nothing was changed.")
+    say(msg("Nothing was changed."))
     return False
+
+
+def _text(value: object) -> str:
+    """An error gives its Message."""
+    return value if isinstance(value, str) else str(value)
+
+
+def padded(text: str, width: int) -> str:
+    """To so many columns, or with one space if it is wider."""
+    text = shown(text)
+    return text + " " * max(1, width - _width(text))
 
 
 def _width(text: str) -> int:

@@ -32,7 +32,7 @@ class SyncError(Exception):
         self.action = action or self.action
 
     def __str__(self) -> str:
-        return str(sentences(self.message, self.remedy))
+        return sentences(self.message, self.remedy)
 
 
 class BadInput(SyncError):

@@ -65,9 +65,9 @@ def term(english: object) -> Message:
     return _message(text := format(english), text.replace("{", "{{").replace("}", "}}"), {})
 
 
-def count(number: int, noun: str) -> Message:
+def count(number: int, noun: str, *, plural: str = "s") -> Message:
     """As in "2 files". The key is in the singular: "{number} file"."""
-    english = f"{number:,} {noun}" + ("" if number == 1 else "s")
+    english = f"{number:,} {noun}" + ("" if number == 1 else plural)
     return _message(english, f"{{number}} {noun}", {"number": f"{number:,}"})
 
 
@@ -96,9 +96,8 @@ def encode(value: object) -> bytes:
     return _ENCODER.encode(value)
 
 
-def decode(data: bytes | str | msgspec.Raw, kind: type[T] | Any) -> T:
-    found: T = msgspec.json.decode(data, type=kind, dec_hook=lambda _, saved: _revived(saved))
-    return found
+def decode(data: bytes | str | msgspec.Raw, kind: type[T]) -> T:
+    return msgspec.json.decode(data, type=kind, dec_hook=lambda _, saved: _revived(saved))
 
 
 def plain(value: object) -> Any:

@@ -165,7 +165,7 @@ class Finding(Struct, frozen=True):
 
     @classmethod
     def from_line(cls, line: bytes) -> Self:
-        saved: _FindingLine = decode(line, _FindingLine)
+        saved = decode(line, _FindingLine)
         return cls(saved.label, saved.path, saved.wording or saved.detail, saved.title)
 
 
@@ -179,7 +179,7 @@ class Report(Struct, frozen=True):
     findings: list[Finding]
     """The first few."""
     file: str
-    """Has every finding, as lines of JSON, until the source's next errand of this kind. Empty if
+    """Has every finding, as lines of JSON, until the source's next job of this kind. Empty if
     the copy's disk is read-only."""
     faults: int = 0
     """How many of the counted need the person's attention."""
@@ -198,7 +198,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """Set if the task covers this collection alone."""
     errand: Errand | None = None
     report: Report | None = None
-    """Of an errand that has completed."""
+    """Of a job that has completed."""
     priority: Priority
     state: State
     phase: Phase | None = None
@@ -247,18 +247,18 @@ class Conflict(Struct, frozen=True, kw_only=True):
     account: str = ""
     service: str = ""
     kind: Literal["edited", "deleted", "brake"]
-    """Edited on both sides; edited here and deleted there; or changes that wait for a yes."""
+    """Edited on both sides; edited here and deleted there; or a mass change that needs a yes."""
     path: str
-    """In the copy. For the brake, the folder that is hit most."""
+    """In the copy. For a mass change, the folder that is hit most."""
     message: Wording
     """What happened, in whole sentences."""
     choices: tuple[Keep, ...] = ()
-    """Empty once settled. For the brake, local sends the changes and remote undoes them."""
+    """Empty once settled. For a mass change, local sends the changes and remote undoes them."""
     local_file: str | None = None
     """Where this computer's version is now, if it has one: a whole path, as is `remote_file`."""
     remote_file: str | None = None
     examples: tuple[str, ...] = ()
-    """Some of the paths that the brake holds."""
+    """Some of the paths in a mass change."""
     settled_at: float | None = None
 
 
@@ -350,7 +350,7 @@ class Overview(Struct, frozen=True, kw_only=True):
 class Check(Struct, frozen=True):
     """One finding of `doctor`. With neither a fault nor a note, all is well."""
 
-    area: str
+    area: Wording
     account: str = ""
     fault: Fault | None = None
     note: Wording = ""

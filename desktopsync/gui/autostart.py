@@ -10,7 +10,8 @@ from pathlib import Path
 
 from desktopsync.config.program import program
 from desktopsync.core.errors import DiskError
-from desktopsync.text.language import told, tr
+from desktopsync.core.messages import term
+from desktopsync.text.language import tr
 
 _NAME = "DesktopSync"
 _RUN_KEY = r"Software\Microsoft\Windows\CurrentVersion\Run"
@@ -31,7 +32,7 @@ def set_on(on: bool) -> None:
         raise DiskError(
             tr(
                 "Starting at login could not be changed: {reason}.",
-                reason=told(error.strerror or ""),
+                reason=term(error.strerror),
             ),
             remedy=tr("Check the permissions of {place}.", place=error.filename or _RUN_KEY),
         ) from error

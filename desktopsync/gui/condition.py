@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from desktopsync.core.messages import count
 from desktopsync.core.status import AccountState, AccountStatus, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
 from desktopsync.text import services, words
@@ -83,7 +84,7 @@ def condition(
     elif stale:
         look, label = Look.ATTENTION, tr("Out of date")
     elif off := services.unavailable(account):
-        which = off[0][0] if len(off) == 1 else words.count(len(off), "service")
+        which = off[0][0] if len(off) == 1 else count(len(off), "service")
         look, label = Look.ATTENTION, tr("{services} not available", services=which)
     elif state is State.WAITING:
         look, label = Look.WAITING, tr("Waiting") if held_up else tr("Waiting for quota")

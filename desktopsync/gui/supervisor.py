@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
+from desktopsync.core.messages import term
 from desktopsync.core.status import Fault
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import tr
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.5, 60.0
 _STOP_S = 15
@@ -71,7 +72,7 @@ class Supervisor:
             )
         except OSError as error:
             message = tr(
-                "The sync engine could not be started: {reason}.", reason=told(error.strerror or "")
+                "The sync engine could not be started: {reason}.", reason=term(error.strerror)
             )
             self._back_off(Fault("EngineGone", message, tr("Install DesktopSync again.")))
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from desktopsync.core.messages import count
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,
@@ -93,9 +94,9 @@ class View(Snapshot):
             return Look.PAUSED, tr("Holding back on a metered network")
         away = sum(each.not_connected for each in self.conditions.values())
         if look is Look.WAITING and away:
-            return look, tr("{accounts} not connected", accounts=words.count(away, "account"))
+            return look, tr("{accounts} not connected", accounts=count(away, "account"))
         if look is not Look.SYNCED:
-            return look, _headline(look, words.count(looks[look], "account"))
+            return look, _headline(look, count(looks[look], "account"))
         if not self.overview.auto_sync:
             return Look.WAITING, tr("Automatic sync is off")
         return look, tr("Everything is synced")
@@ -135,7 +136,7 @@ class View(Snapshot):
             return two_way.waiting(waiting).rstrip(".。")
         if (failing := len(self.failing())) > alike:  # in more ways than one
             worst, alike = Look.ERROR, failing
-        return _headline(worst, words.count(alike, "account"))
+        return _headline(worst, count(alike, "account"))
 
     def _with_pause(self, trouble: str) -> str:
         if self.overview.paused:

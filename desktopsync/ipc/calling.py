@@ -10,6 +10,7 @@ import msgspec
 
 from desktopsync.config.profile import Profile
 from desktopsync.core import errors, messages
+from desktopsync.core.messages import msg, with_command
 from desktopsync.core.status import Snapshot, Update
 from desktopsync.ipc.wire import MAX_REQUEST_BYTES, Contact, Request, contact_file, unwrap
 
@@ -76,7 +77,11 @@ class Call:
             request = msgspec.json.encode(messages.plain(Request(contact.key, method, params)))
             if len(request) > MAX_REQUEST_BYTES:
                 raise errors.BadInput(
-                    f"A request can have {MAX_REQUEST_BYTES:,} bytes at most.", remedy="Shorten it."
+                    msg(
+                        "A request can have {max_request_bytes:,} bytes at most.",
+                        max_request_bytes=MAX_REQUEST_BYTES,
+                    ),
+                    remedy=msg("Shorten it."),
                 )
             self.connection = connection.Client(contact.address)
             self.connection.send_bytes(request)
@@ -84,7 +89,8 @@ class Call:
             raise _gone() from error
         except UnicodeEncodeError as error:
             raise errors.BadInput(
-                f"{error.object!r} is not valid text.", remedy="Type it again in UTF-8."
+                msg("{object!r} is not valid text.", object=error.object),
+                remedy=msg("Type it again in UTF-8."),
             ) from error
 
     def ready(self, timeout_s: float) -> bool:
@@ -103,7 +109,8 @@ class Call:
 
 def _gone() -> errors.EngineGone:
     return errors.EngineGone(
-        "The sync engine is not running.", remedy="Start the app, or run: desktopsync daemon"
+        msg("The sync engine is not running."),
+        remedy=with_command(msg("Start the app, or run: desktopsync daemon")),
     )
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from desktopsync.core import messages
 from desktopsync.core.errors import BadInput, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.status import Fault
 from desktopsync.ipc.wire import Reply
 
@@ -29,8 +30,11 @@ def call(
         inspect.signature(method).bind(**params)
         params = msgspec.convert(params, _parameters(getattr(method, "__func__", method)))
     except (KeyError, TypeError, msgspec.ValidationError) as error:
-        remedy = "If DesktopSync was just upgraded, restart it."
-        return BadInput(f"The engine cannot take {name[:80]}: {str(error)[:200]}.", remedy=remedy)
+        remedy = msg("If DesktopSync was just upgraded, restart it.")
+        return BadInput(
+            msg("The engine cannot take {name}: {error}.", name=name[:80], error=str(error)[:200]),
+            remedy=remedy,
+        )
     try:
         before()
         result = method(**params)
@@ -51,8 +55,8 @@ def _as_reply(name: str, error: Exception) -> SyncError:
         return error
     log.error("The call %s hit a bug", name, exc_info=error)
     return SyncError(
-        f"DesktopSync hit a fault of its own ({type(error).__name__}).",
-        remedy="Please report it, with the log file.",
+        msg("DesktopSync hit a fault of its own ({name}).", name=type(error).__name__),
+        remedy=msg("Please report it, with the log file."),
     )
 
 

@@ -11,19 +11,21 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.core.merge import LARGEST_TEXT, is_text
+from desktopsync.core.messages import msg, term
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.text import words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import tr
 
-LOCAL, REMOTE = "On this computer", "On the service"
+LOCAL = msg("On this computer")
+REMOTE = msg("On the service")
 ANSWERS: dict[str, dict[Keep, str]] = {
     "edited": {
-        "local": "Keep this computer's",
-        "remote": "Keep the service's",
-        "both": "Keep both",
+        "local": msg("Keep this computer's"),
+        "remote": msg("Keep the service's"),
+        "both": msg("Keep both"),
     },
-    "deleted": {"local": "Keep my edit", "remote": "Accept the deletion"},
-    "brake": {"local": "Send the changes", "remote": "Undo the changes"},
+    "deleted": {"local": msg("Keep my edit"), "remote": msg("Accept the deletion")},
+    "brake": {"local": msg("Send the changes"), "remote": msg("Undo the changes")},
 }
 
 _MOST_ROWS = 500
@@ -100,7 +102,7 @@ def _read(file: str | None, folded: bool) -> Version:
         fits = os.path.isfile(file) and stat.st_size <= LARGEST_TEXT
         content = Path(file).read_bytes() if fits else None
     except OSError as error:
-        return Version(None, tr("Cannot be read: {reason}", reason=told(error.strerror or "")))
+        return Version(None, tr("Cannot be read: {reason}", reason=term(error.strerror)))
     size, changed = words.size(stat.st_size), words.moment(stat.st_mtime, 0)
     facts = tr("{size}, changed {time}", size=size, time=changed)
     if content and folded:

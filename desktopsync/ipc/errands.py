@@ -4,17 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from desktopsync.core.messages import count, msg
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
 from desktopsync.text import words
-from desktopsync.text.language import joined, listed, told, tr
+from desktopsync.text.language import joined, listed, shown, tr
 
-IMPORTS = (
+IMPORTS = msg(
     "A Google Takeout archive, an mbox file, a Maildir from mbsync, offlineimap or lieer, or a "
-    "Yuque .lakebook. It is only read, and the next sync fetches the rest first."
+    "service's own export, such as a .lakebook. It is only read, and the next sync "
+    "fetches the rest first."
 )
-LOSS_REMEDY = "If you have a backup of the copy, put those files back and verify again."
-RESTORES = "Nothing is deleted, nobody is invited, and what is there already is not added again."
+LOSS_REMEDY = msg("If you have a backup of the copy, put those files back and verify again.")
+RESTORES = msg(
+    "Nothing is deleted, nobody is invited, and what is there already is not added again."
+)
 
 
 def needs_repair(task: TaskStatus) -> bool:
@@ -30,15 +34,24 @@ def counts(reports: Iterable[Report]) -> dict[str, int]:
 
 
 def outcome(tasks: Sequence[TaskStatus]) -> str:
-    """Of finished errands of one kind, as in "12 intact, 1 missing. A repair was queued." """
+    """Of finished jobs of one kind, as in "12 intact, 1 missing. A repair was queued." """
     found = counts(task.report for task in tasks if task.report)
-    stops = [str(t.error or "It was cancelled.") for t in tasks if t.state is not State.COMPLETED]
-    counted = listed(told(f"{number:,} {label}") for label, number in found.items())
+    stops = [
+        shown(str(task.error)) if task.error else tr("It was cancelled.")
+        for task in tasks
+        if task.state is not State.COMPLETED
+    ]
+    counted = listed(tally(label, number) for label, number in found.items())
     if list(found) == ["intact"] and not stops:
         counted = tr("all {number:,} intact", number=found["intact"])
     said = [_summed(words.work(tasks[0]), counted or tr("no items"))] if found or not stops else []
     repair = [tr("A repair was queued.")] * any(map(needs_repair, tasks))
-    return joined([*said, *map(told, dict.fromkeys(stops)), *repair])
+    return joined([*said, *dict.fromkeys(stops), *repair])
+
+
+def tally(label: str, number: int) -> str:
+    """One of a report's counts, as in "12 intact". The key is "{number} intact"."""
+    return shown(count(number, label, plural=""))
 
 
 def _summed(work: str, counted: str) -> str:
@@ -77,7 +90,7 @@ def verified(last: Verification, now: float) -> str:
 
 
 def every_finding(report: Report) -> Iterator[Finding]:
-    """Of an errand that has just ended: the next of its kind replaces the file."""
+    """Of a job that has just ended: the next of its kind replaces the file."""
     if not report.file:
         yield from report.findings
         return
@@ -91,4 +104,4 @@ def place(finding: Finding) -> str:
     if finding.title:
         folder = re.sub(r"(/(new|cur))?/[^/]*\Z", "", finding.path)
         where = tr("“{title}” in {folder}", title=finding.title, folder=folder)
-    return f"{where}: {told(finding.detail)}" if finding.detail else where
+    return tr("{name}: {state}", name=where, state=finding.detail) if finding.detail else where

@@ -1,30 +1,30 @@
 """What a sync would do, in the words of both the window and the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from desktopsync.core.messages import count, msg
 from desktopsync.core.status import Intent, Preview
-from desktopsync.text import words
-from desktopsync.text.language import joined, told, tr
+from desktopsync.text.language import joined, shown, tr
 from desktopsync.text.services import title
 
 _HERE = {
-    Intent.DOWNLOAD: "Download",
-    Intent.ARRANGE: "Rename or move on this computer",
-    Intent.RETIRE: "Move to Removed/ on this computer",
+    Intent.DOWNLOAD: msg("Download"),
+    Intent.ARRANGE: msg("Rename or move on this computer"),
+    Intent.RETIRE: msg("Move to Removed/ on this computer"),
 }
 _HELD = {
-    Intent.REFUSED: "Cannot be sent",
-    Intent.CONFLICT: "Changed on both sides",
+    Intent.REFUSED: msg("Cannot be sent"),
+    Intent.CONFLICT: msg("Changed on both sides"),
 }
 _THERE = {
-    Intent.MAKE_FOLDER: "Make folders on the service",
-    Intent.UPLOAD: "Upload",
-    Intent.RETAG: "Change flags or labels on the service",
-    Intent.MOVE: "Rename or move on the service",
-    Intent.OVERWRITE: "Overwrite on the service",
-    Intent.TRASH: "Move to the service's trash",
+    Intent.MAKE_FOLDER: msg("Make folders on the service"),
+    Intent.UPLOAD: msg("Upload"),
+    Intent.RETAG: msg("Change flags or labels on the service"),
+    Intent.MOVE: msg("Rename or move on the service"),
+    Intent.OVERWRITE: msg("Overwrite on the service"),
+    Intent.TRASH: msg("Move to the service's trash"),
 }
 
 
@@ -43,36 +43,36 @@ def steps(previews: Sequence[Preview]) -> list[Step]:
             if number := preview.counts.get(intent):
                 whose = f"{preview.account}, " * accounts + title(preview.service)
                 place = f" ({whose})" if len(previews) > 1 else ""
-                heading = f"{told(verb)}: {words.count(number, 'item')}{place}"
+                heading = tr("{name}: {state}", name=verb, state=count(number, "item")) + place
                 risky = intent in (Intent.OVERWRITE, Intent.TRASH)
                 found.append(Step(heading, _paths(preview, intent), risky))
     return found
 
 
 def summary(previews: Sequence[Preview]) -> str:
-    def total(intents: dict[Intent, str]) -> int:
+    def total(intents: Iterable[Intent]) -> int:
         return sum(preview.counts.get(intent, 0) for preview in previews for intent in intents)
 
     here, held, there = map(total, (_HERE, _HELD, _THERE))
     if not (here or held or there):
         return tr("Both sides agree: a sync would change nothing.")
-    sent = words.count(there, "change") if there else tr("nothing")
-    made = words.count(here, "change")
+    sent = count(there, "change") if there else tr("nothing")
+    made = count(here, "change")
     said = [
         tr("A sync would send {sent} and make {made} on this computer.", sent=sent, made=made)
         if here
         else tr("A sync would send {sent}.", sent=sent)
     ]
-    if conflicts := total({Intent.CONFLICT: ""}):
-        said.append(tr("It would meet {conflicts}.", conflicts=words.count(conflicts, "conflict")))
-    if braked := sum(preview.braked for preview in previews):
-        said.append(tr("Of the changes, {number:,} would wait for your yes.", number=braked))
+    if conflicts := total([Intent.CONFLICT]):
+        said.append(tr("It would meet {conflicts}.", conflicts=count(conflicts, "conflict")))
+    if waiting := sum(preview.braked for preview in previews):
+        said.append(tr("Of the changes, {number:,} would wait for your yes.", number=waiting))
     return joined(said)
 
 
 def _paths(preview: Preview, intent: Intent) -> list[str]:
     listed = [change for change in preview.changes if change.intent is intent]
     # Mail that is not downloaded yet has only its folder, many times over.
-    paths = dict.fromkeys(f"{c.path} ({told(c.detail)})" if c.detail else c.path for c in listed)
+    paths = dict.fromkeys(f"{c.path} ({shown(c.detail)})" if c.detail else c.path for c in listed)
     more = preview.counts[intent] - len(listed)
     return [*paths, tr("and {number:,} more", number=more)] if more > 0 else [*paths]

@@ -38,7 +38,7 @@ class Reply(Struct, frozen=True):
 
 def unwrap(frame: bytes, kind: type[T]) -> T:
     """The result in a reply. Raises its error, if it has one."""
-    reply: Reply = messages.decode(frame, Reply)
+    reply = messages.decode(frame, Reply)
     if reply.error:
         raise reply.error.as_error()
     return messages.decode(reply.result, kind)

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
 from desktopsync.core.hits import Hit
-from desktopsync.text import words
-from desktopsync.text.language import tr
+from desktopsync.core.messages import count, msg
+from desktopsync.text.language import shown, tr
 
 EXAMPLES = (
-    ("from:billing", "Who sent it; to: for who received it"),
-    ("subject:invoice", "Words in the subject or title"),
-    ("label:receipts", "A label or folder"),
-    ("account:work", "One account"),
-    ("kind:file", "mail, event, contact, file or page"),
-    ("has:attachment", "Mail with something attached"),
-    ("after:2024-06-30", "From that day on; before: for earlier"),
-    ('"annual report"', "These words, in this order"),
-    ("-newsletter", "Without this word; works on operators too"),
+    ("from:billing", msg("Who sent it; to: for who received it")),
+    ("subject:invoice", msg("Words in the subject or title")),
+    ("label:receipts", msg("A label or folder")),
+    ("account:work", msg("One account")),
+    ("kind:file", msg("mail, event, contact, file or page")),
+    ("has:attachment", msg("Mail with something attached")),
+    ("after:2024-06-30", msg("From that day on; before: for earlier")),
+    ('"annual report"', msg("These words, in this order")),
+    ("-newsletter", msg("Without this word; works on operators too")),
 )
 
 
@@ -35,14 +35,14 @@ def local_time(date: float) -> datetime:
 def tally(found: int, limit: int) -> str:
     if not found:
         return tr("Nothing found")
-    counted = words.count(found, "hit")
-    return tr("The newest {hits}", hits=counted) if found >= limit else counted
+    counted = count(found, "hit")
+    return tr("The newest {hits}", hits=counted) if found >= limit else shown(counted)
 
 
 def growing(left: int) -> str:
     if not left:
         return tr("Still indexing. More may turn up.")
-    items = words.count(left, "item")
+    items = count(left, "item")
     return tr("Still indexing, with {items} to go. More may turn up.", items=items)
 
 

@@ -1,4 +1,4 @@
-"""The language of the window. It is set once, before anything is worded."""
+"""The language of the window or the command line. It is set once, before anything is worded."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -26,8 +26,12 @@ def use(translations: Mapping[str, str]) -> None:
     _retell.cache_clear()
 
 
+def current() -> Mapping[str, str]:
+    return _translations
+
+
 def tr(english: str, /, **values: object) -> str:
-    """`english` is a literal, with {names} for the values, which are never translated."""
+    """`english` is a literal, with {names} for the values. Only Messages are translated."""
     return shown(msg(english, **values))
 
 
@@ -36,17 +40,23 @@ def shown(text: str, *, commands: bool = True) -> str:
 
     Without `commands`, it is worded for the window.
     """
+    return translated(text, _translations, commands=commands)
+
+
+def translated(text: str, catalogue: Mapping[str, str], *, commands: bool = True) -> str:
     if not isinstance(text, Message):
         return text
     if text.template == EITHER:
-        return shown(text.values["terminal" if commands else "window"], commands=commands)
-    template = _translations.get(text.template)
+        chosen = text.values["terminal" if commands else "window"]
+        return translated(chosen, catalogue, commands=commands)
+    template = catalogue.get(text.template)
     if template is None and not any(isinstance(each, Message) for each in text.values.values()):
         return str(text)
     said = ""
     for literal, name, _, _ in pieces(text.template if template is None else template):
-        value = "" if name is None else shown(text.values[name], commands=commands)
-        said += (literal.lstrip(" ") if said.endswith(_WIDE_STOPS) else literal) + value
+        said += literal.lstrip(" ") if said.endswith(_WIDE_STOPS) else literal
+        if name is not None:
+            said += translated(text.values[name], catalogue, commands=commands)
     return said
 
 

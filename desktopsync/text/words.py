@@ -1,38 +1,35 @@
 """Wording that the window and the command line share.
 
-Constants, here and in `ipc`, are English: the window shows them through `told`.
+What returns a Message may be used by the engine too. The rest is translated already.
 """
 
-import re
 import time
 from pathlib import PurePath
 
-from desktopsync.core.status import AccountStatus, BudgetUse, Fault, ServiceStatus, TaskStatus
-from desktopsync.core.tasks import Phase, State, Wait
-from desktopsync.text.language import listed, told, tr
+from msgspec.structs import replace
 
-_ROUTES = {
-    "gmail": "Gmail API",
-    "gmail_imap": "Gmail IMAP",
-    "gmail_pop3": "Gmail POP3",
-    "yuque": "Yuque",
-    "yuque_trial": "Yuque",
-}
+from desktopsync.core import registry
+from desktopsync.core.messages import Message, msg, term
+from desktopsync.core.messages import count as count
+from desktopsync.core.status import (
+    AccountState,
+    AccountStatus,
+    BudgetUse,
+    Fault,
+    ServiceStatus,
+    TaskStatus,
+)
+from desktopsync.core.tasks import Mode, Phase, State, Wait
+from desktopsync.text.language import listed, shown, tr
 
-_COMMAND = re.compile(r"(?:, and run)?(: | ')desktopsync ")
-
-FAST_ROUTE = (
+FAST_ROUTE = msg(
     "The fast route also downloads through Gmail's IMAP, which has a daily allowance of its own. "
     "IMAP has no read-only permission, so Google will ask for full access: to read, send and "
     "permanently delete your mail. DesktopSync never sends or erases mail."
 )
 
 
-def count(number: int, noun: str) -> str:
-    return told(f"{number:,} {noun}" + ("" if number == 1 else "s"))
-
-
-def span(seconds: float) -> str:
+def span(seconds: float) -> Message:
     """In the largest unit that fits twice: "90 seconds", "5 minutes"."""
     for unit, length_s in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if seconds >= 2 * length_s:
@@ -43,7 +40,8 @@ def span(seconds: float) -> str:
 def size(bytes_: float) -> str:
     for unit, factor in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if bytes_ >= factor:
-            return f"{bytes_ / factor:,.1f} {unit}"
+            decimals = 1 if bytes_ < 99.95 * factor else 0
+            return f"{bytes_ / factor:,.{decimals}f} {unit}"
     return f"{bytes_:.0f} B"
 
 
@@ -55,19 +53,32 @@ def moment(when: float, now: float) -> str:
 
 def synced(account: AccountStatus | ServiceStatus, now: float) -> str:
     if account.synced_at is None:
-        return tr("not synced yet")
-    lacking = told(f"{account.not_copied:,} not copied") if account.not_copied else ""
+        syncing = isinstance(account, AccountStatus) and account.status is AccountState.SYNCING
+        return tr("first sync not finished") if syncing or account.items else tr("not synced yet")
+    lacking = tr("{number:,} not copied", number=account.not_copied) if account.not_copied else ""
     return listed((tr("synced {span} ago", span=span(now - account.synced_at)), lacking))
 
 
 def work(task: TaskStatus) -> str:
-    """The mode of a sync, or which errand it is. In English: `told` translates it."""
+    """The mode of a sync, or which job it is, as a key. `work_name` words it."""
     if not (errand := task.errand):
         return task.mode
     if errand.dry_run:
         return "preview"
     one_file = errand.kind == "restore" and "Removed" in PurePath(errand.origin).parent.parts
     return "put back" if one_file else errand.kind
+
+
+def work_name(task: TaskStatus) -> str:
+    return {
+        Mode.INCREMENTAL: tr("sync"),
+        Mode.FULL: tr("compare all"),
+        "verify": tr("verify"),
+        "import": tr("import"),
+        "preview": tr("preview"),
+        "restore": tr("restore"),
+        "put back": tr("put back"),
+    }[work(task)]
 
 
 def activity(task: TaskStatus) -> str:
@@ -91,16 +102,20 @@ def doing(task: TaskStatus, now: float) -> str:
         }[task.waiting_for]
     if task.errand and task.state is State.RUNNING:
         return activity(task)
-    if task.phase is Phase.CHECKPOINTING:
-        return tr("saving progress")
-    return told(task.phase or task.state)
+    if not task.phase:
+        return shown(term(task.state))
+    return {
+        Phase.FETCHING: tr("downloading") if task.total > task.done else tr("checking for changes"),
+        Phase.PROCESSING: tr("updating the copy"),
+        Phase.CHECKPOINTING: tr("writing to disk"),
+    }[task.phase]
 
 
 def named_doing(task: TaskStatus, now: float) -> str:
-    """For where nothing else says which errand it is."""
+    """For where nothing else says which job it is."""
     unsaid = task.errand and task.state is not State.RUNNING
     state = doing(task, now)
-    return tr("{errand} {state}", errand=told(work(task)), state=state) if unsaid else state
+    return tr("{job} {state}", job=work_name(task), state=state) if unsaid else state
 
 
 def progress(task: TaskStatus, now: float) -> str:
@@ -108,13 +123,22 @@ def progress(task: TaskStatus, now: float) -> str:
     return listed((named_doing(task, now), done))
 
 
-def left(task: TaskStatus, now: float) -> str:
+def done_and_failed(done: int, failed: int) -> str:
+    return tr("{done:,}, {failed:,} failed", done=done, failed=failed) if failed else f"{done:,}"
+
+
+def time_left(task: TaskStatus, now: float) -> str:
     """Empty if there is no estimate, or the end is seconds away."""
     left_s = (task.finish_at or now) - now
     for unit, length_s in (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1)):
         if left_s >= max(5, 1.5 * length_s):
-            return tr("about {span} left", span=count(round(left_s / length_s), unit))
+            return shown(count(round(left_s / length_s), unit))
     return ""
+
+
+def left(task: TaskStatus, now: float) -> str:
+    estimate = time_left(task, now)
+    return estimate and tr("about {span} left", span=estimate)
 
 
 def outlook(task: TaskStatus, now: float) -> str:
@@ -122,11 +146,13 @@ def outlook(task: TaskStatus, now: float) -> str:
 
 
 def budget(use: BudgetUse) -> str:
-    route = told(_ROUTES.get(use.service, use.service.upper()))
+    route = term(registry.limits()[use.service].title or registry.service(use.service).title)
     if use.unit == "bytes":
-        used, limit = size(use.used), size(use.limit)
+        used = size(use.used)
+        limit = size(use.limit)
     else:
-        used, limit = f"{use.used:,}", told(f"{use.limit:,} {use.unit}")
+        used = f"{use.used:,}"
+        limit = count(use.limit, "call" if use.unit == "calls" else "unit")
     return tr("{route} {used} of {limit}", route=route, used=used, limit=limit)
 
 
@@ -136,17 +162,18 @@ def downloaded_today(account: AccountStatus) -> str:
 
 
 def without_commands(fault: Fault) -> Fault:
-    """For the app, which has buttons. The advice that comes before a command stays."""
-    if not (command := _COMMAND.search(fault.remedy)):
-        return fault
-    advice = fault.remedy[: command.start()]
-    if advice.lower().endswith("run") or command[1] != ": ":  # the sentence says nothing else
-        advice = advice.rpartition(". ")[0]
-    return Fault(fault.kind, fault.message, advice and f"{advice}.")
+    """For the app, which has buttons."""
+    return replace(fault, remedy=shown(fault.remedy, commands=False).strip())
 
 
-def server(host: str, port: int | None, security: str) -> str:
+def removed(bytes_: int) -> str:
+    return tr(
+        "The Removed folder keeps {size} of deleted items and older versions.", size=size(bytes_)
+    )
+
+
+def server(host: str, port: int | None, security: str) -> Message:
     over = security.upper()
     if port:
-        return tr("{host}, port {port}, over {security}", host=host, port=port, security=over)
-    return tr("{host} over {security}", host=host, security=over)
+        return msg("{host}, port {port}, over {security}", host=host, port=port, security=over)
+    return msg("{host} over {security}", host=host, security=over)

@@ -207,7 +207,7 @@ class Window(Python):
         return count
 
     def verify(self, name):
-        self.choose(name, "Verify")
+        self.choose(name, "Verify that the copy is intact")
         return self.dismissed("Finished")
 
     def import_from(self, name, path):

@@ -113,7 +113,7 @@ def test_the_time_left_is_shown_while_waiting_for_quota(cli, google, home, profi
     cli.daemon()
     for said in cli("sync", status=75), cli("queue"), (status := cli("status")):
         assert re.search(r"about \d+ days left", said), said
-    assert re.search(r"Used in 24 hours: Gmail API [\d.]+ kB of 400.0 kB", status)
+    assert re.search(r"Used in 24 hours: Gmail API [\d.]+ kB of 400 kB", status)
     assert cli.json("status")[0]["finish_at"] > time.time() + 86_400
 
 

@@ -111,7 +111,7 @@ def test_switches_history_and_totals_work_on_a_daemon(cli, dovecot, imap, tmp_pa
     cli("sync", "Work", "--collection", "INBOX")
     inbox = list(tmp_path.glob("copy/Mail/INBOX/*/*"))
     assert 0 < len(inbox) == cli.json("stats")["items_synced"] < 20
-    assert "quick sync, INBOX  completed" in cli("history")
+    assert "sync, INBOX  completed" in cli("history")
     assert "Choose from" in cli("sync", "Work", "--collection", "Nowhere", status=2)
     cli("history", "--clear")
     assert Client().history() == []

@@ -30,7 +30,7 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     title = mail_title(read_header(str(damaged)), damaged.stat().st_mtime)
     damaged.write_bytes(b"noise")
 
-    person.choose("More actions", "Verify", card)
+    person.choose("More actions", "Verify that the copy is intact", card)
     person.until(lambda: person.dialog)
     named = ["1 damaged", f"“{title}” in Mail/INBOX: It is not as it was stored."]
     assert findings(person) == named
@@ -41,7 +41,7 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     person.click("History")
     table = person.window.history.table
     person.until(lambda: len(cells(table)) == 4)
-    assert [row[2] for row in cells(table)[:2]] == ["Quick sync", "Verify"]
+    assert [row[2] for row in cells(table)[:2]] == ["Sync", "Verify"]
     person.select_row(table, 1)
     person.click("Report…")
     assert findings(person) == named

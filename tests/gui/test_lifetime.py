@@ -32,7 +32,7 @@ def test_a_killed_engine_is_restarted(person, dovecot):
     person.sees("4 items from 1 account")
 
 
-def test_a_broken_config_is_shown_until_it_is_mended(launch, configured):
+def test_a_broken_config_is_shown_until_it_is_fixed(launch, configured):
     configured.config_file.write_text("sync: {max_parallel: many}")
     person = launch()
     person.sees("max_parallel")

@@ -72,7 +72,7 @@ def test_a_cause_that_spreads_keeps_one_notification_and_a_click_opens_it(app, q
     qtbot.waitUntil(lambda: "window" in vars(app))
     assert app.window.accounts.cards["second"].isVisible()
     told = notifications("The login has ended.")
-    body = "second: The login has ended. Click to put it right."
+    body = "second: The login has ended. Click to sign in."
     assert told == [("2 accounts cannot sync", body)]
 
 

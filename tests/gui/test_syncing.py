@@ -57,7 +57,7 @@ def test_accounts_added_in_the_window_are_copied_exactly_and_once(
         assert not [secret for secret in secrets if secret.encode() in content], path
 
 
-def test_a_failure_is_notified_once_and_stays_in_sight_until_mended(person, google, client_file):
+def test_a_failure_is_notified_once_and_stays_in_sight_until_fixed(person, google, client_file):
     card = person.add_google("R&D", google, client_file)
     google.revoke(ADDRESS)
     person.sync()
@@ -78,7 +78,7 @@ def test_a_failure_is_notified_once_and_stays_in_sight_until_mended(person, goog
     assert "Google no longer" not in person.text(card)
 
 
-def test_a_notification_closes_when_its_cause_is_mended(person, configured):
+def test_a_notification_closes_when_its_cause_is_fixed(person, configured):
     def on_screen():
         return int(subprocess.check_output(["dunstctl", "count", "displayed"]))
 
@@ -136,7 +136,7 @@ def test_a_download_can_be_paused_resumed_cancelled_and_retried(
     person.click("Queue")
     person.select_row(queue)
     person.click("Pause task")
-    person.until(lambda: cells(queue)[0][:4] == ["personal", "Manual", "Quick sync", "Paused"])
+    person.until(lambda: cells(queue)[0][:4] == ["personal", "Manual", "Sync", "Paused"])
     person.click("Resume task")
     person.until(lambda: cells(queue)[0][3] != "Paused")
     person.click("Cancel task")

@@ -31,7 +31,7 @@ from desktopsync.ipc.conflicts import (
     compare,
     kept,
 )
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _NOTHING_LOST = tr("Nothing is lost: a version that you do not keep goes to Removed/.")
 _LONGEST_NAME = 48
@@ -49,7 +49,7 @@ def open_conflict(window: QWidget, bridge: Bridge, conflict: Conflict) -> None:
 
 class _Question(Form):
     def __init__(self, parent: QWidget, bridge: Bridge, conflict: Conflict, title: str) -> None:
-        super().__init__(parent, bridge, title, told(conflict.message), tr("Dismiss"))
+        super().__init__(parent, bridge, title, shown(conflict.message), tr("Dismiss"))
         self._id = conflict.id
         self.cancel.relabel(tr("Later") if conflict.choices else tr("Close"))
 
@@ -91,9 +91,9 @@ class BrakeQuestion(_Question):
             "These are not sent yet. Undoing brings the service's files back to this computer."
         )
         self.add(Text(f"{undo}\n{_NOTHING_LOST}", "muted"))
-        send = Button(told(ANSWERS["brake"]["local"]), partial(self.answer, "local"))
+        send = Button(shown(ANSWERS["brake"]["local"]), partial(self.answer, "local"))
         self.buttons.addButton(send, QDialogButtonBox.ButtonRole.DestructiveRole)
-        self.confirm.relabel(told(ANSWERS["brake"]["remote"]))
+        self.confirm.relabel(shown(ANSWERS["brake"]["remote"]))
 
     def open(self) -> None:
         super().open()
@@ -114,7 +114,7 @@ class Versions(_Question):
         title = f"{conflict.account}  ›  {short}"
         super().__init__(parent, bridge, conflict, title)
         sides = row(
-            self._side(told(LOCAL), found.local), self._side(told(REMOTE), found.remote), gap=12
+            self._side(shown(LOCAL), found.local), self._side(shown(REMOTE), found.remote), gap=12
         )
         for place in range(2):
             sides.setStretch(place, 1)
@@ -124,7 +124,7 @@ class Versions(_Question):
         notes = found.note, *([_NOTHING_LOST] if conflict.choices else kept(conflict))
         self.add(Text("\n".join(filter(None, notes)), "muted"))
         for keep in conflict.choices:
-            button = Button(told(ANSWERS[conflict.kind][keep]), partial(self.answer, keep))
+            button = Button(shown(ANSWERS[conflict.kind][keep]), partial(self.answer, keep))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
         if conflict.choices:  # no version is the obvious one, so Enter picks none
             self.buttons.removeButton(self.confirm)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QPlainTextEdit, QRadioButton, QWidget
 
 from desktopsync.core.errors import Interrupted
+from desktopsync.core.messages import msg
 from desktopsync.core.status import AccountState, AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs.base import Dialog, Form, browse
@@ -67,7 +68,7 @@ class MoveCopy(Form):
     def send(self) -> None:
         def note(progress: copies.MoveProgress) -> None:
             if self._stopped.is_set():
-                raise Interrupted("The move was stopped.")
+                raise Interrupted(msg("The move was stopped."))
             self._latest = progress
 
         self._latest = copies.MoveProgress("waiting")

@@ -17,7 +17,7 @@ from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.restoring import to_write
 from desktopsync.text import words
-from desktopsync.text.language import joined, told, tr
+from desktopsync.text.language import joined, shown, tr
 
 _EXPORTS = tr("Exports ({names});;All files (*)", names="*.zip *.tgz *.gz *.tar *.mbox *.lakebook")
 
@@ -25,7 +25,7 @@ _EXPORTS = tr("Exports ({names});;All files (*)", names="*.zip *.tgz *.gz *.tar 
 class ImportForm(Form):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
         title = tr("Import into {account}", account=name)
-        super().__init__(parent, bridge, title, told(errands.IMPORTS), tr("Import"))
+        super().__init__(parent, bridge, title, shown(errands.IMPORTS), tr("Import"))
         self._window, self._name = parent, name
         self._path = self.field(tr("File or folder"), required=True)
         self.add(self._path.browse_for(_EXPORTS, tr("File…")).browse_for(None, tr("Folder…")))
@@ -47,7 +47,7 @@ class RestoreForm(SignInForm):
 
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
         detail = joined(
-            (tr("Upload a copy into an account, after a preview."), told(errands.RESTORES))
+            (tr("Upload a copy into an account, after a preview."), shown(errands.RESTORES))
         )
         super().__init__(parent, bridge, tr("Restore"), detail, tr("Preview"))
         self._window, self._previewed = parent, False
@@ -113,7 +113,7 @@ class RestoreForm(SignInForm):
         for task in [queue[id] for id in self._looking if id in queue][:1]:
             doing = words.progress(task, time.time()).capitalize()
             self.status.setText(
-                tr("{doing}. {error}", doing=doing, error=told(str(task.error or "")))
+                tr("{doing}. {error}", doing=doing, error=shown(str(task.error or "")))
             )
 
     def _show(self, tasks: list[TaskStatus]) -> None:

@@ -1,4 +1,4 @@
-"""How an errand ended: waiting for it, and showing its counts and findings."""
+"""How a job ended: waiting for it, and showing its counts and findings."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ from desktopsync.gui.widgets.basic import Button, Glyph, Notice, Text, column, r
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _HEIGHT_IN_LINES = 14
 _MOST_INDENTS = 4  # three levels, and the padding
@@ -140,10 +140,8 @@ class ReportDialog(Dialog):
         detail = tr("Finished {time}.", time=finished)
         if first.errand and first.errand.origin:
             detail = tr("Finished {time}. From {origin}", time=finished, origin=first.errand.origin)
-        work = told(words.work(first)).capitalize()
-        super().__init__(
-            parent, tr("{errand}: {whose}", errand=work, whose=whose), detail, tr("Close")
-        )
+        work = words.work_name(first).capitalize()
+        super().__init__(parent, tr("{job}: {whose}", job=work, whose=whose), detail, tr("Close"))
         self._bridge = bridge
         self.cancel.hide()
         results, self._trouble = Results(), Notice()
@@ -153,7 +151,7 @@ class ReportDialog(Dialog):
         reports = [task.report for task in tasks if task.report and task.report.findings]
         account = bridge.view.accounts.get(first.account)
         if account and account.lost and any(report.lost for report in reports):
-            self.body.addWidget(Text(told(errands.LOSS_REMEDY), "muted"))
+            self.body.addWidget(Text(shown(errands.LOSS_REMEDY), "muted"))
             button = Button(tr("Accept the loss"), partial(self._accept_losses, account.name))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
         if files := [report.file for report in reports if report.file]:
@@ -181,7 +179,7 @@ def _look(tasks: Sequence[TaskStatus]) -> Look:
 def _list_findings(under: QTreeWidgetItem, report: Report) -> None:
     for label, number in report.counts.items():
         if named := [finding for finding in report.findings if finding.label == label]:
-            group = _line(under, told(f"{number:,} {label}"))
+            group = _line(under, errands.tally(label, number))
             for finding in named:
                 _line(group, errands.place(finding))
             if number > len(named):

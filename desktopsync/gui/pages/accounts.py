@@ -24,10 +24,10 @@ class AccountsPage(QWidget):
         self._filter = QLineEdit()
         self._filter.setPlaceholderText(tr("Find an account"))
         self._filter.setAccessibleName(tr("Find an account"))
-        self._filter.textChanged.connect(lambda: self._turn_to(0))
+        self._filter.textChanged.connect(lambda: self._show_from(0))
         self._range = Line(role="muted")
-        self._back = Button(tr("Previous page"), lambda: self._turn_to(self._first - PAGE_SIZE))
-        self._forward = Button(tr("Next page"), lambda: self._turn_to(self._first + PAGE_SIZE))
+        self._back = Button(tr("Previous page"), lambda: self._show_from(self._first - PAGE_SIZE))
+        self._forward = Button(tr("Next page"), lambda: self._show_from(self._first + PAGE_SIZE))
         self._pager = box(row(self._filter, 8, self._range, self._back, self._forward))
 
         self._list = column(STRETCH, gap=12)
@@ -86,7 +86,7 @@ class AccountsPage(QWidget):
             card.hide()
             card.deleteLater()
 
-    def _turn_to(self, first: int) -> None:
+    def _show_from(self, first: int) -> None:
         self._first = first
         self.refresh(self._now)
         self._scroll.verticalScrollBar().setValue(0)

@@ -7,6 +7,8 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
+from desktopsync.core import registry
+from desktopsync.core.messages import count, term
 from desktopsync.core.status import AccountState, AccountStatus, Conflict, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
 from desktopsync.gui.bridge import Bridge
@@ -33,26 +35,20 @@ from desktopsync.gui.widgets.chart import rate
 from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import joined, shown, tr
 
-_KINDS = {
-    "google": ("Google", "letter-g"),
-    "imap": ("IMAP", "mail"),
-    "pop3": ("POP3", "inbox"),
-    "yuque": (tr("Yuque"), "book"),
-}
 _NEARLY_USED = 0.9
 
 
 class FaultNotice(Notice):
-    """An account's fault, with the button that mends it."""
+    """An account's fault, with the button that fixes it."""
 
     def __init__(self, bridge: Bridge, name: str, actions: Actions) -> None:
-        mend = Button("", lambda: self.cure(bridge.view.conditions[name].fault)[1]())
-        super().__init__(action=mend)
-        self._bridge, self._name, self._actions, self._mend = bridge, name, actions, mend
+        button = Button("", lambda: self.button_for(bridge.view.conditions[name].fault)[1]())
+        super().__init__(action=button)
+        self._bridge, self._name, self._actions, self._button = bridge, name, actions, button
 
-    def cure(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
+    def button_for(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
         view = self._bridge.view
         label, act = self._actions.remedy(fault)
         if label != tr("Try again") or not view.conditions[self._name].paused:
@@ -68,7 +64,7 @@ class FaultNotice(Notice):
         if fault:
             tone = "warning" if condition.look.troubled else "info"
             restyle(self, "tone", "error" if condition.look is Look.ERROR else tone)
-            self._mend.relabel(self.cure(condition.fault)[0])
+            self._button.relabel(self.button_for(condition.fault)[0])
 
 
 class Card(QFrame):
@@ -79,6 +75,7 @@ class Card(QFrame):
         self._bridge, self._name = bridge, name
         self._account = bridge.view.accounts[name]
         self._condition = bridge.view.conditions[name]
+        self._provider = registry.provider(self._account.kind)
         self._actions = Actions(self, bridge, name)
 
         self._avatar = Glyph("mail", 22, "accent_text", padding=9)
@@ -103,10 +100,11 @@ class Card(QFrame):
         self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))
         self._loss = Notice("warning", Button(tr("See which…"), self._review_losses))
-        self._services = ServiceTiles(self._fault.cure)
+        self._services = ServiceTiles(self._provider, self._fault.button_for)
 
         self._items, self._next = Figure(tr("Items")), Figure(tr("Next sync"))
-        self._totals, self._budget = Figure(tr("Synced / failed")), Figure(tr("Daily quota"))
+        self._totals = Figure(tr("Changes synced"))
+        self._budget = Figure(tr("Daily quota"))
         self._sync = Button(
             tr("Sync now"), partial(self._actions.ask, Client.sync), "sync", "quiet"
         )
@@ -146,8 +144,8 @@ class Card(QFrame):
         view = self._bridge.view
         account = self._account = view.accounts[self._name]
         condition = self._condition = view.conditions[self._name]
-        kind, icon = _KINDS[account.kind]
-        self._avatar.set_icon(icon)
+        kind = shown(term(self._provider.title))
+        self._avatar.set_icon(self._provider.icon)
         self._address.setText(
             "  ·  ".join(filter(None, (account.address, kind, two_way.badge(account))))
         )
@@ -171,7 +169,9 @@ class Card(QFrame):
         due_at = account.next_sync_at if on_schedule else None
         self._items.value.setText(f"{account.items:,}")
         self._next.value.setText(tr("in {span}", span=words.span(due_at - now)) if due_at else "–")
-        self._totals.value.setText(f"{account.total_synced:,} / {account.total_failed:,}")
+        self._totals.value.setText(
+            words.done_and_failed(account.total_synced, account.total_failed)
+        )
         self._show_quota()
         self._sync.setEnabled(active and not condition.paused)
         self._pause.relabel(
@@ -208,7 +208,8 @@ class Card(QFrame):
     def _show_quota(self) -> None:
         budgets = self._account.budgets
         share = max((budget.used / budget.limit for budget in budgets), default=0)
-        unlimited = "–" if self._account.kind == "yuque" else tr("No limit")  # its is by the hour
+        hourly = any(each.limits().user_calls_per_hour for each in self._provider.services)
+        unlimited = "–" if hourly else tr("No limit")
         self._budget.value.setText(f"{share:.0%}" if budgets else unlimited)
         uses = "\n".join(map(words.budget, budgets))
         self._budget.setToolTip(uses)
@@ -237,15 +238,13 @@ def _figures(task: TaskStatus, bytes_per_s: float, now: float) -> str:
 def _note(account: AccountStatus, task: TaskStatus | None) -> str:
     notes = []
     if task and task.waiting_for is Wait.QUOTA and task.error:
-        notes.append(told(task.error.message))
+        notes.append(shown(task.error.message))
     if settled := account.conflicts_settled:
-        notes.append(
-            tr("{conflicts} settled: see Problems.", conflicts=words.count(settled, "conflict"))
-        )
+        notes.append(tr("{conflicts} settled: see Problems.", conflicts=count(settled, "conflict")))
     if account.removed_bytes:
-        notes.append(tr("Removed/ holds {size}.", size=words.size(account.removed_bytes)))
+        notes.append(words.removed(account.removed_bytes))
     if account.pace < 1:
         notes.append(tr("Slowed to {pace:.0%} while the service is struggling.", pace=account.pace))
     if task and task.finish_at:
         notes.append(words.downloaded_today(account))
-    return " ".join(notes).strip()
+    return joined(notes).strip()

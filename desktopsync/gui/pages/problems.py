@@ -25,7 +25,7 @@ from desktopsync.gui.widgets.table import Column, Command, Table, button_column
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import kept
 from desktopsync.text import services, words
-from desktopsync.text.language import joined, told, tr
+from desktopsync.text.language import joined, shown, tr
 
 Trouble = Conflict | Problem
 
@@ -144,7 +144,7 @@ class ProblemsPage(QWidget):
         parts = [services.lost(lost)] if (lost := view.accounts[name].lost) else []
         if not (fault := condition.fault):
             return Fault("", title, joined(parts)) if parts else None
-        parts.append(told(str(fault)))
+        parts.append(shown(str(words.without_commands(fault))))
         if not condition.paused and (at := condition.retry_at or view.accounts[name].next_sync_at):
             parts.append(tr("Next try: {when}.", when=words.moment(at, now)))
         return Fault(fault.kind, title, joined(parts))
@@ -176,11 +176,8 @@ def _place(each: Trouble) -> tuple[str, str]:
 
 def _cause(each: Trouble) -> str:
     if isinstance(each, Problem):
-        return told(services.cause(each))
-    message = told(each.message)
-    if message == each.message and message.startswith(f"{each.path} "):  # it has its own columns
-        return f"It{message.removeprefix(each.path)}"
-    return message
+        return services.cause(each)
+    return shown(each.message)
 
 
 def _next(each: Trouble) -> str:
@@ -193,4 +190,4 @@ def _explain(each: Trouble) -> str:
     """A path is often too long for its column."""
     if isinstance(each, Problem):
         return f"{each.item}: {_cause(each)}" if "/" in each.item else _cause(each)
-    return "\n".join([told(each.message), *([] if each.choices else kept(each))])
+    return "\n".join([shown(each.message), *([] if each.choices else kept(each))])

@@ -29,7 +29,7 @@ from desktopsync.gui.widgets.basic import (
 )
 from desktopsync.ipc.client import Client
 from desktopsync.text import hits
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 Key = Qt.Key
 
@@ -83,7 +83,7 @@ class SearchPage(QWidget):
         self.list.selectionModel().currentChanged.connect(self._choose)
         self.list.doubleClicked.connect(self.detail.open)
         self.list.verticalScrollBar().valueChanged.connect(self._scrolled)
-        self.detail.told.connect(self._tell)
+        self.detail.noticed.connect(self._tell)
         for widget in self.box, self.list:
             widget.installEventFilter(self)
 
@@ -191,8 +191,8 @@ class SearchPage(QWidget):
         examples.setLabelAlignment(Qt.AlignmentFlag.AlignRight)
         for example, meaning in hits.EXAMPLES:
             button = Button(example, partial(self._try, example), role="example")
-            button.setAccessibleDescription(told(meaning))
-            examples.addRow(button, Line(told(meaning), "muted"))
+            button.setAccessibleDescription(shown(meaning))
+            examples.addRow(button, Line(shown(meaning), "muted"))
         title = Text(tr("Search every account at once"), "name")
         detail = Text(
             tr("It works offline, and looks inside attachments and Removed too."), "muted"

@@ -19,13 +19,13 @@ from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column, row
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.text import hits
-from desktopsync.text.language import joined, told, tr
+from desktopsync.text.language import joined, shown, tr
 
 _NOT_OPENED = tr("This type of file could run as a program, so it is only shown in its folder.")
 
 
 class Detail(QFrame):
-    told = Signal(object, str)
+    noticed = Signal(object, str)
     """News for the person, and its tone."""
 
     def __init__(self, bridge: Bridge) -> None:
@@ -64,7 +64,9 @@ class Detail(QFrame):
         self._previews.ask(
             partial(Client.hit_preview, path=hit.path),
             show,
-            lambda fault: show(HitPreview("", [(tr("No preview"), told(str(fault)))], hit.snippet)),
+            lambda fault: show(
+                HitPreview("", [(tr("No preview"), shown(str(fault)))], hit.snippet)
+            ),
         )
 
     def open(self) -> None:
@@ -82,7 +84,7 @@ class Detail(QFrame):
             )
 
     def _fail(self, fault: Fault | None) -> None:
-        self.told.emit(fault, "error")
+        self.noticed.emit(fault, "error")
 
     def _ask_to_put_back(self) -> None:
         if hit := self._hit:
@@ -91,20 +93,20 @@ class Detail(QFrame):
             _PutBack(self.window(), self._bridge, hit, start).open()
 
     def _follow(self, task: TaskStatus) -> None:
-        self.told.emit(
+        self.noticed.emit(
             Fault("", tr("Putting it back…"), tr("Its progress is in the queue.")), "info"
         )
         Awaited(self, self._bridge, [task], self._ended)
 
     def _ended(self, tasks: list[TaskStatus]) -> None:
         findings = [f for task in tasks if task.report for f in task.report.findings]
-        said = joined([errands.outcome(tasks), *(told(f.detail) for f in findings if f.detail)])
+        said = joined([errands.outcome(tasks), *(shown(f.detail) for f in findings if f.detail)])
         well = errands.went_well(tasks)
         account = tasks[0].account
         news = (
             tr("Put back in {account}", account=account) if well else tr("It could not be put back")
         )
-        self.told.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
+        self.noticed.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
 
 
 class _PutBack(SignInForm):

@@ -8,23 +8,25 @@ from PySide6.QtGui import QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from desktopsync.core.hits import Hit
+from desktopsync.core.messages import term
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.table import Index, Role
 from desktopsync.text import hits
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _ICONS = {"page": "book"}
 _ROOT = QModelIndex()
 _LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 _PAD, _GAP, _ICON = 9, 8, 18
+_MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
 
 
 def _day(hit: Hit) -> str:
     when = hits.local_time(hit.date)
-    this_year = when.year == time.localtime().tm_year
-    if this_year:
-        return tr("{date.day} {date:%b}", date=when)
-    return tr("{date.day} {date:%b} {date.year}", date=when)
+    month = term(_MONTHS[when.month - 1])
+    if when.year == time.localtime().tm_year:
+        return tr("{day} {month}", day=when.day, month=month)
+    return tr("{day} {month} {year}", day=when.day, month=month, year=when.year)
 
 
 class _Hits(QAbstractListModel):
@@ -40,7 +42,15 @@ class _Hits(QAbstractListModel):
             return None
         hit = self.rows[index.row()]
         state = "Removed" if hit.removed else ""
-        parts = hits.title(hit), state, told(hit.kind), hit.who, _day(hit), hit.account, hit.snippet
+        parts = (
+            hits.title(hit),
+            state,
+            shown(term(hit.kind)),
+            hit.who,
+            _day(hit),
+            hit.account,
+            hit.snippet,
+        )
         return ", ".join(filter(None, parts))
 
 
@@ -133,7 +143,7 @@ class _Row(QStyledItemDelegate):
 
 def _who(hit: Hit) -> str:
     """The name without its address, which the preview has."""
-    return hit.who.partition(" <")[0].strip('"') or told(hit.kind).capitalize()
+    return hit.who.partition(" <")[0].strip('"') or shown(term(hit.kind)).capitalize()
 
 
 def _where(hit: Hit) -> str:

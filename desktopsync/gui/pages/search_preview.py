@@ -7,11 +7,12 @@ from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor,
 from PySide6.QtWidgets import QTextEdit
 
 from desktopsync.core.hits import HitPreview
+from desktopsync.core.messages import term
 from desktopsync.gui.widgets import theme
 from desktopsync.search.query import parse
 from desktopsync.search.snippet import Snippets
 from desktopsync.text import hits
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _MOST_LETTERS = 20_000
 _MOST_IN_A_FIELD = 400
@@ -51,13 +52,13 @@ class Reader(QTextEdit):
         fields = [(name, value) for name, value in preview.fields + attached if value]
         for number, (name, value) in enumerate(fields):
             _paragraph(cursor, 2 if number else 8)
-            cursor.insertText(f"{told(name)}:  ", _ink("muted"))
+            cursor.insertText(f"{shown(term(name))}:  ", _ink("muted"))
             self._insert(cursor, _cut(value), _ink("text"))
         text = preview.text.strip()
         _paragraph(cursor, 14)
         # Line separators, since every new paragraph would get the margin of the first.
-        shown = "\N{LINE SEPARATOR}".join(text[:_MOST_LETTERS].splitlines())
-        self._insert(cursor, shown, _ink("text"))
+        visible = "\N{LINE SEPARATOR}".join(text[:_MOST_LETTERS].splitlines())
+        self._insert(cursor, visible, _ink("text"))
         if len(text) > _MOST_LETTERS:
             _paragraph(cursor, 14)
             cursor.insertText(

@@ -1,36 +1,45 @@
-"""A card's tile for each service, and beneath them each one's error with what mends it."""
+"""A card's tile for each service, and beneath them each one's error with what fixes it."""
 
 from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QWidget
 
+from desktopsync.core.messages import count
+from desktopsync.core.registry import Content, Provider, content_of
 from desktopsync.core.status import Fault, ServiceStatus, TaskStatus
 from desktopsync.gui.condition import Look
 from desktopsync.gui.view import View
 from desktopsync.gui.widgets.basic import Button, Glyph, Line, Notice, column, restyle, row
 from desktopsync.text import services, words
+from desktopsync.text.language import shown
 
 Remedy = Callable[[Fault], tuple[str, Callable[[], None]]]
 """The label of the button for a fault, and what it does."""
 
-_ICONS = {"gmail": "mail", "calendar": "event", "contacts": "contact", "drive": "cloud"}
+_ICONS = {
+    Content.MAIL: "mail",
+    Content.EVENTS: "event",
+    Content.CONTACTS: "contact",
+    Content.FILES: "cloud",
+    Content.PAGES: "book",
+}
 
 
 class ServiceTiles(QWidget):
-    def __init__(self, remedy: Remedy) -> None:
+    def __init__(self, provider: Provider, remedy: Remedy) -> None:
         super().__init__()
-        self._tiles = {name: _Tile(name, remedy) for name in _ICONS}
+        self._tiles = {each.name: _Tile(each.name, remedy) for each in provider.services}
         tiles = row()
         for tile in self._tiles.values():
             tiles.addWidget(tile, 1)
         self.setLayout(column(tiles, *(tile.fault for tile in self._tiles.values())))
 
     def refresh(self, view: View, account: str, now: float) -> None:
-        shown = {service.name: service for service in services.itemized(view.accounts[account])}
+        itemized = {service.name: service for service in services.itemized(view.accounts[account])}
         tasks = {task.service: task for task in view.tasks_of(account)}
-        self.setVisible(bool(shown))
+        self.setVisible(bool(itemized))
         for name, tile in self._tiles.items():
-            service = shown.get(name)
+            service = itemized.get(name)
             tile.setVisible(service is not None)
             fault = service.error if service else None
             tile.tell(None if fault == view.conditions[account].fault else fault)
@@ -48,10 +57,10 @@ class _Tile(QFrame):
         self._look = Glyph("state-waiting", 14)
         self._state = Line(role="muted")
         self._act: Callable[[], None] = lambda: None
-        self._mend = Button("", self._run_remedy)
-        self.fault = Notice(action=self._mend)
+        self._button = Button("", self._run_remedy)
+        self.fault = Notice(action=self._button)
         title = Line(services.title(service), "strong")
-        head = row(Glyph(_ICONS[service], 18, "accent_text"), title, self._look, gap=6)
+        head = row(Glyph(_ICONS[content_of(service)], 18, "accent_text"), title, self._look, gap=6)
         head.setStretchFactor(title, 1)
         self.setLayout(column(head, self._state, gap=4, margin=10))
 
@@ -78,7 +87,7 @@ class _Tile(QFrame):
         else:
             look = Look.WAITING if service.synced_at is None else Look.SYNCED
         self._look.set_icon(f"state-{look}")
-        self._state.setText(words.count(service.items, "item") if look is Look.SYNCED else state)
+        self._state.setText(shown(count(service.items, "item")) if look is Look.SYNCED else state)
         self.setToolTip(state)
         self.setAccessibleDescription(state)
 
@@ -87,7 +96,7 @@ class _Tile(QFrame):
         if fault:
             restyle(self.fault, "tone", "warning" if services.is_off(fault) else "error")
             label, self._act = self._remedy(fault)
-            self._mend.relabel(label)
+            self._button.relabel(label)
 
     def _run_remedy(self) -> None:
         self._act()

@@ -12,6 +12,7 @@ from PySide6.QtGui import QShowEvent, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFrame, QScrollArea, QWidget
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import count
 from desktopsync.core.settings import Settings
 from desktopsync.core.status import Fault
 from desktopsync.gui import autostart
@@ -29,7 +30,7 @@ from desktopsync.gui.widgets.basic import (
 )
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
-from desktopsync.text.language import tr
+from desktopsync.text.language import shown, tr
 
 _READ_EVERY_S = 0.9  # config.yaml may be edited while the page is open
 _HOUR_S, _DAY_S = 3600, 86_400
@@ -246,7 +247,7 @@ class SettingsPage(QWidget):
         elif web == mail:
             text = tr("{proxy}, from this computer's settings.", proxy=web)
         else:
-            text = tr("Google and Yuque: {web}. IMAP and POP3: {mail}.", web=web, mail=mail)
+            text = tr("Web services: {web}. Mail servers: {mail}.", web=web, mail=mail)
         self._proxy.detail.setText(text)
         self._proxy.detail.show()
         self._proxy.notice.tell(None)
@@ -292,8 +293,8 @@ def _group(title: str, *rows: _Row) -> QFrame:
 def _period(seconds: float) -> str:
     for unit, unit_s in ("day", _DAY_S), ("hour", _HOUR_S), ("minute", 60):
         if seconds % unit_s == 0:
-            return words.count(int(seconds // unit_s), unit)
-    return words.span(seconds)
+            return shown(count(int(seconds // unit_s), unit))
+    return shown(words.span(seconds))
 
 
 def _speed(bytes_per_s: int | None) -> str:

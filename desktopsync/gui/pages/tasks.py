@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from desktopsync.core.registry import content_of
 from desktopsync.core.status import Fault, Stats, TaskStatus
-from desktopsync.core.tasks import Mode, Priority, State, Wait
+from desktopsync.core.tasks import Priority, State, Wait
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs.report import ReportDialog
@@ -30,7 +30,7 @@ from desktopsync.gui.widgets.table import Column, Command, Table, button_column
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _LOOKS = {
     State.RUNNING: Look.SYNCING,
@@ -50,7 +50,6 @@ _PRIORITIES = {
     Priority.MANUAL: tr("Manual"),
 }
 
-_MODES = {Mode.INCREMENTAL: tr("Quick sync"), Mode.FULL: tr("Full sync")}
 
 _WAITS = {
     Wait.RETRY: tr("Waiting to retry"),
@@ -76,7 +75,7 @@ _STATISTICS: dict[str, Callable[[Stats], str]] = {
     tr("Items synced"): lambda stats: f"{stats.items_synced:,}",
     tr("Items failed"): lambda stats: f"{stats.items_failed:,}",
     tr("Downloaded"): lambda stats: words.size(stats.downloaded_bytes),
-    tr("Time syncing"): lambda stats: words.span(stats.busy_s),
+    tr("Time syncing"): lambda stats: shown(words.span(stats.busy_s)),
 }
 
 
@@ -90,7 +89,7 @@ def _scope(task: TaskStatus) -> str:
 
 
 def _work(task: TaskStatus) -> str:
-    return told(words.work(task)).capitalize() if task.errand else _MODES[task.mode]
+    return words.work_name(task).capitalize()
 
 
 def _state(task: TaskStatus) -> str:
@@ -107,12 +106,12 @@ def _progress(task: TaskStatus) -> str:
 def _time_left(task: TaskStatus) -> str:
     if task.state is State.WAITING and task.resume_at and not task.finish_at:
         return tr("in {span}", span=words.span(task.resume_at - time.time()))
-    return words.left(task, time.time()).removesuffix(" left").replace("about", "≈")
+    estimate = words.time_left(task, time.time())
+    return estimate and f"≈ {estimate}"
 
 
 def _items(task: TaskStatus) -> str:
-    done, failed = f"{task.done:,}", f"{task.failed:,}"
-    return tr("{done}, {failed} failed", done=done, failed=failed) if task.failed else done
+    return words.done_and_failed(task.done, task.failed)
 
 
 def _when(moment: float | None) -> str:
@@ -120,7 +119,7 @@ def _when(moment: float | None) -> str:
 
 
 def _why(task: TaskStatus) -> str:
-    return errands.outcome([task]) if task.report else told(str(task.error or ""))
+    return errands.outcome([task]) if task.report else shown(str(task.error or ""))
 
 
 def _asking(bridge: Bridge, call: Callable[[Client, Any], object]) -> Callable[[Any], None]:
@@ -158,7 +157,7 @@ class QueuePage(QWidget):
         columns: list[Column[TaskStatus]] = [
             Column(tr("Account"), _scope),
             Column(tr("Priority"), lambda task: _PRIORITIES[task.priority], 8),
-            Column(tr("Task"), _work, 10),
+            Column(tr("Task"), _work, 11),
             Column(tr("State"), _state, look=_look),
             Column(
                 tr("Progress"), _progress, 15, share=lambda t: t.done / t.total if t.total else None
@@ -241,11 +240,11 @@ class HistoryPage(QWidget):
         columns: list[Column[TaskStatus]] = [
             Column(tr("Finished"), lambda task: _when(task.finished_at), 14),
             Column(tr("Account"), _scope),
-            Column(tr("Task"), _work, 10),
+            Column(tr("Task"), _work, 11),
             Column(tr("Result"), _state, 12, look=_look),
             Column(tr("Items"), _items, 6),
             Column(tr("Size"), lambda task: words.size(task.downloaded_bytes), 8),
-            Column(tr("Time"), lambda task: words.span(task.busy_s), 10),
+            Column(tr("Time"), lambda task: shown(words.span(task.busy_s)), 10),
             button_column(lambda _: folder),
         ]
         unfinished = _among(State.FAILED, State.CANCELLED)

@@ -17,8 +17,10 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QApplication
 
+from desktopsync.config.languages import translations
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import DiskError, SyncError
+from desktopsync.core.messages import msg, term, with_command
 from desktopsync.gui.shell.tray_icon import TrayIcon
 from desktopsync.text import language
 
@@ -38,16 +40,20 @@ def run(
         raise _no_display()
     lock = QLockFile(str(profile.data_dir / "app.lock"))
     lock.setStaleLockTime(0)  # only the death of its holder frees it
-    bell = profile.data_dir / "app.bell"
+    raise_file = profile.data_dir / "app.bell"
     try:
         profile.create()
         # A running app watches this file, and raises its window when it is written to.
-        with bell.open("a" if hidden else "w") as file:
+        with raise_file.open("a" if hidden else "w") as file:
             file.write("" if hidden else "\n")
     except OSError as error:
         raise DiskError(
-            f"{error.filename} cannot be written: {error.strerror}.",
-            remedy="Check the folder's permissions and free space.",
+            msg(
+                "{filename} cannot be written: {reason}.",
+                filename=error.filename,
+                reason=term(error.strerror),
+            ),
+            remedy=msg("Check the folder's permissions and free space."),
         ) from error
     if not lock.tryLock(0):
         return 0
@@ -59,7 +65,7 @@ def run(
     qt.setDesktopFileName("desktopsync")
     qt.setStyle("Fusion")
     qt.setQuitOnLastWindowClosed(False)
-    watcher = QFileSystemWatcher([str(bell)])
+    watcher = QFileSystemWatcher([str(raise_file)])
     with _signal_socket() as wakeup:
         icon = TrayIcon()
         qt.processEvents()
@@ -67,7 +73,7 @@ def run(
         from desktopsync.config.app_choices import app_choices
 
         chosen = app_choices(profile)
-        _speak(qt, chosen.language)
+        _use_language(qt, chosen.language)
 
         from desktopsync.gui.shell.app import App  # only now: its modules are worded as they load
 
@@ -83,12 +89,10 @@ def run(
             lock.unlock()
 
 
-def _speak(qt: QApplication, choice: str) -> None:
-    spoken = QLocale(QLocale.system().uiLanguages()[0] if choice == "system" else choice)
-    if spoken.language() is QLocale.Language.Chinese:
-        from desktopsync.config.languages import translations
-
-        language.use(translations("zh_CN"))
+def _use_language(qt: QApplication, choice: str) -> None:
+    name = QLocale.system().uiLanguages()[0] if choice == "system" else choice
+    language.use(catalogue := translations(name))
+    if catalogue:
         translator = QTranslator(qt)
         folder = QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
         translator.load("qtbase_zh_CN", folder)
@@ -97,8 +101,8 @@ def _speak(qt: QApplication, choice: str) -> None:
 
 def _no_display() -> SyncError:
     return SyncError(
-        "There is no display to show the app on.",
-        remedy="To sync without a window, run: desktopsync daemon",
+        msg("There is no display to show the app on."),
+        remedy=with_command(msg("To sync without a window, run: desktopsync daemon")),
     )
 
 

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from desktopsync.core.messages import count
 from desktopsync.core.status import Conflict, Errand, Fault, TaskStatus
 from desktopsync.gui.condition import Look
 from desktopsync.gui.view import View
 from desktopsync.ipc import errands, two_way
 from desktopsync.text import services, words
-from desktopsync.text.language import told, tr
+from desktopsync.text.language import shown, tr
 
 _ANSWER_TAKES_S = 60
-_LONG_ERRAND_S = 20
+_LONG_JOB_S = 20
 
 
 class News(Struct, frozen=True):
@@ -31,19 +32,19 @@ Changes = dict[str, News | None]
 """By cause. None: it is over."""
 
 
-class Desk:
+class NewsTracker:
     def __init__(self) -> None:
-        self._told: dict[str, dict[str, News]] = {}
+        self._announced: dict[str, dict[str, News]] = {}
         self._named: dict[str, str] = {}
         """Whom each cause's notification speaks of."""
         self._conflicts: set[tuple[str, str, float | None]] = set()
-        """Those that were told of. One that waits is the same whatever its id."""
+        """Those that were announced. One that waits is the same whatever its id."""
         self._waited: dict[tuple[str, str], float] = {}
-        self._errands: dict[tuple[str, Errand], float] = {}
+        self._jobs: dict[tuple[str, Errand], float] = {}
         """When each that is under way was asked for. It has a task for each service."""
 
     def follow(self, view: View) -> Changes:
-        return self._of_failures(view) | self._of_conflicts(view) | self._of_errands(view)
+        return self._of_failures(view) | self._of_conflicts(view) | self._of_jobs(view)
 
     def _of_failures(self, view: View) -> Changes:
         """Each once, when it appears, spreads or is left to another account."""
@@ -57,22 +58,22 @@ class Desk:
             title = tr("The sync engine was restarted")
             changes["engine"] = News(title, detail, view.headline()[0], "history")
         for cause, affected in causes.items():
-            known = self._told.get(cause, ()) if cause in self._named else ()
+            known = self._announced.get(cause, ()) if cause in self._named else ()
             if fresh := [name for name in affected if name not in known]:
                 self._named[cause] = fresh[0]
                 changes[cause] = affected[fresh[0]]
-        self._told = causes
+        self._announced = causes
         return changes
 
-    def _of_errands(self, view: View) -> Changes:
+    def _of_jobs(self, view: View) -> Changes:
         changes = Changes()
         if not view.connected:
             return changes
         running = {(t.account, t.errand): t.queued_at for t in view.queue.values() if t.errand}
-        for key in self._errands.keys() - running.keys():
+        for key in self._jobs.keys() - running.keys():
             alike = [task for task in view.history if (task.account, task.errand) == key]
-            changes |= _of_errand([t for t in alike if (t.finished_at or 0) >= self._errands[key]])
-        self._errands = {key: self._errands.get(key, at) for key, at in running.items()}
+            changes |= _of_job([t for t in alike if (t.finished_at or 0) >= self._jobs[key]])
+        self._jobs = {key: self._jobs.get(key, at) for key, at in running.items()}
         return changes
 
     def _of_conflicts(self, view: View) -> Changes:
@@ -90,7 +91,7 @@ class Desk:
         elif not waiting and any(at is None for _, _, at in known):
             changes["waiting"] = None
         if settled := [conflict for conflict in fresh if not conflict.choices]:
-            title = tr("{conflicts} settled", conflicts=words.count(len(settled), "conflict"))
+            title = tr("{conflicts} settled", conflicts=count(len(settled), "conflict"))
             changes["settled"] = _of_conflict(title, settled[0])
         return changes
 
@@ -100,27 +101,27 @@ class Desk:
         return 0 < (conflict.settled_at or 0) < waited_until + _ANSWER_TAKES_S
 
 
-def _of_errand(tasks: list[TaskStatus]) -> Changes:
+def _of_job(tasks: list[TaskStatus]) -> Changes:
     if not any(map(_is_news, tasks)):
         return {}
-    work, name = told(words.work(tasks[0])).capitalize(), tasks[0].account
+    work, name = words.work_name(tasks[0]).capitalize(), tasks[0].account
     if errands.went_well(tasks):
-        title, look = tr("{errand} finished", errand=work), Look.SYNCED
+        title, look = tr("{job} finished", job=work), Look.SYNCED
     else:
-        title, look = tr("{errand} needs a look", errand=work), Look.ATTENTION
+        title, look = tr("{job} needs a look", job=work), Look.ATTENTION
     return {f"{work} {name}": News(title, _about(name, errands.outcome(tasks)), look, "history")}
 
 
 def _is_news(task: TaskStatus) -> bool:
-    """Of the monthly verify, only faults are. Losses and errors are told as the account's."""
+    """Of the monthly verify, only faults are. Losses and errors are announced as the account's."""
     if task.errand and task.errand.background:
         return bool(task.report and task.report.faults > task.report.lost)
-    long = (task.finished_at or 0) - task.queued_at >= _LONG_ERRAND_S
+    long = (task.finished_at or 0) - task.queued_at >= _LONG_JOB_S
     return long and bool(task.report or task.error)
 
 
 def _of_conflict(title: str, conflict: Conflict) -> News:
-    detail = _about(conflict.account, told(conflict.message))
+    detail = _about(conflict.account, shown(conflict.message))
     return News(title, detail, Look.ATTENTION, "problems", conflict.account, conflict.id)
 
 
@@ -149,11 +150,11 @@ def _causes(view: View) -> dict[str, dict[str, News]]:
 
 def _troubles(view: View) -> Iterator[tuple[str, str, str, str]]:
     """The cause, the account, which part of it if not all, and what to say."""
-    # The engine's other alerts are of failures and conflicts, which are told here sooner.
+    # The engine's other alerts are of failures and conflicts, which are announced here sooner.
     lagging = {alert.account: alert for alert in view.overview.alerts if alert.cause == "lag"}
     for alert in view.overview.alerts:
         if alert.cause == "budget":
-            yield "budget", alert.account, alert.message, told(alert.message)
+            yield "budget", alert.account, alert.message, shown(alert.message)
     for name, account in view.accounts.items():
         for title, refusal in services.unavailable(account):
             yield "services", name, title, _said(refusal)
@@ -168,7 +169,7 @@ def _troubles(view: View) -> Iterator[tuple[str, str, str, str]]:
             span = words.span(time.time() - (account.synced_at or 0))
             yield "stale", name, "", tr("The last complete sync was {span} ago.", span=span)
         elif name in lagging and not away:
-            yield "stale", name, "", told(lagging[name].message)
+            yield "stale", name, "", shown(lagging[name].message)
 
 
 def _heading(cause: str, affected: int) -> tuple[str, Look]:
@@ -178,7 +179,7 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
         return tr("Some items are lost"), Look.ATTENTION
     if cause == "budget":
         return tr("A daily budget is nearly spent"), Look.ATTENTION
-    these = words.count(affected, "service" if cause == "services" else "account")
+    these = count(affected, "service" if cause == "services" else "account")
     if cause == "stale":
         return tr("{these} out of date", these=these), Look.ATTENTION
     if cause == "KeyringUnavailable":
@@ -190,8 +191,8 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
 
 def _said(fault: Fault) -> str:
     if services.needs_sign_in(fault):
-        return tr("{trouble} Click to put it right.", trouble=told(fault.message))
-    return told(str(words.without_commands(fault)))
+        return tr("{trouble} Click to sign in.", trouble=shown(fault.message))
+    return shown(str(words.without_commands(fault)))
 
 
 def _about(name: str, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Notifications: one for each cause, replaced in place and closed once it is mended."""
+"""Notifications: one for each cause, replaced in place and closed once it is fixed."""
 
 import sys
 import time
@@ -8,7 +8,7 @@ from typing import Protocol
 
 from PySide6.QtCore import QObject, Signal
 
-from desktopsync.gui.shell.news import Desk, News
+from desktopsync.gui.shell.news import News, NewsTracker
 from desktopsync.gui.shell.tray_icon import TrayIcon, picture
 from desktopsync.gui.view import View
 
@@ -27,9 +27,9 @@ class Notifier(QObject):
         super().__init__()
         self.snoozed_until = 0.0
         self._icon = icon
-        self._desk = Desk()
+        self._tracker = NewsTracker()
         self._held: dict[str, News] = {}
-        """What is still true when a snooze ends is told then."""
+        """What is still true when a snooze ends is announced then."""
         self._shown: dict[str, News] = {}
         self._clicked.connect(self._open)
 
@@ -37,7 +37,7 @@ class Notifier(QObject):
         self.snoozed_until = time.time() + seconds
 
     def follow(self, view: View) -> None:
-        for cause, news in self._desk.follow(view).items():
+        for cause, news in self._tracker.follow(view).items():
             if news:
                 self._held[cause] = news
             else:

@@ -8,6 +8,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal, SignalInstance
 from PySide6.QtWidgets import QMenu
 
+from desktopsync.core.messages import count
 from desktopsync.core.status import AccountState
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Look
@@ -15,7 +16,7 @@ from desktopsync.gui.shell.notify import Notifier
 from desktopsync.gui.shell.tray_icon import TrayIcon, picture
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
-from desktopsync.text.language import listed, tr
+from desktopsync.text.language import listed, shown, tr
 
 _MAX_ACCOUNTS = 10
 _SEPARATORS = "QMenu::separator { background: rgba(128, 128, 128, 110); height: 1px; margin: 4px }"
@@ -156,7 +157,7 @@ class _AccountMenu(QMenu):
         account, condition = view.accounts[name], view.conditions[name]
         self._name, self._folder = name, account.folder
         self.setIcon(picture(condition.look))
-        self._items.setText(words.count(account.items, "item"))
+        self._items.setText(shown(count(account.items, "item")))
         self._usage.setText(words.downloaded_today(account))
         self._usage.setVisible(bool(self._usage.text()))
         usable = view.connected and account.status is not AccountState.DISABLED

@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QHideEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QDialogButtonBox, QFrame, QMainWindow, QStackedWidget, QWidget
 
+from desktopsync.core.messages import count
 from desktopsync.core.status import Fault
 from desktopsync.gui.accounts.welcome import add_account
 from desktopsync.gui.bridge import Bridge
@@ -29,7 +30,7 @@ from desktopsync.gui.widgets.basic import (
     row,
 )
 from desktopsync.ipc.client import Client
-from desktopsync.text import services, words
+from desktopsync.text import services
 from desktopsync.text.language import tr
 
 if TYPE_CHECKING:
@@ -188,7 +189,7 @@ class Window(QMainWindow):
 
     def _make_sidebar(self) -> QFrame:
         for number, (page, title) in enumerate(_TITLES.items(), 1):
-            tab = Button(title, partial(self._turn_to, page), page, "tab")
+            tab = Button(title, partial(self._select_page, page), page, "tab")
             tab.setCheckable(True)
             tab.setAutoExclusive(True)
             tab.setChecked(page == self._page)
@@ -224,7 +225,7 @@ class Window(QMainWindow):
         layout.setContentsMargins(0, 0, 0, 4)
         return box(layout, "header")
 
-    def _turn_to(self, page: str) -> None:
+    def _select_page(self, page: str) -> None:
         if self._stack.isAncestorOf(self.focusWidget()):
             self._stack.setFocus()  # or Qt would pick some button, and ring it
         self._page = page
@@ -262,8 +263,8 @@ class Window(QMainWindow):
             control.setEnabled(view.connected)
         problems = view.problem_count()
         counts = {"accounts": len(view.accounts), "queue": len(view.queue), "problems": problems}
-        for page, count in counts.items():
-            self._counts[page].setText(f"{count:,}" if count else "")
+        for page, number in counts.items():
+            self._counts[page].setText(f"{number:,}" if number else "")
         getattr(self, self._page).refresh(time.time())
 
 
@@ -272,8 +273,8 @@ def _summary(view: View) -> str:
         return tr("Waiting for the sync engine")
     stats = view.overview.stats
     items = sum(account.items for account in view.accounts.values())
-    counted = words.count(items, "item"), words.count(len(view.accounts), "account")
-    parts = [tr("{items} from {accounts}", items=counted[0], accounts=counted[1])]
+    accounts = count(len(view.accounts), "account")
+    parts = [tr("{items} from {accounts}", items=count(items, "item"), accounts=accounts)]
     if view.queue:
         parts.append(
             tr(

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from desktopsync.core.status import Fault
 from desktopsync.gui.widgets import theme
-from desktopsync.text.language import told
+from desktopsync.text.language import shown
 from desktopsync.text.words import without_commands
 
 STRETCH = None
@@ -238,10 +238,10 @@ class Notice(QFrame):
     def tell(self, fault: Fault | None) -> None:
         if fault:
             fault = without_commands(fault)
-            self.message.setText(told(fault.message)[:_MAX_MESSAGE])
-            self.remedy.setText(told(fault.remedy)[:_MAX_MESSAGE])
+            self.message.setText(shown(fault.message)[:_MAX_MESSAGE])
+            self.remedy.setText(shown(fault.remedy)[:_MAX_MESSAGE])
             self.remedy.setVisible(bool(fault.remedy))
-            self.setAccessibleName(told(str(fault)))
+            self.setAccessibleName(shown(str(fault)))
         self.setVisible(fault is not None)
 
 

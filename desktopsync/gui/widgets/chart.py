@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from desktopsync.core.status import TaskStatus
 from desktopsync.gui.widgets import theme
 from desktopsync.text import words
-from desktopsync.text.language import tr
+from desktopsync.text.language import shown, tr
 
 _BARS = 60
 _SPANS_S = 120, 600, 3_600, 6 * 3_600, 86_400, 7 * 86_400, 30 * 86_400
@@ -48,7 +48,7 @@ class Chart(QWidget):
 
     def plot(self, tasks: Iterable[TaskStatus], now: float) -> None:
         span_s, self._bars = throughput(tasks, now)
-        self._span = words.span(span_s)
+        self._span = shown(words.span(span_s))
         self._peak = rate(max(self._bars) * _BARS / span_s)
         self.setAccessibleDescription(
             tr(

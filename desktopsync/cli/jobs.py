@@ -9,6 +9,7 @@ from desktopsync.cli.engine import ask, nothing_to_do
 from desktopsync.cli.follow import FAILED, Follower, Verdict
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import agrees, command, json_option, say, say_json
+from desktopsync.core.messages import msg, sentences
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.restoring import to_write
@@ -35,7 +36,7 @@ def verify(name: str | None, accept_losses: bool, as_json: bool) -> int:
     )
     status = ask(follower.follow)
     for account in sorted({v.task.account for v in follower.ended if _has_losses(v)}):
-        say(f"{errands.LOSS_REMEDY} {_accepting(account)}", err=True)
+        say(sentences(errands.LOSS_REMEDY, _accepting(account)), err=True)
     if as_json:
         ended = sorted(follower.ended, key=lambda each: each.task.id)
         say_json([_as_json(verdict) for verdict in ended if verdict.task.errand])
@@ -51,7 +52,12 @@ def import_(name: str, path: str) -> int:
     status = ask(follower.follow)
     for verdict in follower.ended:
         if verdict.task.report:
-            say(f"To fetch the rest now, run: {command('sync', verdict.task.account)}")
+            say(
+                msg(
+                    "To fetch the rest now, run: {command}",
+                    command=command("sync", verdict.task.account),
+                )
+            )
     return status
 
 
@@ -66,14 +72,14 @@ def restore(origin: str, to: str, dry_run: bool, yes: bool) -> int:
     FROM is an account, or the folder of a copy whose account is gone.
     """
     to = find(to).name
-    say(f"A preview of restoring {origin} into {to}:")
+    say(msg("A preview of restoring {origin} into {to}:", origin=origin, to=to))
     preview = Follower(lambda c: c.restore(origin, to, dry_run=True), minds_waiting=False)
     status = ask(preview.follow)
     if dry_run or not all(verdict.task.report for verdict in preview.ended):
-        say("Nothing was changed.")
+        say(msg("Nothing was changed."))
         return status
     say(errands.RESTORES)
-    if not (yes or agrees(f"Upload this to {to}?")):
+    if not (yes or agrees(msg("Upload this to {to}?", to=to))):
         return FAILED
     writes = to_write(verdict.task for verdict in preview.ended)
     sign_in(partial(Client.begin_allow_restore, to=to, services=writes), err=False)
@@ -93,7 +99,9 @@ def _has_losses(verdict: Verdict) -> bool:
 
 
 def _accepting(account: str) -> str:
-    return f"To accept the loss, run: {command('verify', account)} --accept-losses"
+    return msg(
+        "To accept the loss, run: {command} --accept-losses", command=command("verify", account)
+    )
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:
