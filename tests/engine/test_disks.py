@@ -12,7 +12,7 @@ from desktopsync.core.status import AccountState, Update
 from desktopsync.core.tasks import State, Wait
 from desktopsync.engine import disks
 from desktopsync.gui.condition import Look
-from desktopsync.gui.shell.news import Desk
+from desktopsync.gui.shell.news import NewsTracker
 from desktopsync.gui.view import View
 from desktopsync.mirror.mounts import is_unplugged
 from tests.engine.fake import held
@@ -118,7 +118,7 @@ def test_the_tray_is_neither_green_nor_red_and_nothing_is_announced(world, disk)
     view.apply(Update(overview=overview, accounts=[world.status("a")], tasks=[task]))
     assert view.headline() == (Look.WAITING, "1 account not connected")
     assert view.conditions["a"].label == "Not connected"
-    assert (view.problem_count(), Desk().follow(view)) == (0, {})
+    assert (view.problem_count(), NewsTracker().follow(view)) == (0, {})
 
 
 def test_a_copy_that_was_deleted_from_the_home_folder_is_not_unplugged(tmp_path):

@@ -11,7 +11,7 @@ from desktopsync.core.tasks import Phase, Priority, State
 from desktopsync.engine import verifications
 from desktopsync.engine.account import SourceRecord
 from desktopsync.gui.condition import Look
-from desktopsync.gui.shell.news import Desk
+from desktopsync.gui.shell.news import NewsTracker
 from desktopsync.gui.view import View
 from desktopsync.jobs.verify import Verify
 from desktopsync.sync.sync_pass import Yielded
@@ -179,8 +179,8 @@ def test_an_account_with_a_loss_is_amber_and_is_announced_once(world, monkeypatc
     world.reaches(world.engine.verify("a")[0].id, State.FAILED)
     world.restart()
     account = replace(world.status("a"), error=None, synced_at=1)
-    view, desk = View(connected=True), Desk()
+    view, tracker = View(connected=True), NewsTracker()
     view.apply(Update(overview=world.engine.reports.overview(), accounts=[account]))
     assert (view.headline()[0], view.conditions["a"].label) == (Look.ATTENTION, "Items lost")
-    assert "2 items" in desk.follow(view)["lost"].detail
-    assert desk.follow(view) == {}
+    assert "2 items" in tracker.follow(view)["lost"].detail
+    assert tracker.follow(view) == {}
