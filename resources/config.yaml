@@ -11,7 +11,7 @@ sync:
   #max_parallel: 4             # syncs at once; "Sync now" has one more slot of its own
   #batch_size: 100             # items per commit
   #checkpoint_s: 1             # the longest time between commits
-  #slice_s: 2                  # how long a task keeps its slot when others wait
+  #slice_s: 2                  # how long a task runs on while others wait
   #poll_s: 15                  # how often to look for new mail where the server cannot push it
   #max_watched: 50             # accounts that get new mail at once; others wait for the interval
   #ageing_s: 300               # the waiting time that raises a task by one priority
@@ -173,7 +173,7 @@ secrets:
   #set_command: null           # command: saves the line on its standard input under that id
   #delete_command: null        # command: deletes it
 
-# Whole Google Workspace domains, written by "desktopsync add domain". See docs/domains.md.
+# Whole Google Workspace domains, written by "desktopsync add domain". See docs/servers.md.
 domains:
 
 # Serves /metrics for Prometheus, and /healthz. It needs the server extra.
@@ -182,7 +182,7 @@ metrics:
   #bind: 127.0.0.1             # the IP address to listen on; there is no login
   #max_accounts: 200           # with more accounts, there are no series for single ones
 
-# Each cause is told once: in the tray, in the log and to a webhook. See "desktopsync alerts".
+# Each cause is announced once: in the tray, in the log and to a webhook. See "desktopsync alerts".
 alerts:
   #budget_share: 0.85          # of a project's or an account's daily budget
   #lag_s: 7200                 # the age of a checkpoint; never less than two sync intervals

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLineEdit
 
 from desktopsync.config.languages import translations
 from desktopsync.demo.run import sample_engine
@@ -29,6 +29,38 @@ def wait(seconds):
     loop = QEventLoop()
     QTimer.singleShot(round(1000 * seconds), loop.quit)
     loop.exec()
+
+
+def save(widget, folder, name):
+    file = Path(folder or "docs/images", f"{name}.png")
+    file.parent.mkdir(exist_ok=True)
+    widget.grab().save(str(file))
+    subprocess.run(["mogrify", "-strip", "+dither", "-colors", "255", file], check=True)
+
+
+def dialog_of(window):
+    wait(1.2)
+    return next(dialog for dialog in window.findChildren(QDialog) if dialog.isVisible())
+
+
+def add_account(app, folder):
+    """Up to the password, for a provider with a preset: nothing is looked up or sent."""
+    from desktopsync.gui.accounts import welcome
+
+    app.window.setProperty("sample", False)
+    welcome.add_account(app.window, app.bridge)
+    choice = dialog_of(app.window)
+    save(choice, folder, "add-light-en")
+    tiles = choice.findChildren(QAbstractButton)
+    next(tile for tile in tiles if tile.accessibleName() == "Other mail").click()
+    wizard = dialog_of(app.window)
+    address = next(edit for edit in wizard.findChildren(QLineEdit) if edit.isVisible())
+    address.setText("me@fastmail.com")
+    for _ in "address", "name":
+        wizard.confirm.click()
+        wait(1.2)
+    save(wizard, folder, "sign-in-light-en")
+    wizard.reject()
 
 
 def main(spoken, folder=None):
@@ -54,10 +86,11 @@ def main(spoken, folder=None):
             if page == "search":
                 app.window.search.box.setText("发票" if spoken == "zh_CN" else "shipped")
             wait(1.2)
-            file = Path(folder or "docs/images", f"{page}-{shade}-{spoken}.png")
-            file.parent.mkdir(exist_ok=True)
-            app.window.grab().save(str(file))
-            subprocess.run(["mogrify", "-strip", "+dither", "-colors", "255", file], check=True)
+            save(app.window, folder, f"{page}-{shade}-{spoken}")
+        if spoken == "en":
+            client.put_setting(("look_up", "online"), False)
+            client.put_setting(("app", "theme"), "light")
+            add_account(app, folder)
         app.close()
 
 
