@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import Wording
 
 Cursor = str
 """A connector's own note of where its last page ended. The engine only stores it."""
@@ -35,7 +36,7 @@ class Collection(Struct, frozen=True):
     """What people call the tags that are ids."""
     keeps_absent: bool = False
     """Leaving the listing is no deletion, as on POP3 or where only recent mail is shown."""
-    shortfall: str = ""
+    shortfall: Wording = ""
     """Why the listing is known to leave items out, if it is. It is shown as a problem."""
     bin: Literal["", "trash", "spam"] = ""
     """A move to such a folder counts as a deletion. With `routes`, so does one to Trash or Spam."""

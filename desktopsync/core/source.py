@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import (
     Claim,
     Collection,
@@ -186,7 +187,7 @@ class Writable(Protocol):
         caller may close the generator early.
         """
         for path in paths:
-            yield path, ItemRejected("The service cannot make folders.")
+            yield path, ItemRejected(msg("The service cannot make folders."))
 
 
 class Watch(Protocol):

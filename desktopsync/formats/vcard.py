@@ -12,6 +12,7 @@ from msgspec import Struct
 from vobject.base import ParseError, getLogicalLines, parseLine
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 
 _MOST_PROPERTIES = 2000
 _LINE_END = re.compile(r"\r{0,2}\n|\r")  # iOS has written two CRs
@@ -63,8 +64,11 @@ class Property(Struct, frozen=True):
         except (ValueError, LookupError):
             if not self.lenient:
                 raise ItemRejected(
-                    f"Line {self.number} is not in UTF-8, or in a character set that it names.",
-                    remedy="Save the file as UTF-8.",
+                    msg(
+                        "Line {number} is not in UTF-8, or in a character set that it names.",
+                        number=self.number,
+                    ),
+                    remedy=msg("Save the file as UTF-8."),
                 ) from None
             text = data.decode(errors="replace")
         return _LINE_END.sub("\n", text)
@@ -79,8 +83,8 @@ def cards_in(data: bytes, *, lenient: bool = False) -> list[list[Property]]:
     text = _LINE_END.sub("\n", data.decode("utf-8-sig", "surrogateescape"))
     if not lenient and not re.search("BEGIN:VCARD", text, re.I):
         raise ItemRejected(
-            "The file holds no contact: it has no line BEGIN:VCARD.",
-            remedy="Save it as a vCard in UTF-8, or move it out of this folder.",
+            msg("The file holds no contact: it has no line BEGIN:VCARD."),
+            remedy=msg("Save it as a vCard in UTF-8, or move it out of this folder."),
         )
     cards: list[list[Property]] = []
     depth = 0
@@ -95,22 +99,29 @@ def cards_in(data: bytes, *, lenient: bool = False) -> list[list[Property]]:
                 cards.append([])
                 old = False
         elif not depth and not lenient:
-            raise unreadable(f"Line {number} is outside BEGIN:VCARD and END:VCARD.")
+            raise unreadable(
+                msg("Line {number} is outside BEGIN:VCARD and END:VCARD.", number=number)
+            )
         elif line.name == "END":
             depth = max(depth - 1, 0)
         elif depth == 1 or lenient:  # deeper lies the card of an AGENT
             cards = cards or [[]]
             cards[-1].append(line)
             if len(cards[-1]) > _MOST_PROPERTIES and not lenient:
-                raise unreadable(f"A card has more than {_MOST_PROPERTIES:,} properties.")
+                raise unreadable(
+                    msg(
+                        "A card has more than {most_properties:,} properties.",
+                        most_properties=_MOST_PROPERTIES,
+                    )
+                )
             old |= line.name == "VERSION" and line.text == "2.1"
     if depth and not lenient:
-        raise unreadable("A card has no line END:VCARD, so the file may be cut short.")
+        raise unreadable(msg("A card has no line END:VCARD, so the file may be cut short."))
     return cards
 
 
 def unreadable(cause: str) -> ItemRejected:
-    return ItemRejected(cause, remedy="Correct the file, or export the contact again.")
+    return ItemRejected(cause, remedy=msg("Correct the file, or export the contact again."))
 
 
 def _line(logical: str, number: int, old: bool, lenient: bool) -> Property | None:
@@ -119,7 +130,9 @@ def _line(logical: str, number: int, old: bool, lenient: bool) -> Property | Non
     except ParseError:
         if lenient:
             return None
-        raise unreadable(f"Line {number} is not a vCard property, such as TEL:555 0100.") from None
+        raise unreadable(
+            msg("Line {number} is not a vCard property, such as TEL:555 0100.", number=number)
+        ) from None
     params: dict[str, list[str]] = {}
     for key, *values in listed:
         params.setdefault(key.upper() if values else "TYPE", []).extend(values or [key])

@@ -8,6 +8,7 @@ import apsw
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Hit, HitPreview
+from desktopsync.core.messages import msg
 from desktopsync.search.database import Account, IndexedText, unpacked
 from desktopsync.search.query import Query
 from desktopsync.search.selection import EVERY_ID, Selection, Statement
@@ -48,7 +49,8 @@ def preview(db: apsw.Connection, accounts: Sequence[Account], path: str) -> HitP
 
 def not_indexed(path: str) -> BadInput:
     return BadInput(
-        f"{path} is not in the search index.", remedy="Search again: it may have moved."
+        msg("{path} is not in the search index.", path=path),
+        remedy=msg("Search again: it may have moved."),
     )
 
 

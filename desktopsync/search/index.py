@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Hit, HitPreview
+from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import disk_error
 from desktopsync.search import database, find
 from desktopsync.search.database import UNUSABLE, Account
@@ -143,7 +144,9 @@ class Index:
 def request(query: str, limit: int) -> Query | None:
     """Raises BadInput, before any work is done."""
     if limit < 1:
-        raise BadInput(f"A search cannot give {limit} hits.", remedy="Ask for 1 or more.")
+        raise BadInput(
+            msg("A search cannot give {limit} hits.", limit=limit), remedy=msg("Ask for 1 or more.")
+        )
     return parse(query)
 
 

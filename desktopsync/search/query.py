@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Kind
+from desktopsync.core.messages import msg
 from desktopsync.mirror.names import as_text
 from desktopsync.search.words import STOPS, label_key, stands_alone, words
 
@@ -58,13 +59,17 @@ def parse(text: str) -> Query | None:
     """None if it asks for nothing. Raises BadInput for a wrong date, and for nothing else typed."""
     if len(text) > LONGEST_QUERY:
         raise BadInput(
-            f"A search can be {LONGEST_QUERY:,} characters long at most.", remedy="Shorten it."
+            msg(
+                "A search can be {longest_query:,} characters long at most.",
+                longest_query=LONGEST_QUERY,
+            ),
+            remedy=msg("Shorten it."),
         )
     query = Query(Terms(), Terms())
-    for term in _TERM.finditer(as_text(text)):
-        if value := (term["quoted"] or term["bare"] or "").strip():
-            operator, minus = (term["operator"] or "").lower(), bool(term["minus"])
-            typing = term.end() == len(text) and not term["closed"]
+    for match in _TERM.finditer(as_text(text)):
+        if value := (match["quoted"] or match["bare"] or "").strip():
+            operator, minus = (match["operator"] or "").lower(), bool(match["minus"])
+            typing = match.end() == len(text) and not match["closed"]
             if operator in _DATED:
                 value = unicodedata.normalize("NFKC", value)
                 if typing and _UNFINISHED_DATE.fullmatch(value):
@@ -107,6 +112,8 @@ def _midnight(operator: str, value: str) -> float:
     except (ValueError, OverflowError, OSError):
         pass
     raise BadInput(
-        f"{value!r} is not a date.",
-        remedy=f"Write the year, month and day, as in {operator}:2024-03-31.",
+        msg("{value!r} is not a date.", value=value),
+        remedy=msg(
+            "Write the year, month and day, as in {operator}:2024-03-31.", operator=operator
+        ),
     )

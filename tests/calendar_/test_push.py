@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from desktopsync.connectors.google.calendar.codec import EventCodec
 from desktopsync.core.change import Create, Discard, Pushed, Relocate, Stale, Update
 from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
 from desktopsync.core.model import Collection, Gone
@@ -152,7 +153,7 @@ def test_an_update_that_breaks_off_is_finished_by_a_merge(google, pusher, series
     with pytest.raises(Transient):
         pusher.push(change)
     assert pusher.push(change) == Stale(series)
-    pusher.update(series, pusher.source.merge(base, local, pusher.file(series)))
+    pusher.update(series, EventCodec().merge(base, local, pusher.file(series)))
     found = sorted((e.start.day, e["SUMMARY"]) for e in occurrences(pusher.file(series)))
     assert found == [(1, "Crew"), (10, "Crew"), (23, "Late"), (29, "Crew")]
 

@@ -11,7 +11,7 @@ ONE_WAY = [spec.name for spec in registry.services().values() if not spec.two_wa
 
 @pytest.mark.parametrize("service", ONE_WAY)
 def test_a_service_that_cannot_write_refuses_two_way_sync(client, backend):
-    with pytest.raises(BadInput, match=r"(?i)two-way|only download"):
+    with pytest.raises(BadInput, match="both ways"):
         backend.add_account(client, "mine", two_way=True)
     assert client.accounts() == []
 

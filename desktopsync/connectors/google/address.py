@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from desktopsync.connectors.google.api import GoogleApi, Unusable
 from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core.messages import msg, term
 from desktopsync.net.quota import Meter
 
 
@@ -60,7 +61,9 @@ class AddressQuery:
         try:
             return msgspec.convert(q.answer(reply), str)
         except (KeyError, TypeError, ValueError) as error:
-            raise Unusable(f"{q.title} did not say whose account this is.") from error
+            raise Unusable(
+                msg("{title} did not say whose account this is.", title=term(q.title))
+            ) from error
 
     def close(self) -> None:
         self._api.close()

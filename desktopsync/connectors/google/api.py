@@ -22,6 +22,7 @@ from desktopsync.connectors.google.errors import (
 )
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.errors import Transient
+from desktopsync.core.messages import msg, term
 from desktopsync.net.http import SUCCESS, Body, Http, Reply
 from desktopsync.net.quota import Meter
 
@@ -97,7 +98,12 @@ class GoogleApi:
             url = self._root + url if url.startswith("/") else url
             if self._is_own(parse_url(url)):
                 return self._signed(call, method, url, headers, body, also=(201, 308))
-        raise Declined(f"A link from {self._title} leads away from its API, and was not followed.")
+        raise Declined(
+            msg(
+                "A link from {title} leads away from its API, and was not followed.",
+                title=term(self._title),
+            )
+        )
 
     def get(
         self,
@@ -129,7 +135,7 @@ class GoogleApi:
                 refused = token
             else:
                 raise self._errors.of_link(reply, concurrency)
-        raise Declined(f"A link from {self._title} leads nowhere.")
+        raise Declined(msg("A link from {title} leads nowhere.", title=term(self._title)))
 
     def _may_sign(self, url: str) -> bool:
         """Raises Declined for an address that must not be visited at all."""
@@ -140,7 +146,12 @@ class GoogleApi:
             host = link.host or ""
             if link.scheme == "https" and host.endswith(_OWN_HOSTS + _CONTENT_HOSTS):
                 return host.endswith(_OWN_HOSTS)
-        raise Declined(f"A link from {self._title} leads away from Google, and was not followed.")
+        raise Declined(
+            msg(
+                "A link from {title} leads away from Google, and was not followed.",
+                title=term(self._title),
+            )
+        )
 
     @property
     def _root(self) -> str:
@@ -154,7 +165,13 @@ class GoogleApi:
         try:
             return msgspec.json.decode(body, type=kind, strict=False)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Unusable(f"{self._title} sent an unusable reply to {method}.") from error
+            raise Unusable(
+                msg(
+                    "{title} sent an unusable reply to {method}.",
+                    title=term(self._title),
+                    method=method,
+                )
+            ) from error
 
     def close(self) -> None:
         self._http.close()

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from desktopsync.connectors.google.api import Denied, GoogleApi, Unusable
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.errors import SyncError, Transient
+from desktopsync.core.messages import msg
 from desktopsync.net.quota import Meter
 
 _FIELDS = "nextPageToken,users(id,primaryEmail,suspended,archived,isMailboxSetup)"
@@ -44,7 +45,7 @@ class Directory:
             users |= {user.id: user for user in page.users}
             if not (token := page.next_page_token) and users:  # there is always the administrator
                 return list(users.values())
-        raise Unusable("The Directory gave an incomplete list of users.")
+        raise Unusable(msg("The Directory gave an incomplete list of users."))
 
     def close(self) -> None:
         self._api.close()
@@ -65,6 +66,10 @@ class Directory:
             if error.status != 403:
                 raise
             raise SyncError(
-                f"{self._admin} may not list the users. {error.message}",
-                remedy="Name an administrator whose role can read users.",
+                msg(
+                    "{admin} may not list the users. {message}",
+                    admin=self._admin,
+                    message=error.message,
+                ),
+                remedy=msg("Name an administrator whose role can read users."),
             ) from None

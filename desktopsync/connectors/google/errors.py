@@ -8,7 +8,15 @@ from email.utils import parsedate_to_datetime
 import msgspec
 from msgspec import Struct
 
-from desktopsync.core.errors import ItemRejected, ServiceOff, SyncError, Throttled, Transient
+from desktopsync.core.errors import (
+    Action,
+    ItemRejected,
+    ServiceOff,
+    SyncError,
+    Throttled,
+    Transient,
+)
+from desktopsync.core.messages import msg, term
 from desktopsync.net.http import Reply
 from desktopsync.net.quota import Meter
 from desktopsync.text.quoting import quoted
@@ -27,10 +35,19 @@ class Denied(SyncError):
     """Google says no. `reason` is the older name for why, and `details` are the newer ones."""
 
     def __init__(
-        self, message: str, status: int = 0, reason: str = "", details: tuple[str, ...] = ()
+        self,
+        message: str,
+        status: int = 0,
+        reason: str = "",
+        details: tuple[str, ...] = (),
+        words: str = "",
     ) -> None:
         super().__init__(message)
-        self.status, self.reason, self.details = status, reason, details
+        self.status = status
+        self.reason = reason
+        self.details = details
+        self.words = words
+        """Google's own."""
 
 
 class Declined(Denied):
@@ -73,22 +90,31 @@ class Errors:
     """Of one API. `concurrency` is what was allowed when the refused request began."""
 
     def __init__(self, title: str, api: str, meter: Meter, sign_in: str) -> None:
-        self._title, self._meter, self._sign_in = title, meter, sign_in
+        self._title = term(title)
+        self._meter = meter
+        self._sign_in = sign_in
         self._is_people = api == "people"
 
     def of_link(self, reply: Reply, concurrency: int) -> SyncError:
         error = self.of_read(reply, concurrency)
         if isinstance(error, Throttled) or reply.status in (408, 429) or reply.status >= 500:
             return error
-        said = f"A link from {self._title} was refused (HTTP {reply.status})."
+        said = msg(
+            "A link from {title} was refused (HTTP {status}).",
+            title=self._title,
+            status=reply.status,
+        )
         return Refused(said, 404) if reply.status == 404 else Declined(said)
 
     def of_write(self, reply: Reply, concurrency: int) -> SyncError:
         if _explanation(reply).reason == "insufficientPermissions":
             return ItemRejected(
-                f"The sign-in did not allow changing {self._title}. Sign in again, and tick its "
-                "box.",
+                msg(
+                    "The sign-in did not allow changing {title}. Sign in again, and tick its box.",
+                    title=self._title,
+                ),
                 remedy=self._sign_in,
+                action=Action.SIGN_IN,
             )
         return self.of_read(reply, concurrency)
 
@@ -100,36 +126,55 @@ class Errors:
         # A reply without Google's error body may be a proxy's, and proves nothing.
         if status >= 500 or status == 408 or not error.message:
             kind = InternalError if status == 500 else Transient
-            return kind(f"{title} is not answering properly (HTTP {status}).")
-        said = f"{title} answered {quoted(error.message)} (HTTP {status})."
+            return kind(
+                msg(
+                    "{title} is not answering properly (HTTP {status}).", title=title, status=status
+                )
+            )
+        said = msg(
+            "{title} answered {message} (HTTP {status}).",
+            title=title,
+            message=quoted(error.message),
+            status=status,
+        )
         if reason == "domainPolicy":
             return ServiceOff(
-                f"The account's administrator does not let apps use {title}.",
-                remedy="Ask them to allow it in the Google Admin console.",
+                msg("The account's administrator does not let apps use {title}.", title=title),
+                remedy=msg("Ask them to allow it in the Google Admin console."),
             )
         if reason == "insufficientPermissions":
             return ServiceOff(
-                f"The sign-in did not allow reading {title}. Tick its box when signing in.",
+                msg(
+                    "The sign-in did not allow reading {title}. Tick its box when signing in.",
+                    title=title,
+                ),
                 remedy=self._sign_in,
+                action=Action.SIGN_IN,
             )
         if reason == "accessNotConfigured":
             # The Cloud console also lists a "Contacts API", which is not the one to enable.
             name = "People API (Contacts)" if self._is_people else f"{title} API"
             return ServiceOff(
-                f"The {name} is not enabled in the OAuth client's project.",
-                remedy="Enable it in the Google Cloud console, under APIs & Services, and try "
-                "again in a few minutes.",
+                msg("The {name} is not enabled in the OAuth client's project.", name=name),
+                remedy=msg(
+                    "Enable it in the Google Cloud console, under APIs & Services, and try again "
+                    "in a few minutes."
+                ),
             )
         if "service not enabled" in error.message:
             return ServiceOff(
-                f"This Google account has no {title}.",
-                remedy="Sign in with an account that has, or ask its administrator to turn it on.",
+                msg("This Google account has no {title}.", title=title),
+                remedy=msg(
+                    "Sign in with an account that has, or ask its administrator to turn it on."
+                ),
             )
         # Gmail sends these now and then, for no lasting cause. From People they are an answer.
         if reason == "failedPrecondition" and not self._is_people:
             return Transient(said)
         details = tuple(detail.reason for detail in error.details if detail.reason)
-        return (Refused if status in (400, 404) else Declined)(said, status, reason, details)
+        return (Refused if status in (400, 404) else Declined)(
+            said, status, reason, details, error.message
+        )
 
     def _throttled(
         self, reply: Reply, reason: str, text: str, concurrency: int
@@ -140,8 +185,11 @@ class Errors:
         wait_s = _asked_wait_s(reply, text, now) if limited or reply.status >= 500 else None
         if reason == "dailyLimitExceeded" or (limited and "per day" in text):
             return meter.hold(
-                f"The OAuth client's project has spent its daily {title} quota, which its owner "
-                "can see in the Google Cloud console.",
+                msg(
+                    "The OAuth client's project has spent its daily {title} quota, which its "
+                    "owner can see in the Google Cloud console.",
+                    title=title,
+                ),
                 until=now + _DAY_S - (now - _QUOTA_DAY_STARTS_S) % _DAY_S,
                 project=True,
             )
@@ -149,13 +197,17 @@ class Errors:
         if limited and "concurrent" in text:
             # Half of what it was when this call began: the other threads are being refused too.
             meter.crowded(concurrency // 2)
-            error = Transient(f"{title} has too many requests at once for this account.")
+            error = Transient(
+                msg("{title} has too many requests at once for this account.", title=title)
+            )
         elif limited and wait_s is None and "per minute" not in text and self._is_people:
             wait_s = 60  # full listings and photos have own limits, which say nothing of our pace
         elif limited and (wait_s is None or "per minute" in text):
-            error = meter.refused(f"{title}'s quota for this minute is spent.")
+            error = meter.refused(msg("{title}'s quota for this minute is spent.", title=title))
         if wait_s is not None:
-            error = meter.hold(f"{title} has asked for a rest.", until=now + wait_s)
+            error = meter.hold(
+                msg("{title} has asked for a rest.", title=title), until=now + wait_s
+            )
         return error
 
 

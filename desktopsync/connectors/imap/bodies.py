@@ -16,6 +16,7 @@ from desktopsync.connectors.imap.syntax import (
     uid_set,
 )
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, Fetched, Outcome
 from desktopsync.core.source import Sink
 from desktopsync.formats.mail.exchange import is_error_notice, notice_error
@@ -53,7 +54,7 @@ class BodyDownload:
             left_at_cut = None
             while self._wanted:
                 if pool.closings != closings:
-                    raise Transient("The download was stopped.")
+                    raise Transient(msg("The download was stopped."))
                 try:
                     yield from pool.stream(self._download)
                 except Transient as error:
@@ -115,8 +116,8 @@ class BodyDownload:
         if view.validity != self._validity:
             link.reply(tag)
             raise ItemRejected(
-                f"The server has renumbered {self._folder.name}.",
-                remedy="The next sync finds the message again.",
+                msg("The server has renumbered {name}.", name=self._folder.name),
+                remedy=msg("The next sync finds the message again."),
             )
         return tag
 
@@ -129,7 +130,9 @@ class BodyDownload:
                     self._unchecked = 0
                     self._meter.check(backlog=self._backlog)
             elif (said := _VALIDITY.match(answer)) and int(said[1]) != self._validity:
-                raise link.wire.fail(f"renumbered {self._folder.name} during the download")
+                raise link.wire.fail(
+                    msg("renumbered {name} during the download", name=self._folder.name)
+                )
 
     def _store(self, link: Link, answer: bytes) -> Fetched | Failed | None:
         """An empty body counts as none: it is how some servers say that they have lost one."""
@@ -171,7 +174,7 @@ class BodyDownload:
 
 def _refusal(link: Link, reply: ImapReply) -> ItemRejected | Transient:
     if reply.ok:
-        return ItemRejected("The server lists this message but sent nothing for it.")
+        return ItemRejected(msg("The server lists this message but sent nothing for it."))
     return link.busy(reply) or ItemRejected(
-        f"The server would not send this message: {link.words(reply.text)}."
+        msg("The server would not send this message: {text}.", text=link.words(reply.text))
     )

@@ -22,6 +22,7 @@ from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.newest import Newest, Print
 from desktopsync.connectors.imap.syntax import Fetch, parse_fetch, uid_ranges
 from desktopsync.core.errors import CursorExpired, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Tags
 
 _BULKY = 2_000  # messages in a listing
@@ -60,10 +61,12 @@ def next_page(
     try:
         mark = None if cursor is None else msgspec.json.decode(cursor, type=_Mark)
     except msgspec.DecodeError as error:
-        raise CursorExpired(f"The saved position in {folder.name} cannot be read.") from error
+        raise CursorExpired(
+            msg("The saved position in {name} cannot be read.", name=folder.name)
+        ) from error
     page_size = min([page_size, *map(int, _LIMIT.findall(" ".join(link.offers)))])
     if mark and mark.unlisted and bool(mark.listed) != link.uids_only:
-        raise CursorExpired(f"The server has changed how it lists {folder.name}.")
+        raise CursorExpired(msg("The server has changed how it lists {name}.", name=folder.name))
     if link.uids_only:
         return _snapshot_by_uid(link, folder, mark, page_size)
     # No delta tells of old mail that comes into view.
@@ -216,7 +219,12 @@ def _snapshot_by_uid(link: Link, folder: Collection, mark: _Mark | None, page_si
     unlisted = found[-1][0] - 1 if found and (len(found) == page_size or listed < mark.count) else 0
     if not unlisted and listed < mark.count:  # as after a deletion between two pages
         raise CursorExpired(
-            f"The server listed {listed:,} of {mark.count:,} messages in {folder.name}."
+            msg(
+                "The server listed {listed:,} of {count:,} messages in {name}.",
+                listed=listed,
+                count=mark.count,
+                name=folder.name,
+            )
         )
     return Page(
         cursor=replace(mark, unlisted=unlisted, listed=listed if unlisted else 0).cursor,
@@ -239,11 +247,17 @@ def _highest(link: Link, folder: Collection, top: int, size: int) -> list[tuple[
         if 0 < fetch.uid <= top and (tags := _tags(fetch, folder)) is not None:
             found[fetch.uid] = tags
         if len(found) > size + _BULKY:  # some may be news that was not asked for
-            raise link.wire.fail("listed far more messages than it was asked for")
+            raise link.wire.fail(msg("listed far more messages than it was asked for"))
     reply = link.reply(tag)
     link.check_busy(reply)
     if not reply.ok:
-        raise Transient(f"The server would not list {folder.name}: {link.words(reply.text)}.")
+        raise Transient(
+            msg(
+                "The server would not list {name}: {text}.",
+                name=folder.name,
+                text=link.words(reply.text),
+            )
+        )
     return sorted(found.items(), reverse=True)[:size]
 
 
@@ -290,8 +304,16 @@ def _rows(
     if listed != len(positions):
         why = "" if reply.ok else f": {link.words(reply.text)}"
         raise Transient(
-            f"The server listed {listed:,} of {len(positions):,} messages in {folder.name}{why}."
+            msg(
+                "The server listed {listed:,} of {number:,} messages in {name}{why}.",
+                listed=listed,
+                number=len(positions),
+                name=folder.name,
+                why=why,
+            )
         )
     if shifted:
-        raise Transient(f"The folder {folder.name} changed while it was being listed.")
+        raise Transient(
+            msg("The folder {name} changed while it was being listed.", name=folder.name)
+        )
     return rows

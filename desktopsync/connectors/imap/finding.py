@@ -16,6 +16,7 @@ from desktopsync.connectors.imap.syntax import (
 from desktopsync.core.change import Receipt, Stale
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.fingerprint import Print, print_of
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Collection, Failed, Gone
 
 _KEYS = 25  # in one search, which stays under 8,000 bytes
@@ -34,7 +35,9 @@ def locate(
         if validity != view.validity:
             yield Stale(id)
         elif uid not in present:
-            hidden = ItemRejected(f"The server no longer shows this message in {folder.name}.")
+            hidden = ItemRejected(
+                msg("The server no longer shows this message in {name}.", name=folder.name)
+            )
             yield Failed(id, hidden) if folder.keeps_absent else Gone(id)
         else:
             found[uid] = id
@@ -52,7 +55,7 @@ def _found(link: Link, searches: list[bytes]) -> set[int]:
         for answer in link.answers(tag):
             if answer[:9].upper() == b"* SEARCH ":
                 found.update(map(int, re.findall(rb" (\d{1,10})\b", answer.partition(b"(")[0])))
-        link.require(tag, "search the folder")
+        link.require(tag, msg("search the folder"))
     return found
 
 
@@ -92,7 +95,7 @@ def _dates(link: Link, fetching: bytes) -> dict[int, float | None]:
     (tag,) = link.send([fetching + b" (UID INTERNALDATE)"])
     fetches = filter(None, map(parse_fetch, link.answers(tag)))
     dates = {fetch.uid: timestamp(fetch.date) for fetch in fetches if fetch.uid and fetch.date}
-    link.require(tag, "send messages for comparison")
+    link.require(tag, msg("send messages for comparison"))
     return dates
 
 
@@ -111,7 +114,7 @@ def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:
                 message.arrived_at = timestamp(fetch.date)
                 message.deleted = DELETED in tags(fetch.flags or b"")
                 found[fetch.uid] = message
-        link.require(tag, "send messages for comparison")
+        link.require(tag, msg("send messages for comparison"))
     return found
 
 

@@ -10,6 +10,7 @@ from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.syntax import uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Failed, Retag, Tags
 
 _FLAG = re.compile(r"\\?[!#$&'+-\[^-z|}~]{1,250}")
@@ -21,7 +22,8 @@ def check(folder: Collection, tags: Tags) -> None:
     for tag in tags:
         if not (label(folder, tag) or _FLAG.fullmatch(tag)):
             raise ItemRejected(
-                f"IMAP cannot hold the flag {tag[:250]!r}.", remedy="Take it off the message."
+                msg("IMAP cannot hold the flag {tag!r}.", tag=tag[:250]),
+                remedy=msg("Take it off the message."),
             )
 
 
@@ -58,12 +60,16 @@ def store(
                 (batch, what % (sign, word or tag.encode())) for batch in uid_batches(uids)
             ]
         else:
-            message = f"The server does not let the flag {tag} be changed in {folder.name}."
-            errors |= dict.fromkeys(uids, ItemRejected(message, remedy="Undo the change."))
+            message = msg(
+                "The server does not let the flag {tag} be changed in {name}.",
+                tag=tag,
+                name=folder.name,
+            )
+            errors |= dict.fromkeys(uids, ItemRejected(message, remedy=msg("Undo the change.")))
     for start in range(0, len(commands), _PIPELINED):
         some = commands[start : start + _PIPELINED]
         sent = link.send(*([b"UID STORE %b %b" % (uid_set(batch), what)] for batch, what in some))
         for (batch, _), command in zip(some, sent, strict=True):
-            if error := link.refusal(command, "change the flags"):
+            if error := link.refusal(command, msg("change the flags")):
                 errors |= dict.fromkeys(batch, error)
     return errors

@@ -9,6 +9,7 @@ from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.imap.syntax import NUMBER, QUOTED, command, quotable, unquote
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.formats.mail.folder_names import decode_name
 
@@ -74,8 +75,12 @@ def confirm(link: Link, folder: Collection) -> Collection | None:
     link.check_busy(reply)
     if not reply.ok and _REFUSED.search(reply.text):
         raise ItemRejected(
-            f"The server would not open the folder {folder.name}: {link.words(reply.text)}.",
-            remedy="Its copy is kept. If that is to last, leave the folder out.",
+            msg(
+                "The server would not open the folder {name}: {text}.",
+                name=folder.name,
+                text=link.words(reply.text),
+            ),
+            remedy=msg("Its copy is kept. If that is to last, leave the folder out."),
         )
     return folder if reply.ok else None
 
@@ -96,8 +101,8 @@ def select(link: Link, folder: Collection, *then: bytes) -> tuple[FolderView, li
         for other in others:
             link.reply(other)
         raise ItemRejected(
-            f"The folder {folder.name} is read-only on the server.",
-            remedy="Undo the change, or ask the folder's owner for the right to write.",
+            msg("The folder {name} is read-only on the server.", name=folder.name),
+            remedy=msg("Undo the change, or ask the folder's owner for the right to write."),
         )
     return view, others
 
@@ -129,8 +134,10 @@ def _open(
     for other in others:
         link.reply(other)
     link.check_busy(reply)
-    why = "it gave no UIDVALIDITY or no count" if reply.ok else link.words(reply.text)
-    raise ItemRejected(f"The server would not open the folder {folder.name}: {why}.")
+    why = msg("it gave no UIDVALIDITY or no count") if reply.ok else link.words(reply.text)
+    raise ItemRejected(
+        msg("The server would not open the folder {name}: {why}.", name=folder.name, why=why)
+    )
 
 
 def list_names(
@@ -156,7 +163,7 @@ def list_names(
     tag = sent[-1]
     for number, answer in enumerate(link.answers(tag)):
         if number > 2 * MAX_FOLDERS or len(folders) > MAX_FOLDERS:
-            raise link.wire.fail(f"listed more than {MAX_FOLDERS:,} folders")
+            raise link.wire.fail(msg("listed more than {most:,} folders", most=MAX_FOLDERS))
         if answer[:7].upper() != b"* LIST ":
             _take_status(answer, statuses)
             continue
@@ -168,9 +175,15 @@ def list_names(
         link.view.refreshed = refresh and link.reply(sent[-2]).ok
     link.check_busy(reply)
     if not reply.ok:
-        raise Transient(f"{host} would not list its folders: {link.words(reply.text)}.")
+        raise Transient(
+            msg(
+                "{host} would not list its folders: {text}.", host=host, text=link.words(reply.text)
+            )
+        )
     if b"INBOX" not in folders:
-        raise Transient(f"The list of folders from {host} is incomplete: it has no INBOX.")
+        raise Transient(
+            msg("The list of folders from {host} is incomplete: it has no INBOX.", host=host)
+        )
     return _unprefixed(folders, link.prefix or b""), attributes, statuses
 
 
@@ -195,7 +208,9 @@ def _listed(link: Link, answer: bytes) -> tuple[bytes, tuple[str, ...], set[byte
     """Its name, path and attributes."""
     # Skipping a line would make its folder count as deleted.
     if len(answer) > MAX_NAME or not (found := _LIST.fullmatch(answer)):
-        raise link.wire.fail(f"listed a folder in a form that cannot be read: {link.words(answer)}")
+        raise link.wire.fail(
+            msg("listed a folder in a form that cannot be read: {text}", text=link.words(answer))
+        )
     name = _name(found[3] or found[4])
     delimiter = b"" if found[2].upper() == b"NIL" else unquote(found[2])
     top, *below = name.split(delimiter) if delimiter else [name]
@@ -215,9 +230,11 @@ def _described(link: Link, folder: Collection, status: Status) -> Collection:
     count = status.get(b"MESSAGES", 0)
     # With UIDONLY, a count of just that size is the one sign that the window is still there.
     if quirks.window and (count == quirks.window if link.uids_only else count >= quirks.window):
-        shortfall = (
-            f"{link.wire.account.host} shows only the newest {quirks.window:,} messages of a "
-            "folder. To have older ones copied, move some to another folder."
+        shortfall = msg(
+            "{host} shows only the newest {window:,} messages of a folder. To have older ones "
+            "copied, move some to another folder.",
+            host=link.wire.account.host,
+            window=quirks.window,
         )
     # The status of the open folder may be as old as its opening.
     stale = link.view and link.view.folder == folder.id

@@ -3,6 +3,7 @@
 from desktopsync.connectors.imap.folders import examine
 from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.syntax import parse_fetch, timestamp, uid_set
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Head
 
 LONGEST = 1 << 16
@@ -25,5 +26,5 @@ def read_heads(
             heads.append(Head(id, fetch.header, fetch.size, timestamp(fetch.date) or 0))
     link.check_busy(link.reply(tag))
     if not heads:  # otherwise the refusal is about single messages
-        link.require(tag, f"describe the messages in {folder.name}")
+        link.require(tag, msg("describe the messages in {name}", name=folder.name))
     return heads

@@ -10,16 +10,13 @@ from msgspec.structs import replace
 
 from desktopsync.connectors.imap.bins import ROLES
 from desktopsync.connectors.imap.syntax import QUOTED, quotable, quote, tags, unquote
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DRAFT, Collection, Tags
 from desktopsync.formats.mail.folder_names import decode_name
 
 _ALL = b"\\all"
 _STORES = {_ALL: "Archive", b"\\trash": "Trash", b"\\junk": "Spam"}
 _TITLES = _STORES | {_ALL: "All Mail"}
-_HIDDEN = (
-    "Gmail hides {} from IMAP, so mail that is only there is left out. "
-    "In Gmail's settings, under Labels, choose Show in IMAP."
-)
 _VIEWS = {b"\\drafts", b"\\sent", b"\\flagged", b"\\important"}
 _ROUTES = (("DRAFT", "Drafts"), ("INBOX", "Inbox"), ("SENT", "Sent"))
 _SYSTEM = {
@@ -47,7 +44,12 @@ def layout(
         found = {name: replace(folder, keeps_absent=True) for name, folder in found.items()}
     chosen = [name for name, folder in found.items() if selects(folder.name)]
     if missed and chosen:
-        found[chosen[0]] = replace(found[chosen[0]], shortfall=_HIDDEN.format(" and ".join(missed)))
+        shortfall = msg(
+            "Gmail hides {folders} from IMAP, so mail that is only there is left out. In Gmail's "
+            "settings, under Labels, choose Show in IMAP.",
+            folders=" and ".join(missed),
+        )
+        found[chosen[0]] = replace(found[chosen[0]], shortfall=shortfall)
     return found
 
 

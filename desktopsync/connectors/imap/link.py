@@ -13,6 +13,7 @@ from desktopsync.connectors.mail.conversation import Conversation
 from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import CHUNK, MAX_BODY
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.net.quota import Meter
 
 _STATUS = re.compile(rb"\* (OK|NO|BAD|BYE)\b", re.I)
@@ -24,6 +25,11 @@ _UNASKED_BYTES = {"LITERAL+": 1 << 20, "LITERAL-": 4096}  # a larger one is wort
 _BUSY = re.compile(
     rb"\[(UNAVAILABLE|LIMIT|INUSE)\]|throttled|too many (simultaneous )?connections", re.I
 )
+_OF_THE_FOLDER = re.compile(rb"\[(TRYCREATE|NONEXISTENT|NOPERM|OVERQUOTA)\]", re.I)
+
+
+class FolderRefusal(ItemRejected):
+    """The cause lies with the folder or the mailbox, and not with one message."""
 
 
 class ImapReply(Struct, frozen=True):
@@ -167,7 +173,9 @@ class Link(Conversation):
                 if status := _STATUS.match(line):
                     if status[1].upper() == b"BYE":
                         self._check_standing(line)
-                        raise self.wire.fail(f"closed the connection: {self.words(line[6:])}")
+                        raise self.wire.fail(
+                            msg("closed the connection: {text}", text=self.words(line[6:]))
+                        )
                     yield line
                 else:
                     yield self._complete(line, bodies) if line.endswith(b"}") else line
@@ -188,11 +196,14 @@ class Link(Conversation):
         reply = self._await(tag)
         if reply.ok:
             return None
-        message = f"The server would not {what}: {self.words(reply.text)}."
+        message = msg(
+            "The server would not {what}: {text}.", what=what, text=self.words(reply.text)
+        )
         if b"[overquota]" in (said := reply.text.lower()) and b"bandwidth" not in said:
-            return ItemRejected(message, remedy="Make room in the mailbox.")
+            return FolderRefusal(message, remedy=msg("Make room in the mailbox."))
         self._check_standing(reply.text)
-        return self.busy(reply) or ItemRejected(message)
+        kind = FolderRefusal if _OF_THE_FOLDER.search(reply.text) else ItemRejected
+        return self.busy(reply) or kind(message)
 
     def require(self, tag: bytes, what: str) -> None:
         if error := self.refusal(tag, what):
@@ -218,7 +229,9 @@ class Link(Conversation):
         """The error to raise if the refusal is only for now."""
         if not _BUSY.search(reply.text):
             return None
-        return Transient(f"{self.wire.account.host} is busy: {self.words(reply.text)}.")
+        return Transient(
+            msg("{host} is busy: {text}.", host=self.wire.account.host, text=self.words(reply.text))
+        )
 
     def check_busy(self, reply: ImapReply) -> None:
         if not reply.ok and (error := self.busy(reply)):
@@ -273,7 +286,7 @@ class Link(Conversation):
     def _end(self, line: bytes) -> None:
         tag, _, rest = line.partition(b" ")
         if tag not in self._awaited:
-            raise self.wire.fail("sent something that is not IMAP")
+            raise self.wire.fail(msg("sent something that is not IMAP"))
         status, _, text = rest.partition(b" ")
         self._awaited.remove(tag)
         self._replies[tag] = ImapReply(status.upper() == b"OK", text)
@@ -283,7 +296,9 @@ class Link(Conversation):
         if not (found := _LITERAL.match(line, max(0, line.rfind(b"{")))):
             return line, None
         if len(found[1]) > 20 or int(found[1]) > MAX_BODY:
-            raise self.wire.fail(f"announced a message of more than {MAX_BODY:,} bytes")
+            raise self.wire.fail(
+                msg("announced a message of more than {most:,} bytes", most=MAX_BODY)
+            )
         return line[: found.start()], int(found[1])
 
     def _complete(self, line: bytes, bodies: bool) -> bytes:
@@ -301,4 +316,4 @@ class Link(Conversation):
                     pass
             line = head + text + self.wire.readline().rstrip(b"\r\n")
             self.wire.check_length(len(line))
-        raise self.wire.fail("sent something that is not IMAP")
+        raise self.wire.fail(msg("sent something that is not IMAP"))

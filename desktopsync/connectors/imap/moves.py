@@ -5,19 +5,18 @@ nor UIDPLUS the move is refused. After a lost reply to a copy, each message is f
 those like it in the target.
 """
 
-import re
 from collections.abc import Generator, Iterator
 
 from desktopsync.connectors.imap.finding import claim, locate, lookalikes, prints
 from desktopsync.connectors.imap.folders import examine, select
-from desktopsync.connectors.imap.link import FolderView, Link
+from desktopsync.connectors.imap.link import FolderRefusal, FolderView, Link
 from desktopsync.connectors.imap.syntax import command, uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt, Stale
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Collection, Failed
 
-_OF_THE_FOLDER = re.compile(r"\[(TRYCREATE|NONEXISTENT|NOPERM|OVERQUOTA)\]", re.I)
-_ELSEWHERE = "Move the message back here, and then move it in your mail program or on the web."
+_ELSEWHERE = msg("Move the message back here, and then move it in your mail program or on the web.")
 
 
 def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iterator[Receipt]:
@@ -26,7 +25,10 @@ def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iter
         return
     if not link.offers & {"MOVE", "UIDPLUS"}:
         raise ItemRejected(
-            "This server cannot move one message without erasing all that are marked as deleted.",
+            msg(
+                "This server cannot move one message without erasing all that are marked as "
+                "deleted."
+            ),
             remedy=_ELSEWHERE,
         )
     view, present = yield from locate(link, folder, ids)
@@ -42,7 +44,9 @@ def _copy_and_erase(
     link: Link, folder: Collection, view: FolderView, present: dict[int, str], to: Collection
 ) -> Iterator[Receipt]:
     if not view.keeps(DELETED.encode()):
-        raise ItemRejected(f"The server lets no message leave {folder.name}.", remedy=_ELSEWHERE)
+        raise ItemRejected(
+            msg("The server lets no message leave {name}.", name=folder.name), remedy=_ELSEWHERE
+        )
     # An earlier try may have made the copy. Only the whole content can justify erasing.
     originals = prints(link, present)
     examine(link, to)
@@ -55,7 +59,7 @@ def _copy_and_erase(
         wanted = {uid: present[uid] for uid in batch if uid not in copied}
         safe = [*copied.intersection(batch), *(yield from _transfer(link, b"COPY", wanted, to))]
         if safe:
-            uids, what = uid_set(safe), f"take the message out of {folder.name}"
+            uids, what = uid_set(safe), msg("take the message out of {name}", name=folder.name)
             sent = link.send(
                 [b"UID STORE %b +FLAGS.SILENT (\\Deleted)" % uids], [b"UID EXPUNGE " + uids]
             )
@@ -72,11 +76,11 @@ def _transfer(
         return []
     request = command(b"UID %b %b" % (verb, uid_set(ids)), to.id.encode("latin-1"))
     (tag,) = link.send(request)
-    if not (error := link.refusal(tag, f"move the message to {to.name}")):
+    if not (error := link.refusal(tag, msg("move the message to {name}", name=to.name))):
         return list(ids)
     if isinstance(error, Transient):
         raise error
-    if len(ids) == 1 or _OF_THE_FOLDER.search(error.message):
+    if len(ids) == 1 or isinstance(error, FolderRefusal):
         yield from (Failed(id, error) for id in ids.values())
         return []
     went, rows = [], list(ids.items())

@@ -7,14 +7,15 @@ from desktopsync.connectors.imap.folders import PIPELINED, list_names
 from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.syntax import QUOTED, command, unquote
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.formats.mail.folder_names import encode_name
 
 Names = tuple[str, ...]
 
 _LONGEST = 1_000
 _ROOT = re.compile(rb"\* LIST \([^)]*\) (%b)" % QUOTED, re.I)
-_TO_THE_TOP = "Move the folder to the top of the mail folder."
-_RENAME = "Give the folder another name."
+_TO_THE_TOP = msg("Move the folder to the top of the mail folder.")
+_RENAME = msg("Give the folder another name.")
 
 
 def make_folders(link: Link, paths: list[Names]) -> Iterator[tuple[Names, ItemRejected | None]]:
@@ -35,7 +36,7 @@ def make_folders(link: Link, paths: list[Names]) -> Iterator[tuple[Names, ItemRe
         batch, made, busy = names[start : start + PIPELINED], {}, None
         tags = [link.send(command(b"CREATE", name))[0] for _, name in batch]
         for (path, name), tag in zip(batch, tags, strict=True):
-            refusal = link.refusal(tag, f"make the folder {path[-1]}")
+            refusal = link.refusal(tag, msg("make the folder {path}", path=path[-1]))
             if isinstance(refusal, Transient):
                 busy = refusal
             elif refusal:
@@ -61,7 +62,7 @@ def _new_name(path: Names, known: dict[Names, bytes], prefix: bytes, delimiter: 
         return b""
     _check(path, delimiter)
     if path[0] == "INBOX" and prefix.upper() == b"INBOX" + delimiter:
-        raise ItemRejected("This server has no subfolders of INBOX.", remedy=_TO_THE_TOP)
+        raise ItemRejected(msg("This server has no subfolders of INBOX."), remedy=_TO_THE_TOP)
     # A parent keeps the server's own spelling, and its namespace.
     depth = max((depth for depth in range(len(path)) if path[:depth] in known), default=0)
     parts = [*map(encode_name, path[depth:])]
@@ -74,7 +75,7 @@ def _delimiter(link: Link) -> bytes:
     """Empty if the server has no hierarchy."""
     (tag,) = link.send([b'LIST "" ""'])
     said = [found[1] for answer in link.answers(tag) if (found := _ROOT.match(answer))]
-    link.require(tag, "say how its folders are named")
+    link.require(tag, msg("say how its folders are named"))
     return unquote(said[0]) if said else b""
 
 
@@ -86,10 +87,15 @@ def _check(path: Names, delimiter: bytes) -> None:
         or re.search("[\0-\37\ud800-\udfff]", whole)
     ):
         raise ItemRejected(
-            f"A folder's name must be text on one line, of 1 to {_LONGEST:,} characters.",
+            msg(
+                "A folder's name must be text on one line, of 1 to {longest:,} characters.",
+                longest=_LONGEST,
+            ),
             remedy=_RENAME,
         )
     if mark and mark in whole:
-        raise ItemRejected(f'On this server a folder\'s name cannot hold "{mark}".', remedy=_RENAME)
+        raise ItemRejected(
+            msg('On this server a folder\'s name cannot hold "{mark}".', mark=mark), remedy=_RENAME
+        )
     if len(path) > 1 and not mark:
-        raise ItemRejected("This server has no subfolders.", remedy=_TO_THE_TOP)
+        raise ItemRejected(msg("This server has no subfolders."), remedy=_TO_THE_TOP)

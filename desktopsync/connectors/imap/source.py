@@ -17,6 +17,7 @@ from desktopsync.connectors.imap.watch import InboxWatch
 from desktopsync.connectors.mail.secret import password_or_token
 from desktopsync.core.change import Change, Create, Discard, Receipt, Relocate, Update
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Head, Outcome, Page, Retag
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
@@ -83,13 +84,13 @@ class ImapSource(Source, Writable):
                 uploads.check(collection, change)
             case Update():
                 raise ItemRejected(
-                    "A message on an IMAP server cannot be edited.",
-                    remedy="Save it as a new message.",
+                    msg("A message on an IMAP server cannot be edited."),
+                    remedy=msg("Save it as a new message."),
                 )
             case Discard() if collection.bin == "trash":
                 raise ItemRejected(
-                    f"Mail in {collection.name} is never erased from the server.",
-                    remedy="Empty the trash in your mail program or on the web.",
+                    msg("Mail in {name} is never erased from the server.", name=collection.name),
+                    remedy=msg("Empty the trash in your mail program or on the web."),
                 )
 
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
@@ -141,8 +142,8 @@ class ImapSource(Source, Writable):
             self.collections()
         if not (trash := self._trash):
             raise ItemRejected(
-                "The server shows no trash folder, so the message was not deleted.",
-                remedy="Make one, or have it shown in IMAP, in your provider's settings.",
+                msg("The server shows no trash folder, so the message was not deleted."),
+                remedy=msg("Make one, or have it shown in IMAP, in your provider's settings."),
             )
         return trash
 

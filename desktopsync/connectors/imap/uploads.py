@@ -23,6 +23,7 @@ from desktopsync.connectors.mail.transport import MAX_BODY
 from desktopsync.core.change import Body, Create, Pushed, Receipt, damaged, lost, unanswered
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.fingerprint import Print, is_damaged, print_of
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Collection, Failed, Retag
 
 _HELD_BYTES = 8 << 20  # in memory at once; a larger message is streamed, by itself
@@ -33,7 +34,7 @@ _MADE = re.compile(rb"\[APPENDUID %b ([\d:,]+)\]" % NUMBER, re.I)
 
 def check(folder: Collection, create: Create) -> None:
     if not create.body:
-        raise ItemRejected("A message cannot be empty.")
+        raise ItemRejected(msg("A message cannot be empty."))
     if create.body.size > MAX_BODY:
         raise _too_large(MAX_BODY)
     flags.check(folder, create.tags)
@@ -155,7 +156,7 @@ class _Batch:
         made: dict[_Message, int] = {}
         sent = [link.upload(self._literals(group)) for group in groups]
         for group, tag in zip(groups, sent, strict=True):
-            if not (error := link.refusal(tag, "take this message")):
+            if not (error := link.refusal(tag, msg("take this message"))):
                 uids = _appended(link.reply(tag).text, self._view, len(group))
                 made |= dict(zip(group, uids, strict=True))
             elif len(group) == 1:
@@ -250,6 +251,6 @@ def _appended(reply: bytes, view: FolderView, count: int) -> list[int]:
 
 def _too_large(limit: int) -> ItemRejected:
     return ItemRejected(
-        f"The server takes no message of more than {limit:,} bytes.",
-        remedy="Move the file out of the mail folder.",
+        msg("The server takes no message of more than {limit:,} bytes.", limit=limit),
+        remedy=msg("Move the file out of the mail folder."),
     )

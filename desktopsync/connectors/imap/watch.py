@@ -15,6 +15,7 @@ from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import NUMBER
 from desktopsync.core.errors import SyncError
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.net.quota import Meter
 
@@ -67,7 +68,7 @@ class InboxWatch:
                 for answer in link.answers(tag):
                     self._note(answer)
                 if not link.reply(tag).ok:
-                    raise link.wire.fail("would not say whether there is new mail")
+                    raise link.wire.fail(msg("would not say whether there is new mail"))
 
     def _idle(self, link: Link) -> Generator[None, None, bool]:
         """One IDLE command. Returns whether it lasted until its renewal."""

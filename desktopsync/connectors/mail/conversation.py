@@ -8,6 +8,7 @@ from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import Transport, readable
 from desktopsync.core import tracing
 from desktopsync.core.errors import NeedsLogin, SyncError, Throttled
+from desktopsync.core.messages import msg, with_command
 from desktopsync.net.quota import Meter
 
 _REST_S = 3600
@@ -18,9 +19,12 @@ _MICROSOFT = (".office365.com", ".outlook.com", ".office.com")
 _NO_PASSWORDS = re.compile(rb"BasicAuthBlocked|basic auth\w* is (disabled|blocked)", re.I)
 _BACK_OFF = re.compile(rb"back-?off time: *(\d{1,20}) *milliseconds", re.I)
 _EXPIRED = re.compile(rb"AccessTokenExpired|session (expired|invalidated)", re.I)
-_USE_OAUTH = (
-    "Sign in with OAuth. For Microsoft that takes the client ID of your own app registration: "
-    "desktopsync login NAME --client-id ID, or the same option when adding the account."
+_USE_OAUTH = with_command(
+    msg(
+        "Sign in with OAuth. For Microsoft that takes the client ID of your own app registration: "
+        "desktopsync login NAME --client-id ID, or the same option when adding the account."
+    ),
+    msg("Sign in with OAuth. For Microsoft that takes the client ID of your own app registration."),
 )
 
 
@@ -86,17 +90,34 @@ class Conversation(ABC):
         account, said = self.wire.account, self.words(text)
         if account.login == "xoauth2":
             return NeedsLogin(
-                f"{account.host} refused the access token of {account.user}: {said}.",
-                remedy=f"Sign in again as that user, and allow access by {self.wire.protocol}.",
+                msg(
+                    "{host} refused the access token of {user}: {said}.",
+                    host=account.host,
+                    user=account.user,
+                    said=said,
+                ),
+                remedy=msg(
+                    "Sign in again as that user, and allow access by {protocol}.",
+                    protocol=self.wire.protocol,
+                ),
             )
         if account.host.lower().endswith(_MICROSOFT) or _NO_PASSWORDS.search(text):
             return NeedsLogin(
-                f"Microsoft no longer accepts passwords at {account.host}: {said}.",
+                msg(
+                    "Microsoft no longer accepts passwords at {host}: {said}.",
+                    host=account.host,
+                    said=said,
+                ),
                 remedy=_USE_OAUTH,
             )
         return NeedsLogin(
-            f"{account.host} refused the login of {account.user}: {said}.",
-            remedy="Check the user name and password; many providers need an app password.",
+            msg(
+                "{host} refused the login of {user}: {said}.",
+                host=account.host,
+                user=account.user,
+                said=said,
+            ),
+            remedy=msg("Check the user name and password; many providers need an app password."),
         )
 
     def _not_offered(self, *, oauth: bool) -> SyncError:
@@ -104,11 +125,16 @@ class Conversation(ABC):
         host, protocol = self.wire.account.host, self.wire.protocol
         if self.wire.account.login == "xoauth2":
             return SyncError(
-                f"{host} does not offer OAuth sign-in (XOAUTH2), so the token was not sent.",
-                remedy="Check the server, or add the account again with a password.",
+                msg(
+                    "{host} does not offer OAuth sign-in (XOAUTH2), so the token was not sent.",
+                    host=host,
+                ),
+                remedy=msg("Check the server, or add the account again with a password."),
             )
-        ask = f"Ask your provider to allow {protocol} with an app password."
-        return SyncError(f"{host} does not accept passwords.", remedy=_USE_OAUTH if oauth else ask)
+        ask = msg("Ask your provider to allow {protocol} with an app password.", protocol=protocol)
+        return SyncError(
+            msg("{host} does not accept passwords.", host=host), remedy=_USE_OAUTH if oauth else ask
+        )
 
     def _check_standing(self, refusal: bytes) -> None:
         """Raise if a refusal is about the account or the connection, and not the command."""
@@ -118,17 +144,27 @@ class Conversation(ABC):
             raise self._rest(refusal, _REST_S)
         if b"authenticated but not connected" in refusal.lower():
             raise self.wire.fail(
-                f"accepted the login but did not open the mailbox: {self.words(refusal)}",
-                remedy=f"Microsoft says this while it throttles. If it lasts, check that "
-                f"{self.wire.protocol} is switched on for the mailbox, and that you signed in as "
-                f"{self.wire.account.user}.",
+                msg(
+                    "accepted the login but did not open the mailbox: {text}",
+                    text=self.words(refusal),
+                ),
+                remedy=msg(
+                    "Microsoft says this while it throttles. If it lasts, check that {protocol} "
+                    "is switched on for the mailbox, and that you signed in as {user}.",
+                    protocol=self.wire.protocol,
+                    user=self.wire.account.user,
+                ),
             )
         if not self._secrets and _EXPIRED.search(refusal):
             self.expired = True
-            raise self.wire.fail(f"ended the session: {self.words(refusal)}")
+            raise self.wire.fail(msg("ended the session: {text}", text=self.words(refusal)))
 
     def _rest(self, refusal: bytes, seconds: float) -> Throttled:
         return self._meter.hold(
-            f"{self.wire.account.host} asks for a rest: {self.words(refusal)}.",
+            msg(
+                "{host} asks for a rest: {refusal}.",
+                host=self.wire.account.host,
+                refusal=self.words(refusal),
+            ),
             until=self._meter.clock.now() + min(seconds, LONGEST_REST_S),
         )

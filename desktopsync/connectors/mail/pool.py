@@ -14,6 +14,7 @@ from desktopsync.connectors.mail.transport import tls_context
 from desktopsync.core import tracing
 from desktopsync.core.errors import BadInput, NeedsLogin, SyncError, Transient
 from desktopsync.core.locks import Lock, Rank
+from desktopsync.core.messages import msg
 from desktopsync.net.quota import Meter
 
 T = TypeVar("T")
@@ -101,7 +102,9 @@ class Connections(ABC, Generic[C]):
             for link in self._open | self._opening:
                 link.wire.sever()
             self._open, self._opening = set(), set()
-            self._fail(Transient(f"The connection to {self._account.host} was closed."))
+            self._fail(
+                Transient(msg("The connection to {host} was closed.", host=self._account.host))
+            )
 
     def drop_idle(self, *, keep: int = 0) -> None:
         with self._changed:
@@ -207,7 +210,10 @@ class Connections(ABC, Generic[C]):
         now = self._meter.clock.now()
         if self._refusal and self._refusal[0] == password and now < self._refusal[1]:
             raise self._refusal[2]
-        login = _one_line(self._account.user, "user name"), _one_line(password, "password")
+        login = (
+            _one_line(self._account.user, msg("user name")),
+            _one_line(password, msg("password")),
+        )
         link.wire.connect(self._context, self._meter.limits.connect_timeout_s)
         link.sign_in(*login)
 
@@ -220,7 +226,7 @@ class Connections(ABC, Generic[C]):
 def _one_line(text: str, what: str) -> bytes:
     if not text or any(c in text for c in "\r\n\0"):
         raise BadInput(
-            f"The {what} is empty, or holds a line break or a null character.",
-            remedy="Enter it again, on one line.",
+            msg("The {what} is empty, or holds a line break or a null character.", what=what),
+            remedy=msg("Enter it again, on one line."),
         )
     return text.encode(errors="surrogateescape")

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from desktopsync.connectors.mail.settings import USUAL_PORTS, MailAccount
-from desktopsync.core.errors import BadInput, SyncError, Transient, Unreachable
+from desktopsync.core.errors import Action, BadInput, SyncError, Transient, Unreachable
+from desktopsync.core.messages import msg, term
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import proxy_for
 
@@ -21,7 +22,7 @@ MAX_LINE = 8_000_000
 MAX_BODY = 2_000_000_000
 CHUNK = 1 << 18
 _LONGEST_ANSWER = 10  # in timeouts, for a server that keeps talking and never finishes
-_CHECK_ADDRESS = "Check the server and port, and the network."
+_CHECK_ADDRESS = msg("Check the server and port, and the network.")
 _CERTIFICATE_DATES = (9, 10)  # OpenSSL's X509_V_ERR codes
 _CERTIFICATE_NAMES = (62, 64)
 
@@ -32,8 +33,9 @@ def tls_context(ca_file: str | None) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=path)
     except (OSError, ValueError) as error:
         raise BadInput(
-            f"No certificate could be read from {ca_file}.",
-            remedy="The CA file must be a readable file in PEM format.",
+            msg("No certificate could be read from {ca_file}.", ca_file=ca_file),
+            remedy=msg("The CA file must be a readable file in PEM format."),
+            action=Action.SERVER_SETTINGS,
         ) from error
 
 
@@ -54,7 +56,7 @@ class Transport(ABC):
         self.broken = self.aborted = False
         self.sock = socket.socket()  # `sever` must work before there is a connection
         self._port = account.port or USUAL_PORTS[account.kind][account.security]
-        self._where = f"{account.host}, port {self._port},"
+        self._where = msg("{host}, port {port},", host=account.host, port=self._port)
         self._deflate: Callable[[bytes], bytes] | None = None
         self._deadline = 0.0
         self.tap = Tap(lambda: self.aborted)
@@ -73,7 +75,7 @@ class Transport(ABC):
                 self._start_tls()
         except Transient as error:
             if isinstance(error.__cause__, TimeoutError):
-                raise self._unreachable("does not answer") from error
+                raise self._unreachable(msg("does not answer")) from error
             raise
 
     def allow(self, timeout_s: float) -> None:
@@ -107,7 +109,7 @@ class Transport(ABC):
 
     def check_length(self, size: int) -> None:
         if size > MAX_LINE:
-            raise self.fail(f"sent a line of more than {MAX_LINE:,} bytes")
+            raise self.fail(msg("sent a line of more than {most:,} bytes", most=MAX_LINE))
 
     def send(self, data: Any) -> None:
         try:
@@ -125,9 +127,9 @@ class Transport(ABC):
                 while not data and not unpacker.eof:
                     data = unpacker.decompress(packed.read1(CHUNK), len(buffer))
             except zlib.error as error:
-                raise self.fail("sent damaged data") from error
+                raise self.fail(msg("sent damaged data")) from error
             if not data:
-                raise self.fail("closed the connection")
+                raise self.fail(msg("closed the connection"))
             buffer[: len(data)] = data
             return len(data)
 
@@ -137,7 +139,7 @@ class Transport(ABC):
     def fail(self, what: str, *, remedy: str = "") -> Transient:
         """Give up on this connection. Raise the result."""
         self.broken = True
-        return Transient(f"{self.account.host} {what}.", remedy=remedy)
+        return Transient(msg("{host} {what}.", host=self.account.host, what=what), remedy=remedy)
 
     def sever(self) -> None:
         """From any thread: wake the one that uses the connection."""
@@ -162,11 +164,19 @@ class Transport(ABC):
         """Forget the old ones."""
 
     def _refusal_of(self, greeting: bytes) -> Transient:
-        return Transient(f"{self._where} turned us away: {readable(greeting)}.")
+        return Transient(
+            msg(
+                "{where} turned us away: {greeting}.",
+                where=self._where,
+                greeting=readable(greeting),
+            )
+        )
 
     def _foreign(self) -> BadInput:
         return BadInput(
-            f"{self._where} does not speak {self.protocol}.", remedy="Check the server and port."
+            msg("{where} does not speak {protocol}.", where=self._where, protocol=self.protocol),
+            remedy=msg("Check the server and port."),
+            action=Action.SERVER_SETTINGS,
         )
 
     def _dial(self, timeout_s: float) -> None:
@@ -176,12 +186,18 @@ class Transport(ABC):
             self._reach(host, timeout_s)
         except ValueError as error:
             raise BadInput(
-                f"{host!r} is not a host name.", remedy="Check the server's name."
+                msg("{host!r} is not a host name.", host=host),
+                remedy=msg("Check the server's name."),
+                action=Action.SERVER_SETTINGS,
             ) from error
         except socket.gaierror as error:
-            raise Unreachable(f"The host {host} was not found.", remedy=_CHECK_ADDRESS) from error
+            raise Unreachable(
+                msg("The host {host} was not found.", host=host), remedy=_CHECK_ADDRESS
+            ) from error
         except OSError as error:
-            raise self._unreachable(f"cannot be reached: {error.strerror or error}") from error
+            raise self._unreachable(
+                msg("cannot be reached: {reason}", reason=term(error.strerror or error))
+            ) from error
         self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.allow(timeout_s)
         self._reader = _reader(self._receive)
@@ -198,7 +214,7 @@ class Transport(ABC):
 
     def _receive(self, buffer: memoryview) -> int | None:
         if self.tap.now() > self._deadline:
-            raise self.fail("never finished its answer")
+            raise self.fail(msg("never finished its answer"))
         try:
             size = 0 if self.aborted else self.tap.receive(self.sock.recv_into, buffer)
         except OSError as error:
@@ -207,7 +223,7 @@ class Transport(ABC):
                 return None
             raise self._lost(error) from error
         if not size:
-            raise self.fail("closed the connection")
+            raise self.fail(msg("closed the connection"))
         return size
 
     def _await_plain_greeting(self) -> None:
@@ -222,15 +238,21 @@ class Transport(ABC):
             except OSError:
                 raise silence from silence.__cause__
             raise BadInput(
-                f"{self._where} expects TLS from the start.", remedy="Set the security to TLS."
+                msg("{where} expects TLS from the start.", where=self._where),
+                remedy=msg("Set the security to TLS."),
+                action=Action.SERVER_SETTINGS,
             ) from None
 
     def _start_tls(self) -> None:
         if not self._request_tls():
             port = USUAL_PORTS[self.account.kind]["tls"]
             raise SyncError(
-                f"{self._where} does not offer STARTTLS, so the password was not sent.",
-                remedy=f"Set the security to TLS, usually with port {port}.",
+                msg(
+                    "{where} does not offer STARTTLS, so the password was not sent.",
+                    where=self._where,
+                ),
+                remedy=msg("Set the security to TLS, usually with port {port}.", port=port),
+                action=Action.SERVER_SETTINGS,
             )
         self._secure()
         self.ask_capabilities()  # what was said in the clear may be forged
@@ -250,31 +272,46 @@ class Transport(ABC):
         except OSError as error:
             if type(error) is not ssl.SSLError:
                 raise self._lost(error) from error
-            other = ", or set the security to STARTTLS" if self.account.security == "tls" else ""
+            remedy = (
+                msg("Choose another port, or set the security to STARTTLS.")
+                if self.account.security == "tls"
+                else msg("Choose another port.")
+            )
             raise BadInput(
-                f"{self._where} does not speak TLS 1.2 or later ({error.reason}).",
-                remedy=f"Choose another port{other}.",
+                msg(
+                    "{where} does not speak TLS 1.2 or later ({reason}).",
+                    where=self._where,
+                    reason=error.reason,
+                ),
+                remedy=remedy,
+                action=Action.SERVER_SETTINGS,
             ) from error
 
     def _lost(self, error: OSError) -> Transient:
         silent = isinstance(error, TimeoutError)
-        return self.fail("stopped answering" if silent else "closed the connection")
+        return self.fail(msg("stopped answering") if silent else msg("closed the connection"))
 
     def _unreachable(self, what: str) -> Unreachable:
-        return Unreachable(f"{self._where} {what}.", remedy=_CHECK_ADDRESS)
+        return Unreachable(
+            msg("{where} {what}.", where=self._where, what=what), remedy=_CHECK_ADDRESS
+        )
 
 
 def _distrust(host: str, error: ssl.SSLCertVerificationError) -> SyncError:
     if error.verify_code in _CERTIFICATE_DATES:
-        what = "has expired or is not valid yet"
-        remedy = "Check this computer's clock, or ask the server's owner to renew it."
+        what = msg("has expired or is not valid yet")
+        remedy = msg("Check this computer's clock, or ask the server's owner to renew it.")
     elif error.verify_code in _CERTIFICATE_NAMES:
-        what = "was made for another host"
-        remedy = "Use the server's name as your provider publishes it."
+        what = msg("was made for another host")
+        remedy = msg("Use the server's name as your provider publishes it.")
     else:
-        what = f"is not trusted ({error.verify_message})"
-        remedy = "If the server has its own authority, give that certificate as the CA file."
-    return SyncError(f"The certificate of {host} {what}.", remedy=remedy)
+        what = msg("is not trusted ({reason})", reason=error.verify_message)
+        remedy = msg("If the server has its own authority, give that certificate as the CA file.")
+    return SyncError(
+        msg("The certificate of {host} {what}.", host=host, what=what),
+        remedy=remedy,
+        action=Action.SERVER_SETTINGS,
+    )
 
 
 def _reader(fill: Callable[[memoryview], int | None]) -> io.BufferedReader:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from desktopsync.connectors.pop3.session import RETR, TOP_ALL, TOP_HEADER, Session
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, Head, Outcome
 from desktopsync.core.source import Sink
 from desktopsync.formats.mail.arrival import arrival
@@ -32,7 +33,9 @@ class Bodies:
         left = [entry for entry in entries if entry.id in listed]
         for entry in entries:
             if entry.id not in listed:
-                yield Failed(entry.id, ItemRejected("The server no longer lists this message."))
+                yield Failed(
+                    entry.id, ItemRejected(msg("The server no longer lists this message."))
+                )
 
         def outcomes(command: bytes, batch: list[Entry]) -> Iterator[tuple[Entry, Outcome]]:
             answers = session.retrieve(command, [listed[entry.id][0] for entry in batch])
@@ -76,9 +79,9 @@ class Bodies:
             if is_error_notice(start):
                 raise notice_error()
             if listed_size is not None and not (size and _is_whole(size, lines, listed_size)):
-                raise _Unproved("The server sent only a part of this message.")
+                raise _Unproved(msg("The server sent only a part of this message."))
             if not size:
-                raise ItemRejected("The server lists this message but sent nothing for it.")
+                raise ItemRejected(msg("The server lists this message but sent nothing for it."))
 
         try:
             return Fetched(entry, sink.stage(checked()), arrival(start, self._clock.now()))

@@ -11,6 +11,7 @@ from desktopsync.connectors.mail.conversation import LONGEST_REST_S, Conversatio
 from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.errors import ItemRejected, SyncError, Transient
+from desktopsync.core.messages import msg
 
 RETR, TOP_ALL, TOP_HEADER = b"RETR %d", b"TOP %d 99999999", b"TOP %d 0"
 MAX_MESSAGES = 5_000_000
@@ -111,15 +112,18 @@ class Session(Conversation):
         together = "PIPELINING" in self.wire.offers
         self._send(b"UIDL", *([b"LIST"] if together else []))
         self._expect(
-            "cannot tell its messages apart (it has no UIDL), so each sync would copy them again",
-            remedy="Add the account with IMAP instead.",
+            msg(
+                "cannot tell its messages apart (it has no UIDL), so each sync would "
+                "copy them again"
+            ),
+            remedy=msg("Add the account with IMAP instead."),
         )
         maildrop = Maildrop(self._rows())
         if not together:
             self._send(b"LIST")
-        self._expect("would not list its messages")
+        self._expect(msg("would not list its messages"))
         if not maildrop.complete((number, self._size(text)) for number, text in self._rows()):
-            raise self.wire.fail("gave two lists of its messages that disagree")
+            raise self.wire.fail(msg("gave two lists of its messages that disagree"))
         return maildrop
 
     def _send(self, *lines: bytes) -> None:
@@ -132,7 +136,7 @@ class Session(Conversation):
     def _status(self) -> bytes:
         line = self._hear()
         if not line.startswith((b"+", b"-ERR")):
-            raise self.wire.fail("sent something that is not POP3")
+            raise self.wire.fail(msg("sent something that is not POP3"))
         self._unread -= 1
         self.answered = True
         return line
@@ -143,21 +147,31 @@ class Session(Conversation):
         if not _BUSY.search(refusal):
             return None
         return Transient(
-            f"{self.wire.account.host} is busy: {self.words(refusal)}.",
-            remedy="POP3 serves one mail program at a time.",
+            msg(
+                "{host} is busy: {refusal}.",
+                host=self.wire.account.host,
+                refusal=self.words(refusal),
+            ),
+            remedy=msg("POP3 serves one mail program at a time."),
         )
 
     def _expect(self, otherwise: str, *, remedy: str = "") -> None:
         if not (said := self._status()).startswith(b"+"):
             raise self._busy(said) or SyncError(
-                f"{self.wire.account.host} {otherwise}: {self.words(said)}.", remedy=remedy
+                msg(
+                    "{host} {otherwise}: {said}.",
+                    host=self.wire.account.host,
+                    otherwise=otherwise,
+                    said=self.words(said),
+                ),
+                remedy=remedy,
             )
 
     def _message(self) -> Iterator[bytes] | ItemRejected | Transient:
         if (said := self._status()).startswith(b"+"):
             return self._block()
         return self._busy(said) or ItemRejected(
-            f"The server would not send this message: {self.words(said)}."
+            msg("The server would not send this message: {said}.", said=self.words(said))
         )
 
     def _block(self) -> Iterator[bytes]:
@@ -174,7 +188,7 @@ class Session(Conversation):
             *lines, partial = (partial + chunk).split(b"\n")
             self.wire.check_length(len(partial))
             if (count := count + len(lines)) > MAX_MESSAGES:
-                raise self.wire.fail(f"listed more than {MAX_MESSAGES:,} messages")
+                raise self.wire.fail(msg("listed more than {most:,} messages", most=MAX_MESSAGES))
             for line in lines:
                 if len(line) > _LONGEST_ROW or not (row := _ROW.fullmatch(line.rstrip())):
                     raise self._unreadable(line)
@@ -186,7 +200,9 @@ class Session(Conversation):
         return int(size[0])
 
     def _unreadable(self, text: bytes) -> Transient:
-        return self.wire.fail(f"listed a message in a form that cannot be read: {self.words(text)}")
+        return self.wire.fail(
+            msg("listed a message in a form that cannot be read: {text}", text=self.words(text))
+        )
 
 
 def _is_challenge(line: bytes) -> bool:

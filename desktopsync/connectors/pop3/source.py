@@ -20,13 +20,14 @@ from desktopsync.connectors.pop3.session import Session
 from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.errors import CursorExpired, Throttled, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Fetched, Head, Outcome, Page, Part
 from desktopsync.core.source import Sink, Source
 from desktopsync.net.quota import Meter
 
 _CHECK_BYTES = 500_000
 _GMAIL = (".gmail.com", ".googlemail.com")
-_GMAIL_SHORTFALL = (
+_GMAIL_SHORTFALL = msg(
     "Gmail shows POP3 a few hundred messages at a time, and no others while those are left as "
     "they are. For a whole copy, add the account with IMAP or Google's sign-in."
 )
@@ -52,7 +53,7 @@ class _Sessions(Connections[Session]):
 
     def _connect(self, link: Session, password: str) -> None:
         if self._meter.clock.now() < self.next_login_at:
-            message = f"{self._account.host} wants a pause between logins."
+            message = msg("{host} wants a pause between logins.", host=self._account.host)
             raise Throttled(message, until=self.next_login_at)
         super()._connect(link, password)
         self.next_login_at = self._meter.clock.now() + link.login_delay_s
@@ -83,7 +84,7 @@ class Pop3Source(Source):
         try:
             mark = None if cursor is None else msgspec.json.decode(cursor, type=_Mark)
         except msgspec.DecodeError as error:
-            raise CursorExpired("The saved position in the mailbox cannot be read.") from error
+            raise CursorExpired(msg("The saved position in the mailbox cannot be read.")) from error
         self._meter.check()
         size = self._meter.limits.page_size
         return _page(self._sessions.call(lambda s: s.maildrop), mark, size, self._header)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from desktopsync.connectors.mail.transport import CHUNK, MAX_BODY, Transport
+from desktopsync.core.messages import msg
 
 _END = b"\n.\r\n"
 _DOTTED = re.compile(rb"\n\.")  # twice as fast as bytes.find
@@ -50,7 +51,7 @@ class Wire(Transport):
             piece, held = data[:cut], data[cut:]
             pieces.append(piece.replace(b"\n..", b"\n.") if dot != end else piece)
             if (size := size + cut) > MAX_BODY:
-                raise self.fail(f"sent an answer of more than {MAX_BODY:,} bytes")
+                raise self.fail(msg("sent an answer of more than {most:,} bytes", most=MAX_BODY))
             if end >= 0 or size - given >= CHUNK:
                 yield b"".join(pieces)[lead:]
                 self.allow(timeout_s)
@@ -99,5 +100,5 @@ class _Socket:
         line = self._wire.readline()
         self._lines += 1
         if len(line) > _LONGEST_LINE or self._lines > _MOST_LINES:
-            raise self._wire.fail("sent something that is not POP3")
+            raise self._wire.fail(msg("sent something that is not POP3"))
         return line

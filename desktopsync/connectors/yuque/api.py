@@ -12,11 +12,12 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct
 
-from desktopsync.connectors.yuque.host import tidy_host
 from desktopsync.connectors.yuque.replies import User
+from desktopsync.connectors.yuque.settings import tidy_host
 from desktopsync.core import tracing
-from desktopsync.core.errors import BadInput, ItemRejected, NeedsLogin, Throttled, Transient
+from desktopsync.core.errors import Action, BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg, with_command
 from desktopsync.net.http import Body, Http, Reply
 from desktopsync.net.quota import Meter
 from desktopsync.net.window import Window
@@ -27,8 +28,8 @@ USER_AGENT = {"User-Agent": "DesktopSync"}
 _TRIAL_CALLS_PER_DAY = 50
 _MOST_PAGES = 500  # a book holds at most 5,000 documents
 _SPARE_CALLS = 6  # for the list of books, a first page and the table of contents
-_SPENT = "Yuque's quota of calls is spent for now."
-_NEW_TOKEN = "Make a token that may read books and documents in Yuque's settings"
+_SPENT = msg("Yuque's quota of calls is spent for now.")
+_NEW_TOKEN = msg("Make a token that may read books and documents in Yuque's settings")
 
 
 class NotFound(ItemRejected):
@@ -65,17 +66,20 @@ def whoami(host: str, token: str, limits: Limits) -> tuple[str, str]:
     with closing(Http(lambda: limits)) as http:
         reply = http.send("GET", f"{host}/api/v2/user", _headers(token))
     if reply.status in (401, 403):
-        raise NeedsLogin(f"{host} does not accept this token.", remedy=f"{_NEW_TOKEN}.")
+        raise NeedsLogin(
+            msg("{host} does not accept this token.", host=host),
+            remedy=msg("{new_token}.", new_token=_NEW_TOKEN),
+        )
     if reply.status == 429:
-        raise Transient(_SPENT, remedy="Try again in an hour, or with a trial token tomorrow.")
+        raise Transient(_SPENT, remedy=msg("Try again in an hour, or with a trial token tomorrow."))
     if reply.status >= 500:
         raise _error(reply)
     with suppress(Transient):
         if (user := read(_answer(reply).data, User)).login:
             return user.login, user.name or user.login
     raise BadInput(
-        f"{host} does not answer as Yuque does.",
-        remedy="Give the address that your books have, such as https://www.yuque.com.",
+        msg("{host} does not answer as Yuque does.", host=host),
+        remedy=msg("Give the address that your books have, such as https://www.yuque.com."),
     )
 
 
@@ -83,7 +87,9 @@ def read(data: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise Transient(f"Yuque sent a reply that cannot be read: {error}.") from error
+        raise Transient(
+            msg("Yuque sent a reply that cannot be read: {error}.", error=error)
+        ) from error
 
 
 def refusable(call: Callable[[], T]) -> T:
@@ -91,7 +97,9 @@ def refusable(call: Callable[[], T]) -> T:
     try:
         return call()
     except NeedsLogin as error:
-        raise Forbidden("The token lacks a permission on Yuque.", remedy=error.remedy) from error
+        raise Forbidden(
+            msg("The token lacks a permission on Yuque."), remedy=error.remedy
+        ) from error
 
 
 def together(calls: Iterable[Callable[[], T]], concurrency: int) -> list[T]:
@@ -102,7 +110,14 @@ def together(calls: Iterable[Callable[[], T]], concurrency: int) -> list[T]:
 class Api:
     def __init__(self, name: str, host: str, token: Callable[[], str], meter: Meter) -> None:
         self.meter = meter
-        self.sign_in = f"{_NEW_TOKEN}, and run: desktopsync login {shlex.quote(name)}"
+        self.sign_in = with_command(
+            msg(
+                "{new_token}, and run: desktopsync login {name}",
+                new_token=_NEW_TOKEN,
+                name=shlex.quote(name),
+            ),
+            msg("{new_token}.", new_token=_NEW_TOKEN),
+        )
         self._host, self._source_of_token = host, token
         self._token: str | None = None  # asking the keyring takes longer than a call
         self._lock = threading.Lock()
@@ -123,13 +138,15 @@ class Api:
         if reply.status == 401 and method != "GET":
             self.get("/user")  # a token that may only read must go on downloading
             raise Forbidden(
-                "The token may read on Yuque, but not write.",
-                remedy="Make one that may write documents too, and sign in again.",
+                msg("The token may read on Yuque, but not write."),
+                remedy=msg("Make one that may write documents too, and sign in again."),
+                action=Action.SIGN_IN,
             )
         if reply.status == 401:
             self._token = None
             raise NeedsLogin(
-                "Yuque does not accept the token, or it lacks a permission.", remedy=self.sign_in
+                msg("Yuque does not accept the token, or it lacks a permission."),
+                remedy=self.sign_in,
             )
         if reply.status != 200:
             raise _error(reply)
@@ -162,8 +179,11 @@ class Api:
             offsets = range(step, total, step)[:_MOST_PAGES]
             if len(offsets) > self.meter.budget[0] - _SPARE_CALLS:
                 raise ItemRejected(
-                    f"Listing its {total:,} documents takes more calls than the quota allows.",
-                    remedy="Leave this book out, or use a token with a larger quota.",
+                    msg(
+                        "Listing its {total:,} documents takes more calls than the quota allows.",
+                        total=total,
+                    ),
+                    remedy=msg("Leave this book out, or use a token with a larger quota."),
                 )
             self.meter.check(calls=len(offsets))  # half a listing would be calls thrown away
             answers += together((partial(later_page, at) for at in offsets), self.meter.concurrency)
@@ -227,7 +247,10 @@ class Api:
 def _headers(token: str) -> dict[str, str]:
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
-        raise NeedsLogin("That is not a Yuque token.", remedy=f"{_NEW_TOKEN}, and copy all of it.")
+        raise NeedsLogin(
+            msg("That is not a Yuque token."),
+            remedy=msg("{new_token}, and copy all of it.", new_token=_NEW_TOKEN),
+        )
     return {**USER_AGENT, "X-Auth-Token": token, "Content-Type": "application/json"}
 
 
@@ -241,7 +264,8 @@ def _answer(reply: Reply) -> Answer:
         return msgspec.json.decode(reply.body, type=Answer, strict=False)
     except (ValueError, RecursionError) as error:
         raise Transient(
-            "Yuque's reply cannot be read.", remedy="Check whether the network wants a login."
+            msg("Yuque's reply cannot be read."),
+            remedy=msg("Check whether the network wants a login."),
         ) from error
 
 
@@ -251,11 +275,11 @@ def _error(reply: Reply) -> ItemRejected | Transient:
         said = " ".join(str(msgspec.json.decode(reply.body)["message"]).split())[:200]
     if reply.status == 403:
         return Forbidden(
-            "Yuque does not allow this account to do that.",
-            remedy="Check the token's permissions, or ask the book's owner for access.",
+            msg("Yuque does not allow this account to do that."),
+            remedy=msg("Check the token's permissions, or ask the book's owner for access."),
         )
     if reply.status == 404 and (said or "json" in reply.headers.get("Content-Type", "")):
-        return NotFound("Yuque no longer has it.")  # which a proxy's error page does not prove
+        return NotFound(msg("Yuque no longer has it."))  # which a proxy's error page does not prove
     if reply.status in (400, 409, 413, 422):
-        return ItemRejected(f"Yuque refused it: {said or reply.status}.")
-    return Transient(f"Yuque answered with status {reply.status}.")
+        return ItemRejected(msg("Yuque refused it: {said}.", said=said or reply.status))
+    return Transient(msg("Yuque answered with status {status}.", status=reply.status))

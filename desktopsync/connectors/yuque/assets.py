@@ -8,6 +8,7 @@ from urllib.parse import urljoin, urlsplit
 from desktopsync.connectors.yuque.api import USER_AGENT, Api
 from desktopsync.connectors.yuque.entries import facts_of
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Staged
 from desktopsync.core.source import Sink
 from desktopsync.net.http import Body, Http, Reply
@@ -16,7 +17,7 @@ LARGEST = 2_000_000_000
 _MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
 _ATTACHMENT = re.compile(r"/attachments(/[\w-][\w.-]*)+", re.ASCII)  # and so no other API call
-_BY_HAND = "Open the document in a browser to get it."
+_BY_HAND = msg("Open the document in a browser to get it.")
 
 
 class Assets:
@@ -37,11 +38,13 @@ class Assets:
         except Unreachable as error:  # of that host, and not of the account
             raise Transient(error.message, remedy=error.remedy) from error
         except ValueError as error:
-            raise ItemRejected("Its address cannot be read.", remedy=_BY_HAND) from error
+            raise ItemRejected(msg("Its address cannot be read."), remedy=_BY_HAND) from error
         if staged:
             return staged[0]
         kind = Transient if reply.status >= 500 or reply.status in (408, 429) else ItemRejected
-        raise kind(f"Its server answered with status {reply.status}.", remedy=_BY_HAND)
+        raise kind(
+            msg("Its server answered with status {status}.", status=reply.status), remedy=_BY_HAND
+        )
 
     def close(self) -> None:
         self._own.close()
@@ -61,7 +64,7 @@ class Assets:
                 return reply
             url = urljoin(url, reply.headers.get("Location", ""))
             send = partial(self._get, url, take)
-        raise ItemRejected("Its address is redirected without end.", remedy=_BY_HAND)
+        raise ItemRejected(msg("Its address is redirected without end."), remedy=_BY_HAND)
 
     def _get(self, url: str, take: Callable[[Body], None]) -> Reply:
         """With no token, and no Referer, which the image host would refuse."""
@@ -69,7 +72,7 @@ class Assets:
             return self._own.send("GET", url, USER_AGENT, into=take)
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ItemRejected("Its address is not one on the web.", remedy=_BY_HAND)
+            raise ItemRejected(msg("Its address is not one on the web."), remedy=_BY_HAND)
         secure = parts._replace(scheme="https").geturl()
         return self._public.send("GET", secure, USER_AGENT, into=take)
 
@@ -82,13 +85,21 @@ def _checked(entry: Entry, body: Body, most_bytes: int) -> Iterator[bytes]:
     body.most_bytes, size = most_bytes, 0
     stated = body.headers.get("Content-Length", "")
     if stated.isdecimal() and int(stated) > most_bytes:
-        raise ItemRejected(f"It is larger than {most_bytes // 10**6:,} MB.", remedy=_BY_HAND)
+        raise ItemRejected(
+            msg("It is larger than {most_bytes:,} MB.", most_bytes=most_bytes // 10**6),
+            remedy=_BY_HAND,
+        )
     is_page = body.headers.get("Content-Type", "").lower().startswith("text/html")
     if is_page and not (entry.file and entry.file.title.lower().endswith((".html", ".htm"))):
-        raise ItemRejected("A web page came in its place, perhaps to sign in.", remedy=_BY_HAND)
+        raise ItemRejected(
+            msg("A web page came in its place, perhaps to sign in."), remedy=_BY_HAND
+        )
     for chunk in body:
         size += len(chunk)
         yield chunk
     # The image host may compress a picture anew.
     if facts_of(entry).needs_login and entry.size not in (0, size):
-        raise ItemRejected(f"{size:,} bytes came in place of {entry.size:,}.", remedy=_BY_HAND)
+        raise ItemRejected(
+            msg("{size:,} bytes came in place of {expected:,}.", size=size, expected=entry.size),
+            remedy=_BY_HAND,
+        )

@@ -12,6 +12,7 @@ from desktopsync.connectors.yuque.assets import Assets
 from desktopsync.connectors.yuque.entries import ASSETS, RAW, Facts, edited_at, facts_of, version_of
 from desktopsync.connectors.yuque.replies import Doc
 from desktopsync.core.errors import ItemRejected, Throttled, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, File, Gone, Outcome
 from desktopsync.core.source import Sink
 
@@ -45,12 +46,12 @@ class Bodies:
 
         data = page(1)
         if data.get("type") in (None, "Doc") and not any(key.startswith("body") for key in data):
-            raise ItemRejected("Yuque sent the document without its text.")
+            raise ItemRejected(msg("Yuque sent the document without its text."))
         pages = _table_pages(data)
         if pages > min(_MOST_PAGES, self._api.meter.budget[0] // 2):
             raise ItemRejected(
-                "The table has more rows than the quota of calls allows.",
-                remedy="Export it in a browser.",
+                msg("The table has more rows than the quota of calls allows."),
+                remedy=msg("Export it in a browser."),
             )
         if pages > 1:
             self._api.meter.check(backlog=backlog, calls=pages - 1)

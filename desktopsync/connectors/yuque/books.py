@@ -24,21 +24,26 @@ from desktopsync.connectors.yuque.replies import PUBLIC, Book, User, seconds
 from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.choosing import in_present_names, told_apart
 from desktopsync.core.errors import ItemRejected, NeedsLogin, Throttled, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Gap
 
 _TEAMS = "Teams"
 _NO_TEAMS = ItemRejected(
-    "This token may not list your teams, so their books may be missing from the copy.",
-    remedy="Make a token that may read teams and sign in again, or choose the books that you want.",
+    msg("This token may not list your teams, so their books may be missing from the copy."),
+    remedy=msg(
+        "Make a token that may read teams and sign in again, or choose the books that you want."
+    ),
 )
 _NO_BOOKS = ItemRejected(
-    "Yuque refuses to list these books. Those that are copied already are kept.",
-    remedy="Check the token's permissions and your membership, or choose the books that you want.",
+    msg("Yuque refuses to list these books. Those that are copied already are kept."),
+    remedy=msg(
+        "Check the token's permissions and your membership, or choose the books that you want."
+    ),
 )
 _CLOSED = ItemRejected(
-    "Yuque no longer lets this account read the book. Its copy is kept.",
-    remedy="Ask its owner for access, or leave it out with skip.",
+    msg("Yuque no longer lets this account read the book. Its copy is kept."),
+    remedy=msg("Ask its owner for access, or leave it out with skip."),
 )
 _PAGE = 100
 _WITHOUT_DOCUMENTS = ("Design", "Resource")
@@ -211,7 +216,11 @@ class BookList:
         me = read(self._api.get("/user").data, User)
         if me.login.lower() != self._account.user.lower():
             raise NeedsLogin(
-                f"The token is that of {me.login}, not of {self._account.user}.",
+                msg(
+                    "The token is that of {login}, not of {user}.",
+                    login=me.login,
+                    user=self._account.user,
+                ),
                 remedy=self._api.sign_in,
             )
         self._me = self.people[me.id] = me

@@ -28,14 +28,19 @@ from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.entries import OWN_FOLDERS, Contents, Note, note_of
 from desktopsync.connectors.yuque.replies import Doc, Node
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient
+from desktopsync.core.messages import msg, term
 from desktopsync.core.model import Cursor, Page, Part
 
 _OVERLAP_S = 5
 _WHOLE_EVERY_S = 6 * 3600
 _MOST_NEWS = 20
 """More changes than these at once are a backlog, which leaves the reserve of calls alone."""
-_NO_CONTENTS = "Yuque did not give this book's table of contents, so its folders stay as they were."
-_NO_LATER_PAGE = "Yuque refused a part of this book's list of documents. Nothing is removed for it."
+_NO_CONTENTS = msg(
+    "Yuque did not give this book's table of contents, so its folders stay as they were."
+)
+_NO_LATER_PAGE = msg(
+    "Yuque refused a part of this book's list of documents. Nothing is removed for it."
+)
 
 
 class _Seen(Struct, frozen=True):
@@ -89,7 +94,7 @@ class Changes:
             part=Part.WHOLE if old.unproved and not new.unproved else Part.DELTA,
             entries=entries,
             removed=sorted(had - {entry.id for entry in entries}),
-            shortfall=new.shortfall,
+            shortfall=new.shortfall and term(new.shortfall),
         )
 
     def _read(self, book: str, old: _Seen, made: set[str]) -> _Seen:
@@ -108,7 +113,7 @@ class Changes:
             calls.append(partial(self._bin, book, recent))
         toc, listing, *bins = together(calls, len(calls))
         if not (old.at or listing.steady):
-            raise Transient("The book changed while it was being listed.")
+            raise Transient(msg("The book changed while it was being listed."))
         shortfall = _NO_LATER_PAGE if listing.refusal else _NO_CONTENTS if toc is None else ""
         toc = old.toc if toc is None else toc
         docs = {str(d.id): d for d in read(listing.rows, list[Doc]) if not d.deleted_at}
@@ -144,7 +149,9 @@ class Changes:
             notes[id] = note_of(doc, self._books.people, notes[id].version if id in notes else "")
         notes = {id: note for id, note in notes.items() if id not in gone}
         notes |= {id: replace(notes[id], public=False) for id in closed & notes.keys()}
-        seen = _Seen(old.at, old.whole_at, notes, toc, later[most:], [], old.unproved, shortfall)
+        seen = _Seen(
+            old.at, old.whole_at, notes, toc, later[most:], [], old.unproved, str(shortfall)
+        )
         if listing.refusal:
             return replace(seen, whole_at=0)
         if not all(each.steady for each in (listing, *bins)):
@@ -201,4 +208,4 @@ def _decode(cursor: Cursor) -> _Seen:
     try:
         return msgspec.json.decode(cursor, type=_Seen)
     except ValueError as error:
-        raise CursorExpired("The note of the book's last listing cannot be read.") from error
+        raise CursorExpired(msg("The note of the book's last listing cannot be read.")) from error

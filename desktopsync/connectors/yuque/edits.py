@@ -13,6 +13,7 @@ from desktopsync.connectors.yuque.replies import Doc, Version, seconds
 from desktopsync.connectors.yuque.rules import check_links, check_page
 from desktopsync.core.change import damaged
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.formats.markdown.blocks import same_meaning
 from desktopsync.formats.markdown.merge import merge_markdown
 
@@ -44,7 +45,7 @@ class PageEdit:
                     and read(data, Doc).latest_version_id == doc.latest_version_id
                     and self._markdown(data) == shown
                 ):
-                    raise Transient("Yuque accepted the edit, but does not have it.")
+                    raise Transient(msg("Yuque accepted the edit, but does not have it."))
                 if is_last and fields["format"] == "markdown":
                     check_whole(data, fields["body"])
                 return data
@@ -111,8 +112,8 @@ class PageEdit:
         if data.get("format") == "lake" and isinstance(lake := data.get("body_lake"), str) and lake:
             return {"format": "lake", "body": patch_lake(lake, edited, self._api.host, data["id"])}
         raise ItemRejected(
-            "Yuque keeps this document in a form that Markdown would destroy.",
-            remedy="Undo the edit, and make it in a browser.",
+            msg("Yuque keeps this document in a form that Markdown would destroy."),
+            remedy=msg("Undo the edit, and make it in a browser."),
         )
 
 

@@ -14,6 +14,7 @@ from desktopsync.connectors.yuque.render import render
 from desktopsync.connectors.yuque.source import YuqueSource
 from desktopsync.core.codec import Importer
 from desktopsync.core.errors import BadInput, ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Exported, Fetched
 from desktopsync.core.source import Sink
 
@@ -81,8 +82,12 @@ def _files(path: str) -> Iterator[tuple[str, bytes | None]]:
             for number, member in enumerate(archive):
                 if number >= _MOST_FILES or (size := size + member.size) > _LARGEST_WHOLE:
                     raise BadInput(
-                        f"{path} holds more than {_MOST_FILES:,} files or 10 GB.",
-                        remedy="Import the file of one book, as Yuque exported it.",
+                        msg(
+                            "{path} holds more than {most_files:,} files or 10 GB.",
+                            path=path,
+                            most_files=_MOST_FILES,
+                        ),
+                        remedy=msg("Import the file of one book, as Yuque exported it."),
                     )
                 if member.isfile() and (file := archive.extractfile(member)):
                     content = file.read() if member.size <= _LARGEST_FILE else None
@@ -93,8 +98,8 @@ def _files(path: str) -> Iterator[tuple[str, bytes | None]]:
 
 def _not_a_book(path: str) -> BadInput:
     return BadInput(
-        f"{path} is no .lakebook file, or is damaged or cannot be read.",
-        remedy="Export the book again in Yuque, under its settings.",
+        msg("{path} is no .lakebook file, or is damaged or cannot be read.", path=path),
+        remedy=msg("Export the book again in Yuque, under its settings."),
     )
 
 

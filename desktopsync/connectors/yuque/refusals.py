@@ -1,40 +1,51 @@
 """Why an edit is not sent."""
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 
 _QUOTED = 80
 
 
 def too_rich(markdown: str) -> ItemRejected:
     return ItemRejected(
-        f"The edit of {_quote(markdown)} would destroy something that Markdown cannot hold.",
-        remedy="Undo that edit in the file and make it in Yuque.",
+        msg(
+            "The edit of {markdown} would destroy something that Markdown cannot hold.",
+            markdown=_quote(markdown),
+        ),
+        remedy=msg("Undo that edit in the file and make it in Yuque."),
     )
 
 
 def not_writable(markdown: str) -> ItemRejected:
     return ItemRejected(
-        f"Yuque would not show {_quote(markdown)} as it is written.",
-        remedy="Write it in plainer Markdown, or undo that edit in the file and make it in Yuque.",
+        msg("Yuque would not show {markdown} as it is written.", markdown=_quote(markdown)),
+        remedy=msg(
+            "Write it in plainer Markdown, or undo that edit in the file and make it in Yuque."
+        ),
     )
 
 
 def front_matter() -> ItemRejected:
     return ItemRejected(
-        "The page starts with front matter, which Yuque would show as a rule and a heading.",
-        remedy="Take out the two “---” lines at the top, and all between them.",
+        msg("The page starts with front matter, which Yuque would show as a rule and a heading."),
+        remedy=msg("Take out the two “---” lines at the top, and all between them."),
     )
 
 
 def no_upload(address: str) -> ItemRejected:
     if address.startswith("yuque:"):
         return ItemRejected(
-            "The page has a new link to a raw source or CSV file, which only this copy has.",
-            remedy="Take the link out. To copy what it stands for, copy the document in Yuque.",
+            msg("The page has a new link to a raw source or CSV file, which only this copy has."),
+            remedy=msg(
+                "Take the link out. To copy what it stands for, copy the document in Yuque."
+            ),
         )
     return ItemRejected(
-        f"{_quote(address)} is a file that Yuque does not have, and Yuque's API takes no uploads.",
-        remedy="Add the image or file in Yuque, or link to an address on the web.",
+        msg(
+            "{address} is a file that Yuque does not have, and Yuque's API takes no uploads.",
+            address=_quote(address),
+        ),
+        remedy=msg("Add the image or file in Yuque, or link to an address on the web."),
     )
 
 

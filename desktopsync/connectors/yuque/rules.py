@@ -7,6 +7,7 @@ from desktopsync.connectors.yuque.entries import ASSETS, RAW, facts_of
 from desktopsync.connectors.yuque.refusals import no_upload
 from desktopsync.core.change import Body, Change, Create, Discard, Relocate, Update
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, File
 from desktopsync.formats.markdown.links import destinations
 
@@ -27,8 +28,8 @@ def check(collection: Collection, change: Change) -> None:
             _check_owner(entry)
             if facts_of(entry).kind != "page":
                 raise ItemRejected(
-                    "Yuque takes edits of pages only, and not of sheets, tables or boards.",
-                    remedy="Undo the edit, and make it in a browser.",
+                    msg("Yuque takes edits of pages only, and not of sheets, tables or boards."),
+                    remedy=msg("Undo the edit, and make it in a browser."),
                 )
             text_of(body)
         case Relocate(entry=entry, file=File() as file):
@@ -36,13 +37,13 @@ def check(collection: Collection, change: Change) -> None:
             _check_place(file)
             if change.to.id != collection.id:
                 raise ItemRejected(
-                    "Yuque lets no program move a document to another book.",
-                    remedy="Put it back, and move it in a browser.",
+                    msg("Yuque lets no program move a document to another book."),
+                    remedy=msg("Put it back, and move it in a browser."),
                 )
         case Discard(entry=entry):
             _check_owner(entry)
         case _:
-            raise ItemRejected("A book holds only documents and groups.")
+            raise ItemRejected(msg("A book holds only documents and groups."))
 
 
 def text_of(body: Body) -> str:
@@ -55,7 +56,9 @@ def decoded(content: bytes) -> str:
     try:
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise ItemRejected("The file is not UTF-8 text.", remedy="Save it as UTF-8.") from None
+        raise ItemRejected(
+            msg("The file is not UTF-8 text."), remedy=msg("Save it as UTF-8.")
+        ) from None
     limits.check_markdown(text)  # Yuque might take it, but it could not be read back
     return text
 
@@ -64,13 +67,18 @@ def check_page(text: str, before: str = "") -> None:
     """What was broken on Yuque already holds up no edit."""
     if len(found := _markers(text)) > 1 and len(found - _markers(before)) > 1:
         raise ItemRejected(
-            "The page has Git's conflict markers.",
-            remedy="Keep the text you want, and take out the <<<<<<<, ======= and >>>>>>> lines.",
+            msg("The page has Git's conflict markers."),
+            remedy=msg(
+                "Keep the text you want, and take out the <<<<<<<, ======= and >>>>>>> lines."
+            ),
         )
     if (new := _local_images(text)) and (new := new - _local_images(before)):
         raise ItemRejected(
-            f"The page shows {min(new)[:100]}, and Yuque lets no program upload an image.",
-            remedy="Take the image out and add it in a browser, or give it a web address.",
+            msg(
+                "The page shows {new}, and Yuque lets no program upload an image.",
+                new=min(new)[:100],
+            ),
+            remedy=msg("Take the image out and add it in a browser, or give it a web address."),
         )
 
 
@@ -109,14 +117,14 @@ def _local_images(text: str) -> set[str]:
 def _check_owner(entry: Entry) -> None:
     if facts_of(entry).kind not in ("page", "fixed", "node"):
         raise ItemRejected(
-            "Images, attachments, CSV files and raw sources are never sent back to Yuque.",
-            remedy="Undo the change, and make it in a browser.",
+            msg("Images, attachments, CSV files and raw sources are never sent back to Yuque."),
+            remedy=msg("Undo the change, and make it in a browser."),
         )
 
 
 def _check_place(file: File) -> None:
     if (file.parent or "").partition("/")[0] in (ASSETS, RAW):
         raise ItemRejected(
-            "This folder is not part of the book's table of contents.",
-            remedy="Move it into one that is.",
+            msg("This folder is not part of the book's table of contents."),
+            remedy=msg("Move it into one that is."),
         )

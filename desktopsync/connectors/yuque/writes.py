@@ -30,6 +30,7 @@ from desktopsync.core.change import (
     unanswered,
 )
 from desktopsync.core.errors import FileChanged, ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, File, Gone
 
 
@@ -65,7 +66,7 @@ class Writes:
         except FileChanged:
             raise
         except NotFound:
-            return Failed(change.id, Transient("Its book or group has just changed on Yuque."))
+            return Failed(change.id, Transient(msg("Its book or group has just changed on Yuque.")))
         except (ItemRejected, _Held, Unconfirmed) as error:
             return Failed(change.id, error)
 
@@ -124,7 +125,7 @@ class Writes:
                 raise unanswered()
             contents = self._append(book, file.parent, type="TITLE", title=file.title)
             if not (made := groups(contents)):
-                raise Transient("Yuque did not add the group to the table of contents.")
+                raise Transient(msg("Yuque did not add the group to the table of contents."))
         self._changes.expect(book, made[-1].uuid)
         return Pushed(change.id, made[-1].uuid, bool(found), [contents.folder(made[-1])])
 
@@ -146,7 +147,7 @@ class Writes:
             if new.parent != old.parent:
                 if node and _lies_in(contents, new.parent, node):
                     raise ItemRejected(
-                        "A document cannot be moved below itself.", remedy="Put it back."
+                        msg("A document cannot be moved below itself."), remedy=msg("Put it back.")
                     )
                 what: Data = {"node_uuid": node.uuid} if node else _reference(id)
                 contents = self._append(book, new.parent, **what)
@@ -173,7 +174,7 @@ class Writes:
         contents = self._contents(book)
         node = (contents.nodes if is_group else contents.of_doc).get(entry.id)
         if node and node.uuid in contents.parents:  # Yuque might take them along
-            raise _Held("It is not deleted on Yuque while there are documents below it.")
+            raise _Held(msg("It is not deleted on Yuque while there are documents below it."))
         if is_group:
             if node and node.type == "TITLE":
                 self._change_toc(book, "removeNode", "sibling", {"node_uuid": node.uuid})
@@ -201,7 +202,7 @@ class Writes:
         if not (look and id in (contents := self._contents(book)).of_doc):
             contents = self._append(book, parent, **_reference(id))
         if id not in contents.of_doc:
-            raise Transient("Yuque did not add the document to the table of contents.")
+            raise Transient(msg("Yuque did not add the document to the table of contents."))
         return contents.parent(contents.of_doc[id])
 
     def _append(self, book: str, parent: str | None, **what: object) -> Contents:
@@ -226,8 +227,10 @@ class Writes:
 def _hold_for_draft(doc: Doc) -> None:
     if doc.has_draft:
         raise _Held(
-            "Someone has an unpublished draft of this document on Yuque, so your change waits.",
-            remedy="It is sent once the draft is published.",
+            msg(
+                "Someone has an unpublished draft of this document on Yuque, so your change waits."
+            ),
+            remedy=msg("It is sent once the draft is published."),
         )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from icalendar.parser import Contentline, unescape_backslash
 from msgspec import Struct
 
+from desktopsync.core.messages import msg
 from desktopsync.text.quoting import quoted
 
 _FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]")  # it may lie inside a character
@@ -18,7 +19,10 @@ _MOST_LINES = 2_000_000
 
 
 class Unreadable(ValueError):
-    """Its text completes "This file cannot be sent, because"."""
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        """It completes "This file cannot be sent, because"."""
 
 
 class Line(Struct, frozen=True):
@@ -39,7 +43,7 @@ class Line(Struct, frozen=True):
         return self.params.get(name, "").upper()
 
     def invalid(self) -> Unreadable:
-        return Unreadable(f"the line {quoted(self.source[:100])} is not valid")
+        return Unreadable(msg("the line {source} is not valid", source=quoted(self.source[:100])))
 
 
 class Component(Struct, frozen=True):
@@ -87,15 +91,15 @@ def parse(content: bytes, *, lenient: bool = False) -> Component:
     raises only if there are too many lines.
     """
     if max(map(content.count, b"\r\n")) > _MOST_LINES:
-        raise Unreadable(f"it has more than {_MOST_LINES:,} lines")
+        raise Unreadable(msg("it has more than {most:,} lines", most=_MOST_LINES))
     try:
         text = unfolded(content).decode("utf-8-sig", "replace" if lenient else "strict")
     except UnicodeDecodeError as error:
-        raise Unreadable("it is not text in UTF-8") from error
+        raise Unreadable(msg("it is not text in UTF-8")) from error
     sources = [source for source in re.split(r"[\r\n]+", text.strip()) if source.strip()]
     if not sources or sources[0].strip().upper() != "BEGIN:VCALENDAR":
         if not lenient:
-            raise Unreadable("it does not start with BEGIN:VCALENDAR")
+            raise Unreadable(msg("it does not start with BEGIN:VCALENDAR"))
         sources.insert(0, "BEGIN:VCALENDAR")
     opened = [Component("")]
     for source in sources:
@@ -105,7 +109,7 @@ def parse(content: bytes, *, lenient: bool = False) -> Component:
             if not lenient:
                 raise
     if len(opened) > 1 and not lenient:
-        raise Unreadable(f"it ends before {quoted('END:' + opened[-1].name)}")
+        raise Unreadable(msg("it ends before {line}", line=quoted("END:" + opened[-1].name)))
     calendars = opened[0].within("VCALENDAR")
     return Component("VCALENDAR", calendars[0].lines, [p for c in calendars for p in c.parts])
 
@@ -117,7 +121,7 @@ def _add(line: Line, opened: list[Component]) -> None:
     elif line.name == "END" and opened[-1].name == line.word != "":
         opened.pop()
     elif line.name in ("BEGIN", "END"):
-        raise Unreadable(f"the line {quoted(line.source[:100])} is out of place")
+        raise Unreadable(msg("the line {source} is out of place", source=quoted(line.source[:100])))
     else:
         opened[-1].lines.append(line)
 

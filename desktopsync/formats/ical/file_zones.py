@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from icalendar import Timezone
 from icalendar.timezone.windows_to_olson import WINDOWS_TO_OLSON
 
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Component, Unreadable
 from desktopsync.formats.ical.zones import zone_named
 from desktopsync.text.quoting import quoted
@@ -29,12 +30,12 @@ class FileZones:
         if zone and (not defined or name.lower() not in _names() or "/" in name or name == "UTC"):
             return zone
         if not defined:
-            raise Unreadable(f"it does not define the time zone {quoted(name)}")
+            raise Unreadable(msg("it does not define the time zone {name}", name=quoted(name)))
         year = min(max(year, _FIRST_YEAR), _this_year() + 1)
         try:
             return _by_rules(name, _rules(defined), year, str(zone or self.floating))
         except (ValueError, TypeError, LookupError, OverflowError) as error:
-            raise Unreadable(f"its time zone {quoted(name)} is not valid") from error
+            raise Unreadable(msg("its time zone {name} is not valid", name=quoted(name))) from error
 
 
 @cache

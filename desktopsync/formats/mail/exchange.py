@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 
 NOTICE_BYTES = 8192
 """How much of a message's start is enough to tell."""
@@ -30,8 +31,8 @@ def is_error_notice(start: bytes) -> bool:
 
 def notice_error() -> ItemRejected:
     return ItemRejected(
-        "Exchange sent an error notice in place of this message.",
-        remedy="It is tried again later. Until then, it can be read in Outlook on the web.",
+        msg("Exchange sent an error notice in place of this message."),
+        remedy=msg("It is tried again later. Until then, it can be read in Outlook on the web."),
     )
 
 

@@ -5,6 +5,7 @@ import re
 
 from msgspec import Struct
 
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Tags
 
 LARGEST_MESSAGE = 200_000_000
@@ -53,7 +54,14 @@ TOO_LARGE, UNREADABLE = "skipped as too large", "skipped as unreadable"
 
 
 def too_large(where: str) -> Skip:
-    return Skip(TOO_LARGE, where, f"A message may have {LARGEST_MESSAGE // 10**6} MB at most.")
+    return Skip(
+        TOO_LARGE,
+        where,
+        msg(
+            "A message may have {largest_message} MB at most.",
+            largest_message=LARGEST_MESSAGE // 10**6,
+        ),
+    )
 
 
 def too_long(saved: bytes, where: str) -> Skip | None:
@@ -61,8 +69,12 @@ def too_long(saved: bytes, where: str) -> Skip | None:
     if len(saved) > _MOST_QUOTED and (
         saved.count(b"\n") > _MOST_LINES or saved.count(b">From ") > _MOST_QUOTED
     ):
-        most = f"{_MOST_LINES:,} lines at most, {_MOST_QUOTED:,} of them with >From"
-        return Skip(TOO_LARGE, where, f"A message may have {most}.")
+        said = msg(
+            "A message may have {lines:,} lines at most, {quoted:,} of them with >From.",
+            lines=_MOST_LINES,
+            quoted=_MOST_QUOTED,
+        )
+        return Skip(TOO_LARGE, where, said)
     return None
 
 

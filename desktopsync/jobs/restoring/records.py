@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from desktopsync.core.change import Create
 from desktopsync.core.codec import Identity
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import File
 from desktopsync.formats.identity import contact_identity, event_identity
 from desktopsync.jobs.restoring.restorer import RENAMED, Restorer, Skipped
@@ -31,7 +32,7 @@ class _Records(Restorer):
         with open(path, "rb") as file:
             content = file.read(_LARGEST + 1)
         if len(content) > _LARGEST:
-            raise ItemRejected(f"The file is larger than {_LARGEST // 10**6} MB.")
+            raise ItemRejected(msg("The file is larger than {size} MB.", size=_LARGEST // 10**6))
         return self._codec.identity(content) or self._standard_identity(content)
 
     def _fingerprint(self, identity: Identity) -> Fingerprint:
@@ -82,7 +83,10 @@ class Events(_Records):
         directory = restore_item.path.rpartition("/")[0]
         if folded(self._copy.layout.folders.roots[key]) != folded(directory):
             name = self._copy.workspace.collections[key].name
-            said = f"This account cannot write to a calendar of that name. The events go to {name}."
+            said = msg(
+                "This account cannot write to a calendar of that name. The events go to {name}.",
+                name=name,
+            )
             self._note(RENAMED, directory, said)
         return key, self._create(restore_item.path, restore_item.id)
 
@@ -99,7 +103,7 @@ class Events(_Records):
         if main and main[0] in copy.workspace.selected:
             return main[0]
         if main or not copy.workspace.selected:
-            raise ItemRejected("The account's main calendar is not chosen for syncing.")
+            raise ItemRejected(msg("The account's main calendar is not chosen for syncing."))
         key = self._first_writable(copy.workspace.selected, path)
         return copy.workspace.selected[0] if key is None else key  # which then says why it refuses
 
@@ -123,7 +127,7 @@ class Contacts(_Records):
     def _book(self, path: str) -> int:
         books = self._copy.workspace.selected
         if not books:
-            raise ItemRejected("No address book of the account is chosen for syncing.")
+            raise ItemRejected(msg("No address book of the account is chosen for syncing."))
         if len(books) == 1:
             return books[0]
         key = self._of_same_name(path)

@@ -105,7 +105,7 @@ def _guarded(form: str, opener: Callable[[], BinaryIO], depth: int) -> Document:
     try:
         with opener() as file:
             return _read(form, file, depth)
-    except Unreadable as error:
+    except NoText as error:
         return Document(problem=str(error))
     except Exception as error:  # each library has its own ways to fail on a damaged file
         # A damaged archive makes its reader seek to before the start, which is EINVAL.

@@ -9,6 +9,7 @@ from desktopsync.connectors.google.calendar.ics import ANSWERS
 from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Event, Guest, address
 from desktopsync.connectors.google.calendar.schedule import EventTimes, Key, key_of
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Line, Unreadable
 from desktopsync.formats.ical.file_zones import same_clock
 from desktopsync.formats.ical.zones import zone_named
@@ -84,7 +85,7 @@ def _value(name: str, value: Any, held: Json) -> Any:
 def _guests(guests: dict[str, Guest], held: Json) -> list[Json]:
     """The list is replaced as a whole, so those who stay go back with their answers."""
     if held.get("attendeesOmitted"):
-        raise Unreadable("its guests were changed, and Google shows only some of them")
+        raise Unreadable(msg("its guests were changed, and Google shows only some of them"))
     known = {person.get("email", "").lower(): person for person in held.get("attendees", [])}
     people = [person for person in held.get("attendees", []) if "email" not in person]
     for email, guest in guests.items():

@@ -12,6 +12,7 @@ from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Series, read
 from desktopsync.core.change import Create, Pushed, lost, unanswered
 from desktopsync.core.errors import Transient
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Unreadable
 
 # Private properties by which a later try knows an event again, whatever its UID has become.
@@ -32,7 +33,7 @@ class Creation:
     def make(self) -> Pushed:
         parts = [part for series in self._series for part in _parts(series)]
         if not parts:
-            raise Unreadable("its event is cancelled")
+            raise Unreadable(msg("its event is cancelled"))
         if self._change.again:
             marked = filter(_is_main, self._calendar.marked(_CREATE, self._change.id))
             self._earlier = {_marks(event).get(_PART, ""): event for event in marked}
@@ -85,7 +86,7 @@ class Creation:
                     raise unanswered()
                 if not holders and (added := self._import(body | {"iCalUID": uid})):
                     return added
-        raise Transient("Google Calendar takes every new event for a duplicate.")
+        raise Transient(msg("Google Calendar takes every new event for a duplicate."))
 
     def _import(self, body: Json) -> Json | None:
         try:

@@ -10,6 +10,7 @@ from desktopsync.connectors.google.calendar.ics import render
 from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Event, Series, read
 from desktopsync.connectors.google.calendar.schedule import Key, key_of
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Unreadable
 from desktopsync.formats.ical.times import moment
 
@@ -65,11 +66,13 @@ class EventEdit:
         """Changed dates that are no dates of the series."""
         was = self._was
         if wanted.main and wanted.main.cancelled:
-            raise Unreadable("it marks the event as cancelled, which would delete it")
+            raise Unreadable(msg("it marks the event as cancelled, which would delete it"))
         if was.main and not wanted.main:
-            raise Unreadable("it holds single dates without their series")
+            raise Unreadable(msg("it holds single dates without their series"))
         if not was.main and (wanted.main or wanted.dates.keys() != was.dates.keys()):
-            raise Unreadable("dates were added or removed, and you have only some of its series")
+            raise Unreadable(
+                msg("dates were added or removed, and you have only some of its series")
+            )
         self._retimed = bool(was.main and wanted.main and was.main.schedule != wanted.main.schedule)
         self._patch = self._main_patch()
         keys = was.dates.keys() | was.off | wanted.dates.keys() | wanted.off

@@ -7,6 +7,7 @@ import msgspec
 from desktopsync.connectors.google.api import Denied, GoogleApi, Unusable
 from desktopsync.connectors.google.calendar.pieces import Json, Listing, Setup, sort_out
 from desktopsync.core.clock import Clock
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Piece
 from desktopsync.formats.ical.zones import zone_named
 
@@ -102,7 +103,7 @@ class Events:
             found += _checked(page.items)
             if not (token := page.next_page_token):
                 return found
-        raise Unusable("Google Calendar's list of events has no end.")
+        raise Unusable(msg("Google Calendar's list of events has no end."))
 
 
 def is_live(event: Json) -> bool:
@@ -115,5 +116,5 @@ def _quietly(event: Json) -> Json:
 
 def _checked(events: list[Json]) -> list[Json]:
     if not all(isinstance(event.get("id"), str) for event in events):
-        raise Unusable("Google Calendar sent an unusable event.")
+        raise Unusable(msg("Google Calendar sent an unusable event."))
     return events

@@ -13,6 +13,7 @@ from icalendar import vRecur
 
 from desktopsync.connectors.google.calendar.pieces import MALFORMED, Json, Reminder, instant
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.lines import Lines, as_json, extras
 from desktopsync.formats.ical.vtimezone import vtimezone
 from desktopsync.formats.ical.zones import zone_named
@@ -53,8 +54,8 @@ def render(facts: bytes, owner: str) -> tuple[bytes, float]:
         return _Series(facts, owner).render()
     except MALFORMED as error:
         raise ItemRejected(
-            f"This event cannot be written as iCalendar: {quoted(str(error))}.",
-            remedy="Open it in Google Calendar and save its time and repetition again.",
+            msg("This event cannot be written as iCalendar: {error}.", error=quoted(str(error))),
+            remedy=msg("Open it in Google Calendar and save its time and repetition again."),
         ) from error
 
 

@@ -15,6 +15,7 @@ from desktopsync.connectors.google.calendar.schedule import (
     read_schedule,
     values_of,
 )
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Component, Line, Unreadable, parse
 from desktopsync.formats.ical.file_zones import FileZones
 from desktopsync.formats.ical.times import read_duration, read_time
@@ -82,17 +83,17 @@ class Series:
 def read(content: bytes, zone: tzinfo) -> list[Series]:
     """`zone` is for times that name none. Raises Unreadable."""
     if content.upper().count(b"BEGIN:VEVENT") > MOST_EVENTS:
-        raise Unreadable(f"it holds more than {MOST_EVENTS:,} events")
+        raise Unreadable(msg("it holds more than {most_events:,} events", most_events=MOST_EVENTS))
     return series_in(parse(content), zone)
 
 
 def series_in(calendar: Component, zone: tzinfo) -> list[Series]:
     if calendar.word("VERSION") == "1.0":
-        raise Unreadable("it is in the old vCalendar 1.0 format")
+        raise Unreadable(msg("it is in the old vCalendar 1.0 format"))
     if calendar.word("METHOD") == "CANCEL":
-        raise Unreadable("it is the cancellation of an event")
+        raise Unreadable(msg("it is the cancellation of an event"))
     if not (events := calendar.within("VEVENT")):
-        raise Unreadable("it holds no event (VEVENT)")
+        raise Unreadable(msg("it holds no event (VEVENT)"))
     zones, found = FileZones(calendar, zone), []
     by_uid: dict[str, Series] = {}
     for source in sorted(events, key=lambda event: bool(event.last("RECURRENCE-ID"))):
@@ -106,8 +107,12 @@ def series_in(calendar: Component, zone: tzinfo) -> list[Series]:
         try:
             _add(source, series, zones)
         except (ValueError, OverflowError) as error:
-            cause = error if isinstance(error, Unreadable) else "a time is out of range"
-            raise Unreadable(f"in the event {quoted(source.text('SUMMARY'))}, {cause}") from error
+            cause = error.cause if isinstance(error, Unreadable) else msg("a time is out of range")
+            raise Unreadable(
+                msg(
+                    "in the event {text}, {cause}", text=quoted(source.text("SUMMARY")), cause=cause
+                )
+            ) from error
     return found
 
 
@@ -127,7 +132,9 @@ def _add(source: Component, series: Series, zones: FileZones) -> None:
             series.off |= {event.schedule.key(read_time(line, zones, v)) for v in values_of(line)}
         return
     if original.param("RANGE"):
-        raise Unreadable("a change applies to all later dates (RANGE), which Google cannot hold")
+        raise Unreadable(
+            msg("a change applies to all later dates (RANGE), which Google cannot hold")
+        )
     when = read_time(original, zones)
     key = series.main.schedule.key(when) if series.main else key_of(when)
     if event.cancelled or key in series.off:

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from icalendar import vRecur
 
 from desktopsync.connectors.google.calendar.pieces import MALFORMED, Json
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Component, Line, Unreadable
 from desktopsync.formats.ical.file_zones import FileZones, same_clock
 from desktopsync.formats.ical.times import DURATION, after, moment, read_time
@@ -89,7 +90,7 @@ def key_of(when: date) -> Key:
 
 def read_schedule(event: Component, zones: FileZones) -> EventTimes:
     if not (first := event.last("DTSTART")):
-        raise Unreadable("it has no start (DTSTART)")
+        raise Unreadable(msg("it has no start (DTSTART)"))
     start = end = read_time(first, zones)
     if last := event.last("DTEND"):
         end = read_time(last, zones)
@@ -106,7 +107,7 @@ def read_schedule(event: Component, zones: FileZones) -> EventTimes:
     elif not isinstance(end, datetime):
         end = datetime.combine(end, time(), start.tzinfo)
     if key_of(end) < key_of(start):
-        raise Unreadable("it ends before it starts")
+        raise Unreadable(msg("it ends before it starts"))
     once = EventTimes(start, end)
     if event.last("RECURRENCE-ID"):
         return once
@@ -114,7 +115,7 @@ def read_schedule(event: Component, zones: FileZones) -> EventTimes:
     for line in event.all("RDATE"):
         rules += (_extra_date(line, value, once, zones) for value in values_of(line))
     if rules and isinstance(start, datetime) and not google_name(start.tzinfo):
-        raise Unreadable("it repeats in a time zone whose rules are those of no real place")
+        raise Unreadable(msg("it repeats in a time zone whose rules are those of no real place"))
     return EventTimes(start, end, tuple(rules))
 
 

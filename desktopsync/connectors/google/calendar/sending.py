@@ -21,12 +21,13 @@ from desktopsync.core.change import (
     lost,
 )
 from desktopsync.core.errors import ItemRejected, Transient, UploadsSpent
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Gone
 from desktopsync.formats.ical.components import Unreadable
 from desktopsync.formats.ical.times import moment
 from desktopsync.formats.ical.zones import zone_named
 
-_MEANWHILE = "This series was changed in Google Calendar while it was being sent."
+_MEANWHILE = msg("This series was changed in Google Calendar while it was being sent.")
 
 
 class EventSender:
@@ -53,8 +54,8 @@ class EventSender:
         except Denied as error:
             return self._denied(change, error)
         except Unreadable as error:
-            remedy = "Correct the file, or make the change in Google Calendar."
-            said = f"This file cannot be sent, because {error}."
+            remedy = msg("Correct the file, or make the change in Google Calendar.")
+            said = msg("This file cannot be sent, because {cause}.", cause=error.cause)
             return Failed(change.id, ItemRejected(said, remedy=remedy))
         except (ItemRejected, Unconfirmed) as error:
             return Failed(change.id, error)
@@ -68,7 +69,7 @@ class EventSender:
         if error.reason == "quotaExceeded":
             self._rest.begin()
             return _resting(change)
-        remedy = "Undo the change here, or try it in Google Calendar."
+        remedy = msg("Undo the change here, or try it in Google Calendar.")
         return Failed(change.id, ItemRejected(error.message, remedy=remedy))
 
     def _update(self, change: Update) -> Receipt:
@@ -76,7 +77,7 @@ class EventSender:
         zone = zone_named((held.main or held.live[0])["start"].get("timeZone", ""))
         wanted, *others = read(change.body.read(), zone or calendar.zone)
         if others:
-            raise Unreadable("it holds a second event, which needs a file of its own")
+            raise Unreadable(msg("it holds a second event, which needs a file of its own"))
         edit = EventEdit(calendar, held, wanted)
         if not edit.is_needed:
             return Pushed(change.id)
@@ -89,7 +90,7 @@ class EventSender:
             raise
         if edit.strays:
             when = moment(edit.strays[0])
-            raise Unreadable(f"its RECURRENCE-ID {when} is not a date of the series")
+            raise Unreadable(msg("its RECURRENCE-ID {when} is not a date of the series", when=when))
         events = calendar.series(held.live[0])
         before = {event["id"]: event.get("etag") for event in held.live}
         replaced = [
@@ -104,7 +105,7 @@ class EventSender:
         if change.to.id == self._id:  # the event names the file, and not the other way round
             return Pushed(change.id)
         if not _held(change.entry).main:
-            raise Unreadable("single dates of a series cannot move to another calendar")
+            raise Unreadable(msg("single dates of a series cannot move to another calendar"))
         try:
             self._calendar.move(change.id, change.to.id)
         except Denied:
@@ -134,8 +135,8 @@ def _held(entry: Entry) -> Held:
 
 
 def _resting(change: Change) -> Receipt:
-    said = "Google Calendar takes no more changes from this account for some hours."
-    return Failed(change.id, UploadsSpent(said, remedy="The change is sent after that."))
+    said = msg("Google Calendar takes no more changes from this account for some hours.")
+    return Failed(change.id, UploadsSpent(said, remedy=msg("The change is sent after that.")))
 
 
 def _stale(change: Change) -> Receipt:

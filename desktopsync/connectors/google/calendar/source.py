@@ -18,6 +18,7 @@ from desktopsync.connectors.google.calendar.pieces import Listing, Setup, sort_o
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.change import Change, Create, Receipt, Relocate, Update
 from desktopsync.core.errors import CursorExpired, ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import (
     Collection,
     Cursor,
@@ -93,7 +94,7 @@ class CalendarSource(Source, Writable):
             if not (token := reply.next_page_token):
                 break
         if token or not reply.next_sync_token:
-            raise Unusable("Google Calendar's list of calendars has no end.")
+            raise Unusable(msg("Google Calendar's list of calendars has no end."))
         return list(calendars.values())
 
     @property
@@ -109,8 +110,11 @@ class CalendarSource(Source, Writable):
             if error.status in (404, 410):
                 return None
             raise ItemRejected(
-                f"This calendar is no longer listed. Its copy is kept. {error.message}",
-                remedy="Ask its owner for access, or leave the calendar out.",
+                msg(
+                    "This calendar is no longer listed. Its copy is kept. {message}",
+                    message=error.message,
+                ),
+                remedy=msg("Ask its owner for access, or leave the calendar out."),
             ) from error
 
     def _noted(self, calendar: _Calendar) -> Collection:
@@ -122,13 +126,13 @@ class CalendarSource(Source, Writable):
         try:
             place = msgspec.json.decode(cursor or "{}", type=_Place)
         except msgspec.DecodeError as error:
-            raise CursorExpired("The calendar's cursor cannot be read.") from error
+            raise CursorExpired(msg("The calendar's cursor cannot be read.")) from error
         reply = self._events(collection, place)
         setup = _digest(reply)
         self._setups[collection.id] = msgspec.structs.replace(reply, items=[])
         if cursor and setup != place.setup:
             # These bear on every event, and Google reports none of the events as changed.
-            raise CursorExpired("The calendar's reminders, time zone or sharing have changed.")
+            raise CursorExpired(msg("The calendar's reminders, time zone or sharing have changed."))
         if more := bool(reply.next_page_token):
             place_after = _Place(setup, place.sync_token, reply.next_page_token)
         else:
@@ -167,19 +171,26 @@ class CalendarSource(Source, Writable):
     def check(self, collection: Collection, change: Change) -> None:
         if isinstance(change, Retag) or (isinstance(change, Create) and not change.body):
             raise ItemRejected(
-                "A calendar holds only events.", remedy="Put .ics files straight into its folder."
+                msg("A calendar holds only events."),
+                remedy=msg("Put .ics files straight into its folder."),
             )
         for calendar in collection, change.to if isinstance(change, Relocate) else collection:
             if self._setups.get(calendar.id, Setup()).access_role in _READ_ONLY:
                 raise ItemRejected(
-                    f"This account may only read the calendar {quoted(calendar.name)}.",
-                    remedy="Ask its owner to let you make changes, or use another calendar.",
+                    msg(
+                        "This account may only read the calendar {name}.",
+                        name=quoted(calendar.name),
+                    ),
+                    remedy=msg("Ask its owner to let you make changes, or use another calendar."),
                 )
         body = change.body if isinstance(change, Create | Update) else None
         if body and body.size > LARGEST_FILE_MB * 10**6:
             raise ItemRejected(
-                f"This calendar file is larger than {LARGEST_FILE_MB} MB.",
-                remedy="Export it again in parts, or without its attachments.",
+                msg(
+                    "This calendar file is larger than {largest_file_mb} MB.",
+                    largest_file_mb=LARGEST_FILE_MB,
+                ),
+                remedy=msg("Export it again in parts, or without its attachments."),
             )
 
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
@@ -210,15 +221,17 @@ class CalendarSource(Source, Writable):
             if place.setup and error.status in (400, 410):
                 raise CursorExpired(error.message) from error
             raise ItemRejected(
-                f"This calendar's events cannot be read. {error.message}",
-                remedy="Ask its owner to let you see all event details, or leave the calendar out.",
+                msg("This calendar's events cannot be read. {message}", message=error.message),
+                remedy=msg(
+                    "Ask its owner to let you see all event details, or leave the calendar out."
+                ),
             ) from error
         if reply.next_page_token:
             leads_on = reply.next_page_token != place.page_token
         else:
             leads_on = bool(reply.next_sync_token)  # only this proves that the listing is whole
         if not leads_on or not all(isinstance(event.get("id"), str) for event in reply.items):
-            raise Unusable("Google Calendar sent an unusable list of events.")
+            raise Unusable(msg("Google Calendar sent an unusable list of events."))
         return reply
 
 

@@ -21,6 +21,7 @@ from desktopsync.connectors.google.contacts.person import (
 )
 from desktopsync.connectors.google.contacts.photos import Photo
 from desktopsync.core.clock import Clock
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry
 from desktopsync.text.quoting import quoted
 
@@ -103,7 +104,7 @@ class ContactBook:
             yield from map(_whole, reply.connections)
             if not (page := reply.next_page_token):
                 return
-        raise Unusable("Google Contacts sent a list of contacts that has no end.")
+        raise Unusable(msg("Google Contacts sent a list of contacts that has no end."))
 
     def create(self, people: list[Record]) -> list[Record]:
         """Returns those that were made."""
@@ -144,7 +145,7 @@ class ContactBook:
         try:
             return self.api.call(method, kind, **_asking(method, params, fields))
         except Refused as error:
-            if fields == LISTED_FIELDS or not _ABOUT_THE_MASK.search(error.message):
+            if fields == LISTED_FIELDS or not _ABOUT_THE_MASK.search(error.words):
                 raise
         reply = self.api.call(method, kind, **_asking(method, params, LISTED_FIELDS))
         self._fields = LISTED_FIELDS
@@ -193,7 +194,9 @@ class ContactLabels:
             name.casefold() in (g.name.casefold(), g.formatted_name.casefold()) for g in googles
         ):
             return self._find_or_make(name + _BESIDE_GOOGLES)
-        raise Refused(f"Google Contacts does not allow a new label called {quoted(name)}.", 409)
+        raise Refused(
+            msg("Google Contacts does not allow a new label called {name}.", name=quoted(name)), 409
+        )
 
     def _make(self, name: str) -> str | None:
         if name in self._taken:
@@ -225,5 +228,5 @@ def _asking(method: str, params: Record, fields: str) -> Record:
 
 def _whole(person: Record) -> Record:
     if not isinstance(person.get("resourceName"), str):
-        raise Unusable("Google Contacts answered without the contact that was meant.")
+        raise Unusable(msg("Google Contacts answered without the contact that was meant."))
     return person

@@ -14,6 +14,7 @@ from desktopsync.connectors.google.contacts.labels import is_preferred, kind_of,
 from desktopsync.connectors.google.contacts.person import MALFORMED, Contact, Record, display_name
 from desktopsync.connectors.google.contacts.photos import LARGEST_BYTES, Photo
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.formats.vcard import Property, cards_in, unreadable
 
 Fields = dict[str, list[Record]]
@@ -182,8 +183,8 @@ def _date(line: Property) -> Record:
             date(year or vcard.LEAP_YEAR, month, day)
             return _filled({"year": year, "month": month, "day": day})
     raise ItemRejected(
-        f"The {line.name} on line {line.number} is not a date.",
-        remedy="Write it as 1990-06-20, or as --06-20 without a year.",
+        msg("The {name} on line {number} is not a date.", name=line.name, number=line.number),
+        remedy=msg("Write it as 1990-06-20, or as --06-20 without a year."),
     )
 
 
@@ -198,11 +199,17 @@ def _photo(line: Property) -> Photo | None:
     try:
         data = b64decode(digits + "==")
     except ValueError:
-        raise unreadable(f"The photo on line {line.number} is damaged.") from None
+        raise unreadable(
+            msg("The photo on line {number} is damaged.", number=line.number)
+        ) from None
     if len(data) > LARGEST_BYTES:
         raise ItemRejected(
-            f"The photo on line {line.number} is larger than {LARGEST_BYTES // 10**6} MB.",
-            remedy="Use a smaller one.",
+            msg(
+                "The photo on line {number} is larger than {largest_bytes} MB.",
+                number=line.number,
+                largest_bytes=LARGEST_BYTES // 10**6,
+            ),
+            remedy=msg("Use a smaller one."),
         )
     return Photo("PNG" if data.startswith(b"\x89PNG") else "JPEG", data)
 

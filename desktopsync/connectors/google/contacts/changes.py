@@ -16,6 +16,7 @@ from desktopsync.connectors.google.contacts.book import LAG_S, ContactBook
 from desktopsync.connectors.google.contacts.groups import list_groups
 from desktopsync.connectors.google.contacts.person import Record, entry_of
 from desktopsync.core.errors import CursorExpired
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Cursor, Entry, Page, Part
 from desktopsync.net.quota import Meter
 
@@ -61,7 +62,7 @@ class Changes:
         if not place.page:
             groups = {id: group.name for id, group in list_groups(self._api).items()}
             if any(groups.get(group) != place.groups.get(group) for group in place.used):
-                raise CursorExpired("A label of contacts was renamed or deleted.")
+                raise CursorExpired(msg("A label of contacts was renamed or deleted."))
             place = replace(place, groups=groups)
         reply = self._connections(place)
         more, part = bool(reply.next_page_token), Part.DELTA
@@ -116,7 +117,7 @@ class Changes:
         # Only the sync token proves that a listing is whole.
         following = reply.next_page_token
         if following == place.page if following else not reply.next_sync_token:
-            raise Unusable("Google Contacts sent a list of contacts that has no end.")
+            raise Unusable(msg("Google Contacts sent a list of contacts that has no end."))
         return reply
 
 
@@ -125,7 +126,11 @@ def _short(place: _Place, reply: _Connections, listed: int) -> Page:
     return Page(
         cursor=msgspec.json.encode(_Place(place.page_size)).decode(),
         entries=_sort_out(reply.connections, place)[0],
-        shortfall=f"Google listed {listed:,} of {reply.total_items:,} contacts. None is removed.",
+        shortfall=msg(
+            "Google listed {listed:,} of {total_items:,} contacts. None is removed.",
+            listed=listed,
+            total_items=reply.total_items,
+        ),
     )
 
 
@@ -134,7 +139,7 @@ def _sort_out(people: list[Record], place: _Place) -> tuple[list[Entry], list[st
     try:
         identities = msgspec.convert(people, list[_Identity])
     except msgspec.ValidationError as error:
-        raise Unusable("Google Contacts listed someone without saying who.") from error
+        raise Unusable(msg("Google Contacts listed someone without saying who.")) from error
     entries: dict[str, Entry] = {}
     gone, used = set(), set(place.used)
     for person, identity in zip(people, identities, strict=True):
@@ -154,4 +159,4 @@ def _read(cursor: Cursor) -> _Place:
     try:
         return msgspec.json.decode(cursor, type=_Place)
     except msgspec.DecodeError as error:
-        raise CursorExpired("The note of where the last sync ended is unreadable.") from error
+        raise CursorExpired(msg("The note of where the last sync ended is unreadable.")) from error

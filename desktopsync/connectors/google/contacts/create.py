@@ -16,6 +16,7 @@ from desktopsync.connectors.google.contacts.outgoing import cards_of, refusal, s
 from desktopsync.connectors.google.contacts.person import EVERYONE, Record, display_name
 from desktopsync.core.change import Create, Pushed, Receipt, lost
 from desktopsync.core.errors import ItemRejected, SyncError, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
 
 log = logging.getLogger(__name__)
@@ -91,8 +92,14 @@ class Creator:
             if len(file.made) < len(file.cards) and now < note.unsure_until:
                 file.remember(note.unsure_until)
                 file.error = Transient(
-                    "Google did not confirm this contact, and its lists run some minutes behind.",
-                    remedy=f"It is sent again if it has not appeared in {LAG_S // 60} minutes.",
+                    msg(
+                        "Google did not confirm this contact, and its lists run some minutes "
+                        "behind."
+                    ),
+                    remedy=msg(
+                        "It is sent again if it has not appeared in {lag_s} minutes.",
+                        lag_s=LAG_S // 60,
+                    ),
                 )
 
     def _send(self, batch: list[tuple[_File, str]]) -> None:
@@ -128,7 +135,9 @@ class Creator:
             elif mark in made:
                 file.error = lost()
             else:
-                file.error = Unusable("Google Contacts did not say that it has made this contact.")
+                file.error = Unusable(
+                    msg("Google Contacts did not say that it has made this contact.")
+                )
         for file in files:
             file.remember(self._book.clock.now() + LAG_S if file.error else 0)
 

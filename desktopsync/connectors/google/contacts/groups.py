@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from desktopsync.connectors.google.api import GoogleApi, Unusable
+from desktopsync.core.messages import msg
 
 LARGEST_PAGE = 1000
 _STARRED = "contactGroups/starred"
@@ -33,7 +34,7 @@ def list_groups(api: GoogleApi) -> dict[str, Group]:
         found = {group.resource_name: group for group in reply.contact_groups}
         # Every account has the system's groups, and a page with nothing new would loop.
         if found.keys() <= groups.keys() and (reply.next_page_token or not groups):
-            raise Unusable("Google Contacts sent an unusable list of labels.")
+            raise Unusable(msg("Google Contacts sent an unusable list of labels."))
         groups |= found
         if not (page := reply.next_page_token):
             return groups

@@ -5,6 +5,7 @@ from desktopsync.connectors.google.contacts.card import Card, Fields, read
 from desktopsync.connectors.google.contacts.person import FIELDS, Record
 from desktopsync.core.change import Change, Create, Update
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 
 LARGEST_FILE = 100_000_000
 _MOST_LINES = 2_000_000
@@ -24,25 +25,26 @@ def cards_of(change: Change) -> list[Card]:
     """At least one, and for an Update just one. Raises ItemRejected."""
     if not isinstance(change, (Create, Update)) or not change.body:
         raise ItemRejected(
-            "Google Contacts has no folders, and names each file after its contact.",
-            remedy="Change the name or the CATEGORIES inside the file instead.",
+            msg("Google Contacts has no folders, and names each file after its contact."),
+            remedy=msg("Change the name or the CATEGORIES inside the file instead."),
         )
     if change.body.size > LARGEST_FILE:
-        raise _too_much(f"is larger than {LARGEST_FILE // 10**6} MB")
+        raise _too_much(msg("The file is larger than {size} MB.", size=LARGEST_FILE // 10**6))
     data = change.body.read()
     if max(map(data.count, b"\r\n")) > _MOST_LINES:
-        raise _too_much(f"has more than {_MOST_LINES:,} lines")
+        raise _too_much(msg("The file has more than {most:,} lines.", most=_MOST_LINES))
     if data.upper().count(b"\nBEGIN:VCARD") >= MOST_CARDS:
-        raise _too_much(f"holds more than {MOST_CARDS:,} cards")
+        raise _too_much(msg("The file holds more than {most:,} cards.", most=MOST_CARDS))
     cards = [card for card in read(data) if card.fields or card.photo or card.exact]
     if not cards:
         raise ItemRejected(
-            "The file's card has no name, number or other detail.", remedy="Add one, such as FN."
+            msg("The file's card has no name, number or other detail."),
+            remedy=msg("Add one, such as FN."),
         )
     if isinstance(change, Update) and len(cards) > 1:
         raise ItemRejected(
-            f"The file of one contact now holds {len(cards)} cards.",
-            remedy="Move the others to a new file.",
+            msg("The file of one contact now holds {number} cards.", number=len(cards)),
+            remedy=msg("Move the others to a new file."),
         )
     return cards
 
@@ -54,7 +56,9 @@ def sendable(fields: Fields) -> Fields:
 
 
 def refusal(error: Denied) -> ItemRejected:
-    return ItemRejected(error.message, remedy="Correct the file, or make the change in Google.")
+    return ItemRejected(
+        error.message, remedy=msg("Correct the file, or make the change in Google.")
+    )
 
 
 def _entry(field: str, item: Record) -> Record:
@@ -65,5 +69,5 @@ def _entry(field: str, item: Record) -> Record:
     return entry | ({"metadata": {"sourcePrimary": True}} if first else {})
 
 
-def _too_much(what: str) -> ItemRejected:
-    return ItemRejected(f"The file {what}.", remedy="Split it into several files.")
+def _too_much(cause: str) -> ItemRejected:
+    return ItemRejected(cause, remedy=msg("Split it into several files."))

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from desktopsync.connectors.google.api import Declined, GoogleApi, Refused
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.net.http import Body
 
 LARGEST_BYTES = 10_000_000
@@ -53,7 +54,9 @@ def download(api: GoogleApi, url: str) -> Photo:
                 return photos[0]
     except (Declined, Refused) as error:
         raise ItemRejected(error.message) from error
-    raise ItemRejected(f"It is larger than {LARGEST_BYTES // 10**6} MB.")
+    raise ItemRejected(
+        msg("It is larger than {largest_bytes} MB.", largest_bytes=LARGEST_BYTES // 10**6)
+    )
 
 
 def _read(photos: list[Photo], body: Body) -> None:
@@ -63,5 +66,5 @@ def _read(photos: list[Photo], body: Body) -> None:
         if len(data) > LARGEST_BYTES:
             raise _TooLarge
     if not image or not data:
-        raise Transient("What arrived is not a picture.")
+        raise Transient(msg("What arrived is not a picture."))
     photos.append(Photo(image[1].upper(), bytes(data)))

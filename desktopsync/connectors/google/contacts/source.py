@@ -17,6 +17,7 @@ from desktopsync.connectors.google.contacts.photos import download, is_trusted, 
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.change import Change, Create, Discard, Receipt, Update
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
@@ -101,14 +102,14 @@ class ContactsSource(Source, Writable):
                     lacking = _about_the_photo(error)
             card = render(contact, photo, seal_of(first["url"], photo) if photo else "")
         except MALFORMED:
-            message = "Google sent this contact in a form that cannot be made into a vCard."
-            remedy = "Open it in Google Contacts and save it again."
+            message = msg("Google sent this contact in a form that cannot be made into a vCard.")
+            remedy = msg("Open it in Google Contacts and save it again.")
             return Failed(entry.id, ItemRejected(message, remedy=remedy))
         changed_at = contact.changed_at or self._meter.clock.now()
         return Fetched(entry, sink.stage([card]), changed_at, lacking)
 
 
 def _about_the_photo(error: E) -> E:
-    message = f"The contact's photo could not be downloaded. {error.message}"
-    remedy = error.remedy or "If this lasts, replace the photo in Google Contacts."
+    message = msg("The contact's photo could not be downloaded. {message}", message=error.message)
+    remedy = error.remedy or msg("If this lasts, replace the photo in Google Contacts.")
     return type(error)(message, remedy=remedy)

@@ -20,6 +20,7 @@ from desktopsync.connectors.google.contacts.person import MALFORMED, Contact, Re
 from desktopsync.connectors.google.contacts.photos import Photo, download, is_trusted, seal_of
 from desktopsync.core.change import Discard, Pushed, Receipt, Stale, Update, lost
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Gone
 
 
@@ -104,8 +105,8 @@ class Updater:
             changed = changed_fields(contact.record, card)
         except MALFORMED:
             raise ItemRejected(
-                "Google sent this contact in a form that cannot be compared with the file.",
-                remedy="Open it in Google Contacts and save it again.",
+                msg("Google sent this contact in a form that cannot be compared with the file."),
+                remedy=msg("Open it in Google Contacts and save it again."),
             ) from None
         fields = sendable({field: changed[field] for field in changed if field in UPDATABLE})
         joined, left = card.categories - was.categories, was.categories - card.categories
@@ -148,8 +149,8 @@ class Updater:
             if edit.new_photo:
                 person = self._book.set_photo(person["resourceName"] if person else id, edit.photo)
         except Denied as error:
-            message = f"The contact's photo was not changed. {error.message}"
-            return Failed(id, ItemRejected(message, remedy="Use a JPEG or PNG picture."))
+            message = msg("The contact's photo was not changed. {message}", message=error.message)
+            return Failed(id, ItemRejected(message, remedy=msg("Use a JPEG or PNG picture.")))
         assert person
         return Pushed(id, entries=[self._labels.entry(person)])
 

@@ -8,6 +8,7 @@ from desktopsync.connectors.google.api import Declined, GoogleApi, InternalError
 from desktopsync.connectors.google.drive.forms import MIME_TYPES, facts_of, key_header
 from desktopsync.connectors.google.drive.replies import Links
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
 from desktopsync.core.source import Sink
 from desktopsync.net.http import Body
@@ -19,16 +20,18 @@ _SIGNATURES = {
     "png": b"\x89PNG",
     "rtf": b"{\\rtf",
 }
-_BY_HAND = "Download it from Drive in a browser, or choose another format for its kind."
+_BY_HAND = msg("Download it from Drive in a browser, or choose another format for its kind.")
 _REMEDIES = {
-    "cannotDownloadAbusiveFile": "If you trust it, download it from Drive in a browser.",
-    "downloadQuotaExceeded": "Google usually lifts that limit within a day.",
+    "cannotDownloadAbusiveFile": msg("If you trust it, download it from Drive in a browser."),
+    "downloadQuotaExceeded": msg("Google usually lifts that limit within a day."),
 }
 
 
 class _Differs(Transient):
     def __init__(self) -> None:
-        super().__init__("The file has changed since it was listed. Its new version will follow.")
+        super().__init__(
+            msg("The file has changed since it was listed. Its new version will follow.")
+        )
 
 
 def fetch(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
@@ -55,8 +58,8 @@ class _Transfer:
             self._staged = self._sink.stage([self._facts.pointer.encode()])
         elif self._facts.locked:
             raise ItemRejected(
-                "The file's owner does not let this account download it.",
-                remedy="Ask them to allow downloads in its sharing settings.",
+                msg("The file's owner does not let this account download it."),
+                remedy=msg("Ask them to allow downloads in its sharing settings."),
             )
         elif self._facts.export:
             self._export()
@@ -127,7 +130,7 @@ class _Transfer:
             raise
 
     def _export_by_link(self, mime_type: str) -> None:
-        too_large = "The document is past Drive's limit of 10 MB for exports."
+        too_large = msg("The document is past Drive's limit of 10 MB for exports.")
         links = self._api.call(
             "files.get",
             Links,
@@ -148,7 +151,10 @@ class _Transfer:
                 headers=self._headers,
             )
         except (Refused, Declined, ItemRejected) as error:
-            raise ItemRejected(f"{too_large} {error.message}", remedy=_BY_HAND) from error
+            raise ItemRejected(
+                sentences(too_large, error.message),
+                remedy=_BY_HAND,
+            ) from error
 
     def _take_export(self, body: Body) -> None:
         """An export link may answer with a sign-in page, and call that a success."""
@@ -159,6 +165,9 @@ class _Transfer:
             head += chunk
         is_page = body.headers.get("Content-Type", "").lower().startswith("text/html")
         if is_page or not head.startswith(signature):
-            sent = "a web page" if is_page else "something else"
-            raise ItemRejected(f"Google sent {sent} in place of the .{export}.", remedy=_BY_HAND)
+            sent = msg("a web page") if is_page else msg("something else")
+            raise ItemRejected(
+                msg("Google sent {sent} in place of the .{export}.", sent=sent, export=export),
+                remedy=_BY_HAND,
+            )
         self._staged = self._sink.stage(chain([head], body))

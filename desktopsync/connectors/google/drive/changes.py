@@ -27,6 +27,7 @@ from desktopsync.connectors.google.drive.replies import (
 )
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, File, Page, Part
 from desktopsync.core.source import Gap
 from desktopsync.net.http import Body
@@ -40,7 +41,7 @@ SHARED = "folder:shared"
 NOWHERE = "folder:none"
 _MOST_PAGES_OF_DRIVES = 1000
 _SHARED_DRIVES = "Shared drives"
-_STILL_A_MEMBER = "Check that the account is still a member of the shared drive."
+_STILL_A_MEMBER = msg("Check that the account is still a member of the shared drive.")
 
 
 class _Position(Struct, frozen=True):
@@ -70,7 +71,10 @@ class Changes:
         except Transient as error:
             self.gaps = [Gap(_SHARED_DRIVES, error)]
         except (Refused, Declined) as error:
-            said = f"They cannot be listed. Those that are copied already are kept. {error.message}"
+            said = msg(
+                "They cannot be listed. Those that are copied already are kept. {message}",
+                message=error.message,
+            )
             self.gaps = [Gap(_SHARED_DRIVES, ItemRejected(said))]
         return found
 
@@ -85,7 +89,10 @@ class Changes:
             if error.status == 404 and not self.gaps:
                 return None
             raise ItemRejected(
-                f"This shared drive is no longer listed. Its copy is kept. {error.message}",
+                msg(
+                    "This shared drive is no longer listed. Its copy is kept. {message}",
+                    message=error.message,
+                ),
                 remedy=_STILL_A_MEMBER,
             ) from error
 
@@ -99,7 +106,7 @@ class Changes:
             yield from map(_shared, page.drives)
             if not (token := page.next_page_token):
                 return
-        raise Unusable("Drive's list of shared drives does not end.")
+        raise Unusable(msg("Drive's list of shared drives does not end."))
 
     def after(self, collection: Collection, cursor: Cursor | None) -> Page:
         drive = drive_of(collection)
@@ -135,9 +142,11 @@ class Changes:
         try:
             at = msgspec.json.decode(cursor, type=_Position)
         except msgspec.DecodeError as error:
-            raise CursorExpired("The saved place in Drive's changes cannot be read.") from error
+            raise CursorExpired(
+                msg("The saved place in Drive's changes cannot be read.")
+            ) from error
         if at.options != self._shape(drive):
-            raise CursorExpired("The account's Drive options have changed.")
+            raise CursorExpired(msg("The account's Drive options have changed."))
         return self._delta(drive, at) if at.listing is None else self._list(drive, at)
 
     def _list(self, drive: str | None, at: _Position) -> Page:
@@ -151,7 +160,7 @@ class Changes:
             fields=f"nextPageToken,incompleteSearch,files({ITEM_FIELDS})",
         )
         if reply.incomplete_search:
-            raise Transient("Drive gave only part of its list of files.")
+            raise Transient(msg("Drive gave only part of its list of files."))
         entries = [self._entry(item, drive, at) for item in reply.files if item.id != at.root]
         part = Part.SNAPSHOT if reply.next_page_token else Part.LAST
         if not at.listing:
@@ -169,7 +178,7 @@ class Changes:
             fields=f"nextPageToken,newStartPageToken,changes(fileId,removed,file({ITEM_FIELDS}))",
         )
         if not (token := reply.next_page_token or reply.new_start_page_token):
-            raise Unusable("Drive did not say where its list of changes goes on.")
+            raise Unusable(msg("Drive did not say where its list of changes goes on."))
         entries, removed = [], []
         latest = {c.file_id: c for c in reply.changes if c.file_id not in ("", at.root)}
         for id, change in latest.items():

@@ -8,6 +8,7 @@ the file's history after it.
 from desktopsync.connectors.google.api import GoogleApi, Unusable
 from desktopsync.connectors.google.drive.forms import seconds
 from desktopsync.connectors.google.drive.replies import Revision, RevisionList
+from desktopsync.core.messages import msg
 
 _MOST_PAGES = 100
 
@@ -56,5 +57,5 @@ class RevisionBody:
             "revisions.get_media", chunks.extend, backlog=False, headers=headers, **self._names
         )
         if sum(map(len, chunks)) != end - offset:
-            raise Unusable("Drive sent another part of a file than was asked for.")
+            raise Unusable(msg("Drive sent another part of a file than was asked for."))
         return b"".join(chunks)

@@ -13,6 +13,7 @@ from desktopsync.connectors.google.api import Denied, GoogleApi, Unusable
 from desktopsync.connectors.google.multipart import multipart
 from desktopsync.core.change import Body
 from desktopsync.core.errors import Transient, UploadsSpent
+from desktopsync.core.messages import msg
 from desktopsync.net.http import Reply
 from desktopsync.net.quota import Meter
 
@@ -79,14 +80,14 @@ class ResumableUpload:
         while reply is None or reply.status == 308:
             if not (chunk := self._read(at, _CHUNK)):
                 body.note = ""
-                raise Unusable("Drive did not end an upload that it has all of.")
+                raise Unusable(msg("Drive did not end an upload that it has all of."))
             if (end := at + len(chunk)) == size:
                 before_last()
             reply = self._put(f"{at}-{end - 1}", chunk)
             self._meter.sent(len(chunk))
             before, at = at, _arrived(reply)
             if reply.status == 308 and at <= before:
-                raise Transient("Drive kept nothing of the last part of an upload.")
+                raise Transient(msg("Drive kept nothing of the last part of an upload."))
         return reply
 
     def _resume(self) -> Reply | None:
@@ -103,7 +104,7 @@ class ResumableUpload:
         }
         reply = self._begin("resumable", headers, msgspec.json.encode(self._target.metadata))
         if not (session := reply.headers.get("Location")):
-            raise Unusable("Drive did not say where to send a file.")
+            raise Unusable(msg("Drive did not say where to send a file."))
         self._body.note = session
 
     def _begin(self, kind: str, headers: dict[str, str], content: bytes) -> Reply:
@@ -111,8 +112,8 @@ class ResumableUpload:
         most = getattr(self._meter.limits, "user_upload_bytes_per_day", None)
         if most and self._meter.sent() >= most:
             raise UploadsSpent(
-                "Drive's daily limit for uploads is reached.",
-                remedy="The file is sent once the limit has lifted, within a day.",
+                msg("Drive's daily limit for uploads is reached."),
+                remedy=msg("The file is sent once the limit has lifted, within a day."),
             )
         to = self._target
         query = urlencode({"uploadType": kind, "supportsAllDrives": "true", **to.params})
@@ -126,7 +127,7 @@ class ResumableUpload:
         except Denied as error:
             self._body.note = ""
             if error.status in _SESSION_ENDED:
-                raise _Dropped("Drive has dropped an upload. It will begin again.") from error
+                raise _Dropped(msg("Drive has dropped an upload. It will begin again.")) from error
             raise
 
 

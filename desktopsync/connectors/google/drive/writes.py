@@ -41,6 +41,7 @@ from desktopsync.core.change import (
     unanswered,
 )
 from desktopsync.core.errors import ItemRejected, Throttled, Transient, Unreachable
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, Gone
 from desktopsync.net.quota import Meter
 
@@ -48,19 +49,22 @@ _MARK = "desktopsync"
 _MOST_PAGES = 1000
 _EXPLAINED = {
     "storageQuotaExceeded": (
-        "The account's storage at Google is full.",
-        "Free some space, as by emptying Drive's trash, or buy more.",
+        msg("The account's storage at Google is full."),
+        msg("Free some space, as by emptying Drive's trash, or buy more."),
     ),
     "teamDriveFileLimitExceeded": (
-        "The shared drive holds as many items as Google allows.",
-        "Empty its trash, or use another shared drive.",
+        msg("The shared drive holds as many items as Google allows."),
+        msg("Empty its trash, or use another shared drive."),
     ),
-    "insufficientFilePermissions": ("This account may not change it in Drive.", ASK_FOR_ACCESS),
-    "insufficientParentPermissions": (
-        "This account may not add to that folder in Drive.",
+    "insufficientFilePermissions": (
+        msg("This account may not change it in Drive."),
         ASK_FOR_ACCESS,
     ),
-    "notFound": ("Its folder is no longer in Drive.", "Move it to another folder."),
+    "insufficientParentPermissions": (
+        msg("This account may not add to that folder in Drive."),
+        ASK_FOR_ACCESS,
+    ),
+    "notFound": (msg("Its folder is no longer in Drive."), msg("Move it to another folder.")),
 }
 
 
@@ -78,8 +82,8 @@ def _is_cut(found: Item, body: Body) -> bool:
 
 def _damaged() -> ItemRejected:
     return ItemRejected(
-        "Drive stored other content than was sent.",
-        remedy="The file stays in place, and is tried again later.",
+        msg("Drive stored other content than was sent."),
+        remedy=msg("The file stays in place, and is tried again later."),
     )
 
 
@@ -188,7 +192,9 @@ class Writes:
         except Denied as error:
             if error.status in (404, 412):
                 self._unchanged(collection, entry)
-                raise Transient("A file's details changed in Drive while it was sent.") from error
+                raise Transient(
+                    msg("A file's details changed in Drive while it was sent.")
+                ) from error
             raise
         ours = self._api.decode(target.call, Blob, sent)
         if body.size > LARGEST_IN_ONE_CALL:  # Drive may check the etag only as a session begins
@@ -196,8 +202,11 @@ class Writes:
                 self._rescue(item, headers, seen, ours)
             except (Denied, ItemRejected) as error:
                 raise ItemRejected(
-                    "The file was sent, but may have covered a version saved at the same moment.",
-                    remedy="Look under Manage versions in Drive.",
+                    msg(
+                        "The file was sent, but may have covered a version saved at the same "
+                        "moment."
+                    ),
+                    remedy=msg("Look under Manage versions in Drive."),
                 ) from error
         md5, now = upload.md5(), self._current(entry)
         if now.md5_checksum == seen.md5_checksum != md5 and now.modified_time == item.modified_time:
@@ -294,4 +303,4 @@ class Writes:
             items += page.files
             if not (token := page.next_page_token):
                 return items
-        raise Unusable("Drive gave only part of its list of files.")
+        raise Unusable(msg("Drive gave only part of its list of files."))

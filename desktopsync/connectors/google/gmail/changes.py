@@ -24,6 +24,7 @@ from desktopsync.connectors.google.gmail.order import searches
 from desktopsync.connectors.google.gmail.replies import GmailProfile, History, Listing
 from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Retag
 from desktopsync.net.quota import Meter
 
@@ -85,7 +86,9 @@ class Changes:
         try:
             place = msgspec.json.decode(cursor, type=_Place)
         except msgspec.DecodeError as error:
-            raise CursorExpired("The saved place in Gmail's history cannot be read.") from error
+            raise CursorExpired(
+                msg("The saved place in Gmail's history cannot be read.")
+            ) from error
         snapshot = place.snapshot
         if not snapshot or place.page or abs(now - snapshot.polled_at) >= self._meter.poll_s:
             return self._history(place)
@@ -99,7 +102,9 @@ class Changes:
             )
         except Refused as error:
             if token or kind is History:
-                raise CursorExpired("Gmail no longer knows where the last sync ended.") from error
+                raise CursorExpired(
+                    msg("Gmail no longer knows where the last sync ended.")
+                ) from error
             raise
 
     def _list(self, snapshot: _Snapshot, **filters: str | None) -> Listing:
@@ -147,7 +152,13 @@ class Changes:
         if snapshot.earlier is None:
             return True
         if found < max(snapshot.earlier, expected * _NEAR):
-            raise CursorExpired(f"Gmail listed {found:,} of {expected:,} messages.")
+            raise CursorExpired(
+                msg(
+                    "Gmail listed {found:,} of {expected:,} messages.",
+                    found=found,
+                    expected=expected,
+                )
+            )
         return False
 
     def _label(self, collection: Collection, place: _Place, snapshot: _Snapshot) -> Page:

@@ -15,6 +15,7 @@ from desktopsync.connectors.imap.bodies import BodyDownload
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import DiskError, Interrupted, SyncError, Throttled
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Fetched, Outcome
 from desktopsync.core.source import Sink
 from desktopsync.net.quota import Meter
@@ -66,7 +67,7 @@ class FastRoute:
         for entry in left.values():
             # A list cut for IMAP takes the API minutes, and new mail would wait for it.
             if (now := self._clock.now()) - started > _LONGEST_DETOUR_S:
-                raise Throttled("The download is changing over to Gmail's API.", until=now)
+                raise Throttled(msg("The download is changing over to Gmail's API."), until=now)
             try:
                 yield through_api(entry)
             except Throttled as error:
@@ -98,7 +99,7 @@ class FastRoute:
     def _download(self, entries: list[Entry], sink: Sink) -> Iterator[Fetched]:
         self._folders = folders = self._folders or self._pool.call(special_folders)
         if ALL not in folders:
-            raise SyncError("All Mail is hidden from IMAP.")
+            raise SyncError(msg("All Mail is hidden from IMAP."))
         for role, folder in folders.items():
             if here := [entry for entry in entries if role_of(entry) == role]:
                 yield from self._download_from(folder, here, sink)

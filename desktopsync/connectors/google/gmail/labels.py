@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from desktopsync.connectors.google.api import Denied, GoogleApi
 from desktopsync.connectors.google.gmail.replies import Labels, Record
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DRAFT, FLAGGED, SEEN, Collection, Retag, Tags
 
 ROUTES = (
@@ -31,8 +32,10 @@ def make_label(api: GoogleApi, name: str) -> None:
         # A conflict may also be with a name that differs, as in its letter case.
         if name not in label_names(api).values():
             raise ItemRejected(
-                f"The label {name!r} cannot be made. {error.message}",
-                remedy="Choose a name that is neither taken nor one of Gmail's own.",
+                msg(
+                    "The label {name!r} cannot be made. {message}", name=name, message=error.message
+                ),
+                remedy=msg("Choose a name that is neither taken nor one of Gmail's own."),
             ) from error
 
 
@@ -40,19 +43,22 @@ def check_retag(collection: Collection, retag: Retag) -> None:
     for tag in sorted(retag.add | retag.remove):
         if tag in _GMAILS_OWN:
             raise ItemRejected(
-                f"Only Gmail itself moves messages into and out of {_GMAILS_OWN[tag]}.",
-                remedy="Undo the change.",
+                msg(
+                    "Only Gmail itself moves messages into and out of {folder}.",
+                    folder=_GMAILS_OWN[tag],
+                ),
+                remedy=msg("Undo the change."),
             )
         if tag in _TAGS:
             raise ItemRejected(
-                f"{tag} follows the message's flags, and cannot be set as a label.",
-                remedy="Take it out of labels.jsonl, and mark the message in a mail program.",
+                msg("{tag} follows the message's flags, and cannot be set as a label.", tag=tag),
+                remedy=msg("Take it out of labels.jsonl, and mark the message in a mail program."),
             )
         # A label that has been deleted is as good as removed.
         if tag in retag.add and tag not in (SEEN, FLAGGED) and tag not in collection.tag_names:
-            raise ItemRejected(f"Gmail has no label for {tag!r}.")
+            raise ItemRejected(msg("Gmail has no label for {tag!r}.", tag=tag))
     if len(retag.add & PLACES) > 1:
-        raise ItemRejected("A message can be in only one of Inbox, Spam and Trash.")
+        raise ItemRejected(msg("A message can be in only one of Inbox, Spam and Trash."))
 
 
 def labelling(add: Tags, remove: Tags) -> tuple[Tags, Tags]:

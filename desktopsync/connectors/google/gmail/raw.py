@@ -12,6 +12,7 @@ from desktopsync.connectors.google.api import Declined, GoogleApi, Refused, Unus
 from desktopsync.connectors.google.gmail.labels import tags_of
 from desktopsync.connectors.google.gmail.replies import GmailMessage, Size
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
 from desktopsync.core.source import Sink
 
@@ -32,7 +33,7 @@ def fetch_raw(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
         yield from _decoded(_sifted(reply, envelope))
         messages.append(api.decode(_CALL, GmailMessage, bytes(envelope)))
         if messages[0].id != entry.id:
-            raise Unusable("Gmail sent another message than the one asked for.")
+            raise Unusable(msg("Gmail sent another message than the one asked for."))
 
     try:
         api.stream(
@@ -66,7 +67,7 @@ def _sifted(reply: Iterator[bytes], envelope: bytearray) -> Iterator[bytes]:
     def keep(chunk: bytes) -> None:
         envelope.extend(chunk)
         if len(envelope) > _LONGEST_ENVELOPE:
-            raise Unusable("Gmail sent a long reply that is not a message.")
+            raise Unusable(msg("Gmail sent a long reply that is not a message."))
 
     for chunk in reply:
         keep(chunk)
@@ -75,7 +76,7 @@ def _sifted(reply: Iterator[bytes], envelope: bytearray) -> Iterator[bytes]:
             del envelope[start.end() :]
             break
     else:
-        raise Unusable("Gmail sent a reply with no message in it.")
+        raise Unusable(msg("Gmail sent a reply with no message in it."))
     for chunk in chain([first], reply):
         end = min((at for at in map(chunk.find, _ENDS) if at >= 0), default=len(chunk))
         yield chunk[:end]
@@ -100,4 +101,4 @@ def _decode(text: bytes) -> bytes:
     try:
         return b64decode(text, altchars=b"-_", validate=True)
     except ValueError as error:
-        raise Unusable("Gmail sent a message that is not valid base64.") from error
+        raise Unusable(msg("Gmail sent a message that is not valid base64.")) from error

@@ -7,6 +7,7 @@ from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
 from desktopsync.connectors.google.gmail.labels import PLACES, label_names, labelling
 from desktopsync.core.change import Discard, Pushed, Receipt
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Gone, Retag, Tags
 from desktopsync.net.quota import Meter
 
@@ -66,7 +67,7 @@ class Retagger:
         """Gmail does not say whether a label or a message is at fault, nor which."""
         labels = label_names(self._api)
         if add.difference(labels):
-            deleted = ItemRejected("A label for this message has been deleted in Gmail.")
+            deleted = ItemRejected(msg("A label for this message has been deleted in Gmail."))
             yield from (Failed(id, deleted) for id in ids)
         elif deleted_too := remove.difference(labels):
             yield from self._modify(ids, add, remove - deleted_too)

@@ -14,6 +14,7 @@ from desktopsync.connectors.google.gmail.watch import Poll
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.change import Change, Create, Discard, Receipt
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Claim, Collection, Cursor, Entry, Outcome, Page, Retag
 from desktopsync.core.source import Sink, Source, Watch, Writable
 from desktopsync.net.quota import Meter, earliest_finish
@@ -78,7 +79,7 @@ class GmailSource(Source, Writable):
         elif isinstance(change, Create):
             check_create(change)
         elif not isinstance(change, Discard):
-            raise ItemRejected("Of a message in Gmail, only the labels can change.")
+            raise ItemRejected(msg("Of a message in Gmail, only the labels can change."))
 
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
         yield from self._retagger.retag([c for c in changes if isinstance(c, Retag)])

@@ -15,6 +15,7 @@ from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Mad
 from desktopsync.connectors.google.multipart import multipart
 from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
 from desktopsync.core.errors import ItemRejected, UploadsSpent
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Failed, Tags
 from desktopsync.net.quota import Meter
 
@@ -30,13 +31,14 @@ _PATHS = {
 
 def check_create(change: Create) -> None:
     if change.body is None:
-        raise ItemRejected("Gmail has labels, and no folders.")
-    kind, most = "message", _LARGEST_MESSAGE_MIB
-    if _is_draft(change):
-        kind, most = "draft", _LARGEST_DRAFT_MIB
+        raise ItemRejected(msg("Gmail has labels, and no folders."))
+    most = _LARGEST_DRAFT_MIB if _is_draft(change) else _LARGEST_MESSAGE_MIB
     if change.body.size > most << 20:
         raise ItemRejected(
-            f"Gmail takes no {kind} of over {most} MB.", remedy="Move it out of the Mail folder."
+            msg("Gmail takes no draft of over {most} MB.", most=most)
+            if _is_draft(change)
+            else msg("Gmail takes no message of over {most} MB.", most=most),
+            remedy=msg("Move it out of the Mail folder."),
         )
 
 
@@ -67,8 +69,8 @@ def _check_room(meter: Meter, size: int) -> None:
     most = getattr(meter.limits, "user_upload_bytes_per_day", None)
     if most and meter.sent() + size > most:
         raise UploadsSpent(
-            "Gmail's daily limit for uploads is reached.",
-            remedy="The message is sent once the limit has lifted, within a day.",
+            msg("Gmail's daily limit for uploads is reached."),
+            remedy=msg("The message is sent once the limit has lifted, within a day."),
         )
 
 
@@ -97,7 +99,7 @@ def _insert(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags) -> str:
     try:
         return _upload(api, meter, "messages.insert", Made, {"labelIds": sorted(labels)}, raw).id
     except Refused as error:
-        if "SENT" not in labels or "SENT" not in error.message:
+        if "SENT" not in labels or "SENT" not in error.words:
             raise
         # Gmail adds it to what is from its owner.
         return _insert(api, meter, raw, labels - {"SENT"})

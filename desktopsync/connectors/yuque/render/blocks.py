@@ -189,7 +189,7 @@ def _lists(nodes: list[Node], page: PageContext) -> str:
                 levels.pop()
             opens = not levels or levels[-1].indent < indent
             if opens:
-                limits.check(len(levels) + 1, limits.DEPTH, "levels of nesting")
+                limits.check(len(levels) + 1, limits.DEPTH)
                 margin = levels[-1].margin + " " * levels[-1].width if levels else ""
                 levels.append(_Level(indent, margin))
             level = levels[-1]

@@ -46,7 +46,7 @@ class PageContext:
     def grow(self, characters: int) -> None:
         """Counts what a small source can repeat without end: indents, addresses and labels."""
         self.characters += characters
-        limits.check(self.characters, limits.CONVERTED_CHARACTERS, "characters once converted")
+        limits.check(self.characters, limits.CONVERTED_CHARACTERS)
 
     def mark(self, what: str) -> str:
         """A link that stands for something Markdown cannot hold."""

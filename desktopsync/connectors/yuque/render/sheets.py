@@ -49,7 +49,7 @@ def data_table(bodies: list[Any], title: str, page: PageContext) -> Rendered:
 
 def _rendered(tabs: list[tuple[str, list[Any]]], page: PageContext, note: str) -> Rendered:
     cells = sum(len(_list(row)) or 1 for _, rows in tabs for row in rows)
-    limits.check(cells, limits.CELLS, "cells")
+    limits.check(cells, limits.CELLS)
     files, links = [], []
     stems = (_UNSAFE_IN_NAME.sub("-", title)[:50].strip("-") or "sheet" for title, _ in tabs)
     # Slugs differ even where the file system ignores case.
@@ -86,7 +86,7 @@ def _shown(
             value = options[value]
             page.grow(len(value))
         return value
-    limits.check(depth, limits.DEPTH, "levels of nesting")
+    limits.check(depth, limits.DEPTH)
     if isinstance(value, list):
         return ", ".join([_shown(each, page, options, depth + 1) for each in value])
     if isinstance(value, dict):
@@ -99,7 +99,7 @@ def _shown(
 
 def _loaded(body: object) -> dict[str, Any]:
     if isinstance(body, str):
-        limits.check(len(body), limits.CHARACTERS, "characters")
+        limits.check(len(body), limits.CHARACTERS)
         try:
             body = json.loads(body)
         except (ValueError, RecursionError):

@@ -28,7 +28,7 @@ class Shield:
         done = 0
         for token in tokens:
             # Deeper down the parser gives up, and code there would go unnoticed.
-            limits.check(token.level + 2, limits.DEPTH, "levels of nesting")
+            limits.check(token.level + 2, limits.DEPTH)
             # The cells of a table's row all have the row's line.
             if not token.map or token.map[0] < done:
                 continue

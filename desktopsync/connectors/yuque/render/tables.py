@@ -68,4 +68,4 @@ def _cell(cell: Node, page: PageContext) -> str:
 
 def _spend(page: PageContext, cells: int) -> None:
     page.cells += cells
-    limits.check(page.cells, limits.CELLS, "cells")
+    limits.check(page.cells, limits.CELLS)

@@ -68,8 +68,8 @@ class Node:
 
 def parse(source: str) -> tuple[Node, list[tuple[int, int]]]:
     """The tree, and where in the source each child of its root begins and ends."""
-    limits.check(len(source), limits.CHARACTERS, "characters")
-    limits.check(source.count("<"), limits.TAGS, "tags")
+    limits.check(len(source), limits.CHARACTERS)
+    limits.check(source.count("<"), limits.TAGS)
     root = Node("", {}, [])
     stack = [root]
     texts: list[tuple[int, int]] = []
@@ -109,7 +109,7 @@ def parse(source: str) -> tuple[Node, list[tuple[int, int]]]:
         node = Node(tag, attrs, [], start, at)
         stack[-1].children.append(node)
         if tag not in _VOID and not rest.endswith(('"/', " /")):
-            limits.check(len(stack), limits.DEPTH, "levels of nesting")
+            limits.check(len(stack), limits.DEPTH)
             stack.append(node)
     if at < len(source):
         add_text(at, len(source))
