@@ -261,9 +261,11 @@ def _find_server(kind: MailKind, options: MailOptions) -> None:
     if not (found and _accept(found, options)):
         options["host"] = ask_for(msg("The {kind} server", kind=kind.upper()), "--host HOST")
         return
-    options["user"], options["host"] = found.user, found.host
+    options["user"] = found.user
+    options["host"] = found.host
     if options["security"] in (None, found.security):
-        options["security"], options["port"] = found.security, options["port"] or found.port
+        options["security"] = found.security
+        options["port"] = options["port"] or found.port
     if options["login"] != "xoauth2":
         if found.help:
             say(found.help, err=True)

@@ -50,7 +50,8 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
     if on or off:
         sign_in(lambda c: c.switch_services(account.name, on=on, off=off), err=as_json)
         account = find(name)
-    running, now = {service.name: service for service in account.services}, time.time()
+    running = {service.name: service for service in account.services}
+    now = time.time()
     every = [running.get(service, ServiceStatus(service)) for service in SERVICES]
     if as_json:
         say_json([asdict(service) | {"on": service.name in running} for service in every])
@@ -113,7 +114,8 @@ def folders(
 
     A choice replaces the last one. What is already copied stays.
     """
-    only, skip = only_folders, skip_folders
+    only = only_folders
+    skip = skip_folders
     if everything and (only or skip):
         raise click.UsageError(tr("Give --all, or --only and --skip, but not both."))
     options: Any = {key: value for key, value in given.items() if value is not None}
@@ -121,7 +123,8 @@ def folders(
         options["removed_cap_bytes"] = _cap_bytes(removed_cap)
     if options and not (everything or only or skip):
         saved = ask(lambda client: client.account_settings(name)).choice("drive")
-        only, skip = saved.only, saved.skip
+        only = saved.only
+        skip = saved.skip
     if choosing := everything or only or skip or options:
         found = ask(lambda c: c.choose_folders(name, service, only=only, skip=skip, **options))
     else:

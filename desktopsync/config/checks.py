@@ -29,7 +29,8 @@ def _branches(branches: dict[str, dict[str, list[str]]]) -> object:
                 remedy=msg("Use letters, digits and dashes, as in public."),
             )
         for other in taken:
-            one, two = f"{name}/".casefold(), f"{other}/".casefold()
+            one = f"{name}/".casefold()
+            two = f"{other}/".casefold()
             if one.startswith(two) or two.startswith(one):
                 raise BadInput(
                     msg(

@@ -56,14 +56,16 @@ def edited(text: str, document: Document, keys: Keys, data: dict[str, Any]) -> s
 
 def _edit(lines: list[str], node: Node, keys: Keys, data: dict[str, Any], *, named: bool) -> None:
     """`node` is a block mapping. If it is `named`, its keys are account names, not settings."""
-    name, indent = keys[0], node.value[0][0].start_mark.column
+    name = keys[0]
+    indent = node.value[0][0].start_mark.column
     entry = {name: data[name]} if name in data else {}
     pairs = {k.value if named else spelling(k.value): (k, v) for k, v in node.value}
     if name not in pairs:
         lines.insert(_end(lines, node.value[-1][0]), _yaml(entry, indent))
         return
     key, value = pairs[name]
-    first, end = key.start_mark.line, _end(lines, key)
+    first = key.start_mark.line
+    end = _end(lines, key)
     is_alias = value.start_mark.index < key.start_mark.index
     if entry and not is_alias:
         if keys[1:] and isinstance(value, MappingNode) and not value.flow_style:
@@ -99,7 +101,8 @@ def _end(lines: list[str], key: Node) -> int:
 def _yaml(data: dict[str, Any], indent: int) -> str:
     if not data:
         return ""
-    yaml, out = YAML(), io.StringIO()
+    yaml = YAML()
+    out = io.StringIO()
     yaml.width = 10**6
     yaml.Representer = _Representer
     yaml.dump(data, out)

@@ -24,7 +24,8 @@ from desktopsync.core.status import Fault
 
 Log = Literal["engine", "app"]
 
-_MAX_BYTES, _OLD_FILES = 1_000_000, 3
+_MAX_BYTES = 1_000_000
+_OLD_FILES = 3
 _HEAD = re.compile(r"^(\d{4}-[\d-]+ [\d:,]+ [A-Z]+ desktopsync[\w.: <>]*) \| ", re.MULTILINE)
 
 
@@ -66,7 +67,8 @@ def json_logging() -> Iterator[None]:
     logging.getLogger("desktopsync").setLevel(logging.INFO)
     logging.root.addHandler(handler)  # or Python would print the libraries' messages as they are
     logging.captureWarnings(True)
-    usual_hook, threading.excepthook = threading.excepthook, _log_lost_thread
+    usual_hook = threading.excepthook
+    threading.excepthook = _log_lost_thread
     try:
         yield
     finally:

@@ -80,7 +80,8 @@ class Document:
 
     def _compose(self, text: str) -> Node | None:
         yaml = YAML(typ="base", pure=True)
-        yaml.max_depth, yaml.Composer = MAX_DEPTH, _Composer
+        yaml.max_depth = MAX_DEPTH
+        yaml.Composer = _Composer
         try:
             root: Node | None = yaml.compose(text)
         except _TooMany as error:
@@ -166,7 +167,8 @@ class Document:
 
     def _section(self, node: Node, options: tuple[Any, ...], keys: Keys) -> dict[str, Any]:
         pairs = self._pairs(node, keys, settings=True)
-        section, data = options[0], {}
+        section = options[0]
+        data = {}
         if tag_field := section.tag_field:
             by_tag = {option.tag: option for option in options}
             if tag_field not in pairs or _is_null(pairs[tag_field][1]):

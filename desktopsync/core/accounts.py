@@ -23,7 +23,8 @@ class Choice(Section, frozen=True, kw_only=True):
             path = f"{folder}/".casefold()
             return max((len(n) for n in names if path.startswith(f"{n}/".casefold())), default=0)
 
-        only, skip = fit(self.only), fit(self.skip)
+        only = fit(self.only)
+        skip = fit(self.skip)
         return only > skip or not (skip or self.only)
 
     def unknown(self, folders: Callable[[], Iterable[str]]) -> list[str]:

@@ -140,7 +140,7 @@ class App(Section, frozen=True, kw_only=True):
 
 
 class Network(Section, frozen=True, kw_only=True):
-    # Servers hang up on a client that reads much slower.
+    # Servers disconnect a client that reads much slower.
     bytes_per_second: Annotated[int, Meta(ge=10_000, le=10**15)] | None = None
     hold_when_metered: bool = True
 

@@ -73,17 +73,20 @@ class Attempts:
             if time.monotonic() - old.begun_at > _KEPT_S:
                 self._all.pop(id, None)
                 self._unfinished.pop(id, None)
-        id, attempt = secrets.token_hex(8), Attempt()
+        id = secrets.token_hex(8)
+        attempt = Attempt()
         if browser:
             attempt.on_cancel(browser.cancel)
-        self._all[id], self._unfinished[id] = attempt, finish
+        self._all[id] = attempt
+        self._unfinished[id] = finish
         if self._closed:
             self.close()
         attempt.check()
         return SignIn(id, browser.url if browser else "", password_for)
 
     def finish_sign_in(self, id: str, password: str | None) -> AccountStatus:
-        attempt, finish = self._all.get(id), self._unfinished.pop(id, None)
+        attempt = self._all.get(id)
+        finish = self._unfinished.pop(id, None)
         if not (attempt and finish):  # another engine may have begun it
             raise EngineGone(msg("This sign-in is over."), remedy=msg("Start it again."))
         try:

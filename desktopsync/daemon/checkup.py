@@ -28,7 +28,8 @@ class Checkup:
     """Each check gives a note or none, or raises its fault. None changes a copy or a service."""
 
     def __init__(self, engine: Engine, config: LiveConfig) -> None:
-        self._engine, self._config = engine, config
+        self._engine = engine
+        self._config = config
         self._manager = AccountManager(engine, config)
 
     def check_up(self) -> list[Check]:
@@ -47,7 +48,11 @@ class Checkup:
         return [
             _checked("folder", account.name, partial(_folder, account, claimed)),
             *(
-                _checked(f"{service} login", account.name, partial(self._login, account, service))
+                _checked(
+                    msg("{service} login", service=service),
+                    account.name,
+                    partial(self._login, account, service),
+                )
                 for service in account.config.services
             ),
         ]

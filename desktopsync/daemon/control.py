@@ -26,7 +26,8 @@ def methods(
     stop: Callable[[], None],
 ) -> Callable[[str], Callable[..., Any]]:
     """Finds each by its name, or raises KeyError."""
-    state, reports = engine.state, engine.reports
+    state = engine.state
+    reports = engine.reports
 
     def overview() -> Overview:
         return replace(reports.overview(), index_left=indexer.left)
@@ -62,9 +63,9 @@ def methods(
         priority: Priority = Priority.MANUAL,
     ) -> list[TaskStatus]:
         if config().domains and name not in config().accounts:
-            from desktopsync.daemon.domain import look_now
+            from desktopsync.daemon.domain import refresh_now
 
-            look_now(config, engine.dependencies.vault, engine.dependencies.clock)
+            refresh_now(config, engine.dependencies.vault, engine.dependencies.clock)
             domain = config().domain_called(name or "") or ""
             if (fault := config.domain_faults().get(domain)) and not config.users_of(domain):
                 raise fault.as_error()

@@ -35,7 +35,7 @@ class LiveConfig:
         self._roster_stamps: dict[Path, tuple[int, ...]] = {}
         self._members: dict[str, tuple[Member, ...]] = {}
         self._roster_faults: dict[str, Fault | None] = {}
-        self._troubles: dict[str, Fault | None] = {}
+        self._unsaved_faults: dict[str, Fault | None] = {}
         self._written = self._load()
         self._settings = self._with_users()
 
@@ -61,7 +61,7 @@ class LiveConfig:
             name: fault
             for name, domain in self._settings.domains.items()
             if domain.enabled
-            and (fault := self._roster_faults.get(name) or self._troubles.get(name))
+            and (fault := self._roster_faults.get(name) or self._unsaved_faults.get(name))
         }
 
     def users_of(self, domain: str) -> dict[str, Account]:
@@ -71,11 +71,11 @@ class LiveConfig:
             if (delegation := account.delegation) and delegation.domain == domain
         }
 
-    def note_trouble(self, domain: str, fault: Fault | None) -> None:
+    def note_fault(self, domain: str, fault: Fault | None) -> None:
         """For a fault that could not be written in the domain's own folder."""
-        if fault != self._troubles.get(domain):
+        if fault != self._unsaved_faults.get(domain):
             with self.lock:
-                self._troubles[domain] = fault
+                self._unsaved_faults[domain] = fault
                 self.on_change(self.error)
 
     def require_sound(self) -> None:
@@ -98,7 +98,8 @@ class LiveConfig:
                 raise BadInput(
                     msg("{path} is missing or empty.", path=self._path), remedy=msg("Put it back.")
                 )
-            self._written, self.error = self._load(), None
+            self._written = self._load()
+            self.error = None
         except BadInput as error:
             self.error = Fault.of(error)
         self._settings = self._with_users()
@@ -120,12 +121,14 @@ class LiveConfig:
 
     def _with_users(self) -> Settings:
         """While a domain's list cannot be read, its last users stay."""
-        accounts, stamps = dict(self._written.accounts), {}
+        accounts = dict(self._written.accounts)
+        stamps = {}
         faults: dict[str, Fault | None] = {}
         for name, domain in self._written.domains.items():
             from desktopsync.daemon import roster
 
-            path, id = roster.roster_file(name, domain), domain.id or name
+            path = roster.roster_file(name, domain)
+            id = domain.id or name
             stamps[path] = stamp_of(path)
             try:
                 if found := roster.read(path):
@@ -136,7 +139,8 @@ class LiveConfig:
             except SyncError as error:
                 faults[name] = Fault(UsersUnknown.__name__, error.message, error.remedy)
             accounts |= roster.accounts(name, domain, self._members.get(id, ()))
-        self._roster_stamps, self._roster_faults = stamps, faults
+        self._roster_stamps = stamps
+        self._roster_faults = faults
         return replace(self._written, accounts=accounts)
 
 

@@ -17,7 +17,8 @@ from desktopsync.jobs.restoring.origin import Origin, takers
 
 class Restoring:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._state = engine, engine.state
+        self._engine = engine
+        self._state = engine.state
 
     def restore(
         self, origin: str, path: str, to: str, dry_run: bool, writes: list[str] | None = None

@@ -136,7 +136,8 @@ def updated(old: Sequence[Member], people: Sequence[Person], root: Path) -> tupl
 
 
 def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, Account]:
-    root, skipped = folder_path(name, domain), {each.strip().lower() for each in domain.skip}
+    root = folder_path(name, domain)
+    skipped = {each.strip().lower() for each in domain.skip}
     resumed = set(domain.resumed)
     found: dict[str, Account] = {}
     pattern = acting_as(name, domain, "")
@@ -144,7 +145,8 @@ def accounts(name: str, domain: Domain, members: Sequence[Member]) -> dict[str, 
     # Of those who have had an address, the latest gets the plain name.
     latest_first = members[::-1]
     for member in sorted(latest_first, key=lambda m: (m.person.address, not m.person.active)):
-        person, mark = member.person, _mark(member.identity + member.folder)
+        person = member.person
+        mark = _mark(member.identity + member.folder)
         services = tuple(s for s in domain.services if person.mailbox or s != "gmail")
         title, addresses = f"{name}/{person.address}", (person.address, *member.former)
         wanted = domain.enabled and person.active and skipped.isdisjoint(addresses)

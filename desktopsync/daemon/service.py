@@ -127,10 +127,10 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
 
     @cache
     def watch_domains() -> None:
-        from desktopsync.daemon.domain import keeping_up
+        from desktopsync.daemon.domain import refreshing_users
 
         domains.enter_context(
-            keeping_up(config, engine.dependencies.vault, engine.dependencies.clock)
+            refreshing_users(config, engine.dependencies.vault, engine.dependencies.clock)
         )
 
     def on_tick() -> None:

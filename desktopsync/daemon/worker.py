@@ -12,7 +12,7 @@ from desktopsync.core.errors import EngineGone
 from desktopsync.core.messages import msg
 from desktopsync.core.status import Fault
 from desktopsync.daemon import joining, server_log, signals
-from desktopsync.daemon.domain import keeping_up
+from desktopsync.daemon.domain import refreshing_users
 from desktopsync.daemon.host import ProfileBusy
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.daemon.monitor import monitoring
@@ -55,7 +55,7 @@ def run_worker(profile: Profile, url: str, metrics_port: int | None) -> None:
         )
         stack.enter_context(worker.working())
         joining.record(profile, url)
-        stack.enter_context(keeping_up(config, vault))
+        stack.enter_context(refreshing_users(config, vault))
         stack.enter_context(server_log.running(profile))
         while not stopped.is_set():
             config.refresh()

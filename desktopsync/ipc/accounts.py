@@ -84,8 +84,8 @@ class AccountCalls(Caller):
     def begin_add(self, kind: str, name: str, **options: Any) -> SignIn:
         """Check all that can be checked without the secret. `finish_sign_in` saves the account.
 
-        `kind` and `options` are those of `desktopsync add`, spelt as in config.yaml. With
-        `disabled`, nothing is downloaded until it is enabled, so that folders can be chosen first.
+        `kind` and `options` are those of `desktopsync add`, spelt as in config.yaml. A provider
+        with `fields` also takes `disabled`, so that its folders can be chosen before any download.
         """
         given = _with_whole_paths(kind, options)
         return self._ask(SignIn, "begin_add", kind=kind, name=name, options=given)

@@ -133,7 +133,8 @@ class Client(AccountCalls):
         Each task syncs its source first, and ends with a report. A dry run changes no service.
         `writes` are the services that a preview found work for: others are left out if read-only.
         """
-        named, path = os.fspath(origin), os.path.abspath(os.path.expanduser(origin))
+        named = os.fspath(origin)
+        path = os.path.abspath(os.path.expanduser(origin))
         asked = {"origin": named, "path": path, "to": to, "dry_run": dry_run, "writes": writes}
         return self._ask(list[TaskStatus], "restore", **asked)
 

@@ -64,7 +64,8 @@ def cap_bytes(gigabytes: str) -> int:
 
 def total(chosen: Iterable[Folder], free_bytes: int) -> str:
     sized = [folder for folder in chosen if isinstance(folder, DriveFolder)]
-    files, size = sum(f.own_files for f in sized), sum(f.own_size for f in sized)
+    files = sum(f.own_files for f in sized)
+    size = sum(f.own_size for f in sized)
     said = tr(
         "Chosen: {files}, {size}. Free on the disk: {free}.",
         files=words.count(files, "file"),

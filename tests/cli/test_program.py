@@ -95,6 +95,11 @@ def test_a_sync_imports_nothing_that_only_adding_an_account_needs(cli, imap):
     timings = cli("sync", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
     assert "desktopsync.connectors.imap.changes" in imported
-    ours = "daemon.enrolment", "connectors.providers", "auth.microsoft", "auth.oauth"
+    ours = (
+        "daemon.accounts",
+        "connectors.mail.autoconfig",
+        "connectors.mail.microsoft",
+        "auth.oauth",
+    )
     libraries = {"dns", "defusedxml", "publicsuffixlist", "requests", "webbrowser"}
     assert not imported & ({f"desktopsync.{name}" for name in ours} | libraries)

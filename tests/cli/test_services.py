@@ -167,7 +167,7 @@ def test_a_problem_names_its_path_and_removed_shows_its_size(cli, google, add):
     assert "Home (Gmail): up to date.\n" in said
     assert "1 not copied" in said
     assert "Drive/My Drive  Bad.txt" in cli("problems")
-    assert "Removed/ holds 2.0 kB" in cli("status")
+    assert "The Removed folder keeps 2.0 kB" in cli("status")
 
 
 def test_a_second_demo_in_the_same_folder_changes_nothing(cli, tmp_path):
@@ -186,12 +186,12 @@ def test_a_mail_sync_imports_nothing_of_the_other_services(cli, add):
     cli("sync")
     command = [sys.executable, "-X", "importtime", "-m", "desktopsync", "sync"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "connectors.gmail" in loaded
+    assert "connectors.google.gmail" in loaded
     for name in (
-        "enrolment",
+        "daemon.accounts",
         "cli.choices",
-        "connectors.drive",
-        "connectors.calendar",
-        "connectors.contacts",
+        "connectors.google.drive",
+        "connectors.google.calendar",
+        "connectors.google.contacts",
     ):
         assert name not in loaded

@@ -7,7 +7,7 @@ import pytest
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.tasks import State
-from desktopsync.daemon.domain import keeping_up, look_now
+from desktopsync.daemon.domain import refresh_now, refreshing_users
 from desktopsync.daemon.host import Host
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.daemon.searching import search_offline
@@ -173,7 +173,7 @@ def test_workers_share_one_look_and_its_result(client, add, google, profile, vau
     add()
     google.workspace.hire("late@example.com")
     one, two = LiveConfig(profile.config_file), LiveConfig(profile.config_file)
-    with keeping_up(one, vault), keeping_up(two, vault):
+    with refreshing_users(one, vault), refreshing_users(two, vault):
         eventually(lambda: two.refresh() or len(two().accounts) == 4)
     one.refresh()
     assert (one(), google.calls["users.list"]) == (two(), 2)
@@ -183,7 +183,7 @@ def test_users_stay_while_their_disk_is_away(client, add, profile, vault, tmp_pa
     add()
     config = LiveConfig(profile.config_file)
     (tmp_path / "DesktopSync").rename(tmp_path / "away")
-    look_now(config, vault)
+    refresh_now(config, vault)
     assert (len(config().accounts), (tmp_path / "DesktopSync").exists()) == (3, False)
     assert "connect it" in config.domain_faults()["corp"].remedy
 

@@ -92,7 +92,8 @@ class BrowserSignIn:
 
     def __init__(self, account: MailAccount, clock: Clock) -> None:
         check(account)
-        self._account, self._listener = account, Listener(clock)
+        self._account = account
+        self._listener = Listener(clock)
         self._verifier = secrets.token_urlsafe(64)
         # Under this name, Microsoft lets one registered address stand for every port.
         self._redirect_uri = f"http://localhost:{urlsplit(self._listener.redirect_uri).port}/"

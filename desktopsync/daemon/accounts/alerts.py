@@ -10,7 +10,8 @@ from desktopsync.daemon.monitor import hook
 
 class AlertsHook:
     def __init__(self, config: LiveConfig, vault: Vault) -> None:
-        self._config, self._vault = config, vault
+        self._config = config
+        self._vault = vault
 
     def connect_alerts(self, form: HookForm, url: str) -> None:
         hook.refuse_command(self._settings())

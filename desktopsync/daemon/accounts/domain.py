@@ -25,14 +25,17 @@ if TYPE_CHECKING:
 
 class Domains:
     def __init__(self, manager: AccountManager, engine: Engine, config: LiveConfig) -> None:
-        self._manager, self._engine, self._config = manager, engine, config
+        self._manager = manager
+        self._engine = engine
+        self._config = config
         self._vault = engine.dependencies.vault
 
     def add_domain(self, name: str, service_account: str | None, options: dict[str, Any]) -> Domain:
         from desktopsync.connectors.google.auth import login as google
         from desktopsync.daemon.domain.listing import checked_address
 
-        name, fields = self._manager.free_name(name), filled_in(options)
+        name = self._manager.free_name(name)
+        fields = filled_in(options)
         google.check_services(fields.get("services", ["gmail"]))
         if api_url := fields.get("api_url"):
             google.check_url(api_url)
@@ -63,7 +66,7 @@ class Domains:
         return domain
 
     def login_domain(self, name: str, service_account: str | None) -> None:
-        from desktopsync.daemon.domain import look_now
+        from desktopsync.daemon.domain import refresh_now
 
         name, domain = self._find(name)
         self._config.require_sound()
@@ -77,7 +80,7 @@ class Domains:
         if not domain.key_command:
             self._vault.set(domain.id or name, key.as_secret())
         self._config.put(("domains", name), Several(_fields(key)))
-        look_now(self._config, self._vault, self._engine.dependencies.clock)
+        refresh_now(self._config, self._vault, self._engine.dependencies.clock)
         for user in self._config.users_of(name):
             self._engine.clear_error(user, "NeedsLogin")
 
@@ -87,12 +90,12 @@ class Domains:
             self._manager.start_over(name)
             return
         from desktopsync.daemon import roster
-        from desktopsync.daemon.domain import look_now
+        from desktopsync.daemon.domain import refresh_now
 
         name, domain = self._find(name)
         with roster.locked(roster.roster_file(name, domain)):
             pass  # it has made the folders
-        look_now(self._config, self._vault, self._engine.dependencies.clock)
+        refresh_now(self._config, self._vault, self._engine.dependencies.clock)
         for user, account in self._config.users_of(name).items():
             if account.enabled:
                 self._manager.start_over(user)

@@ -76,7 +76,8 @@ class FolderChoice:
         options: dict[str, Any],
     ) -> Sequence[Folder]:
         live, account, service = self._find(name, service, options)
-        found, old = self._list(live, account, service), account.choice(service)
+        found = self._list(live, account, service)
+        old = account.choice(service)
         either_way = Choice(only=(*only, *skip, *tidy(only), *tidy(skip)))
         names = [folder.name for folder in found.folders(either_way)]
         choice = replace(old, only=tidy(only, set(names)), skip=tidy(skip, set(names)))

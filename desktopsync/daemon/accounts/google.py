@@ -48,7 +48,8 @@ class _LoginOptions(Struct, frozen=True, forbid_unknown_fields=True):
 
 class GoogleAccounts:
     def __init__(self, manager: AccountManager, attempts: Attempts) -> None:
-        self._manager, self._attempts = manager, attempts
+        self._manager = manager
+        self._attempts = attempts
 
     def check_google_client(self, path: str) -> str:
         from desktopsync.connectors.google.auth.client import read_client_file
@@ -67,8 +68,8 @@ class GoogleAccounts:
         fast = given.fast
         api_url = given.api_url
         if given.client_of:
-            lender, settings = self._account(given.client_of)
-            client = _saved_client(lender, settings)
+            owner, settings = self._account(given.client_of)
+            client = _saved_client(owner, settings)
             api_url = api_url or settings.api_url
         elif given.client_secrets:
             client = google.read_client_file(Path(given.client_secrets))
@@ -198,7 +199,8 @@ class GoogleAccounts:
         )
 
         def finish(attempt: Attempt, _: str | None) -> AccountStatus:
-            secret, changes = flow.wait(), _fields(client) | _route(account, fast)
+            secret = flow.wait()
+            changes = _fields(client) | _route(account, fast)
             trial = replace(account, user=live.id, **changes)
             user = self._address(attempt, live.name, trial, secret)
             if user.lower() != account.user.lower():

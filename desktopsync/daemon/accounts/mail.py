@@ -31,7 +31,8 @@ Save = Callable[[Attempt, str | None, list[str]], AccountStatus]
 
 class MailAccounts:
     def __init__(self, manager: AccountManager, attempts: Attempts) -> None:
-        self._manager, self._attempts = manager, attempts
+        self._manager = manager
+        self._attempts = attempts
 
     def look_up(self, address: str, kind: MailKind) -> MailServer | None:
         return autoconfig.look_up(address, kind, self._manager.dependencies.settings().look_up)

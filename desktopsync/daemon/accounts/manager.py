@@ -39,7 +39,8 @@ _LONGEST_NAME = 64
 class AccountManager:
     def __init__(self, engine: Engine, config: LiveConfig) -> None:
         self.dependencies = engine.dependencies
-        self._engine, self._config = engine, config
+        self._engine = engine
+        self._config = config
 
     def account(self, name: str) -> LiveAccount:
         with self._engine.state.lock:
@@ -112,7 +113,8 @@ class AccountManager:
     def add(
         self, attempt: Attempt, name: str, account: Account, secret: str | None
     ) -> AccountStatus:
-        vault, journal = self.dependencies.vault, self.dependencies.journal
+        vault = self.dependencies.vault
+        journal = self.dependencies.journal
         with attempt.saving():
             if secret:
                 vault.set(account.id, secret)

@@ -36,11 +36,14 @@ class Moving:
     def __init__(
         self, manager: AccountManager, engine: Engine, config: LiveConfig, indexer: Indexer
     ) -> None:
-        self._manager, self._engine, self._config = manager, engine, config
+        self._manager = manager
+        self._engine = engine
+        self._config = config
         self._indexer = indexer
 
     def move(self, name: str, folder: str) -> Iterator[MoveProgress]:
-        latest, stopped = MoveProgress("waiting"), threading.Event()
+        latest = MoveProgress("waiting")
+        stopped = threading.Event()
 
         def note(step: Step, done: int, total: int) -> None:
             nonlocal latest
@@ -58,7 +61,8 @@ class Moving:
         yield replace(latest, left=work.result())
 
     def _move(self, name: str, folder: str, progress: Progress) -> Leftovers:
-        manager, places = self._manager, self._engine.dependencies.places
+        manager = self._manager
+        places = self._engine.dependencies.places
         self._refuse_domain(name)
         live = manager.account(name)
         self._config.require_sound()
@@ -109,7 +113,8 @@ class Moving:
 
 def clear_moves(manager: AccountManager, live: LiveAccount, *, erasing: bool = False) -> list[str]:
     """Delete what unfinished moves have left in other folders. Returns those that stay."""
-    journal, folder = manager.dependencies.journal, manager.folder_of(live.name, live.config)
+    journal = manager.dependencies.journal
+    folder = manager.folder_of(live.name, live.config)
     away = []
     for path in (journal.get(MOVES, live.id, set[str]) or set()) - {str(folder.root)}:
         other = AccountFolder(Path(path), folder.name, folder.owner, folder.disk)
@@ -149,7 +154,8 @@ def _clear_origin(folder: AccountFolder) -> list[str]:
 
 def _refuse_shared(root: Path) -> None:
     """A move takes everything in the folder along."""
-    profile, real = Profile.current(), os.path.realpath(root)
+    profile = Profile.current()
+    real = os.path.realpath(root)
     for own in Path.home(), profile.config_dir, profile.data_dir:
         if own.resolve().is_relative_to(real):
             raise BadInput(

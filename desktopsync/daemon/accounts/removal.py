@@ -23,8 +23,11 @@ class Removal:
     def __init__(
         self, manager: AccountManager, engine: Engine, config: LiveConfig, indexer: Indexer
     ) -> None:
-        self._manager, self._engine, self._config = manager, engine, config
-        self._indexer, self._dependencies = indexer, engine.dependencies
+        self._manager = manager
+        self._engine = engine
+        self._config = config
+        self._indexer = indexer
+        self._dependencies = engine.dependencies
 
     def remove(self, name: str, erase: bool) -> Leftovers | None:
         live = self._manager.account(name)
@@ -54,7 +57,8 @@ class Removal:
             ("domains", found),
             self._dependencies.vault,
         )
-        id, root = domain.id or found, folder_path(found, domain)
+        id = domain.id or found
+        root = folder_path(found, domain)
         path = roster.roster_file(found, domain)
         users = [self._manager.account(user) for user in self._config.users_of(found)]
         copied = [user for user in users if user.record.claimed or user.path.exists()]

@@ -11,7 +11,8 @@ from desktopsync.ipc.two_way import TwoWay, check_possible
 
 class TwoWayChoice:
     def __init__(self, manager: AccountManager, google: GoogleAccounts) -> None:
-        self._manager, self._google = manager, google
+        self._manager = manager
+        self._google = google
 
     def set_two_way(self, name: str, wanted: TwoWay) -> SignIn | None:
         live = self._manager.account(name)

@@ -1,5 +1,5 @@
 """Google Workspace domains. To the rest of the program their users are ordinary accounts."""
 
-from desktopsync.daemon.domain.refresh import keeping_up, look_now
+from desktopsync.daemon.domain.refresh import refresh_now, refreshing_users
 
-__all__ = ["keeping_up", "look_now"]
+__all__ = ["refresh_now", "refreshing_users"]

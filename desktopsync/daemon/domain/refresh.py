@@ -36,7 +36,7 @@ _AFTER_FAILURE_S = 60
 _PASSING_FAILURES = 2
 
 
-class _Look(Struct, frozen=True):
+class _Attempt(Struct, frozen=True):
     """The last one. It has a file of its own, as a change of the roster makes everyone reload."""
 
     at: float = 0
@@ -44,7 +44,7 @@ class _Look(Struct, frozen=True):
     failures: int = 0
 
 
-class _Unkept:
+class _UnsavedQuota:
     """A store for the Directory's quota, which is over in a minute."""
 
     def load(self, key: str) -> bytes | None:
@@ -55,14 +55,17 @@ class _Unkept:
 
 
 @contextmanager
-def keeping_up(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> Iterator[None]:
-    """Looks at each domain's users when that is due. `config.refresh()` shows what was found."""
-    stopped, governor = threading.Event(), Governor(config, _Unkept(), clock or Clock())
+def refreshing_users(
+    config: LiveConfig, vault: Vault, clock: Clock | None = None
+) -> Iterator[None]:
+    """Lists each domain's users when that is due. `config.refresh()` shows what was found."""
+    stopped = threading.Event()
+    governor = Governor(config, _UnsavedQuota(), clock or Clock())
 
     def run() -> None:
         while not stopped.is_set():
             try:
-                _look_at_all(config, vault, governor, forced=False)
+                _refresh_all(config, vault, governor, forced=False)
             except Exception:
                 log.exception("Listing a domain's users hit a bug")
                 stopped.wait(_AFTER_FAILURE_S)
@@ -74,18 +77,19 @@ def keeping_up(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> 
         yield
     finally:
         stopped.set()
-        thread.join(_TICK_S)  # a look that is cut off has changed nothing
+        thread.join(_TICK_S)  # a listing that is cut off has changed nothing
 
 
-def look_now(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> None:
+def refresh_now(config: LiveConfig, vault: Vault, clock: Clock | None = None) -> None:
     """Due or not. What went wrong is in `config.domain_faults()` afterwards."""
-    _look_at_all(config, vault, Governor(config, _Unkept(), clock or Clock()), forced=True)
+    _refresh_all(config, vault, Governor(config, _UnsavedQuota(), clock or Clock()), forced=True)
     config.refresh()
 
 
-def _look_at_all(config: LiveConfig, vault: Vault, governor: Governor, *, forced: bool) -> None:
+def _refresh_all(config: LiveConfig, vault: Vault, governor: Governor, *, forced: bool) -> None:
     for name, domain in config().domains.items():
-        path, now = roster.roster_file(name, domain), governor.clock.now()
+        path = roster.roster_file(name, domain)
+        now = governor.clock.now()
         if not domain.enabled or not (forced or _is_due(path, domain, now)):
             continue
         # It has had a roster: `add` makes one as it gives the id.
@@ -96,23 +100,24 @@ def _look_at_all(config: LiveConfig, vault: Vault, governor: Governor, *, forced
         try:
             with roster.locked(path) if forced else roster.locked(path, 0):
                 if forced or _is_due(path, domain, now):
-                    _look(name, domain, vault, governor, forced=forced)
-            config.note_trouble(name, None)
+                    _refresh(name, domain, vault, governor, forced=forced)
+            config.note_fault(name, None)
         except roster.Busy:
             pass
         except SyncError as error:
-            config.note_trouble(name, Fault(UsersUnknown.__name__, error.message, error.remedy))
+            config.note_fault(name, Fault(UsersUnknown.__name__, error.message, error.remedy))
 
 
-def _look(name: str, domain: Domain, vault: Vault, governor: Governor, *, forced: bool) -> None:
-    path, look = roster.roster_file(name, domain), _Look(governor.clock.now(), _digest(domain))
+def _refresh(name: str, domain: Domain, vault: Vault, governor: Governor, *, forced: bool) -> None:
+    path = roster.roster_file(name, domain)
+    attempt = _Attempt(governor.clock.now(), _digest(domain))
     saved = roster.read(path)
     new = old = saved or roster.Roster()
     try:
         people = listed(name, domain, Secret(vault, domain.id or name, name), governor)
         new = roster.Roster(roster.updated(old.members, people, path.parents[1]))
     except SyncError as error:
-        look = _Look(look.at, look.of, _last(path).failures + 1)
+        attempt = _Attempt(attempt.at, attempt.of, _last(path).failures + 1)
         message = msg(
             "The users of {name} cannot be listed, so nobody is added or dropped.", name=name
         )
@@ -123,12 +128,12 @@ def _look(name: str, domain: Domain, vault: Vault, governor: Governor, *, forced
             error.remedy,
         )
         log.warning("%s", fault)
-        passing = isinstance(error, Transient | Throttled) and look.failures <= _PASSING_FAILURES
+        passing = isinstance(error, Transient | Throttled) and attempt.failures <= _PASSING_FAILURES
         if forced or not passing:
             new = roster.Roster(old.members, fault)
     if new != saved:
         roster.write(path, new)
-    roster.write(path.with_name("look.json"), look)
+    roster.write(path.with_name("look.json"), attempt)
 
 
 def _is_due(path: Path, domain: Domain, now: float) -> bool:
@@ -137,10 +142,10 @@ def _is_due(path: Path, domain: Domain, now: float) -> bool:
     return abs(now - last.at) >= wait_s or last.of != _digest(domain) or not path.exists()
 
 
-def _last(path: Path) -> _Look:
+def _last(path: Path) -> _Attempt:
     with suppress(OSError, ValueError):
-        return msgspec.json.decode(path.with_name("look.json").read_bytes(), type=_Look)
-    return _Look()
+        return msgspec.json.decode(path.with_name("look.json").read_bytes(), type=_Attempt)
+    return _Attempt()
 
 
 def _digest(domain: Domain) -> str:

@@ -51,5 +51,6 @@ class Merger:
     def _take(self) -> set[tuple[str, str]]:
         with self._changed:
             self._changed.wait_for(lambda: self._due or self._closed.is_set())
-            due, self._due = self._due, set()
+            due = self._due
+            self._due = set()
         return due

@@ -18,13 +18,17 @@ class Switch:
     def __init__(self, engine: Engine, config: LiveConfig) -> None:
         self.fault: Fault | None = None
         """Why nothing listens, although the settings ask for it."""
-        self._engine, self._config = engine, config
-        self._in_force, self._running, self._closed = Webhook(), ExitStack(), False
+        self._engine = engine
+        self._config = config
+        self._in_force = Webhook()
+        self._running = ExitStack()
+        self._closed = False
 
     def follow(self) -> bool:
         """Start, stop or move it, or try a failed start again. True if `fault` has changed."""
         with self._config.lock:
-            wanted, before = self._config().webhook, self.fault
+            wanted = self._config().webhook
+            before = self.fault
             if self._closed or (wanted == self._in_force and not before):
                 return False
             self._running.close()

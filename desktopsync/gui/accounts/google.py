@@ -61,7 +61,7 @@ class AddGoogle(Wizard):
     def __init__(self, parent: QWidget, bridge: Bridge) -> None:
         super().__init__(parent, bridge, tr("Add a Google account"), tr("Sign in with Google"))
         self._file = ""
-        self._lent: GoogleAccount | None = None
+        self._reused: GoogleAccount | None = None
         """The account whose client is used again."""
         self.setAcceptDrops(True)
 
@@ -78,9 +78,10 @@ class AddGoogle(Wizard):
 
         detail = tr("It is probably in Downloads, with a name that starts with client_secret.")
         self._file_page = self.page(
-            tr("Add the client file"), detail, self._check_file, lambda: not self._lent
+            tr("Add the client file"), detail, self._check_file, lambda: not self._reused
         )
-        self._zone, self._good = DropZone(self._take), Notice("info")
+        self._zone = DropZone(self._take)
+        self._good = Notice("info")
         self.add(self._zone)
         self.add(self._good)
         self.name_page("Google")
@@ -119,16 +120,16 @@ class AddGoogle(Wizard):
         self._reuse = QRadioButton(tr("Use the client of an account that is already here"))
         self._guide = QRadioButton(tr("Guide me through making one"))
         self._have = QRadioButton(tr("I already have a client file"))
-        self._lender = QComboBox()
-        self._lender.setAccessibleName(tr("Account with a client"))
+        self._client_owner = QComboBox()
+        self._client_owner.setAccessibleName(tr("Account with a client"))
         accounts = self.bridge.view.accounts.values()
-        self._lender.addItems(sorted(a.name for a in accounts if a.kind == "google"))
-        if self._lender.count():
-            self.add(column(self._reuse, row(24, self._lender, STRETCH, gap=0), gap=6))
+        self._client_owner.addItems(sorted(a.name for a in accounts if a.kind == "google"))
+        if self._client_owner.count():
+            self.add(column(self._reuse, row(24, self._client_owner, STRETCH, gap=0), gap=6))
         self.add(explained(self._guide, tr("Five short steps in your browser, and only once.")))
         self.add(explained(self._have, tr("The JSON file of a “Desktop app” client.")))
-        self._reuse.toggled.connect(self._lender.setEnabled)
-        (self._reuse if self._lender.count() else self._guide).setChecked(True)
+        self._reuse.toggled.connect(self._client_owner.setEnabled)
+        (self._reuse if self._client_owner.count() else self._guide).setChecked(True)
 
     def _sign_in_page(self) -> None:
         detail = tr("Your browser opens next. Choose the account, and tick every box.")
@@ -150,22 +151,22 @@ class AddGoogle(Wizard):
 
     def _choose_client(self) -> None:
         def take(settings: Account | None) -> None:
-            self._lent = settings if isinstance(settings, GoogleAccount) else None
+            self._reused = settings if isinstance(settings, GoogleAccount) else None
             self.go_on()
 
         if self._reuse.isChecked():
-            call = partial(Client.account_settings, name=self._lender.currentText())
+            call = partial(Client.account_settings, name=self._client_owner.currentText())
             self.wait_for(tr("Checking…"), call, take)
         else:
             take(None)
 
     def _needs(self, step: Step) -> bool:
-        if self._lent:
-            return step.enables_apis and not set(self._ticks.chosen()) <= set(self._lent.services)
+        if self._reused:
+            return step.enables_apis and not set(self._ticks.chosen()) <= set(self._reused.services)
         return self._guide.isChecked()
 
     def _url_of(self, step: Step) -> str:
-        return step.url(self._ticks.chosen(), self._lent.project if self._lent else "")
+        return step.url(self._ticks.chosen(), self._reused.project if self._reused else "")
 
     def _take(self, path: str) -> None:
         def good(project: str) -> None:
@@ -178,7 +179,8 @@ class AddGoogle(Wizard):
 
         if self._reuse.isChecked():
             self._have.setChecked(True)
-        self._file, self._lent = "", None
+        self._file = ""
+        self._reused = None
         self._good.tell(None)
         self.show_page(self._file_page)
         self.wait_for(tr("Checking…"), partial(Client.check_google_client, path=path), good)
@@ -197,7 +199,7 @@ class AddGoogle(Wizard):
                 Client.begin_add_google,
                 name=self.name.text,
                 client_secrets=self._file,
-                client_of=self._lender.currentText() if self._lent else None,
+                client_of=self._client_owner.currentText() if self._reused else None,
                 api_url=self._api_url.text or None,
                 folder=self.folder.text,
                 fast=self._fast.isChecked() and "gmail" in chosen,
@@ -241,7 +243,9 @@ class Services(SignInForm):
             "A service that you switch off keeps its copy."
         )
         super().__init__(parent, bridge, tr("Services of {name}", name=name), detail, tr("Save"))
-        self._window, self._name, self._before = parent, name, account.services
+        self._window = parent
+        self._name = name
+        self._before = account.services
         self._ticks = _Ticks(self, account.services)
 
     def send(self) -> None:

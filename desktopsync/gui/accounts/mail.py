@@ -24,11 +24,13 @@ class _Connection:
     """The fields that say how a server is reached."""
 
     def __init__(self, form: Form, kind: MailKind) -> None:
-        self._form, self._usual_ports = form, USUAL_PORTS[kind]
+        self._form = form
+        self._usual_ports = USUAL_PORTS[kind]
         self.port = form.field(tr("Port"))
         self.port.edit.setMaxLength(5)
         self.port.setFixedWidth(form.fontMetrics().horizontalAdvance("0" * 12))
-        self._tls, self._starttls = QRadioButton("TLS"), QRadioButton("STARTTLS")
+        self._tls = QRadioButton("TLS")
+        self._starttls = QRadioButton("STARTTLS")
         self.encryption: tuple[Part, ...] = Line(tr("Encryption")), self._tls, self._starttls
         self.ca_file = form.field(tr("CA file"), tr("Optional: for a private certificate"))
         self.ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)"))
@@ -64,7 +66,8 @@ class AddMail(Wizard):
     def __init__(self, parent: QWidget, bridge: Bridge, kind: MailKind) -> None:
         title = tr("Add a mail account") if kind == "imap" else tr("Add a POP3 account")
         super().__init__(parent, bridge, title, tr("Add account"))
-        self._kind, self._microsoft = kind, False
+        self._kind = kind
+        self._microsoft = False
         self._looked_up: str | None = None
 
         detail = tr("To find the server, only the part after the @ is looked up.")
@@ -197,7 +200,8 @@ class MailLogin(SignInForm):
                 self._password = self.password_field()
             self.add(self._password or self._client_id)
         self._connection = connection = _Connection(self, account.kind)
-        self._host, self._saved_host = self.field(tr("Server"), required=True), account.host
+        self._host = self.field(tr("Server"), required=True)
+        self._saved_host = account.host
         self._host.edit.setText(account.host)
         same = tr("Change the server only if it has a new name. Another needs its own account.")
         unfold = self.fold(

@@ -27,7 +27,8 @@ class Welcome(QWidget):
             tr("Add account"), lambda: add_account(self.window(), bridge), "add", "primary"
         )
         start.setMinimumWidth(10 * self.fontMetrics().height())
-        logo, action = row(STRETCH, Glyph("app", 96), STRETCH), row(STRETCH, start, STRETCH)
+        logo = row(STRETCH, Glyph("app", 96), STRETCH)
+        action = row(STRETCH, start, STRETCH)
         self.setLayout(column(STRETCH, logo, pitch, action, 40, STRETCH, gap=24, margin=24))
 
 

@@ -27,13 +27,16 @@ class _Page:
 class Wizard(SignInForm):
     """Every page keeps what was typed on it. The last one signs in."""
 
-    width_in_lines, least_height_in_lines = 36, 30
+    width_in_lines = 36
+    least_height_in_lines = 30
 
     def __init__(self, parent: QWidget, bridge: Bridge, title: str, finish: str) -> None:
         super().__init__(parent, bridge, title, "", finish)
-        self.owner, self.finish_label = parent, finish
+        self.owner = parent
+        self.finish_label = finish
         self._pages: list[_Page] = []
-        self._stack, self._at = self._rows, 0
+        self._stack = self._rows
+        self._at = 0
         self._at_login = QCheckBox(tr("Start at login"))
         self._progress = Bar(tr("Progress"))
         self._heading.insertLayout(0, column(self._progress, 10, gap=0))

@@ -22,7 +22,8 @@ _HEIGHT_IN_LINES = 17
 class Chooser(Form):
     """A tree of ticks, which is saved as the fewest rules."""
 
-    kinds, nothing = tr("Folders"), tr("No folder is ticked.")
+    kinds = tr("Folders")
+    nothing = tr("No folder is ticked.")
     later = (
         tr("New folders are synced, except inside unticked ones."),
         tr("New folders are synced, only inside ticked ones."),
@@ -30,8 +31,11 @@ class Chooser(Form):
     """What becomes of new ones: without an `only` rule, and with one."""
 
     def add_tree(self, name: str, service: str, saved: Choice, lines: int, *notes: Text) -> None:
-        self.name, self._service, self._had_only = name, service, bool(saved.only)
-        self._label, self._listed = self.confirm.text(), False
+        self.name = name
+        self._service = service
+        self._had_only = bool(saved.only)
+        self._label = self.confirm.text()
+        self._listed = False
         self._items: dict[str, tuple[Folder, QTreeWidgetItem]] = {}
         """By folded name, as the rules compare them."""
         self.tree = QTreeWidget()

@@ -27,7 +27,9 @@ class TwoWayForm(SignInForm):
         super().__init__(
             parent, bridge, tr("Two-way sync for {name}", name=name), detail, tr("Save")
         )
-        self._name, self._account, self._before = name, account, TwoWay.of(account)
+        self._name = name
+        self._account = account
+        self._before = TwoWay.of(account)
         self._seen: TwoWay | None = None
         """The settings whose preview is on show."""
         several = len(registry.provider(account.kind).services) > 1
@@ -44,7 +46,8 @@ class TwoWayForm(SignInForm):
         for service, tick in self._ticks.items():
             tick.setChecked(service in self._before.services)
 
-        self._plan, self._summary = QTreeWidget(), Text(role="strong")
+        self._plan = QTreeWidget()
+        self._summary = Text(role="strong")
         self._plan.setAccessibleName(tr("What a sync would do"))
         self._plan.setHeaderHidden(True)
         self._plan.setUniformRowHeights(True)
@@ -76,7 +79,8 @@ class TwoWayForm(SignInForm):
         return TwoWay(on, self._deletions.isChecked(), rule)
 
     def _changed(self) -> None:
-        wanted, self._seen = self._wanted(), None
+        wanted = self._wanted()
+        self._seen = None
         self._preview.hide()
         self._rules.setEnabled(bool(wanted.services))
         if not wanted.services:
@@ -91,7 +95,8 @@ class TwoWayForm(SignInForm):
     def _show(self, previews: list[Preview]) -> None:
         if self.closed:
             return
-        self._seen, steps = self._wanted(), plans.steps(previews)
+        self._seen = self._wanted()
+        steps = plans.steps(previews)
         self._summary.setText(plans.summary(previews))
         self._plan.clear()
         for step in reversed(steps):  # what matters most goes on top

@@ -31,7 +31,9 @@ _LOGINS = {Setup.FIELDS: FieldLogin, Setup.GOOGLE: GoogleLogin, Setup.MAIL: Mail
 class Actions(QMenu):
     def __init__(self, card: QWidget, bridge: Bridge, name: str) -> None:
         super().__init__(card)
-        self._card, self._bridge, self._name = card, bridge, name
+        self._card = card
+        self._bridge = bridge
+        self._name = name
         self.aboutToShow.connect(self._fill)
 
     @property
@@ -61,7 +63,8 @@ class Actions(QMenu):
         return tr("Try again"), partial(self.ask, Client.sync)
 
     def _fill(self) -> None:
-        view, enabled = self._bridge.view, self._account.status is not AccountState.DISABLED
+        view = self._bridge.view
+        enabled = self._account.status is not AccountState.DISABLED
         condition = view.conditions[self._name]
         ready = view.connected and enabled and not condition.paused
         self.clear()
@@ -74,8 +77,8 @@ class Actions(QMenu):
         self.addSeparator()
         opening = self._card.window(), self._bridge, self._name
         for action in (
-            self.addAction(tr("Verif&y that the copy is intact"), self._verify),
-            self.addAction(tr("&Import…"), lambda: ImportForm(*opening).open()),
+            self.addAction(tr("&Verify that the copy is intact"), self._verify),
+            self.addAction(tr("Im&port…"), lambda: ImportForm(*opening).open()),
         ):
             action.setEnabled(ready)
         self.addAction(tr("Rest&ore…"), lambda: RestoreForm(*opening).open())
@@ -85,7 +88,7 @@ class Actions(QMenu):
             lambda: self.ask(partial(Client.set_enabled, on=not enabled)),
         )
         if self._provider.setup is Setup.GOOGLE:
-            self.addAction(tr("Ser&vices…"), partial(self._open, Services))
+            self.addAction(tr("Serv&ices…"), partial(self._open, Services))
         running = [service.name for service in self._account.services]
         for service in filter(running.__contains__, self._provider.account.choices):
             self._add_chooser(service)

@@ -49,7 +49,8 @@ def check_url(url: str) -> None:
     """Raise BadInput unless `url` is Google's, over TLS, or on this computer."""
     with suppress(ValueError):
         parts = urlsplit(url)
-        port, host = parts.port, parts.hostname
+        port = parts.port
+        host = parts.hostname
         at_google = parts.scheme == "https" and host in _HOSTS and port in (None, 443)
         if _PLAIN_URL.fullmatch(url) and (at_google or is_loopback(host)):
             return

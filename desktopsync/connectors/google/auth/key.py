@@ -235,7 +235,8 @@ def _left(user: str, now: float) -> Throttled:
 
 
 def _refusal(tokens: Tokens, key: Key, user: str, delegation: Delegation) -> SyncError:
-    why, scopes = tokens.error_description, ",".join(all_scopes(delegation))
+    why = tokens.error_description
+    scopes = ",".join(all_scopes(delegation))
     said = quoted(f"{tokens.error}: {why}")
     if tokens.error in ("unauthorized_client", "access_denied"):
         return NeedsLogin(

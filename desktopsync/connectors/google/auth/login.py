@@ -156,7 +156,8 @@ class BrowserSignIn:
             raise SyncError(
                 msg("Google gave no lasting login."), remedy=msg("Start the sign-in again.")
             )
-        now, life_s = self._clock.now(), tokens.refresh_token_expires_in
+        now = self._clock.now()
+        life_s = tokens.refresh_token_expires_in
         grant = Grant(self._client.client_secret, tokens.refresh_token, scopes, now, life_s)
         return msgspec.json.encode(grant).decode()
 
@@ -181,7 +182,8 @@ class _Exchange(requests.adapters.BaseAdapter):
         if self.tokens.error:
             raise _refusal(self.tokens, msg("Start the sign-in again."))
         response = requests.Response()
-        response.status_code, response.request = reply.status, request
+        response.status_code = reply.status
+        response.request = request
         response.raw = io.BytesIO(reply.body)
         return response
 

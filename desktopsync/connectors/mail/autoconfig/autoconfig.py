@@ -29,7 +29,8 @@ def first_answer(
     urls: Sequence[str], address: Address, kind: MailKind, timeout_s: float
 ) -> MailServer | None:
     """All are asked at once, and the earliest in `urls` that names a usable server wins."""
-    deadline, fetches = monotonic() + timeout_s, [_Fetch(url, timeout_s) for url in urls]
+    deadline = monotonic() + timeout_s
+    fetches = [_Fetch(url, timeout_s) for url in urls]
     try:
         for url, fetch in zip(urls, fetches, strict=True):
             with suppress(TimeoutError):
