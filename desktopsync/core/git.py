@@ -3,6 +3,8 @@
 import os
 import re
 
+from desktopsync.core.messages import msg
+
 _REMOTE = re.compile(
     r"(https|ssh)://\w.*|file:///.+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/.*"
     r"|(\w[\w.-]*@)?\w[\w.-]+:(?!:|//).+"
@@ -17,13 +19,13 @@ def remote_fault(book: str, url: str) -> tuple[str, str] | None:
     """What is wrong with the address, and the remedy. Neither repeats it: it may hold a token."""
     if _SECRET.match(url):
         return (
-            f"The remote of {book[:80]} has a login or a query in its address.",
-            "Take it out, and use the ssh agent or Git's credential helper.",
+            msg("The remote of {book} has a login or a query in its address.", book=book[:80]),
+            msg("Take it out, and use the ssh agent or Git's credential helper."),
         )
     if not url.isprintable() or not (os.path.isabs(url) or _REMOTE.fullmatch(url)):
         return (
-            f"The remote of {book[:80]} is no Git address.",
-            "Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a full path.",
+            msg("The remote of {book} is no Git address.", book=book[:80]),
+            msg("Use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or a full path."),
         )
     return None
 

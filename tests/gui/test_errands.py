@@ -16,7 +16,7 @@ def findings(person):
 
 
 def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path, monkeypatch):
-    monkeypatch.setattr(news, "_LONG_ERRAND_S", 0)
+    monkeypatch.setattr(news, "_LONG_JOB_S", 0)
     login = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}
     users = {"old": dovecot.mailbox(3), "new": dovecot.mailbox(1)}
     restored = mailrig.maildir(dovecot.root, users["new"])

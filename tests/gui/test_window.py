@@ -9,6 +9,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QProgressBar, QStackedWidget
 
+from desktopsync.core.messages import sentences, with_command
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,
@@ -177,7 +178,8 @@ def test_problems_never_says_all_is_well_while_an_account_fails(viewer):
 def test_every_failing_account_is_counted_and_listed_worst_first_with_no_command(viewer):
     view = viewer.app.bridge.view
     work = view.accounts["work"]
-    gone = Fault("CopyMissing", "It is gone.", "Connect it. If lost, run: desktopsync sync x")
+    remedy = sentences("Connect it.", with_command("If lost, run: desktopsync sync x"))
+    gone = Fault("CopyMissing", "It is gone.", remedy)
     down = Fault("Unreachable", "No answer.")
     retry = task(1, State.WAITING, waiting_for=Wait.RETRY, resume_at=time.time() + 99, error=down)
     viewer.app.feed(accounts=[replace(work, name="home", error=gone)], tasks=[retry])
