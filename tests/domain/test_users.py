@@ -159,7 +159,7 @@ def test_a_change_from_a_list_to_the_directory_keeps_the_copies(client, add, goo
 
 
 def test_a_running_engine_picks_up_a_new_user(profile, vault, add, google, tmp_path, monkeypatch):
-    for module in ("schedule", "domain.looking"):
+    for module in ("schedule", "domain.refresh"):
         monkeypatch.setattr(f"desktopsync.daemon.{module}._TICK_S", 0.05)
     with Host(profile, vault=vault, clock=google.clock):
         add()
