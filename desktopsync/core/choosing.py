@@ -32,7 +32,7 @@ Pins = Mapping[str, Meaning]
 """By the name as the settings spell it."""
 
 
-def told_apart(collections: Iterable[Collection]) -> list[Collection]:
+def with_unique_names(collections: Iterable[Collection]) -> list[Collection]:
     """Those whose name could mean another one, or a folder in it, get their id added."""
     found = list(collections)
     counts = Counter("/".join(each.path).casefold() for each in found)

@@ -47,7 +47,7 @@ class Collection(Struct, frozen=True):
     address: str = ""
     """Another way for settings to name it, which may change: a book's OWNER/SLUG."""
     label: str = ""
-    """Its name, where `path` alone would not tell it from another. See `told_apart`."""
+    """Its name, where `path` alone would not tell it from another. See `with_unique_names`."""
 
     @property
     def name(self) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from desktopsync.core.accounts import Books
-from desktopsync.core.choosing import told_apart
+from desktopsync.core.choosing import with_unique_names
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
@@ -44,7 +44,7 @@ class Catalog:
                 found[key] = collection
         self.problems: list[ProblemRow] = []
         if copy.workspace.content is not Content.MAIL:
-            found = dict(zip(found, told_apart(found.values()), strict=True))
+            found = dict(zip(found, with_unique_names(found.values()), strict=True))
             self._pin(found, {} if known else names, complete=not gaps)
         with store.transaction():
             store.facts.put(_KNOWN, {k: replace(c, token=None) for k, c in found.items()})

@@ -22,7 +22,7 @@ from desktopsync.connectors.yuque.api import (
 from desktopsync.connectors.yuque.entries import EXTENSION, BookOrigin
 from desktopsync.connectors.yuque.replies import PUBLIC, Book, User, seconds
 from desktopsync.connectors.yuque.settings import YuqueAccount
-from desktopsync.core.choosing import in_present_names, told_apart
+from desktopsync.core.choosing import in_present_names, with_unique_names
 from desktopsync.core.errors import ItemRejected, NeedsLogin, Throttled, Transient, Unreachable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
@@ -184,7 +184,7 @@ class BookList:
 
     def _chosen(self, books: dict[str, Book]) -> list[Book]:
         """Near enough for a budget: a name that was pinned to a book may no longer fit it."""
-        named = told_apart(map(_named, books.values()))
+        named = with_unique_names(map(_named, books.values()))
         choice = in_present_names(self._account.books, named, {})
         return [books[each.id] for each in named if choice.selects(each.name)]
 

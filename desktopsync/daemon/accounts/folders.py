@@ -16,7 +16,7 @@ from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core import registry
 from desktopsync.core.accounts import Account, Choice, DriveOptions
-from desktopsync.core.choosing import C, Pins, in_present_names, told_apart
+from desktopsync.core.choosing import C, Pins, in_present_names, with_unique_names
 from desktopsync.core.errors import BadInput, ServiceOff
 from desktopsync.core.messages import msg, term, with_command
 from desktopsync.core.model import Collection
@@ -177,7 +177,7 @@ def folder_names(source: Source) -> list[str]:
 
 def listed(source: Source, unlisted: Iterable[Collection] = ()) -> list[Collection]:
     """Books or calendars, by name."""
-    collections = told_apart({c.id: c for c in (*unlisted, *source.collections())}.values())
+    collections = with_unique_names({c.id: c for c in (*unlisted, *source.collections())}.values())
     if not collections and (gaps := source.gaps):
         raise gaps[0].error
     return sorted(collections, key=lambda each: each.name.casefold())

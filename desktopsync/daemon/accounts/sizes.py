@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from desktopsync.core.accounts import Choice
-from desktopsync.core.choosing import told_apart
+from desktopsync.core.choosing import with_unique_names
 from desktopsync.core.errors import ItemRejected, SyncError
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, File, Part
@@ -56,7 +56,7 @@ class Tally:
 
 
 def tally(source: Source) -> list[Tally]:
-    return [Tally(each, _entries(source, each)) for each in told_apart(source.collections())]
+    return [Tally(each, _entries(source, each)) for each in with_unique_names(source.collections())]
 
 
 def _entries(source: Source, collection: Collection) -> Iterator[Entry]:
