@@ -11,13 +11,13 @@ from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
-from desktopsync.core.messages import msg, sentences, term
+from desktopsync.core.messages import count, msg, sentences, term
 from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.copies import not_erased
 from desktopsync.ipc.two_way import RULES
-from desktopsync.text.words import FAST_ROUTE, count
+from desktopsync.text.words import FAST_ROUTE
 
 _name = click.argument("name")
 client_secrets_option = click.option(

@@ -15,7 +15,7 @@ from desktopsync.connectors.google.settings import SERVICES
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import BadInput
-from desktopsync.core.messages import msg, sentences, series, term
+from desktopsync.core.messages import count, msg, sentences, series, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import Folder, NamedFolder, ServiceStatus
 from desktopsync.ipc.client import Client
@@ -58,7 +58,7 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
         return
     unsent = known.unsent(ask(Client.problems) if account.not_copied else [])
     rows = [
-        (s.name, tr("on"), series((words.count(s.items, "item"), state)))
+        (s.name, tr("on"), series((count(s.items, "item"), state)))
         if s.name in running
         else (s.name, tr("off"), "")
         for s in every

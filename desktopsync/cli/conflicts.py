@@ -99,7 +99,8 @@ def _show(conflict: Conflict) -> None:
     say()
     for keep in conflict.choices:
         answer = msg("{answer}:", answer=ANSWERS[conflict.kind][keep])
-        say(f"{padded(answer, 22)}desktopsync resolve {conflict.id} --keep {keep}")
+        command = f"desktopsync resolve {conflict.id} --keep {keep}"
+        say(padded(answer, 22) + command)
     if not conflict.choices:
         say(msg("To stop listing it, run: desktopsync resolve {id} --dismiss", id=conflict.id))
 

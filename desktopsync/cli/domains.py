@@ -7,11 +7,10 @@ import click
 from desktopsync.cli.engine import ask
 from desktopsync.cli.leftovers import say_left
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
-from desktopsync.core.messages import msg, sentences
+from desktopsync.core.messages import count, msg, sentences
 from desktopsync.ipc.accounts import DomainOptions
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.copies import not_erased
-from desktopsync.text.words import count
 
 service_account_option = click.option(
     "--service-account", metavar="FILE", help="The JSON key of a domain's service account."

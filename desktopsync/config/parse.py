@@ -21,7 +21,7 @@ from ruamel.yaml.reader import ReaderError
 from desktopsync.config.checks import CHECKS
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
-from desktopsync.core.messages import msg, sentences, series
+from desktopsync.core.messages import msg, sentences, series, with_command
 from desktopsync.core.settings import Settings
 
 MAX_DEPTH = 20
@@ -271,10 +271,11 @@ class Document:
         from difflib import get_close_matches
 
         if re.fullmatch(r"private_key|(\w+_)?(pass(word|wd)?|pwd|secret|token)", name):
-            remedy = msg(
+            whole = msg(
                 "Delete the line. Passwords go in the keyring, by 'desktopsync login NAME', or "
                 "come from the account's password_command or token_command."
             )
+            remedy = with_command(whole, msg("Delete the line."))
         elif name in _TWO_WAY and kind:
             remedy = msg(
                 "Delete the line: {title} cannot sync both ways.",

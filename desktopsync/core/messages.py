@@ -86,6 +86,15 @@ def with_command(terminal: str, window: str = "") -> Message:
     return _message(terminal, EITHER, {"terminal": terminal, "window": window})
 
 
+def redacted(text: str, secret: str, instead: str) -> str:
+    """The same message, with `secret` replaced in all of its values."""
+    english = text.replace(secret, instead)
+    if not isinstance(text, Message):
+        return english
+    values = {name: redacted(value, secret, instead) for name, value in text.values.items()}
+    return _message(english, text.template, values)
+
+
 @lru_cache(maxsize=4096)
 def pieces(template: str) -> tuple[tuple[str, str | None, str | None, str | None], ...]:
     return tuple(_FORMATTER.parse(template))

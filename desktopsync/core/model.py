@@ -168,7 +168,7 @@ class Page(Struct, frozen=True, kw_only=True):
     """With all their pieces, and a folder with all that it holds."""
     more: bool = False
     """Ask again at once with this page's cursor."""
-    shortfall: str = ""
+    shortfall: Wording = ""
     """What the service refused of this listing, if anything. It is shown as a problem."""
     doubtful: bool = False
     """Ids that were listed before may stand for other items now. See `Source.reuses_ids`."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import Action, BadInput, NotConnected, ServiceOff
-from desktopsync.core.messages import msg, term
+from desktopsync.core.messages import count, msg, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 from desktopsync.text import words
@@ -68,7 +68,7 @@ def total(chosen: Iterable[Folder], free_bytes: int) -> str:
     size = sum(f.own_size for f in sized)
     said = tr(
         "Chosen: {files}, {size}. Free on the disk: {free}.",
-        files=words.count(files, "file"),
+        files=count(files, "file"),
         size=words.size(size),
         free=words.size(free_bytes),
     )
@@ -112,10 +112,8 @@ def is_not_connected(fault: Fault | None) -> bool:
     return fault is not None and fault.is_a(NotConnected)
 
 
-def lost(count: int) -> str:
-    return tr(
-        "Gone or damaged, and no longer on the server: {items}.", items=words.count(count, "item")
-    )
+def lost(number: int) -> str:
+    return tr("Gone or damaged, and no longer on the server: {items}.", items=count(number, "item"))
 
 
 def unavailable(account: AccountStatus) -> list[tuple[str, Fault]]:

@@ -9,8 +9,7 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from desktopsync.core import registry
-from desktopsync.core.messages import Message, msg, term
-from desktopsync.core.messages import count as count
+from desktopsync.core.messages import Message, count, msg, term
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,

@@ -1,36 +1,47 @@
-"""The catalogues agree with the source, and the engine's English comes out in Chinese."""
+"""The catalogues agree with the source, and no English reaches a reader untranslated."""
 
 import ast
+import inspect
 import re
-import string
+import subprocess
+import sys
 import tomllib
 from collections import defaultdict
 from pathlib import Path
 
+import click
 import pytest
 
 import desktopsync
 from desktopsync.config.languages import translations
 from desktopsync.config.profile import RESOURCES
-from desktopsync.core.status import BudgetUse
-from desktopsync.mirror.disk import disk_error
-from desktopsync.text import language, words
-from desktopsync.text.language import HOLE, told
+from desktopsync.core import errors
+from desktopsync.core.messages import pieces
+from desktopsync.core.status import AccountState
+from desktopsync.core.tasks import Priority, State
 
 PACKAGE = Path(desktopsync.__file__).parent
-ENGINES = ("engine.toml", "terms.toml", "providers.toml")
 SHOWN_ARGUMENTS = {
     **dict.fromkeys(("Text", "Line", "Button", "Bar", "Figure", "relabel", "wait_for"), (0,)),
     **dict.fromkeys(("QLabel", "QCheckBox", "QRadioButton", "QPushButton", "QAction"), (0,)),
     **dict.fromkeys(("setText", "setPlaceholderText", "setToolTip", "setWindowTitle"), (0,)),
     **dict.fromkeys(("setAccessibleName", "setAccessibleDescription", "field", "Field"), (0,)),
     **dict.fromkeys(("addAction", "addMenu", "addItem", "addRow", "addTab"), (0,)),
-    **dict.fromkeys(("empty_state", "Fault"), (1, 2)),
+    **dict.fromkeys(("say", "warn", "agrees", "ask_for", "UsageError", "prompt", "confirm"), (0,)),
     **dict.fromkeys(("Dialog", "Form", "__init__"), (1, 2, 3, 4)),
+    "empty_state": (1, 2),
     "explained": (1,),
 }
-NAMES = re.compile(r"DesktopSync|Google|Gmail|Microsoft|Removed|Ctrl|Enter$")
+NAMES = re.compile(r"DesktopSync|Google|Gmail|Microsoft|Removed|Ctrl|Enter$|desktopsync .*")
 """The same in every language."""
+LIST_HELP = """
+from desktopsync.cli import language, main
+root, found = main.desktopsync, []
+late = [root.get_command(None, name) for name in root.list_commands(None)]
+for command in root, *(each for each in late if each.name not in root.commands):
+    language.translate_help(command, lambda text: found.append(text) or text)
+print(repr(found))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -40,89 +51,152 @@ def catalogues():
 
 
 @pytest.fixture(scope="module")
-def source():
-    """The calls and the texts in the product, each with its file."""
-    found = {ast.Call: [], ast.Constant: []}
-    for file in PACKAGE.rglob("*.py"):
-        if (place := file.relative_to(PACKAGE)).parts[0] != "demo":
-            for node in ast.walk(ast.parse(file.read_bytes())):
-                if type(node) in found:
-                    found[type(node)].append((place, node))
+def modules():
+    files = (file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py"))
+    product = (file for file in files if file.parts[0] != "demo" or file.name == "run.py")
+    return {file: ast.parse((PACKAGE / file).read_bytes()) for file in product}
+
+
+@pytest.fixture(scope="module")
+def source(modules):
+    """The product's nodes by their class, each with its file."""
+    found = defaultdict(list)
+    for place, module in modules.items():
+        for node in ast.walk(module):
+            found[type(node)].append((place, node))
     return found
 
 
-@pytest.fixture
-def chinese():
-    language.use(translations("zh_CN"))
-    yield
-    language.use({})
+@pytest.fixture(scope="module")
+def templates(source):
+    """Each with the names of the values that it is given."""
+    found = []
+    for place, call in source[ast.Call]:
+        if called(call) in ("msg", "tr") and place.name not in ("messages.py", "language.py"):
+            assert isinstance(call.args[0], ast.Constant), f"{place}:{call.lineno}: no literal"
+            found.append((call.args[0].value, {word.arg for word in call.keywords}))
+        elif called(call) == "count" and len(call.args) == 2:
+            found += [(f"{{number}} {noun}", {"number"}) for noun in literals(call.args[1])]
+    return found
+
+
+@pytest.fixture(scope="module")
+def help_texts():
+    """In a process of its own, since translating changes the commands."""
+    done = subprocess.run([sys.executable, "-c", LIST_HELP], capture_output=True, check=True)
+    return set(ast.literal_eval(done.stdout.decode()))
 
 
 def called(call):
     return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
 
 
-def names(text):
-    fields = (field for _, field, _, _ in string.Formatter().parse(text))
-    return {field.partition(".")[0] for field in fields if field}
+def names(template):
+    return {name for _, name, _, _ in pieces(template) if name}
 
 
-def holes(text):
-    return sorted(int(number) for number, _ in HOLE.findall(text))
+def has_words(text):
+    return re.search("[A-Za-z]{2}", "".join(literal for literal, *_ in pieces(text)))
 
 
-def literals(node):
-    """The text that an expression spells out itself."""
+def literals(node, assigned=None):
+    """The text that an expression spells out itself, or has from the `assigned` variables."""
     match node:
         case ast.Constant(str(text)):
             return [text]
         case ast.IfExp(_, one, other) | ast.BinOp(one, _, other):
-            return literals(one) + literals(other)
+            return literals(one, assigned) + literals(other, assigned)
         case ast.JoinedStr(parts) | ast.BoolOp(_, parts):
-            return [text for part in parts for text in literals(part)]
+            return [text for part in parts for text in literals(part, assigned)]
+        case ast.Call(ast.Name("sentences" | "with_command"), parts):
+            return [text for part in parts for text in literals(part, assigned)]
+        case ast.Name(name) if assigned:
+            return [text for value in assigned.get(name, ()) for text in literals(value)]
     return []
 
 
-def test_every_text_has_its_chinese_and_no_entry_is_spare(catalogues, source):
-    calls = [call for _, call in source[ast.Call] if called(call) == "tr"]
-    assert [ast.unparse(c) for c in calls if not isinstance(c.args[0], ast.Constant)] == []
-    given = {call.args[0].value: {word.arg for word in call.keywords} for call in calls}
+def presets_advice():
+    presets = tomllib.loads((RESOURCES / "providers.toml").read_text("utf-8"))
+
+    def within(table):
+        for key, value in table.items():
+            if isinstance(value, dict):
+                yield from within(value)
+            elif key in ("password", "note"):
+                yield value
+
+    return {text for preset in presets["provider"] for text in within(preset)}
+
+
+def test_every_template_has_its_chinese_with_the_same_values(templates):
     known = translations("zh_CN")
-    assert sorted(given.keys() - known.keys()) == []
-    assert [key for key in given if not names(key) == names(known[key]) == given[key]] == []
-    retold = *ENGINES, "causes.toml"
-    own = {key for name, entries in catalogues.items() if name not in retold for key in entries}
-    assert sorted(own - given.keys()) == []
+    assert sorted({key for key, _ in templates if has_words(key)} - known.keys()) == []
+    wrong = [k for k, given in templates if not names(k) == names(known.get(k, k)) == given]
+    assert wrong == []
 
 
-def test_nothing_is_translated_in_two_ways(catalogues):
-    ways = defaultdict(dict)
+def test_the_help_the_presets_and_the_states_have_their_chinese(help_texts):
+    advice = presets_advice()
+    assert help_texts
+    assert advice
+    wanted = {*help_texts, *advice, *AccountState, *Priority, *State}
+    assert sorted(wanted - translations("zh_CN").keys()) == []
+
+
+def test_no_entry_is_spare(catalogues, source, templates, help_texts):
+    """A `term` may be any of the source's strings. causes.toml has the system's own words."""
+    strings = {node.value for _, node in source[ast.Constant] if isinstance(node.value, str)}
+    terms = strings | {text.upper() for text in strings} | {text.title() for text in strings}
+    terms |= {f"skipped as {text}" for text in strings}
+    presets = (RESOURCES / "providers.toml").read_text("utf-8")
+    terms |= presets_advice() | set(re.findall('name = "(.*)"', presets))
+    used = terms | help_texts | {key for key, _ in templates} | {f"{{number}} {t}" for t in terms}
+    own = {name: catalogues[name].keys() for name in catalogues.keys() - {"causes.toml"}}
+    clicks = "".join(map(inspect.getsource, (click.core, click.decorators, click.exceptions)))
+    clicks += "".join(map(inspect.getsource, (click.formatting, click.termui, click.types)))
+    clicks += inspect.getsource(sys.modules["click.parser"])
+    assert [k for k in own.pop("click.toml") if k.partition("\n")[0] not in clicks] == []
+    assert {name: sorted(keys - used) for name, keys in own.items() if keys - used} == {}
+
+
+def test_no_key_is_in_two_catalogues(catalogues):
+    places = defaultdict(list)
     for name, entries in catalogues.items():
-        for key, text in entries.items():
-            ways[key][text] = name
-    assert {key: texts for key, texts in ways.items() if len(texts) > 1} == {}
+        for key in entries:
+            places[key].append(name)
+    assert {key: files for key, files in places.items() if len(files) > 1} == {}
 
 
-def test_every_pattern_is_still_the_engines_and_keeps_its_values(catalogues, source):
-    texts = "\n".join({n.value for _, n in source[ast.Constant] if isinstance(n.value, str)})
-    texts += (RESOURCES / "providers.toml").read_text("utf-8")
-    patterns = {key: text for name in ENGINES for key, text in catalogues[name].items()}
+def test_no_error_is_made_with_bare_english(modules, source):
+    classes = {name for name, value in vars(errors).items() if inspect.isclass(value)}
+    classes -= {"Action", "StrEnum"}
+    while more := {
+        node.name
+        for _, node in source[ast.ClassDef]
+        if node.name not in classes
+        and any(ast.unparse(base).rpartition(".")[2] in classes for base in node.bases)
+    }:
+        classes |= more
+    assigned = {place: defaultdict(list) for place in modules}
+    for place, node in source[ast.Assign]:
+        assigned[place][ast.unparse(node.targets[0])].append(node.value)
+    bare = []
+    for place, call in source[ast.Call]:
+        if called(call) in classes or called(call) == "Fault":
+            texts = call.args[1:3] if called(call) == "Fault" else call.args[:1]
+            for text in [*texts, *(word.value for word in call.keywords if word.arg == "remedy")]:
+                said = "".join(literals(text, assigned[place]))
+                # An f-string of messages has no words of its own, but loses their templates.
+                if re.search("[A-Za-z]{2}", said) or isinstance(text, ast.JoinedStr):
+                    bare.append(f"{place}:{call.lineno}: {ast.unparse(text)}")
+    assert bare == []
 
-    def occurs(pattern):
-        """Clause by clause, since the engine builds some of its sentences from parts."""
-        clauses = re.split(r"\{\d\}|\{number\}|[,.:]| (?=needs |holds )", pattern)
-        return all(clause.strip().removesuffix("s") in texts for clause in clauses)
 
-    assert [key for key in patterns if not occurs(key)] == []
-    assert [key for key, text in patterns.items() if holes(key) != holes(text)] == []
-    assert [key for key in patterns if re.search(r"[.?] ", key)] == []
-
-
-def test_no_widget_is_given_bare_english(source):
+def test_no_widget_or_terminal_is_given_bare_english(source):
     bare = [
         f"{place}:{call.lineno}: {text}"
         for place, call in source[ast.Call]
-        if place.parts[0] == "gui"
+        if place.parts[0] in ("gui", "cli")
         for number in SHOWN_ARGUMENTS.get(called(call), ())
         for argument in call.args[number : number + 1]
         for text in literals(argument)
@@ -131,49 +205,18 @@ def test_no_widget_is_given_bare_english(source):
     assert bare == []
 
 
-@pytest.mark.parametrize(
-    ("english", "expected"),
-    [
-        (
-            "Google no longer accepts the saved login for Open. Sign in again.",
-            "Google 不再接受 Open 已保存的登录信息。请重新登录。",
-        ),
-        (
-            "imap.example.com refused the login of me: Bad {0} {name}. Go away. Check the network.",
-            "imap.example.com 拒绝了 me 的登录：Bad {0} {name}。Go away. 请检查网络。",
-        ),
-        (
-            "localhost, port 1, cannot be reached: Connection refused.",
-            "无法连接 localhost（端口 1）：连接被拒绝。",
-        ),
-        (
-            "The certificate of localhost is not trusted (self-signed certificate).",
-            "localhost 的证书不受信任（自签名证书）。",
-        ),
-        ("timed out cannot be read: Permission denied.", "无法读取 timed out：没有权限。"),
-        ("Dr. Who.txt was changed on both sides.", "Dr. Who.txt 在两边都被更改了。"),
-        (
-            "1,200 items would go to the service's trash, from Inbox and 2 other folders.",
-            "Inbox 及另外 2 个文件夹中的 1,200 项将被移入云端的回收站。",
-        ),
-        ("NO [ALERT] 3 items.  Try\nlater", "NO [ALERT] 3 items.  Try\nlater"),
-        ("", ""),
-    ],
-)
-def test_the_engines_words_are_translated_and_all_others_stay(chinese, english, expected):
-    assert told(english) == expected
-
-
-def test_a_full_disk_is_told_in_chinese(chinese):
-    error = disk_error(OSError(28, "No space left on device"), Path("copy"))
-    assert (
-        told(str(error))
-        == "copy 所在的磁盘已满。请释放一些空间。没有丢失任何内容，下次同步会继续。"
-    )
-
-
-def test_counts_have_their_measure_words(chinese):
-    assert [words.count(1, "account"), words.count(2000, "file")] == ["1 个账户", "2,000 个文件"]
-    assert words.span(300) == "5 分钟"
-    use = BudgetUse(service="yuque", unit="calls", used=3, limit=5000)
-    assert words.budget(use) == "语雀 3 / 5,000 次调用"
+def test_only_the_edge_translates(source):
+    """An engine can share the command line's process, and what it saves is for any reader."""
+    early = [
+        f"{place}:{call.lineno}"
+        for place, call in source[ast.Call]
+        if isinstance(call.func, ast.Name)
+        and called(call) in ("tr", "shown")
+        and place.parts[0] not in ("gui", "cli", "ipc", "text")
+        and any(
+            node.module == "desktopsync.text.language"
+            for file, node in source[ast.ImportFrom]
+            if file == place
+        )
+    ]
+    assert early == []

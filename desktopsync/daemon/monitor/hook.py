@@ -11,7 +11,7 @@ from desktopsync.auth.vault import Vault
 from desktopsync.core import messages
 from desktopsync.core.errors import BadInput, SyncError, Transient
 from desktopsync.core.limits import Limits
-from desktopsync.core.messages import msg, with_command
+from desktopsync.core.messages import msg, redacted, with_command
 from desktopsync.core.settings import Alerts, HookForm
 from desktopsync.daemon.monitor.digest import AlertGroup
 from desktopsync.net.http import Body, Http
@@ -82,7 +82,7 @@ def post(url: str, form: HookForm, groups: list[AlertGroup]) -> None:
         with closing(Http(lambda: Limits(timeout_s=15))) as http:
             status = http.send("POST", url, headers, body, keep).status
     except Transient as error:
-        cause = error.message.replace(urlsplit(url).hostname or "", "the webhook")
+        cause = redacted(error.message, urlsplit(url).hostname or "", "the webhook")
         raise SyncError(cause, remedy=error.remedy) from None
     if not 200 <= status < 300:
         raise _refused(msg("HTTP status {status}", status=status))

@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
 from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.accounts import Account
-from desktopsync.core.messages import term
 from desktopsync.core.status import AccountStatus, Fault
 from desktopsync.gui.accounts.google_guide import DropZone, Step, client_filter, steps
 from desktopsync.gui.accounts.wizard import Wizard
@@ -136,7 +135,7 @@ class AddGoogle(Wizard):
         self.page(tr("Sign in to Google"), detail, self._begin)
         self._warning = _warn(self)
         self._fast = QCheckBox(tr("Use the fast route"))
-        fast = box(explained(self._fast, shown(term(words.FAST_ROUTE))))
+        fast = box(explained(self._fast, shown(words.FAST_ROUTE)))
         self._ticks["gmail"].toggled.connect(fast.setVisible)
         self._api_url = self.field(tr("API address"), tr("Optional: Google's own"))
         self._token = self.field(tr("Token exported by gogcli"), tr("Optional"))
@@ -222,7 +221,7 @@ class GoogleLogin(SignInForm):
         self.add(self._file.browse_for(client_filter()))
         self._fast = QCheckBox(tr("Use the fast route"))
         self._fast.setChecked(account.fast)
-        self.add(fast := box(explained(self._fast, shown(term(words.FAST_ROUTE)))))
+        self.add(fast := box(explained(self._fast, shown(words.FAST_ROUTE))))
         fast.setVisible("gmail" in account.services)
 
     def send(self) -> None:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import islice
 
 from desktopsync.core.errors import Interrupted, SyncError
+from desktopsync.core.messages import msg
 from desktopsync.search.extract.document import MB, MOST_MEMORY, MOST_SECONDS, Document, file_name
 from desktopsync.search.extract.formats import MAIL_ALONE
 from desktopsync.search.extract.wire import Job, receive, send
@@ -77,7 +78,7 @@ class Extractors:
 
     def _check_open(self) -> None:
         if self._closed.is_set():
-            raise Interrupted("Reading files for the search was stopped.")
+            raise Interrupted(msg("Reading files for the search was stopped."))
 
     def _read(self, batch: list[Job]) -> list[Document]:
         documents: list[Document] = []
@@ -218,6 +219,6 @@ class _Worker:
 
 def _cannot_start() -> SyncError:
     return SyncError(
-        "The process that reads files for the search will not start.",
-        remedy="Start DesktopSync again. If that does not help, install it again.",
+        msg("The process that reads files for the search will not start."),
+        remedy=msg("Start DesktopSync again. If that does not help, install it again."),
     )
