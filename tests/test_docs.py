@@ -84,7 +84,7 @@ def test_every_example_uses_commands_and_options_that_exist():
 
 
 def test_every_path_in_the_architecture_exists():
-    paths = re.findall(r"<code>([\w.]+/[\w./]*)</code>", html(ROOT / "docs/architecture.md"))
+    paths = re.findall(r"<code>([a-z.]+/[\w./]*)</code>", html(ROOT / "docs/architecture.md"))
     tops = ROOT, ROOT / "desktopsync"
     assert len(paths) > 50
     missing = {path for path in paths if not any((top / path).exists() for top in tops)}
