@@ -164,9 +164,6 @@ def disable(name: str) -> None:
     say(msg("Disabled {name}. To undo, run: {command}", name=name, command=command("enable", name)))
 
 
-COMMANDS = [login, remove, enable, disable]
-
-
 def service_list(text: str) -> list[str]:
     return text.lower().replace(",", " ").split()
 

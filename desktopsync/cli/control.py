@@ -4,7 +4,7 @@ import click
 
 from desktopsync.cli.engine import ask, nothing_to_do
 from desktopsync.cli.follow import DONE, FAILED, Follower, resume_command
-from desktopsync.cli.search import search, update_index
+from desktopsync.cli.search import update_index
 from desktopsync.cli.terminal import say, warn
 from desktopsync.core.messages import msg
 from desktopsync.core.status import TaskStatus
@@ -125,9 +125,6 @@ def auto(switch: str) -> None:
     """Switch automatic syncing on or off."""
     ask(lambda client: client.set_auto_sync(switch == "on"))
     say(msg("Automatic syncing is on.") if switch == "on" else msg("Automatic syncing is off."))
-
-
-COMMANDS = [sync, search, retry, pause, resume, cancel, auto]
 
 
 def _subject(name: str | None, task: int | None) -> str:

@@ -9,8 +9,6 @@ from typing import NoReturn
 
 import click
 
-from desktopsync.cli import accounts, control, reports
-from desktopsync.cli.add import add
 from desktopsync.cli.follow import FAILED, WRONG_USAGE, Follower
 from desktopsync.cli.language import choose_language, translate_help
 from desktopsync.cli.terminal import say, warn
@@ -27,12 +25,17 @@ INTERRUPTED = 130
 _LATE = {
     name: module
     for module, names in {
+        "accounts": "disable enable login remove",
+        "add": "add",
         "alerts": "alerts",
         "choices": "folders services",
         "conflicts": "resolve",
+        "control": "auto cancel pause resume retry sync",
         "doctor": "doctor",
         "jobs": "import put-back restore verify",
         "move": "move",
+        "reports": "history problems queue stats status",
+        "search": "search",
         "serving": "daemon stop worker",
         "two_way": "two-way",
         "webhook": "webhook",
@@ -83,7 +86,7 @@ def _keep_details(error: Exception) -> str:
 
 
 class _Commands(click.Group):
-    """Loads the rarer commands only when they are wanted, since `sync` is timed."""
+    """Loads a command only when it is wanted, so that each starts quickly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted([*self.commands, *_LATE])
@@ -101,7 +104,6 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     invoke_without_command=True,
-    commands=[add, *accounts.COMMANDS, *control.COMMANDS, *reports.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 done; 1 something failed or needs you; 2 wrong usage or config; 75 "
     "unfinished, waiting for quota.",
@@ -128,6 +130,7 @@ def desktopsync(context: click.Context, hidden: bool) -> None:
 @click.pass_obj
 def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
     """Try the app on sample accounts, with no sign-in."""
+    from desktopsync.cli import reports
     from desktopsync.demo.run import sample_engine
 
     folder = folder and folder.expanduser().absolute()

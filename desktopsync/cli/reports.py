@@ -192,9 +192,6 @@ def problems(as_json: bool) -> None:
         say(msg("To try one again now, run: desktopsync retry ID"))
 
 
-COMMANDS = [status, queue, history, stats, problems]
-
-
 def show_accounts(
     accounts: list[AccountStatus],
     overview: Overview,

@@ -23,7 +23,7 @@ from desktopsync.engine.slice import Slice
 from desktopsync.engine.state import EngineState
 from desktopsync.engine.task import SavedTask, Task
 from desktopsync.engine.watch import Watchers
-from desktopsync.sync.sync_pass import Done
+from desktopsync.sync.results import Done
 
 log = logging.getLogger(__name__)
 

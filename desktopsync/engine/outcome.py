@@ -28,7 +28,7 @@ from desktopsync.engine import verifications
 from desktopsync.engine.slice import Slice, internal_error
 from desktopsync.engine.task import Task
 from desktopsync.sync.context import retry_delay_s
-from desktopsync.sync.sync_pass import Done, ItemsDue, Result, SyncPass, Yielded
+from desktopsync.sync.results import Done, ItemsDue, Result, Yielded
 
 log = logging.getLogger(__name__)
 
@@ -166,7 +166,7 @@ def _note_success(task: Task, now: float) -> None:
         record.first_synced_at = record.first_synced_at or record.full_at or now
         record.synced_at = now
         verifications.note_sync(record)
-        if isinstance(task.work, SyncPass) and len(task.account.config.services) > 1:
-            record.collections = set(map(str.casefold, task.work.collection_names))
+        if task.sync_pass and len(task.account.config.services) > 1:
+            record.collections = set(map(str.casefold, task.sync_pass.collection_names))
         if record.full_at is None or (task.status.mode is Mode.FULL and not task.want_full):
             record.full_at = now

@@ -16,7 +16,7 @@ from desktopsync.engine.issues import Issues
 from desktopsync.engine.state import EngineState
 from desktopsync.engine.task import Task
 from desktopsync.state.rows import ProblemRow
-from desktopsync.sync.sync_pass import Result
+from desktopsync.sync.results import Result
 
 log = logging.getLogger(__name__)
 

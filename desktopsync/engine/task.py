@@ -9,10 +9,11 @@ from desktopsync.core import tracing
 from desktopsync.core.status import TaskStatus
 from desktopsync.core.tasks import MOVES, State
 from desktopsync.engine.account import AccountSetup, LiveAccount, SourceRecord
-from desktopsync.sync.sync_pass import PassOptions, SyncPass
+from desktopsync.sync.results import PassOptions
 
 if TYPE_CHECKING:
     from desktopsync.jobs.base import Job
+    from desktopsync.sync.sync_pass import SyncPass
 
 
 class SavedTask(Struct, frozen=True):
@@ -31,7 +32,8 @@ class Task:
         self.status = status
         self.id = status.id
         self.service = status.service
-        self.work: SyncPass | Job | None = None
+        self.sync_pass: SyncPass | None = None
+        self._job: Job | None = None
         self.trace = tracing.TaskTrace()
         self.paused = False
         """By itself, rather than with its account or with everything."""
@@ -59,28 +61,42 @@ class Task:
         task._inherited = saved.owed
         return task
 
+    @property
+    def work(self) -> "SyncPass | Job | None":
+        return self.sync_pass or self._job
+
     def begin_slice(self) -> None:
         if self._setup is not self.account.setup:  # what the work remembers may no longer hold
-            self._inherited = (
-                self.work.options_left if isinstance(self.work, SyncPass) else self._inherited
-            )
-            self.work = None
+            self._inherited = self._options_left()
+            self.sync_pass = self._job = None
             self._setup = self.account.setup
-        if not (self.work or self.status.errand):
-            self.work = SyncPass(self.service, self.status.collection)
-            self.work.add_options(self._inherited)
-        if isinstance(self.work, SyncPass) and (self.want_refresh or self.want_full):
-            self.work.refresh(full=self.want_full, retry=self.want_retry)
+        if self.want_refresh or self.want_full:
+            if self.sync_pass:
+                self.sync_pass.refresh(full=self.want_full, retry=self.want_retry)
+            else:
+                self._inherited = self._inherited.widened(
+                    full=self.want_full, retry=self.want_retry
+                )
         self.want_refresh = self.want_full = self.want_retry = self.eager = False
 
     def load_work(self) -> "SyncPass | Job":
-        """In the slice's thread, since a job's code is imported on first use."""
-        if not self.work and (errand := self.status.errand):
+        """In the slice's thread, since the code is imported on first use."""
+        if self.work:
+            return self.work
+        if errand := self.status.errand:
             from desktopsync.jobs.kinds import job_for
 
-            self.work = job_for(f"{self.id} {self.status.queued_at}", self.service, errand)
-        assert self.work
-        return self.work
+            self._job = job_for(f"{self.id} {self.status.queued_at}", self.service, errand)
+            return self._job
+        from desktopsync.sync.sync_pass import SyncPass
+
+        sync_pass = SyncPass(self.service, self.status.collection)
+        sync_pass.add_options(self._inherited)
+        self.sync_pass = sync_pass  # only now, since other threads read its options
+        return sync_pass
+
+    def _options_left(self) -> PassOptions:
+        return self.sync_pass.options_left if self.sync_pass else self._inherited
 
     @property
     def idle_only(self) -> bool:
@@ -112,8 +128,7 @@ class Task:
         self.trace.moved(self.status)
 
     def saved(self) -> SavedTask:
-        options = self.work.options_left if isinstance(self.work, SyncPass) else self._inherited
-        options = options.widened(full=self.want_full, retry=self.want_retry)
+        options = self._options_left().widened(full=self.want_full, retry=self.want_retry)
         return SavedTask(
             self.account.id,
             self.status,

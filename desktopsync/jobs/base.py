@@ -13,7 +13,7 @@ from desktopsync.state.job_progress import JobProgress
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.opening import open_copy
-from desktopsync.sync.sync_pass import Done, Result
+from desktopsync.sync.results import Done, Result
 
 _FINDINGS_SHOWN = 50
 _FINDINGS_WITHOUT_A_FILE = 1000

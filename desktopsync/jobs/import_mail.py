@@ -28,7 +28,7 @@ from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.maildir.copy import MailCopy
 from desktopsync.sync.layouts.maildir.imported import id_for, index_downloads, is_downloaded
 from desktopsync.sync.layouts.maildir.labels import LabelsFile, imported_tags
-from desktopsync.sync.sync_pass import Result, Yielded
+from desktopsync.sync.results import Result, Yielded
 
 ADDED = "imported"
 PRESENT = "skipped as already in the copy"

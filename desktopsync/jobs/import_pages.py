@@ -12,7 +12,7 @@ from desktopsync.jobs.base import Job
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.git.copy import BookCopy
-from desktopsync.sync.sync_pass import Result, Yielded
+from desktopsync.sync.results import Result, Yielded
 
 
 class ImportPages(Job):

@@ -38,7 +38,7 @@ from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.opening import open_copy, open_scratch_copy
 from desktopsync.sync.remote_scan import RemoteScan
-from desktopsync.sync.sync_pass import Result, Yielded
+from desktopsync.sync.results import Result, Yielded
 
 T = TypeVar("T", Item, OnlyCopy)
 

@@ -4,12 +4,9 @@ import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
 from desktopsync.core.errors import DiskError, SyncError, Throttled, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.source import Source
-from desktopsync.core.status import Report
 from desktopsync.core.tasks import Phase
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
@@ -24,6 +21,7 @@ from desktopsync.sync.layouts.layout import CONFIRMING_S
 from desktopsync.sync.layouts.opening import open_copy, state_file
 from desktopsync.sync.local_scan import LocalScan
 from desktopsync.sync.remote_scan import RemoteScan
+from desktopsync.sync.results import Done, ItemsDue, PassOptions, Result, Yielded
 
 if TYPE_CHECKING:
     from desktopsync.sync.push.outbox import Outbox
@@ -31,41 +29,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _RENAMES_PER_BATCH = 1000
-
-
-class Done(Struct, frozen=True):
-    """Everything was listed, and all but the reported problems are stored."""
-
-    report: Report | None = None
-    then_sync: bool = False
-    """Like `report`, for jobs."""
-
-
-class Yielded(Struct, frozen=True):
-    pass
-
-
-class ItemsDue(Struct, frozen=True):
-    """Only items that have just failed are left, and they are due again at `when`."""
-
-    when: float
-    cause: str
-
-
-Result = Done | Yielded | ItemsDue
-
-
-class PassOptions(Struct, frozen=True):
-    """What was asked of a pass, and is not done yet."""
-
-    rewind: bool = False
-    retry: bool = False
-    thorough_scan: bool = False
-
-    def widened(self, *, full: bool, retry: bool) -> "PassOptions":
-        return PassOptions(
-            self.rewind or full, self.retry or retry or full, self.thorough_scan or full
-        )
 
 
 class SyncPass:

@@ -10,7 +10,8 @@ from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.sync.preview import rehearse
 from desktopsync.sync.remote_scan import RemoteScan
-from desktopsync.sync.sync_pass import Done, ItemsDue, SyncPass
+from desktopsync.sync.results import Done, ItemsDue
+from desktopsync.sync.sync_pass import SyncPass
 from tests.engine.fake import held
 from tests.support import FastClock
 

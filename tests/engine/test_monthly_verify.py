@@ -14,7 +14,7 @@ from desktopsync.gui.condition import Look
 from desktopsync.gui.shell.news import NewsTracker
 from desktopsync.gui.view import View
 from desktopsync.jobs.verify import Verify
-from desktopsync.sync.sync_pass import Yielded
+from desktopsync.sync.results import Yielded
 from tests.support import eventually
 
 DAY_S = 86_400

@@ -7,7 +7,7 @@ from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.settings import Retry
 from desktopsync.core.status import Errand
 from desktopsync.jobs.kinds import job_for
-from desktopsync.sync.sync_pass import Done
+from desktopsync.sync.results import Done
 from tests.engine.fake_writes import WritableMail
 from tests.engine.solo import Solo
 

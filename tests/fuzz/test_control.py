@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.config.file import load
 from desktopsync.config.profile import Profile
+from desktopsync.core import messages
 from desktopsync.core.errors import BadInput
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
@@ -53,7 +54,7 @@ def send(profile, frame):
     with connection.Client(contact.address) as link:
         link.send_bytes(frame.replace(b"KEY", contact.key.encode()))
         try:
-            return msgspec.json.decode(link.recv_bytes(), type=Reply)
+            return messages.decode(link.recv_bytes(), Reply)
         except EOFError:
             return None
 

@@ -11,7 +11,8 @@ from desktopsync.core.change import Unconfirmed
 from desktopsync.core.errors import Transient
 from desktopsync.core.status import Errand
 from desktopsync.jobs.kinds import job_for
-from desktopsync.sync.sync_pass import Done, ItemsDue, SyncPass
+from desktopsync.sync.results import Done, ItemsDue
+from desktopsync.sync.sync_pass import SyncPass
 from tests.engine.solo import Solo
 from tests.imap.helpers import INBOX, append, pages
 from tests.imap.scripted import DATE

@@ -11,7 +11,7 @@ from desktopsync.demo.google import Wire
 from desktopsync.engine.slice import Slice
 from desktopsync.jobs.kinds import job_for
 from desktopsync.state.restore_plan import RestorePlan
-from desktopsync.sync.sync_pass import Done
+from desktopsync.sync.results import Done
 from tests.engine.solo import Solo
 from tests.imap.helpers import expunge, held
 from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, nobody, write_mail

@@ -31,7 +31,8 @@ from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.body import unreadable
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.push.batches import Pusher
-from desktopsync.sync.sync_pass import Done, ItemsDue, Result, SyncPass, Yielded
+from desktopsync.sync.results import Done, ItemsDue, Result, Yielded
+from desktopsync.sync.sync_pass import SyncPass
 
 _BATCH = 1000
 
