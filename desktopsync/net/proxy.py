@@ -1,9 +1,10 @@
 """The proxy that the environment or the system's settings name, and tunnels through it."""
 
 import base64
-import http.client
 import ipaddress
+import os
 import socket
+import sys
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
@@ -59,6 +60,8 @@ class Proxy:
 
     def tunnel(self, sock: socket.socket, host: str, port: int) -> None:
         """Have `sock`, which is connected to the proxy, lead to `host`. The proxy resolves it."""
+        from http.client import HTTPException
+
         name = host.encode("idna").decode()
         if not name.isprintable() or " " in name:
             raise ValueError("not a host name")
@@ -74,7 +77,7 @@ class Proxy:
             )
         try:
             (self._socks if self.is_socks else self._connect)(sock, name, port)
-        except (OSError, http.client.HTTPException) as error:
+        except (OSError, HTTPException) as error:
             raise self.down(error) from None
 
     def down(self, error: Exception) -> Unreachable:
@@ -99,6 +102,8 @@ class Proxy:
         )
 
     def _connect(self, sock: socket.socket, host: str, port: int) -> None:
+        import http.client
+
         target = _authority(host, port)
         lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
         if self._user:
@@ -138,9 +143,7 @@ class _Dialled:
 
 
 def system_proxy(use: Use) -> Proxy | None:
-    from urllib.request import getproxies
-
-    named = getproxies()
+    named = _named_proxies()
     for setting in _SETTINGS[use]:
         if url := named.get(setting, "").strip():
             if setting == "socks" and not url.startswith("socks"):
@@ -150,14 +153,21 @@ def system_proxy(use: Use) -> Proxy | None:
 
 
 def proxy_for(use: Use, host: str, port: int) -> Proxy | None:
-    from urllib.request import getproxies
-
-    if is_loopback(host) or not getproxies().keys() & _SETTINGS[use]:
+    if is_loopback(host) or not _named_proxies().keys() & _SETTINGS[use]:
         return None
     from requests.utils import should_bypass_proxies  # unlike urllib, it knows address ranges
 
     bypass = should_bypass_proxies(f"https://{_authority(host, port)}", None)
     return None if bypass else system_proxy(use)
+
+
+def _named_proxies() -> dict[str, str]:
+    """Linux has only the environment, and loading urllib would slow every mail sync."""
+    if sys.platform == "linux" and not any(name.lower().endswith("_proxy") for name in os.environ):
+        return {}
+    from urllib.request import getproxies
+
+    return getproxies()
 
 
 def _authority(host: str, port: int) -> str:
