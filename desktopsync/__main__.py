@@ -15,7 +15,7 @@ from desktopsync.core.messages import msg
 
 def main() -> None:
     # Imports make little garbage, and a process that ends need not look for any.
-    gc.set_threshold(100_000)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if sys.argv[1:2] in (["daemon"], ["worker"]):
         from desktopsync.daemon import signals
