@@ -32,12 +32,12 @@ def doctor(output: Path | None) -> int:
 
     It also writes a support file that holds no secret, content, name or address.
     """
-    client = Client()
+    client = Client(templates=True)
     path = output.expanduser() if output else client.profile.log_dir / "support.json"
     checks = [Check("tray", note=_tray_note())]
     with ExitStack() as engine:
         try:
-            checks += engine.enter_context(connect()).check_up()
+            checks += engine.enter_context(connect(templates=True)).check_up()
         except SyncError as error:
             area = "config" if isinstance(error, BadInput) else "engine"
             checks.append(Check(area, fault=Fault.of(error)))

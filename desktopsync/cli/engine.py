@@ -22,7 +22,7 @@ def ask(action: Callable[[Client], T]) -> T:
     reconnections = 0
     while True:
         try:
-            with connect() as client:
+            with connect(templates=True) as client:
                 return action(client)
         except EngineGone:
             if (reconnections := reconnections + 1) > _RECONNECTIONS:

@@ -195,7 +195,7 @@ def _bars(quiet: bool) -> "AbstractContextManager[Bars | None]":
 
 
 def _name_findings(report: Report, *, every: bool) -> None:
-    findings = errands.every_finding(report)
+    findings = errands.every_finding(report, templates=True)
     for finding in islice(findings, None if every else _MOST_LISTED):
         say("  " + about(term(finding.label), errands.place(finding)))
     if more := sum(1 for _ in findings):

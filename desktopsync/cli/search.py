@@ -89,7 +89,7 @@ def update_index(client: Client) -> None:
 
 
 def _find(query: str, limit: int) -> Results:
-    client = Client()
+    client = Client(templates=True)
     with suppress(EngineGone):
         return client.search(query, limit)
     from desktopsync.daemon.searching import search_offline

@@ -50,7 +50,7 @@ def worker(database: str, metrics_port: int | None) -> int:
 @click.command()
 def stop() -> None:
     """Stop the engine. Unfinished work goes on when it next starts."""
-    client = Client()
+    client = Client(templates=True)
     if client.profile.fleet_file.exists():
         raise SyncError(
             msg("This profile is a fleet's, whose workers stop one by one, on SIGTERM."),

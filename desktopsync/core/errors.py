@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from desktopsync.core.messages import sentences
+from desktopsync.core.messages import Message, sentences
 
 
 class Action(StrEnum):
@@ -32,7 +32,9 @@ class SyncError(Exception):
         self.action = action or self.action
 
     def __str__(self) -> str:
-        return sentences(self.message, self.remedy)
+        whole = sentences(self.message, self.remedy)
+        has_template = isinstance(self.message, Message) or isinstance(self.remedy, Message)
+        return whole if has_template else str(whole)
 
 
 class BadInput(SyncError):

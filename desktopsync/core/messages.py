@@ -105,8 +105,10 @@ def encode(value: object) -> bytes:
     return _ENCODER.encode(value)
 
 
-def decode(data: bytes | str | msgspec.Raw, kind: type[T]) -> T:
-    return msgspec.json.decode(data, type=kind, dec_hook=lambda _, saved: _revived(saved))
+def decode(data: bytes | str | msgspec.Raw, kind: type[T], *, templates: bool = True) -> T:
+    """Without `templates`, each message becomes its English, as an ordinary `str`."""
+    read = _revived if templates else _english
+    return msgspec.json.decode(data, type=kind, dec_hook=lambda _, saved: read(saved))
 
 
 def plain(value: object) -> Any:
@@ -143,6 +145,10 @@ def _saved(message: object) -> tuple[str, str, dict[str, str]]:
     if not isinstance(message, Message):
         raise TypeError(f"Encoding objects of type {type(message).__name__} is unsupported")
     return str(message), message.template, message.values
+
+
+def _english(saved: Any) -> str:
+    return saved if isinstance(saved, str) else str(saved[0])
 
 
 def _revived(saved: Any) -> str:

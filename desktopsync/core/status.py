@@ -11,7 +11,7 @@ from msgspec.structs import force_setattr
 
 from desktopsync.core import errors
 from desktopsync.core.accounts import Security
-from desktopsync.core.messages import Message, Wording, decode, encode, plain, sentences
+from desktopsync.core.messages import Message, Wording, decode, encode, plain
 from desktopsync.core.settings import App
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
 
@@ -49,7 +49,7 @@ class Fault(Struct, frozen=True):
         return error
 
     def __str__(self) -> str:
-        return sentences(self.message, self.remedy)
+        return str(self.as_error())
 
 
 class AccountState(StrEnum):
@@ -164,8 +164,8 @@ class Finding(Struct, frozen=True):
         return encode(plain(self) | wording) + b"\n"
 
     @classmethod
-    def from_line(cls, line: bytes) -> Self:
-        saved = decode(line, _FindingLine)
+    def from_line(cls, line: bytes, *, templates: bool = True) -> Self:
+        saved = decode(line, _FindingLine, templates=templates)
         return cls(saved.label, saved.path, saved.wording or saved.detail, saved.title)
 
 

@@ -87,12 +87,12 @@ class Host:
 
 
 @contextmanager
-def connect(profile: Profile | None = None) -> Iterator[Client]:
+def connect(profile: Profile | None = None, *, templates: bool = False) -> Iterator[Client]:
     """A client of the running engine. If there is none, one runs until the block ends.
 
-    Such an inline engine does only what it is asked.
+    Such an inline engine does only what it is asked. `templates` is as for `Client`.
     """
-    client = Client(profile)
+    client = Client(profile, templates=templates)
     deadline = time.monotonic() + _ANSWER_WITHIN_S
     with ExitStack() as stack:
         while not _overview(client):

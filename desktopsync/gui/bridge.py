@@ -47,7 +47,7 @@ class Bridge(QObject):
         self.supervisor = (
             Supervisor(engine_command, profile.config_file) if engine_command else None
         )
-        self._client = Client(profile)
+        self._client = Client(profile, templates=True)
         self._asking = False
         self._asked_at: object = None
         self._metered = False

@@ -313,7 +313,7 @@ class AccountCalls(Caller):
 
         `progress` may raise to stop it. The same call carries on where a move has stopped.
         """
-        call = Call(self.profile, "move", {"name": name, "folder": absolute(folder) or ""})
+        call = Call(self, "move", {"name": name, "folder": absolute(folder) or ""})
         with call.connection:
             while (latest := call.receive(MoveProgress)).left is None:
                 if progress:

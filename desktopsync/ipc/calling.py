@@ -19,11 +19,13 @@ StrPath = str | os.PathLike[str]
 
 
 class Caller:
-    def __init__(self, profile: Profile | None = None) -> None:
+    def __init__(self, profile: Profile | None = None, *, templates: bool = False) -> None:
+        """With `templates`, text for people comes as `core.messages.Message`, to be translated."""
         self.profile = profile or Profile.current()
+        self.templates = templates
 
     def _ask(self, kind: type[T] | Any, method: str, /, **params: object) -> T:
-        call = Call(self.profile, method, params)
+        call = Call(self, method, params)
         with call.connection:
             return call.receive(kind)
 
@@ -71,12 +73,14 @@ class Subscription:
 
 
 class Call:
-    def __init__(self, profile: Profile, method: str, params: dict[str, object]) -> None:
+    def __init__(self, caller: Caller, method: str, params: dict[str, object]) -> None:
+        self._templates = caller.templates
         try:
-            contact = msgspec.json.decode(contact_file(profile).read_bytes(), type=Contact)
+            contact = msgspec.json.decode(contact_file(caller.profile).read_bytes(), type=Contact)
             request = msgspec.json.encode(messages.plain(Request(contact.key, method, params)))
             if len(request) > MAX_REQUEST_BYTES:
-                raise errors.BadInput(
+                raise self._error(
+                    errors.BadInput,
                     msg(
                         "A request can have {max_request_bytes:,} bytes at most.",
                         max_request_bytes=MAX_REQUEST_BYTES,
@@ -86,9 +90,10 @@ class Call:
             self.connection = connection.Client(contact.address)
             self.connection.send_bytes(request)
         except (OSError, msgspec.DecodeError) as error:
-            raise _gone() from error
+            raise self._gone() from error
         except UnicodeEncodeError as error:
-            raise errors.BadInput(
+            raise self._error(
+                errors.BadInput,
                 msg("{object!r} is not valid text.", object=error.object),
                 remedy=msg("Type it again in UTF-8."),
             ) from error
@@ -97,21 +102,26 @@ class Call:
         try:
             return self.connection.poll(timeout_s)
         except OSError as error:
-            raise _gone() from error
+            raise self._gone() from error
 
     def receive(self, kind: type[T]) -> T:
         try:
             reply = self.connection.recv_bytes()
         except (OSError, EOFError) as error:
-            raise _gone() from error
-        return unwrap(reply, kind)
+            raise self._gone() from error
+        return unwrap(reply, kind, templates=self._templates)
 
+    def _gone(self) -> errors.SyncError:
+        return self._error(
+            errors.EngineGone,
+            msg("The sync engine is not running."),
+            remedy=with_command(msg("Start the app, or run: desktopsync daemon")),
+        )
 
-def _gone() -> errors.EngineGone:
-    return errors.EngineGone(
-        msg("The sync engine is not running."),
-        remedy=with_command(msg("Start the app, or run: desktopsync daemon")),
-    )
+    def _error(self, kind: type[errors.SyncError], message: str, remedy: str) -> errors.SyncError:
+        if self._templates:
+            return kind(message, remedy=remedy)
+        return kind(str(message), remedy=str(remedy))
 
 
 def absolute(path: StrPath | None) -> str | None:

@@ -83,7 +83,7 @@ class Client(AccountCalls):
 
     def subscribe(self) -> "Subscription":
         """Follow the engine. Subscribe before `sync` to miss nothing of its tasks."""
-        return Subscription(Call(self.profile, "subscribe", {}))
+        return Subscription(Call(self, "subscribe", {}))
 
     def sync(
         self,

@@ -89,13 +89,13 @@ def verified(last: Verification, now: float) -> str:
     return joined([said, *partly, *[tr("A repair was queued.")] * last.repairing])
 
 
-def every_finding(report: Report) -> Iterator[Finding]:
+def every_finding(report: Report, *, templates: bool = False) -> Iterator[Finding]:
     """Of a job that has just ended: the next of its kind replaces the file."""
     if not report.file:
         yield from report.findings
         return
     with open(report.file, "rb") as lines:
-        yield from map(Finding.from_line, lines)
+        yield from (Finding.from_line(line, templates=templates) for line in lines)
 
 
 def place(finding: Finding) -> str:

@@ -36,12 +36,12 @@ class Reply(Struct, frozen=True):
     error: Fault | None = None
 
 
-def unwrap(frame: bytes, kind: type[T]) -> T:
+def unwrap(frame: bytes, kind: type[T], *, templates: bool = True) -> T:
     """The result in a reply. Raises its error, if it has one."""
-    reply = messages.decode(frame, Reply)
+    reply = messages.decode(frame, Reply, templates=templates)
     if reply.error:
         raise reply.error.as_error()
-    return messages.decode(reply.result, kind)
+    return messages.decode(reply.result, kind, templates=templates)
 
 
 def contact_file(profile: Profile) -> Path:

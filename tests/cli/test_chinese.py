@@ -1,8 +1,10 @@
 """The command line speaks the person's language, and English to other programs."""
 
+import re
 import shutil
 
 from desktopsync.config.file import put
+from tests.rig import mailrig
 
 
 def test_help_and_mistakes_follow_the_locale_unless_a_language_is_chosen(cli, profile, monkeypatch):
@@ -32,3 +34,16 @@ def test_a_saved_error_is_worded_for_whoever_reads_it(cli, dovecot, imap, profil
     assert account["error"]["action"] == "find copy"
     for log in profile.log_dir.iterdir():
         assert "副本" not in log.read_text("utf-8")
+
+
+def test_findings_and_losses_are_in_chinese(cli, dovecot, imap, profile, tmp_path):
+    cli("add", "imap", "Work", *imap(dovecot.mailbox(2)), "--folder", "copy")
+    cli("sync", "--no-index")
+    (tmp_path / "old.eml").write_text("Subject: Deed\n\nText\n")
+    cli("import", "Work", "old.eml")
+    for path in list(mailrig.messages(tmp_path / "copy")):
+        path.unlink()
+    put(profile.config_file, ("app",), {"language": "zh_CN"})
+    for said in cli("verify", status=1), cli("problems"):
+        assert re.search("[一-鿿]", said)
+        assert not re.search(r"\b(is|the|gone|missing|item)\b", said), said

@@ -131,6 +131,19 @@ def test_a_second_attempt_is_not_waited_for(cli, google, home, profile):
     assert [task["attempt"] for task in cli.json("queue")] == [2]
 
 
+def test_an_items_saved_error_is_worded_for_whoever_reads_it(cli, google, home, profile):
+    item = next(iter(google.mailboxes[ME].messages))
+    google.inject(api_error(400, "invalidArgument", "No"), "messages.get", item=item, times=100)
+    cli("sync", "--no-index", status=1)
+    cli("sync", "--no-index", status=1)  # lists it from the copy's state
+    put(profile.config_file, ("app",), {"language": "zh_CN"})
+    (problem,) = cli.json("problems")
+    assert problem["cause"].isascii()
+    said = cli("problems")
+    assert item in said
+    assert not any(sentence in said for sentence in problem["cause"].split(". "))
+
+
 def test_a_problem_is_listed_as_plain_text_and_can_be_retried(cli, google, home):
     item = next(iter(google.mailboxes[ME].messages))
     refusal = api_error(400, "invalidArgument", "\x1b]0;title\x07[red]\x9b2J")

@@ -7,10 +7,12 @@ import urllib.request
 
 import pytest
 
+from desktopsync.config.languages import translations
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Intent
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import connect
+from desktopsync.text.language import translated
 from tests.fleet.rig import fill
 from tests.support import eventually, finished
 
@@ -164,6 +166,18 @@ def test_two_workers_alert_once_and_each_shows_the_whole_fleet(fleet, google):
         assert 'desktopsync_accounts{state="error"} 2' in page.read().decode()
     sent = [entry["message"] for entry in alerts()]
     assert len(sent) == len(set(sent))
+
+
+def test_a_workers_error_reaches_another_process_with_its_template(fleet, google, profile):
+    fill(google.workspace.populate(1), 1)
+    google.inject(400, "labels.list", times=None)
+    fleet.start()
+    with connect(profile, templates=True) as client:
+        fault = eventually(lambda: next((a.error for a in client.accounts() if a.error), None))
+        [task] = eventually(client.history)
+    for message in fault.message, task.error.message:
+        assert message.isascii()
+        assert not translated(message, translations("zh_CN")).isascii()
 
 
 @pytest.mark.parametrize(
