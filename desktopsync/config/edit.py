@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 
-from desktopsync.config.parse import Document, Keys, spelling
+from desktopsync.config.parse import ConfigDocument, Keys, spelling
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg
 
@@ -40,7 +40,7 @@ def with_value(data: dict[str, Any], keys: Keys, value: object | None) -> dict[s
     return data
 
 
-def edited(text: str, document: Document, keys: Keys, data: dict[str, Any]) -> str:
+def edited(text: str, document: ConfigDocument, keys: Keys, data: dict[str, Any]) -> str:
     """`text`, with the entry at `keys` brought into line with `data`. Lines end in LF."""
     root = document.root
     if isinstance(root, MappingNode) and root.flow_style:

@@ -23,9 +23,9 @@ def load(path: Path) -> Settings:
     text = read_text(path)
     if text is None:
         return Settings()
-    from desktopsync.config.parse import Document
+    from desktopsync.config.parse import ConfigDocument
 
-    return Document(path, text).settings
+    return ConfigDocument(path, text).settings
 
 
 def put(path: Path, keys: tuple[str, ...], value: object | None) -> None:
@@ -51,9 +51,9 @@ def put(path: Path, keys: tuple[str, ...], value: object | None) -> None:
 
 def _changed(path: Path, text: str, keys: tuple[str, ...], value: object | None) -> str:
     from desktopsync.config.edit import edited, with_value
-    from desktopsync.config.parse import Document, settings_from
+    from desktopsync.config.parse import ConfigDocument, settings_from
 
-    before = Document(path, text)
+    before = ConfigDocument(path, text)
     data = with_value(before.data, keys, msgspec.json.decode(msgspec.json.encode(value)))
     try:
         wanted = settings_from(data)
@@ -69,7 +69,7 @@ def _changed(path: Path, text: str, keys: tuple[str, ...], value: object | None)
         )
     try:
         # Aliases can carry a change to other entries, or leave them with nothing to refer to.
-        safe = Document(path, text).settings == wanted
+        safe = ConfigDocument(path, text).settings == wanted
     except BadInput:
         safe = False
     if not safe:

@@ -65,7 +65,7 @@ class _Composer(Composer):
         return super().compose_node(parent, index)
 
 
-class Document:
+class ConfigDocument:
     """Raises BadInput unless all of `text` is valid."""
 
     def __init__(self, path: Path, text: str) -> None:

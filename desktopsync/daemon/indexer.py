@@ -17,7 +17,7 @@ from desktopsync.core.registry import content_of
 from desktopsync.engine.engine import Engine
 
 if TYPE_CHECKING:
-    from desktopsync.search.database import Account
+    from desktopsync.search.database import IndexedAccount
     from desktopsync.search.index import Index
 
 log = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ class Indexer:
 
         return Index(self._directory)
 
-    def _accounts(self) -> "list[Account]":
+    def _accounts(self) -> "list[IndexedAccount]":
         from desktopsync.daemon.searching import searched
 
         return searched(self._engine.dependencies.settings())

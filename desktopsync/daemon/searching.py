@@ -7,7 +7,7 @@ from desktopsync.core.hits import Results
 from desktopsync.core.settings import Settings
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import folder_path
-from desktopsync.search.database import Account
+from desktopsync.search.database import IndexedAccount
 from desktopsync.search.index import Index, request
 
 
@@ -29,9 +29,9 @@ def search_offline(
     return Results(hits or [], skipped=[account.name for account in skipped])
 
 
-def searched(settings: Settings) -> list[Account]:
+def searched(settings: Settings) -> list[IndexedAccount]:
     """Disabled accounts too: their copies are still there."""
     return [
-        Account(config.id or name, name, folder_path(name, config), config.identity)
+        IndexedAccount(config.id or name, name, folder_path(name, config), config.identity)
         for name, config in settings.accounts.items()
     ]

@@ -123,7 +123,7 @@ def _monitored(engine: Engine, port: int | None) -> AbstractContextManager[None]
 def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
     from desktopsync.daemon.schedule import Scheduler
     from desktopsync.daemon.server_log import log_reload
-    from desktopsync.daemon.webhook.switch import Switch
+    from desktopsync.daemon.webhook.switch import WebhookSwitch
 
     @cache
     def watch_domains() -> None:
@@ -142,7 +142,7 @@ def _schedule(engine: Engine, config: LiveConfig, stack: ExitStack) -> None:
                 engine.reconfigure(config.error or webhooks.fault)
 
     domains = stack.enter_context(ExitStack())
-    webhooks = stack.enter_context(closing(Switch(engine, config)))
+    webhooks = stack.enter_context(closing(WebhookSwitch(engine, config)))
     schedule = Scheduler(engine, on_tick)
     was_automatic = config().sync.auto
 

@@ -16,7 +16,7 @@ from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.issues import Issues
 from desktopsync.engine.state import EngineState
 from desktopsync.engine.status import account_status, overview
-from desktopsync.engine.subscribers import Subscription
+from desktopsync.engine.subscribers import Subscriber
 
 _MOST_ALERTS = 100
 
@@ -63,7 +63,7 @@ class Reports:
         """Everything, then merged changes. An occasional None lets the caller check its client."""
         state = self._state
         with state.lock:
-            subscription = Subscription(state.accounts, (t.status for t in state.tasks.values()))
+            subscription = Subscriber(state.accounts, (t.status for t in state.tasks.values()))
             state.subscribers.add(subscription)
         try:
             while not subscription.overflowed:
@@ -85,7 +85,7 @@ class Reports:
                 self._state.alerts = shown
                 self.notify(urgent=False)
 
-    def _next_update(self, subscription: Subscription) -> Update:
+    def _next_update(self, subscription: Subscriber) -> Update:
         state = self._state
         with state.lock:
             changed = subscription.accounts

@@ -12,7 +12,7 @@ _HEARTBEAT_S = 5
 _MOST_UNREAD = 100_000
 
 
-class Subscription:
+class Subscriber:
     def __init__(self, accounts: Iterable[str], tasks: Iterable[TaskStatus]) -> None:
         self.accounts = set(accounts)
         self.tasks = {task.id: task for task in tasks}
@@ -44,12 +44,12 @@ class Subscribers:
     """Hold the engine's lock for every method."""
 
     def __init__(self) -> None:
-        self._subscriptions: set[Subscription] = set()
+        self._subscriptions: set[Subscriber] = set()
 
-    def add(self, subscription: Subscription) -> None:
+    def add(self, subscription: Subscriber) -> None:
         self._subscriptions.add(subscription)
 
-    def remove(self, subscription: Subscription) -> None:
+    def remove(self, subscription: Subscriber) -> None:
         self._subscriptions.remove(subscription)
 
     def notify(self, *accounts: str, urgent: bool = True) -> None:

@@ -16,7 +16,7 @@ from desktopsync.core.status import Conflict, Fault, Update
 from desktopsync.gui.condition import condition
 from desktopsync.gui.stale import LOOK_EVERY_S, Staleness
 from desktopsync.gui.supervisor import Supervisor
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.ipc.client import Client
 from desktopsync.text import services
 from desktopsync.text.language import tr
@@ -43,7 +43,7 @@ class Bridge(QObject):
 
     def __init__(self, profile: Profile, engine_command: Sequence[str] | None) -> None:
         super().__init__()
-        self.view = View()
+        self.view = EngineView()
         self.supervisor = (
             Supervisor(engine_command, profile.config_file) if engine_command else None
         )
@@ -121,7 +121,7 @@ class Bridge(QObject):
 
     def _apply(self, update: Update, first: bool) -> None:
         if first:
-            self.view, self._asked_at = View(connected=True), None
+            self.view, self._asked_at = EngineView(connected=True), None
             self.set_metered(self._metered)
         self.view.apply(update)
         self._follow_two_way()

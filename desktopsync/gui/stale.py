@@ -2,7 +2,7 @@
 
 from desktopsync.core.status import AccountState
 from desktopsync.core.tasks import State
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 
 LOOK_EVERY_S = 20
 _ASLEEP_S = 3 * LOOK_EVERY_S
@@ -16,7 +16,7 @@ class Staleness:
         self._looked_at = 0.0
         self._able_since: dict[str, float] = {}
 
-    def look(self, view: View, now: float) -> None:
+    def look(self, view: EngineView, now: float) -> None:
         """Call at least every LOOK_EVERY_S: a longer gap is taken for a sleep."""
         if abs(now - self._looked_at) > _ASLEEP_S:
             self._able_since.clear()
@@ -28,7 +28,7 @@ class Staleness:
         }
         self.names = {name for name in self._able_since if self._is_stale(view, name, now)}
 
-    def _is_stale(self, view: View, name: str, now: float) -> bool:
+    def _is_stale(self, view: EngineView, name: str, now: float) -> bool:
         limit_s, synced_at = view.overview.app.stale_after_s, view.accounts[name].synced_at
         if synced_at is None or now - synced_at <= limit_s:
             return False

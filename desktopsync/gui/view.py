@@ -30,7 +30,7 @@ _RATE_OVER_S = 5
 S = TypeVar("S", AccountStatus, ServiceStatus, TaskStatus)
 
 
-class View(Snapshot):
+class EngineView(Snapshot):
     def __init__(self, *, connected: bool = False) -> None:
         super().__init__()
         self.connected = connected

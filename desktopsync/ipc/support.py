@@ -28,7 +28,7 @@ _TASKS = 50
 _OUR_WORDS = {"kind", "status", "service", "mode", "priority", "state", "phase", "waiting_for"}
 
 
-class Reports(Protocol):
+class SupportSource(Protocol):
     """What the file is made from: a `Client`."""
 
     @property
@@ -40,7 +40,7 @@ class Reports(Protocol):
     def history(self) -> list[TaskStatus]: ...
 
 
-def write(path: Path, client: Reports, checks: Sequence[Check]) -> None:
+def write(path: Path, client: SupportSource, checks: Sequence[Check]) -> None:
     """It is readable by its owner alone. With no engine it holds only the checks and the logs."""
     facts = msgspec.json.format(msgspec.json.encode(messages.plain(_facts(client, checks))))
     try:
@@ -60,7 +60,7 @@ def write(path: Path, client: Reports, checks: Sequence[Check]) -> None:
         ) from error
 
 
-def _facts(client: Reports, checks: Sequence[Check]) -> dict[str, object]:
+def _facts(client: SupportSource, checks: Sequence[Check]) -> dict[str, object]:
     numbers: dict[str, int] = {}
 
     def bare(value: msgspec.Struct, account: str = "") -> dict[str, object]:

@@ -18,8 +18,8 @@ from desktopsync.jobs.move_checks import check_names, check_space, check_target
 from desktopsync.jobs.move_files import FileCopier, Progress, with_separator
 from desktopsync.jobs.move_records import (
     MoveNote,
+    OldEntry,
     Plan,
-    Seen,
     delete_entry,
     is_copied_from,
     made_at,
@@ -47,7 +47,7 @@ _MOST_ROUNDS = 5
 _PATIENCE_S = 30
 
 
-class Move:
+class CopyMover:
     """Methods raise OSError for trouble with either disk."""
 
     def __init__(self, old: AccountFolder, new: AccountFolder, progress: Progress) -> None:
@@ -148,7 +148,7 @@ class Move:
             self._progress("looking", 0, 0)
             with suppress(FileNotFoundError):
                 if name not in _STAY:
-                    plan[name] = Seen.of(entry.stat(follow_symlinks=False))
+                    plan[name] = OldEntry.of(entry.stat(follow_symlinks=False))
         self._old.marker()  # a disk that was just unplugged looks empty
         return plan
 
@@ -183,7 +183,7 @@ class Move:
             missed = self._files.copy(
                 {n: seen for n, seen in plan.items() if copied.get(n) != seen}
             )
-            copied = plan | dict.fromkeys(missed, Seen(0))
+            copied = plan | dict.fromkeys(missed, OldEntry(0))
             if copied == (plan := self._list_old()):
                 return
         raise SyncError(
@@ -220,15 +220,15 @@ class Move:
                 return stamp_of(os.lstat(target))
         return stamp
 
-    def _is_unchanged(self, name: str, seen: Seen) -> bool:
+    def _is_unchanged(self, name: str, seen: OldEntry) -> bool:
         with suppress(FileNotFoundError, NotADirectoryError):
-            return Seen.of(os.lstat(self._old.root / name)) == seen
+            return OldEntry.of(os.lstat(self._old.root / name)) == seen
         return False
 
     def _saved_plan(self) -> Plan:
         with suppress(FileNotFoundError, msgspec.DecodeError):
             saved = (self._new.private / _PLAN).read_bytes()
-            entries = msgspec.msgpack.decode(saved, type=dict[bytes, Seen]).items()
+            entries = msgspec.msgpack.decode(saved, type=dict[bytes, OldEntry]).items()
             return {os.fsdecode(name): seen for name, seen in entries}
         return {}
 

@@ -15,7 +15,7 @@ from desktopsync.mirror.folder import (
 from desktopsync.mirror.tree import delete
 
 
-class Seen(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class OldEntry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """An entry of the old folder. A directory has neither size nor time."""
 
     mode: int
@@ -23,13 +23,13 @@ class Seen(msgspec.Struct, frozen=True, array_like=True, gc=False):
     modified_ns: int = 0
 
     @classmethod
-    def of(cls, found: os.stat_result) -> "Seen":
+    def of(cls, found: os.stat_result) -> "OldEntry":
         if stat.S_ISDIR(found.st_mode):
             return cls(stat.S_IFDIR)
         return cls(stat.S_IFMT(found.st_mode), found.st_size, found.st_mtime_ns)
 
 
-Plan = dict[str, Seen]
+Plan = dict[str, OldEntry]
 
 
 class MoveNote(msgspec.Struct):
@@ -62,7 +62,7 @@ def is_copied_from(folder: AccountFolder, original: AccountFolder) -> bool:
     return note is not None and note.made_at == made_at(original)
 
 
-def delete_entry(path: Path, seen: Seen) -> None:
+def delete_entry(path: Path, seen: OldEntry) -> None:
     """A directory stays if it is not empty."""
     if stat.S_ISDIR(seen.mode):
         with suppress(OSError):

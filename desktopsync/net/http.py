@@ -42,7 +42,7 @@ class Reply(Struct, frozen=True):
     first_byte_s: float
 
 
-class Body(Iterator[bytes]):
+class ReplyStream(Iterator[bytes]):
     """A reply that is still arriving. Its reader may raise `most_bytes`."""
 
     def __init__(self, status: int, headers: Mapping[str, str], chunks: Iterator[bytes]) -> None:
@@ -110,7 +110,7 @@ class Http:
         url: str,
         headers: Mapping[str, str],
         body: object = None,
-        into: Callable[[Body], object] | None = None,
+        into: Callable[[ReplyStream], object] | None = None,
     ) -> Reply:
         """Any status is a reply. Raises Unreachable, or Transient if the reply does not arrive.
 
@@ -129,7 +129,7 @@ class Http:
         url: str,
         headers: Mapping[str, str],
         body: object,
-        into: Callable[[Body], object] | None,
+        into: Callable[[ReplyStream], object] | None,
     ) -> Reply:
         pool, limits, host = self._pool, self._limits(), urlsplit(url).hostname
         started = time.monotonic()
@@ -149,7 +149,7 @@ class Http:
                 connection: Any = response.raw.connection
                 first_byte_s = connection.tap.now() - started
                 content, status = io.BytesIO(), response.status_code
-                chunks = Body(status, response.headers, self._read(response, pool))
+                chunks = ReplyStream(status, response.headers, self._read(response, pool))
                 (into if into and status in SUCCESS else content.writelines)(chunks)
         except _FAILURES as error:
             pool.check_open()

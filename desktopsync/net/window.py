@@ -10,7 +10,7 @@ from desktopsync.core.errors import Interrupted
 from desktopsync.core.messages import msg
 
 
-class Window:
+class SlidingWindow:
     """A call holds its slot until a second after its reply. A token bucket would allow bursts."""
 
     def __init__(self, clock: Clock, halt: threading.Event) -> None:

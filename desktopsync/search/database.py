@@ -51,7 +51,7 @@ class OutdatedIndex(Exception):
 UNUSABLE = (OutdatedIndex, *state.DAMAGE, apsw.ConstraintError, zlib.error, msgspec.DecodeError)
 
 
-class Account(msgspec.Struct, frozen=True):
+class IndexedAccount(msgspec.Struct, frozen=True):
     key: str
     """Stays when it is renamed or moved."""
     name: str

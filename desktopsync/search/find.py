@@ -9,7 +9,7 @@ import apsw
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Hit, HitPreview
 from desktopsync.core.messages import msg
-from desktopsync.search.database import Account, IndexedText, unpacked
+from desktopsync.search.database import IndexedAccount, IndexedText, unpacked
 from desktopsync.search.query import Query
 from desktopsync.search.selection import EVERY_ID, Selection, Statement
 from desktopsync.search.snippet import Snippets, pattern_of
@@ -24,7 +24,9 @@ JOIN directories ON directories.id = directory JOIN contents ON contents.id = co
 _Found = tuple[int, str, IndexedText]
 
 
-def find(db: apsw.Connection, accounts: Sequence[Account], query: Query, limit: int) -> list[Hit]:
+def find(
+    db: apsw.Connection, accounts: Sequence[IndexedAccount], query: Query, limit: int
+) -> list[Hit]:
     """Nothing of an account that is not among `accounts`, though the index may still have it."""
     by_key = {account.key: account for account in accounts}
     with db:
@@ -36,7 +38,7 @@ def find(db: apsw.Connection, accounts: Sequence[Account], query: Query, limit: 
     return [_hit(owner, place, c, snippets) for id, place, c in rows if (owner := known[id])]
 
 
-def preview(db: apsw.Connection, accounts: Sequence[Account], path: str) -> HitPreview:
+def preview(db: apsw.Connection, accounts: Sequence[IndexedAccount], path: str) -> HitPreview:
     sql = f"{_PLACES} JOIN accounts ON accounts.id = account WHERE (key, path, name) = (?, ?, ?)"
     for account in accounts:
         if Path(path).is_relative_to(root := os.path.normpath(account.root)):
@@ -78,7 +80,7 @@ def _read(db: apsw.Connection, ids: Statement, limit: int) -> Iterator[_Found]:
         yield account, place, unpacked(packed)
 
 
-def _hit(account: Account, place: str, content: IndexedText, snippets: Snippets) -> Hit:
+def _hit(account: IndexedAccount, place: str, content: IndexedText, snippets: Snippets) -> Hit:
     others = ", ".join(content.attachments), content.title, content.sender, content.recipients
     snippet, marks = snippets.of(content.text, *others)
     return Hit(

@@ -12,7 +12,7 @@ from desktopsync.core.hits import Hit, HitPreview
 from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import disk_error
 from desktopsync.search import database, find
-from desktopsync.search.database import UNUSABLE, Account
+from desktopsync.search.database import UNUSABLE, IndexedAccount
 from desktopsync.search.query import Query, parse
 from desktopsync.search.scan import FolderScan
 from desktopsync.search.walk import TOPS
@@ -35,7 +35,7 @@ class Index:
         """From another thread: makes `catch_up` raise Interrupted if it waits for a slow file."""
 
     def search(
-        self, accounts: Sequence[Account], query: Query | None, limit: int
+        self, accounts: Sequence[IndexedAccount], query: Query | None, limit: int
     ) -> list[Hit] | None:
         """None if the index has to be built first."""
         if not accounts:
@@ -44,18 +44,18 @@ class Index:
             return find.find(db, accounts, query, limit) if query else []
         return None
 
-    def preview(self, accounts: Sequence[Account], path: str) -> HitPreview:
+    def preview(self, accounts: Sequence[IndexedAccount], path: str) -> HitPreview:
         with self._reading(), database.opened(self._path) as db:
             return find.preview(db, accounts, path)
         raise find.not_indexed(path)
 
     def catch_up(
         self,
-        accounts: Sequence[Account],
+        accounts: Sequence[IndexedAccount],
         scope: Scope | None = None,
         progress: Callable[[int, int], None] = lambda done, total: None,
         check: Callable[[], None] = lambda: None,
-    ) -> list[Account]:
+    ) -> list[IndexedAccount]:
         """Returns the accounts whose folders could not be read.
 
         `progress` and `check` may raise to end it early. What was done by then stays.
@@ -73,7 +73,7 @@ class Index:
             self._damaged = False
             return self._catch_up(accounts, None, progress, check)
 
-    def keep_only(self, accounts: Sequence[Account]) -> None:
+    def keep_only(self, accounts: Sequence[IndexedAccount]) -> None:
         """Erases the text of all others. An index that cannot be edited is deleted."""
         if not self._path.exists():
             return None
@@ -85,11 +85,11 @@ class Index:
 
     def _catch_up(
         self,
-        accounts: Sequence[Account],
+        accounts: Sequence[IndexedAccount],
         scope: Scope | None,
         progress: Callable[[int, int], None],
         check: Callable[[], None],
-    ) -> list[Account]:
+    ) -> list[IndexedAccount]:
         with database.opened(self._path) as db:
             writer = IndexWriter(db)
             _forget_others(writer, accounts)
@@ -150,7 +150,7 @@ def request(query: str, limit: int) -> Query | None:
     return parse(query)
 
 
-def _forget_others(writer: IndexWriter, accounts: Sequence[Account]) -> None:
+def _forget_others(writer: IndexWriter, accounts: Sequence[IndexedAccount]) -> None:
     keys = {account.key for account in accounts}
     if gone := [id for id, key in writer.rows("SELECT id, key FROM accounts") if key not in keys]:
         writer.db.pragma("secure_delete", True)  # in case the vacuum is cut short

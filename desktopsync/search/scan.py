@@ -8,7 +8,7 @@ from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.search import walk
-from desktopsync.search.database import Account
+from desktopsync.search.database import IndexedAccount
 from desktopsync.search.labels import MessageLabels
 from desktopsync.search.writer import IndexWriter
 
@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 class FolderScan:
     """`check` is called often, and may raise to end the work."""
 
-    def __init__(self, writer: IndexWriter, account: Account, check: Callable[[], None]) -> None:
+    def __init__(
+        self, writer: IndexWriter, account: IndexedAccount, check: Callable[[], None]
+    ) -> None:
         self._writer, self._check = writer, check
         self._folder = AccountFolder(account.root, account.name, account.identity, Disk())
         self.root = str(account.root)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from desktopsync.core.hits import Kind
 from desktopsync.mirror.names import folded
-from desktopsync.search.database import Account, first_id, trait
+from desktopsync.search.database import IndexedAccount, first_id, trait
 from desktopsync.search.query import Phrase, Query, Terms
 
 EVERY_ID = 1 << 62
@@ -38,7 +38,7 @@ class Selection:
     """
 
     def __init__(
-        self, db: apsw.Connection, accounts: dict[int, Account | None], query: Query
+        self, db: apsw.Connection, accounts: dict[int, IndexedAccount | None], query: Query
     ) -> None:
         self._query = query
         self._ids = {folded(account.name): id for id, account in accounts.items() if account}

@@ -11,7 +11,7 @@ from googleapiclient.discovery_cache import get_static_doc
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.connectors.google.auth.login import BrowserSignIn, read_client_file
 from desktopsync.connectors.google.calendar.ics import render
-from desktopsync.connectors.google.calendar.pieces import Setup, sort_out
+from desktopsync.connectors.google.calendar.pieces import CalendarDefaults, sort_out
 from desktopsync.connectors.google.calendar.source import CalendarSource
 from desktopsync.connectors.google.settings import Calendar
 from desktopsync.core.change import Create, Update
@@ -151,7 +151,7 @@ def exception(original, **fields):
 
 
 def ics(*events, **setup):
-    pieces, _ = sort_out(json.loads(json.dumps(events)), Setup(**setup))
+    pieces, _ = sort_out(json.loads(json.dumps(events)), CalendarDefaults(**setup))
     return render(facts_of(pieces), ADDRESS)[0]
 
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from desktopsync.config.file import MAX_BYTES, load
-from desktopsync.config.parse import Document
+from desktopsync.config.parse import ConfigDocument
 from desktopsync.config.profile import RESOURCES
 from desktopsync.connectors.google.settings import GMAIL_PRICES
 from desktopsync.connectors.imap.settings import ImapAccount
@@ -58,7 +58,7 @@ def test_the_template_shows_every_setting_with_its_default(read):
             return list(value) if isinstance(value, tuple) else value
         return {k: everything(v) for k, v in msgspec.structs.asdict(value).items() if v != {}}
 
-    shown, defaults = Document("template", uncommented).data, everything(Settings())
+    shown, defaults = ConfigDocument("template", uncommented).data, everything(Settings())
     assert defaults["webhook"].pop("public_url") is None  # null text reads as left out
     for section in ("alerts", "secrets"):
         assert all(f"#{key}:" in template for key in defaults[section])

@@ -1,6 +1,6 @@
 import pytest
 
-from desktopsync.config.parse import Document
+from desktopsync.config.parse import ConfigDocument
 from desktopsync.connectors.yuque.settings import tidy_host
 from desktopsync.core.accounts import Books, Branch
 from desktopsync.core.errors import BadInput
@@ -44,9 +44,9 @@ def test_an_unsafe_or_senseless_address_is_refused_and_not_repeated(pasted):
 
 def test_books_take_branches_and_remotes():
     books = "{branches: {Public: {Without-Tags: beta}}, remotes: {手册: 'git@example.com:a.git'}}"
-    account = Document("f", f"{ACCOUNT}host: yuque.com\n    books: {books}").settings.accounts[
-        "notes"
-    ]
+    account = ConfigDocument(
+        "f", f"{ACCOUNT}host: yuque.com\n    books: {books}"
+    ).settings.accounts["notes"]
     assert account.host == "https://www.yuque.com"
     assert account.books == Books(
         branches={"Public": Branch(without_tags=("beta",))},
@@ -77,6 +77,6 @@ def test_books_take_branches_and_remotes():
 )
 def test_a_mistake_names_its_line_and_its_remedy(line, said):
     with pytest.raises(BadInput, match=f"line {5 + line.count(chr(10))}") as caught:
-        Document("f", ACCOUNT + line)
+        ConfigDocument("f", ACCOUNT + line)
     assert said in str(caught.value)
     assert "hunter2" not in str(caught.value)

@@ -13,7 +13,7 @@ from desktopsync.daemon.accounts import removal
 from desktopsync.daemon.host import Host
 from desktopsync.demo.yuque import YuqueSimulator
 from desktopsync.ipc.client import Client
-from desktopsync.jobs.move import Move
+from desktopsync.jobs.move import CopyMover
 from desktopsync.mirror import places
 from tests.exfat import exfat  # noqa: F401
 from tests.restore.parts import nobody
@@ -100,7 +100,7 @@ def test_an_erase_takes_or_names_what_an_unfinished_move_left(
     add_imap(client, "work", dovecot, dovecot.mailbox(3), folder=tmp_path / "old")
     sync(client)
     with monkeypatch.context() as patch:
-        patch.setattr(Move, step, lambda _: os.rmdir(tmp_path))
+        patch.setattr(CopyMover, step, lambda _: os.rmdir(tmp_path))
         with pytest.raises(SyncError):
             client.move("work", tmp_path / "new")
     other = tmp_path / ("new" if step == "_adapt" else "old")
@@ -230,7 +230,7 @@ def test_what_a_move_saved_from_a_disk_that_died_outlasts_a_new_start(
     (old / "only here").write_text("text")
     os.utime(old / ".desktopsync/account.json", (10**9, 10**9))
     with monkeypatch.context() as patch:
-        patch.setattr(Move, "_adapt", lambda _: os.rmdir(tmp_path))
+        patch.setattr(CopyMover, "_adapt", lambda _: os.rmdir(tmp_path))
         with pytest.raises(SyncError):
             client.move("work", tmp_path / "new")
     client = restart(lambda: shutil.rmtree(old))
@@ -245,7 +245,7 @@ def test_a_move_that_ends_clears_up_after_one_that_did_not(restart, dovecot, tmp
     add_imap(client, "work", dovecot, dovecot.mailbox(1), folder=old)
     os.utime(old / ".desktopsync/account.json", (10**9, 10**9))
     with monkeypatch.context() as patch:
-        patch.setattr(Move, "_adapt", lambda _: os.rmdir(tmp_path))
+        patch.setattr(CopyMover, "_adapt", lambda _: os.rmdir(tmp_path))
         with pytest.raises(SyncError):
             client.move("work", tmp_path / "new")
     client.move("work", tmp_path / "third")

@@ -13,7 +13,7 @@ from desktopsync.core.tasks import State, Wait
 from desktopsync.engine import disks
 from desktopsync.gui.condition import Look
 from desktopsync.gui.shell.news import NewsTracker
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.mirror.mounts import is_unplugged
 from tests.engine.fake import held
 from tests.engine.test_watch import Pushing
@@ -113,7 +113,7 @@ def test_a_disk_that_comes_back_without_its_marker_is_an_error_that_also_ends(wo
 def test_the_tray_is_neither_green_nor_red_and_nothing_is_announced(world, disk):
     disk.unplug()
     task = world.reaches(world.sync("a"), State.WAITING)
-    view = View(connected=True)
+    view = EngineView(connected=True)
     overview = world.engine.reports.overview()
     view.apply(Update(overview=overview, accounts=[world.status("a")], tasks=[task]))
     assert view.headline() == (Look.WAITING, "1 account not connected")

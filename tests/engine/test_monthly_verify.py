@@ -12,7 +12,7 @@ from desktopsync.engine import verifications
 from desktopsync.engine.account import SourceRecord
 from desktopsync.gui.condition import Look
 from desktopsync.gui.shell.news import NewsTracker
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.jobs.verify import Verify
 from desktopsync.sync.results import Yielded
 from tests.support import eventually
@@ -179,7 +179,7 @@ def test_an_account_with_a_loss_is_amber_and_is_announced_once(world, monkeypatc
     world.reaches(world.engine.verify("a")[0].id, State.FAILED)
     world.restart()
     account = replace(world.status("a"), error=None, synced_at=1)
-    view, tracker = View(connected=True), NewsTracker()
+    view, tracker = EngineView(connected=True), NewsTracker()
     view.apply(Update(overview=world.engine.reports.overview(), accounts=[account]))
     assert (view.headline()[0], view.conditions["a"].label) == (Look.ATTENTION, "Items lost")
     assert "2 items" in tracker.follow(view)["lost"].detail

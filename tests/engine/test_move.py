@@ -11,7 +11,7 @@ import pytest
 from desktopsync.core.errors import BadInput, DiskError, SyncError
 from desktopsync.core.model import FLAGGED, SEEN
 from desktopsync.core.status import Errand
-from desktopsync.jobs.move import Move
+from desktopsync.jobs.move import CopyMover
 from desktopsync.jobs.move_records import origin_of
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
@@ -59,10 +59,10 @@ def point(solo, root):
 def move(solo, target, disk=None, progress=lambda *_: None):
     new = folder_at(solo, target, disk)
     if solo.root != target:
-        work = Move(folder_at(solo, solo.root, disk), new, progress)
+        work = CopyMover(folder_at(solo, solo.root, disk), new, progress)
         work.copy(lambda: point(solo, target))
     if origin := origin_of(new):
-        Move(folder_at(solo, origin, disk), new, progress).clear_old()
+        CopyMover(folder_at(solo, origin, disk), new, progress).clear_old()
 
 
 def contents(root):
@@ -229,8 +229,8 @@ def test_links_lead_where_they_did(mail, tmp_path):
 def test_another_copy_in_the_old_place_is_not_cleared(mail, tmp_path):
     old, new = folder_at(mail, mail.root), folder_at(mail, tmp_path / "new")
     os.utime(old.private / "account.json", (10**9, 10**9))
-    Move(old, new, lambda *_: None).copy(lambda: None)
+    CopyMover(old, new, lambda *_: None).copy(lambda: None)
     shutil.rmtree(old.root)
     before = contents(Solo(old.root, mail.service).sync().root)
-    Move(old, new, lambda *_: None).clear_old()
+    CopyMover(old, new, lambda *_: None).clear_old()
     assert (contents(old.root), old.marker().owner, origin_of(new)) == (before, old.owner, None)

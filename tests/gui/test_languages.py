@@ -22,10 +22,10 @@ from desktopsync.core.tasks import Priority, State
 
 PACKAGE = Path(desktopsync.__file__).parent
 SHOWN_ARGUMENTS = {
-    **dict.fromkeys(("Text", "Line", "Button", "Bar", "Figure", "relabel", "wait_for"), (0,)),
+    **dict.fromkeys(("Text", "ElidedLine", "Button", "Bar", "Figure", "relabel", "wait_for"), (0,)),
     **dict.fromkeys(("QLabel", "QCheckBox", "QRadioButton", "QPushButton", "QAction"), (0,)),
     **dict.fromkeys(("setText", "setPlaceholderText", "setToolTip", "setWindowTitle"), (0,)),
-    **dict.fromkeys(("setAccessibleName", "setAccessibleDescription", "field", "Field"), (0,)),
+    **dict.fromkeys(("setAccessibleName", "setAccessibleDescription", "field", "FormField"), (0,)),
     **dict.fromkeys(("addAction", "addMenu", "addItem", "addRow", "addTab"), (0,)),
     **dict.fromkeys(("say", "warn", "agrees", "ask_for", "UsageError", "prompt", "confirm"), (0,)),
     **dict.fromkeys(("Dialog", "Form", "__init__"), (1, 2, 3, 4)),

@@ -16,7 +16,7 @@ from desktopsync.core.status import (
     Update,
 )
 from desktopsync.gui.stale import LOOK_EVERY_S, Staleness
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from tests.gui.person import entries, notifications, pick
 
 DAY_S = 86_400
@@ -107,7 +107,7 @@ def test_a_stale_copy_changes_the_icon_and_is_told_of(app, qtbot, monkeypatch):
 
 
 def test_no_alarm_for_a_paused_account_or_right_after_waking():
-    view, staleness = View(connected=True), Staleness()
+    view, staleness = EngineView(connected=True), Staleness()
     accounts = [account("on", synced_at=1), account("paused", synced_at=1, paused=True)]
     view.apply(Update(overview=Overview(), accounts=accounts))
 

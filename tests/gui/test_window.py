@@ -24,7 +24,7 @@ from desktopsync.core.status import (
 from desktopsync.core.tasks import Mode, Priority, State, Wait
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.shell.window import Window
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.chart import throughput
 from tests.gui.person import Person, cells
@@ -41,7 +41,7 @@ class Stage:
     def __init__(self, profile):
         self.calls = []
         self.bridge = Bridge(profile, None)
-        self.bridge.view = View(connected=True)
+        self.bridge.view = EngineView(connected=True)
         self.window = Window(self.bridge, lambda: True, sample=False)
 
     def feed(self, **update):
@@ -147,7 +147,7 @@ def test_the_chart_spreads_bytes_over_their_time_and_says_so_in_words(viewer):
 
 
 def test_the_rate_is_that_of_the_last_seconds(monkeypatch):
-    view = View()
+    view = EngineView()
     for now, size in (0, 0), (10, 9_000), (12, 9_100), (16, 9_600):
         monkeypatch.setattr(time, "time", lambda now=now: now)
         running = task(1, State.RUNNING, downloaded_bytes=size)

@@ -11,7 +11,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import BadInput
 from desktopsync.daemon.host import Host
 from desktopsync.demo.google.oauth import Grant
-from desktopsync.formats.mail.damage import Body, check_body
+from desktopsync.formats.mail.damage import BodyVerdict, check_body
 from desktopsync.ipc.client import Client
 from tests.engine.fake import files, held
 from tests.google.conftest import box, client_file, google  # noqa: F401
@@ -71,12 +71,14 @@ def test_a_body_that_its_signature_contradicts_is_not_trusted(tags, body, hashed
     digest = base64.b64encode(hashlib.sha256(hashed).digest())
     ours = b"DKIM-Signature: a=rsa-sha256; %b bh=%b\r\n %b\r\n" % (tags, digest[:9], digest[9:])
     older = b"DKIM-Signature: a=rsa-sha256; bh=AAAA\r\n"  # from before a list added its footer
-    assert check_body(ours + older + mail(1, body)) is Body.SIGNED
-    assert check_body(ours + older + mail(1, b"x" + body)) is Body.DAMAGED
+    assert check_body(ours + older + mail(1, body)) is BodyVerdict.SIGNED
+    assert check_body(ours + older + mail(1, b"x" + body)) is BodyVerdict.DAMAGED
 
 
 def test_a_signature_of_part_of_a_body_proves_nothing():
-    assert check_body(signed(1, b"l=8;") + b"More\r\n") is check_body(mail(1)) is Body.UNKNOWN
+    assert (
+        check_body(signed(1, b"l=8;") + b"More\r\n") is check_body(mail(1)) is BodyVerdict.UNKNOWN
+    )
 
 
 def test_an_import_that_nothing_proves_is_confirmed_by_a_download(dovecot, profile, tmp_path):  # noqa: F811

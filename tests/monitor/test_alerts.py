@@ -12,7 +12,7 @@ from desktopsync.daemon.monitor.sent import JournalSentAlerts
 from desktopsync.daemon.monitor.snapshot import SnapshotBuilder
 from desktopsync.daemon.monitor.tracker import AlertTracker
 from desktopsync.gui.shell.news import NewsTracker
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.net.quota import Governor
 from desktopsync.text import language
 from tests.monitor.samples import HOUR_S, START, account, task
@@ -170,7 +170,7 @@ def test_a_wait_for_a_spent_budget_is_no_lag_until_it_is_overdue(rig):
 def test_the_tray_adds_budgets_and_lag_and_shows_nothing_twice(rig):
     accounts = [account(budgets=used(90, "p")), account("out", error=SIGNED_OUT)]
     rig.hears(*accounts, for_s=3 * HOUR_S)
-    view, tracker = View(connected=True), NewsTracker()
+    view, tracker = EngineView(connected=True), NewsTracker()
 
     def shown(*alerts: Alert):
         view.apply(Update(overview=Overview(alerts=alerts), accounts=accounts))

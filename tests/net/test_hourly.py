@@ -5,13 +5,13 @@ import threading
 import pytest
 
 from desktopsync.core.errors import Throttled
-from desktopsync.net.window import Window
+from desktopsync.net.window import SlidingWindow
 from tests.support import MemoryLedger, StepClock, make_meter
 
 
 def test_no_second_holds_more_calls_than_the_limit():
     clock, arrivals = StepClock(), []
-    window = Window(clock, threading.Event())
+    window = SlidingWindow(clock, threading.Event())
     for number in range(35):
         with window.slot(10):
             clock.advance(0.3 if number == 4 else 0.01)

@@ -23,13 +23,13 @@ from desktopsync.connectors.google.errors import (
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.errors import Transient
 from desktopsync.core.messages import msg, term
-from desktopsync.net.http import SUCCESS, Body, Http, Reply
+from desktopsync.net.http import SUCCESS, Http, Reply, ReplyStream
 from desktopsync.net.quota import Meter
 
 __all__ = ["Declined", "Denied", "GoogleApi", "InternalError", "Reader", "Refused", "Unusable"]
 
 T = TypeVar("T")
-Reader = Callable[[Body], object]
+Reader = Callable[[ReplyStream], object]
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REQUESTS_PER_LINK = 8

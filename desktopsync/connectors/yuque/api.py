@@ -18,9 +18,9 @@ from desktopsync.core import tracing
 from desktopsync.core.errors import Action, BadInput, ItemRejected, NeedsLogin, Throttled, Transient
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg, with_command
-from desktopsync.net.http import Body, Http, Reply
+from desktopsync.net.http import Http, Reply, ReplyStream
 from desktopsync.net.quota import Meter
-from desktopsync.net.window import Window
+from desktopsync.net.window import SlidingWindow
 
 T = TypeVar("T")
 
@@ -122,7 +122,7 @@ class Api:
         self._token: str | None = None  # asking the keyring takes longer than a call
         self._lock = threading.Lock()
         self._http = Http(lambda: meter.limits, meter.received)
-        self._window = Window(meter.clock, meter.halt)
+        self._window = SlidingWindow(meter.clock, meter.halt)
 
     @cached_property
     def host(self) -> str:
@@ -205,7 +205,7 @@ class Api:
         fields: object = None,
         *,
         backlog: bool = False,
-        into: Callable[[Body], object] | None = None,
+        into: Callable[[ReplyStream], object] | None = None,
     ) -> Reply:
         """Any status but 429 is a reply."""
         meter, url = self.meter, f"{self.host}/api/v2{path}"

@@ -11,7 +11,7 @@ from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Staged
 from desktopsync.core.source import Sink
-from desktopsync.net.http import Body, Http, Reply
+from desktopsync.net.http import Http, Reply, ReplyStream
 
 LARGEST = 2_000_000_000
 _MOST_REDIRECTS = 5
@@ -30,7 +30,7 @@ class Assets:
     def download(self, entry: Entry, sink: Sink, most_bytes: int = LARGEST) -> Staged:
         staged: list[Staged] = []
 
-        def take(body: Body) -> None:
+        def take(body: ReplyStream) -> None:
             staged.append(sink.stage(_checked(entry, body, most_bytes)))
 
         try:
@@ -50,7 +50,7 @@ class Assets:
         self._own.close()
         self._public.close()
 
-    def _follow(self, entry: Entry, take: Callable[[Body], None]) -> Reply:
+    def _follow(self, entry: Entry, take: Callable[[ReplyStream], None]) -> Reply:
         facts = facts_of(entry)
         url, parts = facts.url, urlsplit(facts.url)
         send = partial(self._get, url, take)
@@ -66,7 +66,7 @@ class Assets:
             send = partial(self._get, url, take)
         raise ItemRejected(msg("Its address is redirected without end."), remedy=_BY_HAND)
 
-    def _get(self, url: str, take: Callable[[Body], None]) -> Reply:
+    def _get(self, url: str, take: Callable[[ReplyStream], None]) -> Reply:
         """With no token, and no Referer, which the image host would refuse."""
         if self._is_own(url):
             return self._own.send("GET", url, USER_AGENT, into=take)
@@ -80,7 +80,7 @@ class Assets:
         return url.lower().startswith(f"{self._api.host}/")
 
 
-def _checked(entry: Entry, body: Body, most_bytes: int) -> Iterator[bytes]:
+def _checked(entry: Entry, body: ReplyStream, most_bytes: int) -> Iterator[bytes]:
     """A sign-in page comes with status 200."""
     body.most_bytes, size = most_bytes, 0
     stated = body.headers.get("Content-Length", "")

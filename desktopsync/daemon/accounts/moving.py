@@ -20,7 +20,7 @@ from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
 from desktopsync.ipc.copies import MOST_NAMED, Leftovers, MoveProgress
-from desktopsync.jobs.move import Move
+from desktopsync.jobs.move import CopyMover
 from desktopsync.jobs.move_files import Progress, Step
 from desktopsync.jobs.move_records import is_copied_from, origin_of
 from desktopsync.mirror.folder import AccountFolder
@@ -88,14 +88,16 @@ class Moving:
                 _refuse_shared(old.root)
                 manager.check_apart(live.name, replace(live.config, folder=folder))
                 _clear_origin(old)
-                Move(old, new, progress).copy(switch, partial(_note_move, manager, live, new.root))
+                CopyMover(old, new, progress).copy(
+                    switch, partial(_note_move, manager, live, new.root)
+                )
             elif origin := origin_of(new):
                 old = AccountFolder(origin, new.name, new.owner, new.disk)
             else:
                 new.marker()
                 return Leftovers("")
         with on_disk(old.root, blame_file=True):
-            Move(old, new, progress).clear_old()
+            CopyMover(old, new, progress).clear_old()
         places.discard(old.root)
         clear_moves(manager, live)
         return leftovers(old.root)
@@ -122,7 +124,7 @@ def clear_moves(manager: AccountManager, live: LiveAccount, *, erasing: bool = F
         with suppress(OSError, SyncError):
             is_spare = origin_of(other) if erasing else is_copied_from(other, folder)
             if is_spare and not other.root.samefile(folder.root):
-                Move(folder, other, lambda *_: None).abandon()
+                CopyMover(folder, other, lambda *_: None).abandon()
                 away.pop()
     journal.put(MOVES, live.id, away or None)
     return [*away, *_clear_origin(folder)]
@@ -147,7 +149,7 @@ def _clear_origin(folder: AccountFolder) -> list[str]:
     with suppress(OSError, SyncError):
         if origin:
             old = AccountFolder(origin, folder.name, folder.owner, folder.disk)
-            Move(old, folder, lambda *_: None).clear_old()
+            CopyMover(old, folder, lambda *_: None).clear_old()
         return []
     return [str(origin)]
 

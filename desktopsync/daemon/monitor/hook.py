@@ -14,7 +14,7 @@ from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg, redacted, with_command
 from desktopsync.core.settings import Alerts, HookForm
 from desktopsync.daemon.monitor.digest import AlertGroup
-from desktopsync.net.http import Body, Http
+from desktopsync.net.http import Http, ReplyStream
 from desktopsync.net.proxy import is_loopback
 
 VAULT_KEY = "alerts/webhook"
@@ -72,7 +72,7 @@ def post(url: str, form: HookForm, groups: list[AlertGroup]) -> None:
     """With no groups, it is a test. Raises SyncError unless the message was taken."""
     pieces: list[bytes] = []
 
-    def keep(body: Body) -> None:
+    def keep(body: ReplyStream) -> None:
         body.most_bytes = _LONGEST_REPLY
         pieces.extend(body)
 

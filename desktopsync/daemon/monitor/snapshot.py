@@ -20,7 +20,7 @@ from desktopsync.core.tasks import State
 _DAY_S = 86_400
 
 
-class Seen(Struct, frozen=True):
+class WatchedAccount(Struct, frozen=True):
     account: AccountStatus
     first_at: float
     last_at: float
@@ -28,7 +28,7 @@ class Seen(Struct, frozen=True):
 
 class EngineSnapshot(Struct, frozen=True):
     overview: Overview
-    seen: list[Seen]
+    seen: list[WatchedAccount]
     tasks: list[TaskStatus]
     """Those that are not finished."""
 
@@ -61,7 +61,7 @@ class EngineSnapshot(Struct, frozen=True):
         yield from (("", use) for use in shared.values())
 
 
-def _freshness(seen: Seen) -> tuple[float, float]:
+def _freshness(seen: WatchedAccount) -> tuple[float, float]:
     return seen.last_at, max((s.checkpoint_at or 0 for s in seen.account.services), default=0)
 
 
@@ -72,7 +72,7 @@ class SnapshotBuilder:
         self.ready = threading.Event()
         self._lock = threading.Lock()
         self._overview = Overview()
-        self._seen: dict[str, Seen] = {}
+        self._seen: dict[str, WatchedAccount] = {}
         self._tasks: dict[int, TaskStatus] = {}
 
     def apply(self, update: Update, now: float, *, whole: bool = False) -> None:
@@ -85,7 +85,9 @@ class SnapshotBuilder:
                 self._seen.pop(name, None)
             for account in update.accounts:
                 before = known.get(account.name)
-                self._seen[account.name] = Seen(account, before.first_at if before else now, now)
+                self._seen[account.name] = WatchedAccount(
+                    account, before.first_at if before else now, now
+                )
             for task in update.tasks:
                 self._tasks[task.id] = task
                 if task.state.finished:

@@ -14,7 +14,7 @@ from desktopsync.engine.engine import Engine
 log = logging.getLogger(__name__)
 
 
-class Switch:
+class WebhookSwitch:
     def __init__(self, engine: Engine, config: LiveConfig) -> None:
         self.fault: Fault | None = None
         """Why nothing listens, although the settings ask for it."""

@@ -13,7 +13,7 @@ from desktopsync.core.registry import Provider
 from desktopsync.core.status import AccountStatus
 from desktopsync.gui.accounts.wizard import Wizard
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.dialogs.base import Field, open_form
+from desktopsync.gui.dialogs.base import FormField, open_form
 from desktopsync.gui.dialogs.folders import ChooseFlat, wording
 from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets.basic import Part, Text, column, explained
@@ -28,8 +28,8 @@ class _Inputs:
         self._form = form
         self._provider = provider
         self._switches: dict[str, QCheckBox] = {}
-        self._texts: dict[registry.Field, Field] = {}
-        self._secret: Field | None = None
+        self._texts: dict[registry.Field, FormField] = {}
+        self._secret: FormField | None = None
         folded = []
         for field in provider.fields:
             default = provider.default(field)
@@ -73,7 +73,7 @@ class _Inputs:
         line.edit.setText("" if value is None else str(value))
         return self._with_help(field, line.browse_for(None) if field.directory else line)
 
-    def _with_help(self, field: registry.Field, line: Field) -> Part:
+    def _with_help(self, field: registry.Field, line: FormField) -> Part:
         if field.link:
             label, url = field.link
             link = self._form.link(shown(term(label)), lambda: url)

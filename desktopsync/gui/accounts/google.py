@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.accounts import Account
 from desktopsync.core.status import AccountStatus, Fault
-from desktopsync.gui.accounts.google_guide import DropZone, Step, client_filter, steps
+from desktopsync.gui.accounts.google_guide import DropZone, GuideStep, client_filter, steps
 from desktopsync.gui.accounts.wizard import Wizard
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import open_form
@@ -159,12 +159,12 @@ class AddGoogle(Wizard):
         else:
             take(None)
 
-    def _needs(self, step: Step) -> bool:
+    def _needs(self, step: GuideStep) -> bool:
         if self._reused:
             return step.enables_apis and not set(self._ticks.chosen()) <= set(self._reused.services)
         return self._guide.isChecked()
 
-    def _url_of(self, step: Step) -> str:
+    def _url_of(self, step: GuideStep) -> str:
         return step.url(self._ticks.chosen(), self._reused.project if self._reused else "")
 
     def _take(self, path: str) -> None:
@@ -235,7 +235,7 @@ class GoogleLogin(SignInForm):
         )
 
 
-class Services(SignInForm):
+class ServicesForm(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: GoogleAccount) -> None:
         detail = tr(
             "Google is asked only for the ticked ones, so a new one may need a sign-in. "

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from desktopsync.gui.dialogs.base import browse
 from desktopsync.gui.widgets import theme
-from desktopsync.gui.widgets.basic import STRETCH, Button, Glyph, Line, Text, box, column, row
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, Text, box, column, row
 from desktopsync.text.language import tr
 
 _CONSOLE = "https://console.cloud.google.com/"
@@ -18,7 +18,7 @@ _APIS = {"gmail": "gmail", "calendar": "calendar-json", "contacts": "people", "d
 
 
 @dataclass(frozen=True)
-class Step:
+class GuideStep:
     title: str
     why: str
     path: str
@@ -39,9 +39,9 @@ class Step:
         return box(column(*lines, gap=10, margin=16), "card")
 
 
-def steps() -> list[Step]:
+def steps() -> list[GuideStep]:
     return [
-        Step(
+        GuideStep(
             tr("Create a project"),
             tr("A project at Google holds your client. Any of your Google accounts can own it."),
             "projectcreate",
@@ -51,7 +51,7 @@ def steps() -> list[Step]:
                 tr("When it is ready, press “Select project”."),
             ),
         ),
-        Step(
+        GuideStep(
             tr("Switch on the services"),
             tr("The link asks only for the services that you chose."),
             "flows/enableapi",
@@ -60,7 +60,7 @@ def steps() -> list[Step]:
                 tr("Press “Next”, and then “Enable”."),
             ),
         ),
-        Step(
+        GuideStep(
             tr("Set up the consent screen"),
             tr("This is the page that asks for your permission when you sign in."),
             "auth/overview",
@@ -73,7 +73,7 @@ def steps() -> list[Step]:
                 tr("Give your address as the contact, agree to the policy and press “Create”."),
             ),
         ),
-        Step(
+        GuideStep(
             tr("Publish it, to stay signed in"),
             tr(
                 "Left in Testing, Google signs you out every 7 days. Publishing for your own use "
@@ -85,7 +85,7 @@ def steps() -> list[Step]:
                 tr("Check that the status is “In production”. Ignore the call for verification."),
             ),
         ),
-        Step(
+        GuideStep(
             tr("Create the client and download it"),
             tr("This is the last step at Google."),
             "auth/clients/create",
@@ -112,7 +112,11 @@ class DropZone(QWidget):
             tr("Choose the file…"),
             lambda: browse(self, tr("Client file"), start, client_filter(), take),
         )
-        parts = Glyph("file", 36, "accent_text"), Line(tr("Drop the file here"), "strong"), choose
+        parts = (
+            Glyph("file", 36, "accent_text"),
+            ElidedLine(tr("Drop the file here"), "strong"),
+            choose,
+        )
         self.setLayout(column(*(row(STRETCH, part, STRETCH) for part in parts), gap=10, margin=22))
 
     def light(self, on: bool) -> None:

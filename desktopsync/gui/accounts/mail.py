@@ -9,9 +9,9 @@ from desktopsync.core.accounts import Security
 from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServer
 from desktopsync.gui.accounts.wizard import Wizard
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.dialogs.base import Field, Form
+from desktopsync.gui.dialogs.base import Form, FormField
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import STRETCH, Button, Line, Notice, Part, Text, box, row
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Notice, Part, Text, box, row
 from desktopsync.ipc.accounts import ServerOptions
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
@@ -31,7 +31,7 @@ class _Connection:
         self.port.setFixedWidth(form.fontMetrics().horizontalAdvance("0" * 12))
         self._tls = QRadioButton("TLS")
         self._starttls = QRadioButton("STARTTLS")
-        self.encryption: tuple[Part, ...] = Line(tr("Encryption")), self._tls, self._starttls
+        self.encryption: tuple[Part, ...] = ElidedLine(tr("Encryption")), self._tls, self._starttls
         self.ca_file = form.field(tr("CA file"), tr("Optional: for a private certificate"))
         self.ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)"))
         self._tls.toggled.connect(lambda: self._hint_port())
@@ -189,8 +189,8 @@ class MailLogin(SignInForm):
         detail = _login_detail(account, words.server(account.host, account.port, account.security))
         super().__init__(parent, bridge, tr("Sign in to {name}", name=name), detail, tr("Sign in"))
         self._name = name
-        self._password: Field | None = None
-        self._client_id: Field | None = None
+        self._password: FormField | None = None
+        self._client_id: FormField | None = None
         if not account.password_command:
             if account.login == "xoauth2":
                 self._client_id = _client_id_field(self)
@@ -249,7 +249,7 @@ def _login_detail(account: MailAccount, server: str) -> str:
     return tr("Sign in as {user} at {server}. The copy stays as it is.", user=user, server=server)
 
 
-def _client_id_field(form: Form) -> Field:
+def _client_id_field(form: Form) -> FormField:
     return form.field(
         tr("Client ID"), tr("The application ID of your app registration"), required=True
     )

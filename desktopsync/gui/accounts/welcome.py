@@ -14,7 +14,7 @@ from desktopsync.gui.accounts.google import AddGoogle
 from desktopsync.gui.accounts.mail import AddMail
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Dialog
-from desktopsync.gui.widgets.basic import STRETCH, Button, Glyph, Line, Text, column, row
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, Text, column, row
 from desktopsync.text.language import shown, tr
 
 
@@ -77,7 +77,7 @@ class _Tile(Button):
         self.setAutoDefault(True)  # so that Enter takes the one in focus
         glyph = Glyph(icon, 24, "accent_text", padding=10)
         glyph.setObjectName("avatar")
-        text = column(Line(name, "name"), Line(about, "muted"), gap=2)
+        text = column(ElidedLine(name, "name"), ElidedLine(about, "muted"), gap=2)
         self._layout = row(glyph, text, gap=14, margin=14)
         self.setLayout(self._layout)
 

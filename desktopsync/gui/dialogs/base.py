@@ -13,7 +13,7 @@ from desktopsync.gui.widgets.basic import (
     STRETCH,
     Bar,
     Button,
-    Line,
+    ElidedLine,
     Notice,
     Part,
     Text,
@@ -125,8 +125,8 @@ class Form(Dialog):
         hidden.hide()
         return button
 
-    def field(self, caption: str, hint: str = "", *, required: bool = False) -> "Field":
-        field = Field(caption, hint)
+    def field(self, caption: str, hint: str = "", *, required: bool = False) -> "FormField":
+        field = FormField(caption, hint)
         field.edit.setProperty("required", required)
         return field
 
@@ -194,20 +194,20 @@ def browse(
     chooser.open()
 
 
-class Field(QWidget):
+class FormField(QWidget):
     def __init__(self, caption: str, hint: str = "") -> None:
         super().__init__()
         self.edit = QLineEdit()
         self.edit.setAccessibleName(caption)
         self.edit.setPlaceholderText(hint)
         self._row = row(self.edit)
-        self.setLayout(column(Line(caption), self._row, gap=5))
+        self.setLayout(column(ElidedLine(caption), self._row, gap=5))
 
     @property
     def text(self) -> str:
         return self.edit.text().strip()
 
-    def browse_for(self, name_filter: str | None, label: str = "") -> "Field":
+    def browse_for(self, name_filter: str | None, label: str = "") -> "FormField":
         """Add a chooser for files that match, or for a folder."""
         caption, label = self.edit.accessibleName(), label or tr("Choose…")
         button = Button(
@@ -216,6 +216,6 @@ class Field(QWidget):
         button.setAccessibleName(f"{label.removesuffix('…')}: {caption}")
         return self.beside(button)
 
-    def beside(self, button: Button) -> "Field":
+    def beside(self, button: Button) -> "FormField":
         self._row.addWidget(button)
         return self

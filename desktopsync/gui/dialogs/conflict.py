@@ -18,7 +18,7 @@ from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs import opening
 from desktopsync.gui.dialogs.base import Form
 from desktopsync.gui.widgets import theme
-from desktopsync.gui.widgets.basic import Button, Line, Text, box, column, row
+from desktopsync.gui.widgets.basic import Button, ElidedLine, Text, box, column, row
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import (
     ANSWERS,
@@ -82,7 +82,7 @@ class BrakeQuestion(_Question):
         examples.setFixedHeight(lines * self.fontMetrics().height())
         self.add(
             column(
-                Line(tr("Some of the files, in {account}:", account=conflict.account)),
+                ElidedLine(tr("Some of the files, in {account}:", account=conflict.account)),
                 examples,
                 gap=5,
             )
@@ -142,7 +142,10 @@ class Versions(_Question):
         opener = Button(label, partial(self._hand_over, file))
         opener.setAccessibleName(tr("{name}: {state}", name=label, state=title))
         opener.setEnabled(version.file is not None)
-        layout = row(column(Line(title, "strong"), Line(version.facts, "muted"), gap=2), margin=12)
+        layout = row(
+            column(ElidedLine(title, "strong"), ElidedLine(version.facts, "muted"), gap=2),
+            margin=12,
+        )
         layout.setStretch(0, 1)
         layout.addWidget(opener)
         return box(layout, "card")

@@ -10,7 +10,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.folders import Chooser
-from desktopsync.gui.widgets.basic import STRETCH, Line, Text, column, row
+from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, Text, column, row
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
 from desktopsync.text.language import shown, tr
@@ -66,7 +66,7 @@ class ChooseDrive(Chooser):
             menu.setAccessibleName(_SAVED_AS[kind])
             menu.addItems(services.formats(kind))
             menu.setCurrentText(getattr(account.drive, kind))
-        menus = (column(Line(m.accessibleName()), m, gap=5) for m in self._formats.values())
+        menus = (column(ElidedLine(m.accessibleName()), m, gap=5) for m in self._formats.values())
 
         self._cap = self.field(
             tr("Cap on Removed/, in GB"), tr("Off: old versions are kept for ever")

@@ -161,7 +161,7 @@ class ChooseFolders(Chooser):
 
 
 @dataclass(frozen=True)
-class Wording:
+class FolderTexts:
     """Whole sentences for each kind of collection, since a noun cannot be swapped in Chinese."""
 
     menu: str
@@ -173,9 +173,9 @@ class Wording:
     nothing: str
 
 
-def wording(service: str) -> Wording:
+def wording(service: str) -> FolderTexts:
     if content_of(service) is Content.PAGES:
-        return Wording(
+        return FolderTexts(
             tr("C&hoose books…"),
             tr("Choose books"),
             tr("Books"),
@@ -185,7 +185,7 @@ def wording(service: str) -> Wording:
             tr("No book is ticked."),
         )
     if content_of(service) is Content.EVENTS:
-        return Wording(
+        return FolderTexts(
             tr("Choose c&alendars…"),
             tr("Choose calendars"),
             tr("Calendars"),
@@ -194,7 +194,7 @@ def wording(service: str) -> Wording:
             (tr("New calendars are synced."), tr("New calendars are left out.")),
             tr("No calendar is ticked."),
         )
-    return Wording(
+    return FolderTexts(
         tr("C&hoose folders…"),
         tr("Choose folders"),
         tr("Folders"),

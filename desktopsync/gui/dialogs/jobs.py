@@ -10,9 +10,9 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.status import AccountStatus, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form
-from desktopsync.gui.dialogs.report import Awaited, Results, report_when_done
+from desktopsync.gui.dialogs.report import Awaited, ReportSummary, report_when_done
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import Line, column
+from desktopsync.gui.widgets.basic import ElidedLine, column
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.restoring import to_write
@@ -61,8 +61,10 @@ class RestoreForm(SignInForm):
         self._from.setCurrentIndex(names.index(name) if others else len(names))
         self._to.setCurrentIndex(names.index([*others, name][0]))
         self._folder = self.field(tr("The folder of its copy"), "~/DesktopSync/NAME", required=True)
-        self._results = Results()
-        self.add(*(column(Line(c.accessibleName()), c, gap=5) for c in (self._from, self._to)))
+        self._results = ReportSummary()
+        self.add(
+            *(column(ElidedLine(c.accessibleName()), c, gap=5) for c in (self._from, self._to))
+        )
         self.add(column(self._folder.browse_for(None), self._results, gap=16))
         for choice in self._from, self._to:
             choice.currentIndexChanged.connect(self._changed)

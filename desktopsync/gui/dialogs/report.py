@@ -97,7 +97,7 @@ class _Wrapping(QStyledItemDelegate):
         return QSize(0, size.height() + (lines - 1) * metrics.height())
 
 
-class Results(QWidget):
+class ReportSummary(QWidget):
     """The sum of the reports, and under it each count with the items that it names."""
 
     def __init__(self) -> None:
@@ -144,7 +144,7 @@ class ReportDialog(Dialog):
         super().__init__(parent, tr("{job}: {whose}", job=work, whose=whose), detail, tr("Close"))
         self._bridge = bridge
         self.cancel.hide()
-        results, self._trouble = Results(), Notice()
+        results, self._trouble = ReportSummary(), Notice()
         self.body.addWidget(results)
         self.body.addWidget(self._trouble)
         results.tell(tasks)

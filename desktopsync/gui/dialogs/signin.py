@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.dialogs.base import Field, Form
-from desktopsync.gui.widgets.basic import Button, Line, box, column, row
+from desktopsync.gui.dialogs.base import Form, FormField
+from desktopsync.gui.widgets.basic import Button, ElidedLine, box, column, row
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
 
@@ -29,7 +29,7 @@ class SignInForm(Form):
         self._url.setReadOnly(True)
         self._url.setAccessibleName(tr("Sign-in address"))
         copy = Button(tr("Copy"), lambda: QGuiApplication.clipboard().setText(self._url.text()))
-        hint = Line(tr("If no browser opened, paste this address into one:"))
+        hint = ElidedLine(tr("If no browser opened, paste this address into one:"))
         self._address = box(column(hint, row(self._url, copy), gap=5))
         self.body.addWidget(self._address)
         self._address.hide()
@@ -46,7 +46,7 @@ class SignInForm(Form):
         button.setAutoDefault(True)  # or Enter would skip it
         return button
 
-    def password_field(self, caption: str = "") -> Field:
+    def password_field(self, caption: str = "") -> FormField:
         field = self.field(caption or tr("Password"), required=True)
         field.edit.setEchoMode(QLineEdit.EchoMode.Password)
         self._secret = field.edit

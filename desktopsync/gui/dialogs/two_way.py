@@ -11,7 +11,7 @@ from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets import theme
-from desktopsync.gui.widgets.basic import STRETCH, Line, Text, box, column, explained, row
+from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, Text, box, column, explained, row
 from desktopsync.ipc import plans
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.two_way import ABOUT, DELETIONS, LOSER, RULES, TwoWay
@@ -54,11 +54,13 @@ class TwoWayForm(SignInForm):
         self._plan.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
         self._preview = box(column(self._summary, self._plan))
         rule = column(
-            Line(self._rule.accessibleName()), self._rule, Text(shown(LOSER), "muted"), gap=5
+            ElidedLine(self._rule.accessibleName()), self._rule, Text(shown(LOSER), "muted"), gap=5
         )
         self._rules = box(column(explained(self._deletions, shown(DELETIONS)), rule, gap=12))
         ticks = row(*self._ticks.values(), STRETCH, gap=18)
-        self.add(column(Line(tr("Send local changes to")), ticks, gap=7) if several else ticks)
+        self.add(
+            column(ElidedLine(tr("Send local changes to")), ticks, gap=7) if several else ticks
+        )
         self.add(column(self._rules, self._preview, gap=16))
         for tick in *self._ticks.values(), self._deletions:
             tick.toggled.connect(self._changed)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 from desktopsync.gui.accounts.welcome import Welcome
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.pages.card import Card
-from desktopsync.gui.widgets.basic import STRETCH, Button, Line, box, chain_focus, column, row
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, box, chain_focus, column, row
 from desktopsync.text.language import tr
 
 PAGE_SIZE = 12
@@ -25,7 +25,7 @@ class AccountsPage(QWidget):
         self._filter.setPlaceholderText(tr("Find an account"))
         self._filter.setAccessibleName(tr("Find an account"))
         self._filter.textChanged.connect(lambda: self._show_from(0))
-        self._range = Line(role="muted")
+        self._range = ElidedLine(role="muted")
         self._back = Button(tr("Previous page"), lambda: self._show_from(self._first - PAGE_SIZE))
         self._forward = Button(tr("Next page"), lambda: self._show_from(self._first + PAGE_SIZE))
         self._pager = box(row(self._filter, 8, self._range, self._back, self._forward))

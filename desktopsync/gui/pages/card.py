@@ -21,9 +21,9 @@ from desktopsync.gui.widgets.basic import (
     STRETCH,
     Bar,
     Button,
+    ElidedLine,
     Figure,
     Glyph,
-    Line,
     Notice,
     Text,
     box,
@@ -80,22 +80,26 @@ class Card(QFrame):
 
         self._avatar = Glyph("mail", 22, "accent_text", padding=9)
         self._avatar.setObjectName("avatar")
-        self._address = Line(role="muted")
-        self._look, self._state = Glyph("state-waiting", 16), Line(role="strong")
-        self._synced = Line(role="muted")
+        self._address = ElidedLine(role="muted")
+        self._look, self._state = Glyph("state-waiting", 16), ElidedLine(role="strong")
+        self._synced = ElidedLine(role="muted")
         self._synced.setAlignment(Qt.AlignmentFlag.AlignRight)
         head = row(
             self._avatar,
-            column(Line(name, "name"), self._address, gap=2),
+            column(ElidedLine(name, "name"), self._address, gap=2),
             column(row(STRETCH, self._look, self._state, gap=6), self._synced, gap=2),
             gap=12,
         )
         head.setStretch(1, 1)
 
-        self._doing, self._done, self._bar = Line(), Line(role="muted"), Bar(tr("Progress"))
+        self._doing, self._done, self._bar = (
+            ElidedLine(),
+            ElidedLine(role="muted"),
+            Bar(tr("Progress")),
+        )
         self._progress = box(column(row(self._doing, STRETCH, self._done), self._bar, gap=6))
         self._note = Text(role="muted")
-        self._verdict, self._verified = Glyph("state-synced", 14), Line(role="muted")
+        self._verdict, self._verified = Glyph("state-synced", 14), ElidedLine(role="muted")
         self._check = box(row(self._verdict, self._verified, STRETCH, gap=6))
         self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))

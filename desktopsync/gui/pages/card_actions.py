@@ -12,7 +12,7 @@ from desktopsync.core.errors import Action
 from desktopsync.core.registry import Content, Provider, Setup
 from desktopsync.core.status import AccountState, AccountStatus, Fault
 from desktopsync.gui.accounts.fields import FieldLogin
-from desktopsync.gui.accounts.google import GoogleLogin, Services
+from desktopsync.gui.accounts.google import GoogleLogin, ServicesForm
 from desktopsync.gui.accounts.mail import MailLogin
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs.base import Dialog, open_form
@@ -46,7 +46,7 @@ class Actions(QMenu):
 
     def remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
         if not self._account.services:
-            return tr("Services…"), partial(self._open, Services)
+            return tr("Services…"), partial(self._open, ServicesForm)
         if not fault and self._account.lost:
             return tr("See which…"), partial(
                 review_losses, self._card.window(), self._bridge, self._name
@@ -88,7 +88,7 @@ class Actions(QMenu):
             lambda: self.ask(partial(Client.set_enabled, on=not enabled)),
         )
         if self._provider.setup is Setup.GOOGLE:
-            self.addAction(tr("Serv&ices…"), partial(self._open, Services))
+            self.addAction(tr("Serv&ices…"), partial(self._open, ServicesForm))
         running = [service.name for service in self._account.services]
         for service in filter(running.__contains__, self._provider.account.choices):
             self._add_chooser(service)

@@ -15,7 +15,7 @@ from desktopsync.gui.pages.card_actions import Actions
 from desktopsync.gui.widgets.basic import (
     STRETCH,
     Button,
-    Line,
+    ElidedLine,
     box,
     chain_focus,
     column,
@@ -60,7 +60,7 @@ class ProblemsPage(QWidget):
         empty = empty_state("problems", tr("No problems"), detail)
         self.table = Table(tr("Problems"), columns, commands, _explain, empty, self._review)
         self._clear = Button(tr("Dismiss all settled"), partial(bridge.ask, Client.dismiss))
-        self.table.tools.addWidget(Line(tr("Problems"), "name"), 1)
+        self.table.tools.addWidget(ElidedLine(tr("Problems"), "name"), 1)
         self.table.tools.addWidget(self._clear)
         self.table.set_rows([])
         self.notices: dict[str, FaultNotice] = {}

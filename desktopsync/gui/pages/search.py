@@ -17,7 +17,7 @@ from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import (
     STRETCH,
     Button,
-    Line,
+    ElidedLine,
     Notice,
     Text,
     box,
@@ -58,7 +58,7 @@ class SearchPage(QWidget):
         )
         self.list, self.detail = HitList(), Detail(bridge)
         self._notice: Notice = Notice(action=Button(tr("Dismiss"), lambda: self._notice.tell(None)))
-        self._tally, self._growing = Line(role="caption"), Line(role="caption")
+        self._tally, self._growing = ElidedLine(role="caption"), ElidedLine(role="caption")
 
         panes = row(box(column(self.list, margin=4), "card"), self.detail, gap=10)
         for place in range(2):
@@ -192,7 +192,7 @@ class SearchPage(QWidget):
         for example, meaning in hits.EXAMPLES:
             button = Button(example, partial(self._try, example), role="example")
             button.setAccessibleDescription(shown(meaning))
-            examples.addRow(button, Line(shown(meaning), "muted"))
+            examples.addRow(button, ElidedLine(shown(meaning), "muted"))
         title = Text(tr("Search every account at once"), "name")
         detail = Text(
             tr("It works offline, and looks inside attachments and Removed too."), "muted"

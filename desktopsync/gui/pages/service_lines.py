@@ -8,8 +8,8 @@ from desktopsync.core.messages import count
 from desktopsync.core.registry import Content, Provider, content_of
 from desktopsync.core.status import Fault, ServiceStatus, TaskStatus
 from desktopsync.gui.condition import Look
-from desktopsync.gui.view import View
-from desktopsync.gui.widgets.basic import Button, Glyph, Line, Notice, column, restyle, row
+from desktopsync.gui.view import EngineView
+from desktopsync.gui.widgets.basic import Button, ElidedLine, Glyph, Notice, column, restyle, row
 from desktopsync.text import services, words
 from desktopsync.text.language import shown
 
@@ -34,7 +34,7 @@ class ServiceTiles(QWidget):
             tiles.addWidget(tile, 1)
         self.setLayout(column(tiles, *(tile.fault for tile in self._tiles.values())))
 
-    def refresh(self, view: View, account: str, now: float) -> None:
+    def refresh(self, view: EngineView, account: str, now: float) -> None:
         itemized = {service.name: service for service in services.itemized(view.accounts[account])}
         tasks = {task.service: task for task in view.tasks_of(account)}
         self.setVisible(bool(itemized))
@@ -55,11 +55,11 @@ class _Tile(QFrame):
         self.setAccessibleName(services.title(service))
         self._remedy = remedy
         self._look = Glyph("state-waiting", 14)
-        self._state = Line(role="muted")
+        self._state = ElidedLine(role="muted")
         self._act: Callable[[], None] = lambda: None
         self._button = Button("", self._run_remedy)
         self.fault = Notice(action=self._button)
-        title = Line(services.title(service), "strong")
+        title = ElidedLine(services.title(service), "strong")
         head = row(Glyph(_ICONS[content_of(service)], 18, "accent_text"), title, self._look, gap=6)
         head.setStretchFactor(title, 1)
         self.setLayout(column(head, self._state, gap=4, margin=10))

@@ -17,8 +17,8 @@ from desktopsync.gui.dialogs.report import ReportDialog
 from desktopsync.gui.widgets.basic import (
     STRETCH,
     Button,
+    ElidedLine,
     Figure,
-    Line,
     box,
     chain_focus,
     column,
@@ -170,7 +170,7 @@ class QueuePage(QWidget):
             "queue", tr("Nothing in the queue"), tr("Syncs appear here while they run.")
         )
         self.table = Table(tr("Queue"), columns, [pause, resume, cancel, retry], _why, empty)
-        self.table.tools.addWidget(Line(tr("Queue"), "name"), 1)
+        self.table.tools.addWidget(ElidedLine(tr("Queue"), "name"), 1)
         self.table.tools.addWidget(Button(tr("Cancel all"), lambda: bridge.ask(Client.cancel)))
         self.setLayout(column(self.table))
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from desktopsync.core.messages import count
 from desktopsync.core.status import Conflict, Errand, Fault, TaskStatus
 from desktopsync.gui.condition import Look
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.ipc import errands, two_way
 from desktopsync.text import services, words
 from desktopsync.text.language import shown, tr
@@ -43,10 +43,10 @@ class NewsTracker:
         self._jobs: dict[tuple[str, Errand], float] = {}
         """When each that is under way was asked for. It has a task for each service."""
 
-    def follow(self, view: View) -> Changes:
+    def follow(self, view: EngineView) -> Changes:
         return self._of_failures(view) | self._of_conflicts(view) | self._of_jobs(view)
 
-    def _of_failures(self, view: View) -> Changes:
+    def _of_failures(self, view: EngineView) -> Changes:
         """Each once, when it appears, spreads or is left to another account."""
         causes, changes = _causes(view), Changes()
         for cause, name in list(self._named.items()):
@@ -65,7 +65,7 @@ class NewsTracker:
         self._announced = causes
         return changes
 
-    def _of_jobs(self, view: View) -> Changes:
+    def _of_jobs(self, view: EngineView) -> Changes:
         changes = Changes()
         if not view.connected:
             return changes
@@ -76,7 +76,7 @@ class NewsTracker:
         self._jobs = {key: self._jobs.get(key, at) for key, at in running.items()}
         return changes
 
-    def _of_conflicts(self, view: View) -> Changes:
+    def _of_conflicts(self, view: EngineView) -> Changes:
         changes = Changes()
         counted = any(a.conflicts_waiting or a.conflicts_settled for a in view.accounts.values())
         if not view.connected or (counted and not view.conflicts):
@@ -125,7 +125,7 @@ def _of_conflict(title: str, conflict: Conflict) -> News:
     return News(title, detail, Look.ATTENTION, "problems", conflict.account, conflict.id)
 
 
-def _causes(view: View) -> dict[str, dict[str, News]]:
+def _causes(view: EngineView) -> dict[str, dict[str, News]]:
     """For each cause, what it affects and what to say of each."""
     causes: defaultdict[str, dict[str, News]] = defaultdict(dict)
     if fault := view.engine_fault:
@@ -148,7 +148,7 @@ def _causes(view: View) -> dict[str, dict[str, News]]:
     return causes
 
 
-def _troubles(view: View) -> Iterator[tuple[str, str, str, str]]:
+def _troubles(view: EngineView) -> Iterator[tuple[str, str, str, str]]:
     """The cause, the account, which part of it if not all, and what to say."""
     # The engine's other alerts are of failures and conflicts, which are announced here sooner.
     lagging = {alert.account: alert for alert in view.overview.alerts if alert.cause == "lag"}

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from desktopsync.gui.shell.news import News, NewsTracker
 from desktopsync.gui.shell.tray_icon import TrayIcon, picture
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 
 
 class _Screen(Protocol):
@@ -36,7 +36,7 @@ class Notifier(QObject):
     def snooze(self, seconds: float) -> None:
         self.snoozed_until = time.time() + seconds
 
-    def follow(self, view: View) -> None:
+    def follow(self, view: EngineView) -> None:
         for cause, news in self._tracker.follow(view).items():
             if news:
                 self._held[cause] = news

@@ -15,13 +15,13 @@ from desktopsync.gui.accounts.welcome import add_account
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Dialog
 from desktopsync.gui.pages.accounts import AccountsPage
-from desktopsync.gui.view import View
+from desktopsync.gui.view import EngineView
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import (
     STRETCH,
     Button,
+    ElidedLine,
     Glyph,
-    Line,
     Notice,
     Switch,
     box,
@@ -72,7 +72,7 @@ class Window(QMainWindow):
 
         self._page = "accounts"
         self._stack = QStackedWidget()
-        self._counts: dict[str, Line] = {}
+        self._counts: dict[str, ElidedLine] = {}
         self._tabs: dict[str, Button] = {}
         sidebar = self._make_sidebar()
         self.header = self._make_header()
@@ -194,7 +194,7 @@ class Window(QMainWindow):
             tab.setAutoExclusive(True)
             tab.setChecked(page == self._page)
             tab.setShortcut(QKeySequence(f"Ctrl+{number}"))
-            self._counts[page] = Line(role="count")
+            self._counts[page] = ElidedLine(role="count")
             tab.setLayout(row(STRETCH, self._counts[page], 10))
             self._tabs[page] = tab
         self._auto = Switch(tr("Auto-sync"))
@@ -202,7 +202,7 @@ class Window(QMainWindow):
         self._auto.clicked.connect(
             lambda on: self._bridge.ask(lambda client: client.set_auto_sync(on))
         )
-        brand = row(Glyph("app", 26), Line("DesktopSync", "name"), margin=6)
+        brand = row(Glyph("app", 26), ElidedLine("DesktopSync", "name"), margin=6)
         tabs = self._tabs.values()
         sample, auto = Notice("info"), row(self._auto, margin=10)
         layout = column(8, brand, 16, *tabs, STRETCH, sample, 4, auto, gap=2, margin=10)
@@ -213,7 +213,7 @@ class Window(QMainWindow):
 
     def _make_header(self) -> QFrame:
         self._look = Glyph("state-waiting", 36)
-        self.headline, self._summary = Line(role="title"), Line(role="muted")
+        self.headline, self._summary = ElidedLine(role="title"), ElidedLine(role="muted")
         self._sync = Button(
             tr("Sync now"), lambda: self._bridge.ask(Client.sync), "sync", "primary"
         )
@@ -268,7 +268,7 @@ class Window(QMainWindow):
         getattr(self, self._page).refresh(time.time())
 
 
-def _summary(view: View) -> str:
+def _summary(view: EngineView) -> str:
     if not view.connected:
         return tr("Waiting for the sync engine")
     stats = view.overview.stats

@@ -102,7 +102,7 @@ class Text(QLabel):
         self.setText(text)
 
 
-class Line(Text):
+class ElidedLine(Text):
     """One line, cut short with an ellipsis where it does not fit."""
 
     def __init__(self, text: str = "", role: str = "") -> None:
@@ -211,10 +211,10 @@ class Figure(QWidget):
 
     def __init__(self, caption: str, role: str = "strong") -> None:
         super().__init__()
-        self.value = Line(role=role)
+        self.value = ElidedLine(role=role)
         self.setAccessibleName(caption)
         self.line = row(self.value)
-        self.setLayout(column(Line(caption, "caption"), self.line, gap=2))
+        self.setLayout(column(ElidedLine(caption, "caption"), self.line, gap=2))
 
 
 class Notice(QFrame):

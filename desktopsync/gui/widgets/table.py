@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from desktopsync.gui.condition import Look
 from desktopsync.gui.widgets import theme
-from desktopsync.gui.widgets.basic import Button, Line, Text, box, column, row, tip
+from desktopsync.gui.widgets.basic import Button, ElidedLine, Text, box, column, row, tip
 from desktopsync.text.language import tr
 
 Index = QModelIndex | QPersistentModelIndex
@@ -151,7 +151,7 @@ class Table(QWidget, Generic[R]):
             action = self.grid.addAction(command.title, run)
             self._commands.append((command, Button(command.title, run, command.icon), action))
         self.tools = row()
-        self._no_match = Line(tr("Nothing matches the filter."), "muted")
+        self._no_match = ElidedLine(tr("Nothing matches the filter."), "muted")
         self._no_match.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.grid.setLayout(column(self._no_match))
         strip = row(self._detail, *(button for _, button, _ in self._commands))

@@ -206,8 +206,8 @@ def _restorer_for(service: str) -> type[Restorer]:
 
     kinds: dict[Content, type[Restorer]] = {
         Content.MAIL: mail.Mail,
-        Content.EVENTS: records.Events,
-        Content.CONTACTS: records.Contacts,
+        Content.EVENTS: records.EventRestorer,
+        Content.CONTACTS: records.ContactRestorer,
         Content.FILES: files.Files,
         Content.PAGES: files.Pages,
     }

@@ -62,7 +62,7 @@ class _Records(Restorer):
         return Create(id, self.body(path, id), File(title_of(path.rpartition("/")[2])))
 
 
-class Events(_Records):
+class EventRestorer(_Records):
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None
@@ -108,7 +108,7 @@ class Events(_Records):
         return copy.workspace.selected[0] if key is None else key  # which then says why it refuses
 
 
-class Contacts(_Records):
+class ContactRestorer(_Records):
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None

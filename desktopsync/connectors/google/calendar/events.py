@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 import msgspec
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Unusable
-from desktopsync.connectors.google.calendar.pieces import Json, Listing, Setup, sort_out
+from desktopsync.connectors.google.calendar.pieces import CalendarDefaults, Json, Listing, sort_out
 from desktopsync.core.clock import Clock
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Piece
@@ -31,7 +31,7 @@ class Rest:
 
 
 class Events:
-    def __init__(self, api: GoogleApi, calendar: str, setup: Setup) -> None:
+    def __init__(self, api: GoogleApi, calendar: str, setup: CalendarDefaults) -> None:
         self._api, self._calendar, self._setup = api, calendar, setup
 
     @property

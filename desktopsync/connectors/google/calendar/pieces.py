@@ -24,7 +24,7 @@ class Reminder(Struct, frozen=True, order=True):
     method: str = "popup"
 
 
-class Setup(Struct, frozen=True, rename="camel"):
+class CalendarDefaults(Struct, frozen=True, rename="camel"):
     """What a calendar adds to each of its events."""
 
     access_role: str = ""
@@ -32,13 +32,13 @@ class Setup(Struct, frozen=True, rename="camel"):
     default_reminders: list[Reminder] = []
 
 
-class Listing(Setup, frozen=True, rename="camel"):
+class Listing(CalendarDefaults, frozen=True, rename="camel"):
     items: list[Json] = msgspec.field(default_factory=list)
     next_page_token: str | None = None
     next_sync_token: str | None = None
 
 
-def sort_out(events: list[Json], setup: Setup) -> tuple[list[Piece], list[str]]:
+def sort_out(events: list[Json], setup: CalendarDefaults) -> tuple[list[Piece], list[str]]:
     """The pieces, and the items that are deleted. It changes `events`."""
     pieces, removed = [], []
     for event in events:
@@ -66,7 +66,7 @@ def instant(event: Json, field: str) -> datetime | None:
     return None
 
 
-def _live(event: Json, setup: Setup) -> Piece:
+def _live(event: Json, setup: CalendarDefaults) -> Piece:
     title = _title(event, setup)
     event.pop("kind", None)
     for field in ("start", "end", "originalStartTime"):
@@ -100,7 +100,7 @@ def _to_utc(time: Any) -> None:
             time["dateTime"] = when.replace(tzinfo=zone).astimezone(UTC).isoformat()
 
 
-def _title(event: Json, setup: Setup) -> str:
+def _title(event: Json, setup: CalendarDefaults) -> str:
     day = ""
     with suppress(*MALFORMED):
         start = event["start"]

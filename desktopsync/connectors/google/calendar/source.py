@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from desktopsync.connectors.google.api import Declined, GoogleApi, Refused, Unusable
 from desktopsync.connectors.google.calendar.events import Events, Rest
-from desktopsync.connectors.google.calendar.pieces import Listing, Setup, sort_out
+from desktopsync.connectors.google.calendar.pieces import CalendarDefaults, Listing, sort_out
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.change import Change, Create, Receipt, Relocate, Update
 from desktopsync.core.errors import CursorExpired, ItemRejected
@@ -41,7 +41,7 @@ LARGEST_FILE_MB = 50
 _READ_ONLY = "reader", "freeBusyReader"
 
 
-class _Calendar(Setup, frozen=True, kw_only=True, rename="camel"):
+class _Calendar(CalendarDefaults, frozen=True, kw_only=True, rename="camel"):
     id: str
     summary: str = ""
     summary_override: str = ""
@@ -70,7 +70,7 @@ class CalendarSource(Source, Writable):
     ) -> None:
         self._api = GoogleApi("Google Calendar", ("calendar", "v3"), name, account, secret, meter)
         self._owner, self._meter = account.user, meter
-        self._setups: dict[str, Setup] = {}
+        self._setups: dict[str, CalendarDefaults] = {}
         self._claims = [threading.Lock() for _ in range(_CLAIMS)]
         self._rest = Rest(meter.clock)
 
@@ -175,7 +175,7 @@ class CalendarSource(Source, Writable):
                 remedy=msg("Put .ics files straight into its folder."),
             )
         for calendar in collection, change.to if isinstance(change, Relocate) else collection:
-            if self._setups.get(calendar.id, Setup()).access_role in _READ_ONLY:
+            if self._setups.get(calendar.id, CalendarDefaults()).access_role in _READ_ONLY:
                 raise ItemRejected(
                     msg(
                         "This account may only read the calendar {name}.",
@@ -205,7 +205,7 @@ class CalendarSource(Source, Writable):
         self._api.close()
 
     def _calendar(self, id: str) -> Events:
-        return Events(self._api, id, self._setups.get(id, Setup()))
+        return Events(self._api, id, self._setups.get(id, CalendarDefaults()))
 
     def _events(self, collection: Collection, place: _Place) -> Listing:
         try:
@@ -235,6 +235,6 @@ class CalendarSource(Source, Writable):
         return reply
 
 
-def _digest(setup: Setup) -> str:
+def _digest(setup: CalendarDefaults) -> str:
     facts = setup.access_role, setup.time_zone, sorted(setup.default_reminders)
     return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]

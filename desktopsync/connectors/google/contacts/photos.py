@@ -10,7 +10,7 @@ from msgspec import Struct
 from desktopsync.connectors.google.api import Declined, GoogleApi, Refused
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
-from desktopsync.net.http import Body
+from desktopsync.net.http import ReplyStream
 
 LARGEST_BYTES = 10_000_000
 _SIDES = 0, 1600  # in pixels; 0 is the original
@@ -59,7 +59,7 @@ def download(api: GoogleApi, url: str) -> Photo:
     )
 
 
-def _read(photos: list[Photo], body: Body) -> None:
+def _read(photos: list[Photo], body: ReplyStream) -> None:
     image, data = _IMAGE.match(body.headers.get("Content-Type", "").lower()), bytearray()
     for chunk in body:
         data += chunk

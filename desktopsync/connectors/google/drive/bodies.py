@@ -11,7 +11,7 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
 from desktopsync.core.source import Sink
-from desktopsync.net.http import Body
+from desktopsync.net.http import ReplyStream
 
 _LARGEST_EXPORT = 10**10
 _SIGNATURES = {
@@ -75,7 +75,7 @@ class _Transfer:
         if offset:
             headers["range"] = f"bytes={offset}-"
 
-        def read(body: Body) -> None:
+        def read(body: ReplyStream) -> None:
             self._staged = stage(self._rest(body, offset))
 
         try:
@@ -92,7 +92,7 @@ class _Transfer:
                 raise _Differs from error
             raise
 
-    def _rest(self, body: Body, offset: int) -> Iterator[bytes]:
+    def _rest(self, body: ReplyStream, offset: int) -> Iterator[bytes]:
         """The bytes from `offset` on, also from a server that ignores Range and sends them all."""
         size, at = self._entry.size, 0
         body.most_bytes += size
@@ -156,7 +156,7 @@ class _Transfer:
                 remedy=_BY_HAND,
             ) from error
 
-    def _take_export(self, body: Body) -> None:
+    def _take_export(self, body: ReplyStream) -> None:
         """An export link may answer with a sign-in page, and call that a success."""
         body.most_bytes = _LARGEST_EXPORT
         export, head = self._facts.export, b""

@@ -30,7 +30,7 @@ from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unre
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, File, Page, Part
 from desktopsync.core.source import Gap
-from desktopsync.net.http import Body
+from desktopsync.net.http import ReplyStream
 from desktopsync.net.quota import Meter
 
 T = TypeVar("T")
@@ -197,7 +197,7 @@ class Changes:
         chunks: list[bytes] = []
         now = self._meter.clock.now()
 
-        def read(body: Body) -> None:
+        def read(body: ReplyStream) -> None:
             nonlocal now
             with suppress(ValueError, OverflowError):
                 now = parsedate_to_datetime(body.headers.get("Date", "")).timestamp() + 1

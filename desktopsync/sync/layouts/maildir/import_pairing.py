@@ -10,7 +10,7 @@ from desktopsync.core.model import Claim, Failed, Fetched
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
 from desktopsync.formats.mail import saved_mail
-from desktopsync.formats.mail.damage import Body, check_body
+from desktopsync.formats.mail.damage import BodyVerdict, check_body
 from desktopsync.mirror import maildir
 from desktopsync.state.rows import IMPORTED, Item
 from desktopsync.sync.layouts.maildir.arrivals import MailArrivals
@@ -53,10 +53,10 @@ class ImportPairing:
                 twin: check_body(content_of_file(self._workspace, twin)) for _, twin, _ in pairs
             }
             # A signature covers the body. Only pairing by header has compared the rest.
-            proof = Body.SIGNED if not source.identifies else None
+            proof = BodyVerdict.SIGNED if not source.identifies else None
             unproved = {twin for twin, body in bodies.items() if body is not proof}
             done = self._arrivals.inherit(
-                [p for p in pairs if bodies[p[1]] is not Body.DAMAGED], unproved
+                [p for p in pairs if bodies[p[1]] is not BodyVerdict.DAMAGED], unproved
             )
             store.outgoing.set(compared, compared=1)
             context.report(Phase.PROCESSING, done=done)
