@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
+from desktopsync.auth.command import SecretCommand
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import Vault
 from desktopsync.core import registry
@@ -20,7 +21,10 @@ from desktopsync.state.journal import Journal
 def source_for(name: str, account: Account, secret: Secret, meter: Meter, service: str) -> Source:
     """The first call for a service imports its connector."""
     connect = registry.load(account.kind, registry.service(service).source)
-    source: Source = connect(name, account, secret, meter)
+    provider = registry.provider(account.kind)
+    command = provider.setup is registry.Setup.FIELDS and provider.secret_command(account)
+    given = SecretCommand(command, lasting=False) if command else secret
+    source: Source = connect(name, account, given, meter)
     return source
 
 

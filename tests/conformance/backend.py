@@ -26,7 +26,10 @@ class Backend(ABC):
 
     @abstractmethod
     def add_account(self, client, name, **options):
-        """Returns its status. The options are `two_way` and `send_deletions`."""
+        """Returns its status. The options are `two_way` and `send_deletions`.
+
+        Settings go to `client.begin_add`, and a secret to `client.finish_sign_in`.
+        """
 
     @abstractmethod
     def add(self):

@@ -11,6 +11,9 @@ import pytest
 
 import desktopsync
 from desktopsync.config.profile import RESOURCES
+from desktopsync.connectors.yuque.settings import YuqueAccount
+from desktopsync.core import registry
+from desktopsync.engine.dependencies import source_for
 from tests.cli.conftest import cli  # noqa: F401
 from tests.toy.notebooks import Notebooks
 
@@ -23,10 +26,10 @@ def extended(tmp_path_factory):
     shutil.copytree(Path(desktopsync.__file__).parent, package)
     shutil.copytree(RESOURCES, package / "resources", dirs_exist_ok=True)
     shutil.copytree(HERE / "notes", package / "connectors/notes")
-    registry = package / "core/registry.py"
-    text, lines = re.subn(r"(?m)^(KINDS = \(.*)\)$", r'\1, "notes")', registry.read_text())
+    file = package / "core/registry.py"
+    text, lines = re.subn(r"(?m)^(KINDS = \(.*)\)$", r'\1, "notes")', file.read_text())
     assert lines == 1
-    registry.write_text(text)
+    file.write_text(text)
     return package.parent
 
 
@@ -71,6 +74,12 @@ def test_it_is_added_synced_searched_verified_and_restored(cli, tmp_path):  # no
     cli("doctor", "--output", "support.json")
     checks = json.loads((tmp_path / "support.json").read_bytes())["checks"]
     assert [check["area"] for check in checks].count("notes login") == 2
+
+
+def test_a_source_is_given_the_secret_that_a_command_prints(monkeypatch):
+    monkeypatch.setattr(registry, "load", lambda *_: lambda name, account, secret, meter: secret())
+    account = YuqueAccount(user="writer", token_command="echo printed")
+    assert source_for("mine", account, lambda: "saved", None, "yuque") == "printed"
 
 
 def test_it_gets_its_tile_and_pages_in_the_window(desktop):

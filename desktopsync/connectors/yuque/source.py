@@ -4,8 +4,6 @@ from collections.abc import Callable, Generator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from desktopsync.auth.command import SecretCommand
-from desktopsync.auth.secret import Secret
 from desktopsync.connectors.yuque import rules
 from desktopsync.connectors.yuque.api import Api, refusable
 from desktopsync.connectors.yuque.bodies import Bodies
@@ -84,9 +82,3 @@ class YuqueSource(Source, Writable):
         from desktopsync.connectors.yuque.writes import Writes
 
         return Writes(self._api, self._books, self._changes, self.bodies)
-
-
-def connect(name: str, account: YuqueAccount, secret: Secret, meter: Meter) -> YuqueSource:
-    command = account.token_command
-    token = SecretCommand(command, lasting=False) if command else secret
-    return YuqueSource(name, account, token, meter)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
+from desktopsync.core.messages import msg
 
 
 def log_in(draft: NotesAccount, secret: None, limits: Limits) -> tuple[NotesAccount, None]:
@@ -17,7 +18,7 @@ def log_in(draft: NotesAccount, secret: None, limits: Limits) -> tuple[NotesAcco
         owner = ""
     if not owner:
         raise BadInput(
-            f"{draft.directory} holds no notebooks.",
-            remedy="Choose the directory that has a file called owner in it.",
+            msg("{directory} holds no notebooks.", directory=draft.directory),
+            remedy=msg("Choose the directory that has a file called owner in it."),
         )
     return replace(draft, user=owner), None

@@ -1,14 +1,13 @@
 """Reads and writes the notes. Each is a file NOTEBOOK/ID.json, with a title and a text."""
 
 import hashlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 from desktopsync.connectors.notes.settings import NotesAccount
 
-from desktopsync.auth.secret import Secret
 from desktopsync.core.change import (
     Change,
     Create,
@@ -20,6 +19,7 @@ from desktopsync.core.change import (
     Update,
 )
 from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Fetched, File, Gone, Outcome, Page, Part
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
@@ -38,7 +38,9 @@ class Note(msgspec.Struct):
 
 
 class NotesSource(Source, Writable):
-    def __init__(self, name: str, account: NotesAccount, secret: Secret, meter: Meter) -> None:
+    def __init__(
+        self, name: str, account: NotesAccount, secret: Callable[[], str], meter: Meter
+    ) -> None:
         self._root = Path(account.directory)
 
     def collections(self) -> list[Collection]:
@@ -125,11 +127,11 @@ def _write(file: Path, note: Note) -> Note:
 
 def _text(change: Create | Update) -> str:
     if change.body is None:
-        raise ItemRejected("A notebook has no folders.")
+        raise ItemRejected(msg("A notebook has no folders."))
     try:
         return change.body.read().decode()
     except UnicodeDecodeError:
-        raise ItemRejected("A note can only hold text.") from None
+        raise ItemRejected(msg("A note can only hold text.")) from None
 
 
 @contextmanager
@@ -138,4 +140,4 @@ def _errors() -> Iterator[None]:
     try:
         yield
     except (OSError, msgspec.DecodeError) as error:
-        raise Transient(f"The notes cannot be reached: {error}.") from error
+        raise Transient(msg("The notes cannot be reached: {error}.", error=str(error))) from error
