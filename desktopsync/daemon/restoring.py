@@ -13,6 +13,7 @@ from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
 from desktopsync.ipc.two_way import titles
 from desktopsync.jobs.restoring.origin import Origin, takers
+from desktopsync.mirror.folder import REMOVED
 
 
 class Restoring:
@@ -34,10 +35,16 @@ class Restoring:
                         msg("{origin!r} is neither an account nor a folder.", origin=origin),
                         remedy=msg("Name an account, or the folder of a copy."),
                     ) from None
-        if (folder := Path(os.path.realpath(path))).is_relative_to(account.path.resolve()):
+        folder = Path(os.path.realpath(path))
+        own = account.path.resolve()
+        if folder.is_relative_to(own) and folder != own / REMOVED:
             raise BadInput(
                 msg("That is the copy of {name} itself.", name=account.name),
-                remedy=msg("Restore into another account, or put back single removed files."),
+                remedy=msg(
+                    "Restore into another account. To put back all that was deleted, restore the "
+                    "folder {folder}",
+                    folder=own / REMOVED,
+                ),
             )
         (found := Origin(str(folder), account.path)).check()
         taken = takers(account.config.services)

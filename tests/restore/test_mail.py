@@ -13,7 +13,7 @@ from desktopsync.jobs.kinds import job_for
 from desktopsync.state.restore_plan import RestorePlan
 from desktopsync.sync.results import Done
 from tests.engine.solo import Solo
-from tests.imap.helpers import expunge, held
+from tests.imap.helpers import expunge, held, store
 from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, nobody, write_mail
 from tests.rig import running_dovecot
 from tests.rig.mailrig import HOST, PASSWORD, verify
@@ -225,6 +225,28 @@ def test_a_removed_message_is_put_back_once_and_nonsense_is_refused(computer, do
     assert one.put_back(removed) == {"new": 1}
     assert list(held(dovecot, user).values()) == [(message("a"), {"\\Flagged", "Receipts"})]
     assert not removed.exists(), "the sync that follows takes the file back"
+
+
+def test_a_wiped_mailbox_is_refilled_from_removed(computer, dovecot):
+    one = computer()
+    user = dovecot.mailbox(5)
+    store(dovecot, user, "1", "Receipts")
+    before = sorted(held(dovecot, user).values(), key=lambda each: each[0])
+    copy = one.add_imap("old", dovecot, user)
+    one.sync("old")
+    expunge(dovecot, user, "1:*")
+    one.sync("old")
+
+    one.add_imap("new", dovecot, nobody())
+    (finding,) = one.restore("old").findings
+    assert (finding.label, finding.path) == ("left out", "Removed/Mail")
+    assert finding.detail.endswith(f"Files: 5. If the account was wiped, restore {copy}/Removed")
+    assert one.restore(copy / "Removed").counts == {"new": 5}
+
+    with pytest.raises(BadInput, match=f"restore the folder {copy}/Removed"):
+        one.restore("old", "old")
+    assert one.restore(copy / "Removed", "old").counts == {"new": 5}
+    assert sorted(held(dovecot, user).values(), key=lambda each: each[0]) == before
 
 
 def test_many_folders_are_made_with_few_listings(computer, dovecot, tmp_path, monkeypatch):

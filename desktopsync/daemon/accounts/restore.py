@@ -34,7 +34,7 @@ def removed_file(accounts: list[LiveAccount], path: str) -> tuple[LiveAccount, s
     for account in accounts:
         if whole.is_relative_to(removed := (account.path / REMOVED).resolve()):
             inside = whole.relative_to(removed)
-            Origin(own := str(account.path / REMOVED / inside), account.path).check()
+            Origin(own := str(account.path / REMOVED / inside), account.path).check_file()
             for service in account.config.services:
                 if top_of(service) == inside.parts[0]:
                     return account, service, own

@@ -24,7 +24,7 @@ from desktopsync.jobs.restoring.restorer import (
     Skipped,
 )
 from desktopsync.jobs.restoring.sending import RestoreSender
-from desktopsync.mirror.folder import AccountFolder
+from desktopsync.mirror.folder import REMOVED, AccountFolder
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.restore_plan import Fingerprint, RestorePlan, Stage, key_of
 from desktopsync.sync.context import SyncContext
@@ -175,7 +175,23 @@ class Restore(Job):
                         number=number,
                     )
                     restore.progress.note(LEFT_OUT, top, detail)
+            self._note_removed(restore)
             restore.progress.advance(True)
+
+    def _note_removed(self, restore: RestoreContext) -> None:
+        """Says so if most of the copy is in Removed/, as it is once a wiped account has synced."""
+        origin = restore.origin
+        top = top_of(self.service)
+        removed = origin.count_removed(top)
+        files = (path for path in origin.walk(top) if not path.endswith("/"))
+        if removed > sum(1 for _ in islice(files, removed)):
+            detail = msg(
+                "Most of the copy is here, as it was deleted from the account. Files: {number:,}. "
+                "If the account was wiped, restore {folder}",
+                number=removed,
+                folder=origin.folder / REMOVED,
+            )
+            restore.progress.note(LEFT_OUT, f"{REMOVED}/{top}", detail)
 
     def _unrestored_tops(self, restore: RestoreContext) -> list[str]:
         """The parts of the copy that no task takes. The first task alone reports them."""

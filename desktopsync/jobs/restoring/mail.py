@@ -97,7 +97,7 @@ class Mail(Restorer):
         self._keywords: dict[str, str] = {}
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
-        lines = () if self._origin.only else self._lines(LABELS_PATH, _Labels)
+        lines = () if self._origin.is_removed else self._lines(LABELS_PATH, _Labels)
         return ((line.file, line.labels) for line in lines)
 
     def held(self, item: Item) -> Fingerprint | None:
@@ -151,8 +151,8 @@ class Mail(Restorer):
             folder, labels = self._filed(path)
             key, tag = self._home(folder)
             tags |= {tag, *maildir.flags(path), *map(self._tag, labels)}
-        if self._origin.only:
-            tags |= self._own_tags(key)
+        if self._origin.is_removed:
+            tags |= self._own_tags(key, item.path)
         tags -= {DELETED}  # or the next expunge would erase it
         # Only the server can tell whether it has a message that the copy lacks.
         again = key not in self._copy.workspace.selected or self._incomplete
@@ -224,9 +224,9 @@ class Mail(Restorer):
                 self._note(RENAMED, label, msg("As a keyword it becomes {word}.", word=word))
         return self._keywords[label]
 
-    def _own_tags(self, key: int) -> Tags:
+    def _own_tags(self, key: int, path: str) -> Tags:
         """The labels or keywords that a removed message had, as far as they are still there."""
-        digest = digest_of(f"{self._origin.root}/{self._origin.only}") or b""
+        digest = digest_of(f"{self._origin.root}/{path}") or b""
         had = next((item.base_tags for item in self._copy.store.spare_files(digest)), "")
         tags = maildir.labels(split_tags(had or ""))
         known = self._copy.workspace.collections[key].tag_names

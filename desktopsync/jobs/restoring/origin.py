@@ -40,29 +40,21 @@ class Origin:
     """Paths start with one of TOPS."""
 
     def __init__(self, path: str, account_root: Path) -> None:
-        """`path` is a copy's folder, or a file in Removed/ of the account that gets it."""
+        """`path` is a copy, its Removed/, or a file in Removed/ of the account that gets it."""
         self.folder = Path(path)
         self.root = Path(path)
         self.only: str | None = None
         """The file to put back."""
-        if self.folder.is_relative_to(removed := account_root / REMOVED):
+        if self.root.name == REMOVED and os.path.isdir(self.root.parent / PRIVATE):
+            self.folder = self.root.parent
+        elif self.folder.is_relative_to(removed := account_root / REMOVED):
             self.only = self.folder.relative_to(removed).as_posix()
             self.folder = account_root
             self.root = removed
 
     def check(self) -> None:
         if self.only:
-            top = self.only.partition("/")[0]
-            whole = self.root / self.only
-            if not (top in TOPS and whole.is_file() and _counts(top, self.only)) or (
-                whole.resolve() != self.root.resolve() / self.only
-            ):
-                raise BadInput(
-                    msg(
-                        "{whole} is no removed message, event, contact, file or page.", whole=whole
-                    ),
-                    remedy=msg("Choose one file."),
-                )
+            self.check_file()
         elif not self.tops():
             raise BadInput(
                 msg("There is no copy in {root}.", root=self.root),
@@ -72,8 +64,32 @@ class Origin:
                 ),
             )
 
+    def check_file(self) -> None:
+        only = self.only or ""
+        top = only.partition("/")[0]
+        whole = self.root / only
+        if not (top in TOPS and whole.is_file() and _counts(top, only)) or (
+            whole.resolve() != self.root.resolve() / only
+        ):
+            raise BadInput(
+                msg("{whole} is no removed message, event, contact, file or page.", whole=whole),
+                remedy=msg("Choose one file."),
+            )
+
+    @property
+    def is_removed(self) -> bool:
+        """It is Removed/, or a file in it."""
+        return self.root != self.folder
+
     def tops(self) -> list[str]:
         return [top for top in TOPS if os.path.isdir(self.root / top)]
+
+    def count_removed(self, top: str) -> int:
+        """The files in Removed/, if it is being left out."""
+        removed = Origin(str(self.folder / REMOVED), self.folder)
+        if self.is_removed or removed.only or top not in removed.tops():
+            return 0
+        return sum(not path.endswith("/") for path in removed.walk(top))
 
     def identity(self) -> str:
         with suppress(OSError, msgspec.DecodeError):
