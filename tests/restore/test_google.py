@@ -102,6 +102,29 @@ def test_what_is_put_back_goes_beside_the_live_item_once(computer, google):
     assert [path.name for path in (copy / "Contacts").iterdir()] == ["Reception.vcf"]
 
 
+def test_a_wiped_account_is_refilled_from_removed(computer, google):
+    store = google.drive.stores[NEW]
+    book = google.people.books[NEW]
+    calendar = google.calendar.calendars(NEW)[NEW]
+    store.add_file("Notes.txt", b"first", folder := store.add_folder("Work"))
+    event = calendar.add("Meeting", at("2027-03-01T10:00"), at("2027-03-01T11:00"))
+    person = book.add("Reception")
+    one = computer(clock=google.clock)
+    copy = one.add_google("new", google, NEW, SERVICES)
+    one.sync("new")
+    store.delete(folder)
+    calendar.delete(event)
+    book.delete(person)
+    google.clock.advance(3600)
+    one.sync("new")
+
+    reports = one.reports(one.client.restore(copy / "Removed", "new"))
+    assert {s: report.counts["new"] for s, report in reports.items()} == dict.fromkeys(SERVICES, 1)
+    assert in_drive(store) == {"Work/Notes.txt": b"first"}
+    assert [event["summary"] for event in live(calendar)] == ["Meeting"]
+    assert [path.name for path in (copy / "Contacts").iterdir()] == ["Reception.vcf"]
+
+
 def test_only_the_service_that_is_written_to_is_asked_for(computer, google):
     def writable(flow):
         asked = parse_qs(urlsplit(flow.url).query)["scope"][0].split()
