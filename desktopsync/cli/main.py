@@ -141,7 +141,7 @@ def demo(open_window: OpenWindow, headless: bool, folder: Path | None) -> int:
             msg("Sample data: these accounts live in a simulator on this computer."),
             colour="yellow",
         )
-        client = Client(profile)
+        client = Client(profile, templates=True)
         status = Follower(lambda client: client.sync()).follow(client)
         say()
         reports.show_accounts(client.accounts(), client.overview(), {})
