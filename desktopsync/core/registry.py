@@ -70,7 +70,7 @@ class ServiceSpec(Struct, frozen=True, kw_only=True):
     title: str
     content: Content
     source: str
-    """Makes a `Source` of the account's name and settings, a getter of its secret, and a `Meter`."""
+    """Makes a `Source` of the account's name and settings, its secret's getter and a `Meter`."""
     limits: type[Limits] = Limits
     two_way: bool = False
     """Its source is `Writable`."""
