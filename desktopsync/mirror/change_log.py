@@ -1,0 +1,95 @@
+"""A source's log of changes: JSON Lines in the copy, which only ever grow."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from desktopsync.core.change_log import Line, Mark, moment
+from desktopsync.mirror.disk import Disk
+from desktopsync.mirror.folder import RECORDS
+
+_BLOCK = 1 << 16
+_DECODER = msgspec.json.Decoder(Line)
+_APPENDING = threading.Lock()
+
+
+class ChangeLog:
+    """Any thread may use it, also while a sync runs. Methods raise OSError if the disk fails.
+
+    A missing file has no lines. A damaged line is skipped, and so is a last one without its end.
+    """
+
+    def __init__(self, root: Path, service: str) -> None:
+        self.path = root / RECORDS / f"changes.{service}.jsonl"
+
+    def size(self) -> int:
+        with suppress(FileNotFoundError):
+            return self.path.stat().st_size
+        return 0
+
+    def forwards(self, offset: int = 0) -> Iterator[tuple[int, int, Line]]:
+        """Each line from `offset` on, after the offsets of its start and of its end."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            file.seek(offset)
+            for text in file:
+                start, offset = offset, offset + len(text)
+                if text.endswith(b"\n") and (line := _decoded(text)):
+                    yield start, offset, line
+
+    def backwards(self) -> Iterator[Line]:
+        """Newest first."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            end, rest = _end_of_lines(file), b""
+            while end:
+                start = file.seek(max(0, end - _BLOCK))
+                texts = (file.read(end - start) + rest).split(b"\n")
+                end, rest = start, texts.pop(0) if start else b""
+                yield from filter(None, map(_decoded, reversed(texts)))
+
+    def began_at(self) -> float | None:
+        """None if nothing was ever logged."""
+        return next((line.at for _, _, line in self.forwards()), None)
+
+    def mark(self, changes: Iterable[str], mark: Mark, at: float, disk: Disk) -> None:
+        self.append([encoded(Line(moment(at), mark, change)) for change in changes], disk)
+
+    def append(self, texts: Iterable[bytes], disk: Disk) -> None:
+        """Durably, in place of a torn last line."""
+        with _APPENDING:
+            new = not self.path.exists()
+            with suppress(FileExistsError):
+                disk.mkdir(str(self.path.parent))
+            with open(os.open(self.path, _FLAGS, 0o600), "r+b") as file:
+                file.truncate(file.seek(_end_of_lines(file)))
+                file.writelines(texts)
+        folders = [self.path.parent, self.path.parent.parent] if new else []
+        disk.flush([str(path) for path in (self.path, *folders)])
+
+
+_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
+
+def encoded(line: Line) -> bytes:
+    return msgspec.json.encode(line) + b"\n"
+
+
+def _decoded(text: bytes) -> Line | None:
+    try:
+        return _DECODER.decode(text)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
+def _end_of_lines(file: BinaryIO) -> int:
+    end = file.seek(0, os.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - _BLOCK))
+        if found := file.read(end - start).rfind(b"\n") + 1:
+            return start + found
+        end = start
+    return 0
