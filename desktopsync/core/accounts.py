@@ -106,6 +106,8 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     """Empty: ~/DesktopSync/NAME."""
     enabled: bool = True
     user: Text
+    review_above: Count = 50
+    """A change needs review if more items than this are deleted or replaced within an hour."""
 
     choices: ClassVar[dict[str, str]] = {}
     """By service: the setting that holds its `Choice`. Any other service is copied whole."""

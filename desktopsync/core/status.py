@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr
 
 from desktopsync.core import errors
 from desktopsync.core.accounts import Security
+from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import Message, Wording, decode, encode, plain
 from desktopsync.core.settings import App
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
@@ -87,6 +88,7 @@ class ServiceStatus(Struct, frozen=True):
     """When a sync last finished, or got further."""
     failures: int = 0
     """Attempts at a sync that have failed in a row."""
+    only_copies: int = 0
 
 
 class Verification(Struct, frozen=True):
@@ -133,6 +135,22 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     services: tuple[ServiceStatus, ...] = ()
     removed_bytes: int = 0
     """The size of what is in Removed/."""
+    to_review: tuple[LoggedChange, ...] = ()
+    """The changes that need review, newest first, until each is undone or dismissed."""
+    only_copies: int = 0
+    """Items that exist nowhere but in the copy: removed, replaced, kept or imported."""
+    size: int = 0
+    """Of the items, without `removed_bytes`."""
+    free_bytes: int | None = None
+    """On the copy's disk, when it was last worked on."""
+    since: float | None = None
+    """The date of the oldest item."""
+    log_since: float | None = None
+    """The earliest moment that the whole account can be restored to."""
+    recently_deleted: int = 0
+    """Items deleted in the last 30 days and not put back by an undo."""
+    log_size: int = 0
+    """It grows with the logs, so a list of changes is out of date once it differs."""
     budgets: tuple[BudgetUse, ...] = ()
     pace: float = 1.0
     """Below 1 while requests are slowed because the service is struggling."""
@@ -149,6 +167,17 @@ class Errand(Struct, frozen=True):
     """A verify first strikes the losses that are known already off the record."""
     background: bool = False
     """Nobody asked for it."""
+    as_of: float | None = None
+    """A restore takes the copy as it was then."""
+    changes: tuple[str, ...] = ()
+    """The ids of the changes that a restore undoes. It does nothing else."""
+    lines: tuple[int, ...] = ()
+    """Narrows `changes` to the lines that start at these offsets in the log."""
+    paths: tuple[str, ...] = ()
+    """Files and folders to put back, from the copy's root. Each starts with Removed/."""
+    selection: str = ""
+    """A file that narrows a restore to what a search found. Each line is a path from the root of
+    the copy `origin`, as a JSON string. Those of old bytes start with Removed/."""
 
 
 class Finding(Struct, frozen=True):
@@ -311,7 +340,7 @@ class Stats(Struct, frozen=True, kw_only=True):
     queued_tasks: int = 0
 
 
-Cause = Literal["error", "failures", "lag", "budget", "conflict"]
+Cause = Literal["error", "failures", "lag", "budget", "conflict", "review"]
 
 
 class Alert(Struct, frozen=True):

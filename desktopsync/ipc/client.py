@@ -17,16 +17,16 @@ from desktopsync.core.status import (
     Overview,
     Preview,
     Problem,
-    SignIn,
     Stats,
     TaskStatus,
 )
 from desktopsync.core.tasks import Priority
 from desktopsync.ipc.accounts import AccountCalls
 from desktopsync.ipc.calling import Call, StrPath, Subscription, absolute
+from desktopsync.ipc.history import HistoryCalls
 
 
-class Client(AccountCalls):
+class Client(AccountCalls, HistoryCalls):
     """Talks to the engine of `profile`, whichever is running at the time of each call.
 
     It may be used from any thread. Methods raise the errors of `desktopsync.core.errors`:
@@ -119,44 +119,6 @@ class Client(AccountCalls):
     def index(self) -> None:
         """Returns when the index holds all that was on disk at the time of the call."""
         self._tell("index")
-
-    def restore(
-        self,
-        origin: StrPath,
-        to: str,
-        *,
-        dry_run: bool = False,
-        writes: Sequence[str] | None = None,
-    ) -> list[TaskStatus]:
-        """Upload a copy into the account `to`. `origin` is an account's name, or a copy's folder.
-
-        Each task syncs its source first, and ends with a report. A dry run changes no service.
-        `writes` are the services that a preview found work for: others are left out if read-only.
-        """
-        named = os.fspath(origin)
-        path = os.path.abspath(os.path.expanduser(origin))
-        asked = {"origin": named, "path": path, "to": to, "dry_run": dry_run, "writes": writes}
-        return self._ask(list[TaskStatus], "restore", **asked)
-
-    def put_back(self, path: StrPath) -> TaskStatus:
-        """Upload one file of an account's Removed/ to where it was."""
-        return self._ask(TaskStatus, "put_back", path=os.path.abspath(os.path.expanduser(path)))
-
-    def begin_allow_restore(self, to: str, services: Sequence[str] | None = None) -> SignIn | None:
-        """Ask Google for permission to write to `services`, or to all, without two-way sync.
-
-        None if the account has it.
-        """
-        sign_in: SignIn | None = self._ask(
-            SignIn | None, "begin_allow_restore", to=to, services=services
-        )
-        return sign_in
-
-    def begin_allow_put_back(self, path: StrPath) -> SignIn | None:
-        """The same, for the one service that a file in Removed/ belongs to."""
-        whole = absolute(path) or ""
-        sign_in: SignIn | None = self._ask(SignIn | None, "begin_allow_put_back", path=whole)
-        return sign_in
 
     def import_from(self, name: str, path: StrPath) -> TaskStatus:
         """Queue the import of an archive, an mbox or a Maildir. It ends with a report."""
