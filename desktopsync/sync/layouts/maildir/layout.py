@@ -101,7 +101,7 @@ class MailLayout(Layout):
         if not source.reuses_ids:
             return keys, False
         ids = ReusedIds(self._workspace, source, self._confirmed)
-        return set(filter(ids.confirm_touched, keys)), ids.found
+        return ids.confirm_touched(keys), ids.found
 
     def confirm_imports(self, source: Source, keys: list[int]) -> bool:
         return self._imports.confirm(source, keys)

@@ -7,6 +7,7 @@ still the same ones, the older ones are too.
 import os
 from contextlib import suppress
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Fetched, Head
 from desktopsync.core.source import Source
@@ -18,6 +19,7 @@ from desktopsync.sync.layouts.samples import samples
 from desktopsync.sync.layouts.workspace import Workspace
 
 _SAMPLE = 50
+_TOUCHED_SAMPLE = 20
 _BATCH = 500
 _MOST_DOWNLOADED = 5
 
@@ -53,20 +55,29 @@ class ReusedIds:
             except ItemRejected as error:
                 workspace.store.remote.refuse(key, str(error))
 
-    def confirm_touched(self, key: int) -> bool:
-        """Whether the changes made here would reach the messages that they are meant for."""
-        if self._doubts.among([key]):
-            return False
-        touched = self._doubts.newest_touched(key, _SAMPLE)
-        items = [item for item in touched if (key, item.id) not in self._confirmed]
-        try:
-            if self._disown_others(items):
-                self._doubts.doubt(key)
-                return False
-        except ItemRejected as error:
-            self._workspace.store.remote.refuse(key, str(error))
-            return False
-        return True
+    def confirm_touched(self, keys: set[int]) -> set[int]:
+        """The folders in which local changes would reach the messages that they are meant for."""
+        workspace = self._workspace
+        sure = keys - self._doubts.among(keys)
+        with tracing.thread_pool(self._source.concurrency, "list") as pool:
+            asked = [
+                (key, items, pool.submit(find_reused, workspace, self._source, items))
+                for key in sure
+                if (items := self._unconfirmed_touched(key))
+            ]
+        for key, items, answer in asked:
+            try:
+                if self._disown(items, answer.result()):
+                    self._doubts.doubt(key)
+                    sure.remove(key)
+            except ItemRejected as error:
+                workspace.store.remote.refuse(key, str(error))
+                sure.remove(key)
+        return sure
+
+    def _unconfirmed_touched(self, key: int) -> list[Item]:
+        touched = self._doubts.newest_touched(key, _TOUCHED_SAMPLE)
+        return [item for item in touched if (key, item.id) not in self._confirmed]
 
     def _check_from_newest(self, key: int) -> None:
         size = _SAMPLE
@@ -79,7 +90,9 @@ class ReusedIds:
         self._doubts.narrow(key, None)
 
     def _disown_others(self, items: list[Item]) -> bool:
-        others = find_reused(self._workspace, self._source, items) if items else []
+        return self._disown(items, find_reused(self._workspace, self._source, items))
+
+    def _disown(self, items: list[Item], others: list[Item]) -> bool:
         store = self._workspace.store
         self._confirmed.update((item.collection, item.id) for item in items)
         if others:
@@ -119,8 +132,12 @@ def _is_another(workspace: Workspace, item: Item, head: Head) -> bool:
     same_size = head.size in (size, item.size)
     if not theirs:
         return not same_size
-    if (message_id(ours), mail_title(ours)) != (message_id(theirs), mail_title(theirs)):
+    if ours != theirs and _identity(ours) != _identity(theirs):
         return True
     named = maildir.parse(item.name or "")
     alike = ours == theirs, same_size, named and named.arrived_at == head.arrived_at
     return sum(map(bool, alike)) < (1 if message_id(ours) else 2)
+
+
+def _identity(header: bytes) -> tuple[str, str]:
+    return message_id(header), mail_title(header)
