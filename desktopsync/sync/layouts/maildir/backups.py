@@ -58,6 +58,8 @@ def stamp_samples(workspace: Workspace) -> None:
 
 def has_other_name(item: Item) -> bool:
     """Whether its file is named as that of another item."""
+    if f".{item.collection:012x}-{item.id}." in (item.name or ""):  # as usual, and much quicker
+        return False
     parsed = maildir.parse(item.name or "")
     return parsed is not None and (parsed.collection, parsed.id) != (item.collection, item.id)
 
@@ -86,8 +88,7 @@ def _outdated(workspace: Workspace) -> list[Item]:
     found = []
     doubles = []
     for item in chain.from_iterable(outgoing.touched(10_000)):
-        parsed = maildir.parse(item.name or "")
-        if not (parsed and has_other_name(item)):
+        if not (has_other_name(item) and (parsed := maildir.parse(item.name or ""))):
             continue
         if item.approved or item.sent or outgoing.suspects.reason(item) == "backup":
             continue
