@@ -1,12 +1,9 @@
 """The copy's past, as clients see it. Times are seconds since the epoch."""
 
-from typing import Literal
-
 from msgspec import Struct
 
+from desktopsync.core.change_log import ChangeKind
 from desktopsync.core.messages import Wording
-
-ChangeKind = Literal["deleted", "replaced", "moved", "relabelled"]
 
 
 class LoggedChange(Struct, frozen=True, kw_only=True):

@@ -140,15 +140,15 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     only_copies: int = 0
     """Items that exist nowhere but in the copy: removed, replaced, kept or imported."""
     size: int = 0
-    """Of the items, without `removed_bytes`."""
+    """Of all its files, in bytes."""
     free_bytes: int | None = None
     """On the copy's disk, when it was last worked on."""
     since: float | None = None
     """The date of the oldest item."""
     log_since: float | None = None
-    """The earliest moment that the whole account can be restored to."""
+    """When its log began: the earliest moment that it can be restored to."""
     recently_deleted: int = 0
-    """Items deleted in the last 30 days and not put back by an undo."""
+    """Items deleted in the last 30 days."""
     log_size: int = 0
     """It grows with the logs, so a list of changes is out of date once it differs."""
     budgets: tuple[BudgetUse, ...] = ()
@@ -159,7 +159,7 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
 class Errand(Struct, frozen=True):
     """What a task does instead of a sync."""
 
-    kind: Literal["verify", "import", "restore"]
+    kind: Literal["verify", "import", "restore", "purge"]
     origin: str = ""
     """A whole path: what to import, or the folder of the copy to restore, or one removed file."""
     dry_run: bool = False
@@ -170,7 +170,7 @@ class Errand(Struct, frozen=True):
     as_of: float | None = None
     """A restore takes the copy as it was then."""
     changes: tuple[str, ...] = ()
-    """The ids of the changes that a restore undoes. It does nothing else."""
+    """The ids of the changes to purge, or that a restore undoes. It then does nothing else."""
     lines: tuple[int, ...] = ()
     """Narrows `changes` to the lines that start at these offsets in the log."""
     paths: tuple[str, ...] = ()
@@ -178,6 +178,16 @@ class Errand(Struct, frozen=True):
     selection: str = ""
     """A file that narrows a restore to what a search found. Each line is a path from the root of
     the copy `origin`, as a JSON string. Those of old bytes start with Removed/."""
+
+
+NEW = "new"
+MADE = "new folders or labels"
+MOVED = "moved back"
+RELABELLED = "labels put back"
+REFLAGGED = "flags put back"
+REPLACED = "older versions put back"
+WRITES = NEW, MADE, MOVED, RELABELLED, REFLAGGED, REPLACED
+"""The labels of those counts in a restore's report that change the service."""
 
 
 class Finding(Struct, frozen=True):

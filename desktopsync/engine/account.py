@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
 from desktopsync.core.accounts import Account, Domain
+from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.errors import CopyMissing, NotConnected, SyncError
 from desktopsync.core.messages import msg, sentences, with_command
 from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, Verification
 from desktopsync.engine.dependencies import Dependencies
+from desktopsync.engine.log_figures import LogFigures
 from desktopsync.mirror import mounts
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import DOMAIN_PRIVATE, AccountFolder
@@ -47,6 +49,10 @@ class SourceRecord(Struct):
     dismissed: set[str] = set()
     collections: set[str] = set()
     """Their names, case-folded, if the account has other services that a name might mean."""
+    reviews: list[Review] = []
+    holdings: Holdings = Holdings()
+    log: LogFigures = LogFigures()
+    log_size: int = 0
 
 
 class AccountRecord(Struct):
@@ -57,6 +63,7 @@ class AccountRecord(Struct):
     mounts: dict[str, str] = {}
     """Where the disk was mounted when the copy was last seen, by the copy's folder."""
     not_connected: Fault | None = None
+    free_bytes: int | None = None
 
 
 def folder_path(name: str, config: Account | Domain) -> Path:

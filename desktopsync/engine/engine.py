@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from desktopsync.core import registry, tracing
 from desktopsync.core.accounts import Account, Sending
+from desktopsync.core.change_log import Holdings
 from desktopsync.core.errors import (
     BadInput,
     HostChanged,
@@ -23,10 +24,13 @@ from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.disks import DiskMonitor
 from desktopsync.engine.issues import Issues
+from desktopsync.engine.log_figures import LogFigures
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.reports import Reports
 from desktopsync.engine.state import EngineState
 from desktopsync.engine.task import Task
+from desktopsync.mirror.change_log import ChangeLog
+from desktopsync.mirror.disk import disk_error
 from desktopsync.net import bandwidth
 
 ClearableError = Literal["NeedsLogin", "CopyMissing", "HostChanged"]
@@ -286,6 +290,25 @@ class Engine:
         with self._lock:
             self.issues.dismiss(id)
 
+    def dismiss_change(self, name: str, service: str, id: str) -> None:
+        """Returns once the log says so."""
+        with self._lock:
+            account = self.state.account(name)
+            setup = account.setup
+        if trouble := setup.folder_error():
+            raise trouble
+        log = ChangeLog(setup.path, service)
+        try:
+            log.mark([id], "dismissed", self.dependencies.clock.now(), setup.folder.disk)
+            size = log.size()
+        except OSError as error:
+            raise disk_error(error, setup.path) from error
+        with self._lock:
+            if record := account.record.sources.get(service):
+                record.log_size = size
+                self.issues.settle_changes(account, service, {id})
+            self.dependencies.journal.flush()
+
     def preview(
         self,
         name: str | None = None,
@@ -350,6 +373,7 @@ class Engine:
                     record.synced_at = record.first_synced_at = record.full_at = None
                     record.items = record.lost = 0
                     record.verified = None
+                    record.reviews, record.holdings, record.log = [], Holdings(), LogFigures()
                 self._orchestrator.note_disk_back(account)
             account.save()
             self.state.subscribers.notify(account.name)

@@ -1,10 +1,11 @@
-"""The problems and conflicts of each source, and the person's answers to them."""
+"""Each source's problems, conflicts and changes to review, and the person's answers to them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import reduce
 
 from msgspec.structs import replace
 
+from desktopsync.core.change_log import Review
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, with_command
 from desktopsync.core.status import Conflict, Keep, Problem, conflict_order
@@ -110,6 +111,18 @@ class Issues:
                     msg("{id} waits for an answer.", id=conflict.id),
                     remedy=msg("Say which version to keep."),
                 )
+
+    def set_reviews(self, account: LiveAccount, service: str, reviews: list[Review]) -> None:
+        if reviews != account.record.sources[service].reviews:
+            account.record.sources[service].reviews = reviews
+            self.settle_changes(account, service, set())
+
+    def settle_changes(self, account: LiveAccount, service: str, ids: Set[str]) -> None:
+        """The log says that these need no more review."""
+        record = account.record.sources[service]
+        record.reviews = [review for review in record.reviews if review.id not in ids]
+        account.save()
+        self._state.subscribers.notify(account.name)
 
     def erase(self, account: LiveAccount) -> None:
         for service in account.record.sources:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from desktopsync.core.accounts import Choice, Sending
+from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.clock import Clock
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg
@@ -27,6 +28,7 @@ class PreviewContext:
     ) -> None:
         self.clock, self.settings, self.choice, self.sending = clock, settings, choice, sending
         self.answers: dict[str, Keep] = {}
+        self.review_above = 0
 
     def check_halt(self) -> None:
         pass
@@ -41,6 +43,12 @@ class PreviewContext:
         pass
 
     def report_conflicts(self, conflicts: list[Conflict]) -> None:
+        pass
+
+    def report_changes(self, reviews: list[Review]) -> None:
+        pass
+
+    def report_holdings(self, holdings: Holdings) -> None:
         pass
 
 

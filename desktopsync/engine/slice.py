@@ -1,11 +1,13 @@
 """A short stretch of work on one task, in a thread of its own."""
 
 import logging
+import shutil
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
 from desktopsync.core.accounts import Choice, Sending
+from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.errors import CopyMissing, Interrupted, NotConnected, SyncError
 from desktopsync.core.messages import msg
 from desktopsync.core.settings import Settings
@@ -13,8 +15,11 @@ from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, TaskStatus
 from desktopsync.core.tasks import Phase, State
 from desktopsync.engine.issues import Issues
+from desktopsync.engine.log_figures import caught_up
 from desktopsync.engine.state import EngineState
 from desktopsync.engine.task import Task
+from desktopsync.mirror.change_log import ChangeLog
+from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.results import Result
 
@@ -64,9 +69,26 @@ class Slice:
                 folder = self.setup.claimed_folder()
                 self.source = self.setup.source(self.task.service)
                 self.check_halt()  # a halt that came before there was a source could not close it
-                return self.task.load_work().run_slice(folder, self.source, self)
+                try:
+                    return self.task.load_work().run_slice(folder, self.source, self)
+                finally:
+                    with suppress(
+                        OSError, CopyMissing
+                    ):  # the work has met it too, or the next will
+                        self._note_figures(folder)
         finally:
             self.meter.save()
+
+    def _note_figures(self, folder: AccountFolder) -> None:
+        task, log = self.task, ChangeLog(folder.root, self.task.service)
+        folder.marker()  # or a disk that is away would pass for an empty log
+        figures, settled = caught_up(task.record.log, log, self.clock.now())
+        free_bytes = shutil.disk_usage(folder.root).free
+        with self._state.lock:
+            task.account.record.free_bytes = free_bytes
+            if figures != task.record.log:
+                task.record.log, task.record.log_size = figures, figures.read_until
+                self._issues.settle_changes(task.account, task.service, settled)
 
     def _explained(self, error: Exception) -> SyncError:
         """A disk that is pulled out can show as any error."""
@@ -96,6 +118,10 @@ class Slice:
     @property
     def sending(self) -> Sending | None:
         return self.setup.config.sending(self.task.service)
+
+    @property
+    def review_above(self) -> int:
+        return self.setup.config.review_above
 
     def check_halt(self) -> None:
         if self.halted_to:
@@ -156,6 +182,14 @@ class Slice:
     def report_conflicts(self, conflicts: list[Conflict]) -> None:
         with self._state.lock:
             self._issues.set_conflicts(self.task.account, self.task.service, conflicts)
+
+    def report_changes(self, reviews: list[Review]) -> None:
+        with self._state.lock:
+            self._issues.set_reviews(self.task.account, self.task.service, reviews)
+
+    def report_holdings(self, holdings: Holdings) -> None:
+        with self._state.lock:
+            self.task.record.holdings = holdings
 
     def count_time(self) -> None:
         now = self.clock.now()

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from desktopsync.core.errors import ServiceOff
+from desktopsync.core.history import LoggedChange
 from desktopsync.core.status import (
     AccountState,
     AccountStatus,
@@ -14,6 +15,7 @@ from desktopsync.core.status import (
 from desktopsync.core.tasks import State
 from desktopsync.engine.account import LiveAccount, SourceRecord
 from desktopsync.engine.state import EngineState
+from desktopsync.text.history import worded
 
 
 def overview(state: EngineState) -> Overview:
@@ -52,6 +54,9 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
     synced_at = min(times) if times and len(times) == len(working) else None
     error = next((record.error for record in working or records if record.error), None)
     states = {task.state for task in state.tasks_of(account) if not task.dormant}
+    every = account.record.sources.values()  # a service that is off still has its files
+    oldest = [r.holdings.oldest_at for r in every if r.holdings.oldest_at is not None]
+    began = [r.log.began_at for r in records if r.log.began_at is not None]
     if not config.enabled:
         shown = AccountState.DISABLED
     elif account.record.not_connected:
@@ -83,10 +88,35 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         total_failed=sum(record.total_failed for record in records),
         error=error,
         services=tuple(map(_service, config.services, records)),
-        removed_bytes=sum(r.removed_bytes for r in account.record.sources.values()),
+        removed_bytes=sum(r.removed_bytes for r in every),
+        to_review=_to_review(account, now),
+        only_copies=sum(r.holdings.only_copies for r in every),
+        size=sum(r.holdings.size for r in every),
+        free_bytes=None if account.record.not_connected else account.record.free_bytes,
+        since=min(oldest, default=None),
+        log_since=min(began, default=None),
+        recently_deleted=sum(r.log.recently_deleted(now) for r in every),
+        log_size=sum(r.log_size for r in every),
         budgets=tuple(use for meter in account.meters.values() for use in meter.budgets()),
         pace=min((meter.pace for meter in account.meters.values()), default=1.0),
     )
+
+
+def _to_review(account: LiveAccount, now: float) -> tuple[LoggedChange, ...]:
+    changes = [
+        LoggedChange(
+            id=review.id,
+            at=review.at,
+            account=account.name,
+            service=service,
+            kind=review.kind,
+            count=review.count,
+            needs_review=True,
+        )
+        for service, record in account.record.sources.items()
+        for review in record.reviews
+    ]
+    return tuple(worded(change, now) for change in sorted(changes, key=lambda c: -c.at))
 
 
 def _service(name: str, record: SourceRecord) -> ServiceStatus:
@@ -98,6 +128,7 @@ def _service(name: str, record: SourceRecord) -> ServiceStatus:
         record.not_copied,
         checkpoint_at=max(filter(None, (record.synced_at, record.progress_at)), default=None),
         failures=record.failures if record.error else 0,
+        only_copies=record.holdings.only_copies,
     )
 
 

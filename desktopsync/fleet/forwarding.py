@@ -119,6 +119,9 @@ class ForwardingEngine(Engine):
         for name in {conflict.account for conflict in conflicts}:
             self._ask(NoneType, self._named(name), "dismiss", id=id)
 
+    def dismiss_change(self, name: str, service: str, id: str) -> None:
+        self._ask(NoneType, self._named(name), "dismiss_change", name=name, service=service, id=id)
+
     def clear_error(self, name: str, kind: ClearableError) -> None:
         self._ask(NoneType, self._named(name), "clear_error", name=name, kind=kind)
 

@@ -66,6 +66,16 @@ def compare(conflict: Conflict) -> Comparison:
         remote = Version(None, tr("Deleted"), [])
     else:
         remote = _read(conflict.remote_file, folded)
+    return _compared(local, remote)
+
+
+def compare_files(old: str, new: str) -> Comparison:
+    """Two versions of an item: `old` stands as the local one. Reads up to a megabyte of each."""
+    folded = (old or new).lower().endswith(_FOLDED)
+    return _compared(_read(old, folded), _read(new, folded))
+
+
+def _compared(local: Version, remote: Version) -> Comparison:
     if not (local.file and (remote.file or remote.lines == [])):
         return Comparison(local, remote, note=tr("There are not two files to compare."))
     if local.lines is None or remote.lines is None:

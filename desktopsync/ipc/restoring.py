@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 
-from desktopsync.core.status import TaskStatus
-
-_WRITES = "new", "new folders or labels"
+from desktopsync.core.status import WRITES, TaskStatus
 
 
 def to_write(preview: Iterable[TaskStatus]) -> list[str]:
     """The services that it would change."""
-    return [t.service for t in preview if t.report and any(map(t.report.counts.get, _WRITES))]
+    return [t.service for t in preview if t.report and any(map(t.report.counts.get, WRITES))]

@@ -64,8 +64,8 @@ def work(task: TaskStatus) -> str:
         return task.mode
     if errand.dry_run:
         return "preview"
-    one_file = errand.kind == "restore" and "Removed" in PurePath(errand.origin).parent.parts
-    return "put back" if one_file else errand.kind
+    chosen = errand.changes or errand.paths or "Removed" in PurePath(errand.origin).parent.parts
+    return "put back" if errand.kind == "restore" and chosen else errand.kind
 
 
 def work_name(task: TaskStatus) -> str:
@@ -77,6 +77,7 @@ def work_name(task: TaskStatus) -> str:
         "preview": tr("preview"),
         "restore": tr("restore"),
         "put back": tr("put back"),
+        "purge": tr("purge"),
     }[work(task)]
 
 
@@ -87,6 +88,7 @@ def activity(task: TaskStatus) -> str:
         "preview": tr("previewing a restore"),
         "restore": tr("restoring"),
         "put back": tr("putting back"),
+        "purge": tr("purging"),
     }.get(work(task), tr("syncing"))
 
 

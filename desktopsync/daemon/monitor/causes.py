@@ -62,7 +62,7 @@ class Causes:
         explained: set[_Source] = set()
         for name, account in accounts.items():
             if account.status is not AccountState.DISABLED:
-                found |= _conflict(account) | _loss(account)
+                found |= _conflict(account) | _reviews(account) | _loss(account)
                 for source in account.services:
                     if failure := _failure(name, source, settings.alerts.failures):
                         found |= failure
@@ -160,6 +160,17 @@ def _conflict(account: AccountStatus) -> dict[str, Alert]:
         with_command(msg("Run: desktopsync problems")),
     )
     return {f"conflict/{account.name}": Alert("conflict", account.name, message)}
+
+
+def _reviews(account: AccountStatus) -> dict[str, Alert]:
+    """Each is a cause of its own, so that a second loss is announced while the first stands."""
+    advice = with_command(msg("Run: desktopsync changes {name}", name=shlex.quote(account.name)))
+    return {
+        f"review/{change.id}/{account.name}": Alert(
+            "review", account.name, sentences(change.message, advice)
+        )
+        for change in account.to_review
+    }
 
 
 def _loss(account: AccountStatus) -> dict[str, Alert]:

@@ -120,6 +120,10 @@ def state_gauges(snapshot: EngineSnapshot, alerts: Mapping[str, Alert]) -> Gauge
     yield gauge("problems", "Items that could not be copied or sent.", "service", problems)
     waiting = sum(account.conflicts_waiting for account in accounts)
     yield gauge("conflicts_waiting", "Conflicts that wait for an answer.", "", {(): waiting})
+    to_review = sum(len(account.to_review) for account in accounts)
+    yield gauge(
+        "changes_to_review", "Large losses, until undone or dismissed.", "", {(): to_review}
+    )
     causes = Tally(alert.cause for alert in alerts.values())
     yield gauge("alerts", "Standing alerts.", "cause", {c: causes[c] for c in get_args(Cause)})
     sound = snapshot.overview.config_error is None

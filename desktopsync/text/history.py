@@ -1,0 +1,116 @@
+"""Changes, and what a copy holds, in the words that every interface and alert shares.
+
+What returns a Message may be used by the engine too. The rest is translated already.
+"""
+
+import time
+
+from msgspec.structs import replace
+
+from desktopsync.core.history import LoggedChange
+from desktopsync.core.messages import Message, count, msg
+from desktopsync.core.registry import Content, content_of
+from desktopsync.core.status import AccountStatus
+from desktopsync.text import words
+from desktopsync.text.language import joined, tr
+
+_NOUNS = {
+    Content.MAIL: "message",
+    Content.EVENTS: "event",
+    Content.CONTACTS: "contact",
+    Content.FILES: "file",
+    Content.PAGES: "page",
+}
+
+
+def worded(change: LoggedChange, now: float, what: str = "item", title: str = "") -> LoggedChange:
+    """`what` is what it counts, and `title` names the first of those."""
+    if what == "item" or change.count > 1 or not title:
+        things = _things(
+            change.count, _NOUNS[content_of(change.service)] if what == "item" else what
+        )
+    else:
+        things = {
+            "folder": msg("The folder “{title}”", title=title),
+            "label": msg("The label “{title}”", title=title),
+            "calendar": msg("The calendar “{title}”", title=title),
+            "book": msg("The book “{title}”", title=title),
+        }[what]
+    summary = _summary(change, things)
+    values = {"summary": summary, "account": change.account, "when": _when(change.at, now)}
+    if change.kind == "deleted":
+        message = msg("{summary} from {account} {when}.", **values)
+    else:
+        message = msg("{summary} in {account} {when}.", **values)
+    return replace(change, summary=summary, message=message)
+
+
+def _summary(change: LoggedChange, things: str) -> Message:
+    if change.count == 1:
+        return {
+            "deleted": msg("{things} was deleted", things=things),
+            "replaced": msg("{things} was replaced", things=things),
+            "moved": msg("{things} was moved", things=things),
+            "relabelled": msg("{things} had its labels or flags changed", things=things),
+        }[change.kind]
+    return {
+        "deleted": msg("{things} were deleted", things=things),
+        "replaced": msg("{things} were replaced", things=things),
+        "moved": msg("{things} were moved", things=things),
+        "relabelled": msg("{things} had their labels or flags changed", things=things),
+    }[change.kind]
+
+
+def _things(number: int, noun: str) -> Message:
+    return {
+        "message": count(number, "message"),
+        "event": count(number, "event"),
+        "contact": count(number, "contact"),
+        "file": count(number, "file"),
+        "page": count(number, "page"),
+        "folder": count(number, "folder"),
+        "label": count(number, "label"),
+        "calendar": count(number, "calendar"),
+        "book": count(number, "book"),
+    }[noun]
+
+
+def _when(at: float, now: float) -> Message:
+    clock = time.strftime("%H:%M", time.localtime(at))
+    if day(at) == day(now):
+        return msg("at {clock}", clock=clock)
+    return msg("on {day} at {clock}", day=day(at), clock=clock)
+
+
+def day(at: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(at))
+
+
+def only_copies(number: int) -> str:
+    """For every question about erasing. Empty if there is none."""
+    if number == 1:
+        return tr("1 item exists nowhere else, and cannot be downloaded again.")
+    said = tr("{number:,} items exist nowhere else, and cannot be downloaded again.", number=number)
+    return said if number else ""
+
+
+def holdings(account: AccountStatus) -> str:
+    """As in "Holds 1,761 items since 2009-04-02, in 2.1 GB. 80 GB is free on its disk." """
+    items, size, free = count(account.items, "item"), words.size(account.size), account.free_bytes
+    if not account.size:
+        held = ""
+    elif account.since is None:
+        held = tr("Holds {items}, in {size}.", items=items, size=size)
+    else:
+        since = day(account.since)
+        held = tr("Holds {items} since {day}, in {size}.", items=items, day=since, size=size)
+    room = "" if free is None else tr("{size} is free on its disk.", size=words.size(free))
+    return joined([said for said in (held, room) if said])
+
+
+def recent_deletions(account: AccountStatus) -> str:
+    """Empty if there are none."""
+    said = tr(
+        "Deleted in the last 30 days: {items}.", items=count(account.recently_deleted, "item")
+    )
+    return said if account.recently_deleted else ""
