@@ -84,6 +84,10 @@ class ServiceSpec(Struct, frozen=True, kw_only=True):
     """It knows whether a message was read."""
     home: str = ""
     """For files: the collection that a restore writes to, if others are shared with people."""
+    makes_collections: bool = False
+    """Its `make_folders` makes a calendar or a book, so a restore brings back one that is gone."""
+    making_permission: str = ""
+    """What a sign-in is asked for, beside the service's name, if that takes more than writing."""
     lists_online: bool = False
     """Its `collections` asks the service, so `doctor` need not read a page to try the login."""
     single_login: bool = False

@@ -31,6 +31,8 @@ PROVIDER = Provider(
             two_way=True,
             opaque_ids=True,
             codec="calendar.codec:EventCodec",
+            makes_collections=True,
+            making_permission="calendars",
             lists_online=True,
         ),
         ServiceSpec(

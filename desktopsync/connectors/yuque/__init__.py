@@ -37,6 +37,7 @@ PROVIDER = Provider(
             two_way=True,
             codec="codec:PageCodec",
             importer="lakebook:Lakebook",
+            makes_collections=True,
             lists_online=True,
             opaque_ids=True,
         ),

@@ -1,5 +1,6 @@
 """The account's books, whose list also hints at which of them have changed."""
 
+import hashlib
 import threading
 import uuid
 from collections.abc import Callable
@@ -114,6 +115,21 @@ class BookList:
         self._closed.add(known.id)
         raise _CLOSED.with_traceback(None)
 
+    def make(self, name: str) -> None:
+        """A private book of the token's owner, unless they have one of this name."""
+        self._books = self._look()
+        if gap := self._gaps.get(self._account.user.lower()):
+            raise gap.error
+        own = [book for book in self._books.values() if self.is_own(_named(book))]
+        if all(book.name != name for book in own):
+            # Yuque refuses a slug twice, so a request that arrives late makes no second book.
+            slugs = (_slug(name, number) for number in range(len(own) + 1))
+            taken = {book.namespace.partition("/")[2] for book in own}
+            fields = {"name": name, "slug": next(s for s in slugs if s not in taken), "public": 0}
+            book = read(self._api.call("POST", f"{self._own_path}/repos", fields).data, Book)
+            self._books[str(book.id)] = book
+            self._hints[str(book.id)] = _hint(book, self._meter.clock.now())
+
     def is_own(self, book: Collection) -> bool:
         return _owner(book) == self._account.user.lower()
 
@@ -195,10 +211,13 @@ class BookList:
         affordable_s = chosen * _CALLS_PER_BOOK * period_s / (calls * _DISTRUST_SHARE)
         return int(now // max(_DISTRUST_S, affordable_s))
 
+    @property
+    def _own_path(self) -> str:
+        return f"/{'groups' if self._is_team else 'users'}/{quote(self._account.user)}"
+
     def _own_books(self) -> _OwnersBooks:
-        owner = f"/{'groups' if self._is_team else 'users'}/{quote(self._account.user)}"
         try:
-            return self._books_of(owner)
+            return self._books_of(self._own_path)
         except (Forbidden, NotFound) as error:
             return [], 0, error
 
@@ -265,6 +284,10 @@ class BookList:
 
 def _owner(book: Collection) -> str:
     return book.address.partition("/")[0].lower()
+
+
+def _slug(name: str, number: int) -> str:
+    return "b" + hashlib.sha256(f"{number} {name}".encode()).hexdigest()[:11]
 
 
 def _named(book: Book) -> Collection:

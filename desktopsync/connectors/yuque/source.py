@@ -11,6 +11,7 @@ from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.changes import Changes
 from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.change import Change, Receipt
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
 from desktopsync.core.source import Gap, Sink, Source, Writable
 from desktopsync.net.quota import Meter
@@ -72,6 +73,17 @@ class YuqueSource(Source, Writable):
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
         for change in changes:
             yield self._writes.push(collection.id, change)
+
+    def make_folders(
+        self, paths: list[tuple[str, ...]]
+    ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
+        for path in paths:
+            try:
+                self._books.make(path[-1])
+            except ItemRejected as error:
+                yield path, error
+            else:
+                yield path, None
 
     def close(self) -> None:
         self._api.close()

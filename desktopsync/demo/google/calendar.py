@@ -23,6 +23,7 @@ def _scopes(*endings: str) -> frozenset[str]:
 LIST_SCOPES = _scopes("", ".readonly", ".calendarlist", ".calendarlist.readonly")
 EVENT_SCOPES = _scopes("", ".readonly", ".events", ".events.readonly")
 WRITE_SCOPES = _scopes("", ".events")
+MAKE_SCOPES = _scopes("", ".app.created", ".calendars")
 NOT_WITH_SYNC_TOKEN = frozenset(
     {"iCalUID", "orderBy", "q", "timeMin", "timeMax", "updatedMin"}
     | {"privateExtendedProperty", "sharedExtendedProperty"}
@@ -73,6 +74,8 @@ class CalendarApi:
             scopes = EVENT_SCOPES if request.method == "GET" else WRITE_SCOPES
             answer = partial(self._event_call, verb, match[1], match[2])
             return Call(f"events.{verb}", scopes, answer, match[2])
+        if (request.method, request.path) == ("POST", "/calendar/v3/calendars"):
+            return Call("calendars.insert", MAKE_SCOPES, self._insert)
         if request.method != "GET":
             return None
         if request.path == "/calendar/v3/users/me/calendarList":
@@ -82,6 +85,15 @@ class CalendarApi:
         if match := _EVENTS_PATH.fullmatch(request.path):
             return Call("events.list", EVENT_SCOPES, partial(self._events, match[1]), match[1])
         return None
+
+    def _insert(self, address: str, request: Request) -> Reply:
+        given = json_body(request.body, "calendar", "v3", "Calendar")
+        if not given.get("summary"):
+            raise invalid("Missing summary.")
+        calendar = self.add_calendar(address, given["summary"])
+        calendar.zone, calendar.default_reminders = given.get("timeZone", "UTC"), []
+        made = {"id": calendar.id, "summary": calendar.name, "timeZone": calendar.zone}
+        return Reply.json({"kind": "calendar#calendar"} | made)
 
     def _listed(self, id: str, address: str, request: Request) -> Reply:
         if not (calendar := self.calendars(address).get(address if id == "primary" else id)):

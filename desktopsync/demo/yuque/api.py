@@ -32,6 +32,12 @@ class _Write(Struct):
     force: int = msgspec.field(default=0, name="_force_asl")
 
 
+class _NewBook(Struct):
+    name: str
+    slug: str
+    public: Literal[0, 1, 2] = 0
+
+
 class _TocAction(Struct):
     action: Literal["appendNode", "prependNode", "editNode", "removeNode"]
     action_mode: Literal["sibling", "child"]
@@ -73,13 +79,19 @@ class Call:
         return {"data": self._page([self._world.user(team) for team in teams])}
 
     def books(self, kind: str, who: str) -> Json:
-        login = self._owner(who)
-        if (kind == "groups") != (self._world.user(login)["type"] == "Group"):
-            raise refusal(404)
-        self._allow(login)
+        login = self._book_owner(kind, who)
         wanted = self._request.get("type")
         books = [b for b in self._books if b.login == login and wanted in ("", b.type)]
         return {"data": [book.summary() for book in self._page(books)]}
+
+    def create_book(self, kind: str, who: str) -> Json:
+        login, asked = self._book_owner(kind, who), self._body(_NewBook)
+        if any((book.login, book.slug) == (login, asked.slug) for book in self._books):
+            raise refusal(422, "slug already exists")
+        self._world.user(login)["books_count"] += 1
+        self._books.append(book := Book(self._world, login, asked.name, asked.slug))
+        book.public = asked.public
+        return {"data": book.summary()}
 
     def book(self, book: str) -> Json:
         return {"data": self._book(book).detail()}
@@ -199,6 +211,13 @@ class Call:
         if owner != self._login and owner not in self._teams:
             raise refusal(403)
 
+    def _book_owner(self, kind: str, who: str) -> str:
+        login = self._owner(who)
+        if (kind == "groups") != (self._world.user(login)["type"] == "Group"):
+            raise refusal(404)
+        self._allow(login)
+        return login
+
     def _owner(self, who: str) -> str:
         for login, user in self._world.users.items():
             if who in (login, str(user["id"])):
@@ -289,6 +308,7 @@ _CALLS: dict[str, Callable[..., Json]] = {
     "GET /user": Call.user,
     "GET /users/([^/]+)/groups": Call.groups,
     "GET /(users|groups)/([^/]+)/repos": Call.books,
+    "POST /(users|groups)/([^/]+)/repos": Call.create_book,
     "GET /doc_versions": Call.versions,
     r"GET /doc_versions/(\d+)": Call.version,
 }

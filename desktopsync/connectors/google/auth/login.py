@@ -16,6 +16,7 @@ from desktopsync.connectors.google.auth.client import OAuthClient, check_url, re
 from desktopsync.connectors.google.auth.scopes import (
     ADDRESS_SCOPE,
     FULL_MAIL_SCOPE,
+    MAKING_SCOPES,
     SCOPES,
     WRITE_SCOPES,
     needed_by_service,
@@ -113,7 +114,8 @@ class BrowserSignIn:
         self._client = client
         self._needs = [needed_by_service(fast, two_way)[service] for service in services]
         address = [ADDRESS_SCOPE] if "contacts" in services else []
-        self._scopes = sorted(set(address).union(*self._needs))
+        making = (MAKING_SCOPES.get(name, ()) for name in two_way)
+        self._scopes = sorted(set(address).union(*self._needs, *making))
         self._clock = clock or Clock()
         self._cancelled = False
         self._exchange = _Exchange(client.token_uri)

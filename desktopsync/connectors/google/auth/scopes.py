@@ -16,11 +16,13 @@ WRITE_SCOPES = {
     "contacts": (f"{_AUTH}contacts",),
     "drive": (f"{_AUTH}drive",),
 }
+# By a service's `making_permission`. This one gives no right to the calendars that exist.
+MAKING_SCOPES = {"calendars": (f"{_AUTH}calendar.app.created",)}
 FULL_MAIL_SCOPE = "https://mail.google.com/"  # IMAP accepts no narrower one
 # Contacts alone of the services cannot tell whose they are, and the others may be declined.
 ADDRESS_SCOPE = f"{_AUTH}userinfo.email"
 _IMPLIED = {  # broader ones, which only other programs ask for
-    f"{_AUTH}calendar": WRITE_SCOPES["calendar"],
+    f"{_AUTH}calendar": (*WRITE_SCOPES["calendar"], *MAKING_SCOPES["calendars"]),
     f"{_AUTH}calendar.readonly": SCOPES["calendar"],
 }
 
@@ -31,4 +33,5 @@ def with_implied(scopes: Collection[str]) -> list[str]:
 
 def needed_by_service(fast: bool, two_way: Collection[str]) -> dict[str, tuple[str, ...]]:
     needs = {name: (WRITE_SCOPES if name in two_way else SCOPES)[name] for name in SCOPES}
+    needs |= {name: scopes for name, scopes in MAKING_SCOPES.items() if name in two_way}
     return (needs | {"gmail": (FULL_MAIL_SCOPE,)}) if fast else needs

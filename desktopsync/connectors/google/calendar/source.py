@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator
 import msgspec
 from msgspec import Struct
 
-from desktopsync.connectors.google.api import Declined, GoogleApi, Refused, Unusable
+from desktopsync.connectors.google.api import Declined, Denied, GoogleApi, Refused, Unusable
 from desktopsync.connectors.google.calendar.events import Events, Rest
 from desktopsync.connectors.google.calendar.pieces import CalendarDefaults, Listing, sort_out
 from desktopsync.connectors.google.settings import GoogleAccount
@@ -37,6 +37,7 @@ from desktopsync.text.quoting import quoted
 _CALENDARS_PER_PAGE = 250
 _MOST_CALENDAR_PAGES = 200
 _CLAIMS = 64
+_LISTED_WITHIN_S = 60
 LARGEST_FILE_MB = 50
 _READ_ONLY = "reader", "freeBusyReader"
 
@@ -73,6 +74,8 @@ class CalendarSource(Source, Writable):
         self._setups: dict[str, CalendarDefaults] = {}
         self._claims = [threading.Lock() for _ in range(_CLAIMS)]
         self._rest = Rest(meter.clock)
+        self._made: dict[tuple[str, ...], float] = {}
+        """When each new calendar was made, by its path."""
 
     @property
     def concurrency(self) -> int:
@@ -200,6 +203,26 @@ class CalendarSource(Source, Writable):
             self.collections()
         sender = EventSender(self._calendar, collection.id, self._claims, self._rest)
         yield from map(sender.send, changes)
+
+    def make_folders(
+        self, paths: list[tuple[str, ...]]
+    ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
+        """Calendars, which are shared with nobody."""
+        now = self._meter.clock.now()
+        self._made = {path: at for path, at in self._made.items() if now < at + _LISTED_WITHIN_S}
+        there = {calendar.path for calendar in self.collections()}
+        for path in paths:
+            refusal = None
+            try:
+                if path in there:
+                    self._made.pop(path, None)
+                elif path not in self._made:
+                    self._api.do("calendars.insert", body={"summary": path[-1]})
+                    if path not in {calendar.path for calendar in self.collections()}:
+                        self._made[path] = now
+            except (Denied, ItemRejected) as error:
+                refusal = ItemRejected(error.message, remedy=error.remedy)
+            yield path, refusal
 
     def close(self) -> None:
         self._api.close()
