@@ -6,12 +6,12 @@ import click
 
 from desktopsync.cli import domains, fields
 from desktopsync.cli.engine import ask
-from desktopsync.cli.leftovers import say_left
+from desktopsync.cli.leftovers import holding, say_left
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
-from desktopsync.core.messages import count, msg, sentences, term
+from desktopsync.core.messages import msg, sentences, term
 from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.client import Client
@@ -127,11 +127,8 @@ def remove(name: str, erase: bool | None) -> None:
     account = find(name)
     name = account.name
     if erase is None and can_ask():
-        question = msg(
-            "Keep the copy in {folder} ({items})?",
-            folder=account.folder,
-            items=count(account.items, "item"),
-        )
+        held = holding([account])
+        question = msg("Keep the copy in {folder} ({items})?", folder=account.folder, items=held)
         erase = not click.confirm(plain(question), default=True, err=True)
     left = ask(lambda client: client.remove(name, erase=bool(erase)))
     if left and left.count:

@@ -13,7 +13,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg
 from desktopsync.core.status import Conflict, Keep
 from desktopsync.ipc.client import Client
-from desktopsync.ipc.conflicts import ANSWERS, LOCAL, REMOTE, Row, compare, kept
+from desktopsync.ipc.conflicts import ANSWERS, LOCAL, REMOTE, Comparison, Row, compare, kept
 from desktopsync.text import words
 from desktopsync.text.language import shown, tr
 
@@ -95,7 +95,8 @@ def _show(conflict: Conflict) -> None:
         for example in conflict.examples:
             say(f"  {example}")
     else:
-        _show_differences(conflict)
+        say()
+        show_comparison(compare(conflict), LOCAL, REMOTE)
     say()
     for keep in conflict.choices:
         answer = msg("{answer}:", answer=ANSWERS[conflict.kind][keep])
@@ -105,12 +106,10 @@ def _show(conflict: Conflict) -> None:
         say(msg("To stop listing it, run: desktopsync resolve {id} --dismiss", id=conflict.id))
 
 
-def _show_differences(conflict: Conflict) -> None:
-    found = compare(conflict)
-    say()
+def show_comparison(found: Comparison, one: str, other: str) -> None:
     for mark, side, version, colour in (
-        ("-", LOCAL, found.local, "red"),
-        ("+", REMOTE, found.remote, "green"),
+        ("-", one, found.local, "red"),
+        ("+", other, found.remote, "green"),
     ):
         file = f": {version.file}" if version.file else ""
         say(f"{mark * 3} {shown(side)} ({version.facts}){file}", colour=colour)

@@ -6,10 +6,12 @@ from desktopsync.cli.engine import ask, nothing_to_do
 from desktopsync.cli.follow import DONE, FAILED, Follower, resume_command
 from desktopsync.cli.search import update_index
 from desktopsync.cli.terminal import say, warn
-from desktopsync.core.messages import msg
+from desktopsync.core.errors import CopyMissing
+from desktopsync.core.messages import count, msg
 from desktopsync.core.status import TaskStatus
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
+from desktopsync.text.services import lineage
 
 _TASK_ID = click.IntRange(0, 2**63 - 1)
 _name = click.argument("name", required=False)
@@ -51,6 +53,7 @@ def sync(
 
     def request(client: Client) -> list[TaskStatus]:
         if name is not None and start_over:
+            _say_lost_with_copy(client, name)
             client.start_over(name)
         if name is not None and accept_host:
             client.accept_host(name)
@@ -125,6 +128,24 @@ def auto(switch: str) -> None:
     """Switch automatic syncing on or off."""
     ask(lambda client: client.set_auto_sync(switch == "on"))
     say(msg("Automatic syncing is on.") if switch == "on" else msg("Automatic syncing is off."))
+
+
+def _say_lost_with_copy(client: Client, name: str) -> None:
+    """`name` may be a domain's."""
+    only = sum(
+        account.only_copies
+        for account in client.accounts()
+        if name.casefold() in lineage(account.name.casefold())
+        and account.error
+        and account.error.is_a(CopyMissing)
+    )
+    if only:
+        lost = msg(
+            "The old copy was the only copy of {items}, which a new one will lack. "
+            "Keep the old one if you find it.",
+            items=count(only, "item"),
+        )
+        say(lost, colour="yellow", err=True)
 
 
 def _subject(name: str | None, task: int | None) -> str:

@@ -5,9 +5,10 @@ from typing import Unpack
 import click
 
 from desktopsync.cli.engine import ask
-from desktopsync.cli.leftovers import say_left
+from desktopsync.cli.leftovers import holding, say_left
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
 from desktopsync.core.messages import count, msg, sentences
+from desktopsync.core.status import AccountStatus
 from desktopsync.ipc.accounts import DomainOptions
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.copies import not_erased
@@ -21,10 +22,14 @@ def called(name: str) -> str | None:
     return ask(Client.settings).domain_called(name)
 
 
+def users_of(name: str) -> list[AccountStatus]:
+    return [a for a in ask(Client.accounts) if a.name.startswith(f"{name}/")]
+
+
 def add(name: str, service_account: str | None, **options: Unpack[DomainOptions]) -> None:
     name = name.strip()
     domain = ask(lambda client: client.add_domain(name, service_account, **options))
-    users = [a for a in ask(Client.accounts) if a.name.startswith(f"{name}/")]
+    users = users_of(name)
     copied = count(sum(user.status != "disabled" for user in users), "user")
     say(
         msg(
@@ -54,7 +59,10 @@ def login(name: str, service_account: str | None) -> None:
 def remove(name: str, erase: bool | None) -> None:
     folder = ask(Client.settings).domains[name].folder or msg("its folder")
     if erase is None and can_ask():
-        question = msg("Keep the copies of all its users, in {folder}?", folder=folder)
+        held = holding(users_of(name))
+        question = msg(
+            "Keep the copies of all its users, in {folder} ({items})?", folder=folder, items=held
+        )
         erase = not click.confirm(plain(question), default=True, err=True)
     left = ask(lambda client: client.remove_domain(name, erase=bool(erase)))
     if left and left.count:

@@ -2,17 +2,18 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from desktopsync.cli.review import alarm
 from desktopsync.cli.terminal import about, command, say, see, warn
 from desktopsync.core.errors import BadInput, NoSuchCollection, Unreachable
 from desktopsync.core.messages import count, msg, sentences, series, term
-from desktopsync.core.status import Report, Snapshot, TaskStatus
+from desktopsync.core.status import AccountStatus, Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
 from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.calling import Subscription
@@ -44,7 +45,7 @@ class Follower:
         minds_waiting: bool = True,
         quiet: bool = False,
     ) -> None:
-        """If it `minds_waiting`, a conflict that waits is a failure.
+        """If it `minds_waiting`, a conflict that waits or a change that needs review is a failure.
 
         A `quiet` one leaves standard output, and what jobs have found, to its caller.
         """
@@ -58,12 +59,14 @@ class Follower:
         self._statuses: set[int] = set()
         self._misses: list[str] = []
         """Every service of an account is asked for a named collection, and one is enough."""
+        self._deleted_before: dict[tuple[str, str], int] = {}
 
     def follow(self, client: Client) -> int:
         """The command's exit status."""
         with client.subscribe() as updates:
             if broken := client.overview().config_error:
                 warn(services.settings_trouble(broken))
+            self._deleted_before = _deleted(updates.snapshot.accounts.values())
             tasks = self._ask_again(client) if self._open else self._request(client)
             self._open = {task.id: task for task in tasks}
             self._sources |= {(task.account, task.service) for task in tasks}
@@ -82,11 +85,32 @@ class Follower:
                 raise
         if not self._quiet:
             self._say_conflicts(client, updates.snapshot)
+        self._say_alarms(client)
         if self._misses and self._statuses != {DONE}:
             for line in self._misses:
                 warn(line)
             self._statuses.add(WRONG_USAGE)
         return min(self._statuses - {DONE}, default=DONE)
+
+    def _say_alarms(self, client: Client) -> None:
+        if all(each.task.errand and each.task.errand.dry_run for each in self.ended):
+            return
+        found = [
+            change
+            for account in client.accounts()
+            for change in account.to_review
+            if (account.name, change.service) in self._sources
+        ]
+        for change in found[:_MOST_LISTED]:
+            what, *answers = alarm(change)
+            warn(what)
+            for answer in answers:
+                say(answer, err=True)
+        if len(found) > _MOST_LISTED:
+            more = msg("and {number:,} more", number=len(found) - _MOST_LISTED)
+            warn(sentences(msg("{counts}.", counts=more), see("desktopsync problems")))
+        if found and self._minds_waiting:
+            self._statuses.add(FAILED)
 
     def _say_conflicts(self, client: Client, snapshot: Snapshot) -> None:
         if not any(account.two_way for account in snapshot.accounts.values()):
@@ -159,9 +183,14 @@ class Follower:
                 self._repairs |= {source} if errands.needs_repair(check) else set()
                 return
 
+    def _newly_deleted(self, task: TaskStatus, snapshot: Snapshot) -> int:
+        source, account = (task.account, task.service), snapshot.accounts.get(task.account)
+        now = _deleted([account]).get(source, 0) if account else 0
+        return max(0, min(task.done, now - self._deleted_before.get(source, now)))
+
     def _judge(self, client: Client, snapshot: Snapshot) -> dict[int, Verdict]:
         verdicts = {
-            task.id: _ending(task, snapshot, client)
+            task.id: _ending(task, snapshot, client, self._newly_deleted(task, snapshot))
             for task in snapshot.history
             if task.id in self._open
         }
@@ -202,7 +231,11 @@ def _name_findings(report: Report, *, every: bool) -> None:
         say("  " + msg("and {number:,} more, in {file}", number=more, file=report.file))
 
 
-def _ending(task: TaskStatus, snapshot: Snapshot, client: Client) -> Verdict:
+def _deleted(accounts: Iterable[AccountStatus]) -> dict[tuple[str, str], int]:
+    return {(a.name, s.name): a.recently_deleted for a in accounts for s in a.services}
+
+
+def _ending(task: TaskStatus, snapshot: Snapshot, client: Client, deleted: int) -> Verdict:
     if task.state is State.CANCELLED:
         return Verdict(
             task, FAILED, msg("cancelled after {items}.", items=count(task.done, "item"))
@@ -215,16 +248,19 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client) -> Verdict:
         return Verdict(task, FAILED if task.report.faults else DONE, errands.outcome([task]))
     summary = msg("up to date")
     account = snapshot.accounts.get(task.account)
-    if task.done:
+    if task.done > deleted:
         size = f"{words.size(task.downloaded_bytes)} " if task.downloaded_bytes else ""
         summary = msg(
             "synced {items} ({size}in {seconds:.1f} s)",
-            items=count(task.done, "item"),
+            items=count(task.done - deleted, "item"),
             size=size,
             seconds=task.busy_s,
         )
-    elif account and account.conflicts_waiting:
+    elif account and (account.conflicts_waiting or account.to_review):
         summary = msg("nothing new")
+    if deleted:
+        gone = msg("{items} deleted on the service and kept here", items=count(deleted, "item"))
+        summary = series((summary, gone)) if task.done > deleted else gone
     problems = client.problems() if account and account.not_copied else []
     own = [p.sending for p in problems if (p.account, p.service) == (task.account, task.service)]
     if lacking := services.lacking(max(task.failed, len(own)), sum(own)):

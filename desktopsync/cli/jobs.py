@@ -1,18 +1,12 @@
-"""`desktopsync verify`, `import`, `restore` and `put-back`."""
-
-from functools import partial
+"""`desktopsync verify` and `import`."""
 
 import click
 
-from desktopsync.cli.accounts import find
 from desktopsync.cli.engine import ask, nothing_to_do
-from desktopsync.cli.follow import FAILED, Follower, Verdict
-from desktopsync.cli.signin import sign_in
-from desktopsync.cli.terminal import agrees, command, json_option, say, say_json
+from desktopsync.cli.follow import Follower, Verdict
+from desktopsync.cli.terminal import command, json_option, say, say_json
 from desktopsync.core.messages import msg, sentences
 from desktopsync.ipc import errands
-from desktopsync.ipc.client import Client
-from desktopsync.ipc.restoring import to_write
 
 
 @click.command()
@@ -59,39 +53,6 @@ def import_(name: str, path: str) -> int:
                 )
             )
     return status
-
-
-@click.command(epilog=errands.RESTORES)
-@click.argument("origin", metavar="FROM")
-@click.argument("to")
-@click.option("--dry-run", is_flag=True, help="Only show what would be uploaded.")
-@click.option("--yes", is_flag=True, help="Show the preview, but do not ask.")
-def restore(origin: str, to: str, dry_run: bool, yes: bool) -> int:
-    """Upload a copy into the account TO, after a preview.
-
-    FROM is an account, or the folder of a copy whose account is gone.
-    """
-    to = find(to).name
-    say(msg("A preview of restoring {origin} into {to}:", origin=origin, to=to))
-    preview = Follower(lambda c: c.restore(origin, to, dry_run=True), minds_waiting=False)
-    status = ask(preview.follow)
-    if dry_run or not all(verdict.task.report for verdict in preview.ended):
-        say(msg("Nothing was changed."))
-        return status
-    say(errands.RESTORES)
-    if not (yes or agrees(msg("Upload this to {to}?", to=to))):
-        return FAILED
-    writes = to_write(verdict.task for verdict in preview.ended)
-    sign_in(partial(Client.begin_allow_restore, to=to, services=writes), err=False)
-    return ask(Follower(lambda c: c.restore(origin, to, writes=writes), minds_waiting=False).follow)
-
-
-@click.command("put-back")
-@click.argument("path")
-def put_back(path: str) -> int:
-    """Upload one file from Removed/ to its account again."""
-    sign_in(partial(Client.begin_allow_put_back, path=path), err=False)
-    return ask(Follower(lambda client: [client.put_back(path)], minds_waiting=False).follow)
 
 
 def _has_losses(verdict: Verdict) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 
 from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import NO_WORKER, settled_note
+from desktopsync.cli.review import alarm
 from desktopsync.cli.terminal import (
     about,
     command,
@@ -20,18 +21,19 @@ from desktopsync.cli.terminal import (
     table,
     warn,
 )
-from desktopsync.core.messages import count, msg, sentences, series, term
+from desktopsync.core.messages import count, msg, plain, sentences, series, term
 from desktopsync.core.status import AccountState, AccountStatus, Overview, Problem, TaskStatus
 from desktopsync.core.tasks import Wait
 from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.client import Client
+from desktopsync.text import history as past
 from desktopsync.text import services, words
 
 
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show each account, and when it was last synced."""
+    """Show what each copy holds, and whether anything needs you."""
     accounts, overview, tasks = ask(lambda c: (c.accounts(), c.overview(), c.queue()))
     downloads = {
         t.account: t for t in tasks if t.finish_at or t.errand or t.waiting_for is Wait.QUOTA
@@ -168,16 +170,23 @@ def problems(as_json: bool) -> None:
 
     conflicts, found, accounts = ask(lambda c: (c.conflicts(), c.problems(), c.accounts()))
     now = time.time()
+    to_review = [change for account in accounts for change in account.to_review]
     if as_json:
-        typed = [("conflict", c) for c in conflicts], [("problem", p) for p in found]
-        say_json([{"type": kind} | msgspec.structs.asdict(each) for kind, each in chain(*typed)])
+        typed: dict[str, Sequence[object]] = {
+            "change": to_review,
+            "conflict": conflicts,
+            "problem": found,
+        }
+        say_json([{"type": kind} | plain(each) for kind in typed for each in typed[kind]])
         return
+    for line in chain.from_iterable(map(alarm, to_review)):
+        say(line)
     notes = [(a.name, note) for a in accounts for note in (a.error, _lost(a)) if note]
     for name, note in notes:
         say(about(name, note))
     if conflicts:
         list_conflicts(conflicts, now)
-    elif not (found or notes):
+    elif not (found or notes or to_review):
         say(msg("There are no problems."))
     if found:
         if conflicts:
@@ -220,6 +229,8 @@ def show_accounts(
 
 
 def _state(account: AccountStatus, download: TaskStatus | None, *, paused: bool) -> str:
+    if account.to_review and account.status is not AccountState.ERROR:
+        return msg("needs review")
     if paused:
         return msg("paused")
     if account.status is AccountState.IDLE:
@@ -243,7 +254,7 @@ def _lost(account: AccountStatus) -> str:
 
 
 def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> list[object]:
-    notes: list[object] = [account.error]
+    notes: list[object] = [account.error, *chain.from_iterable(map(alarm, account.to_review))]
     if not account.services:
         notes.append(sentences(services.NOTHING_ON, see(command("services", account.name))))
     if account.two_way:
@@ -255,6 +266,7 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
     if settled := account.conflicts_settled:
         notes.append(settled_note(settled))
     notes.append(_lost(account))
+    notes += [past.recent_deletions(account), past.only_copies(account.only_copies)]
     if account.verified:
         notes.append(errands.verified(account.verified, now))
     if account.removed_bytes:
@@ -275,6 +287,9 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
             msg("{subject}: {reason}.", subject=subject, reason=words.outlook(download, now))
         )
         notes.append(words.downloaded_today(account))
+    notes.append(
+        sentences(past.holdings(account), msg("The copy is in {folder}", folder=account.folder))
+    )
     return notes
 
 
