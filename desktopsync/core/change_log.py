@@ -9,14 +9,15 @@ ChangeKind = Literal["deleted", "replaced", "moved", "relabelled"]
 """A change is all the lines of such a kind that share an id."""
 Mark = Literal["review", "dismissed", "undone", "purged"]
 """Of a whole change. It needs review from its "review" line until one of the others."""
-Event = Literal["began", "complete", "arrived", "emptied"]
+Event = Literal["began", "complete", "arrived", "emptied", "renumbered"]
 """Part of no change's count.
 
 began: nothing is known of the time before. complete: the first download has ended, and from now on
 each new item has an "arrived" line. emptied: an item has left Trash or Spam for good; `change` is
-the deletion that had put it there, and `kept` is where its bytes lie now.
+the deletion that had put it there, and `kept` is where its bytes lie now. renumbered: it
+has a new id, and is otherwise as it was.
 """
-What = Literal["item", "folder", "label", "calendar", "book"]
+What = Literal["item", "attachment", "folder", "label", "calendar", "book"]
 
 CHANGE_KINDS: frozenset[str] = frozenset(get_args(ChangeKind))
 SETTLING: frozenset[str] = frozenset(get_args(Mark)) - {"review"}
@@ -38,6 +39,11 @@ class Filed(Struct, frozen=True, omit_defaults=True, gc=False):
     """By name."""
     sha256: str = ""
     size: int = 0
+
+    @property
+    def directory(self) -> str:
+        """Of an item: the one that stands for its folder."""
+        return self.path.rsplit("/", 2 if self.path.startswith("Mail/") else 1)[0]
 
 
 class Line(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from desktopsync.core.messages import pack, unpack
 from desktopsync.state.articles import Articles
 from desktopsync.state.bases import Bases
+from desktopsync.state.changes import Changes
 from desktopsync.state.db import DAMAGE, open_database
 from desktopsync.state.doubts import Doubts
 from desktopsync.state.facts import Facts
@@ -83,6 +84,7 @@ class Store:
         self.only_copies = OnlyCopies(self._db)
         self.doubts = Doubts(self._db)
         self.overdue = Overdue(self._db)
+        self.changes = Changes(self._db)
 
     def close(self) -> None:
         self._db.close(force=True)
@@ -109,7 +111,7 @@ class Store:
         with closing(open_database(None, "copy")) as fresh:
             if fresh.execute(_SCHEMA).fetchall() != self._db.execute(_SCHEMA).fetchall():
                 raise apsw.CorruptError("the schema has changed")
-        tables = "collections directories files pieces removed notices only_copies"
+        tables = "collections directories files pieces removed notices only_copies changes losses"
         for table in tables.split():
             deque(self._db.execute(f"SELECT * FROM {table}"), maxlen=0)
         for row in self._db.execute(f"SELECT {ITEM_COLUMNS}, error, listed_tags FROM items"):
@@ -363,6 +365,18 @@ class Store:
             f" AND collection != {NEW} UNION ALL"
             " SELECT directory || '/' || name, digest FROM removed WHERE NOT precious"
         )
+
+    def tagged(self, key: int, tags: Container[str]) -> Iterator[Item]:
+        """The items with a file that were last agreed to have any of these."""
+        query = f"SELECT {ITEM_COLUMNS} FROM items WHERE collection = ? AND name IS NOT NULL"
+        items = (Item(*row) for row in self._db.execute(f"{query} AND base_tags != ''", (key,)))
+        return (i for i in items if any(tag in tags for tag in (i.base_tags or "").split()))
+
+    def never_agreed(self) -> Iterator[Item]:
+        """The items that have a file, and that the service is not known to have had."""
+        query = f"SELECT {ITEM_COLUMNS} {_ABSENT} AND name IS NOT NULL AND base_version IS NULL"
+        rows = self._db.execute(f"{query} AND collection NOT IN ({NEW}, {IMPORTED})")
+        return (Item(*row) for row in rows)
 
     def tagged_files(self) -> Iterator[tuple[int, str, str, str, str, str | None]]:
         """(collection, id, directory, name, tags, relabel)"""
