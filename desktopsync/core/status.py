@@ -89,6 +89,7 @@ class ServiceStatus(Struct, frozen=True):
     failures: int = 0
     """Attempts at a sync that have failed in a row."""
     only_copies: int = 0
+    recently_deleted: int = 0
 
 
 class Verification(Struct, frozen=True):

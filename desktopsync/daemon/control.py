@@ -115,14 +115,21 @@ def methods(
     usual = {"shut_down": stop} | {m.__name__: m for m in served}
 
     @cache
+    def of_history() -> dict[str, Callable[..., Any]]:
+        from desktopsync.daemon import history
+
+        return {m.__name__: m for m in history.methods(engine, indexer.directory)}
+
+    @cache
     def rare() -> dict[str, Callable[..., Any]]:
         from desktopsync.daemon import accounts
         from desktopsync.daemon.checkup import Checkup
         from desktopsync.daemon.restoring import Restoring
 
-        restoring = Restoring(engine)
+        restoring = Restoring(engine, indexer)
         found = accounts.methods(engine, config, attempts, indexer)
-        found += [restoring.restore, restoring.put_back, Checkup(engine, config).check_up]
+        found += [restoring.restore, restoring.undo, restoring.put_back, restoring.put_back_all]
+        found += [Checkup(engine, config).check_up]
         return {method.__name__: method for method in found}
 
-    return lambda name: usual.get(name) or rare()[name]
+    return lambda name: usual.get(name) or of_history().get(name) or rare()[name]

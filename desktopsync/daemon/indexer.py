@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from desktopsync.core.errors import EngineGone, Interrupted, SyncError
+from desktopsync.core.errors import DiskError, EngineGone, Interrupted, SyncError
 from desktopsync.core.hits import HitPreview, Results
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import content_of
@@ -36,7 +37,7 @@ class Indexer:
 
     def __init__(self, engine: Engine, directory: Path) -> None:
         self.left = 0
-        self._engine, self._directory = engine, directory
+        self._engine, self.directory = engine, directory
         self._news = threading.Condition()
         self._scope: dict[str, set[str]] | None = None
         """What the next round looks at. None is everything."""
@@ -117,7 +118,7 @@ class Indexer:
     def _index(self) -> "Index":
         from desktopsync.search.index import Index
 
-        return Index(self._directory)
+        return Index(self.directory)
 
     def _accounts(self) -> "list[IndexedAccount]":
         from desktopsync.daemon.searching import searched
@@ -203,6 +204,7 @@ class Indexer:
             accounts = self._accounts()
             keys = {account.key for account in accounts}
             self._held = self._held | keys
+            self._index_logs(scope)
             skipped = self._index.catch_up(accounts, scope, progress, self._check)
         except Interrupted:
             self._want(0, scope)
@@ -224,6 +226,16 @@ class Indexer:
             self._all_seen_at = now
         self._set_left(0)
         return None
+
+    def _index_logs(self, scope: dict[str, set[str]] | None) -> None:
+        """So that a list of changes need not wait for it."""
+        from desktopsync.daemon.history.logs import Logs
+
+        logs = Logs(self._engine, self.directory)
+        for account in logs.accounts():
+            for service in account.config.services if scope is None or account.id in scope else ():
+                with suppress(DiskError):  # whoever asks for its changes is told
+                    logs.index(account, service).catch_up(self._check)
 
     def _check(self) -> None:
         if self._closed:

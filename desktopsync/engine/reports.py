@@ -1,6 +1,6 @@
 """What clients can ask. `desktopsync.ipc.client` says what each method promises."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from desktopsync.core.status import (
     AccountStatus,
@@ -59,7 +59,7 @@ class Reports:
         with self._state.lock:
             return self._issues.conflicts()
 
-    def follow(self) -> Iterator[Update | None]:
+    def follow(self) -> Generator[Update | None, None, None]:
         """Everything, then merged changes. An occasional None lets the caller check its client."""
         state = self._state
         with state.lock:

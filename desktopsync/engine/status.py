@@ -87,7 +87,7 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         total_synced=sum(record.total_synced for record in records),
         total_failed=sum(record.total_failed for record in records),
         error=error,
-        services=tuple(map(_service, config.services, records)),
+        services=tuple(_service(s, account.record.sources[s], now) for s in config.services),
         removed_bytes=sum(r.removed_bytes for r in every),
         to_review=_to_review(account, now),
         only_copies=sum(r.holdings.only_copies for r in every),
@@ -119,7 +119,7 @@ def _to_review(account: LiveAccount, now: float) -> tuple[LoggedChange, ...]:
     return tuple(worded(change, now) for change in sorted(changes, key=lambda c: -c.at))
 
 
-def _service(name: str, record: SourceRecord) -> ServiceStatus:
+def _service(name: str, record: SourceRecord, now: float) -> ServiceStatus:
     return ServiceStatus(
         name,
         record.items,
@@ -129,6 +129,7 @@ def _service(name: str, record: SourceRecord) -> ServiceStatus:
         checkpoint_at=max(filter(None, (record.synced_at, record.progress_at)), default=None),
         failures=record.failures if record.error else 0,
         only_copies=record.holdings.only_copies,
+        recently_deleted=record.log.recently_deleted(now),
     )
 
 

@@ -1,7 +1,7 @@
 """The state of the whole fleet, read from what each account's last holder saved."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import astuple, fields, replace
@@ -60,7 +60,7 @@ class FleetReports(Reports):
         every = [conflict for saved in self._saved_issues() for conflict in saved.conflicts]
         return sorted(every, key=conflict_order)
 
-    def follow(self, timeout_s: float = 30) -> Iterator[Update | None]:
+    def follow(self, timeout_s: float = 30) -> Generator[Update | None, None, None]:
         """It ends when the database has been away for `timeout_s`."""
         reader = _Reader(self._member, self._summary)
         read_at = time.monotonic()

@@ -45,8 +45,15 @@ class HistoryCalls(Caller):
         return self._ask(list[TaskStatus], "undo", ids=_each(ids), dry_run=dry_run, items=items)
 
     def purge(self, ids: Sequence[str], dry_run: bool = False) -> Purged:
-        """Erase the old files that these changes keep, for good. Returns once they are gone."""
+        """Erase the old files that these changes keep, for good. Returns once they are gone.
+
+        A change that needs review has to be dismissed first.
+        """
         return self._ask(Purged, "purge", ids=_each(ids), dry_run=dry_run)
+
+    def only_copies(self, name: str) -> int:
+        """How many items erasing the copy of an account or a domain would lose for good."""
+        return self._ask(int, "only_copies", name=name)
 
     def versions(self, path: StrPath) -> list[ItemVersion]:
         """Newest first. `path` is where the item is or was, or one of its files in Removed/."""

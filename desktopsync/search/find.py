@@ -38,6 +38,18 @@ def find(
     return [_hit(owner, place, c, snippets) for id, place, c in rows if (owner := known[id])]
 
 
+def paths(db: apsw.Connection, account: IndexedAccount, query: Query) -> list[str]:
+    with db:
+        rows = db.execute("SELECT id, key FROM accounts")
+        known = {id: account if key == account.key else None for id, key in rows}
+        ids = Selection(db, known, query).statement()
+        sql = (
+            "SELECT path || '/' || name FROM files JOIN directories ON directories.id = directory"
+            f" WHERE files.id IN ({ids.sql})"
+        )
+        return [path for (path,) in db.execute(sql, ids.values)]
+
+
 def preview(db: apsw.Connection, accounts: Sequence[IndexedAccount], path: str) -> HitPreview:
     sql = f"{_PLACES} JOIN accounts ON accounts.id = account WHERE (key, path, name) = (?, ?, ?)"
     for account in accounts:

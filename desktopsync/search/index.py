@@ -7,11 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from desktopsync.core.errors import BadInput
+from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.hits import Hit, HitPreview
 from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import disk_error
-from desktopsync.search import database, find
+from desktopsync.search import changes, database, find
 from desktopsync.search.database import UNUSABLE, IndexedAccount
 from desktopsync.search.query import Query, parse
 from desktopsync.search.scan import FolderScan
@@ -49,6 +49,12 @@ class Index:
             return find.preview(db, accounts, path)
         raise find.not_indexed(path)
 
+    def paths(self, account: IndexedAccount, query: Query) -> list[str]:
+        """Of all its hits, from the root of its copy."""
+        with self._reading(), database.opened(self._path) as db:
+            return find.paths(db, account, query)
+        raise SyncError(msg("The search index is being built anew."), remedy=msg("Try again."))
+
     def catch_up(
         self,
         accounts: Sequence[IndexedAccount],
@@ -64,6 +70,7 @@ class Index:
             self.keep_only(accounts)
             return []
         with self._locked(check):
+            changes.keep_only(self._path.parent, (account.key for account in accounts))
             try:
                 if not self._damaged:
                     return self._catch_up(accounts, scope, progress, check)
@@ -75,6 +82,7 @@ class Index:
 
     def keep_only(self, accounts: Sequence[IndexedAccount]) -> None:
         """Erases the text of all others. An index that cannot be edited is deleted."""
+        changes.keep_only(self._path.parent, (account.key for account in accounts))
         if not self._path.exists():
             return None
         with self._locked(lambda: None):

@@ -3,12 +3,15 @@
 What returns a Message may be used by the engine too. The rest is translated already.
 """
 
+import math
+import posixpath
 import time
 
 from msgspec.structs import replace
 
+from desktopsync.core.change_log import Filed, Line
 from desktopsync.core.history import LoggedChange
-from desktopsync.core.messages import Message, count, msg
+from desktopsync.core.messages import Message, count, msg, sentences, series
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.status import AccountStatus
 from desktopsync.text import words
@@ -20,6 +23,11 @@ _NOUNS = {
     Content.CONTACTS: "contact",
     Content.FILES: "file",
     Content.PAGES: "page",
+}
+_FLAGS = {
+    "\\Seen": msg("marked as read"),
+    "\\Flagged": msg("starred"),
+    "\\Answered": msg("marked as answered"),
 }
 
 
@@ -84,6 +92,40 @@ def _when(at: float, now: float) -> Message:
 
 def day(at: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(at))
+
+
+def second_after(at: float) -> str:
+    """In a form that can be typed again, and is then not before `at`."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(math.ceil(at)))
+
+
+def place(item: Filed | None) -> str:
+    """Its labels, or else its folder."""
+    if not item:
+        return ""
+    return ", ".join(item.labels) or "/".join(item.folder) or posixpath.dirname(item.path)
+
+
+def outcome(line: Line) -> str:
+    """What became of an item's place, labels and flags."""
+    before, after = line.before, line.after
+    if not (before and after) or line.kind == "replaced":
+        return ""
+    if line.kind != "relabelled":
+        if before.folder == after.folder or line.what == "label":
+            name = posixpath.basename(after.path) or "/".join(after.folder)
+            if line.kind == "moved":
+                return msg("Renamed to {name}.", name=name)
+        return msg("Moved to {place}.", place="/".join(after.folder) or place(after))
+    had, has = {*before.labels, *before.flags}, {*after.labels, *after.flags}
+    return sentences(
+        msg("Gained: {tags}.", tags=_tags(has - had)) if has - had else "",
+        msg("Lost: {tags}.", tags=_tags(had - has)) if had - has else "",
+    )
+
+
+def _tags(tags: set[str]) -> Message:
+    return series(_FLAGS.get(tag, tag) for tag in sorted(tags))
 
 
 def only_copies(number: int) -> str:

@@ -15,6 +15,7 @@ tests:
       - {series: 'desktopsync_alerts{job="desktopsync",instance="b",cause="lag"}', values: 4x60}
       - {series: 'desktopsync_conflicts_waiting{job="desktopsync",instance="a"}', values: 5x60}
       - {series: 'desktopsync_conflicts_waiting{job="desktopsync",instance="b"}', values: 5x60}
+      - {series: 'desktopsync_changes_to_review{job="desktopsync",instance="a"}', values: 2x60}
       - {series: 'desktopsync_project_quota_used_ratio{job="desktopsync",instance="a",project="p",service="gmail"}', values: 0.5x9 0.9x50}
       - {series: 'desktopsync_project_quota_used_ratio{job="desktopsync",instance="b",project="p",service="gmail"}', values: 0.5x9 0.9x50}
       - {series: 'desktopsync_quota_used_ratio{job="desktopsync",instance="a",service="gmail",unit="bytes"}', values: 0.5x9 0.86x50}
@@ -46,6 +47,11 @@ tests:
         exp_alerts:
           - exp_labels: *warning
             exp_annotations: {summary: "Conflicts that wait for an answer: 5."}
+      - eval_time: 20m
+        alertname: DesktopSyncLossToReview
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: "Large losses that need review: 2."}
       - eval_time: 20m
         alertname: DesktopSyncProjectBudget
         exp_alerts:

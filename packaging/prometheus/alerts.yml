@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: "Conflicts that wait for an answer: {{ $value }}."
 
+      - alert: DesktopSyncLossToReview
+        expr: max by (job) (desktopsync_changes_to_review and on (job, instance) desktopsync_healthy == 1) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Large losses that need review: {{ $value }}."
+
       - alert: DesktopSyncProjectBudget
         expr: max by (job, project, service) (desktopsync_project_quota_used_ratio and on (job, instance) desktopsync_healthy == 1) > 0.85
         for: 1m

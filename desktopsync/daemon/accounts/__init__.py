@@ -18,6 +18,7 @@ from desktopsync.daemon.accounts.sign_ins import SignIns
 from desktopsync.daemon.accounts.two_way import TwoWayChoice
 from desktopsync.daemon.accounts.webhook import WebhookAddress
 from desktopsync.daemon.attempts import Attempts
+from desktopsync.daemon.history.logs import Logs
 from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
@@ -35,7 +36,7 @@ def methods(
     folders = FolderChoice(manager)
     domain = Domains(manager, engine, config)
     removal = Removal(manager, engine, config, indexer)
-    permission = RestorePermission(manager, attempts)
+    permission = RestorePermission(manager, attempts, Logs(engine, indexer.directory))
     hook = AlertsHook(config, engine.dependencies.vault)
     return [
         *(hook.connect_alerts, hook.test_alerts, hook.disconnect_alerts),
@@ -45,6 +46,7 @@ def methods(
         WebhookAddress(manager).webhook_url,
         *(folders.folders, folders.choose_folders, folders.free_bytes),
         *(permission.begin_allow_restore, permission.begin_allow_put_back),
+        permission.begin_allow_undo,
         Moving(manager, engine, config, indexer).move,
         TwoWayChoice(manager, google).set_two_way,
         *(manager.account_settings, manager.accept_host, domain.start_over, manager.find_copy),

@@ -12,6 +12,7 @@ TITLES: dict[Cause, str] = {
     "lag": "No recent checkpoint",
     "budget": "A daily budget is nearly spent",
     "conflict": "A conflict is waiting",
+    "review": "A large loss needs review",
 }
 _MOST_LISTED = 100
 _MOST_QUOTED = 3

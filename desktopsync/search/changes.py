@@ -1,0 +1,263 @@
+"""The index of a source's log of changes. It lies in the profile, and is derived from the log.
+
+It has a summary of each change, and where lines start. The lines themselves are read from the log.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import apsw
+import msgspec
+from filelock import FileLock
+
+from desktopsync.core.change_log import CHANGE_KINDS, ChangeKind, Filed, Line
+from desktopsync.core.registry import Content, content_of
+from desktopsync.mirror.change_log import ChangeLog
+from desktopsync.mirror.disk import disk_error
+from desktopsync.state.db import DAMAGE, DISK_TROUBLE
+
+T = TypeVar("T")
+
+FOLDER_MOVES = "folder moves"
+"""The key of the lines that move or rename a folder, calendar or book."""
+
+_DIRECTORY = "changes"
+_VERSION = 1
+"""Raise it when the schema, the keys or `Summary` change: the index is then rebuilt."""
+_BATCH = 10_000
+_SMALL_LOG = 32_000
+"""Up to this many bytes, indexing a log in memory is quicker than keeping a file for it."""
+_SAMPLE = 4096
+_SCHEMA = """
+CREATE TABLE progress (read_until INTEGER NOT NULL, sample BLOB NOT NULL);
+CREATE TABLE changes (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, at REAL, summary BLOB);
+CREATE INDEX changes_by_time ON changes (at);
+CREATE TABLE lines (change INTEGER, start INTEGER, PRIMARY KEY (change, start)) WITHOUT ROWID;
+CREATE TABLE keys (hash INTEGER, start INTEGER, PRIMARY KEY (hash, start)) WITHOUT ROWID;
+"""
+
+
+class Summary(msgspec.Struct, array_like=True, gc=False):
+    """Of one change. `number` is where the first line that names it starts."""
+
+    number: int
+    id: str
+    at: float | None = None
+    """None if it has only marks, since its other lines are damaged."""
+    kind: ChangeKind = "deleted"
+    items: int = 0
+    containers: int = 0
+    """Folders, labels, calendars and books. `what` and `title` are of the first."""
+    what: str = "item"
+    title: str = ""
+    kept: int = 0
+    kept_bytes: int = 0
+    sent: bool = True
+    needs_review: bool = False
+    dismissed: bool = False
+    undone: bool = False
+    purged: bool = False
+
+    def add(self, line: Line) -> None:
+        if line.kind in CHANGE_KINDS:
+            if self.at is None:
+                self.at, self.kind = line.at, line.kind  # type: ignore[assignment]
+            self.sent &= line.sent
+            if line.what == "item":
+                self.items += 1
+            else:
+                if not self.containers:
+                    self.what, self.title = line.what, line.title
+                self.containers += 1
+        elif line.kind == "review":
+            self.needs_review, self.dismissed, self.undone = True, False, False
+        elif line.kind in ("dismissed", "undone", "purged"):
+            self.needs_review = False
+            setattr(self, line.kind, True)
+        if line.kept and line.what == "item":
+            self.kept += 1
+            self.kept_bytes += line.before.size if line.before else 0
+
+
+class _Outdated(Exception):
+    """The index is of another version, or the log no longer has what it had."""
+
+
+class ChangeIndex:
+    """Each method first takes in what the log has gained. Any thread or process may use it.
+
+    Methods raise DiskError if a disk fails.
+    """
+
+    def __init__(self, directory: Path, account_key: str, root: Path, service: str) -> None:
+        self.service = service
+        self._log = ChangeLog(root, service)
+        self._path = directory / _DIRECTORY / f"{_stem(account_key)}.{service}.db"
+        self._has_versions = content_of(service) is not Content.MAIL
+
+    def catch_up(self, check: Callable[[], None]) -> None:
+        """`check` may raise to end it early. What was done by then stays."""
+        self._using(lambda db: None, check)
+
+    def newest(self, since: float | None, limit: int | None) -> list[Summary]:
+        query = "SELECT summary FROM changes WHERE at >= ? ORDER BY at DESC, number DESC LIMIT ?"
+        values = float("-inf") if since is None else since, -1 if limit is None else limit
+        return self._using(lambda db: [_DECODE(row) for (row,) in db.execute(query, values)])
+
+    def summary(self, id: str) -> Summary | None:
+        found = self._using(lambda db: _saved(db, id))
+        return found if found and found.at is not None else None
+
+    def lines(self, change: Summary, offset: int, limit: int) -> list[tuple[int, Line]]:
+        """A page of them, each after its start."""
+        query = "SELECT start FROM lines WHERE change = ? ORDER BY start LIMIT ? OFFSET ?"
+        return self._read(query, (change.number, limit, offset))
+
+    def every_line(self, change: Summary) -> Iterator[tuple[int, Line]]:
+        query = "SELECT start FROM lines WHERE change = ? AND start > ? ORDER BY start LIMIT ?"
+        last = -1
+        while page := self._read(query, (change.number, last, _BATCH)):
+            yield from page
+            last = page[-1][0]
+
+    def with_keys(self, keys: Iterable[str]) -> list[tuple[int, Line]]:
+        """The lines that have any of them, oldest first."""
+        wanted = set(keys)
+        query = (
+            "SELECT DISTINCT start FROM keys WHERE hash IN (SELECT value FROM json_each(?))"
+            " ORDER BY start"
+        )
+        found = self._read(query, (str([*map(_hash, wanted)]),))
+        return [(start, line) for start, line in found if wanted.intersection(self._keys(line))]
+
+    def _read(self, query: str, values: tuple[int | str, ...]) -> list[tuple[int, Line]]:
+        return self._using(lambda db: [*self._lines_at(s for (s,) in db.execute(query, values))])
+
+    def _lines_at(self, starts: Iterable[int]) -> Iterator[tuple[int, Line]]:
+        reader, end = iter(list[tuple[int, int, Line]]()), -1
+        for start in starts:
+            if start != end:
+                reader = self._log.forwards(start)
+            found = next(reader, None)
+            if not found or found[0] != start:  # the line was damaged since
+                raise _Outdated
+            _, end, line = found
+            yield start, line
+
+    def _using(
+        self, ask: Callable[[apsw.Connection], T], check: Callable[[], None] = lambda: None
+    ) -> T:
+        def answer(place: str) -> T:
+            with closing(apsw.Connection(place)) as db:
+                self._catch_up(db, check)
+                return ask(db)
+
+        try:
+            if self._log.size() <= _SMALL_LOG:
+                return answer(":memory:")
+            self._path.parent.mkdir(0o700, exist_ok=True)
+            with FileLock(self._path.with_suffix(".lock"), mode=0o600):
+                try:
+                    return answer(str(self._path))
+                except (_Outdated, *DAMAGE, msgspec.DecodeError):
+                    self._path.unlink()
+                    return answer(str(self._path))
+        except OSError as error:
+            raise disk_error(error, Path(error.filename or self._log.path).parent) from error
+        except DISK_TROUBLE as error:
+            raise disk_error(error, self._path.parent) from error
+
+    def _catch_up(self, db: apsw.Connection, check: Callable[[], None]) -> None:
+        if not db.pragma("user_version"):
+            with db:
+                db.execute(_SCHEMA)
+                db.execute("INSERT INTO progress VALUES (0, x'')")
+                db.pragma("user_version", _VERSION)
+        if db.pragma("user_version") != _VERSION:
+            raise _Outdated
+        read_until, sample = db.execute("SELECT * FROM progress").get
+        if sample != self._sample(read_until):
+            raise _Outdated
+        lines = self._log.forwards(read_until)
+        while batch := list(islice(lines, _BATCH)):
+            with db:
+                self._take_in(db, batch)
+            check()
+
+    def _take_in(self, db: apsw.Connection, batch: list[tuple[int, int, Line]]) -> None:
+        summaries: dict[str, Summary] = {}
+        rows = []
+        for start, _, line in batch:
+            if id := line.change:
+                if id not in summaries:
+                    summaries[id] = _saved(db, id) or Summary(start, id)
+                summaries[id].add(line)
+                if line.kind in CHANGE_KINDS:
+                    rows.append((summaries[id].number, start))
+        db.executemany("INSERT INTO lines VALUES (?, ?)", rows)
+        db.executemany(
+            "REPLACE INTO changes VALUES (?, ?, ?, ?)",
+            [(s.number, s.id, s.at, msgspec.msgpack.encode(s)) for s in summaries.values()],
+        )
+        db.executemany(
+            "INSERT OR IGNORE INTO keys VALUES (?, ?)",
+            sorted((_hash(key), start) for start, _, line in batch for key in self._keys(line)),
+        )
+        end = batch[-1][1]
+        db.execute("UPDATE progress SET read_until = ?, sample = ?", (end, self._sample(end)))
+
+    def _keys(self, line: Line) -> list[str]:
+        keys = [emptied_key(line)] if line.kind == "emptied" else []
+        if self._has_versions and line.what == "item":
+            sides = [side for side in (line.before, line.after) if side]
+            keys += {line.kept, *(side.path for side in sides), *map(item_key, sides)} - {""}
+        elif self._has_versions and line.kind == "moved":
+            keys.append(FOLDER_MOVES)
+        return keys
+
+    def _sample(self, end: int) -> bytes:
+        """Tells a log that was cut short or replaced from one that has only grown."""
+        if not end:
+            return b""
+        with self._log.path.open("rb") as file:
+            start = file.seek(max(0, end - _SAMPLE))
+            return hashlib.sha256(file.read(end - start)).digest()
+
+
+def item_key(item: Filed) -> str:
+    """Empty if it has no id."""
+    return item.id and f"{item.collection}:{item.id}"
+
+
+def emptied_key(line: Line) -> str:
+    """Of the line that says where the bytes went, once the item that `line` trashed was gone."""
+    return f"emptied:{line.change}:{line.before and line.before.sha256}"
+
+
+def keep_only(directory: Path, account_keys: Iterable[str]) -> None:
+    """Erases the indexes of all other accounts."""
+    stems = set(map(_stem, account_keys))
+    for path in (directory / _DIRECTORY).glob("*"):
+        if path.name.partition(".")[0] not in stems:
+            path.unlink(missing_ok=True)
+
+
+_DECODE = msgspec.msgpack.Decoder(Summary).decode
+
+
+def _saved(db: apsw.Connection, id: str) -> Summary | None:
+    row = db.execute("SELECT summary FROM changes WHERE id = ?", (id,)).get
+    return _DECODE(row) if row else None
+
+
+def _hash(key: str) -> int:
+    return zlib.crc32(key.encode())
+
+
+def _stem(account_key: str) -> str:
+    return hashlib.sha256(account_key.encode()).hexdigest()[:16]
