@@ -73,8 +73,11 @@ def condition(
         fault = account.error
     if fault:
         look, label = _FAULTS.get(fault.kind, (Look.ERROR, tr("Failed")))
-        if not look.troubled and (stale or account.lost or account.conflicts_waiting):
+        waiting = account.lost or account.conflicts_waiting or account.to_review
+        if not look.troubled and (stale or waiting):
             look = Look.ATTENTION
+    elif account.to_review:
+        look, label = Look.ATTENTION, tr("Needs review")
     elif account.lost:
         look, label = Look.ATTENTION, tr("Items lost")
     elif account.conflicts_waiting:

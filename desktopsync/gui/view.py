@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import count
 from desktopsync.core.status import (
     AccountState,
@@ -112,7 +113,12 @@ class EngineView(Snapshot):
 
     def problem_count(self) -> int:
         lacking = sum(account.not_copied for account in self.accounts.values())
-        return len(self.failing()) + len(self.conflicts) + lacking
+        return len(self.failing()) + len(self.to_review()) + len(self.conflicts) + lacking
+
+    def to_review(self) -> list[LoggedChange]:
+        """Newest first."""
+        changes = (change for account in self.accounts.values() for change in account.to_review)
+        return sorted(changes, key=lambda change: -change.at)
 
     def names(self, *, troubled_first: bool) -> list[str]:
         names = list(self.accounts)
@@ -132,6 +138,9 @@ class EngineView(Snapshot):
         return (task.downloaded_bytes - had) / (now - then) if now - then >= 1 else 0
 
     def _trouble(self, worst: Look, alike: int) -> str:
+        if worst is Look.ATTENTION and (losses := len(self.to_review())):
+            several = tr("{number:,} large losses need your review", number=losses)
+            return several if losses > 1 else tr("A large loss needs your review")
         if worst is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
             return two_way.waiting(waiting).rstrip(".。")
         if (failing := len(self.failing())) > alike:  # in more ways than one

@@ -217,10 +217,12 @@ class Window(Python):
         return self.dismissed("Finished")
 
     def restore(self, origin, to):
-        """The form offers the only other account."""
-        self.choose(origin, "Restore…")
+        from PySide6.QtWidgets import QComboBox
+
+        self.choose(origin, "Move to another account…")
+        self.person.find(QComboBox, "Into").setCurrentText(to)
         self.person.click("Preview")
-        self.person.click("Restore")
+        self.person.click("Upload")
         return self.dismissed("Finished")
 
     def remove(self, name):

@@ -25,7 +25,9 @@ class Person:
 
     @property
     def dialog(self):
-        return next((d for d in self.window.findChildren(QDialog) if d.isVisible()), None)
+        """The foremost, if one has opened another."""
+        shown = [dialog for dialog in self.window.findChildren(QDialog) if dialog.isVisible()]
+        return next((d for d in shown if not any(other.parent() is d for other in shown)), None)
 
     def card(self, name):
         return self.until(lambda: self.window.accounts.cards.get(name))

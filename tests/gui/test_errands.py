@@ -1,6 +1,6 @@
 import shutil
 
-from PySide6.QtWidgets import QAbstractButton, QTreeWidget, QTreeWidgetItemIterator
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QTreeWidget, QTreeWidgetItemIterator
 
 from desktopsync.formats.mail.titles import mail_title, read_header
 from desktopsync.gui.shell import news
@@ -48,11 +48,16 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     person.click("Close")
     person.click("Accounts")
 
-    person.choose("More actions", "Restore…", card)
+    person.choose("More actions", "Move to another account…", card)
+    person.click("Preview")
+    person.sees("No account is chosen to upload into.")
+    into = person.find(QComboBox, "Into")
+    assert [into.itemText(place) for place in range(into.count())] == ["new"]
+    into.setCurrentIndex(0)
     person.click("Preview")
     person.sees("The preview found 3 new")
     assert not list(mailrig.messages(restored))
-    person.click("Restore")
+    person.click("Upload")
     person.sees("Finished with 3 new")
     assert len(list(mailrig.messages(restored))) == 3
     person.click("Close")

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit
 
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.pages.search_latest import Latest
+from desktopsync.gui.latest import Latest
 from desktopsync.ipc.client import Client
 from tests.gui.person import ADDRESS, pick
 from tests.support import eventually

@@ -24,6 +24,7 @@ from desktopsync.gui.widgets.basic import (
     row,
 )
 from desktopsync.ipc.client import Client
+from desktopsync.text import history
 from desktopsync.text.language import tr
 
 T = TypeVar("T")
@@ -170,6 +171,11 @@ class Form(Dialog):
         self._busy.setVisible(busy)
         if not busy:
             self._focus_first()
+
+
+def tell_only_copies(notice: Notice, number: int) -> None:
+    """In a question about erasing."""
+    notice.tell(Fault("", history.only_copies(number)) if number else None)
 
 
 def open_form(

@@ -12,8 +12,8 @@ from desktopsync.core.errors import Interrupted
 from desktopsync.core.messages import msg
 from desktopsync.core.status import AccountState, AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge, open_path
-from desktopsync.gui.dialogs.base import Dialog, Form, browse
-from desktopsync.gui.widgets.basic import Button, restyle
+from desktopsync.gui.dialogs.base import Dialog, Form, browse, tell_only_copies
+from desktopsync.gui.widgets.basic import Button, Notice, column, restyle
 from desktopsync.ipc import copies
 from desktopsync.ipc.client import Client
 from desktopsync.mirror.places import is_empty
@@ -117,7 +117,8 @@ class RemoveAccount(Form):
         self._erase = QRadioButton(tr("Erase the copy for good"))
         keep.setChecked(True)
         self.add(keep)
-        self.add(self._erase)
+        self._only = Notice("warning")
+        self.add(column(self._erase, self._only, gap=12))
         self._erase.toggled.connect(self._warn)
 
     def send(self) -> None:
@@ -134,6 +135,8 @@ class RemoveAccount(Form):
             super().fail(fault)
 
     def _warn(self, erasing: bool) -> None:
+        account = self.bridge.view.accounts.get(self._name)
+        tell_only_copies(self._only, account.only_copies if account and erasing else 0)
         self.confirm.relabel(tr("Remove and erase") if erasing else tr("Remove"))
         restyle(self.confirm, "role", "danger" if erasing else "primary")
 

@@ -9,8 +9,9 @@ from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.base import tell_only_copies
 from desktopsync.gui.dialogs.folders import Chooser
-from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, Text, column, row
+from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, Notice, Text, column, row
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
 from desktopsync.text.language import shown, tr
@@ -73,7 +74,13 @@ class ChooseDrive(Chooser):
         )
         if cap := account.drive.removed_cap_bytes:
             self._cap.edit.setText(f"{cap / 1e9:.12g}")
-        limit = column(self._cap, Text(shown(services.CAP), "muted"), gap=5)
+        only = Notice("warning")
+        held = bridge.view.accounts[name].services
+        at_stake = sum(service.only_copies for service in held if service.name == "drive")
+        self._cap.edit.textEdited.connect(
+            lambda cap: tell_only_copies(only, at_stake if cap else 0)
+        )
+        limit = column(self._cap, Text(shown(services.CAP), "muted"), only, gap=5)
         self.fold(tr("More options"), row(*menus, gap=12), limit)
         self._options: dict[str, Any] = {}
         self.load()

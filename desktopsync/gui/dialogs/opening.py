@@ -4,10 +4,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from desktopsync.core.errors import SyncError
+from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import disk_error
 from desktopsync.text.language import tr
@@ -54,6 +55,20 @@ def reveal(file: str) -> Path | None:
     elif not _show_item(path):
         return path.parent
     return None
+
+
+def save_as(file: str, to: str, copies: Iterable[str]) -> None:
+    """Never into one of the `copies`, where it would damage an item or be sent as an edit."""
+    target = Path(to).resolve()
+    if any(target.is_relative_to(Path(copy).resolve()) for copy in copies):
+        raise BadInput(
+            tr("That folder is part of an account's copy."),
+            remedy=tr("Choose another folder, or make this version current instead."),
+        )
+    try:
+        shutil.copyfile(_locate(file), target)
+    except OSError as error:
+        raise disk_error(error, target) from error
 
 
 def _show_item(path: Path) -> bool:

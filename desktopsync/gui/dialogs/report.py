@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
@@ -16,6 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from desktopsync.core.errors import BadInput
 from desktopsync.core.status import Report, TaskStatus
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Look
@@ -67,6 +69,12 @@ def report_when_done(window: QWidget, bridge: Bridge, tasks: Sequence[TaskStatus
     Awaited(window, bridge, tasks, show)
 
 
+def cancel_tasks(tasks: list[int], client: Client) -> None:
+    for task in tasks:
+        with suppress(BadInput):  # it has ended
+            client.cancel_task(task)
+
+
 def review_losses(window: QWidget, bridge: Bridge, name: str) -> None:
     """In the last reports if they name them all, and otherwise after a new check."""
     last: dict[str, TaskStatus] = {}
@@ -100,7 +108,7 @@ class _Wrapping(QStyledItemDelegate):
 class ReportSummary(QWidget):
     """The sum of the reports, and under it each count with the items that it names."""
 
-    def __init__(self) -> None:
+    def __init__(self, height_in_lines: int = _HEIGHT_IN_LINES) -> None:
         super().__init__()
         self._look, self._summary = Glyph("state-synced", 20), Text(role="strong")
         self._tree = QTreeWidget()
@@ -109,7 +117,7 @@ class ReportSummary(QWidget):
         self._tree.setWordWrap(True)
         self._tree.setItemDelegate(_Wrapping(self._tree))
         self._tree.header().sectionResized.connect(self._tree.doItemsLayout)
-        self._tree.setFixedHeight(_HEIGHT_IN_LINES * self.fontMetrics().height())
+        self._tree.setFixedHeight(height_in_lines * self.fontMetrics().height())
         head = row(self._look, self._summary)
         head.setStretchFactor(self._summary, 1)
         self.setLayout(column(head, self._tree, gap=12))

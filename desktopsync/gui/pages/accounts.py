@@ -1,6 +1,6 @@
 """The Accounts page. Only the accounts on show have cards, so any number stays light."""
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from desktopsync.gui.accounts.welcome import Welcome
@@ -13,6 +13,9 @@ PAGE_SIZE = 12
 
 
 class AccountsPage(QWidget):
+    changes_wanted = Signal(str, str)
+    """The account, and the id of a change or nothing."""
+
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self.cards: dict[str, Card] = {}
@@ -79,12 +82,17 @@ class AccountsPage(QWidget):
         for card in old.values():
             self._list.removeWidget(card)
         for position, name in enumerate(names):
-            self.cards[name] = old.pop(name) if name in old else Card(self._bridge, name)
+            self.cards[name] = old.pop(name) if name in old else self._make_card(name)
             self._list.insertWidget(position, self.cards[name])
         chain_focus(self._list)
         for card in old.values():
             card.hide()
             card.deleteLater()
+
+    def _make_card(self, name: str) -> Card:
+        card = Card(self._bridge, name)
+        card.changes_wanted.connect(self.changes_wanted)
+        return card
 
     def _show_from(self, first: int) -> None:
         self._first = first

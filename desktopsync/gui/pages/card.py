@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from desktopsync.core import registry
@@ -16,6 +16,7 @@ from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs.conflict import open_conflict
 from desktopsync.gui.dialogs.report import review_losses
 from desktopsync.gui.pages.card_actions import Actions
+from desktopsync.gui.pages.card_facts import Facts
 from desktopsync.gui.pages.service_lines import ServiceTiles
 from desktopsync.gui.widgets.basic import (
     STRETCH,
@@ -32,7 +33,7 @@ from desktopsync.gui.widgets.basic import (
     row,
 )
 from desktopsync.gui.widgets.chart import rate
-from desktopsync.ipc import errands, two_way
+from desktopsync.ipc import two_way
 from desktopsync.ipc.client import Client
 from desktopsync.text import services, words
 from desktopsync.text.language import joined, shown, tr
@@ -68,6 +69,9 @@ class FaultNotice(Notice):
 
 
 class Card(QFrame):
+    changes_wanted = Signal(str, str)
+    """The account, and the id of a change or nothing."""
+
     def __init__(self, bridge: Bridge, name: str) -> None:
         super().__init__()
         self.setObjectName("card")
@@ -99,8 +103,8 @@ class Card(QFrame):
         )
         self._progress = box(column(row(self._doing, STRETCH, self._done), self._bar, gap=6))
         self._note = Text(role="muted")
-        self._verdict, self._verified = Glyph("state-synced", 14), ElidedLine(role="muted")
-        self._check = box(row(self._verdict, self._verified, STRETCH, gap=6))
+        self._facts = Facts(partial(self.changes_wanted.emit, name, ""))
+        self._alarm = Notice("warning", Button(tr("Review"), self._review_changes, role="primary"))
         self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))
         self._loss = Notice("warning", Button(tr("See which…"), self._review_losses))
@@ -133,10 +137,11 @@ class Card(QFrame):
                 head,
                 self._progress,
                 self._fault,
+                self._alarm,
                 self._question,
                 self._loss,
                 self._services,
-                self._check,
+                self._facts,
                 self._note,
                 foot,
                 gap=12,
@@ -158,13 +163,11 @@ class Card(QFrame):
         self._synced.setText(view.synced(self._name, now))
         self._show_progress(condition.task, now)
         self._fault.refresh(condition.fault)
+        self._show_alarm()
         self._show_question()
         self._loss.tell(Fault("", services.lost(account.lost)) if account.lost else None)
         self._services.refresh(view, self._name, now)
-        self._check.setVisible(account.verified is not None)
-        if last := account.verified:
-            self._verdict.set_icon(f"state-{Look.ATTENTION if last.faults else Look.SYNCED}")
-            self._verified.setText(errands.verified(last, now))
+        self._facts.refresh(account, now)
         self._note.setText(_note(account, condition.task))
         self._note.setVisible(bool(self._note.text()))
 
@@ -193,6 +196,18 @@ class Card(QFrame):
             self._done.setText(_figures(task, speed, now) if task.total else "")
             self._bar.setVisible(bool(task.total) or task.state is State.RUNNING)
             self._bar.set_share(task.done / task.total if task.total else None)
+
+    def _show_alarm(self) -> None:
+        changes = self._account.to_review
+        advice = tr("If that was not you, it can be put back from the copy.")
+        if len(changes) > 1:
+            others = tr("{number:,} large losses need your review", number=len(changes))
+            advice = tr("{trouble}. {advice}", trouble=others, advice=advice)
+        self._alarm.tell(Fault("", changes[0].message, advice) if changes else None)
+
+    def _review_changes(self) -> None:
+        for change in self._account.to_review[:1]:
+            self.changes_wanted.emit(self._name, change.id)
 
     def _waiting(self) -> list[Conflict]:
         return [c for c in self._bridge.view.conflicts if c.choices and c.account == self._name]
@@ -245,8 +260,6 @@ def _note(account: AccountStatus, task: TaskStatus | None) -> str:
         notes.append(shown(task.error.message))
     if settled := account.conflicts_settled:
         notes.append(tr("{conflicts} settled: see Problems.", conflicts=count(settled, "conflict")))
-    if account.removed_bytes:
-        notes.append(words.removed(account.removed_bytes))
     if account.pace < 1:
         notes.append(tr("Slowed to {pace:.0%} while the service is struggling.", pace=account.pace))
     if task and task.finish_at:

@@ -19,8 +19,9 @@ from desktopsync.gui.dialogs.base import Dialog, open_form
 from desktopsync.gui.dialogs.copies import FindCopy, MoveCopy, RemoveAccount
 from desktopsync.gui.dialogs.drive import ChooseDrive
 from desktopsync.gui.dialogs.folders import ChooseFlat, ChooseFolders, wording
-from desktopsync.gui.dialogs.jobs import ImportForm, RestoreForm
+from desktopsync.gui.dialogs.importing import ImportForm
 from desktopsync.gui.dialogs.report import report_when_done, review_losses
+from desktopsync.gui.dialogs.restore import MoveToAccount, UndoLoss
 from desktopsync.gui.dialogs.two_way import TwoWayForm
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
@@ -81,7 +82,8 @@ class Actions(QMenu):
             self.addAction(tr("Im&port…"), lambda: ImportForm(*opening).open()),
         ):
             action.setEnabled(ready)
-        self.addAction(tr("Rest&ore…"), lambda: RestoreForm(*opening).open())
+        self.addAction(tr("&Undo a loss…"), lambda: UndoLoss(*opening).open())
+        self.addAction(tr("Move to an&other account…"), lambda: MoveToAccount(*opening).open())
         self.addSeparator()
         self.addAction(
             tr("&Disable") if enabled else tr("Ena&ble"),

@@ -1,4 +1,4 @@
-"""The Problems page: failing accounts, conflicts, and then what could not be copied or sent."""
+"""The Problems page: failing accounts, large losses, conflicts, and what was not copied or sent."""
 
 import time
 from functools import partial
@@ -6,6 +6,8 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from desktopsync.core.history import LoggedChange
+from desktopsync.core.messages import count
 from desktopsync.core.status import Conflict, Fault, Problem
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
@@ -27,11 +29,12 @@ from desktopsync.ipc.conflicts import kept
 from desktopsync.text import services, words
 from desktopsync.text.language import joined, shown, tr
 
-Trouble = Conflict | Problem
+Trouble = LoggedChange | Conflict | Problem
 
 
 class ProblemsPage(QWidget):
     account_wanted = Signal(str)
+    change_wanted = Signal(str)
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
@@ -42,7 +45,7 @@ class ProblemsPage(QWidget):
         self._wanted: str | None = None
         commands: list[Command[Trouble]] = [
             Command(
-                tr("Review…"), "problems", self._review, lambda each: isinstance(each, Conflict)
+                tr("Review…"), "problems", self._review, lambda each: not isinstance(each, Problem)
             ),
             Command(tr("Dismiss"), "cancel", self._dismiss, _is_settled),
             Command(tr("Retry"), "sync", self._retry, lambda each: isinstance(each, Problem)),
@@ -51,7 +54,7 @@ class ProblemsPage(QWidget):
         columns: list[Column[Trouble]] = [
             Column(tr("Account"), lambda each: each.account, 13, look=_look),
             Column(tr("Folder"), lambda each: _place(each)[0], 12),
-            Column(tr("Item"), lambda each: _place(each)[1] or tr("Whole folder"), 13),
+            Column(tr("Item"), _item, 13),
             Column(tr("Cause"), _cause),
             Column(tr("Next step"), _next, 12),
             button_column(lambda each: retry if isinstance(each, Problem) else review, 11),
@@ -97,7 +100,7 @@ class ProblemsPage(QWidget):
 
     def _show(self) -> None:
         conflicts = self._bridge.view.conflicts
-        self.table.set_rows([*conflicts, *self._problems])
+        self.table.set_rows([*self._bridge.view.to_review(), *conflicts, *self._problems])
         self._show_failing()
         self._clear.setVisible(any(map(_is_settled, conflicts)))
         if self._wanted and not self._asking:
@@ -152,6 +155,8 @@ class ProblemsPage(QWidget):
     def _review(self, each: Trouble) -> None:
         if isinstance(each, Conflict):
             open_conflict(self.window(), self._bridge, each)
+        elif isinstance(each, LoggedChange):
+            self.change_wanted.emit(each.id)
 
     def _dismiss(self, each: Trouble) -> None:
         self._bridge.ask(lambda client: client.dismiss(each.id))
@@ -171,7 +176,13 @@ def _look(each: Trouble) -> Look:
 def _place(each: Trouble) -> tuple[str, str]:
     if isinstance(each, Problem):
         return services.place(each)
+    if isinstance(each, LoggedChange):
+        return "", shown(count(each.count, "item"))
     return (each.path, "") if each.kind == "brake" else each.path.rpartition("/")[::2]
+
+
+def _item(each: Trouble) -> str:
+    return _place(each)[1] or tr("Whole folder")
 
 
 def _cause(each: Trouble) -> str:
@@ -183,11 +194,12 @@ def _cause(each: Trouble) -> str:
 def _next(each: Trouble) -> str:
     if isinstance(each, Problem):
         return tr("Try {when}", when=words.moment(each.retry_at, time.time()))
-    return tr("Your answer") if each.choices else tr("Settled")
+    return tr("Settled") if _is_settled(each) else tr("Your answer")
 
 
 def _explain(each: Trouble) -> str:
     """A path is often too long for its column."""
     if isinstance(each, Problem):
         return f"{each.item}: {_cause(each)}" if "/" in each.item else _cause(each)
-    return "\n".join([shown(each.message), *([] if each.choices else kept(each))])
+    where = kept(each) if isinstance(each, Conflict) and not each.choices else []
+    return "\n".join([shown(each.message), *where])

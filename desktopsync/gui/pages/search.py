@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QFormLayout, QFrame, QLineEdit, QScrollArea, QStac
 from desktopsync.core.hits import Results
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.latest import Latest
 from desktopsync.gui.pages.search_detail import Detail
-from desktopsync.gui.pages.search_latest import Latest
 from desktopsync.gui.pages.search_list import HitList
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import (

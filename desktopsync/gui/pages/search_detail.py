@@ -5,15 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame
 
 from desktopsync.core.hits import Hit, HitPreview
-from desktopsync.core.status import AccountStatus, Fault, TaskStatus
+from desktopsync.core.status import Fault, TaskStatus
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs import opening
 from desktopsync.gui.dialogs.report import Awaited
-from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.pages.search_latest import Latest
+from desktopsync.gui.dialogs.undo import put_back_file
+from desktopsync.gui.dialogs.versions import open_versions
+from desktopsync.gui.latest import Latest
 from desktopsync.gui.pages.search_preview import Reader
 from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column, row
 from desktopsync.ipc import errands
@@ -38,11 +39,14 @@ class Detail(QFrame):
         self._open.setToolTip("Enter")
         reveal = Button(tr("Show in folder"), self.reveal, "folder")
         reveal.setToolTip("Ctrl+Enter")
-        self._put_back = Button(tr("Put back…"), self._ask_to_put_back, "history")
+        self._put_back = Button(tr("Put back…"), self._ask_to_put_back, "changes")
+        self._versions = Button(tr("Versions…"), self._show_versions, "history")
         self._note = Text(_NOT_OPENED, "caption")
-        tools = row(self._open, reveal, self._put_back, STRETCH, gap=6)
+        tools = row(self._open, reveal, self._versions, STRETCH, gap=6)
         self.setObjectName("card")
-        self.setLayout(column(self.reader, self._note, tools, margin=10))
+        self.setLayout(
+            column(self.reader, self._note, tools, row(self._put_back, STRETCH), margin=10)
+        )
 
     def choose(self, hit: Hit | None, query: str) -> None:
         if (hit, query) == (self._hit, self._query):
@@ -54,6 +58,7 @@ class Detail(QFrame):
         self._open.setEnabled(may_open)
         self._note.setVisible(not may_open)
         self._put_back.setVisible(hit.removed)
+        self._versions.setVisible(hit.kind != "mail")
 
         def show(preview: HitPreview) -> None:
             place = tr("{account}, in Removed", account=hit.account) if hit.removed else hit.account
@@ -88,15 +93,24 @@ class Detail(QFrame):
 
     def _ask_to_put_back(self) -> None:
         if hit := self._hit:
-            call = partial(Client.put_back, path=hit.path)
-            start = partial(self._bridge.ask, call, self._follow, self._fail)
-            _PutBack(self.window(), self._bridge, hit, start).open()
+            detail = tr(
+                "“{title}” goes back to {account}. Nothing is deleted, and whatever is replaced "
+                "stays in the copy.",
+                title=hits.title(hit)[:120],
+                account=hit.account,
+            )
+            title = tr("Put it back?")
+            put_back_file(self.window(), self._bridge, title, detail, hit.path, self._follow).open()
 
-    def _follow(self, task: TaskStatus) -> None:
+    def _show_versions(self) -> None:
+        if hit := self._hit:
+            open_versions(self.window(), self._bridge, hit.path, hits.title(hit))
+
+    def _follow(self, tasks: list[TaskStatus]) -> None:
         self.noticed.emit(
             Fault("", tr("Putting it back…"), tr("Its progress is in the queue.")), "info"
         )
-        Awaited(self, self._bridge, [task], self._ended)
+        Awaited(self, self._bridge, tasks, self._ended)
 
     def _ended(self, tasks: list[TaskStatus]) -> None:
         findings = [f for task in tasks if task.report for f in task.report.findings]
@@ -107,23 +121,3 @@ class Detail(QFrame):
             tr("Put back in {account}", account=account) if well else tr("It could not be put back")
         )
         self.noticed.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
-
-
-class _PutBack(SignInForm):
-    def __init__(
-        self, parent: QWidget, bridge: Bridge, hit: Hit, start: Callable[[], object]
-    ) -> None:
-        detail = tr(
-            "“{title}” is uploaded to {account} again. Nothing there is "
-            "replaced or deleted. If the account is read-only so far, you are asked to allow this.",
-            title=hits.title(hit)[:120],
-            account=hit.account,
-        )
-        super().__init__(parent, bridge, tr("Put it back?"), detail, tr("Put back"))
-        self._path, self._start = hit.path, start
-
-    def send(self) -> None:
-        self.begin(lambda client: client.begin_allow_put_back(self._path))
-
-    def signed_in(self, account: AccountStatus | None) -> None:
-        self._start()

@@ -87,7 +87,9 @@ class App:
             self.bridge.set_metered(network.isMetered())
 
     def _open(self, news: News) -> None:
-        if news.account:
+        if news.change:
+            self.window.show_changes(id=news.change)
+        elif news.account:
             self.window.show_problem(news.account, news.problem)
         else:
             self.window.show_page(news.page)

@@ -23,9 +23,10 @@ class News(Struct, frozen=True):
     detail: str
     look: Look
     page: str = "accounts"
-    """Where a click leads. With `account`, to its card, or to the row of `problem`."""
+    """Where a click leads. With `account`, to its card, to the row of `problem`, or to `change`."""
     account: str = ""
     problem: str | None = None
+    change: str = ""
 
 
 Changes = dict[str, News | None]
@@ -139,6 +140,14 @@ def _causes(view: EngineView) -> dict[str, dict[str, News]]:
     for domain, fault in view.overview.domain_faults.items():
         title = tr("A domain's users cannot be listed")
         causes[f"domain/{domain}"][""] = News(title, _said(fault), Look.ERROR)
+    for change in view.to_review():
+        title, detail = (
+            tr("A large loss needs your review"),
+            tr("{change} Review", change=change.message),
+        )
+        news = News(title, detail, Look.ATTENTION, "changes", change=change.id)
+        # With the count, so that a loss that grows is told with its true size.
+        causes[f"review/{change.account}"][f"{change.id}\n{change.count}"] = news
     troubles = list(_troubles(view))
     affected = Counter(cause for cause, *_ in troubles)
     for cause, name, part, text in troubles:

@@ -53,7 +53,7 @@ class Tray(QObject):
         menu.addSeparator()
         menu.addAction(tr("&Open"), self.opened.emit)
         menu.addAction(tr("S&earch…"), page("search"))
-        menu.addAction(tr("Recent &changes"), page("history"))
+        menu.addAction(tr("Recent &changes"), page("changes"))
         self._problems = menu.addAction("", page("problems"))
         menu.addSeparator()
         self._snooze = menu.addMenu(tr("Snooze &notifications"))

@@ -34,6 +34,7 @@ from desktopsync.text import services
 from desktopsync.text.language import tr
 
 if TYPE_CHECKING:
+    from desktopsync.gui.pages.changes import ChangesPage
     from desktopsync.gui.pages.problems import ProblemsPage
     from desktopsync.gui.pages.search import SearchPage
     from desktopsync.gui.pages.settings import SettingsPage
@@ -44,6 +45,7 @@ P = TypeVar("P", bound=QWidget)
 _TITLES = {
     "accounts": tr("Accounts"),
     "search": tr("Search"),
+    "changes": tr("Changes"),
     "queue": tr("Queue"),
     "history": tr("History"),
     "problems": tr("Problems"),
@@ -104,7 +106,15 @@ class Window(QMainWindow):
 
     @cached_property
     def accounts(self) -> AccountsPage:
-        return self._stacked(AccountsPage(self._bridge))
+        page = AccountsPage(self._bridge)
+        page.changes_wanted.connect(self.show_changes)
+        return self._stacked(page)
+
+    @cached_property
+    def changes(self) -> "ChangesPage":
+        from desktopsync.gui.pages.changes import ChangesPage
+
+        return self._stacked(ChangesPage(self._bridge))
 
     @cached_property
     def search(self) -> "SearchPage":
@@ -130,6 +140,7 @@ class Window(QMainWindow):
 
         page = ProblemsPage(self._bridge)
         page.account_wanted.connect(lambda name: self.show_problem(name, None))
+        page.change_wanted.connect(lambda id: self.show_changes(id=id))
         return self._stacked(page)
 
     @cached_property
@@ -155,6 +166,11 @@ class Window(QMainWindow):
             self.problems.reveal(id)
         else:
             self.accounts.reveal(account)
+
+    def show_changes(self, account: str = "", id: str = "") -> None:
+        """Those of one account or of all, with the change `id` selected."""
+        self.show_page("changes")
+        self.changes.reveal(account, id)
 
     def find_something(self) -> None:
         self.show_page("search")
@@ -263,6 +279,7 @@ class Window(QMainWindow):
             control.setEnabled(view.connected)
         problems = view.problem_count()
         counts = {"accounts": len(view.accounts), "queue": len(view.queue), "problems": problems}
+        counts["changes"] = len(view.to_review())
         for page, number in counts.items():
             self._counts[page].setText(f"{number:,}" if number else "")
         getattr(self, self._page).refresh(time.time())

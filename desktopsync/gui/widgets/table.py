@@ -1,11 +1,19 @@
-"""A live table of structs, with actions on the selected row. Only visible cells are worded."""
+"""A live table of structs, with actions on the selection. Only visible cells are worded."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Generic, Protocol, TypeVar
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRectF,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QAction, QPainter
 from PySide6.QtWidgets import (
     QHeaderView,
@@ -28,12 +36,7 @@ _ICON, _INK, _SHARE = Role.DecorationRole, Role.ForegroundRole, Role.UserRole
 _ANSWERED = frozenset(map(int, (_SHOWN, _SPOKEN, _TIP, _ICON, _INK, _SHARE)))
 
 
-class Identified(Protocol):
-    @property
-    def id(self) -> object: ...
-
-
-R = TypeVar("R", bound=Identified)
+R = TypeVar("R")
 
 
 class Command(Struct, Generic[R], frozen=True):
@@ -43,12 +46,23 @@ class Command(Struct, Generic[R], frozen=True):
     fits: Callable[[R], bool] = lambda _: True
 
 
+class GroupCommand(Struct, Generic[R], frozen=True):
+    """For all the selected rows at once. A table that has one lets several be selected."""
+
+    title: str
+    icon: str
+    run: Callable[[list[R]], object]
+    fits: Callable[[R], bool] = lambda _: True
+    """It is offered if any row fits, and is given those that do."""
+    role: str = ""
+
+
 class Column(Struct, Generic[R], frozen=True):
     title: str
     text: Callable[[R], str]
     width: int = 0
     """In digits. Columns with none share what is left."""
-    look: Callable[[R], Look] | None = None
+    look: Callable[[R], Look | None] | None = None
     share: Callable[[R], float | None] | None = None
     """Draws a progress bar under the text."""
     command: Callable[[R], Command[R]] | None = None
@@ -63,19 +77,21 @@ def button_column(command: Callable[[R], Command[R]], width: int = 0) -> Column[
 
 
 class Rows(QAbstractTableModel):
-    def __init__(self, parent: QWidget, columns: Sequence[Column[Any]]) -> None:
+    def __init__(
+        self, parent: QWidget, columns: Sequence[Column[Any]], key: Callable[[Any], object]
+    ) -> None:
         super().__init__(parent)
         self.rows: list[Any] = []
-        self.columns = columns
+        self.columns, self.key = columns, key
 
-    def replace(self, rows: Sequence[Identified]) -> None:
+    def replace(self, rows: Sequence[object]) -> None:
         """The selection follows its row, so that a click never acts on another that slid in."""
         self.layoutAboutToBeChanged.emit()
         old, self.rows = self.rows, list(rows)
         if held := self.persistentIndexList():
-            wanted = {old[index.row()].id for index in held}
-            places = {item.id: place for place, item in enumerate(rows) if item.id in wanted}
-            moved = [self.index(places.get(old[i.row()].id, -1), i.column()) for i in held]
+            wanted = {self.key(old[index.row()]) for index in held}
+            places = {key: place for place, key in enumerate(map(self.key, rows)) if key in wanted}
+            moved = [self.index(places.get(self.key(old[i.row()]), -1), i.column()) for i in held]
             self.changePersistentIndexList(held, moved)
         self.layoutChanged.emit()
 
@@ -101,8 +117,8 @@ class Rows(QAbstractTableModel):
             return tip(text) if text and role == _TIP else text
         if role == _ICON and command:
             return theme.icon(command.icon, "accent_text")
-        if role == _ICON and spec.look:
-            return theme.state_icon(spec.look(item))
+        if role == _ICON and spec.look and (look := spec.look(item)):
+            return theme.state_icon(look)
         if role == _INK and command:
             return theme.color("accent_text")
         if role == _SHARE and spec.share:
@@ -127,29 +143,39 @@ class _Progress(QStyledItemDelegate):
 
 
 class Table(QWidget, Generic[R]):
+    selection_changed = Signal()
+    end_reached = Signal()
+    """It was scrolled to its last rows."""
+
     def __init__(
         self,
         name: str,
         columns: Sequence[Column[R]],
-        commands: Sequence[Command[R]],
+        commands: Sequence[Command[R] | GroupCommand[R]],
         describe: Callable[[R], str],
         empty: QWidget,
         activate: Callable[[R], object] | None = None,
+        *,
+        key: Callable[[R], object] = attrgetter("id"),
     ) -> None:
         """`describe` gives the text shown under the table for the selected row.
 
-        `activate` answers Enter and a double click.
+        `activate` answers Enter and a double click. `key` tells the rows apart.
         """
         super().__init__()
-        self.model = Rows(self, columns)
+        self.model = Rows(self, columns, key)
         self.grid = self._make_grid(name, columns)
         self._describe, self._empty, self._activate = describe, empty, activate
         self._detail = Text(role="muted")
-        self._commands: list[tuple[Command[R], Button, QAction]] = []
+        self._commands: list[tuple[Command[R] | GroupCommand[R], Button, QAction]] = []
         for command in commands:
             run = partial(self._run, command)
             action = self.grid.addAction(command.title, run)
-            self._commands.append((command, Button(command.title, run, command.icon), action))
+            role = ""
+            if isinstance(command, GroupCommand):
+                role = command.role
+                self.grid.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+            self._commands.append((command, Button(command.title, run, command.icon, role), action))
         self.tools = row()
         self._no_match = ElidedLine(tr("Nothing matches the filter."), "muted")
         self._no_match.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -161,23 +187,34 @@ class Table(QWidget, Generic[R]):
         self._content = box(column(self.tools, frame, self._strip, gap=10))
         self.setLayout(column(self._content, empty))
         self.grid.selectionModel().selectionChanged.connect(self._show_selected)
+        self.grid.selectionModel().selectionChanged.connect(self.selection_changed)
+        self.grid.verticalScrollBar().valueChanged.connect(self._scrolled)
         self.grid.clicked.connect(self._clicked)
         self.grid.activated.connect(self._activated)
 
-    def set_rows(self, rows: Sequence[R], *, filtered: bool = False) -> None:
-        """If a filter hides every row, its controls stay on show."""
+    def set_rows(self, rows: Sequence[R], *, filtered: bool = False, known: bool = True) -> None:
+        """If a filter hides every row, its controls stay on show.
+
+        Until the rows are `known`, it does not say that there are none.
+        """
         if rows != self.model.rows:
             self.model.replace(rows)
-        self._content.setVisible(bool(rows) or filtered)
-        self._empty.setVisible(not rows and not filtered)
-        self._no_match.setVisible(not rows)
+        empty = known and not (rows or filtered)
+        self._content.setVisible(not empty)
+        self._empty.setVisible(empty)
+        self._no_match.setVisible(known and not rows)
         self._show_selected()
 
-    def select(self, id: object) -> None:
+    def select(self, key: object) -> None:
         for place, item in enumerate(self.model.rows):
-            if item.id == id:
+            if self.model.key(item) == key:
+                self.grid.clearSelection()
                 self.grid.selectRow(place)
                 self.grid.setFocus()
+
+    def selected(self) -> list[R]:
+        places = sorted(index.row() for index in self.grid.selectionModel().selectedRows())
+        return [self.model.rows[place] for place in places]
 
     def _clicked(self, index: QModelIndex) -> None:
         if command := self.model.columns[index.column()].command:
@@ -188,22 +225,29 @@ class Table(QWidget, Generic[R]):
         if self._activate and not self.model.columns[index.column()].command:
             self._activate(self.model.rows[index.row()])
 
-    def _selected(self) -> R | None:
-        indexes = self.grid.selectionModel().selectedRows()
-        return self.model.rows[indexes[0].row()] if indexes else None
+    def _scrolled(self, value: int) -> None:
+        bar = self.grid.verticalScrollBar()
+        if value and value >= bar.maximum() - bar.pageStep():
+            self.end_reached.emit()
 
     def _show_selected(self) -> None:
-        item = self._selected()
-        self._detail.setText(self._describe(item) if item else "")
-        self._strip.setVisible(item is not None)
+        items = self.selected()
+        several = tr("{number:,} selected", number=len(items))
+        self._detail.setText(self._describe(items[0]) if len(items) == 1 else several)
+        self._strip.setVisible(bool(items))
         for command, button, action in self._commands:
-            fits = item is not None and command.fits(item)
+            allowed = isinstance(command, GroupCommand) or len(items) == 1
+            fits = allowed and any(map(command.fits, items))
             button.setVisible(fits)
             action.setEnabled(fits)
 
-    def _run(self, command: Command[R]) -> None:
-        if item := self._selected():
-            command.run(item)
+    def _run(self, command: Command[R] | GroupCommand[R]) -> None:
+        if not (items := list(filter(command.fits, self.selected()))):
+            return
+        if isinstance(command, GroupCommand):
+            command.run(items)
+        else:
+            command.run(items[0])
 
     def _make_grid(self, name: str, columns: Sequence[Column[R]]) -> QTableView:
         grid = QTableView()

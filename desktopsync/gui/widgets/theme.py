@@ -60,14 +60,16 @@ QPushButton[role="danger"] { background: $error_deep; border-color: $error_deep;
 QPushButton[role="primary"]:focus, QPushButton[role="danger"]:focus { border-color: $text; }
 QPushButton[role="primary"]:disabled { background: $line; border-color: $line; color: $faint; }
 
-QLineEdit, QComboBox {
+QLineEdit, QComboBox, QDateTimeEdit {
     color: $text; background: $surface; border: 1px solid $edge; border-radius: 7px;
     padding: 6px 8px; min-height: 18px; placeholder-text-color: $faint;
 }
-QLineEdit:focus, QComboBox:focus { border-color: $accent; }
+QLineEdit:focus, QComboBox:focus, QDateTimeEdit:focus { border-color: $accent; }
 QLineEdit:disabled, QComboBox:disabled { color: $muted; background: $canvas; }
-QComboBox::drop-down { border: none; width: 26px; }
-QComboBox::down-arrow { image: url("$chevron"); width: 14px; height: 14px; }
+QComboBox::drop-down, QDateTimeEdit::drop-down { border: none; width: 26px; }
+QComboBox::down-arrow, QDateTimeEdit::down-arrow {
+    image: url("$chevron"); width: 14px; height: 14px;
+}
 
 QRadioButton, QCheckBox { spacing: 8px; outline: none; }
 QRadioButton:focus, QCheckBox:focus { color: $accent_text; }
@@ -96,6 +98,11 @@ QTreeView::item:selected { background: $accent_wash; color: $text; }
 #query { font-size: ${medium}pt; padding: 7px 4px; border-radius: 9px; }
 #bare { background: transparent; border: 1px solid transparent; outline: none; }
 QTextEdit#bare:focus { border-color: $accent; }
+QPushButton[role="link"] {
+    color: $accent_text; background: transparent; border-color: transparent;
+    padding: 0 4px; min-height: 0;
+}
+QPushButton[role="link"]:focus, QPushButton[role="link"]:hover { border-color: $accent; }
 QPushButton[role="example"] { padding: 2px 9px; color: $accent_text; }
 
 QProgressBar { background: $line; border: none; border-radius: 3px; max-height: 6px; }

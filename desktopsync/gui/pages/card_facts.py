@@ -1,0 +1,73 @@
+"""The four lines of a card that say whether the copy is safe."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from desktopsync.core.messages import count
+from desktopsync.core.status import AccountStatus
+from desktopsync.gui.condition import Look
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, row
+from desktopsync.ipc import errands
+from desktopsync.text import history, words
+from desktopsync.text.language import shown, tr
+
+
+class Facts(QWidget):
+    def __init__(self, show_changes: Callable[[], object]) -> None:
+        super().__init__()
+        self._held, self._place, self._check, self._deleted = (
+            ElidedLine(role="muted") for _ in range(4)
+        )
+        self._verdict = Glyph("state-waiting", 14)
+        self._see = Button(tr("See changes"), show_changes, role="link")
+        deleted = row(Glyph("changes", 14, "muted"), self._deleted, self._see, STRETCH, gap=6)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setHorizontalSpacing(16)
+        grid.setVerticalSpacing(6)
+        grid.addLayout(row(Glyph("inbox", 14, "muted"), self._held, gap=6), 0, 0)
+        grid.addLayout(row(Glyph("folder", 14, "muted"), self._place, gap=6), 0, 1)
+        grid.addLayout(row(self._verdict, self._check, gap=6), 1, 0)
+        grid.addLayout(deleted, 1, 1)
+        for place in range(2):
+            grid.setColumnStretch(place, 1)
+
+    def refresh(self, account: AccountStatus, now: float) -> None:
+        self._held.setText(_held(account))
+        self.setToolTip(words.removed(account.removed_bytes) if account.removed_bytes else "")
+        free = account.free_bytes
+        folder = _short(account.folder)
+        room = tr("{size} free at {folder}", size=words.size(free or 0), folder=folder)
+        self._place.setText(folder if free is None else room)
+        if last := account.verified:
+            self._verdict.set_icon(f"state-{Look.ATTENTION if last.faults else Look.SYNCED}")
+            self._check.setText(errands.verified(last, now))
+        else:
+            self._verdict.set_icon(f"state-{Look.WAITING}")
+            self._check.setText(tr("Not verified yet"))
+        deleted = account.recently_deleted
+        self._deleted.setText(
+            tr("{items} deleted in 30 days", items=count(deleted, "item"))
+            if deleted
+            else tr("No recent deletions")
+        )
+        self._see.setVisible(bool(deleted))
+
+
+def _held(account: AccountStatus) -> str:
+    size = words.size(account.size + account.removed_bytes)
+    parts = [size]
+    if account.since is not None:
+        day = history.day(account.since)
+        parts = [tr("{size}, going back to {day}", size=size, day=day)]
+    if account.only_copies:
+        only = shown(count(account.only_copies, "item"))
+        parts.append(tr("{items} only here", items=only))
+    return "  ·  ".join(parts)
+
+
+def _short(folder: str) -> str:
+    path, home = Path(folder), Path.home()
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else folder
