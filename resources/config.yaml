@@ -190,5 +190,6 @@ alerts:
   #webhook: null               # the form of its messages: json, slack or wecom
   #webhook_command: null       # prints its address; null: the address is kept with the passwords
 
-# Written by "desktopsync add" and by the window.
+# Written by "desktopsync add" and by the window. In an account, "review_above: 50" sets how many
+# items may be deleted or replaced within an hour before that needs review.
 accounts:

@@ -11,6 +11,8 @@ Security = Literal["tls", "starttls"]
 GoogleService = Literal["gmail", "calendar", "contacts", "drive"]
 ConflictRule = Literal["prefer-remote", "prefer-local", "merge", "ask"]
 
+REVIEW_ABOVE = 50
+
 
 class Choice(Section, frozen=True, kw_only=True):
     """Each name covers its subfolders too. The longest name that fits a folder decides."""
@@ -72,6 +74,7 @@ class Domain(Section, frozen=True, kw_only=True):
     interval_s: Annotated[float, Meta(ge=1, le=10**8)] = 300
     services: tuple[GoogleService, ...] = ("gmail",)
     drive: DriveOptions = DriveOptions()
+    review_above: Count = REVIEW_ABOVE
 
 
 class Delegation(Section, frozen=True, kw_only=True):
@@ -106,7 +109,7 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     """Empty: ~/DesktopSync/NAME."""
     enabled: bool = True
     user: Text
-    review_above: Count = 50
+    review_above: Count = REVIEW_ABOVE
     """A change needs review if more items than this are deleted or replaced within an hour."""
 
     choices: ClassVar[dict[str, str]] = {}

@@ -41,7 +41,7 @@ class ChangedItem(Struct, frozen=True, kw_only=True):
     """What `undo` takes as one of `items`: where its line starts in the log."""
     at: float
     what: str
-    """One of item, folder, label, calendar and book."""
+    """One of item, attachment, folder, label, calendar and book."""
     title: str
     place: str
     """The folder that it was in, or the labels that it had."""

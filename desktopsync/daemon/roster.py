@@ -175,6 +175,7 @@ def acting_as(name: str, domain: Domain, address: str, google_id: str = "") -> G
         api_url=domain.api_url,
         services=domain.services,
         drive=domain.drive,
+        review_above=domain.review_above,
         delegation=Delegation(
             domain=name,
             key_id=domain.id or name,

@@ -63,6 +63,11 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
     undone: bool = False
     purged: bool = False
 
+    @property
+    def count(self) -> int:
+        """A change of a page's attachments alone counts as one."""
+        return self.items or self.containers or 1
+
     def add(self, line: Line) -> None:
         if line.kind in CHANGE_KINDS:
             if self.at is None:
@@ -70,7 +75,7 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
             self.sent &= line.sent
             if line.what == "item":
                 self.items += 1
-            else:
+            elif line.what != "attachment":
                 if not self.containers:
                     self.what, self.title = line.what, line.title
                 self.containers += 1
@@ -79,7 +84,7 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
         elif line.kind in ("dismissed", "undone", "purged"):
             self.needs_review = False
             setattr(self, line.kind, True)
-        if line.kept and line.what == "item":
+        if line.kept:
             self.kept += 1
             self.kept_bytes += line.before.size if line.before else 0
 
@@ -213,7 +218,7 @@ class ChangeIndex:
 
     def _keys(self, line: Line) -> list[str]:
         keys = [emptied_key(line)] if line.kind == "emptied" else []
-        if self._has_versions and line.what == "item":
+        if self._has_versions and line.what in ("item", "attachment"):
             sides = [side for side in (line.before, line.after) if side]
             keys += {line.kept, *(side.path for side in sides), *map(item_key, sides)} - {""}
         elif self._has_versions and line.kind == "moved":

@@ -7,9 +7,10 @@ import math
 import posixpath
 import time
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.core.change_log import Filed, Line
+from desktopsync.core.change_log import ChangeKind, Filed, Line
 from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import Message, count, msg, sentences, series
 from desktopsync.core.registry import Content, content_of
@@ -31,42 +32,64 @@ _FLAGS = {
 }
 
 
-def worded(change: LoggedChange, now: float, what: str = "item", title: str = "") -> LoggedChange:
-    """`what` is what it counts, and `title` names the first of those."""
-    if what == "item" or change.count > 1 or not title:
-        things = _things(
-            change.count, _NOUNS[content_of(change.service)] if what == "item" else what
-        )
-    else:
-        things = {
-            "folder": msg("The folder “{title}”", title=title),
-            "label": msg("The label “{title}”", title=title),
-            "calendar": msg("The calendar “{title}”", title=title),
-            "book": msg("The book “{title}”", title=title),
-        }[what]
-    summary = _summary(change, things)
+class Containers(Struct, frozen=True):
+    """The folders, labels, calendars or books of a change. `what` and `title` are of the first."""
+
+    number: int
+    what: str
+    title: str
+
+    def named(self) -> Message:
+        if self.number > 1 or not self.title:
+            return _things(self.number, self.what)
+        return {
+            "folder": msg("The folder “{title}”", title=self.title),
+            "label": msg("The label “{title}”", title=self.title),
+            "calendar": msg("The calendar “{title}”", title=self.title),
+            "book": msg("The book “{title}”", title=self.title),
+        }[self.what]
+
+
+def worded(
+    change: LoggedChange,
+    now: float,
+    containers: Containers | None = None,
+    *,
+    has_items: bool = True,
+) -> LoggedChange:
+    kind, number = change.kind, change.count
+    things = _things(number, _NOUNS[content_of(change.service)])
+    if containers and containers.number:
+        if lost_label := (kind, containers.what) == ("relabelled", "label"):
+            kind = "deleted"
+        if not has_items:
+            things, number = containers.named(), containers.number
+        elif lost_label:
+            things = msg("{labels}, on {messages},", labels=containers.named(), messages=things)
+            number = containers.number
+    summary = _summary(kind, number, things)
     values = {"summary": summary, "account": change.account, "when": _when(change.at, now)}
-    if change.kind == "deleted":
+    if kind == "deleted":
         message = msg("{summary} from {account} {when}.", **values)
     else:
         message = msg("{summary} in {account} {when}.", **values)
     return replace(change, summary=summary, message=message)
 
 
-def _summary(change: LoggedChange, things: str) -> Message:
-    if change.count == 1:
+def _summary(kind: ChangeKind, number: int, things: str) -> Message:
+    if number == 1:
         return {
             "deleted": msg("{things} was deleted", things=things),
             "replaced": msg("{things} was replaced", things=things),
             "moved": msg("{things} was moved", things=things),
             "relabelled": msg("{things} had its labels or flags changed", things=things),
-        }[change.kind]
+        }[kind]
     return {
         "deleted": msg("{things} were deleted", things=things),
         "replaced": msg("{things} were replaced", things=things),
         "moved": msg("{things} were moved", things=things),
         "relabelled": msg("{things} had their labels or flags changed", things=things),
-    }[change.kind]
+    }[kind]
 
 
 def _things(number: int, noun: str) -> Message:

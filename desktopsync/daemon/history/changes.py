@@ -76,7 +76,7 @@ class Changes:
             account=found.account.name,
             service=found.service,
             kind=summary.kind,
-            count=summary.items or summary.containers,
+            count=summary.count,
             needs_review=summary.needs_review,
             sent=summary.sent,
             dismissed=summary.dismissed,
@@ -85,8 +85,8 @@ class Changes:
             only_copies=summary.kept * keeps,
             size=summary.kept_bytes * keeps,
         )
-        what = "item" if summary.items else summary.what
-        return history.worded(change, self._clock.now(), what, summary.title)
+        containers = history.Containers(summary.containers, summary.what, summary.title)
+        return history.worded(change, self._clock.now(), containers, has_items=summary.items > 0)
 
 
 def _check_page(offset: int, limit: int) -> None:

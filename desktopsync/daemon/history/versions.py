@@ -36,9 +36,9 @@ class Versions:
         versions = []
         written_at = None
         for _, line in lines:
-            if line.before and line.kind in ("replaced", "deleted", "emptied"):
-                if line.kept or line.kind == "replaced" or not line.after:
-                    versions.append(_old(account, line, written_at))
+            is_gone = line.kind in ("deleted", "emptied") and not line.after
+            if line.before and (line.kept or is_gone or line.kind == "replaced"):
+                versions.append(_old(account, line, written_at))
             if line.kind in ("arrived", "replaced"):
                 written_at = line.at
         if present and is_removed(inside) and not lines:
@@ -115,7 +115,7 @@ def _old(account: LiveAccount, line: Line, written_at: float | None) -> ItemVers
         if stat.st_size > _LARGEST_REREAD or not line.before.sha256:
             is_same = stat.st_size == line.before.size
         else:
-            is_same = digest_of(kept).hex().startswith(line.before.sha256)
+            is_same = (digest_of(kept) or b"").hex().startswith(line.before.sha256)
         if is_same and line.kept.startswith(f"{REMOVED}/"):
             file, at = kept, min(stat.st_mtime, line.at)
     return ItemVersion(
