@@ -19,7 +19,7 @@ _APPENDING = threading.Lock()
 
 
 class ChangeLog:
-    """Any thread may use it, also while a sync runs. Methods raise OSError if the disk fails.
+    """Any thread may use it, also while a sync runs. A failing disk raises OSError or DiskError.
 
     A missing file has no lines. A damaged line is skipped, and so is a last one without its end.
     """
@@ -61,17 +61,15 @@ class ChangeLog:
     def append(self, texts: Iterable[bytes], disk: Disk) -> None:
         """Durably, in place of a torn last line."""
         with _APPENDING:
-            new = not self.path.exists()
-            with suppress(FileExistsError):
-                disk.mkdir(str(self.path.parent))
-            with open(os.open(self.path, _FLAGS, 0o600), "r+b") as file:
-                file.truncate(file.seek(_end_of_lines(file)))
-                file.writelines(texts)
+            if new := not self.path.exists():
+                with suppress(FileExistsError):
+                    disk.mkdir(str(self.path.parent))
+            else:
+                with self.path.open("r+b") as file:
+                    file.truncate(_end_of_lines(file))
+            disk.write(str(self.path), [b"".join(texts)], append=True)
         folders = [self.path.parent, self.path.parent.parent] if new else []
         disk.flush([str(path) for path in (self.path, *folders)])
-
-
-_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def encoded(line: Line) -> bytes:

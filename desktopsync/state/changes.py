@@ -157,6 +157,20 @@ class Changes:
         found = self._db.execute("SELECT names FROM former_labels WHERE file = ?", (file,)).get
         return msgspec.json.decode(found or b"[]", type=tuple[str, ...])
 
+    def hold_arrivals(self, lines: list[Line]) -> None:
+        rows = [(line.after.sha256, msgspec.json.encode(line)) for line in lines if line.after]
+        self._db.executemany("INSERT INTO newcomers VALUES (?, ?)", rows)
+
+    def take_arrival(self, sha256: str) -> Line | None:
+        first = "SELECT rowid FROM newcomers WHERE sha256 = ? LIMIT 1"
+        query = f"DELETE FROM newcomers WHERE rowid = ({first}) RETURNING line"
+        found = self._db.execute(query, (sha256,)).get
+        return msgspec.json.decode(found, type=Line) if found else None
+
+    def take_arrivals(self) -> list[Line]:
+        rows = self._db.execute("DELETE FROM newcomers RETURNING line")
+        return [msgspec.json.decode(text, type=Line) for (text,) in rows]
+
     def filed_earlier(
         self, under: str
     ) -> Iterator[tuple[str, bytes, int, str, float, int, str, str]]:

@@ -194,6 +194,10 @@ class FileTable:
         query += f" (SELECT id {_FOLDERS} AND selected)"
         return [Item(*row) for row in self._db.execute(query, (key,))]
 
+    def is_chosen_folder(self, item: Item) -> bool:
+        query = f"SELECT is_folder AND selected FROM files WHERE {_ROW}"
+        return bool(self._db.execute(query, (item.collection, item.id)).get)
+
     def holds_any(self, key: int, folder: str) -> bool:
         query = "SELECT 1 FROM files CROSS JOIN items USING (collection, id)"
         query += " WHERE collection = ? AND home = ? AND version IS NOT NULL LIMIT 1"

@@ -14,10 +14,10 @@ from desktopsync.core.registry import Content
 from desktopsync.core.source import Gap, Source
 from desktopsync.mirror.maildir import collection_key
 from desktopsync.state.rows import ProblemRow
+from desktopsync.sync.changes.filing import KNOWN_COLLECTIONS
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.pins import Pinning, resolved
 
-_KNOWN = "collections"
 _UNLISTED = msg(
     "It is no longer listed, perhaps only because a list was refused. Its copy is kept."
 )
@@ -36,7 +36,9 @@ class Catalog:
         names = store.remote.names()
         self.unreadable: dict[int, str] = {}
         """Those that are kept as they are, and why."""
-        known: dict[int, Collection] | None = store.facts.get(_KNOWN, dict[int, Collection])
+        known: dict[int, Collection] | None = store.facts.get(
+            KNOWN_COLLECTIONS, dict[int, Collection]
+        )
         self.failure = next((g.error for g in gaps if isinstance(g.error, Transient)), None)
         self._listed_ids = {each.id.casefold() for each in found.values()}
         for key in sorted(names.keys() - found.keys()):
@@ -47,8 +49,11 @@ class Catalog:
             found = dict(zip(found, with_unique_names(found.values()), strict=True))
             self._pin(found, {} if known else names, complete=not gaps)
         with store.transaction():
-            store.facts.put(_KNOWN, {k: replace(c, token=None) for k, c in found.items()})
+            store.facts.put(
+                KNOWN_COLLECTIONS, {k: replace(c, token=None) for k, c in found.items()}
+            )
             store.remote.set_collections(found)
+            copy.workspace.changes.note_collections(known or {}, found)
             for key, why in self.unreadable.items():
                 store.remote.refuse(key, why)
         copy.layout.use(found)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from desktopsync.core.accounts import Choice, Sending
+from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.clock import Clock
 from desktopsync.core.settings import Retry, Settings
 from desktopsync.core.status import Conflict, Keep
@@ -31,6 +32,10 @@ class SyncContext(Protocol):
     @property
     def answers(self) -> Mapping[str, Keep]:
         """What the person has said to waiting conflicts, by their ids."""
+
+    @property
+    def review_above(self) -> int:
+        """More deletions and overwrites than this in an hour need review."""
 
     def check_halt(self) -> None:
         """Raises Interrupted once the task is paused or cancelled."""
@@ -60,6 +65,12 @@ class SyncContext(Protocol):
 
     def report_conflicts(self, conflicts: list[Conflict]) -> None:
         """All that the source has now, waiting or resolved."""
+
+    def report_changes(self, reviews: list[Review]) -> None:
+        """All the source's changes that need review now."""
+
+    def report_holdings(self, holdings: Holdings) -> None:
+        """After a whole pass."""
 
 
 def retry_delay_s(failures: int, retry: Retry) -> float:

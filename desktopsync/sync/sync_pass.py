@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _RENAMES_PER_BATCH = 1000
+_FEWEST_CONFIRMED = 10
 
 
 class SyncPass:
@@ -42,6 +43,9 @@ class SyncPass:
         self._local_scan = LocalScan()
         self._issues = IssueReport(self._remote_scan)
         self._rechecked = False
+        self._loss_confirmed = False
+        self._wanted = 0
+        """How many items had no file when Removed/ was last searched for them."""
         self._unpaired = 0
         """How many vanished items found no new place after the last scan."""
         self._confirming_s = 0.0
@@ -142,6 +146,11 @@ class SyncPass:
                 self._issues.publish(copy, final=False)
                 if context.should_yield():
                     return Yielded()
+            elif not self._loss_confirmed and self._loses_most(copy):
+                # A server that is starting up, or a broken session, can show an empty account.
+                self._loss_confirmed = self._rechecked = True
+                source.close()
+                remote_scan.expire(rewind=True)
             elif (download.rejected or self._unpaired) and not self._rechecked:
                 # An item that the server would not give may just have been deleted, and one
                 # that vanished may just have been moved to a collection that was already listed.
@@ -164,6 +173,14 @@ class SyncPass:
                     return done
                 if context.should_yield():
                     return Yielded()
+
+    def _loses_most(self, copy: Copy) -> bool:
+        """Whether most of the account is about to be filed as removed."""
+        collections = self._remote_scan.collections.values()
+        if self._remote_scan.only is not None or any(c.keeps_absent for c in collections):
+            return False
+        vanished = copy.store.count_vanished()
+        return vanished >= _FEWEST_CONFIRMED and 2 * vanished > copy.store.local.count()
 
     def _has_reused_ids(self, copy: Copy, source: Source, context: SyncContext) -> bool:
         """Also true if there was no time to find out."""
@@ -220,6 +237,11 @@ class SyncPass:
         if self._local_scan.take_new_result():
             copy.layout.reuse_local_files(source, self._remote_scan.chosen)
             self._unpaired = store.count_vanished()
+        if store.removed.latest(1):
+            chosen = self._remote_scan.chosen
+            if store.remaining(chosen, context.clock.now()).items > self._wanted:
+                copy.layout.take_back(source, chosen)
+            self._wanted = store.remaining(chosen, context.clock.now()).items
 
     def _rename(self, items: list[Item], copy: Copy, context: SyncContext) -> bool:
         """Returns whether every file was where the local view has it."""
@@ -243,6 +265,7 @@ class SyncPass:
                 return None
             copy.layout.tidy()
             copy.layout.only_copies.enter_kept()
+            copy.workspace.changes.finish(copy.layout.leftovers)
         self._unpaired = 0
         if any(store.changed(1)) or (whole and store.vanished(1)):
             store.check()
@@ -255,6 +278,7 @@ class SyncPass:
         context.report(
             Phase.PROCESSING, left=0, items=count, removed_bytes=removed_bytes, lost=lost
         )
+        context.report_holdings(copy.workspace.changes.tally.holdings())
         return Done()
 
 

@@ -4,8 +4,10 @@ import uuid
 
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.accounts import Sending
+from desktopsync.core.change_log import CHANGE_KINDS
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.jobs.kinds import job_for
+from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.sync.preview import rehearse
@@ -24,7 +26,7 @@ class Solo:
         self.clock, self.settings = FastClock(), Settings(sync=Sync(batch_size=3, settle_s=1e-6))
         self.folder = AccountFolder(root, "work", "user at example.com", disk or Disk())
         self.problems, self.items, self.yielding = [], None, False
-        self.lost = 0
+        self.lost, self.review_above, self.reviews, self.holdings = 0, 50, [], None
         self.state = root / ".desktopsync" / f"{name}.db"
         self.account = ImapAccount(user="user", host="example.com")
         self.sending, self.answers, self.conflicts = None, {}, []
@@ -95,3 +97,13 @@ class Solo:
 
     def report_conflicts(self, conflicts):
         self.conflicts = conflicts
+
+    def report_changes(self, reviews):
+        self.reviews = reviews
+
+    def report_holdings(self, holdings):
+        self.holdings = holdings
+
+    def logged(self, *kinds):
+        lines = (line for _, _, line in ChangeLog(self.root, self.name).forwards())
+        return [line for line in lines if line.kind in (kinds or CHANGE_KINDS)]

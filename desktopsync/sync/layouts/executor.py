@@ -28,9 +28,14 @@ class Executor:
         folder: AccountFolder,
         store: Store,
         parts: tuple[str, ...],
+        on_batch: Callable[[list[Move]], None],
         after_batch: Callable[[], None],
     ) -> None:
-        """`parts` are the subdirectories that each directory must have."""
+        """`parts` are the subdirectories that each directory must have.
+
+        `on_batch` is called in the transaction that records a batch, before the state changes.
+        """
+        self._on_batch = on_batch
         self._after_batch = after_batch
         self._folder = folder
         self._store = store
@@ -118,7 +123,9 @@ class Executor:
             if not staged:
                 touched.add(origin.rpartition("/")[0])
         self._disk.flush([f"{self._root}/{name}" for name in touched if self.exists(name)])
-        self._store.record_moves(done)
+        with self._store.transaction():
+            self._on_batch(done)
+            self._store.record_moves(done)
         self._after_batch()
         if refused:
             raise DiskError(

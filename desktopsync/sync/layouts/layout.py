@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from desktopsync.core.change_log import Filed
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Step
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict
 from desktopsync.mirror.folder import REMOVED
 from desktopsync.state.rows import Hold, Item, ProblemRow, Remaining
+from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.layouts.only_copies import OnlyCopyRecord
 from desktopsync.sync.layouts.workspace import SCANNED, Workspace
 
@@ -102,6 +104,14 @@ class Layout(ABC):
     def reuse_local_files(self, source: Source, keys: list[int]) -> None:
         """Give wanted items files that are here already."""
 
+    @abstractmethod
+    def take_back(self, source: Source, keys: list[int]) -> None:
+        """Give items that are back on the service the files that they left in Removed/."""
+
+    @abstractmethod
+    def leftovers(self, filing: Filing) -> Iterable[Filed]:
+        """The files that a whole pass after a loss of state has matched with nothing."""
+
     def check_ids(self, source: Source, keys: list[int]) -> bool:
         """Whether some ids have turned out to stand for other items. It may yield."""
         return False
@@ -143,6 +153,7 @@ class Layout(ABC):
     def recover(self) -> None:
         self.only_copies.recover()
         if not self._workspace.read_only:
+            self._workspace.changes.open()
             self._workspace.executor.recover()
         self._workspace.staging.clear()
 
@@ -150,5 +161,6 @@ class Layout(ABC):
         """Stop counting the size of what is gone from Removed/."""
         if thorough:
             self.only_copies.note_full_scan()
+            self._workspace.changes.tally.forget()
         if thorough or not self._workspace.executor.exists(REMOVED):
             self._store.removed.keep_only(self._workspace.executor.exists)

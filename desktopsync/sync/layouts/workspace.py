@@ -16,6 +16,7 @@ from desktopsync.mirror.folder import REMOVED, AccountFolder
 from desktopsync.mirror.staging import Staging
 from desktopsync.state.rows import Item, Move
 from desktopsync.state.store import Store
+from desktopsync.sync.changes.recorder import Recorder
 from desktopsync.sync.context import SyncContext, retry_delay_s
 from desktopsync.sync.layouts.executor import Executor
 from desktopsync.sync.layouts.record_file import RecordFile, title_of_file
@@ -47,13 +48,19 @@ class Workspace:
             folder, service, store, self.staging, read_only=self.read_only
         )
         parts = maildir.PARTS if self.content is Content.MAIL else ()
-        self.executor = Executor(folder, store, parts, self.record_file.write)
+        self.changes = Recorder(folder, service, store, context, self.title)
+        self.executor = Executor(folder, store, parts, self.changes.note_moves, self.write_records)
         self.collections: dict[int, Collection] = {}
         self.selected: list[int] = []
         self.sending = context.sending
         self.choice = context.choice
         self.rescan_at: float | None = None
         """When, by the disk's clock, another scan is worth making."""
+
+    def write_records(self) -> None:
+        """Bring the files in Records/ up to date with the state."""
+        self.changes.log.write()
+        self.record_file.write()
 
     def is_unscanned(self) -> bool:
         """Whether the state is new, and may know less than the files."""

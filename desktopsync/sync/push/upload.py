@@ -7,6 +7,8 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Gone, Retag
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
+from desktopsync.state.rows import NEW
+from desktopsync.sync.changes.own import sent_line
 from desktopsync.sync.layouts.sender import PendingChange, Sender
 from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.push.batches import Pusher, PushResult
@@ -42,9 +44,13 @@ class Upload:
                 raise error
 
     def _intend(self, batch: list[PendingChange]) -> None:
-        self._workspace.store.outgoing.intend(
-            [(each.item, each.sent) for each in batch if each.sent]
-        )
+        store = self._workspace.store
+        with store.transaction():
+            store.outgoing.intend([(each.item, each.sent) for each in batch if each.sent])
+            for deleting in (False, True):
+                items = (e.item for e in batch if (e.harm == "delete") == deleting)
+                keys = [(item.collection, item.id) for item in items if item.collection != NEW]
+                store.changes.expect(keys, deleting=deleting)
 
     def _record(self, results: list[PushResult[PendingChange]]) -> bool:
         done = []
@@ -56,6 +62,12 @@ class Upload:
                 else:
                     self.outdated = True
                     self._record_failure(result)
+            lines = self._workspace.changes.lines()
+            own = (
+                sent_line(self._workspace.store, lines, each.item, each.key, each.change, pushed)
+                for each, pushed in done
+            )
+            self._workspace.changes.log.add(filter(None, own))
         if done:
             self._confirm(done)
         self._left -= len(results)

@@ -40,6 +40,10 @@ CREATE TABLE expected (
 -- While lost state is rebuilt: what labels.jsonl said, by the stems of the files.
 CREATE TABLE former_labels (file TEXT PRIMARY KEY, names BLOB NOT NULL) WITHOUT ROWID;
 
+-- Meanwhile: the lines of new files, which may turn out to be old ones that were moved.
+CREATE TABLE newcomers (sha256 TEXT NOT NULL, line BLOB NOT NULL);
+CREATE INDEX new_contents ON newcomers (sha256);
+
 -- The service's version of a file that it no longer has.
 ALTER TABLE removed ADD COLUMN version TEXT;
 CREATE INDEX removed_items ON removed (collection, id);

@@ -11,7 +11,7 @@ from desktopsync.core.model import Fetched
 from desktopsync.core.tasks import Phase
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.mirror.staging import checksum
-from desktopsync.state.rows import NO_VERSION, Item, Move
+from desktopsync.state.rows import NEW, NO_VERSION, Item, Move
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.views import FileViews
@@ -77,6 +77,28 @@ class FileArrivals:
             if not self._clearer.clear(move.directory for move in moves):
                 self._workspace.context.report(Phase.PROCESSING, done=len(self._commit(moves)))
 
+    def take_back(self, keys: list[int]) -> None:
+        """The same item in the same version, or any with the same checksum."""
+        removed = self._store.removed
+        root = self._workspace.root
+        for items in self._store.wanted(keys, self._workspace.context.clock.now(), 500):
+            self._workspace.context.check_halt()
+            moves: dict[str, Move] = {}
+            for item in items:
+                if item.name or not item.place or self._workspace.executor.exists(item.place):
+                    continue
+                alike = removed.with_version(item.version or "") if checksum(item.version) else []
+                for twin in filter(None, [removed.last_of(item), *alike]):
+                    if twin.path not in moves and digest_of(f"{root}/{twin.path}") == twin.digest:
+                        self._conflicts.remember(item, twin.path, twin.digest)
+                        move = _move(item, twin.path, item.place, twin.digest, item.version)
+                        stamp = stamp_of(os.lstat(f"{root}/{twin.path}"))
+                        moves[twin.path] = replace(move, replaces=(NEW, ""), stamp=stamp)
+                        break
+            if not self._clearer.clear(move.directory for move in moves.values()):
+                done = self._commit(list(moves.values()))
+                self._workspace.context.report(Phase.PROCESSING, done=len(done))
+
     def put_in_place(self, arrivals: list[tuple[Item, Fetched]]) -> None:
         moves = []
         staged = []
@@ -112,9 +134,11 @@ class FileArrivals:
                     replaced.append(item)
             moves.append(replace(move, moved=True, touched=True) if target != item.place else move)
         self._workspace.disk.flush(staged)
+        self._workspace.changes.announce(moves)
         self._clearer.retire(replaced)  # durably, before the new version takes its name
         self._clearer.clear((), (move.target for move in moves if move.origin != move.target))
         self._commit(moves)
+        self._workspace.changes.announce([])
         for path in merged:  # only a crash in between would have left the edit out
             self._store.notices.take_back(path)
 

@@ -41,7 +41,11 @@ class FolderMap:
         self._homes = None
         positions = self._store.remote.positions()
         complete = [
-            self._tree(key).place(self._workspace.choice, self._workspace.context.check_halt)
+            self._tree(key).place(
+                self._workspace.choice,
+                self._workspace.context.check_halt,
+                self._workspace.changes.note_folder_moved,
+            )
             for key in self._workspace.selected
             if positions[key].cursor and not positions[key].paging
         ]

@@ -10,6 +10,7 @@ from itertools import chain
 import msgspec
 
 from desktopsync.core.accounts import DriveOptions
+from desktopsync.core.change_log import Filed
 from desktopsync.core.errors import DiskError
 from desktopsync.core.merge import LARGEST_TEXT
 from desktopsync.core.messages import msg
@@ -20,12 +21,14 @@ from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict
 from desktopsync.mirror.folder import NAMES_FILE
 from desktopsync.state.rows import Item, ProblemRow, Remaining
+from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.layouts.files.arrivals import FileArrivals
 from desktopsync.sync.layouts.files.backups import has_size_and_time
 from desktopsync.sync.layouts.files.clearing import PathClearer, carried
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.identity import by_identity
+from desktopsync.sync.layouts.files.leftovers import leftovers
 from desktopsync.sync.layouts.files.scan import UNREAD, Scan, scan_names
 from desktopsync.sync.layouts.files.tidy import cap_removed, tidy_directories
 from desktopsync.sync.layouts.files.views import FileViews
@@ -144,6 +147,12 @@ class FileLayout(Layout):
     def reuse_local_files(self, source: Source, keys: list[int]) -> None:
         self._arrivals.reuse_local_files(keys)
 
+    def take_back(self, source: Source, keys: list[int]) -> None:
+        self._arrivals.take_back(keys)
+
+    def leftovers(self, filing: Filing) -> Iterator[Filed]:
+        return leftovers(self._workspace, self.folders, filing)
+
     def check_space(self, remaining: Remaining) -> None:
         needed = remaining.size - self._workspace.staging.parts_size()
         free = shutil.disk_usage(self._workspace.root).free
@@ -168,7 +177,9 @@ class FileLayout(Layout):
         steps: dict[Action, list[Item]] = defaultdict(list)
         for item in items:
             steps[self.step(item).action].append(item)
-        self._store.forget(steps[Action.FORGET])
+        with self._store.transaction():
+            self._workspace.changes.note_forgotten(steps[Action.FORGET])
+            self._store.forget(steps[Action.FORGET])
         losers = self._conflicts.outlive(steps[Action.RECONCILE])
         made, missed = self._clearer.retire(steps[Action.RETIRE] + losers)
         for folder in (item for item in steps[Action.ARRANGE] if not item.name):

@@ -69,8 +69,16 @@ class FolderTree:
         self._name = collection.name
         self._root = root
 
-    def place(self, choice: Choice, check_halt: Callable[[], None]) -> bool:
-        """Returns False if a folder has come whose contents were not reported with it."""
+    def place(
+        self,
+        choice: Choice,
+        check_halt: Callable[[], None],
+        on_move: Callable[[int, str, str, str], None],
+    ) -> bool:
+        """Returns False if a folder has come whose contents were not reported with it.
+
+        `on_move` gets the key, id, and old and new directory of a folder that was moved or renamed.
+        """
         files = self._files
         key = self._key
         signature = msgspec.json.encode([self._root, choice.only, choice.skip]).decode()
@@ -92,6 +100,9 @@ class FolderTree:
                 changed = (directory, selected) != (folder.place, folder.selected)
                 if changed or folder.spot != f"{folder.home}/{folder.leaf}":
                     files.place_folder(key, folder, directory, selected)
+                    is_shifted = folder.spot != f"{folder.home}/{folder.leaf}"
+                    if is_shifted and selected and folder.place not in (None, directory):
+                        on_move(key, folder.id, folder.place or "", directory)
                 if changed or folder.id in moved:
                     files.give_places(key, folder.id, directory, selected, all=changed)
                 complete &= not folder.late

@@ -55,6 +55,7 @@ def cap_removed(workspace: Workspace, only_copies: OnlyCopyRecord, cap: int) -> 
         if excess > 0 and digest_of(f"{workspace.root}/{path}") == digest:
             only_copies.strike([path])
             os.unlink(f"{workspace.root}/{path}")
+            workspace.changes.tally.subtract(size)
             excess -= size
             with suppress(OSError):
                 for directory in reversed(levels(os.path.dirname(path))):

@@ -91,6 +91,9 @@ class BookLayout(FileLayout):
         if importer := importer_of(self._workspace.service, source):
             self.imported.pair(importer, keys)
 
+    def take_back(self, source: Source, keys: list[int]) -> None:
+        """A page is fetched again, since only that tells of its attachments."""
+
     def apply(self, items: list[Item]) -> tuple[int, int]:
         items = [item for item in items if self.folders.enters(item.directory or item.place or "")]
         self.folders.check_open(items)

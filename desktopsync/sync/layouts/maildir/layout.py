@@ -1,14 +1,17 @@
 """Mail, as a Maildir for each folder."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 
+from desktopsync.core.change_log import Filed
 from desktopsync.core.model import Collection, Fetched
 from desktopsync.core.plan import Action, Step
 from desktopsync.core.source import Source
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import directory_stamp
 from desktopsync.state.rows import Item, ProblemRow
+from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.layouts.layout import Layout
 from desktopsync.sync.layouts.maildir.arrivals import MailArrivals
 from desktopsync.sync.layouts.maildir.backups import notice_backup
@@ -17,6 +20,7 @@ from desktopsync.sync.layouts.maildir.import_pairing import ImportPairing
 from desktopsync.sync.layouts.maildir.labels import LabelsFile
 from desktopsync.sync.layouts.maildir.recognise import recognise
 from desktopsync.sync.layouts.maildir.renames import Renames
+from desktopsync.sync.layouts.maildir.returns import take_back
 from desktopsync.sync.layouts.maildir.reused_ids import ReusedIds
 from desktopsync.sync.layouts.maildir.scan import scan
 from desktopsync.sync.layouts.maildir.views import MailViews
@@ -88,6 +92,17 @@ class MailLayout(Layout):
         self._workspace.executor.make_directories(self.directories.live())
         recognise(source, self._workspace, keys, self._arrivals.inherit)
 
+    def take_back(self, source: Source, keys: list[int]) -> None:
+        take_back(source, self._workspace, keys, self._arrivals.inherit)
+
+    def leftovers(self, filing: Filing) -> Iterator[Filed]:
+        read = {
+            key for key in self._workspace.selected if not self._store.remote.any_refused([key])
+        }
+        unread = self._workspace.collections.keys() - read
+        items = self._store.never_agreed()
+        return (filing.before(item) for item in items if item.collection not in unread)
+
     def check_ids(self, source: Source, keys: list[int]) -> bool:
         if not source.reuses_ids:
             for key in self._store.doubts.among(keys):
@@ -114,6 +129,7 @@ class MailLayout(Layout):
 
     def forget(self, items: list[Item]) -> None:
         with self._store.transaction():
+            self._workspace.changes.note_forgotten(items)
             self.only_copies.note_forgotten(items)
             self._store.forget(items)
 
@@ -129,8 +145,10 @@ class MailLayout(Layout):
                 i for i in self._store.outgoing.newcomers() if (i.directory, i.digest) in gone
             ]
         self.forget([item for item, _ in steps[Action.FORGET]])
-        self._store.keep([item for item, _ in steps[Action.KEEP]])
-        self._workspace.record_file.write()
+        with self._store.transaction():
+            self._workspace.changes.note_kept(kept := [item for item, _ in steps[Action.KEEP]])
+            self._store.keep(kept)
+        self._workspace.write_records()
         made = self.renames.arrange(steps[Action.ARRANGE], retiring)
         return made, len(steps[Action.ARRANGE]) + len(retiring) - made
 

@@ -40,7 +40,7 @@ def recognise(
         by_id = {i.id: i for i in items}
         pairs = []
         for head in heads_of(source, collection, items):
-            mark = _print(head.header, head.size, int(head.arrived_at))
+            mark = head_print(head)
             if mark and (found := store.local.take_print(mark)) and (twin := store.item(*found)):
                 pairs.append((by_id[head.id], twin, head.arrived_at))
         context.report(Phase.PROCESSING, done=inherit(pairs))
@@ -58,16 +58,24 @@ def heads_of(source: Source, collection: Collection, items: list[Item]) -> list[
 def _local_prints(workspace: Workspace, context: SyncContext) -> Iterator[tuple[bytes, int, str]]:
     for collection, id, directory, name in workspace.store.absent_names():
         context.check_halt()
-        try:
-            with open(f"{workspace.root}/{directory}/{name}", "rb") as file:
-                start = file.read(LONGEST_HEADER)
-                size = os.fstat(file.fileno()).st_size
-        except FileNotFoundError:
-            continue
-        parsed = maildir.parse(name)
-        header = b"".join(start.partition(b"\r\n\r\n")[:2])
-        if parsed and (mark := _print(header, size, parsed.arrived_at)):
+        if mark := print_of(workspace, f"{directory}/{name}"):
             yield mark, collection, id
+
+
+def print_of(workspace: Workspace, path: str) -> bytes | None:
+    try:
+        with open(f"{workspace.root}/{path}", "rb") as file:
+            start = file.read(LONGEST_HEADER)
+            size = os.fstat(file.fileno()).st_size
+    except FileNotFoundError:
+        return None
+    parsed = maildir.parse("/".join(path.split("/")[-2:]))
+    header = b"".join(start.partition(b"\r\n\r\n")[:2])
+    return _print(header, size, parsed.arrived_at) if parsed else None
+
+
+def head_print(head: Head) -> bytes | None:
+    return _print(head.header, head.size, int(head.arrived_at))
 
 
 def _print(header: bytes, size: int, arrived_at: int) -> bytes | None:

@@ -62,7 +62,9 @@ class Renames:
         self._workspace.disk.flush(
             {os.path.dirname(f"{self._workspace.root}/{i.path}") for i in doubled}
         )
-        self._store.forget(doubled)
+        with self._store.transaction():
+            self._workspace.changes.note_doubled({item: others[item.digest] for item in doubled})
+            self._store.forget(doubled)
         return list(set(retiring) - set(doubled))
 
     def is_intact(self, item: Item) -> bool:

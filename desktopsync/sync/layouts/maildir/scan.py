@@ -69,9 +69,10 @@ def _adopt(
     """Returns False if the file is not, by its name, an item's."""
     if not (parsed := maildir.parse(name)):
         return False
-    former = former_id(parsed.id, parsed.digest_start)
     key = parsed.collection
-    item = workspace.store.item(key, former) or workspace.store.item(key, parsed.id)
+    item = workspace.store.item(key, parsed.id)
+    if not (item and item.digest and item.digest.startswith(parsed.digest_start)):
+        item = workspace.store.item(key, former_id(parsed.id, parsed.digest_start)) or item
     imported = parsed.collection == IMPORTED
     if item.name if item else not (unlisted_too or imported):
         return False  # someone's spare copy, or one that was brought here

@@ -1,0 +1,1 @@
+"""Writes the log of changes, for every layout."""

@@ -1,0 +1,62 @@
+"""How large a source's copy is, and how far back it goes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from desktopsync.core.change_log import Holdings
+from desktopsync.mirror import maildir
+from desktopsync.mirror.folder import NAMES_FILE, REMOVED
+from desktopsync.state.store import Store
+
+_TALLY = "size and age"
+_Tally = tuple[int, float | None]
+
+
+class Tally:
+    """The disk is read once, and after that only what comes and goes."""
+
+    def __init__(self, root: str, top: str, store: Store) -> None:
+        self._root = root
+        self._top = top
+        self._store = store
+
+    def holdings(self) -> Holdings:
+        if not (tally := self._store.facts.get(_TALLY, _Tally)):
+            tops = f"{self._root}/{self._top}", f"{self._root}/{REMOVED}/{self._top}"
+            tally = _added((0, None), (path for top in tops for path in _files(top)))
+            self._store.facts.put(_TALLY, tally)
+        return Holdings(self._store.only_copies.count(), *tally)
+
+    def add(self, paths: Iterable[str]) -> None:
+        if tally := self._store.facts.get(_TALLY, _Tally):
+            self._store.facts.put(_TALLY, _added(tally, (f"{self._root}/{p}" for p in paths)))
+
+    def subtract(self, size: int) -> None:
+        if tally := self._store.facts.get(_TALLY, _Tally):
+            self._store.facts.put(_TALLY, (max(0, tally[0] - size), tally[1]))
+
+    def forget(self) -> None:
+        self._store.facts.put(_TALLY, None)
+
+
+def _added(tally: _Tally, paths: Iterable[str]) -> _Tally:
+    size, oldest_at = tally
+    for path in paths:
+        try:
+            stat = os.lstat(path)
+        except OSError:
+            continue
+        size += stat.st_size
+        if stat.st_mtime > 0 and (oldest_at is None or stat.st_mtime < oldest_at):
+            oldest_at = stat.st_mtime
+    return size, oldest_at
+
+
+def _files(directory: str) -> Iterator[str]:
+    with suppress(OSError), os.scandir(directory) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(entry.path) if entry.name != ".git" else ()
+            elif entry.name not in (maildir.LABELS_FILE, NAMES_FILE):
+                yield entry.path

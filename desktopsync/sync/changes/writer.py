@@ -1,0 +1,120 @@
+"""Groups lines into changes, takes them from the state to the file, and says what needs review."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from msgspec.structs import replace
+
+from desktopsync.core.change_log import CHANGE_KINDS, Line, Mark, moment
+from desktopsync.mirror.change_log import ChangeLog, encoded
+from desktopsync.mirror.folder import AccountFolder
+from desktopsync.state.store import Store
+from desktopsync.sync.context import SyncContext
+
+_READ = "log read"
+_COMPLETE = "log complete"
+_UNJUDGED = "log unjudged"
+_BATCH = 5000
+_HOUR_S = 3600
+_SMALLEST_FOLDER = 10
+
+
+class LogWriter:
+    """Others append marks to the file, so the tables follow the file and never the reverse."""
+
+    def __init__(
+        self, folder: AccountFolder, service: str, store: Store, context: SyncContext
+    ) -> None:
+        self.file = ChangeLog(folder.root, service)
+        self._folder = folder
+        self._store = store
+        self._table = store.changes
+        self._context = context
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the first download has ended."""
+        return bool(self._store.facts.get(_COMPLETE, bool))
+
+    def add(self, lines: Iterable[Line]) -> None:
+        """In the transaction that records what they describe. `write` follows it."""
+        ids: dict[object, str] = {}
+        texts = []
+        with self._store.transaction():
+            for line in lines:
+                if line.kind in CHANGE_KINDS:
+                    if (key := (line.kind, line.sent, line.routine, line.when)) not in ids:
+                        ids[key] = self._table.open_change(line, secrets.token_hex(5))
+                    line = replace(line, change=ids[key])
+                texts.append(encoded(line))
+            self._table.queue(texts)
+
+    def write(self) -> None:
+        """Durably. What a write that was cut short has left in the file is not written again."""
+        while texts := self._table.queued(_BATCH):
+            self._folder.marker()
+            tail = self.file.forwards(self._offset())
+            there = Counter(encoded(line) for _, _, line in tail)
+            self.file.append((Counter(texts) - there).elements(), self._folder.disk)
+            with self._store.transaction():
+                self._table.unqueue(len(texts))
+                self._read()
+
+    def catch_up(self) -> None:
+        """With a file that others have added to, or that the state has never seen."""
+        if self.file.size() < self._offset():
+            with self._store.transaction():
+                self._table.clear()
+                self._store.facts.put(_READ, None)
+                self._store.facts.put(_COMPLETE, None)
+        self.write()
+        if self.file.size() > self._offset():
+            with self._store.transaction():
+                self._read()
+
+    def judge(self) -> None:
+        """Mark the changes that have come to need review, and those that are wholly reversed."""
+        self.catch_up()
+        if (unjudged := self._store.facts.get(_UNJUDGED, tuple[float, set[str]])) is None:
+            return
+        latest_at, reversed_ids = unjudged
+        tolls = self._table.tolls(latest_at - _HOUR_S)
+        if sum(toll.items for toll in tolls) <= self._context.review_above:
+            sizes = (toll.deleted + self._store.local.count_in(toll.directory) for toll in tolls)
+            tolls = [
+                toll
+                for toll, size in zip(tolls, sizes, strict=True)
+                if _SMALLEST_FOLDER <= size < 2 * toll.items
+            ]
+        known = {review.id for review in self._table.reviews()}
+        with self._store.transaction():
+            self._mark({id for toll in tolls for id in toll.changes} - known, "review")
+            self._mark(self._table.wholly_reversed(reversed_ids), "undone")
+            self._store.facts.put(_UNJUDGED, None)
+        self.write()
+
+    def _mark(self, ids: Iterable[str], mark: Mark) -> None:
+        now = moment(self._context.clock.now())
+        self.add(Line(now, mark, id) for id in sorted(ids))
+
+    def _offset(self) -> int:
+        return self._store.facts.get(_READ, int) or 0
+
+    def _read(self) -> None:
+        facts = self._store.facts
+        latest_at, reversed_ids = facts.get(_UNJUDGED, tuple[float, set[str]]) or (0.0, set())
+        lines = self.file.forwards(self._offset())
+        while batch := list(islice(lines, _BATCH)):
+            for _, _, line in batch:
+                self._table.take(line)
+                if line.kind == "complete":
+                    facts.put(_COMPLETE, True)
+                if line.reverses:
+                    reversed_ids.add(line.reverses)
+                if line.reverses or line.kind in ("deleted", "replaced"):
+                    latest_at = line.at
+            facts.put(_READ, batch[-1][1])
+        if latest_at:
+            facts.put(_UNJUDGED, (latest_at, reversed_ids))
