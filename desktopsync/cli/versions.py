@@ -18,7 +18,6 @@ from desktopsync.ipc.conflicts import compare_files
 from desktopsync.text import words
 from desktopsync.text.language import tr
 
-
 _OPEN = {True: msg("current"), False: ""}
 
 

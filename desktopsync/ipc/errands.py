@@ -75,6 +75,8 @@ def verified(last: Verification, now: float) -> str:
             intact=last.intact,
             waiting=last.unconfirmed,
         )
+    if not (last.faults or last.intact):
+        return tr("Verified {span} ago: the copy was empty.", span=span)
     if not last.faults:
         return tr("Verified {span} ago: all {intact:,} intact.", span=span, intact=last.intact)
     said = tr("Verified {span} ago: {intact:,} intact.", span=span, intact=last.intact)

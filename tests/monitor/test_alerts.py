@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from desktopsync.config.languages import translations
 from desktopsync.core.clock import Clock
+from desktopsync.core.history import LoggedChange
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.core.status import AccountState, Alert, BudgetUse, Fault, Overview, Update
 from desktopsync.core.tasks import State, Wait
@@ -205,3 +206,16 @@ def test_each_domains_fault_is_announced_beside_a_broken_config(rig):
     rig.hears(domain_faults={"one": faults["one"]})
     (said,) = rig.hears(domain_faults=faults, config_error=Fault("BadInput", "Line 3."))
     assert ("in one" in said, "in two" in said, "Line 3" in said) == (False, True, True)
+
+
+def test_each_loss_to_review_is_announced_once(rig):
+    first, second = (
+        LoggedChange(id=id, at=START, kind="deleted", count=60, message=f"Loss {id}.")
+        for id in "ab"
+    )
+    (said,) = rig.hears(account(to_review=(first,)), for_s=300)
+    assert said == "A large loss needs review\n- work: Loss a. Run: desktopsync changes work"
+    rig.restart()
+    (said,) = rig.hears(account(to_review=(second, first)))
+    assert ("Loss a." in said, "Loss b." in said) == (False, True)
+    assert (rig.hears(account()), rig.tracker.standing) == ([], {})
