@@ -42,6 +42,10 @@ class Create(Struct, frozen=True):
     """An earlier try may have worked, perhaps with other content. Look before sending."""
     under_way: bool = False
     """That try may yet arrive. Send nothing that could make a second item: fail as `unanswered`."""
+    was: str = ""
+    """The id that it had before it was deleted. The service may take that out of its trash."""
+    original: bytes = b""
+    """For an article: the service's own source of this content, as `fetch` stored it."""
 
 
 class Update(Struct, frozen=True):
@@ -49,6 +53,8 @@ class Update(Struct, frozen=True):
 
     entry: Entry
     body: Body
+    original: bytes = b""
+    """As for a Create."""
 
     @property
     def id(self) -> str:
@@ -94,6 +100,10 @@ class Pushed(Struct, frozen=True, gc=False):
     """An earlier try had made it."""
     entries: list[Entry] = []
     pieces: list[Piece] = []
+    digest: bytes = b""
+    """Of a new message, as it was read back."""
+    arrived_at: float = 0
+    """The time that the service gave that message."""
 
 
 class Stale(Struct, frozen=True):

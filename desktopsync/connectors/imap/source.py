@@ -74,7 +74,9 @@ class ImapSource(Source, Writable):
         return self._pool.call(lambda link: read_heads(link, collection, entries, headers=headers))
 
     def push_size(self, change: Change) -> int:
-        return 4 * MOST_UIDS if isinstance(change, Retag) else 250
+        if isinstance(change, Create):
+            return 250
+        return 4 * MOST_UIDS if isinstance(change, Retag) else MOST_UIDS
 
     def check(self, collection: Collection, change: Change) -> None:
         match change:

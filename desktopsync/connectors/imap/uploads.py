@@ -13,6 +13,8 @@ from collections.abc import Container, Generator, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from desktopsync.connectors.imap import flags
 from desktopsync.connectors.imap.finding import claim, dates_from, latest_dated, lookalikes, prints
 from desktopsync.connectors.imap.folders import examine, select
@@ -116,7 +118,7 @@ class _Batch:
         link, doubted = self._link, [message for message in messages if message.again]
         there = self._earlier(doubted)
         found = _pair(doubted, there, new=())
-        yield from self._finish(found, found=True)
+        yield from self._finish(found, {}, found=True)
         limit = min(map(int, _LIMIT.findall(" ".join(link.offers))), default=MAX_BODY)
         fitting = []
         for message in messages:
@@ -181,11 +183,13 @@ class _Batch:
         link, before, named = self._link, self._view, {*taken.values()} - {0}
         found: dict[_Message, int] = {}
         stored: dict[int, Print] = {}
+        read: dict[int, Print] = {}
         new = {uid for uid in named if uid >= before.next_uid}
         with suppress(ItemRejected):  # they may well be stored, so it counts as no refusal
             # An open folder may not show them. Only Gmail's labels have yet to be written.
             self._view, _ = (select if self._folder.tag_names else examine)(link, self._folder)
             stored = prints(link, named)
+            read = dict(stored)  # pairing takes them out
             found = _pair(list(taken), stored, new)
             if rest := [message for message in taken if message not in found]:
                 if before.next_uid and before.validity == self._view.validity:
@@ -194,13 +198,15 @@ class _Batch:
                 else:
                     stored |= {u: p for u, p in self._earlier(rest).items() if u not in named}
                 found |= _pair(rest, stored, new)
-        yield from self._finish(found, found=False)
+        yield from self._finish(found, read, found=False)
         for message in taken:
             if message not in found:
                 cut = any(message.is_damaged(p, new=uid in new) for uid, p in stored.items())
                 yield Failed(message.id, damaged() if cut else lost())
 
-    def _finish(self, uids: dict[_Message, int], *, found: bool) -> Iterator[Receipt]:
+    def _finish(
+        self, uids: dict[_Message, int], read: dict[int, Print], *, found: bool
+    ) -> Iterator[Receipt]:
         """APPEND takes none of Gmail's labels, so they follow."""
         retags = {
             uid: Retag(
@@ -212,7 +218,10 @@ class _Batch:
         for message, uid in uids.items():
             if isinstance(error := errors.get(uid), Transient):
                 raise error
-            yield Pushed(message.id, f"{self._view.validity}-{uid}", found)
+            pushed = Pushed(message.id, f"{self._view.validity}-{uid}", found)
+            if (stored := read.get(uid)) and stored.arrived_at:
+                pushed = replace(pushed, digest=stored.digest, arrived_at=stored.arrived_at)
+            yield pushed
 
 
 def _pair(

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
-from itertools import chain
 
 from msgspec import Struct
 
@@ -15,16 +14,25 @@ from desktopsync.core.codec import Codec, codec_of
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.fingerprint import is_damaged, print_of
 from desktopsync.core.messages import msg
-from desktopsync.core.model import DELETED, Tags
+from desktopsync.core.model import DELETED, Entry, Fetched, Page, Tags
 from desktopsync.formats.mail.folder_roles import ARCHIVE, SPAM, TRASH, Names, role_of, roles_among
+from desktopsync.jobs.restoring.mail_corrections import MailCorrector
 from desktopsync.jobs.restoring.mail_names import keyword
 from desktopsync.jobs.restoring.mailboxes import Mailboxes, Place
-from desktopsync.jobs.restoring.restorer import LEFT_OUT, RENAMED, UNREAD, RestoreContext, Restorer
+from desktopsync.jobs.restoring.restorer import (
+    LEFT_OUT,
+    RENAMED,
+    UNREAD,
+    Correction,
+    RestoreContext,
+    Restorer,
+)
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import title_of
-from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
+from desktopsync.state.restore_past import Wanted
+from desktopsync.state.restore_plan import Fingerprint, RestoreItem, Uploaded, key_of
 from desktopsync.state.rows import Item, split_tags
 from desktopsync.sync.layouts.maildir.labels import PATH as LABELS_PATH
 
@@ -34,6 +42,7 @@ _KEY_FIELDS = re.compile(rb"^(message-id|date|from|to|cc|subject):(.*(?:\n[ \t].
 _ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
 _PROGRAMS_OWN = re.compile(r"[$\\]")
 _SERVERS_ADD = 4096
+_FEW = 20
 
 
 class _Labels(Struct):
@@ -81,6 +90,10 @@ def _split(path: str) -> tuple[Names, str]:
     return _folder(directory), f"{part}/{name}"
 
 
+def _flags(wanted: Wanted) -> Tags:
+    return frozenset(wanted.before.flags) if wanted.before else maildir.flags(wanted.path)
+
+
 def _labeller_of(identity: str) -> Codec | None:
     """Of the service whose labels a copy has. Without one, its labels are keywords."""
     codecs = (codec_of(spec.name) for spec in registry.services().values() if spec.labels)
@@ -88,6 +101,8 @@ def _labeller_of(identity: str) -> Codec | None:
 
 
 class Mail(Restorer):
+    checked_by_sync = True
+
     def __init__(self, restore: RestoreContext) -> None:
         super().__init__(restore)
         self._boxes = Mailboxes(self)
@@ -95,74 +110,155 @@ class Mail(Restorer):
         self._folders = set(map(_folder, maildir.directories(str(self._origin.root))))
         self._roles = roles_among(self._folders)
         self._keywords: dict[str, str] = {}
+        self._corrector = MailCorrector(self, self._boxes)
+        # In its own account, a message in another folder is no reason to leave this one empty.
+        self.pairs_across_folders = self._boxes.labelled or not self._origin.own
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
-        lines = () if self._origin.is_removed else self._lines(LABELS_PATH, _Labels)
-        return ((line.file, line.labels) for line in lines)
+        return ((line.file, line.labels) for line in self._lines(LABELS_PATH, _Labels))
 
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None
         whole = f"{self._copy.workspace.root}/{item.path}"
-        if self._origin.only:  # one message is no reason to read them all
-            size = self.body(self._origin.only).size
-            if abs(os.path.getsize(whole) - size) > _SERVERS_ADD + size // 20:
+        if self._sizes is not None:  # a few messages are no reason to read them all
+            size = os.path.getsize(whole)
+            if all(abs(size - each) > _SERVERS_ADD + each // 20 for each in self._sizes):
                 return None
         print_, alias, _ = _prints(whole)
         folder = _folder(item.directory)
+        place = self._place(folder, role_of(folder))
         if role_of(folder) in (TRASH, SPAM) or DELETED in split_tags(item.tags or ""):
-            return Fingerprint(mark=print_)  # it may soon be gone, and answers only for its like
-        return Fingerprint(print_, self._place(folder, role_of(folder)), alias=alias)
+            # It may soon be gone, and answers only for its like.
+            return Fingerprint(mark=self._binned(print_, place))
+        return Fingerprint(print_, place, alias=self._alias(alias, place))
 
-    def fingerprint(self, path: str) -> Fingerprint:
-        print_, alias, digest = _prints(f"{self._origin.root}/{path}")
-        folder, name = _split(path)
-        folder = self._filed(path)[0] if folder == (ARCHIVE,) else folder
-        role = self._roles.get(folder)
+    def fingerprint(self, wanted: Wanted) -> Fingerprint:
+        print_, alias, digest = _prints(self.file(wanted))
+        folder, name = _split(wanted.path)
+        folder = self._filed(wanted)[0] if folder == (ARCHIVE,) else folder
+        role = self._role(folder)
         named = maildir.parse(name)
         if named and not digest.startswith(named.digest_start):
-            self._note("damaged", path, msg("It is not as it was stored, and goes as it is."))
-        binned = role in (TRASH, SPAM) or (DELETED in maildir.flags(path) and not self._origin.only)
-        return Fingerprint(print_, self._place(folder, role), print_ if binned else None, alias)
+            self._note(
+                "damaged", wanted.path, msg("It is not as it was stored, and goes as it is.")
+            )
+        place = self._place(folder, role_of(folder) if self._origin.own else role)
+        marked = DELETED in maildir.flags(wanted.path) and not (wanted.before or wanted.file)
+        # Where there is only one of each message, it is taken out of the trash.
+        binned = role in (TRASH, SPAM) or marked or (wanted.moves and self._boxes.labelled)
+        mark = self._binned(print_, place) if binned else None
+        return Fingerprint(print_, place, mark, self._alias(alias, place))
 
-    def is_damaged(self, item: Item, path: str) -> bool:
+    def is_damaged(self, item: Item, wanted: Wanted) -> bool:
         stored = f"{self._copy.workspace.root}/{item.path}"
-        own = f"{self._origin.root}/{path}"
+        own = self.file(wanted)
         try:
             return is_damaged(print_of(_chunks(stored)), print_of(_chunks(own)), _chunks(own))
         except OSError:
             return True  # then the server is asked
 
     def prepare(self, items: list[RestoreItem]) -> None:
-        """Every directory becomes a folder or a label, so all are made at the first chance."""
-        wanted = [] if self._origin.only else [*self._folders.difference(self._roles)]
-        if self._labeller or self._boxes.labelled:
-            files = (item.path for item in items if not item.path.endswith("/"))
-            wanted += chain.from_iterable(map(self._needs, files))
-        self._boxes.provide(wanted)
+        """Folders and labels are made together, at the first chance."""
+        needed: set[Names] = set()
+        for item in items:
+            if item.path.endswith("/"):
+                needed |= {self._directory(item.path[:-1])}.difference(self._roles)
+            elif not item.partner:
+                needed.update(self._needs(item.wanted))
+            elif item.wanted.moves and not self._role(folder := self._filed(item.wanted)[0]):
+                needed.add(folder)
+        self._boxes.provide(needed)
 
     def address(self, item: RestoreItem) -> tuple[int, Create]:
-        paths = self._plan.twins(item)
+        twins = self._plan.twins(item)
         # A copy in the trash does not take the others there.
-        live = [p for p in paths if self._roles.get(_split(p)[0]) not in (TRASH, SPAM)]
+        live = [w for w in twins if self._role(_split(w.path)[0]) not in (TRASH, SPAM)]
         key = 0
         tags = set[str | None]()
-        for path in live or paths[:1]:
-            folder, labels = self._filed(path)
+        for wanted in live or twins[:1]:
+            folder, labels = self._filed(wanted)
             key, tag = self._home(folder)
-            tags |= {tag, *maildir.flags(path), *map(self._tag, labels)}
-        if self._origin.is_removed:
-            tags |= self._own_tags(key, item.path)
+            tags |= {tag, *_flags(wanted), *map(self._tag, labels)}
+        if self._origin.paths and not item.wanted.before:
+            tags |= self._own_tags(key, item.wanted)
         tags -= {DELETED}  # or the next expunge would erase it
         # Only the server can tell whether it has a message that the copy lacks.
-        again = key not in self._copy.workspace.selected or self._incomplete
-        body = self.body(item.path, item.id)
+        workspace = self._copy.workspace
+        again = key not in workspace.selected or self._incomplete
+        again |= self._origin.own and workspace.collections[key].keeps_absent
+        body = self.body(item.wanted, item.id)
         body.modified_at = arrival_time(item.path, body.modified_at)
         return key, Create(item.id, body, tags=frozenset(filter(None, tags)), again=again)
 
+    def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
+        folder, labels = self._filed(wanted)
+        scope = wanted.tags
+        home = self._home(folder) if wanted.moves else None
+        tags = {*_flags(wanted), *(self._tag(n) for n in labels if scope is None or n in scope)}
+        unmade = self.restore.dry_run and self._boxes.labelled and None in tags
+        # Each folder of another server has become a label, and this file knows only of its own.
+        strips = self._origin.own or bool(self._labeller) or not self._boxes.labelled
+        return self._corrector.corrections(
+            held, home, frozenset(filter(None, tags)), scope, strips=strips, unmade=unmade
+        )
+
+    def unconfirmed(self, items: list[Item]) -> list[Item]:
+        return self._corrector.unconfirmed(items)
+
+    def take_back(self, uploaded: list[tuple[Wanted, Uploaded]]) -> None:
+        """As if each had been downloaded, which then finds its file in Removed/."""
+        workspace = self._copy.workspace
+        store = self._copy.store
+        arrivals = []
+        with store.transaction():
+            for wanted, made in uploaded:
+                if made.collection not in workspace.selected or store.item(
+                    made.collection, made.id
+                ):
+                    continue
+                if not os.path.isfile(file := self.file(wanted)):
+                    continue
+                if (body := workspace.staging.stage(_chunks(file))).digest != made.digest:
+                    os.unlink(body.path)
+                    continue
+                entry = Entry(made.id, made.tags, size=body.size)
+                store.remote.take(made.collection, Page(cursor="", entries=[entry]))
+                if item := store.item(made.collection, made.id):
+                    arrivals.append((item, Fetched(entry, body, made.arrived_at)))
+        self._copy.layout.receive(arrivals)
+
     def make_directory(self, path: str) -> None:
-        if (folder := _folder(path)) not in self._roles:
-            self._boxes.named(folder)
+        if (folder := self._directory(path)) not in self._roles:
+            self._home(folder)
+
+    def _directory(self, path: str) -> Names:
+        return self._spelt.get(path) or _folder(path)
+
+    @cached_property
+    def _spelt(self) -> dict[str, Names]:
+        """The service's own names for the directories of its copy."""
+        known = self._copy.store.local.folders() if self._origin.own else {}
+        return {directory: names for names, directory in known.items()}
+
+    @cached_property
+    def _sizes(self) -> list[int] | None:
+        """Of the messages to upload, if they are few."""
+        few = self._plan.due(float("inf"), _FEW + 1, paired=False)
+        files = [self.file(item.wanted) for item in few if not item.path.endswith("/")]
+        return list(map(os.path.getsize, files)) if len(few) <= _FEW else None
+
+    def _binned(self, print_: str, place: str) -> str:
+        return print_ if self.pairs_across_folders else key_of(print_, place)
+
+    def _alias(self, alias: str | None, place: str) -> str | None:
+        return alias if self.pairs_across_folders or not alias else key_of(alias, place)
+
+    def _role(self, folder: Names) -> str | None:
+        """One that was deleted has no directory."""
+        if folder in self._folders or (self._origin.own and not self._boxes.labelled):
+            return self._roles.get(folder)
+        return None if (role := role_of(folder)) in self._roles.values() else role
 
     @cached_property
     def _has_labels(self) -> bool:
@@ -173,10 +269,10 @@ class Mail(Restorer):
         wanted = self._copy.store.wanted(self._copy.workspace.selected, float("inf"), 1)
         return any(wanted) or bool(self._plan.hint(UNREAD))
 
-    def _needs(self, path: str) -> Iterator[Names]:
+    def _needs(self, wanted: Wanted) -> Iterator[Names]:
         """Its folder and labels, but for those that are the server's own."""
-        folder, labels = self._filed(path)
-        if not (role := self._roles.get(folder)):
+        folder, labels = self._filed(wanted)
+        if not (role := self._role(folder)):
             yield folder
         if self._boxes.labelled and role not in (TRASH, SPAM):  # a twin may stand in for that
             own = self._labeller.is_system_label if self._labeller else _PROGRAMS_OWN.match
@@ -186,18 +282,23 @@ class Mail(Restorer):
         return "" if self._boxes.labelled else role or "/".join(folder)
 
     def _home(self, folder: Names) -> Place:
-        if not (role := self._roles.get(folder)):
+        if not (role := self._role(folder)):
             return self._boxes.named(folder)
         return (not self._boxes.labelled and self._boxes.exactly(folder)) or self._boxes.of_role(
             role
         )
 
-    def _filed(self, path: str) -> tuple[Names, list[str]]:
+    def _filed(self, wanted: Wanted) -> tuple[Names, list[str]]:
         """Its folder, and its other labels. Archived mail may be filed by its first label."""
-        folder, name = _split(path)
-        if not self._has_labels:
-            return folder, []
-        labels = self._plan.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
+        directory, part, name = wanted.path.rsplit("/", 2)
+        folder = self._directory(directory)
+        labels = []
+        if before := wanted.before:
+            folder = before.folder or folder
+            labels = list(before.labels)
+        elif self._has_labels:
+            name = f"{part}/{name}"
+            labels = self._plan.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
         if self._labeller and not self._boxes.labelled:
             labels = sorted(label for label in labels if not self._labeller.is_system_label(label))
             if labels and folder == (ARCHIVE,):
@@ -224,9 +325,9 @@ class Mail(Restorer):
                 self._note(RENAMED, label, msg("As a keyword it becomes {word}.", word=word))
         return self._keywords[label]
 
-    def _own_tags(self, key: int, path: str) -> Tags:
+    def _own_tags(self, key: int, wanted: Wanted) -> Tags:
         """The labels or keywords that a removed message had, as far as they are still there."""
-        digest = digest_of(f"{self._origin.root}/{path}") or b""
+        digest = digest_of(self.file(wanted)) or b""
         had = next((item.base_tags for item in self._copy.store.spare_files(digest)), "")
         tags = maildir.labels(split_tags(had or ""))
         known = self._copy.workspace.collections[key].tag_names

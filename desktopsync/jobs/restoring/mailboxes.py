@@ -8,9 +8,10 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Writable
+from desktopsync.core.status import MADE
 from desktopsync.formats.mail.folder_roles import SPAM, TRASH, Names, role_of
 from desktopsync.jobs.restoring.mail_names import spellings
-from desktopsync.jobs.restoring.restorer import MADE, RENAMED, SUFFIX, Restorer
+from desktopsync.jobs.restoring.restorer import RENAMED, SUFFIX, Restorer
 from desktopsync.mirror.names import folded
 
 _BINS = {TRASH: "trash", SPAM: "spam"}
@@ -31,6 +32,10 @@ class Mailboxes:
         self.labelled = self._routed is not None
         self._found: dict[Names, Place | ItemRejected] = {}
         self._roles: dict[str, Place] = {}
+        self._pretended: Place = (
+            self._routed or next(iter(self._copy.workspace.collections), 0),
+            None,
+        )
         self._index()
 
     def of_role(self, role: str) -> Place:
@@ -45,6 +50,10 @@ class Mailboxes:
         if isinstance(found := self._found[path], ItemRejected):
             raise ItemRejected(found.message)
         return found
+
+    def is_unmade(self, place: Place) -> bool:
+        """Whether a dry run has only pretended to make it."""
+        return place is self._pretended
 
     def exactly(self, path: Names) -> Place | None:
         return (
@@ -99,7 +108,11 @@ class Mailboxes:
         return (alike[0][1], None) if alike else None
 
     def _spellings(self, path: Names, delimiter: str) -> list[Names]:
-        best, *others = spellings(path, delimiter, self._codec, label=self.labelled)
+        own = [path] if self._restore.origin.own else []
+        usual = spellings(path, delimiter, self._codec, label=self.labelled)
+        best, *others = dict.fromkeys([*own, *usual])
+        if own and not self.exactly(path) and any(delimiter in name for name in path):
+            best, *others = others  # an imported folder's name
         earlier = [name for name in others if name[-1].endswith(SUFFIX) and self.exactly(name)]
         return [best] if self.exactly(best) else earlier or [best, *others]
 
@@ -129,5 +142,5 @@ class Mailboxes:
     def _as_made(self, name: Names) -> Place | None:
         """A server may list it in another letter case. A dry run takes any collection."""
         if self._restore.dry_run:
-            return self._routed or next(iter(self._copy.workspace.collections)), None
+            return self._pretended
         return self._by_name.get(folded("/".join(name)))

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, term
 from desktopsync.core.registry import Content, content_of
+from desktopsync.core.status import Errand
 from desktopsync.mirror import maildir
+from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, Marker
 from desktopsync.mirror.names import as_text
 
@@ -33,29 +36,26 @@ def top_of(service: str) -> str:
 
 def takers(services: Iterable[str]) -> dict[str, str]:
     """Which of an account's services takes each part of a whole copy."""
-    return {top_of(s): s for s in services if content_of(s) is not Content.PAGES}
+    return {top_of(s): s for s in services}
 
 
 class Origin:
-    """Paths start with one of TOPS."""
+    """Paths start with one of TOPS, or with Removed/ and then one."""
 
-    def __init__(self, path: str, account_root: Path) -> None:
-        """`path` is a copy, its Removed/, or a file in Removed/ of the account that gets it."""
-        self.folder = Path(path)
+    def __init__(self, path: str, account_root: Path, errand: Errand | None = None) -> None:
         self.root = Path(path)
-        self.only: str | None = None
-        """The file to put back."""
-        if self.root.name == REMOVED and os.path.isdir(self.root.parent / PRIVATE):
-            self.folder = self.root.parent
-        elif self.folder.is_relative_to(removed := account_root / REMOVED):
-            self.only = self.folder.relative_to(removed).as_posix()
-            self.folder = account_root
-            self.root = removed
+        self.paths = frozenset(errand.paths if errand else ())
+        """The files and folders to put back."""
+        if self.root.is_relative_to(account_root / REMOVED):  # as older tasks name a file
+            self.paths = frozenset([self.root.relative_to(account_root).as_posix()])
+            self.root = account_root
+        self.own = self.root.resolve() == account_root.resolve()
+        """It is the copy of the account that gets it."""
+        self.narrowed = bool(self.paths or (errand and errand.changes))
+        """These very items were asked for, by an undo or a put-back."""
 
     def check(self) -> None:
-        if self.only:
-            self.check_file()
-        elif not self.tops():
+        if not self.tops():
             raise BadInput(
                 msg("There is no copy in {root}.", root=self.root),
                 remedy=msg(
@@ -64,70 +64,64 @@ class Origin:
                 ),
             )
 
-    def check_file(self) -> None:
-        only = self.only or ""
-        top = only.partition("/")[0]
-        whole = self.root / only
-        if not (top in TOPS and whole.is_file() and _counts(top, only)) or (
-            whole.resolve() != self.root.resolve() / only
-        ):
-            raise BadInput(
-                msg("{whole} is no removed message, event, contact, file or page.", whole=whole),
-                remedy=msg("Choose one file."),
-            )
-
-    @property
-    def is_removed(self) -> bool:
-        """It is Removed/, or a file in it."""
-        return self.root != self.folder
-
     def tops(self) -> list[str]:
-        return [top for top in TOPS if os.path.isdir(self.root / top)]
+        return [
+            top
+            for top in TOPS
+            if os.path.isdir(self.root / top) or os.path.isdir(self.root / REMOVED / top)
+        ]
 
-    def count_removed(self, top: str) -> int:
-        """The files in Removed/, if it is being left out."""
-        removed = Origin(str(self.folder / REMOVED), self.folder)
-        if self.is_removed or removed.only or top not in removed.tops():
-            return 0
-        return sum(not path.endswith("/") for path in removed.walk(top))
+    def log(self, service: str) -> ChangeLog | None:
+        """Of that service, or else of another with such content."""
+        alike = [name for name in registry.services() if top_of(name) == top_of(service)]
+        logs = (ChangeLog(self.root, name) for name in (service, *alike))
+        return next((log for log in logs if log.size()), None)
+
+    def asked(self, top: str) -> Iterator[str]:
+        """The files to put back."""
+        removed = f"{REMOVED}/{top}"
+        for path in sorted(self.paths):
+            path = removed if path == REMOVED else path
+            whole = self.root / path
+            if not f"{path}/".startswith(f"{removed}/") or (
+                whole.resolve() != self.root.resolve() / path
+            ):
+                continue
+            if whole.is_dir():
+                yield from self.files(path)
+            elif whole.is_file() and _counts(path):
+                yield path
+
+    def files(self, directory: str) -> Iterator[str]:
+        """All items below it."""
+        if os.path.isdir(self.root / directory):
+            with _reading():
+                found = map(as_text, self._below(directory))
+                yield from (path for path in found if not path.endswith("/") and _counts(path))
 
     def identity(self) -> str:
         with suppress(OSError, msgspec.DecodeError):
-            marker = (self.folder / PRIVATE / "account.json").read_bytes()
+            marker = (self.root / PRIVATE / "account.json").read_bytes()
             return msgspec.json.decode(marker, type=Marker).account
         return ""
 
     def walk(self, top: str) -> Iterator[str]:
         """Files, and for mail and files also directories, whose paths end in a slash."""
-        try:
-            yield from self._walk(top)
-        except OSError as error:
-            raise BadInput(
-                msg(
-                    "{filename} cannot be read: {reason}.",
-                    filename=error.filename,
-                    reason=term(error.strerror),
-                ),
-                remedy=msg("Check its disk and its permissions, and restore again."),
-            ) from error
-
-    def _walk(self, top: str) -> Iterator[str]:
-        if self.only:
-            yield self.only
-        elif top == maildir.TOP:
-            for directory in maildir.directories(str(self.root)):
-                yield f"{directory}/"
-                # In order, so that the plan's indexes grow at their ends.
-                names = sorted(maildir.all_names(f"{self.root}/{directory}"))
-                yield from (f"{directory}/{name}" for name in names)
-        elif top in self.tops():
-            yield from (as_text(path) for path in self._below(top) if _counts(top, path))
+        with _reading():
+            if top == maildir.TOP:
+                for directory in maildir.directories(str(self.root)):
+                    yield f"{directory}/"
+                    # In order, so that the plan's indexes grow at their ends.
+                    names = sorted(maildir.all_names(f"{self.root}/{directory}"))
+                    yield from (f"{directory}/{name}" for name in names)
+            elif os.path.isdir(self.root / top):
+                yield from (as_text(path) for path in self._below(top) if _counts(path))
 
     def lines(self, path: str, kind: type[T]) -> Iterator[T | int]:
         """Of a file of JSON lines, with the number of each that is wrong."""
         with (
             suppress(FileNotFoundError),
-            open(self.folder / path, encoding="utf-8-sig", errors="replace") as file,
+            open(self.root / path, encoding="utf-8-sig", errors="replace") as file,
         ):
             for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
                 try:
@@ -148,9 +142,24 @@ class Origin:
                         yield f"{todo[-1]}/"
 
 
-def _counts(top: str, path: str) -> bool:
-    parts = path.split("/")
-    if top == maildir.TOP:
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(
+            msg(
+                "{filename} cannot be read: {reason}.",
+                filename=error.filename,
+                reason=term(error.strerror),
+            ),
+            remedy=msg("Check its disk and its permissions, and restore again."),
+        ) from error
+
+
+def _counts(path: str) -> bool:
+    parts = path.removeprefix(f"{REMOVED}/").split("/")
+    if (top := parts[0]) == maildir.TOP:
         return len(parts) > 3 and parts[-2] in maildir.PARTS
     if extension := _EXTENSIONS.get(top):
         return path.lower().endswith(extension)

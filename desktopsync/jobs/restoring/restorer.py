@@ -9,13 +9,16 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from desktopsync.core.change import Create
+from desktopsync.core.change import Create, Relocate, Update
+from desktopsync.core.change_log import Filed
 from desktopsync.core.codec import codec_of
 from desktopsync.core.messages import msg
+from desktopsync.core.model import Retag
 from desktopsync.core.source import Source, Writable
 from desktopsync.jobs.restoring.origin import Origin
 from desktopsync.state.job_progress import JobProgress
-from desktopsync.state.restore_plan import Fingerprint, RestoreItem, RestorePlan
+from desktopsync.state.restore_past import Wanted
+from desktopsync.state.restore_plan import Fingerprint, RestoreItem, RestorePlan, Uploaded
 from desktopsync.state.rows import Item
 from desktopsync.sync.catalog import Catalog
 from desktopsync.sync.layouts.body import LocalBody, changed, unreadable
@@ -24,11 +27,9 @@ from desktopsync.sync.push.batches import Pusher
 
 T = TypeVar("T")
 
-NEW = "new"
 THERE = "already there"
 TWICE = "skipped as duplicates"
 REFUSED = "refused"
-MADE = "new folders or labels"
 RENAMED = "renamed"
 LEFT_OUT = "left out"
 SUFFIX = " (restored)"
@@ -53,6 +54,14 @@ class FolderUnconfirmed(Exception):
         self.cause = cause
 
 
+class Correction(Struct, frozen=True):
+    """A change to an item that the account has."""
+
+    label: str
+    """What it is counted as."""
+    change: Retag | Update | Relocate
+
+
 class RestoreContext(Struct, frozen=True):
     """All that one slice of a restore works with."""
 
@@ -68,6 +77,11 @@ class RestoreContext(Struct, frozen=True):
 
 
 class Restorer(ABC):
+    pairs_across_folders = True
+    """The same content elsewhere in the account stands for an item."""
+    checked_by_sync = False
+    """The service's answer to a correction does not show the item, so a sync has to."""
+
     def __init__(self, restore: RestoreContext) -> None:
         assert isinstance(restore.source, Writable)
         self.restore = restore
@@ -88,14 +102,32 @@ class Restorer(ABC):
         """Of one of the account's items. Raises as `fingerprint` does."""
 
     @abstractmethod
-    def fingerprint(self, path: str) -> Fingerprint:
-        """Of a file to restore. Raises Skipped, ItemRejected or OSError."""
+    def fingerprint(self, wanted: Wanted) -> Fingerprint:
+        """Of a file that the account does not have by its id. Raises Skipped, ItemRejected or OSError."""
 
     @abstractmethod
     def address(self, item: RestoreItem) -> tuple[int, Create]:
         """Its collection and its change, once its folders are made. Raises ItemRejected."""
 
-    def is_damaged(self, item: Item, path: str) -> bool:
+    def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
+        """What makes the account's item as wanted, in order, and at most one of each label.
+
+        It is asked again before each is sent, with the item as it is by then. Raises as `address`.
+        """
+        return []
+
+    def unconfirmed(self, items: list[Item]) -> list[Item]:
+        """Those whose ids may stand for other items by now. Nothing is written to them."""
+        return []
+
+    def take_back(self, uploaded: list[tuple[Wanted, Uploaded]]) -> None:  # noqa: B027
+        """Spares the next sync their download."""
+
+    def old_bytes(self, before: Filed) -> bytes | None:
+        """Of a version that is in no file of the copy."""
+        return None
+
+    def is_damaged(self, item: Item, wanted: Wanted) -> bool:
         """Whether the account's item is what a failed upload has left of this file."""
         return False
 
@@ -105,8 +137,12 @@ class Restorer(ABC):
     def make_directory(self, path: str) -> None:  # noqa: B027
         """So that an empty one is restored too."""
 
-    def body(self, path: str, id: str = "none") -> LocalBody:
-        whole = f"{self._origin.root}/{path}"
+    def file(self, wanted: Wanted) -> str:
+        """The whole path of its bytes."""
+        return os.path.join(self._origin.root, wanted.file or wanted.path)
+
+    def body(self, wanted: Wanted, id: str = "none") -> LocalBody:
+        whole = self.file(wanted)
         try:
             found = os.lstat(whole)
         except FileNotFoundError:

@@ -1,27 +1,39 @@
-"""Sends the files that a restore's plan has left, and records what came of each."""
+"""Sends the uploads and corrections that a restore's plan has left, and records what came of each."""
+
+import os
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.core.change import Create, Pushed, Unconfirmed
+from desktopsync.core.change import Change, Create, Pushed, Stale, Unconfirmed
 from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, UploadsSpent
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
+from desktopsync.core.status import NEW
 from desktopsync.core.tasks import Phase
-from desktopsync.jobs.restoring.restorer import NEW, REFUSED, THERE, FolderUnconfirmed, Restorer
-from desktopsync.state.restore_plan import RestoreItem
+from desktopsync.jobs.restoring.old_bytes import OldBytes
+from desktopsync.jobs.restoring.restorer import REFUSED, THERE, FolderUnconfirmed, Restorer
+from desktopsync.state.restore_plan import RestoreItem, Uploaded
+from desktopsync.state.rows import Item
 from desktopsync.sync.context import retry_delay_s
 from desktopsync.sync.push.batches import PushResult
 
 _UPLOADS_SPENT_WAIT_S = 3600
+_OVERTAKEN = msg("It was changed or deleted on the service meanwhile.")
 
 
-class _PendingUpload(Struct, frozen=True):
+class _Pending(Struct, frozen=True):
     item: RestoreItem
     key: int
-    change: Create
-    doubted: bool
-    """An earlier try may have worked."""
+    change: Change
+    doubted: bool = False
+    """An earlier try of this upload may have worked."""
+    held: Item | None = None
+    """What a correction changes."""
+    label: str = NEW
+    last: bool = True
+    """No other correction follows it."""
 
 
 class RestoreSender:
@@ -32,88 +44,148 @@ class RestoreSender:
         self._restorer = restorer
         self._restore = restorer.restore
         self._plan = restorer.restore.plan
+        self._store = restorer.restore.copy.store
         self._context = restorer.restore.copy.context
+        self._old_bytes = OldBytes(restorer)
         self._left = self._plan.count_left()
         self._throttled: Throttled | None = None
 
     def send(self, items: list[RestoreItem]) -> None:
         """At least one of them, and no more once other work waits or a request has failed."""
-        uploads = self._address(items)
-        errors = self._restore.pusher.push_batches(uploads, self._intend, self._record)
+        self._restorer.prepare(items)
+        left = self._left
+        with self._plan.transaction():
+            changes = self._confirmed(list(self._address(items)))
+        self._report(left)
+        errors = self._restore.pusher.push_batches(changes, self._intend, self._record)
         for error in filter(None, [self._throttled, *errors]):
             if not isinstance(error, Interrupted):  # which a large upload raises to yield
                 raise error
 
-    def _address(self, items: list[RestoreItem]) -> list[_PendingUpload]:
-        """Those that need no upload get their verdicts."""
-        uploads = []
-        verdicts = []
-        self._restorer.prepare(items)
+    def _address(self, items: list[RestoreItem]) -> Iterator[_Pending]:
+        """Those that need nothing sent get their verdicts."""
         for item in items:
             self._context.check_halt()
             try:
                 if item.path.endswith("/"):
                     self._restorer.make_directory(item.path[:-1])
-                    verdicts.append((item.path, "", ""))
-                else:
-                    upload = self._upload(item)
-                    if self._restore.dry_run:
-                        verdicts.append((item.path, NEW, ""))
-                    else:
-                        uploads.append(upload)
+                    self._end(item, "")
+                elif pending := self._correction(item) if item.partner else self._upload(item):
+                    yield pending
             except ItemRejected as error:
-                verdicts.append((item.path, REFUSED, error.message))
+                self._end(item, REFUSED, error.message)
             except FolderUnconfirmed as wait:
-                self._plan.postpone(item.path, item.attempts, wait.until, wait.cause)
+                self._plan.postpone(item, item.attempts, wait.until, wait.cause)
             if self._context.should_yield():
                 break
-        with self._plan.transaction():
-            for verdict in verdicts:
-                self._plan.set_verdict(*verdict)
-        self._report(len(verdicts))
-        return uploads
 
-    def _upload(self, item: RestoreItem) -> _PendingUpload:
-        copy = self._restore.copy
-        key, change = self._restorer.address(item)
-        self._restorer.writable.check(copy.workspace.collections[key], change)
+    def _upload(self, item: RestoreItem) -> _Pending | None:
+        key, change = self._restorer.address(self._with_file(item))
+        self._restorer.writable.check(self._restore.copy.workspace.collections[key], change)
+        if self._restore.dry_run:
+            self._end(item, NEW)
+            return None
         doubted = self._plan.is_doubted(change.id)
-        return _PendingUpload(item, key, replace(change, again=change.again or doubted), doubted)
+        return _Pending(item, key, replace(change, again=change.again or doubted), doubted)
 
-    def _intend(self, batch: list[_PendingUpload]) -> None:
-        self._plan.doubt(upload.change.id for upload in batch)
+    def _with_file(self, item: RestoreItem) -> RestoreItem:
+        """A sync between two slices may have taken it out of Removed/."""
+        if not item.wanted.before or os.path.exists(self._restorer.file(item.wanted)):
+            return item
+        return replace(item, wanted=self._old_bytes.find(item.wanted))
 
-    def _record(self, results: list[PushResult[_PendingUpload]]) -> bool:
+    def _correction(self, item: RestoreItem) -> _Pending | None:
+        held = item.partner and self._store.item(*item.partner)
+        collections = self._restore.copy.workspace.collections
+        if not held or held.version is None or held.collection not in collections:
+            before = item.wanted.before
+            if not (before and self._restorer.checked_by_sync):
+                raise ItemRejected(_OVERTAKEN)
+            self._end_corrections(item, bytes.fromhex(before.sha256))  # we may have moved it
+            return None
+        wanted = item.wanted
+        if wanted.overwrites and not self._restorer.checked_by_sync:
+            wanted = self._with_file(item).wanted
+        needed = self._restorer.corrections(wanted, held)
+        if not (needed := [each for each in needed if each.label not in item.sent]):
+            self._end_corrections(item, held.digest if item.sent else None)
+            return None
+        if self._restore.dry_run:
+            self._plan.note_correction(item, ",".join(each.label for each in needed))
+            self._end_corrections(item, None)
+            return None
+        first = needed[0]
+        self._restorer.writable.check(collections[held.collection], first.change)
+        return _Pending(
+            item, held.collection, first.change, False, held, first.label, not needed[1:]
+        )
+
+    def _confirmed(self, changes: list[_Pending]) -> list[_Pending]:
+        held = [pending.held for pending in changes if pending.held]
+        doubted = set(self._restorer.unconfirmed(held))
+        for pending in changes:
+            if pending.held in doubted:
+                said = msg("The server may have given its id to another message. Try again.")
+                self._end(pending.item, REFUSED, said)
+        return [pending for pending in changes if pending.held not in doubted]
+
+    def _intend(self, batch: list[_Pending]) -> None:
+        if batch[0].held:
+            self._store.changes.expect((pending.key, pending.change.id) for pending in batch)
+        else:
+            self._plan.doubt(pending.change.id for pending in batch)
+
+    def _record(self, results: list[PushResult[_Pending]]) -> bool:
+        left = self._left
         with self._plan.transaction():
-            ended = [result.pending.change.id for result in results if self._conclude(result)]
-        for id in ended:
+            ended = [result.pending for result in results if self._conclude(result)]
+        for id in (pending.change.id for pending in ended if not pending.held):
             if not self._plan.is_doubted(id):
                 (self._restore.notes / id).unlink(missing_ok=True)
-        self._report(len(ended))
+        self._report(left)
         return not self._throttled
 
-    def _conclude(self, result: PushResult[_PendingUpload]) -> bool:
+    def _succeeded(self, pending: _Pending, pushed: Pushed) -> None:
+        item = pending.item
+        self.progressed = True
+        if pending.held:
+            self._plan.note_correction(item, pending.label)
+            if pending.last:
+                self._end_corrections(item, pending.held.digest)
+            return
+        self._end(item, THERE if pushed.found and not pending.doubted else NEW)
+        self._plan.trust(pending.change.id)
+        if self._restore.origin.own and pushed.made and pushed.digest:
+            assert isinstance(pending.change, Create)
+            made = pending.key, pushed.made, pending.change.tags
+            self._plan.note_upload(item, Uploaded(*made, pushed.digest, pushed.arrived_at))
+
+    def _conclude(self, result: PushResult[_Pending]) -> bool:
         """False if it is to be tried again."""
         plan = self._plan
-        upload = result.pending
+        pending = result.pending
         receipt = result.receipt
-        path = upload.item.path
+        item = pending.item
         now = self._context.clock.now()
         if isinstance(receipt, Pushed):
-            plan.set_verdict(path, THERE if receipt.found and not upload.doubted else NEW)
-            plan.trust(upload.change.id)
-            self.progressed = True
+            self._succeeded(pending, receipt)
             return True
-        error = (
-            receipt.error if isinstance(receipt, Failed) else Transient(msg("Its folder has gone."))
-        )
+        if isinstance(receipt, Failed):
+            error = receipt.error
+        elif not pending.held:
+            error = Transient(msg("Its folder has gone."))
+        elif self._restorer.checked_by_sync and not isinstance(receipt, Stale):
+            self._succeeded(pending, Pushed(receipt.id))  # as after a move whose reply was lost
+            return True
+        else:
+            error = ItemRejected(_OVERTAKEN)
         if isinstance(error, Unconfirmed):  # waiting uses up no tries
-            when = self._restore.pusher.unconfirmed.next_look(upload.change.id)
-            plan.postpone(path, upload.item.attempts, when, str(error))
+            when = self._restore.pusher.unconfirmed.next_look(pending.change.id)
+            plan.postpone(item, item.attempts, when, str(error))
             return False
         if isinstance(error, ItemRejected):
-            if not upload.doubted:
-                plan.trust(upload.change.id)
+            if not pending.doubted:
+                plan.trust(pending.change.id)
             if isinstance(error, UploadsSpent):
                 self._throttled = Throttled(error.message, until=now + _UPLOADS_SPENT_WAIT_S)
                 return False
@@ -121,14 +193,21 @@ class RestoreSender:
             # One that breaks its request is given up before the task would be. One that the
             # service only puts off, as Google Contacts does for minutes, gets every try.
             retry = self._context.settings.retry
-            attempts = upload.item.attempts + 1
+            attempts = item.attempts + 1
             if attempts < retry.request_tries * (1 if result.broke_request else retry.task_tries):
-                plan.postpone(path, attempts, now + retry_delay_s(attempts, retry), str(error))
+                plan.postpone(item, attempts, now + retry_delay_s(attempts, retry), str(error))
                 return False
         # The connectors' remedies are for the files of a two-way copy.
-        plan.set_verdict(path, REFUSED, error.message)
+        self._end(item, REFUSED, error.message)
         return True
 
-    def _report(self, done: int) -> None:
-        self._left -= done
-        self._context.report(Phase.PROCESSING, done=done, left=self._left)
+    def _end(self, item: RestoreItem, verdict: str, detail: str = "") -> None:
+        self._plan.set_verdict(item, verdict, detail)
+        self._left -= 1
+
+    def _end_corrections(self, item: RestoreItem, digest: bytes | None) -> None:
+        self._plan.end_corrections(item, digest if self._restorer.checked_by_sync else None)
+        self._left -= 1
+
+    def _report(self, left_before: int) -> None:
+        self._context.report(Phase.PROCESSING, done=left_before - self._left, left=self._left)

@@ -1,0 +1,174 @@
+"""Reverses lines of the log, newest first, to learn how items used to be."""
+
+from collections.abc import Callable, Iterator
+from itertools import dropwhile
+
+from msgspec.structs import replace
+
+from desktopsync.core.change_log import CHANGE_KINDS, SETTLING, Filed, Line
+from desktopsync.core.status import Errand
+from desktopsync.jobs.restoring.origin import Origin
+from desktopsync.mirror import maildir
+from desktopsync.mirror.change_log import ChangeLog
+from desktopsync.state.restore_past import RestorePast, Trace, Wanted
+
+ASKED = "asked"
+"""The set of the files to put back that no line has accounted for yet."""
+UNDONE = "undone"
+"""The set of the changes that the restore reverses whole."""
+
+
+class Keys:
+    """What an item is followed by. A message's id changes as it moves, so its content serves."""
+
+    def __init__(self, top: str, *, labelled: bool) -> None:
+        """`labelled` mail is in one folder only."""
+        self.mail = top == maildir.TOP
+        self._labelled = labelled
+
+    def of(self, path: str, sha256: str, collection: int, id: str) -> str:
+        if not self.mail:
+            return f"{collection} {id}"
+        return sha256[:16] + ("" if self._labelled else path.rsplit("/", 2)[0])
+
+    def of_filed(self, filed: Filed) -> str:
+        return self.of(filed.path, filed.sha256, filed.collection, filed.id)
+
+    def of_file(self, path: str) -> str:
+        """By its name alone. A mail program may have changed that since the log saw it."""
+        named = self.mail and maildir.parse("/".join(path.split("/")[-2:]))
+        return self.of(path, named.digest_start.hex(), 0, "") if named else path
+
+
+class History:
+    def __init__(self, errand: Errand, origin: Origin, past: RestorePast, keys: Keys) -> None:
+        self._errand = errand
+        self._origin = origin
+        self._past = past
+        self._keys = keys
+
+    def read(self, log: ChangeLog, check_halt: Callable[[], None]) -> None:
+        """Keep the oldest line that is to be reversed, and all after it."""
+
+        def lines() -> Iterator[tuple[int, Line]]:
+            for number, (offset, _, line) in enumerate(log.forwards()):
+                if not number % 1000:
+                    check_halt()
+                yield offset, line
+
+        errand = self._errand
+        offsets = set(errand.lines)
+        if self._origin.paths:
+            changes = {
+                line.change
+                for _, line in lines()
+                if line.kind == "emptied" and self._past.has(ASKED, line.kept)
+            }
+        else:
+            changes = set(errand.changes) or self._to_review(lines())
+            self._past.add((UNDONE, change) for change in changes if not offsets)
+
+        def is_selected(offset: int, line: Line) -> bool:
+            """For a put-back, whether it may be."""
+            if errand.as_of is not None:
+                return line.at > errand.as_of
+            if line.kind in CHANGE_KINDS and line.change in changes:
+                return not offsets or offset in offsets
+            return bool(self._origin.paths and line.kept and self._past.has(ASKED, line.kept))
+
+        judged = ((offset, is_selected(offset, line), line) for offset, line in lines())
+        self._past.keep_lines(dropwhile(lambda each: not each[1], judged))
+
+    def _to_review(self, lines: Iterator[tuple[int, Line]]) -> set[str]:
+        """With a moment, only those that began after it."""
+        as_of = self._errand.as_of
+        changes = set[str]()
+        older = set[str]()
+        for _, line in lines:
+            if line.kind == "review":
+                changes.add(line.change)
+            elif line.kind in SETTLING:
+                changes.discard(line.change)
+            elif as_of is not None and line.at <= as_of:
+                older.add(line.change)
+        return changes - older
+
+    def reverse(self, line: Line, selected: bool) -> None:
+        """Every line moves its item's trace back. One that is `selected` also says what is wanted."""
+        if not (filed := line.before or line.after):
+            return
+        if line.what != "item":
+            if selected and line.before and line.what != "attachment" and not self._origin.paths:
+                self._want_folder(line.before)
+            return
+        trace = self._trace(line)
+        if line.kept or trace.sha256 != filed.sha256:
+            trace.file = line.kept
+        trace.id = filed.id
+        trace.sha256 = filed.sha256
+        trace.arrival = None if line.before else line.reverses
+        if self._origin.paths:
+            selected = self._is_put_back(trace, line)
+        if selected and line.before:
+            trace.wanted = self._wanted(trace, line, line.before)
+        elif selected:
+            trace.wanted = None  # it came later
+        overrides = bool(trace.wanted) or selected
+        now = trace.now
+        self._past.save(
+            trace,
+            self._keys.of_filed(filed),
+            filed.path,
+            now and self._keys.of_filed(now),
+            self._keys.of_file(now.path) if now and overrides else None,
+        )
+
+    def _want_folder(self, before: Filed) -> None:
+        directory = before.path.rstrip("/") or "/".join((maildir.TOP, *before.folder))
+        self._past.save(Trace(wanted=Wanted(f"{directory}/", before=before)), "", "", None, None)
+
+    def _trace(self, line: Line) -> Trace:
+        if after := line.after:
+            traces = self._past.traces_at(self._keys.of_filed(after))
+            traces = [trace for trace in traces if trace.arrival is None]
+            new = Trace(after, after.id, after.sha256, after.path)
+            return min(traces, key=lambda trace: trace.id != after.id, default=new)
+        assert line.before
+        for trace in self._past.traces_at(self._keys.of_filed(line.before), line.before.path):
+            alike = trace.sha256 == line.before.sha256 or trace.id == line.before.id
+            if trace.arrival is not None and (alike or "" != trace.arrival == line.change):
+                return trace  # it came back
+        return Trace()
+
+    def _is_put_back(self, trace: Trace, line: Line) -> bool:
+        """Of several versions of an item, the newest is taken."""
+        if line.kept and self._past.take(ASKED, line.kept):
+            if trace.wanted:
+                return False
+            if line.sent and line.kind == "replaced" and line.kept not in self._origin.paths:
+                # Putting its folder back has written over this, and must not swap them again.
+                trace.wanted = line.after and Wanted(line.after.path, before=line.after)
+                return False
+            trace.from_trash = line.kind == "emptied"
+            return True
+        if trace.from_trash and line.kind == "deleted":
+            trace.from_trash = False
+            return True
+        return False
+
+    def _wanted(self, trace: Trace, line: Line, before: Filed) -> Wanted:
+        wanted = Wanted(before.path, trace.file, before)
+        if self._errand.as_of is not None:
+            return replace(wanted, moves=True, overwrites=True, tags=None)
+        had = trace.wanted or wanted
+        if not (after := line.after):
+            overwrites = had.overwrites or bool(self._origin.paths)
+            return replace(wanted, moves=True, overwrites=overwrites, tags=had.tags)
+        moved = before.folder != after.folder if self._keys.mail else before.path != after.path
+        changed = {*before.flags, *before.labels} ^ {*after.flags, *after.labels}
+        return replace(
+            wanted,
+            moves=had.moves or (moved and line.kind != "replaced"),
+            overwrites=had.overwrites or line.kind == "replaced",
+            tags=(had.tags or frozenset()) | changed,
+        )
