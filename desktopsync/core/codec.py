@@ -71,12 +71,15 @@ class Codec:
 
     # For restoring files
 
-    private_folder = ""
-    """Where the service also shows what others share: the top folder that is the person's own."""
-
     def is_pointer(self, name: str, start: bytes) -> bool:
         """Whether a file with these first bytes only links to what could not be downloaded."""
         return False
+
+    # For restoring pages
+
+    def article_in(self, original: bytes) -> bytes | None:
+        """The Markdown that a stored source was downloaded as. None if it cannot be read."""
+        return None
 
 
 class Importer(ABC):

@@ -14,3 +14,11 @@ class PageCodec(Codec):
             if (merged := merge_markdown(*map(rules.decoded, (base, local, remote)))) is not None:
                 return merged.encode()
         return None
+
+    def article_in(self, original: bytes) -> bytes | None:
+        from desktopsync.connectors.yuque.originals import Original
+        from desktopsync.connectors.yuque.render import render
+
+        with suppress(ItemRejected):
+            return render(Original(original).data, "").markdown.encode()
+        return None

@@ -2,17 +2,22 @@
 
 from abc import abstractmethod
 from contextlib import suppress
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from desktopsync.core.change import Create
+from desktopsync.core.change import Create, Relocate
 from desktopsync.core.codec import Identity
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.model import File
+from desktopsync.core.status import MOVED
 from desktopsync.formats.identity import contact_identity, event_identity
-from desktopsync.jobs.restoring.restorer import RENAMED, Restorer, Skipped
+from desktopsync.jobs.restoring.new_collections import NewCollections, owner_of
+from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Restorer, Skipped
+from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
 from desktopsync.mirror.names import folded, title_of
+from desktopsync.state.restore_past import Wanted
 from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.copy import FileCopy
@@ -20,46 +25,60 @@ from desktopsync.sync.layouts.files.copy import FileCopy
 _LARGEST = 50_000_000
 
 
-class _Records(Restorer):
-    """A restore makes no calendar or address book: permission to write may not cover that."""
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        content = file.read(_LARGEST + 1)
+    if len(content) > _LARGEST:
+        raise ItemRejected(msg("The file is larger than {size} MB.", size=_LARGEST // 10**6))
+    return content
 
+
+def _fingerprint(identity: Identity) -> Fingerprint:
+    key = identity.key or (identity.whole,)
+    return Fingerprint(key_of(*key), mark=identity.create_id, alias=identity.uid)
+
+
+class _Records(Restorer):
     _copy: FileCopy
+
+    def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
+        if wanted.overwrites and not (is_downloaded(held) and self._is_same(wanted, held)):
+            return [overwrite(self._copy, held, self.body(wanted))]
+        return []
 
     @abstractmethod
     def _standard_identity(self, content: bytes) -> Identity: ...
 
     def _identity(self, path: str) -> Identity:
-        with open(path, "rb") as file:
-            content = file.read(_LARGEST + 1)
-        if len(content) > _LARGEST:
-            raise ItemRejected(msg("The file is larger than {size} MB.", size=_LARGEST // 10**6))
+        content = _read(path)
         return self._codec.identity(content) or self._standard_identity(content)
 
-    def _fingerprint(self, identity: Identity) -> Fingerprint:
-        if self._origin.only:  # the item as it is now does not stand for its old version
-            return Fingerprint(key_of(identity.whole))
-        key = identity.key or (identity.whole,)
-        return Fingerprint(key_of(*key), mark=identity.create_id, alias=identity.uid)
+    def _is_same(self, wanted: Wanted, held: Item) -> bool:
+        if wanted.before and wanted.before.sha256 == held.digest.hex():
+            return True
+        old, now = _read(self.file(wanted)), _read(f"{self._copy.workspace.root}/{held.path}")
+        if self._codec.identity(old) is None:
+            return self._standard_identity(old).whole == self._standard_identity(now).whole
+        return old == now or (self._codec.says_all(now, old) and self._codec.says_all(old, now))
 
-    def _of_same_name(self, path: str) -> int | None:
-        copy = self._copy
-        directory = folded(path.rpartition("/")[0])
-        named = [
-            key
-            for key in copy.workspace.selected
-            if folded(copy.layout.folders.roots[key]) == directory
-        ]
-        return self._first_writable(named, path)
+    def _is_old_version(self, wanted: Wanted) -> bool:
+        """It may be one, of an item that the log does not name. The item does not stand for it."""
+        return self._origin.narrowed and not (wanted.before and wanted.before.id)
 
-    def _first_writable(self, keys: list[int], path: str) -> int | None:
-        for key in keys:
+    def _of_same_name(self, directory: str) -> list[int]:
+        roots = self._copy.layout.folders.roots
+        return [key for key, root in roots.items() if folded(root) == folded(directory)]
+
+    def _first_writable(self, keys: list[int], wanted: Wanted) -> int | None:
+        workspace = self._copy.workspace
+        for key in filter(workspace.selected.__contains__, keys):
             with suppress(ItemRejected):
-                self.writable.check(self._copy.workspace.collections[key], self._create(path))
+                self.writable.check(workspace.collections[key], self._create(wanted))
                 return key
         return None
 
-    def _create(self, path: str, id: str = "none") -> Create:
-        return Create(id, self.body(path, id), File(title_of(path.rpartition("/")[2])))
+    def _create(self, wanted: Wanted, id: str = "none") -> Create:
+        return Create(id, self.body(wanted, id), File(title_of(wanted.path.rpartition("/")[2])))
 
 
 class EventRestorer(_Records):
@@ -67,70 +86,131 @@ class EventRestorer(_Records):
         if not item.name:
             return None
         identity = self._identity(f"{self._copy.workspace.root}/{item.path}")
-        place = self._copy.workspace.collections[item.collection].id
-        return replace(self._fingerprint(identity), place=place, mark=identity.create_id)
+        return self._placed(identity, self._copy.workspace.collections[item.collection].id)
 
-    def fingerprint(self, path: str) -> Fingerprint:
-        identity = self._identity(f"{self._origin.root}/{path}")
-        if identity.skip and not self._origin.only:
+    def fingerprint(self, wanted: Wanted) -> Fingerprint:
+        identity = self._identity(self.file(wanted))
+        if identity.skip and not self._origin.narrowed:
             raise Skipped(identity.skip)
-        place = self._copy.workspace.collections[self._calendar(path)].id
-        like = replace(self._fingerprint(identity), place=place)
+        calendar = self._calendar(wanted)
+        collections = self._copy.workspace.collections
+        place = calendar if isinstance(calendar, str) else collections[calendar].id
+        like = self._placed(identity, place)
+        if self._is_old_version(wanted):
+            like = Fingerprint(key_of(identity.whole), place)
         return replace(like, mark=like.id)
 
-    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
-        key = self._calendar(restore_item.path)
-        directory = restore_item.path.rpartition("/")[0]
-        if folded(self._copy.layout.folders.roots[key]) != folded(directory):
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
+        calendar = self._calendar(item.wanted)
+        key = self._new.make(calendar) if isinstance(calendar, str) else calendar
+        directory = item.path.rpartition("/")[0]
+        if not isinstance(calendar, str) and key not in self._namesakes(directory) + self._was_in(
+            item.wanted
+        ):
             name = self._copy.workspace.collections[key].name
             said = msg(
                 "This account cannot write to a calendar of that name. The events go to {name}.",
                 name=name,
             )
             self._note(RENAMED, directory, said)
-        return key, self._create(restore_item.path, restore_item.id)
+        return key, self._create(item.wanted, item.id)
+
+    def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
+        corrections = super().corrections(wanted, held)
+        before = wanted.before if self._origin.own else None
+        if wanted.moves and before and before.collection != held.collection:
+            directory = wanted.path.rpartition("/")[0]
+            keys = self._was_in(wanted) or self._namesakes(directory)
+            if held.collection not in keys:
+                key = keys[0] if keys else self._new.make(_name(directory))
+                file = self._copy.store.files.file(held.collection, held.id)
+                move = Relocate(held.entry(file), self._copy.workspace.collections[key], file)
+                corrections.append(Correction(MOVED, move))
+        return corrections
+
+    def make_directory(self, path: str) -> None:
+        if path.count("/") == 1 and self._is_missing(path):
+            self._new.make(_name(path))
+
+    @cached_property
+    def _new(self) -> NewCollections:
+        return NewCollections(self)
 
     def _standard_identity(self, content: bytes) -> Identity:
         return event_identity(content)
 
-    def _calendar(self, path: str) -> int:
-        """The main one has the account's address as its id. Without one, any may stand in."""
-        if (key := self._of_same_name(path)) is not None:
+    def _placed(self, identity: Identity, place: str) -> Fingerprint:
+        """In its own account, an invitation in one calendar does not stand for that in another."""
+        like = replace(_fingerprint(identity), place=place)
+        if not self._origin.own:
+            return like
+        return replace(like, print=like.id, alias=like.alias and key_of(like.alias, place))
+
+    def _was_in(self, wanted: Wanted) -> list[int]:
+        """Its own calendar, which may have been renamed since."""
+        key = wanted.before.collection if wanted.before and self._origin.own else 0
+        return [key] if key in self._copy.workspace.collections else []
+
+    def _namesakes(self, directory: str) -> list[int]:
+        return self._of_same_name(directory) or self._new.named(_name(directory))
+
+    def _is_missing(self, directory: str) -> bool:
+        """Another account's main calendar, which is named after its address, is this one's."""
+        is_main = _name(directory).lower() == owner_of(self._origin.identity())
+        can_make = self._copy.workspace.spec.makes_collections and "/" in directory
+        return can_make and not is_main and not self._namesakes(directory)
+
+    def _calendar(self, wanted: Wanted) -> int | str:
+        """Its key, or the name of one to make.
+
+        The main one has the account's address as its id. Without one, any may stand in.
+        """
+        directory = wanted.path.rpartition("/")[0]
+        keys = self._was_in(wanted) or self._namesakes(directory)
+        if (key := self._first_writable(keys, wanted)) is not None:
             return key
-        copy = self._copy
-        owner = copy.workspace.folder.identity.rpartition(" at ")[0]
-        main = [key for key, each in copy.workspace.collections.items() if each.id.lower() == owner]
-        if main and main[0] in copy.workspace.selected:
+        if not keys and self._is_missing(directory):
+            return _name(directory)
+        workspace = self._copy.workspace
+        main = [
+            k for k, each in workspace.collections.items() if each.id.lower() == self._new.owner
+        ]
+        if main and main[0] in workspace.selected:
             return main[0]
-        if main or not copy.workspace.selected:
+        if main or not workspace.selected:
             raise ItemRejected(msg("The account's main calendar is not chosen for syncing."))
-        key = self._first_writable(copy.workspace.selected, path)
-        return copy.workspace.selected[0] if key is None else key  # which then says why it refuses
+        key = self._first_writable(workspace.selected, wanted)
+        return workspace.selected[0] if key is None else key  # which then says why it refuses
 
 
 class ContactRestorer(_Records):
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None
-        return self._fingerprint(self._identity(f"{self._copy.workspace.root}/{item.path}"))
+        return _fingerprint(self._identity(f"{self._copy.workspace.root}/{item.path}"))
 
-    def fingerprint(self, path: str) -> Fingerprint:
-        like = self._fingerprint(self._identity(f"{self._origin.root}/{path}"))
-        return replace(like, mark=like.id)
+    def fingerprint(self, wanted: Wanted) -> Fingerprint:
+        like = _fingerprint(self._identity(self.file(wanted)))
+        return replace(
+            like, mark=like.id, alias=None if self._is_old_version(wanted) else like.alias
+        )
 
-    def address(self, restore_item: RestoreItem) -> tuple[int, Create]:
-        return self._book(restore_item.path), self._create(restore_item.path, restore_item.id)
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
+        return self._book(item.wanted), self._create(item.wanted, item.id)
 
     def _standard_identity(self, content: bytes) -> Identity:
         return contact_identity(content)
 
-    def _book(self, path: str) -> int:
+    def _book(self, wanted: Wanted) -> int:
         books = self._copy.workspace.selected
         if not books:
             raise ItemRejected(msg("No address book of the account is chosen for syncing."))
         if len(books) == 1:
             return books[0]
-        key = self._of_same_name(path)
-        if key is None:
-            key = self._first_writable(books, path)
+        named = self._of_same_name(wanted.path.rpartition("/")[0])
+        key = self._first_writable([*named, *books], wanted)
         return books[0] if key is None else key
+
+
+def _name(directory: str) -> str:
+    return title_of(directory.rpartition("/")[2])

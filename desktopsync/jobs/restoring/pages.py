@@ -1,0 +1,190 @@
+"""The pages of books. Where the copy has a page's raw source, that is what the service gets."""
+
+import glob
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from desktopsync.core.change import Create
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
+from desktopsync.core.model import File
+from desktopsync.formats.markdown.links import relink
+from desktopsync.jobs.restoring.new_collections import NewCollections
+from desktopsync.jobs.restoring.restorer import RENAMED, Correction, FolderUnconfirmed, Skipped
+from desktopsync.jobs.restoring.tree import Place, Titles, Tree, beside
+from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
+from desktopsync.mirror.folder import REMOVED
+from desktopsync.mirror.git.notes import RAW
+from desktopsync.state.restore_past import Wanted
+from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
+from desktopsync.state.rows import Item
+from desktopsync.sync.layouts.executor import levels
+from desktopsync.sync.layouts.git.books import SUFFIX as IMPORTED
+
+if TYPE_CHECKING:
+    from desktopsync.sync.layouts.git.copy import BookCopy
+
+_EXTENSION = ".md"
+_NOT_PAGES = frozenset({RAW, "assets", "node_modules"})
+_LARGEST = 20_000_000
+
+
+def _read(path: str) -> bytes:
+    if os.path.getsize(path) > _LARGEST:
+        raise ItemRejected(msg("A page may have 20 MB at most."))
+    return Path(path).read_bytes()
+
+
+def _text_key(content: bytes) -> str:
+    """Of a page without its links' destinations, which differ from one copy to another."""
+    return key_of(relink(content.decode("utf-8-sig", "replace"), lambda _: "#").split())
+
+
+def _is_in_book(path: str) -> bool:
+    """Whether it may be a page or a group, and no attachment or part of a site built there."""
+    return _NOT_PAGES.isdisjoint(path.split("/")[2:3])
+
+
+class Pages(Tree):
+    _copy: "BookCopy"
+    _unsent: frozenset[str] = frozenset()
+    """The paths in the batch that is being addressed."""
+
+    def held(self, item: Item) -> Fingerprint | None:
+        if item.owner or not item.name or not (titles := self._held_titles(item)):
+            return None
+        text = _text_key(_read(f"{self._copy.workspace.root}/{item.path}"))
+        return Fingerprint(key_of(titles, text), key_of(titles), key_of(titles, text))
+
+    def fingerprint(self, wanted: Wanted) -> Fingerprint:
+        path = wanted.path
+        if not (path.count("/") > 1 and path.lower().endswith(_EXTENSION) and _is_in_book(path)):
+            raise Skipped("")
+        titles = self._titles(path)
+        text = _text_key(_read(self.file(wanted)))
+        other = *titles[:-1], beside(titles[-1])
+        return Fingerprint(key_of(titles, text), key_of(titles), key_of(other, text))
+
+    def prepare(self, items: list[RestoreItem]) -> None:
+        super().prepare(items)
+        self._unsent = frozenset(item.path for item in items)
+
+    def address(self, item: RestoreItem) -> tuple[int, Create]:
+        *above, title = self._titles(item.path)
+        directory = item.path.rpartition("/")[0]
+        self._wait_for_parents(directory)
+        key, parent = self._own_folder(directory) or self._folder(tuple(above))
+        if self._plan.is_taken(item.place):
+            title = beside(title)
+            self._note(
+                RENAMED,
+                item.path,
+                msg("Another page has its name, so it becomes {title}.", title=title),
+            )
+        content, original = self._outgoing(item.wanted)
+        body = self.body(item.wanted, item.id)
+        body.stand_in(content)
+        return key, Create(item.id, body, File(title, parent), again=True, original=original)
+
+    def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
+        if held.owner or not _is_in_book(wanted.path):  # an attachment follows its page
+            return []
+        corrections = []
+        same = is_downloaded(held) and wanted.before and wanted.before.sha256 == held.digest.hex()
+        if wanted.overwrites and not wanted.path.endswith("/") and not same:
+            content, original = self._outgoing(wanted, held)
+            if not is_downloaded(held) or content != self._outgoing(Wanted(held.path), held)[0]:
+                body = self.body(wanted)
+                body.stand_in(content)
+                corrections.append(overwrite(self._copy, held, body, original))
+        if wanted.moves and not corrections:
+            self._wait_for_parents(wanted.path.removesuffix("/").rpartition("/")[0])
+        return corrections + self._move_back(wanted, held)
+
+    def make_directory(self, path: str) -> None:
+        if "/" in path and _is_in_book(path) and not self._own_folder(path):
+            self._wait_for_parents(path)
+            self._folder(self._titles(path))
+
+    # Books and groups
+
+    @cached_property
+    def _new(self) -> NewCollections:
+        return NewCollections(self)
+
+    def _title(self, path: str) -> str:
+        if path.count("/") > 1:
+            return super()._title(path)
+        home = self._copy.layout.folders.homes().get(path) if self._origin.own else None
+        if home:  # a book keeps its directory when it is renamed
+            return self._copy.workspace.collections[home.key].path[-1]
+        return super()._title(path).removesuffix(IMPORTED)
+
+    def _folder(self, titles: Titles) -> Place:
+        book = titles[:1]
+        if book not in self._folders and self._copy.workspace.spec.makes_collections:
+            key = self._new.make(titles[0])
+            self._folders[book] = key, None
+        return super()._folder(titles)
+
+    @cached_property
+    def _folders(self) -> dict[Titles, Place]:
+        """Nothing goes to a team's book that only has the same name."""
+        names = {titles[0] for titles in self._paths.values()}
+        own = {key for name in names for key in self._new.named(name)}
+        places = sorted(self._paths, key=lambda place: place[0] in own)
+        return {self._paths[p]: p for p in places if self._origin.own or p[0] in own}
+
+    def _wait_for_parents(self, directory: str) -> None:
+        """A page that has pages below it is their folder, so it has to be there first."""
+        parents = {level + _EXTENSION for level in levels(directory)[2:]}
+        if not self.restore.dry_run and parents & self._unsent:
+            now = self._copy.context.clock.now()
+            raise FolderUnconfirmed(now, msg("It waits for the page above it."))
+
+    # Content
+
+    def _outgoing(self, wanted: Wanted, held: Item | None = None) -> tuple[bytes, bytes]:
+        """With the service's addresses in its links, and its raw source if there is one."""
+        content = _read(self.file(wanted))
+        id = wanted.before.id if wanted.before else held.id if held else ""
+        for path in self._originals(wanted, content, id):
+            original = Path(path).read_bytes()
+            article = self._codec.article_in(original)
+            if article is not None and _text_key(article) == _text_key(content):
+                return article, original
+        directory, _, name = wanted.path.rpartition("/")
+        reader = held or Item.untracked(directory, name)
+        return self._copy.layout.links.to_service(reader, content), b""
+
+    def _originals(self, wanted: Wanted, content: bytes, id: str) -> list[str]:
+        """The likeliest first: pages may differ in nothing but their images."""
+        book = levels(wanted.path)[1]
+        paths = self._raw_files(book, id) if id else self._by_text(book, _text_key(content))
+        written_at = os.path.getmtime(self.file(wanted))
+
+        def distance(path: str) -> tuple[bool, float]:
+            page = Path(path).stem.partition(" ")[0]
+            return f"/{page}/".encode() not in content, abs(os.path.getmtime(path) - written_at)
+
+        return sorted(paths, key=distance)
+
+    def _raw_files(self, book: str, start: str) -> list[str]:
+        directories = (self._origin.folder / top / book / RAW for top in ("", REMOVED))
+        found = (path for each in directories for path in each.glob(f"{glob.escape(start)}*.json"))
+        return [str(path) for path in found if path.is_file() and not path.is_symlink()]
+
+    def _by_text(self, book: str, text: str) -> list[str]:
+        if not self._plan.hint(index := key_of(book)):
+            paths = {index: [book]}
+            for path in self._raw_files(book, ""):
+                self._copy.context.check_halt()
+                with suppress(OSError):
+                    if (article := self._codec.article_in(Path(path).read_bytes())) is not None:
+                        paths.setdefault(key_of(book, _text_key(article)), []).append(path)
+            with self._plan.transaction():
+                self._plan.keep_hints(paths.items())
+        return self._plan.hint(key_of(book, text))

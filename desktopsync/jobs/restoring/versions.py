@@ -1,0 +1,25 @@
+"""Writes an old version of a file, event, contact or page over the present one."""
+
+from desktopsync.core.change import Body, Update
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
+from desktopsync.core.status import REPLACED
+from desktopsync.jobs.restoring.restorer import Correction
+from desktopsync.mirror.disk import digest_of
+from desktopsync.state.rows import Item
+from desktopsync.sync.layouts.copy import Copy
+
+
+def is_downloaded(item: Item) -> bool:
+    """Whether its digest is that of the version that the service has now."""
+    return bool(item.name) and item.version == item.base_version
+
+
+def overwrite(copy: Copy, held: Item, body: Body, original: bytes = b"") -> Correction:
+    """Only over a version that is whole in the copy, from where the next sync takes it to Removed/."""
+    if not is_downloaded(held) or digest_of(f"{copy.workspace.root}/{held.path}") != held.digest:
+        raise ItemRejected(
+            msg("Its present version is not in the copy, so it is not written over.")
+        )
+    entry = held.entry(copy.store.files.file(held.collection, held.id))
+    return Correction(REPLACED, Update(entry, body, original))
