@@ -127,7 +127,7 @@ def remove(name: str, erase: bool | None) -> None:
     account = find(name)
     name = account.name
     if erase is None and can_ask():
-        held = holding([account])
+        held = holding(name, [account])
         question = msg("Keep the copy in {folder} ({items})?", folder=account.folder, items=held)
         erase = not click.confirm(plain(question), default=True, err=True)
     left = ask(lambda client: client.remove(name, erase=bool(erase)))

@@ -59,7 +59,7 @@ def login(name: str, service_account: str | None) -> None:
 def remove(name: str, erase: bool | None) -> None:
     folder = ask(Client.settings).domains[name].folder or msg("its folder")
     if erase is None and can_ask():
-        held = holding(users_of(name))
+        held = holding(name, users_of(name))
         question = msg(
             "Keep the copies of all its users, in {folder} ({items})?", folder=folder, items=held
         )

@@ -66,7 +66,7 @@ class Follower:
         with client.subscribe() as updates:
             if broken := client.overview().config_error:
                 warn(services.settings_trouble(broken))
-            self._deleted_before = _deleted(updates.snapshot.accounts.values())
+            self._deleted_before = _deleted(client.accounts())
             tasks = self._ask_again(client) if self._open else self._request(client)
             self._open = {task.id: task for task in tasks}
             self._sources |= {(task.account, task.service) for task in tasks}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import say
 from desktopsync.core.messages import count, msg, series
 from desktopsync.core.status import AccountStatus
@@ -10,9 +11,10 @@ from desktopsync.ipc.copies import Leftovers
 _MOST_LISTED = 50
 
 
-def holding(accounts: Sequence[AccountStatus]) -> str:
+def holding(name: str, accounts: Sequence[AccountStatus]) -> str:
+    """Only copies are counted on the disk, since the status knows them only after a sync."""
     items = sum(account.items for account in accounts)
-    if not (only := sum(account.only_copies for account in accounts)):
+    if not (only := ask(lambda client: client.only_copies(name))):
         return count(items, "item")
     alone = msg("the only copy of {items}", items=count(only, "item"))
     return series((count(items, "item"), alone)) if items else alone

@@ -1,7 +1,7 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Literal
 
 from msgspec.structs import replace
@@ -24,7 +24,7 @@ from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.disks import DiskMonitor
 from desktopsync.engine.issues import Issues
-from desktopsync.engine.log_figures import LogFigures
+from desktopsync.engine.log_figures import LogFigures, caught_up, needing_review
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.reports import Reports
 from desktopsync.engine.state import EngineState
@@ -51,9 +51,28 @@ class Engine:
         self.reconfigure()
 
     def start(self) -> None:
+        has_disks = not self._orchestrator.draining  # a fleet's client may not
+        if has_disks:
+            self._recall_reviews()
         self._orchestrator.start()
-        if not self._orchestrator.draining:  # a fleet's client may not have the disks
+        if has_disks:
             self._disks.start()
+
+    def _recall_reviews(self) -> None:
+        """A copy that the journal has no record of may have a loss that nobody has answered."""
+        with self._lock:
+            unknown = [a for a in self.state.accounts.values() if not a.record.claimed]
+        for account in unknown:
+            for service, record in account.record.sources.items():
+                log = ChangeLog(account.path, service)
+                with suppress(OSError):  # its next sync reports that
+                    if log.size() != record.log.read_until:
+                        figures, _ = caught_up(record.log, log, self.dependencies.clock.now())
+                        reviews = needing_review(log)
+                        with self._lock:
+                            record.log, record.log_size = figures, figures.read_until
+                            self.issues.set_reviews(account, service, reviews)
+                            account.save()
 
     def stop(self) -> None:
         self._disks.stop()

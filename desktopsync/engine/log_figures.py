@@ -1,10 +1,12 @@
 """What an account's status says of a source's log. Each line of the log is read once."""
 
 from collections import Counter
+from typing import cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from desktopsync.core.change_log import SETTLING
+from desktopsync.core.change_log import CHANGE_KINDS, SETTLING, ChangeKind, Review
 from desktopsync.mirror.change_log import ChangeLog
 
 _DAY_S = 86_400
@@ -37,6 +39,23 @@ def caught_up(figures: LogFigures, log: ChangeLog, now: float) -> tuple[LogFigur
         elif line.kind == "deleted" and line.what == "item" and not line.routine:
             deleted[int(line.at // _DAY_S)] += 1
     return LogFigures(end, began_at, _recent(deleted, now)), settled
+
+
+def needing_review(log: ChangeLog) -> list[Review]:
+    """Newest first, from the log alone."""
+    ids = set()
+    for _, _, line in log.forwards():
+        if line.kind == "review":
+            ids.add(line.change)
+        elif line.kind in SETTLING:
+            ids.discard(line.change)
+    found: dict[str, Review] = {}
+    for _, _, line in log.forwards() if ids else ():
+        if line.change in ids and line.kind in CHANGE_KINDS:
+            first = Review(line.change, cast(ChangeKind, line.kind), line.at, 0)
+            review = found.get(line.change, first)
+            found[line.change] = replace(review, count=review.count + (line.what == "item"))
+    return [*reversed(found.values())]
 
 
 def _recent(by_day: dict[int, int], now: float) -> dict[int, int]:

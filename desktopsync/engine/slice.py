@@ -72,9 +72,8 @@ class Slice:
                 try:
                     return self.task.load_work().run_slice(folder, self.source, self)
                 finally:
-                    with suppress(
-                        OSError, CopyMissing
-                    ):  # the work has met it too, or the next will
+                    # The work has met such an error too, or the next will.
+                    with suppress(OSError, CopyMissing):
                         self._note_figures(folder)
         finally:
             self.meter.save()

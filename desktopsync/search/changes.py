@@ -6,14 +6,14 @@ It has a summary of each change, and where lines start. The lines themselves are
 import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import apsw
 import msgspec
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from desktopsync.core.change_log import CHANGE_KINDS, ChangeKind, Filed, Line
 from desktopsync.core.registry import Content, content_of
@@ -33,12 +33,20 @@ _BATCH = 10_000
 _SMALL_LOG = 32_000
 """Up to this many bytes, indexing a log in memory is quicker than keeping a file for it."""
 _SAMPLE = 4096
+_END = 2_000_000
+"""While the index lacks more bytes than these, the log's last ones answer what they can."""
+_LONGEST_PAUSE_S = 3600
+"""No two neighbouring lines of a change are further apart."""
 _SCHEMA = """
 CREATE TABLE progress (read_until INTEGER NOT NULL, sample BLOB NOT NULL);
 CREATE TABLE changes (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, at REAL, summary BLOB);
 CREATE INDEX changes_by_time ON changes (at);
 CREATE TABLE lines (change INTEGER, start INTEGER, PRIMARY KEY (change, start)) WITHOUT ROWID;
 CREATE TABLE keys (hash INTEGER, start INTEGER, PRIMARY KEY (hash, start)) WITHOUT ROWID;
+"""
+_DROP_EARLIER = """
+DELETE FROM lines WHERE change IN (SELECT number FROM changes WHERE at <= :at);
+DELETE FROM changes WHERE at <= :at OR at IS NULL;
 """
 
 
@@ -112,21 +120,29 @@ class ChangeIndex:
     def newest(self, since: float | None, limit: int | None) -> list[Summary]:
         query = "SELECT summary FROM changes WHERE at >= ? ORDER BY at DESC, number DESC LIMIT ?"
         values = float("-inf") if since is None else since, -1 if limit is None else limit
-        return self._using(lambda db: [_DECODE(row) for (row,) in db.execute(query, values)])
+
+        def ask(db: apsw.Connection) -> list[Summary]:
+            return [_DECODE(row) for (row,) in db.execute(query, values)]
+
+        if end := self._from_end(ask):
+            found, whole_after = end
+            if len(found) == limit or values[0] > whole_after:
+                return found
+        return self._using(ask)
 
     def summary(self, id: str) -> Summary | None:
-        found = self._using(lambda db: _saved(db, id))
+        found = self._found(lambda db: _saved(db, id))
         return found if found and found.at is not None else None
 
     def lines(self, change: Summary, offset: int, limit: int) -> list[tuple[int, Line]]:
         """A page of them, each after its start."""
         query = "SELECT start FROM lines WHERE change = ? ORDER BY start LIMIT ? OFFSET ?"
-        return self._read(query, (change.number, limit, offset))
+        return self._found(self._reading(query, (change.number, limit, offset)))
 
     def every_line(self, change: Summary) -> Iterator[tuple[int, Line]]:
         query = "SELECT start FROM lines WHERE change = ? AND start > ? ORDER BY start LIMIT ?"
         last = -1
-        while page := self._read(query, (change.number, last, _BATCH)):
+        while page := self._using(self._reading(query, (change.number, last, _BATCH))):
             yield from page
             last = page[-1][0]
 
@@ -137,11 +153,45 @@ class ChangeIndex:
             "SELECT DISTINCT start FROM keys WHERE hash IN (SELECT value FROM json_each(?))"
             " ORDER BY start"
         )
-        found = self._read(query, (str([*map(_hash, wanted)]),))
+        found = self._using(self._reading(query, (str([*map(_hash, wanted)]),)))
         return [(start, line) for start, line in found if wanted.intersection(self._keys(line))]
 
-    def _read(self, query: str, values: tuple[int | str, ...]) -> list[tuple[int, Line]]:
-        return self._using(lambda db: [*self._lines_at(s for (s,) in db.execute(query, values))])
+    def _reading(
+        self, query: str, values: tuple[int | str, ...]
+    ) -> Callable[[apsw.Connection], list[tuple[int, Line]]]:
+        return lambda db: [*self._lines_at(start for (start,) in db.execute(query, values))]
+
+    def _found(self, ask: Callable[[apsw.Connection], T]) -> T:
+        end = self._from_end(ask)
+        return end[0] if end and end[0] else self._using(ask)
+
+    def _from_end(self, ask: Callable[[apsw.Connection], T]) -> tuple[T, float] | None:
+        """Asks about the changes that lie wholly at the log's end, and says after when that is.
+
+        None if the index can answer soon, or if only it can say what is wrong.
+        """
+        with suppress(OSError, _Outdated):
+            start = self._log.size() - _END
+            if start > 0 and start > self._indexed_until():
+                with closing(apsw.Connection(":memory:")) as db:
+                    if lines := list(self._log.forwards(start)):
+                        whole_after = lines[0][2].at + _LONGEST_PAUSE_S
+                        _create(db)
+                        with db:
+                            self._take_in(db, lines)
+                            db.execute(_DROP_EARLIER, {"at": whole_after})
+                        return ask(db), whole_after
+        return None
+
+    def _indexed_until(self) -> int:
+        """0 while another is using the index, since it may be building it."""
+        with (
+            suppress(Timeout, OSError, apsw.Error),
+            FileLock(self._path.with_suffix(".lock"), timeout=0, mode=0o600),
+            closing(apsw.Connection(str(self._path), flags=apsw.SQLITE_OPEN_READONLY)) as db,
+        ):
+            return int(db.execute("SELECT read_until FROM progress").get)
+        return 0
 
     def _lines_at(self, starts: Iterable[int]) -> Iterator[tuple[int, Line]]:
         reader, end = iter(list[tuple[int, int, Line]]()), -1
@@ -179,10 +229,7 @@ class ChangeIndex:
 
     def _catch_up(self, db: apsw.Connection, check: Callable[[], None]) -> None:
         if not db.pragma("user_version"):
-            with db:
-                db.execute(_SCHEMA)
-                db.execute("INSERT INTO progress VALUES (0, x'')")
-                db.pragma("user_version", _VERSION)
+            _create(db)
         if db.pragma("user_version") != _VERSION:
             raise _Outdated
         read_until, sample = db.execute("SELECT * FROM progress").get
@@ -253,6 +300,13 @@ def keep_only(directory: Path, account_keys: Iterable[str]) -> None:
 
 
 _DECODE = msgspec.msgpack.Decoder(Summary).decode
+
+
+def _create(db: apsw.Connection) -> None:
+    with db:
+        db.execute(_SCHEMA)
+        db.execute("INSERT INTO progress VALUES (0, x'')")
+        db.pragma("user_version", _VERSION)
 
 
 def _saved(db: apsw.Connection, id: str) -> Summary | None:

@@ -161,7 +161,8 @@ def only_copies(number: int) -> str:
 
 def holdings(account: AccountStatus) -> str:
     """As in "Holds 1,761 items since 2009-04-02, in 2.1 GB. 80 GB is free on its disk." """
-    items, size, free = count(account.items, "item"), words.size(account.size), account.free_bytes
+    items = count(account.items or account.only_copies, "item")
+    size, free = words.size(account.size), account.free_bytes
     if not account.size:
         held = ""
     elif account.since is None:

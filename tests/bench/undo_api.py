@@ -18,7 +18,9 @@ def deletions(first, last, large):
         before = Filed(path, 1, str(n), ("INBOX",), ("\\Seen",), (), f"{n:064x}", 20_000)
         change = "large" if n < large else f"c{n // 10}"
         facts = {"title": f"Subject {n}", "before": before, "kept": f"Removed/{path}"}
-        yield encoded(Line(moment(START + n), "deleted", change, **facts))
+        yield encoded(
+            Line(moment(START + n * (1 if n < large else 60)), "deleted", change, **facts)
+        )
 
 
 def milliseconds(call):
@@ -39,7 +41,10 @@ def changes_page():
         log.append(deletions(0, lines, large), Disk())
         with daemon(profile) as (client, pid):
             idle_mb = peak_mb(pid)
-            show("building the index, once", milliseconds(lambda: client.changes(limit=200)), "ms")
+            first = milliseconds(lambda: client.changes(limit=200))
+            show("changes, with no index yet", first, "ms", at_most=200)
+            building = milliseconds(lambda: client.change_items("large"))
+            show("an old change's items, which wait for the index", building, "ms")
             show("memory that it takes", peak_mb(pid) - idle_mb, "MB", at_most=60)
         log.append(deletions(lines, lines + 1000, large), Disk())
         with daemon(profile) as (client, pid):

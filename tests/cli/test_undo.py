@@ -51,10 +51,18 @@ def test_a_wipe_fails_every_sync_until_it_is_undone(cli, dovecot, wiped):
     run("sync", "--no-index")
 
 
-def test_erasing_counts_what_exists_nowhere_else(cli, wiped, tmp_path):
+def test_the_alarm_and_the_count_outlast_all_state(cli, wiped, tmp_path):
     cli("sync", "--no-index", status=1)
-    terminal = cli.on_terminal("remove", "Work")
-    terminal.wait_for("(the only copy of 12 items)?")
+    before = printed(cli, "problems")
+    for state in [*tmp_path.glob("copy/.desktopsync/*.db*"), *tmp_path.glob("*/journal.db*")]:
+        state.unlink()
+    assert printed(cli, "problems") == before
+    cli.on_terminal("remove", "Work").wait_for("(the only copy of 12 items)?")
+    cli("sync", "--no-index", status=1)
+
+
+def test_a_purge_counts_what_exists_nowhere_else(cli, wiped, tmp_path):
+    cli("sync", "--no-index", status=1)
     [change] = printed(cli, "changes", "work", "--since", "1h")
     run("changes", "--dismiss", change["id"])
     run("sync", "--no-index")

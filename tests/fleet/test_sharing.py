@@ -13,6 +13,9 @@ from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.settings import Services, Settings, Sync
 from desktopsync.core.tasks import State
+from desktopsync.daemon.history.changes import Changes
+from desktopsync.daemon.history.logs import Logs
+from desktopsync.daemon.history.writes import to_undo
 from desktopsync.fleet.account_job import AccountJob
 from desktopsync.fleet.database import _conninfo
 from desktopsync.fleet.forwarding import ForwardingEngine
@@ -153,3 +156,41 @@ def test_one_of_many_claims_an_alert(database):
 )
 def test_another_machines_database_must_prove_who_it_is(url, mode):
     assert conninfo_to_dict(_conninfo(url)).get("sslmode") == mode
+
+
+def test_a_loss_that_a_worker_saw_is_shown_dismissed_and_undone_by_a_client(
+    database, dovecot, tmp_path
+):
+    user = dovecot.mailbox(12)
+    account = ImapAccount(
+        user=user,
+        host=HOST,
+        port=dovecot.imaps,
+        ca_file=str(dovecot.ca_file),
+        password_command=f"echo {PASSWORD}",
+    )
+    settings = Settings(accounts={"Mail": account})
+    engine = ForwardingEngine(member := FleetMember(database, lambda: settings, MemoryVault()))
+    logs = Logs(engine, tmp_path)
+
+    def after_work():
+        job = AccountJob(member, Lease.take(member, member.entries()["Mail"]))
+        job.work(60, threading.Event(), finishing_long_tasks=True)
+        return engine.reports.accounts()[0]
+
+    engine.sync()
+    after_work()
+    with dovecot.connect(user) as server:
+        server.select("INBOX")
+        server.store("1:*", "+FLAGS.SILENT", r"(\Deleted)")
+        server.expunge()
+    engine.sync()
+    [alarm] = after_work().to_review
+    changes = Changes(engine, logs)
+    assert [(c.id, c.count, c.needs_review) for c in changes.changes()] == [(alarm.id, 12, True)]
+
+    changes.dismiss_change(alarm.id)
+    assert engine.reports.accounts()[0].to_review == ()
+    [write] = to_undo(logs, [alarm.id])
+    engine.run_job("Mail", write.service, write.errand)
+    assert after_work().items == 12

@@ -114,7 +114,7 @@ def test_wrong_requests_are_explained_and_an_erase_takes_the_index(wiped):
 
 
 def test_versions_follow_a_file_through_renames(computer, google):
-    drive = google.drives[OLD].store
+    drive = google.drive.stores[OLD]
     folder = drive.add_folder("Plans")
     file = drive.add_file("a.txt", b"one", folder)
     home = computer()

@@ -65,3 +65,21 @@ def test_a_damaged_index_is_built_anew(index, tmp_path):
     (file,) = tmp_path.glob("changes/*.db")
     file.write_bytes(b"nonsense" * 1000)
     assert counts(index) == {"a": 300, "b": 300}
+
+
+def test_the_end_of_the_log_answers_only_for_changes_that_lie_wholly_in_it(
+    tmp_path, log, monkeypatch
+):
+    monkeypatch.setattr("desktopsync.search.changes._END", 20_000)
+    delete(log, ["old"] * 600)
+    delete(log, ["a", "b", "a"], at=9000)
+    log.mark(["old", "a"], "review", 9100, Disk())
+    index = ChangeIndex(tmp_path, "key", tmp_path, "imap")
+
+    def answers():
+        return index.newest(None, 2), index.newest(9001, None), titles(index, "a", 1, 5)
+
+    early = answers()
+    assert not list(tmp_path.glob("changes/*.db"))
+    assert [(s.id, s.count) for s in index.newest(None, 3)] == [("b", 1), ("a", 2), ("old", 600)]
+    assert early == answers()

@@ -79,7 +79,7 @@ def test_every_cause_fits_in_a_wecom_message(receiver):
     hook.post(receiver.url, "wecom", grouped(many))
     text = receiver.got[0]["text"]["content"]
     assert len(text.encode()) <= 2048
-    assert text.count("and 1,997 more") == 5
+    assert text.count("and 1,997 more") == len(TITLES)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
-from desktopsync.core.messages import msg, term
+from desktopsync.core.messages import msg, term, with_command
 from desktopsync.core.status import Errand
 from desktopsync.daemon.history.logs import FoundChange, Logs
 from desktopsync.engine.account import LiveAccount
@@ -100,9 +100,12 @@ def _removed(logs: Logs, path: str) -> tuple[LiveAccount, str]:
             msg("{path} is not in the Removed folder of any account.", path=path),
             remedy=msg("Only what was removed can be put back."),
         )
-    whole = account.path / inside
-    if whole.is_symlink() or not whole.is_dir():
-        Origin(str(whole), account.path).check_file()
+    origin = Origin(str(account.path / inside), account.path)
+    if not any(any(origin.asked(content.value)) for content in registry.Content):
+        raise BadInput(
+            msg("{path} is or holds no removed message, event, contact, file or page.", path=path),
+            remedy=with_command(msg("To see what was removed, run: desktopsync changes")),
+        )
     return account, inside.as_posix()
 
 
