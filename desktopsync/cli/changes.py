@@ -64,6 +64,8 @@ def purge(ids: tuple[str, ...], dry_run: bool, yes: bool) -> int:
         return FAILED
     gone = ask(lambda client: client.purge(ids))
     say(msg("Erased {files}, {size}.", files=count(gone.files, "file"), size=words.size(gone.size)))
+    if left := kept.files - gone.files:
+        say(msg("Still kept, for other changes: {files}.", files=count(left, "file")))
     return DONE
 
 

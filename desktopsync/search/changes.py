@@ -19,6 +19,8 @@ from desktopsync.core.change_log import CHANGE_KINDS, ChangeKind, Filed, Line
 from desktopsync.core.registry import Content, content_of
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.disk import disk_error
+from desktopsync.mirror.folder import REMOVED
+from desktopsync.state.changes import GAP_S
 from desktopsync.state.db import DAMAGE, DISK_TROUBLE
 
 T = TypeVar("T")
@@ -27,18 +29,15 @@ FOLDER_MOVES = "folder moves"
 """The key of the lines that move or rename a folder, calendar or book."""
 
 _DIRECTORY = "changes"
-_VERSION = 1
+_VERSION = 2
 """Raise it when the schema, the keys or `Summary` change: the index is then rebuilt."""
 _BATCH = 10_000
 _SMALL_LOG = 32_000
 """Up to this many bytes, indexing a log in memory is quicker than keeping a file for it."""
-_SAMPLE = 4096
 _END = 2_000_000
 """While the index lacks more bytes than these, the log's last ones answer what they can."""
-_LONGEST_PAUSE_S = 3600
-"""No two neighbouring lines of a change are further apart."""
 _SCHEMA = """
-CREATE TABLE progress (read_until INTEGER NOT NULL, sample BLOB NOT NULL);
+CREATE TABLE progress (read_until INTEGER NOT NULL, seam INTEGER NOT NULL);
 CREATE TABLE changes (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, at REAL, summary BLOB);
 CREATE INDEX changes_by_time ON changes (at);
 CREATE TABLE lines (change INTEGER, start INTEGER, PRIMARY KEY (change, start)) WITHOUT ROWID;
@@ -92,7 +91,7 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
         elif line.kind in ("dismissed", "undone", "purged"):
             self.needs_review = False
             setattr(self, line.kind, True)
-        if line.kept:
+        if line.kept.startswith(f"{REMOVED}/"):
             self.kept += 1
             self.kept_bytes += line.before.size if line.before else 0
 
@@ -175,7 +174,7 @@ class ChangeIndex:
             if start > 0 and start > self._indexed_until():
                 with closing(apsw.Connection(":memory:")) as db:
                     if lines := list(self._log.forwards(start)):
-                        whole_after = lines[0][2].at + _LONGEST_PAUSE_S
+                        whole_after = lines[0][2].at + GAP_S
                         _create(db)
                         with db:
                             self._take_in(db, lines)
@@ -232,8 +231,8 @@ class ChangeIndex:
             _create(db)
         if db.pragma("user_version") != _VERSION:
             raise _Outdated
-        read_until, sample = db.execute("SELECT * FROM progress").get
-        if sample != self._sample(read_until):
+        read_until, seam = db.execute("SELECT * FROM progress").get
+        if seam != self._log.seam(read_until):
             raise _Outdated
         lines = self._log.forwards(read_until)
         while batch := list(islice(lines, _BATCH)):
@@ -261,7 +260,7 @@ class ChangeIndex:
             sorted((_hash(key), start) for start, _, line in batch for key in self._keys(line)),
         )
         end = batch[-1][1]
-        db.execute("UPDATE progress SET read_until = ?, sample = ?", (end, self._sample(end)))
+        db.execute("UPDATE progress SET read_until = ?, seam = ?", (end, self._log.seam(end)))
 
     def _keys(self, line: Line) -> list[str]:
         keys = [emptied_key(line)] if line.kind == "emptied" else []
@@ -271,14 +270,6 @@ class ChangeIndex:
         elif self._has_versions and line.kind == "moved":
             keys.append(FOLDER_MOVES)
         return keys
-
-    def _sample(self, end: int) -> bytes:
-        """Tells a log that was cut short or replaced from one that has only grown."""
-        if not end:
-            return b""
-        with self._log.path.open("rb") as file:
-            start = file.seek(max(0, end - _SAMPLE))
-            return hashlib.sha256(file.read(end - start)).digest()
 
 
 def item_key(item: Filed) -> str:
@@ -305,7 +296,7 @@ _DECODE = msgspec.msgpack.Decoder(Summary).decode
 def _create(db: apsw.Connection) -> None:
     with db:
         db.execute(_SCHEMA)
-        db.execute("INSERT INTO progress VALUES (0, x'')")
+        db.execute("INSERT INTO progress VALUES (0, 0)")
         db.pragma("user_version", _VERSION)
 
 

@@ -71,7 +71,8 @@ def test_the_end_of_the_log_answers_only_for_changes_that_lie_wholly_in_it(
     tmp_path, log, monkeypatch
 ):
     monkeypatch.setattr("desktopsync.search.changes._END", 20_000)
-    delete(log, ["old"] * 600)
+    delete(log, ["old"] * 200, at=1000)
+    delete(log, ["old"] * 200, at=1200)
     delete(log, ["a", "b", "a"], at=9000)
     log.mark(["old", "a"], "review", 9100, Disk())
     index = ChangeIndex(tmp_path, "key", tmp_path, "imap")
@@ -81,5 +82,5 @@ def test_the_end_of_the_log_answers_only_for_changes_that_lie_wholly_in_it(
 
     early = answers()
     assert not list(tmp_path.glob("changes/*.db"))
-    assert [(s.id, s.count) for s in index.newest(None, 3)] == [("b", 1), ("a", 2), ("old", 600)]
+    assert [(s.id, s.count) for s in index.newest(None, 3)] == [("b", 1), ("a", 2), ("old", 400)]
     assert early == answers()

@@ -13,7 +13,7 @@ from desktopsync.core.history import Purged
 from desktopsync.core.messages import msg
 from desktopsync.core.status import Errand, Snapshot, TaskStatus
 from desktopsync.core.tasks import State
-from desktopsync.daemon.history.logs import FoundChange, Logs
+from desktopsync.daemon.history.logs import FoundChange, Logs, whole_path
 from desktopsync.engine.engine import Engine
 from desktopsync.mirror.folder import RECORDS, REMOVED
 
@@ -82,15 +82,17 @@ class Erasing:
 
 
 def _kept(changes: list[FoundChange]) -> Purged:
-    files = size = 0
+    """A purge erases nothing outside Removed/, such as mail that is still in Trash."""
+    sizes = {}
     for change in changes:
+        removed = whole_path(change.account, REMOVED) + os.sep
         lines = change.index.every_line(change.summary)
         while batch := list(islice(lines, _BATCH)):
-            for file in filter(None, change.old_files(batch)):
-                with suppress(OSError):
-                    size += os.path.getsize(file)
-                    files += 1
-    return Purged(files, size)
+            for file in change.old_files(batch):
+                if file.startswith(removed):
+                    with suppress(OSError):
+                        sizes[file] = os.path.getsize(file)
+    return Purged(len(sizes), sum(sizes.values()))
 
 
 def _only_copies(root: Path) -> int:

@@ -27,11 +27,11 @@ class FoundChange(Struct, frozen=True):
 
     def old_files(self, lines: list[tuple[int, Line]]) -> Iterator[str]:
         """For each line, the whole path of the bytes that it kept. Empty if they are not there."""
-        trashed = [line for _, line in lines if line.kind == "deleted" and not line.kept]
+        trashed = [line for _, line in lines if line.kind == "deleted" and line.after]
         later = self.index.with_keys(map(emptied_key, trashed)) if trashed else []
         emptied = {emptied_key(line): line.kept for _, line in later}
         for _, line in lines:
-            file = whole_path(self.account, line.kept or emptied.get(emptied_key(line), ""))
+            file = whole_path(self.account, emptied.get(emptied_key(line)) or line.kept)
             yield file if os.path.isfile(file) else ""
 
 
