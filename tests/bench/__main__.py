@@ -24,6 +24,7 @@ from tests.bench import (  # noqa: F401
     search,
     soak,
     tracing,
+    undo_window,
     wide,
     window,
     yuque,
