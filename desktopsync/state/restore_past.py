@@ -23,6 +23,10 @@ class Wanted(Struct, frozen=True, omit_defaults=True):
     """If the account has other content for it, that is written over."""
     tags: frozenset[str] | None = frozenset()
     """The flags and labels that are set or cleared to be as they were. None is all."""
+    change: str = ""
+    """The oldest one that is reversed."""
+    title: str = ""
+    """As the log has it."""
 
     @property
     def corrects(self) -> bool:

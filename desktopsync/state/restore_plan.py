@@ -48,11 +48,13 @@ class Fingerprint(Struct, frozen=True):
     place: str = ""
     mark: str | None = None
     alias: str | None = None
+    twins: int = 0
+    """How many equal items that come before it are wanted too."""
 
     @property
     def id(self) -> str:
         """The same on any computer."""
-        return key_of(self.print, self.place)
+        return key_of(self.print, self.place, *filter(None, [self.twins]))
 
 
 class RestoreItem(Struct, frozen=True):
@@ -178,7 +180,7 @@ class RestorePlan:
             "  WHERE NOT held AND twin.id = parcels.id)",
             (twice,),
         )
-        keys = "iif(print = '', '', id)", *["print"] * by_print, "mark", "alias"
+        keys = "iif(print = '', '', print || place)", *["print"] * by_print, "mark", "alias"
         for key in keys if self._any("FROM parcels WHERE held") else ():
             self._db.execute(_PAIR.format(key), (there, _UNLIKE if key == "alias" else ""))
         self._db.execute(

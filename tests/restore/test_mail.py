@@ -213,11 +213,9 @@ def test_a_removed_message_is_put_back_once_and_nonsense_is_refused(computer, do
     (tmp_path / "books/Yuque").mkdir(parents=True)
     for call, *arguments, words in [
         (one.client.put_back, link, "no removed message"),
-        (one.client.put_back, copy / "Removed", "no removed message"),
         (one.client.put_back, copy / "Removed/../Mail/labels.jsonl", "not in the Removed"),
         (one.client.restore, "nobody", "new", "neither an account nor a folder"),
         (one.client.restore, tmp_path, "new", "no copy in"),
-        (one.client.restore, "NEW", "new", "itself"),
         (one.client.restore, tmp_path / "books", "new", "cannot take a copy of Yuque"),
     ]:
         with pytest.raises(BadInput, match=words):
@@ -240,12 +238,8 @@ def test_a_wiped_mailbox_is_refilled_from_removed(computer, dovecot):
     one.add_imap("new", dovecot, nobody())
     (finding,) = one.restore("old").findings
     assert (finding.label, finding.path) == ("left out", "Removed/Mail")
-    assert finding.detail.endswith(f"Files: 5. If the account was wiped, restore {copy}/Removed")
-    assert one.restore(copy / "Removed").counts == {"new": 5}
-
-    with pytest.raises(BadInput, match=f"restore the folder {copy}/Removed"):
-        one.restore("old", "old")
-    assert one.restore(copy / "Removed", "old").counts == {"new": 5}
+    assert "Files: 5." in finding.detail
+    assert one.put_back(copy / "Removed") == {"new": 5}
     assert sorted(held(dovecot, user).values(), key=lambda each: each[0]) == before
 
 

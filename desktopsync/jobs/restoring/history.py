@@ -157,7 +157,7 @@ class History:
         return False
 
     def _wanted(self, trace: Trace, line: Line, before: Filed) -> Wanted:
-        wanted = Wanted(before.path, trace.file, before)
+        wanted = Wanted(before.path, trace.file, before, change=line.change, title=line.title)
         if self._errand.as_of is not None:
             return replace(wanted, moves=True, overwrites=True, tags=None)
         had = trace.wanted or wanted

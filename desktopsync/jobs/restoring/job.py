@@ -22,6 +22,7 @@ from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.restore_plan import RestorePlan, Stage, key_of
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.record_file import title_of_file
 from desktopsync.sync.push.batches import Pusher
 from desktopsync.sync.results import Done, ItemsDue, Result, Yielded
 from desktopsync.sync.sync_pass import SyncPass
@@ -138,11 +139,8 @@ class Restore(Job):
             for label, number in restore.plan.counts(THERE).items():
                 restore.progress.count(label, number)
             for label, wanted, detail in restore.plan.findings():
-                title = (
-                    restore.copy.workspace.title(wanted.file)
-                    if restore.origin.own and wanted.file
-                    else ""
-                )
+                file = str(restore.origin.root / (wanted.file or wanted.path))
+                title = wanted.title or title_of_file(content_of(self.service), file)
                 restore.progress.note(label, wanted.path, detail, title)
             if not (restore.origin.narrowed or self.errand.selection):
                 self._note_left_out(restore)

@@ -64,19 +64,6 @@ class Origin:
                 ),
             )
 
-    def check_file(self) -> None:
-        """That the one path to put back is an item."""
-        (path,) = self.paths
-        top = path.removeprefix(f"{REMOVED}/").partition("/")[0]
-        if top not in TOPS or not any(self.asked(top)):
-            raise BadInput(
-                msg(
-                    "{whole} is no removed message, event, contact, file or page.",
-                    whole=self.root / path,
-                ),
-                remedy=msg("Choose one file."),
-            )
-
     def tops(self) -> list[str]:
         return [
             top

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.status import Errand
@@ -190,7 +192,13 @@ class Planner:
         try:
             if not self._restorer.body(wanted).size:
                 raise Skipped("skipped as empty", msg("An empty file cannot be uploaded."))
-            self._plan.want(key, wanted, self._restorer.fingerprint(wanted))
+            like = self._restorer.fingerprint(wanted)
+            if wanted.change and not self._restorer.pairs_across_folders:
+                # Equal messages that left one folder together were there side by side.
+                group = f"twins {wanted.change} {like.id}"
+                like = replace(like, twins=self._past.count(group))
+                self._past.add([(group, key)])
+            self._plan.want(key, wanted, like)
         except Skipped as error:
             self._plan.want(key, wanted, verdict=error.label, detail=error.detail)
         except ItemRejected as error:

@@ -96,8 +96,8 @@ class RestoreSender:
 
     def _correction(self, item: RestoreItem) -> _Pending | None:
         held = item.partner and self._store.item(*item.partner)
-        collections = self._restore.copy.workspace.collections
-        if not held or held.version is None or held.collection not in collections:
+        workspace = self._restore.copy.workspace  # a new label replaces its collections
+        if not held or held.version is None or held.collection not in workspace.collections:
             before = item.wanted.before
             if not (before and self._restorer.checked_by_sync):
                 raise ItemRejected(_OVERTAKEN)
@@ -115,7 +115,7 @@ class RestoreSender:
             self._end_corrections(item, None)
             return None
         first = needed[0]
-        self._restorer.writable.check(collections[held.collection], first.change)
+        self._restorer.writable.check(workspace.collections[held.collection], first.change)
         return _Pending(
             item, held.collection, first.change, False, held, first.label, not needed[1:]
         )
