@@ -46,6 +46,8 @@ class Create(Struct, frozen=True):
     """The id that it had before it was deleted. The service may take that out of its trash."""
     original: bytes = b""
     """For an article: the service's own source of this content, as `fetch` stored it."""
+    order: tuple[str, ...] = ()
+    """For an article: the titles in its folder, in the order that they are to have."""
 
 
 class Update(Struct, frozen=True):
@@ -67,6 +69,8 @@ class Relocate(Struct, frozen=True):
     """The one it is in, or another."""
     file: File | None = None
     """Its new title, with any extension that the connector gave it, and parent. None for mail."""
+    order: tuple[str, ...] = ()
+    """As for a Create."""
 
     @property
     def id(self) -> str:

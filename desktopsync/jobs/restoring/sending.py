@@ -110,12 +110,13 @@ class RestoreSender:
         if not (needed := [each for each in needed if each.label not in item.sent]):
             self._end_corrections(item, held.digest if item.sent else None)
             return None
+        for each in needed if self._restore.dry_run else needed[:1]:
+            self._restorer.writable.check(workspace.collections[held.collection], each.change)
         if self._restore.dry_run:
             self._plan.note_correction(item, ",".join(each.label for each in needed))
             self._end_corrections(item, None)
             return None
         first = needed[0]
-        self._restorer.writable.check(workspace.collections[held.collection], first.change)
         return _Pending(
             item, held.collection, first.change, False, held, first.label, not needed[1:]
         )
