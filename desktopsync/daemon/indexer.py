@@ -229,13 +229,15 @@ class Indexer:
 
     def _index_logs(self, scope: dict[str, set[str]] | None) -> None:
         """So that a list of changes need not wait for it."""
-        from desktopsync.daemon.history.logs import Logs
+        from desktopsync.search.changes import ChangeIndex
 
-        logs = Logs(self._engine, self.directory)
-        for account in logs.accounts():
+        with self._engine.state.lock:
+            accounts = self._engine.state.named(None)
+        for account in accounts:
             for service in account.config.services if scope is None or account.id in scope else ():
+                index = ChangeIndex(self.directory, account.id, account.path, service)
                 with suppress(DiskError):  # whoever asks for its changes is told
-                    logs.index(account, service).catch_up(self._check)
+                    index.catch_up(self._check)
 
     def _check(self) -> None:
         if self._closed:
