@@ -47,8 +47,8 @@ def paths(db: apsw.Connection, account: IndexedAccount, query: Query) -> list[st
             "SELECT path || '/' || name FROM files JOIN directories ON directories.id = directory"
             f" WHERE files.id IN ({ids.sql})"
         )
-        found = [path for (path,) in db.execute(sql, ids.values)]
-    return found
+        found = db.execute(sql, ids.values).fetchall()
+    return [str(path) for (path,) in found]
 
 
 def preview(db: apsw.Connection, accounts: Sequence[IndexedAccount], path: str) -> HitPreview:
