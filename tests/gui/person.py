@@ -18,6 +18,7 @@ ADDRESS = "owner@example.com"
 class Person:
     def __init__(self, qtbot, app):
         self.qtbot, self.app, self.window = qtbot, app, app.window
+        self.clicks = 0
 
     def until(self, check):
         self.qtbot.waitUntil(lambda: bool(check()), timeout=30_000)
@@ -58,9 +59,25 @@ class Person:
         button = self.find(QAbstractButton, name, within)
         spot = button.rect().center()
         spot.setX(10)  # a check box is wider than the part that takes clicks
-        QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=spot)
+        self._press(button, spot)
+
+    def _press(self, widget, spot):
+        self.clicks += 1
+        QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=spot)
+
+    def click_notification(self):
+        self.until(lambda: subprocess.check_output(["dunstctl", "count", "displayed"]) == b"1\n")
+        self.clicks += 1
+        subprocess.run(["dunstctl", "action"], check=True)
+
+    def preview(self):
+        """Its figures that are not 0, once it has ended."""
+        figures = self.dialog.preview.figures.values()
+        shown = self.until(lambda: [figure for figure in figures if figure.isVisible()])
+        return {f.accessibleName(): int(f.value.text()) for f in shown if f.value.text() != "0"}
 
     def choose(self, button, entry, within=None):
+        self.clicks += 2
         pick(self.find(QAbstractButton, button, within).menu(), entry)
 
     def fill(self, values):
@@ -72,7 +89,7 @@ class Person:
     def select_row(self, table, number=0):
         self.until(lambda: table.model.rowCount() > number)
         spot = table.grid.visualRect(table.model.index(number, 0)).center()
-        QTest.mouseClick(table.grid.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+        self._press(table.grid.viewport(), spot)
 
     def start_adding(self, provider):
         self.click("Add account")

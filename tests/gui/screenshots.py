@@ -1,17 +1,22 @@
 """Pictures of the demo's window. With a FOLDER, of every page; without, those in docs/images/.
 
+On a small screen, such as --size 1024x600, they show how everything fits it.
+
 tests/rig/desktop.sh --size 2400x1800 .venv/bin/python -m tests.gui.screenshots en|zh_CN [FOLDER]
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtCore import QEventLoop, QSize, QTimer
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLineEdit, QRadioButton
 
 from desktopsync.config.languages import translations
+from desktopsync.demo import samples
+from desktopsync.demo.google import GoogleSimulator, Limits
 from desktopsync.demo.run import sample_engine
 from desktopsync.ipc.client import Client
 from desktopsync.text import language
@@ -38,9 +43,11 @@ def save(widget, folder, name):
     subprocess.run(["mogrify", "-strip", "+dither", "-colors", "255", file], check=True)
 
 
-def dialog_of(window):
-    wait(1.2)
-    return next(dialog for dialog in window.findChildren(QDialog) if dialog.isVisible())
+def dialog_of(app):
+    wait(0.6)
+    while app.bridge.view.queue:
+        wait(0.2)
+    return next(dialog for dialog in app.window.findChildren(QDialog) if dialog.isVisible())
 
 
 def add_account(app, folder):
@@ -49,11 +56,11 @@ def add_account(app, folder):
 
     app.window.setProperty("sample", False)
     welcome.add_account(app.window, app.bridge)
-    choice = dialog_of(app.window)
+    choice = dialog_of(app)
     save(choice, folder, "add-light-en")
     tiles = choice.findChildren(QAbstractButton)
     next(tile for tile in tiles if tile.accessibleName() == "Other mail").click()
-    wizard = dialog_of(app.window)
+    wizard = dialog_of(app)
     address = next(edit for edit in wizard.findChildren(QLineEdit) if edit.isVisible())
     address.setText("me@fastmail.com")
     for _ in "address", "name":
@@ -61,6 +68,81 @@ def add_account(app, folder):
         wait(1.2)
     save(wizard, folder, "sign-in-light-en")
     wizard.reject()
+
+
+def suffer_a_loss(client, google, home):
+    """In an account of its own, after a few everyday changes."""
+
+    def sync():
+        client.sync("sample-family")
+        eventually(lambda: not client.queue(), 120)
+
+    samples.fill(box := google.add_user(address := "family@example.com"), 200)
+    drive = google.drive.stores[address]
+    plan = drive.add_file("Holiday plan.txt", b"Friday: fly to Lisbon\nSaturday: the old town\n")
+    sign_in = client.begin_add_google(
+        "sample-family",
+        client_secrets=google.write_client_file(home / "family.json"),
+        services=["gmail", "drive"],
+        api_url=google.url,
+        folder=home / "copies/sample-family",
+    )
+    google.approve(sign_in.url, address)
+    client.finish_sign_in(sign_in)
+    sync()
+    ids = list(box.messages)
+    for id in ids[:6]:
+        box.relabel(id, add=["STARRED", "IMPORTANT"])
+    drive.write(plan, b"Friday: fly to Porto\nSaturday: the old town\nSunday: the coast\n")
+    sync()
+    for id in ids[16:]:
+        box.delete(id)
+    sync()
+    client.index()
+    return next((home / "copies/sample-family/Drive").rglob("Holiday plan.txt"))
+
+
+def undoing(app, client, home, spoken, folder):
+    """The Changes page; with a folder, also the alarm and each dialog, in both themes."""
+    from desktopsync.gui.dialogs import restore, undo, versions
+    from desktopsync.gui.dialogs.copies import RemoveAccount
+
+    window, bridge = app.window, app.bridge
+
+    def picture(name):
+        save(dialog := dialog_of(app), folder, f"{name}-{shade}-{spoken}")
+        dialog.reject()
+
+    with GoogleSimulator(limits=Limits(units_per_minute=10**9)) as google:
+        file = suffer_a_loss(client, google, home)
+        for shade in ("light", "dark") if folder else ("light",):
+            client.put_setting(("app", "theme"), shade)
+            window.show_changes()
+            wait(1.2)
+            save(window, folder, f"changes-{shade}-{spoken}")
+            if not folder:
+                break
+            window.show_problem("sample-family", None)
+            wait(0.5)
+            save(window, folder, f"alarm-{shade}-{spoken}")
+            undo.Undo(window, bridge, bridge.view.to_review()).open()
+            picture("put-back")
+            undo.ask_to_purge(window, bridge, [c for c in client.changes() if c.kind == "replaced"])
+            picture("purge")
+            versions.open_versions(window, bridge, str(file))
+            picture("versions")
+            (form := restore.MoveToAccount(window, bridge, "sample-family")).open()
+            form.findChildren(QRadioButton)[1].click()
+            form.confirm.click()
+            picture("move")
+            (form := restore.UndoLoss(window, bridge, "sample-family")).open()
+            save(dialog_of(app), folder, f"undo-a-loss-{shade}-{spoken}")
+            form.confirm.click()
+            picture("preview")
+            (form := RemoveAccount(window, bridge, bridge.view.accounts["sample-family"])).open()
+            form.findChildren(QRadioButton)[1].click()
+            picture("remove")
+        client.remove("sample-family", erase=True)
 
 
 def main(spoken, folder=None):
@@ -78,7 +160,8 @@ def main(spoken, folder=None):
         eventually(lambda: all(account.synced_at for account in client.accounts()), 120)
         eventually(lambda: not client.search("").indexing, 120)
         app = App(profile, None, sample=True)
-        app.window.resize(1120, 720)
+        os.environ["HOME"] = str(profile.config_file.parent)  # so that cards say ~/copies
+        app.window.resize(QSize(1120, 720).boundedTo(qt.primaryScreen().availableSize()))
         for shade, page in every if folder else PUBLISHED[spoken]:
             client.put_setting(("app", "theme"), shade)
             theme.apply(shade)
@@ -87,6 +170,8 @@ def main(spoken, folder=None):
                 app.window.search.box.setText("发票" if spoken == "zh_CN" else "shipped")
             wait(1.2)
             save(app.window, folder, f"{page}-{shade}-{spoken}")
+        if folder or spoken == "en":
+            undoing(app, client, profile.config_file.parent, spoken, folder)
         if spoken == "en":
             client.put_setting(("look_up", "online"), False)
             client.put_setting(("app", "theme"), "light")

@@ -49,13 +49,14 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     person.click("Accounts")
 
     person.choose("More actions", "Move to another account…", card)
+    assert person.find(QComboBox, "Into").currentIndex() == -1  # though there is only one
     person.click("Preview")
     person.sees("No account is chosen to upload into.")
     into = person.find(QComboBox, "Into")
     assert [into.itemText(place) for place in range(into.count())] == ["new"]
     into.setCurrentIndex(0)
     person.click("Preview")
-    person.sees("The preview found 3 new")
+    assert person.preview() == {"Uploads": 3}
     assert not list(mailrig.messages(restored))
     person.click("Upload")
     person.sees("Finished with 3 new")

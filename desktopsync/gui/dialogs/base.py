@@ -82,8 +82,9 @@ class Dialog(QDialog):
     def _fit(self) -> None:
         # Qt does not grow a window for wrapped text that appears later.
         self.ensurePolished()
-        width = self.width_in_lines * self.fontMetrics().height()
-        least = self.least_height_in_lines * self.fontMetrics().height()
+        line = self.fontMetrics().height()
+        width = min(self.width_in_lines * line, self.screen().availableSize().width() - 2 * line)
+        least = self.least_height_in_lines * line
         self.setFixedSize(width, max(least, self._layout.totalHeightForWidth(width)))
         overhang = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()
         if self.isVisible() and overhang > 0:

@@ -119,7 +119,9 @@ class RemoveAccount(Form):
         self.add(keep)
         self._only = Notice("warning")
         self.add(column(self._erase, self._only, gap=12))
+        self._only_copies: int | None = None
         self._erase.toggled.connect(self._warn)
+        bridge.ask(partial(Client.only_copies, name=account.name), self._counted, self._not_counted)
 
     def send(self) -> None:
         erase = self._erase.isChecked()
@@ -134,9 +136,19 @@ class RemoveAccount(Form):
             self.cancel.setEnabled(True)
             super().fail(fault)
 
+    def _counted(self, number: int) -> None:
+        self._only_copies = number
+        if not self.closed and self._fields.isEnabled():
+            self._warn(self._erase.isChecked())
+
+    def _not_counted(self, fault: Fault) -> None:
+        if not self.closed:
+            self.error.tell(fault)
+
     def _warn(self, erasing: bool) -> None:
-        account = self.bridge.view.accounts.get(self._name)
-        tell_only_copies(self._only, account.only_copies if account and erasing else 0)
+        """Nothing can be erased until the person has been told what would be lost."""
+        tell_only_copies(self._only, (erasing and self._only_copies) or 0)
+        self.confirm.setEnabled(not erasing or self._only_copies is not None)
         self.confirm.relabel(tr("Remove and erase") if erasing else tr("Remove"))
         restyle(self.confirm, "role", "danger" if erasing else "primary")
 

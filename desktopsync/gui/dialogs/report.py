@@ -122,8 +122,8 @@ class ReportSummary(QWidget):
         head.setStretchFactor(self._summary, 1)
         self.setLayout(column(head, self._tree, gap=12))
 
-    def tell(self, tasks: Sequence[TaskStatus]) -> None:
-        said = errands.outcome(tasks)
+    def tell(self, tasks: Sequence[TaskStatus], summary: str = "") -> None:
+        said = summary or errands.outcome(tasks)
         self._look.set_icon(f"state-{_look(tasks)}")
         self._summary.setText(said[0].upper() + said[1:])
         self._tree.clear()

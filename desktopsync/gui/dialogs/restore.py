@@ -1,6 +1,5 @@
 """The two tasks that upload a copy after a preview: undoing a loss, and moving to an account."""
 
-import time
 from abc import abstractmethod
 from functools import partial
 
@@ -9,78 +8,84 @@ from PySide6.QtWidgets import QBoxLayout, QComboBox, QDateTimeEdit, QRadioButton
 
 from desktopsync.core.status import AccountStatus, Fault, TaskStatus
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.dialogs.report import (
-    Awaited,
-    ReportSummary,
-    cancel_tasks,
-    report_when_done,
-)
+from desktopsync.gui.dialogs.preview import Preview
+from desktopsync.gui.dialogs.report import report_when_done
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, box, column, explained, row
+from desktopsync.gui.widgets.basic import (
+    STRETCH,
+    Button,
+    ElidedLine,
+    Text,
+    box,
+    column,
+    explained,
+    row,
+)
 from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.restoring import to_write
-from desktopsync.text import words
 from desktopsync.text.language import joined, shown, tr
-
-_FINDINGS_IN_LINES = 8
 
 
 class _Restore(SignInForm):
+    """Two steps: the choices, and in their place the preview."""
+
     width_in_lines = 42
 
     def __init__(self, parent: QWidget, bridge: Bridge, title: str, detail: str, act: str) -> None:
         detail = joined((detail, shown(errands.RESTORES)))
         super().__init__(parent, bridge, title, detail, tr("Preview"))
         self._window, self._act = parent, act
-        self._looking: list[int] = []
-        """The preview's tasks, while they run."""
         self._writes: list[str] = []
         """The services that the preview on show found work for."""
-        self._results = ReportSummary(_FINDINGS_IN_LINES)
+        self._asked, self.preview = Text(role="strong"), Preview(bridge)
+        self._back = Button(tr("Back"), self._choose)
+        self.body.insertWidget(0, self._asked)
+        self.body.insertWidget(1, self.preview)
+        self.footer.insertWidget(0, self._back)
+        self.footer.insertStretch(1)
         self._now = QRadioButton(tr("Everything that is missing"))
         self._now.setChecked(True)
         self._then = QRadioButton(tr("Everything as it was at a moment"))
         self._moment = QDateTimeEdit(QDateTime.currentDateTime().addSecs(-3600))
         self._moment.setAccessibleName(tr("Date and time"))
-        self._moment.setDisplayFormat("yyyy-MM-dd  HH:mm:ss")
+        self._moment.setDisplayFormat("yyyy-MM-dd HH:mm:ss")
         self._moment.setCalendarPopup(True)
+        self._moment.setMinimumWidth(self.fontMetrics().horizontalAdvance(28 * "0"))
         self._picker = box(row(24, self._moment, STRETCH, gap=0))
         self._query = self.field(
             tr("Only what this search finds (optional)"), "from:bank after:2024-01-01"
         )
-        bridge.changed.connect(self._show_progress)
+        self.preview.ended.connect(self._previewed)
+        self.preview.failed.connect(self._refused)
 
     @abstractmethod
     def ends(self) -> tuple[str, str]:
         """Whose copy, and into which account."""
 
     def add_scope(self) -> None:
-        missing = tr(
-            "With the large losses that still need review. Smaller ones are on the Changes page."
-        )
+        missing = tr("Also the large losses that need review. For smaller ones, see Changes.")
         then = tr("Folders, labels, flags and older versions too. What came later stays.")
         self.add(explained(self._now, missing))
         self.add(column(explained(self._then, then), self._picker, gap=6))
-        self.add(column(self._query, self._results, gap=16))
-        self._then.toggled.connect(self.changed)
-        self._moment.dateTimeChanged.connect(self.changed)
-        self._query.edit.textChanged.connect(self.changed)
-        self.changed()
-
-    def changed(self) -> None:
-        """A preview holds only for the choices that it was made with."""
-        self._writes = []
-        self._picker.setVisible(self._then.isChecked())
-        self._results.hide()
-        self.confirm.relabel(tr("Preview"))
+        self.fold(tr("Only some items"), self._query)
+        self._then.toggled.connect(self._picker.setVisible)
+        self._picker.hide()
+        self._choose()
 
     def send(self) -> None:
         if self._writes:
             to = self.ends()[1]
             self.begin(partial(Client.begin_allow_restore, to=to, services=self._writes))
         else:
-            self.wait_for(tr("Comparing both sides…"), self._call(dry_run=True), self._queued)
+            self._show_step(choosing=False)
+            self._asked.setText(self._request())
+            self.preview.start(self._call(dry_run=True))
+
+    def set_busy(self, busy: bool) -> None:
+        super().set_busy(busy)
+        self._back.setEnabled(not busy)
+        self.preview.setVisible(not busy)  # the sign-in needs its room
 
     def signed_in(self, account: AccountStatus | None) -> None:
         self.bridge.ask(
@@ -88,7 +93,7 @@ class _Restore(SignInForm):
         )
 
     def done(self, result: int) -> None:
-        self._drop_preview()
+        self.preview.stop()
         super().done(result)
 
     def _call(self, *, dry_run: bool) -> partial[list[TaskStatus]]:
@@ -104,32 +109,40 @@ class _Restore(SignInForm):
             query=self._query.text or None,
         )
 
-    def _queued(self, tasks: list[TaskStatus]) -> None:
-        self._looking = [task.id for task in tasks]
-        if self.closed:
-            self._drop_preview()
-        else:
-            Awaited(self, self.bridge, tasks, self._show)
+    def _request(self) -> str:
+        origin, to = self.ends()
+        said = [tr("From the copy of {origin} into {to}.", origin=origin, to=to)]
+        if origin == to:
+            said = [tr("Into {to}, from its own copy.", to=to)]
+        if self._then.isChecked():
+            said.append(tr("As it was at {time}.", time=self._moment.text()))
+        if self._query.text:
+            said.append(tr("Only what “{query}” finds.", query=self._query.text))
+        return joined(said)
 
-    def _drop_preview(self) -> None:
-        if self._looking:
-            self.bridge.ask(partial(cancel_tasks, self._looking))
+    def _choose(self) -> None:
+        """A preview holds only for the choices that it was made with."""
+        self.preview.stop()
+        self._writes = []
+        self._show_step(choosing=True)
+        self._focus_first()
 
-    def _show_progress(self) -> None:
-        queue = self.bridge.view.queue
-        for task in [queue[id] for id in self._looking if id in queue][:1]:
-            doing = words.progress(task, time.time()).capitalize()
-            self.status.setText(
-                tr("{doing}. {error}", doing=doing, error=shown(str(task.error or "")))
-            )
+    def _show_step(self, *, choosing: bool) -> None:
+        self.error.tell(None)
+        self._fields.setVisible(choosing)
+        self._asked.setVisible(not choosing)
+        self._back.setVisible(not choosing)
+        self.confirm.relabel(tr("Preview") if choosing else self._act)
+        self.confirm.setEnabled(choosing)
 
-    def _show(self, tasks: list[TaskStatus]) -> None:
-        self._looking = []
+    def _previewed(self, tasks: list[TaskStatus]) -> None:
         self._writes = to_write(tasks) if all(task.report for task in tasks) else []
-        self._results.tell(tasks)
-        self._results.show()
-        self.confirm.relabel(self._act if self._writes else tr("Preview"))
-        self.set_busy(False)
+        self.confirm.setEnabled(bool(self._writes))
+        (self.confirm if self._writes else self._back).setFocus()
+
+    def _refused(self, fault: Fault) -> None:
+        self._choose()
+        self.error.tell(fault)
 
 
 class UndoLoss(_Restore):
@@ -137,7 +150,6 @@ class UndoLoss(_Restore):
         detail = tr("Put an account back from its own copy, after a preview.")
         super().__init__(parent, bridge, tr("Undo a loss"), detail, tr("Put back"))
         self._account = _choice(tr("Account"), list(bridge.view.accounts), name)
-        self._account.currentIndexChanged.connect(self.changed)
         self.add(_captioned(self._account))
         self.add_scope()
 
@@ -160,8 +172,6 @@ class MoveToAccount(_Restore):
         self._now.setText(tr("Everything"))
         self._offer_targets()
         self._from.currentIndexChanged.connect(self._offer_targets)
-        self._to.currentIndexChanged.connect(self.changed)
-        self._folder.edit.textChanged.connect(self.changed)
         self.add_scope()
 
     def ends(self) -> tuple[str, str]:
@@ -183,7 +193,6 @@ class MoveToAccount(_Restore):
             if name != origin:
                 self._to.addItem(name, name)
         self._to.setCurrentIndex(-1)
-        self.changed()
 
 
 def _choice(caption: str, names: list[str], chosen: str) -> QComboBox:

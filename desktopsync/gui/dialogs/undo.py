@@ -10,15 +10,15 @@ from desktopsync.core.messages import count
 from desktopsync.core.status import AccountStatus, Fault, SignIn, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form, tell_only_copies
+from desktopsync.gui.dialogs.preview import Preview
 from desktopsync.gui.dialogs.report import report_when_done
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import Notice, Text, box, column, restyle
+from desktopsync.gui.widgets.basic import ElidedLine, Notice, Text, box, column, restyle
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
 from desktopsync.text.language import joined, shown, tr
 
-_MOST_NAMED = 5
-_LONGEST_NAME = 160
+_MOST_NAMED = 3
 
 
 class PutBack(SignInForm):
@@ -76,31 +76,45 @@ def put_back_file(
     return PutBack(parent, bridge, title, detail, allow, lambda c: [c.put_back(file)], queued)
 
 
-def ask_to_undo(
-    window: QWidget,
-    bridge: Bridge,
-    changes: Sequence[LoggedChange],
-    items: Sequence[ChangedItem] | None = None,
-) -> None:
-    """The whole changes, or only these items of one."""
-    ids = [change.id for change in changes]
-    number = len(items) if items else sum(change.count for change in changes)
-    detail = tr(
-        "They go back on the server as they were before. Nothing is deleted, and whatever is "
-        "replaced stays in the copy."
-    )
-    dialog = PutBack(
-        window,
-        bridge,
-        tr("Put back {items}?", items=count(number, "item")),
-        detail,
-        partial(Client.begin_allow_undo, ids=ids),
-        partial(Client.undo, ids=ids, items=[item.key for item in items] if items else None),
-        partial(report_when_done, window, bridge),
-    )
-    names = [title_of(item) for item in items] if items else [shown(c.message) for c in changes]
-    dialog.add(_named(names))
-    dialog.open()
+class Undo(PutBack):
+    """The whole changes, or only some items of one. Nobody has to wait for the preview."""
+
+    width_in_lines = 38
+
+    def __init__(
+        self,
+        window: QWidget,
+        bridge: Bridge,
+        changes: Sequence[LoggedChange],
+        items: Sequence[ChangedItem] = (),
+    ) -> None:
+        ids = [change.id for change in changes]
+        number = len(items) or sum(change.count for change in changes)
+        title = tr("Put back {items}?", items=count(number, "item"))
+        detail = tr(
+            "They go back on the server as they were before. Nothing is deleted, and whatever is "
+            "replaced stays in the copy."
+        )
+        allow = partial(Client.begin_allow_undo, ids=ids)
+        undo = partial(Client.undo, ids=ids, items=[item.key for item in items] or None)
+        queued = partial(report_when_done, window, bridge)
+        super().__init__(window, bridge, title, detail, allow, undo, queued)
+        self.preview = Preview(bridge)
+        self.add(_named([*map(title_of, items)] or [shown(each.message) for each in changes]))
+        self.add(self.preview)
+        self.preview.failed.connect(self.error.tell)
+        self.preview.start(partial(undo, dry_run=True))
+
+    def send(self) -> None:
+        self.preview.stop()
+        super().send()
+
+    def done(self, result: int) -> None:
+        self.preview.stop()
+        super().done(result)
+
+    def _focus_first(self) -> None:
+        self.confirm.setFocus()
 
 
 def ask_to_purge(window: QWidget, bridge: Bridge, changes: Sequence[LoggedChange]) -> None:
@@ -153,7 +167,7 @@ class _Purge(Form):
 
 
 def _named(names: list[str]) -> QWidget:
-    lines = [Text(name[:_LONGEST_NAME]) for name in names[:_MOST_NAMED]]
+    lines = [ElidedLine(name) for name in names[:_MOST_NAMED]]
     if (more := len(names) - _MOST_NAMED) > 0:
         lines.append(Text(tr("and {number:,} more", number=more), "muted"))
     return box(column(*lines, gap=6, margin=12), "card")

@@ -41,7 +41,7 @@ def choose_file(window: QWidget, bridge: Bridge, start: str) -> None:
 
 
 class VersionsDialog(Dialog):
-    width_in_lines = 54
+    width_in_lines = 48
 
     def __init__(
         self, parent: QWidget, bridge: Bridge, name: str, versions: list[ItemVersion]
@@ -64,8 +64,9 @@ class VersionsDialog(Dialog):
             sides.setStretch(place, 1)
         self._viewer, self._note, self._notice = QStackedWidget(), Text(role="muted"), Notice()
         line = self.fontMetrics().height()
-        self.table.setFixedHeight(7 * line + min(3, len(versions)) * (line + 24))
-        self._viewer.setFixedHeight(12 * line)
+        self.table.setFixedHeight(5 * line + 10 + min(3, len(versions)) * (line + 12))
+        spare = self.screen().availableSize().height() - self.table.height() - 14 * line
+        self._viewer.setFixedHeight(max(5 * line, min(14 * line, spare)))
         self.body.addWidget(self.table)
         self.body.addLayout(column(sides, self._viewer, self._note, self._notice, gap=6))
         self.footer.insertWidget(0, self._compare)
@@ -96,7 +97,9 @@ class VersionsDialog(Dialog):
                 tr("Make current"), "changes", self._put_back, lambda v: kept(v) and not v.current
             ),
         ]
-        table = Table(tr("Versions"), columns, commands, lambda _: "", QWidget(), key=lambda v: v)
+        table = Table(
+            tr("Versions"), columns, commands, lambda _: "", QWidget(), key=lambda v: v, dense=True
+        )
         table.grid.setSelectionMode(table.grid.SelectionMode.ExtendedSelection)
         return table
 

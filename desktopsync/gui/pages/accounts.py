@@ -1,7 +1,7 @@
 """The Accounts page. Only the accounts on show have cards, so any number stays light."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtWidgets import QApplication, QLineEdit, QScrollArea, QWidget
 
 from desktopsync.gui.accounts.welcome import Welcome
 from desktopsync.gui.bridge import Bridge
@@ -44,8 +44,13 @@ class AccountsPage(QWidget):
 
     def reveal(self, name: str) -> None:
         self._filter.setText(name if len(self._bridge.view.accounts) > PAGE_SIZE else "")
-        if card := self.cards.get(name):  # once it has its place in the layout
-            QTimer.singleShot(0, card, lambda: self._scroll.ensureWidgetVisible(card, 0, 0))
+        if card := self.cards.get(name):
+            QTimer.singleShot(0, card, lambda: self._scroll_to(card))
+
+    def _scroll_to(self, card: Card) -> None:
+        for _ in "the list", "the scroll area":  # each makes room for a new card in turn
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        self._scroll.verticalScrollBar().setValue(card.y())
 
     def refresh(self, now: float) -> None:
         self._now, view = now, self._bridge.view

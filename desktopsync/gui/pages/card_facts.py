@@ -1,4 +1,4 @@
-"""The four lines of a card that say whether the copy is safe."""
+"""The lines of a card that say whether the copy is safe."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from desktopsync.core.messages import count
 from desktopsync.core.status import AccountStatus
 from desktopsync.gui.condition import Look
-from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, row
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, box, row
 from desktopsync.ipc import errands
 from desktopsync.text import history, words
-from desktopsync.text.language import shown, tr
+from desktopsync.text.language import tr
 
 
 class Facts(QWidget):
@@ -31,12 +31,17 @@ class Facts(QWidget):
         grid.addLayout(row(Glyph("folder", 14, "muted"), self._place, gap=6), 0, 1)
         grid.addLayout(row(self._verdict, self._check, gap=6), 1, 0)
         grid.addLayout(deleted, 1, 1)
+        self._only = ElidedLine(role="muted")
+        self._only_line = box(row(Glyph("history", 14, "muted"), self._only, gap=6))
+        grid.addWidget(self._only_line, 2, 0, 1, 2)
         for place in range(2):
             grid.setColumnStretch(place, 1)
 
     def refresh(self, account: AccountStatus, now: float) -> None:
         self._held.setText(_held(account))
         self.setToolTip(words.removed(account.removed_bytes) if account.removed_bytes else "")
+        self._only.setText(history.only_copies(account.only_copies))
+        self._only_line.setVisible(bool(account.only_copies))
         free = account.free_bytes
         folder = _short(account.folder)
         room = tr("{size} free at {folder}", size=words.size(free or 0), folder=folder)
@@ -58,14 +63,9 @@ class Facts(QWidget):
 
 def _held(account: AccountStatus) -> str:
     size = words.size(account.size + account.removed_bytes)
-    parts = [size]
-    if account.since is not None:
-        day = history.day(account.since)
-        parts = [tr("{size}, going back to {day}", size=size, day=day)]
-    if account.only_copies:
-        only = shown(count(account.only_copies, "item"))
-        parts.append(tr("{items} only here", items=only))
-    return "  ·  ".join(parts)
+    if account.since is None:
+        return size
+    return tr("{size}, going back to {day}", size=size, day=history.day(account.since))
 
 
 def _short(folder: str) -> str:

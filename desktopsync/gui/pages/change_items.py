@@ -10,7 +10,7 @@ from desktopsync.core.registry import Content, content_of
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs import opening
-from desktopsync.gui.dialogs.undo import ask_to_undo, title_of
+from desktopsync.gui.dialogs.undo import Undo, title_of
 from desktopsync.gui.dialogs.versions import open_versions
 from desktopsync.gui.paged import Paged
 from desktopsync.gui.widgets.basic import Notice, Text, column
@@ -18,6 +18,8 @@ from desktopsync.gui.widgets.table import Column, Command, GroupCommand, Table
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
 from desktopsync.text.language import shown, tr
+
+_AFTERWARDS = 2
 
 
 class ChangeItems(QWidget):
@@ -47,6 +49,7 @@ class ChangeItems(QWidget):
             hint,
             self._open,
             key=lambda item: item.key,
+            dense=True,
         )
         self.table.end_reached.connect(self._items.more)
         self._trouble = Notice()
@@ -70,7 +73,8 @@ class ChangeItems(QWidget):
 
     def _show(self) -> None:
         self._trouble.tell(self._items.fault)
-        self.table.set_rows(self._items.rows, known=self._change is None)
+        self.table.set_rows(rows := self._items.rows, known=self._change is None)
+        self.table.grid.setColumnHidden(_AFTERWARDS, not any(item.detail for item in rows))
 
     def _can_undo(self, _: ChangedItem) -> bool:
         return self._change is not None and self._change.can_undo
@@ -80,7 +84,7 @@ class ChangeItems(QWidget):
 
     def _undo(self, items: list[ChangedItem]) -> None:
         if self._change:
-            ask_to_undo(self.window(), self._bridge, [self._change], items)
+            Undo(self.window(), self._bridge, [self._change], items).open()
 
     def _show_versions(self, item: ChangedItem) -> None:
         open_versions(self.window(), self._bridge, item.file or item.path, item.title)

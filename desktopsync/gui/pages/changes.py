@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QWidget
 
 from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import count
@@ -11,7 +11,7 @@ from desktopsync.core.status import TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs.restore import MoveToAccount, UndoLoss
-from desktopsync.gui.dialogs.undo import ask_to_purge, ask_to_undo
+from desktopsync.gui.dialogs.undo import Undo, ask_to_purge
 from desktopsync.gui.dialogs.versions import choose_file
 from desktopsync.gui.paged import Paged
 from desktopsync.gui.pages.change_items import ChangeItems
@@ -43,6 +43,7 @@ class ChangesPage(QWidget):
         self._wanted: str | None = ""
         """The change to select once it is listed. Empty for the one that matters most."""
         self.table, self.items = self._make_table(), ChangeItems(bridge)
+        self.table.grid.setSizeAdjustPolicy(self.table.grid.SizeAdjustPolicy.AdjustToContents)
         self.table.end_reached.connect(self._changes.more)
         self.table.selection_changed.connect(self._show_items)
 
@@ -104,10 +105,17 @@ class ChangesPage(QWidget):
         fault = self._changes.fault if self._bridge.view.connected else None
         self._trouble.tell(fault)
         self.table.set_rows(rows, known=not (self._changes.loading or self._changes.fault))
+        # The room that a few changes do not need goes to their items.
+        policy = QSizePolicy.Policy
+        self.table.setSizePolicy(policy.Preferred, policy.Maximum if rows else policy.Preferred)
+        self.table.grid.updateGeometry()
         if rows and self._wanted is not None:
             wanted = by_id.get(self._wanted) or [*urgent, *rows][0]
             self._wanted = None
-            self.table.select(wanted.id)
+            # A slow wipe is logged as several changes, and one click should undo them all.
+            source = wanted.account, wanted.service
+            rest = [each for each in urgent if (each.account, each.service) == source]
+            self.table.select(wanted.id, *(each.id for each in rest if wanted.needs_review))
         self._show_items()
 
     def _show_items(self) -> None:
@@ -147,7 +155,7 @@ class ChangesPage(QWidget):
             "can be put back."
         )
         empty = empty_state("changes", tr("No changes"), detail)
-        return Table(tr("Changes"), columns, commands, _explain, empty)
+        return Table(tr("Changes"), columns, commands, _explain, empty, dense=True)
 
     def _chosen_account(self) -> str:
         selected = [change.account for change in self.table.selected()]
@@ -161,7 +169,7 @@ class ChangesPage(QWidget):
         choose_file(self.window(), self._bridge, folder)
 
     def _undo(self, changes: list[LoggedChange]) -> None:
-        ask_to_undo(self.window(), self._bridge, changes)
+        Undo(self.window(), self._bridge, changes).open()
 
     def _purge(self, changes: list[LoggedChange]) -> None:
         ask_to_purge(self.window(), self._bridge, changes)

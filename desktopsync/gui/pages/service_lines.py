@@ -11,7 +11,7 @@ from desktopsync.gui.condition import Look
 from desktopsync.gui.view import EngineView
 from desktopsync.gui.widgets.basic import Button, ElidedLine, Glyph, Notice, column, restyle, row
 from desktopsync.text import services, words
-from desktopsync.text.language import shown
+from desktopsync.text.language import shown, tr
 
 Remedy = Callable[[Fault], tuple[str, Callable[[], None]]]
 """The label of the button for a fault, and what it does."""
@@ -45,7 +45,9 @@ class ServiceTiles(QWidget):
             tile.tell(None if fault == view.conditions[account].fault else fault)
             if service:
                 away = view.conditions[account].not_connected
-                tile.refresh(service, tasks.get(name), view.unsent[account, name], now, away=away)
+                alarm = any(each.service == name for each in view.accounts[account].to_review)
+                unsent = view.unsent[account, name]
+                tile.refresh(service, tasks.get(name), unsent, now, away=away, alarm=alarm)
 
 
 class _Tile(QFrame):
@@ -72,6 +74,7 @@ class _Tile(QFrame):
         now: float,
         *,
         away: bool,
+        alarm: bool,
     ) -> None:
         state = services.state(service, now, not_sent)
         if service.error:
@@ -81,6 +84,8 @@ class _Tile(QFrame):
         elif task:
             look = {"running": Look.SYNCING, "paused": Look.PAUSED}.get(task.state, Look.WAITING)
             state = words.progress(task, now)
+        elif alarm:
+            look, state = Look.ATTENTION, tr("Needs review")
         elif service.not_copied:
             look = Look.ATTENTION
             state = services.lacking(service.not_copied, not_sent)

@@ -44,7 +44,7 @@ class App:
         self.notifier.opened.connect(self._open)
         self.tray = Tray(self.bridge, self.icon, self.notifier, self._title)
         self.tray.opened.connect(self.present)
-        self.tray.page_wanted.connect(lambda name: self.window.show_page(name))
+        self.tray.page_wanted.connect(self._show_page)
         self.tray.quit.connect(self.quit)
         self.bridge.changed.connect(self._follow)
         self.bridge.refused.connect(self._show_refusal)
@@ -85,6 +85,12 @@ class App:
             network = QNetworkInformation.instance()
             network.isMeteredChanged.connect(self.bridge.set_metered)
             self.bridge.set_metered(network.isMetered())
+
+    def _show_page(self, name: str) -> None:
+        if name == "changes":  # of every account, whichever was looked at last
+            self.window.show_changes()
+        else:
+            self.window.show_page(name)
 
     def _open(self, news: News) -> None:
         if news.change:

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from PySide6.QtCore import (
     QAbstractTableModel,
+    QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
     QRectF,
@@ -30,6 +31,7 @@ from desktopsync.text.language import tr
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
+_ADD_ROW = QItemSelectionModel.SelectionFlag.Select | QItemSelectionModel.SelectionFlag.Rows
 _ROOT = QModelIndex()
 _SHOWN, _SPOKEN, _TIP = Role.DisplayRole, Role.AccessibleTextRole, Role.ToolTipRole
 _ICON, _INK, _SHARE = Role.DecorationRole, Role.ForegroundRole, Role.UserRole
@@ -157,14 +159,18 @@ class Table(QWidget, Generic[R]):
         activate: Callable[[R], object] | None = None,
         *,
         key: Callable[[R], object] = attrgetter("id"),
+        dense: bool = False,
     ) -> None:
         """`describe` gives the text shown under the table for the selected row.
 
-        `activate` answers Enter and a double click. `key` tells the rows apart.
+        `activate` answers Enter and a double click. `key` tells the rows apart. `dense` is for
+        a table that shares its page.
         """
         super().__init__()
         self.model = Rows(self, columns, key)
         self.grid = self._make_grid(name, columns)
+        padding = 12 if dense else 24
+        self.grid.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + padding)
         self._describe, self._empty, self._activate = describe, empty, activate
         self._detail = Text(role="muted")
         self._commands: list[tuple[Command[R] | GroupCommand[R], Button, QAction]] = []
@@ -205,12 +211,14 @@ class Table(QWidget, Generic[R]):
         self._no_match.setVisible(known and not rows)
         self._show_selected()
 
-    def select(self, key: object) -> None:
-        for place, item in enumerate(self.model.rows):
-            if self.model.key(item) == key:
-                self.grid.clearSelection()
-                self.grid.selectRow(place)
-                self.grid.setFocus()
+    def select(self, *keys: object) -> None:
+        places = [n for n, item in enumerate(self.model.rows) if self.model.key(item) in keys]
+        if places:
+            self.grid.clearSelection()
+            self.grid.selectRow(places[0])
+            self.grid.setFocus()
+        for place in places[1:]:
+            self.grid.selectionModel().select(self.model.index(place, 0), _ADD_ROW)
 
     def selected(self) -> list[R]:
         places = sorted(index.row() for index in self.grid.selectionModel().selectedRows())
@@ -260,7 +268,6 @@ class Table(QWidget, Generic[R]):
         grid.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         grid.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         grid.verticalHeader().hide()
-        grid.verticalHeader().setDefaultSectionSize(grid.fontMetrics().height() + 24)
         header = grid.horizontalHeader()
         header.setHighlightSections(False)
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
