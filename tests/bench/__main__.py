@@ -24,6 +24,8 @@ from tests.bench import (  # noqa: F401
     search,
     soak,
     tracing,
+    undo,
+    undo_api,
     undo_window,
     wide,
     window,
