@@ -62,7 +62,8 @@ def erase_marker(folder: AccountFolder) -> None:
 
 def _known_by_name(root: Path) -> Iterator[Path]:
     yield from (root / REMOVED / top for top in _TOPS)
-    yield from [*root.glob(f"{RECORDS}/only-copies.*.jsonl")]
+    for record in "only-copies", "changes":
+        yield from [*root.glob(f"{RECORDS}/{record}.*.jsonl")]
     yield root / maildir.TOP / maildir.LABELS_FILE
     yield root / Content.FILES.value / NAMES_FILE
     # Mail programs also file messages in hidden folders of their own.

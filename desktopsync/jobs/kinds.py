@@ -19,4 +19,8 @@ def job_for(run: str, service: str, errand: Errand) -> Job:
         from desktopsync.jobs.import_mail import ImportMail
 
         return ImportMail(run, service, errand)
+    if errand.kind == "purge":
+        from desktopsync.jobs.purge import Purge
+
+        return Purge(run, service, errand)
     return Verify(run, service, errand)

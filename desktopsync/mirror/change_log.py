@@ -2,6 +2,7 @@
 
 import os
 import threading
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import RECORDS
 
 _BLOCK = 1 << 16
+_SEAM_BYTES = 1024
+_LINE_START = b'{"when":'
 _DECODER = msgspec.json.Decoder(Line)
 _APPENDING = threading.Lock()
 
@@ -21,7 +24,7 @@ _APPENDING = threading.Lock()
 class ChangeLog:
     """Any thread may use it, also while a sync runs. A failing disk raises OSError or DiskError.
 
-    A missing file has no lines. A damaged line is skipped, and so is a last one without its end.
+    A missing file has no lines. A damaged or torn line is skipped.
     """
 
     def __init__(self, root: Path, service: str) -> None:
@@ -38,18 +41,15 @@ class ChangeLog:
             file.seek(offset)
             for text in file:
                 start, offset = offset, offset + len(text)
-                if text.endswith(b"\n") and (line := _decoded(text)):
+                if line := _decoded(text):
                     yield start, offset, line
 
-    def backwards(self) -> Iterator[Line]:
-        """Newest first."""
+    def seam(self, offset: int) -> int:
+        """A checksum of the bytes before `offset`. It stays the same while the log only grows."""
         with suppress(FileNotFoundError), self.path.open("rb") as file:
-            end, rest = _end_of_lines(file), b""
-            while end:
-                start = file.seek(max(0, end - _BLOCK))
-                texts = (file.read(end - start) + rest).split(b"\n")
-                end, rest = start, texts.pop(0) if start else b""
-                yield from filter(None, map(_decoded, reversed(texts)))
+            start = file.seek(max(0, offset - _SEAM_BYTES))
+            return zlib.crc32(file.read(offset - start))
+        return 0
 
     def began_at(self) -> float | None:
         """None if nothing was ever logged."""
@@ -61,13 +61,18 @@ class ChangeLog:
     def append(self, texts: Iterable[bytes], disk: Disk) -> None:
         """Durably, in place of a torn last line."""
         with _APPENDING:
+            ending = b""
             if new := not self.path.exists():
                 with suppress(FileExistsError):
                     disk.mkdir(str(self.path.parent))
             else:
                 with self.path.open("r+b") as file:
-                    file.truncate(_end_of_lines(file))
-            disk.write(str(self.path), [b"".join(texts)], append=True)
+                    end = file.seek(_end_of_lines(file))
+                    if _decoded(file.read()):
+                        ending = b"\n"
+                    else:
+                        file.truncate(end)
+            disk.write(str(self.path), [ending + b"".join(texts)], append=True)
         folders = [self.path.parent, self.path.parent.parent] if new else []
         disk.flush([str(path) for path in (self.path, *folders)])
 
@@ -77,8 +82,9 @@ def encoded(line: Line) -> bytes:
 
 
 def _decoded(text: bytes) -> Line | None:
+    """Damage can take a line's end with it, so that the next one follows on."""
     try:
-        return _DECODER.decode(text)
+        return _DECODER.decode(text[max(0, text.rfind(_LINE_START)) :])
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 

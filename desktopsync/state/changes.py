@@ -8,7 +8,7 @@ import msgspec
 
 from desktopsync.core.change_log import CHANGE_KINDS, SETTLING, Filed, Line, Review
 
-_GAP_S = 300
+GAP_S = 300
 """A longer pause between two lines ends a change."""
 _LONGEST_S = 3600
 _EXPECTED_S = 3600
@@ -22,6 +22,8 @@ class Toll(NamedTuple):
     directory: str
     items: int
     deleted: int
+    binned: int
+    """Those of the deleted that went to Trash or Spam."""
     changes: list[str]
 
 
@@ -54,7 +56,7 @@ class Changes:
         found = self._db.execute(
             "SELECT id FROM changes INDEXED BY latest_changes"
             " WHERE (kind, sent, routine) = (?1, ?2, ?3)"
-            f" AND last_at BETWEEN ?4 - {_GAP_S} AND ?4 AND first_at > ?4 - {_LONGEST_S}"
+            f" AND last_at BETWEEN ?4 - {GAP_S} AND ?4 AND first_at > ?4 - {_LONGEST_S}"
             f" AND {_UNSETTLED} ORDER BY last_at DESC LIMIT 1",
             alike,
         ).get
@@ -90,6 +92,7 @@ class Changes:
             )
         if line.kind in SETTLING or line.kind == "review":
             query = f"UPDATE changes SET mark = ?1 WHERE id = ?2 AND (?3 OR {_UNSETTLED})"
+            query += " AND mark IS NOT 'purged'"
             self._db.execute(query, (line.kind, line.change, line.kind in SETTLING))
         elif line.kind in CHANGE_KINDS:
             self._count(line.change, line, line.what == "item")
@@ -119,20 +122,30 @@ class Changes:
     def tolls(self, since: float) -> list[Toll]:
         """Of the changes that may need review. A file that was replaced often counts once."""
         rows = self._db.execute(
-            "SELECT directory, count(DISTINCT path), sum(kind = 'deleted'),"
+            "SELECT directory, count(DISTINCT path), sum(kind = 'deleted'), sum(binned),"
             " group_concat(DISTINCT change)"
             " FROM changes INDEXED BY latest_changes CROSS JOIN losses ON changes.id = change"
             f" WHERE last_at >= ?1 AND at >= ?1 AND NOT (sent OR routine) AND {_UNSETTLED}"
             " GROUP BY directory",
             (since,),
         )
-        return [Toll(name, items, deleted, ids.split(",")) for name, items, deleted, ids in rows]
+        return [Toll._make([*row, ids.split(",")]) for *row, ids in rows]
 
     def wholly_reversed(self, ids: Iterable[str]) -> list[str]:
         """Those of them that have no loss left, and no mark that says so."""
         query = "SELECT id FROM changes WHERE id = ?1 AND mark IS NOT 'undone'"
+        query += " AND mark IS NOT 'purged'"
         query += " AND NOT EXISTS (SELECT 1 FROM losses WHERE change = ?1)"
         return [id for (id,) in self._db.executemany(query, zip(ids))]
+
+    def unpurged(self, ids: Iterable[str]) -> list[str]:
+        query = "SELECT id FROM changes WHERE id = ? AND mark IS NOT 'purged'"
+        return [id for (id,) in self._db.executemany(query, zip(ids))]
+
+    def unpurged_losses(self, sha256: str) -> set[str]:
+        """The changes that could not be undone without this content."""
+        query = f"SELECT change {_LOSSES} WHERE sha256 = ? AND mark IS NOT 'purged'"
+        return {id for (id,) in self._db.execute(query, (sha256,))}
 
     def reviews(self) -> list[Review]:
         query = "SELECT id, kind, first_at, count FROM changes INDEXED BY reviews"

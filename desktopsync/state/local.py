@@ -33,6 +33,13 @@ class LocalView:
     def count_in(self, directory: str) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM ({_KNOWN})", (directory,)).get)
 
+    def count_live(self, directory: str, *, below: bool, most: int) -> int:
+        """Of the items there that the service still has, with `below` in its subdirectories too."""
+        where = "directory = ?1" + " OR directory > ?1 || '/' AND directory < ?1 || '0'" * below
+        query = f"SELECT 1 FROM items WHERE ({where}) AND name IS NOT NULL AND owner IS NULL"
+        query = f"SELECT count(*) FROM ({query} AND base_version IS NOT NULL LIMIT ?2)"
+        return int(self._db.execute(query, (directory, most)).get)
+
     def count_of(self, collection: int) -> int:
         query = "SELECT count(*) FROM items WHERE collection = ? AND name IS NOT NULL"
         return int(self._db.execute(f"{query} AND owner IS NULL", (collection,)).get)

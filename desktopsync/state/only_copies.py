@@ -124,6 +124,10 @@ class OnlyCopies:
             yield rows
             last = rows[-1][:2]
 
+    def digests(self, path: str) -> list[bytes]:
+        query = f"SELECT digest FROM only_copies WHERE path = ? AND {_ON_RECORD}"
+        return [digest for (digest,) in self._db.execute(query, (path,))]
+
     def count(self) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM only_copies WHERE {_ON_RECORD}").get)
 

@@ -1,6 +1,6 @@
 """What has been filed in Removed/."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import apsw
 
@@ -23,6 +23,36 @@ class Removed:
                 (m.directory, m.name, m.collection, m.id, m.tags, m.digest, m.size, m.precious)
                 for m in moves
             ],
+        )
+
+    def refill(self, logged: Iterable[tuple[str, str, int, str, str | None]], under: str) -> None:
+        """After a loss of state, from the record of only copies and what the log says of them.
+
+        A file that the log does not name may hold someone's edit.
+        """
+        self._db.execute(
+            "DROP TABLE IF EXISTS temp.logged; CREATE TEMP TABLE logged"
+            " (path PRIMARY KEY, sha256, collection, id, version) WITHOUT ROWID"
+        )
+        self._db.executemany("REPLACE INTO logged VALUES (?, ?, ?, ?, ?)", logged)
+        depth = 2 if under.endswith("/Mail") else 1  # a message's name includes cur/ or new/
+
+        def split(path: str) -> tuple[str, str]:
+            directory, *name = path.rsplit("/", depth)
+            return directory, "/".join(name)
+
+        rows = self._db.execute(
+            "SELECT kept.path, coalesce(collection, 0), coalesce(id, ''), digest, size,"
+            " sha256 IS NULL, version, at FROM only_copies AS kept LEFT JOIN logged"
+            " ON logged.path = kept.path AND sha256 = lower(hex(digest))"
+            " WHERE kept.path > ?1 || '/' AND kept.path < ?1 || '0' AND harm IS NULL"
+            f" AND kept.path NOT IN (SELECT {_PATH} FROM removed) ORDER BY at",
+            (under,),
+        )
+        self._db.executemany(
+            "INSERT INTO removed (directory, name, collection, id, digest, size, precious, version,"
+            " removed_at, tags) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '')",
+            ((*split(path), *rest) for path, *rest in rows),
         )
 
     def take_back(self, moves: list[Move]) -> None:

@@ -12,8 +12,10 @@ from contextlib import closing
 import apsw
 import pytest
 
+from desktopsync.core.change_log import CHANGE_KINDS
 from desktopsync.core.errors import DiskError
 from desktopsync.mirror.disk import Disk, disk_error
+from desktopsync.state.changes import Changes
 from desktopsync.state.local import LocalView
 from desktopsync.state.outgoing import Outgoing
 from desktopsync.state.remote import RemoteView
@@ -22,6 +24,7 @@ from tests.engine.fake import Service, files
 from tests.engine.solo import Solo
 
 COMMITS = {
+    Changes: ["unqueue"],
     Store: ["intend", "record_moves", "forget", "set_stale"],
     RemoteView: ["set_collections", "apply", "rewind"],
     LocalView: ["save_folders", "save_tokens", "compare", "link"],
@@ -39,7 +42,7 @@ class FrailDisk(Disk):
     def __init__(self):
         self.steps, self.fails_at, self.error = 0, None, PowerCut
         self._lock = threading.RLock()
-        self._bytes = set()
+        self._bytes = {}  # how much of each file is safe
         self._names = []  # [origin or None, target, the directories yet to be flushed]
 
     def step(self):
@@ -54,8 +57,11 @@ class FrailDisk(Disk):
         except OSError as error:
             raise disk_error(error, path) from error
         with self._lock:
-            self._bytes.add(path)
-            self._names.append([None, path, {os.path.dirname(path)}])
+            grows = append and os.path.exists(path)
+            self._bytes.setdefault(path, os.path.getsize(path) if grows else 0)
+            if not grows:
+                self._bytes[path] = 0
+                self._names.append([None, path, {os.path.dirname(path)}])
             return super().write(path, chunks, append)
 
     def mkdir(self, path):
@@ -68,20 +74,21 @@ class FrailDisk(Disk):
         with self._lock:
             super().rename(origin, target)
             if origin in self._bytes:
-                self._bytes.add(target)
+                self._bytes[target] = self._bytes[origin]
             self._names.append([origin, target, {os.path.dirname(origin), os.path.dirname(target)}])
 
     def flush(self, paths):
         if paths:
             self.step()
         with self._lock:
-            self._bytes -= set(paths)
+            self._bytes = {path: safe for path, safe in self._bytes.items() if path not in paths}
             for name in self._names:
                 name[2] -= set(paths)
 
     def lose_what_was_not_flushed(self, rng):
         for path in filter(os.path.isfile, self._bytes):
-            os.truncate(path, rng.randrange(os.path.getsize(path) + 1) // 2)
+            unsafe = os.path.getsize(path) - self._bytes[path]
+            os.truncate(path, self._bytes[path] + rng.randrange(unsafe + 1) // 2)
         for origin, target, unflushed in reversed(self._names):
             if origin == target or not os.path.exists(target) or rng.random() < 0.3:
                 continue
@@ -95,7 +102,7 @@ class FrailDisk(Disk):
                 shutil.rmtree(target)
             elif not origin or os.path.exists(origin):
                 os.unlink(target)
-        self._bytes, self._names, self.fails_at = set(), [], None
+        self._bytes, self._names, self.fails_at = {}, [], None
 
 
 @pytest.fixture
@@ -142,8 +149,22 @@ def labels_of(solo):
     return path.read_text().splitlines() if path.exists() else []
 
 
+def story(solo):
+    """What the log says, without its times and the ids of its changes."""
+    sides = (
+        (line.kind, [s and (s.id, s.folder, s.flags, s.sha256) for s in (line.before, line.after)])
+        for line in solo.logged(*CHANGE_KINDS, "began", "complete", "arrived", "renumbered")
+    )
+    return sorted(map(str, sides))
+
+
 def at_every_step(tmp_path, disks, scene, error, caught):
     """Yields each copy after its failure, and then checks that the next pass makes it exact."""
+    disks.append(FrailDisk())
+    scene(
+        undisturbed := Solo(tmp_path / "undisturbed", Service(INBOX=6, Archive=2)), random.Random(7)
+    )
+    expected = story(undisturbed.sync())
     for step in itertools.count():
         disks.append(disk := FrailDisk())
         solo = Solo(tmp_path / str(step), Service(INBOX=6, Archive=2), disk)
@@ -167,6 +188,7 @@ def at_every_step(tmp_path, disks, scene, error, caught):
         assert sorted(solo.root / path for (path,) in recorded) == files(solo.root / "Removed")
         labelled = [id for id, m in solo.service.folders["INBOX"].items() if "$Label" in m[1]]
         assert [json.loads(line)["id"] for line in labels_of(solo)] == labelled
+        assert story(solo) == expected, f"a line is lost or doubled at step {step}"
 
 
 SCENES = [first_download, changes, renumbering, lost_state]

@@ -10,6 +10,7 @@ import msgspec
 from desktopsync.core.change_log import Line, moment
 from desktopsync.core.registry import Content
 from desktopsync.mirror import maildir
+from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import REMOVED
 from desktopsync.state.rows import split_tags
 from desktopsync.state.store import Store
@@ -31,6 +32,14 @@ def former_labels(root: str) -> Iterator[tuple[str, list[str]]]:
             with suppress(ValueError):
                 line = msgspec.json.decode(text, type=_Labelled)
                 yield line.file, line.labels
+
+
+def filed_away(log: ChangeLog, content: Content) -> Iterator[tuple[str, str, int, str, str | None]]:
+    """(path, sha256, collection, id, version) of what went to Removed/. Mail has one version."""
+    version = "" if content is Content.MAIL else None
+    for _, _, line in log.forwards():
+        if line.kept and (was := line.before):
+            yield line.kept, was.sha256, was.collection, was.id, version
 
 
 def removed_earlier(store: Store, filing: Filing, content: Content, now: float) -> Iterator[Line]:

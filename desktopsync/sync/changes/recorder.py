@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from desktopsync.core.change_log import Filed, Line, What, moment
 from desktopsync.core.model import Collection
 from desktopsync.core.registry import Content, content_of
-from desktopsync.mirror.folder import PRIVATE, AccountFolder
+from desktopsync.mirror.folder import PRIVATE, REMOVED, AccountFolder
 from desktopsync.mirror.names import file_name
 from desktopsync.state.rows import IMPORTED, Item, Move
 from desktopsync.state.store import Store
-from desktopsync.sync.changes.earlier import former_labels, removed_earlier
+from desktopsync.sync.changes.earlier import filed_away, former_labels, removed_earlier
 from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.changes.holdings import Tally
 from desktopsync.sync.changes.items import ItemLines
@@ -66,11 +66,14 @@ class Recorder:
         if self.log.file.size() and facts.get(_OPENED, bool):
             return
         with self._store.transaction():
-            if self.log.is_complete:
+            if self.log.file.size():
                 facts.put(_REBUILDING, True)
+                self._store.removed.refill(
+                    filed_away(self.log.file, self._content), f"{REMOVED}/{self._content.value}"
+                )
                 if self._content is Content.MAIL:
                     self._store.changes.set_former_labels(former_labels(self._root))
-            elif not self.log.file.size():
+            else:
                 lines = self.lines()
                 self.log.add([Line(lines.when, "began")])
                 now = lines.when.timestamp()

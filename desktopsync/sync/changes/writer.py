@@ -1,8 +1,8 @@
 """Groups lines into changes, takes them from the state to the file, and says what needs review."""
 
 import secrets
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,10 +10,13 @@ from msgspec.structs import replace
 from desktopsync.core.change_log import CHANGE_KINDS, Line, Mark, moment
 from desktopsync.mirror.change_log import ChangeLog, encoded
 from desktopsync.mirror.folder import AccountFolder
+from desktopsync.state.changes import Toll
 from desktopsync.state.store import Store
 from desktopsync.sync.context import SyncContext
+from desktopsync.sync.layouts.executor import levels
 
 _READ = "log read"
+_SEAM = "log seam"
 _COMPLETE = "log complete"
 _UNJUDGED = "log unjudged"
 _BATCH = 5000
@@ -63,8 +66,14 @@ class LogWriter:
                 self._read()
 
     def catch_up(self) -> None:
-        """With a file that others have added to, or that the state has never seen."""
-        if self.file.size() < self._offset():
+        """With a file that others have added to, or that the state has never seen.
+
+        One that was cut short, edited or replaced is read again from its start.
+        """
+        offset = self._offset()
+        if self.file.size() != offset and self.file.seam(offset) != self._store.facts.get(
+            _SEAM, int
+        ):
             with self._store.transaction():
                 self._table.clear()
                 self._store.facts.put(_READ, None)
@@ -82,20 +91,33 @@ class LogWriter:
         latest_at, reversed_ids = unjudged
         tolls = self._table.tolls(latest_at - _HOUR_S)
         if sum(toll.items for toll in tolls) <= self._context.review_above:
-            sizes = (toll.deleted + self._store.local.count_in(toll.directory) for toll in tolls)
-            tolls = [
-                toll
-                for toll, size in zip(tolls, sizes, strict=True)
-                if _SMALLEST_FOLDER <= size < 2 * toll.items
-            ]
+            tolls = list(self._of_emptied_folders(tolls))
         known = {review.id for review in self._table.reviews()}
         with self._store.transaction():
-            self._mark({id for toll in tolls for id in toll.changes} - known, "review")
-            self._mark(self._table.wholly_reversed(reversed_ids), "undone")
+            self.mark({id for toll in tolls for id in toll.changes} - known, "review")
+            self.mark(self._table.wholly_reversed(reversed_ids), "undone")
             self._store.facts.put(_UNJUDGED, None)
         self.write()
 
-    def _mark(self, ids: Iterable[str], mark: Mark) -> None:
+    def _of_emptied_folders(self, tolls: list[Toll]) -> Iterator[Toll]:
+        """A folder counts by itself and with its subfolders, and so does the whole source."""
+        folders = defaultdict(list)
+        for toll in tolls:
+            folders[toll.directory, False].append(toll)
+            for directory in levels(toll.directory):
+                folders[directory, True].append(toll)
+        for (directory, below), own in folders.items():
+            lost = sum(toll.items for toll in own)
+            if 2 * lost <= _SMALLEST_FOLDER:
+                continue
+            size = self._store.local.count_live(directory, below=below, most=2 * lost)
+            size += sum(toll.deleted for toll in own)
+            if below and "/" not in directory:  # Trash is inside it
+                size -= sum(toll.binned for toll in own)
+            if _SMALLEST_FOLDER <= size < 2 * lost:
+                yield from own
+
+    def mark(self, ids: Iterable[str], mark: Mark) -> None:
         now = moment(self._context.clock.now())
         self.add(Line(now, mark, id) for id in sorted(ids))
 
@@ -116,5 +138,6 @@ class LogWriter:
                 if line.reverses or line.kind in ("deleted", "replaced"):
                     latest_at = line.at
             facts.put(_READ, batch[-1][1])
+        facts.put(_SEAM, self.file.seam(self._offset()))
         if latest_at:
             facts.put(_UNJUDGED, (latest_at, reversed_ids))
