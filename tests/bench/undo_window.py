@@ -1,12 +1,13 @@
 """Opening the Changes page on a very long log."""
 
-import os
 import time
+
+import psutil
 
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import PRIVATE
-from tests.bench.harness import SCALE, benchmark, daemon, new_profile, peak_mb, show
+from tests.bench.harness import SCALE, benchmark, daemon, new_profile, show
 from tests.bench.undo_api import deletions
 from tests.bench.window import dressed_qt, run_frames
 
@@ -27,6 +28,10 @@ def changes_window():
             open_page(profile, "after a start")
 
 
+def resident_mb():
+    return psutil.Process().memory_info().rss / 1e6
+
+
 def open_page(profile, case):
     from PySide6.QtCore import QEvent, QEventLoop
 
@@ -35,13 +40,14 @@ def open_page(profile, case):
     qt = dressed_qt()
     app = App(profile, None)
     run_frames(lambda: app.bridge.view.accounts and app.window.windowHandle().isExposed())
-    idle_mb = peak_mb(os.getpid())
-    started = time.perf_counter()
+    idle_mb = resident_mb()
+    started, worked = time.perf_counter(), time.thread_time()
     app.tray.page_wanted.emit("changes")
     page = app.window.changes
     while not (len(page.table.model.rows) >= 200 and page.items.table.model.rows):
         qt.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     qt.sendPostedEvents(None, QEvent.Type.UpdateRequest)  # paints
     show(f"the page, {case}", 1000 * (time.perf_counter() - started), "ms", at_most=200)
-    show("the window's memory for it", peak_mb(os.getpid()) - idle_mb, "MB", at_most=20)
+    show("the window's CPU time in that", 1000 * (time.thread_time() - worked), "ms")
+    show("the window's memory for it", resident_mb() - idle_mb, "MB", at_most=20)
     app.close()

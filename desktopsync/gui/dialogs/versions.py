@@ -65,7 +65,7 @@ class VersionsDialog(Dialog):
         self._viewer, self._note, self._notice = QStackedWidget(), Text(role="muted"), Notice()
         line = self.fontMetrics().height()
         self.table.setFixedHeight(5 * line + 10 + min(3, len(versions)) * (line + 12))
-        spare = self.screen().availableSize().height() - self.table.height() - 14 * line
+        spare = self.screen().availableSize().height() - self.table.height() - 17 * line
         self._viewer.setFixedHeight(max(5 * line, min(14 * line, spare)))
         self.body.addWidget(self.table)
         self.body.addLayout(column(sides, self._viewer, self._note, self._notice, gap=6))

@@ -39,6 +39,8 @@ class ChangesPage(QWidget):
         self._bridge = bridge
         self._changes: Paged[LoggedChange] = Paged(bridge, self._show)
         self._names: list[str] | None = None
+        self._listed: str | None = None
+        """The account whose changes were asked for. Empty for all."""
         self._loaded_at: object = None
         self._wanted: str | None = ""
         """The change to select once it is listed. Empty for the one that matters most."""
@@ -73,7 +75,9 @@ class ChangesPage(QWidget):
         """List the changes of one account or of all, and select one."""
         self._wanted = id
         self._account.setCurrentIndex(max(0, self._account.findData(account)))
-        self._changes.start(partial(Client.changes, name=account or None))
+        if account != self._listed:
+            self._listed = account
+            self._changes.start(partial(Client.changes, name=account or None))
         self._show()
 
     def refresh(self, now: float) -> None:
@@ -90,6 +94,7 @@ class ChangesPage(QWidget):
 
     def _offer(self, names: list[str]) -> None:
         chosen, self._names = self._account.currentData(), names
+        self._listed = None
         self._account.clear()
         self._account.addItem(tr("All accounts"), "")
         for name in names:
@@ -109,7 +114,7 @@ class ChangesPage(QWidget):
         policy = QSizePolicy.Policy
         self.table.setSizePolicy(policy.Preferred, policy.Maximum if rows else policy.Preferred)
         self.table.grid.updateGeometry()
-        if rows and self._wanted is not None:
+        if (urgent or (rows and not self._changes.loading)) and self._wanted is not None:
             wanted = by_id.get(self._wanted) or [*urgent, *rows][0]
             self._wanted = None
             # A slow wipe is logged as several changes, and one click should undo them all.
