@@ -27,9 +27,11 @@ T = TypeVar("T")
 
 FOLDER_MOVES = "folder moves"
 """The key of the lines that move or rename a folder, calendar or book."""
+MOST_FOLDERS = 2
+"""That the wording of a change names."""
 
 _DIRECTORY = "changes"
-_VERSION = 2
+_VERSION = 3
 """Raise it when the schema, the keys or `Summary` change: the index is then rebuilt."""
 _BATCH = 10_000
 _SMALL_LOG = 32_000
@@ -69,6 +71,8 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
     dismissed: bool = False
     undone: bool = False
     purged: bool = False
+    routine_folders: list[str] = []
+    """Where its routine deletions were, such as in Trash. It stops at one more than is named."""
 
     @property
     def count(self) -> int:
@@ -82,6 +86,10 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
             self.sent &= line.sent
             if line.what == "item":
                 self.items += 1
+                if line.routine and line.before and len(self.routine_folders) <= MOST_FOLDERS:
+                    self.routine_folders = sorted(
+                        {*self.routine_folders, "/".join(line.before.folder)}
+                    )
             elif line.what != "attachment":
                 if not self.containers:
                     self.what, self.title = line.what, line.title

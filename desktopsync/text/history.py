@@ -6,6 +6,7 @@ What returns a Message may be used by the engine too. The rest is translated alr
 import math
 import posixpath
 import time
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,11 +26,24 @@ _NOUNS = {
     Content.FILES: "file",
     Content.PAGES: "page",
 }
-_FLAGS = {
+_TAGS = {
     "\\Seen": msg("marked as read"),
     "\\Flagged": msg("starred"),
     "\\Answered": msg("marked as answered"),
+    "INBOX": msg("Inbox"),
+    "SENT": msg("Sent mail"),
+    "DRAFT": msg("Drafts"),
+    "TRASH": msg("Trash"),
+    "SPAM": msg("Spam"),
+    "CHAT": msg("Chats"),
+    "IMPORTANT": msg("Important"),
+    "CATEGORY_PERSONAL": msg("Primary"),
+    "CATEGORY_SOCIAL": msg("Social"),
+    "CATEGORY_PROMOTIONS": msg("Promotions"),
+    "CATEGORY_UPDATES": msg("Updates"),
+    "CATEGORY_FORUMS": msg("Forums"),
 }
+"""Flags, and the labels that Gmail names only by an id."""
 
 
 class Containers(Struct, frozen=True):
@@ -56,9 +70,13 @@ def worded(
     containers: Containers | None = None,
     *,
     has_items: bool = True,
+    folders: Sequence[str] = (),
 ) -> LoggedChange:
+    """`folders` are named as where its items lay."""
     kind, number = change.kind, change.count
     things = _things(number, _NOUNS[content_of(change.service)])
+    if folders:
+        things = msg("{things} in {folders}", things=things, folders=series(folders))
     if containers and containers.number:
         if lost_label := (kind, containers.what) == ("relabelled", "label"):
             kind = "deleted"
@@ -123,10 +141,11 @@ def second_after(at: float) -> str:
 
 
 def place(item: Filed | None) -> str:
-    """Its labels, or else its folder."""
+    """Its folder, and the labels that a person gave it."""
     if not item:
         return ""
-    return ", ".join(item.labels) or "/".join(item.folder) or posixpath.dirname(item.path)
+    own = [name for name in item.labels if name not in _TAGS and not name.startswith("$")]
+    return ", ".join(["/".join(item.folder) or posixpath.dirname(item.path), *own])
 
 
 def outcome(line: Line) -> str:
@@ -148,7 +167,7 @@ def outcome(line: Line) -> str:
 
 
 def _tags(tags: set[str]) -> Message:
-    return series(_FLAGS.get(tag, tag) for tag in sorted(tags))
+    return series(_TAGS.get(tag, tag) for tag in sorted(tags))
 
 
 def only_copies(number: int) -> str:

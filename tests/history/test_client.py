@@ -142,3 +142,20 @@ def test_versions_follow_a_file_through_renames(computer, google):
     assert (root / "Done/b.txt").read_bytes() == b"one"
     assert texts(now.file)[:2] == [b"one", b"three"]
     assert sorted(path.name for path in (root / "Done").iterdir()) == ["a.txt", "b.txt"]
+
+
+def test_changes_name_folders_and_labels_as_people_know_them(computer, google):
+    box = google.mailboxes[OLD]
+    kept = box.deliver(message("kept"), labels=["INBOX", "IMPORTANT"])
+    binned = box.deliver(message("binned"), labels=["TRASH"])
+    home = computer()
+    home.add_google("Work", google, OLD, ["gmail"], allow=False)
+    home.sync("Work")
+    box.delete(binned)
+    box.relabel(kept, remove=["IMPORTANT"])
+    home.sync("Work")
+
+    changes = {change.kind: change for change in home.client.changes()}
+    assert changes["deleted"].summary == "1 message in Trash was deleted"
+    [item] = home.client.change_items(changes["relabelled"].id)
+    assert (item.place.casefold(), item.detail) == ("inbox", "Lost: Important.")

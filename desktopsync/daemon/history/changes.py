@@ -6,6 +6,7 @@ from desktopsync.core.messages import msg
 from desktopsync.core.when import past_moment
 from desktopsync.daemon.history.logs import FoundChange, Logs, whole_path
 from desktopsync.engine.engine import Engine
+from desktopsync.search.changes import MOST_FOLDERS
 from desktopsync.text import history
 
 _MOST = 1 << 60
@@ -86,7 +87,14 @@ class Changes:
             size=summary.kept_bytes * keeps,
         )
         containers = history.Containers(summary.containers, summary.what, summary.title)
-        return history.worded(change, self._clock.now(), containers, has_items=summary.items > 0)
+        folders = summary.routine_folders
+        return history.worded(
+            change,
+            self._clock.now(),
+            containers,
+            has_items=summary.items > 0,
+            folders=folders if all(folders) and len(folders) <= MOST_FOLDERS else (),
+        )
 
 
 def _check_page(offset: int, limit: int) -> None:
