@@ -91,6 +91,9 @@ class RestorePast:
             (trace.number, key, path, present, listed, msgpack.encode(trace)),
         )
 
+    def has_traces(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM traces LIMIT 1").get)
+
     def any_present(self) -> bool:
         query = "SELECT 1 FROM traces WHERE present IS NOT NULL AND listed IS NOT NULL LIMIT 1"
         return bool(self._db.execute(query).get)

@@ -84,6 +84,7 @@ class Uploaded(Struct, frozen=True, array_like=True):
     tags: frozenset[str]
     digest: bytes
     arrived_at: float
+    size: int
 
 
 def partner_of(item: Item) -> str:
@@ -91,6 +92,7 @@ def partner_of(item: Item) -> str:
 
 
 _WANTED = msgspec.msgpack.Decoder(Wanted)
+_UPLOADED = msgspec.msgpack.Decoder(Uploaded)
 
 
 class RestorePlan:
@@ -169,7 +171,8 @@ class RestorePlan:
     def pair(self, twice: str, there: str, *, by_print: bool) -> None:
         """Give those verdicts. An item that the account has answers for one file only."""
         self._db.execute(
-            "DELETE FROM parcels WHERE held AND path IN (SELECT partner FROM parcels WHERE NOT held)"
+            "DELETE FROM parcels WHERE held"
+            " AND path IN (SELECT partner FROM parcels WHERE NOT held)"
         )
         # Only now: their keys are hashes, so every batch would rewrite most of their pages.
         self._db.execute("CREATE INDEX twins ON parcels (id, path) WHERE NOT held")
@@ -255,17 +258,15 @@ class RestorePlan:
     def note_upload(self, item: RestoreItem, uploaded: Uploaded) -> None:
         self._set(item, "made = ?", msgspec.msgpack.encode(uploaded))
 
-    def uploaded(self, size: int) -> list[tuple[RestoreItem, Uploaded]]:
-        query = f"{_ITEM}, made FROM parcels INDEXED BY made WHERE made IS NOT NULL LIMIT ?"
-        return [
-            (_item(*row), msgspec.msgpack.decode(made, type=Uploaded))
-            for *row, made in self._db.execute(query, (size,))
-        ]
+    def uploaded(self, size: int) -> list[tuple[str, Uploaded]]:
+        """Each with the key of its item."""
+        query = "SELECT path, made FROM parcels INDEXED BY made WHERE made IS NOT NULL LIMIT ?"
+        return [(key, _UPLOADED.decode(made)) for key, made in self._db.execute(query, (size,))]
 
-    def forget_uploads(self, items: Iterable[RestoreItem]) -> None:
+    def forget_uploads(self, keys: Iterable[str]) -> None:
+        query = "UPDATE parcels SET made = NULL WHERE held = 0 AND path = ?"
         with self._db:
-            for item in items:
-                self._set(item, "made = NULL")
+            self._db.executemany(query, zip(keys))
 
     def doubt(self, ids: Iterable[str]) -> None:
         with self._db:

@@ -1,7 +1,10 @@
 """Finding messages in the open folder: by UID, and by content where a write is in doubt."""
 
+import hashlib
 import re
 from collections.abc import Callable, Generator, Iterable
+
+from msgspec.structs import replace
 
 from desktopsync.connectors.imap.folders import select
 from desktopsync.connectors.imap.link import FolderView, Link
@@ -20,6 +23,7 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Collection, Failed, Gone
 
 _KEYS = 25  # in one search, which stays under 8,000 bytes
+_HELD_BYTES = 1 << 20
 _LATEST = 2_000  # UIDs: more than all threads have on their way at once
 
 
@@ -99,14 +103,16 @@ def _dates(link: Link, fetching: bytes) -> dict[int, float | None]:
     return dates
 
 
-def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:
-    """Of those that the server sends."""
+def prints(link: Link, uids: Iterable[int], expected: Iterable[Print] = ()) -> dict[int, Print]:
+    """Of those that the server sends. For one that is as `expected`, its digest is enough."""
+    known = {each.digest: each for each in expected}
     found = {}
     for batch in uid_batches(uids):
         (tag,) = link.send([b"UID FETCH %b (UID FLAGS INTERNALDATE BODY.PEEK[])" % uid_set(batch)])
         for answer in link.answers(tag, bodies=True):
             if (size := link.body_size(answer)) is not None:
-                message, fetch = print_of(link.body(size)), parse_fetch(answer + link.rest())
+                message = _print(link.body(size), size, known)
+                fetch = parse_fetch(answer + link.rest())
             else:
                 fetch = parse_fetch(answer)
                 message = print_of([fetch.body] if fetch else [])
@@ -116,6 +122,14 @@ def prints(link: Link, uids: Iterable[int]) -> dict[int, Print]:
                 found[fetch.uid] = message
         link.require(tag, msg("send messages for comparison"))
     return found
+
+
+def _print(chunks: Iterable[bytes], size: int, known: dict[bytes, Print]) -> Print:
+    if not known or size > _HELD_BYTES:
+        return print_of(chunks)
+    whole = b"".join(map(bytes, chunks))
+    same = known.get(hashlib.sha256(whole).digest())
+    return replace(same) if same else print_of([whole])
 
 
 def claim(

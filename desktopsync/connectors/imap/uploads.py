@@ -188,9 +188,14 @@ class _Batch:
         with suppress(ItemRejected):  # they may well be stored, so it counts as no refusal
             # An open folder may not show them. Only Gmail's labels have yet to be written.
             self._view, _ = (select if self._folder.tag_names else examine)(link, self._folder)
-            stored = prints(link, named)
+            stored = prints(link, named, (message.print for message in taken))
             read = dict(stored)  # pairing takes them out
-            found = _pair(list(taken), stored, new)
+            for message, uid in taken.items():  # nearly always, each is where it was said to be
+                at_uid = {uid: stored[uid]} if uid in stored else {}
+                if claim(message.print, at_uid):
+                    found[message] = uid
+                    del stored[uid]
+            found |= _pair([message for message in taken if message not in found], stored, new)
             if rest := [message for message in taken if message not in found]:
                 if before.next_uid and before.validity == self._view.validity:
                     new.update(dates_from(link, before.next_uid))

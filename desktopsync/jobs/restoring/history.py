@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.change_log import CHANGE_KINDS, SETTLING, Filed, Line
 from desktopsync.core.status import Errand
+from desktopsync.formats.mail.folder_roles import SPAM, TRASH, role_of
 from desktopsync.jobs.restoring.origin import Origin
 from desktopsync.mirror import maildir
 from desktopsync.mirror.change_log import ChangeLog
@@ -15,7 +16,16 @@ from desktopsync.state.restore_past import RestorePast, Trace, Wanted
 ASKED = "asked"
 """The set of the files to put back that no line has accounted for yet."""
 UNDONE = "undone"
-"""The set of the changes that the restore reverses whole."""
+"""The set of the changes that the restore reverses whole, and that are not marked so yet."""
+GONE = "gone"
+"""The set of the files, by `stable`, that stayed in place when their items left the service, and
+that only the log may speak for."""
+
+
+def stable(path: str) -> str:
+    """What stays of a path when a message's flags change."""
+    named = maildir.parse("/".join(path.split("/")[-2:]))
+    return named.stem if named else path
 
 
 class Keys:
@@ -76,8 +86,29 @@ class History:
                 return not offsets or offset in offsets
             return bool(self._origin.paths and line.kept and self._past.has(ASKED, line.kept))
 
-        judged = ((offset, is_selected(offset, line), line) for offset, line in lines())
-        self._past.keep_lines(dropwhile(lambda each: not each[1], judged))
+        def judged() -> Iterator[tuple[int, bool, Line]]:
+            any_gone = False
+            for offset, line in lines():
+                selected = is_selected(offset, line)
+                if line.kind == "undone":
+                    self._past.take(UNDONE, line.change)
+                elif line.kind == "review" and line.change in changes and not offsets:
+                    self._past.add([(UNDONE, line.change)])
+                elif self._leaves_file(line, selected):
+                    any_gone = True
+                    self._past.add([(GONE, stable(line.kept))])
+                elif any_gone and line.after:
+                    self._past.take(GONE, stable(line.after.path))
+                yield offset, selected, line
+
+        self._past.keep_lines(dropwhile(lambda each: not each[1], judged()))
+
+    def _leaves_file(self, line: Line, selected: bool) -> bool:
+        """Mail that a server only stops showing stays part of the picture of every later moment."""
+        if line.after or not line.before or not line.kept or line.kept != line.before.path:
+            return False
+        hidden = line.routine and role_of(line.before.folder) not in (TRASH, SPAM)
+        return selected or (self._errand.as_of is not None and not hidden)
 
     def _to_review(self, lines: Iterator[tuple[int, Line]]) -> set[str]:
         """With a moment, only those that began after it."""
@@ -94,7 +125,7 @@ class History:
         return changes - older
 
     def reverse(self, line: Line, selected: bool) -> None:
-        """Every line moves its item's trace back. One that is `selected` also says what is wanted."""
+        """Every line moves its item's trace back. A `selected` one also says what is wanted."""
         if not (filed := line.before or line.after):
             return
         if line.what != "item":

@@ -27,7 +27,6 @@ from desktopsync.sync.push.batches import Pusher
 from desktopsync.sync.results import Done, ItemsDue, Result, Yielded
 from desktopsync.sync.sync_pass import SyncPass
 
-_UPLOADS_AT_ONCE = 1000
 _CORRECTIONS_AT_ONCE = 10_000
 
 
@@ -116,7 +115,7 @@ class Restore(Job):
         sender = RestoreSender(restorer)
         # What is in the way of an upload may be about to move.
         while due := plan.due(context.clock.now(), _CORRECTIONS_AT_ONCE, paired=True) or plan.due(
-            context.clock.now(), _UPLOADS_AT_ONCE, paired=False
+            context.clock.now(), restorer.uploads_at_once, paired=False
         ):
             restore.origin.check()
             try:
@@ -139,7 +138,7 @@ class Restore(Job):
             for label, number in restore.plan.counts(THERE).items():
                 restore.progress.count(label, number)
             for label, wanted, detail in restore.plan.findings():
-                file = str(restore.origin.root / (wanted.file or wanted.path))
+                file = restore.origin.whole(wanted.file or wanted.path)
                 title = wanted.title or title_of_file(content_of(self.service), file)
                 restore.progress.note(label, wanted.path, detail, title)
             if not (restore.origin.narrowed or self.errand.selection):

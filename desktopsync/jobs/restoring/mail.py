@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
 
@@ -14,7 +15,7 @@ from desktopsync.core.codec import Codec, codec_of
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.fingerprint import is_damaged, print_of
 from desktopsync.core.messages import msg
-from desktopsync.core.model import DELETED, Entry, Fetched, Page, Tags
+from desktopsync.core.model import DELETED, Entry, Page, Tags
 from desktopsync.formats.mail.folder_roles import ARCHIVE, SPAM, TRASH, Names, role_of, roles_among
 from desktopsync.jobs.restoring.mail_corrections import MailCorrector
 from desktopsync.jobs.restoring.mail_names import keyword
@@ -34,6 +35,7 @@ from desktopsync.mirror.names import title_of
 from desktopsync.state.restore_past import Wanted
 from desktopsync.state.restore_plan import Fingerprint, RestoreItem, Uploaded, key_of
 from desktopsync.state.rows import Item, split_tags
+from desktopsync.sync.layouts.maildir.copy import MailCopy
 from desktopsync.sync.layouts.maildir.labels import PATH as LABELS_PATH
 
 _CHUNK = 1 << 20
@@ -113,6 +115,8 @@ class Mail(Restorer):
         self._corrector = MailCorrector(self, self._boxes)
         # In its own account, a message in another folder is no reason to leave this one empty.
         self.pairs_across_folders = self._boxes.labelled or not self._origin.own
+        if not self._boxes.labelled:  # a server takes several folders' mail at once
+            self.uploads_at_once = 10_000
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
         return ((line.file, line.labels) for line in self._lines(LABELS_PATH, _Labels))
@@ -206,27 +210,27 @@ class Mail(Restorer):
     def unconfirmed(self, items: list[Item]) -> list[Item]:
         return self._corrector.unconfirmed(items)
 
-    def take_back(self, uploaded: list[tuple[Wanted, Uploaded]]) -> None:
-        """As if each had been downloaded, which then finds its file in Removed/."""
-        workspace = self._copy.workspace
-        store = self._copy.store
-        arrivals = []
+    def take_back(self, uploaded: list[Uploaded]) -> None:
+        """Each gets a spare file with the bytes that were read back, as a download would."""
+        assert isinstance(self._copy, MailCopy)
+        workspace, store, layout = self._copy.workspace, self._copy.store, self._copy.layout
+        by_folder = defaultdict(list)
+        taken = set[Item]()
+        for made in uploaded:
+            if made.collection in workspace.selected and not store.item(made.collection, made.id):
+                spares = (file for file in store.spare_files(made.digest) if file not in taken)
+                if file := next(spares, None):
+                    taken.add(file)
+                    by_folder[made.collection].append((made, file))
+        pairs = []
         with store.transaction():
-            for wanted, made in uploaded:
-                if made.collection not in workspace.selected or store.item(
-                    made.collection, made.id
-                ):
-                    continue
-                if not os.path.isfile(file := self.file(wanted)):
-                    continue
-                if (body := workspace.staging.stage(_chunks(file))).digest != made.digest:
-                    os.unlink(body.path)
-                    continue
-                entry = Entry(made.id, made.tags, size=body.size)
-                store.remote.take(made.collection, Page(cursor="", entries=[entry]))
-                if item := store.item(made.collection, made.id):
-                    arrivals.append((item, Fetched(entry, body, made.arrived_at)))
-        self._copy.layout.receive(arrivals)
+            for key, each in by_folder.items():
+                entries = [Entry(made.id, made.tags, size=made.size) for made, _ in each]
+                store.remote.take(key, Page(cursor="", entries=entries))
+                for made, file in each:
+                    if item := store.item(key, made.id):
+                        pairs.append((item, file, made.arrived_at))
+        layout._arrivals.inherit(pairs)
 
     def make_directory(self, path: str) -> None:
         if (folder := self._directory(path)) not in self._roles:

@@ -47,7 +47,7 @@ class OldBytes:
 
     def _holds(self, file: str, sha256: str) -> bool:
         """A message that is named as that one goes even if damaged, which is then reported."""
-        whole = os.path.join(self._restore.origin.root, file)
+        whole = self._restore.origin.whole(file)
         if _digest_start(file) == sha256[:16]:
             return os.path.isfile(whole)
         return (digest_of(whole) or b"").hex() == sha256

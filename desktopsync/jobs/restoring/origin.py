@@ -64,6 +64,9 @@ class Origin:
                 ),
             )
 
+    def whole(self, path: str) -> str:
+        return path if os.path.isabs(path) else f"{self.root}/{path}"
+
     def tops(self) -> list[str]:
         return [
             top

@@ -7,6 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.status import Errand
-from desktopsync.jobs.restoring.history import ASKED, History, Keys
+from desktopsync.jobs.restoring.history import ASKED, GONE, History, Keys, stable
 from desktopsync.jobs.restoring.old_bytes import OldBytes
 from desktopsync.jobs.restoring.restorer import (
     LEFT_OUT,
@@ -84,7 +85,7 @@ class Planner:
         self._past.add((ASKED, path) for path in origin.asked(self._workspace.top))
         if self._errand.selection:
             with open(self._errand.selection, encoding="utf-8") as file:
-                self._past.add((_FOUND, _stable(json.loads(line))) for line in file)
+                self._past.add((_FOUND, stable(json.loads(line))) for line in file)
         if log := origin.log(self._workspace.service):
             self._history.read(log, self._copy.context.check_halt)
         self._plan.keep_hints(self._restorer.hints())
@@ -127,7 +128,7 @@ class Planner:
             if path.endswith("/"):
                 if not (origin.own or self._errand.selection):
                     self._plan.want(path, wanted)
-            elif self._past.overrides(self._keys.of_file(path), path) or not self._is_found(path):
+            elif self._is_left_to_log(path) or not self._is_found(path):
                 continue
             elif origin.own and self._is_synced(path):
                 self._plan.want(path, wanted, verdict=THERE)
@@ -138,6 +139,16 @@ class Planner:
         if not read:
             origin.check()  # a disk that was just unplugged looks empty
             self._plan.advance(Stage.PAST)
+
+    def _is_left_to_log(self, path: str) -> bool:
+        past = self._past
+        return self._has_log and (
+            past.has(GONE, stable(path)) or past.overrides(self._keys.of_file(path), path)
+        )
+
+    @cached_property
+    def _has_log(self) -> bool:
+        return self._past.has_traces() or any(self._past.members(GONE, 1))
 
     def _read_asked(self) -> None:
         """The files to put back that the log says nothing of."""
@@ -209,7 +220,7 @@ class Planner:
     def _is_found(self, *paths: str | None) -> bool:
         """By the search, if there is one."""
         return not self._errand.selection or any(
-            self._past.has(_FOUND, _stable(path)) for path in paths if path
+            self._past.has(_FOUND, stable(path)) for path in paths if path
         )
 
     def _is_synced(self, path: str) -> bool:
@@ -253,9 +264,3 @@ class Planner:
             self._plan.advance(stage, (items[-1].collection, items[-1].id))
         else:
             self._plan.advance(following)
-
-
-def _stable(path: str) -> str:
-    """What stays of a path when a message's flags change."""
-    named = maildir.parse("/".join(path.split("/")[-2:]))
-    return named.stem if named else path

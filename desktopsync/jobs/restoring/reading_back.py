@@ -18,8 +18,8 @@ def take_back_uploads(restorer: Restorer) -> bool:
     context = restorer.restore.copy.context
     while batch := plan.uploaded(_BATCH):
         context.check_halt()
-        restorer.take_back([(item.wanted, uploaded) for item, uploaded in batch])
-        plan.forget_uploads(item for item, _ in batch)
+        restorer.take_back([uploaded for _, uploaded in batch])
+        plan.forget_uploads(key for key, _ in batch)
         if context.should_yield():
             return False
     return True

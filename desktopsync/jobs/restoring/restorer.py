@@ -81,6 +81,8 @@ class Restorer(ABC):
     """The same content elsewhere in the account stands for an item."""
     checked_by_sync = False
     """The service's answer to a correction does not show the item, so a sync has to."""
+    uploads_at_once = 1000
+    """So many are addressed together, and then sent side by side."""
 
     def __init__(self, restore: RestoreContext) -> None:
         assert isinstance(restore.source, Writable)
@@ -103,7 +105,7 @@ class Restorer(ABC):
 
     @abstractmethod
     def fingerprint(self, wanted: Wanted) -> Fingerprint:
-        """Of a file that the account does not have by its id. Raises Skipped, ItemRejected or OSError."""
+        """Of a file that no id has matched. Raises Skipped, ItemRejected or OSError."""
 
     @abstractmethod
     def address(self, item: RestoreItem) -> tuple[int, Create]:
@@ -120,7 +122,7 @@ class Restorer(ABC):
         """Those whose ids may stand for other items by now. Nothing is written to them."""
         return []
 
-    def take_back(self, uploaded: list[tuple[Wanted, Uploaded]]) -> None:  # noqa: B027
+    def take_back(self, uploaded: list[Uploaded]) -> None:  # noqa: B027
         """Spares the next sync their download."""
 
     def old_bytes(self, before: Filed) -> bytes | None:
@@ -139,7 +141,7 @@ class Restorer(ABC):
 
     def file(self, wanted: Wanted) -> str:
         """The whole path of its bytes."""
-        return os.path.join(self._origin.root, wanted.file or wanted.path)
+        return self._origin.whole(wanted.file or wanted.path)
 
     def body(self, wanted: Wanted, id: str = "none") -> LocalBody:
         whole = self.file(wanted)

@@ -1,4 +1,4 @@
-"""Sends the uploads and corrections that a restore's plan has left, and records what came of each."""
+"""Sends the uploads and corrections of a restore's plan, and records what came of each."""
 
 import os
 from collections.abc import Iterator
@@ -140,7 +140,8 @@ class RestoreSender:
         left = self._left
         with self._plan.transaction():
             ended = [result.pending for result in results if self._conclude(result)]
-        for id in (pending.change.id for pending in ended if not pending.held):
+        uploads = {pending.change.id for pending in ended if not pending.held}
+        for id in uploads.intersection(os.listdir(self._restore.notes)):
             if not self._plan.is_doubted(id):
                 (self._restore.notes / id).unlink(missing_ok=True)
         self._report(left)
@@ -157,9 +158,11 @@ class RestoreSender:
         self._end(item, THERE if pushed.found and not pending.doubted else NEW)
         self._plan.trust(pending.change.id)
         if self._restore.origin.own and pushed.made and pushed.digest:
-            assert isinstance(pending.change, Create)
-            made = pending.key, pushed.made, pending.change.tags
-            self._plan.note_upload(item, Uploaded(*made, pushed.digest, pushed.arrived_at))
+            change = pending.change
+            assert isinstance(change, Create)
+            assert change.body
+            made = pending.key, pushed.made, change.tags, pushed.digest
+            self._plan.note_upload(item, Uploaded(*made, pushed.arrived_at, change.body.size))
 
     def _conclude(self, result: PushResult[_Pending]) -> bool:
         """False if it is to be tried again."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from itertools import chain, groupby, zip_longest
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -98,9 +99,14 @@ class Pusher:
         alike: dict[tuple[int, type], list[P]] = defaultdict(list)
         for pending in changes:
             alike[pending.key, type(pending.change)].append(pending)
-        for group in alike.values():
-            size = self._writable.push_size(group[0].change)
-            yield from (group[start : start + size] for start in range(0, len(group), size))
+        for _, groups in groupby(alike.items(), lambda each: each[0][1]):
+            # Collections take turns, as a server may write to each one from one request at a time.
+            turns = zip_longest(*(self._split(group) for _, group in groups))
+            yield from filter(None, chain.from_iterable(turns))
+
+    def _split(self, group: list[P]) -> Iterator[list[P]]:
+        size = self._writable.push_size(group[0].change)
+        return (group[start : start + size] for start in range(0, len(group), size))
 
     def _begin(self, batch: list[P], intend: Callable[[list[P]], None]) -> list[tuple[P, Change]]:
         """Each with its change as the connector is to get it."""
