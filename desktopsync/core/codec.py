@@ -8,8 +8,11 @@ from msgspec import Struct
 
 from desktopsync.core import registry
 from desktopsync.core.merge import merge_text
-from desktopsync.core.model import Collection, Entry, Exported, Fetched
+from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched
 from desktopsync.core.source import Sink, Source
+
+Outline = list[tuple[str, ...]]
+"""Each line of a table of contents, as the titles that lead to it."""
 
 
 class Identity(Struct, frozen=True):
@@ -44,6 +47,10 @@ class Codec:
         """Whether the service's own form of a sent file has lost nothing. In doubt, False."""
         return False
 
+    def is_same(self, one: bytes, other: bytes) -> bool:
+        """Whether writing one event or contact over the other would change nothing."""
+        return one == other
+
     def identity(self, content: bytes) -> Identity | None:
         """Of an event or a contact. With None, `formats/identity.py` goes by the standard.
 
@@ -77,8 +84,12 @@ class Codec:
 
     # For restoring pages
 
-    def article_in(self, original: bytes) -> bytes | None:
-        """The Markdown that a stored source was downloaded as. None if it cannot be read."""
+    def outline(self, cursor: Cursor) -> Outline:
+        """Of the book as it was last listed."""
+        return []
+
+    def article_in(self, original: bytes) -> tuple[str, bytes] | None:
+        """The title and Markdown of a stored source. None if it cannot be read."""
         return None
 
 

@@ -4,9 +4,48 @@ An item is a (folder, title, text). Folders are numbered, and 0 is the first or 
 """
 
 from desktopsync.demo.google.calendar_store import at
+from desktopsync.demo.google.calendar_writes import move_event
 from desktopsync.demo.google.drive_store import ROOT
 from tests.drive.test_two_way import in_drive
 from tests.restore.parts import NEW
+from tests.yuque.backend import LOGIN
+
+
+class Scene:
+    """One of them, and a computer that keeps its copy as the account `own`."""
+
+    def __init__(self, server, computer, clock):
+        self.server, self.computer, self.client = server, computer, computer.client
+        self.clock = clock
+        self.copy = computer.home / "own"
+
+    @classmethod
+    def at_google(cls, start, google, server):
+        (one := start(clock=google.clock)).add_google("own", google, NEW, [server.service])
+        return cls(server, one, google.clock)
+
+    @classmethod
+    def at_yuque(cls, start, yuque, server):
+        one = start(clock=yuque.clock)
+        one.client.add_yuque("own", yuque.add_user(LOGIN), host=yuque.url, folder=one.home / "own")
+        return cls(server, one, yuque.clock)
+
+    def sync(self):
+        """Gives a moment just after it."""
+        self.clock.advance(7200)
+        self.computer.sync("own")
+        self.clock.advance(2)
+        return self.clock.now() - 1
+
+    def restore(self, **options):
+        return self.computer.restore("own", "own", **options)
+
+    def undo(self, ids, **options):
+        (report,) = self.computer.reports(self.client.undo(ids, **options)).values()
+        return report.counts
+
+    def changes(self):
+        return [change.id for change in self.client.changes()]
 
 
 class Drive:
@@ -67,8 +106,7 @@ class Calendar:
 
     def move(self, id, folder):
         if (to := self.folders[folder]) is not id[0]:
-            to.put(id[0].events[id[1]])
-            self.delete(id)
+            move_event(*id, to)
 
     def rename(self, id, title):
         id[0].change(id[1], summary=title)
@@ -91,7 +129,7 @@ class Contacts:
         return self.book.add(title, biographies=[{"value": text}])
 
     def ids(self):
-        return list(self.book.people)
+        return [id for id, person in self.book.people.items() if not person.deleted]
 
     def delete(self, id):
         self.book.delete(id)
@@ -106,7 +144,7 @@ class Contacts:
         self.book.update(id, biographies=[{"value": text}])
 
     def picture(self):
-        people = self.book.people.values()
+        people = [self.book.people[id].fields for id in self.ids()]
         return sorted(
             ("", p["names"][0]["givenName"], p["biographies"][0]["value"]) for p in people
         )

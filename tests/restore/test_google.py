@@ -10,7 +10,7 @@ from desktopsync.demo.google import calendar_samples, people_samples
 from desktopsync.demo.google.calendar_store import at
 from desktopsync.ipc.restoring import to_write
 from tests.drive.test_two_way import in_drive
-from tests.restore.parts import NEW, OLD, named
+from tests.restore.parts import NEW, OLD
 from tests.support import finished
 
 SERVICES = ["calendar", "contacts", "drive"]
@@ -51,13 +51,14 @@ def test_an_account_is_restored_once_and_nobody_is_invited(computer, google):
     counts = {service: report.counts for service, report in reports.items()}
     assert counts == {service: report.counts for service, report in previews.items()}
     assert counts == {
-        "calendar": {"new": 4, "renamed": 2},
+        "calendar": {"new": 4, "new folders or labels": 2},
         "contacts": {"new": 3, "already there": 1},
         "drive": {"new": 2, "already there": 1, "renamed": 1}
         | {"new folders or labels": 2, "skipped as pointers": 1},
     }
-    assert NEW in named(reports["calendar"], "renamed")["Calendar/Sample holidays"]
-    events = live(google.calendar.calendars(NEW)[NEW])
+    calendars = google.calendar.calendars(NEW).values()
+    assert "Sample holidays" in [calendar.name for calendar in calendars]
+    events = [event for calendar in calendars for event in live(calendar)]
     (meeting,) = (event for event in events if event["summary"] == "Sample team meeting")
     assert meeting["organizer"]["email"] == OLD
     assert "sales@example.com" in [guest["email"] for guest in meeting["attendees"]]
@@ -80,7 +81,7 @@ def test_an_account_is_restored_once_and_nobody_is_invited(computer, google):
     }
 
 
-def test_what_is_put_back_goes_beside_the_live_item_once(computer, google):
+def test_what_is_put_back_is_there_once(computer, google):
     store, book = google.drive.stores[NEW], google.people.books[NEW]
     calendar = google.calendar.calendars(NEW)[NEW]
     file = store.add_file("Notes.txt", b"first", store.add_folder("Work"))
@@ -95,9 +96,13 @@ def test_what_is_put_back_goes_beside_the_live_item_once(computer, google):
     google.clock.advance(3600)
     one.sync("new")
     removed = sorted(path for path in (copy / "Removed").rglob("*") if path.is_file())
-    assert [one.put_back(path)["new"] for path in removed] == [1, 1, 1]
+    assert [one.put_back(path) for path in removed] == [
+        {"new": 1},
+        {"new": 1},
+        {"older versions put back": 1},
+    ]
     assert [one.put_back(path) for path in removed] == [{"already there": 1}] * 3
-    assert in_drive(store) == {"Work/Notes.txt": b"second", "Work/Notes (restored).txt": b"first"}
+    assert in_drive(store) == {"Work/Notes.txt": b"first"}
     assert [event["summary"] for event in live(calendar)] == ["Meeting"]
     assert [path.name for path in (copy / "Contacts").iterdir()] == ["Reception.vcf"]
 
@@ -118,7 +123,7 @@ def test_a_wiped_account_is_refilled_from_removed(computer, google):
     google.clock.advance(3600)
     one.sync("new")
 
-    reports = one.reports(one.client.restore(copy / "Removed", "new"))
+    reports = one.reports(one.client.put_back_all([copy / "Removed"]))
     assert {s: report.counts["new"] for s, report in reports.items()} == dict.fromkeys(SERVICES, 1)
     assert in_drive(store) == {"Work/Notes.txt": b"first"}
     assert [event["summary"] for event in live(calendar)] == ["Meeting"]

@@ -1,57 +1,24 @@
 """Undoing what happened to files, events, contacts and pages, through the whole engine."""
 
-import itertools
-import os
-import random
-
 import pytest
 
 from tests.restore import accounts
-from tests.restore.parts import NEW, Computer
+from tests.restore.accounts import Scene
+from tests.support import eventually
 from tests.yuque.backend import LOGIN
 from tests.yuque.test_source import yuque  # noqa: F401
-
-
-class Scene:
-    def __init__(self, server, computer: Computer, clock):
-        self.server, self.computer, self.client = server, computer, computer.client
-        self.clock = clock
-        self.copy = computer.home / "own"
-
-    def sync(self):
-        """Gives a moment just after it."""
-        self.clock.advance(7200)
-        self.computer.sync("own")
-        self.clock.advance(2)
-        return self.clock.now() - 1
-
-    def run(self, tasks):
-        (report,) = self.computer.reports(tasks).values()
-        assert not report.counts.get("refused"), report.findings
-        return report.counts
-
-    def undo(self, ids, **options):
-        return self.run(self.client.undo(ids, **options))
-
-    def changes(self):
-        return [change.id for change in self.client.changes()]
 
 
 @pytest.fixture(params=["Drive", "Calendar", "Contacts", "Yuque"])
 def scene(request, computer):
     if request.param == "Yuque":
         simulator = request.getfixturevalue("yuque")
-        server = accounts.Yuque(simulator.add_book(LOGIN, "Handbook", "handbook"))
-        one = computer(clock=simulator.clock)
-        token = simulator.add_user(LOGIN)
-        one.client.add_yuque("own", token, host=simulator.url, folder=one.home / "own")
+        book = simulator.add_book(LOGIN, "Handbook", "handbook")
+        yield Scene.at_yuque(computer, simulator, accounts.Yuque(book))
     else:
         simulator = request.getfixturevalue("google")
-        server = getattr(accounts, request.param)(simulator)
-        one = computer(clock=simulator.clock)
-        one.add_google("own", simulator, NEW, [server.service])
-    yield Scene(server, one, simulator.clock)
-    assert request.param != "Calendar" or simulator.calendar.mails == []
+        yield Scene.at_google(computer, simulator, getattr(accounts, request.param)(simulator))
+        assert simulator.calendar.mails == []
 
 
 def test_every_kind_of_change_is_undone_once_and_what_came_later_stays(scene):
@@ -80,46 +47,45 @@ def test_every_kind_of_change_is_undone_once_and_what_came_later_stays(scene):
     assert server.picture() == sorted(before + later)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "1"))))
-def test_a_restore_as_of_any_sync_gives_the_picture_taken_then(scene, seed):
-    """An item is known by the first word of its text, which no change touches."""
-    server, chance, numbers = scene.server, random.Random(seed), itertools.count()
+def test_a_mass_overwrite_with_new_names_is_undone_in_place(scene):
+    server = scene.server
+    ids = [server.add(1, f"Item{n}", f"first {n}") for n in range(10)]
+    scene.sync()
+    before = server.picture()
+    for n, id in enumerate(ids):
+        server.overwrite(id, f"locked {n}")
+        server.rename(id, f"Item{n}.locked")
+    scene.sync()
+    assert scene.restore().counts["older versions put back"] == 10
+    assert (server.picture(), server.ids()) == (before, ids)
 
-    def add():
-        n = next(numbers)
-        server.add(chance.randrange(3), f"Item{n}", f"{n} first")
 
-    def damage():
-        was = set(server.picture())
-        id = chance.choice(server.ids())
-        match chance.choice(["delete", "move", "rename", "overwrite", "add"]):
-            case "delete" if len(was) > 2:
-                server.delete(id)
-            case "move":
-                server.move(id, chance.randrange(3))
-            case "rename":
-                server.rename(id, f"Renamed{next(numbers)}")
-            case "overwrite":
-                server.overwrite(id, "")
-                ((_, _, text),) = was.difference(server.picture())
-                server.overwrite(id, f"{text.split()[0]} version {next(numbers)}")
-            case _:
-                add()
+def test_any_version_becomes_current_and_the_others_are_kept(scene):
+    server = scene.server
+    id = server.add(1, "Item", "first")
+    for text in "second", "third":
+        scene.sync()
+        server.overwrite(id, text)
+    scene.sync()
+    for text in "first", "second", "third":
+        old = [p for p in files_in(scene.copy / "Removed") if p.name.startswith(("Item", "2027"))]
+        path = next(path for path in old if text in path.read_text())
+        assert scene.computer.put_back(path) == {"older versions put back": 1}
+        assert ([item[2] for item in server.picture()], server.ids()) == ([text], [id])
+        assert scene.computer.put_back(path) == {"already there": 1}
+        scene.sync()
 
-    for _ in range(6):
-        add()
-    pictures = [(scene.sync(), server.picture())]
-    for _ in range(2):
-        for _ in range(2):
-            for _ in range(5):
-                damage()
-            pictures.append((scene.sync(), server.picture()))
-        moment, then = chance.choice(pictures[:-1])
-        known = {text.split()[0] for _, _, text in then}
-        later = [item for item in server.picture() if item[2].split()[0] not in known]
-        scene.run(scene.client.restore("own", "own", as_of=moment))
-        assert server.picture() == sorted(then + later)
-        pictures.append((scene.sync(), server.picture()))
+
+def test_a_search_narrows_what_is_put_back(scene):
+    server = scene.server
+    ids = [server.add(0, title, f"{title} text") for title in ("Apple", "Pear")]
+    then = scene.sync()
+    for id in ids:
+        server.delete(id)
+    scene.sync()
+    eventually(lambda: scene.client.search("label:removed apple").hits)
+    assert scene.restore(as_of=then, query="apple").counts == {"new": 1}
+    assert [title for _, title, _ in server.picture()] == ["Apple"]
 
 
 def files_in(directory):

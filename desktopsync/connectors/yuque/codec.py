@@ -1,24 +1,41 @@
-"""Merges pages block by block."""
+"""Merges pages block by block, and reads what a restore needs. An idle sync needs no parser."""
 
 from contextlib import suppress
 
-from desktopsync.connectors.yuque import rules
-from desktopsync.core.codec import Codec
+import msgspec
+
+from desktopsync.connectors.yuque.replies import Node
+from desktopsync.core.codec import Codec, Outline
 from desktopsync.core.errors import ItemRejected
-from desktopsync.formats.markdown.merge import merge_markdown
+from desktopsync.core.model import Cursor
+
+
+class _Listed(msgspec.Struct):
+    toc: list[Node] = []
 
 
 class PageCodec(Codec):
     def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        from desktopsync.connectors.yuque import rules
+        from desktopsync.formats.markdown.merge import merge_markdown
+
         with suppress(ItemRejected):
             if (merged := merge_markdown(*map(rules.decoded, (base, local, remote)))) is not None:
                 return merged.encode()
         return None
 
-    def article_in(self, original: bytes) -> bytes | None:
+    def outline(self, cursor: Cursor) -> Outline:
+        paths: dict[str | None, tuple[str, ...]] = {}
+        with suppress(msgspec.DecodeError):
+            for node in msgspec.json.decode(cursor, type=_Listed).toc:
+                paths[node.uuid] = (*paths.get(node.parent_uuid, ()), node.title or "")
+        return list(paths.values())
+
+    def article_in(self, original: bytes) -> tuple[str, bytes] | None:
         from desktopsync.connectors.yuque.originals import Original
         from desktopsync.connectors.yuque.render import render
 
         with suppress(ItemRejected):
-            return render(Original(original).data, "").markdown.encode()
+            source = Original(original)
+            return source.doc.title or "", render(source.data, "").markdown.encode()
         return None

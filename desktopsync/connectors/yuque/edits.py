@@ -27,13 +27,21 @@ class PageEdit:
     def __init__(self, api: Api, path: str, set_aside: Callable[[Data], object]) -> None:
         self._api, self._path, self._set_aside = api, path, set_aside
 
-    def send(self, base: Data, edited: str) -> Data:
-        """Returns the document as Yuque has it afterwards."""
-        shown = self._markdown(base)
+    def send(self, base: Data, edited: str, source: Data | None = None) -> Data:
+        """Returns the document as Yuque has it afterwards.
+
+        `source` is the format and body of an older version, which are sent as they are.
+        """
+        shown, doc = self._markdown(base), read(base, Doc)
         if same_meaning(shown, edited):
             return base
-        check_page(edited, shown)
-        fields, doc = self._fields(base, edited), read(base, Doc)
+        if source:
+            # Yuque guards rich text against Markdown. The copy has that rich text.
+            is_guarded = doc.format == "lake" != source["format"]
+            fields = source | ({"_force_asl": 1} if is_guarded else {})
+        else:
+            check_page(edited, shown)
+            fields = self._fields(base, edited)
         self._api.meter.check(calls=_CALLS)  # no write that could not be followed up
         merges = 0
         while True:
@@ -60,13 +68,12 @@ class PageEdit:
                 break
             # Whoever slips in next started from what we had just written.
             shown, edited = self._markdown(data), merged
-        source = theirs["body_lake"] if theirs["format"] == "lake" else theirs["body"]
         self._set_aside(
             {
                 "slug": f"version-{slipped.id}",
                 "title": f"{doc.title} (version {slipped.id}, saved at the same time)",
                 "format": theirs["format"],
-                "body": source,
+                "body": theirs["body_lake" if theirs["format"] == "lake" else "body"],
                 **visibility(doc),
             }
         )

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from desktopsync.connectors.yuque.entries import ASSETS, RAW, facts_of
+from desktopsync.connectors.yuque.originals import Original
 from desktopsync.connectors.yuque.refusals import no_upload
 from desktopsync.core.change import Body, Change, Create, Discard, Relocate, Update
 from desktopsync.core.errors import ItemRejected
@@ -21,7 +22,9 @@ def check(collection: Collection, change: Change) -> None:
     match change:
         case Create(file=File() as file, body=body):
             _check_place(file)
-            if body:
+            if change.original:
+                Original(change.original).fields()
+            elif body:
                 check_page(text := text_of(body))
                 check_links(text)
         case Update(entry=entry, body=body):

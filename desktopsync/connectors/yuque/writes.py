@@ -15,6 +15,7 @@ from desktopsync.connectors.yuque.entries import (
     note_of,
     version_of,
 )
+from desktopsync.connectors.yuque.originals import Original
 from desktopsync.connectors.yuque.replies import Doc, Node
 from desktopsync.connectors.yuque.rules import text_of
 from desktopsync.core.change import (
@@ -33,6 +34,8 @@ from desktopsync.core.errors import FileChanged, ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, File, Gone
 
+Order = tuple[str, ...]
+
 
 class _Held(Transient):
     """Nothing is wrong with the service, so other changes go on."""
@@ -46,6 +49,7 @@ class Writes:
     def __init__(self, api: Api, books: BookList, changes: Changes, bodies: Bodies) -> None:
         self._api, self._books, self._changes, self._bodies = api, books, changes, bodies
         self._toc_lock = threading.RLock()  # each write to it is decided on what was just read
+        self._slug_locks = [threading.Lock() for _ in range(16)]
 
     def push(self, book: str, change: Change) -> Receipt:
         try:
@@ -54,10 +58,10 @@ class Writes:
                     return self._make_group(book, change, file)
                 case Create(file=File() as file, body=body) if body:
                     return self._create(book, change, file, text_of(body))
-                case Update(entry=entry, body=body):
-                    return self._update(book, entry, text_of(body))
+                case Update(entry=entry, body=body, original=original):
+                    return self._update(book, entry, text_of(body), original)
                 case Relocate(entry=Entry(file=File() as old) as entry, file=File() as new):
-                    return self._relocate(book, entry, old, new)
+                    return self._relocate(book, entry, old, new, change.order)
                 case Discard(entry=entry):
                     return self._discard(book, entry)
             raise AssertionError(change)
@@ -70,7 +74,7 @@ class Writes:
         except (ItemRejected, _Held, Unconfirmed) as error:
             return Failed(change.id, error)
 
-    def _update(self, book: str, entry: Entry, edited: str) -> Receipt:
+    def _update(self, book: str, entry: Entry, edited: str, original: bytes) -> Receipt:
         data = self._read(book, entry.id)
         doc = read(data, Doc)
         if version_of(doc, entry.version) != entry.version:
@@ -80,31 +84,52 @@ class Writes:
         parent = entry.file.parent if entry.file else None
 
         def set_aside(fields: Data) -> None:
-            self._place(book, self._post(book, fields), parent, look=False)
+            self._place(book, self._post(book, fields), parent, (), look=False)
             self._books.poke(book)
 
-        data = PageEdit(self._api, f"/repos/{book}/docs/{entry.id}", set_aside).send(data, edited)
+        edit = PageEdit(self._api, f"/repos/{book}/docs/{entry.id}", set_aside)
+        data = edit.send(data, edited, self._source(book, Original(original)) if original else None)
         self._bodies.keep(entry.id, data)
         return Pushed(entry.id, entries=[self._entry(book, read(data, Doc), parent, entry)])
 
     def _create(self, book: str, change: Create, file: File, text: str) -> Pushed:
         slug = f"d{change.id[:15]}"  # digits alone would be taken for an id
-        doc = earlier = find(self._api, book, slug) if change.again else None
-        if not doc:
+        earlier = find(self._api, book, slug) if change.again else None
+        if earlier or not change.original:
+            fields = {"slug": slug, "format": "markdown", "body": text}
+            return self._make_page(book, change, file, fields, earlier)
+        # With the slug that it had, the links to it work again.
+        was = (original := Original(change.original)).doc
+        with self._slug_locks[hash(was.slug) % len(self._slug_locks)]:
+            if not (holder := find(self._api, book, was.slug)):
+                slug = was.slug
+            elif holder.title == _title(file) and holder.id != was.id:
+                contents = self._contents(book)
+                node = contents.of_doc.get(str(holder.id))
+                earlier = holder if not node or contents.parent(node) == file.parent else None
+            fields = {"slug": slug} | self._source(book, original)
+            return self._make_page(book, change, file, fields, earlier)
+
+    def _make_page(
+        self, book: str, change: Create, file: File, fields: Data, earlier: Doc | None
+    ) -> Pushed:
+        if not (doc := earlier):
             if change.under_way:
                 raise unanswered()
             self._api.meter.check(calls=3)
-            fields = {"slug": slug, "title": _title(file), "format": "markdown", "body": text}
             # It may be a draft, or the copy of a private page, in a book that anyone can read.
-            doc = self._post(book, fields | {"public": 0})
+            doc = self._post(book, fields | {"title": _title(file), "public": 0})
         id = str(doc.id)
-        parent = self._place(book, doc, file.parent, look=bool(earlier))
+        parent = self._place(book, doc, file.parent, change.order, look=bool(earlier))
         if not earlier:  # a write's reply has other times than every later one
             self._bodies.keep(id, data := self._read(book, id))
             doc = read(data, Doc)
-            check_whole(data, text)
+            check_whole(data, fields["body"])
         self._changes.expect(book, id)
         return Pushed(change.id, id, bool(earlier), [self._entry(book, doc, parent)])
+
+    def _source(self, book: str, original: Original) -> Data:
+        return original.fields(self._books.book(book).namespace)
 
     def _make_group(self, book: str, change: Create, file: File) -> Pushed:
         def groups(contents: Contents) -> list[Node]:
@@ -123,13 +148,15 @@ class Writes:
         if not (made := found or namesakes[:1]):
             if change.under_way:
                 raise unanswered()
-            contents = self._append(book, file.parent, type="TITLE", title=file.title)
+            contents = self._insert(
+                book, file.parent, {"type": "TITLE", "title": file.title}, file.title, change.order
+            )
             if not (made := groups(contents)):
                 raise Transient(msg("Yuque did not add the group to the table of contents."))
         self._changes.expect(book, made[-1].uuid)
         return Pushed(change.id, made[-1].uuid, bool(found), [contents.folder(made[-1])])
 
-    def _relocate(self, book: str, entry: Entry, old: File, new: File) -> Pushed:
+    def _relocate(self, book: str, entry: Entry, old: File, new: File, order: Order) -> Pushed:
         """A document's file and its folder are one node, so each takes the other along."""
         with self._toc_lock:
             contents = self._contents(book)
@@ -150,7 +177,7 @@ class Writes:
                         msg("A document cannot be moved below itself."), remedy=msg("Put it back.")
                     )
                 what: Data = {"node_uuid": node.uuid} if node else _reference(id)
-                contents = self._append(book, new.parent, **what)
+                contents = self._insert(book, new.parent, what, _title(new), order)
         known = "" if old.is_folder else entry.version
         note = note_of(doc, self._books.people, known) if doc else None
         entries = [contents.document(id, note)] if note and not old.is_folder else []
@@ -196,18 +223,32 @@ class Writes:
     def _post(self, book: str, fields: Data) -> Doc:
         return read(self._api.call("POST", f"/repos/{book}/docs", fields).data, Doc)
 
-    def _place(self, book: str, doc: Doc, parent: str | None, *, look: bool) -> str | None:
+    def _place(
+        self, book: str, doc: Doc, parent: str | None, order: Order, *, look: bool
+    ) -> str | None:
         """Returns its parent. Yuque puts no new document into the table of contents."""
         id = str(doc.id)
         if not (look and id in (contents := self._contents(book)).of_doc):
-            contents = self._append(book, parent, **_reference(id))
+            contents = self._insert(book, parent, _reference(id), doc.title or "", order)
         if id not in contents.of_doc:
             raise Transient(msg("Yuque did not add the document to the table of contents."))
         return contents.parent(contents.of_doc[id])
 
-    def _append(self, book: str, parent: str | None, **what: object) -> Contents:
+    def _insert(
+        self, book: str, parent: str | None, what: Data, title: str, order: Order
+    ) -> Contents:
+        """Behind the nearest that `order` has before it. Last, if that does not name it."""
         target = {"target_uuid": parent} if parent else {}
-        return self._change_toc(book, "appendNode", "child", what | target)
+        if title not in order or len(order) == 1:
+            return self._change_toc(book, "appendNode", "child", what | target)
+        with self._toc_lock:
+            contents = self._contents(book)
+            beside = {
+                n.title: n.uuid for n in contents.nodes.values() if contents.parent(n) == parent
+            }
+            if uuid := next(filter(None, map(beside.get, order[: order.index(title)][::-1])), None):
+                return self._change_toc(book, "appendNode", "sibling", what | {"target_uuid": uuid})
+            return self._change_toc(book, "prependNode", "child", what | target)
 
     def _change_toc(self, book: str, action: str, mode: str, fields: Data) -> Contents:
         fields = fields | {"action": action, "action_mode": mode}

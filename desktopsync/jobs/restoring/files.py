@@ -5,7 +5,8 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from desktopsync.core.change import Create
+from desktopsync.core.change import Body, Create, Update
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.model import File
 from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Skipped
@@ -38,7 +39,9 @@ class Files(Tree):
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
         top = self._copy.workspace.top
-        return ((f"{top}/{n.path}", [n.name]) for n in self._lines(f"{top}/{NAMES_FILE}", _Name))
+        for name in self._lines(f"{top}/{NAMES_FILE}", _Name):
+            yield f"{top}/{name.path}", [name.name]
+        yield from super().hints()
 
     def held(self, item: Item) -> Fingerprint | None:
         if not (titles := self._held_titles(item)):
@@ -53,7 +56,8 @@ class Files(Tree):
         path = wanted.path
         if self._copy.workspace.spec.home and path.count("/") < 2 and not self._origin.narrowed:
             raise Skipped("")  # it lies beside the service's top folders, so it never was in one
-        if self._codec.is_pointer(path, self.body(wanted).read(0, _START_BYTES)):
+        start = self.body(wanted).read(0, _START_BYTES)
+        if self._codec.is_pointer(path, start) and not self._former_id(wanted):
             raise Skipped(
                 "skipped as pointers", msg("The service lets no program export what it points to.")
             )
@@ -84,22 +88,41 @@ class Files(Tree):
             )
         # What an earlier restore has made may have been moved or edited since.
         again = not self._origin.narrowed
-        before = item.wanted.before
-        id = before.id if before and self._origin.own else ""
+        id = self._former_id(item.wanted)
         body = self.body(item.wanted, item.id)
         return key, Create(item.id, body, File(title, parent), again=again, was=id)
 
     def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
-        corrections = []
+        """The move is first, so that one whose content is refused still gets its name back."""
+        corrections = self._move_back(wanted, held)
         if wanted.overwrites and not wanted.path.endswith("/") and self._differs(wanted, held):
             body = self.body(wanted, key_of(held.id, held.version, wanted.file))
+            if not corrections:
+                self._check_overwrite(held, body)
             corrections.append(overwrite(self._copy, held, body))
-        return corrections + self._move_back(wanted, held)
+        return corrections
 
     def make_directory(self, path: str) -> None:
         was = self._titles(path)
         if was not in self._folders and (len(was) > 1 or not self._copy.workspace.spec.home):
             self._folder(self._destination((*was, ""))[:-1])
+
+    def _check_overwrite(self, held: Item, body: Body) -> None:
+        entry = held.entry(self._copy.store.files.file(held.collection, held.id))
+        try:
+            self.writable.check(
+                self._copy.workspace.collections[held.collection], Update(entry, body)
+            )
+        except ItemRejected as error:
+            said = msg(
+                "{message} Use the service's own version history, or save the older version "
+                "from Versions.",
+                message=error.message,
+            )
+            raise ItemRejected(said) from error
+
+    def _former_id(self, wanted: Wanted) -> str:
+        return wanted.before.id if wanted.before and self._origin.own else ""
 
     def _differs(self, wanted: Wanted, held: Item) -> bool:
         if is_downloaded(held) and wanted.before and wanted.before.sha256:

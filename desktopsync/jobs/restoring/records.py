@@ -1,6 +1,7 @@
 """Events and contacts. A service rewrites them, so its codec says which are the same."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from desktopsync.core.model import File
 from desktopsync.core.status import MOVED
 from desktopsync.formats.identity import contact_identity, event_identity
 from desktopsync.jobs.restoring.new_collections import NewCollections, owner_of
+from desktopsync.jobs.restoring.one_sync import line_pairs
 from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Restorer, Skipped
 from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
 from desktopsync.mirror.names import folded, title_of
@@ -43,7 +45,7 @@ class _Records(Restorer):
 
     def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
         if wanted.overwrites and not (is_downloaded(held) and self._is_same(wanted, held)):
-            return [overwrite(self._copy, held, self.body(wanted))]
+            return [overwrite(self._copy, held, self.body(wanted), _read(self.file(wanted)))]
         return []
 
     @abstractmethod
@@ -59,7 +61,7 @@ class _Records(Restorer):
         old, now = _read(self.file(wanted)), _read(f"{self._copy.workspace.root}/{held.path}")
         if self._codec.identity(old) is None:
             return self._standard_identity(old).whole == self._standard_identity(now).whole
-        return old == now or (self._codec.says_all(now, old) and self._codec.says_all(old, now))
+        return self._codec.is_same(old, now)
 
     def _is_old_version(self, wanted: Wanted) -> bool:
         """It may be one, of an item that the log does not name. The item does not stand for it."""
@@ -82,11 +84,17 @@ class _Records(Restorer):
 
 
 class EventRestorer(_Records):
+    def hints(self) -> Iterator[tuple[str, list[str]]]:
+        """The ids of events that have left one calendar as they arrived in another."""
+        for id, first, second in line_pairs(self.restore):
+            if {first.kind, second.kind} == {"arrived", "deleted"}:
+                yield id, ["moved"]
+
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None
         identity = self._identity(f"{self._copy.workspace.root}/{item.path}")
-        return self._placed(identity, self._copy.workspace.collections[item.collection].id)
+        return self._placed(identity, self._copy.workspace.collections[item.collection].id, item.id)
 
     def fingerprint(self, wanted: Wanted) -> Fingerprint:
         identity = self._identity(self.file(wanted))
@@ -95,7 +103,7 @@ class EventRestorer(_Records):
         calendar = self._calendar(wanted)
         collections = self._copy.workspace.collections
         place = calendar if isinstance(calendar, str) else collections[calendar].id
-        like = self._placed(identity, place)
+        like = self._placed(identity, place, wanted.before.id if wanted.before else "")
         if self._is_old_version(wanted):
             like = Fingerprint(key_of(identity.whole), place)
         return replace(like, mark=like.id)
@@ -139,11 +147,13 @@ class EventRestorer(_Records):
     def _standard_identity(self, content: bytes) -> Identity:
         return event_identity(content)
 
-    def _placed(self, identity: Identity, place: str) -> Fingerprint:
+    def _placed(self, identity: Identity, place: str, id: str) -> Fingerprint:
         """In its own account, an invitation in one calendar does not stand for that in another."""
         like = replace(_fingerprint(identity), place=place)
         if not self._origin.own:
             return like
+        if self._plan.hint(id):
+            return replace(like, print=like.id, alias=key_of(id))
         return replace(like, print=like.id, alias=like.alias and key_of(like.alias, place))
 
     def _was_in(self, wanted: Wanted) -> list[int]:

@@ -2,15 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from msgspec import Struct
 
-from desktopsync.core.change import Create, Pushed, Relocate, Unconfirmed
+from desktopsync.core.change import Change, Create, Pushed, Receipt, Relocate, Unconfirmed
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, File
 from desktopsync.core.status import MADE, MOVED
+from desktopsync.jobs.restoring.one_sync import line_pairs
 from desktopsync.jobs.restoring.restorer import (
     SUFFIX,
     Correction,
@@ -34,9 +37,9 @@ _MARK = re.compile(r" \([0-9a-f]{8}\)(?=(?:\.[^.]*)?\Z)")
 """What the copy adds to one of several names that are alike."""
 
 
-class _NewFolder(Struct, frozen=True):
+class _FolderChange(Struct, frozen=True):
     key: int
-    change: Create
+    change: Change
 
 
 def beside(title: str) -> str:
@@ -54,13 +57,64 @@ class Tree(Restorer):
         self._moved: dict[str, Place] = {}
         """The folders that go back to these directories."""
 
+    def hints(self) -> Iterator[tuple[str, list[str]]]:
+        """The former paths of what was renamed as it was overwritten, as ransomware does it."""
+        for id, first, second in () if self._origin.paths else line_pairs(self.restore):
+            lines = {first.kind: first, second.kind: second}
+            if lines.keys() == {"moved", "replaced"} and not (first.sent or second.sent):
+                move, old = lines["moved"], lines["replaced"].before
+                if old and move.before and move.after and move.before.folder == move.after.folder:
+                    yield key_of(id, old.sha256, move.after.path), [move.before.path]
+
     def prepare(self, items: list[RestoreItem]) -> None:
-        if not self.restore.dry_run:  # folders may have been moved since
+        """Folders go back first, from the top down, and so keep their ids and their sharing."""
+        self._forget_folders()  # they may have been moved since
+        for place, wanted in list(self._former_folders.items()):
+            self._copy.context.check_halt()
+            with suppress(FolderUnconfirmed):
+                with suppress(ItemRejected):  # then what it held goes into a new one
+                    self._move_folder_back(place, wanted)
+                del self._former_folders[place]
+
+    @cached_property
+    def _former_folders(self) -> dict[tuple[int, str], Wanted]:
+        """Of each, what its oldest line says."""
+        folders, after = {}, 0
+        while self._origin.own and (traces := self._plan.past.traces_after(after, 1000)):
+            for trace, _, _ in traces:
+                after, wanted = trace.number or 0, trace.wanted
+                is_folder = wanted and wanted.path.endswith("/") and wanted.path.count("/") > 2
+                if (
+                    is_folder
+                    and wanted
+                    and wanted.before
+                    and self._plan.has(f"{wanted.path}\n{after}")
+                ):
+                    place = wanted.before.collection, wanted.before.id
+                    folders[place] = Wanted(wanted.path, moves=True)
+        return dict(sorted(folders.items(), key=lambda pair: pair[1].path))
+
+    def _move_folder_back(self, place: tuple[int, str], wanted: Wanted) -> None:
+        if place not in self._paths or not (held := self._copy.store.item(*place)):
+            return
+        try:
+            for correction in self.corrections(wanted, held):
+                self.writable.check(self._copy.workspace.collections[place[0]], correction.change)
+                if not self.restore.dry_run:
+                    self._copy.store.changes.expect([place])
+                    receipt = self._push(place[0], correction.change)
+                    if isinstance(receipt, Failed):
+                        raise receipt.error
+                self._note(MOVED, wanted.path[:-1])
+        finally:
             self._forget_folders()
 
     def _forget_folders(self) -> None:
-        for name in "_paths", "_folders":
-            vars(self).pop(name, None)
+        """A dry run has only these to go by."""
+        if not self.restore.dry_run:
+            self._moved.clear()
+            for name in "_paths", "_folders":
+                vars(self).pop(name, None)
 
     def _titles(self, path: str) -> Titles:
         return tuple(map(self._title, levels(path)[1:]))
@@ -69,11 +123,15 @@ class Tree(Restorer):
         if hint := self._plan.hint(path):
             return "".join(hint)
         name = path.rpartition("/")[2]
-        is_past = not os.path.lexists(f"{self._origin.folder}/{path}")
+        is_past = not os.path.lexists(f"{self._origin.root}/{path}")
         return title_of(_MARK.sub("", name) if is_past else name)
 
     def _destination(self, titles: Titles) -> Titles:
         return titles
+
+    def _order(self, above: Titles) -> Titles:
+        """Of what that folder holds, where the service has an order."""
+        return ()
 
     def _held_titles(self, item: Item) -> Titles | None:
         """Of a file that has a place."""
@@ -84,13 +142,16 @@ class Tree(Restorer):
         return (*home, file.title)
 
     def _move_back(self, wanted: Wanted, held: Item) -> list[Correction]:
-        path = wanted.path.removesuffix("/")
-        directory, _, name = path.rpartition("/")
         file = self._copy.store.files.file(held.collection, held.id)
         folders = self._paths  # it brings the places up to date
         now = self._copy.store.reread(held).place or ""
-        if not wanted.moves or now == path:
+        path = wanted.path.removesuffix("/") if wanted.moves else now
+        if wanted.overwrites and wanted.before:
+            renamed = self._plan.hint(key_of(held.id, wanted.before.sha256, path))
+            path = renamed[0] if renamed and not wanted.moves else path
+        if now == path:
             return []
+        directory, _, name = path.rpartition("/")
         *above, title = self._destination(self._titles(path))
         key, parent = self._own_folder(directory) or self._folder(tuple(above))
         if name == now.rpartition("/")[2] or file.title == beside(title):
@@ -100,13 +161,13 @@ class Tree(Restorer):
             old, new = folders.get((held.collection, held.id), ()), self._titles(path)
             below = {t: p for p, t in folders.items() if old and t[: len(old)] == old}
             self._folders |= {(*new, *titles[len(old) :]): p for titles, p in below.items()}
-        if key == held.collection and parent and parent == file.fallback:
+        if (key, parent) == (held.collection, file.fallback) and (key, file.parent) not in folders:
             parent = file.parent
         if (key, parent, title) == (held.collection, file.parent, file.title):
             return []
         to = self._copy.workspace.collections[key]
         moved = File(title, parent, is_folder=file.is_folder)
-        return [Correction(MOVED, Relocate(held.entry(file), to, moved))]
+        return [Correction(MOVED, Relocate(held.entry(file), to, moved, self._order(tuple(above))))]
 
     def _own_folder(self, directory: str) -> Place | None:
         """In the copy's own account, the directory tells folders of one name apart."""
@@ -135,28 +196,35 @@ class Tree(Restorer):
     def _make(self, key: int, parent: str | None, titles: Titles) -> str | None:
         if self.restore.dry_run:
             return key_of(titles)
-        change = Create(key_of(titles), None, File(titles[-1], parent, is_folder=True), again=True)
+        folder = File(titles[-1], parent, is_folder=True)
+        change = Create(key_of(titles), None, folder, again=True, order=self._order(titles[:-1]))
         until, cause = self._waiting.get(change.id, (0, ""))
         if until > self._copy.context.clock.now():
             raise FolderUnconfirmed(until, cause)
-        results: list[PushResult[_NewFolder]] = []
-
-        def record(more: list[PushResult[_NewFolder]]) -> bool:
-            results.extend(more)
-            return True
-
-        pusher = self.restore.pusher
-        if errors := pusher.push_batches([_NewFolder(key, change)], lambda _: None, record):
-            raise errors[0]
-        if isinstance(receipt := results[0].receipt, Pushed):
+        if isinstance(receipt := self._push(key, change), Pushed):
             return receipt.made
         error = (
             receipt.error if isinstance(receipt, Failed) else Transient(msg("No folder was made."))
         )
         if isinstance(error, Unconfirmed):
-            self._waiting[change.id] = pusher.unconfirmed.next_look(change.id), str(error)
+            self._waiting[change.id] = (
+                self.restore.pusher.unconfirmed.next_look(change.id),
+                str(error),
+            )
             raise FolderUnconfirmed(*self._waiting[change.id])
         raise error
+
+    def _push(self, key: int, change: Change) -> Receipt:
+        results: list[PushResult[_FolderChange]] = []
+
+        def record(more: list[PushResult[_FolderChange]]) -> bool:
+            results.extend(more)
+            return True
+
+        pending = [_FolderChange(key, change)]
+        if errors := self.restore.pusher.push_batches(pending, lambda _: None, record):
+            raise errors[0]
+        return results[0].receipt
 
     @cached_property
     def _folders(self) -> dict[Titles, Place]:

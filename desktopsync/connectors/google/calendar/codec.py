@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from desktopsync.connectors.google.calendar.merging import merge, says_all
+from desktopsync.connectors.google.calendar.merging import is_same, merge, says_all
 from desktopsync.connectors.google.calendar.source import LARGEST_FILE_MB
 from desktopsync.core.codec import Codec, Identity
 from desktopsync.formats.identity import calendar_in, event_identity
@@ -21,6 +21,9 @@ class EventCodec(Codec):
 
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         return says_all(rewritten, sent)
+
+    def is_same(self, one: bytes, other: bytes) -> bool:
+        return is_same(one, other)
 
     def identity(self, content: bytes) -> Identity:
         calendar = calendar_in(content)

@@ -73,7 +73,11 @@ class Events:
         guests, own = body.get("attendees", []), self._calendar
         people = (person["email"].lower() for person in [body.get("organizer"), *guests] if person)
         if "organizer" in body and own.lower() not in people:
-            body = body | {"attendees": [*guests, {"email": own, "responseStatus": "accepted"}]}
+            if "@group.calendar." in body["organizer"]["email"]:
+                # It was another calendar's own event. As a guest, nobody could change it.
+                body = {name: value for name, value in body.items() if name != "organizer"}
+            else:
+                body = body | {"attendees": [*guests, {"email": own, "responseStatus": "accepted"}]}
         return self._event("events.import_", body=body, supportsAttachments=True)
 
     def patch(self, event: Json, body: Json) -> Json:

@@ -41,6 +41,21 @@ def says_all(rewritten: bytes, sent: bytes) -> bool:
         return False
 
 
+def is_same(one: bytes, other: bytes) -> bool:
+    """In what an edit can change. A date that equals its series is no exception."""
+    try:
+        first, second = (_only(series_in(parse(each), UTC)) for each in (one, other))
+    except (Unreadable, _Overlap):
+        return False
+
+    def fields(series: Series) -> list[dict[str, Any] | None]:
+        keys = sorted({*first.dates, *second.dates} - series.off)
+        dates = (series.dates.get(key) or (series.main and series.main.on(key)) for key in keys)
+        return [event.fields if event else None for event in (series.main, *dates)]
+
+    return first.off == second.off and fields(first) == fields(second)
+
+
 def _said(component: Component) -> set[tuple[str, ...]]:
     """Each value and parameter, but for stamps and the zones' definitions."""
     said: set[tuple[str, ...]] = set()

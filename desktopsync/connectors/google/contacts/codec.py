@@ -15,6 +15,13 @@ class ContactCodec(Codec):
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         return says_all(rewritten, sent)
 
+    def is_same(self, one: bytes, other: bytes) -> bool:
+        first, second = (
+            [(card.fields, card.categories, card.photo and card.photo.data) for card in read(each)]
+            for each in (one, other)
+        )
+        return first == second
+
     def identity(self, content: bytes) -> Identity:
         cards = read(content)
         said = sorted(

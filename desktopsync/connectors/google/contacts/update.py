@@ -111,7 +111,10 @@ class Updater:
         fields = sendable({field: changed[field] for field in changed if field in UPDATABLE})
         joined, left = card.categories - was.categories, was.categories - card.categories
         url = contact.record.get("photos", [{}])[0].get("url", "")
-        return _Edit(change.entry, fields, joined, left, self._is_new_photo(card, url), card.photo)
+        # An older version is as we wrote it, so no program has dropped its photo.
+        had_none = bool(change.original) and "photos" not in (card.exact or {"photos": []})
+        new_photo = bool(url) if had_none else self._is_new_photo(card, url)
+        return _Edit(change.entry, fields, joined, left, new_photo, card.photo)
 
     def _is_new_photo(self, card: Card, url: str) -> bool:
         if not card.photo:

@@ -1,5 +1,6 @@
 """Makes one change in Drive."""
 
+import hashlib
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -10,6 +11,7 @@ from desktopsync.connectors.google.api import Denied, GoogleApi, Unusable
 from desktopsync.connectors.google.drive.changes import Changes, drive_of
 from desktopsync.connectors.google.drive.forms import (
     FOLDER,
+    POINTER,
     facts_of,
     key_header,
     name_of,
@@ -80,6 +82,15 @@ def _is_cut(found: Item, body: Body) -> bool:
     return found.size < body.size and abs(seconds(found.modified_time) - body.modified_at) < 0.002
 
 
+def _holds(item: Item, body: Body) -> bool:
+    if item.size != body.size:
+        return False
+    md5 = hashlib.md5(usedforsecurity=False)
+    for offset in range(0, body.size, LARGEST_IN_ONE_CALL):
+        md5.update(body.read(offset, LARGEST_IN_ONE_CALL))
+    return md5.hexdigest() == item.md5_checksum
+
+
 def _damaged() -> ItemRejected:
     return ItemRejected(
         msg("Drive stored other content than was sent."),
@@ -115,6 +126,8 @@ class Writes:
         if found and change.body and _is_cut(found, change.body):
             self._trash(found)
             found = None
+        if not found and change.was and (back := self._out_of_trash(collection, change)):
+            return back
         # A session that is resumed makes one file, however often its end is sent.
         if change.under_way and not (found or (change.body and change.body.note)):
             raise unanswered()
@@ -125,6 +138,33 @@ class Writes:
         }
         item = found or self._make(metadata, change.body)
         return Pushed(change.id, item.id, bool(found), [self._entry(collection, item)])
+
+    def _out_of_trash(self, collection: Collection, change: Create) -> Pushed | None:
+        """It keeps its address, sharing and revisions, and a Google document stays one."""
+        assert change.file
+        assert change.body
+        body, title, parent = change.body, change.file.title, change.file.parent or collection.id
+        try:
+            item = self._call("files.get", Entry(change.was))
+            entry = self._entry(collection, item)
+            facts = facts_of(entry)
+            if facts.export or facts.pointer or _holds(item, body):
+                if not item.trashed:  # as after a reply that was lost
+                    return Pushed(change.id, item.id, True)
+                move = {}
+                if parent not in item.parents:
+                    move = {"addParents": parent, "removeParents": ",".join(item.parents) or None}
+                metadata = {"trashed": False, "name": name_of(title, facts)}
+                self._call("files.update", entry, body=metadata, **move)
+                if not (item := self._call("files.get", entry)).trashed:
+                    return Pushed(change.id, item.id, False, [self._entry(collection, item)])
+        except Denied:
+            pass  # it is gone for good, or is someone else's
+        if title.endswith(".url") and body.read(0, len(POINTER)) == POINTER.encode():
+            raise ItemRejected(
+                msg("It is not in Drive's trash, and Drive lets no program copy such an item.")
+            )
+        return None
 
     def _made_by(self, collection: Collection, mark: str) -> Item | None:
         search = f"appProperties has {{ key='{_MARK}' and value='{mark}' }} and trashed=false"
