@@ -41,7 +41,6 @@ class Files(Tree):
         top = self._copy.workspace.top
         for name in self._lines(f"{top}/{NAMES_FILE}", _Name):
             yield f"{top}/{name.path}", [name.name]
-        yield from super().hints()
 
     def held(self, item: Item) -> Fingerprint | None:
         if not (titles := self._held_titles(item)):

@@ -15,8 +15,8 @@ from desktopsync.core.model import File
 from desktopsync.core.status import MOVED
 from desktopsync.formats.identity import contact_identity, event_identity
 from desktopsync.jobs.restoring.new_collections import NewCollections, owner_of
-from desktopsync.jobs.restoring.one_sync import line_pairs
-from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Restorer, Skipped
+from desktopsync.core.change_log import Line
+from desktopsync.jobs.restoring.restorer import LEFT_OUT, RENAMED, Correction, Restorer, Skipped
 from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
 from desktopsync.mirror.names import folded, title_of
 from desktopsync.state.restore_past import Wanted
@@ -25,6 +25,7 @@ from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.copy import FileCopy
 
 _LARGEST = 50_000_000
+_ONE_SYNC_S = 600
 
 
 def _read(path: str) -> bytes:
@@ -84,11 +85,23 @@ class _Records(Restorer):
 
 
 class EventRestorer(_Records):
+    _renamed: dict[str, int]
+    """The former directories of calendars that still exist."""
+
     def hints(self) -> Iterator[tuple[str, list[str]]]:
         """The ids of events that have left one calendar as they arrived in another."""
-        for id, first, second in line_pairs(self.restore):
-            if {first.kind, second.kind} == {"arrived", "deleted"}:
-                yield id, ["moved"]
+        log = self._origin.own and self._origin.log(self._copy.workspace.service)
+        recent: dict[str, Line] = {}
+        for _, _, line in log.forwards() if log else ():
+            if line.kind in ("arrived", "deleted") and (filed := line.before or line.after):
+                other = recent.get(filed.id)
+                if other and other.kind != line.kind and line.at - other.at < _ONE_SYNC_S:
+                    yield filed.id, ["moved"]
+                recent[filed.id] = line
+
+    def prepare(self, items: list[RestoreItem]) -> None:
+        wanted = (item.wanted for item in items if item.path.endswith("/"))
+        self._renamed = {each.path[:-1]: keys[0] for each in wanted if (keys := self._was_in(each))}
 
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
@@ -137,8 +150,12 @@ class EventRestorer(_Records):
         return corrections
 
     def make_directory(self, path: str) -> None:
-        if path.count("/") == 1 and self._is_missing(path):
-            self._new.make(_name(path))
+        if (key := self._renamed.get(path)) is None:
+            if path.count("/") == 1 and self._is_missing(path):
+                self._new.make(_name(path))
+        elif (name := self._copy.workspace.collections[key].name) != _name(path):
+            said = msg("It is now called {name}, and keeps that name. Rename it in a browser.", name=name)
+            self._note(LEFT_OUT, path, said)
 
     @cached_property
     def _new(self) -> NewCollections:

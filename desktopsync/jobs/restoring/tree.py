@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -13,7 +12,6 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, File
 from desktopsync.core.status import MADE, MOVED
-from desktopsync.jobs.restoring.one_sync import line_pairs
 from desktopsync.jobs.restoring.restorer import (
     SUFFIX,
     Correction,
@@ -56,15 +54,6 @@ class Tree(Restorer):
         """When each unconfirmed folder is next looked for, and why."""
         self._moved: dict[str, Place] = {}
         """The folders that go back to these directories."""
-
-    def hints(self) -> Iterator[tuple[str, list[str]]]:
-        """The former paths of what was renamed as it was overwritten, as ransomware does it."""
-        for id, first, second in () if self._origin.paths else line_pairs(self.restore):
-            lines = {first.kind: first, second.kind: second}
-            if lines.keys() == {"moved", "replaced"} and not (first.sent or second.sent):
-                move, old = lines["moved"], lines["replaced"].before
-                if old and move.before and move.after and move.before.folder == move.after.folder:
-                    yield key_of(id, old.sha256, move.after.path), [move.before.path]
 
     def prepare(self, items: list[RestoreItem]) -> None:
         """Folders go back first, from the top down, and so keep their ids and their sharing."""
@@ -145,11 +134,7 @@ class Tree(Restorer):
         file = self._copy.store.files.file(held.collection, held.id)
         folders = self._paths  # it brings the places up to date
         now = self._copy.store.reread(held).place or ""
-        path = wanted.path.removesuffix("/") if wanted.moves else now
-        if wanted.overwrites and wanted.before:
-            renamed = self._plan.hint(key_of(held.id, wanted.before.sha256, path))
-            path = renamed[0] if renamed and not wanted.moves else path
-        if now == path:
+        if not wanted.moves or now == (path := wanted.path.removesuffix("/")):
             return []
         directory, _, name = path.rpartition("/")
         *above, title = self._destination(self._titles(path))
