@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 
 import msgspec
 
+from desktopsync.core.clock import Clock
 from desktopsync.core.errors import SyncError
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content, content_of
@@ -39,7 +40,9 @@ from desktopsync.mirror.tree import copy_properties, delete, walk
 from desktopsync.state.db import DAMAGE, DISK_TROUBLE
 from desktopsync.state.relocation import relocate
 from desktopsync.state.store import Store
+from desktopsync.sync.changes.recorder import Recorder
 from desktopsync.sync.layouts.executor import Executor
+from desktopsync.sync.layouts.record_file import title_of_file
 
 _PLAN = "move.plan"
 _STAY = {f"{PRIVATE}/{name}" for name in (LOCK_FILE, MARKER_FILE, MOVE_FILE, _PLAN)}
@@ -139,8 +142,19 @@ class CopyMover:
         for state in self._old.private.glob("*.db"):
             with suppress(*DAMAGE, *DISK_TROUBLE, ValueError), closing(Store(state)) as store:
                 if store.intents():
-                    parts = maildir.PARTS if content_of(state.stem) is Content.MAIL else ()
-                    Executor(self._old, store, parts, lambda: None).recover()
+                    self._recover(state.stem, store)
+
+    def _recover(self, service: str, store: Store) -> None:
+        """The lines wait in the state, and the next sync writes them to the log."""
+        content = content_of(service)
+
+        def title(path: str) -> str:
+            return title_of_file(content, f"{self._old.root}/{path}")
+
+        changes = Recorder(self._old, service, store, Clock(), title)
+        parts = maildir.PARTS if content is Content.MAIL else ()
+        note = changes.note_moves if changes.is_open else lambda done: None
+        Executor(self._old, store, parts, note, lambda: None).recover()
 
     def _list_old(self) -> Plan:
         plan = {}

@@ -1,6 +1,6 @@
 """The state's side of the log of changes: lines yet to be written, and what the others add to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import apsw
@@ -170,20 +170,6 @@ class Changes:
         found = self._db.execute("SELECT names FROM former_labels WHERE file = ?", (file,)).get
         return msgspec.json.decode(found or b"[]", type=tuple[str, ...])
 
-    def hold_arrivals(self, lines: list[Line]) -> None:
-        rows = [(line.after.sha256, msgspec.json.encode(line)) for line in lines if line.after]
-        self._db.executemany("INSERT INTO newcomers VALUES (?, ?)", rows)
-
-    def take_arrival(self, sha256: str) -> Line | None:
-        first = "SELECT rowid FROM newcomers WHERE sha256 = ? LIMIT 1"
-        query = f"DELETE FROM newcomers WHERE rowid = ({first}) RETURNING line"
-        found = self._db.execute(query, (sha256,)).get
-        return msgspec.json.decode(found, type=Line) if found else None
-
-    def take_arrivals(self) -> list[Line]:
-        rows = self._db.execute("DELETE FROM newcomers RETURNING line")
-        return [msgspec.json.decode(text, type=Line) for (text,) in rows]
-
     def filed_earlier(
         self, under: str
     ) -> Iterator[tuple[str, bytes, int, str, float, int, str, str]]:
@@ -201,3 +187,34 @@ class Changes:
             " WHERE path > ?1 || '/' AND path < ?1 || '0' AND harm IS NULL ORDER BY time, path",
             (under,),
         )
+
+    # New items, until the pass has shown whether they are old ones that were moved
+
+    def hold_arrivals(self, lines: list[Line], mark: Callable[[Filed], str]) -> None:
+        rows = [
+            (mark(now), now.collection, now.id, msgspec.json.encode(line))
+            for line in lines
+            if (now := line.after)
+        ]
+        self._db.executemany("INSERT INTO newcomers VALUES (?, ?, ?, ?)", rows)
+
+    def holds_arrivals(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM newcomers LIMIT 1").get)
+
+    def has_arrived(self, id: str) -> bool:
+        """In any collection."""
+        return bool(self._db.execute("SELECT 1 FROM newcomers WHERE id = ? LIMIT 1", (id,)).get)
+
+    def take_arrival_like(self, mark: str) -> Line | None:
+        return next(iter(self._take("mark = ? LIMIT 1", mark)), None)
+
+    def take_arrival_of(self, collection: int, id: str) -> Line | None:
+        return next(iter(self._take("id = ? AND collection = ? LIMIT 1", id, collection)), None)
+
+    def take_arrivals(self, most: int) -> list[Line]:
+        return self._take("true ORDER BY rowid LIMIT ?", most)
+
+    def _take(self, which: str, *values: str | int) -> list[Line]:
+        chosen = f"SELECT rowid FROM newcomers WHERE {which}"
+        query = f"DELETE FROM newcomers WHERE rowid IN ({chosen}) RETURNING line"
+        return [msgspec.json.decode(text, type=Line) for (text,) in self._db.execute(query, values)]

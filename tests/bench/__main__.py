@@ -26,6 +26,7 @@ from tests.bench import (  # noqa: F401
     tracing,
     undo,
     undo_api,
+    undo_log,
     undo_window,
     wide,
     window,

@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+import time
 from pathlib import Path
 from string import Template
 
@@ -11,6 +12,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.tasks import State
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
+from tests.conformance.test_log import logged
 from tests.released.make import ADDRESS, ARCHIVE, MAIL_USER, message, simulators
 from tests.rig import dovecot, mailrig  # noqa: F401
 from tests.support import finished
@@ -63,6 +65,7 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
     copies = tmp_path / "DesktopSync"
     config = profile.config_file.read_bytes()
     before = contents(copies)
+    started_at = time.time()
     with Host(profile, vault=MemoryVault()):
         client = Client(profile)
 
@@ -106,6 +109,13 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
         record = (copies / "mail/Records/only-copies.imap.jsonl").read_text()
         assert ("About lemon" in record, "About nectarine" in record) == (True, True)
 
+        (earlier,) = client.changes()
+        assert (earlier.kind, earlier.count, earlier.needs_review) == ("deleted", 1, False)
+        (line,) = logged(copies / "mail", "imap")
+        assert (line.title[:11], line.before.folder) == ("About lemon", ("INBOX",))
+        assert (line.before.flags, line.at < started_at) == (("\\Seen",), True)
+        assert (copies / "mail" / line.kept).read_bytes() == message("lemon")
+
         assert not client.problems()
         assert not any(task.downloaded_bytes for task in client.history() if task not in history)
         assert google.downloads == google.drive.stores[ADDRESS].downloads.total() == 0
@@ -116,3 +126,8 @@ def test_it_opens_whole_and_nothing_is_downloaded_again(services, profile, tmp_p
             imap.append("INBOX", None, None, message("olive"))
         (task,) = completed(client, client.sync("mail"))
         assert task.downloaded_bytes == len(message("olive"))
+
+        google.mailboxes[ADDRESS].delete(google.mailboxes[ADDRESS].ids[1])
+        completed(client, client.sync("google"))
+        (line,) = logged(copies / "google", "gmail")
+        assert (line.kind, line.before.labels) == ("deleted", ("Receipts",))

@@ -230,7 +230,7 @@ class Mail(Restorer):
                 for made, file in each:
                     if item := store.item(key, made.id):
                         pairs.append((item, file, made.arrived_at))
-        layout._arrivals.inherit(pairs)
+        layout.arrivals.inherit(pairs)
 
     def make_directory(self, path: str) -> None:
         if (folder := self._directory(path)) not in self._roles:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 
 from msgspec.structs import replace
 
 from desktopsync.core.change_log import Filed, Line
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.registry import Content
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of
@@ -91,7 +93,26 @@ class ItemLines:
             change = self._table.deletion_of(before, binned=True)
             line = replace(line, kind="emptied" if change else "deleted", change=change)
             return replace(line, routine=True)
+        if self._content is Content.EVENTS and self._table.has_arrived(item.id):
+            line = replace(line, routine=True)  # it has moved to another calendar
         return self._of(item, line) or line
+
+    def moved_to(self, item: Item, twin: Item) -> Line | None:
+        """If the twin is new: it was downloaded before the item's folder had been listed."""
+        if not self._table.take_arrival_of(twin.collection, twin.id):
+            return None
+        before, after = self.filing.before(item, twin.path), self.filing.before(twin)
+        return self._of(item, self.differing(before, after))
+
+    def mark(self, file: Filed) -> str:
+        """What a file that is left over after a loss of state shares with its successor."""
+        if self._rebuilding and self._content in (Content.EVENTS, Content.CONTACTS):
+            from desktopsync.formats.identity import contact_identity, event_identity
+
+            read = event_identity if self._content is Content.EVENTS else contact_identity
+            with suppress(OSError, ItemRejected), open(f"{self._root}/{file.path}", "rb") as body:
+                return read(body.read()).uid or file.sha256
+        return file.sha256
 
     def differing(
         self, before: Filed, after: Filed, kept: str = "", *, sent: bool = False
@@ -141,9 +162,11 @@ class ItemLines:
         while batch := list(islice(unlogged, 5000)):
             live = self._store.live_files({bytes.fromhex(file.sha256) for file in batch})
             for file in batch:
-                if (arrival := self._table.take_arrival(file.sha256)) and (now := arrival.after):
+                if (arrival := self._table.take_arrival_like(self.mark(file))) and arrival.after:
+                    now = arrival.after
                     file = replace(file, collection=now.collection, id=now.id)
-                    yield from filter(None, [self.differing(file, now)])
+                    kept = "" if file.sha256 == now.sha256 else file.path
+                    yield from filter(None, [self.differing(file, now, kept)])
                 elif self._content is Content.MAIL or bytes.fromhex(file.sha256) not in live:
                     known = self.filing.collections.get(file.collection)
                     routine = self.filing.is_binned(file) or bool(known and known.keeps_absent)
@@ -179,7 +202,9 @@ class ItemLines:
             return None  # no two exports of one version need be the same
         after = replace(self.filing.after(successor), size=self.filing.size(successor.origin))
         before = replace(after, sha256=(digest_of(old) or b"").hex(), size=move.size)
-        return self.differing(before, after, move.target)
+        line = self.differing(before, after, move.target)
+        item = self._store.item(successor.collection, successor.id)
+        return replace(line, what="attachment") if line and item and item.owner else line
 
     def _of(self, item: Item, line: Line | None) -> Line | None:
         if not line:

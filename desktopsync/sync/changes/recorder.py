@@ -6,6 +6,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from desktopsync.core.change_log import Filed, Line, What, moment
+from desktopsync.core.clock import Clock
 from desktopsync.core.model import Collection
 from desktopsync.core.registry import Content, content_of
 from desktopsync.mirror.folder import PRIVATE, REMOVED, AccountFolder
@@ -17,13 +18,15 @@ from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.changes.holdings import Tally
 from desktopsync.sync.changes.items import ItemLines
 from desktopsync.sync.changes.writer import LogWriter
-from desktopsync.sync.context import SyncContext
 
 _OPENED = "log opened"
 _REBUILDING = "log rebuilding"
 _VANISHED = "vanished collections"
 _Vanished = dict[int, tuple[tuple[str, ...], tuple[str, ...] | None]]
 """Each one's path, and the folder to which its items have moved, if they have."""
+_NEW_ID_ON_MOVING = Content.MAIL, Content.EVENTS
+_BOOKS_OWN = "assets", ".yuque"
+_BATCH = 5000
 _COLLECTION: dict[Content, What] = {Content.EVENTS: "calendar", Content.PAGES: "book"}
 
 
@@ -35,18 +38,23 @@ class Recorder:
         folder: AccountFolder,
         service: str,
         store: Store,
-        context: SyncContext,
+        clock: Clock,
         title: Callable[[str], str],
     ) -> None:
-        self.log = LogWriter(folder, service, store, context)
+        self.log = LogWriter(folder, service, store, clock)
         self._root = str(folder.root)
         self._content = content_of(service)
         self._store = store
-        self._context = context
+        self._clock = clock
         self._title = title
         self._successors: dict[object, Move] = {}
         self._overwritten: set[str] = set()
         self.tally = Tally(self._root, self._content.value, store)
+
+    @property
+    def is_open(self) -> bool:
+        """Until then, whatever is filed in Removed/ is entered on opening."""
+        return bool(self._store.facts.get(_OPENED, bool))
 
     @property
     def rebuilding(self) -> bool:
@@ -54,7 +62,7 @@ class Recorder:
         return bool(self._store.facts.get(_REBUILDING, bool))
 
     def lines(self) -> ItemLines:
-        now = moment(self._context.clock.now())
+        now = moment(self._clock.now())
         return ItemLines(
             self._root, self._content, self._store, self._title, now, rebuilding=self.rebuilding
         )
@@ -63,7 +71,7 @@ class Recorder:
         """Once the record of only copies is up to date."""
         facts = self._store.facts
         self.log.catch_up()
-        if self.log.file.size() and facts.get(_OPENED, bool):
+        if self.log.file.size() and self.is_open:
             return
         with self._store.transaction():
             if self.log.file.size():
@@ -96,7 +104,8 @@ class Recorder:
             if move.version is None:
                 key = (move.collection, move.id) if move.id else move.origin
                 successor = self._successors.get(key) or self._successors.get(move.origin)
-                found.append(line := lines.retired(move, successor))
+                line = lines.retired(move, successor)
+                found.append(None if line and self._is_only_fetched_again(line) else line)
                 if successor and (line or (self.rebuilding and not move.id)):
                     self._overwritten.add(successor.target)
             elif move.target in self._overwritten:
@@ -104,8 +113,8 @@ class Recorder:
             elif move.collection != IMPORTED and (complete or not move.origin.startswith(PRIVATE)):
                 found.append(lines.placed(move, complete=complete))
         if logged := list(filter(None, found)):
-            if self._content is not Content.MAIL and self.rebuilding:
-                self._store.changes.hold_arrivals(list(filter(_is_new, logged)))
+            if self._content in _NEW_ID_ON_MOVING or self.rebuilding:
+                self._store.changes.hold_arrivals(list(filter(_is_new, logged)), lines.mark)
                 logged = [line for line in logged if not _is_new(line)]
             self._note_destinations(logged)
             self.log.add(logged)
@@ -123,10 +132,14 @@ class Recorder:
         filing = lines.filing
         found = []
         for item, twin in twins.items():
+            if moved := lines.moved_to(item, twin):
+                found.append(moved)
+                continue
             # A program that cannot move a message copies it, and deletes the original later.
             was_move = item.collection in filing.collections
             was_move &= not filing.is_binned(filing.before(twin))
             found.append(lines.vanished(item, twin.path, routine=was_move))
+        self._note_destinations(found)
         self.log.add(found)
         self.tally.subtract(sum(filing.size(twin.path) for twin in twins.values()))
 
@@ -137,7 +150,7 @@ class Recorder:
         for item in items:
             if item.digest and item.base_version is not None:
                 found.append(lines.vanished(item, ""))
-            elif item.place and self._store.files.is_chosen_folder(item):
+            elif item.place and self._is_shown_folder(item):
                 sent = self._store.changes.take_expected(item.collection, item.id, vanished=True)
                 line = self._folder_line(item.collection, item.id, item.place, None)
                 found.append(replace(line, when=lines.when, sent=sent))
@@ -165,9 +178,10 @@ class Recorder:
             if self.rebuilding:
                 lines = self.lines()
                 self.log.add(lines.left_over(leftovers(lines.filing)))
-                self.log.add(self._store.changes.take_arrivals())
                 self._store.changes.set_former_labels([])
                 facts.put(_REBUILDING, None)
+            while arrivals := self._store.changes.take_arrivals(_BATCH):
+                self.log.add(arrivals)
             if gone := facts.get(_VANISHED, _Vanished):
                 self.log.add(self._collection_line(key, *paths) for key, paths in gone.items())
                 facts.put(_VANISHED, None)
@@ -176,13 +190,27 @@ class Recorder:
             self._store.changes.expire_expected()
         self.log.write()
 
+    def _is_only_fetched_again(self, line: Line) -> bool:
+        """After a loss of state, a page's original can differ in what the service counts."""
+        if not (line.what == "attachment" and line.after and self.rebuilding):
+            return False
+        part = self._store.item(line.after.collection, line.after.id)
+        page = self._successors.get((part.collection, part.owner)) if part else None
+        return not page or page.origin == page.target
+
+    def _is_shown_folder(self, item: Item) -> bool:
+        """A book's folders for attachments and originals are only the copy's."""
+        is_own = self._content is Content.PAGES and item.id in _BOOKS_OWN
+        return not is_own and self._store.files.is_chosen_folder(item)
+
     def _note_destinations(self, lines: list[Line]) -> None:
         """A mail folder that is renamed shows as one that is gone, and whose mail has moved."""
         gone: _Vanished = self._store.facts.get(_VANISHED, _Vanished) or {}
         for line in lines if gone else ():
             was = line.before
             if line.kind in ("moved", "renumbered") and was and was.collection in gone:
-                gone[was.collection] = gone[was.collection][0], line.after and line.after.folder
+                now = line.after.folder if line.after else None
+                gone[was.collection] = gone[was.collection][0], now
         self._store.facts.put(_VANISHED, gone or None)
 
     def _collection_line(self, key: int, was: tuple[str, ...], now: tuple[str, ...] | None) -> Line:
@@ -211,7 +239,7 @@ class Recorder:
         yield from self.lines().relabellings(key, changed, were) if changed else ()
 
     def _group_line(self, what: What, before: Filed, after: Filed | None) -> Line:
-        when = moment(self._context.clock.now())
+        when = moment(self._clock.now())
         title = "/".join(before.folder)
         return Line(when, "moved" if after else "deleted", "", what, title, before, after)
 

@@ -3,17 +3,16 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
 from msgspec.structs import replace
 
 from desktopsync.core.change_log import CHANGE_KINDS, Line, Mark, moment
+from desktopsync.core.clock import Clock
 from desktopsync.mirror.change_log import ChangeLog, encoded
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.changes import Toll
 from desktopsync.state.store import Store
-from desktopsync.sync.context import SyncContext
-from desktopsync.sync.layouts.executor import levels
 
 _READ = "log read"
 _SEAM = "log seam"
@@ -27,14 +26,12 @@ _SMALLEST_FOLDER = 10
 class LogWriter:
     """Others append marks to the file, so the tables follow the file and never the reverse."""
 
-    def __init__(
-        self, folder: AccountFolder, service: str, store: Store, context: SyncContext
-    ) -> None:
+    def __init__(self, folder: AccountFolder, service: str, store: Store, clock: Clock) -> None:
         self.file = ChangeLog(folder.root, service)
         self._folder = folder
         self._store = store
         self._table = store.changes
-        self._context = context
+        self._clock = clock
 
     @property
     def is_complete(self) -> bool:
@@ -46,7 +43,11 @@ class LogWriter:
         ids: dict[object, str] = {}
         texts = []
         with self._store.transaction():
+            holding = self._table.holds_arrivals()
             for line in lines:
+                was = line.before if holding else None
+                if was and (arrival := self._table.take_arrival_of(was.collection, was.id)):
+                    texts.append(encoded(arrival))  # an item's lines keep their order
                 if line.kind in CHANGE_KINDS:
                     if (key := (line.kind, line.sent, line.routine, line.when)) not in ids:
                         ids[key] = self._table.open_change(line, secrets.token_hex(5))
@@ -83,14 +84,14 @@ class LogWriter:
             with self._store.transaction():
                 self._read()
 
-    def judge(self) -> None:
+    def judge(self, review_above: int) -> None:
         """Mark the changes that have come to need review, and those that are wholly reversed."""
         self.catch_up()
         if (unjudged := self._store.facts.get(_UNJUDGED, tuple[float, set[str]])) is None:
             return
         latest_at, reversed_ids = unjudged
         tolls = self._table.tolls(latest_at - _HOUR_S)
-        if sum(toll.items for toll in tolls) <= self._context.review_above:
+        if sum(toll.items for toll in tolls) <= review_above:
             tolls = list(self._of_emptied_folders(tolls))
         known = {review.id for review in self._table.reviews()}
         with self._store.transaction():
@@ -104,7 +105,7 @@ class LogWriter:
         folders = defaultdict(list)
         for toll in tolls:
             folders[toll.directory, False].append(toll)
-            for directory in levels(toll.directory):
+            for directory in accumulate(toll.directory.split("/"), "{}/{}".format):
                 folders[directory, True].append(toll)
         for (directory, below), own in folders.items():
             lost = sum(toll.items for toll in own)
@@ -118,7 +119,7 @@ class LogWriter:
                 yield from own
 
     def mark(self, ids: Iterable[str], mark: Mark) -> None:
-        now = moment(self._context.clock.now())
+        now = moment(self._clock.now())
         self.add(Line(now, mark, id) for id in sorted(ids))
 
     def _offset(self) -> int:

@@ -48,7 +48,7 @@ class Workspace:
             folder, service, store, self.staging, read_only=self.read_only
         )
         parts = maildir.PARTS if self.content is Content.MAIL else ()
-        self.changes = Recorder(folder, service, store, context, self.title)
+        self.changes = Recorder(folder, service, store, context.clock, self.title)
         self.executor = Executor(folder, store, parts, self.changes.note_moves, self.write_records)
         self.collections: dict[int, Collection] = {}
         self.selected: list[int] = []

@@ -40,9 +40,15 @@ CREATE TABLE expected (
 -- While lost state is rebuilt: what labels.jsonl said, by the stems of the files.
 CREATE TABLE former_labels (file TEXT PRIMARY KEY, names BLOB NOT NULL) WITHOUT ROWID;
 
--- Meanwhile: the lines of new files, which may turn out to be old ones that were moved.
-CREATE TABLE newcomers (sha256 TEXT NOT NULL, line BLOB NOT NULL);
-CREATE INDEX new_contents ON newcomers (sha256);
+-- Until a pass ends: the lines of new items, which may turn out to be old ones that were moved.
+CREATE TABLE newcomers (
+    mark       TEXT NOT NULL,               -- what it would share with the old file
+    collection INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    line       BLOB NOT NULL
+);
+CREATE INDEX new_marks ON newcomers (mark);
+CREATE INDEX new_ids ON newcomers (id, collection);
 
 -- The service's version of a file that it no longer has.
 ALTER TABLE removed ADD COLUMN version TEXT;

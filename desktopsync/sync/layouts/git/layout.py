@@ -16,6 +16,7 @@ from desktopsync.sync.layouts.git.books import BookMap
 from desktopsync.sync.layouts.git.history import REWOUND, BookHistory
 from desktopsync.sync.layouts.git.imported import ImportedPages, imported_files
 from desktopsync.sync.layouts.git.links import RELINK, PageLinks
+from desktopsync.sync.layouts.git.outlines import note_outlines
 from desktopsync.sync.layouts.git.repositories import Repositories
 from desktopsync.sync.layouts.git.similarity import alike
 from desktopsync.sync.layouts.git.views import BookViews
@@ -111,6 +112,7 @@ class BookLayout(FileLayout):
             self._arrivals.relink()
             problems = self._repositories.each(BookHistory.catch_up)
         problems += self._repositories.each(BookHistory.note_book)
+        note_outlines(self._workspace, self.folders.roots)
         books = self._workspace.context.choice
         if isinstance(books, Books) and (books.branches or books.remotes):
             failed = {problem.collection for problem in problems}

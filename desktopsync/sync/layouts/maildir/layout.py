@@ -35,8 +35,8 @@ class MailLayout(Layout):
         self.views = MailViews(workspace, self.directories)
         self.renames = Renames(workspace, self.directories, self.views)
         rescan = partial(self.scan, thorough=False)
-        self._arrivals = MailArrivals(workspace, self.directories, self.views, self.renames, rescan)
-        self._imports = ImportPairing(workspace, self.directories, self.renames, self._arrivals)
+        self.arrivals = MailArrivals(workspace, self.directories, self.views, self.renames, rescan)
+        self._imports = ImportPairing(workspace, self.directories, self.renames, self.arrivals)
         self._labels = LabelsFile(workspace)
         self._confirmed: set[tuple[int, str]] = set()
         """The items that the server has shown, in this slice, to be what their files hold."""
@@ -90,10 +90,10 @@ class MailLayout(Layout):
 
     def reuse_local_files(self, source: Source, keys: list[int]) -> None:
         self._workspace.executor.make_directories(self.directories.live())
-        recognise(source, self._workspace, keys, self._arrivals.inherit)
+        recognise(source, self._workspace, keys, self.arrivals.inherit)
 
     def take_back(self, source: Source, keys: list[int]) -> None:
-        take_back(source, self._workspace, keys, self._arrivals.inherit)
+        take_back(source, self._workspace, keys, self.arrivals.inherit)
 
     def leftovers(self, filing: Filing) -> Iterator[Filed]:
         read = {
@@ -125,7 +125,7 @@ class MailLayout(Layout):
         return not self._store.imports.exist() or self._imports.pair(source, keys)
 
     def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:
-        return self._arrivals.receive(arrivals)
+        return self.arrivals.receive(arrivals)
 
     def forget(self, items: list[Item]) -> None:
         with self._store.transaction():
