@@ -26,6 +26,7 @@ def test_a_drive_folder_comes_back_and_from_the_trash_as_it_was(computer, google
     getattr(store, loss)(work)
     scene.sync()
     changes = scene.changes()
+    google.inject(Wire.LOST, "files.update")
     counts = scene.undo(changes)
 
     (work,) = (item for item in store.children[ROOT].values() if not item.trashed)
@@ -119,6 +120,18 @@ def test_a_deleted_calendar_is_made_once_with_its_series_and_invites_nobody(comp
     assert (len(calendars), made.keys()) == (3, {NEW, "Work", "Plans"})
     assert series_in(made["Work"]) == series_in(work)
     assert google.calendar.mails == []
+
+
+def test_a_renamed_calendar_gets_its_events_back_and_is_not_made_again(computer, google):
+    scene = Scene.at_google(computer, google, Calendar(google))
+    id = scene.server.add(1, "Meeting", "text")
+    then = scene.sync()
+    scene.server.delete(id)
+    scene.server.folders[1].name = "Other"
+    scene.sync()
+    assert "Other" in named(scene.restore(as_of=then), "left out")["Calendar/Work"]
+    assert scene.server.picture() == [("Other", "Meeting", "text")]
+    assert len(google.calendar.calendars(NEW)) == 3
 
 
 def test_a_series_gets_its_dates_back_in_place(computer, google):

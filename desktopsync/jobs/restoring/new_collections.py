@@ -4,7 +4,7 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.status import MADE
-from desktopsync.jobs.restoring.restorer import Restorer
+from desktopsync.jobs.restoring.restorer import LEFT_OUT, Restorer
 from desktopsync.mirror.maildir import collection_key
 
 
@@ -41,6 +41,12 @@ class NewCollections:
         if isinstance(outcome := self._outcomes[name], ItemRejected):
             raise outcome.with_traceback(None)
         return outcome
+
+    def keep_name(self, directory: str, name: str) -> None:
+        said = msg(
+            "It is now called {name}, and keeps that name. Rename it in a browser.", name=name
+        )
+        self._restore.progress.note(LEFT_OUT, directory, said)
 
     def _make(self, name: str) -> int:
         workspace = self._workspace

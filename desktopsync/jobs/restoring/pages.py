@@ -142,6 +142,8 @@ class Pages(Tree):
         if "/" in path and _is_in_book(path) and not self._own_folder(path):
             self._wait_for_parents(path)
             self._folder(self._titles(path))
+        elif path.count("/") == 1 and (name := self._title(path)) != super()._title(path):
+            self._new.keep_name(path, name)
 
     def body(self, wanted: Wanted, id: str = "none") -> LocalBody:
         """A page may have nothing but a title, and pages below it."""
@@ -200,6 +202,8 @@ class Pages(Tree):
             original = Path(path).read_bytes()
             article = self._codec.article_in(original)
             if article and _text_key(article[1]) == _text_key(content):
+                if not id:  # so that another page of this title and text gets its own
+                    self._plan.keep_hints([(key_of(path), [wanted.path])])
                 return article[1], original
         directory, _, name = wanted.path.rpartition("/")
         reader = held or Item.untracked(directory, name)
@@ -212,11 +216,13 @@ class Pages(Tree):
         paths = self._raw_files(book, id) if id else self._by_text(book, _text_key(content), title)
         written_at = os.path.getmtime(self.file(wanted))
 
-        def distance(path: str) -> tuple[bool, float]:
+        def distance(path: str) -> tuple[bool, bool, float]:
             page = Path(path).stem.partition(" ")[0]
-            return f"/{page}/".encode() not in content, abs(os.path.getmtime(path) - written_at)
+            is_taken = self._plan.hint(key_of(path)) not in ([], [wanted.path])
+            apart_s = abs(os.path.getmtime(path) - written_at)
+            return f"/{page}/".encode() not in content, is_taken, apart_s
 
-        return sorted(paths, key=distance)
+        return sorted(sorted(paths), key=distance)
 
     def _raw_files(self, book: str, id: str = "") -> list[str]:
         """Of that page, or of all. In Removed/, a time may follow the id."""

@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from desktopsync.core.change import Create, Relocate
+from desktopsync.core.change_log import Line
 from desktopsync.core.codec import Identity
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
@@ -15,8 +16,7 @@ from desktopsync.core.model import File
 from desktopsync.core.status import MOVED
 from desktopsync.formats.identity import contact_identity, event_identity
 from desktopsync.jobs.restoring.new_collections import NewCollections, owner_of
-from desktopsync.core.change_log import Line
-from desktopsync.jobs.restoring.restorer import LEFT_OUT, RENAMED, Correction, Restorer, Skipped
+from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Restorer, Skipped
 from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
 from desktopsync.mirror.names import folded, title_of
 from desktopsync.state.restore_past import Wanted
@@ -154,8 +154,7 @@ class EventRestorer(_Records):
             if path.count("/") == 1 and self._is_missing(path):
                 self._new.make(_name(path))
         elif (name := self._copy.workspace.collections[key].name) != _name(path):
-            said = msg("It is now called {name}, and keeps that name. Rename it in a browser.", name=name)
-            self._note(LEFT_OUT, path, said)
+            self._new.keep_name(path, name)
 
     @cached_property
     def _new(self) -> NewCollections:

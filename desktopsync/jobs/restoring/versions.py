@@ -17,6 +17,8 @@ def is_downloaded(item: Item) -> bool:
 
 def overwrite(copy: Copy, held: Item, body: Body, original: bytes = b"") -> Correction:
     """Only over a version that is whole in the copy, which the next sync then keeps."""
+    if not body.size:
+        raise ItemRejected(msg("An empty file cannot be uploaded."))
     if not is_downloaded(held) or digest_of(f"{copy.workspace.root}/{held.path}") != held.digest:
         raise ItemRejected(
             msg("Its present version is not in the copy, so it is not written over.")
