@@ -18,7 +18,6 @@ from desktopsync.ipc.client import Client
 from desktopsync.ipc.restoring import to_write
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Only show what would be sent.")
-_yes = click.option("--yes", is_flag=True, help="Show the preview, but do not ask.")
 
 
 @click.command(epilog=WHEN)
@@ -27,7 +26,7 @@ _yes = click.option("--yes", is_flag=True, help="Show the preview, but do not as
 @click.option("--as-of", metavar="WHEN", help="Take the copy as it was then.")
 @click.option("--query", metavar="QUERY", help="Only what this search finds.")
 @_dry_run
-@_yes
+@click.option("--yes", is_flag=True, help="Show the preview, but do not ask.")
 def restore(
     origin: str, to: str, as_of: str | None, query: str | None, dry_run: bool, yes: bool
 ) -> int:
@@ -60,7 +59,7 @@ def restore(
     help="Only this item, from changes --show. May be repeated.",
 )
 @_dry_run
-@_yes
+@click.option("--yes", is_flag=True, help="Go ahead with no preview and no question.")
 def undo(ids: tuple[str, ...], keys: tuple[int, ...], dry_run: bool, yes: bool) -> int:
     """Put the items of these changes back as they were, after a preview.
 
@@ -69,12 +68,13 @@ def undo(ids: tuple[str, ...], keys: tuple[int, ...], dry_run: bool, yes: bool) 
     for change in ask(lambda client: [*map(client.change, ids)]):
         say(change.message)
     request = partial(Client.undo, ids=ids, items=keys or None)
-    status, writes = _preview(partial(request, dry_run=True), msg("A preview of the undo:"))
-    if dry_run or writes is None:
-        return _unchanged(status)
-    say(errands.RESTORES)
-    if not (yes or agrees(msg("Put this back?"))):
-        return FAILED
+    if dry_run or not yes:
+        status, writes = _preview(partial(request, dry_run=True), msg("A preview of the undo:"))
+        if dry_run or writes is None:
+            return _unchanged(status)
+        say(errands.RESTORES)
+        if not agrees(msg("Put this back?")):
+            return FAILED
     _allow(partial(Client.begin_allow_undo, ids=ids))
     return _run(request)
 
