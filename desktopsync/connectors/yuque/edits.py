@@ -38,7 +38,7 @@ class PageEdit:
         if source:
             # Yuque guards rich text against Markdown. The copy has that rich text.
             is_guarded = doc.format == "lake" != source["format"]
-            fields = source | ({"_force_asl": 1} if is_guarded else {})
+            fields: Data = source | ({"_force_asl": 1} if is_guarded else {})
         else:
             check_page(edited, shown)
             fields = self._fields(base, edited)
