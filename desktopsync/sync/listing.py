@@ -11,6 +11,7 @@ from desktopsync.state.store import Store
 from desktopsync.sync.context import SyncContext
 
 _PATIENCE_S = 0.25  # a short listing ends first, so that a moved message is known as one
+_MOST_NEWS = 100  # more are probably moved, and need no download once their old folder is listed
 
 
 class Listing:
@@ -30,7 +31,7 @@ class Listing:
         # A listing that began before its token was read may have missed what the token covers.
         self._resumed = {key for key, position in positions.items() if position.paging}
         self._rewound: set[int] = set()
-        self._news = False
+        self._news = 0
 
     @property
     def finished(self) -> bool:
@@ -43,10 +44,11 @@ class Listing:
         """
         running: dict[Future[Page], int] = {}
         patient_until = context.clock.now() + _PATIENCE_S
-        self._news = False
+        self._news = 0
 
         def stopping() -> bool:
-            return context.should_yield() or (self._news and context.clock.now() > patient_until)
+            has_news = 0 < self._news <= _MOST_NEWS
+            return context.should_yield() or (has_news and context.clock.now() > patient_until)
 
         with tracing.thread_pool(source.concurrency, "list") as pool:
             while True:
@@ -80,7 +82,7 @@ class Listing:
         else:
             token = None if key in self._resumed else self._collections[key].token
             store.remote.apply(key, page, token)
-            self._news |= any(not entry.rank for entry in page.entries)
+            self._news += sum(not entry.rank for entry in page.entries)
             if page.more:
                 self.pages += 1
                 self._todo.appendleft((key, page.cursor))

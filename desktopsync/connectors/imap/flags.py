@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from desktopsync.connectors.imap import labels
 from desktopsync.connectors.imap.finding import locate
 from desktopsync.connectors.imap.link import FolderView, Link
-from desktopsync.connectors.imap.syntax import uid_batches, uid_set
+from desktopsync.connectors.imap.syntax import PIPELINED, uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
@@ -15,7 +15,6 @@ from desktopsync.core.model import Collection, Failed, Retag, Tags
 
 _FLAG = re.compile(r"\\?[!#$&'+-\[^-z|}~]{1,250}")
 _STORES = frozenset({"TRASH", "SPAM"})  # what Gmail has in All Mail is in neither
-_PIPELINED = 8  # few enough that sending never waits for us to read
 
 
 def check(folder: Collection, tags: Tags) -> None:
@@ -66,8 +65,8 @@ def store(
                 name=folder.name,
             )
             errors |= dict.fromkeys(uids, ItemRejected(message, remedy=msg("Undo the change.")))
-    for start in range(0, len(commands), _PIPELINED):
-        some = commands[start : start + _PIPELINED]
+    for start in range(0, len(commands), PIPELINED):
+        some = commands[start : start + PIPELINED]
         sent = link.send(*([b"UID STORE %b %b" % (uid_set(batch), what)] for batch, what in some))
         for (batch, _), command in zip(some, sent, strict=True):
             if error := link.refusal(command, msg("change the flags")):

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from desktopsync.connectors.imap.finding import claim, locate, lookalikes, prints
 from desktopsync.connectors.imap.folders import examine, select
 from desktopsync.connectors.imap.link import FolderRefusal, FolderView, Link
-from desktopsync.connectors.imap.syntax import command, uid_batches, uid_set
+from desktopsync.connectors.imap.syntax import PIPELINED, command, quotable, uid_batches, uid_set
 from desktopsync.core.change import Pushed, Receipt, Stale
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
@@ -19,9 +19,10 @@ from desktopsync.core.model import DELETED, Collection, Failed
 _ELSEWHERE = msg("Move the message back here, and then move it in your mail program or on the web.")
 
 
-def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iterator[Receipt]:
-    if to.id == folder.id:
-        yield from map(Pushed, ids)
+def move(link: Link, folder: Collection, targets: dict[str, Collection]) -> Iterator[Receipt]:
+    """`targets` says where each id goes."""
+    yield from (Pushed(id) for id, to in targets.items() if to.id == folder.id)
+    if not (ids := [id for id, to in targets.items() if to.id != folder.id]):
         return
     if not link.offers & {"MOVE", "UIDPLUS"}:
         raise ItemRejected(
@@ -32,12 +33,27 @@ def move(link: Link, folder: Collection, to: Collection, ids: list[str]) -> Iter
             remedy=_ELSEWHERE,
         )
     view, present = yield from locate(link, folder, ids)
-    if "MOVE" in link.offers:
-        for batch in uid_batches(present):
-            moved = yield from _transfer(link, b"MOVE", {uid: present[uid] for uid in batch}, to)
-            yield from (Pushed(present[uid]) for uid in moved)
-    elif present:
-        yield from _copy_and_erase(link, folder, view, present, to)
+    groups: dict[str, tuple[Collection, dict[int, str]]] = {}
+    for uid, id in present.items():
+        groups.setdefault(targets[id].id, (targets[id], {}))[1][uid] = id
+    if "MOVE" not in link.offers:
+        for to, group in groups.values():
+            yield from _copy_and_erase(link, folder, view, group, to)
+        return
+    batches = [
+        ({uid: group[uid] for uid in batch}, to)
+        for to, group in groups.values()
+        for batch in uid_batches(group)
+    ]
+    # Only the first command of a round may hold a literal.
+    step = PIPELINED if all(quotable(to.encode("latin-1")) for to in groups) else 1
+    for start in range(0, len(batches), step):
+        some = batches[start : start + step]
+        sent = link.send(*(_request(b"MOVE", batch, to) for batch, to in some))
+        errors = [_refusal(link, tag, to) for tag, (_, to) in zip(sent, some, strict=True)]
+        for (batch, to), error in sorted(zip(some, errors, strict=True), key=lambda e: bool(e[1])):
+            moved = (yield from _refused(link, b"MOVE", batch, to, error)) if error else batch
+            yield from (Pushed(batch[uid]) for uid in moved)
 
 
 def _copy_and_erase(
@@ -74,10 +90,24 @@ def _transfer(
     """Returns the UIDs that went, after a receipt for each other one."""
     if not ids:
         return []
-    request = command(b"UID %b %b" % (verb, uid_set(ids)), to.id.encode("latin-1"))
-    (tag,) = link.send(request)
-    if not (error := link.refusal(tag, msg("move the message to {name}", name=to.name))):
-        return list(ids)
+    (tag,) = link.send(_request(verb, ids, to))
+    if error := _refusal(link, tag, to):
+        return (yield from _refused(link, verb, ids, to, error))
+    return list(ids)
+
+
+def _request(verb: bytes, ids: dict[int, str], to: Collection) -> list[bytes]:
+    return command(b"UID %b %b" % (verb, uid_set(ids)), to.id.encode("latin-1"))
+
+
+def _refusal(link: Link, tag: bytes, to: Collection) -> ItemRejected | Transient | None:
+    return link.refusal(tag, msg("move the message to {name}", name=to.name))
+
+
+def _refused(
+    link: Link, verb: bytes, ids: dict[int, str], to: Collection, error: ItemRejected | Transient
+) -> Generator[Receipt, None, list[int]]:
+    """As `_transfer`, once the server has refused them together."""
     if isinstance(error, Transient):
         raise error
     if len(ids) == 1 or isinstance(error, FolderRefusal):

@@ -76,6 +76,8 @@ class ImapSource(Source, Writable):
     def push_size(self, change: Change) -> int:
         if isinstance(change, Create):
             return 250
+        if isinstance(change, Relocate):  # connections that empty one folder wait for each other
+            return 16 * MOST_UIDS
         return 4 * MOST_UIDS if isinstance(change, Retag) else MOST_UIDS
 
     def check(self, collection: Collection, change: Change) -> None:
@@ -126,13 +128,12 @@ class ImapSource(Source, Writable):
             yield from self._pool.stream(lambda link: flags.retag(link, folder, retags))
         creates = [change for change in changes if isinstance(change, Create)]
         yield from uploads.upload(self._pool, folder, creates)
-        targets: dict[str, tuple[Collection, list[str]]] = {}
-        for change in changes:
-            if isinstance(change, Relocate | Discard):
-                to = change.to if isinstance(change, Relocate) else self._find_trash(folder)
-                targets.setdefault(to.id, (to, []))[1].append(change.id)
-        for to, ids in targets.values():
-            yield from self._pool.stream(partial(moves.move, folder=folder, to=to, ids=ids))
+        if targets := {
+            change.id: change.to if isinstance(change, Relocate) else self._find_trash(folder)
+            for change in changes
+            if isinstance(change, Relocate | Discard)
+        }:
+            yield from self._pool.stream(partial(moves.move, folder=folder, targets=targets))
 
     def _find_trash(self, beside: Collection) -> Collection:
         if not self._trash:

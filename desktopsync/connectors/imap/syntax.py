@@ -17,6 +17,7 @@ Command = list[bytes]
 """Its lines. Each but the first is sent only once the server has asked for it."""
 
 MOST_UIDS = 700  # of ten digits each, they still make a line of under 8,000 bytes
+PIPELINED = 8  # such commands: few enough that sending never waits for us to read
 QUOTED = rb'"(?:[^"\\]++|\\.)*+"'
 NUMBER = rb"(\d{1,20})(?!\d)"
 

@@ -199,7 +199,7 @@ class History:
         changed = {*before.flags, *before.labels} ^ {*after.flags, *after.labels}
         return replace(
             wanted,
-            moves=had.moves or (moved and line.kind != "replaced"),
+            moves=had.moves or (moved and not (line.kind == "replaced" and self._origin.paths)),
             overwrites=had.overwrites or line.kind == "replaced",
             tags=(had.tags or frozenset()) | changed,
         )

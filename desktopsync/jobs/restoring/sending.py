@@ -10,7 +10,7 @@ from desktopsync.core.change import Change, Create, Pushed, Stale, Unconfirmed
 from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, UploadsSpent
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
-from desktopsync.core.status import NEW
+from desktopsync.core.status import NEW, REPLACED
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.old_bytes import OldBytes
 from desktopsync.jobs.restoring.restorer import REFUSED, THERE, FolderUnconfirmed, Restorer
@@ -104,7 +104,9 @@ class RestoreSender:
             self._end_corrections(item, bytes.fromhex(before.sha256))  # we may have moved it
             return None
         wanted = item.wanted
-        if wanted.overwrites and not self._restorer.checked_by_sync:
+        if REPLACED in item.sent:  # the copy has yet to see what was written
+            wanted = replace(wanted, overwrites=False)
+        elif wanted.overwrites and not self._restorer.checked_by_sync:
             wanted = self._with_file(item).wanted
         needed = self._restorer.corrections(wanted, held)
         if not (needed := [each for each in needed if each.label not in item.sent]):

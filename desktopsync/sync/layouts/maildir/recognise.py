@@ -5,8 +5,12 @@ It only saves time: whatever it misses is fetched, and then paired by its whole 
 
 import hashlib
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from itertools import islice
 
+from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected, Transient, Unreachable
 from desktopsync.core.model import Collection, Head
 from desktopsync.core.source import Source
@@ -33,17 +37,28 @@ def recognise(
     # Reading a million headers to spare one download would not pay.
     if not 0 < wanted <= 10 * vanished + 100:
         return
-    store.local.keep_prints(_local_prints(workspace, context))
-    for items in store.wanted(keys, now, source.fetch_size):
-        context.check_halt()
-        collection = workspace.collections[items[0].collection]
-        by_id = {i.id: i for i in items}
-        pairs = []
-        for head in heads_of(source, collection, items):
-            mark = head_print(head)
-            if mark and (found := store.local.take_print(mark)) and (twin := store.item(*found)):
-                pairs.append((by_id[head.id], twin, head.arrived_at))
-        context.report(Phase.PROCESSING, done=inherit(pairs))
+    batches = store.wanted(keys, now, source.fetch_size)
+    with tracing.thread_pool(source.concurrency, "list") as pool:
+
+        def ask(items: list[Item]) -> tuple[list[Item], Future[list[Head]]]:
+            collection = workspace.collections[items[0].collection]
+            return items, pool.submit(heads_of, source, collection, items)
+
+        asked = deque(map(ask, islice(batches, 2 * source.concurrency)))
+        store.local.keep_prints(_local_prints(workspace, context))
+        pairs: list[tuple[Item, Item, float]] = []
+        while asked:
+            context.check_halt()
+            items, heads = asked.popleft()
+            asked.extend(map(ask, islice(batches, 1)))
+            by_id = {item.id: item for item in items}
+            for head in heads.result():
+                found = (mark := head_print(head)) and store.local.take_print(mark)
+                if found and (twin := store.item(*found)):
+                    pairs.append((by_id[head.id], twin, head.arrived_at))
+            if not asked or len(pairs) >= context.settings.sync.batch_size:
+                context.report(Phase.PROCESSING, done=inherit(pairs))
+                pairs = []
 
 
 def heads_of(source: Source, collection: Collection, items: list[Item]) -> list[Head]:
