@@ -50,7 +50,8 @@ def count(google, kind):
         case "gmail":
             return len(google.mailboxes[NEW].messages)
         case "calendar":
-            events = google.calendar.calendars(NEW)[NEW].events.values()
+            calendars = google.calendar.calendars(NEW).values()
+            events = (event for each in calendars for event in each.events.values())
             return sum(event["status"] != "cancelled" for event in events)
         case "contacts":
             return len(living(google.people.books[NEW]))

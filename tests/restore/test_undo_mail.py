@@ -1,6 +1,8 @@
 """Undoing what happened to mail, on the real Dovecot and the simulator's Gmail."""
 
 import imaplib
+import os
+import signal
 import time
 
 import pytest
@@ -9,12 +11,16 @@ from desktopsync.connectors.imap.source import ImapSource
 from desktopsync.core.change import Pushed, Relocate
 from desktopsync.core.errors import Transient
 from desktopsync.core.status import MADE, MOVED, NEW, REFLAGGED, RELABELLED
+from desktopsync.core.tasks import State
 from desktopsync.demo.google import Wire
 from desktopsync.jobs.restoring.job import Restore
+from tests.bench.harness import daemon, mail_account, new_profile
+from tests.bench.mail import contents
+from tests.imap.helpers import expunge
 from tests.restore.parts import ARRIVED, OLD, message, named, nobody
 from tests.restore.test_mail import in_gmail
 from tests.rig import mailrig
-from tests.support import FastClock
+from tests.support import FastClock, eventually, finished
 
 THERE = "already there"
 
@@ -304,6 +310,91 @@ def test_lost_replies_and_constant_yielding_add_nothing_twice(imap, monkeypatch)
     report = imap.undo(id)
     assert (report.counts, len(lost)) == ({NEW: 2, MOVED: 2}, 2)
     assert imap.picture() == before
+
+
+def test_a_two_way_account_is_undone_and_sends_nothing_after_it(imap):
+    imap.add("INBOX", "abc")
+    before = imap.start(two_way=True)
+    imap.erase("INBOX", "a")
+    imap.move("INBOX", "b", "Trash")
+    imap.flag("INBOX", "c", "-", r"\Seen")
+    counts = imap.undo(*imap.sync().values()).counts
+    assert counts == {NEW: 1, MOVED: 1, REFLAGGED: 1}
+    assert imap.sync() == {}
+    assert imap.picture() == before
+
+
+def test_files_that_lost_state_has_left_in_place_are_restored_by_their_log(imap):
+    imap.add("INBOX", "abc")
+    imap.start()
+    imap.erase("INBOX", "a")
+    for path in imap.copy.glob(".desktopsync/imap.db*"):
+        path.unlink()
+    imap.sync()
+    (kept,) = [p for p in imap.copy.glob("Mail/INBOX/*/*") if p.read_bytes() == message("a")]
+    assert imap.one.restore("home", "home", as_of=imap.clock.now()).counts == {THERE: 2}
+    assert imap.undo(imap.client.changes()[0].id).counts == {NEW: 1}
+    assert not kept.exists()
+
+
+def test_a_mass_move_and_its_undo_download_nothing(imap, monkeypatch):
+    for folder in "ABCD":
+        imap.add(folder, [f"{folder}{number}" for number in range(101)])
+    before = imap.start()
+    monkeypatch.setattr("desktopsync.sync.listing._PATIENCE_S", 0)
+    monkeypatch.setattr(ImapSource, "concurrency", 1)
+    monkeypatch.delattr(ImapSource, "fetch")
+    for folder in "ABCD":
+        imap.imap.select(folder)
+        imap.imap.uid("MOVE", "1:*", "INBOX")
+    assert imap.undo(imap.sync()["moved"]).counts == {MOVED: 404}
+    assert imap.picture() == before
+
+
+def test_an_undo_shows_progress_and_pauses(imap, monkeypatch):
+    imap.add("INBOX", "abcd")
+    before = imap.start()
+    imap.erase("INBOX", "abcd")
+    id, push = imap.sync()["deleted"], ImapSource.push
+    paused = []
+
+    def pausing(self, *arguments):
+        if len(seen := imap.client.queue()) == 1 and seen[0].done == 2 and not paused:
+            paused.append(seen[0])
+            imap.client.pause_task(seen[0].id)
+        return push(self, *arguments)
+
+    monkeypatch.setattr(ImapSource, "concurrency", 1)
+    monkeypatch.setattr(ImapSource, "push_size", lambda *_: 1)
+    monkeypatch.setattr(ImapSource, "push", pausing)
+    tasks = imap.client.undo([id])
+    eventually(lambda: imap.client.queue()[0].state is State.PAUSED)
+    assert (paused[0].total, len(imap.picture()) < 4) == (4, True)
+    imap.client.resume_task(tasks[0].id)
+    # What was under way may yet arrive, so it is sent again only after a wait.
+    eventually(lambda: imap.clock.advance(30) or not imap.client.queue())
+    assert imap.one.reports(tasks)["imap"].counts == {NEW: 4}
+    assert imap.picture() == before
+
+
+def test_a_killed_undo_goes_on_and_adds_nothing_twice(dovecot):
+    user = dovecot.mailbox(600)
+    remote = mailrig.maildir(dovecot.root, user)
+    before = contents(remote)
+    account = mail_account(dovecot, user, dovecot.imaps)
+    with new_profile(accounts={"home": account}, retry={"upload_wait_s": 1}) as profile:
+        with daemon(profile) as (client, pid):
+            eventually(lambda: client.history() and not client.queue())
+            expunge(dovecot, user, "1:*")
+            finished(client, client.sync("home"))
+            client.undo([client.changes()[0].id])
+            while not any(mailrig.messages(remote)):
+                assert client.queue()
+            os.kill(pid, signal.SIGKILL)
+        with daemon(profile) as (client, _):
+            (report,) = eventually(lambda: [t.report for t in client.history() if t.errand], 40)
+            assert (report.counts, report.faults) == ({NEW: 600}, 0)
+    assert contents(remote) == before
 
 
 def test_gmail_gets_its_messages_places_labels_and_flags_back(gmail):

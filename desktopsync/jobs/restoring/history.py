@@ -97,7 +97,7 @@ class History:
                 elif self._leaves_file(line, selected):
                     any_gone = True
                     self._past.add([(GONE, stable(line.kept))])
-                elif any_gone and line.after:
+                if any_gone and line.after:
                     self._past.take(GONE, stable(line.after.path))
                 yield offset, selected, line
 
@@ -105,7 +105,9 @@ class History:
 
     def _leaves_file(self, line: Line, selected: bool) -> bool:
         """Mail that a server only stops showing stays part of the picture of every later moment."""
-        if line.after or not line.before or not line.kept or line.kept != line.before.path:
+        if not (line.before and line.kept) or line.kept != line.before.path:
+            return False
+        if line.after and stable(line.after.path) == stable(line.kept):
             return False
         hidden = line.routine and role_of(line.before.folder) not in (TRASH, SPAM)
         return selected or (self._errand.as_of is not None and not hidden)
