@@ -11,7 +11,7 @@ from desktopsync.ipc.client import Client
 
 T = TypeVar("T")
 
-PAGE_SIZE = 200
+PAGE_SIZE = 100
 
 
 class Paged(Generic[T]):

@@ -35,6 +35,7 @@ def resident_mb():
 def open_page(profile, case):
     from PySide6.QtCore import QEvent, QEventLoop
 
+    from desktopsync.gui.paged import PAGE_SIZE
     from desktopsync.gui.shell.app import App
 
     qt = dressed_qt()
@@ -44,7 +45,7 @@ def open_page(profile, case):
     started, worked = time.perf_counter(), time.thread_time()
     app.tray.page_wanted.emit("changes")
     page = app.window.changes
-    while not (len(page.table.model.rows) >= 200 and page.items.table.model.rows):
+    while not (len(page.table.model.rows) >= PAGE_SIZE and page.items.table.model.rows):
         qt.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     qt.sendPostedEvents(None, QEvent.Type.UpdateRequest)  # paints
     show(f"the page, {case}", 1000 * (time.perf_counter() - started), "ms", at_most=200)

@@ -146,7 +146,8 @@ class ReportDialog(Dialog):
         whose = first.account if len(tasks) > 1 else services.subject(first)
         finished = words.moment(max(t.finished_at or now for t in tasks), now)
         detail = tr("Finished {time}.", time=finished)
-        if first.errand and first.errand.origin:
+        account = bridge.view.accounts.get(first.account)
+        if first.errand and first.errand.origin not in ("", account and account.folder):
             detail = tr("Finished {time}. From {origin}", time=finished, origin=first.errand.origin)
         work = words.work_name(first).capitalize()
         super().__init__(parent, tr("{job}: {whose}", job=work, whose=whose), detail, tr("Close"))
@@ -157,7 +158,6 @@ class ReportDialog(Dialog):
         self.body.addWidget(self._trouble)
         results.tell(tasks)
         reports = [task.report for task in tasks if task.report and task.report.findings]
-        account = bridge.view.accounts.get(first.account)
         if account and account.lost and any(report.lost for report in reports):
             self.body.addWidget(Text(shown(errands.LOSS_REMEDY), "muted"))
             button = Button(tr("Accept the loss"), partial(self._accept_losses, account.name))

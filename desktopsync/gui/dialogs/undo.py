@@ -167,7 +167,7 @@ class _Purge(Form):
 
 
 def _named(names: list[str]) -> QWidget:
-    lines = [ElidedLine(name) for name in names[:_MOST_NAMED]]
+    lines: list[Text] = [ElidedLine(name) for name in names[:_MOST_NAMED]]
     if (more := len(names) - _MOST_NAMED) > 0:
         lines.append(Text(tr("and {number:,} more", number=more), "muted"))
     return box(column(*lines, gap=6, margin=12), "card")

@@ -241,7 +241,7 @@ class HistoryPage(QWidget):
             Column(tr("Finished"), lambda task: _when(task.finished_at), 14),
             Column(tr("Account"), _scope),
             Column(tr("Task"), _work, 11),
-            Column(tr("Result"), _state, 12, look=_look),
+            Column(tr("Result"), _state, 14, look=_look),
             Column(tr("Items"), _items, 6),
             Column(tr("Size"), lambda task: words.size(task.downloaded_bytes), 8),
             Column(tr("Time"), lambda task: shown(words.span(task.busy_s)), 10),
