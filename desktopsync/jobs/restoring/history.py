@@ -152,7 +152,7 @@ class History:
             trace,
             self._keys.of_filed(filed),
             filed.path,
-            now and self._keys.of_filed(now),
+            self._keys.of_filed(now) if now else None,
             self._keys.of_file(now.path) if now and overrides else None,
         )
 
@@ -180,7 +180,7 @@ class History:
                 return False
             if line.sent and line.kind == "replaced" and line.kept not in self._origin.paths:
                 # Putting its folder back has written over this, and must not swap them again.
-                trace.wanted = line.after and Wanted(line.after.path, before=line.after)
+                trace.wanted = Wanted(line.after.path, before=line.after) if line.after else None
                 return False
             trace.from_trash = line.kind == "emptied"
             return True
