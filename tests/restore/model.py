@@ -111,7 +111,7 @@ class Model:
             elif hasattr(self, step):
                 getattr(self, step)()
             elif self._held:
-                self._change_item(step, *self._rng.choice(self._held))
+                self._change_item(step, *self._rng.choice(self._held)[:2])
             print()
 
     def _picture(self):
@@ -139,9 +139,9 @@ class Model:
 
     def _change_group(self, step):
         if step.endswith("_label"):
-            names = {tag for item, _ in self._held for tag in item.tags} - BUILT_IN_LABELS
+            names = {tag for item, *_ in self._held for tag in item.tags} - BUILT_IN_LABELS
         else:
-            names = {item.folder for item, _ in self._held} - LASTING
+            names = {item.folder for item, *_ in self._held} - LASTING
         if names:
             name = [f"Other{next(self._numbers)}"] if step.startswith("rename") else []
             self._do(step, self._rng.choice(sorted(names)), *name)
@@ -156,7 +156,7 @@ class Model:
         self.add(2)
 
     def empty_trash(self):
-        for item, id in self._held:
+        for item, id, _ in self._held:
             if item.folder == "Trash":
                 self._server.delete(id)
 
@@ -188,7 +188,7 @@ class Model:
             return
         number = self._rng.randrange(max(1, len(self._pictures) - 1))
         print(f"as of #{number}", end=" ")
-        (moment, then), before = self._pictures[number], self._picture()
+        moment, then = self._pictures[number]
         errand = Errand("restore", str(self._computer.root), as_of=moment)
         self._computer.clock.advance(700)
         if cut:
@@ -196,7 +196,10 @@ class Model:
         report = self._computer.errand(errand).report
         print(report.counts, *report.findings, end=" ")
         after = self._picture()
-        self._judge(then, before, after)
+        # What came later stays in its folder, even if that gets its old name back.
+        names = {parent: item.folder for item, _, parent in self._server.held() if parent}
+        before = (i._replace(folder=names.get(parent, i.folder)) for i, _, parent in self._held)
+        self._judge(then, Counter(before), after)
         assert not report.counts.get("refused")
 
         self._computer.clock.advance(700)

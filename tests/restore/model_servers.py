@@ -26,10 +26,12 @@ class Item(NamedTuple):
 class Held(NamedTuple):
     item: Item
     id: Any
+    parent: Any
+    """Its folder's id, where folders have one."""
 
 
-def held(id, folder, title, text, tags=()):
-    return Held(Item(text.split()[0], folder, title, text, tuple(sorted(tags))), id)
+def held(id, folder, title, text, tags=(), parent=None):
+    return Held(Item(text.split()[0], folder, title, text, tuple(sorted(tags))), id, parent)
 
 
 def message(title, text):
@@ -43,6 +45,13 @@ def held_message(id, folder, data, tags, arrived):
     title, text = re.search(r"(?s)Subject: (\w+).*\r\n\r\n(.*)\r\n", data.decode()).groups()
     assert (data, arrived) == (message(title, text), ARRIVED)
     return held(id, folder, title, text, tags)
+
+
+class FirstNames(dict):
+    """A restore leaves a calendar or a book its new name, so pictures show the first that it had."""
+
+    def __missing__(self, name):
+        return name
 
 
 class Imap:
@@ -185,7 +194,8 @@ class Drive:
             if item.mime_type == FOLDER:
                 yield from self.held(item.id, (*path, name))
             else:
-                yield held(item.id, "/".join(path), name, content_of(self._store, item.id).decode())
+                text = content_of(self._store, item.id).decode()
+                yield held(item.id, "/".join(path), name, text, parent=parent)
 
     def add(self, folder, title, text):
         self._store.add_file(title, text.encode(), self._made(folder))
@@ -213,19 +223,21 @@ class Calendar:
 
     def __init__(self, google):
         self._api, self._calendars = google.calendar, google.calendar.calendars(NEW)
+        self._first = FirstNames()
 
     def _made(self, folder):
-        found = (each for each in self._calendars.values() if each.name == folder)
+        found = (each for each in self._calendars.values() if self._first[each.name] == folder)
         return next(found, None) or self._api.add_calendar(NEW, folder)
 
     def held(self):
         assert not self._api.mails, "a guest was invited"
-        names = [each.name for each in self._calendars.values()]
+        names = [self._first[each.name] for each in self._calendars.values()]
         assert len(set(names)) == len(names), "made twice"
         for each in self._calendars.values():
             for id, event in each.events.items():
                 if event["status"] != "cancelled":
-                    yield held((each, id), each.name, event["summary"], event["description"])
+                    title, text = event["summary"], event["description"]
+                    yield held((each, id), self._first[each.name], title, text, parent=each)
 
     def add(self, folder, title, text):
         times = at("2027-03-01T10:00"), at("2027-03-01T11:00")
@@ -251,7 +263,7 @@ class Calendar:
         del self._calendars[self._made(folder).id]
 
     def rename_folder(self, folder, name):
-        self._made(folder).name = name
+        self._made(folder).name, self._first[name] = name, folder
 
 
 class Contacts:
@@ -307,10 +319,11 @@ class Yuque:
 
     def __init__(self, simulator, login):
         self._simulator, self._login = simulator, login
+        self._first = FirstNames()
 
     def _made(self, folder):
         name, *groups = folder.split("/")
-        found = (book for book in self._simulator.books if book.name == name)
+        found = (book for book in self._simulator.books if self._first[book.name] == name)
         book, parent = next(found, None) or self._simulator.add_book(self._login, name), ""
         for title in groups:
             found = (
@@ -322,13 +335,14 @@ class Yuque:
     def held(self):
         paths = []
         for book in self._simulator.books:
-            places = {"": book.name}
+            places = {"": self._first[book.name]}
             for node in book.toc:
                 folder = places[node["parent_uuid"]]
                 places[node["uuid"]] = f"{folder}/{node['title']}"
                 if node["type"] == "DOC":
                     doc = book.docs[node["doc_id"]]
-                    yield held((book, doc["id"]), folder, doc["title"], doc["body"].strip())
+                    text, parent = doc["body"].strip(), (book, node["parent_uuid"])
+                    yield held((book, doc["id"]), folder, doc["title"], text, parent=parent)
             assert sum(node["type"] == "DOC" for node in book.toc) == len(book.docs)
             paths += places.values()
         assert len(set(paths)) == len(paths), "made twice"
@@ -342,7 +356,8 @@ class Yuque:
 
     def move(self, id, folder):
         """Within its book."""
-        id[0].move(id[1], self._made("/".join([id[0].name, *folder.split("/")[1:]]))[1])
+        path = self._first[id[0].name], *folder.split("/")[1:]
+        id[0].move(id[1], self._made("/".join(path))[1])
 
     def rename(self, id, title):
         id[0].edit(id[1], title=title)
@@ -366,5 +381,5 @@ class Yuque:
         if group:
             book.tree.find(group).title = name
         else:
-            book.name = name
+            book.name, self._first[name] = name, folder
         book.toc_changed()
