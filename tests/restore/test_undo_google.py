@@ -71,8 +71,9 @@ def test_drive_folders_and_files_that_swapped_names_or_moved_go_back(computer, g
     store.rename(work, "Locked")
     scene.sync()
     items = set(store.items)
-    assert "refused" not in scene.restore(as_of=then).counts
-    assert (in_drive(store), set(store.items)) == (before, items)
+    for _ in range(2):
+        assert "refused" not in scene.restore(as_of=then).counts
+        assert (in_drive(store), set(store.items)) == (before, items)
 
 
 def series_in(calendar):

@@ -103,6 +103,8 @@ class Files(Tree):
 
     def make_directory(self, path: str) -> None:
         was = self._titles(path)
+        if path in self._passing:
+            return
         if was not in self._folders and (len(was) > 1 or not self._copy.workspace.spec.home):
             self._folder(self._destination((*was, ""))[:-1])
 

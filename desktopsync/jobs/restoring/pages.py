@@ -139,6 +139,8 @@ class Pages(Tree):
         return corrections + self._move_back(wanted, held)
 
     def make_directory(self, path: str) -> None:
+        if path in self._passing:
+            return
         if "/" in path and _is_in_book(path) and not self._own_folder(path):
             self._wait_for_parents(path)
             self._folder(self._titles(path))

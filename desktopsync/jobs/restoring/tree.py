@@ -54,16 +54,25 @@ class Tree(Restorer):
         """When each unconfirmed folder is next looked for, and why."""
         self._moved: dict[str, Place] = {}
         """The folders that go back to these directories."""
+        self._handled: set[tuple[int, str]] = set()
+        self._passing: set[str] = set()
+        """The directories that a folder had only after the one that it goes back to."""
 
     def prepare(self, items: list[RestoreItem]) -> None:
         """Folders go back first, from the top down, and so keep their ids and their sharing."""
         self._forget_folders()  # they may have been moved since
-        for place, wanted in list(self._former_folders.items()):
+        former = self._former_folders
+        self._passing = {
+            item.path[:-1] for item in items if item.path.endswith("/") and item.wanted.before
+        } - {wanted.path[:-1] for wanted in former.values()}
+        for place, wanted in former.items():
+            if place in self._handled:
+                continue
             self._copy.context.check_halt()
             with suppress(FolderUnconfirmed):
                 with suppress(ItemRejected):  # then what it held goes into a new one
                     self._move_folder_back(place, wanted)
-                del self._former_folders[place]
+                self._handled.add(place)
 
     @cached_property
     def _former_folders(self) -> dict[tuple[int, str], Wanted]:
@@ -72,20 +81,24 @@ class Tree(Restorer):
         while self._origin.own and (traces := self._plan.past.traces_after(after, 1000)):
             for trace, _, _ in traces:
                 after, wanted = trace.number or 0, trace.wanted
-                is_folder = wanted and wanted.path.endswith("/") and wanted.path.count("/") > 2
+                is_folder = wanted and wanted.path.endswith("/")
                 if (
                     is_folder
                     and wanted
                     and wanted.before
                     and self._plan.has(f"{wanted.path}\n{after}")
                 ):
-                    place = wanted.before.collection, wanted.before.id
+                    place = wanted.before.collection, wanted.before.id or wanted.path
                     folders[place] = Wanted(wanted.path, moves=True)
         return dict(sorted(folders.items(), key=lambda pair: pair[1].path))
 
     def _move_folder_back(self, place: tuple[int, str], wanted: Wanted) -> None:
         if place not in self._paths or not (held := self._copy.store.item(*place)):
             return
+        holder = self._own_folder(wanted.path[:-1])
+        leaving = holder and self._former_folders.get((holder[0], holder[1] or ""))
+        if holder and (not leaving or leaving.path == wanted.path):
+            return  # its files go into the folder that has its name now
         try:
             for correction in self.corrections(wanted, held):
                 self.writable.check(self._copy.workspace.collections[place[0]], correction.change)
