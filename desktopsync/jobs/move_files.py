@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -129,7 +130,7 @@ class FileCopier:
 
     def _chunks(self, path: Path, *, from_disk: bool = False) -> Iterator[bytes]:
         with open(path, "rb", buffering=0) as file:
-            if from_disk and hasattr(os, "posix_fadvise"):
+            if from_disk and sys.platform == "linux":
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             for chunk in iter(partial(file.read, _CHUNK_BYTES), b""):
                 self._done += len(chunk)

@@ -86,11 +86,11 @@ def worded(
             things = msg("{labels}, on {messages},", labels=containers.named(), messages=things)
             number = containers.number
     summary = _summary(kind, number, things)
-    values = {"summary": summary, "account": change.account, "when": _when(change.at, now)}
+    name, when = change.account, _when(change.at, now)
     if kind == "deleted":
-        message = msg("{summary} from {account} {when}.", **values)
+        message = msg("{summary} from {account} {when}.", summary=summary, account=name, when=when)
     else:
-        message = msg("{summary} in {account} {when}.", **values)
+        message = msg("{summary} in {account} {when}.", summary=summary, account=name, when=when)
     return replace(change, summary=summary, message=message)
 
 

@@ -84,7 +84,7 @@ class MoveCopy(Form):
     def _take(self, chosen: str) -> None:
         """A disk, or a folder with other things in it, gets a folder for the copy."""
         folder = Path(chosen)
-        if not (is_empty(folder) or (folder / ".desktopsync").exists()) or folder.is_mount():
+        if not (is_empty(folder) or (folder / ".desktopsync").exists()) or os.path.ismount(folder):
             folder /= Path(self._account.folder).name
         self._folder.edit.setText(str(folder))
 
