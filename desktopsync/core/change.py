@@ -10,7 +10,7 @@ from desktopsync.core.model import Collection, Entry, Failed, File, Gone, Piece,
 
 
 class Body(Protocol):
-    """A local file as it was when the change was planned. It is never empty."""
+    """A local file as it was when the change was planned. Only a drive's file may be empty."""
 
     @property
     def size(self) -> int: ...
@@ -108,6 +108,8 @@ class Pushed(Struct, frozen=True, gc=False):
     """Of a new message, as it was read back."""
     arrived_at: float = 0
     """The time that the service gave that message."""
+    edited: bool = False
+    """It came out of the trash, where it had a later version than the one that was to be sent."""
 
 
 class Stale(Struct, frozen=True):

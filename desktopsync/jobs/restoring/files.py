@@ -11,7 +11,7 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import File
 from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Skipped
 from desktopsync.jobs.restoring.tree import Titles, Tree, beside
-from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
+from desktopsync.jobs.restoring.versions import is_downloaded, overwrite, with_other_ways_back
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.folder import NAMES_FILE
 from desktopsync.state.restore_past import Wanted
@@ -68,6 +68,10 @@ class Files(Tree):
             key_of(titles, content), key_of(titles), key_of(was, content), key_of(other, content)
         )
 
+    def may_be_empty(self, wanted: Wanted) -> bool:
+        """Only the log can tell such a file from one that a power cut has emptied."""
+        return bool(wanted.before and wanted.before.sha256 and not wanted.before.size)
+
     def address(self, item: RestoreItem) -> tuple[int, Create]:
         *above, title = titles = self._destination(was := self._titles(item.path))
         own = self._own_folder(item.path.rpartition("/")[0]) if titles == was else None
@@ -115,12 +119,7 @@ class Files(Tree):
                 self._copy.workspace.collections[held.collection], Update(entry, body)
             )
         except ItemRejected as error:
-            said = msg(
-                "{message} Use the service's own version history, or save the older version "
-                "from Versions.",
-                message=error.message,
-            )
-            raise ItemRejected(said) from error
+            raise ItemRejected(with_other_ways_back(error.message)) from error
 
     def _former_id(self, wanted: Wanted) -> str:
         return wanted.before.id if wanted.before and self._origin.own else ""

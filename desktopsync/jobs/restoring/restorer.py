@@ -118,6 +118,9 @@ class Restorer(ABC):
         """
         return []
 
+    def may_be_empty(self, wanted: Wanted) -> bool:
+        return False
+
     def unconfirmed(self, items: list[Item]) -> list[Item]:
         """Those whose ids may stand for other items by now. Nothing is written to them."""
         return []

@@ -14,6 +14,7 @@ from desktopsync.core.status import NEW, REPLACED
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.old_bytes import OldBytes
 from desktopsync.jobs.restoring.restorer import REFUSED, THERE, FolderUnconfirmed, Restorer
+from desktopsync.jobs.restoring.versions import with_other_ways_back
 from desktopsync.state.restore_plan import RestoreItem, Uploaded
 from desktopsync.state.rows import Item
 from desktopsync.sync.context import retry_delay_s
@@ -157,7 +158,11 @@ class RestoreSender:
             if pending.last:
                 self._end_corrections(item, pending.held.digest)
             return
-        self._end(item, THERE if pushed.found and not pending.doubted else NEW)
+        if pushed.edited and item.wanted.overwrites:
+            said = msg("It is out of the trash, but as it was last edited.")
+            self._end(item, REFUSED, with_other_ways_back(said))
+        else:
+            self._end(item, THERE if pushed.found and not pending.doubted else NEW)
         self._plan.trust(pending.change.id)
         if self._restore.origin.own and pushed.made and pushed.digest:
             change = pending.change

@@ -15,10 +15,15 @@ def is_downloaded(item: Item) -> bool:
     return bool(item.name) and item.version == item.base_version
 
 
+def with_other_ways_back(message: str) -> str:
+    return msg(
+        "{message} Use the service's own version history, or save the older version from Versions.",
+        message=message,
+    )
+
+
 def overwrite(copy: Copy, held: Item, body: Body, original: bytes = b"") -> Correction:
     """Only over a version that is whole in the copy, which the next sync then keeps."""
-    if not body.size:
-        raise ItemRejected(msg("An empty file cannot be uploaded."))
     if not is_downloaded(held) or digest_of(f"{copy.workspace.root}/{held.path}") != held.digest:
         raise ItemRejected(
             msg("Its present version is not in the copy, so it is not written over.")

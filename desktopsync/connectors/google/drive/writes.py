@@ -47,6 +47,7 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, Gone
 from desktopsync.net.quota import Meter
 
+_FILE_TIME_S = 2  # some disks keep times no more exactly
 _MARK = "desktopsync"
 _MOST_PAGES = 1000
 _EXPLAINED = {
@@ -149,15 +150,17 @@ class Writes:
             entry = self._entry(collection, item)
             facts = facts_of(entry)
             if facts.export or facts.pointer or _holds(item, body):
+                edited = bool(facts.export) and facts.modified_at > body.modified_at + _FILE_TIME_S
                 if not item.trashed:  # as after a reply that was lost
-                    return Pushed(change.id, item.id, True)
+                    return Pushed(change.id, item.id, True, edited=edited)
                 move = {}
                 if parent not in item.parents:
                     move = {"addParents": parent, "removeParents": ",".join(item.parents) or None}
                 metadata = {"trashed": False, "name": name_of(title, facts)}
                 self._call("files.update", entry, body=metadata, **move)
                 if not (item := self._call("files.get", entry)).trashed:
-                    return Pushed(change.id, item.id, False, [self._entry(collection, item)])
+                    entries = [self._entry(collection, item)]
+                    return Pushed(change.id, item.id, False, entries, edited=edited)
         except Denied:
             pass  # it is gone for good, or is someone else's
         if title.endswith(".url") and body.read(0, len(POINTER)) == POINTER.encode():
