@@ -9,6 +9,9 @@ from desktopsync.jobs.restoring.restorer import REFUSED, Restorer
 from desktopsync.state.restore_plan import RestoreItem, Stage, partner_of
 from desktopsync.state.rows import Item
 
+STALE = b"stale"
+"""In place of a digest: the service had another version, as it does after a reply that was lost.
+The item is compared anew once a sync has fetched that."""
 _BATCH = 1000
 
 
@@ -29,7 +32,9 @@ def check_corrections(restorer: Restorer) -> bool:
     """After a sync. False if it has yielded."""
     plan = restorer.restore.plan
     copy = restorer.restore.copy
-    while items := copy.store.items_after(plan.position()[1], _BATCH):
+    while restorer.checked_by_sync and (
+        items := copy.store.items_after(plan.position()[1], _BATCH)
+    ):
         copy.context.check_halt()
         with plan.transaction():
             for held in items:
@@ -40,6 +45,9 @@ def check_corrections(restorer: Restorer) -> bool:
         if copy.context.should_yield():
             return False
     with plan.transaction():
+        for item in plan.unchecked(STALE):
+            assert item.partner
+            plan.correct_again(item, "{} {}".format(*item.partner))
         plan.end_check(REFUSED, msg("The server accepted the change, but does not show it."))
         plan.advance(Stage.SENDING)
     return True

@@ -13,6 +13,7 @@ from desktopsync.core.model import Failed
 from desktopsync.core.status import NEW, REPLACED
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.old_bytes import OldBytes
+from desktopsync.jobs.restoring.reading_back import STALE
 from desktopsync.jobs.restoring.restorer import REFUSED, THERE, FolderUnconfirmed, Restorer
 from desktopsync.jobs.restoring.versions import with_other_ways_back
 from desktopsync.state.restore_plan import RestoreItem, Uploaded
@@ -187,6 +188,11 @@ class RestoreSender:
             error = Transient(msg("Its folder has gone."))
         elif self._restorer.checked_by_sync and not isinstance(receipt, Stale):
             self._succeeded(pending, Pushed(receipt.id))  # as after a move whose reply was lost
+            return True
+        elif isinstance(receipt, Stale) and not (self._restorer.checked_by_sync or item.retried):
+            plan.note_correction(item, pending.label)  # the other version may be our own
+            plan.end_corrections(item, STALE)
+            self._left -= 1
             return True
         else:
             error = ItemRejected(_OVERTAKEN)
