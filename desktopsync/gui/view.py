@@ -139,8 +139,8 @@ class EngineView(Snapshot):
 
     def _trouble(self, worst: Look, alike: int) -> str:
         if worst is Look.ATTENTION and (losses := len(self.to_review())):
-            several = tr("{number:,} large losses need your review", number=losses)
-            return several if losses > 1 else tr("A large loss needs your review")
+            several = tr("{number:,} large losses to review", number=losses)
+            return several if losses > 1 else tr("A large loss to review")
         if worst is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
             return two_way.waiting(waiting).rstrip(".。")
         if (failing := len(self.failing())) > alike:  # in more ways than one

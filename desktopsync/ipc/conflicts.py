@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import starmap, takewhile, zip_longest
 from operator import eq
@@ -34,6 +34,9 @@ _CONTEXT = 2
 _MOST_PAIRS = 4_000_000
 """Of lines to match up. Past it, all between the first and the last difference counts as one."""
 _FOLDED = (".ics", ".vcf")
+
+Lead = Callable[[bytes], list[str]]
+"""Makes the lines that go before those of an event's or a contact's file."""
 
 
 class Version(Struct, frozen=True):
@@ -69,10 +72,10 @@ def compare(conflict: Conflict) -> Comparison:
     return _compared(local, remote)
 
 
-def compare_files(old: str, new: str) -> Comparison:
+def compare_files(old: str, new: str, lead: Lead | None = None) -> Comparison:
     """Two versions of an item: `old` stands as the local one. Reads up to a megabyte of each."""
     folded = (old or new).lower().endswith(_FOLDED)
-    return _compared(_read(old, folded), _read(new, folded))
+    return _compared(_read(old, folded, lead), _read(new, folded, lead))
 
 
 def _compared(local: Version, remote: Version) -> Comparison:
@@ -104,7 +107,7 @@ def kept(conflict: Conflict) -> list[str]:
     return [line for line in lines if line]
 
 
-def _read(file: str | None, folded: bool) -> Version:
+def _read(file: str | None, folded: bool, lead: Lead | None = None) -> Version:
     if not file:
         return Version(None, tr("No file"))
     try:
@@ -119,7 +122,8 @@ def _read(file: str | None, folded: bool) -> Version:
         content = re.sub(rb"\r?\n[ \t]", b"", content)  # as bytes: a fold may split a character
     if content is None or not is_text(content):
         return Version(file, facts)
-    return Version(file, facts, content.decode("utf-8-sig").splitlines())
+    first = lead(content) if lead and folded else []
+    return Version(file, facts, first + content.decode("utf-8-sig").splitlines())
 
 
 def _rows(local: list[str], remote: list[str]) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from desktopsync.core import status
 from desktopsync.core.messages import count, msg
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
@@ -19,6 +20,7 @@ LOSS_REMEDY = msg("If you have a backup of the copy, put those files back and ve
 RESTORES = msg(
     "Nothing is deleted, nobody is invited, and what is there already is not added again."
 )
+_SENDING = "restore", "put back"
 
 
 def needs_repair(task: TaskStatus) -> bool:
@@ -41,7 +43,8 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
         for task in tasks
         if task.state is not State.COMPLETED
     ]
-    counted = listed(tally(label, number) for label, number in found.items())
+    sent = words.work(tasks[0]) in _SENDING
+    counted = listed(tally(label, number, sent=sent) for label, number in found.items())
     if list(found) == ["intact"] and not stops:
         counted = tr("all {number:,} intact", number=found["intact"])
     said = [_summed(words.work(tasks[0]), counted or tr("no items"))] if found or not stops else []
@@ -49,15 +52,26 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
     return joined([*said, *dict.fromkeys(stops), *repair])
 
 
-def tally(label: str, number: int) -> str:
+def tally(label: str, number: int, *, sent: bool = False) -> str:
     """One of a report's counts, as in "12 intact". The key is "{number} intact"."""
-    return shown(count(number, label, plural=""))
+    items = count(number, "item")
+    worded = {
+        status.MOVED: msg("{items} moved back", items=items),
+        status.RELABELLED: msg("the labels of {items} put back", items=items),
+        status.REFLAGGED: msg("the flags of {items} put back", items=items),
+        status.REPLACED: msg("{versions} put back", versions=count(number, "older version")),
+    }
+    if sent:
+        worded[status.NEW] = msg("{items} uploaded", items=items)
+    if number == 1:
+        worded[status.MADE] = msg("1 new folder or label")
+    return shown(worded.get(label) or count(number, label, plural=""))
 
 
 def _summed(work: str, counted: str) -> str:
     if work == "preview":
         return tr("the preview found {counts}.", counts=counted)
-    if work in ("restore", "put back"):
+    if work in _SENDING:
         return tr("finished with {counts}.", counts=counted)
     return tr("{counts}.", counts=counted)
 

@@ -85,6 +85,9 @@ def worded(
         elif lost_label:
             things = msg("{labels}, on {messages},", labels=containers.named(), messages=things)
             number = containers.number
+        elif kind == "deleted" and containers.what in ("calendar", "book"):
+            things = msg("{wholes} and {things}", wholes=containers.named(), things=things)
+            number += containers.number
     summary = _summary(kind, number, things)
     name, when = change.account, _when(change.at, now)
     if kind == "deleted":

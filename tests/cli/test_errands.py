@@ -67,7 +67,7 @@ def test_the_folder_of_a_copy_is_restored_only_after_a_yes(cli, dovecot, imap, t
     assert not list(mailrig.messages(mailrig.maildir(dovecot.root, user)))
     terminal = cli.on_terminal("restore", "./old", "New")
     terminal.answer("Upload this to New?", "y")
-    assert "New: finished with 3 new" in terminal.finish()
+    assert "New: finished with 3 items uploaded" in terminal.finish()
     assert len(list(mailrig.messages(mailrig.maildir(dovecot.root, user)))) == 3
 
 

@@ -1,11 +1,13 @@
 """Noticing a loss and undoing it, in the window."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QDateTime, QItemSelectionModel
+from PySide6.QtCore import QDateTime, QItemSelectionModel, QSize
+from PySide6.QtGui import QScreen
 from PySide6.QtWidgets import (
     QComboBox,
     QDateTimeEdit,
@@ -15,7 +17,7 @@ from PySide6.QtWidgets import (
     QTextEdit,
 )
 
-from desktopsync.demo.google import drive_samples
+from desktopsync.demo.google import calendar_samples, drive_samples, people_samples
 from desktopsync.gui import paged
 from desktopsync.gui.condition import Look
 from desktopsync.gui.shell.tray_icon import picture
@@ -23,6 +25,7 @@ from desktopsync.ipc.client import Client
 from tests.gui.person import ADDRESS, cells, notifications, pick
 from tests.imap.helpers import append, expunge, held, store
 from tests.rig import mailrig
+from tests.yuque.conftest import yuque  # noqa: F401
 
 
 @pytest.fixture
@@ -72,7 +75,7 @@ def test_at_most_four_clicks_from_the_notification_put_all_the_mail_back(person,
     person.sees("60 messages were deleted from Work at ", person.card("Work"))
     amber = picture(Look.ATTENTION).pixmap(32).toImage()
     assert person.app.icon.item.icon().pixmap(32).toImage() == amber
-    assert person.app.tray.toolTip() == "DesktopSync: A large loss needs your review"
+    assert person.app.tray.toolTip() == "DesktopSync: A large loss to review"
     person.window.hide()
 
     person.clicks = 0
@@ -80,7 +83,7 @@ def test_at_most_four_clicks_from_the_notification_put_all_the_mail_back(person,
     person.click("Put back")
     person.sees("Put back 60 items?")
     person.click("Put back")  # without waiting for the preview
-    person.sees("Finished with 60 ")
+    person.sees("Finished with 60 items uploaded.")
 
     assert person.clicks <= 4
     assert mail(dovecot, user) == before
@@ -164,9 +167,9 @@ def test_an_account_is_put_back_as_of_a_moment(person, dovecot, work):
     assert mail(dovecot, user) == sorted([*before, (later, [])])
 
 
-def add_google(person, google, client_file):
+def add_google(person, google, client_file, services=("drive",)):
     sign_in = Client().begin_add_google(
-        "home", client_secrets=client_file, services=["drive"], api_url=google.url
+        "home", client_secrets=client_file, services=services, api_url=google.url
     )
     google.approve(sign_in.url, ADDRESS)
     Client().finish_sign_in(sign_in)
@@ -229,3 +232,103 @@ def test_an_old_version_is_compared_saved_and_made_current(person, google, clien
     person.sees("Finished with ")
     [item] = [item for item in drive.items.values() if item.name == "plan.txt"]
     assert (item.id, b"".join(item.content.chunks())) == (id, b"Monday\nTuesday\n")
+
+
+def choose_change(person, summary):
+    table = person.window.changes.table
+    person.until(lambda: summary in [row[2] for row in cells(table)])
+    select(table, [row[2] for row in cells(table)].index(summary))
+
+
+def test_a_deleted_calendar_and_contact_go_back_and_an_event_is_compared_in_words(
+    person, google, client_file
+):
+    calendar_samples.fill(google, ADDRESS)
+    people_samples.fill(google, ADDRESS)
+    add_google(person, google, client_file, ("calendar", "contacts"))
+    calendars, book = google.calendar.calendars(ADDRESS), google.people.books[ADDRESS]
+    own, other = calendars.values()
+    own.change(next(iter(own.events)), location="Nowhere")
+    del calendars[other.id]
+    book.delete(next(iter(book.people)))
+    person.sync()
+
+    person.click("Changes")
+    for summary, report in {
+        f"The calendar “{other.name}” and 1 event were deleted": "1 new folder or label",
+        "1 contact was deleted": "Finished with 1 item uploaded.",
+    }.items():
+        choose_change(person, summary)
+        person.click("Put back")
+        person.click("Put back")
+        google.approve(person.find(QLineEdit, "Sign-in address").text(), ADDRESS)
+        person.sees(report)
+        person.click("Close")
+    assert [len(each.events) for each in calendars.values() if each.name == other.name] == [1]
+    assert sum(not each.deleted for each in book.people.values()) == 4
+
+    choose_change(person, "1 event was replaced")
+    items = person.window.changes.items.table
+    person.until(lambda: [row for row in cells(items) if row[0].endswith(".ics")])
+    select(items, 0)
+    person.click("Versions…")
+    shown = person.find(QTextEdit, "Differences").toPlainText()
+    assert shown.index("Where: Nowhere") < shown.index("LOCATION:Nowhere")
+
+
+def test_a_deleted_book_lists_only_its_pages_and_goes_back(person, yuque):  # noqa: F811
+    token = yuque.add_user("writer")
+    yuque.add_book("writer", "Kept").add_doc("Other", "Text")
+    (book := yuque.add_book("writer", "Handbook")).add_doc("Start", "Hello")
+    Client().add_yuque("notes", token, host=yuque.url)
+    person.card("notes")
+    person.sync()
+    yuque.books.remove(book)
+    person.sync()
+
+    person.click("Changes")
+    choose_change(person, "The book “Handbook” and 1 page were deleted")
+    listed = person.until(lambda: cells(person.window.changes.items.table))
+    assert sorted(row[0] for row in listed) == ["Start.md", "The book “Handbook”"]
+    person.click("Put back")
+    person.click("Put back")
+    person.sees("1 item uploaded")
+    assert [len(each.docs) for each in yuque.books if each.name == "Handbook"] == [1]
+
+
+def test_a_moved_copy_is_found_from_its_card_and_its_undo_is_resumed(
+    person, dovecot, work, tmp_path
+):
+    user = work(12)
+    before = mail(dovecot, user)
+    expunge(dovecot, user, "1:*")
+    person.sync()
+    moved = Path(shutil.move(tmp_path / "DesktopSync/Work", tmp_path / "elsewhere"))
+    (moved / ".desktopsync/imap.db").unlink()
+    person.sync()
+
+    person.click("Find the copy…", person.card("Work"))
+    person.fill({"Folder": moved})
+    person.click("Use this folder")
+    person.until(lambda: not person.dialog)
+    person.sync()
+    Client().pause("Work")
+    Client().undo([change.id for change in person.app.bridge.view.to_review()])
+    person.click("Changes")
+    person.sees("put back paused", page := person.window.changes)
+    assert not held(dovecot, user)
+    person.click("Resume", page)
+    all_is_well(person)
+    assert mail(dovecot, user) == before
+
+
+def test_the_tallest_form_fits_a_small_screen(person, work, monkeypatch):
+    work(1)
+    monkeypatch.setattr(QScreen, "availableSize", lambda _: QSize(1024, 600))
+    person.choose("More actions", "Move to another account…", person.card("Work"))
+    person.find(QComboBox, "From the copy of").setCurrentText("An account that is gone…")
+    for name in "Everything as it was at a moment", "Only some items", "Preview":
+        person.click(name)
+    person.sees("“The folder of its copy” is not filled in.")
+    person.qtbot.wait(50)  # for the layout
+    assert person.dialog.frameGeometry().height() <= 600

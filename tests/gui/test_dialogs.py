@@ -16,7 +16,7 @@ from tests.rig.mailrig import PASSWORD, Proxy
 def test_imap_mistakes_are_explained_one_by_one(person, dovecot):
     person.fill_in_imap("work", dovecot, dovecot.mailbox(1))
     for field, wrong, right, explanation in (
-        ("Server", " ", "localhost", "Server is empty."),
+        ("Server", " ", "localhost", "“Server” is not filled in."),
         ("Port", "99999", dovecot.imaps, "“99999” is not a port."),
         ("CA file", "", dovecot.ca_file, "certificate"),
         ("Password", "wrong", PASSWORD, "password"),

@@ -59,7 +59,7 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     assert person.preview() == {"Uploads": 3}
     assert not list(mailrig.messages(restored))
     person.click("Upload")
-    person.sees("Finished with 3 new")
+    person.sees("Finished with 3 items uploaded")
     assert len(list(mailrig.messages(restored))) == 3
     person.click("Close")
 

@@ -29,6 +29,9 @@ from desktopsync.text.language import tr
 
 T = TypeVar("T")
 
+_TIGHT = 8
+"""The gaps of a dialog whose buttons would otherwise be below the screen."""
+
 
 def _is_empty(widget: QWidget) -> bool:
     """Whether it is on show and still has to be filled in."""
@@ -85,7 +88,14 @@ class Dialog(QDialog):
         line = self.fontMetrics().height()
         width = min(self.width_in_lines * line, self.screen().availableSize().width() - 2 * line)
         least = self.least_height_in_lines * line
-        self.setFixedSize(width, max(least, self._layout.totalHeightForWidth(width)))
+        height = self._layout.totalHeightForWidth(width)
+        if height > self.screen().availableSize().height() - 2 * line:
+            # For good, since each change of the margins asks for another fit.
+            if self._layout.spacing() != _TIGHT:
+                self._layout.setSpacing(_TIGHT)
+                self._layout.setContentsMargins(24, _TIGHT, 24, _TIGHT)
+            height = self._layout.totalHeightForWidth(width)
+        self.setFixedSize(width, max(least, height))
         overhang = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()
         if self.isVisible() and overhang > 0:
             self.move(self.x(), max(0, self.y() - overhang))
@@ -134,7 +144,7 @@ class Form(Dialog):
 
     def submit(self) -> None:
         if empty := next(filter(_is_empty, focus_stops(self.body)), None):
-            message = tr("{field} is empty.", field=empty.accessibleName())
+            message = tr("“{field}” is not filled in.", field=empty.accessibleName())
             self.error.tell(Fault("BadInput", message, tr("Fill it in and try again.")))
             empty.setFocus()
         else:

@@ -15,7 +15,7 @@ from desktopsync.gui.dialogs.report import report_when_done
 from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets.basic import ElidedLine, Notice, Text, box, column, restyle
 from desktopsync.ipc.client import Client
-from desktopsync.text import words
+from desktopsync.text import history, words
 from desktopsync.text.language import joined, shown, tr
 
 _MOST_NAMED = 3
@@ -92,8 +92,8 @@ class Undo(PutBack):
         number = len(items) or sum(change.count for change in changes)
         title = tr("Put back {items}?", items=count(number, "item"))
         detail = tr(
-            "They go back on the server as they were before. Nothing is deleted, and whatever is "
-            "replaced stays in the copy."
+            "It all goes back into the account as it was before. Nothing is deleted, and whatever "
+            "is replaced stays in the copy."
         )
         allow = partial(Client.begin_allow_undo, ids=ids)
         undo = partial(Client.undo, ids=ids, items=[item.key for item in items] or None)
@@ -125,6 +125,8 @@ def ask_to_purge(window: QWidget, bridge: Bridge, changes: Sequence[LoggedChange
 
 
 def title_of(item: ChangedItem) -> str:
+    if item.title and item.what not in ("item", "attachment"):
+        return shown(history.Containers(1, item.what, item.title).named())
     return item.title or tr("(no title)")
 
 

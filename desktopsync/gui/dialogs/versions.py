@@ -13,6 +13,7 @@ from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs import opening
 from desktopsync.gui.dialogs.base import Dialog, browse
+from desktopsync.gui.dialogs.readable import in_words
 from desktopsync.gui.dialogs.report import report_when_done
 from desktopsync.gui.dialogs.undo import put_back_file
 from desktopsync.gui.latest import Latest
@@ -65,7 +66,7 @@ class VersionsDialog(Dialog):
         self._viewer, self._note, self._notice = QStackedWidget(), Text(role="muted"), Notice()
         line = self.fontMetrics().height()
         self.table.setFixedHeight(5 * line + 10 + min(3, len(versions)) * (line + 12))
-        spare = self.screen().availableSize().height() - self.table.height() - 17 * line
+        spare = self.screen().availableSize().height() - self.table.height() - 15 * line
         self._viewer.setFixedHeight(max(5 * line, min(14 * line, spare)))
         self.body.addWidget(self.table)
         self.body.addLayout(column(sides, self._viewer, self._note, self._notice, gap=6))
@@ -111,7 +112,7 @@ class VersionsDialog(Dialog):
             chosen.insert(0, self._current)
         old, new = (chosen[-1], chosen[0]) if chosen else (None, None)
         self._reads.ask(
-            lambda _: compare_files(old.file, new.file) if old and new else None,
+            lambda _: compare_files(old.file, new.file, in_words) if old and new else None,
             partial(self._show, old, new),
             self._tell,
         )

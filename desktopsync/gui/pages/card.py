@@ -129,7 +129,7 @@ class Card(QFrame):
         figures = row(self._items, self._next, self._totals, self._budget, gap=8)
         foot = row(figures, self._sync, self._pause, folder, more, gap=0)
         foot.setStretchFactor(figures, 1)
-        for place, share in enumerate((3, 5, 5, 5)):  # so that all cards line up
+        for place, share in enumerate((3, 5, 6, 5)):  # so that all cards line up
             figures.setStretch(place, share)
 
         self.setLayout(

@@ -23,6 +23,7 @@ from desktopsync.gui.dialogs.importing import ImportForm
 from desktopsync.gui.dialogs.report import report_when_done, review_losses
 from desktopsync.gui.dialogs.restore import MoveToAccount, UndoLoss
 from desktopsync.gui.dialogs.two_way import TwoWayForm
+from desktopsync.gui.widgets.basic import Button
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
 
@@ -58,7 +59,7 @@ class Actions(QMenu):
             case Action.ACCEPT_HOST:
                 return tr("Same server…"), self._accept_host
             case Action.FIND_COPY:
-                return tr("Download again…"), self._download_again
+                return tr("Find the copy…"), partial(self._find_copy, lost=True)
             case Action.SERVER_SETTINGS if self._provider.setup is Setup.MAIL:
                 return tr("Sign in again"), partial(self._open, partial(MailLogin, unfolded=True))
         return tr("Try again"), partial(self.ask, Client.sync)
@@ -98,7 +99,7 @@ class Actions(QMenu):
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
         self.addAction(tr("&Sign in again…"), self._sign_in)
         self.addAction(tr("&Move the copy…"), partial(self._show, MoveCopy))
-        self.addAction(tr("Fi&nd the copy…"), partial(self._show, FindCopy))
+        self.addAction(tr("Fi&nd the copy…"), self._find_copy)
         self.addSeparator()
         self.addAction(tr("&Remove…"), partial(self._show, RemoveAccount))
 
@@ -128,6 +129,16 @@ class Actions(QMenu):
 
     def _show(self, form: Callable[[QWidget, Bridge, AccountStatus], Dialog]) -> None:
         form(self._card.window(), self._bridge, self._account).open()
+
+    def _find_copy(self, *, lost: bool = False) -> None:
+        """Downloading again comes second: it does not bring back what the server has deleted."""
+        form = FindCopy(self._card.window(), self._bridge, self._account)
+        if lost:
+            again = Button(tr("Download again…"), form.reject, role="quiet")
+            again.clicked.connect(self._download_again)
+            form.footer.insertWidget(0, again)
+            form.footer.insertStretch(1)
+        form.open()
 
     def _download_again(self) -> None:
         def start_over(client: Client, name: str) -> None:

@@ -12,7 +12,7 @@ from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs import opening
 from desktopsync.gui.dialogs.undo import Undo, title_of
 from desktopsync.gui.dialogs.versions import open_versions
-from desktopsync.gui.paged import Paged
+from desktopsync.gui.paged import PAGE_SIZE, Paged
 from desktopsync.gui.widgets.basic import Notice, Text, column
 from desktopsync.gui.widgets.table import Column, Command, GroupCommand, Table
 from desktopsync.ipc.client import Client
@@ -30,7 +30,7 @@ class ChangeItems(QWidget):
         self._items: Paged[ChangedItem] = Paged(bridge, self._show)
         columns: list[Column[ChangedItem]] = [
             Column(tr("Item"), title_of),
-            Column(tr("Was in"), lambda item: item.place, 18),
+            Column(tr("Was in"), _place, 18),
             Column(tr("Afterwards"), lambda item: shown(item.detail), 22),
             Column(tr("Size"), lambda item: words.size(item.size) if item.size else "", 8),
         ]
@@ -73,7 +73,13 @@ class ChangeItems(QWidget):
 
     def _show(self) -> None:
         self._trouble.tell(self._items.fault)
-        self.table.set_rows(rows := self._items.rows, known=self._change is None)
+        rows = self._items.rows
+        if self._change and content_of(self._change.service) is Content.PAGES:
+            # A page takes its images, its source and its folders with it.
+            rows = [item for item in rows if item.what in ("item", "book")] or rows
+            if len(rows) < PAGE_SIZE and not self._items.fault:
+                self._items.more()
+        self.table.set_rows(rows, known=self._change is None)
         self.table.grid.setColumnHidden(_AFTERWARDS, not any(item.detail for item in rows))
 
     def _can_undo(self, _: ChangedItem) -> bool:
@@ -100,3 +106,8 @@ class ChangeItems(QWidget):
                 lambda _: opening.to_open(item.file, mail),
                 lambda path: tell(open_path(str(path)) if path else None),
             )
+
+
+def _place(item: ChangedItem) -> str:
+    """A folder, calendar or book is logged as its own place."""
+    return item.place if item.what in ("item", "attachment") else ""

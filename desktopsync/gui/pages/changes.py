@@ -3,11 +3,12 @@
 import time
 from functools import partial
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QComboBox, QSizePolicy, QWidget
 
 from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import count
-from desktopsync.core.status import TaskStatus
+from desktopsync.core.status import AccountState, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs.restore import MoveToAccount, UndoLoss
@@ -63,7 +64,10 @@ class ChangesPage(QWidget):
             )
         )
         self._doing, self._bar = ElidedLine(), Bar(tr("Progress"))
-        self._progress = box(column(self._doing, self._bar, gap=6))
+        self._pause = Button("", self._toggle_pause, role="quiet")
+        progress = row(column(self._doing, self._bar, gap=6), self._pause, gap=12)
+        progress.setStretch(0, 1)
+        self._progress = box(progress)
         self._trouble = Notice(action=Button(tr("Try again"), self._changes.reload))
         layout = column(self._tools, self._progress, self._trouble, gap=10)
         layout.addWidget(self.table, 1)
@@ -83,7 +87,10 @@ class ChangesPage(QWidget):
     def refresh(self, now: float) -> None:
         view = self._bridge.view
         self._tools.setEnabled(view.connected and bool(view.accounts))
-        stage = view.connected and [(a.log_size, a.to_review) for a in view.accounts.values()]
+        stage = view.connected and [
+            (each.log_size, each.to_review, each.folder, each.status is AccountState.NOT_CONNECTED)
+            for each in view.accounts.values()
+        ]
         if (names := list(view.accounts)) != self._names:
             self._offer(names)
         elif stage and stage != self._loaded_at:
@@ -91,6 +98,13 @@ class ChangesPage(QWidget):
         self._loaded_at = stage
         self._show_progress(now)
         self._show()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._share_height()
+
+    def _share_height(self) -> None:
+        """However many changes there are, their items keep some room."""
+        self.table.setMaximumHeight(self.height() // (2 if self.table.model.rows else 1))
 
     def _offer(self, names: list[str]) -> None:
         chosen, self._names = self._account.currentData(), names
@@ -113,6 +127,7 @@ class ChangesPage(QWidget):
         # The room that a few changes do not need goes to their items.
         policy = QSizePolicy.Policy
         self.table.setSizePolicy(policy.Preferred, policy.Maximum if rows else policy.Preferred)
+        self._share_height()
         self.table.grid.updateGeometry()
         if (urgent or (rows and not self._changes.loading)) and self._wanted is not None:
             wanted = by_id.get(self._wanted) or [*urgent, *rows][0]
@@ -141,7 +156,18 @@ class ChangesPage(QWidget):
         for task in tasks[:1]:
             doing = words.progress(task, now)
             self._doing.setText(tr("{name}: {state}", name=task.account, state=doing))
-            self._bar.set_share(task.done / task.total if task.total else None)
+            paused = self._bridge.view.conditions[task.account].paused
+            self._bar.set_share(task.done / task.total if task.total else 0 if paused else None)
+            self._pause.relabel(*((tr("Resume"), "resume") if paused else (tr("Pause"), "pause")))
+
+    def _toggle_pause(self) -> None:
+        view = self._bridge.view
+        for task in self._restoring()[:1]:
+            if view.overview.paused:
+                self._bridge.ask(Client.resume)
+            else:
+                toggle = Client.resume if view.conditions[task.account].paused else Client.pause
+                self._bridge.ask(partial(toggle, name=task.account))
 
     def _make_table(self) -> Table[LoggedChange]:
         columns: list[Column[LoggedChange]] = [
@@ -209,6 +235,8 @@ def _look(change: LoggedChange) -> Look | None:
 def _explain(change: LoggedChange) -> str:
     if change.purged:
         return tr("Its old files were erased, so it cannot be put back.")
+    if change.needs_review:
+        return tr("It can be put back from your copy.")
     if change.only_copies and not change.undone:
         return tr(
             "The copy keeps {files} of it ({size}).",
