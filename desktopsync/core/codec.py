@@ -47,8 +47,11 @@ class Codec:
         """Whether the service's own form of a sent file has lost nothing. In doubt, False."""
         return False
 
-    def is_same(self, one: bytes, other: bytes) -> bool:
-        """Whether writing one event or contact over the other would change nothing."""
+    def is_same(self, one: bytes, other: bytes, guest: str) -> bool:
+        """Whether writing one event or contact over the other would change nothing.
+
+        The service may have added the address `guest` to the other as it took it in.
+        """
         return one == other
 
     def identity(self, content: bytes) -> Identity | None:

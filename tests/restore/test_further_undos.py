@@ -10,7 +10,7 @@ from desktopsync.jobs.restoring.sending import RestoreSender
 from tests.drive.test_two_way import in_drive
 from tests.restore.accounts import Calendar, Contacts, Drive, Scene
 from tests.restore.parts import NEW as ADDRESS
-from tests.restore.parts import message, named
+from tests.restore.parts import OLD, message, named, write_mail
 from tests.restore.test_undo_mail import gmail, imap  # noqa: F401
 from tests.restore.test_undo_services import files_in, scene, yuque  # noqa: F401
 
@@ -115,6 +115,36 @@ def test_a_read_only_login_gets_a_preview_and_then_a_sign_in_that_covers_the_und
     own.client.finish_sign_in(flow)
     own.undo(changes)
     assert server.picture() == before
+
+
+def test_a_moment_goes_to_another_calendar_once_and_its_owner_stays_a_guest(computer, google):
+    own = Scene.at_google(computer, google, server := Calendar(google))
+    ids = [server.add(n, f"Item{n}", "first") for n in range(2)]
+    first = own.sync()
+    for id in ids:
+        server.overwrite(id, "second")
+    second = own.sync()
+    own.computer.add_google("new", google, OLD, ["calendar"])
+
+    def restore(moment):
+        return own.computer.restore("own", as_of=moment).counts
+
+    assert restore(first)[NEW] == 2
+    assert restore(first) == {"already there": 2}
+    assert restore(second)[REPLACED] == 2
+    (event,) = google.calendar.calendars(OLD)[OLD].events.values()
+    guests = {guest["email"] for guest in event["attendees"]}
+    assert (event["description"], guests) == ("second", {OLD, "guest@example.com"})
+    assert google.calendar.mails == []
+
+
+def test_what_is_left_out_is_counted_by_its_items(imap, tmp_path):  # noqa: F811
+    write_mail(gone := tmp_path / "gone", "Inbox", "a")
+    (gone / "Drive").mkdir()
+    for title in "abc":
+        (gone / "Drive" / title).write_text("text")
+    imap.start()
+    assert imap.one.restore(gone, "home").counts == {NEW: 1, "left out": 3}
 
 
 def test_a_document_that_leaves_the_trash_with_later_edits_is_not_called_restored(drive):

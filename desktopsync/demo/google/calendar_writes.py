@@ -28,8 +28,9 @@ def import_event(calendar: Calendar, body: Json) -> Json:
         if known["status"] == "cancelled" and "recurringEventId" not in known:
             raise _refusal(409, "duplicate", "The requested identifier already exists.")
         id = str(known.get("recurringEventId", known["id"]))  # it is overwritten
-    if (organizer := event.get("organizer")) and organizer.get("email") == calendar.id:
-        organizer["self"] = True
+    for person in people:
+        if person.get("email") == calendar.id:
+            person["self"] = True
     return calendar.events[calendar.add(event.pop("summary", ""), id=id, **event)]
 
 

@@ -88,6 +88,8 @@ def _guests(guests: dict[str, Guest], held: Json) -> list[Json]:
         raise Unreadable(msg("its guests were changed, and Google shows only some of them"))
     known = {person.get("email", "").lower(): person for person in held.get("attendees", [])}
     people = [person for person in held.get("attendees", []) if "email" not in person]
+    if not held.get("organizer", {}).get("self"):  # or the event would leave this calendar
+        people += [p for email, p in known.items() if p.get("self") and email not in guests]
     for email, guest in guests.items():
         person = known.get(email) or _guest(guest.line)
         person = {name: value for name, value in person.items() if name != "optional"}

@@ -22,8 +22,8 @@ class EventCodec(Codec):
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         return says_all(rewritten, sent)
 
-    def is_same(self, one: bytes, other: bytes) -> bool:
-        return is_same(one, other)
+    def is_same(self, one: bytes, other: bytes, guest: str) -> bool:
+        return is_same(one, other, guest)
 
     def identity(self, content: bytes) -> Identity:
         calendar = calendar_in(content)

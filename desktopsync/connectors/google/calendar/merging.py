@@ -41,7 +41,7 @@ def says_all(rewritten: bytes, sent: bytes) -> bool:
         return False
 
 
-def is_same(one: bytes, other: bytes) -> bool:
+def is_same(one: bytes, other: bytes, guest: str) -> bool:
     """In what an edit can change. A date that equals its series is no exception."""
     try:
         first, second = (_only(series_in(parse(each), UTC)) for each in (one, other))
@@ -51,7 +51,11 @@ def is_same(one: bytes, other: bytes) -> bool:
     def fields(series: Series) -> list[dict[str, Any] | None]:
         keys = sorted({*first.dates, *second.dates} - series.off)
         dates = (series.dates.get(key) or (series.main and series.main.on(key)) for key in keys)
-        return [event.fields if event else None for event in (series.main, *dates)]
+        return [without_guest(event.fields) if event else None for event in (series.main, *dates)]
+
+    def without_guest(fields: dict[str, Any]) -> dict[str, Any]:
+        others = {email: g for email, g in fields.get("attendees", {}).items() if email != guest}
+        return fields | {"attendees": others}
 
     return first.off == second.off and fields(first) == fields(second)
 

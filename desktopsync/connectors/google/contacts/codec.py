@@ -15,7 +15,7 @@ class ContactCodec(Codec):
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         return says_all(rewritten, sent)
 
-    def is_same(self, one: bytes, other: bytes) -> bool:
+    def is_same(self, one: bytes, other: bytes, guest: str) -> bool:
         first, second = (
             [(card.fields, card.categories, card.photo and card.photo.data) for card in read(each)]
             for each in (one, other)
