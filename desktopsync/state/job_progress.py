@@ -35,10 +35,12 @@ class JobProgress:
             (self._run, label, number),
         )
 
-    def note(self, label: str, path: str, detail: str = "", title: str = "") -> None:
-        """It is counted too. The same note twice is one."""
-        row = self._run, label, path or "?", pack(detail), title
-        self._db.execute("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, 1, ?)", row)
+    def note(
+        self, label: str, path: str, detail: str = "", title: str = "", number: int = 1
+    ) -> None:
+        """It is counted too, as that many items. The same note twice is one."""
+        row = self._run, label, path or "?", pack(detail), number, title
+        self._db.execute("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def forget(self, label: str) -> None:
         self._db.execute("DELETE FROM findings WHERE run = ? AND label = ?", (self._run, label))

@@ -153,7 +153,7 @@ class Restore(Job):
                     "This account has no place for it, or has it off. Files: {number:,}.",
                     number=number,
                 )
-                restore.progress.note(LEFT_OUT, top, detail)
+                restore.progress.note(LEFT_OUT, top, detail, number=number)
         removed = f"{REMOVED}/{top_of(self.service)}"
         if number := sum(not restore.plan.past.has(TAKEN, path) for path in origin.files(removed)):
             detail = msg(
@@ -161,7 +161,7 @@ class Restore(Job):
                 "too, undo their change, or restore as of a moment before it.",
                 number=number,
             )
-            restore.progress.note(LEFT_OUT, removed, detail)
+            restore.progress.note(LEFT_OUT, removed, detail, number=number)
 
     def _unrestored_tops(self, restore: RestoreContext) -> list[str]:
         """The parts of the copy that no task takes. The first task alone reports them."""
