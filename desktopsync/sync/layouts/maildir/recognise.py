@@ -52,10 +52,12 @@ def recognise(
             items, heads = asked.popleft()
             asked.extend(map(ask, islice(batches, 1)))
             by_id = {item.id: item for item in items}
-            for head in heads.result():
-                found = (mark := head_print(head)) and store.local.take_print(mark)
-                if found and (twin := store.item(*found)):
-                    pairs.append((by_id[head.id], twin, head.arrived_at))
+            answers = heads.result()
+            with store.transaction():  # or each print that is taken would be one of its own
+                for head in answers:
+                    found = (mark := head_print(head)) and store.local.take_print(mark)
+                    if found and (twin := store.item(*found)):
+                        pairs.append((by_id[head.id], twin, head.arrived_at))
             if not asked or len(pairs) >= context.settings.sync.batch_size:
                 context.report(Phase.PROCESSING, done=inherit(pairs))
                 pairs = []
