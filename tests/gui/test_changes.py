@@ -103,6 +103,11 @@ def test_some_items_go_back_and_the_rest_is_dismissed_and_erased(
     expunge(dovecot, user, "1:*")
     person.sync()
     person.sees("60 items exist nowhere else", card := person.card("Work"))
+    person.choose("More actions", "Undo a loss…", card)
+    person.click("Everything as it was at a moment")
+    offered = person.find(QDateTimeEdit, "Date and time").dateTime().toSecsSinceEpoch()
+    assert 0 < person.app.bridge.view.to_review()[0].at - offered <= 2
+    person.click("Cancel")
     person.choose("More actions", "Remove…", card)
     person.click("Erase the copy for good")
     person.sees("60 items exist nowhere else")

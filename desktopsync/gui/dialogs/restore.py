@@ -64,7 +64,7 @@ class _Restore(SignInForm):
         """Whose copy, and into which account."""
 
     def add_scope(self) -> None:
-        missing = tr("Also the large losses that need review. For smaller ones, see Changes.")
+        missing = tr("This undoes large losses too. Put smaller deletions back from Changes.")
         then = tr("Folders, labels, flags and older versions too. What came later stays.")
         self.add(explained(self._now, missing))
         self.add(column(explained(self._then, then), self._picker, gap=6))
@@ -151,6 +151,9 @@ class UndoLoss(_Restore):
         super().__init__(parent, bridge, tr("Undo a loss"), detail, tr("Put back"))
         self._account = _choice(tr("Account"), list(bridge.view.accounts), name)
         self.add(_captioned(self._account))
+        if losses := bridge.view.accounts[name].to_review:
+            before = int(min(change.at for change in losses)) - 1
+            self._moment.setDateTime(QDateTime.fromSecsSinceEpoch(before))
         self.add_scope()
 
     def ends(self) -> tuple[str, str]:
