@@ -177,16 +177,16 @@ class LocalView:
         """Index items by a fingerprint of their files, until the store is closed."""
         with self._db:
             self._db.execute(
-                "DROP TABLE IF EXISTS temp.prints; CREATE TEMP TABLE prints"
-                " (mark, collection, id, PRIMARY KEY (mark, collection, id)) WITHOUT ROWID"
+                "DROP TABLE IF EXISTS temp.prints; CREATE TEMP TABLE prints (mark, collection, id);"
+                " CREATE INDEX temp.marks ON prints (mark)"
             )
             self._db.executemany("INSERT INTO prints VALUES (?, ?, ?)", prints)
 
     def take_print(self, mark: bytes) -> tuple[int, str] | None:
-        """The collection and id of one item with this fingerprint. No item is given twice."""
+        """The collection and id of the first item with this fingerprint. None is given twice."""
         found: tuple[int, str] | None = self._db.execute(
-            "DELETE FROM prints WHERE (mark, collection, id) IN"
-            " (SELECT * FROM prints WHERE mark = ? LIMIT 1) RETURNING collection, id",
+            "DELETE FROM prints WHERE rowid ="
+            " (SELECT min(rowid) FROM prints WHERE mark = ?) RETURNING collection, id",
             (mark,),
         ).get
         return found

@@ -1,6 +1,7 @@
 """The tables in which a restore works out, from the log, how items used to be."""
 
 from collections.abc import Iterable, Iterator
+from enum import IntEnum
 
 import apsw
 from msgspec import Struct, msgpack
@@ -47,9 +48,20 @@ class Trace(Struct, omit_defaults=True):
     """Once a line that is to be reversed has been met."""
     arrival: str | None = None
     """Set if the oldest line so far is its arrival: the change that this reversed, or nothing."""
+    arrived_at: float = 0
+    left_at: float = 0
     from_trash: bool = False
     """What put it into Trash is to be reversed too."""
     number: int | None = None
+
+
+class Role(IntEnum):
+    """Of a line."""
+
+    PASSED = 0
+    SELECTED = 1
+    EARLIER = 2
+    """Older than all that are selected. It only tells in what form a deleted item may be back."""
 
 
 _LINE = msgpack.Decoder(Line)
@@ -65,23 +77,28 @@ class RestorePast:
 
     # Lines
 
-    def keep_lines(self, lines: Iterable[tuple[int, bool, Line]]) -> None:
-        rows = ((offset, selected, msgpack.encode(line)) for offset, selected, line in lines)
+    def keep_lines(self, lines: Iterable[tuple[int, Role, Line]]) -> None:
+        rows = ((offset, int(role), msgpack.encode(line)) for offset, role, line in lines)
         self._db.executemany("REPLACE INTO lines VALUES (?, ?, ?)", rows)
 
-    def take_newest_lines(self, size: int) -> list[tuple[bool, Line]]:
+    def take_newest_lines(self, size: int) -> list[tuple[Role, Line]]:
         rows = self._db.execute("SELECT * FROM lines ORDER BY offset DESC LIMIT ?", (size,))
         taken = rows.fetchall()
         if taken:
             self._db.execute("DELETE FROM lines WHERE offset >= ?", (taken[-1][0],))
-        return [(bool(selected), _LINE.decode(line)) for _, selected, line in taken]  # type: ignore[arg-type]
+        return [(Role(role), _LINE.decode(line)) for _, role, line in taken]  # type: ignore[arg-type]
 
     # Traces
 
-    def traces_at(self, key: str, path: str | None = None) -> list[Trace]:
+    def traces_at(self, key: str | None, path: str | None = None) -> list[Trace]:
         """Those that had this key, or this path, before the oldest line so far."""
         query = "SELECT number, trace FROM traces WHERE earlier = ? OR path = ?"
         return [_trace(*row) for row in self._db.execute(query, (key, path))]
+
+    def present_at(self, key: str) -> list[Trace]:
+        """Those that have this key now."""
+        query = "SELECT number, trace FROM traces WHERE present = ?"
+        return [_trace(*row) for row in self._db.execute(query, (key,))]
 
     def save(
         self, trace: Trace, key: str, path: str, present: str | None, listed: str | None
@@ -90,6 +107,9 @@ class RestorePast:
             "REPLACE INTO traces VALUES (?, ?, ?, ?, ?, NULL, NULL, ?)",
             (trace.number, key, path, present, listed, msgpack.encode(trace)),
         )
+
+    def drop(self, trace: Trace) -> None:
+        self._db.execute("DELETE FROM traces WHERE number = ?", (trace.number,))
 
     def has_traces(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM traces LIMIT 1").get)

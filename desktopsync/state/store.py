@@ -48,6 +48,7 @@ _CHANGED = """
 _ABSENT = "FROM items INDEXED BY absent WHERE version IS NULL"
 _VANISHED = f"{_ABSENT} AND (name IS NULL OR base_version IS NOT NULL)"
 _VANISHED += f" AND lost_at IS NULL AND held IS NOT '{Hold.DELETED.value}'"
+_IS_KEPT = "(base_version IS NULL)"
 _FAILING = "FROM items INDEXED BY failing WHERE attempts > 0 AND (touched OR NOT parked)"
 _AFTER = f"FROM items WHERE (collection, id) > (?, ?) AND collection != {NEW}"
 _SCHEMA = "SELECT sql FROM sqlite_schema ORDER BY name"
@@ -219,9 +220,11 @@ class Store:
         )
 
     def absent_names(self) -> Iterator[tuple[int, str, str, str]]:
-        """(collection, id, directory, name) of the files of vanished and kept items."""
+        """(collection, id, directory, name) of the files of vanished items, then of kept ones."""
         query = f"SELECT collection, id, directory, name {_ABSENT} AND name IS NOT NULL"
-        return self._db.execute(f"{query} AND collection NOT IN ({NEW}, {IMPORTED})")
+        query += f" AND collection NOT IN ({NEW}, {IMPORTED})"
+        # Two runs over the index, since sorting would hold them all.
+        return self._db.execute(f"{query} AND NOT {_IS_KEPT}; {query} AND {_IS_KEPT}")
 
     def has_spare_files(self) -> bool:
         return self._any(f"{_ABSENT} AND name IS NOT NULL") or self._any("FROM removed")
@@ -231,7 +234,8 @@ class Store:
         sent = f"FROM items INDEXED BY unconfirmed WHERE collection = {NEW} AND sent IS NOT NULL"
         yield from self._items(f"{sent} AND edited = ? AND name IS NOT NULL", digest)
         yield from self._items(
-            f"{_ABSENT} AND digest = ? AND name IS NOT NULL ORDER BY collection DESC LIMIT 1000",
+            f"{_ABSENT} AND digest = ? AND name IS NOT NULL"
+            f" ORDER BY {_IS_KEPT}, collection DESC LIMIT 1000",
             digest,
         )
         query = "SELECT directory, name, tags FROM removed WHERE digest = ? LIMIT 1000"

@@ -91,28 +91,37 @@ class AppendingDisk(FrailDisk):
 
 
 class Model:
-    """Its public methods, but for `play`, are the steps that are not a server's own."""
+    """Its public methods from `add` on are the steps that are not a server's own."""
 
     def __init__(self, server, computer):
         self._server, self._computer = server, computer
         self._numbers = itertools.count()
         self._pictures = []
         self._arrivals = Counter()
+        self._unseen = []
+        """The pictures from the last whole sync on."""
+        self._state_lost = self._was_cut = self._renamed = False
 
     def play(self, steps):
         """Prints what it does, for when it fails."""
         for step, seed in steps:
-            self._rng = random.Random(seed)
-            self._held = sorted(self._server.held(), key=lambda each: each.item)
-            self._computer.clock.advance(5)
-            print(step, end=" ")
-            if step.endswith(("_folder", "_label")):
-                self._change_group(step)
-            elif hasattr(self, step):
-                getattr(self, step)()
-            elif self._held:
-                self._change_item(step, *self._rng.choice(self._held)[:2])
-            print()
+            self.begin(step, seed)
+            self.take(step)
+
+    def begin(self, step, seed):
+        self._rng = random.Random(seed)
+        self._held = sorted(self._server.held(), key=lambda each: each.item)
+        self._unseen.append([each.item for each in self._held])
+        self._computer.clock.advance(5)
+        print(f"\n{step}", end=" ")
+
+    def take(self, step):
+        if step.endswith(("_folder", "_label")):
+            self._change_group(step)
+        elif hasattr(self, step):
+            getattr(self, step)()
+        elif self._held:
+            self._change_item(step, *self._rng.choice(self._held)[:2])
 
     def _picture(self):
         return Counter(each.item for each in self._server.held())
@@ -144,6 +153,7 @@ class Model:
             names = {item.folder for item, *_ in self._held} - LASTING
         if names:
             name = [f"Other{next(self._numbers)}"] if step.startswith("rename") else []
+            self._renamed |= bool(name)
             self._do(step, self._rng.choice(sorted(names)), *name)
 
     def add(self, count=1):
@@ -161,13 +171,35 @@ class Model:
                 self._server.delete(id)
 
     def lose_state(self):
+        """The lines of a batch that a power cut has broken off are only in the state."""
+        if self._was_cut:
+            self.sync()
         self._computer.lose_state()
+        self._state_lost = True
+
+    def _allow_for_lost_ids(self):
+        """Without state, a file with another path and other bytes is another file: both stay."""
+        if self._state_lost and self._server.service in ("drive", "yuque"):
+            seen = {item for picture in self._unseen for item in picture}
+            self._arrivals.update(
+                {
+                    one.key
+                    for one, other in itertools.combinations(seen, 2)
+                    if one.key == other.key and one.text != other.text
+                    if (one.folder, one.title) != (other.folder, other.title)
+                }
+            )
+        if self._state_lost and self._renamed and hasattr(self._server, "first"):
+            self._server.first.known = False
+        self._unseen = []
+        self._state_lost = self._was_cut = self._renamed = False
 
     def sync(self):
         computer = self._computer
         computer.clock.advance(self._rng.choice([700, 7200]))  # Google's contacts run behind
         computer.sync()
         assert not computer.problems
+        self._allow_for_lost_ids()
         print(f"#{len(self._pictures)}", end=" ")
         self._pictures.append((computer.clock.now() + 1, self._picture()))
         computer.clock.advance(2)
@@ -176,17 +208,18 @@ class Model:
         self._cut(self._computer.sync, self._rng.randrange(16))
 
     def _cut(self, work, steps):
-        print(
-            f"cut at {steps}" if self._computer.cut_power(work, steps, self._rng) else "", end=" "
-        )
+        if self._computer.cut_power(work, steps, self._rng):
+            self._was_cut = True
+            print(f"cut at {steps}", end=" ")
 
     def cut_restore(self):
         self.restore(cut=True)
 
-    def restore(self, cut=False):
+    def restore(self, cut=False, number=None):
         if not self._pictures:
             return
-        number = self._rng.randrange(max(1, len(self._pictures) - 1))
+        if number is None:
+            number = self._rng.randrange(max(1, len(self._pictures) - 1))
         print(f"as of #{number}", end=" ")
         moment, then = self._pictures[number]
         errand = Errand("restore", str(self._computer.root), as_of=moment)
@@ -195,6 +228,7 @@ class Model:
             self._cut(lambda: self._computer.errand(errand), self._rng.randrange(30))
         report = self._computer.errand(errand).report
         print(report.counts, *report.findings, end=" ")
+        self._allow_for_lost_ids()
         after = self._picture()
         # What came later stays in its folder, even if that gets its old name back.
         names = {parent: item.folder for item, _, parent in self._server.held() if parent}

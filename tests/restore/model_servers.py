@@ -48,7 +48,13 @@ def held_message(id, folder, data, tags, arrived):
 
 
 class FirstNames(dict):
-    """A restore leaves a calendar or a book its new name, so pictures show the first that it had."""
+    """A restore leaves a calendar or a book its new name, so pictures show its first one."""
+
+    known = True
+    """An old name may be made anew once a renamed one is deleted, or its renaming is not logged."""
+
+    def identity(self, name):
+        return self[name] if self.known else name
 
     def __missing__(self, name):
         return name
@@ -223,21 +229,21 @@ class Calendar:
 
     def __init__(self, google):
         self._api, self._calendars = google.calendar, google.calendar.calendars(NEW)
-        self._first = FirstNames()
+        self.first = FirstNames()
 
     def _made(self, folder):
-        found = (each for each in self._calendars.values() if self._first[each.name] == folder)
+        found = (each for each in self._calendars.values() if self.first[each.name] == folder)
         return next(found, None) or self._api.add_calendar(NEW, folder)
 
     def held(self):
         assert not self._api.mails, "a guest was invited"
-        names = [self._first[each.name] for each in self._calendars.values()]
+        names = [self.first.identity(each.name) for each in self._calendars.values()]
         assert len(set(names)) == len(names), "made twice"
         for each in self._calendars.values():
             for id, event in each.events.items():
                 if event["status"] != "cancelled":
                     title, text = event["summary"], event["description"]
-                    yield held((each, id), self._first[each.name], title, text, parent=each)
+                    yield held((each, id), self.first[each.name], title, text, parent=each)
 
     def add(self, folder, title, text):
         times = at("2027-03-01T10:00"), at("2027-03-01T11:00")
@@ -260,10 +266,10 @@ class Calendar:
         id[0].change(id[1], description=text)
 
     def delete_folder(self, folder):
-        del self._calendars[self._made(folder).id]
+        self.first.known &= self._calendars.pop(self._made(folder).id).name == folder
 
     def rename_folder(self, folder, name):
-        self._made(folder).name, self._first[name] = name, folder
+        self._made(folder).name, self.first[name] = name, folder
 
 
 class Contacts:
@@ -318,13 +324,13 @@ class Yuque:
     events = ("delete", "move", "rename", "overwrite", "delete_folder", "rename_folder")
 
     def __init__(self, simulator, login):
-        self._simulator, self._login = simulator, login
-        self._first = FirstNames()
+        self.simulator, self._login = simulator, login
+        self.first = FirstNames()
 
     def _made(self, folder):
         name, *groups = folder.split("/")
-        found = (book for book in self._simulator.books if self._first[book.name] == name)
-        book, parent = next(found, None) or self._simulator.add_book(self._login, name), ""
+        found = (book for book in self.simulator.books if self.first[book.name] == name)
+        book, parent = next(found, None) or self.simulator.add_book(self._login, name), ""
         for title in groups:
             found = (
                 n["uuid"] for n in book.toc if (n["parent_uuid"], n["title"]) == (parent, title)
@@ -334,8 +340,8 @@ class Yuque:
 
     def held(self):
         paths = []
-        for book in self._simulator.books:
-            places = {"": self._first[book.name]}
+        for book in self.simulator.books:
+            places = {"": self.first[book.name]}
             for node in book.toc:
                 folder = places[node["parent_uuid"]]
                 places[node["uuid"]] = f"{folder}/{node['title']}"
@@ -344,7 +350,8 @@ class Yuque:
                     text, parent = doc["body"].strip(), (book, node["parent_uuid"])
                     yield held((book, doc["id"]), folder, doc["title"], text, parent=parent)
             assert sum(node["type"] == "DOC" for node in book.toc) == len(book.docs)
-            paths += places.values()
+            start, name = len(places[""]), self.first.identity(book.name)
+            paths += (name + path[start:] for path in places.values())
         assert len(set(paths)) == len(paths), "made twice"
 
     def add(self, folder, title, text):
@@ -356,7 +363,7 @@ class Yuque:
 
     def move(self, id, folder):
         """Within its book."""
-        path = self._first[id[0].name], *folder.split("/")[1:]
+        path = self.first[id[0].name], *folder.split("/")[1:]
         id[0].move(id[1], self._made("/".join(path))[1])
 
     def rename(self, id, title):
@@ -368,7 +375,8 @@ class Yuque:
     def delete_folder(self, folder):
         book, group = self._made(folder)
         if not group:
-            self._simulator.books.remove(book)
+            self.simulator.books.remove(book)
+            self.first.known &= book.name == folder
             return
         for each in list(self.held()):
             if f"{each.item.folder}/".startswith(f"{folder}/"):
@@ -381,5 +389,5 @@ class Yuque:
         if group:
             book.tree.find(group).title = name
         else:
-            book.name, self._first[name] = name, folder
+            book.name, self.first[name] = name, folder
         book.toc_changed()

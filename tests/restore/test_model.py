@@ -64,7 +64,8 @@ def yuque(stack, one, clock):
     return model_servers.Yuque(simulator, "ann")
 
 
-def play(kind, steps, home, disks, request):  # noqa: F811
+@contextlib.contextmanager
+def playing(kind, home, disks, request):  # noqa: F811
     """An engine adds the account, and then stands by."""
     (profile := Profile.at(home / "profile")).create()
     services = dict.fromkeys(("gmail", "calendar", "contacts", "drive"), UNPACED)
@@ -84,7 +85,7 @@ def play(kind, steps, home, disks, request):  # noqa: F811
                 server = google(stack, one, clock, kind)
         computer = Computer(host.engine.state.accounts["own"].setup, kind.service, clock, disk)
         stack.callback(lambda: computer.service.close())
-        Model(server, computer).play(steps)
+        yield server, computer
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -93,8 +94,9 @@ def test_a_restore_as_of_any_sync_gives_the_picture_then_plus_what_came_later(
     name,
     seed,
     tmp_path,
-    disks,
-    request,  # noqa: F811
+    disks,  # noqa: F811
+    request,
 ):
     kind = getattr(model_servers, name)
-    play(kind, story(kind, seed), tmp_path, disks, request)
+    with playing(kind, tmp_path, disks, request) as (server, computer):
+        Model(server, computer).play(story(kind, seed))

@@ -230,6 +230,18 @@ def test_equal_messages_in_one_folder_all_come_back_once(imap):
     assert imap.picture() == before
 
 
+def test_a_message_that_was_copied_back_by_hand_is_not_moved_back_as_well(imap):
+    imap.add("INBOX", "a")
+    imap.start()
+    imap.move("INBOX", "a", "Trash")
+    id = imap.sync()["deleted"]
+    imap.add("INBOX", "a")
+    imap.sync()
+    before = imap.picture()
+    assert imap.undo(id).counts == {THERE: 1}
+    assert imap.picture() == before
+
+
 def test_a_moment_is_restored_here_or_elsewhere_whole_or_for_a_search(imap):
     imap.add("INBOX", ["apple", "pear", "plum"], r"\Seen Fruit")
     before, then = imap.start(), imap.clock.now()

@@ -76,6 +76,19 @@ def test_any_version_becomes_current_and_the_others_are_kept(scene):
         scene.sync()
 
 
+def test_a_version_that_is_made_current_undoes_its_change(scene):
+    server = scene.server
+    id = server.add(1, "Item", "first")
+    scene.sync()
+    server.overwrite(id, "second")
+    server.rename(id, "Other")
+    scene.sync()
+    (old,) = (p for p in files_in(scene.copy / "Removed") if p.name.startswith(("Item", "2027")))
+    (change,) = (each.id for each in scene.client.changes() if each.kind == "replaced")
+    scene.computer.put_back(old)
+    assert next(each for each in scene.client.changes() if each.id == change).undone
+
+
 def test_a_search_narrows_what_is_put_back(scene):
     server = scene.server
     ids = [server.add(0, title, f"{title} text") for title in ("Apple", "Pear")]

@@ -37,7 +37,9 @@ class Versions:
         written_at = None
         for _, line in lines:
             is_gone = line.kind in ("deleted", "emptied") and not line.after
-            if line.before and (line.kept or is_gone or line.kind == "replaced"):
+            if line.before and (
+                is_gone or line.kind == "replaced" or (line.kept and line.kind != "moved")
+            ):
                 versions.append(_old(account, line, written_at))
             if line.kind in ("arrived", "replaced"):
                 written_at = line.at

@@ -1,7 +1,7 @@
 """Reverses lines of the log, newest first, to learn how items used to be."""
 
 from collections.abc import Callable, Iterator
-from itertools import dropwhile
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from desktopsync.formats.mail.folder_roles import SPAM, TRASH, role_of
 from desktopsync.jobs.restoring.origin import Origin
 from desktopsync.mirror import maildir
 from desktopsync.mirror.change_log import ChangeLog
-from desktopsync.state.restore_past import RestorePast, Trace, Wanted
+from desktopsync.state.restore_past import RestorePast, Role, Trace, Wanted
 
 ASKED = "asked"
 """The set of the files to put back that no line has accounted for yet."""
@@ -69,11 +69,15 @@ class History:
         errand = self._errand
         offsets = set(errand.lines)
         if self._origin.paths:
-            changes = {
-                line.change
-                for _, line in lines()
-                if line.kind == "emptied" and self._past.has(ASKED, line.kept)
-            }
+            changes, whole = set[str](), dict[str, bool]()
+            for _, line in lines():
+                if line.kind == "emptied" and self._past.has(ASKED, line.kept):
+                    changes.add(line.change)
+                elif line.kind == "replaced" and line.what == "item":
+                    # A service rewrites an event, so a sync cannot tell that it is back.
+                    is_asked = line.kept in self._origin.paths
+                    whole[line.change] = whole.get(line.change, True) and is_asked
+            self._past.add((UNDONE, change) for change, is_whole in whole.items() if is_whole)
         else:
             changes = set(errand.changes) or self._to_review(lines())
             self._past.add((UNDONE, change) for change in changes if not offsets)
@@ -86,7 +90,11 @@ class History:
                 return not offsets or offset in offsets
             return bool(self._origin.paths and line.kept and self._past.has(ASKED, line.kept))
 
-        def judged() -> Iterator[tuple[int, bool, Line]]:
+        first = None
+        any_left = may_be_back = False
+
+        def judged() -> Iterator[tuple[int, Role, Line]]:
+            nonlocal first, any_left, may_be_back
             any_gone = False
             for offset, line in lines():
                 selected = is_selected(offset, line)
@@ -99,16 +107,28 @@ class History:
                     self._past.add([(GONE, stable(line.kept))])
                 if any_gone and line.after:
                     self._past.take(GONE, stable(line.after.path))
-                yield offset, selected, line
+                if selected and first is None:
+                    first = offset
+                if first is not None:
+                    any_left |= line.kind == "deleted"
+                    may_be_back |= any_left and line.kind == "arrived"
+                    yield offset, Role(selected), line
 
-        self._past.keep_lines(dropwhile(lambda each: not each[1], judged()))
+        self._past.keep_lines(judged())
+        if may_be_back:
+            earlier = takewhile(lambda each: each[0] != first, lines())
+            self._past.keep_lines(
+                (offset, Role.EARLIER, line)
+                for offset, line in earlier
+                if line.kind in ("moved", "replaced") and line.what == "item"
+            )
 
     def _leaves_file(self, line: Line, selected: bool) -> bool:
         """Mail that a server only stops showing stays part of the picture of every later moment."""
         if not (line.before and line.kept) or line.kept != line.before.path:
             return False
-        if line.after and stable(line.after.path) == stable(line.kept):
-            return False
+        if line.after:
+            return stable(line.after.path) != stable(line.kept)
         hidden = line.routine and role_of(line.before.folder) not in (TRASH, SPAM)
         return selected or (self._errand.as_of is not None and not hidden)
 
@@ -126,8 +146,9 @@ class History:
                 older.add(line.change)
         return changes - older
 
-    def reverse(self, line: Line, selected: bool) -> None:
-        """Every line moves its item's trace back. A `selected` one also says what is wanted."""
+    def reverse(self, line: Line, role: Role) -> None:
+        """Every line moves its item's trace back. A selected one also says what is wanted."""
+        selected = role is Role.SELECTED
         if not (filed := line.before or line.after):
             return
         if line.what != "item":
@@ -135,12 +156,20 @@ class History:
                 self._want_folder(line.before)
             return
         trace = self._trace(line)
+        if role is Role.EARLIER and not trace.left_at:
+            return
         if line.kept or trace.sha256 != filed.sha256:
             trace.file = line.kept
         trace.id = filed.id
         trace.sha256 = filed.sha256
         trace.arrival = None if line.before else line.reverses
-        if self._origin.paths:
+        if not line.before:
+            trace.arrived_at = line.at
+        elif not (line.after or trace.now):
+            trace.left_at = line.at
+        if line.before and not trace.now:
+            self._join_return(trace, line.before)
+        if self._origin.paths and role is not Role.EARLIER:
             selected = self._is_put_back(trace, line)
         if selected and line.before:
             trace.wanted = self._wanted(trace, line, line.before)
@@ -162,8 +191,10 @@ class History:
 
     def _trace(self, line: Line) -> Trace:
         if after := line.after:
-            traces = self._past.traces_at(self._keys.of_filed(after))
-            traces = [trace for trace in traces if trace.arrival is None]
+            found = self._past.traces_at(self._keys.of_filed(after))
+            traces = [trace for trace in found if trace.arrival is None]
+            if not traces and (lost := self._left_over(after, found)):
+                return lost
             new = Trace(after, after.id, after.sha256, after.path)
             return min(traces, key=lambda trace: trace.id != after.id, default=new)
         assert line.before
@@ -172,6 +203,26 @@ class History:
             if trace.arrival is not None and (alike or "" != trace.arrival == line.change):
                 return trace  # it came back
         return Trace()
+
+    def _left_over(self, was: Filed, arrivals: list[Trace]) -> Trace | None:
+        """After a loss of state, what had gone meanwhile is known by its path alone.
+
+        What then arrived with its id is the same item, with another path and other content.
+        """
+        lost = next((t for t in self._past.traces_at(None, was.path) if not t.id), None)
+        if lost and not lost.now and (back := next((t for t in arrivals if not t.wanted), None)):
+            lost.now = back.now
+            self._past.drop(back)
+        return lost
+
+    def _join_return(self, gone: Trace, was: Filed) -> None:
+        """A restore as of an earlier moment brings an item back as it was then, with a new id."""
+        for back in self._past.traces_at(self._keys.of_filed(was), was.path):
+            is_return = back.arrival is not None and back.arrived_at >= gone.left_at
+            if is_return and back.now and back.sha256 == was.sha256 and not back.wanted:
+                gone.now = back.now
+                self._past.drop(back)
+                return
 
     def _is_put_back(self, trace: Trace, line: Line) -> bool:
         """Of several versions of an item, the newest is taken."""

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -71,6 +72,18 @@ class Pages(Tree):
         self._past_files: dict[str, PastFiles] = {}
         self._orders: dict[Titles, Titles] = {}
         self._outlined: set[str] = set()
+
+    def hints(self) -> Iterator[tuple[str, list[str]]]:
+        """The last name of each deleted book, by its directory, which has kept the first."""
+        log = self._origin.own and self._origin.log(self._copy.workspace.service)
+        directories = defaultdict[int, set[str]](set)
+        homes = self._copy.layout.folders.homes() if log else {}
+        for _, _, line in log.forwards() if log else ():
+            if was := line.before:
+                directories[was.collection].update(levels(was.path)[1:2])
+                if (line.kind, line.what) == ("deleted", "book"):
+                    former = directories.pop(was.collection) - homes.keys()
+                    yield from ((directory, [was.folder[-1]]) for directory in former)
 
     def old_bytes(self, before: Filed) -> bytes | None:
         """A page's links follow the moves of others, and only Git keeps what it said until then."""

@@ -92,8 +92,8 @@ class Planner:
         self._plan.advance(Stage.REVERSING)
 
     def _reverse(self) -> None:
-        for selected, line in (lines := self._past.take_newest_lines(_BATCH)):
-            self._history.reverse(line, selected)
+        for role, line in (lines := self._past.take_newest_lines(_BATCH)):
+            self._history.reverse(line, role)
         if not lines:
             matches = self._origin.own and self._past.any_present()
             self._plan.advance(Stage.MATCHING if matches else Stage.ORIGIN)
@@ -179,6 +179,8 @@ class Planner:
             if not self._errand.selection:
                 self._plan.want(key, wanted)
             return
+        if partner and self._has_stand_in(trace, wanted):
+            partner = None
         lost = None
         if not partner or (wanted.overwrites and not self._keys.mail):
             try:
@@ -199,9 +201,21 @@ class Planner:
         else:
             self._want(key, wanted)
 
+    def _has_stand_in(self, trace: Trace, wanted: Wanted) -> bool:
+        """Whether an equal message has since come to the folder that this one is to go back to.
+
+        A sync cannot tell which of two equal messages has moved, so that may be this very one.
+        """
+        if self._restorer.pairs_across_folders or not (self._keys.mail and wanted.moves):
+            return False
+        home = self._keys.of_filed(wanted.before) if wanted.before else None
+        if not (home and trace.now) or home == self._keys.of_filed(trace.now):
+            return False
+        return any(t.arrival is not None and not t.wanted for t in self._past.present_at(home))
+
     def _want(self, key: str, wanted: Wanted) -> None:
         try:
-            if not self._restorer.body(wanted).size:
+            if not (self._restorer.body(wanted).size or self._restorer.may_be_empty(wanted)):
                 raise Skipped("skipped as empty", msg("An empty file cannot be uploaded."))
             like = self._restorer.fingerprint(wanted)
             if wanted.change and not self._restorer.pairs_across_folders:

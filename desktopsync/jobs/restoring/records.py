@@ -1,6 +1,7 @@
 """Events and contacts. A service rewrites them, so its codec says which are the same."""
 
 from abc import abstractmethod
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -15,6 +16,7 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import File
 from desktopsync.core.status import MOVED
 from desktopsync.formats.identity import contact_identity, event_identity
+from desktopsync.jobs.restoring.former_folders import former_folders, passing_names
 from desktopsync.jobs.restoring.new_collections import NewCollections, owner_of
 from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Restorer, Skipped
 from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
@@ -22,6 +24,7 @@ from desktopsync.mirror.names import folded, title_of
 from desktopsync.state.restore_past import Wanted
 from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
 from desktopsync.state.rows import Item
+from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.copy import FileCopy
 
 _LARGEST = 50_000_000
@@ -62,7 +65,8 @@ class _Records(Restorer):
         old, now = _read(self.file(wanted)), _read(f"{self._copy.workspace.root}/{held.path}")
         if self._codec.identity(old) is None:
             return self._standard_identity(old).whole == self._standard_identity(now).whole
-        return self._codec.is_same(old, now)
+        guest = "" if self._origin.own else owner_of(self._copy.workspace.folder.identity).lower()
+        return self._codec.is_same(old, now, guest)
 
     def _is_old_version(self, wanted: Wanted) -> bool:
         """It may be one, of an item that the log does not name. The item does not stand for it."""
@@ -85,29 +89,42 @@ class _Records(Restorer):
 
 
 class EventRestorer(_Records):
+    _passing: set[str]
     _renamed: dict[str, int]
     """The former directories of calendars that still exist."""
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
-        """The ids of events that have left one calendar as they arrived in another."""
+        """The ids of events that have left one calendar as they arrived in another.
+
+        And for each directory of a renamed calendar, its first one.
+        """
         log = self._origin.own and self._origin.log(self._copy.workspace.service)
-        recent: dict[str, Line] = {}
+        recent = OrderedDict[str, Line]()
+        firsts: dict[str, str] = {}
         for _, _, line in log.forwards() if log else ():
+            if line.kind == "moved" and (was := line.before) and (now := line.after):
+                old, new = (levels(each.path)[1] for each in (was, now))
+                if was.collection == now.collection and old != new:
+                    firsts[new] = firsts.setdefault(old, old)
             if line.kind in ("arrived", "deleted") and (filed := line.before or line.after):
-                other = recent.get(filed.id)
-                if other and other.kind != line.kind and line.at - other.at < _ONE_SYNC_S:
+                while recent and line.at - next(iter(recent.values())).at >= _ONE_SYNC_S:
+                    recent.popitem(last=False)
+                if (other := recent.pop(filed.id, None)) and other.kind != line.kind:
                     yield filed.id, ["moved"]
                 recent[filed.id] = line
+        yield from ((directory, [first]) for directory, first in firsts.items())
 
     def prepare(self, items: list[RestoreItem]) -> None:
-        wanted = (item.wanted for item in items if item.path.endswith("/"))
+        wanted = [item.wanted for item in items if item.path.endswith("/")]
+        self._passing = passing_names(items, former_folders(self._plan) if wanted else {})
         self._renamed = {each.path[:-1]: keys[0] for each in wanted if (keys := self._was_in(each))}
 
     def held(self, item: Item) -> Fingerprint | None:
         if not item.name:
             return None
         identity = self._identity(f"{self._copy.workspace.root}/{item.path}")
-        return self._placed(identity, self._copy.workspace.collections[item.collection].id, item.id)
+        place = self._copy.workspace.collections[item.collection].id
+        return self._placed(identity, place, item.id, item.path)
 
     def fingerprint(self, wanted: Wanted) -> Fingerprint:
         identity = self._identity(self.file(wanted))
@@ -116,7 +133,7 @@ class EventRestorer(_Records):
         calendar = self._calendar(wanted)
         collections = self._copy.workspace.collections
         place = calendar if isinstance(calendar, str) else collections[calendar].id
-        like = self._placed(identity, place, wanted.before.id if wanted.before else "")
+        like = self._placed(identity, place, wanted.before.id if wanted.before else "", wanted.path)
         if self._is_old_version(wanted):
             like = Fingerprint(key_of(identity.whole), place)
         return replace(like, mark=like.id)
@@ -150,6 +167,8 @@ class EventRestorer(_Records):
         return corrections
 
     def make_directory(self, path: str) -> None:
+        if path in self._passing:
+            return
         if (key := self._renamed.get(path)) is None:
             if path.count("/") == 1 and self._is_missing(path):
                 self._new.make(_name(path))
@@ -163,14 +182,15 @@ class EventRestorer(_Records):
     def _standard_identity(self, content: bytes) -> Identity:
         return event_identity(content)
 
-    def _placed(self, identity: Identity, place: str, id: str) -> Fingerprint:
+    def _placed(self, identity: Identity, place: str, id: str, path: str) -> Fingerprint:
         """In its own account, an invitation in one calendar does not stand for that in another."""
         like = replace(_fingerprint(identity), place=place)
         if not self._origin.own:
             return like
         if self._plan.hint(id):
             return replace(like, print=like.id, alias=key_of(id))
-        return replace(like, print=like.id, alias=like.alias and key_of(like.alias, place))
+        calendar = self._plan.hint(path.rpartition("/")[0]) or place
+        return replace(like, print=like.id, alias=like.alias and key_of(like.alias, calendar))
 
     def _was_in(self, wanted: Wanted) -> list[int]:
         """Its own calendar, which may have been renamed since."""

@@ -12,6 +12,7 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, File
 from desktopsync.core.status import MADE, MOVED
+from desktopsync.jobs.restoring.former_folders import former_folders, passing_names
 from desktopsync.jobs.restoring.restorer import (
     SUFFIX,
     Correction,
@@ -56,17 +57,14 @@ class Tree(Restorer):
         """The folders that go back to these directories."""
         self._handled: set[tuple[int, str]] = set()
         self._passing: set[str] = set()
-        """The directories that a folder had only after the one that it goes back to."""
 
     def prepare(self, items: list[RestoreItem]) -> None:
         """Folders go back first, from the top down, and so keep their ids and their sharing."""
         self._forget_folders()  # they may have been moved since
         former = self._former_folders
-        self._passing = {
-            item.path[:-1] for item in items if item.path.endswith("/") and item.wanted.before
-        } - {wanted.path[:-1] for wanted in former.values()}
+        self._passing = passing_names(items, former)
         for place, wanted in former.items():
-            if place in self._handled:
+            if place in self._handled or not self._origin.own:
                 continue
             self._copy.context.check_halt()
             with suppress(FolderUnconfirmed):
@@ -76,21 +74,7 @@ class Tree(Restorer):
 
     @cached_property
     def _former_folders(self) -> dict[tuple[int, str], Wanted]:
-        """Of each, what its oldest line says."""
-        folders, after = {}, 0
-        while self._origin.own and (traces := self._plan.past.traces_after(after, 1000)):
-            for trace, _, _ in traces:
-                after, wanted = trace.number or 0, trace.wanted
-                is_folder = wanted and wanted.path.endswith("/")
-                if (
-                    is_folder
-                    and wanted
-                    and wanted.before
-                    and self._plan.has(f"{wanted.path}\n{after}")
-                ):
-                    place = wanted.before.collection, wanted.before.id or wanted.path
-                    folders[place] = Wanted(wanted.path, moves=True)
-        return dict(sorted(folders.items(), key=lambda pair: pair[1].path))
+        return former_folders(self._plan)
 
     def _move_folder_back(self, place: tuple[int, str], wanted: Wanted) -> None:
         if place not in self._paths or not (held := self._copy.store.item(*place)):
@@ -191,15 +175,20 @@ class Tree(Restorer):
             )
         return self._folders[titles]
 
-    def _make(self, key: int, parent: str | None, titles: Titles) -> str | None:
+    def _make(self, key: int, parent: str | None, titles: Titles, *renamed: str) -> str | None:
+        """The service gives the folder that an earlier restore made, even if it was `renamed`."""
         if self.restore.dry_run:
             return key_of(titles)
-        folder = File(titles[-1], parent, is_folder=True)
-        change = Create(key_of(titles), None, folder, again=True, order=self._order(titles[:-1]))
+        id, folder = key_of(titles, *renamed), File(titles[-1], parent, is_folder=True)
+        change = Create(id, None, folder, again=True, order=self._order(titles[:-1]))
         until, cause = self._waiting.get(change.id, (0, ""))
         if until > self._copy.context.clock.now():
             raise FolderUnconfirmed(until, cause)
         if isinstance(receipt := self._push(key, change), Pushed):
+            made = receipt.made or ""
+            is_other = self._origin.own and self._paths.get((key, made), titles) != titles
+            if is_other and made not in renamed:
+                return self._make(key, parent, titles, *renamed, made)
             return receipt.made
         error = (
             receipt.error if isinstance(receipt, Failed) else Transient(msg("No folder was made."))

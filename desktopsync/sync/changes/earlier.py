@@ -42,6 +42,17 @@ def filed_away(log: ChangeLog, content: Content) -> Iterator[tuple[str, str, int
             yield line.kept, was.sha256, was.collection, was.id, version
 
 
+def left_in_place(log: ChangeLog) -> set[str]:
+    """The files that stayed where they were when their items moved or left the service."""
+    paths = set[str]()
+    for _, _, line in log.forwards():
+        if line.before and line.kept == line.before.path:
+            paths.add(line.kept)
+        if line.after:
+            paths.discard(line.after.path)
+    return paths
+
+
 def removed_earlier(store: Store, filing: Filing, content: Content, now: float) -> Iterator[Line]:
     """A line for each file that lay in Removed/ before the log began, oldest first."""
     rows = store.changes.filed_earlier(f"{REMOVED}/{content.value}")
