@@ -6,7 +6,8 @@ import click
 
 from desktopsync.cli import domains, fields
 from desktopsync.cli.engine import ask
-from desktopsync.cli.leftovers import holding, say_left
+from desktopsync.cli.follow import DONE, FAILED
+from desktopsync.cli.leftovers import holding, may_erase, say_left
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import can_ask, command, plain, say
 from desktopsync.core import registry
@@ -115,17 +116,24 @@ for _provider in registry.providers().values():
 
 @click.command()
 @_name
-@click.option("--erase/--keep", default=None, help="Delete the copy too, or keep it, unasked.")
-def remove(name: str, erase: bool | None) -> None:
+@click.option("--erase/--keep", default=None, help="Delete the copy too, or keep it.")
+@click.option(
+    "--yes", is_flag=True, help="With --erase: do not ask about what exists nowhere else."
+)
+def remove(name: str, erase: bool | None, yes: bool) -> int:
     """Forget an account and its login. Its copy is kept unless you say otherwise.
 
     An erase spares your own files and names them. If it is stopped, the same command finishes it.
     """
     if domain := domains.called(name):
+        if erase and not may_erase(domain, yes=yes):
+            return FAILED
         domains.remove(domain, erase)
-        return
+        return DONE
     account = find(name)
     name = account.name
+    if erase and not may_erase(name, yes=yes):
+        return FAILED
     if erase is None and can_ask():
         held = holding(name, [account])
         question = msg("Keep the copy in {folder} ({items})?", folder=account.folder, items=held)
@@ -143,6 +151,7 @@ def remove(name: str, erase: bool | None) -> None:
         )
     else:
         say(msg("Removed {name}. Its copy stays in {folder}", name=name, folder=account.folder))
+    return DONE
 
 
 @click.command()

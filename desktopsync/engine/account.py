@@ -81,6 +81,7 @@ def domain_missing(name: str, root: Path) -> CopyMissing:
 def _start_over(name: str) -> str:
     return with_command(
         msg(
+            "If you have moved the copy, change its `folder` in config.yaml. "
             "If the copy is gone for good, run: desktopsync sync {name} --start-over",
             name=shlex.quote(name),
         )

@@ -26,13 +26,13 @@ class Purge(Job):
         workspace, store, context = copy.workspace, copy.store, copy.context
         changes = workspace.changes
         ids = set(self.errand.changes)
-        doomed = list(_unneeded(workspace, ids))
+        unneeded = list(_unneeded(workspace, ids))
         changes.log.mark(store.changes.unpurged(ids), "purged")
         changes.log.write()
         changes.tally.forget()
-        for start in range(0, len(doomed), _BATCH):
+        for start in range(0, len(unneeded), _BATCH):
             context.check_halt()
-            copy.layout.only_copies.strike(batch := doomed[start : start + _BATCH])
+            copy.layout.only_copies.strike(batch := unneeded[start : start + _BATCH])
             there = [
                 f"{workspace.root}/{path}" for path in filter(workspace.executor.exists, batch)
             ]

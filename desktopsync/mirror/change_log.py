@@ -15,7 +15,7 @@ from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import RECORDS
 
 _BLOCK = 1 << 16
-_SEAM_BYTES = 1024
+_CHECKED_BYTES = 1024
 _LINE_START = b'{"when":'
 _DECODER = msgspec.json.Decoder(Line)
 _APPENDING = threading.Lock()
@@ -44,10 +44,10 @@ class ChangeLog:
                 if line := _decoded(text):
                     yield start, offset, line
 
-    def seam(self, offset: int) -> int:
+    def checksum_before(self, offset: int) -> int:
         """A checksum of the bytes before `offset`. It stays the same while the log only grows."""
         with suppress(FileNotFoundError), self.path.open("rb") as file:
-            start = file.seek(max(0, offset - _SEAM_BYTES))
+            start = file.seek(max(0, offset - _CHECKED_BYTES))
             return zlib.crc32(file.read(offset - start))
         return 0
 

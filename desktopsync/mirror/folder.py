@@ -130,7 +130,8 @@ class AccountFolder:
                 ),
                 remedy=with_command(
                     msg(
-                        "If its disk is not connected, connect it. If the copy is gone for good, "
+                        "If its disk is not connected, connect it. If you have moved the copy, "
+                        "change its `folder` in config.yaml. If the copy is gone for good, "
                         "run: desktopsync sync {name} --start-over",
                         name=name,
                     ),

@@ -31,7 +31,8 @@ MOST_FOLDERS = 2
 """That the wording of a change names."""
 
 _DIRECTORY = "changes"
-_VERSION = 3
+_WHOLES = "calendar", "book"
+_VERSION = 4
 """Raise it when the schema, the keys or `Summary` change: the index is then rebuilt."""
 _BATCH = 10_000
 _SMALL_LOG = 32_000
@@ -39,7 +40,7 @@ _SMALL_LOG = 32_000
 _END = 2_000_000
 """While the index lacks more bytes than these, the log's last ones answer what they can."""
 _SCHEMA = """
-CREATE TABLE progress (read_until INTEGER NOT NULL, seam INTEGER NOT NULL);
+CREATE TABLE progress (read_until INTEGER NOT NULL, checksum INTEGER NOT NULL);
 CREATE TABLE changes (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, at REAL, summary BLOB);
 CREATE INDEX changes_by_time ON changes (at);
 CREATE TABLE lines (change INTEGER, start INTEGER, PRIMARY KEY (change, start)) WITHOUT ROWID;
@@ -61,7 +62,8 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
     kind: ChangeKind = "deleted"
     items: int = 0
     containers: int = 0
-    """Folders, labels, calendars and books. `what` and `title` are of the first."""
+    """Calendars or books if it has any, or else folders and labels. `what` and `title` are of the
+    first."""
     what: str = "item"
     title: str = ""
     kept: int = 0
@@ -91,9 +93,10 @@ class Summary(msgspec.Struct, array_like=True, gc=False):
                         {*self.routine_folders, "/".join(line.before.folder)}
                     )
             elif line.what != "attachment":
-                if not self.containers:
-                    self.what, self.title = line.what, line.title
-                self.containers += 1
+                is_whole, has_whole = line.what in _WHOLES, self.what in _WHOLES
+                if not self.containers or (is_whole and not has_whole):
+                    self.what, self.title, self.containers = line.what, line.title, 0
+                self.containers += is_whole or not has_whole
         elif line.kind == "review":
             self.needs_review, self.dismissed, self.undone = True, False, False
         elif line.kind in ("dismissed", "undone", "purged"):
@@ -239,8 +242,8 @@ class ChangeIndex:
             _create(db)
         if db.pragma("user_version") != _VERSION:
             raise _Outdated
-        read_until, seam = db.execute("SELECT * FROM progress").get
-        if seam != self._log.seam(read_until):
+        read_until, checksum = db.execute("SELECT * FROM progress").get
+        if checksum != self._log.checksum_before(read_until):
             raise _Outdated
         lines = self._log.forwards(read_until)
         while batch := list(islice(lines, _BATCH)):
@@ -268,7 +271,10 @@ class ChangeIndex:
             sorted((_hash(key), start) for start, _, line in batch for key in self._keys(line)),
         )
         end = batch[-1][1]
-        db.execute("UPDATE progress SET read_until = ?, seam = ?", (end, self._log.seam(end)))
+        db.execute(
+            "UPDATE progress SET read_until = ?, checksum = ?",
+            (end, self._log.checksum_before(end)),
+        )
 
     def _keys(self, line: Line) -> list[str]:
         keys = [emptied_key(line)] if line.kind == "emptied" else []

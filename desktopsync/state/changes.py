@@ -16,7 +16,7 @@ _UNSETTLED = "coalesce(mark, 'review') = 'review'"
 _LOSSES = "FROM losses JOIN changes ON changes.id = change"
 
 
-class Toll(NamedTuple):
+class LossCount(NamedTuple):
     """What one directory has lost lately."""
 
     directory: str
@@ -80,7 +80,7 @@ class Changes:
     # Derived from the file
 
     def clear(self) -> None:
-        self._db.execute("DELETE FROM changes; DELETE FROM losses")
+        self._db.execute("DELETE FROM changes; DELETE FROM losses; DELETE FROM arrivals")
 
     def take(self, line: Line) -> None:
         """The file's next line."""
@@ -103,6 +103,22 @@ class Changes:
                 (line.change, line.at, was.sha256, was.id, was.path, was.directory, binned),
             )
 
+    def take_file(self, line: Line) -> None:
+        """After `take`, for a source whose files are often replaced by ones with new ids."""
+        if line.before:
+            self._db.execute("DELETE FROM arrivals WHERE path = ?", (line.before.path,))
+        elif line.kind == "arrived" and line.after and not line.reverses:
+            values = line.after.path, line.after.directory, line.at
+            self._db.execute("REPLACE INTO arrivals VALUES (?, ?, ?)", values)
+
+    def forget_files_before(self, at: float) -> None:
+        self._db.execute("DELETE FROM arrivals WHERE at < ?", (at,))
+
+    def count_new_files(self, directory: str, *, below: bool) -> int:
+        where = "directory = ?1" + " OR directory > ?1 || '/' AND directory < ?1 || '0'" * below
+        query = f"SELECT count(*) FROM arrivals WHERE {where}"
+        return int(self._db.execute(query, (directory,)).get)
+
     def deletion_of(self, item: Filed, *, binned: bool = False) -> str:
         """The latest change that deleted this content, best from this directory. Or nothing."""
         query = f"SELECT change {_LOSSES} WHERE sha256 = ? AND kind = 'deleted' AND binned >= ?"
@@ -119,7 +135,7 @@ class Changes:
         query = "SELECT 1 FROM losses WHERE sha256 = ? AND directory = ? AND NOT binned LIMIT 1"
         return bool(self._db.execute(query, (item.sha256, item.directory)).get)
 
-    def tolls(self, since: float) -> list[Toll]:
+    def loss_counts(self, since: float) -> list[LossCount]:
         """Of the changes that may need review. A file that was replaced often counts once."""
         rows = self._db.execute(
             "SELECT directory, count(DISTINCT path), sum(kind = 'deleted'), sum(binned),"
@@ -129,7 +145,7 @@ class Changes:
             " GROUP BY directory",
             (since,),
         )
-        return [Toll._make([*row, ids.split(",")]) for *row, ids in rows]
+        return [LossCount._make([*row, ids.split(",")]) for *row, ids in rows]
 
     def wholly_reversed(self, ids: Iterable[str]) -> list[str]:
         """Those of them that have no loss left, and no mark that says so."""

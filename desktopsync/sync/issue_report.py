@@ -28,7 +28,7 @@ class IssueReport:
         self._unknown_folders = copy.workspace.choice.unknown(copy.layout.folder_names)
 
     def publish(self, copy: Copy, *, final: bool) -> None:
-        copy.workspace.changes.log.judge(copy.context.review_above)
+        copy.workspace.changes.judge(copy.context.review_above)
         copy.context.report_changes(copy.store.changes.reviews())
         if self._remote_scan.collections or self._remote_scan.problems:
             self._report_problems(copy)

@@ -264,8 +264,8 @@ class SyncPass:
                 self._local_scan.invalidate()
                 return None
             copy.layout.tidy()
-            copy.layout.only_copies.enter_kept()
             copy.workspace.changes.finish(copy.layout.leftovers)
+            copy.layout.only_copies.enter_kept()
         self._unpaired = 0
         if any(store.changed(1)) or (whole and store.vanished(1)):
             store.check()

@@ -197,6 +197,10 @@ def test_the_size_of_removed_outlasts_the_state(mail, drive):
     assert size_after_loss(drive.sync()) == 1
 
 
+def test_a_plain_copy_of_mail_goes_back_as_far_as_the_original(mail):
+    assert copied(mail).sync().holdings.oldest_at == mail.holdings.oldest_at < 1_710_000_000
+
+
 def size_after_loss(solo):
     lose_state(solo).sync()
     return solo.removed_bytes

@@ -2,13 +2,16 @@
 
 import pytest
 
+from desktopsync.core.errors import Unreachable
 from desktopsync.core.settings import Settings, Sync
 from desktopsync.mirror.change_log import ChangeLog
+from desktopsync.sync.changes.writer import LogWriter
 from tests.engine.fake import files
 from tests.engine.fake_drive import Drive, DriveSolo
 from tests.engine.fake_writes import WritableMail
 from tests.engine.solo import Solo
 from tests.engine.test_change_log import copied, empty, lose_state
+from tests.engine.test_power_cut import PowerCut
 
 
 def mailbox(tmp_path, **counts):
@@ -17,6 +20,14 @@ def mailbox(tmp_path, **counts):
     solo = Solo(tmp_path / "copy", service)
     solo.settings = Settings(sync=Sync(settle_s=1e-6))
     return solo.sync()
+
+
+def folder_of_files(tmp_path, size):
+    top = (drive := Drive()).add("Taxes")
+    ids = [drive.add(str(number), b"%d" % number, top) for number in range(size)]
+    solo = DriveSolo(tmp_path / "copy", drive)
+    solo.settings = Settings(sync=Sync(settle_s=1e-6))
+    return solo.sync(), top, ids
 
 
 def counts(solo):
@@ -75,6 +86,72 @@ def test_a_mass_overwrite_needs_review_and_one_busy_file_does_not(tmp_path):
     for id in ids:
         drive.set(id, title=f"{id}.locked", body=b"encrypted " + id.encode())
     assert counts(solo) == [("replaced", 10)]
+
+
+@pytest.mark.parametrize("upset", [lambda solo: solo, lose_state])
+def test_new_files_in_their_place_do_not_hide_the_loss_of_a_folder(tmp_path, upset):
+    solo, top, ids = folder_of_files(tmp_path, 12)
+    for id in ids:
+        solo.service.delete(id)
+        solo.service.add(f"{id}.locked", b"encrypted " + id.encode(), top)
+    assert counts(upset(solo)) == [("deleted", 12)]
+    assert solo.holdings.only_copies == 12
+
+
+def test_files_that_come_and_go_within_the_hour_count_in_the_size_of_their_folder(tmp_path):
+    solo, top, _ = folder_of_files(tmp_path, 10)
+    passing = [solo.service.add(f"draft {n}", b"draft %d" % n, top) for n in range(8)]
+    solo.sync()
+    for id in passing:
+        solo.service.delete(id)
+    assert counts(solo) == []
+
+
+def test_files_left_over_by_a_loss_of_state_are_only_copies_until_they_are_back(tmp_path):
+    solo, top, _ = folder_of_files(tmp_path, 12)
+    nodes = solo.service.delete(top)
+    for _ in range(2):
+        assert (counts(lose_state(solo)), solo.holdings.only_copies) == ([("deleted", 12)], 12)
+    for id, node in nodes.items():
+        solo.service.set(id, **node)
+    assert (counts(solo), solo.holdings.only_copies, solo.lost) == ([], 0, 0)
+
+
+@pytest.mark.parametrize("upset", [lambda solo: solo, lose_state])
+def test_a_loss_that_a_power_cut_left_unjudged_needs_review_hours_later(
+    tmp_path, monkeypatch, upset
+):
+    solo = mailbox(tmp_path, INBOX=70)
+    empty(solo.service, "INBOX", 60)
+
+    def cut_once_it_is_logged(*_, **__):
+        if solo.logged():
+            raise PowerCut
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LogWriter, "judge", cut_once_it_is_logged)
+        with pytest.raises(PowerCut):
+            solo.sync()
+    solo.clock.advance(8000)
+    empty(solo.service, "INBOX", 1)
+    assert ("deleted", 60) in counts(upset(solo))
+
+
+def test_a_small_loss_stays_small_when_the_state_is_lost_and_the_service_is_away(
+    tmp_path, monkeypatch
+):
+    solo = mailbox(tmp_path, INBOX=40)
+    empty(solo.service, "INBOX", 10)
+    lose_state(solo.sync())
+
+    def away():
+        raise Unreachable("No answer.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(solo.service, "collections", away)
+        with pytest.raises(Unreachable):
+            solo.sync()
+    assert counts(solo) == []
 
 
 def test_moves_and_an_emptied_trash_need_none(tmp_path):

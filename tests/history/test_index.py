@@ -55,6 +55,13 @@ def test_a_line_that_was_indexed_and_then_damaged_costs_only_itself(index, log):
     assert counts(index) == {"a": 299, "b": 300}
 
 
+def test_a_book_names_its_change_although_its_folders_go_first(index, log):
+    parts = ("folder", "Part"), ("book", "Handbook"), ("folder", "Annex")
+    log.append([encoded(Line(moment(9000), "deleted", "c", *part)) for part in parts], Disk())
+    found = index.summary("c")
+    assert (found.what, found.title, found.containers) == ("book", "Handbook", 1)
+
+
 def test_another_log_in_its_place_is_noticed(index, log):
     log.path.unlink()
     delete(log, ["z"] * 700)

@@ -48,8 +48,10 @@ def _added(tally: _Tally, paths: Iterable[str]) -> _Tally:
         except OSError:
             continue
         size += stat.st_size
-        if stat.st_mtime > 0 and (oldest_at is None or stat.st_mtime < oldest_at):
-            oldest_at = stat.st_mtime
+        named = maildir.parse("/".join(path.rsplit("/", 2)[-2:]))  # a name outlasts `cp -r`
+        at = named.arrived_at if named else stat.st_mtime
+        if at > 0 and (oldest_at is None or at < oldest_at):
+            oldest_at = at
     return size, oldest_at
 
 

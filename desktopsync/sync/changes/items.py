@@ -1,7 +1,7 @@
 """Works out what the service did to an item, from what is about to be recorded of its file."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -81,7 +81,7 @@ class ItemLines:
 
     def arrived(self, after: Filed, *, sent: bool = False) -> Line:
         reverses = self._table.deletion_of(after)
-        if reverses and self.filing.is_binned(after):
+        if reverses and self.filing.is_binned(after) and not self._table.is_lost(after):
             reverses = ""
         return Line(self.when, "arrived", after=after, sent=sent, reverses=reverses)
 
@@ -156,17 +156,15 @@ class ItemLines:
             if line := self.differing(replace(after, labels=tuple(sorted(had))), after):
                 yield line
 
-    def left_over(self, files: Iterable[Filed]) -> Iterator[Line]:
+    def left_over(self, files: Iterator[Filed]) -> Iterator[Line]:
         """After a loss of state: the service has moved or deleted these. They stay in place."""
-        unlogged = (file for file in files if not self._table.is_lost(file))
-        while batch := list(islice(unlogged, 5000)):
+        while batch := list(islice(files, 5000)):
             live = self._store.live_files({bytes.fromhex(file.sha256) for file in batch})
             for file in batch:
                 if (arrival := self._table.take_arrival_like(self.mark(file))) and arrival.after:
                     now = arrival.after
-                    file = replace(file, collection=now.collection, id=now.id)
-                    kept = "" if file.sha256 == now.sha256 else file.path
-                    yield from filter(None, [self.differing(file, now, kept)])
+                    file = replace(file, collection=file.collection or now.collection, id=now.id)
+                    yield from filter(None, [self.differing(file, now, file.path)])
                 elif self._content is Content.MAIL or bytes.fromhex(file.sha256) not in live:
                     known = self.filing.collections.get(file.collection)
                     routine = self.filing.is_binned(file) or bool(known and known.keeps_absent)

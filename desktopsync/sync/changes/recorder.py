@@ -13,7 +13,12 @@ from desktopsync.mirror.folder import PRIVATE, REMOVED, AccountFolder
 from desktopsync.mirror.names import file_name
 from desktopsync.state.rows import IMPORTED, Item, Move
 from desktopsync.state.store import Store
-from desktopsync.sync.changes.earlier import filed_away, former_labels, removed_earlier
+from desktopsync.sync.changes.earlier import (
+    filed_away,
+    former_labels,
+    left_in_place,
+    removed_earlier,
+)
 from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.changes.holdings import Tally
 from desktopsync.sync.changes.items import ItemLines
@@ -67,12 +72,18 @@ class Recorder:
             self._root, self._content, self._store, self._title, now, rebuilding=self.rebuilding
         )
 
-    def open(self) -> None:
+    def open(self, review_above: int) -> None:
         """Once the record of only copies is up to date."""
-        facts = self._store.facts
         self.log.catch_up()
-        if self.log.file.size() and self.is_open:
-            return
+        if not (self.log.file.size() and self.is_open):
+            self._begin()
+        self.judge(review_above)
+
+    def judge(self, review_above: int) -> None:
+        self.log.judge(review_above, knows_sizes=not self.rebuilding)
+
+    def _begin(self) -> None:
+        facts = self._store.facts
         with self._store.transaction():
             if self.log.file.size():
                 facts.put(_REBUILDING, True)
@@ -114,8 +125,10 @@ class Recorder:
                 found.append(lines.placed(move, complete=complete))
         if logged := list(filter(None, found)):
             if self._content in _NEW_ID_ON_MOVING or self.rebuilding:
-                self._store.changes.hold_arrivals(list(filter(_is_new, logged)), lines.mark)
-                logged = [line for line in logged if not _is_new(line)]
+                self._store.changes.hold_arrivals(
+                    list(filter(self._may_be_moved, logged)), lines.mark
+                )
+                logged = [line for line in logged if not self._may_be_moved(line)]
             self._note_destinations(logged)
             self.log.add(logged)
 
@@ -174,10 +187,12 @@ class Recorder:
     def finish(self, leftovers: Callable[[Filing], Iterable[Filed]]) -> None:
         """After a whole pass. `leftovers` gives the files that rebuilding found no item for."""
         facts = self._store.facts
+        self.log.write()
         with self._store.transaction():
             if self.rebuilding:
                 lines = self.lines()
-                self.log.add(lines.left_over(leftovers(lines.filing)))
+                found = lines.left_over(self._unlogged(leftovers(lines.filing)))
+                self.log.add(map(self._with_only_copy_entered, found))
                 self._store.changes.set_former_labels([])
                 facts.put(_REBUILDING, None)
             while arrivals := self._store.changes.take_arrivals(_BATCH):
@@ -189,6 +204,23 @@ class Recorder:
                 self.log.add([Line(self.lines().when, "complete")])
             self._store.changes.expire_expected()
         self.log.write()
+
+    def _with_only_copy_entered(self, line: Line) -> Line:
+        """Of a file that stays in place. Such mail is entered as the item that it still is."""
+        is_loss = line.kind in ("deleted", "replaced") and self._content is not Content.MAIL
+        if is_loss and line.before and line.kept == line.before.path:
+            self._store.only_copies.enter_unknown([line.kept])
+        return line
+
+    def _may_be_moved(self, line: Line) -> bool:
+        return line.kind == "arrived" and (not line.reverses or self.rebuilding)
+
+    def _unlogged(self, files: Iterable[Filed]) -> Iterator[Filed]:
+        """An earlier loss of state may have left them too. A message's name can change."""
+        if self._content is Content.MAIL:
+            return (file for file in files if not self._store.changes.is_lost(file))
+        known = left_in_place(self.log.file)
+        return (file for file in files if file.path not in known)
 
     def _is_only_fetched_again(self, line: Line) -> bool:
         """After a loss of state, a page's original can differ in what the service counts."""
@@ -242,7 +274,3 @@ class Recorder:
         when = moment(self._clock.now())
         title = "/".join(before.folder)
         return Line(when, "moved" if after else "deleted", "", what, title, before, after)
-
-
-def _is_new(line: Line) -> bool:
-    return line.kind == "arrived" and not line.reverses

@@ -153,7 +153,7 @@ class Layout(ABC):
     def recover(self) -> None:
         self.only_copies.recover()
         if not self._workspace.read_only:
-            self._workspace.changes.open()
+            self._workspace.changes.open(self._workspace.context.review_above)
             self._workspace.executor.recover()
         self._workspace.staging.clear()
 
