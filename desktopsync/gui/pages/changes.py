@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QComboBox, QSizePolicy, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import count
@@ -103,8 +103,10 @@ class ChangesPage(QWidget):
         self._share_height()
 
     def _share_height(self) -> None:
-        """However many changes there are, their items keep some room."""
-        self.table.setMaximumHeight(self.height() // (2 if self.table.model.rows else 1))
+        """The items get the room that the changes do not need, and half the page at least."""
+        self.table.grid.updateGeometry()
+        needed = min(self.table.sizeHint().height(), self.height() // 2)
+        self.table.setMaximumHeight(needed if self.table.model.rows else self.height())
 
     def _offer(self, names: list[str]) -> None:
         chosen, self._names = self._account.currentData(), names
@@ -124,11 +126,6 @@ class ChangesPage(QWidget):
         fault = self._changes.fault if self._bridge.view.connected else None
         self._trouble.tell(fault)
         self.table.set_rows(rows, known=not (self._changes.loading or self._changes.fault))
-        # The room that a few changes do not need goes to their items.
-        policy = QSizePolicy.Policy
-        self.table.setSizePolicy(policy.Preferred, policy.Maximum if rows else policy.Preferred)
-        self._share_height()
-        self.table.grid.updateGeometry()
         if (urgent or (rows and not self._changes.loading)) and self._wanted is not None:
             wanted = by_id.get(self._wanted) or [*urgent, *rows][0]
             self._wanted = None
@@ -137,6 +134,7 @@ class ChangesPage(QWidget):
             rest = [each for each in urgent if (each.account, each.service) == source]
             self.table.select(wanted.id, *(each.id for each in rest if wanted.needs_review))
         self._show_items()
+        self._share_height()
 
     def _show_items(self) -> None:
         selected = self.table.selected()
