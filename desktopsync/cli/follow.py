@@ -232,7 +232,9 @@ def _name_findings(report: Report, *, every: bool) -> None:
 
 
 def _deleted(accounts: Iterable[AccountStatus]) -> dict[tuple[str, str], int]:
-    return {(a.name, s.name): a.recently_deleted for a in accounts for s in a.services}
+    """Without the accounts whose logs are unread: a copy that is added again has old deletions."""
+    read = (account for account in accounts if account.log_since is not None)
+    return {(a.name, s.name): s.recently_deleted for a in read for s in a.services}
 
 
 def _ending(task: TaskStatus, snapshot: Snapshot, client: Client, deleted: int) -> Verdict:

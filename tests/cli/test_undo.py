@@ -61,6 +61,26 @@ def test_the_alarm_and_the_count_outlast_all_state(cli, wiped, tmp_path):
     cli("sync", "--no-index", status=1)
 
 
+def test_an_erase_counts_what_exists_nowhere_else(cli, wiped, tmp_path):
+    cli("sync", "--no-index", status=1)
+    terminal = cli.on_terminal("remove", "work", "--erase")
+    terminal.wait_for("Work holds the only copy of 12 items.")
+    terminal.answer("Erase them for good?", "")
+    terminal.finish(status=1)
+    assert len(list(mailrig.messages(tmp_path / "copy/Removed"))) == 12
+    assert "the only copy of 12 items" in cli("remove", "work", "--erase")
+    assert not (tmp_path / "copy").exists()
+
+
+def test_the_old_deletions_of_a_copy_that_is_added_again_are_no_news(cli, dovecot, imap, wiped):
+    cli("sync", "--no-index", status=1)
+    run("remove", "Work", "--keep")
+    with dovecot.connect(wiped) as server:
+        server.append("INBOX", None, None, b"Subject: New\r\n\r\nText.\r\n")
+    run("add", "imap", "Work", *imap(wiped), "--folder=copy")
+    assert "Work: synced 1 item" in cli("sync", "--no-index", status=1)
+
+
 def test_a_purge_counts_what_exists_nowhere_else(cli, wiped, tmp_path):
     cli("sync", "--no-index", status=1)
     [change] = printed(cli, "changes", "work", "--since", "1h")

@@ -67,6 +67,18 @@ def test_gmail_emptying_a_bin_is_no_new_loss(one, google, bin):  # noqa: F811
     assert [n.before.folder for n in logged(root, "gmail") if not n.routine] == [("Inbox",)] * 10
 
 
+def test_a_mass_overwrite_at_drive_is_no_deletion(one, google):  # noqa: F811
+    server = accounts.Drive(google)
+    ids = [server.add(1, f"{number}.txt", f"text {number}") for number in range(12)]
+    one.add_google("own", google, NEW, ["drive"], allow=False)
+    one.sync("own")
+    for number, id in enumerate(ids):
+        server.overwrite(id, f"encrypted {number % 6}")
+    one.sync("own")
+    (account,) = one.client.accounts()
+    assert (waiting(one), account.recently_deleted) == ([("replaced", 12)], 0)
+
+
 def test_a_calendar_that_is_renamed_and_then_deleted(one, google):  # noqa: F811
     server = accounts.Calendar(google)
     server.add(1, "Meeting", "text")
