@@ -157,3 +157,17 @@ def test_a_problem_is_listed_as_plain_text_and_can_be_retried(cli, google, home)
     google.heal()
     assert "synced 1 item " in cli("retry", problem["id"])
     assert cli.json("problems") == []
+
+
+def test_deleted_mail_is_not_told_of_as_deleted_files(cli, google, adding):
+    process = cli.start(*adding, "--services", "gmail,drive")
+    google.approve(address_shown(process), ME)
+    cli.finish(process)
+    cli("sync", "--no-index")
+    box = google.mailboxes[ME]
+    box.delete(box.ids[0])
+    for number in range(30):  # so that Drive ends last
+        google.drive.stores[ME].add_file(f"{number}.txt", b"%d" % number)
+    said = cli("sync", "--no-index")
+    assert "(Drive): synced 30 items" in said
+    assert said.count("deleted on the service") == 1
