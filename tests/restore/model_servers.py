@@ -50,11 +50,14 @@ def held_message(id, folder, data, tags, arrived):
 class FirstNames(dict):
     """A restore leaves a calendar or a book its new name, so pictures show its first one."""
 
-    known = True
-    """An old name may be made anew once a renamed one is deleted, or its renaming is not logged."""
+    def __init__(self):
+        self.known = True
+        """Whether the log has every renaming."""
+        self.deleted = set()
 
     def identity(self, name):
-        return self[name] if self.known else name
+        """What no two may share. A deleted one may come back beside a later one of its name."""
+        return self[name] if self.known and self[name] not in self.deleted else name
 
     def __missing__(self, name):
         return name
@@ -266,7 +269,8 @@ class Calendar:
         id[0].change(id[1], description=text)
 
     def delete_folder(self, folder):
-        self.first.known &= self._calendars.pop(self._made(folder).id).name == folder
+        del self._calendars[self._made(folder).id]
+        self.first.deleted.add(folder)
 
     def rename_folder(self, folder, name):
         self._made(folder).name, self.first[name] = name, folder
@@ -376,7 +380,7 @@ class Yuque:
         book, group = self._made(folder)
         if not group:
             self.simulator.books.remove(book)
-            self.first.known &= book.name == folder
+            self.first.deleted.add(folder)
             return
         for each in list(self.held()):
             if f"{each.item.folder}/".startswith(f"{folder}/"):

@@ -242,6 +242,18 @@ def test_a_message_that_was_copied_back_by_hand_is_not_moved_back_as_well(imap):
     assert imap.picture() == before
 
 
+def test_equal_messages_that_changed_places_stay(imap):
+    for folder in "INBOX", "Work":
+        imap.add(folder, "a")
+    before, then = imap.start(), imap.clock.now()
+    imap.clock.advance(5)
+    for origin, target in ("INBOX", "Other"), ("Work", "INBOX"), ("Other", "Work"):
+        imap.move(origin, "a", target)
+        imap.sync()
+    assert imap.one.restore("home", "home", as_of=then).counts == {THERE: 2}
+    assert imap.picture() == before
+
+
 def test_a_moment_is_restored_here_or_elsewhere_whole_or_for_a_search(imap):
     imap.add("INBOX", ["apple", "pear", "plum"], r"\Seen Fruit")
     before, then = imap.start(), imap.clock.now()

@@ -26,7 +26,7 @@ STORIES = {
         "add A, sync, rename, sync, delete, restore 0, rename, restore 0",
     ),
     "also to a later moment than that form's": (
-        FILES,
+        (*FILES, "Contacts", "Calendar"),
         "add A, sync, overwrite, rename, sync, delete, restore 0, restore 1",
     ),
     "a folder that a restore made does not stand for its old name": (
@@ -47,11 +47,15 @@ STORIES = {
     ),
     "a move while state was lost is no return of an equal message": (
         ("Imap",),
-        "add Trash A, sync, empty_trash, sync, lose_state, move B, sync, restore 1",
+        "add Trash A, sync, empty_trash, sync, lose_state, move B, sync, restore 0",
     ),
     "a move takes its own file and not that of an equal message": (
         ("Imap",),
-        "add A B, sync, lose_state, delete_folder B, sync, move Sent, restore 1",
+        "add A B, sync, lose_state, delete_folder B, sync, rename_folder A, restore 0",
+    ),
+    "whichever of their folders comes first": (
+        ("Imap",),
+        "add A B, sync, lose_state, delete_folder A, sync, rename_folder B, restore 0",
     ),
 }
 

@@ -51,7 +51,15 @@ class Keys:
 
 
 class History:
-    def __init__(self, errand: Errand, origin: Origin, past: RestorePast, keys: Keys) -> None:
+    def __init__(
+        self,
+        errand: Errand,
+        origin: Origin,
+        past: RestorePast,
+        keys: Keys,
+        is_rewritten: Callable[[str, str], bool],
+    ) -> None:
+        self._is_rewritten = is_rewritten
         self._errand = errand
         self._origin = origin
         self._past = past
@@ -219,7 +227,9 @@ class History:
         """A restore as of an earlier moment brings an item back as it was then, with a new id."""
         for back in self._past.traces_at(self._keys.of_filed(was), was.path):
             is_return = back.arrival is not None and back.arrived_at >= gone.left_at
-            if is_return and back.now and back.sha256 == was.sha256 and not back.wanted:
+            if not (is_return and back.now) or back.wanted:
+                continue
+            if back.sha256 == was.sha256 or self._is_rewritten(gone.file, back.file):
                 gone.now = back.now
                 self._past.drop(back)
                 return

@@ -56,7 +56,7 @@ class Planner:
         self._workspace = workspace = self._copy.workspace
         labelled = self._origin.own and any(c.routes for c in workspace.collections.values())
         self._keys = Keys(workspace.top, labelled=labelled)
-        self._history = History(errand, self._origin, self._past, self._keys)
+        self._history = History(errand, self._origin, self._past, self._keys, restorer.is_rewritten)
         self._old_bytes = OldBytes(restorer)
 
     def step(self) -> bool:
@@ -209,9 +209,16 @@ class Planner:
         if self._restorer.pairs_across_folders or not (self._keys.mail and wanted.moves):
             return False
         home = self._keys.of_filed(wanted.before) if wanted.before else None
-        if not (home and trace.now) or home == self._keys.of_filed(trace.now):
+        if not (home and trace.now) or home == (here := self._keys.of_filed(trace.now)):
             return False
-        return any(t.arrival is not None and not t.wanted for t in self._past.present_at(home))
+
+        def stands_in(twin: Trace) -> bool:
+            if not twin.wanted:
+                return twin.arrival is not None
+            was = twin.wanted.before  # the two would only change places
+            return bool(was and twin.wanted.moves and self._keys.of_filed(was) == here)
+
+        return any(map(stands_in, self._past.present_at(home)))
 
     def _want(self, key: str, wanted: Wanted) -> None:
         try:

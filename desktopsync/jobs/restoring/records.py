@@ -52,6 +52,11 @@ class _Records(Restorer):
             return [overwrite(self._copy, held, self.body(wanted), _read(self.file(wanted)))]
         return []
 
+    def is_rewritten(self, sent: str, held: str) -> bool:
+        with suppress(OSError, ItemRejected):
+            return self._say_same(self._origin.whole(sent), self._origin.whole(held))
+        return False
+
     @abstractmethod
     def _standard_identity(self, content: bytes) -> Identity: ...
 
@@ -62,7 +67,10 @@ class _Records(Restorer):
     def _is_same(self, wanted: Wanted, held: Item) -> bool:
         if wanted.before and wanted.before.sha256 == held.digest.hex():
             return True
-        old, now = _read(self.file(wanted)), _read(f"{self._copy.workspace.root}/{held.path}")
+        return self._say_same(self.file(wanted), f"{self._copy.workspace.root}/{held.path}")
+
+    def _say_same(self, *paths: str) -> bool:
+        old, now = map(_read, paths)
         if self._codec.identity(old) is None:
             return self._standard_identity(old).whole == self._standard_identity(now).whole
         guest = "" if self._origin.own else owner_of(self._copy.workspace.folder.identity).lower()

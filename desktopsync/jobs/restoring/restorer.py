@@ -132,6 +132,10 @@ class Restorer(ABC):
         """Of a version that is in no file of the copy."""
         return None
 
+    def is_rewritten(self, sent: str, held: str) -> bool:
+        """Whether the second of these files of the copy is the service's own form of the first."""
+        return False
+
     def is_damaged(self, item: Item, wanted: Wanted) -> bool:
         """Whether the account's item is what a failed upload has left of this file."""
         return False
