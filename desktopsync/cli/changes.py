@@ -1,5 +1,6 @@
 """`desktopsync changes` and `purge`."""
 
+import os
 import time
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from desktopsync.cli.terminal import agrees, json_option, say, say_json, table
 from desktopsync.core.history import ChangedItem, LoggedChange
 from desktopsync.core.messages import count, msg, sentences, series
 from desktopsync.ipc.client import Client
+from desktopsync.mirror.folder import PRIVATE
 from desktopsync.text import words
 from desktopsync.text.language import tr
 
@@ -36,10 +38,12 @@ def changes(
         say_json([item for page in _pages(show) for item in page])
     elif show is not None:
         _show(ask(lambda client: client.change(show)))
-    elif as_json:
-        say_json(ask(lambda client: client.changes(name, since)))
     else:
-        _list(ask(lambda client: client.changes(name, since)))
+        found, unread = ask(lambda c: (c.changes(name, since), [] if name else [*_unread(c)]))
+        (say_json if as_json else _list)(found)
+        for each in unread:
+            left_out = msg("The changes of {name} are left out: its copy is not there.", name=each)
+            say(left_out, colour="yellow", err=True)
 
 
 @click.command()
@@ -76,6 +80,12 @@ def _dismiss(id: str, as_json: bool) -> None:
         say_json(change)
     else:
         say(sentences(change.message, msg("Dismissed. You can still undo it.")))
+
+
+def _unread(client: Client) -> Iterator[str]:
+    for account in client.accounts():
+        if account.size and not os.path.isdir(os.path.join(account.folder, PRIVATE)):
+            yield account.name
 
 
 def _list(found: list[LoggedChange]) -> None:

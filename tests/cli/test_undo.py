@@ -61,6 +61,14 @@ def test_the_alarm_and_the_count_outlast_all_state(cli, wiped, tmp_path):
     cli("sync", "--no-index", status=1)
 
 
+def test_changes_names_an_account_whose_disk_is_away(cli, dovecot, imap, wiped, tmp_path):
+    run("add", "imap", "Home", *imap(dovecot.mailbox(1)), "--folder=other")
+    cli("sync", "--no-index", status=1)
+    assert "left out" not in cli("changes")
+    (tmp_path / "copy").rename(tmp_path / "away")
+    assert "The changes of Work are left out" in cli("changes")
+
+
 def test_an_erase_counts_what_exists_nowhere_else(cli, wiped, tmp_path):
     cli("sync", "--no-index", status=1)
     terminal = cli.on_terminal("remove", "work", "--erase")
