@@ -43,7 +43,7 @@ def digest_of(path: str, algorithm: str = "sha256") -> bytes | None:
     """None if it is no ordinary file, or may not be read."""
     if not os.path.isfile(path):
         return None
-    with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
+    with suppress(FileNotFoundError, PermissionError), open(path, "rb", buffering=0) as file:
         return hashlib.file_digest(file, algorithm).digest()
     return None
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from io import DEFAULT_BUFFER_SIZE
 from pathlib import Path
 
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected
@@ -61,9 +62,10 @@ class LocalBody:
         elif offset > self._first_offset and self._should_yield() and self.note:
             raise Interrupted(msg("The upload was interrupted for other work."))
         try:
-            with open(self._path, "rb") as file:
+            # A given buffer size spares a system call; `read` reserves all that it is asked for.
+            with open(self._path, "rb", DEFAULT_BUFFER_SIZE) as file:
                 file.seek(offset)
-                content = file.read(length)
+                content = file.read(min(length, self.size))
                 if stamp_of(os.fstat(file.fileno())) != self._stamp:
                     raise changed()
                 return content
