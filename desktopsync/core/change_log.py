@@ -18,6 +18,7 @@ the deletion that had put it there, and `kept` is where its bytes lie now. renum
 has a new id, and is otherwise as it was.
 """
 What = Literal["item", "attachment", "folder", "label", "calendar", "book"]
+CONTAINERS = frozenset({"folder", "label", "calendar", "book"})
 
 CHANGE_KINDS: frozenset[str] = frozenset(get_args(ChangeKind))
 SETTLING: frozenset[str] = frozenset(get_args(Mark)) - {"review"}

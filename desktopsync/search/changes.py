@@ -15,7 +15,7 @@ import apsw
 import msgspec
 from filelock import FileLock, Timeout
 
-from desktopsync.core.change_log import CHANGE_KINDS, ChangeKind, Filed, Line
+from desktopsync.core.change_log import CHANGE_KINDS, CONTAINERS, ChangeKind, Filed, Line
 from desktopsync.core.registry import Content, content_of
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.disk import disk_error
@@ -278,7 +278,7 @@ class ChangeIndex:
 
     def _keys(self, line: Line) -> list[str]:
         keys = [emptied_key(line)] if line.kind == "emptied" else []
-        if self._has_versions and line.what in ("item", "attachment"):
+        if self._has_versions and line.what not in CONTAINERS:
             sides = [side for side in (line.before, line.after) if side]
             keys += {line.kept, *(side.path for side in sides), *map(item_key, sides)} - {""}
         elif self._has_versions and line.kind == "moved":

@@ -14,7 +14,6 @@ from msgspec import Struct
 from desktopsync.core.messages import msg, pack, unpack
 from desktopsync.state.db import open_database
 from desktopsync.state.restore_past import RestorePast, Wanted
-from desktopsync.state.rows import Item
 
 _OPEN = "FROM parcels INDEXED BY unsettled WHERE NOT held AND verdict IS NULL"
 _UNLIKE = pack(msg("The account has it by its id and time, but with other content."))
@@ -87,8 +86,8 @@ class Uploaded(Struct, frozen=True, array_like=True):
     size: int
 
 
-def partner_of(item: Item) -> str:
-    return f"{item.collection} {item.id}"
+def partner_of(collection: int, id: str) -> str:
+    return f"{collection} {id}"
 
 
 _WANTED = msgspec.msgpack.Decoder(Wanted)

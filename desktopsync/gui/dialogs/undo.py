@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from desktopsync.core.change_log import CONTAINERS
 from desktopsync.core.history import ChangedItem, LoggedChange, Purged
 from desktopsync.core.messages import count
 from desktopsync.core.status import AccountStatus, Fault, SignIn, TaskStatus
@@ -125,7 +126,7 @@ def ask_to_purge(window: QWidget, bridge: Bridge, changes: Sequence[LoggedChange
 
 
 def title_of(item: ChangedItem) -> str:
-    if item.title and item.what not in ("item", "attachment"):
+    if item.title and item.what in CONTAINERS:
         return shown(history.Containers(1, item.what, item.title).named())
     return item.title or tr("(no title)")
 

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from desktopsync.core.change_log import CONTAINERS
 from desktopsync.core.history import ChangedItem, LoggedChange
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.status import Fault
@@ -110,4 +111,4 @@ class ChangeItems(QWidget):
 
 def _place(item: ChangedItem) -> str:
     """A folder, calendar or book is logged as its own place."""
-    return item.place if item.what in ("item", "attachment") else ""
+    return "" if item.what in CONTAINERS else item.place

@@ -105,7 +105,7 @@ class Planner:
         self._past.match(
             (
                 keys.of(i.path, i.digest.hex(), i.collection, i.id),
-                partner_of(i),
+                partner_of(i.collection, i.id),
                 keys.of_file(i.path),
             )
             for i in items
@@ -264,7 +264,7 @@ class Planner:
             if item.version is not None or (collection.keeps_absent and not self._origin.own):
                 try:
                     if fingerprint := self._restorer.held(item):
-                        self._plan.hold(partner_of(item), fingerprint)
+                        self._plan.hold(partner_of(item.collection, item.id), fingerprint)
                 except (OSError, ItemRejected, Skipped):
                     self._plan.keep_hints([(UNREAD, [item.id])])
         self._advance(items, Stage.HELD, Stage.HELD)

@@ -47,7 +47,7 @@ def check_corrections(restorer: Restorer) -> bool:
     with plan.transaction():
         for item in plan.unchecked(STALE):
             assert item.partner
-            plan.correct_again(item, "{} {}".format(*item.partner))
+            plan.correct_again(item, partner_of(*item.partner))
         plan.end_check(REFUSED, msg("The server accepted the change, but does not show it."))
         plan.advance(Stage.SENDING)
     return True
@@ -63,4 +63,4 @@ def _check(restorer: Restorer, item: RestoreItem, held: Item) -> None:
             item.partner == (held.collection, held.id)
             or not any(isinstance(each.change, Relocate) for each in needed)
         ):
-            plan.correct_again(item, partner_of(held))
+            plan.correct_again(item, partner_of(held.collection, held.id))

@@ -12,7 +12,7 @@ from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, File
 from desktopsync.core.status import MADE, MOVED
-from desktopsync.jobs.restoring.former_folders import former_folders, passing_names
+from desktopsync.jobs.restoring.former_folders import FormerFolders, former_folders, passing_names
 from desktopsync.jobs.restoring.restorer import (
     SUFFIX,
     Correction,
@@ -73,7 +73,7 @@ class Tree(Restorer):
                 self._handled.add(place)
 
     @cached_property
-    def _former_folders(self) -> dict[tuple[int, str], Wanted]:
+    def _former_folders(self) -> FormerFolders:
         return former_folders(self._plan)
 
     def _move_folder_back(self, place: tuple[int, str], wanted: Wanted) -> None:

@@ -62,10 +62,10 @@ class LocalBody:
         elif offset > self._first_offset and self._should_yield() and self.note:
             raise Interrupted(msg("The upload was interrupted for other work."))
         try:
-            # A given buffer size spares a system call; `read` reserves all that it is asked for.
+            # Without a buffer size, `open` makes a system call to choose one.
             with open(self._path, "rb", DEFAULT_BUFFER_SIZE) as file:
                 file.seek(offset)
-                content = file.read(min(length, self.size))
+                content = file.read(min(length, self.size))  # it allocates all that it is asked for
                 if stamp_of(os.fstat(file.fileno())) != self._stamp:
                     raise changed()
                 return content
