@@ -46,24 +46,24 @@ def test_status_and_sync_work_across_the_fleet_and_with_no_worker(fleet, google)
 
 def test_commands_reach_an_account_in_the_middle_of_its_job(fleet, google, profile):
     boxes = google.workspace.populate(2)
-    fill(boxes[1:], 59)
+    fill(boxes[1:], 599)  # far more than is downloaded while the commands are given
     fill(boxes, 1)
     google.delay_s = 0.2
     fleet.start()
     with connect(profile) as client:
         task = eventually(lambda: next((t for t in client.queue() if t.done > 1), None))
         [preview] = client.preview(ONE)
-        assert 0 < preview.counts[Intent.DOWNLOAD] < 60
+        assert 0 < preview.counts[Intent.DOWNLOAD] < 600
         client.pause_task(task.id)
         eventually(lambda: [t.state for t in client.queue()] == [State.PAUSED])
-        assert google.downloads < 61
+        assert google.downloads < 601
         client.cancel_task(task.id)
         assert finished(client, [task]).state is State.CANCELLED
 
         google.delay_s = 0
         assert finished(client, [client.retry(task.id)]).state is State.COMPLETED
-        assert finished(client, client.verify(ONE)).report.counts["intact"] == 60
-        assert client.stats().items_synced == 61
+        assert finished(client, client.verify(ONE)).report.counts["intact"] == 600
+        assert client.stats().items_synced == 601
         client.pause("corp")
         assert [account.paused for account in client.accounts()] == [True, True]
         client.resume(ONE)
