@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 Kind = Literal["mail", "event", "contact", "file", "page"]
+Sort = Literal["newest", "oldest", "best", "largest", "sender"]
+Role = Literal["account", "folder", "label", "calendar", "contacts", "drive", "book", "deleted"]
 
 
 class Hit(Struct, frozen=True, kw_only=True):
@@ -20,17 +22,49 @@ class Hit(Struct, frozen=True, kw_only=True):
     snippet: str = ""
     marks: list[tuple[int, int]] = []
     """The start and end of each match in the snippet, in code points."""
+    size: int = 0
+    has_attachment: bool = False
+    starred: bool = False
+    unread: bool = False
+    problem: str = ""
+    """Why some or all of its text is not in the index."""
 
 
 class Results(Struct, frozen=True):
     hits: list[Hit] = []
-    """Newest first."""
     indexing: bool = False
     """The index is catching up, so there may be more to find."""
     left: int = 0
     """Files known to be waiting for it."""
     skipped: list[str] = []
     """Accounts whose folders could not be read, so that their hits may be old or missing."""
+    notes: list[str] = []
+    """How the search was widened, in sentences."""
+    words: list[str] = []
+    """What to highlight in a hit's text."""
+
+
+class Totals(Struct, frozen=True):
+    count: int = 0
+    years: list[tuple[int, int]] = []
+    """Each year that has hits and their number, oldest first, in this computer's time zone."""
+
+
+class TopSender(Struct, frozen=True):
+    who: str
+    query: str
+    """Finds their mail."""
+    count: int
+    size: int
+
+
+class LibraryFolder(Struct, frozen=True):
+    name: str
+    role: Role
+    query: str
+    """Finds exactly what it holds."""
+    count: int
+    children: "list[LibraryFolder]" = []
 
 
 class HitPreview(Struct, frozen=True):

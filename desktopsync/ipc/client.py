@@ -1,12 +1,10 @@
 """The one client of the engine, for the window, the command line and other programs."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from desktopsync.core import errors
 from desktopsync.core.accounts import Sending
-from desktopsync.core.hits import HitPreview, Results
 from desktopsync.core.settings import HookForm, Settings
 from desktopsync.core.status import (
     AccountStatus,
@@ -24,9 +22,10 @@ from desktopsync.core.tasks import Priority
 from desktopsync.ipc.accounts import AccountCalls
 from desktopsync.ipc.calling import Call, StrPath, Subscription, absolute
 from desktopsync.ipc.history import HistoryCalls
+from desktopsync.ipc.library import LibraryCalls
 
 
-class Client(AccountCalls, HistoryCalls):
+class Client(AccountCalls, HistoryCalls, LibraryCalls):
     """Talks to the engine of `profile`, whichever is running at the time of each call.
 
     It may be used from any thread. Methods raise the errors of `desktopsync.core.errors`:
@@ -107,18 +106,6 @@ class Client(AccountCalls, HistoryCalls):
         With `accept_losses`, the losses that an earlier check found are taken off the record.
         """
         return self._ask(list[TaskStatus], "verify", name=name, accept_losses=accept_losses)
-
-    def search(self, query: str, limit: int = 50) -> Results:
-        """The newest hits among what is indexed so far. docs/search.md has the syntax."""
-        return self._ask(Results, "search", query=query, limit=limit)
-
-    def hit_preview(self, path: StrPath) -> HitPreview:
-        """The text of a hit. A path that is not in the index is BadInput."""
-        return self._ask(HitPreview, "hit_preview", path=os.fspath(path))
-
-    def index(self) -> None:
-        """Returns when the index holds all that was on disk at the time of the call."""
-        self._tell("index")
 
     def import_from(self, name: str, path: StrPath) -> TaskStatus:
         """Queue the import of an archive, an mbox or a Maildir. It ends with a report."""
