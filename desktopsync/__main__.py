@@ -22,7 +22,7 @@ def main() -> None:
 
         signals.hold()
     if sys.argv[1:] == ["--extract-worker"]:  # the bundle has no other program to run it with
-        from desktopsync.search.extract.worker import serve
+        from desktopsync.workers.worker import serve
 
         serve()
     elif sys.argv[1:] in ([], ["--hidden"], ["daemon", "--tied"]):

@@ -30,7 +30,10 @@ def endless(tmp_path):
 
 
 def processes(pool: Extractors) -> list[psutil.Process]:
-    return [psutil.Process(worker._process.pid) for worker in [*pool._idle, *pool._busy]]
+    return [
+        psutil.Process(worker._process.pid)
+        for worker in [*pool._workers._idle, *pool._workers._busy]
+    ]
 
 
 def test_documents_come_in_order_from_workers_of_low_priority(mail):
@@ -66,7 +69,7 @@ def test_a_crash_is_blamed_on_its_file_and_work_goes_on(mail, endless):
         list(pool.map([mail(1)]))
         [worker] = processes(pool)
         asked = threads.submit(list, pool.map([endless]))
-        while not pool._busy:
+        while not pool._workers._busy:
             os.sched_yield()
         worker.kill()
         assert asked.result() == [Document("endless.txt", problem="Reading it crashed the reader.")]

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from desktopsync.core.messages import Wording
+
 MB = 1024 * 1024
 MOST_BYTES = 100 * MB
 """A larger PDF, event or contact is found by its name alone."""
@@ -20,9 +22,6 @@ MOST_LINE = 10_000
 MOST_ATTACHMENTS = 1000
 DEEPEST = 8
 """Messages attached to messages."""
-MOST_SECONDS = 60.0
-MOST_MEMORY = 1024 * MB
-"""These two are for one file, and hold in a worker process only."""
 
 
 class Document(Struct, array_like=True, gc=False):
@@ -34,10 +33,17 @@ class Document(Struct, array_like=True, gc=False):
     attachments: list[str] = []
     fields: list[tuple[str, str]] = []
     """What a preview shows above the text."""
-    problem: str = ""
+    problem: Wording = ""
     """Why some or all of the file was not read, in a sentence."""
     try_again: bool = False
     """The problem was the system's, not the file's."""
+    cc: str = ""
+    bcc: str = ""
+    message_id: str = ""
+    references: list[str] = []
+    """The ids of the messages that came before it in its conversation."""
+    has_attachment: bool = False
+    """Pictures that stand in the text are named in `attachments`, but do not count here."""
 
 
 class NoText(Exception):
