@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from desktopsync.core.messages import msg
 from desktopsync.formats.vcard import cards_in
 from desktopsync.search.extract.document import Document, NoText, one_line
 
@@ -25,7 +26,7 @@ _SEARCHED = {"N", "NOTE", "ROLE", "X-PHONETIC-FIRST-NAME", "X-PHONETIC-LAST-NAME
 def read_contact(data: bytes) -> Document:
     found = list(dict.fromkeys(_values(data)))
     if not found:
-        raise NoText("It holds no contact.")
+        raise NoText(msg("It holds no contact."))
     names = (text for key in ("FN", "N", "ORG", "EMAIL", "TEL") for n, text in found if n == key)
     title = one_line(next(names, ""))
     # A number is also found without the spaces and dashes that it was saved with.

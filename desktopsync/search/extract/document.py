@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from desktopsync.core.messages import Wording
+from desktopsync.core.messages import Wording, msg
 
 MB = 1024 * 1024
 MOST_BYTES = 100 * MB
@@ -14,14 +14,14 @@ MOST_BYTES = 100 * MB
 MOST_MARKUP = 8 * MB
 """Of plain text, HTML and a message that is too large, only this much is read."""
 MOST_UNPACKED = 200 * MB
-"""The XML that is read from one Office or OpenDocument file."""
+"""What is read from one Office or OpenDocument file, or from all the zips in one file."""
 MOST_TEXT = 1_000_000
 """Characters kept of one file, with all that is attached to it."""
 MOST_LINE = 10_000
 """Characters kept of a title, a name or a field."""
 MOST_ATTACHMENTS = 1000
 DEEPEST = 8
-"""Messages attached to messages."""
+"""Messages and zips within each other."""
 
 
 class Document(Struct, array_like=True, gc=False):
@@ -47,7 +47,25 @@ class Document(Struct, array_like=True, gc=False):
 
 
 class NoText(Exception):
-    """Its text is a sentence for `Document.problem`."""
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+
+def locked() -> str:
+    return msg("It is locked with a password.")
+
+
+def too_large() -> str:
+    return msg("It is larger than {size} MB.", size=MOST_BYTES // MB)
+
+
+def too_long() -> str:
+    return msg("Only the first {number:,} characters are searched.", number=MOST_TEXT)
+
+
+def unpacks_too_far() -> str:
+    return msg("It unpacks to more than {size} MB.", size=MOST_UNPACKED // MB)
 
 
 def file_name(path: str) -> str:

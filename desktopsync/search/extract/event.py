@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 
+from desktopsync.core.messages import msg
 from desktopsync.formats.ical import components
 from desktopsync.formats.ical.components import Component, Line
 from desktopsync.formats.ical.file_zones import FileZones
@@ -16,7 +17,7 @@ def read_event(data: bytes) -> Document:
     events = [part for part in calendar.walk() if part.name in ("VEVENT", "VTODO", "VJOURNAL")]
     if not events:
         components.parse(data)  # raises if the cause is that the file is damaged
-        raise NoText("It holds no event.")
+        raise NoText(msg("It holds no event."))
     events.sort(key=lambda event: bool(event.last("RECURRENCE-ID")))  # a series, then exceptions
     first = events[0]
     title = one_line(_text(first, "SUMMARY"))
@@ -30,13 +31,15 @@ def read_event(data: bytes) -> Document:
         if text and text != title
     )
     files = (file.params.get("FILENAME") for event in events for file in event.all("ATTACH"))
+    names = [*dict.fromkeys(one_line(name) for name in files if name)]
     return Document(
         title=title,
         date=start,
         sender=organizer,
         recipients=guests,
         text="\n".join(said),
-        attachments=[*dict.fromkeys(one_line(name) for name in files if name)],
+        attachments=names,
+        has_attachment=bool(names),
         fields=filled(
             ("When", when),
             ("Repeats", "Yes" if first.all("RRULE", "RDATE") else ""),

@@ -1,7 +1,5 @@
 """The words of HTML, Markdown and plain text, as a reader sees them."""
 
-from codecs import BOM_UTF8
-
 from selectolax.lexbor import LexborHTMLParser
 
 from desktopsync.search.extract.document import MOST_MARKUP, MOST_TEXT
@@ -13,15 +11,6 @@ _BLOCKS = (
     "details,dialog,form,fieldset,legend,hgroup,menu,search,table,ul,ol,dl,textarea"
 )
 _BREAK = "\u2029"
-
-
-def decoded(data: bytes, *, may_name_it: bool = False) -> str:
-    """Of unknown encoding. HTML and headers `may_name_it`; other text only talks about one."""
-    if data.startswith(BOM_UTF8):  # which a guess would overrule for a short text
-        return data.decode("utf-8-sig", "replace")
-    from charset_normalizer import from_bytes
-
-    return str(from_bytes(data, preemptive_behaviour=may_name_it).best() or "")
 
 
 def html_text(html: str) -> str:

@@ -1,4 +1,4 @@
-"""Office and OpenDocument files: zip archives of XML, read as a stream and never unpacked."""
+"""Office and OpenDocument files. Today's are zips of XML, read as a stream and never unpacked."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,15 @@ from typing import BinaryIO, NoReturn
 from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from desktopsync.search.extract.document import MB, MOST_UNPACKED, Document, NoText, gathered
+from desktopsync.core.messages import msg
+from desktopsync.search.extract.document import (
+    MOST_UNPACKED,
+    Document,
+    NoText,
+    gathered,
+    locked,
+    unpacks_too_far,
+)
 
 _PARTS = re.compile(
     r"""(?: content
@@ -16,7 +24,7 @@ _PARTS = re.compile(
     )\.xml""",
     re.VERBOSE,
 )
-_OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+_LOCKED_STREAM = "EncryptedPackage".encode("utf-16-le")
 _CHUNK = 64 * 1024
 _AFTER = {
     **dict.fromkeys(("p", "h", "si", "row", "br", "cr", "line-break", "comment"), "\n"),
@@ -27,10 +35,26 @@ _HIDDEN = {"rPh", "Fallback", "tracked-changes"}
 
 
 def read_office(file: BinaryIO) -> Document:
-    if file.read(4) == _OLD_OR_LOCKED:
-        raise NoText("It is locked with a password, or is in an old Office format.")
     with ZipFile(file) as archive:
-        text = gathered(_pieces(archive))
+        return _document(gathered(_pieces(archive)))
+
+
+def read_old_office(data: bytes) -> Document:
+    """Word, Excel and PowerPoint of 97 to 2003 share a container, as do locked files of today."""
+    import office_oxide
+
+    if _LOCKED_STREAM in data:
+        raise NoText(locked())
+    for form in ("doc", "xls", "ppt"):
+        try:
+            return _document(office_oxide.Document.from_bytes(data, form).plain_text())
+        except office_oxide.OfficeOxideError as error:
+            if re.search("encrypt|password", str(error), re.IGNORECASE):
+                raise NoText(locked()) from error
+    raise NoText(msg("It is damaged, or is in an Office format that is not supported."))
+
+
+def _document(text: str) -> Document:
     return Document(text="\n".join(filter(None, map(str.strip, text.split("\n")))))
 
 
@@ -42,14 +66,14 @@ def _pieces(archive: ZipFile) -> Iterator[str]:
         if _PARTS.fullmatch(part.filename) and part.compress_type in (ZIP_STORED, ZIP_DEFLATED)
     ]
     if not parts:
-        raise NoText("It holds no document.")
+        raise NoText(msg("It holds no document."))
     left = MOST_UNPACKED
     for part in sorted(parts, key=lambda part: _order(part.filename)):
         reader = _Reader(all_text=part.filename == "content.xml")
         with archive.open(part) as stream:
             while chunk := stream.read(_CHUNK):
                 if (left := left - len(chunk)) < 0:
-                    raise NoText(f"It unpacks to more than {MOST_UNPACKED // MB} MB.")
+                    raise NoText(unpacks_too_far())
                 yield reader.feed(chunk)
         yield reader.feed(b"") + "\n"
 
@@ -101,4 +125,4 @@ class _Reader:
 
 
 def _refuse_entities(*_: object) -> NoReturn:
-    raise NoText("It defines XML entities, which no office program does.")
+    raise NoText(msg("It defines XML entities, which no office program does."))

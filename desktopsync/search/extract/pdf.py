@@ -7,7 +7,8 @@ from threading import Lock
 import pypdfium2
 from pypdfium2.raw import FPDF_ERR_PASSWORD
 
-from desktopsync.search.extract.document import Document, NoText, gathered
+from desktopsync.core.messages import msg
+from desktopsync.search.extract.document import Document, NoText, gathered, locked
 
 _PDFIUM = Lock()  # it may be used by one thread at a time
 _HYPHEN = "\ufffe"  # stands where a word was divided at the end of a line
@@ -19,10 +20,12 @@ def read_pdf(data: bytes) -> Document:
             pdf = pypdfium2.PdfDocument(data)
         except pypdfium2.PdfiumError as error:
             if error.err_code == FPDF_ERR_PASSWORD:
-                raise NoText("It is locked with a password.") from error
+                raise NoText(locked()) from error
             raise
         with closing(pdf):
             text = gathered(_pages(pdf))
+    if not text.strip():
+        raise NoText(msg("It holds no text. It may be a scan."))
     return Document(text=text.replace("\r\n", "\n").replace(_HYPHEN, "").strip())
 
 

@@ -1,0 +1,131 @@
+"""A message's header, as a mail program shows it."""
+
+import re
+import time
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.utils import parsedate_to_datetime
+
+from msgspec import Struct
+
+from desktopsync.formats.charsets import decoded, label_in
+from desktopsync.formats.mail.saved_mail import header_of
+
+LONGEST_FIELD = 10_000
+MOST_REFERENCES = 100
+
+_EARLIEST = 86_400 * 366  # a clock that was never set says 1970
+_AHEAD_S = 86_400 * 366
+_FIELD = re.compile(
+    rb"\n(from|to|b?cc|subject|date|message-id|references|(?:in-)?reply-to)[ \t]*:"
+    rb"(.*(?:\n[ \t].*)*)",
+    re.IGNORECASE,
+)
+_ID = re.compile(r"<\s*([^<>\s]+)\s*>")
+_BARE_ADDRESS = re.compile(r"(^|, )<([^<>]*)>")
+
+
+class Headers(Struct):
+    subject: str = ""
+    sender: str = ""
+    to: str = ""
+    cc: str = ""
+    bcc: str = ""
+    reply_to: str = ""
+    date: float | None = None
+    message_id: str = ""
+    references: list[str] = []
+    """The ids of earlier messages in its conversation, without their brackets."""
+
+
+def as_sent(data: bytes) -> bytes:
+    """Without what saving it as a text file may have done to it."""
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    data = data.removeprefix(BOM_UTF8).lstrip()
+    if data.find(b"\n", 0, -1) < 0:
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
+
+
+def read_headers(data: bytes) -> Headers:
+    """Of a message, or of its start. The mail parser's own decoding loses split words."""
+    head = header_of(data := as_sent(data))
+    label = "" if head.isascii() else first_label(data)
+    found: dict[bytes, list[str]] = {}
+    for name, value in _FIELD.findall(b"\n" + head):
+        found.setdefault(name.lower(), []).append(decoded(value, label))
+
+    def first(name: bytes) -> str:
+        return found[name][0] if name in found else ""
+
+    own = first(b"message-id")
+    own = (_ID.findall(own) or own.strip("<> \t\r\n").split() or [""])[0]
+    earlier = _ID.findall(first(b"references")) + _ID.findall(first(b"in-reply-to"))[:1]
+    earlier = [each for each in dict.fromkeys(earlier) if each != own]
+    del earlier[1 : 1 - MOST_REFERENCES]
+    return Headers(
+        header_text(first(b"subject")),
+        _people(found.get(b"from")),
+        _people(found.get(b"to")),
+        _people(found.get(b"cc")),
+        _people(found.get(b"bcc")),
+        _people(found.get(b"reply-to")),
+        _sent(first(b"date")),
+        own,
+        earlier,
+    )
+
+
+def first_label(data: bytes) -> str:
+    """Bytes that stand raw in a header are most likely in the encoding of the first text."""
+    return label_in(data[: len(header_of(data)) + 2000].decode("latin-1"))
+
+
+def header_text(value: str) -> str:
+    """On one line, with its encoded words decoded."""
+    value = " ".join(value[: 3 * LONGEST_FIELD].split())
+    if "=?" in value:
+        value = " ".join(decoded_words(value).split())
+    return value[:LONGEST_FIELD]
+
+
+def decoded_words(value: str) -> str:
+    plain = "ascii" if value.isascii() else "raw-unicode-escape"  # as `decode_header` leaves it
+    with suppress(HeaderParseError, ValueError):
+        return "".join(
+            piece
+            if isinstance(piece, str)
+            else decoded(piece, label_in(f"charset={charset}"))
+            if charset
+            else piece.decode(plain, "replace").encode(errors="replace").decode()
+            for piece, charset in decode_header(value)
+        )
+    return value
+
+
+def _people(values: list[str] | None) -> str:
+    """As they were written: parsing would drop comments, and whatever is no sound address."""
+    if not values:
+        return ""
+    text = header_text(", ".join(map(str.strip, values))).replace('"', "").strip()
+    return _BARE_ADDRESS.sub(r"\1\2", text) if text[:1] == "<" or ", <" in text else text
+
+
+def _sent(value: str) -> float | None:
+    if not (value := value.strip()[:100]):
+        return None
+    with suppress(ValueError, ArithmeticError):
+        try:
+            sent = parsedate_to_datetime(value)
+        except ValueError:
+            from dateutil.parser import parse
+
+            sent = parse(value, default=datetime.min)
+        date = (sent if sent.tzinfo else sent.replace(tzinfo=UTC)).timestamp()
+        if _EARLIEST < date < time.time() + _AHEAD_S:
+            return date
+    return None

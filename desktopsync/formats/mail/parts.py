@@ -1,0 +1,123 @@
+"""The parts of a MIME message, in order. An attached message is one part."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from email import message_from_bytes
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from functools import partial
+
+from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
+from msgspec import Struct
+
+from desktopsync.core.errors import BadInput
+from desktopsync.core.messages import msg
+from desktopsync.formats.charsets import decoded
+from desktopsync.formats.mail.headers import first_label, header_text
+from desktopsync.formats.mail.saved_mail import header_of
+
+_BODY_TYPES = ("text/plain", "text/html")
+
+
+class Part(Struct):
+    name: str
+    """The sender's own text, so no safe name for a file. It may be empty."""
+    type: str
+    read: Callable[[], bytes]
+    """Raises BadInput if the content is too damaged to be decoded."""
+    content_id: str = ""
+    content_type: str = ""
+    """The whole field, with its parameters."""
+    in_body: bool = False
+    alternative: bool = False
+    """Another part may say the same in another form."""
+
+    @property
+    def size(self) -> int:
+        try:
+            return len(self.read())
+        except BadInput:
+            return 0
+
+
+def parts_of(data: bytes) -> tuple[list[Part], bool]:
+    """Its parts, and whether it is damaged."""
+    parts: list[Part] = []
+    try:
+        _gather(parse_email_tree(data, mode="lazy"), False, data, parts)
+    except ParseError:
+        return _salvaged(data), True
+    if any("\ufffd" in part.name for part in parts):  # perhaps split in the middle of a character
+        return _salvaged(data), False
+    return parts, False
+
+
+def _gather(node: PyLazyMimePart, alternative: bool, data: bytes, parts: list[Part]) -> None:
+    kind = node.content_type
+    if kind.startswith("multipart/"):
+        if not node.children:
+            raise ParseError
+        for child in node.children:
+            _gather(child, alternative or kind == "multipart/alternative", data, parts)
+        return
+    name = _name(node.filename, data)
+    part = Part(name, kind, partial(_content, node, data, len(parts)), node.content_id or "")
+    if kind.startswith("text/"):
+        headers = node.headers
+        values = headers.get("Content-Type") or next(
+            (values for key, values in headers.items() if key.lower() == "content-type"), [""]
+        )
+        part.content_type, part.alternative = values[0], alternative
+        if kind in _BODY_TYPES and (node.disposition or "").lower() != "attachment":
+            part.in_body, part.read = True, partial(bytes, node.content or b"")
+    parts.append(part)
+
+
+def _content(node: PyLazyMimePart, data: bytes, place: int) -> bytes:
+    try:
+        return node.content or b""
+    except ParseError:
+        for part in _salvaged(data)[place : place + 1]:
+            if (part.type, part.name) == (node.content_type, _name(node.filename, data)):
+                return part.read()
+        raise BadInput(msg("This attachment is damaged.")) from None
+
+
+def _name(name: str, data: bytes) -> str:
+    if not name.isascii():
+        with suppress(UnicodeError):  # the parser takes raw bytes that are no UTF-8 for Latin-1
+            if (raw := name.encode("latin-1")) in data:
+                name = decoded(raw, first_label(data))
+    return name and header_text(name)
+
+
+def _salvaged(data: bytes) -> list[Part]:
+    """The standard library is slow, but reads on past a missing boundary or bad base64."""
+    try:
+        return list(_leaves(message_from_bytes(data), False))
+    except (RecursionError, ValueError, TypeError, LookupError):
+        body = data[len(header_of(data)) :]
+        return [Part("", "text/plain", partial(bytes, body), in_body=True)]
+
+
+def _leaves(node: Message, alternative: bool) -> Iterator[Part]:
+    kind = node.get_content_type()
+    inner = node.get_payload() if node.is_multipart() else []
+    children = [child for child in inner if isinstance(child, Message)]
+    if kind.startswith("multipart/"):
+        for child in children:
+            yield from _leaves(child, alternative or kind == "multipart/alternative")
+        if children:
+            return
+        kind = "text/plain"
+    content = b"".join(map(bytes, children)) or node.get_payload(decode=True)
+    name = collapse_rfc2231_value(node.get_filename(""))
+    yield Part(
+        header_text(name.encode(errors="replace").decode()),
+        kind,
+        partial(bytes, content if isinstance(content, bytes) else b""),
+        str(node.get("Content-ID", "")).strip("<> \t\r\n"),
+        str(node.get("Content-Type", "")),
+        kind in _BODY_TYPES and node.get_content_disposition() != "attachment",
+        alternative,
+    )
