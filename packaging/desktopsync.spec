@@ -54,6 +54,7 @@ analysis = Analysis(
     # These are loaded by name.
     hiddenimports=[
         "_cffi_backend",  # by pygit2
+        "desktopsync.gui.pdf",
         "tomllib",
         *collect_submodules("desktopsync.cli"),
         *collect_submodules("desktopsync.connectors"),
