@@ -17,6 +17,7 @@ from tests.bench import (  # noqa: F401
     fleet,
     gmail,
     imports,
+    library,
     mail,
     mail_two_way,
     newcomer,

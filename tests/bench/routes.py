@@ -189,9 +189,9 @@ class Window(Python):
 
     def search(self, query):
         self.window.find_something()
-        page = self.window.search
+        page = self.window.library
         page.box.insert(query)
-        self.person.until(lambda: page.answered == query)
+        self.person.until(lambda: page.answered == query and page.finder.totals)
         self.window.repaint()
         return page.list.model().rowCount()
 

@@ -10,8 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QSize, QTimer
+from PySide6.QtCore import QEventLoop, QSize, Qt, QTimer
 from PySide6.QtGui import QFont
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLineEdit, QRadioButton
 
 from desktopsync.config.languages import translations
@@ -22,9 +23,9 @@ from desktopsync.ipc.client import Client
 from desktopsync.text import language
 from tests.support import eventually
 
-PAGES = "accounts", "search", "queue", "history", "problems", "settings"
+PAGES = "accounts", "library", "queue", "history", "problems", "settings"
 PUBLISHED = {
-    "en": [("light", "accounts"), ("dark", "history"), ("light", "search")],
+    "en": [("light", "accounts"), ("dark", "history"), ("light", "library")],
     "zh_CN": [("dark", "accounts")],
 }
 
@@ -68,6 +69,41 @@ def add_account(app, folder):
         wait(1.2)
     save(wizard, folder, "sign-in-light-en")
     wizard.reject()
+
+
+def library(window, folder, suffix):
+    """A message and a filtered search; with a folder, also the page's other states."""
+    page = window.library
+
+    def picture(name, *, published=False):
+        if folder or published:
+            wait(1.5)
+            save(window, folder, f"{name}-{suffix}")
+
+    def press(label):
+        buttons = page.findChildren(QAbstractButton)
+        next(b for b in buttons if b.accessibleName() == language.tr(label)).click()
+
+    picture("library-start")
+    wait(1)
+    [inbox, *_] = page.tree.findItems("Inbox", Qt.MatchFlag.MatchRecursive)
+    page.tree.setCurrentItem(inbox)
+    wait(1)
+    picture("library", published=True)
+    press("Filter")
+    page.box.setText("after:2024 before:2025 ")
+    press("Top senders")
+    picture("library-filter", published=True)
+    press("Filter")
+    page.box.clear()
+    QTest.keyClicks(page.box, "porto")
+    picture("library-search")
+    page.list.selectAll()
+    picture("library-several")
+    page.box.setText("is:nonsense ")
+    picture("library-refused")
+    page.box.clear()
+    page.tree.choose_everything()
 
 
 def suffer_a_loss(client, google, home):
@@ -166,10 +202,11 @@ def main(spoken, folder=None):
             client.put_setting(("app", "theme"), shade)
             theme.apply(shade)
             app.window.show_page(page)
-            if page == "search":
-                app.window.search.box.setText("发票" if spoken == "zh_CN" else "shipped")
-            wait(1.2)
-            save(app.window, folder, f"{page}-{shade}-{spoken}")
+            if page == "library":
+                library(app.window, folder, f"{shade}-{spoken}")
+            else:
+                wait(1.2)
+                save(app.window, folder, f"{page}-{shade}-{spoken}")
         if folder or spoken == "en":
             undoing(app, client, profile.config_file.parent, spoken, folder)
         if spoken == "en":

@@ -52,7 +52,7 @@ class Tray(QObject):
         self._resume = menu.addAction(tr("&Resume"), lambda: bridge.ask(Client.resume))
         menu.addSeparator()
         menu.addAction(tr("&Open"), self.opened.emit)
-        menu.addAction(tr("S&earch…"), page("search"))
+        menu.addAction(tr("S&earch…"), page("library"))
         menu.addAction(tr("Recent &changes"), page("changes"))
         self._problems = menu.addAction("", page("problems"))
         menu.addSeparator()

@@ -34,9 +34,9 @@ from desktopsync.text import services
 from desktopsync.text.language import tr
 
 if TYPE_CHECKING:
+    from desktopsync.gui.library.page import LibraryPage
     from desktopsync.gui.pages.changes import ChangesPage
     from desktopsync.gui.pages.problems import ProblemsPage
-    from desktopsync.gui.pages.search import SearchPage
     from desktopsync.gui.pages.settings import SettingsPage
     from desktopsync.gui.pages.tasks import HistoryPage, QueuePage
 
@@ -44,7 +44,7 @@ P = TypeVar("P", bound=QWidget)
 
 _TITLES = {
     "accounts": tr("Accounts"),
-    "search": tr("Search"),
+    "library": tr("Library"),
     "changes": tr("Changes"),
     "queue": tr("Queue"),
     "history": tr("History"),
@@ -52,6 +52,7 @@ _TITLES = {
     "settings": tr("Settings"),
 }
 """By the name of the page's icon, and of its attribute of the window."""
+_FOLDED_WIDTH = 59
 _SAMPLE = Fault(
     "", tr("This is sample data."), tr("The accounts are simulated and none of them is yours.")
 )
@@ -76,7 +77,7 @@ class Window(QMainWindow):
         self._stack = QStackedWidget()
         self._counts: dict[str, ElidedLine] = {}
         self._tabs: dict[str, Button] = {}
-        sidebar = self._make_sidebar()
+        self._sidebar = self._make_sidebar()
         self.header = self._make_header()
 
         self._trouble = Notice()
@@ -85,9 +86,10 @@ class Window(QMainWindow):
         dismiss = Button(tr("Dismiss"), lambda: self._refusal.tell(None))
         self._refusal: Notice = Notice(action=dismiss)
         notices = self._trouble, self._metered, self._refusal
-        main = column(self.header, *notices, self._stack, gap=14, margin=22)
+        self._main = main = column(self.header, *notices, self._stack, gap=14, margin=22)
         main.setStretchFactor(self._stack, 1)
-        self.setCentralWidget(box(row(sidebar, main, gap=0)))
+        self.setCentralWidget(box(row(self._sidebar, main, gap=0)))
+        self._fold_sidebar(False)
 
         self.addAction(tr("Sync now"), QKeySequence.StandardKey.Refresh, self._sync.click)
         find = self.addAction(tr("Search"), self.find_something)
@@ -117,10 +119,10 @@ class Window(QMainWindow):
         return self._stacked(ChangesPage(self._bridge))
 
     @cached_property
-    def search(self) -> "SearchPage":
-        from desktopsync.gui.pages.search import SearchPage
+    def library(self) -> "LibraryPage":
+        from desktopsync.gui.library.page import LibraryPage
 
-        return self._stacked(SearchPage(self._bridge))
+        return self._stacked(LibraryPage(self._bridge))
 
     @cached_property
     def queue(self) -> "QueuePage":
@@ -173,7 +175,7 @@ class Window(QMainWindow):
         self.changes.reveal(account, id)
 
     def find_something(self) -> None:
-        self.show_page("search")
+        self.show_page("library")
 
     def showEvent(self, event: QShowEvent) -> None:
         self._ticker.start(1000)
@@ -204,12 +206,11 @@ class Window(QMainWindow):
         return page
 
     def _make_sidebar(self) -> QFrame:
-        for number, (page, title) in enumerate(_TITLES.items(), 1):
+        for page, title in _TITLES.items():
             tab = Button(title, partial(self._select_page, page), page, "tab")
             tab.setCheckable(True)
             tab.setAutoExclusive(True)
             tab.setChecked(page == self._page)
-            tab.setShortcut(QKeySequence(f"Ctrl+{number}"))
             self._counts[page] = ElidedLine(role="count")
             tab.setLayout(row(STRETCH, self._counts[page], 10))
             self._tabs[page] = tab
@@ -218,14 +219,26 @@ class Window(QMainWindow):
         self._auto.clicked.connect(
             lambda on: self._bridge.ask(lambda client: client.set_auto_sync(on))
         )
-        brand = row(Glyph("app", 26), ElidedLine("DesktopSync", "name"), margin=6)
+        self._brand, self._sample_notice = ElidedLine("DesktopSync", "name"), Notice("info")
+        self._state = Button("", partial(self.show_page, "accounts"), role="tab")
+        brand = row(Glyph("app", 26), self._brand, margin=6)
         tabs = self._tabs.values()
-        sample, auto = Notice("info"), row(self._auto, margin=10)
-        layout = column(8, brand, 16, *tabs, STRETCH, sample, 4, auto, gap=2, margin=10)
-        sidebar = box(layout, "sidebar")
-        sidebar.setFixedWidth(13 * self.fontMetrics().height())
-        sample.tell(_SAMPLE if self._sample else None)
-        return sidebar
+        foot = self._sample_notice, 4, row(self._auto, margin=10), self._state
+        return box(column(8, brand, 16, *tabs, STRETCH, *foot, gap=2, margin=10), "sidebar")
+
+    def _fold_sidebar(self, folded: bool) -> None:
+        """Down to its icons, since the Library needs the room for three panes."""
+        self._sidebar.setFixedWidth(_FOLDED_WIDTH if folded else 13 * self.fontMetrics().height())
+        self._main.setContentsMargins(*4 * [10 if folded else 22])
+        self._sample_notice.tell(_SAMPLE if self._sample and not folded else None)
+        self._state.setVisible(folded)
+        for part in self._brand, self._auto, *self._counts.values():
+            part.setVisible(not folded)
+        for number, (page, title) in enumerate(_TITLES.items(), 1):
+            tab = self._tabs[page]
+            tab.setText("" if folded else f" {title}")
+            tab.setToolTip(title if folded else "")
+            tab.setShortcut(QKeySequence(f"Ctrl+{number}"))  # a new text takes it away
 
     def _make_header(self) -> QFrame:
         self._look = Glyph("state-waiting", 36)
@@ -247,8 +260,9 @@ class Window(QMainWindow):
             self._stack.setFocus()  # or Qt would pick some button, and ring it
         self._page = page
         self._stack.setCurrentWidget(getattr(self, page))
-        if page == "search":
-            self.search.begin()
+        self._fold_sidebar(page == "library")
+        if page == "library":
+            self.library.begin()
         self._refresh()
 
     def _toggle_pause(self) -> None:
@@ -264,7 +278,11 @@ class Window(QMainWindow):
         view = self._bridge.view
         look, headline = view.headline()
         paused = view.overview.paused
-        self.header.setVisible(bool(view.accounts) or not view.connected)
+        wanted = bool(view.accounts) and (self._page != "library" or look.troubled)
+        self.header.setVisible(wanted or not view.connected)
+        self._state.setIcon(theme.state_icon(look))
+        self._state.setAccessibleName(headline)
+        self._state.setToolTip(headline)
         self._look.set_icon(f"state-{look}")
         self.headline.setText(headline)
         self._summary.setText(_summary(view))

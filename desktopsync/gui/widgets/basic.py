@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QPushButton,
     QRadioButton,
+    QSplitter,
     QVBoxLayout,
     QWidget,
 )
@@ -68,6 +69,9 @@ def focus_stops(layout: QLayout | None) -> list[QWidget]:
         widget = item.widget() if item else None
         if widget and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
             stops.append(widget)
+        elif isinstance(widget, QSplitter):
+            for pane in map(widget.widget, range(widget.count())):
+                stops += focus_stops(pane.layout())
         elif item:
             stops += focus_stops(widget.layout() if widget else item.layout())
     return stops

@@ -45,10 +45,14 @@ QPushButton {
 QPushButton:hover { background: $hover; }
 QPushButton:pressed { background: $line; }
 QPushButton::menu-indicator { image: none; width: 0; }
-QPushButton[role="quiet"], QPushButton[role="tab"] {
+QPushButton:checked { background: $selected; }
+QPushButton[role="quiet"], QPushButton[role="tab"], QPushButton[role="view"] {
     background: transparent; border-color: transparent; padding: 6px 8px;
 }
-QPushButton[role="quiet"]:hover, QPushButton[role="tab"]:hover { background: $line; }
+QPushButton[role="quiet"]:hover, QPushButton[role="tab"]:hover, QPushButton[role="view"]:hover {
+    background: $line;
+}
+QPushButton[role="view"] { text-align: left; padding: 4px 8px; }
 QPushButton[role="tab"] { text-align: left; padding: 8px 10px; }
 QPushButton[role="tab"]:checked { background: $selected; font-weight: 600; }
 QPushButton:focus { border-color: $accent; }
@@ -97,6 +101,12 @@ QTreeView::item:selected { background: $accent_wash; color: $text; }
 
 #query { font-size: ${medium}pt; padding: 7px 4px; border-radius: 9px; }
 #bare { background: transparent; border: 1px solid transparent; outline: none; }
+#folders { background: transparent; border-color: transparent; padding: 0; }
+#folders::item { padding: 3px 0; }
+#folders::item:selected, #folders::branch:selected { background: $selected; }
+#folders { selection-background-color: $selected; }
+QTableView#bare::item { border: none; }
+QSplitter::handle { background: transparent; }
 QTextEdit#bare:focus { border-color: $accent; }
 QPushButton[role="link"] {
     color: $accent_text; background: transparent; border-color: transparent;

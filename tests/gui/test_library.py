@@ -43,20 +43,22 @@ def box(person, google, client_file):
 
 
 def search(person, query, tally):
-    page = person.window.search
+    page = person.window.library
     page.begin()
     QTest.keyClicks(person.window.focusWidget(), query)
+    person.until(lambda: page.answered == query)
     person.sees(tally, page)
     return page
 
 
+def titles(page):
+    return [
+        hit.title for row in range(page.list.rows.rowCount()) if (hit := page.list.rows.hit(row))
+    ]
+
+
 def marked(reader):
-    block, found = reader.document().begin(), []
-    while block.isValid():
-        parts = (part.fragment() for part in block)
-        found += [p.text() for p in parts if p.charFormat().background().isOpaque()]
-        block = block.next()
-    return found
+    return [each.cursor.selectedText() for each in reader.extraSelections()]
 
 
 def test_mail_is_found_read_and_opened_by_keyboard_alone(box, person, opened):
@@ -69,15 +71,14 @@ def test_mail_is_found_read_and_opened_by_keyboard_alone(box, person, opened):
     QTest.keyClick(person.window, Key.Key_K, CONTROL)
     person.sees("Words in the subject or title")
     page = search(person, "cafe", "2 hits")
-    assert [hit.title for hit in page.list.hits] == ["Newer", "<b>Older</b>"]
+    assert titles(page) == ["Newer", "<b>Older</b>"]
     assert page.list.model().index(0).data().startswith("Newer, mail, Billing")
 
     QTest.keyClick(page.box, Key.Key_Down)
-    reader = page.detail.reader
+    reader = page.pane.reader
     person.until(lambda: "Your Café bill <i>🙂" in reader.toPlainText())
-    assert reader.toPlainText().startswith("<b>Older</b>\n")
-    assert "<img" not in reader.toHtml()
-    assert marked(reader) == ["Café"]
+    assert "localhost" not in reader.toHtml()
+    person.until(lambda: marked(reader) == ["Café"])
 
     found = Path(page.list.current.path)
     found.rename(found.parent.parent / "cur" / f"{found.name}:2,S")  # as a mail program would

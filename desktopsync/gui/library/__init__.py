@@ -1,0 +1,1 @@
+"""The Library page: browsing and searching the copies."""

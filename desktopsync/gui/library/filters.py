@@ -1,0 +1,106 @@
+"""Fields that write operators into the search box, and show those that were typed there."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit
+
+from desktopsync.gui.library import terms
+from desktopsync.gui.widgets.basic import STRETCH, Button, column, row
+from desktopsync.text.language import tr
+
+_DATES = "after", "before"
+_WHOLE_DATE = re.compile(r"(\d{4}([-/.]0?[1-9]\d?){0,2})?")
+_SIZES_MB = 1, 5, 10, 25
+
+
+class Filters(QFrame):
+    def __init__(self, box: QLineEdit) -> None:
+        super().__init__()
+        self._box = box
+        self._followers: list[Callable[[str], object]] = []
+        self.first = self._field("from", tr("From"))
+        fields = row(
+            self.first,
+            self._field("to", tr("To")),
+            self._field("subject", tr("Subject")),
+            self._field("after", tr("Since"), tr("Since, as 2019-03-31")),
+            self._field("before", tr("Before"), tr("Before, as 2021")),
+            gap=6,
+        )
+        kinds = {
+            "": tr("Any kind"),
+            "mail": tr("Mail"),
+            "event": tr("Events"),
+            "contact": tr("Contacts"),
+            "file": tr("Files"),
+            "page": tr("Pages"),
+        }
+        sizes = {"": tr("Any size")} | {f"{n}M": tr("Over {size} MB", size=n) for n in _SIZES_MB}
+        choices = row(
+            self._choice("kind", tr("Kind"), kinds),
+            self._choice("larger", tr("Size"), sizes),
+            6,
+            self._tick("has", "attachment", tr("Has an attachment")),
+            6,
+            self._tick("is", "unread", tr("Unread")),
+            6,
+            self._tick("is", "starred", tr("Starred")),
+            STRETCH,
+            Button(tr("Clear the search"), box.clear, role="link"),
+            gap=6,
+        )
+        self.setLayout(column(fields, choices, gap=6))
+        box.textChanged.connect(self._follow)
+
+    def _follow(self, text: str) -> None:
+        for follow in self._followers:
+            follow(text)
+
+    def _put(self, operator: str, value: str, among: tuple[str, ...] = ()) -> None:
+        self._box.setText(terms.changed(self._box.text(), operator, value, among))
+
+    def _field(self, operator: str, name: str, hint: str = "") -> QLineEdit:
+        edit = QLineEdit()
+        edit.setAccessibleName(name)
+        edit.setPlaceholderText(hint or name)
+        edit.setToolTip(hint or name)
+        edit.setMaxLength(300)
+
+        def typed(text: str) -> None:
+            if operator not in _DATES or _WHOLE_DATE.fullmatch(text):
+                self._put(operator, text)
+
+        def follow(text: str) -> None:
+            value = terms.value(text, operator)
+            if terms.term(operator, edit.text()) != terms.term(operator, value):
+                edit.setText(value)
+
+        edit.textEdited.connect(typed)
+        # What never became a date is searched for all the same, and so is refused with a reason.
+        edit.editingFinished.connect(lambda: edit.isModified() and self._put(operator, edit.text()))
+        self._followers.append(follow)
+        return edit
+
+    def _choice(self, operator: str, name: str, options: dict[str, str]) -> QComboBox:
+        choice = QComboBox()
+        choice.setAccessibleName(name)
+        for value, label in options.items():
+            choice.addItem(label, value)
+
+        def follow(text: str) -> None:
+            value = terms.value(text, operator)
+            place = choice.findData(value)
+            choice.setPlaceholderText(value)
+            choice.setCurrentIndex(place)
+
+        choice.activated.connect(lambda: self._put(operator, choice.currentData()))
+        self._followers.append(follow)
+        return choice
+
+    def _tick(self, operator: str, value: str, name: str) -> QCheckBox:
+        tick, present = QCheckBox(name), partial(terms.value, operator=operator, among=(value,))
+        tick.clicked.connect(lambda on: self._put(operator, value if on else "", (value,)))
+        self._followers.append(lambda text: tick.setChecked(bool(present(text))))
+        return tick

@@ -1,0 +1,194 @@
+"""The list of hits, with its selection and its place."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from desktopsync.core.hits import Hit
+from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.library.model import PAGE_ROWS, HitModel, Listing, Pages, hit_at
+from desktopsync.gui.library.rows import RowPainter
+from desktopsync.ipc.client import Client
+from desktopsync.text.language import tr
+
+_Flag = QItemSelectionModel.SelectionFlag
+
+
+class Selection(Struct, frozen=True):
+    listing: Listing
+    spans: list[range]
+    pages: Pages
+    whole: bool
+    """It is all that the query finds."""
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.spans))
+
+    def known(self) -> list[Hit]:
+        """Those of its hits that have been fetched."""
+        return [
+            hit
+            for number, page in sorted(self.pages.items())
+            for row, hit in enumerate(page, number * PAGE_ROWS)
+            if any(row in span for span in self.spans)
+        ]
+
+    def hits(self, client: Client) -> list[Hit]:
+        pages, rows = dict(self.pages), [row for span in self.spans for row in span]
+        for number in {row // PAGE_ROWS for row in rows} - pages.keys():
+            pages[number] = self.listing.page(client, number).hits
+        return list({hit.path: hit for row in rows if (hit := hit_at(pages, row))}.values())
+
+
+class HitList(QTableView):
+    """A table of one column, since a QListView lays out every row."""
+
+    chosen = Signal()
+    """The selection has changed, or its hits have arrived."""
+    dragged = Signal()
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        self.rows = HitModel(self, bridge, self.needed_rows)
+        self._painter = RowPainter(self, self.rows.hit)
+        self.setModel(self.rows)
+        self.setItemDelegate(self._painter)
+        self.setAccessibleName(tr("Results"))
+        self.setObjectName("bare")
+        self.setShowGrid(False)
+        self.setTabKeyNavigation(False)
+        self.setDragEnabled(True)
+        self.setEditTriggers(QTableView.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerItem)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.verticalHeader().setDefaultSectionSize(self._painter.row_height())
+        for header in self.horizontalHeader(), self.verticalHeader():
+            header.hide()
+        self.verticalScrollBar().valueChanged.connect(self.rows.fetch)
+        self.selectionModel().selectionChanged.connect(self._announce)
+        self.rows.arrived.connect(self.viewport().update)
+        self.rows.arrived.connect(self.chosen)
+        self._arranging = False
+
+    @property
+    def current(self) -> Hit | None:
+        """The hit, if just one is selected."""
+        selection = self.selection()
+        return self.rows.hit(selection.spans[0].start) if selection.count == 1 else None
+
+    def selection(self) -> Selection:
+        parts = sorted((each.top(), each.bottom()) for each in self.selectionModel().selection())
+        spans: list[range] = []
+        for top, bottom in parts:
+            if spans and top <= spans[-1].stop:
+                spans[-1] = range(spans[-1].start, max(spans[-1].stop, bottom + 1))
+            else:
+                spans.append(range(top, bottom + 1))
+        whole = self.rows.rowCount() > 1 and spans == [range(self.rows.rowCount())]
+        return Selection(self.rows.listing, spans, dict(self.rows.pages), whole)
+
+    def needed_rows(self) -> list[int]:
+        """Those in sight, then those that the selection is known by, then the next in sight."""
+        top = self.verticalScrollBar().value()
+        bottom = top + self.viewport().height() // self._painter.row_height()
+        selection = self.selection()
+        ends = [] if selection.whole else [row for s in selection.spans for row in (s[0], s[-1])]
+        return [top, bottom, self.currentIndex().row(), *ends, bottom + 20, top - 20]
+
+    def begin(self, listing: Listing, first_page: list[Hit], *, select: bool) -> None:
+        self._arranging = True
+        self.selectionModel().clear()
+        self._painter.sort = listing.sort
+        self.rows.fill(listing, {0: first_page}, len(first_page))
+        self.scrollToTop()
+        if select:
+            self.selectionModel().setCurrentIndex(self.rows.index(0), _Flag.ClearAndSelect)
+        self._settle()
+
+    def grow(self, count: int) -> None:
+        """The first page comes before the number of hits."""
+        whole = self.selection().whole
+        self.rows.resize(count)
+        if whole:
+            self.selectAll()
+        self.rows.fetch()
+
+    def renew(self, pages: Pages, count: int) -> None:
+        """The selection and the place follow their hits, even through a rename."""
+        before, top = self.selection(), self.verticalScrollBar().value()
+        current, had = self.currentIndex().row(), self.rows.rowCount()
+        if count == had and all(before.pages.get(n, page) == page for n, page in pages.items()):
+            self.rows.pages = pages
+            self.viewport().update()
+            return
+        moved = _follower(before.pages, pages)
+        spans = [range(count)] if before.whole and count else _followed(before.spans, moved)
+        self._arranging = True
+        self.rows.fill(self.rows.listing, pages, count)
+        chooser, selection = self.selectionModel(), QItemSelection()
+        if spans != self.selection().spans:
+            for span in spans:
+                selection.select(self.rows.index(span[0]), self.rows.index(span[-1]))
+            chooser.select(selection, _Flag.ClearAndSelect)
+        if (row := moved(current)) is not None:
+            chooser.setCurrentIndex(self.rows.index(row), _Flag.NoUpdate)
+        self.updateGeometries()
+        shifts = (new - old for old in range(top, top + 20) if (new := moved(old)) is not None)
+        self.verticalScrollBar().setValue(top + next(shifts, 0) if top else 0)
+        self._settle()
+
+    def startDrag(self, actions: Qt.DropAction) -> None:
+        self.dragged.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.rows.fetch()
+
+    def _settle(self) -> None:
+        self._arranging = False
+        self.viewport().update()
+        self._announce()
+
+    def _announce(self) -> None:
+        if not self._arranging:
+            self.rows.fetch()
+            self.chosen.emit()
+
+
+def _follower(old: Pages, new: Pages) -> Callable[[int], int | None]:
+    """Says where the hit of a row has gone."""
+
+    def likeness(hit: Hit) -> object:
+        return hit.account, hit.title, hit.date, hit.who
+
+    known = {hit.path for page in old.values() for hit in page}
+    rows = [(n * PAGE_ROWS + at, hit) for n, page in new.items() for at, hit in enumerate(page)]
+    by_path = {hit.path: row for row, hit in rows}
+    renamed = {likeness(hit): row for row, hit in rows if hit.path not in known}
+
+    def moved(row: int) -> int | None:
+        hit = hit_at(old, row)
+        return by_path.get(hit.path, renamed.get(likeness(hit))) if hit else None
+
+    return moved
+
+
+def _followed(spans: list[range], moved: Callable[[int], int | None]) -> list[range]:
+    """A long span is known by its ends, and a short one by each of its hits."""
+    found = []
+    for span in spans:
+        if len(span) <= PAGE_ROWS:
+            found += [range(row, row + 1) for row in map(moved, span) if row is not None]
+            continue
+        parts = span[:PAGE_ROWS], span[-PAGE_ROWS:]
+        if ends := [row for part in parts for row in map(moved, part) if row is not None]:
+            found.append(range(min(ends), max(ends) + 1))
+    return found
