@@ -56,6 +56,7 @@ analysis = Analysis(
         "_cffi_backend",  # by pygit2
         "desktopsync.gui.pdf",
         "tomllib",
+        *collect_submodules("chardet"),
         *collect_submodules("desktopsync.cli"),
         *collect_submodules("desktopsync.connectors"),
         *collect_submodules("dns.rdtypes"),
@@ -64,6 +65,8 @@ analysis = Analysis(
         *collect_submodules("tzdata"),
     ],
     runtime_hooks=[str(ROOT / "packaging" / "restore_environment.py")],
+    # It is under the LGPL, so it stays a folder of source files that can be replaced.
+    module_collection_mode={"tnefparse": "py"},
     # readline is under the GPL.
     excludes=[
         *("hypothesis", "mypy", "pygments", "pytest", "readline", "setuptools", "tkinter"),
@@ -74,6 +77,7 @@ binaries = used(analysis.binaries)
 
 notice = Path(workpath, "NOTICES.txt")
 modules = [entry[0] for entry in analysis.pure] + [Path(entry[0]).parts[0] for entry in binaries]
+modules.append("tnefparse")
 notice.write_text(notices.text(modules, [entry[1] for entry in binaries]), "utf-8")
 datas = [*used(analysis.datas), (notice.name, str(notice), "DATA")]
 

@@ -1,12 +1,10 @@
 """Gmail's labels as Google Takeout spells them, which is in the language of the account."""
 
 import re
-from contextlib import suppress
-from email.errors import HeaderParseError
-from email.header import decode_header, make_header
 from functools import lru_cache
 
 from desktopsync.core.model import DRAFT, FLAGGED, SEEN, Tags
+from desktopsync.formats.mail.headers import decoded_words
 
 _MEANINGS = (
     *("INBOX", "SENT", "DRAFT", "SPAM", "TRASH", "STARRED", "IMPORTANT", "UNREAD"),
@@ -57,8 +55,7 @@ def names_in(field: str) -> list[str]:
     """Commas part them, and a name that holds one is quoted."""
     field = field[:_LONGEST_FIELD]
     if "=?" in field:
-        with suppress(HeaderParseError, LookupError, ValueError):
-            field = str(make_header(decode_header(field))).encode(errors="replace").decode()
+        field = decoded_words(field)
     names = (quoted.replace('""', '"') or plain.strip() for quoted, plain in _NAME.findall(field))
     return list(filter(None, names))
 

@@ -12,6 +12,7 @@ from desktopsync.search.extract.document import DEEPEST, MOST_TEXT
 HEAD = "From: Billing <billing@example.com>\nTo: me@example.com\n"
 CHINESE = "请查收本月的发票和合同，谢谢。"
 GERMAN = "Name;Straße\nMüller;Größe der Wohnung für März"
+OLE = b"\xd0\xcf\x11\xe0"
 DAMAGED = "It is damaged, or is not the kind of file that its name says."
 
 
@@ -61,7 +62,8 @@ def test_a_message_gives_its_people_date_and_text(read, saved):
         title="March invoice",
         date=sent.timestamp(),
         sender="Billing <billing@example.com>",
-        recipients="me@example.com, Desk <desk@example.com>",
+        recipients="me@example.com",
+        cc="Desk <desk@example.com>",
         text="Due\nsoon",
         fields=[
             ("From", "Billing <billing@example.com>"),
@@ -172,7 +174,14 @@ def test_attachments_and_attached_messages_give_their_names_and_text(read):
     message.add_attachment("<meta charset=gbk>发票", "html", "gbk", filename="note.htm")
     message.add_attachment("Shown", filename="inline.txt", disposition="inline")
     found = read(bytes(message))
-    assert found.attachments == ["合同.DOCX", "photo.jpg", "bill.pdf", "note.htm", "inline.txt"]
+    assert found.attachments == [
+        "合同.DOCX",
+        "photo.jpg",
+        "Earlier.eml",
+        "bill.pdf",
+        "note.htm",
+        "inline.txt",
+    ]
     assert " ".join(found.text.split()) == "See these Shown Lease Earlier Quote Total 40 发票"
     assert found.problem == ""
 
@@ -192,7 +201,7 @@ def test_messages_within_messages_are_read_to_a_limit(read):
     heads = "".join(f"Subject: level{n}\nContent-Type: message/rfc822\n\n" for n in levels)
     found = read(heads + "Subject: last\n\nEnd")
     assert found.text.split() == [f"level{n}" for n in levels[1:-1]]
-    assert found.problem.endswith(f"more than {DEEPEST} messages deep.")
+    assert found.problem.endswith(f"more than {DEEPEST} files deep.")
 
 
 @pytest.mark.parametrize(
@@ -211,6 +220,13 @@ def test_messages_within_messages_are_read_to_a_limit(read):
         ("a.md", "charset=gbk 发票", "charset=gbk 发票"),
         ("a.html", "<nav>one</nav><main>two</main>", "one\ntwo"),
         ("a.jpg", b"pixels", ""),
+        ("a.dat", b"numbers", ""),
+        ("a.rtf", rb"{\rtf1\ansi Gr\'fc\'dfe \u-10179?\u-8704?}", "Grüße 😀"),
+        ("a.rtf", rb"{\rtf1\ansi\ansicpg936 \'ba\'cf\'cd\'ac}", "合同"),
+        ("a.doc", rb"{\rtf1\ansi Saved as RTF}", "Saved as RTF"),
+        ("a.doc", {"word/document.xml": "<w:t>Renamed</w:t>"}, "Renamed"),
+        ("a.xls", "<table><tr><td>Rent<td>40</table>", "Rent\n40"),
+        ("a.xls", "Rent\t40", "Rent\t40"),
         (
             "a.docx",
             {
@@ -259,7 +275,10 @@ def test_a_page_is_titled_without_its_extension(read):
         ("contact", "a.vcf", b"\xff\x00", "It holds no contact."),
         ("file", "a.pdf", b"%PDF-1.4", DAMAGED),
         ("file", "a.docx", b"PK", DAMAGED),
-        ("file", "a.xlsx", b"\xd0\xcf\x11\xe0", "It is locked with a password"),
+        ("file", "a.xlsx", OLE + "EncryptedPackage".encode("utf-16-le"), "It is locked with a"),
+        ("file", "a.doc", OLE, "It is damaged, or is in an Office format"),
+        ("file", "a.pdf", pdf(""), "It holds no text. It may be a scan."),
+        ("file", "a.zip", b"PK", DAMAGED),
         ("file", "a.ods", zipped({"other": ""}), "It holds no document."),
         ("file", "a.odp", zipped({"content.xml": '<!DOCTYPE a [<!ENTITY e "x">]>'}), "It defines"),
         ("file", "a.odt", zipped({"content.xml": "<a>" + "<b/>" * 500}), "It unpacks to more"),

@@ -1,7 +1,6 @@
 """Exchange's error notice, which it sends in place of a message that it cannot convert."""
 
 import re
-from contextlib import suppress
 
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
@@ -10,7 +9,7 @@ NOTICE_BYTES = 8192
 """How much of a message's start is enough to tell."""
 
 _END_OF_HEADER = re.compile(rb"\n\r?\n")
-_FROM_EXCHANGE = re.compile(r'"?Microsoft (Exchange|Outlook)\b', re.I)
+_FROM_EXCHANGE = re.compile(r"Microsoft (Exchange|Outlook)\b", re.I)
 _ENGLISH = re.compile(r"Retrieval using the (IMAP4?|POP3?) protocol failed for the following", re.I)
 # Its translations keep the protocol's name, and end with the message's number.
 _TRANSLATED = re.compile(r"(IMAP4|POP3).*\d\W*\Z")
@@ -23,7 +22,10 @@ def is_error_notice(start: bytes) -> bool:
     # What was delivered is no notice, as that is made up on the spot.
     if b"\nreceived:" in lower or not (b"microsoft" in lower or b"retrieval" in lower):
         return False
-    sender, subject = _field(header, b"from"), _field(header, b"subject")
+    from desktopsync.formats.mail.headers import read_headers
+
+    headers = read_headers(header)
+    sender, subject = headers.sender, headers.subject
     if _FROM_EXCHANGE.match(sender):
         return bool(_ENGLISH.match(subject) or ("@" not in sender and _TRANSLATED.search(subject)))
     return "@" not in sender and bool(_ENGLISH.match(subject))
@@ -34,15 +36,3 @@ def notice_error() -> ItemRejected:
         msg("Exchange sent an error notice in place of this message."),
         remedy=msg("It is tried again later. Until then, it can be read in Outlook on the web."),
     )
-
-
-def _field(header: bytes, name: bytes) -> str:
-    found = re.search(rb"\n%b[ \t]*:(.*(?:\n[ \t].*)*)" % name, header, re.I)
-    text = " ".join(found[1].decode("latin-1").split()) if found else ""
-    if "=?" in text:
-        from email.errors import MessageError
-        from email.header import decode_header, make_header
-
-        with suppress(MessageError, LookupError, ValueError):
-            return str(make_header(decode_header(text)))
-    return text

@@ -47,6 +47,9 @@ def parts_of(data: bytes) -> tuple[list[Part], bool]:
         _gather(parse_email_tree(data, mode="lazy"), False, data, parts)
     except ParseError:
         return _salvaged(data), True
+    if all(part.in_body and not part.read() for part in parts):  # perhaps no boundary opens it
+        parts = _salvaged(data)
+        return parts, any(part.read().strip() for part in parts)
     if any("\ufffd" in part.name for part in parts):  # perhaps split in the middle of a character
         return _salvaged(data), False
     return parts, False
@@ -55,8 +58,6 @@ def parts_of(data: bytes) -> tuple[list[Part], bool]:
 def _gather(node: PyLazyMimePart, alternative: bool, data: bytes, parts: list[Part]) -> None:
     kind = node.content_type
     if kind.startswith("multipart/"):
-        if not node.children:
-            raise ParseError
         for child in node.children:
             _gather(child, alternative or kind == "multipart/alternative", data, parts)
         return

@@ -17,12 +17,10 @@ def read_header(path: str) -> bytes:
 
 def mail_title(header: bytes, arrived_at: float = 0) -> str:
     """Its subject, its sender and the day it arrived, as far as they are known."""
-    from fast_mail_parser import ParseError, parse_email
+    from desktopsync.formats.mail.headers import read_headers
 
-    fields = []
-    with suppress(ParseError):
-        mail = parse_email(header, mode="metadata")
-        sender = mail.from_ and (mail.from_.display_name or mail.from_.address)
-        fields = [mail.subject, sender or ""]
+    headers = read_headers(header)
+    name, _, address = headers.sender.rpartition("<")
+    fields = headers.subject, name.strip() or address.rstrip(">")
     day = time.strftime("%Y-%m-%d", time.localtime(arrived_at)) if arrived_at else ""
-    return " · ".join(filter(None, (*(" ".join(f.split())[:_LONGEST_FIELD] for f in fields), day)))
+    return " · ".join(filter(None, (*(field[:_LONGEST_FIELD] for field in fields), day)))
