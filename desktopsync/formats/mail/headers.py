@@ -119,13 +119,18 @@ def _sent(value: str) -> float | None:
     if not (value := value.strip()[:100]):
         return None
     with suppress(ValueError, ArithmeticError):
-        try:
-            sent = parsedate_to_datetime(value)
-        except ValueError:
-            from dateutil.parser import parse
-
-            sent = parse(value, default=datetime.min)
+        sent = _moment(value)
         date = (sent if sent.tzinfo else sent.replace(tzinfo=UTC)).timestamp()
         if _EARLIEST < date < time.time() + _AHEAD_S:
             return date
     return None
+
+
+def _moment(value: str) -> datetime:
+    if " PM" not in value and " AM" not in value:  # which would pass for a time zone
+        with suppress(ValueError):
+            return parsedate_to_datetime(value)
+    from dateutil.parser import parse
+
+    moment: datetime = parse(value, default=datetime.min)
+    return moment

@@ -1,5 +1,6 @@
 """The parts of a MIME message, in order. An attached message is one part."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email import message_from_bytes
@@ -17,6 +18,8 @@ from desktopsync.formats.mail.headers import first_label, header_text
 from desktopsync.formats.mail.saved_mail import header_of
 
 _BODY_TYPES = ("text/plain", "text/html")
+# What the fast parser makes of encoded words that are split, touching or mislabelled.
+_GARBLED = re.compile(r"\ufffd|\?==\?|[\xc2-\xef][\x80-\xbf\u0152-\u0192\u2013-\u2122]")
 
 
 class Part(Struct):
@@ -50,7 +53,7 @@ def parts_of(data: bytes) -> tuple[list[Part], bool]:
     if all(part.in_body and not part.read() for part in parts):  # perhaps no boundary opens it
         parts = _salvaged(data)
         return parts, any(part.read().strip() for part in parts)
-    if any("\ufffd" in part.name for part in parts):  # perhaps split in the middle of a character
+    if any(_GARBLED.search(part.name) for part in parts):
         return _salvaged(data), False
     return parts, False
 
