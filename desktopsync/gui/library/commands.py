@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QDrag, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
-from desktopsync.core.hits import Hit
+from desktopsync.core.hits import Hit, Kind
 from desktopsync.core.messages import count
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
@@ -38,7 +38,7 @@ class Commands(QObject):
         )
         hits.dragged.connect(self._drag)
 
-    def export_query(self, query: str, name: str = "", kind: str = "") -> None:
+    def export_query(self, query: str, name: str = "", kind: Kind | None = None) -> None:
         from desktopsync.gui.dialogs.export import ExportForm
 
         first = self._list.rows.hit(0)

@@ -58,6 +58,9 @@ class Filters(QFrame):
         for follow in self._followers:
             follow(text)
 
+    def _term(self, operator: str) -> str:
+        return terms.term(operator, terms.value(self._box.text(), operator))
+
     def _put(self, operator: str, value: str, among: tuple[str, ...] = ()) -> None:
         self._box.setText(terms.changed(self._box.text(), operator, value, among))
 
@@ -72,14 +75,17 @@ class Filters(QFrame):
             if operator not in _DATES or _WHOLE_DATE.fullmatch(text):
                 self._put(operator, text)
 
+        def finish() -> None:
+            """What never became a date is searched for all the same, and refused with a reason."""
+            if terms.term(operator, edit.text()) != self._term(operator):
+                self._put(operator, edit.text())
+
         def follow(text: str) -> None:
-            value = terms.value(text, operator)
-            if terms.term(operator, edit.text()) != terms.term(operator, value):
-                edit.setText(value)
+            if terms.term(operator, edit.text()) != self._term(operator):
+                edit.setText(terms.value(text, operator))
 
         edit.textEdited.connect(typed)
-        # What never became a date is searched for all the same, and so is refused with a reason.
-        edit.editingFinished.connect(lambda: edit.isModified() and self._put(operator, edit.text()))
+        edit.editingFinished.connect(finish)
         self._followers.append(follow)
         return edit
 

@@ -18,6 +18,9 @@ _ASK_AGAIN_S = 2
 _IDLE_PER_BUSY = 20
 """A search that is slow is asked again that much less often."""
 
+_DRIFT = 10
+"""How many rows a hit is looked for from where it is expected."""
+
 _Fresh = tuple[dict[int, Results], Totals]
 
 
@@ -59,7 +62,7 @@ class Finder(QObject):
 
         def fetch(client: Client) -> _Fresh:
             totals = client.totals(listing.query)
-            shifted = (row + totals.count - had for row in rows)
+            shifted = (row + totals.count - had + by for row in rows for by in (-_DRIFT, _DRIFT))
             numbers = pages_of(row for row in (*rows, *shifted) if row < totals.count) or {0}
             return {number: listing.page(client, number) for number in numbers}, totals
 

@@ -85,7 +85,8 @@ class HitList(QTableView):
         return self.rows.hit(selection.spans[0].start) if selection.count == 1 else None
 
     def selection(self) -> Selection:
-        parts = sorted((each.top(), each.bottom()) for each in self.selectionModel().selection())
+        chosen = self.selectionModel().selection()
+        parts = sorted((each.top(), each.bottom()) for each in map(chosen.at, range(chosen.size())))
         spans: list[range] = []
         for top, bottom in parts:
             if spans and top <= spans[-1].stop:

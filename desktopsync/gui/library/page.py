@@ -8,7 +8,7 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit, QMenu, QSplitter, QStackedWidget, QWidget
 
-from desktopsync.core.hits import Totals
+from desktopsync.core.hits import Kind, Role, Totals
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.latest import Latest
@@ -27,7 +27,12 @@ from desktopsync.text.language import tr
 Key = Qt.Key
 
 _FOLDERS_AGAIN_S = 4
-_KINDS = {"calendar": "event", "contacts": "contact", "drive": "file", "book": "page"}
+_KINDS: dict[Role, Kind] = {
+    "calendar": "event",
+    "contacts": "contact",
+    "drive": "file",
+    "book": "page",
+}
 _LEADING_OR = re.compile(r"^(?:(?:OR|\|)\s+)+")
 """It would join the folder to what follows, and so leave the folder."""
 
@@ -55,6 +60,7 @@ class LibraryPage(QWidget):
         self.list, self.finder = self.results.list, self.results.finder
         self.commands = Commands(bridge, self.list, self.pane)
         self.filters, self.senders = Filters(self.box), panels.Senders(bridge)
+        self._exporter = Button(tr("Export…"), self._export, "export")
         self._tips = panels.tips(self._try)
         self._put_back = Button(tr("Put back…"), self.commands.put_back, "changes")
         self._several = panels.Several(
@@ -119,7 +125,7 @@ class LibraryPage(QWidget):
         narrow.setCheckable(True)
         narrow.toggled.connect(self.filters.setVisible)
         narrow.clicked.connect(lambda on: (self.filters.first if on else self.box).setFocus())
-        export = Button(tr("Export…"), self._export, "export")
+        export = self._exporter
         export.setToolTip(tr("Everything in the list, or the selection if it is of several"))
         tips = Button("", partial(self._pin, self._tips), "help", "quiet")
         tips.setAccessibleName(tr("Search tips"))
@@ -170,7 +176,10 @@ class LibraryPage(QWidget):
         for source in self.pane.noticed, self.commands.noticed:
             source.connect(self._tell)
         self.list.rows.failed.connect(lambda fault: self._tell(fault, "error"))
-        for keys, act in ("Ctrl+E", self._export), ("Ctrl+P", self.commands.print_selection):
+        for keys, act in (
+            ("Ctrl+E", self._exporter.click),
+            ("Ctrl+P", self.commands.print_selection),
+        ):
             QShortcut(QKeySequence(keys), self).activated.connect(act)
         for widget in self.box, self.list:
             widget.installEventFilter(self)
@@ -212,6 +221,7 @@ class LibraryPage(QWidget):
             return
         text, chart = self.box.text(), self.results.chart
         year = terms.year(text)
+        self._exporter.setEnabled(self.list.rows.rowCount() > 0)
         self.results.present(self._folder_name, year, searching=bool(text.strip()))
         if year:  # the other years stay on show, to go to
 
@@ -256,7 +266,7 @@ class LibraryPage(QWidget):
         if self.list.selection().count > 1:
             self.commands.export_selection()
         else:
-            kind = _KINDS.get(self.tree.folder.role, "")
+            kind = _KINDS.get(self.tree.folder.role)
             self.commands.export_query(self._query(self.box.text()), self._folder_name, kind)
 
     def _offer_for_folder(self, spot: QPoint) -> None:

@@ -74,7 +74,7 @@ class FolderTree(QTreeWidget):
         self._arranging = False
         self.present([])
         self.choose_everything()
-        self.currentItemChanged.connect(lambda: self._arranging or self.chosen.emit())
+        self.currentItemChanged.connect(self._announce)
         self.itemExpanded.connect(self._unfold)
 
     @property
@@ -109,6 +109,10 @@ class FolderTree(QTreeWidget):
                 item.tint()
         super().changeEvent(event)
 
+    def _announce(self) -> None:
+        if not self._arranging:
+            self.chosen.emit()
+
     def _unfold(self, item: _Item) -> None:
         item.below = self._arrange(item, item.below, item.folder.children)
 
@@ -128,7 +132,8 @@ class FolderTree(QTreeWidget):
                 parent.removeChild(item)
         arranged = []
         for place, folder in enumerate(folders):
-            item = kept.pop((folder.query, folder.name), None) or _Item(folder)
+            key = folder.query, folder.name
+            item = kept.pop(key) if key in kept else _Item(folder)
             if parent.child(place) is not item:
                 parent.removeChild(item)
                 parent.insertChild(place, item)
