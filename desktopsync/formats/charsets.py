@@ -17,8 +17,11 @@ def label_in(content_type: str) -> str:
 
 def decoded(data: bytes, label: str = "") -> str:
     """Bytes that make sound UTF-8 are that. Then the label counts, and last a guess."""
-    with suppress(UnicodeError):
-        text = data.decode("utf-8-sig")
+    try:
+        text = data.decode().removeprefix("\ufeff")
+    except UnicodeError:
+        pass
+    else:
         if text.isascii():
             # Seven bits also carry ISO 2022, UTF-7, HZ and UTF-16.
             if not ("\x1b" in text or "\0" in text or label.endswith(("-7", "-2312"))):

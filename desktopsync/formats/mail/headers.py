@@ -20,10 +20,11 @@ MOST_REFERENCES = 100
 _EARLIEST = 86_400 * 366  # a clock that was never set says 1970
 _AHEAD_S = 86_400 * 366
 _FIELD = re.compile(
-    rb"\n(from|to|b?cc|subject|date|message-id|references|(?:in-)?reply-to)[ \t]*:"
-    rb"(.*(?:\n[ \t].*)*)",
-    re.IGNORECASE,
+    r"\n(from|to|b?cc|subject|date|message-id|references|(?:in-)?reply-to)[ \t]*:"
+    r"(.*(?:\n[ \t].*)*)",
+    re.IGNORECASE | re.ASCII,
 )
+_PEOPLE = {"from": "sender", "to": "to", "cc": "cc", "bcc": "bcc", "reply-to": "reply_to"}
 _ID = re.compile(r"<\s*([^<>\s]+)\s*>")
 _BARE_ADDRESS = re.compile(r"(^|, )<([^<>]*)>")
 
@@ -54,30 +55,28 @@ def as_sent(data: bytes) -> bytes:
 def read_headers(data: bytes) -> Headers:
     """Of a message, or of its start. The mail parser's own decoding loses split words."""
     head = header_of(data := as_sent(data))
-    label = "" if head.isascii() else first_label(data)
-    found: dict[bytes, list[str]] = {}
-    for name, value in _FIELD.findall(b"\n" + head):
-        found.setdefault(name.lower(), []).append(decoded(value, label))
-
-    def first(name: bytes) -> str:
-        return found[name][0] if name in found else ""
-
-    own = first(b"message-id")
-    own = (_ID.findall(own) or own.strip("<> \t\r\n").split() or [""])[0]
-    earlier = _ID.findall(first(b"references")) + _ID.findall(first(b"in-reply-to"))[:1]
-    earlier = [each for each in dict.fromkeys(earlier) if each != own]
-    del earlier[1 : 1 - MOST_REFERENCES]
-    return Headers(
-        header_text(first(b"subject")),
-        _people(found.get(b"from")),
-        _people(found.get(b"to")),
-        _people(found.get(b"cc")),
-        _people(found.get(b"bcc")),
-        _people(found.get(b"reply-to")),
-        _sent(first(b"date")),
-        own,
-        earlier,
-    )
+    pairs = _FIELD.findall("\n" + head.decode("latin-1"))
+    if not head.isascii():
+        label = first_label(data)
+        pairs = [(name, decoded(value.encode("latin-1"), label)) for name, value in pairs]
+    found: dict[str, str] = {}
+    for name, value in pairs:
+        if (name := name.lower()) not in found:
+            found[name] = value
+        elif name in _PEOPLE and len(found[name]) < LONGEST_FIELD:
+            found[name] = f"{found[name].rstrip()}, {value}"
+    headers = Headers(header_text(found.get("subject", "")), date=_sent(found.get("date", "")))
+    for name, field in _PEOPLE.items():
+        if name in found:
+            setattr(headers, field, _people(found[name]))
+    if own := found.get("message-id", "").strip():
+        headers.message_id = named[1] if (named := _ID.search(own)) else own.split()[0].strip("<>")
+    if "references" in found or "in-reply-to" in found:
+        ids = _ID.findall(found.get("references", ""))
+        ids += _ID.findall(found.get("in-reply-to", ""))[:1]
+        headers.references = [each for each in dict.fromkeys(ids) if each != headers.message_id]
+        del headers.references[1 : 1 - MOST_REFERENCES]
+    return headers
 
 
 def first_label(data: bytes) -> str:
@@ -107,29 +106,29 @@ def decoded_words(value: str) -> str:
     return value
 
 
-def _people(values: list[str] | None) -> str:
+def _people(value: str) -> str:
     """As they were written: parsing would drop comments, and whatever is no sound address."""
-    if not values:
-        return ""
-    text = header_text(", ".join(map(str.strip, values))).replace('"', "").strip()
+    text = header_text(value).replace('"', "").strip()
     return _BARE_ADDRESS.sub(r"\1\2", text) if text[:1] == "<" or ", <" in text else text
 
 
 def _sent(value: str) -> float | None:
     if not (value := value.strip()[:100]):
         return None
-    with suppress(ValueError, ArithmeticError):
+    try:
         sent = _moment(value)
         date = (sent if sent.tzinfo else sent.replace(tzinfo=UTC)).timestamp()
-        if _EARLIEST < date < time.time() + _AHEAD_S:
-            return date
-    return None
+    except (ValueError, ArithmeticError):
+        return None
+    return date if _EARLIEST < date < time.time() + _AHEAD_S else None
 
 
 def _moment(value: str) -> datetime:
     if " PM" not in value and " AM" not in value:  # which would pass for a time zone
-        with suppress(ValueError):
+        try:
             return parsedate_to_datetime(value)
+        except ValueError:
+            pass
     from dateutil.parser import parse
 
     moment: datetime = parse(value, default=datetime.min)

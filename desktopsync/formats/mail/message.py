@@ -78,16 +78,17 @@ def _parts(mail: Mail, data: bytes) -> list[Part]:
 
 
 def _fill(mail: Mail, parts: Iterable[Part]) -> None:
-    bodies = []
+    bodies, has_html = [], False
     for part in _unwrapped(mail, parts, 0):
         if part.in_body:
-            bodies.append((part, _text(part)))
+            bodies.append((part, text := _text(part)))
+            has_html |= part.type == "text/html" and bool(text.strip())
         elif not part.name and part.type == "message/rfc822":
             part.name = f"{read_headers(part.read()).subject[:100] or 'message'}.eml"
         if part.name or not part.in_body:
             mail.attachments.append(part)
     mail.plain = "\n".join([text for part, text in bodies if part.type == "text/plain"]).strip()
-    if any(part.type == "text/html" and text.strip() for part, text in bodies):
+    if has_html:
         mail.html = "\n".join(
             text if part.type == "text/html" else _as_html(text)
             for part, text in bodies
@@ -135,7 +136,8 @@ def _text(part: Part) -> str:
     text = decoded(part.read(), label_in(part.content_type))
     if part.type == "text/html":
         return text
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if _FLOWED.search(part.content_type):
         import formatflowed
 

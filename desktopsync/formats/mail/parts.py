@@ -50,10 +50,11 @@ def parts_of(data: bytes) -> tuple[list[Part], bool]:
         _gather(parse_email_tree(data, mode="lazy"), False, data, parts)
     except ParseError:
         return _salvaged(data), True
-    if all(part.in_body and not part.read() for part in parts):  # perhaps no boundary opens it
+    # Perhaps no boundary opens it.
+    if not parts or (len(parts) == 1 and parts[0].in_body and not parts[0].read()):
         parts = _salvaged(data)
         return parts, any(part.read().strip() for part in parts)
-    if any(_GARBLED.search(part.name) for part in parts):
+    if any(_GARBLED.search(part.name) for part in parts if part.name):
         return _salvaged(data), False
     return parts, False
 
@@ -64,17 +65,20 @@ def _gather(node: PyLazyMimePart, alternative: bool, data: bytes, parts: list[Pa
         for child in node.children:
             _gather(child, alternative or kind == "multipart/alternative", data, parts)
         return
-    name = _name(node.filename, data)
+    name = node.filename and _name(node.filename, data)
     part = Part(name, kind, partial(_content, node, data, len(parts)), node.content_id or "")
     if kind.startswith("text/"):
-        headers = node.headers
-        values = headers.get("Content-Type") or next(
-            (values for key, values in headers.items() if key.lower() == "content-type"), [""]
-        )
-        part.content_type, part.alternative = values[0], alternative
+        part.content_type, part.alternative = _content_type(node), alternative
         if kind in _BODY_TYPES and (node.disposition or "").lower() != "attachment":
             part.in_body, part.read = True, partial(bytes, node.content or b"")
     parts.append(part)
+
+
+def _content_type(node: PyLazyMimePart) -> str:
+    headers = node.headers
+    if usual := headers.get("Content-Type"):
+        return usual[0]
+    return next((found[0] for name, found in headers.items() if name.lower() == "content-type"), "")
 
 
 def _content(node: PyLazyMimePart, data: bytes, place: int) -> bytes:
@@ -92,7 +96,7 @@ def _name(name: str, data: bytes) -> str:
         with suppress(UnicodeError):  # the parser takes raw bytes that are no UTF-8 for Latin-1
             if (raw := name.encode("latin-1")) in data:
                 name = decoded(raw, first_label(data))
-    return name and header_text(name)
+    return header_text(name)
 
 
 def _salvaged(data: bytes) -> list[Part]:

@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from desktopsync.core.messages import msg, term
 from desktopsync.formats.charsets import decoded
+from desktopsync.formats.mail.message import encrypted, parse_mail, parse_winmail
+from desktopsync.formats.mail.wrappers import signed_content
 from desktopsync.search.extract.contents import (
     Allowance,
     Attached,
@@ -30,6 +32,8 @@ from desktopsync.search.extract.document import (
     too_large,
     too_long,
 )
+from desktopsync.search.extract.mail import read_mail
+from desktopsync.search.extract.markup import html_text, markdown_text, plain_text
 
 MAIL_ALONE = "mail alone"
 """The kind that reads a message and leaves its attachments closed."""
@@ -179,14 +183,11 @@ def _true_form(form: str, file: BinaryIO) -> str:
 
 
 def _read(form: str, file: BinaryIO, depth: int, allowance: Allowance) -> Document:
-    """Readers are imported when first needed: most workers see only mail."""
+    """Most readers are imported when first needed: most workers see only mail."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     attached = partial(_attached, depth + 1, allowance)
     if form in ("mail", MAIL_ALONE):
-        from desktopsync.formats.mail.message import parse_mail
-        from desktopsync.search.extract.mail import read_mail
-
         mail = parse_mail(file.read(size if size <= MOST_BYTES else MOST_MARKUP))
         if size > MOST_BYTES:
             mail.problem = _cut()
@@ -200,8 +201,6 @@ def _read(form: str, file: BinaryIO, depth: int, allowance: Allowance) -> Docume
 
         return read_office(file)
     if form in ("text", "markdown", "html"):
-        from desktopsync.search.extract.markup import html_text, markdown_text, plain_text
-
         data = file.read(min(size, MOST_MARKUP))
         if size > MOST_MARKUP:  # half a character would rule out the right encoding
             data = data.rpartition(b"\n")[0] or data
@@ -226,14 +225,8 @@ def _read_whole(form: str, data: bytes, attached: Attached) -> Document:
 
         return Document(text=rtf_text(data))
     if form == "winmail":
-        from desktopsync.formats.mail.message import parse_winmail
-        from desktopsync.search.extract.mail import read_mail
-
         return read_mail(parse_winmail(data), attached)
     if form == "signed":
-        from desktopsync.formats.mail.message import encrypted
-        from desktopsync.formats.mail.wrappers import signed_content
-
         if (content := signed_content(data)) is None:
             raise NoText(encrypted())
         return attached(Member("", "application/octet-stream", lambda: content))

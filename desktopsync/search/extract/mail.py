@@ -1,13 +1,13 @@
 """A message, with the text of what is attached to it."""
 
 import re
-from datetime import UTC, datetime
 from functools import partial
+from time import localtime, strftime
 
 from desktopsync.formats.charsets import decoded, label_in
 from desktopsync.formats.mail.message import Attachment, Mail
 from desktopsync.search.extract.contents import Attached, Member, add_members
-from desktopsync.search.extract.document import Document, clock_time, filled
+from desktopsync.search.extract.document import Document, filled
 from desktopsync.search.extract.markup import html_text
 
 _WORD = re.compile(r"\w+")
@@ -15,7 +15,7 @@ _TAG = re.compile(r"<[a-zA-Z/!][^>]*>?")
 
 
 def read_mail(mail: Mail, attached: Attached) -> Document:
-    shown = "" if mail.date is None else clock_time(datetime.fromtimestamp(mail.date, UTC))
+    shown = "" if mail.date is None else strftime("%Y-%m-%d %H:%M", localtime(mail.date))
     document = Document(
         title=mail.subject,
         date=mail.date,
