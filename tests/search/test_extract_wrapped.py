@@ -97,6 +97,11 @@ def test_winmail_gives_its_body_and_files_attached_or_alone(read):
         assert (found.text, found.attachments) == ("The roof\n\nSlate tiles", ["März.txt"])
 
 
+def test_a_body_that_is_also_in_winmail_is_given_once():
+    data = winmail(rb"{\rtf1\ansi The roof}", b"a.txt", b"")
+    assert parse_mail(letter({"winmail.dat": data}, "The\nroof")).plain == "The\nroof"
+
+
 def test_a_wrapper_that_will_not_open_stays_an_attachment(read):
     found = read(letter({"winmail.dat": b"no"}))
     assert (found.text, found.attachments) == ("See", ["winmail.dat"])

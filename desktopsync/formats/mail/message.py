@@ -78,10 +78,13 @@ def _parts(mail: Mail, data: bytes) -> list[Part]:
 
 
 def _fill(mail: Mail, parts: Iterable[Part]) -> None:
-    bodies, has_html = [], False
+    bodies: list[tuple[Part, str]] = []
+    has_html = False
     for part in _unwrapped(mail, parts, 0):
         if part.in_body:
-            bodies.append((part, text := _text(part)))
+            text = _text(part)
+            if not (part.in_winmail and _repeats(part, text, bodies)):
+                bodies.append((part, text))
             has_html |= part.type == "text/html" and bool(text.strip())
         elif not part.name and part.type == "message/rfc822":
             part.name = f"{read_headers(part.read()).subject[:100] or 'message'}.eml"
@@ -89,13 +92,20 @@ def _fill(mail: Mail, parts: Iterable[Part]) -> None:
             mail.attachments.append(part)
     mail.plain = "\n".join([text for part, text in bodies if part.type == "text/plain"]).strip()
     if has_html:
+        outlooks = any(part.in_winmail and part.type == "text/html" for part, _ in bodies)
         mail.html = "\n".join(
             text if part.type == "text/html" else _as_html(text)
             for part, text in bodies
-            if part.type == "text/html" or not part.alternative
+            if part.type == "text/html" or not (part.alternative or outlooks)
         )
     if mail.plain.startswith("-----BEGIN PGP MESSAGE-----"):
         mail.problem = encrypted()
+
+
+def _repeats(part: Part, text: str, bodies: list[tuple[Part, str]]) -> bool:
+    """Outlook mostly sends its body twice, once outside winmail.dat."""
+    known = {word for other, said in bodies if other.type == part.type for word in said.split()}
+    return known.issuperset(text.split())
 
 
 def _unwrapped(mail: Mail, parts: Iterable[Part], depth: int) -> Iterator[Part]:

@@ -34,6 +34,7 @@ class Part(Struct):
     in_body: bool = False
     alternative: bool = False
     """Another part may say the same in another form."""
+    in_winmail: bool = False
 
     @property
     def size(self) -> int:

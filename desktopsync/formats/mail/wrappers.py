@@ -37,12 +37,15 @@ def winmail_parts(data: bytes) -> Iterator[Part]:
         bodies["text/plain"] = rtf_text(rtf)
     for kind, body in bodies.items():
         if body:
-            yield Part("", kind, partial(body.encode, errors="replace"), "", "", True, True)
+            read = partial(body.encode, errors="replace")
+            yield Part("", kind, read, in_body=True, alternative=True, in_winmail=True)
     for file in tnef.attachments:
         try:
             name = header_text(text(file.long_filename()))
         except UnicodeDecodeError as error:  # the library takes every short name for UTF-8
             name = header_text(text(error.object))
+        if hasattr(file, "embed"):  # an attached message, in the same format
+            name += ".tnef"
         kind = mimetypes.guess_type("a." + name.rpartition(".")[2])[0] or "application/octet-stream"
         ids = (text(each.data) for each in file.mapi_attrs if each.name == _CONTENT_ID)
         yield Part(name, kind, partial(bytes, file.data), next(ids, ""))

@@ -98,11 +98,8 @@ def extract(path: str, kind: str) -> Document:
     Nothing here bounds time or memory, or outlives a crash in a library: `Extractors` does.
     """
     name = file_name(path)
-    form = _form(name) if kind in ("file", "page") else kind
+    form = form_of(name) if kind in ("file", "page") else kind
     document = _guarded(form, partial(_open, path), 0, Allowance()) if form else Document()
-    if len(document.attachments) > MOST_ATTACHMENTS:
-        del document.attachments[MOST_ATTACHMENTS:]
-        document.problem = document.problem or too_many()
     if kind == "file":
         document.text = f"{document.title}\n{document.text}".strip()
         document.title = name
@@ -112,6 +109,13 @@ def extract(path: str, kind: str) -> Document:
         problem=document.problem, try_again=document.try_again
     ):
         document.title = name
+    return _within_limits(document)
+
+
+def _within_limits(document: Document) -> Document:
+    if len(document.attachments) > MOST_ATTACHMENTS:
+        del document.attachments[MOST_ATTACHMENTS:]
+        document.problem = document.problem or too_many()
     if len(document.text) > MOST_TEXT:
         document.text = document.text[:MOST_TEXT]
         document.problem = too_long()
@@ -122,16 +126,22 @@ def _open(path: str) -> BinaryIO:
     return open(path, "rb")
 
 
-def _form(name: str) -> str:
-    return _BY_EXTENSION.get(os.path.splitext(name)[1][1:].lower(), "")
+def form_of(name: str, mimetype: str = "") -> str:
+    """Which reader it needs, if any. Senders label files carelessly, so the name counts first."""
+    if form := _BY_EXTENSION.get(os.path.splitext(name)[1][1:].lower()) or _BY_TYPE.get(mimetype):
+        return form
+    if mimetype == "application/octet-stream" and "." not in name:
+        return "unknown"
+    return "text" if mimetype.startswith("text/") else ""
+
+
+def read_attached(name: str, mimetype: str, data: bytes) -> Document:
+    """As `extract`, for a file that is in memory."""
+    return _within_limits(_attached(0, Allowance(), Member(name, mimetype, lambda: data)))
 
 
 def _attached(depth: int, allowance: Allowance, member: Member) -> Document:
-    name, mimetype, content = member
-    # Senders label files carelessly, so the name counts first.
-    form = _form(name) or _BY_TYPE.get(mimetype, "text" if mimetype.startswith("text/") else "")
-    if not form and mimetype == "application/octet-stream" and "." not in name:
-        form = "unknown"
+    form, content = form_of(member.name, member.type), member.content
     if not (form and content):
         return Document()
     if depth > DEEPEST:
