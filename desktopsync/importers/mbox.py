@@ -10,8 +10,9 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from desktopsync.core.messages import msg
-from desktopsync.core.model import ANSWERED, DRAFT, FLAGGED, FORWARDED, SEEN, Tags
-from desktopsync.formats.mail import saved_mail
+from desktopsync.core.model import ANSWERED, FLAGGED, FORWARDED, SEEN, Tags
+from desktopsync.formats.mail import mbox_entry, saved_mail
+from desktopsync.formats.mail.folder_names import encode_name
 from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
 from desktopsync.importers import archives
 from desktopsync.importers.steps import Place, Steps
@@ -32,7 +33,6 @@ _TAKEOUT = re.compile(
 )
 _DATE = re.compile(rb"(.* \d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
 _QUOTED = re.compile(rb"\n>(?=>*+From )")
-_STATUS = {"R": SEEN, "A": ANSWERED, "F": FLAGGED, "T": DRAFT}
 _MOZILLA = {0x1: SEEN, 0x2: ANSWERED, 0x4: FLAGGED, 0x1000: FORWARDED}
 
 
@@ -123,24 +123,38 @@ def _message(saved: bytes, where: str, folder: tuple[str, ...], last: bool) -> S
     start = saved.find(b"\n") + 1
     newline = b"\r\n" if saved.endswith(b"\r\n") else b"\n"
     whole = saved.endswith((b"\n" + newline, b"\r\n\n"))
-    end = len(saved) - (len(newline) if whole or (takeout and not last) else 0)
-    saved = saved[start:end]
+    spare = len(newline) if whole or (takeout and not last) else 0
+    saved = saved[start:]
     quotes = 0
     if b">From " in saved:
         saved, quotes = _QUOTED.subn(b"\n", saved)
+    when = _time(line[1]) if line and line[1] else None
+    if not takeout and (exported := mbox_entry.original(saved)):
+        content, filing = exported
+        folder = _spelt(filing.folder) or folder
+        return SavedMessage(where, content, folder, filing.flags, frozenset(filing.labels), when)
+    saved = saved[: len(saved) - spare]
     content, fields = saved_mail.restored(
         saved, saved_mail.BY_TAKEOUT if takeout else saved_mail.BY_ANY
     )
-    if takeout or "x-gmail-labels" in fields:
+    if not takeout and mbox_entry.FIELD in fields:  # another program has rewritten an export
+        filing = mbox_entry.read_filing(fields[mbox_entry.FIELD])
+        folder = _spelt(filing.folder) or folder
+        flags, labels = _flags(fields), frozenset(filing.labels)
+    elif takeout or "x-gmail-labels" in fields:
         name, flags, labels = read_labels(fields.get("x-gmail-labels", ""))
         folder = (name,)
     else:
         flags = _flags(fields)
         labels = frozenset(names_in(fields.get("x-keywords", "")))
     id = f"{int(takeout[1]):x}" if takeout else ""
-    when = _time(line[1]) if line and line[1] else None
     doubtful = bool(quotes) or last or not whole  # the file may have been cut short, or added to
     return SavedMessage(where, content, folder, flags, labels, when, id, doubtful)
+
+
+def _spelt(folder: tuple[str, ...]) -> tuple[str, ...]:
+    """As a server would, since the import reads a folder's name so."""
+    return tuple(encode_name(name).decode() for name in folder)
 
 
 def _flags(fields: dict[str, str]) -> Tags:
@@ -149,7 +163,7 @@ def _flags(fields: dict[str, str]) -> Tags:
     with suppress(ValueError):
         bits = int(fields.get("x-mozilla-status", "0"), 16)
     return frozenset(
-        {flag for mark, flag in _STATUS.items() if mark in marks}
+        {flag for mark, flag in mbox_entry.STATUS.items() if mark in marks}
         | {flag for bit, flag in _MOZILLA.items() if bits & bit}
     )
 

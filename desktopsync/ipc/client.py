@@ -21,11 +21,12 @@ from desktopsync.core.status import (
 from desktopsync.core.tasks import Priority
 from desktopsync.ipc.accounts import AccountCalls
 from desktopsync.ipc.calling import Call, StrPath, Subscription, absolute
+from desktopsync.ipc.exporting import ExportCalls
 from desktopsync.ipc.history import HistoryCalls
 from desktopsync.ipc.library import LibraryCalls
 
 
-class Client(AccountCalls, HistoryCalls, LibraryCalls):
+class Client(AccountCalls, ExportCalls, HistoryCalls, LibraryCalls):
     """Talks to the engine of `profile`, whichever is running at the time of each call.
 
     It may be used from any thread. Methods raise the errors of `desktopsync.core.errors`:

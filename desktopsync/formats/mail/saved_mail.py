@@ -25,7 +25,7 @@ def _fields(names: bytes) -> re.Pattern[bytes]:
 
 
 _TAKEOUT, _SYNCERS = rb"x-gm-thrid|x-gmail-labels", rb"x-tuid|x-offlineimap|x-keywords"
-_READERS = rb"status|x-status|x-uid|x-imapbase|x-mozilla-\w+|content-length|lines"
+_READERS = rb"status|x-status|x-uid|x-imapbase|x-mozilla-\w+|content-length|lines|x-desktopsync"
 BY_TAKEOUT, BY_SYNCERS = _fields(_TAKEOUT), _fields(_SYNCERS)
 BY_ANY = _fields(b"|".join((_TAKEOUT, _SYNCERS, _READERS)))
 

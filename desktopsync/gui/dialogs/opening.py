@@ -36,7 +36,7 @@ def to_open(file: str, mail: bool = False) -> Path | None:
         with (
             path.open("rb") as message,
             tempfile.NamedTemporaryFile(
-                prefix="message-", suffix=".eml", dir=_scratch().name, delete=False
+                prefix="message-", suffix=".eml", dir=scratch().name, delete=False
             ) as copy,
         ):
             shutil.copyfileobj(message, copy)
@@ -106,6 +106,6 @@ def _locate(file: str) -> Path:
 
 
 @cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
+def scratch() -> tempfile.TemporaryDirectory[str]:
     """Only its owner can enter it, and it goes when the app ends."""
     return tempfile.TemporaryDirectory(prefix="desktopsync-", ignore_cleanup_errors=True)

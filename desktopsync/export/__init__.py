@@ -1,0 +1,1 @@
+"""Writes items of the copies into files that other programs read."""
