@@ -19,7 +19,7 @@ UNUSED = re.compile(
     | PySide6/(Qt/)?translations/(?!qtbase_zh_CN\.qm)
     | ^selectolax/.*\.(c|pxd|pxi|pyi|pyx)$
     | plugins/(egldeviceintegrations|generic|tls)/
-    | plugins/imageformats/(?!(lib)?q(svg|ico)\.)
+    | plugins/imageformats/(?!(lib)?q(svg|ico|jpeg|gif)\.)
     | plugins/platforms/libq(eglfs|linuxfb|minimal|vkkhrdisplay|vnc)
     | plugins/platformthemes/libqgtk3
     | libQt6EglF[Ss]

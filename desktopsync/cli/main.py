@@ -39,6 +39,7 @@ _LATE = {
         "restoring": "put-back restore undo",
         "search": "search",
         "serving": "daemon stop worker",
+        "show": "show",
         "two_way": "two-way",
         "versions": "versions",
         "webhook": "webhook",

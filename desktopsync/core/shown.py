@@ -11,6 +11,8 @@ Part = tuple[int, ...]
 PICTURE = "cid:"
 """With a number, the address that `Shown.html` has for one of `Shown.pictures`."""
 LINK_SCHEMES = frozenset({"http", "https", "mailto"})
+PDF_PAGES = 3
+"""How many are drawn at once."""
 PAGE_WEIGHT = 24_000
 """How much is laid out at once. A letter of plain English weighs 1."""
 

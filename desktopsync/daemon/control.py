@@ -1,6 +1,7 @@
 """The methods that clients can call. `desktopsync.ipc.client` says what each promises."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,8 @@ from desktopsync.daemon.indexer import Indexer
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.engine import Engine
 
+_READING = "show", "source", "save_attachments", "prepare_to_show"
+
 
 def methods(
     engine: Engine,
@@ -24,6 +27,7 @@ def methods(
     attempts: Attempts,
     config: LiveConfig,
     stop: Callable[[], None],
+    stack: ExitStack,
 ) -> Callable[[str], Callable[..., Any]]:
     """Finds each by its name, or raises KeyError."""
     state = engine.state
@@ -110,15 +114,24 @@ def methods(
         *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index),
+        *(indexer.totals, indexer.top_senders, indexer.thread),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
     ]
-    usual = {"shut_down": stop} | {m.__name__: m for m in served}
+    usual = {"shut_down": stop, "library": indexer.folders} | {m.__name__: m for m in served}
 
     @cache
     def of_history() -> dict[str, Callable[..., Any]]:
         from desktopsync.daemon import history
 
         return {m.__name__: m for m in history.methods(engine, indexer.directory)}
+
+    @cache
+    def of_reading() -> dict[str, Callable[..., Any]]:
+        from desktopsync.daemon.reading import Reading
+        from desktopsync.daemon.searching import searched
+
+        own = stack.enter_context(closing(Reading(lambda: searched(config()), indexer.thread)))
+        return {name: getattr(own, name) for name in _READING}
 
     @cache
     def rare() -> dict[str, Callable[..., Any]]:
@@ -132,4 +145,9 @@ def methods(
         found += [Checkup(engine, config).check_up]
         return {method.__name__: method for method in found}
 
-    return lambda name: usual.get(name) or of_history().get(name) or rare()[name]
+    def find(name: str) -> Callable[..., Any]:
+        if name in _READING:
+            return of_reading()[name]
+        return usual.get(name) or of_history().get(name) or rare()[name]
+
+    return find

@@ -54,7 +54,7 @@ def serve(
                 _start(engine, config, metrics_port, logs_tasks, stack)
             attempts = Attempts()
             indexer = stack.enter_context(closing(Indexer(engine, profile.data_dir)))
-            served = methods(engine, indexer, attempts, config, stop)
+            served = methods(engine, indexer, attempts, config, stop, stack)
             server = Server(profile, served, config.refresh)
         except (OSError, *DISK_TROUBLE) as error:
             raise disk_error(error, profile.data_dir) from error

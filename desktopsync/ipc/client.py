@@ -24,9 +24,10 @@ from desktopsync.ipc.calling import Call, StrPath, Subscription, absolute
 from desktopsync.ipc.exporting import ExportCalls
 from desktopsync.ipc.history import HistoryCalls
 from desktopsync.ipc.library import LibraryCalls
+from desktopsync.ipc.reading import ReadingCalls
 
 
-class Client(AccountCalls, ExportCalls, HistoryCalls, LibraryCalls):
+class Client(AccountCalls, ExportCalls, HistoryCalls, LibraryCalls, ReadingCalls):
     """Talks to the engine of `profile`, whichever is running at the time of each call.
 
     It may be used from any thread. Methods raise the errors of `desktopsync.core.errors`:

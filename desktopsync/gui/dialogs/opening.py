@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from PySide6.QtCore import QMimeDatabase
+
 from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import disk_error
+from desktopsync.mirror.locating import locate
 from desktopsync.text.language import tr
 
 # Anyone can share a file, and no list of the types that run code is ever complete.
@@ -29,7 +31,7 @@ def to_open(file: str, mail: bool = False) -> Path | None:
     """Desktops go by the extension, which a Maildir file lacks, so mail is opened as a copy."""
     if not may_open(file, mail):
         return reveal(file)
-    path = _locate(file)
+    path = locate(Path(file))
     if not mail:
         return path
     try:
@@ -45,9 +47,26 @@ def to_open(file: str, mail: bool = False) -> Path | None:
     return Path(copy.name)
 
 
+def new_folder() -> str:
+    """For an attachment that is to be opened under its own name."""
+    try:
+        return tempfile.mkdtemp(dir=_scratch().name)
+    except OSError as error:
+        raise disk_error(error, tempfile.gettempdir()) from error
+
+
+def check_opened(path: Path, accepted: bool) -> None:
+    """Linux accepts any file, and then does nothing if it has no program for it."""
+    if not accepted or (sys.platform == "linux" and not _has_program(path)):
+        raise SyncError(
+            tr("No program on this computer is set up to open “{name}”.", name=path.name),
+            remedy=tr("Install one, or choose one for this type of file in your file manager."),
+        )
+
+
 def reveal(file: str) -> Path | None:
     """Select the file in the file manager. If none will, gives the folder to open instead."""
-    path = _locate(file)
+    path = locate(Path(file))
     if sys.platform == "darwin":
         subprocess.run(["open", "-R", path], check=False)
     elif sys.platform == "win32":
@@ -66,9 +85,21 @@ def save_as(file: str, to: str, copies: Iterable[str]) -> None:
             remedy=tr("Choose another folder, or make this version current instead."),
         )
     try:
-        shutil.copyfile(_locate(file), target)
+        shutil.copyfile(locate(Path(file)), target)
     except OSError as error:
         raise disk_error(error, target) from error
+
+
+def _has_program(path: Path) -> bool:
+    kind = QMimeDatabase().mimeTypeForFile(str(path))
+    for name in kind.name(), *kind.aliases(), *kind.allAncestors():
+        try:
+            query = ["xdg-mime", "query", "default", name]
+            if subprocess.run(query, capture_output=True, timeout=5, check=False).stdout.strip():
+                return True
+        except (OSError, subprocess.TimeoutExpired):  # there is no telling
+            return True
+    return False
 
 
 def _show_item(path: Path) -> bool:
@@ -84,25 +115,6 @@ def _show_item(path: Path) -> bool:
     except (OSError, KeyError):  # KeyError: the session has no bus
         return False
     return reply.header.message_type is not MessageType.error
-
-
-def _locate(file: str) -> Path:
-    """A message is renamed whenever it is read or starred."""
-    path = Path(file)
-    try:
-        if path.is_file() and not path.is_symlink():
-            return path
-        if name := maildir.parse(f"{path.parent.name}/{path.name}"):
-            for renamed in path.parent.parent.glob(f"*/{name.stem}*"):
-                return renamed
-    except OSError as error:
-        raise disk_error(error, path) from error
-    raise SyncError(
-        tr("That has been moved or deleted since it was found."),
-        remedy=tr(
-            "The list catches up after the next sync. If it is on another disk, connect that."
-        ),
-    )
 
 
 @cache

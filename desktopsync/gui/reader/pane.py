@@ -1,28 +1,45 @@
-"""The chosen hit: its preview, and what can be done with it."""
+"""The chosen item: its reading view, and what can be done with it."""
 
-from collections.abc import Callable, Sequence
+import math
+import time
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import Signal
+from msgspec import Struct
+from msgspec.structs import replace
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame
 
-from desktopsync.core.hits import Hit, HitPreview
-from desktopsync.core.status import Fault, TaskStatus
-from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.core.hits import Hit
+from desktopsync.core.shown import Part, Shown
+from desktopsync.core.status import Fault
+from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs import opening
-from desktopsync.gui.dialogs.report import Awaited
-from desktopsync.gui.dialogs.undo import put_back_file
 from desktopsync.gui.dialogs.versions import open_versions
 from desktopsync.gui.latest import Latest
-from desktopsync.gui.pages.search_preview import Reader
+from desktopsync.gui.reader.actions import Actions
+from desktopsync.gui.reader.prepared import Prepared, prepare
+from desktopsync.gui.reader.view import Reader
 from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column, row
-from desktopsync.ipc import errands
 from desktopsync.ipc.client import Client
 from desktopsync.text import hits
 from desktopsync.text.language import joined, shown, tr
 
-_NOT_OPENED = tr("This type of file could run as a program, so it is only shown in its folder.")
+_WARM_EVERY_S = 60
+_ROOMY = 480
+_PATIENCE_MS = 200
+
+
+class _Page(Struct, frozen=True):
+    """What is being read."""
+
+    hit: Hit
+    part: Part = ()
+    name: str = ""
+    """Of the attachment."""
+    source: bool = False
+    first_page: int = 0
 
 
 class ReadingPane(QFrame):
@@ -31,94 +48,169 @@ class ReadingPane(QFrame):
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
-        self._bridge, self._previews = bridge, Latest(bridge)
-        self._hit: Hit | None = None
-        self._query = ""
+        self._bridge, self._asks, self._actions = bridge, Latest(bridge), Actions(self, bridge)
+        self._chosen: tuple[str, list[str]] = "", []
+        self._trail: list[_Page] = []
+        """From the item to the attachment or source that is on show."""
+        self._shown = Shown()
+        self._warmed_at = -math.inf
+        self._waiting = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._waiting.timeout.connect(lambda: self._stand_in(tr("Reading it…")))
         self.reader = Reader()
+        self._back = Button(tr("Back"), self._go_back, "back", "quiet")
         self._open = Button(tr("Open"), self.open, "open")
+        self._save = Button(tr("Save"), self._save_part, "export")
+        self._reveal = Button(tr("Show in folder"), self.reveal, "folder")
+        self._source = Button(tr("Source"), self._show_source, "source")
+        self._versions = Button(tr("Versions…"), self.show_versions, "history")
+        self._put_back = Button(tr("Put back…"), self.put_back, "changes")
+        self._note = Text(role="caption")
         self._open.setToolTip("Enter")
-        reveal = Button(tr("Show in folder"), self.reveal, "folder")
-        reveal.setToolTip("Ctrl+Enter")
-        self._put_back = Button(tr("Put back…"), self._ask_to_put_back, "changes")
-        self._versions = Button(tr("Versions…"), self._show_versions, "history")
-        self._note = Text(_NOT_OPENED, "caption")
-        tools = row(self._open, reveal, self._versions, STRETCH, gap=6)
+        self._reveal.setToolTip(f"{tr('Show in folder')} (Ctrl+Enter)")
+        buttons = self._open, self._save, self._source, self._versions, self._reveal
+        below = row(*buttons, STRETCH, gap=6), row(self._put_back, STRETCH)
         self.setObjectName("card")
         self.setLayout(
-            column(self.reader, self._note, tools, row(self._put_back, STRETCH), margin=10)
+            column(row(self._back, STRETCH), self.reader, self._note, *below, gap=6, margin=8)
         )
+        self.reader.asked.connect(self._act)
+        self.reader.followed.connect(self._actions.follow)
+        self._actions.noticed.connect(self.noticed)
+        self._arrange()
+
+    @property
+    def current(self) -> Hit | None:
+        """The chosen item, or another message of its conversation."""
+        return self._trail[-1].hit if self._trail else None
 
     def choose(self, hit: Hit | None, words: Sequence[str]) -> None:
-        query = " ".join(words)
-        if (hit, query) == (self._hit, self._query):
-            return
-        self._hit, self._query = hit, query
-        if hit is None:
-            return
-        may_open = opening.may_open(hit.path, hit.kind == "mail")
-        self._open.setEnabled(may_open)
-        self._note.setVisible(not may_open)
-        self._put_back.setVisible(hit.removed)
-        self._versions.setVisible(hit.kind != "mail")
+        chosen = repr((hit.path, hit.date, hit.size)) if hit else "", list(words)
+        if chosen != self._chosen:
+            self._chosen = chosen
+            self._go([_Page(hit)] if hit else [])
 
-        def show(preview: HitPreview) -> None:
-            place = tr("{account}, in Removed", account=hit.account) if hit.removed else hit.account
-            fields = [*preview.fields, (tr("Account"), place)]
-            whole = HitPreview(hits.title(hit), fields, preview.text, preview.attachments)
-            self.reader.present(whole, query)
-
-        self._previews.ask(
-            partial(Client.hit_preview, path=hit.path),
-            show,
-            lambda fault: show(
-                HitPreview("", [(tr("No preview"), shown(str(fault)))], hit.snippet)
-            ),
-        )
+    def warm(self) -> None:
+        """So that the next item does not wait for a process to start."""
+        if self._bridge.view.connected and time.monotonic() > self._warmed_at + _WARM_EVERY_S:
+            self._warmed_at = time.monotonic()
+            self._bridge.ask(Client.prepare_to_show, failed=lambda _: None)
 
     def open(self) -> None:
-        self._hand_over(lambda hit: opening.to_open(hit.path, hit.kind == "mail"))
+        if self._trail:
+            self._actions.open(self._trail[-1].hit, self._trail[-1].part)
 
     def reveal(self) -> None:
-        self._hand_over(lambda hit: opening.reveal(hit.path))
+        if hit := self.current:
+            self._actions.reveal(hit)
 
-    def _hand_over(self, find: Callable[[Hit], Path | None]) -> None:
-        if hit := self._hit:
-            self._bridge.ask(
-                lambda _: find(hit),
-                lambda path: self._fail(open_path(str(path)) if path else None),
-                self._fail,
-            )
+    def put_back(self) -> None:
+        if hit := self.current:
+            self._actions.put_back(hit)
 
-    def _fail(self, fault: Fault | None) -> None:
-        self.noticed.emit(fault, "error")
-
-    def _ask_to_put_back(self) -> None:
-        if hit := self._hit:
-            detail = tr(
-                "“{title}” goes back to {account}. Nothing is deleted, and whatever is replaced "
-                "stays in the copy.",
-                title=hits.title(hit)[:120],
-                account=hit.account,
-            )
-            title = tr("Put it back?")
-            put_back_file(self.window(), self._bridge, title, detail, hit.path, self._follow).open()
-
-    def _show_versions(self) -> None:
-        if hit := self._hit:
+    def show_versions(self) -> None:
+        if hit := self.current:
             open_versions(self.window(), self._bridge, hit.path, hits.title(hit))
 
-    def _follow(self, tasks: list[TaskStatus]) -> None:
-        self.noticed.emit(
-            Fault("", tr("Putting it back…"), tr("Its progress is in the queue.")), "info"
-        )
-        Awaited(self, self._bridge, tasks, self._ended)
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._reveal.relabel(tr("Show in folder") if self.width() > _ROOMY else "", "folder")
+        self._reveal.setAccessibleName(tr("Show in folder"))
+        super().resizeEvent(event)
 
-    def _ended(self, tasks: list[TaskStatus]) -> None:
-        findings = [f for task in tasks if task.report for f in task.report.findings]
-        said = joined([errands.outcome(tasks), *(shown(f.detail) for f in findings if f.detail)])
-        well = errands.went_well(tasks)
-        account = tasks[0].account
-        news = (
-            tr("Put back in {account}", account=account) if well else tr("It could not be put back")
+    def _go(self, trail: list[_Page]) -> None:
+        self._trail, self._shown = trail, Shown()
+        self._arrange()
+        if not trail:
+            self._waiting.stop()
+            self.reader.present(None)
+            return
+        page, words = trail[-1], self._chosen[1]
+
+        def fetch(client: Client) -> Prepared:
+            if page.source:
+                return prepare(replace(client.source(page.hit.path, page.part), title=tr("Source")))
+            return prepare(client.show(page.hit.path, page.part, page.first_page), words)
+
+        self._waiting.start()
+        self._asks.ask(fetch, partial(self._present, page), partial(self._refused, page))
+
+    def _present(self, page: _Page, prepared: Prepared) -> None:
+        if self._trail[-1:] != [page]:
+            return
+        self._waiting.stop()
+        hit, self._shown = page.hit, prepared.shown
+        place = tr("{account}, in Removed", account=hit.account) if hit.removed else hit.account
+        more = [] if page.part or page.source else [("Account", place)]
+        at = _place_in(self._shown.conversation, hit)
+        self.reader.present(prepared, more, at, page.first_page)
+        self._arrange()
+
+    def _refused(self, page: _Page, fault: Fault) -> None:
+        if self._trail[-1:] == [page]:
+            self._stand_in(joined((shown(fault.message), shown(fault.remedy))))
+
+    def _stand_in(self, remark: str) -> None:
+        page = self._trail[-1]
+        title = Shown(title=page.name or hits.title(page.hit))
+        self._present(page, Prepared(title, remarks=[remark]))
+
+    def _arrange(self) -> None:
+        page = self._trail[-1] if self._trail else None
+        whole = page is not None and not page.part
+        is_mail = page is not None and (
+            (whole and page.hit.kind == "mail") or self._shown.kind == "mail"
         )
-        self.noticed.emit(Fault("", news, said[0].upper() + said[1:]), "info" if well else "error")
+        may_open = page is not None and opening.may_open(page.name or page.hit.path, is_mail)
+        self._open.setEnabled(may_open)
+        self._note.setText(
+            tr("This type of file could run as a program, so it is only shown in its folder.")
+            if whole
+            else tr("This type of file could run as a program, so it can only be saved.")
+        )
+        for widget, wanted in (
+            (self._back, len(self._trail) > 1),
+            (self._open, True),
+            (self._note, not may_open),
+            (self._save, not whole),
+            (self._reveal, whole),
+            (self._source, is_mail and page and not page.source),
+            (self._versions, whole and not is_mail and page and page.hit.kind != "mail"),
+            (self._put_back, whole and page and page.hit.removed),
+        ):
+            widget.setVisible(bool(page and wanted))
+
+    def _act(self, name: str, number: int) -> None:
+        if not self._trail or self._waiting.isActive():  # the link is the last item's
+            return
+        page = self._trail[-1]
+        match name:
+            case "preview":
+                file = self._shown.attachments[number]
+                self._go([*self._trail, _Page(page.hit, (*page.part, number), file.name)])
+            case "open":
+                self._actions.open(page.hit, (*page.part, number))
+            case "save":
+                self._actions.save(page.hit, page.part, [number])
+            case "save-all":
+                self._actions.save(page.hit, page.part, None)
+            case "message":
+                self._go([_Page(self._shown.conversation[number])])
+            case "pdf":
+                self._go([*self._trail[:-1], replace(page, first_page=number)])
+
+    def _save_part(self) -> None:
+        page = self._trail[-1]
+        self._actions.save(page.hit, page.part[:-1], [page.part[-1]])
+
+    def _show_source(self) -> None:
+        self._go([*self._trail, replace(self._trail[-1], source=True)])
+
+    def _go_back(self) -> None:
+        self._go(self._trail[:-1])
+
+
+def _place_in(conversation: list[Hit], hit: Hit) -> int:
+    """A message that is in two folders is listed once, perhaps by its other file."""
+    same = [
+        n for n, each in enumerate(conversation) if (each.date, each.who) == (hit.date, hit.who)
+    ]
+    return next((n for n in same if conversation[n].path == hit.path), same[0] if same else -1)
