@@ -87,6 +87,15 @@ def test_a_body_is_read_whatever_its_label(label, encoding, text):
     assert parse_mail(head.encode() + base64.b64encode(text.encode(encoding))).plain == text
 
 
+@pytest.mark.parametrize("kind", ["text/plain", "multipart/mixed; boundary=missing"])
+@pytest.mark.parametrize("rest", ["BASE64  \n\nYT1i", "quoted-printable;\n\na=3Db"])
+def test_an_encoding_is_known_whatever_follows_its_name(kind, rest):
+    assert (
+        parse_mail(f"Content-Type: {kind}\nContent-Transfer-Encoding: {rest}".encode()).plain
+        == "a=b"
+    )
+
+
 def test_one_bad_byte_spoils_no_other_letter():
     data = "Content-Type: text/plain; charset=utf-8\n\n发票和合同".encode() + b"\xff"
     assert parse_mail(data).plain == "发票和合同\ufffd"

@@ -120,6 +120,12 @@ def test_signed_mail_gives_what_was_signed(read, identity):
         )
 
 
+def test_a_signed_file_gives_its_text(read, identity):
+    signer = pkcs7.PKCS7SignatureBuilder().set_data(rb"{\rtf1 Deed}")
+    data = signer.add_signer(*identity, hashes.SHA256()).sign(Encoding.DER, [])
+    assert read(data, "deed.rtf.p7m").text == "Deed"
+
+
 def test_encrypted_mail_is_named_as_such(read, identity):
     sealed = pkcs7.PKCS7EnvelopeBuilder().set_data(b"\nSecret").add_recipient(identity[0])
     found = read(smime(sealed.encrypt(Encoding.DER, [])))

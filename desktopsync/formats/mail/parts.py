@@ -17,6 +17,9 @@ from desktopsync.formats.charsets import decoded
 from desktopsync.formats.mail.headers import first_label, header_text
 from desktopsync.formats.mail.saved_mail import header_of
 
+_ENCODING = "Content-Transfer-Encoding"
+# Both parsers leave a part encoded if a space or a semicolon follows the encoding's name.
+_LOOSE_ENCODING = re.compile(r"(base64|quoted-printable)[\s;]", re.IGNORECASE)
 _BODY_TYPES = ("text/plain", "text/html")
 # What the fast parser makes of encoded words that are split, touching or mislabelled.
 _GARBLED = re.compile(r"\ufffd|\?==\?|[\xc2-\xef][\x80-\xbf\u0152-\u0192\u2013-\u2122]")
@@ -69,22 +72,29 @@ def _gather(node: PyLazyMimePart, alternative: bool, data: bytes, parts: list[Pa
     name = node.filename and _name(node.filename, data)
     part = Part(name, kind, partial(_content, node, data, len(parts)), node.content_id or "")
     if kind.startswith("text/"):
-        part.content_type, part.alternative = _content_type(node), alternative
+        part.content_type, part.alternative = _field(node, "Content-Type"), alternative
         if kind in _BODY_TYPES and (node.disposition or "").lower() != "attachment":
-            part.in_body, part.read = True, partial(bytes, node.content or b"")
+            part.in_body, part.read = True, partial(bytes, _decoded_content(node))
     parts.append(part)
 
 
-def _content_type(node: PyLazyMimePart) -> str:
+def _field(node: PyLazyMimePart, name: str) -> str:
     headers = node.headers
-    if usual := headers.get("Content-Type"):
+    if usual := headers.get(name):
         return usual[0]
-    return next((found[0] for name, found in headers.items() if name.lower() == "content-type"), "")
+    return next((found[0] for key, found in headers.items() if key.lower() == name.lower()), "")
+
+
+def _decoded_content(node: PyLazyMimePart) -> bytes:
+    if not (loose := _LOOSE_ENCODING.match(_field(node, _ENCODING))):
+        return node.content or b""
+    head = f"{_ENCODING}: {loose[1]}\n\n".encode()
+    return parse_email_tree(head + (node.content or b"")).content or b""
 
 
 def _content(node: PyLazyMimePart, data: bytes, place: int) -> bytes:
     try:
-        return node.content or b""
+        return _decoded_content(node)
     except ParseError:
         for part in _salvaged(data)[place : place + 1]:
             if (part.type, part.name) == (node.content_type, _name(node.filename, data)):
@@ -119,6 +129,8 @@ def _leaves(node: Message, alternative: bool) -> Iterator[Part]:
         if children:
             return
         kind = "text/plain"
+    if loose := _LOOSE_ENCODING.match(str(node.get(_ENCODING, ""))):
+        node.replace_header(_ENCODING, loose[1])
     content = b"".join(map(bytes, children)) or node.get_payload(decode=True)
     name = collapse_rfc2231_value(node.get_filename(""))
     yield Part(

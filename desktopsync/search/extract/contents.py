@@ -6,7 +6,6 @@ from typing import BinaryIO, NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from desktopsync.core.messages import msg
-from desktopsync.formats.charsets import decoded
 from desktopsync.search.extract.document import (
     MOST_ATTACHMENTS,
     MOST_BYTES,
@@ -96,6 +95,8 @@ def read_zip(file: BinaryIO, attached: Attached, allowance: Allowance) -> Docume
 
 def _name(info: ZipInfo) -> str:
     """Windows writes names in the computer's own encoding, and does not say which."""
+    from desktopsync.formats.charsets import decoded
+
     if info.flag_bits & _UTF8_NAME or info.filename != info.orig_filename:
         return one_line(info.filename)
     return one_line(decoded(info.filename.encode("cp437")))

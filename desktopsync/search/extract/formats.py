@@ -9,9 +9,6 @@ from io import BytesIO
 from typing import BinaryIO
 
 from desktopsync.core.messages import msg, term
-from desktopsync.formats.charsets import decoded
-from desktopsync.formats.mail.message import encrypted, parse_mail, parse_winmail
-from desktopsync.formats.mail.wrappers import signed_content
 from desktopsync.search.extract.contents import (
     Allowance,
     Attached,
@@ -32,8 +29,6 @@ from desktopsync.search.extract.document import (
     too_large,
     too_long,
 )
-from desktopsync.search.extract.mail import read_mail
-from desktopsync.search.extract.markup import html_text, markdown_text, plain_text
 
 MAIL_ALONE = "mail alone"
 """The kind that reads a message and leaves its attachments closed."""
@@ -193,15 +188,18 @@ def _true_form(form: str, file: BinaryIO) -> str:
 
 
 def _read(form: str, file: BinaryIO, depth: int, allowance: Allowance) -> Document:
-    """Most readers are imported when first needed: most workers see only mail."""
+    """Readers are imported when first needed: the engine needs none, and most workers one."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     attached = partial(_attached, depth + 1, allowance)
     if form in ("mail", MAIL_ALONE):
-        mail = parse_mail(file.read(size if size <= MOST_BYTES else MOST_MARKUP))
+        from desktopsync.search.extract.mail import read_mail
+
+        data = file.read(size if size <= MOST_BYTES else MOST_MARKUP)
+        document = read_mail(data, attached if form == "mail" else lambda _: Document())
         if size > MOST_BYTES:
-            mail.problem = _cut()
-        return read_mail(mail, attached if form == "mail" else lambda _: Document())
+            document.problem = _cut()
+        return document
     if form == "unknown":
         return Document()
     if form == "zip":
@@ -211,6 +209,9 @@ def _read(form: str, file: BinaryIO, depth: int, allowance: Allowance) -> Docume
 
         return read_office(file)
     if form in ("text", "markdown", "html"):
+        from desktopsync.formats.charsets import decoded
+        from desktopsync.search.extract.markup import html_text, markdown_text, plain_text
+
         data = file.read(min(size, MOST_MARKUP))
         if size > MOST_MARKUP:  # half a character would rule out the right encoding
             data = data.rpartition(b"\n")[0] or data
@@ -235,11 +236,13 @@ def _read_whole(form: str, data: bytes, attached: Attached) -> Document:
 
         return Document(text=rtf_text(data))
     if form == "winmail":
-        return read_mail(parse_winmail(data), attached)
+        from desktopsync.search.extract.mail import read_winmail
+
+        return read_winmail(data, attached)
     if form == "signed":
-        if (content := signed_content(data)) is None:
-            raise NoText(encrypted())
-        return attached(Member("", "application/octet-stream", lambda: content))
+        from desktopsync.search.extract.mail import read_signed
+
+        return read_signed(data, attached)
     if form == "event":
         from desktopsync.search.extract.event import read_event
 

@@ -5,7 +5,8 @@ from functools import partial
 from time import localtime, strftime
 
 from desktopsync.formats.charsets import decoded, label_in
-from desktopsync.formats.mail.message import Attachment, Mail
+from desktopsync.formats.mail.message import Attachment, Mail, encrypted, parse_mail, parse_winmail
+from desktopsync.formats.mail.wrappers import signed_content
 from desktopsync.search.extract.contents import Attached, Member, add_members
 from desktopsync.search.extract.document import Document, filled
 from desktopsync.search.extract.markup import html_text
@@ -14,7 +15,22 @@ _WORD = re.compile(r"\w+")
 _TAG = re.compile(r"<[a-zA-Z/!][^>]*>?")
 
 
-def read_mail(mail: Mail, attached: Attached) -> Document:
+def read_mail(data: bytes, attached: Attached) -> Document:
+    return _document(parse_mail(data), attached)
+
+
+def read_winmail(data: bytes, attached: Attached) -> Document:
+    return _document(parse_winmail(data), attached)
+
+
+def read_signed(data: bytes, attached: Attached) -> Document:
+    """A file with its signature around it, such as contract.pdf.p7m."""
+    if (content := signed_content(data)) is None:
+        return Document(problem=encrypted())
+    return attached(Member("", "application/octet-stream", lambda: content))
+
+
+def _document(mail: Mail, attached: Attached) -> Document:
     shown = "" if mail.date is None else strftime("%Y-%m-%d %H:%M", localtime(mail.date))
     document = Document(
         title=mail.subject,
