@@ -33,6 +33,7 @@ _LATE = {
         "conflicts": "resolve",
         "control": "auto cancel pause resume retry sync",
         "doctor": "doctor",
+        "export": "export",
         "jobs": "import verify",
         "move": "move",
         "reports": "history problems queue stats status",

@@ -137,12 +137,13 @@ def methods(
     def rare() -> dict[str, Callable[..., Any]]:
         from desktopsync.daemon import accounts
         from desktopsync.daemon.checkup import Checkup
+        from desktopsync.daemon.exporting import Exporting
         from desktopsync.daemon.restoring import Restoring
 
         restoring = Restoring(engine, indexer)
         found = accounts.methods(engine, config, attempts, indexer)
         found += [restoring.restore, restoring.undo, restoring.put_back, restoring.put_back_all]
-        found += [Checkup(engine, config).check_up]
+        found += [Checkup(engine, config).check_up, Exporting(indexer).export]
         return {method.__name__: method for method in found}
 
     def find(name: str) -> Callable[..., Any]:

@@ -15,11 +15,13 @@ from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, Interrupted
 from desktopsync.core.exporting import Exported, ExportProgress, Format, is_one_file
 from desktopsync.core.messages import msg
+from desktopsync.daemon import searching
 from desktopsync.daemon.reading import Reading
-from desktopsync.daemon.searching import Library
 from desktopsync.export import run, target
 from desktopsync.export.items import Found
 from desktopsync.search.database import IndexedAccount
+from desktopsync.search.index import IndexNotBuilt
+from desktopsync.search.library import Library, request
 from desktopsync.search.walk import TOPS, top_of
 
 if TYPE_CHECKING:
@@ -72,7 +74,7 @@ class Exporting:
 def export_offline(
     profile: Profile, query: str, format: Format, to: str, progress: run.Progress
 ) -> Exported:
-    library = Library.of(profile)
+    library = searching.Library.of(profile)
 
     def catch_up() -> list[str]:
         return library.catch_up(lambda done, total: progress(ExportProgress(done, total, True)))
@@ -94,9 +96,13 @@ def _export(
     target.check(Path(to), (each.root for each in accounts), one_file=is_one_file(format, to))
     skipped, notes = list[str](), list[str]()
     if paths is None:
-        library.search(query, 1)  # a mistyped query is refused before the wait
+        request(query, 1)  # a mistyped query is refused before the wait
         skipped = catch_up()
-        notes = library.search(query, 1).notes
+        try:
+            notes = library.search(query, 1).notes
+        except IndexNotBuilt:  # only the search met the damage
+            skipped = catch_up()
+            notes = library.search(query, 1).notes
     chosen = (item.path for item in library.items(query)) if paths is None else paths
     with closing(Reading(lambda: accounts)) as reading:
         result = run.export(_places(accounts, chosen), format, Path(to), reading.show, progress)

@@ -14,7 +14,6 @@ from desktopsync.core.messages import msg
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
 from desktopsync.mirror.folder import REMOVED
-from desktopsync.mirror.names import title_of
 from desktopsync.search import walk
 from desktopsync.search.database import IndexedAccount
 from desktopsync.search.labels import label_lines
@@ -70,12 +69,6 @@ class Item(Struct, gc=False):
             yield chunk
 
 
-def folder_of(directory: str) -> tuple[str, ...]:
-    """As its service names it. For what was deleted, the folder that it was in."""
-    names = directory.removeprefix(f"{REMOVED}/").split("/")[1:]
-    return tuple(map(title_of, names[:-1] if walk.top_of(directory) == maildir.TOP else names))
-
-
 class Items:
     def __init__(self) -> None:
         self._db = scratch_database(_SCHEMA)
@@ -116,7 +109,7 @@ class Items:
     def labels(self, item: Item) -> tuple[str, ...]:
         key = item.account.key
         if key not in self._labelled:
-            lines = label_lines(str(item.account.root))
+            lines = label_lines(f"{item.account.root}/{maildir.TOP}/{maildir.LABELS_FILE}")
             rows = ((key, stem, "\0".join(names)) for stem, names in lines)
             self._db.executemany("INSERT OR REPLACE INTO labels VALUES (?, ?, ?)", rows)
             any_line = self._db.execute("SELECT 1 FROM labels WHERE account = ? LIMIT 1", (key,))

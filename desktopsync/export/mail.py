@@ -9,7 +9,7 @@ from pathlib import Path
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.exporting import Omission
 from desktopsync.core.messages import Wording
-from desktopsync.export.items import Item, Items, folder_of
+from desktopsync.export.items import Item, Items
 from desktopsync.export.names import dated_name, own_name
 from desktopsync.export.target import NewFile, NewFolder
 from desktopsync.export.writer import Writer
@@ -20,6 +20,7 @@ from desktopsync.formats.mail.saved_mail import LONGEST_HEADER, header_of
 from desktopsync.mirror import maildir
 from desktopsync.mirror.folder import REMOVED
 from desktopsync.mirror.names import safe_name
+from desktopsync.search.labels import folder_of
 from desktopsync.search.walk import is_removed
 from desktopsync.workers import WorkerLost, Workers
 

@@ -50,7 +50,7 @@ def to_open(file: str, mail: bool = False) -> Path | None:
 def new_folder() -> str:
     """For an attachment that is to be opened under its own name."""
     try:
-        return tempfile.mkdtemp(dir=_scratch().name)
+        return tempfile.mkdtemp(dir=scratch().name)
     except OSError as error:
         raise disk_error(error, tempfile.gettempdir()) from error
 

@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+from PySide6.QtPrintSupport import QPrintDialog
+
+from desktopsync.gui.dialogs.export import ExportForm
+from desktopsync.gui.dragging import as_files
+from desktopsync.gui.printing import print_items
+from tests.export.parts import INBOX, pdf_pages, tree, with_files
+from tests.search.copies import MARCH_2024, Copies
+
+
+@pytest.fixture
+def copies(configured):
+    return Copies(configured, "work")
+
+
+@pytest.fixture
+def person(copies, launch):
+    person = launch()
+    person.card("work")
+    return person
+
+
+def test_a_search_is_exported_and_shown_in_its_folder(copies, person, opened, tmp_path):
+    copies.message(INBOX, with_files("March", ("invoice.pdf", b"March")), MARCH_2024)
+    copies.mail(INBOX, "Nothing enclosed")
+    (tmp_path / "Bills").write_text("Mine")
+    ExportForm(person.window, person.app.bridge, "kind:mail", name="Bills").open()
+    person.click("Contacts (.vcf)")
+    person.fill({"Save in": tmp_path})
+    person.click("Export")
+    person.sees("Left out: 2 messages, which this format cannot hold.")
+    person.click("Only the attachments")
+    person.click("Export")
+    person.sees("Exported 1 attachment from 1 message")
+    person.sees("Left out: 1 message with no attachment.")
+    person.click("Show in folder")
+    assert person.until(lambda: opened) == [tmp_path / "Bills (2)"]
+    assert tree(opened[0]) == {"invoice.pdf": b"March"}
+
+
+def test_dragged_messages_are_copies_with_their_subjects_for_names(copies, qapp):
+    paths = [copies.mail(INBOX, "Re: a/b", body) for body in "12"]
+    data = as_files(copies.hits("kind:mail"))
+    files = [Path(url.toLocalFile()) for url in data.urls()]
+    assert [file.name for file in files] == ["2024-03-15 Re a b.eml", "2024-03-15 Re a b (2).eml"]
+    assert {file.read_bytes() for file in files} == {path.read_bytes() for path in paths}
+    assert bytes(data.data("text/uri-list")).count(b"file://") == 2
+
+
+def test_each_printed_message_starts_a_page(copies, person, tmp_path):
+    paths = [str(copies.mail(INBOX, subject)) for subject in ("First", "Second")]
+    print_items(person.window, person.app.bridge, paths)
+    dialog = person.window.findChild(QPrintDialog)
+    dialog.printer().setOutputFileName(str(printed := tmp_path / "printed.pdf"))
+    dialog.done(QPrintDialog.DialogCode.Accepted)
+    person.until(lambda: printed.exists() and printed.read_bytes().rstrip().endswith(b"%%EOF"))
+    assert [page.split()[0] for page in pdf_pages(printed)] == ["First", "Second"]
