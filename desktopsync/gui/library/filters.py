@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLineEdit
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLabel, QLineEdit
 
 from desktopsync.gui.library import terms
 from desktopsync.gui.widgets.basic import STRETCH, Button, column, row
@@ -21,13 +21,15 @@ class Filters(QFrame):
         self._box = box
         self._followers: list[Callable[[str], object]] = []
         self.first = self._field("from", tr("From"))
-        fields = row(
+        edits = (
             self.first,
             self._field("to", tr("To")),
             self._field("subject", tr("Subject")),
-            self._field("after", tr("Since"), tr("Since, as 2019-03-31")),
-            self._field("before", tr("Before"), tr("Before, as 2021")),
-            gap=6,
+            self._field("after", tr("Since"), "2019-03-31"),
+            self._field("before", tr("Before"), "2021"),
+        )
+        fields = row(
+            *(part for edit in edits for part in (4, QLabel(edit.accessibleName()), edit)), gap=6
         )
         kinds = {
             "": tr("Any kind"),
@@ -64,11 +66,10 @@ class Filters(QFrame):
     def _put(self, operator: str, value: str, among: tuple[str, ...] = ()) -> None:
         self._box.setText(terms.changed(self._box.text(), operator, value, among))
 
-    def _field(self, operator: str, name: str, hint: str = "") -> QLineEdit:
+    def _field(self, operator: str, name: str, example: str = "") -> QLineEdit:
         edit = QLineEdit()
         edit.setAccessibleName(name)
-        edit.setPlaceholderText(hint or name)
-        edit.setToolTip(hint or name)
+        edit.setPlaceholderText(tr("such as {example}", example=example) if example else "")
         edit.setMaxLength(300)
 
         def typed(text: str) -> None:

@@ -16,13 +16,13 @@ from desktopsync.gui.library import panels, terms
 from desktopsync.gui.library.commands import Commands
 from desktopsync.gui.library.filters import Filters
 from desktopsync.gui.library.model import Listing
-from desktopsync.gui.library.results import ResultsCard
-from desktopsync.gui.library.tree import EVERYTHING, FolderTree, name_of
+from desktopsync.gui.library.results import PROBLEMS, ResultsCard
+from desktopsync.gui.library.tree import EVERYTHING, FolderTree
 from desktopsync.gui.reader.pane import ReadingPane
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import Button, Notice, box, chain_focus, column, restyle, row
 from desktopsync.ipc.client import Client
-from desktopsync.text.language import tr
+from desktopsync.text.language import shown, tr
 
 Key = Qt.Key
 
@@ -186,7 +186,7 @@ class LibraryPage(QWidget):
 
     @property
     def _folder_name(self) -> str:
-        return "" if self.tree.folder.query == EVERYTHING else name_of(self.tree.folder)
+        return "" if self.tree.folder.query == EVERYTHING else shown(self.tree.folder.name)
 
     def _query(self, text: str) -> str:
         """A space at its end stays: it says that the last word is complete."""
@@ -222,7 +222,7 @@ class LibraryPage(QWidget):
         text, chart = self.box.text(), self.results.chart
         year = terms.year(text)
         self._exporter.setEnabled(self.list.rows.rowCount() > 0)
-        self.results.present(self._folder_name, year, searching=bool(text.strip()))
+        self.results.present(self._folder_name, text.strip())
         if year:  # the other years stay on show, to go to
 
             def plot(totals: Totals) -> None:
@@ -260,7 +260,7 @@ class LibraryPage(QWidget):
 
     def _show_problems(self) -> None:
         self._pinned = None
-        self.box.setText("has:problem ")
+        self.box.setText(f"{PROBLEMS} ")
 
     def _export(self) -> None:
         if self.list.selection().count > 1:
@@ -271,7 +271,7 @@ class LibraryPage(QWidget):
 
     def _offer_for_folder(self, spot: QPoint) -> None:
         folder, menu = self.tree.folder, QMenu(self)
-        name, kind = name_of(folder), _KINDS.get(folder.role, "mail")
+        name, kind = shown(folder.name), _KINDS.get(folder.role, "mail")
         export = partial(self.commands.export_query, self._query(""), name, kind)
         menu.addAction(tr("Export…"), export)
         menu.addAction(tr("Top senders"), self._show_senders)

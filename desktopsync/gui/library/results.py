@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QFrame, QMenu, QStackedWidget
 
 from desktopsync.core.hits import Sort
 from desktopsync.core.messages import count
-from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.library import terms
 from desktopsync.gui.library.finder import Finder
 from desktopsync.gui.library.hit_list import HitList
 from desktopsync.gui.library.years import YearChart
@@ -27,6 +27,7 @@ from desktopsync.gui.widgets.basic import (
 from desktopsync.text import hits
 from desktopsync.text.language import joined, shown, tr
 
+PROBLEMS = "has:problem"
 _SORTS: dict[Sort, str] = {
     "newest": tr("Newest first"),
     "oldest": tr("Oldest first"),
@@ -64,16 +65,17 @@ class ResultsCard(QFrame):
         hint = tr("Check the spelling, or try fewer words.")
         self._nothing = empty_state("search", tr("Nothing found"), hint)
         self._empty = empty_state("inbox", tr("Nothing here yet"))
+        self._all_read = empty_state("search", tr("Nothing here was cut short or unreadable"))
         self._refusal = Notice("info")
         self._refused = box(column(self._refusal, STRETCH, margin=4))
         self._stack = QStackedWidget()
-        for state in self.list, self._nothing, self._empty, self._refused:
+        for state in self.list, self._nothing, self._empty, self._all_read, self._refused:
             self._stack.addWidget(state)
         top = row(8, self._tally, self._order, gap=0)
         top.setStretchFactor(self._tally, 1)
         links = row(3, self._widen, self._all_years, STRETCH, gap=0)
-        around = row(8, column(self.chart, self._notes, gap=2), 8, gap=0)
-        layout = column(top, links, around, self._stack, gap=2, margin=4)
+        chart, notes = (row(8, part, 8, gap=0) for part in (self.chart, self._notes))
+        layout = column(top, chart, links, notes, self._stack, gap=2, margin=4)
         layout.setStretchFactor(self._stack, 1)
         self.setObjectName("card")
         self.setLayout(layout)
@@ -84,9 +86,9 @@ class ResultsCard(QFrame):
         self._orders.actions()[list(_SORTS).index(sort)].setChecked(True)
         self.sorted.emit()
 
-    def present(self, folder: str, year: int | None, *, searching: bool) -> None:
+    def present(self, folder: str, typed: str) -> None:
         """`folder` is the name of the one that is looked in, if any."""
-        finder = self.finder
+        finder, year, searching = self.finder, terms.year(typed), bool(typed)
         results, found = finder.results, self.list.rows.rowCount()
         if finder.fault:
             self._tally.setText("")
@@ -94,7 +96,7 @@ class ResultsCard(QFrame):
             counted = count(found, "hit") if searching else count(found, "item")
             within = tr("{hits} in {folder}", hits=counted, folder=folder)
             self._tally.setText(within if folder else shown(counted))
-        self._widen.setVisible(searching and bool(folder))
+        self._widen.setVisible(searching and bool(folder) and not finder.fault)
         self._all_years.setVisible(year is not None)
         self.chart.setVisible(found > 0 or year is not None)
 
@@ -102,10 +104,9 @@ class ResultsCard(QFrame):
         growing = [hits.growing(left)] if left or results.indexing else []
         notes = [*map(shown, results.notes), *([*map(hits.skipped, results.skipped)] or growing)]
         self._notes.setText(joined(notes)[:_LONGEST_NOTES])
-        self._notes.setVisible(bool(notes))
-        self._tell(finder.fault, found, searching)
-
-    def _tell(self, fault: Fault | None, found: int, searching: bool) -> None:
-        self._refusal.tell(fault)
-        lacking = self._refused if fault else self._nothing if searching else self._empty
-        self._stack.setCurrentWidget(self.list if found else lacking)
+        self._notes.setVisible(bool(notes) and not finder.fault)
+        self._refusal.tell(finder.fault)
+        lacking = {"": self._empty, PROBLEMS: self._all_read}.get(typed, self._nothing)
+        self._stack.setCurrentWidget(
+            self._refused if finder.fault else self.list if found else lacking
+        )

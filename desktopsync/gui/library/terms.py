@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
+from desktopsync.search.query import quoted
+
 _QUOTES = '"“”„\uff02'
 _TOKEN = re.compile(
     rf"""[(){{}}] | (?=\S)(?P<minus>-)? (?:(?P<operator>[A-Za-z_]+):\s*)?
@@ -15,11 +17,11 @@ _JOINERS = "OR", "AND", "|"
 
 def term(operator: str, value: str) -> str:
     """Nothing in the value acts as an operator."""
-    value = " ".join(re.sub(f"[{_QUOTES}]", " ", value).split())
+    value = " ".join(quoted(value)[1:-1].split())
     if not value:
         return ""
     plain = _PLAIN.fullmatch(value) and value not in _JOINERS
-    return f"{operator}:{value}" if plain else f'{operator}:"{value}"'
+    return f"{operator}:{value}" if plain else f"{operator}:{quoted(value)}"
 
 
 def value(text: str, operator: str, among: Collection[str] = ()) -> str:

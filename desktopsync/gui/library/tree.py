@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from desktopsync.core.hits import LibraryFolder
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import tip
-from desktopsync.text.language import tr
+from desktopsync.text.language import shown, tr
 
 EVERYTHING = "in:anywhere"
 _ICONS = {
@@ -21,12 +21,6 @@ _MOST_OPEN = 3
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-def name_of(folder: LibraryFolder) -> str:
-    """Only the names that the program gives are translated."""
-    own = {("contacts", "Contacts"): tr("Contacts"), ("deleted", "Deleted"): tr("Deleted")}
-    return own.get((folder.role, folder.name), folder.name)
-
-
 class _Item(QTreeWidgetItem):
     def __init__(self, folder: LibraryFolder) -> None:
         super().__init__()
@@ -38,7 +32,7 @@ class _Item(QTreeWidgetItem):
         self.tint()
 
     def present(self, folder: LibraryFolder) -> None:
-        self.folder, name, policy = folder, name_of(folder), self.ChildIndicatorPolicy
+        self.folder, name, policy = folder, shown(folder.name), self.ChildIndicatorPolicy
         self.setText(0, name)
         self.setToolTip(0, tip(name))
         self.setText(1, f"{folder.count:,}" if folder.count else "")

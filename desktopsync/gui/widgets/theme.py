@@ -99,7 +99,7 @@ QTreeView::item { border: none; padding: 4px 6px; }
 QTreeView::item:focus { color: $accent_text; }
 QTreeView::item:selected { background: $accent_wash; color: $text; }
 
-#query { font-size: ${medium}pt; padding: 7px 4px; border-radius: 9px; }
+#query { font-size: ${medium}pt; padding: 4px; min-height: 1.2em; border-radius: 9px; }
 #bare { background: transparent; border: 1px solid transparent; outline: none; }
 #folders { background: transparent; border-color: transparent; padding: 0; }
 #folders::item { padding: 3px 0; }
