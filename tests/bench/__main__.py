@@ -23,6 +23,7 @@ from tests.bench import (  # noqa: F401
     mail_two_way,
     newcomer,
     quota,
+    reading,
     search,
     soak,
     tracing,

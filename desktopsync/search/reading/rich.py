@@ -30,9 +30,10 @@ DEEPEST = 200
 MOST_TAGS = 200_000
 MOST_WRITTEN = 4_000_000
 
-_UNSEEN = {*["head", "title", "script", "style", "template", "svg", "iframe", "object", "embed", "select", "textarea"]}
-_SPACED = {*["p", "table", "td", "th", "ul", "ol", "dl", "blockquote", "pre", "figure", "section", "article", "header", "footer"]}
-_LINES = {*["div", "tr", "li", "dt", "dd", "center", "address", "caption", "figcaption", "summary", "details", "form"]}
+_UNSEEN = {"head", "title", "script", "style", "template", "svg", "iframe", "object", "select"}
+_SPACED = {"p", "table", "td", "th", "ul", "ol", "dl", "blockquote", "pre", "figure", "section"}
+_LINES = {"div", "tr", "li", "dt", "dd", "center", "address", "caption", "figcaption", "summary"}
+_LINES |= {"article", "header", "footer", "details", "form"}
 _HEADINGS = {"h1": "h1", "h2": "h2", "h3": "h3", "h4": "h4", "h5": "h4", "h6": "h4"}
 _MARKS = {tag: tag for tag in ("b", "i", "u", "s", "code", "sub", "sup")}
 _MARKS |= {"strong": "b", "th": "b", "dt": "b", "summary": "b", "em": "i", "cite": "i"}
@@ -147,7 +148,9 @@ class _Writer:
     def _framed(self, tag: str, given: dict[str, str | None], place: _Place) -> _Place:
         frames = place.frames
         known = self._reply and _QUOTE_CLASS.search(given.get("class") or "")
-        if (tag == "blockquote" and (known or given.get("type") == "cite")) or (known and known[0] != "gmail_quote"):
+        if (tag == "blockquote" and (known or given.get("type") == "cite")) or (
+            known and known[0] != "gmail_quote"
+        ):
             place = replace(place, quoted=True)
         if tag == "li" and frames and frames[-1].tag in ("ul", "ol"):
             frames[-1].number += 1
