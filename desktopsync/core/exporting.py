@@ -21,6 +21,8 @@ class ExportProgress(Struct, frozen=True, tag=True):
 
 class NotExported(Struct, frozen=True):
     path: str
+    title: str
+    """What a person knows it by."""
     reason: Wording
 
 

@@ -22,7 +22,11 @@ from desktopsync.core.shown import Shown
 from desktopsync.export.items import Found, Items
 from desktopsync.export.target import NewFile, NewFolder, write_error
 from desktopsync.export.writer import Writer
+from desktopsync.formats.mail.titles import mail_title, read_header
+from desktopsync.mirror.arrival import arrival_time
 from desktopsync.search.database import IndexedAccount
+from desktopsync.search.labels import folder_of
+from desktopsync.search.walk import kind_of
 from desktopsync.state.db import DISK_TROUBLE
 
 Progress = Callable[[ExportProgress], None]
@@ -50,12 +54,13 @@ def export(
             tally = _Tally()
             due = 0.0
             # An old version of an event must not stand in for the present one.
-            for done, (*place, kind) in enumerate(items.each(removed_last=format == "ics")):
+            each = items.each(removed_last=format == "ics")
+            for done, (account, directory, name, kind) in enumerate(each):
                 if (now := time.monotonic()) > due:
                     progress(ExportProgress(done, total))
                     due = now + _TELL_EVERY_S
                 if kind in writer.kinds:
-                    tally.add(items, writer, *place)
+                    tally.add(items, writer, account, directory, name)
                 else:
                     tally.left_out[kind] += 1
             if written := bool(tally.exported or (isinstance(target, NewFolder) and target.files)):
@@ -103,7 +108,12 @@ class _Tally:
             return
         self.failed += 1
         if self.failed <= _MOST_NAMED:
-            self.failures.append(NotExported(str(account.root / directory / name), reason))
+            path = str(account.root / directory / name)
+            if kind_of(directory, name) == "mail":
+                header = read_header(path) if os.path.isfile(path) else b""
+                name = mail_title(header, arrival_time(name, 0))
+            place = "/".join((account.name, *folder_of(directory)))
+            self.failures.append(NotExported(path, f"{place} · {name}", reason))
 
 
 def _add(

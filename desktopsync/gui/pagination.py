@@ -1,5 +1,7 @@
 """Puts items on pages, for a printer or a PDF."""
 
+from typing import Any
+
 from PySide6.QtCore import QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
@@ -33,7 +35,7 @@ class Pages:
         document.setPageSize(paper)
         if (wider := document.size().width() / paper.width()) > 1:
             document.setPageSize(paper := paper * min(wider, _MOST_SHRUNK))
-        context = QAbstractTextDocumentLayout.PaintContext()
+        context: Any = QAbstractTextDocumentLayout.PaintContext()
         context.palette.setColor(QPalette.ColorRole.Text, Qt.GlobalColor.black)
         for number in range(document.pageCount()):
             if not (device.newPage() if painter.isActive() else painter.begin(device)):

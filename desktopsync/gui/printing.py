@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from desktopsync.core.errors import SyncError
 from desktopsync.core.shown import Shown
@@ -31,11 +31,11 @@ def print_items(window: QWidget, bridge: Bridge, paths: Sequence[str]) -> None:
     dialog = QPrintDialog(printer, window)
     dialog.setOption(QAbstractPrintDialog.PrintDialogOption.PrintPageRange, False)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.finished.connect(lambda chosen: chosen and print_on(printer, bridge, paths))
-    dialog.open()
+    dialog.finished.connect(lambda chosen: _print(printer, bridge, paths) if chosen else None)
+    QDialog.open(dialog)
 
 
-def print_on(printer: "QPrinter", bridge: Bridge, paths: Sequence[str]) -> None:
+def _print(printer: "QPrinter", bridge: Bridge, paths: Sequence[str]) -> None:
     """All are read before any is printed, so that one that has gone wastes no paper."""
     from desktopsync.gui.pagination import Pages
 

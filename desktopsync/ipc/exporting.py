@@ -25,7 +25,7 @@ class ExportCalls(Caller):
 
         Returns once that is on the disk. Look at the result's `complete`: an item that cannot be
         read does not stop the rest. `progress` is called ten times a second, and cancels the
-        export by raising.
+        export by raising: nothing is then left, unless it had just been finished.
         """
         with self._selection(paths) as selection:
             asked = {"query": query, "format": format, "to": absolute(to) or ""}

@@ -4,6 +4,8 @@ from desktopsync.core.exporting import Exported, ExportProgress, Format, Omissio
 from desktopsync.core.messages import count, msg
 from desktopsync.text import hits, words
 
+_LONGEST_TITLE = 100
+
 
 def doing(progress: ExportProgress) -> str:
     if progress.indexing:
@@ -18,6 +20,7 @@ def doing(progress: ExportProgress) -> str:
 def outcome(result: Exported, format: Format) -> str:
     if not result.path:
         return msg("Nothing was exported.") if result.found else msg("Nothing was found to export.")
+    items: str
     match format:
         case "attachments":
             files, mail = count(result.files, "attachment"), count(result.exported, "message")
@@ -43,12 +46,14 @@ def remarks(result: Exported) -> list[str]:
 
 
 def faults(result: Exported, most: int | None = None) -> list[str]:
-    """Names `most` of the items that failed."""
+    """Names `most` of the items that failed by their titles, or else all by their paths."""
     lines = [hits.skipped(account) for account in result.skipped]
     if result.failed:
         named = result.failures[:most]
         lines.append(msg("{items} could not be exported:", items=count(result.failed, "item")))
-        lines += [msg("{name}: {state}", name=each.path, state=each.reason) for each in named]
+        for each in named:
+            name = each.title[:_LONGEST_TITLE] if most else each.path
+            lines.append(msg("{name}: {state}", name=name, state=each.reason))
         if more := result.failed - len(named):
             lines.append(msg("And {items} more.", items=f"{more:,}"))
     return lines

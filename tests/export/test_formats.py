@@ -114,6 +114,6 @@ def test_pdf_says_so_where_qt_cannot_load(copies, export, out, tmp_path, monkeyp
     copies.mail(INBOX, "Bill")
     (tmp_path / "PySide6.py").write_text("raise ImportError('libEGL.so.1 is missing')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with pytest.raises(SyncError, match="needs the Qt library.*libEGL"):
+    with pytest.raises(SyncError, match=r"needs the Qt library.*libEGL"):
         export("pdf", "all.pdf")
     assert list(out.iterdir()) == []

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.errors import BadInput, DiskError
@@ -105,6 +106,7 @@ def test_what_a_sync_renames_is_followed_and_what_has_gone_is_named(copies, expo
 
     result = export("mbox", "x", progress=once(sync))
     assert ([each.path for each in result.failures], result.complete) == ([str(lost)], False)
+    assert result.failures[0].title == "work/INBOX · 2024-03-15"
     box = mailbox.mbox(out / "x")
     assert {m["Subject"]: m["X-Gmail-Labels"] for m in box} == {
         "Read": "INBOX,Opened",
@@ -129,7 +131,7 @@ def test_an_engine_waits_for_its_index_takes_any_selection_and_can_be_stopped(co
 
     with Host(copies.profile, vault=MemoryVault(), scheduling=False):
         client = Client()
-        with pytest.raises(KeyboardInterrupt):
+        with FileLock(copies.profile.data_dir / "index.lock"), pytest.raises(KeyboardInterrupt):
             client.export("number", "eml", out / "cancelled", progress=cancel)
         assert client.export("number", "mbox", out / "all").exported == 3
         assert client.export("", "eml", out / "some", paths[:2] * 5000).exported == 2

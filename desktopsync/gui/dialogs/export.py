@@ -20,7 +20,7 @@ from desktopsync.export.names import numbered, own_name
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs.base import Dialog, Form
 from desktopsync.gui.dialogs.opening import reveal
-from desktopsync.gui.widgets.basic import STRETCH, Notice, Text, column, explained
+from desktopsync.gui.widgets.basic import Notice, Text
 from desktopsync.ipc.client import Client
 from desktopsync.text import exporting
 from desktopsync.text.language import shown, tr
@@ -54,7 +54,7 @@ _NAMED_FAILURES = 3
 
 
 class ExportForm(Form):
-    width_in_lines = 46
+    width_in_lines = 52
     _progressed = Signal(object)
 
     def __init__(
@@ -79,11 +79,11 @@ class ExportForm(Form):
         self._ticks = {QRadioButton(shown(choice[2])): choice for choice in _CHOICES}
         grid = QGridLayout()
         grid.setSpacing(12)
+        grid.setColumnStretch(1, 1)
         for at, (tick, choice) in enumerate(self._ticks.items()):
-            grid.addLayout(
-                column(explained(tick, shown(choice[3])), STRETCH, gap=0), *divmod(at, 2)
-            )
-            grid.setColumnStretch(at % 2, 1)
+            tick.setAccessibleDescription(meaning := shown(choice[3]))
+            grid.addWidget(tick, at, 0)
+            grid.addWidget(Text(meaning, "muted"), at, 1)
         self.add(grid)
         first = _FIRST.get(kind, "pdf" if paths else "mbox")
         next(tick for tick, choice in self._ticks.items() if choice[0] == first).setChecked(True)
