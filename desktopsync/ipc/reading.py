@@ -10,12 +10,12 @@ class ReadingCalls(Caller):
     def show(self, path: StrPath, part: Part = (), first_page: int = 0) -> Shown:
         """An item, or an attachment of it. What is damaged comes as text, with `notes`.
 
-        Of a PDF it gives `PDF_PAGES` pages. Pages and attachments count from 0.
+        Of a PDF it draws `PDF_PAGES` pages. Pages and attachments count from 0.
         """
         return self._ask(Shown, "show", path=absolute(path), part=part, first_page=first_page)
 
     def source(self, path: StrPath, part: Part = ()) -> Shown:
-        """The file's own lines, as far as they are shown."""
+        """The file's own lines, as far as they are shown. Of a PDF, its text."""
         return self._ask(Shown, "source", path=absolute(path), part=part)
 
     def save_attachments(

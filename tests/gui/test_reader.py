@@ -55,15 +55,14 @@ def loading(tmp_path):
     (sheet := tmp_path / "red.css").write_text("p { background-color: red }")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         web = f"http://127.0.0.1:{listener.getsockname()[1]}/a"
-        yield (
-            [
-                f'<img src="{red}">',
-                f'<img src="{red.as_uri()}">',
-                f'<table background="{red}" width="90" cellpadding="30"><tr><td>a</td></tr></table>',
-                f'<link type="text/css" href="{sheet}"><style>a {{display: none}}</style><p>{"a " * 40}',
-            ],
-            f'<link rel="stylesheet" href="{web}"><style>a {{display: none}}</style><img src="{web}">',
-        )
+        styles = "<style>a {display: none}</style>"
+        local = [
+            f'<img src="{red}">',
+            f'<img src="{red.as_uri()}">',
+            f'<table background="{red}" width="90" cellpadding="30"><tr><td>a</td></tr></table>',
+            f'<link type="text/css" href="{sheet}">{styles}<p>{"a " * 40}',
+        ]
+        yield local, f'<link rel="stylesheet" href="{web}">{styles}<img src="{web}">'
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
@@ -205,7 +204,7 @@ def test_a_conversation_and_its_attachments_are_read_saved_and_opened(
 
     click(reader, "scan.pdf")
     person.until(lambda: painted(reader.document(), "blue"))
-    person.click("Back", pane)
+    person.click("Go back", pane)
     reads("bank.example")
     click(reader, "Me")
     reads("The question")

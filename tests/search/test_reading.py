@@ -68,12 +68,16 @@ def test_pictures_of_the_message_are_kept_and_those_of_the_web_are_counted():
         inline={"a@b": png()},
     )
     assert (item.pictures, item.remote_pictures, item.attachments) == ([png(), png(BLUE)], 1, [])
-    assert item.html == '<p><img src="cid:0"><img src="cid:1"> <i>Sale </i></p><h1>Sale</h1>'
+    assert item.html == '<p><img src="cid:0"><img src="cid:1"><i> Sale </i></p><h1>Sale</h1>'
+
+
+def test_line_breaks_are_tight_and_empty_lines_make_one_gap():
+    assert shown(html="a<br>b<br><br><br>c").html == "<p>a</p><div>b</div><p>c</p>"
 
 
 def test_a_table_of_facts_stays_and_one_for_layout_goes_with_what_is_hidden():
     facts = "<table><tr><td>Tea<td>$ 1.50<tr><td>Total<td>$ 1.50</table>"
-    item = shown(html=f'<style>.a {{display: none}}</style><p class="a">Teaser<table><td>{facts}')
+    item = shown(html=f'<style>.a {{display: none}}</style><p class="a">Ad</p><table><td>{facts}')
     assert item.html.count("<table>") == 1
     assert '<td align="right">$&nbsp;1.50</td>' in item.html
     assert item.text == "Tea\t$ 1.50\nTotal\t$ 1.50"

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from string import Template
 
 from PySide6.QtCore import QObject, Qt, QUrl
-from PySide6.QtGui import QColor, QFontDatabase, QImage, QTextDocument, QTextOption
+from PySide6.QtGui import QColor, QFontDatabase, QFontInfo, QImage, QTextDocument, QTextOption
 
 from desktopsync.core.shown import PICTURE
 
 _SHEET = Template("""
-p { margin-top: 11px; margin-bottom: 0; }
+p { margin-top: 10px; margin-bottom: 0; }
+p, div, td, th { line-height: ${leading}px; }
 p, div, h1, h2, h3, h4 { white-space: pre-wrap; }
 h1, h2, h3, h4 { margin-top: 16px; margin-bottom: 0; font-weight: 600; }
 h1 { font-size: x-large; } h2 { font-size: large; } h3, h4 { font-size: medium; }
@@ -43,11 +44,11 @@ class GuardedDocument(QTextDocument):
         self._pictures, self._sharpness = pictures, sharpness
         self._sized: dict[str, tuple[QImage, int]] = {}
         self._drawn: dict[str, QImage] = {}
-        names = set(_SHEET.get_identifiers()) - {"fixed"}
+        names = set(_SHEET.get_identifiers()) - {"fixed", "leading"}
         fixed = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
-        self.setDefaultStyleSheet(
-            _SHEET.substitute({n: color(n).name() for n in names}, fixed=fixed)
-        )
+        leading = round(1.45 * QFontInfo(self.defaultFont()).pixelSize())
+        inks = {name: color(name).name() for name in names}
+        self.setDefaultStyleSheet(_SHEET.substitute(inks, fixed=fixed, leading=leading))
         self.setUndoRedoEnabled(False)
         self.setIndentWidth(22)
         option = self.defaultTextOption()

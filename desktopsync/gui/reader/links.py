@@ -1,16 +1,17 @@
 """Where a link really leads, and whether its text says otherwise."""
 
 import re
+from unicodedata import category, normalize
 from urllib.parse import urlsplit, urlunsplit
 
 from PySide6.QtCore import QUrl
 
 from desktopsync.core.shown import LINK_SCHEMES
-from desktopsync.search.words import fold
 
 _NAMED_HOST = re.compile(
     r"(?<![\w.-])(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![\w@-]|\.\w)|\b\d{1,3}(?:\.\d{1,3}){3}\b"
 )
+_FILE = re.compile(r"[\w-]+\.(?:pdf|docx?|xlsx?|pptx?|txt|csv|png|jpe?g|js|html?)")
 _MAIL_FIELDS = "subject", "body", "cc", "bcc", "to"
 
 
@@ -33,7 +34,7 @@ def misleads(link: QUrl, text: str) -> bool:
     if link.scheme() == "mailto":
         return "@" in text and link.path().lower() not in text.lower()
     host = link.host().removeprefix("www.")
-    seen = "".join(c if c.isascii() or c.isalpha() else fold(c) for c in text[:4000]).lower()
-    named = (_NAMED_HOST.search(word) for word in seen.split())
+    seen = "".join(c for c in normalize("NFKC", text[:4000]) if category(c) != "Cf").lower()
+    named = (_NAMED_HOST.search(word) for word in seen.split() if not _FILE.fullmatch(word))
     sites = (found[0].removeprefix("www.") for found in named if found)
     return bool(link.userInfo()) or any(not f".{host}".endswith(f".{site}") for site in sites)

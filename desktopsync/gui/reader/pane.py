@@ -49,7 +49,7 @@ class ReadingPane(QFrame):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self._bridge, self._asks, self._actions = bridge, Latest(bridge), Actions(self, bridge)
-        self._chosen: tuple[str, list[str]] = "", []
+        self._chosen: tuple[object, list[str]] = None, []
         self._trail: list[_Page] = []
         """From the item to the attachment or source that is on show."""
         self._shown = Shown()
@@ -57,7 +57,7 @@ class ReadingPane(QFrame):
         self._waiting = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._waiting.timeout.connect(lambda: self._stand_in(tr("Reading it…")))
         self.reader = Reader()
-        self._back = Button(tr("Back"), self._go_back, "back", "quiet")
+        self._back = Button(tr("Go back"), self._go_back, "back", "quiet")
         self._open = Button(tr("Open"), self.open, "open")
         self._save = Button(tr("Save"), self._save_part, "export")
         self._reveal = Button(tr("Show in folder"), self.reveal, "folder")
@@ -66,7 +66,7 @@ class ReadingPane(QFrame):
         self._put_back = Button(tr("Put back…"), self.put_back, "changes")
         self._note = Text(role="caption")
         self._open.setToolTip("Enter")
-        self._reveal.setToolTip(f"{tr('Show in folder')} (Ctrl+Enter)")
+        self._reveal.setToolTip(tr("Show in folder") + "\nCtrl+Enter")
         buttons = self._open, self._save, self._source, self._versions, self._reveal
         below = row(*buttons, STRETCH, gap=6), row(self._put_back, STRETCH)
         self.setObjectName("card")
@@ -84,7 +84,7 @@ class ReadingPane(QFrame):
         return self._trail[-1].hit if self._trail else None
 
     def choose(self, hit: Hit | None, words: Sequence[str]) -> None:
-        chosen = repr((hit.path, hit.date, hit.size)) if hit else "", list(words)
+        chosen = (hit.path, hit.date, hit.size) if hit else None, list(words)
         if chosen != self._chosen:
             self._chosen = chosen
             self._go([_Page(hit)] if hit else [])
@@ -127,7 +127,7 @@ class ReadingPane(QFrame):
 
         def fetch(client: Client) -> Prepared:
             if page.source:
-                return prepare(replace(client.source(page.hit.path, page.part), title=tr("Source")))
+                return prepare(client.source(page.hit.path, page.part), words)
             return prepare(client.show(page.hit.path, page.part, page.first_page), words)
 
         self._waiting.start()
@@ -146,7 +146,7 @@ class ReadingPane(QFrame):
 
     def _refused(self, page: _Page, fault: Fault) -> None:
         if self._trail[-1:] == [page]:
-            self._stand_in(joined((shown(fault.message), shown(fault.remedy))))
+            self._stand_in(joined((shown(fault.message), shown(fault.remedy, commands=False))))
 
     def _stand_in(self, remark: str) -> None:
         page = self._trail[-1]
@@ -160,6 +160,7 @@ class ReadingPane(QFrame):
             (whole and page.hit.kind == "mail") or self._shown.kind == "mail"
         )
         may_open = page is not None and opening.may_open(page.name or page.hit.path, is_mail)
+        self._source.relabel(*((tr("Source"), "source") if is_mail else (tr("Text"), "file")))
         self._open.setEnabled(may_open)
         self._note.setText(
             tr("This type of file could run as a program, so it is only shown in its folder.")
@@ -172,7 +173,7 @@ class ReadingPane(QFrame):
             (self._note, not may_open),
             (self._save, not whole),
             (self._reveal, whole),
-            (self._source, is_mail and page and not page.source),
+            (self._source, (is_mail or self._shown.pages) and page and not page.source),
             (self._versions, whole and not is_mail and page and page.hit.kind != "mail"),
             (self._put_back, whole and page and page.hit.removed),
         ):

@@ -12,6 +12,7 @@ from desktopsync.core.hits import Kind
 from desktopsync.core.messages import msg
 from desktopsync.core.shown import Part, Shown
 from desktopsync.formats.charsets import decoded
+from desktopsync.formats.mail.headers import read_headers
 from desktopsync.formats.mail.message import Attachment, parse_mail
 from desktopsync.mirror.names import title_of
 from desktopsync.search.extract.document import MB, MOST_BYTES, MOST_MARKUP, NoText, file_name
@@ -50,12 +51,16 @@ def show(place: Place, first_page: int, as_text: bool) -> Shown:
 
 def source(place: Place) -> Shown:
     content = _content(place)
+    if content.form == "pdf":
+        return _show(content, place, 0, as_text=True)
     whole = content.data[:MOST_MARKUP].decode(errors="replace")
     text = first_part(whole)
     lines = (piece for line in text.splitlines() for piece in pieces(line))
     blocks = [Block(f"<div><code>{escape(line, False) or ' '}</code></div>") for line in lines]
     notes = [BEGINNING] if text != whole else []
-    return Shown(title=content.name, text=text, sections=sections(blocks), notes=notes)
+    kind: Kind = "mail" if content.form == "mail" else "file"
+    title = read_headers(content.data).subject if kind == "mail" else content.name
+    return Shown(kind=kind, title=title, text=text, sections=sections(blocks), notes=notes)
 
 
 def unpack(place: Place, numbers: list[int] | None) -> list[tuple[str, bytes]]:

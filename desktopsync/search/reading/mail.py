@@ -14,7 +14,7 @@ from desktopsync.text.hits import local_time
 
 _PHOTO_BYTES = 200_000
 _FORWARD = re.compile(r"(?i)\s*(?:fwd?|wg|tr|rv|转发|轉寄)\s*[:：]")
-_TAG = re.compile(r"(?is)<(style|script)\b.*?(?:</\1|\Z)|<[^>]*>?")
+_TAG = re.compile(r"(?is)<(style|script)\b.*?(?:</\1>|\Z)|<[^>]*>?")
 
 
 def show_mail(mail: message.Mail, as_text: bool) -> Shown:

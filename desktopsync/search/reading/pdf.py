@@ -8,7 +8,8 @@ import pypdfium2
 from msgspec.structs import replace
 
 from desktopsync.core.shown import PDF_PAGES, PICTURE, Section, Shown
-from desktopsync.search.extract.document import gathered
+from desktopsync.search.extract.document import MOST_TEXT
+from desktopsync.search.extract.pdf import read_pdf
 
 _WIDTH, _MOST_HEIGHT = 1200, 3000
 
@@ -20,11 +21,10 @@ def show_pdf(shown: Shown, data: bytes, first_page: int) -> Shown | None:
             count = len(pdf)
             pages = [pdf[number] for number in range(count)[max(first_page, 0) :][:PDF_PAGES]]
             pictures = [_picture(page) for page in pages]
-            text = gathered(page.get_textpage().get_text_range() + "\n\n" for page in pages)
     except pypdfium2.PdfiumError:
         return None
-    sections = [Section(f'<p><img src="{PICTURE}{n}"></p>') for n in range(len(pictures))]
-    text = text.replace("\r\n", "\n").strip()
+    html = (f'{"<hr>" * (n > 0)}<p><img src="{PICTURE}{n}"></p>' for n in range(len(pictures)))
+    sections, text = list(map(Section, html)), read_pdf(data).text[:MOST_TEXT]
     return replace(shown, text=text, sections=sections, pictures=pictures, pages=count)
 
 

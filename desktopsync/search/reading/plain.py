@@ -33,7 +33,7 @@ def plain_blocks(text: str, *, mail: bool = False, reply: bool = False) -> list[
                 tag = "p" if gap else "div"
                 inner = f"<code>{linked(piece)}</code>" if columns else linked(piece)
                 html = "<hr>" if _RULE.fullmatch(piece) else f"<{tag}>{inner}</{tag}>"
-                blocks.append(Block(html, frames, original or depth > 0))
+                blocks.append(Block(html, frames, original or (reply and depth > 0)))
                 gap = False
     return blocks
 

@@ -122,9 +122,11 @@ class _Writer:
         style = (given.get("style") or "").lower().replace(" ", "")
         if "hidden" in given or _HIDDEN.search(style):
             return
-        self._rest_is_quoted |= self._reply and given.get("id") in _REST_IS_QUOTED
+        if self._reply and given.get("id") in _REST_IS_QUOTED:
+            self._end_line()
+            self._rest_is_quoted = True
         if tag == "br":
-            self._gap |= not self._end_line()
+            self._break_line()
         elif tag == "img":
             self._picture(given, place)
         elif tag == "hr":
@@ -147,10 +149,12 @@ class _Writer:
 
     def _framed(self, tag: str, given: dict[str, str | None], place: _Place) -> _Place:
         frames = place.frames
-        known = self._reply and _QUOTE_CLASS.search(given.get("class") or "")
-        if (tag == "blockquote" and (known or given.get("type") == "cite")) or (
-            known and known[0] != "gmail_quote"
-        ):
+        known = _QUOTE_CLASS.search(given.get("class") or "")
+        if tag == "blockquote":
+            cites = bool(known) or given.get("type") == "cite"
+        else:  # Gmail's also holds who wrote it, or a forwarded message
+            cites = bool(known and known[0] != "gmail_quote")
+        if cites and self._reply:
             place = replace(place, quoted=True)
         if tag == "li" and frames and frames[-1].tag in ("ul", "ol"):
             frames[-1].number += 1
@@ -199,7 +203,7 @@ class _Writer:
             return
         for number, line in enumerate(text.split("\n")):
             if number:
-                self._gap |= not self._end_line()
+                self._break_line()
             self._words(line, place)
 
     def _words(self, text: str, place: _Place) -> None:
@@ -233,15 +237,18 @@ class _Writer:
         self._line.append(html)
         self._length += length
 
-    def _end_line(self) -> bool:
-        """False if it was empty."""
+    def _break_line(self) -> None:
+        """Any number of empty lines make one gap."""
+        self._gap |= not self._line
+        self._end_line()
+
+    def _end_line(self) -> None:
         self._after_space = True
         if not self._line:
-            return False
+            return
         tag = self._place.heading or ("p" if self._gap else "div")
         self._add(f"<{tag}>{''.join(self._line)}</{tag}>", self._place)
         self._line, self._length, self._gap = [], 0, False
-        return True
 
     def _add(self, html: str, place: _Place) -> None:
         self._blocks.append(Block(html, place.frames, place.quoted or self._rest_is_quoted))
