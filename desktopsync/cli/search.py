@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from desktopsync.cli.terminal import json_option, plain, say, say_json
 from desktopsync.core.errors import EngineGone
-from desktopsync.core.hits import Hit, Results
+from desktopsync.core.hits import Hit, Results, Sort
 from desktopsync.core.messages import msg, term
 from desktopsync.ipc.client import Client
 from desktopsync.text import hits
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _LOOK_EVERY_S = 0.3
 
 
-class _Query(click.Command):
+class Query(click.Command):
     """A word with one minus is part of the query. With two it is a mistyped option."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -38,7 +38,7 @@ class _Query(click.Command):
 
 
 @click.command(
-    cls=_Query,
+    cls=Query,
     # With -h as an option, -holiday would ask for help.
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
     epilog=reduce(add, (f"\n{example:20}" + meaning for example, meaning in hits.EXAMPLES), "\b"),
@@ -49,18 +49,29 @@ class _Query(click.Command):
     type=click.IntRange(min=1),
     default=50,
     metavar="N",
-    help="How many of the newest hits to show (50).",
+    help="How many hits to show (50).",
+)
+@click.option(
+    "--offset", type=click.IntRange(min=0), default=0, metavar="N", help="How many hits to skip."
+)
+@click.option(
+    "--sort",
+    type=click.Choice(get_args(Sort)),
+    default="newest",
+    help="Which hits come first (newest).",
 )
 @json_option
-def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
+def search(query: tuple[str, ...], limit: int, offset: int, sort: Sort, as_json: bool) -> None:
     """Find mail, events, contacts, files and pages, offline."""
-    results = _find(" ".join(query) + " ", limit)  # the last word is complete too
+    results = _find(" ".join(query) + " ", limit, offset, sort)  # the last word is complete too
     if as_json:
         say_json([_as_json(hit) for hit in results.hits])
     else:
         for hit in results.hits:
             _show(hit)
-        say(msg("{counts}.", counts=hits.tally(len(results.hits), limit)), err=True)
+        say(msg("{counts}.", counts=hits.tally(len(results.hits), limit, offset)), err=True)
+    for note in results.notes:
+        say(note, colour="yellow", err=True)
     for account in results.skipped:
         say(hits.skipped(account), colour="yellow", err=True)
     if results.indexing:
@@ -88,14 +99,14 @@ def update_index(client: Client) -> None:
         watcher.join()
 
 
-def _find(query: str, limit: int) -> Results:
+def _find(query: str, limit: int, offset: int, sort: Sort) -> Results:
     client = Client(templates=True)
     with suppress(EngineGone):
-        return client.search(query, limit)
+        return client.search(query, limit, offset, sort)
     from desktopsync.daemon.searching import search_offline
 
     with _progress() as show:
-        return search_offline(client.profile, query, limit, show)
+        return search_offline(client.profile, query, limit, show, offset, sort)
 
 
 @contextmanager
@@ -141,7 +152,8 @@ def _show(hit: Hit) -> None:
     in_title = hit.snippet == hit.title
     title = _marked(hits.title(hit), hit.marks if in_title else [], bold=True) + removed
     snippet = "" if in_title else _marked(hit.snippet, hit.marks)
-    lines = _styled(facts, fg="cyan"), snippet, _styled(hit.path, dim=True)
+    problem = _styled(shown(hit.problem), fg="yellow") if hit.problem else ""
+    lines = _styled(facts, fg="cyan"), snippet, problem, _styled(hit.path, dim=True)
     click.echo("\n  ".join(filter(None, (title, *lines))) + "\n")
 
 

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from desktopsync.core.messages import Wording
+
 Kind = Literal["mail", "event", "contact", "file", "page"]
 Sort = Literal["newest", "oldest", "best", "largest", "sender"]
 Role = Literal["account", "folder", "label", "calendar", "contacts", "drive", "book", "deleted"]
@@ -26,7 +28,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     has_attachment: bool = False
     starred: bool = False
     unread: bool = False
-    problem: str = ""
+    problem: Wording = ""
     """Why some or all of its text is not in the index."""
 
 
@@ -38,10 +40,25 @@ class Results(Struct, frozen=True):
     """Files known to be waiting for it."""
     skipped: list[str] = []
     """Accounts whose folders could not be read, so that their hits may be old or missing."""
-    notes: list[str] = []
-    """How the search was widened, in sentences."""
+    notes: list[Wording] = []
+    """How the search was widened, and what in it may be a mistake, in sentences."""
     words: list[str] = []
-    """What to highlight in a hit's text."""
+    """What to highlight: words and phrases in lower case, with a final `*` for a prefix."""
+
+
+class Item(Struct, frozen=True, kw_only=True):
+    """A hit as it is filed."""
+
+    path: str
+    account: str
+    kind: Kind
+    date: float
+    title: str
+    size: int
+    removed: bool
+    folder: tuple[str, ...]
+    """By the names that the person gave, from the top."""
+    labels: tuple[str, ...]
 
 
 class Totals(Struct, frozen=True):
@@ -59,7 +76,7 @@ class TopSender(Struct, frozen=True):
 
 
 class LibraryFolder(Struct, frozen=True):
-    name: str
+    name: Wording
     role: Role
     query: str
     """Finds exactly what it holds."""

@@ -9,10 +9,12 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec.structs import replace
 
 from desktopsync.core.errors import DiskError, EngineGone, Interrupted, SyncError
-from desktopsync.core.hits import HitPreview, Results
+from desktopsync.core.hits import Hit, HitPreview, LibraryFolder, Results, Sort, TopSender, Totals
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import content_of
 from desktopsync.engine.engine import Engine
@@ -20,6 +22,9 @@ from desktopsync.engine.engine import Engine
 if TYPE_CHECKING:
     from desktopsync.search.database import IndexedAccount
     from desktopsync.search.index import Index
+    from desktopsync.search.library import Library
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -57,29 +62,33 @@ class Indexer:
             self._want(_AFTER_START_S)
             self._start(self._follow)
 
-    def search(self, query: str, limit: int = 50) -> Results:
-        from desktopsync.search.index import request
+    def search(
+        self, query: str, limit: int = 50, offset: int = 0, sort: Sort = "newest"
+    ) -> Results:
+        results = self._answer(lambda library: library.search(query, limit, offset, sort))
+        behind = self._refresh(results is None)
+        skipped = [account.name for account in self._accounts() if account.key in self._skipped]
+        return replace(results or Results(), indexing=behind, left=self.left, skipped=skipped)
 
-        accounts = self._accounts()
-        self._no_search.clear()
-        try:
-            hits = self._index.search(accounts, request(query, limit), limit)
-        finally:
-            self._no_search.set()
-        with self._news:
-            stale = hits is None or time.monotonic() - self._all_seen_at > _FRESH_FOR_S
-            behind = stale or self._working or self._due_at < math.inf
-            skipped = [account.name for account in accounts if account.key in self._skipped]
-            results = Results(hits or [], behind, self.left, skipped)
-            if stale and not self._working:
-                # While a disk is away, every search comes here.
-                self._want(self._next_round_at - time.monotonic() if skipped else 0)
-            elif self._due_at < math.inf:
-                self._want(self._next_round_at - time.monotonic(), {})
-        return results
+    def totals(self, query: str) -> Totals:
+        return self._answer(lambda library: library.totals(query)) or Totals()
+
+    def top_senders(self, query: str = "in:anywhere", limit: int = 20) -> list[TopSender]:
+        return self._answer(lambda library: library.top_senders(query, limit)) or []
+
+    def folders(self) -> list[LibraryFolder]:
+        return self._answer(lambda library: library.folders()) or []
+
+    def thread(self, path: str) -> list[Hit]:
+        return self._answer(lambda library: library.thread(path)) or []
 
     def hit_preview(self, path: str) -> HitPreview:
-        return self._index.preview(self._accounts(), path)
+        return self.library().preview(path)
+
+    def library(self) -> "Library":
+        from desktopsync.search.library import Library
+
+        return Library(self._index, self._accounts())
 
     def index(self) -> None:
         waiter: Future[None] = Future()
@@ -119,6 +128,30 @@ class Indexer:
         from desktopsync.search.index import Index
 
         return Index(self.directory)
+
+    def _answer(self, ask: "Callable[[Library], T]") -> T | None:
+        """None if the index has to be built first."""
+        from desktopsync.search.index import IndexNotBuilt
+
+        self._no_search.clear()
+        try:
+            return ask(self.library())
+        except IndexNotBuilt:
+            return None
+        finally:
+            self._no_search.set()
+
+    def _refresh(self, unusable: bool) -> bool:
+        """Hastens a round, if the index may be behind. Returns whether it may."""
+        with self._news:
+            stale = unusable or time.monotonic() - self._all_seen_at > _FRESH_FOR_S
+            behind = stale or self._working or self._due_at < math.inf
+            if stale and not self._working:
+                # While a disk is away, every search comes here.
+                self._want(self._next_round_at - time.monotonic() if self._skipped else 0)
+            elif self._due_at < math.inf:
+                self._want(self._next_round_at - time.monotonic(), {})
+        return behind
 
     def _accounts(self) -> "list[IndexedAccount]":
         from desktopsync.daemon.searching import searched

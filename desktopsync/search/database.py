@@ -1,5 +1,6 @@
 """The index's file and what it holds."""
 
+import hashlib
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,10 +10,10 @@ import apsw
 import msgspec
 
 from desktopsync.core.hits import Kind
-from desktopsync.search.words import fold
+from desktopsync.search.words import indexed
 from desktopsync.state import db as state
 
-VERSION = 4
+VERSION = 5
 """Raise it when the schema, the words or the extracted text change: the index is then rebuilt."""
 IDS_PER_SECOND = 256
 
@@ -28,15 +29,23 @@ CREATE TABLE directories (
 -- Ids rise with the date, so every list of ids is in date order and a search can stop early.
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, directory INTEGER NOT NULL, name TEXT NOT NULL,
-    inode INTEGER NOT NULL, stamp TEXT NOT NULL, labels TEXT NOT NULL, content INTEGER NOT NULL
+    inode INTEGER NOT NULL, stamp TEXT NOT NULL, labels TEXT NOT NULL, content INTEGER NOT NULL,
+    size INTEGER NOT NULL, sender TEXT NOT NULL, is_mail INTEGER NOT NULL
 );
 CREATE INDEX files_by_place ON files (directory, name, inode);
+CREATE INDEX files_by_date ON files (id, size);
+CREATE INDEX files_by_size ON files (size);
+CREATE INDEX files_by_sender ON files (sender, id DESC, size, is_mail);
+-- Changes with everything else, so that a reader knows when what it has worked out is old.
+CREATE TABLE revision AS SELECT random() AS number;
+-- Each word once. FTS5 can list its own only by reading where they all stand.
+CREATE TABLE lexicon (word TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE contents (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);
 -- Apart from the words, as they change while the text does not.
 CREATE TABLE labels (label TEXT, id INTEGER, PRIMARY KEY (label, id)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE words USING fts5 (
-    text, title, sender, recipients,
-    content='', contentless_delete=1, tokenize='ascii', prefix='1 2'
+    text, title, sender, recipients, cc, bcc, files,
+    content='', contentless_delete=1, tokenize='ascii', prefix='2'
 );
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (words, instance);
 INSERT INTO words (words, rank)
@@ -57,6 +66,8 @@ class IndexedAccount(msgspec.Struct, frozen=True):
     name: str
     root: Path
     identity: str
+    user: str = ""
+    """Who `me` is in a query."""
 
 
 class IndexedText(msgspec.Struct, array_like=True, gc=False):
@@ -72,15 +83,32 @@ class IndexedText(msgspec.Struct, array_like=True, gc=False):
     fields: list[tuple[str, str]]
     name: str
     """The file's, unless it is a sound message."""
+    cc: str
+    bcc: str
+    message_id: str
+    references: list[str]
+    has_attachment: bool
+    problem: str
+    """Packed."""
 
-    def columns(self) -> dict[str, str]:
+    def people(self) -> tuple[str, ...]:
+        return self.sender, self.recipients, self.cc, self.bcc
+
+    def thread_ids(self) -> list[str]:
+        return [id for id in (self.message_id, *self.references) if id]
+
+    def columns(self) -> dict[str, bytes]:
         """As they are searched."""
-        return {
-            "text": " ".join(map(fold, [self.text, *self.attachments])),
-            "title": fold(f"{self.title} {self.name}"),
-            "sender": fold(self.sender),
-            "recipients": fold(self.recipients),
+        texts = {
+            "text": self.text,
+            "title": f"{self.title} {self.name}",
+            "sender": self.sender,
+            "recipients": self.recipients,
+            "cc": self.cc,
+            "bcc": self.bcc,
+            "files": " ".join([*self.attachments, self.name]).strip(),
         }
+        return {name: indexed(text) if text else b"" for name, text in texts.items()}
 
     def packed(self) -> bytes:
         data = msgspec.msgpack.encode(self)
@@ -97,6 +125,10 @@ _DECODER = msgspec.msgpack.Decoder(IndexedText)
 def trait(name: str, value: object = "") -> str:
     """A word for what never changes about a file. No text folds to one."""
     return f"§{name}{value}"
+
+
+def hashed_trait(name: str, text: str) -> str:
+    return trait(name, hashlib.blake2b(text.encode(), digest_size=8).hexdigest())
 
 
 def first_id(date: float) -> int:

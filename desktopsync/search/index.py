@@ -7,14 +7,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from desktopsync.core.errors import BadInput, SyncError
-from desktopsync.core.hits import Hit, HitPreview
+from desktopsync.core.errors import SyncError
 from desktopsync.core.messages import msg
 from desktopsync.mirror.disk import disk_error
-from desktopsync.search import changes, database, find
+from desktopsync.search import changes, database
 from desktopsync.search.database import UNUSABLE, IndexedAccount
-from desktopsync.search.query import Query, parse
 from desktopsync.search.scan import FolderScan
+from desktopsync.search.snapshot import Recent, Snapshot
 from desktopsync.search.walk import TOPS
 from desktopsync.search.writer import IndexWriter
 from desktopsync.state.db import DISK_TROUBLE
@@ -25,35 +24,32 @@ Scope = Mapping[str, Collection[str]]
 """By an account's key, the directories at the top of its folder to look at."""
 
 
+class IndexNotBuilt(SyncError):
+    """It is missing, damaged or of another version, until the next `catch_up`."""
+
+
 class Index:
     """Methods raise DiskError if the profile's disk fails."""
 
     def __init__(self, directory: Path) -> None:
         self._path = directory / "index.db"
         self._damaged = False
+        self._recent = Recent()
         self.interrupt: Callable[[], None] = lambda: None
         """From another thread: makes `catch_up` raise Interrupted if it waits for a slow file."""
 
-    def search(
-        self, accounts: Sequence[IndexedAccount], query: Query | None, limit: int
-    ) -> list[Hit] | None:
-        """None if the index has to be built first."""
-        if not accounts:
-            return []
-        with self._reading(), database.opened(self._path) as db:
-            return find.find(db, accounts, query, limit) if query else []
-        return None
-
-    def preview(self, accounts: Sequence[IndexedAccount], path: str) -> HitPreview:
-        with self._reading(), database.opened(self._path) as db:
-            return find.preview(db, accounts, path)
-        raise find.not_indexed(path)
-
-    def paths(self, account: IndexedAccount, query: Query) -> list[str]:
-        """Of all its hits, from the root of its copy."""
-        with self._reading(), database.opened(self._path) as db:
-            return find.paths(db, account, query)
-        raise SyncError(msg("The search index is being built anew."), remedy=msg("Try again."))
+    @contextmanager
+    def snapshot(self, accounts: Sequence[IndexedAccount]) -> Iterator[Snapshot]:
+        try:
+            with database.opened(self._path) as db, db:
+                yield Snapshot(db, accounts, self._recent)
+        except UNUSABLE as error:
+            self._damaged |= not isinstance(error, database.OutdatedIndex)
+            raise IndexNotBuilt(
+                msg("The search index is being built anew."), remedy=msg("Try again.")
+            ) from error
+        except (OSError, *DISK_TROUBLE) as error:
+            raise disk_error(error, self._path.parent) from error
 
     def catch_up(
         self,
@@ -123,18 +119,6 @@ class Index:
         return skipped
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """Ends quietly if the index is of no use."""
-        try:
-            yield
-        except database.OutdatedIndex:
-            pass
-        except UNUSABLE:
-            self._damaged = True
-        except (OSError, *DISK_TROUBLE) as error:
-            raise disk_error(error, self._path.parent) from error
-
-    @contextmanager
     def _locked(self, check: Callable[[], None]) -> Iterator[None]:
         lock = FileLock(self._path.with_suffix(".lock"), timeout=0.2, mode=0o600)
         try:
@@ -149,20 +133,11 @@ class Index:
             lock.release()
 
 
-def request(query: str, limit: int) -> Query | None:
-    """Raises BadInput, before any work is done."""
-    if limit < 1:
-        raise BadInput(
-            msg("A search cannot give {limit} hits.", limit=limit), remedy=msg("Ask for 1 or more.")
-        )
-    return parse(query)
-
-
 def _forget_others(writer: IndexWriter, accounts: Sequence[IndexedAccount]) -> None:
     keys = {account.key for account in accounts}
     if gone := [id for id, key in writer.rows("SELECT id, key FROM accounts") if key not in keys]:
         writer.db.pragma("secure_delete", True)  # in case the vacuum is cut short
-        with writer.db:
+        with writer.transaction():
             for id in gone:
                 writer.drop_account(id)
         writer.rows("VACUUM")  # so that none of their text stays in the file

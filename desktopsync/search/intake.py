@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
+from desktopsync.core.messages import pack
 from desktopsync.mirror.names import title_of
 from desktopsync.search.database import IndexedText
 from desktopsync.search.extract import Document, Extractors
@@ -70,7 +71,8 @@ def _path(scan: FolderScan, entry: FoundFile) -> str:
 
 def _row(scan: FolderScan, entry: FoundFile, document: Document) -> IndexRow:
     kind = kind_of(entry.directory, entry.name)
-    name = title_of(entry.name) if kind != "mail" or document.problem else ""
+    unread = document.problem and not (document.title or document.sender)
+    name = title_of(entry.name) if kind != "mail" or unread else ""
     # A message with a false date would head every search for years.
     latest = time.time() + _CLOCKS_DIFFER_S if kind == "mail" else _YEAR_9999
     date = document.date
@@ -84,6 +86,12 @@ def _row(scan: FolderScan, entry: FoundFile, document: Document) -> IndexRow:
         [_composed(attachment) for attachment in document.attachments],
         document.fields,
         name,
+        _composed(document.cc),
+        _composed(document.bcc),
+        document.message_id,
+        document.references,
+        document.has_attachment,
+        pack(document.problem),
     )
     labels = scan.labels.of(entry.directory, entry.name)
     return IndexRow(scan.id, scan.directories[entry.directory], entry, labels, content)

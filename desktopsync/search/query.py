@@ -2,61 +2,52 @@
 
 import re
 import unicodedata
-from datetime import datetime
-from typing import get_args
+from collections import deque
 
 from msgspec import Struct
 
 from desktopsync.core.errors import BadInput
-from desktopsync.core.hits import Kind
 from desktopsync.core.messages import msg
 from desktopsync.mirror.names import as_text
-from desktopsync.search.words import STOPS, label_key, stands_alone, words
+from desktopsync.search import operators
+from desktopsync.search.operators import Value
+from desktopsync.search.terms import Term, all_of, any_of, negated
 
 LONGEST_QUERY = 2000
+DEEPEST = 12
+"""Brackets within brackets."""
 
-_COLUMNS = {"from": "sender", "to": "recipients", "subject": "title"}
-_DATED = ("before", "after")
 _QUOTES = '"“”„\uff02'
-_TERM = re.compile(
-    rf"""(?P<minus>[-\uff0d])?
-    (?:(?P<operator>(?ai:from|to|subject|label|account|kind|has|before|after))[:\uff1a])?
-    (?:[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)(?P<closed>[{_QUOTES}])? | (?P<bare>[^\s{_QUOTES}]*))
+_OPENING, _CLOSING, _BARS = "({\uff08", ")}\uff09", "|\uff5c"
+_PLAIN = rf"[^\s{_QUOTES}{_OPENING}{_CLOSING}{_BARS}]"
+_PHONE = r"\(\+?\d{2,5}\)\ ?\d{2,}[-.\d]*"
+_TOKEN = re.compile(
+    rf"""(?P<close>[{_CLOSING}]) | (?P<bar>[{_BARS}]) | (?=\S)(?P<minus>[-\uff0d])?
+    (?:(?P<operator>(?ai:{"|".join(operators.NAMES)}))[:\uff1a]
+       (?:\s+(?!-|(?:OR|AND)\s|(?ai:{"|".join(operators.NAMES)}):))?)?
+    (?:[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)(?P<closed>[{_QUOTES}])?
+     | (?!{_PHONE})(?P<open>[{_OPENING}])
+     | (?P<bare>{_PHONE}|(?!(?:OR|AND)\(){_PLAIN}+(?:\({_PLAIN}*\){_PLAIN}*)*|{_PLAIN}*))
     """,
     re.VERBOSE,
 )
-_CLAUSE_END = re.compile(f"[{STOPS}]|(?<=[^\x00-\u2e7f])[,.;:!?]")
-_DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
-_LIKE_A_DATE = re.compile(r"\d[-/.\d]*")
-_UNFINISHED_DATE = re.compile(r"\d{1,3}|\d{4}[-/.](?:\d\d?[-/.])?0?")
+_LIKE_AN_OPERATOR = re.compile(r"([A-Za-z][A-Za-z_-]{1,19})[:\uff1a](?![/\\:])(.*)")
+_NO_OPERATORS = frozenset(
+    {"re", "fw", "fwd", "aw", "wg", "sv", "tr", "rv", "http", "https", "ftp", "file", "mailto"}
+    | {"tel", "fax", "sip", "urn", "doi", "isbn", "arxiv", "cid"}
+)
+_MAC_ADDRESS = re.compile(r"(?i)[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,}")
 
 
-class Phrase(Struct, frozen=True):
-    words: list[str]
-    column: str | None = None
-    prefix: bool = False
-    """Its last word is still being typed."""
+class Query(Struct, frozen=True):
+    term: Term | None
+    """None if it asks for nothing."""
+    notes: tuple[str, ...] = ()
+    """What may not have been taken as it was meant."""
 
 
-class Terms(Struct):
-    phrases: list[list[Phrase]] = []
-    """Each term's clauses, all of which it takes to match."""
-    labels: list[str] = []
-    accounts: list[str] = []
-    kinds: list[str] = []
-    attachment: bool = False
-
-
-class Query(Struct):
-    wanted: Terms
-    unwanted: Terms
-    after: float | None = None
-    """From this moment on."""
-    before: float | None = None
-
-
-def parse(text: str) -> Query | None:
-    """None if it asks for nothing. Raises BadInput for a wrong date, and for nothing else typed."""
+def parse(text: str) -> Query:
+    """Text that does not end in a space is still being typed. Raises BadInput."""
     if len(text) > LONGEST_QUERY:
         raise BadInput(
             msg(
@@ -65,55 +56,107 @@ def parse(text: str) -> Query | None:
             ),
             remedy=msg("Shorten it."),
         )
-    query = Query(Terms(), Terms())
-    for match in _TERM.finditer(as_text(text)):
-        if value := (match["quoted"] or match["bare"] or "").strip():
-            operator, minus = (match["operator"] or "").lower(), bool(match["minus"])
-            typing = match.end() == len(text) and not match["closed"]
-            if operator in _DATED:
-                value = unicodedata.normalize("NFKC", value)
-                if typing and _UNFINISHED_DATE.fullmatch(value):
-                    continue
-            _add(query, operator, value, minus, typing and not minus)
-    return None if query == Query(Terms(), Terms()) else query
+    parser = _Parser(as_text(text))
+    return Query(parser.group("", 0), tuple(dict.fromkeys(parser.notes)))
 
 
-def _add(query: Query, operator: str, value: str, minus: bool, prefix: bool) -> None:
-    terms = query.unwanted if minus else query.wanted
-    singular = "".join(words(value)).removesuffix("s")
-    if operator in _DATED and _LIKE_A_DATE.fullmatch(value):
-        moment = _midnight(operator, value)
-        if (operator == "after") != minus:
-            query.after = moment if query.after is None else max(moment, query.after)
+def quoted(text: str) -> str:
+    """As one value, whatever it holds."""
+    return '"' + re.sub(f"[{_QUOTES}]", " ", text) + '"'
+
+
+def escaped(name: str) -> str:
+    """For the values of `folder:`, in which every character counts."""
+    return re.sub(f"[%{_QUOTES}]|[^\\S ]", lambda m: "%" + m[0].encode().hex("%").upper(), name)
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.notes: list[str] = []
+        self._tokens = deque(token for token in _TOKEN.finditer(text) if token[0])
+
+    def group(self, operator: str, depth: int, *, either: bool = False) -> Term | None:
+        """Up to its closing bracket, which may be missing. OR binds tighter than a space."""
+        if depth > DEEPEST:
+            raise BadInput(
+                msg("A search can have brackets {deepest} deep at most.", deepest=DEEPEST),
+                remedy=msg("Shorten it."),
+            )
+        choices: list[list[Term]] = []
+        joining = None
+        while self._tokens:
+            token = self._tokens.popleft()
+            if token["close"]:
+                if depth:
+                    break
+            elif token["bar"] or token[0] == "OR":
+                joining = token
+            elif token[0] != "AND" and (term := self._term(token, operator, depth)):
+                if joining and choices:
+                    choices[-1].append(term)
+                else:
+                    self._note_lone(joining)
+                    choices.append([term])
+                joining = None
+        self._note_lone(joining)
+        return (any_of if either else all_of)(map(any_of, choices)) if choices else None
+
+    def _note_lone(self, token: re.Match[str] | None) -> None:
+        if token and not _is_last(token):
+            self.notes.append(
+                msg('OR needs a term on each side, and was left out. To find the word, write "or".')
+            )
+
+    def _term(self, token: re.Match[str], outer: str, depth: int) -> Term | None:
+        operator = (token["operator"] or outer).lower()
+        typing = _is_last(token) and not token["closed"]
+        if token["open"]:
+            term = self.group(operator, depth + 1, either=token["open"] == "{")
+        elif (text := token["quoted"] or token["bare"] or "").strip():
+            if token["bare"] and not operator:
+                self._check_word(token, typing)
+            value = Value(text, bool(token["quoted"]), typing, bool(token["minus"]))
+            term = operators.term_of(operator, value)
+            if not term and operator and not typing:
+                self._note_empty(operator)
         else:
-            query.before = moment if query.before is None else min(moment, query.before)
-    elif operator == "label":
-        terms.labels.append(label_key(value))
-    elif operator == "account":
-        terms.accounts.append(value)
-    elif operator == "kind" and singular in get_args(Kind):
-        terms.kinds.append(singular)
-    elif operator == "has" and singular == "attachment":
-        terms.attachment = True
-    else:
-        column = _COLUMNS.get(operator)
-        clauses = _CLAUSE_END.split(value if column else f"{operator} {value}")
-        if found := [each for clause in clauses if (each := words(clause))]:
-            prefix = prefix and not stands_alone(found[-1][-1][0])
-            terms.phrases.append([Phrase(w, column, prefix and w is found[-1]) for w in found])
+            term = None
+            if token["operator"] and not (typing and token[0] == token[0].rstrip()):
+                self._note_empty(operator)
+        return negated(term) if term and token["minus"] else term
+
+    def _note_empty(self, operator: str) -> None:
+        self.notes.append(
+            msg(
+                "{operator}: has nothing to look for after it, and was left out.", operator=operator
+            )
+        )
+
+    def _check_word(self, token: re.Match[str], typing: bool) -> None:
+        word = unicodedata.normalize("NFKC", token["bare"])
+        if word in ("NOT", "AROUND", "NEAR") and not typing:
+            self.notes.append(
+                msg(
+                    "{word} was taken for a word. A minus leaves something out, as in -draft, and"
+                    " quotes keep words together.",
+                    word=word,
+                )
+            )
+        like = _LIKE_AN_OPERATOR.fullmatch(word)
+        if not like or like[1].lower() in _NO_OPERATORS or _MAC_ADDRESS.fullmatch(word):
+            return
+        touching = token.string[token.end() : token.end() + 1]
+        if like[2] or (touching and touching in _QUOTES + _OPENING):
+            raise operators.unknown(like[1], word)
+        if meant := operators.nearest(like[1]):  # pasted text has many a "Note: "
+            self.notes.append(
+                msg(
+                    "{name}: is no operator, and was taken for a word. Did you mean {meant}:?",
+                    name=like[1],
+                    meant=meant,
+                )
+            )
 
 
-def _midnight(operator: str, value: str) -> float:
-    """In this computer's time zone."""
-    try:
-        if date := _DATE.fullmatch(value):
-            year, month, day = map(int, date.groups("1"))
-            return datetime(year, month, day).timestamp()
-    except (ValueError, OverflowError, OSError):
-        pass
-    raise BadInput(
-        msg("{value!r} is not a date.", value=value),
-        remedy=msg(
-            "Write the year, month and day, as in {operator}:2024-03-31.", operator=operator
-        ),
-    )
+def _is_last(token: re.Match[str]) -> bool:
+    return token.end() == len(token.string)

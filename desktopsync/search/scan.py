@@ -35,9 +35,9 @@ class FolderScan:
     def run(self, tops: Collection[str]) -> bool:
         """False, with nothing changed, if the copy is not there or cannot be read."""
         try:
-            with self._writer.db:
+            with self._writer.transaction():
                 self._folder.marker()
-                self.labels = MessageLabels(self.root)
+                self.labels = MessageLabels(self.id, self.root)
                 vanished = self._compare(tops)
                 self._folder.marker()  # the disk may have left meanwhile
                 self._follow_moves()

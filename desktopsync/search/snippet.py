@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 
-from desktopsync.search.query import Phrase
 from desktopsync.search.words import GAP, fold, fold_each
 
 Marks = list[tuple[int, int]]
@@ -16,8 +15,9 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Snippets:
-    def __init__(self, phrases: Iterable[Phrase]) -> None:
-        self._patterns = [pattern_of(phrase) for phrase in phrases]
+    def __init__(self, words: Iterable[str]) -> None:
+        """`words` are those of `Results`."""
+        self._patterns = [pattern_of(each) for each in words]
 
     def of(self, text: str, *others: str) -> tuple[str, Marks]:
         """From the first of these composed texts that matches, or else the start of `text`."""
@@ -54,12 +54,16 @@ class Snippets:
         return sorted(m.span() for pattern in self._patterns for m in pattern.finditer(folded))
 
 
-def pattern_of(phrase: Phrase) -> re.Pattern[str]:
-    """Finds it in folded and lowered text."""
+def pattern_of(phrase: str, *, across_gaps: bool = True) -> re.Pattern[str]:
+    """Finds it in folded and lowered text, where a number may be written in groups."""
+    words = phrase.removesuffix("*").split(" ")
     # Starting with plain letters, and only then looking behind them, is many times faster.
-    first, *rest = map(re.escape, phrase.words)
-    pattern = f"[{GAP}]+".join([f"{first}(?<![^{GAP}]{first})", *rest])
-    return re.compile(pattern + (f"[^{GAP}]*" if phrase.prefix else f"(?![^{GAP}])"))
+    if across_gaps and len(words) == 1 and words[0].isdecimal() and len(words[0]) > 5:
+        pattern = f"[{GAP}]{{0,3}}".join(words[0])
+    else:
+        first, *rest = map(re.escape, words)
+        pattern = f"[{GAP}]+".join([f"{first}(?<![^{GAP}]{first})", *rest])
+    return re.compile(pattern + (f"[^{GAP}]*" if phrase.endswith("*") else f"(?![^{GAP}])"))
 
 
 def _around(text: str, at: int) -> str:

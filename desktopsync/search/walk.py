@@ -37,6 +37,7 @@ class FoundFile(msgspec.Struct, gc=False):
     stamp: str
     """Changes with its content. A message keeps it through any rename."""
     modified_at: float
+    size: int
 
 
 def top_of(path: str) -> str:
@@ -92,7 +93,8 @@ def entry(root: str, directory: str, name: str, inode: int) -> FoundFile | None:
         return None
     mark = ours.digest_start.hex() if ours else stem_of(name) if is_mail else stat.st_ctime_ns
     when = ours.arrived_at if ours else stat.st_mtime
-    return FoundFile(directory, name, inode, f"{mark}.{stat.st_size}.{stat.st_mtime_ns}", when)
+    stamp = f"{mark}.{stat.st_size}.{stat.st_mtime_ns}"
+    return FoundFile(directory, name, inode, stamp, when, stat.st_size)
 
 
 def is_closed(root: str, directory: str) -> bool:

@@ -6,12 +6,20 @@ done here, which costs nothing for plain English.
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 GAP = r"\x00-/:-@\[-`{-\x7f"
 """For a character class: what stands between the words of folded text."""
 STOPS = "。，、；：！？"
 """They take a word's place, so that the ends of two Chinese clauses do not make a word."""
 
+SHORTEST_LISTED, LONGEST_LISTED = 4, 64
+"""In bytes: the words that can be found by their parts."""
+
+_SPACED = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in bytes(range(256)).lower())
+_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_GROUPED_NUMBER = re.compile(rb"00*(?: {1,3}0+)+")
+_SHORTEST_NUMBER, _LONGEST_NUMBER = 6, 40
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _WORD = re.compile(f"[^{GAP}]+")
 _UNSPACED = (
@@ -47,6 +55,23 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     return _WORD.findall(fold(text).lower())
+
+
+def indexed(text: str) -> bytes:
+    """Its words with spaces between, and then each number that is written in groups, as one."""
+    spaced = fold(text).encode().translate(_SPACED)
+    groups = _GROUPED_NUMBER.finditer(spaced.translate(_DIGITS))
+    numbers = (spaced[found.start() : found.end()].replace(b" ", b"") for found in groups)
+    return b" ".join(
+        [spaced, *(n for n in numbers if _SHORTEST_NUMBER <= len(n) <= _LONGEST_NUMBER)]
+    )
+
+
+def joined_number(groups: Sequence[str]) -> str | None:
+    """The one word of `555 010 2233`."""
+    number = "".join(groups)
+    is_one = len(groups) > 1 and number.isdecimal() and len(number) >= _SHORTEST_NUMBER
+    return number if is_one else None
 
 
 def fold_each(text: str) -> tuple[str, list[int]]:

@@ -1,18 +1,22 @@
 """Every change to the index."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import apsw
+import msgspec
 
-from desktopsync.search.database import IDS_PER_SECOND, IndexedText, first_id, trait
+from desktopsync.search.database import IDS_PER_SECOND, IndexedText, first_id, hashed_trait, trait
+from desktopsync.search.people import address_of, sender_key
 from desktopsync.search.walk import FoundFile
+from desktopsync.search.words import LONGEST_LISTED, SHORTEST_LISTED
 
-_ADD = """
-INSERT INTO contents (packed) VALUES (?);
-INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, last_insert_rowid())
+_MOST_REMEMBERED = 200_000
+_LAST_IDS = f"""
+SELECT json_group_array((SELECT max(id) FROM files WHERE id >= value AND id < value + {IDS_PER_SECOND}))
+FROM json_each(?)
 """
-_ADD_WORDS = "INSERT INTO words (rowid, text, title, sender, recipients) VALUES (?, ?, ?, ?, ?)"
 
 
 class IndexRow:
@@ -23,21 +27,37 @@ class IndexRow:
     ) -> None:
         self.date, self.labels, self.packed = content.date, labels, content.packed()
         self.file = directory, entry.name, entry.inode, entry.stamp, labels
+        self.facts = entry.size, sender_key(content.sender), content.kind == "mail"
         traits = [trait("account", account), trait("kind", content.kind)]
-        traits += [trait("attachment")] * bool(content.attachments)
-        text, *others = content.columns().values()
+        traits += [trait("attachment")] * content.has_attachment
+        traits += [trait("problem")] * bool(content.problem)
+        traits += [hashed_trait("from", address_of(content.sender))] * bool(content.sender)
+        traits += [hashed_trait("id", content.message_id)] * bool(content.message_id)
+        traits += [hashed_trait("ref", id) for id in content.references]
+        self.texts = list(content.columns().values())
+        text, *others = (each.decode() for each in self.texts)
         self.columns = " ".join([text, *traits]), *others
 
 
 class IndexWriter:
     def __init__(self, db: apsw.Connection) -> None:
         self.db = db
+        self._listed: set[bytes] = set()
+        """Some of the words that the lexicon is known to have."""
         db.pragma("synchronous", "NORMAL")  # a power cut may lose the last files, which come again
         db.pragma("cache_size", -32_000)
         db.pragma("wal_autocheckpoint", 4000)
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         return self.db.execute(sql, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.db:
+            before = self.db.total_changes()
+            yield
+            if self.db.total_changes() != before:
+                self.rows("UPDATE revision SET number = random()")
 
     def account(self, key: str) -> tuple[int, str | None]:
         """Its id, and the stamp that its labels.jsonl had when it was last read."""
@@ -62,17 +82,25 @@ class IndexWriter:
             self.drop_directory(directory)
         self.rows("DELETE FROM accounts WHERE id = ?", account)
         self.rows("INSERT INTO words (words) VALUES ('optimize')")  # until then its words stay
+        self.rows(
+            "DELETE FROM lexicon WHERE NOT EXISTS (SELECT 1 FROM vocabulary WHERE term = word)"
+        )
 
     def add(self, rows: list[IndexRow]) -> None:
         """FTS5 writes out all it has gathered when an id falls, so they go in by date."""
-        with self.db:
-            id, words = None, []
-            for row in sorted(rows, key=lambda row: row.date):
-                id = self._free_id(first_id(row.date), id)
-                self.db.execute(_ADD, (row.packed, id, *row.file))
-                self.db.executemany("INSERT INTO labels VALUES (?, ?)", _label_rows(id, row.labels))
-                words.append((id, *row.columns))
-            self.db.executemany(_ADD_WORDS, words)
+        if not (rows := sorted(rows, key=lambda row: row.date)):
+            return
+        with self.transaction():
+            placed = list(zip(self._free_ids(rows), rows, strict=True))
+            ((last,),) = self.rows("SELECT coalesce(max(id), 0) FROM contents")
+            packed = apsw.carray(tuple(row.packed for row in rows))
+            self.rows("INSERT INTO contents SELECT ? + rowid, value FROM carray(?)", last, packed)
+            files = enumerate(placed, last + 1)
+            self._insert("files", [(id, *row.file, n, *row.facts) for n, (id, row) in files])
+            self._insert("labels", [x for id, row in placed for x in _label_rows(id, row.labels)])
+            words = "words (rowid, text, title, sender, recipients, cc, bcc, files)"
+            self._insert(words, [(id, *row.columns) for id, row in placed])
+            self._list_words(rows)
 
     def move(self, id: int, directory: int, entry: FoundFile, labels: str) -> None:
         sql = "UPDATE files SET directory = ?, name = ?, inode = ? WHERE id = ?"
@@ -98,14 +126,46 @@ class IndexWriter:
             self.rows("DELETE FROM files WHERE id = ?", id)
             self.rows("DELETE FROM words WHERE rowid = ?", id)
 
-    def _free_id(self, first: int, least: int | None) -> int:
+    def _insert(self, table: str, rows: list[tuple[Any, ...]]) -> None:
+        """In one step, as each step waits for the interpreter lock while other threads work."""
+        if rows:
+            columns = ", ".join(f"value ->> {column}" for column in range(len(rows[0])))
+            sql = f"INSERT INTO {table} SELECT {columns} FROM jsonb_each(?)"
+            self.rows(sql, msgspec.json.encode(rows).decode())
+
+    def _list_words(self, rows: list[IndexRow]) -> None:
+        if len(self._listed) > _MOST_REMEMBERED:
+            self._listed.clear()
+        new: set[bytes] = set()
+        for row in rows:
+            new.update(b" ".join(row.texts).split())
+        new -= self._listed
+        words = sorted(w.decode() for w in new if SHORTEST_LISTED <= len(w) <= LONGEST_LISTED)
+        sql = "INSERT OR IGNORE INTO lexicon SELECT value FROM json_each(?)"
+        self.rows(sql, msgspec.json.encode(words).decode())
+        self._listed |= new
+
+    def _free_ids(self, rows: list[IndexRow]) -> Iterator[int]:
         """A second that is full runs over into the next."""
-        id = first if least is None else max(first, least)
-        while True:
-            end = (id // IDS_PER_SECOND + 1) * IDS_PER_SECOND
-            ((last,),) = self.rows("SELECT max(id) FROM files WHERE id >= ? AND id < ?", id, end)
-            if (id := id if last is None else last + 1) < end:
-                return id
+        starts = [first_id(row.date) for row in rows]
+        lasts = dict(zip(starts, self._last_ids(starts), strict=True))
+        id = starts[0]
+        for start in starts:
+            id = max(id, start)
+            while True:
+                second = id - id % IDS_PER_SECOND
+                if second not in lasts:
+                    (lasts[second],) = self._last_ids([second])
+                if (last := lasts[second]) is not None:
+                    id = max(id, last + 1)
+                if id < second + IDS_PER_SECOND:
+                    break
+            yield id
+            id += 1
+
+    def _last_ids(self, seconds: list[int]) -> list[int | None]:
+        ((found,),) = self.rows(_LAST_IDS, str(seconds))
+        return msgspec.json.decode(found, type=list[int | None])
 
 
 def _label_rows(id: int, labels: str) -> list[tuple[str, int]]:

@@ -10,11 +10,19 @@ from desktopsync.text.language import shown, tr
 EXAMPLES = (
     ("from:billing", msg("Who sent it; to: for who received it")),
     ("subject:invoice", msg("Words in the subject or title")),
+    ("filename:pdf", msg("The name of an attachment or file")),
+    ("in:sent", msg("Or inbox, drafts, trash, spam, anywhere")),
+    ("is:unread", msg("Or read, starred, important, deleted")),
     ("label:receipts", msg("A label or folder")),
     ("account:work", msg("One account")),
     ("kind:file", msg("mail, event, contact, file or page")),
     ("has:attachment", msg("Mail with something attached")),
     ("after:2024-06-30", msg("From that day on; before: for earlier")),
+    ("older_than:2y", msg("In d, m or y; newer_than: for later")),
+    ("larger:5M", msg("By size; smaller: for less")),
+    ("has:problem", msg("What could not be read in full")),
+    ("(tax OR vat) 2024", msg("Either word; brackets make a group")),
+    ("invoic*", msg("Words that start so")),
     ('"annual report"', msg("These words, in this order")),
     ("-newsletter", msg("Without this word; works on operators too")),
 )
@@ -32,11 +40,20 @@ def local_time(date: float) -> datetime:
         return datetime.fromtimestamp(0, UTC)
 
 
-def tally(found: int, limit: int) -> str:
+def tally(found: int, limit: int, offset: int = 0) -> str:
     if not found:
         return tr("Nothing found")
-    counted = count(found, "hit")
-    return tr("The newest {hits}", hits=counted) if found >= limit else shown(counted)
+    if found < limit and not offset:
+        return shown(count(found, "hit"))
+    first, last = offset + 1, offset + found
+    if found < limit:
+        return tr("Hits {first:,} to {last:,}", first=first, last=last)
+    return tr(
+        "Hits {first:,} to {last:,}. For more, add --offset {next}",
+        first=first,
+        last=last,
+        next=last,
+    )
 
 
 def growing(left: int) -> str:

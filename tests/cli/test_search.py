@@ -2,10 +2,7 @@ import json
 from datetime import datetime
 
 from desktopsync import connect
-from desktopsync.config import file
-from desktopsync.daemon.searching import searched
-from desktopsync.search.index import Index
-from desktopsync.search.query import parse
+from desktopsync.daemon.searching import Library
 from tests.rig import mailrig
 from tests.search.copies import DAY, MARCH_2024, Copies
 
@@ -42,8 +39,7 @@ def test_a_sync_indexes_unless_told_not_to(cli, profile, dovecot):
         client.add_imap("work", user=dovecot.mailbox(3), password_command=password, **server)
 
     def indexed():
-        accounts = searched(file.load(profile.config_file))
-        return len(Index(profile.data_dir).search(accounts, parse("kind:mail"), 9) or [])
+        return sum(account.count for account in Library.of(profile).folders())
 
     cli("sync", "--no-index")
     assert indexed() == 0

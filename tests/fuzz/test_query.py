@@ -1,4 +1,4 @@
-"""Whatever is typed is a search or a wrong date, and a text is found by its own words."""
+"""Whatever is typed is a search or a named mistake, and a text is found by its own words."""
 
 import pytest
 from hypothesis import example, given
@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput
-from desktopsync.search.index import Index, request
 from tests.fuzz.effort import fuzz
 from tests.search.copies import Copies
 
@@ -15,6 +14,7 @@ SYNTAX = [
     *"\"“'()*^{}+-:：，。\\%_ \0",
     *("from:", "to:", "subject:", "label:", "account:", "kind:", "has:", "before:", "after:"),
     *("AND", " OR ", " NOT ", "NEAR(", "mail", "attachment", "0001", "9999-12-31", "２０２４", "٣"),
+    *("is:", "in:", "cc:", "folder:", "larger:", "older_than:", "read", "2y", "|", "555-010", "/"),
     *("paid", "发票", "\u3099", "\udcff"),
 ]
 
@@ -23,14 +23,18 @@ SYNTAX = [
 def find(tmp_path_factory):
     copies = Copies(Profile.at(tmp_path_factory.mktemp("profile")), "work")
     copies.mail("work/Mail/Inbox", "Invoice", TEXT)
-    index = Index(copies.profile.data_dir)
-    index.catch_up(copies.accounts)
-    return lambda query: index.search(copies.accounts, request(query, 9), 9)
+    library = copies.library()
+    return lambda query: library.search(query, 9).hits
 
 
 @fuzz(80)
 @given(st.lists(st.sampled_from(SYNTAX) | st.text(max_size=4), max_size=12).map("".join))
 @example("(" * 2000)
+@example("-(a OR -b c " * 12)
+@example("-{in:a -b (" * 6 + "c")
+@example("is:read|" * 250)
+@example("in:a|" * 400)
+@example("".join(f"{n}* " for n in range(400)))
 @example("label:a " * 250)
 @example("-label:a " * 222)
 @example("a -b " * 400)
@@ -41,8 +45,7 @@ def test_no_typed_text_is_a_syntax_error(find, query):
     try:
         hits = find(query)
     except BadInput as error:
-        hits = [] if error.message.endswith("is not a date.") else None
-    assert hits is not None  # which an SQL error would give too
+        hits = [] if error.remedy else None
     assert all(0 <= start < end <= len(hit.snippet) for hit in hits for start, end in hit.marks)
 
 

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import msgspec
 
 from desktopsync.config import file
-from desktopsync.daemon.searching import search_offline, searched
+from desktopsync.daemon.searching import Library, search_offline, searched
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 from desktopsync.mirror.folder import AccountFolder
@@ -61,6 +61,10 @@ class Copies:
 
         self.parsed = 0
         return search_offline(self.profile, query, limit, progress).hits
+
+    def library(self):
+        (library := Library.of(self.profile)).catch_up()
+        return library
 
     def titles(self, query):
         return [hit.title for hit in self.hits(query)]

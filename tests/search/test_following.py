@@ -14,7 +14,8 @@ from desktopsync.core.errors import Interrupted
 from desktopsync.mirror import disk
 from desktopsync.search import intake, walk
 from desktopsync.search.extract import Extractors, extract, formats
-from desktopsync.search.index import Index, request
+from desktopsync.search.index import Index
+from desktopsync.search.library import Library
 from tests.search.copies import DAY, MARCH_2024, Copies
 
 
@@ -138,7 +139,7 @@ def test_nothing_of_a_removed_account_stays_in_the_file(copies, profile):
     copies.mail("home/Mail/Inbox", "Invoice", at=MARCH_2024 - DAY)
     assert len(copies.hits("invoice")) == 2
     copies.configure("home")
-    (hit,) = Index(profile.data_dir).search(copies.accounts, request("invoice", 1), 1)
+    (hit,) = Library(Index(profile.data_dir), copies.accounts).search("invoice", 1).hits
     assert [hit] == copies.hits("invoice")
     assert not any(b"fidential" in path.read_bytes() for path in profile.data_dir.glob("index.*"))
 
@@ -180,7 +181,7 @@ def test_it_is_searchable_as_it_grows_newest_first_and_resumes(copies, profile, 
 
     def stop_at_two(done, _total):
         if done == 2:
-            seen.extend(index.search(copies.accounts, request("day", 9), 9))
+            seen.extend(Library(index, copies.accounts).search("day").hits)
             raise Interrupted("Stopped.")
 
     with pytest.raises(Interrupted):

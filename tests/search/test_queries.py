@@ -7,7 +7,6 @@ import pytest
 
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput
-from desktopsync.search.index import Index, request
 from tests.search.copies import DAY, MARCH_2024, Copies
 
 ATTACHED = """--b\r\n\r\nThe contract.\r\n--b\r
@@ -45,9 +44,8 @@ def find(tmp_path_factory):
     copies.write("work/Yuque/Book/Plans.md", "A budget", MARCH_2024 - 30 * DAY)
     for age_s, (subject, text) in enumerate(TEXTS.items()):
         copies.mail("Home/Mail/Texts", subject, text, MARCH_2024 - age_s)
-    index = Index(copies.profile.data_dir)
-    index.catch_up(copies.accounts)
-    return lambda query, limit=50: index.search(copies.accounts, request(query, limit), limit)
+    library = copies.library()
+    return lambda query, limit=50: library.search(query, limit).hits
 
 
 @pytest.mark.parametrize(
@@ -63,8 +61,8 @@ def find(tmp_path_factory):
         ("invoice -arrear", "Invoice Reminder"),
         ("arr", "Reminder"),
         ("arrea", "Reminder"),
-        ("arrea ", ""),
-        ("arrea invoice", ""),
+        ("arrea ", "Reminder"),
+        ('"arrea" invoice', ""),
         ("part", "Many"),
         ("part5", "Many"),
         ("from:billing@example.com", "Invoice"),
@@ -88,17 +86,17 @@ def find(tmp_path_factory):
         ("invoice before:2024/3/16", "Reminder"),
         ("invoice -after:2024-03-16", "Reminder"),
         ("after:2024-03-14 before:2024-03-15", "Signed"),
-        ("before:lunch", "Noon"),
+        ('"before:lunch"', "Noon"),
         ("invoice after:20", "Invoice Reminder"),
         ("invoice -after:2024-0", "Invoice Reminder"),
         ("beta", "Noon"),
         ("-kind:mail -kind:event -kind:contact", "budget.pdf Plans"),
         ("-kind:mail -kind:event -kind:contact -kind:file -kind:page", ""),
         ("invoice from:", "Invoice Reminder"),
-        ("invoice OR contract", ""),
+        ("invoice OR contract", "Invoice Reminder Signed"),
         ("NOT paid", "Reminder"),
         ("(invoice*) ^full", "Invoice Reminder"),
-        ("invoice:is", "Reminder"),
+        ('"invoice:is"', "Reminder"),
         ("kindmail", ""),
         ("", ""),
         ("发票", "Chinese"),

@@ -16,7 +16,7 @@ from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import PRIVATE
 from desktopsync.search.database import IndexedAccount
 from desktopsync.search.index import Index
-from desktopsync.search.query import parse
+from desktopsync.search.library import Library
 from desktopsync.search.walk import top_of
 
 
@@ -41,16 +41,15 @@ class Selections:
 
     def _search(self, query: str, copy: Path, identity: str) -> list[str]:
         """A copy that is no account's is indexed for this search alone."""
-        if not (parsed := parse(f"{query} ")):  # the space ends its last word: it is no prefix
-            return []
+        query += " "  # the space ends its last word: it is no prefix
         for account in searched(self._engine.dependencies.settings()):
             if account.root.resolve() == copy:
                 self._indexer.index()
-                return Index(self._indexer.directory).paths(account, parsed)
+                return Library(Index(self._indexer.directory), [account]).places(query)
         with tempfile.TemporaryDirectory(dir=self._indexer.directory) as directory:
             account = IndexedAccount("copy", copy.name, copy, identity)
             (index := Index(Path(directory))).catch_up([account])
-            return index.paths(account, parsed)
+            return Library(index, [account]).places(query)
 
     def _write(self, file: Path, content: bytes, in_use: Collection[str]) -> None:
         temporary = file.with_suffix(".tmp")
