@@ -96,8 +96,8 @@ class Library:
             raise BadInput(asked.notes[0], remedy=msg("Try it as a search first."))
         if not asked.term:
             return []
-        sql = """SELECT path || '/' || name FROM files JOIN directories ON directories.id = directory
-            WHERE files.id IN (SELECT value FROM json_each(?))"""
+        sql = """SELECT path || '/' || name FROM directories JOIN files
+            ON directories.id = directory WHERE files.id IN (SELECT value FROM json_each(?))"""
         with self.index.snapshot(self.accounts) as index:
             ids = list(Hits(index, asked.term, widen=False).all())
             return [place for (place,) in index.db.execute(sql, (str(ids),))]

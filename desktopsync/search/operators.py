@@ -72,7 +72,9 @@ _CHOICES: dict[str, Mapping[str, Term]] = {
 _MARKS = {"starred": labels.STARRED, "unread": labels.UNREAD, "removed": labels.DELETED}
 _PLACES = {
     **{role: f"in:{role}" for role in ("inbox", "sent", "drafts", "trash", "spam", "archive")},
-    "draft": "in:drafts", "bin": "in:trash", "junk": "in:spam",
+    "draft": "in:drafts",
+    "bin": "in:trash",
+    "junk": "in:spam",
 }
 _DATED = {"after": True, "newer": True, "before": False, "older": False}
 _AGED = {"newer_than": True, "older_than": False}

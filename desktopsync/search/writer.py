@@ -14,8 +14,9 @@ from desktopsync.search.words import LONGEST_LISTED, SHORTEST_LISTED
 
 _MOST_REMEMBERED = 200_000
 _LAST_IDS = f"""
-SELECT json_group_array((SELECT max(id) FROM files WHERE id >= value AND id < value + {IDS_PER_SECOND}))
-FROM json_each(?)
+SELECT json_group_array(
+    (SELECT max(id) FROM files WHERE id >= value AND id < value + {IDS_PER_SECOND})
+) FROM json_each(?)
 """
 
 

@@ -1,5 +1,6 @@
 """Building the index beside mbsync and notmuch, and searching a large one."""
 
+import itertools
 import statistics
 import subprocess
 import time
@@ -84,6 +85,20 @@ def fill(copies, messages):
         "only operators": "kind:mail account:mail",
         "only a minus": f"-{common}",
         "a common word in nothing of its kind": f"kind:event {common} ",
+        "OR": f"{common} OR {rare} ",
+        "brackets of folders and words": f"(in:folder-1 OR in:folder-2) ({second} OR is:starred) ",
+        "a minus before brackets": f"{common} -(in:folder-1 OR {second}) ",
+        "is:unread": "is:unread ",
+        "is:read, which none is": "is:read ",
+        "larger:, which few are": "larger:4K ",
+        "smaller: and a common word": f"smaller:1K {common} ",
+        "older_than:": "older_than:2y ",
+        "cc: and filename:": f"cc:{common} OR filename:{common} ",
+        "word*": f"{long[:4]}* {common} ",
+        "inside words": f"{long[1:]} ",
+        "inside 2,000 words": "ender ",
+        "inside an address": "from:der7@example.net ",
+        "inside words, with no hit": "qqqzzz ",
     }
 
 
@@ -98,12 +113,12 @@ def median_ms(action, rounds=7):
 
 @benchmark
 def search():
-    """The newest 50 hits among 300,000 messages."""
+    """Searching and browsing 300,000 messages."""
     with new_profile() as profile:
         queries = fill(Copies(profile, "mail"), int(300_000 * SCALE))
         time.sleep(2)  # a directory that has only just changed is listed every time
         show("building the index", median_ms(lambda: search_offline(profile, ""), 1) / 1000, "s")
-        show("its size", (profile.data_dir / "index.db").stat().st_size / 1e6, "MB")
+        show("its size", (profile.data_dir / "index.db").stat().st_size / 1e6, "MB", at_most=1333)
 
         def cold():
             command = [PROGRAM, "search", queries["the commonest word"]]
@@ -113,6 +128,31 @@ def search():
         with daemon(profile) as (client, _):
             eventually(lambda: not client.search("").indexing)
             show("a cold command, with an engine", median_ms(cold), "ms", at_most=250)
-            for what, query in queries.items():
-                took_ms = median_ms(lambda query=query: client.search(query))
-                show(f"{what} ({len(client.search(query).hits)} hits)", took_ms, "ms", at_most=50)
+            ask(client, queries)
+
+
+def ask(client, queries):
+    """The engine remembers its last answers, so each round has a query of its own."""
+    years = itertools.count(1000)
+
+    def fresh_ms(call, query, *options):
+        return median_ms(lambda: call(f"after:{next(years)} {query}", *options), 5)
+
+    for what, query in queries.items():
+        found, most = len(client.search(query).hits), 250 if "inside" in what else 50
+        show(f"{what} ({found} hits)", fresh_ms(client.search, query), "ms", at_most=most)
+    (account,) = client.library()
+    folder = max(account.children, key=lambda node: node.count)
+    show("opening the largest folder", fresh_ms(client.search, folder.query, 100), "ms", at_most=50)
+    for what, node in (("that folder", folder), ("the account", account)):
+        for sort in ("newest", "oldest", "largest", "sender"):
+            page = 100, node.count * 9 // 10, sort
+            took_ms = fresh_ms(client.search, node.query, *page)
+            show(f"far down {what}, {sort} first", took_ms, "ms", at_most=100)
+    common = queries["the commonest word"]
+    show("best match, commonest word", fresh_ms(client.search, common, 50, 0, "best"), "ms")
+    show("its totals", fresh_ms(client.totals, common), "ms")
+    show("top senders", median_ms(client.top_senders), "ms")
+    show("the tree", median_ms(client.library), "ms")
+    path = client.search(common).hits[0].path
+    show("a thread", median_ms(lambda: client.thread(path)), "ms", at_most=50)
