@@ -69,14 +69,14 @@ class Pdf(Writer):
 
 def _qt() -> ModuleType:
     """By name, as only a worker may load it."""
-    try:
-        return import_module("desktopsync.gui.pdf")
-    except ImportError as error:
-        raise _no_qt(str(error)) from error
+    return import_module("desktopsync.gui.pdf")
 
 
 def _start() -> None:
-    _qt().start()
+    try:
+        _qt().whole(Shown())
+    except ImportError as error:
+        raise _no_qt(str(error)) from error
 
 
 def _whole(shown: Shown) -> bytes:

@@ -1,10 +1,12 @@
 """Makes the PDFs of an export. It runs in a worker process, never beside a window."""
 
+import re
 import sys
+import unicodedata
 from functools import cache
 
 from PySide6.QtCore import QBuffer, QIODevice, QLocale
-from PySide6.QtGui import QFontDatabase, QGuiApplication, QPageSize, QPdfWriter
+from PySide6.QtGui import QFont, QFontDatabase, QGuiApplication, QPageSize, QPdfWriter, QTextLayout
 
 from desktopsync.config.app_choices import app_choices
 from desktopsync.config.languages import translations
@@ -15,13 +17,15 @@ from desktopsync.core.shown import Shown
 from desktopsync.text import language
 
 _LETTER_PAPER = QLocale.Country.UnitedStates, QLocale.Country.Canada
+_RADICALS, _IDEOGRAPHS = range(0x2E80, 0x2FD6), range(0x4E00, 0xA000)
+_GLYPH_MEANINGS = re.compile(rb"\n(<\w{4}>) (?:<\w{4}> \[[<>\w ]*\]|\1 <\w{4}>)(?=\n)")
 
 
 class _Pdf:
     """Gives its bytes as they come, since QPdfWriter would not tell of a full disk."""
 
     def __init__(self, title: str) -> None:
-        start()
+        _start()
         from desktopsync.gui.pagination import Pages  # only now, as it is worded when it loads
 
         self.count = 0
@@ -48,11 +52,11 @@ class _Pdf:
         data = bytes(self._buffer.data().data())
         self._buffer.close()
         self._buffer.open(QIODevice.OpenModeFlag.WriteOnly | QIODevice.OpenModeFlag.Truncate)
-        return data
+        return _mended(data)
 
 
 @cache
-def start() -> QGuiApplication:
+def _start() -> QGuiApplication:
     # On Windows, the offscreen platform knows none of the system's fonts.
     platform = "windows" if sys.platform == "win32" else "offscreen"
     qt = QGuiApplication(["desktopsync", "-platform", platform, "-platformtheme", "generic"])
@@ -61,6 +65,10 @@ def start() -> QGuiApplication:
             msg("A PDF needs fonts, and this computer has none."),
             remedy=msg("Install what is missing, or choose another format."),
         )
+    font = qt.font()
+    # Any spacing turns off ligatures, with which a search for "office" would not find it.
+    font.setLetterSpacing(QFont.SpacingType.AbsoluteSpacing, 1 / 64)
+    qt.setFont(font)
     choice = app_choices(Profile.current()).language
     language.use(translations(QLocale.system().uiLanguages()[0] if choice == "system" else choice))
     return qt
@@ -76,6 +84,37 @@ def append(shown: Shown | None, count: int) -> bytes:
     if (pdf := _long()).count != count:
         raise SyncError(msg("The process that makes the PDF was ended."), remedy=msg("Try again."))
     return pdf.add(shown) if shown else pdf.end()
+
+
+def _mended(data: bytes) -> bytes:
+    """No byte moves, since a PDF's index counts them."""
+
+    def meant(line: re.Match[bytes]) -> bytes:
+        glyphs, codes = line[0][:14], line[0][14:]
+        return glyphs + re.sub(rb"\w{4}", lambda code: _usual_codes().get(code[0], code[0]), codes)
+
+    # Qt 6.8.0 does not close the first dictionary.
+    data = data.replace(b"/Trapped /False\n2\nendobj", b"/Trapped/False\n>>\nendobj", 1)
+    return _GLYPH_MEANINGS.sub(meant, data)
+
+
+@cache
+def _usual_codes() -> dict[bytes, bytes]:
+    """Qt says that a glyph means the lowest character that has it. For many Chinese characters
+    that is a radical, and for a space a tab, so that their text could not be searched or copied.
+    """
+    usual = {code: ord(unicodedata.normalize("NFKC", chr(code))) for code in _RADICALS}
+    layout = QTextLayout("\u4e2d")
+    layout.beginLayout()
+    layout.createLine()
+    layout.endLayout()
+    for run in layout.glyphRuns():  # Unicode does not say what simplified radicals stand for
+        glyphs_of = run.rawFont().glyphIndexesForString
+        by_glyph = dict(zip(glyphs_of("".join(map(chr, _IDEOGRAPHS))), _IDEOGRAPHS, strict=False))
+        for code, glyph in zip(_RADICALS, glyphs_of("".join(map(chr, _RADICALS))), strict=False):
+            if glyph and usual[code] == code:
+                usual[code] = by_glyph.get(glyph, code)
+    return {b"%04X" % code: b"%04X" % meant for code, meant in (usual | {9: 32}).items()}
 
 
 @cache

@@ -6,10 +6,11 @@ import random
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.config.profile import Profile
-from tests.bench.harness import PROGRAM, SCALE, SEED, benchmark, environment, show
+from tests.bench.harness import PROGRAM, SCALE, SEED, benchmark, environment, peak_mb, show
 from tests.search.copies import MARCH_2024, Copies
 
 
@@ -18,9 +19,12 @@ def _run(profile, *arguments):
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([PROGRAM, *arguments], env=environment(profile), **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+        while process.poll() is None:  # the system's own figure would count this process too
+            with suppress(IndexError):  # it has just ended
+                peak = peak_mb(process.pid)
+            time.sleep(0.01)
+    assert process.returncode == 0
+    return time.perf_counter() - started, peak
 
 
 def _measure(sizes):

@@ -31,7 +31,7 @@ def tree(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def pdf_pages(path):
+def pdf_pages(path, *, strict=True):
     done = subprocess.run(["pdftotext", path, "-"], capture_output=True, text=True, check=True)
-    assert done.stderr == ""
+    assert not (strict and done.stderr), done.stderr
     return [" ".join(page.split()) for page in done.stdout.split("\f")[:-1]]

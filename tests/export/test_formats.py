@@ -100,12 +100,12 @@ def test_vcf_joins_cards_however_they_were_saved(copies, export, out):
 
 def test_pdf_is_one_file_or_one_for_each_with_text_that_can_be_found(copies, export, out):
     copies.mail(INBOX, "Long", "".join(f"Line {n}.\r\n" for n in range(150)))
-    copies.mail(INBOX, "Bill", "三月的发票", MARCH_2024 + DAY)
+    copies.mail(INBOX, "Bill", "三月的发票长车门见", MARCH_2024 + DAY)
     assert export("pdf", "all.pdf").exported == 2
     *long, bill = pdf_pages(out / "all.pdf")
     assert len(long) > 1
     assert [n for n in range(150) if " ".join(long).count(f"Line {n}.") != 1] == []
-    assert all(text in bill for text in ("Bill", "office@example.com", "三月的发票"))
+    assert all(text in bill for text in ("Bill", "office@example.com", "三月的发票长车门见"))
     export("pdf", "each")
     assert pdf_pages(out / "each/2024-03-16 Bill.pdf") == [bill]
 

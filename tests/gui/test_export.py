@@ -56,4 +56,5 @@ def test_each_printed_message_starts_a_page(copies, person, tmp_path):
     dialog.printer().setOutputFileName(str(printed := tmp_path / "printed.pdf"))
     dialog.done(QPrintDialog.DialogCode.Accepted)
     person.until(lambda: printed.exists() and printed.read_bytes().rstrip().endswith(b"%%EOF"))
-    assert [page.split()[0] for page in pdf_pages(printed)] == ["First", "Second"]
+    pages = pdf_pages(printed, strict=False)  # the file is as Qt wrote it
+    assert [page.split()[0] for page in pages] == ["First", "Second"]
