@@ -76,7 +76,7 @@ def fill(box: Mailbox, count: int) -> None:
 
 def message(address: str, number: int, when: float, *, outgoing: bool = False) -> bytes:
     role, subject, text, _ = _TOPICS[number % len(_TOPICS)]
-    other = formataddr((role, "sample@example.org"))
+    other = formataddr((role, f"sample{number % len(_TOPICS)}@example.org"))
     subject = f"[Sample] {'Re: ' if outgoing else ''}{subject.format(n=number)}"
     lines = (
         f"From: {address if outgoing else other}",

@@ -91,7 +91,7 @@ def library(window, folder, suffix):
     wait(1)
     picture("library", published=True)
     press("Filter")
-    page.box.setText("after:2024 before:2025 ")
+    page.box.setText("after:2026 before:2027 ")
     press("Top senders")
     picture("library-filter", published=True)
     press("Filter")

@@ -1,9 +1,11 @@
 """The Library's tree, list, chart and filters, on copies that lie on the disk."""
 
 from datetime import datetime
+from pathlib import Path
 
 import pytest
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, Qt, QTimer
+from PySide6.QtGui import QDrag
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
@@ -123,6 +125,43 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
     person.sees("1,079 items selected")
     assert hits.selection().whole
     assert list(entries(page.commands.menu)) == ["Export…", "Print…", "Select all"]
+
+
+def test_a_selection_is_dragged_out_and_tab_follows_the_page(copies, launch):
+    for n in range(3):
+        copies.mail("home/Mail/Inbox", f"No {n}", "", june(2020) - n)
+    person, page = library(launch, "3 items")
+    person.until(person.window.isActiveWindow)
+    stops = []
+    for _ in range(10):
+        QTest.keyClick(person.window.focusWidget(), Key.Key_Tab)
+        stops.append(person.window.focusWidget().accessibleName())
+    assert stops == [
+        *("Filter", "Export…", "Search tips"),
+        *("Folders", "Top senders", "Largest items", "Not fully searchable"),
+        *("Newest first", "Hits by year", "Results"),
+    ]
+
+    dropped = []
+
+    def drop():
+        if drag := page.list.findChild(QDrag):
+            dropped.extend(Path(url.toLocalFile()).name for url in drag.mimeData().urls())
+            timer.stop()
+            QDrag.cancel()
+
+    rows, left = page.list.viewport(), Qt.MouseButton.LeftButton
+    first, _, last = (page.list.visualRect(page.list.rows.index(n)).center() for n in range(3))
+    QTest.mouseClick(rows, left, pos=first)
+    QTest.mouseClick(rows, left, CONTROL, last)
+    person.sees("2 items selected")
+    (timer := QTimer(page)).timeout.connect(drop)
+    timer.start(20)
+    QTest.mousePress(rows, left, pos=first)
+    for step in 5, 30, 60:
+        QTest.mouseMove(rows, first + QPoint(step, 0))
+    QTest.mouseRelease(rows, left, pos=first)
+    assert dropped == ["2020-06-01 No 0.eml", "2020-05-31 No 2.eml"]
 
 
 def test_the_tree_keeps_its_place_as_folders_come_and_go(desktop, qtbot):

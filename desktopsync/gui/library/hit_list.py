@@ -1,5 +1,6 @@
 """The list of hits, with its selection and its place."""
 
+import time
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -105,13 +106,18 @@ class HitList(QTableView):
         return [top, bottom, self.currentIndex().row(), *ends, bottom + 20, top - 20]
 
     def begin(self, listing: Listing, first_page: list[Hit], *, select: bool) -> None:
+        """With the first hit selected, or else with none and at the present day."""
         self._arranging = True
         self.selectionModel().clear()
         self._painter.sort = listing.sort
+        self._painter.names_accounts = len({hit.account for hit in first_page}) > 1
         self.rows.fill(listing, {0: first_page}, len(first_page))
         self.scrollToTop()
         if select:
             self.selectionModel().setCurrentIndex(self.rows.index(0), _Flag.ClearAndSelect)
+        else:  # events that are yet to come lie above
+            self.updateGeometries()
+            self.verticalScrollBar().setValue(sum(hit.date > time.time() for hit in first_page))
         self._settle()
 
     def grow(self, count: int) -> None:

@@ -196,6 +196,7 @@ class LibraryPage(QWidget):
         text, folder = self.box.text(), self._folder_name
         self._once_answered = None
         self._notice.tell(None)
+        self.results.chart.mark(terms.year(text))
         everywhere = tr("Search mail, events, contacts, files and pages")
         within = tr("Search in {folder}", folder=folder)
         self.box.setPlaceholderText(within if folder else everywhere)
@@ -220,19 +221,18 @@ class LibraryPage(QWidget):
         if self.finder.busy:
             return
         text, chart = self.box.text(), self.results.chart
-        year = terms.year(text)
         self._exporter.setEnabled(self.list.rows.rowCount() > 0)
         self.results.present(self._folder_name, text.strip())
-        if year:  # the other years stay on show, to go to
+        if terms.year(text):  # the other years stay on show, to go to
 
             def plot(totals: Totals) -> None:
                 if text == self.box.text():
-                    chart.plot(totals.years, year)
+                    chart.plot(totals.years)
 
             call = partial(Client.totals, query=self._query(terms.with_year(text, None)))
             self._years.ask(call, plot, lambda _: None)
         elif self.finder.totals:
-            chart.plot(self.finder.totals.years, None)
+            chart.plot(self.finder.totals.years)
 
     def _choose(self) -> None:
         number, hit = self.list.selection().count, self.list.current

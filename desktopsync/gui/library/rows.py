@@ -53,6 +53,7 @@ class RowPainter(QStyledItemDelegate):
         super().__init__(view)
         self._view, self._hit_at = view, hit_at
         self.sort: Sort = "newest"
+        self.names_accounts = False
 
     def row_height(self) -> int:
         return 3 * self._view.fontMetrics().height() + 2 * _PAD
@@ -99,7 +100,8 @@ class RowPainter(QStyledItemDelegate):
         if hit.removed:
             _left(painter, top, " Removed ", small, "text", "error_line")
             top.setLeft(top.left() + _GAP)
-        _left(painter, top, _who(hit), strong, "text")
+        mail = hit.kind == "mail"  # which is known by its sender, and the rest by their titles
+        for_who, for_title = (top, middle) if mail else (middle, top)
 
         if self.sort == "largest":
             _right(painter, middle, words.size(hit.size), strong, "text")
@@ -107,10 +109,13 @@ class RowPainter(QStyledItemDelegate):
             spot = QRect(middle.right() - _ICON, middle.y(), _ICON, middle.height())
             theme.icon("paperclip", "muted").paint(painter, spot)
             middle.setRight(spot.left() - 2)
-        in_title, font = hit.snippet == hit.title, strong if hit.unread else usual
+        in_title, font = hit.snippet == hit.title, strong if hit.unread or not mail else usual
+        _left(painter, for_who, _who(hit), strong if mail else usual, "text")
         for text, marked in hits.pieces(hits.title(hit), hit.marks if in_title else ()):
-            _left(painter, middle, text, font, "text", "warning_line" if marked else "")
+            _left(painter, for_title, text, font, "text", "warning_line" if marked else "")
 
+        if self.names_accounts:
+            _right(painter, bottom, hit.account, small, "muted")
         if hit.problem and not hit.marks:
             _left(painter, bottom, shown(term(hit.problem)), small, "text", "warning_wash")
         elif hit.snippet and not in_title:
@@ -118,7 +123,7 @@ class RowPainter(QStyledItemDelegate):
                 ink, wash = ("text", "warning_line") if marked else ("muted", "")
                 _left(painter, bottom, text, small, ink, wash)
         else:
-            _left(painter, bottom, f"{hit.account} · {_where(hit)}", small, "muted")
+            _left(painter, bottom, _where(hit), small, "muted")
 
 
 def _who(hit: Hit) -> str:

@@ -28,12 +28,15 @@ class YearChart(QWidget):
         self.setMouseTracking(True)
         self.setFixedHeight(round(2.3 * self.fontMetrics().height()))
 
-    def plot(self, years: list[tuple[int, int]], chosen: int | None) -> None:
+    def plot(self, years: list[tuple[int, int]]) -> None:
         counts = dict(years)
         span = range(min(counts, default=0), max(counts, default=-1) + 1)
         self._bars = [(y, counts.get(y, 0)) for y in span] if len(span) <= _MOST_YEARS else years
-        self._year = chosen
         self.setAccessibleDescription(listed(_worded(*bar) for bar in years))
+        self.update()
+
+    def mark(self, year: int | None) -> None:
+        self._year = year
         self.update()
 
     def area_of(self, year: int) -> QRectF:
