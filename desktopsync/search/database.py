@@ -1,6 +1,5 @@
 """The index's file and what it holds."""
 
-import hashlib
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -120,15 +119,6 @@ def unpacked(data: bytes) -> IndexedText:
 
 
 _DECODER = msgspec.msgpack.Decoder(IndexedText)
-
-
-def trait(name: str, value: object = "") -> str:
-    """A word for what never changes about a file. No text folds to one."""
-    return f"§{name}{value}"
-
-
-def hashed_trait(name: str, text: str) -> str:
-    return trait(name, hashlib.blake2b(text.encode(), digest_size=8).hexdigest())
 
 
 def first_id(date: float) -> int:

@@ -86,6 +86,18 @@ class Library:
             with self.index.snapshot(self.accounts) as index:
                 yield from map(_item, index.rows(Hits(index, term, widen=widen).all()))
 
+    def located(self, query: str) -> Iterator[tuple[IndexedAccount, str]]:
+        """All hits, oldest first, each with its path from the root of its account's copy."""
+        sql = """SELECT account, directories.path || '/' || name FROM json_each(?) AS asked
+            CROSS JOIN files ON files.id = asked.value
+            JOIN directories ON directories.id = directory"""
+        if (term := parse(query).term) and self.accounts:
+            with self.index.snapshot(self.accounts) as index:
+                ids = Hits(index, term).all()
+                for start in range(0, len(ids), 1000):
+                    rows = index.db.execute(sql, (str(list(ids[start : start + 1000])),))
+                    yield from ((it, place) for id, place in rows if (it := index.accounts[id]))
+
     def items_at(self, paths: Iterable[str]) -> Iterator[Item]:
         with self.index.snapshot(self.accounts) as index:
             yield from (_item(index.row_at(path)) for path in paths)

@@ -11,7 +11,6 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import Kind
 from desktopsync.core.messages import msg
 from desktopsync.search import amounts, labels
-from desktopsync.search.database import hashed_trait, trait
 from desktopsync.search.terms import (
     EVERYTHING,
     Account,
@@ -26,7 +25,15 @@ from desktopsync.search.terms import (
     all_of,
     any_of,
 )
-from desktopsync.search.words import STOPS, joined_number, label_key, stands_alone, words
+from desktopsync.search.words import (
+    STOPS,
+    hashed_trait,
+    joined_number,
+    label_key,
+    stands_alone,
+    trait,
+    words,
+)
 
 PEOPLE = "sender", "recipients", "cc", "bcc"
 

@@ -12,7 +12,7 @@ from desktopsync.core.hits import Kind
 from desktopsync.core.messages import msg
 from desktopsync.mirror.names import folded
 from desktopsync.search import lexicon
-from desktopsync.search.database import IndexedAccount, trait
+from desktopsync.search.database import IndexedAccount
 from desktopsync.search.labels import place_key
 from desktopsync.search.operators import PEOPLE
 from desktopsync.search.selection import statement
@@ -30,7 +30,7 @@ from desktopsync.search.terms import (
     rewritten,
     wanted_phrases,
 )
-from desktopsync.search.words import stands_alone, words
+from desktopsync.search.words import stands_alone, trait, words
 
 FEW = 5
 """A word with fewer hits is also looked for in other forms."""

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from desktopsync.search.database import hashed_trait, trait
 from desktopsync.search.people import addresses
 from desktopsync.search.selection import statement
 from desktopsync.search.snapshot import Row, Snapshot
 from desktopsync.search.terms import Dates, Phrase, Term, Trait, all_of, any_of
 from desktopsync.search.walk import is_removed
-from desktopsync.search.words import words
+from desktopsync.search.words import hashed_trait, trait, words
 
 LONGEST_THREAD = 1000
 
@@ -56,7 +55,7 @@ def thread(index: Snapshot, start: Row) -> list[Row]:
 def _by_subject(index: Snapshot, row: Row) -> Iterable[tuple[int, int]]:
     """Joins each reply that names no parent to the last message between the same people."""
     subject, date = _subject(row), row.content.date
-    titled = [Phrase(subject, ("title",)), Trait(trait("kind", "mail"))]
+    titled: list[Term] = [Phrase(subject, ("title",)), Trait(trait("kind", "mail"))]
     before = _ids(index, all_of([*titled, Dates(date - _CLOSE_S, date)]), _MOST_NAMESAKES)
     later = all_of([*titled, Dates(date, date + _CLOSE_S)])
     ids = before[::-1] + _ids(index, later, _MOST_NAMESAKES, rising=True)

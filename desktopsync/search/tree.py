@@ -30,7 +30,7 @@ def accounts(index: Snapshot, shown: Iterable[IndexedAccount]) -> list[LibraryFo
         counts[index.accounts[id]][directory.rpartition("/")[0]] = 0
     for key, count in index.kept("counts", lambda: index.db.execute(_COUNTS).fetchall()):
         id, place = place_of(str(key))
-        counts[index.accounts[id]][place] = count
+        counts[index.accounts[id]][place] = int(count or 0)
     return [account(each, counts[each]) for each in shown]
 
 

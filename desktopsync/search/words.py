@@ -4,6 +4,7 @@ SQLite's `ascii` tokenizer only splits at ASCII punctuation and lowers ASCII let
 done here, which costs nothing for plain English.
 """
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -90,6 +91,15 @@ def stands_alone(character: str) -> bool:
 def label_key(name: str) -> str:
     """The same for `Work/Q1 plans` and, as Gmail has it typed, `work-q1-plans`."""
     return " ".join(words(name)) or name
+
+
+def trait(name: str, value: object = "") -> str:
+    """A word for what never changes about a file. No text folds to one."""
+    return f"§{name}{value}"
+
+
+def hashed_trait(name: str, text: str) -> str:
+    return trait(name, hashlib.blake2b(text.encode(), digest_size=8).hexdigest())
 
 
 def _fold_run(run: re.Match[str]) -> str:

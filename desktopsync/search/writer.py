@@ -7,12 +7,13 @@ from typing import Any
 import apsw
 import msgspec
 
-from desktopsync.search.database import IDS_PER_SECOND, IndexedText, first_id, hashed_trait, trait
+from desktopsync.search.database import IDS_PER_SECOND, IndexedText, first_id, unpacked
 from desktopsync.search.people import address_of, sender_key
 from desktopsync.search.walk import FoundFile
-from desktopsync.search.words import LONGEST_LISTED, SHORTEST_LISTED
+from desktopsync.search.words import LONGEST_LISTED, SHORTEST_LISTED, hashed_trait, trait
 
 _MOST_REMEMBERED = 200_000
+_UNLIST = "DELETE FROM lexicon WHERE NOT EXISTS (SELECT 1 FROM vocabulary WHERE term = word)"
 _LAST_IDS = f"""
 SELECT json_group_array(
     (SELECT max(id) FROM files WHERE id >= value AND id < value + {IDS_PER_SECOND})
@@ -79,13 +80,14 @@ class IndexWriter:
         self.rows("DELETE FROM directories WHERE id = ?", directory)
 
     def drop_account(self, account: int) -> None:
-        for (directory,) in self.rows("SELECT id FROM directories WHERE account = ?", account):
-            self.drop_directory(directory)
+        sql = """SELECT files.id FROM directories JOIN files ON directory = directories.id
+            WHERE account = ?"""
+        for (id,) in self.rows(f"{sql} ORDER BY 1", account):
+            self._delete(id)
+        self.rows("DELETE FROM directories WHERE account = ?", account)
         self.rows("DELETE FROM accounts WHERE id = ?", account)
         self.rows("INSERT INTO words (words) VALUES ('optimize')")  # until then its words stay
-        self.rows(
-            "DELETE FROM lexicon WHERE NOT EXISTS (SELECT 1 FROM vocabulary WHERE term = word)"
-        )
+        self.rows(_UNLIST)
 
     def add(self, rows: list[IndexRow]) -> None:
         """FTS5 writes out all it has gathered when an id falls, so they go in by date."""
@@ -119,13 +121,29 @@ class IndexWriter:
             self.rows("UPDATE files SET labels = ? WHERE id = ?", labels, id)
 
     def drop(self, ids: Iterable[int]) -> None:
+        """Their words leave the lexicon too, unless another file has them."""
+        had: set[bytes] = set()
         for id in sorted(ids):
-            self.relabel(id, "")
-            self.rows(
-                "DELETE FROM contents WHERE id = (SELECT content FROM files WHERE id = ?)", id
-            )
-            self.rows("DELETE FROM files WHERE id = ?", id)
-            self.rows("DELETE FROM words WHERE rowid = ?", id)
+            for packed in self._delete(id):
+                had.update(b" ".join(unpacked(packed).columns().values()).split())
+            if len(had) > _MOST_REMEMBERED:
+                self._unlist(had)
+        self._unlist(had)
+
+    def _delete(self, id: int) -> list[bytes]:
+        """Returns what was kept of its text."""
+        self.relabel(id, "")
+        sql = "DELETE FROM contents WHERE id = (SELECT content FROM files WHERE id = ?)"
+        contents = self.rows(f"{sql} RETURNING packed", id)
+        self.rows("DELETE FROM files WHERE id = ?", id)
+        self.rows("DELETE FROM words WHERE rowid = ?", id)
+        return [packed for (packed,) in contents]
+
+    def _unlist(self, words: set[bytes]) -> None:
+        if words:
+            self.rows(f"{_UNLIST} AND word IN (SELECT value FROM json_each(?))", _listable(words))
+            self._listed -= words
+            words.clear()
 
     def _insert(self, table: str, rows: list[tuple[Any, ...]]) -> None:
         """In one step, as each step waits for the interpreter lock while other threads work."""
@@ -141,9 +159,7 @@ class IndexWriter:
         for row in rows:
             new.update(b" ".join(row.texts).split())
         new -= self._listed
-        words = sorted(w.decode() for w in new if SHORTEST_LISTED <= len(w) <= LONGEST_LISTED)
-        sql = "INSERT OR IGNORE INTO lexicon SELECT value FROM json_each(?)"
-        self.rows(sql, msgspec.json.encode(words).decode())
+        self.rows("INSERT OR IGNORE INTO lexicon SELECT value FROM json_each(?)", _listable(new))
         self._listed |= new
 
     def _free_ids(self, rows: list[IndexRow]) -> Iterator[int]:
@@ -167,6 +183,12 @@ class IndexWriter:
     def _last_ids(self, seconds: list[int]) -> list[int | None]:
         ((found,),) = self.rows(_LAST_IDS, str(seconds))
         return msgspec.json.decode(found, type=list[int | None])
+
+
+def _listable(words: set[bytes]) -> str:
+    """As JSON."""
+    listed = sorted(w.decode() for w in words if SHORTEST_LISTED <= len(w) <= LONGEST_LISTED)
+    return msgspec.json.encode(listed).decode()
 
 
 def _label_rows(id: int, labels: str) -> list[tuple[str, int]]:

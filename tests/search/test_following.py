@@ -144,6 +144,22 @@ def test_nothing_of_a_removed_account_stays_in_the_file(copies, profile):
     assert not any(b"fidential" in path.read_bytes() for path in profile.data_dir.glob("index.*"))
 
 
+def test_a_word_leaves_the_lexicon_with_its_last_file(copies):
+    erased = copies.mail("work/Mail/Inbox", "One", "secretword sharedword")
+    copies.mail("work/Mail/Inbox", "Two", "sharedword")
+    assert copies.library().search("*word*").words == ["word", "secretword", "sharedword"]
+    erased.unlink()
+    assert copies.library().search("*word*").words == ["word", "sharedword"]
+
+
+def test_many_files_of_one_second_each_get_a_place(copies):
+    for batch in range(2):
+        copies.write(f"work/Drive/later{batch}.txt", "", MARCH_2024 + 1)
+        for number in range(300):
+            copies.write(f"work/Drive/{batch}-{number}.txt", "")
+        assert copies.library().totals("kind:file").count == 301 * (batch + 1)
+
+
 def another_version(path):
     with closing(apsw.Connection(str(path))) as db:
         db.pragma("user_version", 999)
