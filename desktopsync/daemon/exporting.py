@@ -19,9 +19,12 @@ from desktopsync.daemon import searching
 from desktopsync.daemon.reading import Reading
 from desktopsync.export import run, target
 from desktopsync.export.items import Found
+from desktopsync.mirror.names import folded
 from desktopsync.search.database import IndexedAccount
 from desktopsync.search.index import IndexNotBuilt
 from desktopsync.search.library import Library, request
+from desktopsync.search.query import parse
+from desktopsync.search.terms import Account, AllOf, AnyOf, Term
 from desktopsync.search.walk import TOPS, top_of
 
 if TYPE_CHECKING:
@@ -103,10 +106,23 @@ def _export(
         except IndexNotBuilt:  # only the search met the damage
             skipped = catch_up()
             notes = library.search(query, 1).notes
-    chosen = (item.path for item in library.items(query)) if paths is None else paths
+    found = library.located(query) if paths is None else _places(accounts, paths)
     with closing(Reading(lambda: accounts)) as reading:
-        result = run.export(_places(accounts, chosen), format, Path(to), reading.show, progress)
+        result = run.export(found, format, Path(to), reading.show, progress)
+    skipped = [name for name in skipped if _may_find(parse(query).term, name)]
     return replace(result, skipped=skipped, notes=notes)
+
+
+def _may_find(term: Term | None, account: str) -> bool:
+    """A disk that is away takes nothing from an export of another account."""
+    match term:
+        case Account(name):
+            return folded(name) == folded(account)
+        case AllOf(terms):
+            return all(_may_find(each, account) for each in terms)
+        case AnyOf(terms):
+            return any(_may_find(each, account) for each in terms)
+    return True
 
 
 def _places(accounts: Sequence[IndexedAccount], paths: Iterable[str]) -> Iterator[Found]:

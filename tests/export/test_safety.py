@@ -15,7 +15,7 @@ from desktopsync.daemon.host import Host
 from desktopsync.export import target
 from desktopsync.ipc.client import Client
 from tests.export.parts import INBOX, tree
-from tests.search.copies import MARCH_2024
+from tests.search.copies import MARCH_2024, Copies
 
 BOTH = pytest.mark.parametrize("format", ["mbox", "eml"])
 KILLED = """
@@ -116,11 +116,14 @@ def test_what_a_sync_renames_is_followed_and_what_has_gone_is_named(copies, expo
 
 
 def test_a_disk_that_is_away_and_a_widened_search_are_told(copies, export, out):
+    Copies(copies.profile, "work", "home").mail("home/Mail/INBOX", "Hello")
     copies.mail(INBOX, "Invoice")
     assert export("mbox", "x", "invoices").notes
     (copies.top / "work").rename(copies.top / "away")
-    result = export("mbox", "y")
+    result = export("mbox", "y", "invoice")
     assert (result.skipped, result.path, os.listdir(out)) == (["work"], "", ["x"])
+    assert not export("mbox", "some", "hello").complete
+    assert export("mbox", "all", "account:Home hello").complete
 
 
 def test_an_engine_waits_for_its_index_takes_any_selection_and_can_be_stopped(copies, out):
