@@ -62,9 +62,10 @@ def read(qt, pane, hit):
         if not painted and pane.reader.extraSelections():
             pane.reader.viewport().repaint()
             painted.append(time.perf_counter())
-        return painted and time.perf_counter() > painted[0] + 0.2
+        return time.perf_counter() > (painted[0] + 0.2 if painted else started + 15)
 
     qt.processEvents()
     pane.choose(hit, ["needle"])
     gaps_ms, work_ms = run_frames(frame)
+    assert painted, pane.reader.toPlainText()[:400]
     return 1000 * (painted[0] - started), max(gaps_ms), max(work_ms)

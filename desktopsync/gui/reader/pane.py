@@ -54,7 +54,9 @@ class ReadingPane(QFrame):
         """From the item to the attachment or source that is on show."""
         self._shown = Shown()
         self._warmed_at = -math.inf
-        self._waiting = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._waiting = QTimer(self)
+        self._waiting.setSingleShot(True)
+        self._waiting.setInterval(_PATIENCE_MS)
         self._waiting.timeout.connect(lambda: self._stand_in(tr("Reading it…")))
         self.reader = Reader()
         self._back = Button(tr("Go back"), self._go_back, "back", "quiet")

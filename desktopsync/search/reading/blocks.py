@@ -74,7 +74,8 @@ def sections(blocks: list[Block]) -> list[Section]:
 
 def linked(text: str) -> str:
     """As HTML, with its web addresses made links."""
-    html, at = [], 0
+    html: list[str] = []
+    at = 0
     for found in _ADDRESS.finditer(text):
         address = found[0].rstrip(".,;:!?'*]" + ("" if "(" in found[0] else ")"))
         target = f"https://{address}" if address[0] in "wW" else address

@@ -57,7 +57,7 @@ def source(place: Place) -> Shown:
     text = first_part(whole)
     lines = (piece for line in text.splitlines() for piece in pieces(line))
     blocks = [Block(f"<div><code>{escape(line, False) or ' '}</code></div>") for line in lines]
-    notes = [BEGINNING] if text != whole else []
+    notes: list[str] = [BEGINNING] if text != whole else []
     kind: Kind = "mail" if content.form == "mail" else "file"
     title = read_headers(content.data).subject if kind == "mail" else content.name
     return Shown(kind=kind, title=title, text=text, sections=sections(blocks), notes=notes)
