@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -19,10 +20,12 @@ from desktopsync.search.snippet import pattern_of
 from desktopsync.search.terms import (
     EVERYTHING,
     AllOf,
+    Dates,
     Phrase,
     Term,
     all_of,
     any_of,
+    negated,
     wanted_phrases,
 )
 from desktopsync.text.hits import local_time
@@ -32,6 +35,7 @@ MOST_RANKED = 2000
 
 _MOST_SIFTED = 300
 _FEW_TO_SORT = 4000
+_TRIED_FIRST = 5000
 _ORDERS = {
     "largest": ("files_by_size", "size DESC, id DESC"),
     "sender": ("files_by_sender", "sender, id DESC"),
@@ -79,6 +83,9 @@ class Hits:
             return sifted[offset:]
         if self.query.wide:
             return (self.all() if sort == "oldest" else self.all()[::-1])[offset:end]
+        near_top = sort != "oldest" and end <= _MOST_SIFTED
+        if near_top and len(recent := self._among_newest(offset, limit)) == limit:
+            return recent
         return self._by_date(self._term, limit, offset, rising=sort == "oldest")
 
     def totals(self) -> Totals:
@@ -113,6 +120,12 @@ class Hits:
         ids = statement(term, rising=rising)
         return self._index.numbers(f"{ids.sql} LIMIT {limit} OFFSET {offset}", ids.values)
 
+    def _among_newest(self, offset: int, limit: int) -> list[int]:
+        """Groups within groups are read in full, so a first page tries the newest files alone."""
+        starts = self._by_date(EVERYTHING, 1, _TRIED_FIRST)
+        newest = [all_of([self._term, Dates(id // IDS_PER_SECOND)]) for id in starts]
+        return self._by_date(newest[0], limit, offset) if newest else []
+
     def _in_order(self, sort: str, offset: int = 0, limit: int = -1) -> list[int]:
         name, order = _ORDERS[sort]
         sql = f"SELECT id FROM files INDEXED BY {name} ORDER BY {order} LIMIT ? OFFSET ?"
@@ -120,11 +133,16 @@ class Hits:
 
     def _sorted(self, sort: str) -> Sequence[int]:
         """Picking many hits from a list of all files is quicker than looking each one up."""
-        if len(ids := self.all()) <= _FEW_TO_SORT:
-            sql = "SELECT id FROM files WHERE id IN (SELECT value FROM json_each(?)) ORDER BY"
-            return self._index.numbers(f"{sql} {_ORDERS[sort][1]} LIMIT -1", (str(list(ids)),))
-        everything = self._index.kept(sort, lambda: array("q", self._in_order(sort)))
-        return array("q", filter(set(ids).__contains__, everything))
+        index, hits = self._index, statement(self._term)
+        count = index.db.execute(f"SELECT count(*) FROM ({hits.sql} LIMIT -1)", hits.values).get
+        if count <= _FEW_TO_SORT:
+            sql = f"SELECT id FROM files WHERE id IN ({hits.sql}) ORDER BY {_ORDERS[sort][1]}"
+            return index.numbers(f"{sql} LIMIT -1", hits.values)
+        everything = index.kept(sort, lambda: array("q", self._in_order(sort)))
+        if count <= len(everything) // 2:
+            return array("q", filter(set(self.all()).__contains__, everything))
+        others = set(self._by_date(negated(self._term), -1, rising=True))
+        return array("q", filterfalse(others.__contains__, everything)) if others else everything
 
     def _best(self) -> list[int]:
         phrases = list(wanted_phrases(self._term))

@@ -34,7 +34,7 @@ _TOKEN = re.compile(
 _LIKE_AN_OPERATOR = re.compile(r"([A-Za-z][A-Za-z_-]{1,19})[:\uff1a](?![/\\:])(.*)")
 _NO_OPERATORS = frozenset(
     {"re", "fw", "fwd", "aw", "wg", "sv", "tr", "rv", "http", "https", "ftp", "file", "mailto"}
-    | {"tel", "fax", "sip", "urn", "doi", "isbn", "arxiv", "cid"}
+    | {"tel", "fax", "sip", "urn", "doi", "isbn", "arxiv", "cid", "localhost"}
 )
 _MAC_ADDRESS = re.compile(r"(?i)[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,}")
 

@@ -17,6 +17,7 @@ from desktopsync.search.labels import place_key
 from desktopsync.search.operators import PEOPLE
 from desktopsync.search.selection import statement
 from desktopsync.search.terms import (
+    EVERYTHING,
     NOTHING,
     Account,
     Inside,
@@ -71,8 +72,10 @@ class Resolver:
             case Account(name, place):
                 for id, account in self._accounts.items():
                     if account and folded(account.name) == folded(name):
-                        key = place_key(id, place)
-                        return Label((key,)) if place else Trait(trait("account", id))
+                        if place:
+                            return Label((place_key(id, place),))
+                        alone = len(self._accounts) == 1
+                        return EVERYTHING if alone else Trait(trait("account", id))
                 self._notes.append(msg("The index has no account called {name!r}.", name=name))
                 return NOTHING
             case Label(_, typed) if typed and not self._count(term, 1):

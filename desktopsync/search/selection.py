@@ -49,7 +49,8 @@ def _joined(operator: str, terms: Sequence[Term]) -> str | None:
 
 
 def _sides(terms: Sequence[Term]) -> tuple[list[Term], list[Term]]:
-    dropped = [term.term for term in terms if isinstance(term, Not)]
+    excluded = (term.term for term in terms if isinstance(term, Not))
+    dropped = [x for term in excluded for x in (term.terms if isinstance(term, AnyOf) else [term])]
     return [term for term in terms if not isinstance(term, Not)], dropped
 
 
@@ -85,6 +86,7 @@ def _select(term: Term, first: int, end: int, order: str) -> Statement:
             elif unwanted:
                 dropped.insert(0, AnyOf(unwanted))
             keep = parts("INTERSECT", others) or [("", Statement(every))]
+            keep.sort(key=lambda part: not part[1].compound)
             return _compound(keep + parts("EXCEPT", dropped), order)
     return Statement(every)
 
@@ -99,10 +101,12 @@ def _apart(terms: Sequence[Term]) -> tuple[tuple[Term, ...], list[Term]]:
 
 
 def _compound(parts: list[tuple[str, Statement]], order: str) -> Statement:
-    """SQL has no brackets for these, and reads them from the left."""
+    """SQL has no brackets for these, and reads them from the left. A later part that needs
+    brackets is read in full.
+    """
     (_, head), *rest = parts
     sql, values = head.sql, head.values
     for operator, part in rest:
-        inner = f"SELECT id FROM ({part.sql} {order} LIMIT -1)" if part.compound else part.sql
+        inner = f"SELECT id FROM ({part.sql} {order})" if part.compound else part.sql
         sql, values = f"{sql} {operator} {inner}", values + part.values
     return Statement(sql, values, head.compound or bool(rest))

@@ -12,7 +12,7 @@ def test_search_catches_up_and_takes_words_as_they_are_typed(cli, profile):
     path = copies.mail(inbox, "=?utf-8?q?Report_=1B]0;title=07?=", "The annual \x1b[2Jreport.")
     copies.mail("work/Removed/Mail/INBOX", "Plans", "The annual holiday.", MARCH_2024 + DAY)
     copies.mail(inbox, "Longer", "The rent, paid annually.")
-    [hit] = json.loads(cli("search", "-holiday", "the", "--json", "annual"))
+    [hit] = json.loads(cli("search", "-holiday", "the", "--json", "+annual"))
     assert (hit["account"], hit["kind"], hit["removed"]) == ("work", "mail", False)
     assert datetime.fromisoformat(hit["date"]).timestamp() == MARCH_2024
     assert hit["path"] == str(path)
@@ -23,6 +23,10 @@ def test_search_catches_up_and_takes_words_as_they_are_typed(cli, profile):
     assert shown.index("Plans") < shown.index("[Removed]") < shown.index("Report")
     assert "\x1b[1mannual\x1b[0m" in shown
     assert not any(code in shown for code in ("\x1b]", "\x07", "\x1b[2J"))
+    assert "Also looked for 'annual' inside longer words." in shown
+    [hit] = json.loads(cli("search", "--sort=oldest", "--offset=1", "--json", "report OR plans"))
+    assert hit["title"] == "Plans"
+    assert "Try from:" in cli("search", "form:anna", status=2)
     assert "--jsno" in cli("search", "annual", "--jsno", status=2)
 
 

@@ -184,10 +184,11 @@ def test_each_node_of_the_tree_finds_exactly_what_it_counts(library):
 
 
 @pytest.mark.parametrize("few", [0, 99])
-@pytest.mark.parametrize("query", ["in:anywhere", "example -larger:9M"])
+@pytest.mark.parametrize("query", ["in:anywhere", "example -larger:9M", "in:inbox OR in:trash"])
 def test_pages_in_every_order_add_up_to_the_totals(library, monkeypatch, query, few):
     monkeypatch.setattr(find, "_FEW_TO_SORT", few)
     monkeypatch.setattr(find, "MOST_RANKED", 4)
+    monkeypatch.setattr(find, "_TRIED_FIRST", 5)
     query += f" -before:{1900 + few}" * bool(few)  # so that no order is remembered
     everything = library.search(query).hits
     for sort, key in {
@@ -200,7 +201,7 @@ def test_pages_in_every_order_add_up_to_the_totals(library, monkeypatch, query, 
         paged = [hit for at in range(0, 15, 3) for hit in library.search(query, 3, at, sort).hits]
         assert sorted(paged, key=lambda hit: -hit.date) == everything
         assert key is None or paged == sorted(everything, key=key)
-    assert library.totals(query).count == len(everything) > 8
+    assert library.totals(query).count == len(everything) > 3
 
 
 def test_totals_senders_and_items(library):
