@@ -149,7 +149,7 @@ def _places(accounts: Sequence[IndexedAccount], paths: Iterable[str]) -> Iterato
 
 
 def _started(work: Callable[[], T]) -> Future[T]:
-    """In a thread that does not keep the engine from ending."""
+    """In a thread that an ending engine waits for, so that what was written is cleared away."""
     future: Future[T] = Future()
 
     def do() -> None:
@@ -158,5 +158,5 @@ def _started(work: Callable[[], T]) -> Future[T]:
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=do, name="export", daemon=True).start()
+    threading.Thread(target=do, name="export", daemon=False).start()
     return future

@@ -1,6 +1,8 @@
+import threading
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from PySide6.QtPrintSupport import QPrintDialog
 
 from desktopsync.gui.dialogs.export import ExportForm
@@ -38,6 +40,22 @@ def test_a_search_is_exported_and_shown_in_its_folder(copies, person, opened, tm
     person.click("Show in folder")
     assert person.until(lambda: opened) == [tmp_path / "Bills (2)"]
     assert tree(opened[0]) == {"invoice.pdf": b"March"}
+
+
+def test_cancel_ends_an_export_that_waits_for_the_index(copies, person, tmp_path):
+    def calls():
+        return [thread for thread in threading.enumerate() if thread.name == "call"]
+
+    copies.mail(INBOX, "One")
+    (out := tmp_path / "out").mkdir()
+    with FileLock(copies.profile.data_dir / "index.lock"):
+        ExportForm(person.window, person.app.bridge, "kind:mail").open()
+        person.fill({"Save in": out})
+        person.click("Export")
+        person.sees("Waiting for the search index")
+        person.click("Cancel")
+        person.until(lambda: not calls())
+    assert (person.dialog, list(out.iterdir())) == (None, [])
 
 
 def test_dragged_messages_are_copies_with_their_subjects_for_names(copies, qapp):
