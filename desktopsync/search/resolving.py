@@ -133,7 +133,7 @@ class Resolver:
                 if self._count(form, 1) and (hits < FEW or self._has_few_hits):
                     forms.append(form)
                     self._notes.append(msg("Also looked for {word!r}.", word=other))
-        return any_of([term, *forms])
+        return any_of([term, *forms] if hits else forms)  # what has none is not looked for twice
 
     @cached_property
     def _has_few_hits(self) -> bool:

@@ -24,7 +24,7 @@ def test_search_catches_up_and_takes_words_as_they_are_typed(cli, profile):
     assert "\x1b[1mannual\x1b[0m" in shown
     assert not any(code in shown for code in ("\x1b]", "\x07", "\x1b[2J"))
     assert "Also looked for 'annual' inside longer words." in shown
-    [hit] = json.loads(cli("search", "--sort=oldest", "--offset=1", "--json", "report OR plans"))
+    [hit] = json.loads(cli("search", "--sort=oldest", "--offset=1", "--json", "rent OR plans"))
     assert hit["title"] == "Plans"
     assert "Try from:" in cli("search", "form:anna", status=2)
     assert "--jsno" in cli("search", "annual", "--jsno", status=2)

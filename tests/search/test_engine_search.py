@@ -54,7 +54,7 @@ def test_a_search_says_when_it_may_have_missed_something(profile, monkeypatch):
         client = Client(profile)
         away = (copies.top / "work").rename(copies.top / "away")
         client.index()
-        assert client.search("invoice") == Results([], True, 0, ["work"], words=["invoice*"])
+        assert client.search("invoice") == Results([], True, 0, ["work"])
         away.rename(copies.top / "work")
         eventually(lambda: not client.search("invoice").indexing)
         results = client.search("invoice")
