@@ -46,7 +46,7 @@ def letter(text=None, html=None, inline=None, files=(), subject="Hello", **heade
 HEAVY = {
     "nested tables": lambda: letter(html="<table><tr><td>a<td>" * 30 + "needle"),
     "deep nesting": lambda: letter(html="<div><b>" * 3000 + "needle"),
-    "nested quotes": lambda: letter(html="<blockquote>a" * 150 + "needle"),
+    "nested quotes": lambda: letter(html="<blockquote>a " * 150 + "needle"),
     "a long table": lambda: letter(html="<table>" + "<tr><td>needle<td>1<td>2" * 3000),
     "a wide table": lambda: letter(html="<table>" + ("<tr>" + "<td>needle" * 2000) * 2),
     "wide spans": lambda: letter(
@@ -54,6 +54,8 @@ HEAVY = {
     ),
     "a giant word": lambda: letter("needle " + "x" * 900_000),
     "a giant line": lambda: letter(html="needle " + "字" * 300_000),
+    "stacked accents": lambda: letter("needle a" + "\u0301" * 50_000),
+    "many scripts": lambda: letter("needle " + "".join(map(chr, range(0x370, 0x3000)))),
     "many lines": lambda: letter("needle\n" * 40_000),
     "many links": lambda: letter(html='<a href="https://example.com"><b>needle</b></a> ' * 8000),
     "many pictures": lambda: letter(

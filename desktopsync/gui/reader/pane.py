@@ -57,7 +57,7 @@ class ReadingPane(QFrame):
         self._waiting = QTimer(self)
         self._waiting.setSingleShot(True)
         self._waiting.setInterval(_PATIENCE_MS)
-        self._waiting.timeout.connect(lambda: self._stand_in(tr("Reading it…")))
+        self._waiting.timeout.connect(self._wait_longer)
         self.reader = Reader()
         self._back = Button(tr("Go back"), self._go_back, "back", "quiet")
         self._open = Button(tr("Open"), self.open, "open")
@@ -149,6 +149,10 @@ class ReadingPane(QFrame):
     def _refused(self, page: _Page, fault: Fault) -> None:
         if self._trail[-1:] == [page]:
             self._stand_in(joined((shown(fault.message), shown(fault.remedy, commands=False))))
+
+    def _wait_longer(self) -> None:
+        self._asks = Latest(self._bridge)  # so that the next item does not queue behind this one
+        self._stand_in(tr("Reading it…"))
 
     def _stand_in(self, remark: str) -> None:
         page = self._trail[-1]

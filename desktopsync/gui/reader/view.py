@@ -1,7 +1,7 @@
 """The text of the reading pane. It shows and folds, and leaves other clicks to the pane."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import (
@@ -25,7 +25,8 @@ from desktopsync.gui.widgets.basic import ElidedLine, tip
 from desktopsync.search.snippet import Snippets
 from desktopsync.text.language import tr
 
-_MOST_MARKS = 200
+_MOST_MARKS, _MOST_IN_A_PARAGRAPH = 200, 20
+"""Qt paints a paragraph again for each of its marks."""
 _MARGIN, _QUOTE_INDENT, _SCROLL_BAR = 6, 14, 14
 _WIDEST = 760
 _SETTLE_MS = 120
@@ -158,15 +159,17 @@ class Reader(QTextBrowser):
         look.setForeground(theme.color("text"))
         look.setFontUnderline(True)  # for those who cannot tell the colours apart
         text = self.document().toPlainText() if words else ""
-        edges = [edge for mark in Snippets(words).marks(text)[:_MOST_MARKS] for edge in mark]
-        cursor = QTextCursor(self.document())
-        at = 0
-        for number, (since, edge) in enumerate(pairwise([0, *edges])):
-            at += len(text[since:edge].encode("utf-16-le", "surrogatepass")) // 2  # as Qt counts
-            cursor.setPosition(at, QTextCursor.MoveMode(number % 2))
-            if number % 2:
+        document, in_paragraph = self.document(), Counter[int]()
+        at = since = 0
+        for start, end in Snippets(words).marks(text)[:_MOST_MARKS]:
+            at, since = at + _qt_length(text[since:start]), start
+            cursor = QTextCursor(document.findBlock(at))
+            in_paragraph[cursor.position()] += 1
+            if in_paragraph[cursor.position()] <= _MOST_IN_A_PARAGRAPH:
+                cursor.setPosition(at)
+                cursor.setPosition(at + _qt_length(text[start:end]), cursor.MoveMode.KeepAnchor)
                 mark = QTextEdit.ExtraSelection()
-                mark.cursor, mark.format = QTextCursor(cursor), look  # type: ignore[attr-defined]
+                mark.cursor, mark.format = cursor, look  # type: ignore[attr-defined]
                 yield mark
 
     def _clicked(self, link: QUrl) -> None:
@@ -212,6 +215,10 @@ class Reader(QTextBrowser):
             self._address.setGeometry(1, self.height() - height - 1, self.width() - 2, height)
             self._address.setStyleSheet(f"background: {theme.color('hover').name()}")
             self._address.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+
+
+def _qt_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def _quote_level(block: QTextBlock) -> int:
