@@ -72,7 +72,7 @@ def test_pictures_of_the_message_are_kept_and_those_of_the_web_are_counted():
 
 
 def test_line_breaks_are_tight_and_empty_lines_make_one_gap():
-    assert shown(html="a<br>b<br><br><br>c").html == "<p>a</p><div>b</div><p>c</p>"
+    assert shown(html="a<br>b<br><br><br>c<br>").html == "<p>a</p><div>b</div><p>c</p>"
 
 
 def test_a_table_of_facts_stays_and_one_for_layout_goes_with_what_is_hidden():

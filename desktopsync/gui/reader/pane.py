@@ -61,7 +61,7 @@ class ReadingPane(QFrame):
         self.reader = Reader()
         self._back = Button(tr("Go back"), self._go_back, "back", "quiet")
         self._open = Button(tr("Open"), self.open, "open")
-        self._save = Button(tr("Save"), self._save_part, "export")
+        self._save = Button(tr("Save"), self._save_part, "save")
         self._reveal = Button(tr("Show in folder"), self.reveal, "folder")
         self._source = Button(tr("Source"), self._show_source, "source")
         self._versions = Button(tr("Versions…"), self.show_versions, "history")
@@ -129,7 +129,8 @@ class ReadingPane(QFrame):
 
         def fetch(client: Client) -> Prepared:
             if page.source:
-                return prepare(client.source(page.hit.path, page.part), words)
+                source = client.source(page.hit.path, page.part)
+                return prepare(source, () if source.kind == "mail" else words)
             return prepare(client.show(page.hit.path, page.part, page.first_page), words)
 
         self._waiting.start()

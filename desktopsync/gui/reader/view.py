@@ -11,7 +11,6 @@ from PySide6.QtGui import (
     QTextBlock,
     QTextCharFormat,
     QTextCursor,
-    QTextFormat,
 )
 from PySide6.QtWidgets import QTextBrowser, QTextEdit
 
@@ -222,8 +221,8 @@ def _qt_length(text: str) -> int:
 
 
 def _quote_level(block: QTextBlock) -> int:
-    level = block.blockFormat().intProperty(QTextFormat.Property.BlockQuoteLevel)
-    return level if block.isValid() else 0
+    """Only quotes have a margin. Qt's own level is set on their first paragraphs alone."""
+    return int(block.blockFormat().leftMargin()) // _QUOTE_INDENT if block.isValid() else 0
 
 
 def _turns(name: str, first: int, step: int, total: int) -> str:

@@ -2,13 +2,13 @@
 
 import struct
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pypdfium2
 from msgspec.structs import replace
 
 from desktopsync.core.shown import PDF_PAGES, PICTURE, Section, Shown
-from desktopsync.search.extract.document import MOST_TEXT
+from desktopsync.search.extract.document import MOST_TEXT, NoText
 from desktopsync.search.extract.pdf import read_pdf
 
 _WIDTH, _MOST_HEIGHT = 1200, 3000
@@ -24,8 +24,9 @@ def show_pdf(shown: Shown, data: bytes, first_page: int) -> Shown | None:
     except pypdfium2.PdfiumError:
         return None
     html = (f'{"<hr>" * (n > 0)}<p><img src="{PICTURE}{n}"></p>' for n in range(len(pictures)))
-    sections, text = list(map(Section, html)), read_pdf(data).text[:MOST_TEXT]
-    return replace(shown, text=text, sections=sections, pictures=pictures, pages=count)
+    with suppress(NoText):  # a scan
+        shown = replace(shown, text=read_pdf(data).text[:MOST_TEXT])
+    return replace(shown, sections=list(map(Section, html)), pictures=pictures, pages=count)
 
 
 def _picture(page: pypdfium2.PdfPage) -> bytes:
