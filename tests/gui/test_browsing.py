@@ -1,5 +1,6 @@
 """The Library's tree, list, chart and filters, on copies that lie on the disk."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def test_mail_is_narrowed_by_folder_year_sender_and_filter_with_no_operator(copi
     page.senders.table.setCurrentItem(top)
     person.until(lambda: titles(page) == ["Desk", "Lamp"])
     person.click("Filter")
-    assert person.find(QLineEdit, "From").text() == "shop@example.org"
+    assert person.find(QLineEdit, "From").text() == "<shop@example.org>"
     person.click("Clear the search")
     QTest.keyClicks(person.find(QLineEdit, "Subject"), '"lunch) -')
     person.until(lambda: page.answered == 'subject:"lunch) -"')
@@ -105,7 +106,7 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
     assert len(hits.rows.pages) <= 2
 
     def select(first, last):
-        span = QItemSelection(hits.rows.index(first), hits.rows.index(last))
+        span = QItemSelection(hits.rows.at(first), hits.rows.at(last))
         hits.selectionModel().select(span, Flag.Select)
         person.until(lambda: hits.rows.hit(first) and hits.rows.hit(last))
 
@@ -127,7 +128,7 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
     assert list(entries(page.commands.menu)) == ["Export…", "Print…", "Select all"]
 
 
-def test_a_selection_is_dragged_out_and_tab_follows_the_page(copies, launch):
+def test_a_selection_is_dragged_out_and_exported_and_tab_follows_the_page(copies, launch, tmp_path):
     for n in range(3):
         copies.mail("home/Mail/Inbox", f"No {n}", "", june(2020) - n)
     person, page = library(launch, "3 items")
@@ -151,7 +152,7 @@ def test_a_selection_is_dragged_out_and_tab_follows_the_page(copies, launch):
             QDrag.cancel()
 
     rows, left = page.list.viewport(), Qt.MouseButton.LeftButton
-    first, _, last = (page.list.visualRect(page.list.rows.index(n)).center() for n in range(3))
+    first, _, last = (page.list.visualRect(page.list.rows.at(n)).center() for n in range(3))
     QTest.mouseClick(rows, left, pos=first)
     QTest.mouseClick(rows, left, CONTROL, last)
     person.sees("2 items selected")
@@ -162,6 +163,23 @@ def test_a_selection_is_dragged_out_and_tab_follows_the_page(copies, launch):
         QTest.mouseMove(rows, first + QPoint(step, 0))
     QTest.mouseRelease(rows, left, pos=first)
     assert dropped == ["2020-06-01 No 0.eml", "2020-05-31 No 2.eml"]
+
+    def export(name):
+        QTest.keyClick(page.list, Key.Key_E, CONTROL)
+        person.until(lambda: person.dialog)
+        person.fill({"Name": name, "Save in": tmp_path})
+        person.click("Export")
+        person.sees("Exported")
+        person.click("Close")
+        return re.findall(r"Subject: No (\d)", (tmp_path / f"{name}.mbox").read_text())
+
+    page.list.selectRow(0)
+    QTest.mouseClick(rows, left, CONTROL, last)
+    assert sorted(export("Two")) == ["0", "2"]
+    person.window.activateWindow()
+    person.until(person.window.isActiveWindow)
+    search(person, "-subject:0 ", "2 hits")
+    assert sorted(export("Found")) == ["1", "2"]
 
 
 def test_the_tree_keeps_its_place_as_folders_come_and_go(desktop, qtbot):

@@ -72,7 +72,7 @@ def test_mail_is_found_read_and_opened_by_keyboard_alone(box, person, opened):
     person.sees("Words in the subject or title")
     page = search(person, "cafe", "2 hits")
     assert titles(page) == ["Newer", "<b>Older</b>"]
-    assert page.list.model().index(0).data().startswith("Newer, mail, Billing")
+    assert page.list.rows.at(0).data().startswith("Newer, mail, Billing")
 
     QTest.keyClick(page.box, Key.Key_Down)
     reader = page.pane.reader
@@ -113,7 +113,7 @@ def test_a_program_is_only_shown_and_removed_mail_is_put_back(box, google, perso
 
     search(person, "lease", "1 hit")
     person.click("Put back…")
-    assert page.list.model().index(0).data().startswith("Lease, Removed, ")
+    assert page.list.rows.at(0).data().startswith("Lease, Removed, ")
     person.click("Put back")
     google.approve(person.find(QLineEdit, "Sign-in address").text(), ADDRESS)
     person.sees("Put back in home")

@@ -135,9 +135,11 @@ class Commands(QObject):
             menu.addAction(tr("Show in folder"), pane.reveal)
             if hit.kind != "mail":
                 menu.addAction(tr("Versions…"), pane.show_versions)
-            elif address := parseaddr(hit.who)[1] or hit.who:
+            elif hit.who:
+                address = parseaddr(hit.who)[1]
+                sender = f"<{address}>" if "@" in address else hit.who  # brackets make it exact
                 menu.addAction(
-                    tr("Mail from this sender"), partial(self.sender_wanted.emit, address)
+                    tr("Mail from this sender"), partial(self.sender_wanted.emit, sender)
                 )
             menu.addSeparator()
         if self._list.selection().count:

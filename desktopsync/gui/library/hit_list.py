@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from msgspec import Struct
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt, Signal
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
@@ -114,7 +114,7 @@ class HitList(QTableView):
         self.rows.fill(listing, {0: first_page}, len(first_page))
         self.scrollToTop()
         if select:
-            self.selectionModel().setCurrentIndex(self.rows.index(0), _Flag.ClearAndSelect)
+            self.selectionModel().setCurrentIndex(self.rows.at(0), _Flag.ClearAndSelect)
         else:  # events that are yet to come lie above
             self.updateGeometries()
             self.verticalScrollBar().setValue(sum(hit.date > time.time() for hit in first_page))
@@ -123,7 +123,7 @@ class HitList(QTableView):
     def grow(self, count: int) -> None:
         """The first page comes before the number of hits."""
         whole = self.selection().whole
-        self.rows.resize(count)
+        self.rows.setRowCount(count)
         if whole:
             self.selectAll()
         self.rows.fetch()
@@ -143,14 +143,19 @@ class HitList(QTableView):
         chooser, selection = self.selectionModel(), QItemSelection()
         if spans != self.selection().spans:
             for span in spans:
-                selection.select(self.rows.index(span[0]), self.rows.index(span[-1]))
+                selection.select(self.rows.at(span[0]), self.rows.at(span[-1]))
             chooser.select(selection, _Flag.ClearAndSelect)
         if (row := moved(current)) is not None:
-            chooser.setCurrentIndex(self.rows.index(row), _Flag.NoUpdate)
+            chooser.setCurrentIndex(self.rows.at(row), _Flag.NoUpdate)
         self.updateGeometries()
         shifts = (new - old for old in range(top, top + 20) if (new := moved(old)) is not None)
         self.verticalScrollBar().setValue(top + next(shifts, 0) if top else 0)
         self._settle()
+
+    def moveCursor(self, action: QTableView.CursorAction, keys: Qt.KeyboardModifier) -> QModelIndex:
+        """In a table, Home and End would go along the row."""
+        ends = {self.CursorAction.MoveHome: 0, self.CursorAction.MoveEnd: self.rows.rowCount() - 1}
+        return self.rows.at(ends[action]) if action in ends else super().moveCursor(action, keys)
 
     def startDrag(self, actions: Qt.DropAction) -> None:
         self.dragged.emit()

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from msgspec import Struct
-from PySide6.QtCore import QObject, QStringListModel, Signal
+from PySide6.QtCore import QModelIndex, QObject, Signal
+from PySide6.QtGui import QStandardItemModel
 
 from desktopsync.core.hits import Hit, Results, Sort
 from desktopsync.gui.bridge import Bridge
@@ -39,18 +40,21 @@ def hit_at(pages: Pages, row: int) -> Hit | None:
     return page[place] if place < len(page) else None
 
 
-class HitModel(QStringListModel):
-    """Its strings stay empty. They let Qt count and select rows without a call into Python each."""
+class HitModel(QStandardItemModel):
+    """It has no items. The base class counts and selects rows without a call into Python each."""
 
     arrived = Signal()
     failed = Signal(object)
 
     def __init__(self, parent: QObject, bridge: Bridge, needed: Callable[[], list[int]]) -> None:
         """`needed` gives the rows that have to be at hand, the most urgent first."""
-        super().__init__(parent)
+        super().__init__(0, 1, parent)
         self.listing = Listing()
         self.pages: Pages = {}
         self._needed, self._fetches = needed, Latest(bridge)
+
+    def at(self, row: int) -> QModelIndex:
+        return self.index(row, 0)
 
     def hit(self, row: int) -> Hit | None:
         return hit_at(self.pages, row)
@@ -63,14 +67,7 @@ class HitModel(QStringListModel):
 
     def fill(self, listing: Listing, pages: Pages, count: int) -> None:
         self.listing, self.pages = listing, pages
-        self.resize(count)
-
-    def resize(self, count: int) -> None:
-        had = self.rowCount()
-        if count > had:
-            self.insertRows(had, count - had)
-        elif count < had:
-            self.removeRows(count, had - count)
+        self.setRowCount(count)
 
     def fetch(self) -> None:
         """One page at a time, so that the places a scroll bar is dragged past cost nothing."""
