@@ -46,21 +46,6 @@ class Results(Struct, frozen=True):
     """What to highlight: words and phrases in lower case, with a final `*` for a prefix."""
 
 
-class Item(Struct, frozen=True, kw_only=True):
-    """A hit as it is filed."""
-
-    path: str
-    account: str
-    kind: Kind
-    date: float
-    title: str
-    size: int
-    removed: bool
-    folder: tuple[str, ...]
-    """By the names that the person gave, from the top."""
-    labels: tuple[str, ...]
-
-
 class Totals(Struct, frozen=True):
     count: int = 0
     years: list[tuple[int, int]] = []

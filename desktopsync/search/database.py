@@ -7,6 +7,7 @@ from pathlib import Path
 
 import apsw
 import msgspec
+from isal import isal_zlib
 
 from desktopsync.core.hits import Kind
 from desktopsync.search.words import indexed
@@ -111,7 +112,7 @@ class IndexedText(msgspec.Struct, array_like=True, gc=False):
 
     def packed(self) -> bytes:
         data = msgspec.msgpack.encode(self)
-        return data if len(data) < _COMPRESS_FROM else zlib.compress(data, 1)
+        return data if len(data) < _COMPRESS_FROM else isal_zlib.compress(data, 1)
 
 
 def unpacked(data: bytes) -> IndexedText:

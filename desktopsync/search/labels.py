@@ -87,12 +87,6 @@ def place_of(key: str) -> tuple[int, str]:
     return int(account), unquote(place)
 
 
-def names_in(keys: str) -> list[str]:
-    """A file's labels as labels.jsonl has them."""
-    places = (place_of(key)[1] for key in keys.split("\n") if key[:1] == "/" and key[1:2].isdigit())
-    return [place.partition(f"{LABELS}/")[2] for place in places if top_of(place) == LABELS]
-
-
 def folder_of(directory: str) -> tuple[str, ...]:
     """By the names that the person gave."""
     top, *folders = directory.removeprefix(f"{REMOVED}/").split("/")
@@ -108,7 +102,7 @@ def _keys(account: int, directory: str, listed: tuple[str, ...], marks: tuple[st
     keys = {label_key(name).replace("\n", " ") for name in names if name} | {*marks}
     places = [f"{LABELS}/{label}" for label in listed]
     if is_removed(directory):
-        places = [REMOVED, *(f"{REMOVED}/{place}" for place in places)]
+        places = [REMOVED]
         keys.add(DELETED)
     elif top_of(directory) == maildir.TOP:
         places.append(directory.rpartition("/")[0])

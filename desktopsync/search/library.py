@@ -1,13 +1,12 @@
 """Every question that the index answers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from desktopsync.core.errors import BadInput
 from desktopsync.core.hits import (
     Hit,
     HitPreview,
-    Item,
     LibraryFolder,
     Results,
     Sort,
@@ -19,11 +18,9 @@ from desktopsync.search import threads, tree
 from desktopsync.search.database import IndexedAccount
 from desktopsync.search.find import Hits
 from desktopsync.search.index import Index, IndexNotBuilt
-from desktopsync.search.labels import folder_of, names_in
 from desktopsync.search.query import Query, parse
-from desktopsync.search.snapshot import Row, not_indexed
+from desktopsync.search.snapshot import not_indexed
 from desktopsync.search.snippet import Snippets
-from desktopsync.search.walk import is_removed
 
 
 class Library:
@@ -80,39 +77,23 @@ class Library:
             raise not_indexed(path) from None
         return HitPreview(content.title, content.fields, content.text, content.attachments)
 
-    def items(self, query: str, *, widen: bool = True) -> Iterator[Item]:
-        """All hits, oldest first, as they were when the first was asked for."""
-        if (term := parse(query).term) and self.accounts:
-            with self.index.snapshot(self.accounts) as index:
-                yield from map(_item, index.rows(Hits(index, term, widen=widen).all()))
-
-    def located(self, query: str) -> Iterator[tuple[IndexedAccount, str]]:
+    def located(self, query: str, *, widen: bool = True) -> Iterator[tuple[IndexedAccount, str]]:
         """All hits, oldest first, each with its path from the root of its account's copy."""
         sql = """SELECT account, directories.path || '/' || name FROM json_each(?) AS asked
             CROSS JOIN files ON files.id = asked.value
             JOIN directories ON directories.id = directory"""
         if (term := parse(query).term) and self.accounts:
             with self.index.snapshot(self.accounts) as index:
-                ids = Hits(index, term).all()
+                ids = Hits(index, term, widen=widen).all()
                 for start in range(0, len(ids), 1000):
                     rows = index.db.execute(sql, (str(list(ids[start : start + 1000])),))
                     yield from ((it, place) for id, place in rows if (it := index.accounts[id]))
-
-    def items_at(self, paths: Iterable[str]) -> Iterator[Item]:
-        with self.index.snapshot(self.accounts) as index:
-            yield from (_item(index.row_at(path)) for path in paths)
 
     def places(self, query: str) -> list[str]:
         """Of just what was asked for, from the root of its copy. Nothing is widened or guessed."""
         if (asked := parse(query)).notes:
             raise BadInput(asked.notes[0], remedy=msg("Try it as a search first."))
-        if not asked.term:
-            return []
-        sql = """SELECT path || '/' || name FROM directories JOIN files
-            ON directories.id = directory WHERE files.id IN (SELECT value FROM json_each(?))"""
-        with self.index.snapshot(self.accounts) as index:
-            ids = list(Hits(index, asked.term, widen=False).all())
-            return [place for (place,) in index.db.execute(sql, (str(ids),))]
+        return [place for _, place in self.located(query, widen=False)]
 
 
 def request(query: str, limit: int, offset: int = 0, sort: Sort = "newest") -> Query:
@@ -132,17 +113,3 @@ def request(query: str, limit: int, offset: int = 0, sort: Sort = "newest") -> Q
             remedy=msg("Use one of these: {choices}.", choices=" ".join(get_args(Sort))),
         )
     return parse(query)
-
-
-def _item(row: Row) -> Item:
-    return Item(
-        path=row.path,
-        account=row.account.name,
-        kind=row.content.kind,
-        date=row.content.date,
-        title=row.content.title,
-        size=row.size,
-        removed=is_removed(row.directory),
-        folder=folder_of(row.directory),
-        labels=tuple(names_in(row.labels)),
-    )

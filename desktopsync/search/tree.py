@@ -39,7 +39,7 @@ def account(owner: IndexedAccount, counts: dict[str, int]) -> LibraryFolder:
     below: dict[str, set[str]] = defaultdict(set)
     for place in counts:
         top, _, rest = place.partition("/")
-        if top == REMOVED or (top == LABELS and rest in GMAIL_PLACES):  # those are its folders
+        if top == LABELS and rest in GMAIL_PLACES:  # those are its folders
             continue
         parts = place.split("/", _DEEPEST)
         for end in range(1, len(parts)):

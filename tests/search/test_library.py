@@ -116,7 +116,7 @@ def test_a_rare_word_is_widened_openly_and_never_for_a_restore(library, query, f
     start, end = Snippets(results.words).marks(hit.snippet)[0]
     assert (hit.title, hit.snippet[start:end]) == (found, marked)
     assert results.notes[0].startswith("Also looked for")
-    assert [item.title for item in library.items(query)] == [found]
+    assert [str(it.root / place) for it, place in library.located(query)] == [hit.path]
     assert library.totals(query).count == 1
     assert library.places(f"{query} ") == []
 
@@ -204,7 +204,7 @@ def test_pages_in_every_order_add_up_to_the_totals(library, monkeypatch, query, 
     assert library.totals(query).count == len(everything) > 3
 
 
-def test_totals_senders_and_items(library):
+def test_totals_and_senders(library):
     assert library.totals("kind:mail").years == [(2023, 6), (2024, 3)]
     top = library.top_senders(limit=2)
     assert [(each.count, titles(library, each.query)) for each in top] == [
@@ -212,9 +212,6 @@ def test_totals_senders_and_items(library):
         (2, [*"AC"]),
     ]
     assert [each.count for each in library.top_senders("in:sent")] == [1]
-    (item,) = library.items("cc:carol")
-    assert (item.folder, 'Odd "50%"\n/x' in item.labels) == (("INBOX",), True)
-    assert [*library.items_at([item.path])] == [item]
 
 
 LEAVES = "from:anna", "in:inbox", "is:read", "larger:250", "before:2024", "kind:mail", "example"
