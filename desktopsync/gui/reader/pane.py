@@ -148,6 +148,8 @@ class ReadingPane(QFrame):
         self._arrange()
 
     def _refused(self, page: _Page, fault: Fault) -> None:
+        if self._trail == [page]:
+            self._chosen = None, self._chosen[1]  # so that choosing it again tries again
         if self._trail[-1:] == [page]:
             self._stand_in(joined((shown(fault.message), shown(fault.remedy, commands=False))))
 

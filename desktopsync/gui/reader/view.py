@@ -27,6 +27,7 @@ from desktopsync.text.language import tr
 _MOST_MARKS, _MOST_IN_A_PARAGRAPH = 200, 20
 """Qt paints a paragraph again for each of its marks."""
 _MARGIN, _QUOTE_INDENT, _SCROLL_BAR = 6, 14, 14
+_DESCENT = 4
 _WIDEST = 760
 _SETTLE_MS = 120
 
@@ -90,7 +91,7 @@ class Reader(QTextBrowser):
         super().paintEvent(event)
         layout, top = self.document().documentLayout(), self.verticalScrollBar().value()
         left = _MARGIN + 2 - self.horizontalScrollBar().value()
-        block = self.cursorForPosition(QPoint(0, 0)).block()
+        block, bottom = self.cursorForPosition(QPoint(0, 0)).block(), 0.0
         with QPainter(self.viewport()) as painter:
             while block.isValid():
                 area = layout.blockBoundingRect(block).translated(0, -top)
@@ -98,11 +99,11 @@ class Reader(QTextBrowser):
                     break
                 for level in range(_quote_level(block)):
                     joins = level < _quote_level(block.previous())
-                    above = block.blockFormat().topMargin() if joins else 0
+                    above = area.top() - bottom if joins else 0
                     x = left + level * _QUOTE_INDENT
-                    line = QRectF(x, area.top() - above, 2, area.height() + above)
+                    line = QRectF(x, area.top() - above, 2, area.height() + above + _DESCENT)
                     painter.fillRect(line, theme.color("edge"))
-                block = block.next()
+                block, bottom = block.next(), area.bottom()
 
     def _room(self) -> int:
         return min(self.width() - 4 * _MARGIN - _SCROLL_BAR, _WIDEST)
