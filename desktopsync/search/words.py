@@ -21,7 +21,9 @@ _SPACED = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in bytes(range(25
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _GROUPED_NUMBER = re.compile(rb"00*(?: {1,3}0+)+")
 _SHORTEST_NUMBER, _LONGEST_NUMBER = 6, 40
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_NOT_ASCII = re.compile(
+    r"[^\x00-\x7f](?:(?<=[\u4e00-\u9fff])([\u4e00-\u9fff]*)|[^\x00-\x7f\u4e00-\u9fff]*)"
+)
 _WORD = re.compile(f"[^{GAP}]+")
 _UNSPACED = (
     (0x0E00, 0x0EFF),  # Thai, Lao
@@ -103,6 +105,8 @@ def hashed_trait(name: str, text: str) -> str:
 
 
 def _fold_run(run: re.Match[str]) -> str:
+    if run[1] is not None:  # common Chinese characters, which only have to be set apart
+        return f" {' '.join(run[0])} "
     return unicodedata.normalize("NFC", run[0]).translate(_FOLDS)
 
 
