@@ -19,6 +19,7 @@ from desktopsync.gui.dialogs import opening
 from desktopsync.gui.dialogs.versions import open_versions
 from desktopsync.gui.latest import Latest
 from desktopsync.gui.reader.actions import Actions
+from desktopsync.gui.reader.fonts import find_some
 from desktopsync.gui.reader.prepared import Prepared, prepare
 from desktopsync.gui.reader.view import Reader
 from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column, row
@@ -138,6 +139,9 @@ class ReadingPane(QFrame):
 
     def _present(self, page: _Page, prepared: Prepared) -> None:
         if self._trail[-1:] != [page]:
+            return
+        if not find_some(self.reader.font(), prepared.letters):
+            QTimer.singleShot(1, self, partial(self._present, page, prepared))
             return
         self._waiting.stop()
         hit, self._shown = page.hit, prepared.shown

@@ -8,6 +8,7 @@ from html import unescape
 from PySide6.QtGui import QImage
 
 from desktopsync.core.shown import PICTURE, Shown
+from desktopsync.gui.reader.fonts import samples
 from desktopsync.gui.reader.pictures import decode_all
 from desktopsync.search.snippet import Snippets
 from desktopsync.text.language import tr
@@ -27,6 +28,8 @@ class Prepared:
     words: Sequence[str] = ()
     matching: frozenset[int] = frozenset()
     """The sections that hold one of the words."""
+    letters: Sequence[str] = ()
+    """Samples of its scripts."""
 
 
 def prepare(shown: Shown, words: Sequence[str] = ()) -> Prepared:
@@ -44,4 +47,5 @@ def prepare(shown: Shown, words: Sequence[str] = ()) -> Prepared:
         for number, section in enumerate(shown.sections if words else ())
         if snippets.marks(unescape(_TAG.sub("", _LINE_END.sub(" ", section.html))))
     )
-    return Prepared(shown, pictures, said, words, matching)
+    letters = samples([shown.title, *(section.html for section in shown.sections)])
+    return Prepared(shown, pictures, said, words, matching, letters)
