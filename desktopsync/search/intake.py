@@ -14,7 +14,7 @@ from desktopsync.search.database import IndexedText
 from desktopsync.search.extract import Document, Extractors
 from desktopsync.search.scan import FolderScan
 from desktopsync.search.walk import FoundFile, kind_of
-from desktopsync.search.writer import IndexRow, IndexWriter
+from desktopsync.search.writer import IndexRow, IndexWriter, words_of
 
 _BATCH_S, _BATCH_CHARACTERS = 1.0, 3_000_000
 _CLOCKS_DIFFER_S = 86_400
@@ -32,14 +32,16 @@ def take_in(
     waiting.sort(key=lambda pair: pair[1].modified_at, reverse=True)
     jobs = ((_path(scan, e), kind_of(e.directory, e.name)) for scan, e in waiting)
     progress(done := 0, len(waiting))
-    batches = _batches(zip(waiting, extractors.map(jobs), strict=True), check)
+    read = zip(waiting, extractors.map(jobs), strict=True)
+    batches = ((rows, words_of(filter(None, rows))) for rows in _batches(read, check))
     with ThreadPoolExecutor(1, "index") as ahead:  # SQLite writes while the next batch is folded
         coming = ahead.submit(next, batches, None)
         try:
             while batch := coming.result():
                 coming = ahead.submit(next, batches, None)
-                writer.add([row for row in batch if row])
-                progress(done := done + len(batch), len(waiting))
+                rows, words = batch
+                writer.add([row for row in rows if row], words)
+                progress(done := done + len(rows), len(waiting))
         finally:
             extractors.close()
 

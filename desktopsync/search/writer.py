@@ -89,7 +89,7 @@ class IndexWriter:
         self.rows("INSERT INTO words (words) VALUES ('optimize')")  # until then its words stay
         self.rows(_UNLIST)
 
-    def add(self, rows: list[IndexRow]) -> None:
+    def add(self, rows: list[IndexRow], words: set[bytes]) -> None:
         """FTS5 writes out all it has gathered when an id falls, so they go in by date."""
         if not (rows := sorted(rows, key=lambda row: row.date)):
             return
@@ -101,9 +101,9 @@ class IndexWriter:
             files = enumerate(placed, last + 1)
             self._insert("files", [(id, *row.file, n, *row.facts) for n, (id, row) in files])
             self._insert("labels", [x for id, row in placed for x in _label_rows(id, row.labels)])
-            words = "words (rowid, text, title, sender, recipients, cc, bcc, files)"
-            self._insert(words, [(id, *row.columns) for id, row in placed])
-            self._list_words(rows)
+            table = "words (rowid, text, title, sender, recipients, cc, bcc, files)"
+            self._insert(table, [(id, *row.columns) for id, row in placed])
+            self._list_words(words)
 
     def move(self, id: int, directory: int, entry: FoundFile, labels: str) -> None:
         sql = "UPDATE files SET directory = ?, name = ?, inode = ? WHERE id = ?"
@@ -152,13 +152,10 @@ class IndexWriter:
             sql = f"INSERT INTO {table} SELECT {columns} FROM jsonb_each(?)"
             self.rows(sql, msgspec.json.encode(rows).decode())
 
-    def _list_words(self, rows: list[IndexRow]) -> None:
+    def _list_words(self, words: set[bytes]) -> None:
         if len(self._listed) > _MOST_REMEMBERED:
             self._listed.clear()
-        new: set[bytes] = set()
-        for row in rows:
-            new.update(b" ".join(row.texts).split())
-        new -= self._listed
+        new = words - self._listed
         self.rows("INSERT OR IGNORE INTO lexicon SELECT value FROM json_each(?)", _listable(new))
         self._listed |= new
 
@@ -183,6 +180,13 @@ class IndexWriter:
     def _last_ids(self, seconds: list[int]) -> list[int | None]:
         ((found,),) = self.rows(_LAST_IDS, str(seconds))
         return msgspec.json.decode(found, type=list[int | None])
+
+
+def words_of(rows: Iterable[IndexRow]) -> set[bytes]:
+    words: set[bytes] = set()
+    for row in rows:
+        words.update(b" ".join(row.texts).split())
+    return words
 
 
 def _listable(words: set[bytes]) -> str:
