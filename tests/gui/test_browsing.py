@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, Qt, QTimer
 from PySide6.QtGui import QDrag
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox, QLineEdit
+from PySide6.QtWidgets import QComboBox, QLineEdit, QRadioButton
 
 from desktopsync.core.hits import LibraryFolder
 from desktopsync.gui.library import model, terms
@@ -122,6 +122,11 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
     selected = [hit.title for hit in hits.selection().hits(Client())]
     assert selected == [f"No {n}" for n in (*range(150, 421), 651, 653)]
 
+    QTest.keyClick(hits, Key.Key_End)
+    person.until(lambda: hits.current and hits.current.title == "No 949")
+    QTest.keyClick(hits, Key.Key_Up)
+    QTest.keyClick(hits, Key.Key_Home, Qt.KeyboardModifier.ShiftModifier)
+    person.sees("1,078 items selected")
     QTest.keyClick(hits, Key.Key_A, CONTROL)
     person.sees("1,079 items selected")
     assert hits.selection().whole
@@ -167,6 +172,7 @@ def test_a_selection_is_dragged_out_and_exported_and_tab_follows_the_page(copies
     def export(name):
         QTest.keyClick(page.list, Key.Key_E, CONTROL)
         person.until(lambda: person.dialog)
+        person.dialog.findChild(QRadioButton).click()  # mbox
         person.fill({"Name": name, "Save in": tmp_path})
         person.click("Export")
         person.sees("Exported")

@@ -124,6 +124,7 @@ class HitList(QTableView):
         """The first page comes before the number of hits."""
         whole = self.selection().whole
         self.rows.setRowCount(count)
+        self.updateGeometries()  # or the scroll bar would lag behind the count
         if whole:
             self.selectAll()
         self.rows.fetch()
