@@ -36,7 +36,7 @@ def library(launch, tally):
     person.until(lambda: person.app.bridge.view.accounts)
     Client().index()
     person.window.find_something()
-    person.sees(tally)
+    person.until(lambda: tally in person.text().splitlines())
     return person, person.window.library
 
 
@@ -117,7 +117,7 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
     for n in range(130):
         copies.mail("home/Mail/Inbox", f"New {n}", "", june(2021) + n)
     Client().index()
-    person.sees("1,079 items")
+    person.until(lambda: hits.rows.rowCount() == 1079)
     assert hits.rows.hit(bar.value()).title == "No 650"
     selected = [hit.title for hit in hits.selection().hits(Client())]
     assert selected == [f"No {n}" for n in (*range(150, 421), 651, 653)]
@@ -172,11 +172,11 @@ def test_a_selection_is_dragged_out_and_exported_and_tab_follows_the_page(copies
     def export(name):
         QTest.keyClick(page.list, Key.Key_E, CONTROL)
         person.until(lambda: person.dialog)
-        person.dialog.findChild(QRadioButton).click()  # mbox
+        next(t for t in person.dialog.findChildren(QRadioButton) if "mbox" in t.text()).click()
         person.fill({"Name": name, "Save in": tmp_path})
         person.click("Export")
         person.sees("Exported")
-        person.click("Close")
+        person.dialog.reject()
         return re.findall(r"Subject: No (\d)", (tmp_path / f"{name}.mbox").read_text())
 
     page.list.selectRow(0)
