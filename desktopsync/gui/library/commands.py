@@ -20,8 +20,7 @@ from desktopsync.gui.reader.pane import ReadingPane
 from desktopsync.gui.widgets import theme
 from desktopsync.text.language import tr
 
-_MOST_NAMED = 5000
-"""Printed, dragged or put back at once. An export has no limit."""
+_MOST_PUT_BACK = 5000
 
 
 class Commands(QObject):
@@ -59,14 +58,14 @@ class Commands(QObject):
             self._with_hits(ask)
 
     def print_selection(self) -> None:
-        from desktopsync.gui.printing import print_items
+        from desktopsync.gui.printing import MOST_PRINTED, print_items
 
         def send(hits: list[Hit]) -> None:
             print_items(self._list.window(), self._bridge, [hit.path for hit in hits])
 
         if self._list.current and self._pane.current:  # which may be another of its conversation
             send([self._pane.current])
-        elif self._few_enough():
+        elif self._few_enough(MOST_PRINTED):
             self._with_hits(send)
 
     def put_back(self) -> None:
@@ -89,17 +88,17 @@ class Commands(QObject):
 
         if self._list.current:
             self._pane.put_back()
-        elif self._few_enough():
+        elif self._few_enough(_MOST_PUT_BACK):
             self._with_hits(ask)
 
     def may_put_back(self) -> bool:
         selection = self._list.selection()
         return any(hit.removed for hit in selection.known())
 
-    def _few_enough(self) -> bool:
-        few = self._list.selection().count <= _MOST_NAMED
+    def _few_enough(self, limit: int) -> bool:
+        few = self._list.selection().count <= limit
         if not few:
-            most = tr("That takes {items} at most.", items=count(_MOST_NAMED, "item"))
+            most = tr("That takes {items} at most.", items=count(limit, "item"))
             self.noticed.emit(Fault("", most, tr("Select fewer, or export them.")), "info")
         return few
 
@@ -111,7 +110,7 @@ class Commands(QObject):
         )
 
     def _drag(self) -> None:
-        from desktopsync.gui.dragging import as_files
+        from desktopsync.gui.dragging import MOST_DRAGGED, as_files
 
         def start(hits: list[Hit]) -> None:
             if QGuiApplication.mouseButtons() & Qt.MouseButton.LeftButton:
@@ -120,10 +119,12 @@ class Commands(QObject):
                 drag.setPixmap(theme.icon("mail", "accent").pixmap(32))
                 drag.exec(Qt.DropAction.CopyAction)
 
+        if not self._few_enough(MOST_DRAGGED):
+            return
         selection = self._list.selection()
         if len(known := selection.known()) == selection.count:
             start(known)  # some desktops let a drag begin only within the mouse's event
-        elif self._few_enough():
+        else:
             self._with_hits(start)
 
     def _fill_menu(self) -> None:
