@@ -62,12 +62,14 @@ def sync(
     follower = Follower(request)
 
     def sync_and_index(client: Client) -> int:
+        # A fleet's mail is indexed only on demand.
+        if indexing := not no_index and client.overview().workers is None:
+            client.index_along()
         status = follower.follow(client)
-        overview = client.overview()
-        for fault in overview.domain_faults.values():
+        for fault in client.overview().domain_faults.values():
             warn(str(fault))
             status = FAILED
-        if not no_index and overview.workers is None:  # a fleet's mail is indexed only on demand
+        if indexing:
             update_index(client)
         return status
 

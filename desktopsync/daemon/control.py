@@ -113,7 +113,7 @@ def methods(
         *(sync, pause, resume, engine.cancel, engine.retry),
         *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
-        *(subscribe, indexer.search, indexer.hit_preview, indexer.index),
+        *(subscribe, indexer.search, indexer.hit_preview, indexer.index, indexer.index_along),
         *(indexer.totals, indexer.top_senders, indexer.thread),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
     ]

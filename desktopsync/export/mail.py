@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
-from desktopsync.core.errors import ItemRejected
+from desktopsync.core.errors import BadInput, ItemRejected
 from desktopsync.core.exporting import Omission
-from desktopsync.core.messages import Wording
+from desktopsync.core.messages import Wording, msg
 from desktopsync.export.items import Item, Items
 from desktopsync.export.names import dated_name, own_name
 from desktopsync.export.target import NewFile, NewFolder
@@ -78,11 +78,11 @@ class Attachments(Writer):
 
 def _attachments(path: bytes) -> tuple[list[tuple[str, bytes]], Wording]:
     mail = parse_mail(Path(os.fsdecode(path)).read_bytes())
-    files = [
-        (
-            own_name(file.name or f"attachment{mimetypes.guess_extension(file.type) or ''}"),
-            file.read(),
-        )
-        for file in mail.files
-    ]
-    return files, mail.problem
+    files, problem = [], mail.problem
+    for file in mail.files:
+        name = own_name(file.name or f"attachment{mimetypes.guess_extension(file.type) or ''}")
+        try:
+            files.append((name, file.read()))
+        except BadInput as error:
+            problem = msg("{name}: {problem}", name=name, problem=error.message)
+    return files, problem

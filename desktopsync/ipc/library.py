@@ -43,3 +43,7 @@ class LibraryCalls(Caller):
     def index(self) -> None:
         """Returns when the index holds all that was on disk at the time of the call."""
         self._tell("index")
+
+    def index_along(self) -> None:
+        """Has an inline engine index what arrives from now on, as a running one always does."""
+        self._tell("index_along")

@@ -34,7 +34,7 @@ MOST_RANKED = 2000
 """The newest so many hits are ranked, and as many with a word in their title."""
 
 _MOST_SIFTED = 300
-_FEW_TO_SORT = 4000
+_FEW_TO_SORT = {"largest": 100_000, "sender": 70_000}
 _TRIED_FIRST = 5000
 _ORDERS = {
     "largest": ("files_by_size", "size DESC, id DESC"),
@@ -135,9 +135,11 @@ class Hits:
         """Picking many hits from a list of all files is quicker than looking each one up."""
         index, hits = self._index, statement(self._term)
         count = index.db.execute(f"SELECT count(*) FROM ({hits.sql} LIMIT -1)", hits.values).get
-        if count <= _FEW_TO_SORT:
-            sql = f"SELECT id FROM files WHERE id IN ({hits.sql}) ORDER BY {_ORDERS[sort][1]}"
-            return index.numbers(f"{sql} LIMIT -1", hits.values)
+        if count <= _FEW_TO_SORT[sort]:
+            files = "files INDEXED BY files_by_date" if sort == "largest" else "files"
+            sql = f"SELECT id FROM ({hits.sql} LIMIT -1) CROSS JOIN {files} USING (id)"
+            sql += f" ORDER BY {_ORDERS[sort][1]} LIMIT -1"
+            return array("q", index.numbers(sql, hits.values))
         everything = index.kept(sort, lambda: array("q", self._in_order(sort)))
         if count <= len(everything) // 2:
             return array("q", filter(set(self.all()).__contains__, everything))

@@ -58,7 +58,7 @@ class Index:
         progress: Callable[[int, int], None] = lambda done, total: None,
         check: Callable[[], None] = lambda: None,
     ) -> list[IndexedAccount]:
-        """Returns the accounts whose folders could not be read.
+        """Returns the accounts whose folders could not be read, in whole or in part.
 
         `progress` and `check` may raise to end it early. What was done by then stays.
         """
@@ -100,9 +100,10 @@ class Index:
             scans, skipped = [], []
             for account in accounts:
                 if tops := TOPS if scope is None else scope.get(account.key):
-                    if (scan := FolderScan(writer, account, check)).run(tops):
+                    scan = FolderScan(writer, account, check)
+                    if present := scan.run(tops):
                         scans.append(scan)
-                    else:
+                    if scan.refused or not present:
                         skipped.append(account)
             if any(scan.waiting for scan in scans):
                 from desktopsync.search.extract import Extractors

@@ -187,7 +187,7 @@ def _label(operator: str, text: str) -> Term:
     if operator == "in" and key in ("anywhere", "all"):
         return EVERYTHING
     if operator == "in" and key in _PLACES:
-        return Label((_PLACES[key],))
+        return Label((_PLACES[key],), text)
     if also := _MARKS.get(key) or _PLACES.get(key):
         return Label((key, also))
     return Label((key,), text)

@@ -30,6 +30,8 @@ class FolderScan:
         """New and edited files."""
         self.tokens: dict[str, str | None] = {}
         """To be saved once those files are indexed, so that a kill leaves nothing out."""
+        self.refused: list[OSError] = []
+        """Why some directories were passed over."""
         self._gone: dict[str, list[int]] = {}
 
     def run(self, tops: Collection[str]) -> bool:
@@ -50,6 +52,8 @@ class FolderScan:
         except OSError as error:
             log.warning("%s is not indexed for now: %s", self.root, error)
             return False
+        for refusal in self.refused[:1]:
+            log.warning("Part of %s is not indexed for now: %s", self.root, refusal)
         return True
 
     def _compare(self, tops: Collection[str]) -> list[int]:
@@ -57,14 +61,15 @@ class FolderScan:
         sql = "SELECT path, id, token FROM directories WHERE account = ?"
         known = {path: (id, token) for path, id, token in self._writer.rows(sql, self.id)}
         for top in tops:
-            for path, token in walk.directories(self.root, top):
+            for path, token in walk.directories(self.root, top, self.refused.append):
                 self._check()
                 id, had = known.pop(path, None) or (self._writer.add_directory(self.id, path), None)
                 if token is None or token != had:
                     self.directories[path], self.tokens[path] = id, token
                     try:
                         self._compare_files(id, path, walk.inodes(self.root, path))
-                    except PermissionError:
+                    except PermissionError as error:
+                        self.refused.append(error)
                         self.tokens[path] = None
         vanished = {
             path: id

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from stat import S_ISDIR
 
 import msgspec
 
@@ -26,6 +27,8 @@ _KINDS: dict[tuple[str, str], Kind] = {
 }
 _FLAGS = re.compile("[:;!].*")
 _INODE_BITS = (1 << 63) - 1
+
+Refused = Callable[[OSError], object]
 
 
 class FoundFile(msgspec.Struct, gc=False):
@@ -58,17 +61,27 @@ def stem_of(name: str) -> str:
     return _FLAGS.sub("", name)
 
 
-def directories(root: str, top: str) -> Iterator[tuple[str, str | None]]:
-    """Each with a token that changes with its files, or None if it has to be listed anyway."""
+def directories(
+    root: str, top: str, refused: Refused = lambda error: None
+) -> Iterator[tuple[str, str | None]]:
+    """Each with a token that changes with its files, or None if it has to be listed anyway.
+
+    `refused` hears of those that are passed over because they cannot be read.
+    """
+
+    def failed(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            refused(error)
+
     for start in (top, f"{REMOVED}/{top}"):
-        if not _is_directory(f"{root}/{start}"):
+        if not _is_directory(f"{root}/{start}", failed):
             continue
         if top != maildir.TOP:
-            yield from _tree(root, start)
+            yield from _tree(root, start, failed)
             continue
-        for folder in _mail_folders(root, start):
+        for folder in _mail_folders(root, start, failed):
             for part in maildir.PARTS[:2]:
-                if _is_directory(path := f"{root}/{folder}/{part}"):
+                if _is_directory(path := f"{root}/{folder}/{part}", failed):
                     yield f"{folder}/{part}", directory_token([path])
 
 
@@ -106,31 +119,38 @@ def is_closed(root: str, directory: str) -> bool:
     return False
 
 
-def _is_directory(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+def _is_directory(path: str, failed: Refused) -> bool:
+    try:
+        return S_ISDIR(os.lstat(path).st_mode)
+    except OSError as error:
+        failed(error)
+        return False
 
 
-def _mail_folders(root: str, start: str) -> Iterator[str]:
+def _mail_folders(root: str, start: str, failed: Refused) -> Iterator[str]:
     """Unlike a sync, it passes over one that cannot be read."""
-    for path, children, _ in os.walk(top := f"{root}/{start}"):
+    for path, children, _ in os.walk(top := f"{root}/{start}", onerror=failed):
         parts = () if path == top else maildir.PARTS
         children[:] = [c for c in children if c[0] != "." and c not in parts and as_text(c) == c]
         if parts:
             yield path[len(root) + 1 :].replace(os.sep, "/")
 
 
-def _tree(root: str, start: str) -> Iterator[tuple[str, str | None]]:
+def _tree(root: str, start: str, failed: Refused) -> Iterator[tuple[str, str | None]]:
     """Documents are edited in place, which their directory's time does not show."""
     todo = [start]
     while todo:
         directory, files = todo.pop(), []
-        with suppress(FileNotFoundError, PermissionError), os.scandir(f"{root}/{directory}") as all:
-            for each in all:
-                if not each.is_dir(follow_symlinks=False):
-                    with suppress(FileNotFoundError):
-                        stat = each.stat(follow_symlinks=False)
-                        files.append((each.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
-                elif each.name not in _HIDDEN and as_text(each.name) == each.name:
-                    todo.append(f"{directory}/{each.name}")
+        try:
+            with os.scandir(f"{root}/{directory}") as all:
+                for each in all:
+                    if not each.is_dir(follow_symlinks=False):
+                        with suppress(FileNotFoundError):
+                            it = each.stat(follow_symlinks=False)
+                            files.append((each.name, it.st_size, it.st_mtime_ns, it.st_ctime_ns))
+                    elif each.name not in _HIDDEN and as_text(each.name) == each.name:
+                        todo.append(f"{directory}/{each.name}")
+        except (FileNotFoundError, PermissionError) as error:
+            failed(error)
         if files:
             yield directory, hashlib.sha256(ascii(files).encode()).hexdigest()[:32]

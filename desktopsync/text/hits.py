@@ -65,7 +65,7 @@ def growing(left: int) -> str:
 
 def skipped(account: str) -> str:
     return tr(
-        "The folder of {account} cannot be read, so hits may be missing."
+        "All or part of the folder of {account} cannot be read, so hits may be missing."
         " If its disk is not connected, connect it.",
         account=account,
     )

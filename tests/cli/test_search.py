@@ -33,7 +33,7 @@ def test_search_catches_up_and_takes_words_as_they_are_typed(cli, profile):
 def test_search_names_an_account_whose_folder_is_away(cli, profile):
     copies = Copies(profile, "work")
     (copies.top / "work").rename(copies.top / "away")
-    assert "The folder of work cannot be read" in cli.on_terminal("search", "annual").finish()
+    assert "the folder of work cannot be read" in cli.on_terminal("search", "annual").finish()
 
 
 def test_a_sync_indexes_unless_told_not_to(cli, profile, dovecot):

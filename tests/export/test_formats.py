@@ -117,3 +117,15 @@ def test_pdf_says_so_where_qt_cannot_load(copies, export, out, tmp_path, monkeyp
     with pytest.raises(SyncError, match=r"needs the Qt library.*libEGL"):
         export("pdf", "all.pdf")
     assert list(out.iterdir()) == []
+
+
+def test_a_damaged_attachment_is_named_and_holds_up_no_other(copies, export, out):
+    part = (
+        "--b\nContent-Type: application/pdf; name={}\nContent-Transfer-Encoding: base64\n\n{}\n"
+    ).format
+    parts = part("résumé.pdf", "QUJDR") + part("whole.pdf", "QUJD")
+    mail = f"Content-Type: multipart/mixed; boundary=b\n\n{parts}--b--\n"
+    copies.message(INBOX, mail.encode(), MARCH_2024)
+    (failure,) = export("attachments", "files").failures
+    assert failure.reason == "résumé.pdf: This attachment is damaged."
+    assert tree(out) == {"files/whole.pdf": b"ABC"}

@@ -81,3 +81,15 @@ def test_a_resident_engine_indexes_behind_each_sync_and_mends_a_lost_index(
         eventually(lambda: len(client.search("kind:mail").hits) == 5)
         client.remove("work")
         assert client.search("kind:mail").hits == []
+
+
+def test_an_inline_engine_can_index_what_arrives_without_being_waited_for(
+    profile, dovecot, monkeypatch
+):
+    monkeypatch.setattr(indexer, "_AFTER_TASK_S", 0)
+    with Host(profile, vault=MemoryVault(), scheduling=False):
+        client = Client(profile)
+        add_imap(client, "work", dovecot, dovecot.mailbox(12, 3))
+        client.index_along()
+        finished(client, client.sync())
+        eventually(lambda: client.totals("kind:mail ").count == 12)  # which asks for no round

@@ -141,3 +141,9 @@ def test_a_long_conversation_keeps_its_root_and_its_latest():
     ids = "".join(f" <{number}>\n" for number in range(500))
     references = read_headers(f"References:{ids}\n".encode()).references
     assert (len(references), references[0], references[-1]) == (MOST_REFERENCES, "0", "499")
+
+
+def test_an_endless_line_of_encoded_words_is_read_like_any_other():
+    """The fast parser alone would take hours."""
+    mail = parse_mail(b"X-Noise: " + b"=?" * 5_000_000 + b"\r\nSubject: Plain\r\n\r\nHello")
+    assert (mail.subject, mail.plain, mail.problem) == ("Plain", "Hello", "")

@@ -11,6 +11,7 @@ import apsw
 import pytest
 
 from desktopsync.core.errors import Interrupted
+from desktopsync.daemon.searching import search_offline
 from desktopsync.mirror import disk
 from desktopsync.search import intake, walk
 from desktopsync.search.extract import Extractors, extract, formats
@@ -220,3 +221,27 @@ def test_a_message_renamed_before_it_is_read_is_read_under_its_new_name(copies, 
 def test_a_message_dated_in_the_future_is_placed_by_its_arrival(copies):
     copies.mail("work/Mail/Inbox", "Spam", Date="1 Jan 2199 00:00 +0000")
     assert [hit.date for hit in copies.hits("spam")] == [MARCH_2024]
+
+
+@pytest.mark.parametrize("place", ["Mail/Closed", "Mail/Closed/new", "Drive/Closed", "Drive"])
+def test_a_directory_that_was_never_readable_is_reported(copies, monkeypatch, place):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith(place):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    copies.mail("work/Mail/Closed", "Hidden")
+    copies.write("work/Drive/Closed/notes.txt", "apples")
+    with monkeypatch.context() as closed:
+        closed.setattr(os, "scandir", scandir)
+        results = search_offline(copies.profile, "in:anywhere")
+        assert (len(results.hits), results.skipped) == (1, ["work"])
+    results = search_offline(copies.profile, "in:anywhere")
+    assert (len(results.hits), results.skipped) == (2, [])
+
+
+def test_a_special_folder_that_is_not_recognised_is_said_to_be_missing(copies):
+    copies.mail("work/Mail/Prullenbak", "Thrown away")
+    assert copies.titles("in:trash ") == ["Thrown away"]
+    notes = search_offline(copies.profile, "in:sent ").notes
+    assert notes == ["No folder or label 'sent' holds anything."]

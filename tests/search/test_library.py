@@ -165,7 +165,7 @@ def test_each_node_of_the_tree_finds_exactly_what_it_counts(library):
     work, home = library.folders()
     assert dict(flat([work, home]))["me@home.example account"] == "H I"
     assert list(flat(work.children)) == [
-        ("INBOX folder", "A B"),
+        ("Inbox folder", "A B"),
         ("Gesendet folder", "C"),
         ("Q1 plans folder", "D"),
         ("Q1-plans folder", "E"),
@@ -186,7 +186,7 @@ def test_each_node_of_the_tree_finds_exactly_what_it_counts(library):
 @pytest.mark.parametrize("few", [0, 99])
 @pytest.mark.parametrize("query", ["in:anywhere", "example -larger:9M", "in:inbox OR in:trash"])
 def test_pages_in_every_order_add_up_to_the_totals(library, monkeypatch, query, few):
-    monkeypatch.setattr(find, "_FEW_TO_SORT", few)
+    monkeypatch.setattr(find, "_FEW_TO_SORT", {"largest": few, "sender": few})
     monkeypatch.setattr(find, "MOST_RANKED", 4)
     monkeypatch.setattr(find, "_TRIED_FIRST", 5)
     query += f" -before:{1900 + few}" * bool(few)  # so that no order is remembered

@@ -211,3 +211,28 @@ def test_the_command_needs_no_engine_and_passes_no_control_codes(copies):
     assert list(said) == ["title", "text", "html", "attachments", "thread"]
     assert (said["attachments"], said["thread"]) == ([{"name": "a.txt", "size": 3}], [first, reply])
     assert "Yes \\x9b2J\\x07\nand so on" in run(reply)
+
+
+def test_a_style_sheet_on_the_disk_is_not_loaded(tmp_path):
+    (sheet := tmp_path / "a.css").write_text("b {display: none}")
+    html = (
+        f'<link rel="stylesheet" href="{sheet}">'
+        f'<style>@import "{sheet}"; i {{display: none}}</style><b>shown</b><i>hidden</i>'
+    )
+    assert [block.html for block in rich_blocks(html, Pictures())] == ["<p><b>shown</b></p>"]
+
+
+def test_a_damaged_picture_does_not_hide_its_message():
+    mail = (
+        "Content-Type: multipart/related; boundary=b\n\n"
+        '--b\nContent-Type: text/html\n\n<p>Hello</p><img src="cid:x">\n'
+        "--b\nContent-Type: image/png; name=é.png\nContent-ID: <x>\n"
+        "Content-Transfer-Encoding: base64\n\nQUJDR\n--b--\n"
+    )
+    assert show_mail(parse_mail(mail.encode()), as_text=False).text == "Hello"
+
+
+@pytest.mark.parametrize("text", ["BMW service notes, 2024", "Saving: WEBP or PNG?"])
+def test_a_page_that_starts_like_a_picture_is_text(copies, reading, text):
+    page = reading.show(str(copies.write("home/Drive/notes.md", text)))
+    assert (page.text, page.pictures) == (text, [])

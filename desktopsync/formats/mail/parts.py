@@ -14,12 +14,13 @@ from msgspec import Struct
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg
 from desktopsync.formats.charsets import decoded
-from desktopsync.formats.mail.headers import first_label, header_text
+from desktopsync.formats.mail.headers import LONGEST_FIELD, first_label, header_text
 from desktopsync.formats.mail.saved_mail import header_of
 
 _ENCODING = "Content-Transfer-Encoding"
 # Both parsers leave a part encoded if a space or a semicolon follows the encoding's name.
 _LOOSE_ENCODING = re.compile(r"(base64|quoted-printable)[\s;]", re.IGNORECASE)
+_MOST_ENCODED_WORDS = 500
 _BODY_TYPES = ("text/plain", "text/html")
 # What the fast parser makes of encoded words that are split, touching or mislabelled.
 _GARBLED = re.compile(r"\ufffd|\?==\?|[\xc2-\xef][\x80-\xbf\u0152-\u0192\u2013-\u2122]")
@@ -49,6 +50,8 @@ class Part(Struct):
 
 def parts_of(data: bytes) -> tuple[list[Part], bool]:
     """Its parts, and whether it is damaged."""
+    if _has_endless_field(data):
+        return _salvaged(data), False
     parts: list[Part] = []
     try:
         _gather(parse_email_tree(data, mode="lazy"), False, data, parts)
@@ -61,6 +64,17 @@ def parts_of(data: bytes) -> tuple[list[Part], bool]:
     if any(_GARBLED.search(part.name) for part in parts if part.name):
         return _salvaged(data), False
     return parts, False
+
+
+def _has_endless_field(data: bytes) -> bool:
+    """The fast parser's time grows with the square of the encoded words on one line."""
+    end = 0
+    while (start := data.find(b"?", end)) >= 0:
+        if (end := data.find(b"\n", start)) < 0:
+            end = len(data)
+        if end - start > LONGEST_FIELD and data.count(b"=?", start, end) > _MOST_ENCODED_WORDS:
+            return True
+    return False
 
 
 def _gather(node: PyLazyMimePart, alternative: bool, data: bytes, parts: list[Part]) -> None:

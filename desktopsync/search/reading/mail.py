@@ -2,9 +2,11 @@
 
 import mimetypes
 import re
+from contextlib import suppress
 from html import unescape
 from urllib.parse import unquote
 
+from desktopsync.core.errors import BadInput
 from desktopsync.core.shown import Attachment, Shown
 from desktopsync.formats.mail import message
 from desktopsync.search.extract.document import clock_time, filled
@@ -22,7 +24,9 @@ def show_mail(mail: message.Mail, as_text: bool) -> Shown:
 
     def find(address: str) -> bytes:
         found = by_id.get(unquote(address[4:])) if address[:4].lower() == "cid:" else None
-        return found.read() if found else b""
+        with suppress(BadInput):  # a damaged picture must not hide the message
+            return found.read() if found else b""
+        return b""
 
     shown = Shown(
         kind="mail",

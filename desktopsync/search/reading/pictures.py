@@ -10,11 +10,12 @@ from desktopsync.search.extract.document import MB
 
 MOST_PICTURE_BYTES = 40 * MB
 _MOST_PICTURES = 200
-_STARTS = b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM", b"II*\0", b"MM\0*"
+_STARTS = b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*"
 
 
 def is_picture(data: bytes) -> bool:
-    return data.startswith(_STARTS) or data[8:12] == b"WEBP"
+    is_bitmap = data[:2] == b"BM" and data[16:18] == b"\0\0"  # a text may start with "BMW"
+    return data.startswith(_STARTS) or is_bitmap or (data[:4], data[8:12]) == (b"RIFF", b"WEBP")
 
 
 def embedded(address: str) -> bytes:
