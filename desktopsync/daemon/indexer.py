@@ -29,8 +29,6 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _AFTER_START_S, _AFTER_TASK_S, _DURING_TASK_S = 3.0, 1.0, 5.0
-_WORTH_A_ROUND = 500
-"""So many new items are indexed at once, while their task goes on."""
 _FRESH_FOR_S = 60.0
 """A search after longer than this looks for files that were changed by hand."""
 _WORK_PER_SCAN = 10
@@ -50,8 +48,6 @@ class Indexer:
         """What the next round looks at. None is everything."""
         self._due_at = math.inf
         self._next_round_at = self._all_seen_at = -math.inf
-        self._arrived = 0
-        """Items that tasks have moved since the last round began."""
         self._skipped: set[str] = set()
         self._held = self._keys()
         """The accounts that the index may hold text of."""
@@ -201,15 +197,13 @@ class Indexer:
                 accounts = latest
                 self._want(0 if self._held - self._keys() else _AFTER_TASK_S)
             for task in update.tasks if update else ():
-                moved, ended = abs(task.done - done.pop(task.id, 0)), task.state.finished
+                moved, ended = done.pop(task.id, 0) != task.done, task.state.finished
                 if not ended:
                     done[task.id] = task.done
                 if (moved or ended) and (account := accounts.get(task.account)):
                     gap_s = self._next_round_at - time.monotonic()
                     top = content_of(task.service).value
-                    self._arrived += moved
-                    busy_s = 0 if self._arrived >= _WORTH_A_ROUND else _DURING_TASK_S
-                    delay_s = max(gap_s, _AFTER_TASK_S if ended else busy_s)
+                    delay_s = max(gap_s, _AFTER_TASK_S if ended else _DURING_TASK_S)
                     self._want(delay_s, {account.id or task.account: {top}})
 
     def _work(self) -> None:
@@ -219,7 +213,7 @@ class Indexer:
                     self._news.wait(wait_s if wait_s < math.inf else None)
                 waiters, self._waiters = self._waiters, []
                 scope, self._scope, self._due_at = self._scope, {}, math.inf
-                self._arrived, self._working = 0, not self._closed
+                self._working = not self._closed
             with self._in_round:
                 error = self._round(scope, bool(waiters)) if self._working else _stopped()
             self._working = False
