@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ from PySide6.QtCore import QMetaType, QMimeData, QUrl
 
 from desktopsync.core.errors import SyncError
 from desktopsync.core.hits import Hit
+from desktopsync.core.status import Fault
 from desktopsync.export.names import dated_name, numbered, own_name
 from desktopsync.gui.dialogs.opening import scratch
+from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.locating import locate
 from desktopsync.mirror.names import folded
 
@@ -21,18 +23,12 @@ MOST_DRAGGED, MOST_DRAGGED_BYTES = 500, 300_000_000
 _FILES = "text/uri-list"
 
 
-def as_files(hits: Sequence[Hit]) -> QMimeData:
-    """Copies, which a file manager may move. No place takes more than can be copied at once."""
-    fits = len(hits) <= MOST_DRAGGED and sum(hit.size for hit in hits) <= MOST_DRAGGED_BYTES
-    return _Files(hits) if fits else QMimeData()
+class DraggedFiles(QMimeData):
+    """Copies, which a file manager may move. They are made when the other program asks for them."""
 
-
-class _Files(QMimeData):
-    """They are made when the other program asks for them."""
-
-    def __init__(self, hits: Sequence[Hit]) -> None:
+    def __init__(self, hits: Sequence[Hit], failed: Callable[[Fault], object]) -> None:
         super().__init__()
-        self._hits = list(hits)
+        self._hits, self._failed = list(hits), failed
         self._urls: list[QUrl] | None = None
 
     def formats(self) -> list[str]:
@@ -44,8 +40,11 @@ class _Files(QMimeData):
         if self._urls is None:
             try:
                 self._urls = [QUrl.fromLocalFile(path) for path in _copies(self._hits)]
-            except (OSError, SyncError):  # a drop that lacks some would pass for a whole one
-                self._urls = []
+            except (OSError, SyncError) as error:
+                self._urls = []  # a drop that lacks some would pass for a whole one
+                if isinstance(error, OSError):
+                    error = disk_error(error, error.filename or tempfile.gettempdir())
+                self._failed(Fault("", error.message, error.remedy))
         return self._urls
 
 

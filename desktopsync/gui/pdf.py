@@ -1,12 +1,10 @@
 """Makes the PDFs of an export. It runs in a worker process, never beside a window."""
 
-import re
 import sys
-import unicodedata
 from functools import cache
 
 from PySide6.QtCore import QBuffer, QIODevice, QLocale
-from PySide6.QtGui import QFont, QFontDatabase, QGuiApplication, QPageSize, QPdfWriter, QTextLayout
+from PySide6.QtGui import QFont, QFontDatabase, QGuiApplication, QPageSize, QPdfWriter
 
 from desktopsync.config.app_choices import app_choices
 from desktopsync.config.languages import translations
@@ -14,11 +12,10 @@ from desktopsync.config.profile import Profile
 from desktopsync.core.errors import SyncError
 from desktopsync.core.messages import msg
 from desktopsync.core.shown import Shown
+from desktopsync.gui.pdf_repair import repaired
 from desktopsync.text import language
 
 _LETTER_PAPER = QLocale.Country.UnitedStates, QLocale.Country.Canada
-_RADICALS, _IDEOGRAPHS = range(0x2E80, 0x2FD6), range(0x4E00, 0xA000)
-_GLYPH_MEANINGS = re.compile(rb"\n(<\w{4}>) (?:<\w{4}> \[[<>\w ]*\]|\1 <\w{4}>)(?=\n)")
 
 
 class _Pdf:
@@ -52,7 +49,7 @@ class _Pdf:
         data = bytes(self._buffer.data().data())
         self._buffer.close()
         self._buffer.open(QIODevice.OpenModeFlag.WriteOnly | QIODevice.OpenModeFlag.Truncate)
-        return _mended(data)
+        return repaired(data)
 
 
 @cache
@@ -84,37 +81,6 @@ def append(shown: Shown | None, count: int) -> bytes:
     if (pdf := _long()).count != count:
         raise SyncError(msg("The process that makes the PDF was ended."), remedy=msg("Try again."))
     return pdf.add(shown) if shown else pdf.end()
-
-
-def _mended(data: bytes) -> bytes:
-    """No byte moves, since a PDF's index counts them."""
-
-    def meant(line: re.Match[bytes]) -> bytes:
-        glyphs, codes = line[0][:14], line[0][14:]
-        return glyphs + re.sub(rb"\w{4}", lambda code: _usual_codes().get(code[0], code[0]), codes)
-
-    # Qt 6.8.0 does not close the first dictionary.
-    data = data.replace(b"/Trapped /False\n2\nendobj", b"/Trapped/False\n>>\nendobj", 1)
-    return _GLYPH_MEANINGS.sub(meant, data)
-
-
-@cache
-def _usual_codes() -> dict[bytes, bytes]:
-    """Qt says that a glyph means the lowest character that has it. For many Chinese characters
-    that is a radical, and for a space a tab, so that their text could not be searched or copied.
-    """
-    usual = {code: ord(unicodedata.normalize("NFKC", chr(code))) for code in _RADICALS}
-    layout = QTextLayout("\u4e2d")
-    layout.beginLayout()
-    layout.createLine()
-    layout.endLayout()
-    for run in layout.glyphRuns():  # Unicode does not say what simplified radicals stand for
-        glyphs_of = run.rawFont().glyphIndexesForString
-        by_glyph = dict(zip(glyphs_of("".join(map(chr, _IDEOGRAPHS))), _IDEOGRAPHS, strict=False))
-        for code, glyph in zip(_RADICALS, glyphs_of("".join(map(chr, _RADICALS))), strict=False):
-            if glyph and usual[code] == code:
-                usual[code] = by_glyph.get(glyph, code)
-    return {b"%04X" % code: b"%04X" % meant for code, meant in (usual | {9: 32}).items()}
 
 
 @cache

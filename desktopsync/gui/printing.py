@@ -1,6 +1,8 @@
 """Printing items."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
@@ -8,9 +10,10 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from desktopsync.core.errors import SyncError
 from desktopsync.core.shown import Shown
-from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
-from desktopsync.text.language import tr
+from desktopsync.gui.dialogs import opening
+from desktopsync.gui.pdf_repair import repaired
+from desktopsync.ipc.client import Client
 
 if TYPE_CHECKING:
     from PySide6.QtPrintSupport import QPrinter
@@ -22,10 +25,6 @@ def print_items(window: QWidget, bridge: Bridge, paths: Sequence[str]) -> None:
     """Asks for the printer first."""
     from PySide6.QtPrintSupport import QAbstractPrintDialog, QPrintDialog, QPrinter
 
-    if len(paths) > MOST_PRINTED:
-        cause = tr("At most {most} items can be printed at once.", most=MOST_PRINTED)
-        bridge.refused.emit(Fault("BadInput", cause, tr("Select fewer, or export them as PDF.")))
-        return
     printer = QPrinter(QPrinter.PrinterMode.HighResolution)
     printer.setDocName("DesktopSync")
     dialog = QPrintDialog(printer, window)
@@ -50,4 +49,17 @@ def _print(printer: "QPrinter", bridge: Bridge, paths: Sequence[str]) -> None:
         finally:
             pages.end()
 
-    bridge.ask(lambda client: paint([client.show(path) for path in paths]))
+    copies = [account.folder for account in bridge.view.accounts.values()]
+
+    def send(client: Client) -> None:
+        items, to = [client.show(path) for path in paths], printer.outputFileName()
+        if not to or printer.outputFormat() != printer.OutputFormat.PdfFormat:
+            paint(items)
+            return
+        with TemporaryDirectory(dir=opening.scratch().name) as folder:  # Qt hides a full disk
+            printer.setOutputFileName(str(draft := Path(folder, "printed.pdf")))
+            paint(items)
+            draft.write_bytes(repaired(draft.read_bytes()))
+            opening.save_as(str(draft), to, copies)
+
+    bridge.ask(send)

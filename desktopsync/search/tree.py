@@ -18,9 +18,24 @@ _COUNTS = "SELECT label, count(*) FROM labels WHERE label >= '/0' AND label < '/
 _FIRST = folder_roles.INBOX, folder_roles.DRAFTS, folder_roles.SENT, folder_roles.ARCHIVE
 _LAST = folder_roles.SPAM, folder_roles.TRASH
 _DEEPEST = 30
-_GMAILS_NAMES = {"IMPORTANT", "CHAT"} | {
-    f"CATEGORY_{name}" for name in ("PERSONAL", "SOCIAL", "PROMOTIONS", "UPDATES", "FORUMS")
+_GMAILS_NAMES = {
+    "IMPORTANT": msg("Important"),
+    "CHAT": msg("Chats"),
+    "CATEGORY_PERSONAL": msg("Primary"),
+    "CATEGORY_SOCIAL": msg("Social"),
+    "CATEGORY_PROMOTIONS": msg("Promotions"),
+    "CATEGORY_UPDATES": msg("Updates"),
+    "CATEGORY_FORUMS": msg("Forums"),
 }
+_STANDARD_NAMES = {
+    str(name): name
+    for name in (
+        *(msg("Inbox"), msg("Drafts"), msg("Archive"), msg("All Mail")),
+        *(msg("Sent"), msg("Sent Mail"), msg("Sent Items"), msg("Sent Messages")),
+        *(msg("Spam"), msg("Junk"), msg("Trash"), msg("Deleted Items")),
+    )
+} | {"INBOX": msg("Inbox")}
+"""Servers name these in English whatever their user's language."""
 
 
 def accounts(index: Snapshot, shown: Iterable[IndexedAccount]) -> list[LibraryFolder]:
@@ -73,9 +88,10 @@ def account(owner: IndexedAccount, counts: dict[str, int]) -> LibraryFolder:
 
 
 def _title(name: str, role: Role) -> str:
-    if role != "label":
-        return title_of(name)
-    return name.removeprefix("CATEGORY_").title() if name in _GMAILS_NAMES else name
+    if role == "label":
+        return _GMAILS_NAMES.get(name, name)
+    title = title_of(name)
+    return _STANDARD_NAMES.get(title, title) if role == "folder" else title
 
 
 def _rank(place: str) -> int:

@@ -86,7 +86,7 @@ def library(window, folder, suffix):
 
     picture("library-start")
     wait(1)
-    [inbox, *_] = page.tree.findItems("Inbox", Qt.MatchFlag.MatchRecursive)
+    [inbox, *_] = page.tree.findItems(language.tr("Inbox"), Qt.MatchFlag.MatchRecursive)
     page.tree.setCurrentItem(inbox)
     wait(1)
     picture("library", published=True)

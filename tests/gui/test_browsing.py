@@ -112,12 +112,14 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
 
     select(651, 653)
     select(150, 420)
+    person.until(lambda: hits.rows.hit(250) and hits.rows.hit(350))
+    copies.mail("home/Mail/Inbox", "Inside the run", "", june(2020) - 300)
     files[652].unlink()
     files[653].rename(files[653].with_name(f"{files[653].name}:2,F"))
     for n in range(130):
         copies.mail("home/Mail/Inbox", f"New {n}", "", june(2021) + n)
     Client().index()
-    person.until(lambda: hits.rows.rowCount() == 1079)
+    person.until(lambda: hits.rows.rowCount() == 1080)
     assert hits.rows.hit(bar.value()).title == "No 650"
     selected = [hit.title for hit in hits.selection().hits(Client())]
     assert selected == [f"No {n}" for n in (*range(150, 421), 651, 653)]
@@ -126,9 +128,9 @@ def test_a_long_list_is_fetched_as_seen_and_keeps_its_place(copies, launch, monk
     person.until(lambda: hits.current and hits.current.title == "No 949")
     QTest.keyClick(hits, Key.Key_Up)
     QTest.keyClick(hits, Key.Key_Home, Qt.KeyboardModifier.ShiftModifier)
-    person.sees("1,078 items selected")
-    QTest.keyClick(hits, Key.Key_A, CONTROL)
     person.sees("1,079 items selected")
+    QTest.keyClick(hits, Key.Key_A, CONTROL)
+    person.sees("1,080 items selected")
     assert hits.selection().whole
     assert list(entries(page.commands.menu)) == ["Export…", "Print…", "Select all"]
 

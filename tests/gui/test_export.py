@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from PySide6.QtPrintSupport import QPrintDialog
+from PySide6.QtWidgets import QPushButton
 
 from desktopsync.gui.dialogs.export import ExportForm
-from desktopsync.gui.dragging import as_files
+from desktopsync.gui.dragging import DraggedFiles
 from desktopsync.gui.printing import print_items
 from tests.export.parts import INBOX, pdf_pages, tree, with_files
 from tests.search.copies import MARCH_2024, Copies
@@ -37,6 +38,7 @@ def test_a_search_is_exported_and_shown_in_its_folder(copies, person, opened, tm
     person.click("Export")
     person.sees("Exported 1 attachment from 1 message")
     person.sees("Left out: 1 message with no attachment.")
+    person.find(QPushButton, "Close")
     person.click("Show in folder")
     assert person.until(lambda: opened) == [tmp_path / "Bills (2)"]
     assert tree(opened[0]) == {"invoice.pdf": b"March"}
@@ -60,11 +62,16 @@ def test_cancel_ends_an_export_that_waits_for_the_index(copies, person, tmp_path
 
 def test_dragged_messages_are_copies_with_their_subjects_for_names(copies, qapp):
     paths = [copies.mail(INBOX, "Re: a/b", body) for body in "12"]
-    data = as_files(copies.hits("kind:mail"))
+    hits, faults = copies.hits("kind:mail"), []
+    data = DraggedFiles(hits, faults.append)
     files = [Path(url.toLocalFile()) for url in data.urls()]
     assert [file.name for file in files] == ["2024-03-15 Re a b.eml", "2024-03-15 Re a b (2).eml"]
     assert {file.read_bytes() for file in files} == {path.read_bytes() for path in paths}
     assert bytes(data.data("text/uri-list")).count(b"file://") == 2
+    paths[0].unlink()
+    assert not faults
+    assert DraggedFiles(hits, faults.append).urls() == []
+    assert len(faults) == 1
 
 
 def test_each_printed_message_starts_a_page(copies, person, tmp_path):
@@ -73,6 +80,5 @@ def test_each_printed_message_starts_a_page(copies, person, tmp_path):
     dialog = person.window.findChild(QPrintDialog)
     dialog.printer().setOutputFileName(str(printed := tmp_path / "printed.pdf"))
     dialog.done(QPrintDialog.DialogCode.Accepted)
-    person.until(lambda: printed.exists() and printed.read_bytes().rstrip().endswith(b"%%EOF"))
-    pages = pdf_pages(printed, strict=False)  # the file is as Qt wrote it
-    assert [page.split()[0] for page in pages] == ["First", "Second"]
+    person.until(printed.exists)
+    assert [page.split()[0] for page in pdf_pages(printed)] == ["First", "Second"]

@@ -204,6 +204,19 @@ def test_a_conversation_and_its_attachments_are_read_saved_and_opened(
 
     click(reader, "scan.pdf")
     person.until(lambda: painted(reader.document(), "blue"))
+    for to, said in (
+        (copies.top / "home/Mail/Lease.pdf", "That folder is part of an account's copy."),
+        (tmp_path / "saved/Lease.pdf", "Saved: Lease.pdf"),
+    ):
+        person.until(lambda: not pane.findChild(QFileDialog))
+        person.click("Save", pane)
+        chooser = person.until(lambda: pane.findChild(QFileDialog))
+        assert Path(chooser.selectedFiles()[0]).name == "scan.pdf"
+        chooser.fileSelected.emit(str(to))
+        chooser.close()
+        person.until(lambda said=said: said in news)
+    assert to.read_bytes() == pdf()
+    assert sorted(file.name for file in to.parent.iterdir()) == ["Lease.pdf", "run.exe", "scan.pdf"]
     person.click("Go back", pane)
     reads("bank.example")
     click(reader, "Me")

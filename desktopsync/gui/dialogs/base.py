@@ -211,6 +211,14 @@ def browse(
     chooser.open()
 
 
+def ask_where_to_save(parent: QWidget, suggested: str, take: Callable[[str], object]) -> None:
+    chooser = QFileDialog(parent, tr("Save as…"), suggested)
+    chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    chooser.fileSelected.connect(take)
+    chooser.open()
+
+
 class FormField(QWidget):
     def __init__(self, caption: str, hint: str = "") -> None:
         super().__init__()

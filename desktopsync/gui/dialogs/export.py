@@ -142,7 +142,7 @@ class ExportResult(Dialog):
         detail = shown(exporting.outcome(result, format))
         super().__init__(parent, title, detail, tr("Show in folder"))
         self._bridge, self._path = bridge, result.path
-        self.cancel.setText(tr("Close"))
+        self.cancel.relabel(tr("Close"))
         for remark in exporting.remarks(result):
             self.body.addWidget(Text(shown(remark)))
         if faults := [*map(shown, exporting.faults(result, _NAMED_FAILURES))]:

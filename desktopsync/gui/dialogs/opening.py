@@ -1,5 +1,6 @@
 """Hands a synced file to the desktop. These calls may be slow: keep them off the GUI thread."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -77,15 +78,23 @@ def reveal(file: str) -> Path | None:
 
 
 def save_as(file: str, to: str, copies: Iterable[str]) -> None:
-    """Never into one of the `copies`, where it would damage an item or be sent as an edit."""
+    """Never into one of the `copies`, where it would damage an item or be sent as an edit.
+
+    A file that is there already stays until the new one is whole.
+    """
     target = Path(to).resolve()
     if any(target.is_relative_to(Path(copy).resolve()) for copy in copies):
         raise BadInput(
             tr("That folder is part of an account's copy."),
-            remedy=tr("Choose another folder, or make this version current instead."),
+            remedy=tr("Choose another folder."),
         )
     try:
-        shutil.copyfile(locate(Path(file)), target)
+        with tempfile.TemporaryDirectory(prefix=".desktopsync-", dir=target.parent) as folder:
+            with locate(Path(file)).open("rb") as old, Path(folder, "new").open("wb") as new:
+                shutil.copyfileobj(old, new)
+                new.flush()
+                os.fsync(new.fileno())
+            os.replace(new.name, target)
     except OSError as error:
         raise disk_error(error, target) from error
 

@@ -4,15 +4,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QPlainTextEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from desktopsync.core.history import ItemVersion
 from desktopsync.core.status import Fault, TaskStatus
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs import opening
-from desktopsync.gui.dialogs.base import Dialog, browse
+from desktopsync.gui.dialogs.base import Dialog, ask_where_to_save, browse
 from desktopsync.gui.dialogs.readable import in_words
 from desktopsync.gui.dialogs.report import report_when_done
 from desktopsync.gui.dialogs.undo import put_back_file
@@ -163,11 +162,7 @@ class VersionsDialog(Dialog):
         named = Path((self._current or version).file)
         stamp = time.strftime("%Y-%m-%d %H.%M", time.localtime(version.at))
         suggested = Path.home() / f"{named.stem} ({stamp}){named.suffix}"
-        chooser = QFileDialog(self, tr("Save as…"), str(suggested))
-        chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        chooser.fileSelected.connect(partial(self._save, version))
-        chooser.open()
+        ask_where_to_save(self, str(suggested), partial(self._save, version))
 
     def _save(self, version: ItemVersion, to: str) -> None:
         copies = [account.folder for account in self._bridge.view.accounts.values()]

@@ -18,6 +18,7 @@ from desktopsync.gui.dialogs.undo import PutBack
 from desktopsync.gui.library.hit_list import HitList
 from desktopsync.gui.reader.pane import ReadingPane
 from desktopsync.gui.widgets import theme
+from desktopsync.text import words
 from desktopsync.text.language import tr
 
 _MOST_PUT_BACK = 5000
@@ -36,6 +37,8 @@ class Commands(QObject):
             lambda spot: self.menu.popup(hits.viewport().mapToGlobal(spot))
         )
         hits.dragged.connect(self._drag)
+        changed = tr("The selection was cleared, since items came or went inside it.")
+        hits.deselected.connect(lambda: self.noticed.emit(Fault("", changed, ""), "info"))
 
     def export_query(self, query: str, name: str = "", kind: Kind | None = None) -> None:
         from desktopsync.gui.dialogs.export import ExportForm
@@ -98,24 +101,28 @@ class Commands(QObject):
     def _few_enough(self, limit: int) -> bool:
         few = self._list.selection().count <= limit
         if not few:
-            most = tr("That takes {items} at most.", items=count(limit, "item"))
-            self.noticed.emit(Fault("", most, tr("Select fewer, or export them.")), "info")
+            self._refuse(count(limit, "item"))
         return few
 
+    def _refuse(self, limit: str) -> None:
+        most = tr("That takes {items} at most.", items=limit)
+        self.noticed.emit(Fault("", most, tr("Select fewer, or export them.")), "info")
+
+    def _fail(self, fault: Fault) -> None:
+        self.noticed.emit(fault, "error")
+
     def _with_hits(self, act: Callable[[list[Hit]], object]) -> None:
-        self._bridge.ask(
-            self._list.selection().hits,
-            lambda hits: hits and act(hits),
-            lambda fault: self.noticed.emit(fault, "error"),
-        )
+        self._bridge.ask(self._list.selection().hits, lambda hits: hits and act(hits), self._fail)
 
     def _drag(self) -> None:
-        from desktopsync.gui.dragging import MOST_DRAGGED, as_files
+        from desktopsync.gui.dragging import MOST_DRAGGED, MOST_DRAGGED_BYTES, DraggedFiles
 
         def start(hits: list[Hit]) -> None:
-            if QGuiApplication.mouseButtons() & Qt.MouseButton.LeftButton:
+            if sum(hit.size for hit in hits) > MOST_DRAGGED_BYTES:
+                self._refuse(words.size(MOST_DRAGGED_BYTES))
+            elif QGuiApplication.mouseButtons() & Qt.MouseButton.LeftButton:
                 drag = QDrag(self._list)
-                drag.setMimeData(as_files(hits))
+                drag.setMimeData(DraggedFiles(hits, self._fail))
                 drag.setPixmap(theme.icon("mail", "accent").pixmap(32))
                 drag.exec(Qt.DropAction.CopyAction)
 

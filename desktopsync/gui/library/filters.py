@@ -4,15 +4,64 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFrame, QLabel, QLineEdit
+from PySide6.QtCore import QDate, QLocale, Qt
+from PySide6.QtGui import QTextCharFormat
+from PySide6.QtWidgets import (
+    QCalendarWidget,
+    QCheckBox,
+    QComboBox,
+    QFrame,
+    QLabel,
+    QLineEdit,
+    QMenu,
+    QWidgetAction,
+)
 
 from desktopsync.gui.library import terms
+from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import STRETCH, Button, column, row
+from desktopsync.text import language
 from desktopsync.text.language import tr
 
 _DATES = "after", "before"
 _WHOLE_DATE = re.compile(r"(\d{4}([-/.]0?[1-9]\d?){0,2})?")
 _SIZES_MB = 1, 5, 10, 25
+
+
+class _Calendar(QMenu):
+    """Drops from an icon at the end of a date's field."""
+
+    def __init__(self, edit: QLineEdit, take: Callable[[str], object]) -> None:
+        super().__init__(edit)
+        self._edit, self._take = edit, take
+        self._opener = edit.addAction(
+            theme.icon("event", "muted"), QLineEdit.ActionPosition.TrailingPosition
+        )
+        self._opener.setText(tr("Choose a date"))
+        self._opener.triggered.connect(self._drop)
+
+    def _drop(self) -> None:
+        self.clear()
+        days, holder = QCalendarWidget(), QWidgetAction(self)
+        days.setVerticalHeaderFormat(QCalendarWidget.VerticalHeaderFormat.NoVerticalHeader)
+        days.setHorizontalHeaderFormat(QCalendarWidget.HorizontalHeaderFormat.SingleLetterDayNames)
+        if language.current():
+            days.setLocale(QLocale("zh_CN"))
+        for day in Qt.DayOfWeek.Saturday, Qt.DayOfWeek.Sunday:  # red is for faults
+            days.setWeekdayTextFormat(day, QTextCharFormat())
+        if (text := self._edit.text()) and _WHOLE_DATE.fullmatch(text):
+            year, month, day_number, *_ = *map(int, re.split("[-/.]", text)), 1, 1
+            days.setSelectedDate(QDate(year, month, day_number))
+        days.clicked.connect(self._pick)
+        days.activated.connect(self._pick)
+        holder.setDefaultWidget(days)
+        self.addAction(holder)
+        self.popup(self._edit.mapToGlobal(self._edit.rect().bottomLeft()))
+        days.setFocus()
+
+    def _pick(self, day: QDate) -> None:
+        self.hide()
+        self._take(day.toString(Qt.DateFormat.ISODate))
 
 
 class Filters(QFrame):
@@ -40,7 +89,15 @@ class Filters(QFrame):
             "page": tr("Pages"),
         }
         sizes = {"": tr("Any size")} | {f"{n}M": tr("Over {size} MB", size=n) for n in _SIZES_MB}
+        ages = {
+            "": tr("Any time"),
+            "7d": tr("Past week"),
+            "1m": tr("Past month"),
+            "6m": tr("Past 6 months"),
+            "1y": tr("Past year"),
+        }
         choices = row(
+            self._choice("newer_than", tr("Age"), ages),
             self._choice("kind", tr("Kind"), kinds),
             self._choice("larger", tr("Size"), sizes),
             6,
@@ -85,6 +142,8 @@ class Filters(QFrame):
             if terms.term(operator, edit.text()) != self._term(operator):
                 edit.setText(terms.value(text, operator))
 
+        if operator in _DATES:
+            _Calendar(edit, partial(self._put, operator))
         edit.textEdited.connect(typed)
         edit.editingFinished.connect(finish)
         self._followers.append(follow)

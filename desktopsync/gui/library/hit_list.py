@@ -1,7 +1,7 @@
 """The list of hits, with its selection and its place."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, Qt, Signal
@@ -10,12 +10,14 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 
 from desktopsync.core.hits import Hit
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.library.model import PAGE_ROWS, HitModel, Listing, Pages, hit_at
+from desktopsync.gui.library.model import PAGE_ROWS, HitModel, Listing, Pages, hit_at, pages_of
 from desktopsync.gui.library.rows import RowPainter
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
 
 _Flag = QItemSelectionModel.SelectionFlag
+_MOST_HELD = 2000
+"""A selection of up to this many is fetched whole, and followed hit by hit."""
 
 
 class Selection(Struct, frozen=True):
@@ -51,6 +53,8 @@ class HitList(QTableView):
     chosen = Signal()
     """The selection has changed, or its hits have arrived."""
     dragged = Signal()
+    deselected = Signal()
+    """The selection could not be followed through a change of the list."""
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
@@ -87,13 +91,8 @@ class HitList(QTableView):
 
     def selection(self) -> Selection:
         chosen = self.selectionModel().selection()
-        parts = sorted((each.top(), each.bottom()) for each in map(chosen.at, range(chosen.size())))
-        spans: list[range] = []
-        for top, bottom in parts:
-            if spans and top <= spans[-1].stop:
-                spans[-1] = range(spans[-1].start, max(spans[-1].stop, bottom + 1))
-            else:
-                spans.append(range(top, bottom + 1))
+        parts = map(chosen.at, range(chosen.size()))
+        spans = _merged(range(each.top(), each.bottom() + 1) for each in parts)
         whole = self.rows.rowCount() > 1 and spans == [range(self.rows.rowCount())]
         return Selection(self.rows.listing, spans, dict(self.rows.pages), whole)
 
@@ -102,8 +101,11 @@ class HitList(QTableView):
         top = self.verticalScrollBar().value()
         bottom = top + self.viewport().height() // self._painter.row_height()
         selection = self.selection()
-        ends = [] if selection.whole else [row for s in selection.spans for row in (s[0], s[-1])]
-        return [top, bottom, self.currentIndex().row(), *ends, bottom + 20, top - 20]
+        spans = [] if selection.whole else selection.spans
+        selected = [row for span in spans for row in (span[0], span[-1])]
+        if selection.count <= _MOST_HELD:
+            selected += [row for span in spans for row in span[::PAGE_ROWS]]
+        return [top, bottom, self.currentIndex().row(), *selected, bottom + 20, top - 20]
 
     def begin(self, listing: Listing, first_page: list[Hit], *, select: bool) -> None:
         """With the first hit selected, or else with none and at the present day."""
@@ -138,12 +140,12 @@ class HitList(QTableView):
             self.viewport().update()
             return
         moved = _follower(before.pages, pages)
-        spans = [range(count)] if before.whole and count else _followed(before.spans, moved)
+        spans = [range(count)] if before.whole and count else _followed(before, moved)
         self._arranging = True
         self.rows.fill(self.rows.listing, pages, count)
         chooser, selection = self.selectionModel(), QItemSelection()
         if spans != self.selection().spans:
-            for span in spans:
+            for span in spans or ():
                 selection.select(self.rows.at(span[0]), self.rows.at(span[-1]))
             chooser.select(selection, _Flag.ClearAndSelect)
         if (row := moved(current)) is not None:
@@ -152,6 +154,8 @@ class HitList(QTableView):
         shifts = (new - old for old in range(top, top + 20) if (new := moved(old)) is not None)
         self.verticalScrollBar().setValue(top + next(shifts, 0) if top else 0)
         self._settle()
+        if spans is None:
+            self.deselected.emit()
 
     def moveCursor(self, action: QTableView.CursorAction, keys: Qt.KeyboardModifier) -> QModelIndex:
         """In a table, Home and End would go along the row."""
@@ -194,14 +198,25 @@ def _follower(old: Pages, new: Pages) -> Callable[[int], int | None]:
     return moved
 
 
-def _followed(spans: list[range], moved: Callable[[int], int | None]) -> list[range]:
-    """A long span is known by its ends, and a short one by each of its hits."""
+def _followed(selection: Selection, moved: Callable[[int], int | None]) -> list[range] | None:
+    """None if a span that is known only by its ends no longer holds what it did."""
     found = []
-    for span in spans:
-        if len(span) <= PAGE_ROWS:
+    for span in selection.spans:
+        if pages_of((*span[::PAGE_ROWS], span[-1])) <= selection.pages.keys():
             found += [range(row, row + 1) for row in map(moved, span) if row is not None]
             continue
-        parts = span[:PAGE_ROWS], span[-PAGE_ROWS:]
-        if ends := [row for part in parts for row in map(moved, part) if row is not None]:
-            found.append(range(min(ends), max(ends) + 1))
-    return found
+        first, last = moved(span[0]), moved(span[-1])
+        if first is None or last != first + len(span) - 1:
+            return None
+        found.append(range(first, first + len(span)))
+    return _merged(found)
+
+
+def _merged(parts: Iterable[range]) -> list[range]:
+    spans: list[range] = []
+    for part in sorted(parts, key=lambda part: part.start):
+        if spans and part.start <= spans[-1].stop:
+            spans[-1] = range(spans[-1].start, max(spans[-1].stop, part.stop))
+        else:
+            spans.append(part)
+    return spans

@@ -1,5 +1,6 @@
 """What the reading pane hands to the desktop, the disk and the engine."""
 
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,9 +13,10 @@ from desktopsync.core.hits import Hit
 from desktopsync.core.messages import count
 from desktopsync.core.shown import Part
 from desktopsync.core.status import Fault, TaskStatus
+from desktopsync.export.names import own_name
 from desktopsync.gui.bridge import Bridge, open_path
 from desktopsync.gui.dialogs import opening
-from desktopsync.gui.dialogs.base import Dialog, browse
+from desktopsync.gui.dialogs.base import Dialog, ask_where_to_save, browse
 from desktopsync.gui.dialogs.report import Awaited
 from desktopsync.gui.dialogs.undo import put_back_file
 from desktopsync.gui.widgets.basic import ElidedLine, Text
@@ -30,9 +32,8 @@ class Actions(QObject):
     def __init__(self, pane: QWidget, bridge: Bridge) -> None:
         super().__init__(pane)
         self._pane, self._bridge = pane, bridge
-        self._folder = QStandardPaths.writableLocation(
-            QStandardPaths.StandardLocation.DownloadLocation
-        )
+        usual = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DownloadLocation)
+        self._folder = usual if Path(usual).is_dir() else str(Path.home())
 
     def open(self, hit: Hit, part: Part = ()) -> None:
         def find(client: Client) -> Path | None:
@@ -46,11 +47,26 @@ class Actions(QObject):
     def reveal(self, hit: Hit) -> None:
         self._bridge.ask(lambda _: opening.reveal(hit.path), self._hand_over, self._fail)
 
-    def save(self, hit: Hit, part: Part, numbers: list[int] | None) -> None:
+    def save(self, hit: Hit, part: Part, name: str) -> None:
+        copies = [account.folder for account in self._bridge.view.accounts.values()]
+
+        def write(to: str, client: Client) -> list[str]:
+            with tempfile.TemporaryDirectory(dir=opening.scratch().name) as folder:
+                [file] = client.save_attachments(hit.path, folder, part[-1:], part[:-1])
+                opening.save_as(file, to, copies)
+            return [to]
+
+        def save_as(to: str) -> None:
+            self._folder = str(Path(to).parent)
+            self._bridge.ask(partial(write, to), partial(self._saved, self._folder), self._fail)
+
+        ask_where_to_save(self._pane, str(Path(self._folder, own_name(name))), save_as)
+
+    def save_all(self, hit: Hit, part: Part) -> None:
         def save_in(folder: str) -> None:
             self._folder = folder
             self._bridge.ask(
-                lambda client: client.save_attachments(hit.path, folder, numbers, part),
+                lambda client: client.save_attachments(hit.path, folder, None, part),
                 partial(self._saved, folder),
                 self._fail,
             )

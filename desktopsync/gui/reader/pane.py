@@ -203,9 +203,10 @@ class ReadingPane(QFrame):
             case "open":
                 self._actions.open(page.hit, (*page.part, number))
             case "save":
-                self._actions.save(page.hit, page.part, [number])
+                name = self._shown.attachments[number].name
+                self._actions.save(page.hit, (*page.part, number), name)
             case "save-all":
-                self._actions.save(page.hit, page.part, None)
+                self._actions.save_all(page.hit, page.part)
             case "message":
                 self._go([_Page(self._shown.conversation[number])])
             case "pdf":
@@ -213,7 +214,7 @@ class ReadingPane(QFrame):
 
     def _save_part(self) -> None:
         page = self._trail[-1]
-        self._actions.save(page.hit, page.part[:-1], [page.part[-1]])
+        self._actions.save(page.hit, page.part, page.name)
 
     def _show_source(self) -> None:
         self._go([*self._trail, replace(self._trail[-1], source=True)])
