@@ -74,7 +74,7 @@ def search(query: tuple[str, ...], limit: int, offset: int, sort: Sort, as_json:
         say(note, colour="yellow", err=True)
     for account in results.skipped:
         say(hits.skipped(account), colour="yellow", err=True)
-    if results.indexing:
+    if results.indexing and (results.left or not results.skipped):
         say(hits.growing(results.left), colour="yellow", err=True)
 
 

@@ -83,7 +83,13 @@ class Reading:
         to = Path(folder)
         target.check(to, (Path(account.root) for account in self._accounts()), one_file=False)
         files = self._call(item.unpack, self._place(path, part)[0], numbers)
-        return [_save(to, names.own_name(name), data) for name, data in files]
+        saved = [_save(to, names.own_name(name), data) for name, data in files if data is not None]
+        if damaged := [name for name, data in files if data is None]:
+            raise BadInput(
+                msg("Damaged, and so not saved: {names}", names=", ".join(damaged)),
+                remedy=msg("The other attachments were saved.") if saved else "",
+            )
+        return saved
 
     def prepare_to_show(self) -> None:
         self._workers.warm(item.show)

@@ -10,7 +10,7 @@ from desktopsync.core.errors import BadInput, ItemRejected
 from desktopsync.core.exporting import Omission
 from desktopsync.core.messages import Wording, msg
 from desktopsync.export.items import Item, Items
-from desktopsync.export.names import dated_name, own_name
+from desktopsync.export.names import dated_name, own_name, with_date
 from desktopsync.export.target import NewFile, NewFolder
 from desktopsync.export.writer import Writer
 from desktopsync.formats.mail.headers import read_headers
@@ -67,6 +67,8 @@ class Attachments(Writer):
         except WorkerLost as lost:
             raise ItemRejected(lost.message) from lost
         for name, content in files:
+            if self._folder.has(name):  # twelve times invoice.pdf
+                name = with_date(name, item.arrived_at)
             self._folder.add((), name, [content], item.arrived_at)
         if problem:  # what could be read is saved, but it may not be all
             raise ItemRejected(problem)

@@ -26,6 +26,11 @@ def own_name(name: str) -> str:
     return _name(start, extension)
 
 
+def with_date(name: str, date: float) -> str:
+    start, extension = os.path.splitext(name)
+    return f"{start} {local_time(date).date().isoformat()}{extension}"
+
+
 def numbered(name: str, number: int) -> str:
     start, extension = os.path.splitext(name)
     return name if number == 1 else f"{start} ({number}){extension}"

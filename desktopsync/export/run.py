@@ -111,7 +111,7 @@ class _Tally:
             path = str(account.root / directory / name)
             if kind_of(directory, name) == "mail":
                 header = read_header(path) if os.path.isfile(path) else b""
-                name = mail_title(header, arrival_time(name, 0))
+                name = mail_title(header, arrival_time(name, 0)) or name
             place = "/".join((account.name, *folder_of(directory)))
             self.failures.append(NotExported(path, f"{place} · {name}", reason))
 

@@ -135,6 +135,10 @@ class NewFolder:
         if len(self._unflushed) >= _FLUSHED_TOGETHER:
             self.flush()
 
+    def has(self, name: str) -> bool:
+        key = os.fsencode(f"{self._stage}/{folded(name)}")
+        return bool(self._names.execute("SELECT 1 FROM names WHERE name = ?", (key,)).get)
+
     def flush(self) -> None:
         try:
             Disk().flush([*self._unflushed, *self._directories.values()])

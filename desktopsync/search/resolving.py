@@ -64,6 +64,8 @@ class Resolver:
         found = rewritten(self._asked, self._widen) if widen else self._asked
         marked = list(dict.fromkeys(map(str, wanted_phrases(found))))
         found = self._plain if found == self._asked else rewritten(found, self._completed)
+        if "or" in [*map(str, wanted_phrases(self._asked))][1:-1] and self._has_few_hits:
+            self._notes.append(msg("To find either of two words, write OR in capitals."))
         notes = list(dict.fromkeys(self._notes))
         return Resolved(found, notes, marked, self._wide[0] if self._wide else None)
 

@@ -42,8 +42,8 @@ def test_eml_keeps_bytes_folders_and_times_under_safe_names(copies, export, out)
 def test_attachments_come_alone_numbered_and_inside_the_folder(copies, export, out):
     names = {
         "invoice.pdf": "invoice.pdf",
-        "Invoice.PDF": "Invoice (2).PDF",
-        "invoice (2).pdf": "invoice (2) (2).pdf",
+        "Invoice.PDF": "Invoice 2024-03-15.PDF",
+        "INVOICE.pdf": "INVOICE 2024-03-15 (2).pdf",
         "../../evil.sh": "evil.sh",
         "C:\\Users\\a\\发票.pdf": "发票.pdf",
         ".bashrc": "bashrc",

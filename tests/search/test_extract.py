@@ -356,3 +356,12 @@ def test_a_contact_gives_its_details_and_not_its_photo(read):
         text="+1 555-0100\nStraße 1, Town\nRing; wait\n15550100",
         fields=[("Phone", "+1 555-0100"), ("Address", "Straße 1, Town")],
     )
+
+
+@pytest.mark.parametrize(
+    ("saved", "shown"),
+    [("19220310", "1922-03-10"), ("1922-03-10T00:00:00Z", "1922-03-10"), ("--0310", "--03-10")],
+)
+def test_a_birthday_is_written_with_dashes(read, saved, shown):
+    card = read(f"BEGIN:VCARD\nFN:Desk\nBDAY:{saved}\nEND:VCARD\n", "contact")
+    assert card.fields == [("Birthday", shown)]

@@ -269,3 +269,7 @@ def test_a_thread_crosses_folders_and_missing_parents_and_takes_no_strangers(pro
     for path in paths:
         assert [hit.path for hit in library.thread(str(path))] == list(map(str, paths))
     assert [len(library.thread(str(path))) for path in (earlier, stranger)] == [1, 1]
+
+
+def test_a_small_or_that_finds_little_gets_a_hint(library):
+    assert "OR in capitals" in library.search("party or invoice ").notes[-1]

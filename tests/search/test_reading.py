@@ -162,6 +162,15 @@ def test_attachments_are_previewed_and_saved_inside_the_target(copies, reading, 
             reading.save_attachments(path, str(folder), numbers)
 
 
+def test_a_damaged_attachment_is_named_and_the_others_are_saved(copies, reading, tmp_path):
+    part = "--b\nContent-Type: a/b; name={}\nContent-Transfer-Encoding: base64\n\n{}\n".format
+    parts = part("résumé.pdf", "QUJDR") + part("whole.pdf", "QUJD")
+    path = stored(copies, f"Content-Type: multipart/mixed; boundary=b\n\n{parts}--b--\n".encode())
+    with pytest.raises(BadInput, match="not saved: résumé"):
+        reading.save_attachments(path, str(tmp_path / "to"))
+    assert [file.read_bytes() for file in (tmp_path / "to").iterdir()] == [b"ABC"]
+
+
 @pytest.mark.parametrize(
     ("rule", "words"),
     [

@@ -5,7 +5,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QLayout,
+    QLineEdit,
+    QRadioButton,
+    QWidget,
+)
 
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
@@ -80,6 +88,7 @@ class Dialog(QDialog):
 
     def _focus_in(self, layout: QLayout) -> None:
         stops = [stop for stop in focus_stops(layout) if stop.isVisibleTo(self)]
+        stops = [s for s in stops if not isinstance(s, QRadioButton) or s.isChecked()] or stops
         [*filter(_is_empty, stops), *stops, self.confirm][0].setFocus()
 
     def _fit(self) -> None:

@@ -21,6 +21,7 @@ _SHOWN = {
     "CATEGORIES": "Labels",
 }
 _SEARCHED = {"N", "NOTE", "ROLE", "X-PHONETIC-FIRST-NAME", "X-PHONETIC-LAST-NAME"}
+_PACKED_DATE = re.compile(r"^(\d{4}|-)-?(\d\d)-?(\d\d)(?:T.*)?$")
 
 
 def read_contact(data: bytes) -> Document:
@@ -48,4 +49,6 @@ def _values(data: bytes) -> Iterator[tuple[str, str]]:
         if line.name in _SHOWN or line.name in _SEARCHED:
             parts = line.split(";") if line.name in ("N", "ADR", "ORG") else [line.text]
             if text := ", ".join(filter(None, parts)):
+                if line.name == "BDAY":
+                    text = _PACKED_DATE.sub(r"\1-\2-\3", text)
                 yield line.name, text.removeprefix("tel:")

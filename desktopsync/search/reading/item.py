@@ -63,11 +63,18 @@ def source(place: Place) -> Shown:
     return Shown(kind=kind, title=title, text=text, sections=sections(blocks), notes=notes)
 
 
-def unpack(place: Place, numbers: list[int] | None) -> list[tuple[str, bytes]]:
-    """The names and contents of these attachments, or of all."""
+def unpack(place: Place, numbers: list[int] | None) -> list[tuple[str, bytes | None]]:
+    """The names and contents of these attachments, or of all. A damaged one has no content."""
     files = _files(_content(place))
     chosen = files if numbers is None else [_numbered(files, number) for number in numbers]
-    return [(name_of(file), file.read()) for file in chosen]
+    return [(name_of(file), _whole(file)) for file in chosen]
+
+
+def _whole(file: Attachment) -> bytes | None:
+    try:
+        return file.read()
+    except BadInput:
+        return None
 
 
 def _content(place: Place) -> _Content:
