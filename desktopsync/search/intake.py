@@ -16,7 +16,7 @@ from desktopsync.search.scan import FolderScan
 from desktopsync.search.walk import FoundFile, kind_of
 from desktopsync.search.writer import IndexRow, IndexWriter, words_of
 
-_BATCH_S, _BATCH_CHARACTERS = 1.0, 3_000_000
+_BATCH_S, _BATCH_CHARACTERS = 1.0, 2_000_000
 _CLOCKS_DIFFER_S = 86_400
 _YEAR_1, _YEAR_9999 = -62_135_000_000, 253_370_000_000
 

@@ -14,6 +14,10 @@ from desktopsync.search.words import LONGEST_LISTED, SHORTEST_LISTED, hashed_tra
 
 _MOST_REMEMBERED = 200_000
 _UNLIST = "DELETE FROM lexicon WHERE NOT EXISTS (SELECT 1 FROM vocabulary WHERE term = word)"
+_ADD_WORDS = f"""
+INSERT INTO words (rowid, text, title, sender, recipients, cc, bcc, files)
+SELECT {", ".join(f"CAST(value AS TEXT) ->> {column}" for column in range(8))} FROM carray(?)
+"""
 _LAST_IDS = f"""
 SELECT json_group_array(
     (SELECT max(id) FROM files WHERE id >= value AND id < value + {IDS_PER_SECOND})
@@ -36,9 +40,8 @@ class IndexRow:
         traits += [hashed_trait("from", address_of(content.sender))] * bool(content.sender)
         traits += [hashed_trait("id", content.message_id)] * bool(content.message_id)
         traits += [hashed_trait("ref", id) for id in content.references]
+        self.traits = " ".join(traits).encode()
         self.texts = list(content.columns().values())
-        text, *others = (each.decode() for each in self.texts)
-        self.columns = " ".join([text, *traits]), *others
 
 
 class IndexWriter:
@@ -101,8 +104,7 @@ class IndexWriter:
             files = enumerate(placed, last + 1)
             self._insert("files", [(id, *row.file, n, *row.facts) for n, (id, row) in files])
             self._insert("labels", [x for id, row in placed for x in _label_rows(id, row.labels)])
-            table = "words (rowid, text, title, sender, recipients, cc, bcc, files)"
-            self._insert(table, [(id, *row.columns) for id, row in placed])
+            self._insert_words(placed)
             self._list_words(words)
 
     def move(self, id: int, directory: int, entry: FoundFile, labels: str) -> None:
@@ -151,6 +153,14 @@ class IndexWriter:
             columns = ", ".join(f"value ->> {column}" for column in range(len(rows[0])))
             sql = f"INSERT INTO {table} SELECT {columns} FROM jsonb_each(?)"
             self.rows(sql, msgspec.json.encode(rows).decode())
+
+    def _insert_words(self, placed: list[tuple[int, IndexRow]]) -> None:
+        """Likewise in one step. Words hold nothing that JSON escapes."""
+        rows = (
+            b'[%d,"%b %b","%b"]' % (id, row.texts[0], row.traits, b'","'.join(row.texts[1:]))
+            for id, row in placed
+        )
+        self.rows(_ADD_WORDS, apsw.carray(tuple(rows)))
 
     def _list_words(self, words: set[bytes]) -> None:
         if len(self._listed) > _MOST_REMEMBERED:
