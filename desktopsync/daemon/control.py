@@ -139,11 +139,12 @@ def methods(
         from desktopsync.daemon.checkup import Checkup
         from desktopsync.daemon.exporting import Exporting
         from desktopsync.daemon.restoring import Restoring
+        from desktopsync.importers.programs import old_mail
 
         restoring = Restoring(engine, indexer)
         found = accounts.methods(engine, config, attempts, indexer)
         found += [restoring.restore, restoring.undo, restoring.put_back, restoring.put_back_all]
-        found += [Checkup(engine, config).check_up, Exporting(indexer).export]
+        found += [Checkup(engine, config).check_up, Exporting(indexer).export, old_mail]
         return {method.__name__: method for method in found}
 
     def find(name: str) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from desktopsync.core import errors
 from desktopsync.core.accounts import Sending
+from desktopsync.core.old_mail import OldMail
 from desktopsync.core.settings import HookForm, Settings
 from desktopsync.core.status import (
     AccountStatus,
@@ -112,6 +113,10 @@ class Client(AccountCalls, ExportCalls, HistoryCalls, LibraryCalls, ReadingCalls
     def import_from(self, name: str, path: StrPath) -> TaskStatus:
         """Queue the import of an archive, an mbox or a Maildir. It ends with a report."""
         return self._ask(TaskStatus, "import_from", name=name, path=absolute(path) or "")
+
+    def old_mail(self) -> list[OldMail]:
+        """What Thunderbird, Apple Mail and Outlook keep on this computer, to import."""
+        return self._ask(list[OldMail], "old_mail")
 
     def pause(self, name: str | None = None) -> None:
         """Pause one account, or everything, until `resume`, across restarts."""
