@@ -1,10 +1,22 @@
-"""What the reader of each format yields, so that an import can resume at any message."""
+"""What the module of each format offers and yields, so that an import can resume at any item."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from msgspec import Struct
 
+from desktopsync.core.registry import Content
 from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
+from desktopsync.importers.entries import Entry
+
+UNSUPPORTED = "skipped as an unsupported format"
+NOT_TAKEN = "skipped as this account has no place for it"
+OTHER_PRODUCT = "skipped as another Google product"
+MISSING_PART = "missing from the Takeout"
+INCOMPLETE = "missing from an imported message"
+NOTES = frozenset({MISSING_PART, INCOMPLETE})
+"""These are remarks, and no items that were found."""
+DONE = -1
+"""The offset after a file's last item."""
 
 
 class Place(Struct, frozen=True, array_like=True, gc=False):
@@ -16,9 +28,33 @@ class Place(Struct, frozen=True, array_like=True, gc=False):
     member: int = 0
     offset: int = 0
     name: bytes = b""
+    """Of the content that is being read."""
+
+
+class Reading(Struct, frozen=True, gc=False):
+    """What is asked of a file."""
+
+    content: Content
+    offset: int = 0
+    folder: tuple[str, ...] = ()
+    """The folders above the file, as the person knows them."""
+    own_folder: tuple[str, ...] = ()
+    """For a file that is itself a mail folder."""
+    scratch: str | None = None
 
 
 Found = SavedMessage | Skip | None
 """None only says that work goes on."""
+Items = Iterator[tuple[int | None, float, Found]]
+"""Each with the offset to go on from, if there is one, and the share of the file that is done."""
 Steps = Iterator[tuple[Place | None, float, Found]]
 """Each with its place, if it can be resumed from, and the share of the whole that is done."""
+
+
+class Format(Struct, frozen=True):
+    claims: Callable[[Entry], bool]
+    read: Callable[[Entry, Reading], Items]
+    """Raises one of `archives.DAMAGE` if the rest of the file cannot be read."""
+    contents: tuple[Content, ...] = (Content.MAIL,)
+    holds: Callable[[Entry, str | None], Collection[Content]] | None = None
+    """Which of `contents` a file has, given a scratch directory. By default, all."""
