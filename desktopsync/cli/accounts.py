@@ -1,5 +1,6 @@
 """Commands about an account that exists."""
 
+import shlex
 from typing import Any
 
 import click
@@ -135,6 +136,12 @@ def remove(name: str, erase: bool | None, yes: bool) -> int:
     if erase and not may_erase(name, yes=yes):
         return FAILED
     if erase is None and can_ask():
+        if not account.archive:
+            hint = command("close", name)
+            say(
+                msg("To stop syncing but keep it searchable, run instead: {command}", command=hint),
+                err=True,
+            )
         held = holding(name, [account])
         question = msg("Keep the copy in {folder} ({items})?", folder=account.folder, items=held)
         erase = not click.confirm(plain(question), default=True, err=True)
@@ -151,7 +158,38 @@ def remove(name: str, erase: bool | None, yes: bool) -> int:
         )
     else:
         say(msg("Removed {name}. Its copy stays in {folder}", name=name, folder=account.folder))
+        say(
+            msg(
+                "It is no longer searched. To search it again, run: {command}",
+                command=f"{command('add archive', name)} --folder {shlex.quote(account.folder)}",
+            )
+        )
+        if not account.archive:
+            say(msg("`desktopsync close` stops an account's syncing and keeps it searchable."))
     return DONE
+
+
+@click.command()
+@_name
+def close(name: str) -> None:
+    """Stop syncing an account and forget its login, but keep it searchable."""
+    before = named(name)
+    account = ask(lambda client: client.close_account(name))
+    say(
+        msg(
+            "{name} is an archive now. It no longer syncs, and all in it stays searchable.",
+            name=account.name,
+        )
+    )
+    if before and before.two_way:
+        say(msg("Two-way sync is off."))
+    if account.kind != "archive":
+        say(
+            msg(
+                "To make it live again, run: desktopsync login {name}",
+                name=shlex.quote(account.name),
+            )
+        )
 
 
 @click.command()

@@ -110,6 +110,34 @@ def domain(name: str, service_account: str | None, **options: Unpack[DomainOptio
     domains.add(name, service_account, **options)
 
 
+@add.command()
+@_name
+@_folder
+def archive(name: str, folder: str | None) -> None:
+    """Add an account with no server, to import into. A copy in its folder is opened as it is."""
+    folder = folder or ask(lambda client: client.folder_for(name))
+    found = ask(lambda client: client.look_at_copy(folder))
+    account = ask(lambda client: client.add_archive(name, folder))
+    name = account.name
+    if not found:
+        say(
+            msg(
+                "Added the archive {name}. Its copy goes in {folder}",
+                name=name,
+                folder=account.folder,
+            )
+        )
+        say(msg("To fill it, run: {command} PATH", command=command("import", name)))
+        return
+    shown = f"{name} ({found.address})" if found.address else name
+    say(
+        msg("Opened the copy in {folder} as the archive {name}.", folder=account.folder, name=shown)
+    )
+    if found.read_only:
+        say(msg("It is read-only, so nothing can be imported into it."))
+    say(msg("To check that it is whole, run: {command}", command=command("verify", name)))
+
+
 def _one_way(function: Callable[..., None]) -> Callable[..., None]:
     """It takes the two-way options, to say why they cannot be used."""
     function = click.option("--two-way", is_flag=True, hidden=True)(function)

@@ -25,7 +25,7 @@ INTERRUPTED = 130
 _LATE = {
     name: module
     for module, names in {
-        "accounts": "disable enable login remove",
+        "accounts": "close disable enable login remove",
         "add": "add",
         "alerts": "alerts",
         "changes": "changes purge",

@@ -12,6 +12,8 @@ GoogleService = Literal["gmail", "calendar", "contacts", "drive"]
 ConflictRule = Literal["prefer-remote", "prefer-local", "merge", "ask"]
 
 REVIEW_ABOVE = 50
+ANY_OWNER = "anyone at archive"
+"""The identity of an archive that takes whichever copy is in its folder."""
 
 
 class Choice(Section, frozen=True, kw_only=True):
@@ -108,6 +110,8 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     folder: str = ""
     """Empty: ~/DesktopSync/NAME."""
     enabled: bool = True
+    closed: bool = False
+    """It is an archive until its next sign-in."""
     user: Text
     review_above: Count = REVIEW_ABOVE
     """A change needs review if more items than this are deleted or replaced within an hour."""
@@ -122,6 +126,11 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def services(self) -> tuple[str, ...]:
         return (self.kind,)
+
+    @property
+    def is_archive(self) -> bool:
+        """It never syncs, and nothing is asked of a server for it."""
+        return self.closed
 
     @property
     def identity(self) -> str:

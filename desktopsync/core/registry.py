@@ -16,7 +16,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
 
-KINDS = ("google", "imap", "pop3", "yuque")
+KINDS = ("google", "imap", "pop3", "yuque", "archive")
 """The folders in `connectors/`. A new connector needs no other line outside its own."""
 
 
@@ -40,6 +40,7 @@ class Setup(Enum):
     """They are built from the provider's `fields` and `login`."""
     GOOGLE = auto()
     MAIL = auto()
+    ARCHIVE = auto()
 
 
 class Field(Struct, frozen=True):
@@ -157,8 +158,7 @@ class Provider(Struct, frozen=True, kw_only=True):
 
     def default(self, field: Field) -> object:
         """NODEFAULT if it has to be filled in."""
-        settings = {each.name: each.default for each in structs.fields(self.account)}
-        return NODEFAULT if field.secret else settings[field.name]
+        return NODEFAULT if field.secret else defaults(self.kind)[field.name]
 
 
 @cache
@@ -211,6 +211,11 @@ def provider(kind: str) -> Provider:
             remedy=msg("Choose from: {names}", names=", ".join(providers())),
         )
     return providers()[kind]
+
+
+def defaults(kind: str) -> dict[str, object]:
+    """Of an account's settings, by their names."""
+    return {each.name: each.default for each in structs.fields(provider(kind).account)}
 
 
 def service(name: str) -> ServiceSpec:

@@ -13,6 +13,7 @@ from desktopsync.core import errors
 from desktopsync.core.accounts import Security
 from desktopsync.core.history import LoggedChange
 from desktopsync.core.messages import Message, Wording, decode, encode, plain
+from desktopsync.core.registry import Content
 from desktopsync.core.settings import App
 from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
 
@@ -62,6 +63,8 @@ class AccountState(StrEnum):
     NOT_CONNECTED = "not connected"
     """The copy's disk is away. `error` has the kind NotConnected. It ends by itself."""
     DISABLED = "disabled"
+    ARCHIVE = "archive"
+    """It never syncs. A job may be running."""
 
 
 class BudgetUse(Struct, frozen=True):
@@ -114,6 +117,8 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     address: str
     folder: str
     status: AccountState
+    archive: bool = False
+    """It never syncs: it was added as an archive, or it was closed."""
     paused: bool = False
     """Paused by itself; `Overview.paused` covers all accounts."""
     synced_at: float | None = None
@@ -179,6 +184,8 @@ class Errand(Struct, frozen=True):
     selection: str = ""
     """A file that narrows a restore to what a search found. Each line is a path from the root of
     the copy `origin`, as a JSON string. Those of old bytes start with Removed/."""
+    contents: tuple[Content, ...] = (Content.MAIL,)
+    """Those for which this import has a task. The first also counts what none of them takes."""
 
 
 NEW = "new"

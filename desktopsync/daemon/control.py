@@ -106,13 +106,22 @@ def methods(
             name = state.account(name).name
         config.put(("accounts", name, "enabled"), None if on else False)
 
+    def import_all(name: str, paths: list[str]) -> list[TaskStatus]:
+        return [engine.import_from(name, path) for path in paths]
+
     served: list[Callable[..., Any]] = [
         *(overview, reports.accounts, reports.queue, reports.history, reports.problems),
         *(engine.clear_history, set_auto_sync, set_enabled),
         *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
         *(sync, pause, resume, engine.cancel, engine.retry),
         *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
-        *(engine.import_from, engine.pause_task, engine.resume_task, engine.cancel_task),
+        *(
+            import_all,
+            engine.import_from,
+            engine.pause_task,
+            engine.resume_task,
+            engine.cancel_task,
+        ),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index, indexer.index_along),
         *(indexer.totals, indexer.top_senders, indexer.thread),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),

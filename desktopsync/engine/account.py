@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
+from desktopsync.connectors.archive.source import NoServer
 from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.change_log import Holdings, Review
-from desktopsync.core.errors import CopyMissing, NotConnected, SyncError
+from desktopsync.core.errors import BadInput, CopyMissing, NotConnected, SyncError
 from desktopsync.core.messages import msg, sentences, with_command
 from desktopsync.core.source import Source
-from desktopsync.core.status import Fault, Keep, Verification
+from desktopsync.core.status import Fault, Keep, TaskStatus, Verification
 from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.log_figures import LogFigures
 from desktopsync.mirror import mounts
@@ -164,6 +165,8 @@ class AccountSetup:
 
     def source(self, service: str) -> Source:
         """The first call imports its connector."""
+        if self.config.is_archive:
+            return NoServer(self.name)
         if service not in self.sources:
             source = self._dependencies.connect(
                 self.name, self.config, self._secret, self.meters[service], service
@@ -230,6 +233,28 @@ class LiveAccount:
         services, name = self.config.services, collection and collection.casefold()
         having = [s for s in services if name in self.record.sources[s].collections]
         return having or services
+
+    def can_run(self, task: TaskStatus) -> bool:
+        config = self.config
+        needs_server = not task.errand or task.errand.kind == "restore"
+        possible = not (needs_server and config.is_archive)
+        return possible and config.enabled and task.service in config.services
+
+    def require_server(self) -> None:
+        if not self.config.is_archive:
+            return
+        remedy: str = msg("Choose an account that syncs. An archive can be restored into one.")
+        if self.config.closed:
+            remedy = with_command(
+                msg(
+                    "To make it live again, run: desktopsync login {name}",
+                    name=shlex.quote(self.name),
+                ),
+                msg("To make it live again, sign in."),
+            )
+        raise BadInput(
+            msg("{name} is an archive, which has no server.", name=self.name), remedy=remedy
+        )
 
     def clear_errors(self, *kinds: type[SyncError]) -> None:
         for record in self.record.sources.values():

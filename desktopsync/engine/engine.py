@@ -136,7 +136,7 @@ class Engine:
         with self._lock:
             return [
                 self.run_job(account.name, service, errand)
-                for account in self.state.to_sync(name, None)
+                for account in self.state.to_work_on(name)
                 for service in account.config.services
             ]
 
@@ -148,7 +148,9 @@ class Engine:
             )
         with self._lock:
             account = self.state.enabled(name)
-            offered = registry.providers()[account.config.kind].services
+            offered = registry.providers()[account.config.kind].services or [
+                *map(registry.service, account.config.services)
+            ]
             importing = [spec for spec in offered if spec.takes_imports]
             enabled = [spec.name for spec in importing if spec.name in account.config.services]
             if not importing:
@@ -163,6 +165,8 @@ class Engine:
     def run_job(self, name: str, service: str, errand: Errand) -> TaskStatus:
         with self._lock:
             account = self.state.with_service(name, service)
+            if errand.kind == "restore":
+                account.require_server()
             for task in self.state.tasks_of(account):
                 if task.idle_only and task.service == service and errand.kind == "verify":
                     self._orchestrator.cancel(task)
@@ -445,7 +449,7 @@ class Engine:
         for task in self.state.tasks_of(account):
             task.update(account=name)
             task.want_refresh = not task.status.errand
-            if config.enabled and task.service in config.services:
+            if account.can_run(task.status):
                 self._orchestrator.wake(task)
                 self._orchestrator.apply_pause(task)
             else:
@@ -455,6 +459,7 @@ class Engine:
         self, name: str, service: str, full: bool = False, collection: str | None = None
     ) -> TaskStatus:
         account = self.state.with_service(name, service)
+        account.require_server()
         return self._orchestrator.request(
             account, service, Priority.MANUAL, full=full, collection=collection
         ).status

@@ -250,7 +250,7 @@ class Orchestrator:
         saved_tasks = self._journal.all("task", SavedTask).values()
         for saved in sorted(saved_tasks, key=lambda saved: saved.status.id):
             account = accounts.get(saved.account_id)
-            if not (account and account.config.enabled and saved.status.service in account.meters):
+            if not (account and account.can_run(saved.status)):
                 self._journal.put("task", str(saved.status.id), None)
                 continue
             task = Task.restored(account, saved)

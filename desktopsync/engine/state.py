@@ -93,6 +93,13 @@ class EngineState:
         return account
 
     def to_sync(self, name: str | None, collection: str | None) -> list[LiveAccount]:
+        """Archives are passed over, unless one is named."""
+        chosen = self.to_work_on(name, collection)
+        if name is not None:
+            chosen[0].require_server()
+        return [account for account in chosen if not account.config.is_archive]
+
+    def to_work_on(self, name: str | None, collection: str | None = None) -> list[LiveAccount]:
         if name is not None and not self.settings().domain_called(name):
             return [self.enabled(name)]
         if name is None and collection is not None and len(self.accounts) > 1:
@@ -172,7 +179,8 @@ class EngineState:
 
     def syncs_by_itself(self, account: LiveAccount) -> bool:
         automatic = self.scheduling and self.settings().sync.auto and not self.hold.active
-        return automatic and account.config.enabled and not self.is_paused(account)
+        live = account.config.enabled and not account.config.is_archive
+        return automatic and live and not self.is_paused(account)
 
     def _save(self, task: Task) -> None:
         finished = task.state.finished

@@ -64,6 +64,8 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         error = account.record.not_connected
     elif error and State.RUNNING not in states:
         shown = AccountState.ERROR
+    elif config.is_archive:
+        shown = AccountState.ARCHIVE
     elif states - {State.PAUSED}:
         shown = AccountState.SYNCING
     else:
@@ -74,6 +76,7 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         address=config.user,
         folder=str(account.path),
         status=shown,
+        archive=config.is_archive,
         paused=account.paused,
         synced_at=synced_at,
         next_sync_at=account.next_sync_at(now) if state.syncs_by_itself(account) else None,

@@ -21,14 +21,15 @@ from desktopsync.core.status import (
 )
 from desktopsync.core.tasks import Priority
 from desktopsync.ipc.accounts import AccountCalls
-from desktopsync.ipc.calling import Call, StrPath, Subscription, absolute
+from desktopsync.ipc.archives import ArchiveCalls
+from desktopsync.ipc.calling import Call, StrPath, Subscription
 from desktopsync.ipc.exporting import ExportCalls
 from desktopsync.ipc.history import HistoryCalls
 from desktopsync.ipc.library import LibraryCalls
 from desktopsync.ipc.reading import ReadingCalls
 
 
-class Client(AccountCalls, ExportCalls, HistoryCalls, LibraryCalls, ReadingCalls):
+class Client(AccountCalls, ArchiveCalls, ExportCalls, HistoryCalls, LibraryCalls, ReadingCalls):
     """Talks to the engine of `profile`, whichever is running at the time of each call.
 
     It may be used from any thread. Methods raise the errors of `desktopsync.core.errors`:
@@ -109,10 +110,6 @@ class Client(AccountCalls, ExportCalls, HistoryCalls, LibraryCalls, ReadingCalls
         With `accept_losses`, the losses that an earlier check found are taken off the record.
         """
         return self._ask(list[TaskStatus], "verify", name=name, accept_losses=accept_losses)
-
-    def import_from(self, name: str, path: StrPath) -> TaskStatus:
-        """Queue the import of an archive, an mbox or a Maildir. It ends with a report."""
-        return self._ask(TaskStatus, "import_from", name=name, path=absolute(path) or "")
 
     def old_mail(self) -> list[OldMail]:
         """What Thunderbird, Apple Mail and Outlook keep on this computer, to import."""

@@ -13,8 +13,10 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from desktopsync.core.accounts import ANY_OWNER
 from desktopsync.core.errors import BadInput, CopyBusy, CopyMissing, HostChanged, SyncError
 from desktopsync.core.messages import msg, with_command
+from desktopsync.core.registry import Content
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import Disk
 
@@ -147,7 +149,7 @@ class AccountFolder:
                 msg("{root} was written by a newer DesktopSync.", root=self.root),
                 remedy=msg("Upgrade DesktopSync."),
             )
-        if marker.owner != self.owner:
+        if self.owner not in (marker.owner, ANY_OWNER):
             raise HostChanged(
                 self._foreign(marker),
                 remedy=with_command(
@@ -172,6 +174,8 @@ class AccountFolder:
 
     def rename_marker(self, name: str) -> None:
         """From then on nothing syncs here. It needs no room on the disk."""
+        if self.owner == ANY_OWNER and not self._marker_file.exists():
+            self._write_marker(self.marker())
         self.disk.rename(str(self._marker_file), str(self.private / name))
         self.disk.flush([str(self.private)])
 
@@ -226,7 +230,15 @@ class AccountFolder:
         try:
             return msgspec.json.decode((self.private / name).read_bytes(), type=Marker)
         except (FileNotFoundError, msgspec.DecodeError):
+            return self._stand_in() if name == MARKER_FILE and self.owner == ANY_OWNER else None
+
+    def _stand_in(self) -> Marker | None:
+        """For an archive whose copy has lost its marker. A written one would shut its owner out."""
+        tops = (REMOVED, RECORDS, *(content.value for content in Content))
+        unfinished = any((self.private / name).exists() for name in UNFINISHED)
+        if unfinished or not any((self.root / top).is_dir() for top in tops):
             return None
+        return Marker(_FORMAT, ANY_OWNER, ";" if sys.platform == "win32" else ":")
 
     def _write_marker(self, marker: Marker) -> None:
         (temporary := self.private / "account.tmp").unlink(missing_ok=True)
@@ -242,4 +254,4 @@ def _is_same_user(one: str, other: str) -> bool:
         host, _, protocol = place.partition(" ")
         return user if at else identity, host == "Google", protocol
 
-    return without_host(one) == without_host(other)
+    return other == ANY_OWNER or without_host(one) == without_host(other)

@@ -5,6 +5,7 @@ from typing import Any
 
 from desktopsync.core.registry import Setup
 from desktopsync.daemon.accounts.alerts import AlertsHook
+from desktopsync.daemon.accounts.archives import Archives
 from desktopsync.daemon.accounts.domain import Domains
 from desktopsync.daemon.accounts.fields import FieldAccounts
 from desktopsync.daemon.accounts.folders import FolderChoice
@@ -30,8 +31,10 @@ def methods(
     manager = AccountManager(engine, config)
     google = GoogleAccounts(manager, attempts)
     mail = MailAccounts(manager, attempts)
+    archives = Archives(manager, engine, config, attempts)
+    fields = FieldAccounts(manager, attempts)
     sign_ins = SignIns(
-        {Setup.FIELDS: FieldAccounts(manager, attempts), Setup.GOOGLE: google, Setup.MAIL: mail}
+        {Setup.FIELDS: fields, Setup.GOOGLE: google, Setup.MAIL: mail, Setup.ARCHIVE: archives}
     )
     folders = FolderChoice(manager)
     domain = Domains(manager, engine, config)
@@ -42,6 +45,7 @@ def methods(
         *(hook.connect_alerts, hook.test_alerts, hook.disconnect_alerts),
         *(domain.add_domain, domain.login_domain, removal.remove, removal.remove_domain),
         *(sign_ins.begin_add, sign_ins.begin_login, manager.folder_for, mail.look_up),
+        *(archives.add_archive, archives.look_at_copy, archives.close_account),
         *(google.switch_services, google.check_google_client),
         WebhookAddress(manager).webhook_url,
         *(folders.folders, folders.choose_folders, folders.free_bytes),

@@ -132,7 +132,7 @@ class AccountManager:
                     with suppress(SyncError):
                         vault.delete(account.id)
                 raise
-        return self._status(name)
+        return self.status(name)
 
     def renew(
         self, attempt: Attempt, live: LiveAccount, secret: str | None, **changes: object
@@ -147,7 +147,7 @@ class AccountManager:
         else:
             self._save_login(attempt, live, secret, changes)
         self._engine.clear_error(live.name, "NeedsLogin")
-        return self._status(live.name)
+        return self.status(live.name)
 
     def _save_login(
         self, attempt: Attempt, live: LiveAccount, secret: str | None, changes: dict[str, object]
@@ -162,7 +162,7 @@ class AccountManager:
             if secret:
                 live.secret.put(secret)
             try:
-                self.change(live, **changes)
+                self.change(live, closed=False, **changes)
             except SyncError:
                 if secret:
                     live.secret.put(old)
@@ -215,7 +215,7 @@ class AccountManager:
             self.check_apart(live.name, moved)
             self.change(live, folder=folder)
 
-    def _status(self, name: str) -> AccountStatus:
+    def status(self, name: str) -> AccountStatus:
         with self._engine.state.lock:
             return self._engine.reports.status(self.account(name))
 
@@ -300,7 +300,7 @@ def uses_keyring(account: Account) -> bool:
     if delegation := account.delegation:
         return not delegation.key_command
     provider = registry.provider(account.kind)
-    has_secret = provider.secret or provider.setup is not Setup.FIELDS
+    has_secret = provider.secret or provider.setup is Setup.GOOGLE
     return bool(has_secret) and not provider.secret_command(account)
 
 

@@ -1,0 +1,45 @@
+"""The client's methods for accounts with no server, and for imports."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from desktopsync.core.status import AccountStatus, TaskStatus
+from desktopsync.ipc.calling import Caller, StrPath, absolute
+
+
+class FoundCopy(Struct, frozen=True):
+    folder: str
+    """Its root, also if a folder inside it was named."""
+    address: str
+    """Whose it is. Empty if that is not known, or if it always was an archive."""
+    services: tuple[str, ...]
+    read_only: bool
+    used_by: str = ""
+    """The account of this profile that has it already."""
+
+
+class ArchiveCalls(Caller):
+    def add_archive(self, name: str, folder: StrPath | None = None) -> AccountStatus:
+        """Add an account that never syncs. A copy that is in `folder` is opened as it is."""
+        return self._ask(AccountStatus, "add_archive", name=name, folder=absolute(folder))
+
+    def look_at_copy(self, folder: StrPath) -> FoundCopy | None:
+        """The copy that `add_archive` would find there. Nothing is changed."""
+        found: FoundCopy | None = self._ask(
+            FoundCopy | None, "look_at_copy", folder=absolute(folder) or ""
+        )
+        return found
+
+    def close_account(self, name: str) -> AccountStatus:
+        """Make it an archive, and forget its login. A new sign-in makes it live again."""
+        return self._ask(AccountStatus, "close_account", name=name)
+
+    def import_all(self, name: str, paths: Sequence[StrPath]) -> list[TaskStatus]:
+        """Queue a task for each path and each service that it has something for."""
+        whole = [absolute(path) or "" for path in paths]
+        return self._ask(list[TaskStatus], "import_all", name=name, paths=whole)
+
+    def import_from(self, name: str, path: StrPath) -> TaskStatus:
+        """As `import_all`, but it returns only the first task: that of the mail, if there is any."""
+        return self.import_all(name, [path])[0]
