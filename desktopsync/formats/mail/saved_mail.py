@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -30,9 +31,25 @@ BY_TAKEOUT, BY_SYNCERS = _fields(_TAKEOUT), _fields(_SYNCERS)
 BY_ANY = _fields(b"|".join((_TAKEOUT, _SYNCERS, _READERS)))
 
 
-class SavedMessage(Struct, frozen=True, gc=False):
+# Whatever an import finds is counted under exactly one of these.
+ADDED = "imported"
+INCOMPLETE, IN_DOUBT = "imported, but incomplete", "imported, but worth a look"
+PRESENT, IN_REMOVED = "skipped as already in the copy", "skipped as already in Removed"
+NOT_MAIL, EMPTY = "skipped as not mail", "skipped as empty"
+TOO_LARGE, UNREADABLE = "skipped as too large", "skipped as unreadable"
+DELETED_THERE, STUB = "skipped as deleted", "skipped as incomplete"
+UNSUPPORTED, BOOKKEEPING = "skipped as unsupported", "skipped as a mail program's own data"
+
+
+class Remark(Struct, frozen=True):
+    label: str
+    detail: str
+
+
+class SavedMessage(Struct, frozen=True):
     where: str
     content: bytes
+    """All of it, or its header at least."""
     folder: tuple[str, ...]
     flags: Tags
     labels: frozenset[str]
@@ -41,16 +58,21 @@ class SavedMessage(Struct, frozen=True, gc=False):
     service_id: str = ""
     doubtful: bool = False
     """The format leaves room for the original to have been a few bytes different."""
+    rebuilt: bool = False
+    """Put together from its parts, so that its body cannot be compared with the server's."""
+    remark: Remark | None = None
+    rest: Iterable[bytes] = ()
+    """What follows `content`. It can be read more than once."""
+
+    def chunks(self) -> Iterator[bytes]:
+        yield self.content
+        yield from self.rest
 
 
 class Skip(Struct, frozen=True):
     label: str
     where: str
     detail: str = ""
-
-
-NOT_MAIL, EMPTY = "skipped as not mail", "skipped as empty"
-TOO_LARGE, UNREADABLE = "skipped as too large", "skipped as unreadable"
 
 
 def too_large(where: str) -> Skip:

@@ -1,0 +1,31 @@
+"""Content that may be too large to hold in memory."""
+
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+
+CHUNK = 1 << 20
+
+
+class Spool:
+    """Keeps chunks in a file with no name. They can be read any number of times."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.size = sum(map(self._file.write, chunks))
+
+    def __iter__(self) -> Iterator[bytes]:
+        for at in range(0, self.size, CHUNK):
+            self._file.seek(at)
+            yield self._file.read(CHUNK)
+
+
+def part(chunks: Iterable[bytes], start: int, end: int) -> Iterator[bytes]:
+    """As a slice of their bytes."""
+    for chunk in chunks:
+        if end <= 0:
+            return
+        if start < len(chunk):
+            yield chunk[max(0, start) : end]
+        start, end = start - len(chunk), end - len(chunk)
