@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from desktopsync.core import registry
 from desktopsync.core.merge import merge_text
+from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched
 from desktopsync.core.source import Sink, Source
 
@@ -53,6 +54,17 @@ class Codec:
         The service may have added the address `guest` to the other as it took it in.
         """
         return one == other
+
+    def covers(self, held: bytes, other: bytes) -> bool:
+        """Whether the service's event or contact has all that it could take from the other."""
+        return False
+
+    def dropped(self, content: bytes) -> list[str]:
+        """The properties of events or contacts that the service would not keep as they are meant.
+
+        Raises ItemRejected if the file cannot be sent at all.
+        """
+        return []
 
     def identity(self, content: bytes) -> Identity | None:
         """Of an event or a contact. With None, `formats/identity.py` goes by the standard.
@@ -106,6 +118,13 @@ class Importer(ABC):
     @abstractmethod
     def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
         """As `fetch` would give it, if the export is known to have this very version."""
+
+
+def dropped_text(names: list[str]) -> str:
+    return msg(
+        "The service cannot hold all of its {names}. The original file still has it.",
+        names=", ".join(names),
+    )
 
 
 @cache

@@ -17,6 +17,7 @@ from desktopsync.core.messages import msg
 _MOST_PROPERTIES = 2000
 _LINE_END = re.compile(r"\r{0,2}\n|\r")  # iOS has written two CRs
 _PADDED_BREAK = re.compile(r"=[ \t]+\n(?![ \t])")  # quoted-printable allows the padding
+_SAMSUNG_LABEL = re.compile(r"(?i)\A([^:(]*);X-CUSTOM\(([^:]*?)\)(?=[;:])")
 _ESCAPE = re.compile(r'\\([\\;,:"nN])')
 _OLD_ESCAPE = re.compile(r"\\([;,])")  # in 2.1 the \n of C:\new is no line break
 
@@ -125,6 +126,10 @@ def unreadable(cause: str) -> ItemRejected:
 
 
 def _line(logical: str, number: int, old: bool, lenient: bool) -> Property | None:
+    labels = []
+    if custom := _SAMSUNG_LABEL.match(logical):
+        logical = custom[1] + logical[custom.end() :]
+        labels = [_samsung_label(custom[2])]
     try:
         name, listed, raw, group = parseLine(logical)
     except ParseError:
@@ -133,7 +138,15 @@ def _line(logical: str, number: int, old: bool, lenient: bool) -> Property | Non
         raise unreadable(
             msg("Line {number} is not a vCard property, such as TEL:555 0100.", number=number)
         ) from None
-    params: dict[str, list[str]] = {}
+    params: dict[str, list[str]] = {"X-CUSTOM": labels} if labels else {}
     for key, *values in listed:
         params.setdefault(key.upper() if values else "TYPE", []).extend(values or [key])
     return Property(number, (group or "").lower(), name.upper(), params, raw, old, lenient)
+
+
+def _samsung_label(inside: str) -> str:
+    """As in X-CUSTOM(CHARSET=UTF-8,ENCODING=QUOTED-PRINTABLE,=43=61=62=69=6E)."""
+    label = re.sub(r"(?i)\A((CHARSET|ENCODING)=[^,]*,)*", "", inside)
+    data = label.encode(errors="surrogateescape")
+    is_quoted = "QUOTED-PRINTABLE" in inside.upper()
+    return (quopri.decodestring(data) if is_quoted else data).decode(errors="replace")

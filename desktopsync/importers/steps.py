@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from desktopsync.core.registry import Content
 from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
+from desktopsync.formats.saved_items import SavedContact, SavedEvent, SavedFile
 from desktopsync.importers.entries import Entry
 
 UNSUPPORTED = "skipped as an unsupported format"
@@ -43,7 +44,7 @@ class Reading(Struct, frozen=True, gc=False):
     scratch: str | None = None
 
 
-Found = SavedMessage | Skip | None
+Found = SavedMessage | SavedEvent | SavedContact | SavedFile | Skip | None
 """None only says that work goes on."""
 Items = Iterator[tuple[int | None, float, Found]]
 """Each with the offset to go on from, if there is one, and the share of the file that is done."""

@@ -15,6 +15,10 @@ def job_for(run: str, service: str, errand: Errand) -> Job:
         from desktopsync.jobs.import_pages import ImportPages
 
         return ImportPages(run, service, errand)
+    if errand.kind == "import" and content_of(service) is not Content.MAIL:
+        from desktopsync.jobs.import_files import ImportFiles
+
+        return ImportFiles(run, service, errand)
     if errand.kind == "import":
         from desktopsync.jobs.import_mail import ImportMail
 

@@ -14,6 +14,7 @@ from desktopsync.core.messages import msg
 from desktopsync.text.quoting import quoted
 
 _FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]")  # it may lie inside a character
+_BARE_ZONE = re.compile(r'\A([\w;=-]{1,80};TZID=)(\([^";]{1,200})(?=:\d{8})')
 _DEEPEST = 8
 _MOST_LINES = 2_000_000
 
@@ -128,7 +129,9 @@ def _add(line: Line, opened: list[Component]) -> None:
 
 def _line(source: str) -> Line:
     try:
-        name, params, value = Contentline(source).raw_parts()  # type: ignore[no-untyped-call]
+        # Exchange leaves out the quotes around a zone's name, although it has a colon.
+        mended = _BARE_ZONE.sub(r'\1"\2"', source) if "=(" in source else source
+        name, params, value = Contentline(mended).raw_parts()  # type: ignore[no-untyped-call]
     except ValueError as error:
         if source[:2].upper() == "X-":  # Apple's places break the grammar, and are not sent
             return Line("X-", {}, "", source)

@@ -19,6 +19,7 @@ from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.body import unreadable
 from desktopsync.sync.layouts.executor import levels
+from desktopsync.sync.layouts.files.roots import SUFFIX
 
 _START_BYTES = 256
 
@@ -111,6 +112,10 @@ class Files(Tree):
             return
         if was not in self._folders and (len(was) > 1 or not self._copy.workspace.spec.home):
             self._folder(self._destination((*was, ""))[:-1])
+
+    def _title(self, path: str) -> str:
+        title = super()._title(path)
+        return title.removesuffix(SUFFIX) if path.count("/") == 1 else title
 
     def _check_overwrite(self, held: Item, body: Body) -> None:
         entry = held.entry(self._copy.store.files.file(held.collection, held.id))

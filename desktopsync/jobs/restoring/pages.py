@@ -33,7 +33,7 @@ from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.body import LocalBody
 from desktopsync.sync.layouts.executor import levels
-from desktopsync.sync.layouts.git.books import SUFFIX as IMPORTED
+from desktopsync.sync.layouts.files.roots import SUFFIX as IMPORTED
 from desktopsync.sync.layouts.git.outlines import outline_of
 
 if TYPE_CHECKING:

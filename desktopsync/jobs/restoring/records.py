@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.change import Create, Relocate
 from desktopsync.core.change_log import Line
-from desktopsync.core.codec import Identity
+from desktopsync.core.codec import Identity, dropped_text
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.model import File
@@ -18,7 +18,7 @@ from desktopsync.core.status import MOVED
 from desktopsync.formats.identity import contact_identity, event_identity
 from desktopsync.jobs.restoring.former_folders import former_folders, passing_names
 from desktopsync.jobs.restoring.new_collections import NewCollections, owner_of
-from desktopsync.jobs.restoring.restorer import RENAMED, Correction, Restorer, Skipped
+from desktopsync.jobs.restoring.restorer import LEFT_OUT, RENAMED, Correction, Restorer, Skipped
 from desktopsync.jobs.restoring.versions import is_downloaded, overwrite
 from desktopsync.mirror.names import folded, title_of
 from desktopsync.state.restore_past import Wanted
@@ -26,6 +26,7 @@ from desktopsync.state.restore_plan import Fingerprint, RestoreItem, key_of
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.copy import FileCopy
+from desktopsync.sync.layouts.files.roots import SUFFIX
 
 _LARGEST = 50_000_000
 _ONE_SYNC_S = 600
@@ -82,7 +83,8 @@ class _Records(Restorer):
 
     def _of_same_name(self, directory: str) -> list[int]:
         roots = self._copy.layout.folders.roots
-        return [key for key, root in roots.items() if folded(root) == folded(directory)]
+        names = folded(directory), folded(directory.removesuffix(SUFFIX))
+        return [key for key, root in roots.items() if folded(root) in names]
 
     def _first_writable(self, keys: list[int], wanted: Wanted) -> int | None:
         workspace = self._copy.workspace
@@ -91,6 +93,13 @@ class _Records(Restorer):
                 self.writable.check(workspace.collections[key], self._create(wanted))
                 return key
         return None
+
+    def _note_dropped(self, wanted: Wanted) -> None:
+        """Only an import can have any. A file that cannot be sent is named when it is refused."""
+        with suppress(OSError, ItemRejected):
+            is_import = wanted.path.rpartition("/")[0].endswith(SUFFIX)
+            if is_import and (names := self._codec.dropped(_read(self.file(wanted)))):
+                self._note(LEFT_OUT, wanted.path, dropped_text(names))
 
     def _create(self, wanted: Wanted, id: str = "none") -> Create:
         return Create(id, self.body(wanted, id), File(title_of(wanted.path.rpartition("/")[2])))
@@ -159,6 +168,7 @@ class EventRestorer(_Records):
                 name=name,
             )
             self._note(RENAMED, directory, said)
+        self._note_dropped(item.wanted)
         return key, self._create(item.wanted, item.id)
 
     def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
@@ -250,6 +260,7 @@ class ContactRestorer(_Records):
         )
 
     def address(self, item: RestoreItem) -> tuple[int, Create]:
+        self._note_dropped(item.wanted)
         return self._book(item.wanted), self._create(item.wanted, item.id)
 
     def _standard_identity(self, content: bytes) -> Identity:
@@ -267,4 +278,4 @@ class ContactRestorer(_Records):
 
 
 def _name(directory: str) -> str:
-    return title_of(directory.rpartition("/")[2])
+    return title_of(directory.rpartition("/")[2].removesuffix(SUFFIX))

@@ -165,7 +165,7 @@ class OnlyCopyRecord:
 
     def _is_edited_page(self, row: OnlyCopy) -> bool:
         """An imported page is the person's to edit."""
-        if row.path.startswith((f"{REMOVED}/", f"{maildir.TOP}/")):
+        if not row.path.startswith(f"{Content.PAGES.value}/"):
             return False
         stat = os.lstat(f"{self._workspace.root}/{row.path}")
         return stat.st_size not in (0, row.size) and stat.st_mtime >= row.at

@@ -15,7 +15,7 @@ from desktopsync.formats.ical.file_zones import same_clock
 from desktopsync.formats.ical.zones import zone_named
 
 _STATUSES = {spelled: status for status, spelled in ANSWERS.items()}
-_MOST_ATTACHMENTS = 25
+MOST_ATTACHMENTS = 25
 
 
 def whole(event: Event, off: set[Key]) -> Json:
@@ -28,13 +28,13 @@ def whole(event: Event, off: set[Key]) -> Json:
         "attachments": [
             {"fileUrl": line.value.strip()} | _named(line, FILENAME="title", FMTTYPE="mimeType")
             for line in source.all("ATTACH")
-            if _is_link(line)
-        ][:_MOST_ATTACHMENTS],
+            if is_link(line)
+        ][:MOST_ATTACHMENTS],
     }
     if (organizer := source.last("ORGANIZER")) and address(organizer):
         body["organizer"] = _person(organizer)
     # In our own files it leads to the event that was copied.
-    if (link := source.last("URL")) and _is_link(link) and not source.last("X-GOOGLE-ID"):
+    if (link := source.last("URL")) and is_link(link) and not source.last("X-GOOGLE-ID"):
         body["source"] = dict.fromkeys(("url", "title"), link.text.strip())
     return {name: value for name, value in body.items() if value}
 
@@ -111,5 +111,5 @@ def _named(line: Line, **names: str) -> Json:
     return {name: line.params[param] for param, name in names.items() if line.params.get(param)}
 
 
-def _is_link(line: Line) -> bool:
+def is_link(line: Line) -> bool:
     return line.value.startswith(("http://", "https://"))

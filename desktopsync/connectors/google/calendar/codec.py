@@ -1,12 +1,17 @@
 """Identifies, compares and merges events by the fields that Google has."""
 
 import re
+from datetime import UTC
 
 from msgspec.structs import replace
 
-from desktopsync.connectors.google.calendar.merging import is_same, merge, says_all
+from desktopsync.connectors.google.calendar.losses import losses
+from desktopsync.connectors.google.calendar.merging import covers, is_same, merge, says_all
+from desktopsync.connectors.google.calendar.reading import read
 from desktopsync.connectors.google.calendar.source import LARGEST_FILE_MB
 from desktopsync.core.codec import Codec, Identity
+from desktopsync.core.errors import ItemRejected
+from desktopsync.formats.ical.components import Unreadable
 from desktopsync.formats.identity import calendar_in, event_identity
 
 _GIVEN_UID = re.compile(r"([0-9a-f]{32})-.*@desktopsync")
@@ -24,6 +29,16 @@ class EventCodec(Codec):
 
     def is_same(self, one: bytes, other: bytes, guest: str) -> bool:
         return is_same(one, other, guest)
+
+    def covers(self, held: bytes, other: bytes) -> bool:
+        return covers(held, other)
+
+    def dropped(self, content: bytes) -> list[str]:
+        try:
+            events = [e for s in read(content, UTC) for e in (s.main, *s.dates.values()) if e]
+        except Unreadable as error:
+            raise ItemRejected(error.cause) from error
+        return sorted({name for event in events for name in losses(event)})
 
     def identity(self, content: bytes) -> Identity:
         calendar = calendar_in(content)

@@ -60,6 +60,31 @@ def is_same(one: bytes, other: bytes, guest: str) -> bool:
     return first.off == second.off and fields(first) == fields(second)
 
 
+def covers(held: bytes, other: bytes) -> bool:
+    """Google fills in what a file leaves out, and may add the calendar's owner to the guests."""
+    try:
+        ours = _only(series_in(parse(held), UTC))
+        first = ours.main or next(iter(ours.dates.values()), None)
+        zone = getattr(first and first.schedule.start, "tzinfo", UTC)
+        theirs = _only(series_in(parse(other), zone))
+    except (Unreadable, _Overlap):
+        return False
+
+    def has(event: Event | None, wanted: Event | None) -> bool:
+        if not (event and wanted):
+            return event is wanted
+        guests = wanted.fields.get("attendees", {}).keys()
+        return guests <= event.fields.get("attendees", {}).keys() and not (
+            set(differences(event, wanted)) - {"attendees"}
+        )
+
+    if not theirs.main and not ours.dates and len(theirs.dates) == 1:  # it was made an event
+        return has(ours.main, *theirs.dates.values())
+    keys = {*ours.dates, *theirs.dates} - ours.off
+    dates = ([s.dates.get(k) or (s.main and s.main.on(k)) for s in (ours, theirs)] for k in keys)
+    return ours.off == theirs.off and has(ours.main, theirs.main) and all(has(*d) for d in dates)
+
+
 def _said(component: Component) -> set[tuple[str, ...]]:
     """Each value and parameter, but for stamps and the zones' definitions."""
     said: set[tuple[str, ...]] = set()

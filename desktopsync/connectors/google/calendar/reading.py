@@ -22,7 +22,7 @@ from desktopsync.formats.ical.times import read_duration, read_time
 from desktopsync.text.quoting import quoted
 
 MOST_EVENTS = 50_000
-_MOST_REMINDERS, _EARLIEST_REMINDER_MINUTES = 5, 40_320
+MOST_REMINDERS, EARLIEST_REMINDER_MINUTES = 5, 40_320
 # The first of each is the default. Outlook marks all events PUBLIC, whereas Google's "public" shows
 # the details to those who may see only free/busy.
 _WORDS = {
@@ -92,7 +92,7 @@ def series_in(calendar: Component, zone: tzinfo) -> list[Series]:
         raise Unreadable(msg("it is in the old vCalendar 1.0 format"))
     if calendar.word("METHOD") == "CANCEL":
         raise Unreadable(msg("it is the cancellation of an event"))
-    if not (events := calendar.within("VEVENT")):
+    if not (events := _with_series(calendar.within("VEVENT"))):
         raise Unreadable(msg("it holds no event (VEVENT)"))
     zones, found = FileZones(calendar, zone), []
     by_uid: dict[str, Series] = {}
@@ -114,6 +114,21 @@ def series_in(calendar: Component, zone: tzinfo) -> list[Series]:
                 )
             ) from error
     return found
+
+
+def _with_series(events: list[Component]) -> list[Component]:
+    """An exception that repeats, and has no series, is one: it was copied from a single date."""
+    whole = {event.text("UID") for event in events if not event.last("RECURRENCE-ID")}
+    strays: dict[str, Component] = {}
+    for event in sorted(events, key=lambda event: event.text("DTSTART")):
+        if event.text("UID") not in whole and (event.word("RRULE") or event.word("RDATE")):
+            strays.setdefault(event.text("UID"), event)
+    return [
+        Component(e.name, [line for line in e.lines if line.name != "RECURRENCE-ID"], e.parts)
+        if strays.get(e.text("UID")) is e
+        else e
+        for e in events
+    ]
 
 
 def address(line: Line) -> str:
@@ -165,7 +180,7 @@ def _fields(source: Component, zones: FileZones) -> dict[str, Any]:
         fields["attendees"] = guests
     alarms = [a for a in source.within("VALARM") if a.word("ACTION") != "NONE"]
     if (reminders := {r for a in alarms if (r := _reminder(a, schedule, zones))}) or kept_all:
-        fields["reminders"] = sorted(reminders)[:_MOST_REMINDERS]
+        fields["reminders"] = sorted(reminders)[:MOST_REMINDERS]
     return fields
 
 
@@ -186,4 +201,4 @@ def _reminder(alarm: Component, schedule: EventTimes, zones: FileZones) -> Remin
         rings = instant(read_time(trigger, zones))
     minutes = (instant(schedule.start) - rings) // timedelta(minutes=1)
     method = "email" if alarm.word("ACTION") == "EMAIL" else "popup"
-    return Reminder(min(max(minutes, 0), _EARLIEST_REMINDER_MINUTES), method)
+    return Reminder(min(max(minutes, 0), EARLIEST_REMINDER_MINUTES), method)

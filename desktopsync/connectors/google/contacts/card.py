@@ -38,6 +38,10 @@ _GENDERS = {"M": "male", "F": "female", "O": "other", "N": "", "U": ""}
 _VENDOR = re.compile(r"\AX-(?:MS-|EVOLUTION-)?(?=(?:SPOUSE|MANAGER|ASSISTANT|ANNIVERSARY)\Z)")
 _DAY = re.compile(r"(\d{4}|-)-?(\d\d)-?(\d\d)(?:T.*)?")
 _PART_OF_A_DAY = re.compile(r"\d{4}(-\d\d)?|---?\d\d")
+_UNSENT = {"AGENT", "GEO", "KEY", "LOGO", "MEMBER", "SOUND", "TZ", "X-ANDROID-CUSTOM"} | {
+    "X-ADDRESSBOOKSERVER-MEMBER",
+    "X-SOCIALPROFILE",
+}
 _SYSTEM_LABELS = {"my contacts": "", "mycontacts": "", "starred in android": "starred"}
 
 
@@ -57,6 +61,18 @@ class Card(Struct):
 def read(data: bytes) -> list[Card]:
     """At least one, or ItemRejected."""
     return list(map(_card, cards_in(data)))
+
+
+def dropped(data: bytes) -> list[str]:
+    """The properties that Google has no place for, or only for the first. Raises as `read`."""
+    names = set()
+    for lines in cards_in(data):
+        card = _card(lines)
+        said = Counter(line.name for line in lines if line.raw.strip() and not card.exact)
+        names |= said.keys() & _UNSENT
+        names |= {"PHOTO"} if said["PHOTO"] > bool(card.photo) else set()
+        names |= {"LABEL"} if said["LABEL"] > said["ADR"] else set()
+    return sorted(names)
 
 
 def _card(lines: list[Property]) -> Card:
@@ -154,7 +170,7 @@ def _name(card: Card, last: dict[str, Property]) -> Record:
     as_written = card.exact is not None and shown == display_name(card.exact)
     if parts:
         same_parts = parts == _filled({key: was.get(key, "").strip() for key in vcard.NAME})
-        if not shown or as_written or not same_parts or _spells(shown, parts):
+        if not shown or as_written or not same_parts or spells(shown, parts):
             return parts | sounds
     elif not was:
         others = (display_name({field: items}) for field, items in card.fields.items())
@@ -163,7 +179,7 @@ def _name(card: Card, last: dict[str, Property]) -> Record:
     return _filled({"unstructuredName": shown}) | sounds
 
 
-def _spells(shown: str, parts: Record) -> bool:
+def spells(shown: str, parts: Record) -> bool:
     """Programs differ in order and punctuation, and in whether they show titles."""
 
     def letters(*texts: str) -> Counter[str]:

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from desktopsync.connectors.google.contacts.card import read
+from desktopsync.connectors.google.contacts.card import dropped, read
 from desktopsync.connectors.google.contacts.create import mark_of
-from desktopsync.connectors.google.contacts.merge import merge, says_all
+from desktopsync.connectors.google.contacts.merge import covers, merge, says_all
 from desktopsync.core.codec import Codec, Identity
 
 
@@ -21,6 +21,12 @@ class ContactCodec(Codec):
             for each in (one, other)
         )
         return first == second
+
+    def covers(self, held: bytes, other: bytes) -> bool:
+        return covers(held, other)
+
+    def dropped(self, content: bytes) -> list[str]:
+        return dropped(content)
 
     def identity(self, content: bytes) -> Identity:
         cards = read(content)

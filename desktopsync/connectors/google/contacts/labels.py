@@ -28,7 +28,7 @@ _SAY_NOTHING = re.compile(
 
 
 def kind_of(line: Property, label: str) -> str:
-    if not label:
+    if not (label := label or line.param("X-CUSTOM")):
         words = [word for word in line.types if not _SAY_NOTHING.fullmatch(word)]
         given = {word.upper() for word in words}
         if known := next((kind for needed, kind in _BY_WORDS if needed <= given), ""):

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from desktopsync.connectors.google.contacts.card import SINGLE, Card, read
+from desktopsync.connectors.google.contacts.card import SINGLE, Card, read, spells
 from desktopsync.connectors.google.contacts.edit import changed_fields, completed, meaning, pair
 from desktopsync.connectors.google.contacts.person import Contact, Record
 from desktopsync.connectors.google.contacts.vcard import render
@@ -47,6 +47,28 @@ def says_all(rewritten: bytes, sent: bytes) -> bool:
         return _said(sent) <= _said(rewritten)
     except ItemRejected:
         return False
+
+
+def covers(held: bytes, other: bytes) -> bool:
+    """Google stores a photo in a form of its own, so any stands for any."""
+    try:
+        (ours,), (theirs,) = read(held), read(other)
+    except (ItemRejected, ValueError):  # unreadable, or several cards
+        return False
+
+    def has(field: str, item: Record) -> bool:
+        entries = ours.fields.get(field, [])
+        if name := item.get("unstructuredName"):  # Google splits it
+            return any(spells(name, entry) for entry in entries)
+        wanted = meaning(field, item).items()
+        return any(wanted <= meaning(field, entry).items() for entry in entries)
+
+    return (
+        bool(theirs.fields)
+        and all(has(field, item) for field, items in theirs.fields.items() for item in items)
+        and theirs.categories <= ours.categories
+        and bool(ours.photo or not theirs.photo)
+    )
 
 
 def _said(data: bytes) -> set[tuple[str, str, str, str]]:

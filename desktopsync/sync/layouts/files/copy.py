@@ -1,12 +1,14 @@
 """The parts of a copy of files."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.files.arrivals import FileArrivals
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.folders import FolderMap
+from desktopsync.sync.layouts.files.imported import imported_files
 from desktopsync.sync.layouts.files.layout import FileLayout
 from desktopsync.sync.layouts.files.sender import FileSender
 from desktopsync.sync.layouts.files.views import FileViews
@@ -20,7 +22,7 @@ class FileCopy(Copy):
 
 
 def file_copy(workspace: Workspace) -> FileCopy:
-    only_copies = OnlyCopyRecord(workspace)
+    only_copies = OnlyCopyRecord(workspace, partial(imported_files, workspace))
     folders = FolderMap(workspace)
     views = FileViews(workspace, folders)
     clearer = PathClearer(workspace)

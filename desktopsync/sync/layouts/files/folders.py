@@ -9,7 +9,7 @@ from desktopsync.mirror.names import is_temporary
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.places import FolderTree, Home
-from desktopsync.sync.layouts.files.roots import lasting_roots
+from desktopsync.sync.layouts.files.roots import SUFFIX, lasting_roots
 from desktopsync.sync.layouts.workspace import Workspace
 
 
@@ -97,7 +97,10 @@ class FolderMap:
 
     def enters(self, directory: str) -> bool:
         """Whether a scan looks there."""
-        return True
+        root = "/".join(directory.split("/")[:2])
+        if not root.endswith(SUFFIX) or root in self.roots.values():
+            return True
+        return not self._workspace.spec.home and root in self.homes()
 
     def _tree(self, key: int) -> FolderTree:
         return FolderTree(

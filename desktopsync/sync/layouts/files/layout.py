@@ -28,8 +28,10 @@ from desktopsync.sync.layouts.files.clearing import PathClearer, carried
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.identity import by_identity
+from desktopsync.sync.layouts.files.imported import pair_imports
 from desktopsync.sync.layouts.files.leftovers import leftovers
 from desktopsync.sync.layouts.files.scan import UNREAD, Scan, scan_names
+from desktopsync.sync.layouts.files.screening import dropped_meaning
 from desktopsync.sync.layouts.files.tidy import cap_removed, tidy_directories
 from desktopsync.sync.layouts.files.views import FileViews
 from desktopsync.sync.layouts.layout import Layout
@@ -136,7 +138,8 @@ class FileLayout(Layout):
         self._clearer.set_aside(items)
 
     def problems(self) -> list[ProblemRow]:
-        return self._store.facts.get(UNREAD, list[ProblemRow]) or []
+        unread = self._store.facts.get(UNREAD, list[ProblemRow]) or []
+        return [*unread, *dropped_meaning(self._workspace)]
 
     def take_answers(self) -> None:
         self._conflicts.take_answers()
@@ -201,6 +204,8 @@ class FileLayout(Layout):
     def tidy(self) -> None:
         tidy_directories(self._workspace, self.folders, self._clearer)
         self._conflicts.tidy()
+        if self._workspace.content is not Content.PAGES:
+            pair_imports(self._workspace, self.only_copies, self._clearer)
         wanted = chain.from_iterable(
             self._store.wanted(self._workspace.selected, float("inf"), 500)
         )

@@ -6,6 +6,8 @@ from desktopsync.core.model import Collection
 from desktopsync.state.store import Store
 from desktopsync.sync.layouts.files.places import roots
 
+SUFFIX = " (imported)"
+"""Of a directory whose files came from an export, and are not synced."""
 _ROOTS = "roots by title"
 _Titled = dict[int, tuple[tuple[str, ...], str]]
 
@@ -20,7 +22,16 @@ def lasting_roots(
         for key, (path, root) in before.items()
         if key in collections and collections[key].path == path
     }
-    found = roots(top, collections, retitle, known)
+    found = roots(top, collections, lambda title: _unlike_imports(retitle(title)), known)
     if found != known:
         store.facts.put(_ROOTS, {key: (collections[key].path, root) for key, root in found.items()})
     return found
+
+
+def known_roots(store: Store) -> set[str]:
+    """As of the last listing."""
+    return {root for _, root in (store.facts.get(_ROOTS, _Titled) or {}).values()}
+
+
+def _unlike_imports(title: str) -> str:
+    return f"{title}_" if title.casefold().endswith(SUFFIX) else title

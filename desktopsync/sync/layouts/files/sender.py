@@ -12,7 +12,9 @@ from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import OURS, Conflicts
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.keeping import keep_versions
+from desktopsync.sync.layouts.files.matching import RECORDS
 from desktopsync.sync.layouts.files.places import Home
+from desktopsync.sync.layouts.files.screening import Screening
 from desktopsync.sync.layouts.sender import NotYet, PendingChange, Sender
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -25,6 +27,12 @@ class FileSender(Sender):
         self._folders = folders
         self._clearer = clearer
         self._conflicts = conflicts
+        self._screening: Screening | None = None
+
+    def begin_round(self) -> None:
+        if self._workspace.content in RECORDS:
+            self._screening = Screening(self._workspace, self._folders, self._clearer)
+            self._screening.run()
 
     def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
         if send is Send.CREATE:
@@ -130,6 +138,9 @@ class FileSender(Sender):
             raise ItemRejected(
                 msg("Its folder is not chosen for syncing."), remedy=msg("Choose the folder.")
             )
+        if body and self._screening and not self._screening.has_passed(item):
+            self._workspace.request_rescan()
+            raise NotYet
         file = File(title_of(name.removesuffix("/")), home.folder, is_folder=body is None)
         self._conflicts.keep_base(item, item.path, item.digest)
         change = Create(item.id, body, file, again=bool(item.sent))

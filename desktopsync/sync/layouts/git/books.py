@@ -11,12 +11,11 @@ from desktopsync.mirror.maildir import collection_key
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.places import roots
+from desktopsync.sync.layouts.files.roots import SUFFIX
 from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import RELINK
 from desktopsync.sync.layouts.workspace import Workspace
 
-SUFFIX = " (imported)"
-"""Of the directory of a book that came from an export."""
 _ROOTS = "roots"
 
 

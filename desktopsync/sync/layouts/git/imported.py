@@ -18,8 +18,9 @@ from desktopsync.mirror.names import file_name, marked_name
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.roots import SUFFIX
 from desktopsync.sync.layouts.git.arrivals import BookArrivals
-from desktopsync.sync.layouts.git.books import SUFFIX, BookMap
+from desktopsync.sync.layouts.git.books import BookMap
 from desktopsync.sync.layouts.git.links import raw_address, relative
 from desktopsync.sync.layouts.only_copies import OnlyCopyRecord
 from desktopsync.sync.layouts.workspace import Workspace

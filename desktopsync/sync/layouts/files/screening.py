@@ -1,0 +1,148 @@
+"""Looks into new files of events or contacts before they are sent.
+
+One with records that the account holds, or that cannot be sent as it is, gives way to a file for
+each of its other records. So nothing is doubled, and an odd record is a problem by itself.
+"""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from itertools import chain
+
+from desktopsync.core.codec import codec_of, dropped_text
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import pack, unpack
+from desktopsync.core.registry import Content
+from desktopsync.formats import records
+from desktopsync.mirror.names import marked_name
+from desktopsync.state.rows import NEW, Item, ProblemRow
+from desktopsync.sync.layouts.body import quiet_at
+from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.folders import FolderMap
+from desktopsync.sync.layouts.files.matching import RecordIndex, content_at, synced_items
+from desktopsync.sync.layouts.workspace import Workspace
+
+_PASSED, _DROPPED = "screened files", "dropped meaning"
+_Dropped = dict[str, tuple[float, str]]
+_LISTED_S = 86_400
+_MOST_RECORDS = 50_000
+
+
+def dropped_meaning(workspace: Workspace) -> list[ProblemRow]:
+    """Of the files that were sent in the last day."""
+    return [ProblemRow("", path, unpack(said), 0, True) for path, (_, said) in _listed(workspace)]
+
+
+def _listed(workspace: Workspace) -> list[tuple[str, tuple[float, str]]]:
+    rows: _Dropped = workspace.store.facts.get(_DROPPED, _Dropped) or {}
+    return [row for row in rows.items() if row[1][0] > time.time() - _LISTED_S]
+
+
+class Screening:
+    """For one round."""
+
+    def __init__(self, workspace: Workspace, folders: FolderMap, clearer: PathClearer) -> None:
+        self._workspace = workspace
+        self._folders = folders
+        self._clearer = clearer
+        self._codec = codec_of(workspace.service)
+        self._indexes: dict[str, RecordIndex] = {}
+        self._passed: set[str] = workspace.store.facts.get(_PASSED, set[str]) or set()
+        self._dropped = dict(_listed(workspace))
+
+    def has_passed(self, item: Item) -> bool:
+        return bool(item.sent) or _mark(item) in self._passed
+
+    def run(self) -> None:
+        workspace = self._workspace
+        store = workspace.store
+        now = workspace.context.clock.now()
+        due = chain.from_iterable(store.outgoing.touched(10_000, now))
+        new = [item for item in due if item.collection == NEW and not self.has_passed(item)]
+        if not new or any(store.wanted(workspace.selected, now, 1)):
+            return
+        for item in new:
+            workspace.context.check_halt()
+            if self._is_ready(item):
+                self._screen(item)
+        with store.transaction():
+            store.facts.put(_PASSED, self._passed & set(map(_mark, store.outgoing.newcomers())))
+            store.facts.put(_DROPPED, self._dropped)
+
+    def _is_ready(self, item: Item) -> bool:
+        workspace = self._workspace
+        home = self._folders.homes().get(item.directory)
+        is_suspect = workspace.store.outgoing.suspects.reason(item) and not item.approved
+        if item.hold or is_suspect:
+            return False
+        with suppress(OSError):
+            stat = os.lstat(f"{workspace.root}/{item.path}")
+            is_quiet = quiet_at(stat, workspace.context.settings.sync.settle_s) <= time.time()
+            return bool(home and home.selected and is_quiet)
+        return False
+
+    def _screen(self, item: Item) -> None:
+        data = content_at(self._workspace.root, item.path)
+        if data and hashlib.sha256(data).digest() != item.digest:
+            self._workspace.request_rescan()
+            return
+        is_events = self._workspace.content is Content.EVENTS
+        found = list(records.events_in(data) if is_events else records.contacts_in(data))
+        if not 0 < len(found) <= _MOST_RECORDS:  # the service's refusal says why
+            self._passed.add(_mark(item))
+            return
+        index = self._index(item.directory)
+        fresh: dict[bytes, records.Record] = {}
+        for record in found:
+            self._workspace.context.check_halt()
+            its_gist = records.gist(record.content)
+            if index.holder(record.content, its_gist) in (None, item.path):
+                fresh.setdefault(its_gist, record)
+        dropped = self._would_drop(data)
+        parts_do_better = dropped is None and (
+            len(found) > 1 or self._would_drop(found[0].content) is not None
+        )
+        if parts_do_better or len(fresh) < len(found):
+            self._split(item, fresh, ".ics" if is_events else ".vcf")
+            return
+        self._passed.add(_mark(item))
+        if len(found) == 1:
+            index.add(next(iter(fresh)), item.path)
+        if dropped:
+            self._dropped[item.path] = time.time(), pack(dropped_text(dropped))
+
+    def _would_drop(self, content: bytes) -> list[str] | None:
+        """None if it cannot be sent at all."""
+        with suppress(ItemRejected):
+            return self._codec.dropped(content)
+        return None
+
+    def _index(self, directory: str) -> RecordIndex:
+        """A copy of an event in another calendar is meant."""
+        if directory not in self._indexes:
+            held = (i for i in synced_items(self._workspace) if i.version is not None)
+            paths = (item.path for item in held if item.directory == directory)
+            self._indexes[directory] = RecordIndex(self._workspace)
+            self._indexes[directory].read(self._workspace, paths, by_meaning=True)
+        return self._indexes[directory]
+
+    def _split(self, item: Item, fresh: dict[bytes, records.Record], extension: str) -> None:
+        """The names follow from the contents, so doing it again after a crash adds nothing."""
+        workspace = self._workspace
+        directory = f"{workspace.root}/{item.directory}"
+        staged = {}
+        for its_gist, record in fresh.items():
+            name = marked_name(record.title + extension, its_gist.hex(), folder=False)
+            if not os.path.lexists(f"{directory}/{name}"):
+                staged[workspace.staging.stage([record.content]).path] = f"{directory}/{name}"
+        workspace.disk.flush(list(staged))
+        for origin, target in staged.items():
+            workspace.disk.rename(origin, target)
+        workspace.disk.flush([directory])
+        self._clearer.withdraw([item])
+        workspace.request_rescan()
+
+
+def _mark(item: Item) -> str:
+    return f"{item.id} {(item.digest or b'').hex()[:16]}"
