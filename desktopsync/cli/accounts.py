@@ -10,7 +10,7 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.leftovers import holding, may_erase, say_left
 from desktopsync.cli.signin import sign_in
-from desktopsync.cli.terminal import can_ask, command, plain, say
+from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, sentences, term
@@ -83,6 +83,8 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
         )
     account = ask(lambda client: client.account_settings(name))
     provider = registry.provider(account.kind)
+    if account.closed and provider.setup is Setup.GOOGLE and "client_secrets" not in given:
+        given["client_secrets"] = ask_for(msg("The OAuth client file"), "--client-secrets FILE")
     for key, value in given.items():
         if key not in _login_options(provider):
             flag = fields.flag(f"no_{key}" if value is False else key)
@@ -107,6 +109,8 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
         provider.secret.name if provider.secret else "",
     )
     say(msg("Signed in to {name} as {user}.", name=name, user=account.user))
+    if account.closed:
+        say(msg("It syncs again, and goes on with its copy."))
 
 
 for _provider in registry.providers().values():
@@ -181,6 +185,8 @@ def close(name: str) -> None:
             name=account.name,
         )
     )
+    if before and not before.archive and (before.synced_at is None or before.not_copied):
+        say(msg("Not everything had been copied from the server."), colour="yellow")
     if before and before.two_way:
         say(msg("Two-way sync is off."))
     if account.kind != "archive":

@@ -8,7 +8,7 @@ from desktopsync.cli.search import update_index
 from desktopsync.cli.terminal import say, warn
 from desktopsync.core.errors import CopyMissing
 from desktopsync.core.messages import count, msg
-from desktopsync.core.status import TaskStatus
+from desktopsync.core.status import AccountState, TaskStatus
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
 from desktopsync.text.services import lineage
@@ -43,6 +43,11 @@ def sync(
         )
     if dry_run and answer:
         raise click.UsageError(tr("Give --dry-run or {option}, but not both.", option=answer))
+    if name is None and _has_only_archives():
+        say(msg("There is nothing to sync: an archive has no server."))
+        if not (dry_run or no_index):
+            ask(update_index)
+        return DONE
     if dry_run:
         from desktopsync.cli.two_way import show_plan
 
@@ -130,6 +135,12 @@ def auto(switch: str) -> None:
     """Switch automatic syncing on or off."""
     ask(lambda client: client.set_auto_sync(switch == "on"))
     say(msg("Automatic syncing is on.") if switch == "on" else msg("Automatic syncing is off."))
+
+
+def _has_only_archives() -> bool:
+    accounts, overview = ask(lambda client: (client.accounts(), client.overview()))
+    enabled = [account for account in accounts if account.status is not AccountState.DISABLED]
+    return bool(enabled) and all(a.archive for a in enabled) and not overview.domain_faults
 
 
 def _say_lost_with_copy(client: Client, name: str) -> None:

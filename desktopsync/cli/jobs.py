@@ -1,12 +1,18 @@
 """`desktopsync verify` and `import`."""
 
-import click
+from functools import partial
 
+import click
+from msgspec.structs import asdict
+
+from desktopsync.cli.accounts import find
 from desktopsync.cli.engine import ask, nothing_to_do
-from desktopsync.cli.follow import Follower, Verdict
+from desktopsync.cli.follow import DONE, Follower, Verdict
 from desktopsync.cli.terminal import command, json_option, say, say_json
 from desktopsync.core.messages import msg, sentences
+from desktopsync.core.status import Finding
 from desktopsync.ipc import errands
+from desktopsync.ipc.client import Client
 
 
 @click.command()
@@ -39,20 +45,37 @@ def verify(name: str | None, accept_losses: bool, as_json: bool) -> int:
 
 @click.command("import", epilog=errands.IMPORTS)
 @click.argument("name")
-@click.argument("path")
-def import_(name: str, path: str) -> int:
-    """Start an account's copy from an export that you already have."""
-    follower = Follower(lambda client: [client.import_from(name, path)], minds_waiting=False)
-    status = ask(follower.follow)
-    for verdict in follower.ended:
-        if verdict.task.report:
-            say(
-                msg(
-                    "To fetch the rest now, run: {command}",
-                    command=command("sync", verdict.task.account),
-                )
-            )
-    return status
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@json_option
+def import_(name: str, paths: tuple[str, ...], as_json: bool) -> int:
+    """Import old mail, calendars, contacts and files into an account or an archive."""
+    ended: list[Verdict] = []
+    findings: list[Finding] = []
+    statuses = set()
+    for path in paths:  # one at a time, since each job replaces the last one's list of findings
+        follower = Follower(
+            partial(Client.import_all, name=name, paths=[path]), minds_waiting=False, quiet=as_json
+        )
+        statuses.add(ask(follower.follow))
+        ended += follower.ended
+        for verdict in follower.ended:
+            if as_json and verdict.task.report:
+                findings += errands.every_finding(verdict.task.report)
+    tasks = [verdict.task for verdict in ended]
+    if as_json:
+        outcome = {
+            "ok": errands.went_well(tasks),
+            "counts": errands.counts(task.report for task in tasks if task.report),
+            "findings": findings,
+            "errors": [verdict.message for verdict in ended if not verdict.task.report],
+        }
+        say_json({"account": tasks[0].account} | asdict(errands.import_count(tasks)) | outcome)
+    elif any(task.report for task in tasks):
+        say(errands.import_total(tasks))
+        if not (account := find(name)).archive:
+            sync = command("sync", account.name)
+            say(msg("To fetch the rest now, run: {command}", command=sync))
+    return min(statuses - {DONE}, default=DONE)
 
 
 def _has_losses(verdict: Verdict) -> bool:

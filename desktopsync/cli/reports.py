@@ -54,7 +54,7 @@ def status(as_json: bool) -> None:
             say(msg("Everything is paused. To go on, run: desktopsync resume"))
         elif not overview.auto_sync:
             say(msg("Automatic syncing is off. To switch it on, run: desktopsync auto on"))
-        elif not overview.scheduling:
+        elif not (overview.scheduling or all(account.archive for account in accounts)):
             say(msg("To sync automatically, start the app or run: desktopsync daemon"))
 
 
@@ -217,7 +217,7 @@ def show_accounts(
         rows.append((account.name, account.address, state, account.items, synced))
         notes.append(_notes(account, download, now))
         for service in services.itemized(account):
-            title = f"  {services.title(service.name)}"
+            title = f"  {services.title(service.name, account)}"
             synced = services.state(service, now, unsent[account.name, service.name])
             rows.append((title, "", "", service.items, synced))
             notes.append(
@@ -233,7 +233,7 @@ def _state(account: AccountStatus, download: TaskStatus | None, *, paused: bool)
         return msg("needs review")
     if paused:
         return msg("paused")
-    if account.status is AccountState.IDLE:
+    if account.status in (AccountState.IDLE, AccountState.ARCHIVE):
         if services.unavailable(account) and not account.error:
             return msg("incomplete")
         if account.lost:

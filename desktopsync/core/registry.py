@@ -98,7 +98,7 @@ class ServiceSpec(Struct, frozen=True, kw_only=True):
 
     @property
     def takes_imports(self) -> bool:
-        return self.content is Content.MAIL or bool(self.importer)
+        return self.content is not Content.PAGES or bool(self.importer)
 
 
 class Provider(Struct, frozen=True, kw_only=True):

@@ -59,6 +59,8 @@ class Source(ABC):
     `concurrency` threads at once. Only the four abstract methods are needed.
     """
 
+    has_server = True
+    """False for an archive, of which nothing can be asked."""
     renumbers = False
     """A moved message gets a new id. It has `heads`."""
     reuses_ids = False

@@ -93,6 +93,7 @@ class ServiceStatus(Struct, frozen=True):
     """Attempts at a sync that have failed in a row."""
     only_copies: int = 0
     recently_deleted: int = 0
+    archive: bool = False
 
 
 class Verification(Struct, frozen=True):
@@ -108,6 +109,8 @@ class Verification(Struct, frozen=True):
     """Imported messages that have yet to be compared with the service's."""
     unlisted: int = 0
     """How many of the faults are no items, but folders or services that could not be listed."""
+    unrecorded: int = 0
+    """Files of an archive that had no digest to be checked against."""
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):

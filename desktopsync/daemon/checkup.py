@@ -54,6 +54,7 @@ class Checkup:
                     partial(self._login, account, service),
                 )
                 for service in account.config.services
+                if not account.config.is_archive
             ),
         ]
 
@@ -61,7 +62,7 @@ class Checkup:
         try:
             self._engine.dependencies.vault.get(secrets.token_hex(6))  # a known one may be cached
         except KeyringUnavailable as error:
-            if any(uses_keyring(account.config) for account in accounts):
+            if any(uses_keyring(a.config) and not a.config.is_archive for a in accounts):
                 raise
             return sentences(msg("No account needs it yet."), str(error))
         return None
@@ -107,7 +108,9 @@ def _folder(account: LiveAccount, claimed: bool) -> str | None:
             _check_room(next(p for p in (folder.root, *folder.root.parents) if p.exists()))
             return msg("The first sync sets it up.")
         folder.marker()
-        _check_room(folder.private)
+        if account.config.is_archive and not os.access(folder.root, os.W_OK):
+            return msg("It is read-only, so nothing can be imported into it.")
+        _check_room(folder.private if folder.private.is_dir() else folder.root)
         if not os.access(folder.root, os.W_OK):
             raise PermissionError("it is read-only")
         if os.name == "posix" and folder.root.stat().st_mode & 0o077:

@@ -106,22 +106,13 @@ def methods(
             name = state.account(name).name
         config.put(("accounts", name, "enabled"), None if on else False)
 
-    def import_all(name: str, paths: list[str]) -> list[TaskStatus]:
-        return [engine.import_from(name, path) for path in paths]
-
     served: list[Callable[..., Any]] = [
         *(overview, reports.accounts, reports.queue, reports.history, reports.problems),
         *(engine.clear_history, set_auto_sync, set_enabled),
         *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
         *(sync, pause, resume, engine.cancel, engine.retry),
         *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
-        *(
-            import_all,
-            engine.import_from,
-            engine.pause_task,
-            engine.resume_task,
-            engine.cancel_task,
-        ),
+        *(engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index, indexer.index_along),
         *(indexer.totals, indexer.top_senders, indexer.thread),
         *(attempts.finish_sign_in, attempts.cancel_sign_in),
@@ -147,6 +138,7 @@ def methods(
         from desktopsync.daemon import accounts
         from desktopsync.daemon.checkup import Checkup
         from desktopsync.daemon.exporting import Exporting
+        from desktopsync.daemon.importing import Importing
         from desktopsync.daemon.restoring import Restoring
         from desktopsync.importers.programs import old_mail
 
@@ -154,6 +146,8 @@ def methods(
         found = accounts.methods(engine, config, attempts, indexer)
         found += [restoring.restore, restoring.undo, restoring.put_back, restoring.put_back_all]
         found += [Checkup(engine, config).check_up, Exporting(indexer).export, old_mail]
+        importing = Importing(engine, config)
+        found += [importing.import_all, importing.import_from]
         return {method.__name__: method for method in found}
 
     def find(name: str) -> Callable[..., Any]:

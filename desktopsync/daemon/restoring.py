@@ -45,6 +45,7 @@ class Restoring:
         """`path` is `origin` as a whole path, in case it names no account."""
         with self._state.lock:
             account = self._state.account(to)
+        account.require_server()
         folder = self._copy(origin, path, account)
         (found := Origin(str(folder), account.path)).check()
         taken = takers(account.config.services)
@@ -130,6 +131,7 @@ class Restoring:
         ]
 
     def _check(self, account: LiveAccount, services: list[str], dry_run: bool) -> None:
+        account.require_server()
         with self._state.lock:
             for service in services:
                 self._state.with_service(account.name, service)

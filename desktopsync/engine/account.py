@@ -60,6 +60,8 @@ class AccountRecord(Struct):
     paused: bool = False
     claimed: bool = False
     """It has had a folder. From then on a missing one is reported, not made anew."""
+    archive: bool = False
+    """What concerned its server has been cleared from it."""
     sources: dict[str, SourceRecord] = {}
     mounts: dict[str, str] = {}
     """Where the disk was mounted when the copy was last seen, by the copy's folder."""

@@ -1,12 +1,11 @@
 """The engine's commands. Each is safe in any thread and returns at once, unless it says not."""
 
-import os
 from contextlib import AbstractContextManager, suppress
 from typing import Literal
 
 from msgspec.structs import replace
 
-from desktopsync.core import registry, tracing
+from desktopsync.core import tracing
 from desktopsync.core.accounts import Account, Sending
 from desktopsync.core.change_log import Holdings
 from desktopsync.core.errors import (
@@ -17,9 +16,10 @@ from desktopsync.core.errors import (
     ServiceOff,
     SyncError,
 )
-from desktopsync.core.messages import msg, term, with_command
+from desktopsync.core.messages import msg, with_command
 from desktopsync.core.status import Errand, Fault, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Mode, Priority
+from desktopsync.engine import archives
 from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.disks import DiskMonitor
@@ -100,6 +100,7 @@ class Engine:
                     self._change(account, name, config)
                     changed.append(name)
                 state.accounts[name] = account
+                archives.follow_settings(account, self.issues)
             for account in old.values():
                 self._cancel(account)
                 self._orchestrator.retire_setup(account)
@@ -140,28 +141,6 @@ class Engine:
                 for service in account.config.services
             ]
 
-    def import_from(self, name: str, path: str) -> TaskStatus:
-        if not os.path.exists(path):
-            raise BadInput(
-                msg("There is no file or folder {path!r}.", path=path),
-                remedy=msg("Check the path."),
-            )
-        with self._lock:
-            account = self.state.enabled(name)
-            offered = registry.providers()[account.config.kind].services or [
-                *map(registry.service, account.config.services)
-            ]
-            importing = [spec for spec in offered if spec.takes_imports]
-            enabled = [spec.name for spec in importing if spec.name in account.config.services]
-            if not importing:
-                raise BadInput(msg("{name} has no service that takes imports.", name=account.name))
-            if not enabled:
-                raise BadInput(
-                    msg("{name} does not copy mail.", name=account.name),
-                    remedy=msg("Turn {title} on first.", title=term(importing[0].title)),
-                )
-        return self.run_job(name, enabled[-1], Errand("import", path))
-
     def run_job(self, name: str, service: str, errand: Errand) -> TaskStatus:
         with self._lock:
             account = self.state.with_service(name, service)
@@ -191,6 +170,8 @@ class Engine:
         """The schedule's request. `catching_up` also ends the account's waits for a retry."""
         with self._lock:
             account = self.state.accounts.get(name)
+            if account and account.config.is_archive:
+                archives.verify_if_due(account, self.state, self._orchestrator)
             if not (account and self.state.syncs_by_itself(account)):
                 return
             now = self.dependencies.clock.now()

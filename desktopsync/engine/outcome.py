@@ -155,6 +155,8 @@ def note_reaction(task: Task, reaction: Reaction, now: float) -> None:
 
 def _note_report(task: Task, report: Report, repairing: bool, now: float) -> None:
     task.update(report=report)
+    if task.account.config.is_archive:  # no sync will clear it
+        task.record.error = None
     if task.status.errand and task.status.errand.kind == "verify":
         verifications.note_report(task.record, report, repairing=repairing, now=now)
 

@@ -10,6 +10,7 @@ from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.errors import CopyMissing, Interrupted, NotConnected, SyncError
 from desktopsync.core.messages import msg
+from desktopsync.core.registry import content_of
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, TaskStatus
@@ -21,7 +22,7 @@ from desktopsync.engine.task import Task
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.rows import ProblemRow
-from desktopsync.sync.results import Result
+from desktopsync.sync.results import Done, Result
 
 log = logging.getLogger(__name__)
 
@@ -70,13 +71,27 @@ class Slice:
                 self.source = self.setup.source(self.task.service)
                 self.check_halt()  # a halt that came before there was a source could not close it
                 try:
-                    return self.task.load_work().run_slice(folder, self.source, self)
+                    result = self.task.load_work().run_slice(folder, self.source, self)
+                    if self.setup.config.is_archive and isinstance(result, Done):
+                        self._take_census(folder)
+                    return result
                 finally:
                     # The work has met such an error too, or the next will.
                     with suppress(OSError, CopyMissing):
                         self._note_figures(folder)
         finally:
             self.meter.save()
+
+    def _take_census(self, folder: AccountFolder) -> None:
+        from desktopsync.jobs.census import census
+
+        task = self.task
+        with self._state.lock:
+            if sum(t.service == task.service for t in self._state.tasks_of(task.account)) > 1:
+                return  # the last of them counts
+        found = census(folder.root, content_of(task.service))
+        with self._state.lock:
+            task.record.items, task.record.holdings = found
 
     def _note_figures(self, folder: AccountFolder) -> None:
         task, log = self.task, ChangeLog(folder.root, self.task.service)

@@ -178,9 +178,11 @@ class EngineState:
         return self.totals.paused or account.paused
 
     def syncs_by_itself(self, account: LiveAccount) -> bool:
+        return self.works_by_itself(account) and not account.config.is_archive
+
+    def works_by_itself(self, account: LiveAccount) -> bool:
         automatic = self.scheduling and self.settings().sync.auto and not self.hold.active
-        live = account.config.enabled and not account.config.is_archive
-        return automatic and live and not self.is_paused(account)
+        return automatic and account.config.enabled and not self.is_paused(account)
 
     def _save(self, task: Task) -> None:
         finished = task.state.finished

@@ -57,6 +57,7 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
     every = account.record.sources.values()  # a service that is off still has its files
     oldest = [r.holdings.oldest_at for r in every if r.holdings.oldest_at is not None]
     began = [r.log.began_at for r in records if r.log.began_at is not None]
+    meters = [] if config.is_archive else [*account.meters.values()]
     if not config.enabled:
         shown = AccountState.DISABLED
     elif account.record.not_connected:
@@ -90,18 +91,18 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         total_synced=sum(record.total_synced for record in records),
         total_failed=sum(record.total_failed for record in records),
         error=error,
-        services=tuple(_service(s, account.record.sources[s], now) for s in config.services),
+        services=tuple(_service(s, account, now) for s in config.services),
         removed_bytes=sum(r.removed_bytes for r in every),
         to_review=_to_review(account, now),
-        only_copies=sum(r.holdings.only_copies for r in every),
+        only_copies=sum(_only_copies(account, r) for r in every),
         size=sum(r.holdings.size for r in every),
         free_bytes=None if account.record.not_connected else account.record.free_bytes,
         since=min(oldest, default=None),
         log_since=min(began, default=None),
         recently_deleted=sum(r.log.recently_deleted(now) for r in every),
         log_size=sum(r.log_size for r in every),
-        budgets=tuple(use for meter in account.meters.values() for use in meter.budgets()),
-        pace=min((meter.pace for meter in account.meters.values()), default=1.0),
+        budgets=tuple(use for meter in meters for use in meter.budgets()),
+        pace=min((meter.pace for meter in meters), default=1.0),
     )
 
 
@@ -122,7 +123,13 @@ def _to_review(account: LiveAccount, now: float) -> tuple[LoggedChange, ...]:
     return tuple(worded(change, now) for change in sorted(changes, key=lambda c: -c.at))
 
 
-def _service(name: str, record: SourceRecord, now: float) -> ServiceStatus:
+def _only_copies(account: LiveAccount, record: SourceRecord) -> int:
+    """Those of a closed account were last counted while the server still had its items."""
+    return max(record.holdings.only_copies, record.items if account.config.is_archive else 0)
+
+
+def _service(name: str, account: LiveAccount, now: float) -> ServiceStatus:
+    record = account.record.sources[name]
     return ServiceStatus(
         name,
         record.items,
@@ -131,7 +138,8 @@ def _service(name: str, record: SourceRecord, now: float) -> ServiceStatus:
         record.not_copied,
         checkpoint_at=max(filter(None, (record.synced_at, record.progress_at)), default=None),
         failures=record.failures if record.error else 0,
-        only_copies=record.holdings.only_copies,
+        only_copies=_only_copies(account, record),
+        archive=account.config.is_archive,
         recently_deleted=record.log.recently_deleted(now),
     )
 
@@ -148,4 +156,5 @@ def _summed(each: list[Verification | None]) -> Verification | None:
         lost=sum(v.lost for v in done),
         unconfirmed=sum(v.unconfirmed for v in done),
         unlisted=sum(v.unlisted for v in done),
+        unrecorded=sum(v.unrecorded for v in done),
     )

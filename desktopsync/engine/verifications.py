@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.status import Report, Verification
 from desktopsync.engine.account import SourceRecord
-from desktopsync.jobs.findings import DAMAGED, INTACT, UNCONFIRMED, UNLISTED
+from desktopsync.jobs.findings import DAMAGED, INTACT, UNCONFIRMED, UNLISTED, UNRECORDED
 
 _SPREAD = 1 / 30
 """The accounts are spread over this share of the interval: a day in a month."""
@@ -22,11 +22,11 @@ def is_due(record: SourceRecord, interval_s: float | None, offset: float, now: f
 
 
 def note_report(record: SourceRecord, report: Report, *, repairing: bool, now: float) -> None:
-    intact, unconfirmed, unlisted = (
-        report.counts.get(c, 0) for c in (INTACT, UNCONFIRMED, UNLISTED)
+    intact, unconfirmed, unlisted, unrecorded = (
+        report.counts.get(c, 0) for c in (INTACT, UNCONFIRMED, UNLISTED, UNRECORDED)
     )
     record.verified = Verification(
-        now, intact, report.faults, repairing, report.lost, unconfirmed, unlisted
+        now, intact, report.faults, repairing, report.lost, unconfirmed, unlisted, unrecorded
     )
     # Any sync lists, and fetches what is missing. Damaged files stay unless they were moved.
     record.repairable = repairing or not report.counts.get(DAMAGED)

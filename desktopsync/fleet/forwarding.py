@@ -59,7 +59,7 @@ class ForwardingEngine(Engine):
 
     def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
         with self._lock:
-            chosen = self.state.to_sync(name, None)
+            chosen = self.state.to_work_on(name)
         each = self._ask(list[TaskStatus], chosen, "verify", accept_losses=accept_losses)
         return [task for tasks in each for task in tasks]
 

@@ -42,4 +42,4 @@ class ArchiveCalls(Caller):
 
     def import_from(self, name: str, path: StrPath) -> TaskStatus:
         """As `import_all`, but it returns only the first task: that of the mail, if there is any."""
-        return self.import_all(name, [path])[0]
+        return self._ask(TaskStatus, "import_from", name=name, path=absolute(path) or "")

@@ -4,6 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import Struct
+from msgspec.structs import asdict
+
 from desktopsync.core import status
 from desktopsync.core.messages import count, msg
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
@@ -12,9 +15,8 @@ from desktopsync.text import words
 from desktopsync.text.language import joined, listed, shown, tr
 
 IMPORTS = msg(
-    "A Google Takeout archive, an mbox file, a Maildir from mbsync, offlineimap or lieer, or a "
-    "service's own export, such as a .lakebook. It is only read, and the next sync "
-    "fetches the rest first."
+    "A Google Takeout, the mail of Outlook, Thunderbird or Apple Mail, an mbox, a Maildir, or "
+    ".eml, .ics, .vcf and .lakebook files, also zipped. It is only read."
 )
 LOSS_REMEDY = msg("If you have a backup of the copy, put those files back and verify again.")
 RESTORES = msg(
@@ -52,6 +54,36 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
     return joined([*said, *dict.fromkeys(stops), *repair])
 
 
+class ImportCount(Struct, frozen=True):
+    """The first is the sum of the others."""
+
+    found: int
+    imported: int
+    already_there: int
+    skipped: int
+
+
+def import_count(tasks: Iterable[TaskStatus]) -> ImportCount:
+    """A label that starts otherwise is a remark, such as on a part that is missing."""
+    found = counts(task.report for task in tasks if task.report)
+    imported, there, skipped = (
+        sum(number for label, number in found.items() if label.startswith(start))
+        for start in ("imported", "skipped as already", "skipped")
+    )
+    return ImportCount(imported + skipped, imported, there, skipped - there)
+
+
+def import_total(tasks: Sequence[TaskStatus]) -> str:
+    total = tr(
+        "{found:,} found: {imported:,} imported, {already_there:,} already there, "
+        "{skipped:,} skipped.",
+        **asdict(import_count(tasks)),
+    )
+    if all(task.report for task in tasks):
+        return total
+    return joined([total, tr("That leaves out the part of the import that did not finish.")])
+
+
 def tally(label: str, number: int, *, sent: bool = False) -> str:
     """One of a report's counts, as in "12 intact". The key is "{number} intact"."""
     items = count(number, "item")
@@ -82,6 +114,13 @@ def went_well(tasks: Iterable[TaskStatus]) -> bool:
 
 def verified(last: Verification, now: float) -> str:
     span = words.span(now - last.at)
+    if not last.faults and last.unrecorded:
+        return tr(
+            "Verified {span} ago: {intact:,} intact, {others:,} with no record to check against.",
+            span=span,
+            intact=last.intact,
+            others=last.unrecorded,
+        )
     if not last.faults and last.unconfirmed:
         return tr(
             "Verified {span} ago: {intact:,} intact, {waiting:,} imported and not yet confirmed.",

@@ -14,6 +14,7 @@ CHANGED = "changed here"
 LOST = "beyond repair"
 ACCEPTED = "accepted as lost"
 NEW = "new since the last sync"
+UNRECORDED = "with no record to check against"
 UNCONFIRMED = "imported and not yet confirmed"
 
 Verdicts = dict[Item, tuple[str, str]]

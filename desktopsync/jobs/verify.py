@@ -30,6 +30,7 @@ from desktopsync.jobs import findings
 from desktopsync.jobs.base import Job
 from desktopsync.jobs.findings import ACCEPTED, INTACT, LOST, UNLISTED
 from desktopsync.jobs.verify_items import ItemCheck
+from desktopsync.jobs.verify_unrecorded import note_unrecorded
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.only_copies import OnlyCopy
@@ -90,7 +91,7 @@ class Verify(Job):
                 copy.layout.only_copies.enter_unknown()
             if not self._read_only_copies(copy, progress, pool, position.only_copy or ("", b"")):
                 return Yielded()
-        return self._finish(copy, progress)
+        return self._finish(copy, source, progress)
 
     def _begin(self, copy: Copy, progress: JobProgress) -> _Position:
         positions = copy.store.remote.positions()
@@ -115,18 +116,23 @@ class Verify(Job):
         """Without the service, as when the account is closed, the files are still checked."""
         progress.forget(UNLISTED)
         try:
-            if not self._list_afresh(copy, source, progress, position):
+            if not source.has_server:
+                self._go_offline(copy)
+            elif not self._list_afresh(copy, source, progress, position):
                 return False
         except (NeedsLogin, ServiceOff, KeyringUnavailable, Transient) as error:
             if self._is_worth_retrying(error, copy.context):
                 raise
-            self._remote_scan = RemoteScan(None)
-            self._online = False
-            copy.layout.use({})
             progress.note(UNLISTED, copy.workspace.top, str(error))
-            copy.layout.scan_without_listing()
+            self._go_offline(copy)
         self._listed = True
         return True
+
+    def _go_offline(self, copy: Copy) -> None:
+        self._remote_scan = RemoteScan(None)
+        self._online = False
+        copy.layout.use({})
+        copy.layout.scan_without_listing()
 
     def _is_worth_retrying(self, error: Exception, context: SyncContext) -> bool:
         """One folder that always fails must not keep every file from being read."""
@@ -223,7 +229,7 @@ class Verify(Job):
                 return False
         return True
 
-    def _finish(self, copy: Copy, progress: JobProgress) -> Result:
+    def _finish(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
         record = copy.layout.only_copies
         store = copy.store
         lost = record.count_losses()
@@ -234,6 +240,8 @@ class Verify(Job):
                 findings.note(progress, findings.of_loss(row))
             if kept := record.count_intact():
                 progress.count(INTACT, kept)
+            if not source.has_server:
+                note_unrecorded(copy, progress)
             store.overdue.clear()
             repairs = findings.count_repairs(progress)
             sync = bool(repairs) and self._online and not copy.workspace.read_only

@@ -77,10 +77,32 @@ def total(chosen: Iterable[Folder], free_bytes: int) -> str:
     )
 
 
-def title(service: str) -> str:
+def title(service: str, account: AccountStatus | None = None) -> str:
     """One from the history may belong to a connector that is no longer there."""
     spec = registry.services().get(service)
+    if spec and account and account.kind == "archive":  # its mail may come from anywhere
+        return content(service)
     return shown(term(spec.title)) if spec else service
+
+
+def content(service: str) -> str:
+    """What it holds, such as Mail."""
+    return shown(term(registry.content_of(service).value))
+
+
+def held(account: AccountStatus) -> str:
+    """As in "1,200 messages, 30 events"."""
+    return listed(shown(_counted(each)) for each in account.services if each.items)
+
+
+def _counted(service: ServiceStatus) -> str:
+    return {
+        Content.MAIL: count(service.items, "message"),
+        Content.EVENTS: count(service.items, "event"),
+        Content.CONTACTS: count(service.items, "contact"),
+        Content.FILES: count(service.items, "file"),
+        Content.PAGES: count(service.items, "page"),
+    }[registry.content_of(service.name)]
 
 
 def part(service: str) -> str:
@@ -90,18 +112,20 @@ def part(service: str) -> str:
 
 def itemized(account: AccountStatus) -> tuple[ServiceStatus, ...]:
     """The services that get a line each. Often the account's own line says it all."""
-    return () if all(_implied(s.name) for s in account.services) else account.services
+    alone = len(account.services) == 1 and _implied(account.services[0].name)
+    return () if alone else account.services
 
 
 def subject(task: TaskStatus, account: AccountStatus | None = None) -> str:
     """Whose task it is: "work", or "work (Drive)"."""
     named = not _implied(task.service) or (account and itemized(account))
-    return f"{task.account} ({title(task.service)})" if named else task.account
+    return f"{task.account} ({title(task.service, account)})" if named else task.account
 
 
 def _implied(service: str) -> bool:
     """It is its provider's first, which an account's name alone stands for."""
-    return any(each.services[0].name == service for each in registry.providers().values())
+    firsts = (spec for each in registry.providers().values() for spec in each.services[:1])
+    return any(spec.name == service for spec in firsts)
 
 
 def is_off(fault: Fault | None) -> bool:

@@ -51,6 +51,8 @@ def moment(when: float, now: float) -> str:
 
 
 def synced(account: AccountStatus | ServiceStatus, now: float) -> str:
+    if account.synced_at is None and account.archive:
+        return tr("does not sync")
     if account.synced_at is None:
         syncing = isinstance(account, AccountStatus) and account.status is AccountState.SYNCING
         return tr("first sync not finished") if syncing or account.items else tr("not synced yet")

@@ -12,6 +12,7 @@ from desktopsync.connectors.google.settings import Gmail
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.settings import Services, Settings, Sync
+from desktopsync.core.status import Errand
 from desktopsync.core.tasks import State
 from desktopsync.daemon.history.changes import Changes
 from desktopsync.daemon.history.logs import Logs
@@ -87,7 +88,7 @@ def test_a_job_that_is_over_still_takes_an_import_to_its_end(database, tmp_path)
     account = ImapAccount(user="owner", host="127.0.0.1", port=1)
     settings = Settings(sync=Sync(auto=False, checkpoint_s=0.01), accounts={"Mail": account})
     engine = ForwardingEngine(member := FleetMember(database, lambda: settings, MemoryVault()))
-    engine.import_from("Mail", str(tmp_path / "old.mbox"))
+    engine.run_job("Mail", "imap", Errand("import", str(tmp_path / "old.mbox")))
 
     job = AccountJob(member, Lease.take(member, member.entries()["Mail"]))
     job.work(0, threading.Event(), finishing_long_tasks=True)

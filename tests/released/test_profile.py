@@ -37,6 +37,7 @@ def services(tmp_path, profile, dovecot):  # noqa: F811
     with tarfile.open(ARCHIVE) as archive:
         archive.extractall(tmp_path, filter="tar")
     mailbox = mailrig.maildir(dovecot.root, MAIL_USER)
+    shutil.rmtree(mailbox, ignore_errors=True)  # an earlier test's
     shutil.copytree(tmp_path / "server", mailbox)
     mailrig._hand_over(mailbox.parent, *mailbox.parent.rglob("*"))
     shutil.copy(dovecot.ca_file, tmp_path)

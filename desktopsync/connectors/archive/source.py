@@ -10,6 +10,8 @@ from desktopsync.core.source import Source
 class NoServer(Source):
     """It refuses to list, since an empty listing would mean that everything was deleted."""
 
+    has_server = False
+
     def __init__(self, name: str) -> None:
         self._name = name
 

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from desktopsync.connectors.yuque.render import render
+from desktopsync.connectors.yuque.settings import USUAL_HOST
 from desktopsync.connectors.yuque.source import YuqueSource
 from desktopsync.core.codec import Importer
 from desktopsync.core.errors import BadInput, ItemRejected
@@ -108,7 +109,7 @@ class Lakebook(Importer):
         self._source = source
 
     def exported(self, path: str) -> Iterator[Exported]:
-        return exported(path, self._source.host)
+        return exported(path, self._source.host if self._source.has_server else USUAL_HOST)
 
     def from_export(self, entry: Entry, raw: bytes, sink: Sink) -> Fetched | None:
         return self._source.bodies.from_export(entry, raw, sink)

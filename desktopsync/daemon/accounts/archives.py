@@ -22,9 +22,10 @@ from desktopsync.daemon.accounts.manager import (
 )
 from desktopsync.daemon.attempts import Attempts
 from desktopsync.daemon.live_config import LiveConfig, refuse_domain_user
-from desktopsync.engine.account import folder_path
+from desktopsync.engine.account import SourceRecord, folder_path
 from desktopsync.engine.engine import Engine
 from desktopsync.ipc.archives import FoundCopy
+from desktopsync.jobs.census import census
 from desktopsync.mirror import found_copy
 from desktopsync.mirror.folder import DOMAIN_PRIVATE, AccountFolder
 
@@ -71,14 +72,18 @@ class Archives:
                 remedy=msg("Choose the folder of one user."),
             )
         name, account = self._manager.draft(ArchiveAccount, name, str(root), {})
+        held = {}
         if found:
             with on_disk(root):
                 owner = self._owner(root)
+                for service in found.services:
+                    items, holdings = census(root, content_of(service))
+                    held[service] = SourceRecord(items=items, holdings=holdings)
             account = replace(account, user=found.address, copy_of=owner, services=found.services)
         else:
             account = replace(account, copy_of=f"{account.id} at archive")
         return self._attempts.begin(
-            lambda attempt, _: self._manager.add(attempt, name, account, None), None
+            lambda attempt, _: self._manager.add(attempt, name, account, None, held), None
         )
 
     def begin_login(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:

@@ -101,7 +101,7 @@ class FolderChoice:
         self, name: str, service: str | None, options: dict[str, Any]
     ) -> tuple[LiveAccount, Account, str]:
         """The account as it would be with `options`."""
-        live = self._manager.account(name)
+        live = self._manager.with_server(name)
         account = live.config
         if options and service != "drive":
             raise BadInput(msg("Those options are for Drive."), remedy=msg("Add --service drive."))

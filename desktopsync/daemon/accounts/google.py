@@ -132,6 +132,7 @@ class GoogleAccounts:
         from desktopsync.connectors.google.auth import login as google
 
         live, account = self._account(name)
+        live.require_server()
         google.check_services([*on, *off])
         if both := set(on) & set(off):
             raise BadInput(

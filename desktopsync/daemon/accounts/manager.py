@@ -21,7 +21,13 @@ from desktopsync.core.source import Source
 from desktopsync.core.status import AccountStatus
 from desktopsync.daemon.attempts import Attempt
 from desktopsync.daemon.live_config import LiveConfig, check_apart
-from desktopsync.engine.account import AccountRecord, LiveAccount, folder_path, usual_folder
+from desktopsync.engine.account import (
+    AccountRecord,
+    LiveAccount,
+    SourceRecord,
+    folder_path,
+    usual_folder,
+)
 from desktopsync.engine.engine import Engine
 from desktopsync.jobs.new_host import accept_host
 from desktopsync.mirror.disk import disk_error
@@ -64,6 +70,10 @@ class AccountManager:
 
     def folder_for(self, name: str) -> str:
         return str(usual_folder(self.free_name(name)))
+
+    def with_server(self, name: str) -> LiveAccount:
+        (account := self.account(name)).require_server()
+        return account
 
     def connect(self, account: Account, secret: Secret, service: str | None = None) -> Source:
         """A source apart from the engine's own, so that closing it disturbs no sync."""
@@ -111,8 +121,14 @@ class AccountManager:
             self.dependencies.vault.get(secrets.token_hex(6))  # a known one may be cached
 
     def add(
-        self, attempt: Attempt, name: str, account: Account, secret: str | None
+        self,
+        attempt: Attempt,
+        name: str,
+        account: Account,
+        secret: str | None,
+        held: dict[str, SourceRecord] | None = None,
     ) -> AccountStatus:
+        """`held` is what its folder is known to hold already, by service."""
         vault = self.dependencies.vault
         journal = self.dependencies.journal
         with attempt.saving():
@@ -123,7 +139,9 @@ class AccountManager:
                     folder = self.check_new(name, account)
                     with on_disk(folder.root):
                         folder.claim()
-                    journal.put("account", account.id, AccountRecord(claimed=True))
+                    journal.put(
+                        "account", account.id, AccountRecord(claimed=True, sources=held or {})
+                    )
                     self.dependencies.places.add(folder.root)
                     self._config.put(("accounts", name), msgspec.to_builtins(account))
             except SyncError:

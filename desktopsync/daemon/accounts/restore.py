@@ -33,7 +33,7 @@ class RestorePermission(GoogleAccounts):
         self._logs = logs
 
     def begin_allow_restore(self, to: str, services: list[str] | None = None) -> SignIn | None:
-        live = self._manager.account(to)
+        live = self._manager.with_server(to)
         on = live.config.services
         making = [name for s in on if (name := registry.service(s).making_permission)]
         wanted = [name for name in (*on, *making) if services is None or name in services]

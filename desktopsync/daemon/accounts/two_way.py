@@ -15,7 +15,7 @@ class TwoWayChoice:
         self._google = google
 
     def set_two_way(self, name: str, wanted: TwoWay) -> SignIn | None:
-        live = self._manager.account(name)
+        live = self._manager.with_server(name)
         check_possible(live.config.kind)
         wanted.check(live.name, live.config)
         if isinstance(live.config, GoogleAccount):

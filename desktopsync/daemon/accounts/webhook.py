@@ -13,7 +13,7 @@ class WebhookAddress:
         self._manager = manager
 
     def webhook_url(self, name: str) -> str:
-        live = self._manager.account(name)
+        live = self._manager.with_server(name)
         account = live.config
         provider = registry.provider(account.kind)
         if not (provider.webhook and provider.secret):

@@ -4,17 +4,19 @@ import os
 from collections import defaultdict
 from contextlib import closing, suppress
 from itertools import islice
-from pathlib import Path
 
 import msgspec
 
 from desktopsync.core.errors import BadInput, EngineGone
 from desktopsync.core.history import Purged
 from desktopsync.core.messages import msg
+from desktopsync.core.registry import Content
 from desktopsync.core.status import Errand, Snapshot, TaskStatus
 from desktopsync.core.tasks import State
 from desktopsync.daemon.history.logs import FoundChange, Logs, whole_path
+from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
+from desktopsync.jobs.census import count_items
 from desktopsync.mirror.folder import RECORDS, REMOVED
 
 _BATCH = 2000
@@ -36,7 +38,7 @@ class Erasing:
         """A copy that is out of reach counts as it last did."""
         known = {account.name: account.only_copies for account in self._engine.reports.accounts()}
         return sum(
-            known[account.name] if self._logs.trouble(account) else _only_copies(account.path)
+            known[account.name] if self._logs.trouble(account) else _only_copies(account)
             for account in self._logs.accounts(name)
         )
 
@@ -95,8 +97,12 @@ def _kept(changes: list[FoundChange]) -> Purged:
     return Purged(len(sizes), sum(sizes.values()))
 
 
-def _only_copies(root: Path) -> int:
+def _only_copies(account: LiveAccount) -> int:
     """Removed/ is counted as it lies, since an older copy has no list of it."""
+    root = account.path
+    removed = sum(len(names) for _, _, names in os.walk(root / REMOVED))
+    if account.config.is_archive:
+        return removed + sum(count_items(root, content) for content in Content)
     in_place: set[str] = set()
     for record in (root / RECORDS).glob("only-copies.*.jsonl"):
         with record.open("rb") as lines:
@@ -105,4 +111,4 @@ def _only_copies(root: Path) -> int:
                     line = msgspec.json.decode(text, type=_Recorded)
                     if not line.path.startswith(f"{REMOVED}/"):
                         (in_place.discard if line.struck else in_place.add)(line.path)
-    return len(in_place) + sum(len(names) for _, _, names in os.walk(root / REMOVED))
+    return len(in_place) + removed

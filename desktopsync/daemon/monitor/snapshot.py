@@ -41,7 +41,7 @@ class EngineSnapshot(Struct, frozen=True):
         }
         for seen in self.seen:
             account = seen.account
-            if account.paused or account.status is AccountState.DISABLED:
+            if account.paused or account.archive or account.status is AccountState.DISABLED:
                 continue
             for source in account.services:
                 off = source.error and source.error.is_a(ServiceOff)
