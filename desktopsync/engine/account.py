@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from desktopsync.auth.secret import Secret
-from desktopsync.connectors.archive.source import NoServer
 from desktopsync.core.accounts import Account, Domain
 from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.errors import BadInput, CopyMissing, NotConnected, SyncError
@@ -17,6 +16,7 @@ from desktopsync.core.source import Source
 from desktopsync.core.status import Fault, Keep, TaskStatus, Verification
 from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.log_figures import LogFigures
+from desktopsync.engine.no_server import NoServer
 from desktopsync.mirror import mounts
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import DOMAIN_PRIVATE, AccountFolder

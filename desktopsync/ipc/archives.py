@@ -41,5 +41,5 @@ class ArchiveCalls(Caller):
         return self._ask(list[TaskStatus], "import_all", name=name, paths=whole)
 
     def import_from(self, name: str, path: StrPath) -> TaskStatus:
-        """As `import_all`, but it returns only the first task: that of the mail, if there is any."""
+        """As `import_all`, but it returns only the first task, which is the mail's if any is."""
         return self._ask(TaskStatus, "import_from", name=name, path=absolute(path) or "")

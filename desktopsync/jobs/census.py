@@ -1,4 +1,4 @@
-"""Counts what an archive holds, from its files: it has no sync to do that, and may have no state."""
+"""Counts what an archive holds by its files, since it never syncs and may have no state."""
 
 import os
 from contextlib import suppress

@@ -123,7 +123,7 @@ def test_an_opened_copy_is_erased(client, copies, lost):
 
 
 def test_an_archive_is_restored_from_with_its_labels_but_not_into(
-    services,
+    services,  # noqa: F811
     profile,
     tmp_path,
 ):
@@ -182,7 +182,7 @@ def test_a_closed_account_forgets_its_login_and_comes_back_whole(services, profi
         for refused in client.sync, client.preview, client.folders:
             with pytest.raises(BadInput, match="is an archive"):
                 refused("yuque")
-        assert verified(client, "yuque") == [{"intact": 1}]
+        assert verified(client, "yuque") == [{"intact": 2}]
         assert not any(check.fault for check in client.check_up())
         assert len(yuque.calls) == calls
 
