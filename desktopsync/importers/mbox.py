@@ -1,178 +1,171 @@
-"""Mbox files, also inside an archive. Each is split as it is read."""
+"""Mbox and MMDF files. Each is split as it is read."""
 
-import codecs
-import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import IO
 
+from msgspec.structs import replace
+
 from desktopsync.core.messages import msg
-from desktopsync.core.model import ANSWERED, FLAGGED, FORWARDED, SEEN, Tags
-from desktopsync.formats.mail import mbox_entry, saved_mail
-from desktopsync.formats.mail.folder_names import encode_name
-from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
-from desktopsync.importers import archives
-from desktopsync.importers.steps import Place, Steps
-from desktopsync.importers.takeout import names_in, read_labels
-from desktopsync.mirror.disk import stamp_of
-from desktopsync.mirror.names import as_text
+from desktopsync.formats.mail import marks, mbox_entry, saved_mail
+from desktopsync.formats.mail.gmail_labels import language_of
+from desktopsync.formats.mail.headers import time_in
+from desktopsync.formats.mail.saved_mail import Remark, SavedMessage, Skip
+from desktopsync.formats.mail.spool import Spool, part
+from desktopsync.importers import entries
+from desktopsync.importers.mbox_entries import WINDOW, Entries, Entry, first_separator
+from desktopsync.importers.steps import Format, Items, Reading
 
-CHUNK = 1 << 20
-_LOOKAHEAD = 4096  # holds a separator and the name of the field after it
-_DAY = rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
-_ANY = re.compile(
-    rb"From (?![0-9a-f]{40} Mon Sep 17 00:00:00 2001)"  # that one starts a patch from Git
-    rb"(?:[^\n]{0,300}?(%b,? +\w{1,3} +\w{1,3} [^\n]{0,6}\d:\d\d[^\r\n]{0,40})|-? ?)\r?\n(?=%b)"
-    % (_DAY, saved_mail.FIELD)
-)
-_TAKEOUT = re.compile(
-    rb"From (\d{1,20})@xxx (%b [^\r\n]{0,60})\r?\n(?=%b)" % (_DAY, saved_mail.FIELD)
-)
-_DATE = re.compile(rb"(.* \d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
+_TAKEOUT = re.compile(rb"(\d{1,20})@xxx(?: |$)")
+_LABELS = re.compile(rb"\nX-Gmail-Labels:(.*(?:\n[ \t].*)*)")
+_ZONE_FIRST = re.compile(rb"(.* \d\d:\d\d(?::\d\d)?) ([+-]\d{4}|[A-Z]{3,4}) (\d{4})")
 _QUOTED = re.compile(rb"\n>(?=>*+From )")
-_MOZILLA = {0x1: SEEN, 0x2: ANSWERED, 0x4: FLAGGED, 0x1000: FORWARDED}
+_QUOTED_WORD = re.compile(rb"\n>(?=>*+From)")
+_QUOTED_FIELD = re.compile(rb"(?:^|\n)>From:")
+_UNQUOTED = re.compile(rb"\n\r?\nFrom ")
+_AMBIGUOUS = Remark(
+    saved_mail.IN_DOUBT,
+    msg("The file does not show for sure where this message ends. Check its last lines."),
+)
 
 
-def steps(path: str, folder: tuple[str, ...], after: Place) -> Steps:
-    """Of an mbox file, or of those in an archive."""
-    stat = os.stat(path)
-    if not os.path.isfile(path):
-        raise ValueError(msg("It is no ordinary file"))
-    if after.stamp != (stamp := stamp_of(stat)):
-        after = Place(after.source)
-    with open(path, "rb") as file:
-        is_archive = archives.is_archive(file.peek(4))
-        if is_archive and not after.stamp:
-            yield from archives.check(file)
-        contents = archives.members(file) if is_archive else [("", file)]
-        for number, (name, content) in enumerate(contents):
-            if number < after.member:
-                continue
-            where = f"{path}: {name}" if name else path
-            offset = after.offset if number == after.member else 0
-            title = PurePosixPath(as_text(name or os.path.basename(path))).name
-            own = *folder[:-1], title[:-5] if title.lower().endswith(".mbox") else title
-            skipped = [(0, Skip(saved_mail.NOT_MAIL, where))]
-            for end, found in messages(content, where, own, offset) if content else skipped:
-                share = file.tell() / max(1, stat.st_size)
-                yield Place(after.source, stamp, number, end), share, found
+def is_mbox(start: bytes) -> bool:
+    return first_separator(start) is not None
+
+
+def _read(entry: entries.Entry, at: Reading) -> Items:
+    with entry.open() as file:
+        for end, found in messages(file, entry.where, at.own_folder, at.offset):
+            yield end, min(1, end / max(1, entry.size)), found
+
+
+FORMAT = Format(lambda entry: is_mbox(entry.start), _read)
 
 
 def messages(
-    file: IO[bytes], where: str, folder: tuple[str, ...], offset: int
+    file: IO[bytes],
+    where: str,
+    folder: tuple[str, ...],
+    offset: int = 0,
+    tag_names: Mapping[str, str] = {},
 ) -> Iterator[tuple[int, SavedMessage | Skip | None]]:
     """From `offset`, each with the offset to go on from. None only says that work goes on."""
-    start = file.read(_LOOKAHEAD)
-    text = start.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not _ANY.match(text):
-        yield 0, Skip(saved_mail.NOT_MAIL if text else saved_mail.EMPTY, where)
+    start = file.read(WINDOW)
+    if (first := first_separator(start)) is None:
+        yield 0, Skip(saved_mail.NOT_MAIL if start.strip() else saved_mail.EMPTY, where)
         return
-    separator = _TAKEOUT if _TAKEOUT.match(text) else _ANY
-    file.seek(offset := offset or len(start) - len(text))
-    for end, saved, last in _pieces(file, separator, offset):
+    language = language_of(
+        {" ".join(field.decode(errors="replace").split()) for field in _LABELS.findall(start)}
+    )
+    found = Entries(file, start, offset := offset or first)
+    del start
+    while entry := found.begin():
         here = f"{where}, byte {offset}"
-        if end == offset:
-            yield end, None
-        elif saved is None:
-            yield end, saved_mail.too_large(here)
-        else:
-            yield end, saved_mail.too_long(saved, here) or _message(saved, here, folder, last)
-        offset = end
+        chunks = _unquoted(entry, found.chunks(entry))
+        saved: list[bytes] | Spool = [next(chunks)]
+        if not entry.complete:
+            saved = Spool(part(chain(saved, chunks), 0, saved_mail.LARGEST_MESSAGE + WINDOW))
+            for _ in chunks:  # of a message that is too large
+                yield offset, None
+        message = _exported(entry, saved, here, folder) or _message(
+            entry, saved, here, folder, tag_names, language
+        )
+        if entry.ambiguous and isinstance(message, SavedMessage):
+            message = replace(message, remark=_AMBIGUOUS, doubtful=True)
+        yield (offset := found.offset), message
 
 
-def _pieces(
-    file: IO[bytes], separator: re.Pattern[bytes], offset: int
-) -> Iterator[tuple[int, bytes | None, bool]]:
-    """Where each ends, its bytes unless they are too many, and whether it is the last."""
-    parts: list[bytes] = []
-    size = 0
-    rest = b""
-    more = True
-    while more:
-        chunk = file.read(CHUNK)
-        data = rest + chunk
-        more = bool(chunk)
-        start = 0
-        at = 0
-        sure = max(0, len(data) - _LOOKAHEAD) if more else len(data)
-        while at := data.find(b"\nFrom ", at, sure + 5) + 1:
-            if separator.match(data, at):
-                size += at - start
-                fits = size <= saved_mail.LARGEST_MESSAGE
-                offset += size
-                yield offset, b"".join([*parts, data[start:at]]) if fits else None, False
-                parts = []
-                size = 0
-                start = at
-        parts.append(data[start:sure])
-        size = size + sure - start
-        rest = data[sure:]
-        if size > saved_mail.LARGEST_MESSAGE:
-            parts = []
-            yield offset, None, False
-    if size:
-        yield offset + size, b"".join(parts) if parts else None, True
+def _unquoted(entry: Entry, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """As mboxrd is, unless the message shows that its writer quotes otherwise, or not at all."""
+    quoted = None if entry.mmdf else _QUOTED
+    known = entry.exported or _TAKEOUT.match(entry.line)
+    for number, chunk in enumerate(chunks):
+        if entry.cr:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if quoted and b">" in chunk and b">From" in chunk:
+            if not known and not number and _QUOTED_FIELD.search(saved_mail.header_of(chunk)):
+                quoted = _QUOTED_WORD
+                chunk = chunk.removeprefix(b">")
+            elif not known and (b"\nFrom " in chunk if entry.counted else _UNQUOTED.search(chunk)):
+                quoted = None
+            if quoted:
+                chunk, count = quoted.subn(b"\n", chunk)
+                entry.unquoted |= bool(count)
+        yield chunk
 
 
-def _message(saved: bytes, where: str, folder: tuple[str, ...], last: bool) -> SavedMessage:
-    takeout = _TAKEOUT.match(saved)
-    line = _ANY.match(saved)
-    start = saved.find(b"\n") + 1
-    newline = b"\r\n" if saved.endswith(b"\r\n") else b"\n"
-    whole = saved.endswith((b"\n" + newline, b"\r\n\n"))
-    spare = len(newline) if whole or (takeout and not last) else 0
-    saved = saved[start:]
-    quotes = 0
-    if b">From " in saved:
-        saved, quotes = _QUOTED.subn(b"\n", saved)
-    when = _time(line[1]) if line and line[1] else None
-    if not takeout and (exported := mbox_entry.original(saved)):
-        content, filing = exported
-        folder = _spelt(filing.folder) or folder
-        return SavedMessage(where, content, folder, filing.flags, frozenset(filing.labels), when)
-    saved = saved[: len(saved) - spare]
-    content, fields = saved_mail.restored(
-        saved, saved_mail.BY_TAKEOUT if takeout else saved_mail.BY_ANY
-    )
-    if not takeout and mbox_entry.FIELD in fields:  # another program has rewritten an export
-        filing = mbox_entry.read_filing(fields[mbox_entry.FIELD])
-        folder = _spelt(filing.folder) or folder
-        flags, labels = _flags(fields), frozenset(filing.labels)
-    elif takeout or "x-gmail-labels" in fields:
-        name, flags, labels = read_labels(fields.get("x-gmail-labels", ""))
-        folder = (name,)
-    else:
-        flags = _flags(fields)
-        labels = frozenset(names_in(fields.get("x-keywords", "")))
-    id = f"{int(takeout[1]):x}" if takeout else ""
-    doubtful = bool(quotes) or last or not whole  # the file may have been cut short, or added to
-    return SavedMessage(where, content, folder, flags, labels, when, id, doubtful)
+def _measure(saved: list[bytes] | Spool) -> tuple[int, bytes]:
+    """Its size and its last few bytes."""
+    if isinstance(saved, Spool):
+        return saved.size, saved.read(max(0, saved.size - 8), 8)
+    return len(saved[0]), saved[0][-8:]
 
 
-def _spelt(folder: tuple[str, ...]) -> tuple[str, ...]:
-    """As a server would, since the import reads a folder's name so."""
-    return tuple(encode_name(name).decode() for name in folder)
-
-
-def _flags(fields: dict[str, str]) -> Tags:
-    marks = fields.get("status", "") + fields.get("x-status", "")
-    bits = 0
-    with suppress(ValueError):
-        bits = int(fields.get("x-mozilla-status", "0"), 16)
-    return frozenset(
-        {flag for mark, flag in mbox_entry.STATUS.items() if mark in marks}
-        | {flag for bit, flag in _MOZILLA.items() if bits & bit}
+def _exported(
+    entry: Entry, saved: list[bytes] | Spool, where: str, folder: tuple[str, ...]
+) -> SavedMessage | Skip | None:
+    """None unless it is as an export wrote it."""
+    if not (entry.exported and (described := mbox_entry.described(next(iter(saved))))):
+        return None
+    start, end, filing = described
+    if end - start > saved_mail.LARGEST_MESSAGE:
+        return saved_mail.too_large(where)
+    size = _measure(saved)[0]
+    if not end < size or any(chunk.strip(b"\r\n") for chunk in part(saved, end, size)):
+        return None
+    content = next(chunks := part(saved, start, end), b"")
+    return SavedMessage(
+        where,
+        content,
+        marks.spelt(filing.folder) or folder,
+        filing.flags,
+        frozenset(filing.labels),
+        _time(entry),
+        rest=Spool(chunks) if len(content) < end - start else (),
     )
 
 
-def _time(text: bytes) -> float | None:
-    """Takeout puts a zone before the year. With none it is UTC."""
-    if found := _DATE.match(text):
+def _message(
+    entry: Entry,
+    saved: list[bytes] | Spool,
+    where: str,
+    folder: tuple[str, ...],
+    tag_names: Mapping[str, str],
+    language: int,
+) -> SavedMessage | Skip:
+    takeout = _TAKEOUT.match(entry.line)
+    size, ending = _measure(saved)
+    if size >= saved_mail.LARGEST_MESSAGE + WINDOW:
+        return saved_mail.too_large(where)
+    newline = next((end for end in (b"\r\r\n", b"\r\n") if ending.endswith(end)), b"\n")
+    spaced = ending.endswith(b"\n" + newline)
+    exact = entry.counted or entry.mmdf
+    if not exact and (spaced or (takeout and not entry.last)):
+        size -= len(newline)
+    message = marks.read_message(
+        part(saved, 0, size),
+        where,
+        folder,
+        arrived_at=_time(entry),
+        tag_names=tag_names,
+        unmarked=frozenset(),
+        added=marks.BY_TAKEOUT if takeout else marks.IN_MBOX,
+        language=language,
+    )
+    if isinstance(message, Skip):
+        return message
+    return replace(
+        message,
+        service_id=f"{int(takeout[1]):x}" if takeout else "",
+        # The file may have been cut short, or added to.
+        doubtful=entry.unquoted or entry.last or not (spaced or exact),
+    )
+
+
+def _time(entry: Entry) -> float | None:
+    """Takeout puts a zone before the year."""
+    text = entry.date
+    if found := _ZONE_FIRST.match(text):
         text = b" ".join(found.group(1, 3, 2))
-    with suppress(ValueError, OverflowError):
-        if parsed := parsedate_tz(text.decode("latin-1")):
-            return mktime_tz(parsed)
-    return None
+    return time_in(text.decode("latin-1"))

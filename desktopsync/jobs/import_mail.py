@@ -13,10 +13,17 @@ from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Phase
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.arrival import arrival
-from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
+from desktopsync.formats.mail.gmail_labels import folder_as_labels
+from desktopsync.formats.mail.saved_mail import (
+    ADDED,
+    IN_REMOVED,
+    PRESENT,
+    Remark,
+    SavedMessage,
+    Skip,
+)
 from desktopsync.importers.maildirs import decoded_folder
 from desktopsync.importers.steps import Place, Steps
-from desktopsync.importers.takeout import folder_as_labels
 from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
 from desktopsync.mirror import maildir
@@ -30,9 +37,6 @@ from desktopsync.sync.layouts.maildir.imported import id_for, index_downloads, i
 from desktopsync.sync.layouts.maildir.labels import LabelsFile, imported_tags
 from desktopsync.sync.results import Result, Yielded
 
-ADDED = "imported"
-PRESENT = "skipped as already in the copy"
-IN_REMOVED = "skipped as already in Removed"
 _BATCH = 2000
 _BATCH_BYTES = 50_000_000
 
@@ -80,7 +84,7 @@ class ImportMail(Job):
 
     def _finish(self, copy: MailCopy, progress: JobProgress) -> Result:
         counts = progress.counts()
-        if not counts.keys() & {ADDED, PRESENT, IN_REMOVED, saved_mail.TOO_LARGE}:
+        if not counts.keys() & saved_mail.OF_MESSAGES:
             bad = next((f for f in progress.findings() if f.label == saved_mail.UNREADABLE), None)
             progress.close()
             if bad:
@@ -107,6 +111,9 @@ class _Batch:
         self._copy = copy
         self._moves: dict[bytes | str, Move] = {}
         self._skips: list[Skip] = []
+        self._outcomes: dict[str, Skip] = {}
+        """By the staged file: how it is to be counted once it is in the copy."""
+        self._any_downloaded = copy.store.imports.any_downloaded()
         self._directories: dict[tuple[str, ...], str] = {}
         self._place: Place | None = None
         self._share = 0.0
@@ -120,7 +127,7 @@ class _Batch:
             context.check_halt()
             self._place = place or self._place
             if isinstance(found, SavedMessage):
-                size += len(found.content)
+                size += _BATCH_BYTES if found.rest else len(found.content)
                 found = self._stage(found)
             if found:
                 self._skips.append(found)
@@ -132,25 +139,32 @@ class _Batch:
         copy = self._copy
         moves = list(self._moves.values())
         copy.workspace.disk.flush([f"{copy.workspace.root}/{move.origin}" for move in moves])
-        made = len(copy.layout.renames.commit(moves, relabelled=any(move.tags for move in moves)))
+        made = copy.layout.renames.commit(moves, relabelled=any(move.tags for move in moves))
+        outcomes = [*self._skips, *(self._outcomes.pop(move.origin) for move in made)]
+        unplaced = msg("It could not be put into its folder of the copy.")
+        outcomes += (
+            Skip(saved_mail.UNREADABLE, o.where, unplaced) for o in self._outcomes.values()
+        )
         with copy.store.transaction():
-            if made:
-                progress.count(ADDED, made)
-            for skip in self._skips:
-                if skip.label == PRESENT:
-                    progress.count(PRESENT)
-                else:
+            for label in ADDED, PRESENT:
+                if number := sum(outcome.label == label for outcome in outcomes):
+                    progress.count(label, number)
+            for skip in outcomes:
+                if skip.label not in (ADDED, PRESENT):
                     progress.note(skip.label, as_text(skip.where), skip.detail)
             if self._place:
                 progress.advance(self._place)
         counts = progress.counts()
         share = self._share
         left = int((counts.get(ADDED, 0) + counts.get(PRESENT, 0)) * (1 - share) / (share or 1))
-        copy.context.report(Phase.PROCESSING, done=made + len(self._skips), left=max(0, left))
+        copy.context.report(Phase.PROCESSING, done=len(outcomes), left=max(0, left))
 
     def _stage(self, found: SavedMessage) -> Skip | None:
         copy = self._copy
-        digest = hashlib.sha256(found.content).digest()
+        running = hashlib.sha256()
+        for chunk in found.chunks():
+            running.update(chunk)
+        digest = running.digest()
         directory = self._directory(found.folder)
         id = id_for(found, digest, directory)
         # A service with labels keeps a message once. Elsewhere each folder needs its own file.
@@ -172,17 +186,19 @@ class _Batch:
             self._label(twins, key, found)
         if synced or twins or key in self._moves:
             return Skip(PRESENT, found.where)
+        if self._any_downloaded and is_downloaded(copy.workspace, found):
+            return Skip(PRESENT, found.where)
         if any(not spare.id and self._digest(spare) == digest for spare in spares):
             return Skip(IN_REMOVED, found.where)
-        if is_downloaded(copy.workspace, found):
-            return Skip(PRESENT, found.where)
-        origin = copy.workspace.staging.stage([found.content]).path[len(copy.workspace.root) + 1 :]
+        origin = copy.workspace.staging.stage(found.chunks()).path[len(copy.workspace.root) + 1 :]
         if (when := found.arrived_at) is None:
             when = arrival(found.content[: saved_mail.LONGEST_HEADER], copy.context.clock.now())
         stem = maildir.stem(copy.workspace.set_time(origin, when), IMPORTED, id, digest)
         name = maildir.file_name(stem, found.flags, copy.layout.directories.separator)
         tags = imported_tags(found.labels)
         self._moves[key] = Move(IMPORTED, id, origin, directory, name, digest, "", tags)
+        remark = found.remark or Remark(ADDED, "")
+        self._outcomes[origin] = Skip(remark.label, found.where, remark.detail)
         return None
 
     def _drop_damaged(self, twins: list[Item]) -> list[Item]:

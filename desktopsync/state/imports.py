@@ -9,6 +9,7 @@ from desktopsync.state.rows import IMPORTED, ITEM_COLUMNS, NEW, WANTED, Item, Mo
 
 _HERE = f"collection = {IMPORTED} AND name IS NOT NULL"
 _DOWNLOADED = f"collection NOT IN ({NEW}, {IMPORTED}) AND name IS NOT NULL"
+_MOST_ALIKE = 200
 _SELECT = f"SELECT {ITEM_COLUMNS} FROM items"
 
 
@@ -57,11 +58,6 @@ class Imports:
         ).get
         return found
 
-    def with_content(self, digest: bytes) -> list[Item]:
-        return self._items(
-            f"{_SELECT} INDEXED BY absent WHERE version IS NULL AND digest = ? AND {_HERE}", digest
-        )
-
     def starting(self, prefix: str) -> list[Item]:
         return self._items(f"{_SELECT} WHERE {_HERE} AND id BETWEEN ?1 AND ?1 || '~'", prefix)
 
@@ -69,11 +65,14 @@ class Imports:
         query = f"{_SELECT} WHERE collection IN (SELECT key FROM collections) AND id IN (?, ?)"
         return self._items(f"{query} AND name IS NOT NULL", id, id.zfill(16))
 
-    def without_heads(self, size: int) -> Iterator[list[Item]]:
-        query = f"{_SELECT} WHERE {_DOWNLOADED} AND (collection, id) > (?, ?) AND NOT EXISTS"
+    def without_heads(self, size: int, *, imported: bool) -> Iterator[list[Item]]:
+        which = (
+            f"{_HERE} AND id > ?2" if imported else f"{_DOWNLOADED} AND (collection, id) > (?1, ?2)"
+        )
+        query = f"{_SELECT} WHERE {which} AND NOT EXISTS"
         query += " (SELECT 1 FROM heads WHERE collection = items.collection AND id = items.id)"
         last = -1, ""
-        while items := self._items(f"{query} ORDER BY collection, id LIMIT ?", *last, size):
+        while items := self._items(f"{query} ORDER BY collection, id LIMIT ?3", *last, size):
             yield items
             last = items[-1].collection, items[-1].id
 
@@ -81,9 +80,15 @@ class Imports:
         with self._db:
             self._db.executemany("INSERT INTO heads VALUES (?, ?, ?)", heads)
 
-    def with_head(self, mark: bytes) -> list[Item]:
-        query = f"{_SELECT} JOIN heads USING (collection, id) WHERE mark = ? AND name IS NOT NULL"
-        return self._items(f"{query} LIMIT 20", mark)
+    def any_downloaded(self) -> bool:
+        query = "SELECT 1 FROM items WHERE collection IN (SELECT key FROM collections)"
+        return bool(self._db.execute(f"{query} AND name IS NOT NULL LIMIT 1").get)
+
+    def with_head(self, least: bytes, most: bytes, *, imported: bool) -> list[Item]:
+        query = f"SELECT {ITEM_COLUMNS} FROM heads INDEXED BY head_marks CROSS JOIN items"
+        query += " USING (collection, id) WHERE mark BETWEEN ? AND ?"
+        query += f" AND {_HERE if imported else _DOWNLOADED} LIMIT {_MOST_ALIKE}"
+        return self._items(query, least, most)
 
     # Pairing
 

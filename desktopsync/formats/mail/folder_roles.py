@@ -17,13 +17,16 @@ _USUAL = {
     "|envoyés|messages envoyés|éléments envoyés|enviados|elementos enviados|posta inviata"
     "|отправленные|送信済み|送信済みメール|已发送|已发送邮件|已发邮件|寄件備份"
     "|寄件匣|보낸편지함|보낸 편지함"
-    "|itens enviados|inviata|verzonden|verzonden items|verzonden berichten|wysłane|skickat|sendt",
+    "|itens enviados|inviata|verzonden|verzonden items|verzonden berichten|wysłane|skickat|sendt"
+    "|odeslaná pošta|odeslané",
     DRAFTS: "drafts|draft|entwürfe|brouillons|borradores|rascunhos|bozze|черновики"
-    "|下書き|草稿|草稿箱|임시보관함|임시 보관함|concepten|wersje robocze|kopie robocze|utkast",
+    "|下書き|草稿|草稿箱|임시보관함|임시 보관함|concepten|wersje robocze|kopie robocze|utkast"
+    "|koncepty",
     TRASH: "trash|bin|deleted|deleted items|deleted messages|papierkorb|gelöschte elemente"
     "|corbeille|papelera|lixeira|cestino|корзина|ゴミ箱|已删除|已删除邮件|垃圾桶|刪除的郵件"
     "|휴지통|지운 편지함|gelöschte objekte|éléments supprimés|elementos eliminados|itens excluídos"
-    "|posta eliminata|prullenbak|verwijderde items|kosz|papperskorg|удаленные|削除済みアイテム",
+    "|posta eliminata|prullenbak|verwijderde items|kosz|papperskorg|удаленные|削除済みアイテム"
+    "|koš",
     SPAM: "spam|junk|junk email|junk e-mail|bulk|bulk mail|спам|迷惑メール|垃圾邮件"
     "|垃圾郵件|스팸함|junk-e-mail|spamverdacht|courrier indésirable|correo no deseado"
     "|posta indesiderata|lixo eletrônico|ongewenste e-mail|skräppost",

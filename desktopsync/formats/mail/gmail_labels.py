@@ -19,7 +19,7 @@ _SPELLINGS = (
     "archiviert",
     "boîte de réception,envoyé|envoyés|messages envoyés,brouillons|brouillon,spam,corbeille,"
     "favoris|suivis|messages suivis,important|importants,non lus|non lu,ouvert|ouverts,"
-    "archivé|archivés",
+    "archivé|archivés|messages archivés",
     "recibidos,enviado|enviados,borradores|borrador,spam,papelera,destacado|destacados,"
     "importante|importantes,no leído|no leídos,abierto|abiertos,archivado|archivados",
     "posta in arrivo,inviati|posta inviata,bozze,spam,cestino,speciali,importante|importanti,"
@@ -151,3 +151,11 @@ def _label(name: str, language: int) -> str:
         if category[1] in _OTHER_CATEGORIES or (language > 0 and len(category[1]) > 1):
             return ""
     return name.removeprefix("IMAP_")
+
+
+def folder_as_labels(path: tuple[str, ...]) -> frozenset[str]:
+    """Over IMAP, Gmail shows a label as a folder. Not all of its own folders are labels."""
+    if path and path[0] in ("[Gmail]", "[Google Mail]"):
+        return read_labels(path[-1])[2] - {path[-1]}
+    name = "/".join(path)
+    return frozenset({"INBOX" if name.lower() == "inbox" else name} - {ARCHIVE, ""})

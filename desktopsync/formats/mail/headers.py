@@ -17,7 +17,7 @@ from desktopsync.formats.mail.saved_mail import header_of
 LONGEST_FIELD = 10_000
 MOST_REFERENCES = 100
 
-_EARLIEST = 86_400 * 366  # a clock that was never set says 1970
+EARLIEST = 86_400 * 366  # a clock that was never set says 1970
 _AHEAD_S = 86_400 * 366
 _FIELD = re.compile(
     r"\n(from|to|b?cc|subject|date|message-id|references|(?:in-)?reply-to)[ \t]*:"
@@ -25,6 +25,8 @@ _FIELD = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _PEOPLE = {"from": "sender", "to": "to", "cc": "cc", "bcc": "bcc", "reply-to": "reply_to"}
+_NO_PART_OF_A_DATE = re.compile(r"\(.*|\b(?:GMT|UTC?)(?=[+-]\d)|[A-Za-z ]+ Time$|[年月日]")
+_DAY_FIRST = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.\d\d")
 _ID = re.compile(r"<\s*([^<>\s]+)\s*>")
 _BARE_ADDRESS = re.compile(r"(^|, )<([^<>]*)>")
 
@@ -113,23 +115,33 @@ def _people(value: str) -> str:
 
 
 def _sent(value: str) -> float | None:
+    date = time_in(value)
+    return date if date and EARLIEST < date < time.time() + _AHEAD_S else None
+
+
+def time_in(value: str) -> float | None:
+    """A date as the standard or any common program writes it. With no zone it is UTC."""
     if not (value := value.strip()[:100]):
         return None
     try:
-        sent = _moment(value)
-        date = (sent if sent.tzinfo else sent.replace(tzinfo=UTC)).timestamp()
+        moment = _moment(value)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, ArithmeticError):
         return None
-    return date if _EARLIEST < date < time.time() + _AHEAD_S else None
 
 
 def _moment(value: str) -> datetime:
     if " PM" not in value and " AM" not in value:  # which would pass for a time zone
         try:
-            return parsedate_to_datetime(value)
+            moment = parsedate_to_datetime(value)
+            # Some programs wrote 104 for 2004.
+            return moment if moment.year > 199 else moment.replace(moment.year + 1900)
         except ValueError:
             pass
     from dateutil.parser import parse
 
-    moment: datetime = parse(value, default=datetime.min)
+    value = _NO_PART_OF_A_DATE.sub(" ", value)
+    moment = parse(value, default=datetime.min, dayfirst=bool(_DAY_FIRST.search(value)))
+    if moment.year == datetime.min.year:
+        raise ValueError("no year")
     return moment

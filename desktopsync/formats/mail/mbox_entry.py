@@ -55,14 +55,11 @@ def entry(filing: Filing, arrived_at: float, size: int, chunks: Iterable[bytes])
     yield held + (b"\n" if chunk.endswith(b"\n") else b"\n\n")
 
 
-def original(saved: bytes) -> tuple[bytes, Filing] | None:
-    """`saved` follows the separator, and is unquoted. None unless it is as an export wrote it."""
+def described(saved: bytes) -> tuple[int, int, Filing] | None:
+    """Where the message starts and ends in what follows the separator, once that is unquoted."""
     if not (added := _ADDED.match(saved)):
         return None
-    end = added.end() + int(added[2])
-    if not end < len(saved) or saved[end:].strip(b"\r\n"):
-        return None
-    return saved[added.end() : end], read_filing(added[1].decode())
+    return added.end(), added.end() + int(added[2]), read_filing(added[1].decode())
 
 
 @lru_cache(256)

@@ -39,6 +39,10 @@ NOT_MAIL, EMPTY = "skipped as not mail", "skipped as empty"
 TOO_LARGE, UNREADABLE = "skipped as too large", "skipped as unreadable"
 DELETED_THERE, STUB = "skipped as deleted", "skipped as incomplete"
 UNSUPPORTED, BOOKKEEPING = "skipped as unsupported", "skipped as a mail program's own data"
+OF_MESSAGES = frozenset(
+    {ADDED, INCOMPLETE, IN_DOUBT, PRESENT, IN_REMOVED, TOO_LARGE, DELETED_THERE, STUB}
+)
+"""Any of these shows that the source has mail."""
 
 
 class Remark(Struct, frozen=True):

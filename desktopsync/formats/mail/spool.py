@@ -16,16 +16,18 @@ class Spool:
         self.size = sum(map(self._file.write, chunks))
 
     def __iter__(self) -> Iterator[bytes]:
-        for at in range(0, self.size, CHUNK):
-            self._file.seek(at)
-            yield self._file.read(CHUNK)
+        return (self.read(at, CHUNK) for at in range(0, self.size, CHUNK))
+
+    def read(self, at: int, size: int) -> bytes:
+        self._file.seek(at)
+        return self._file.read(size)
 
 
 def part(chunks: Iterable[bytes], start: int, end: int) -> Iterator[bytes]:
     """As a slice of their bytes."""
     for chunk in chunks:
-        if end <= 0:
-            return
         if start < len(chunk):
             yield chunk[max(0, start) : end]
         start, end = start - len(chunk), end - len(chunk)
+        if end <= 0:
+            return

@@ -53,8 +53,9 @@ class MailArrivals:
                 os.unlink(body.path)
             else:
                 staged.append(body.path)
-                if any_imports and (variant := imported.superseded(self._workspace, fetched)):
-                    outdone.add(variant)
+                if any_imports:
+                    home = self._directories.of(item.collection, fetched.entry.tags or frozenset())
+                    outdone.update(imported.superseded(self._workspace, fetched, home, outdone))
             moves.append(self._arrival(item, fetched.entry, twin or body, fetched.arrived_at))
         self._workspace.disk.flush(staged)
         self._renames.commit(moves, relabelled=any_labels(moves, paired))

@@ -15,7 +15,12 @@ from desktopsync.mirror import maildir
 from desktopsync.state.rows import IMPORTED, Item
 from desktopsync.sync.layouts.maildir.arrivals import MailArrivals
 from desktopsync.sync.layouts.maildir.directories import Directories
-from desktopsync.sync.layouts.maildir.imported import IMPORT_ID, content_of_file, head_of
+from desktopsync.sync.layouts.maildir.imported import (
+    IMPORT_ID,
+    content_of_file,
+    head_of,
+    index_heads,
+)
 from desktopsync.sync.layouts.maildir.recognise import heads_of
 from desktopsync.sync.layouts.maildir.renames import Renames
 from desktopsync.sync.layouts.samples import samples
@@ -42,6 +47,10 @@ class ImportPairing:
         """False if it had to yield. Nothing is asked about twice."""
         store = self._workspace.store
         context = self._workspace.context
+        if any(store.wanted(keys, math.inf, 1)):  # a download may take an import's place
+            for _ in index_heads(self._workspace, imported=True):
+                if context.should_yield():
+                    return False
         if source.identifies:
             rounds = self._by_id(source, keys)
         elif source.renumbers:

@@ -3,49 +3,77 @@
 import hashlib
 import os
 import re
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from desktopsync.core.model import Fetched
-from desktopsync.formats.mail import saved_mail
+from desktopsync.formats.mail import likeness, saved_mail
 from desktopsync.formats.mail.saved_mail import SavedMessage
+from desktopsync.formats.mail.spool import CHUNK
+from desktopsync.mirror.disk import digest_of
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.workspace import Workspace
 
 IMPORT_ID = re.compile(r"g([0-9a-f]+)-[0-9a-f]+(-x)?")
+_REBUILT = "-r"
 _BATCH = 2000
 
 
 def id_for(found: SavedMessage, digest: bytes, directory: str) -> str:
     """It is in the file's name, so it carries all that pairing needs through a loss of state."""
     own = hashlib.sha256(digest + directory.encode()).hexdigest()[:16]
-    return f"g{found.service_id}-{own[:8]}{'-x' * found.doubtful}" if found.service_id else own
+    if found.service_id:
+        return f"g{found.service_id}-{own[:8]}{'-x' * found.doubtful}"
+    return own + _REBUILT * found.rebuilt
 
 
-def superseded(workspace: Workspace, fetched: Fetched) -> Item | None:
-    """An import of this very message that differs from it, as in its line ends."""
-    if fetched.body.size > saved_mail.LARGEST_MESSAGE:
-        return None
+def superseded(
+    workspace: Workspace, fetched: Fetched, home: str, taken: Container[Item]
+) -> list[Item]:
+    """The imports of this very message that differ from it, as in their quoting.
+
+    Those in its `home` directory, or else one that is elsewhere: each other folder's may have
+    a message of its own on the server.
+    """
     imports = workspace.store.imports
-    content = Path(fetched.body.path).read_bytes()
-    if own := saved_mail.message_id(saved_mail.header_of(content)):
+    path = fetched.body.path
+    header = _head(path)[0]
+    if own := saved_mail.message_id(header):
         for item in imports.starting(f"g{fetched.entry.id.lstrip('0')}-"):
             if saved_mail.message_id(head_of(workspace, item)[0]) == own:
-                return item
-    saved = content.replace(b"\r\n", b"\n")
-    forms = {
-        saved_mail.restored(saved, added)[0] for added in (saved_mail.BY_SYNCERS, saved_mail.BY_ANY)
-    }
-    digests = (hashlib.sha256(form).digest() for form in forms - {content})
-    return next((item for digest in digests for item in imports.with_content(digest)), None)
+                return [item]
+    forms = [
+        item
+        for item in imports.with_head(*likeness.near(likeness.mark(header)), imported=True)
+        if item not in taken
+        and likeness.alike(
+            _chunks(path),
+            _chunks(f"{workspace.root}/{item.path}"),
+            rebuilt=item.id.endswith(_REBUILT),
+        )
+    ]
+    if workspace.spec.labels:  # such a service keeps a message once
+        return forms
+    return [item for item in forms if item.directory == home] or forms[:1]
+
+
+def index_heads(workspace: Workspace, *, imported: bool) -> Iterator[None]:
+    """Of imports, for `superseded`, or of downloads, for `is_downloaded`. Yields between batches.
+
+    Each header is read only once.
+    """
+    for items in workspace.store.imports.without_heads(_BATCH, imported=imported):
+        workspace.context.check_halt()
+        heads = ((item, head_of(workspace, item)[0]) for item in items)
+        marks = [(item.collection, item.id, likeness.mark(head)) for item, head in heads if head]
+        workspace.store.imports.add_heads(marks)
+        yield
 
 
 def index_downloads(workspace: Workspace) -> None:
-    """For `is_downloaded`. Each header is read only once."""
-    for items in workspace.store.imports.without_heads(_BATCH):
-        workspace.context.check_halt()
-        heads = ((item, head_of(workspace, item)[0]) for item in items)
-        workspace.store.imports.add_heads([(i.collection, i.id, _print(h)) for i, h in heads if h])
+    for _ in index_heads(workspace, imported=False):
+        pass
 
 
 def is_downloaded(workspace: Workspace, found: SavedMessage) -> bool:
@@ -54,24 +82,22 @@ def is_downloaded(workspace: Workspace, found: SavedMessage) -> bool:
     header = saved_mail.header_of(found.content[: saved_mail.LONGEST_HEADER])
     if found.service_id and (own := saved_mail.message_id(header)):
         for item in imports.downloaded(found.service_id):
-            intact = (
-                hashlib.sha256(content := content_of_file(workspace, item)).digest() == item.digest
-            )
-            if intact and saved_mail.message_id(saved_mail.header_of(content)) == own:
+            if saved_mail.message_id(head_of(workspace, item)[0]) == own and _intact(
+                workspace, item
+            ):
                 return True
     return any(
-        saved_mail.normal(content_of_file(workspace, item)) == saved_mail.normal(found.content)
-        for item in imports.with_head(_print(header))
+        likeness.alike(
+            found.chunks(), _chunks(f"{workspace.root}/{item.path}"), rebuilt=found.rebuilt
+        )
+        and _intact(workspace, item)
+        for item in imports.with_head(*likeness.near(likeness.mark(header)), imported=False)
     )
 
 
 def head_of(workspace: Workspace, item: Item) -> tuple[bytes, int]:
     """Its header and its size."""
-    with suppress(OSError), open(f"{workspace.root}/{item.path}", "rb") as file:
-        return saved_mail.header_of(file.read(saved_mail.LONGEST_HEADER)), os.fstat(
-            file.fileno()
-        ).st_size
-    return b"", 0
+    return _head(f"{workspace.root}/{item.path}")
 
 
 def content_of_file(workspace: Workspace, item: Item) -> bytes:
@@ -80,5 +106,18 @@ def content_of_file(workspace: Workspace, item: Item) -> bytes:
     return b""
 
 
-def _print(header: bytes) -> bytes:
-    return hashlib.sha256(saved_mail.normal(header)).digest()[:8]
+def _intact(workspace: Workspace, item: Item) -> bool:
+    return digest_of(f"{workspace.root}/{item.path}") == item.digest
+
+
+def _head(path: str) -> tuple[bytes, int]:
+    with suppress(OSError), open(path, "rb") as file:
+        start = file.read(saved_mail.LONGEST_HEADER)
+        return saved_mail.header_of(start), os.fstat(file.fileno()).st_size
+    return b"", 0
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    with suppress(OSError), open(path, "rb") as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
