@@ -141,7 +141,7 @@ class _Batch:
             self._present += 1
             return
         body = self._workspace.staging.stage([found.content])
-        title = (found.title or "Untitled") + extension
+        title = (found.title.lstrip(".~#") or "Untitled") + extension
         if target := self._put(body, self._directory(name, ()), title):
             self._gists[its_gist] = target
 

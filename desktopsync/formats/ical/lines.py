@@ -37,7 +37,11 @@ class Lines:
         self.add(name, value.replace("\\", "%5C"), params)
 
     def text(self, name: str, value: str) -> None:
-        self.add(name, value.replace("\r\n", "\n").translate(_ESCAPES))
+        self.add(name, escaped(value))
+
+
+def escaped(text: str) -> str:
+    return text.replace("\r\n", "\n").translate(_ESCAPES)
 
 
 def folded(line: str) -> bytes:

@@ -1,5 +1,6 @@
 """Finds the file that has an event or a contact already, although it may be worded otherwise."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -19,11 +20,10 @@ RECORDS = Content.EVENTS, Content.CONTACTS
 _MOST_COMPARED = 20
 
 
-def content_at(root: str, path: str) -> bytes:
-    """Empty if it cannot be read."""
+def content_at(root: str, path: str, largest: int = LARGEST_RECORD) -> bytes:
+    """Empty if it cannot be read, or is too large."""
     with suppress(OSError), open(f"{root}/{path}", "rb") as file:
-        content = file.read(LARGEST_RECORD + 1)
-        return content if len(content) <= LARGEST_RECORD else b""
+        return file.read() if os.fstat(file.fileno()).st_size <= largest else b""
     return b""
 
 

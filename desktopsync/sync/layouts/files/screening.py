@@ -1,7 +1,7 @@
 """Looks into new files of events or contacts before they are sent.
 
-One with records that the account holds, or that cannot be sent as it is, gives way to a file for
-each of its other records. So nothing is doubled, and an odd record is a problem by itself.
+A file of several gives way to a file for each one that the account lacks. So nothing is doubled,
+and an odd record is a problem by itself.
 """
 
 import hashlib
@@ -26,7 +26,7 @@ from desktopsync.sync.layouts.workspace import Workspace
 _PASSED, _DROPPED = "screened files", "dropped meaning"
 _Dropped = dict[str, tuple[float, str]]
 _LISTED_S = 86_400
-_MOST_RECORDS = 50_000
+_MOST_RECORDS, _LARGEST_FILE = 50_000, 100_000_000
 
 
 def dropped_meaning(workspace: Workspace) -> list[ProblemRow]:
@@ -83,7 +83,7 @@ class Screening:
         return False
 
     def _screen(self, item: Item) -> None:
-        data = content_at(self._workspace.root, item.path)
+        data = content_at(self._workspace.root, item.path, _LARGEST_FILE)
         if data and hashlib.sha256(data).digest() != item.digest:
             self._workspace.request_rescan()
             return
@@ -99,18 +99,21 @@ class Screening:
             its_gist = records.gist(record.content)
             if index.holder(record.content, its_gist) in (None, item.path):
                 fresh.setdefault(its_gist, record)
-        dropped = self._would_drop(data)
-        parts_do_better = dropped is None and (
-            len(found) > 1 or self._would_drop(found[0].content) is not None
+        names = {_name(record, key, is_events): record for key, record in fresh.items()}
+        is_part = len(found) == 1 and item.name in names  # of a file that was looked into
+        as_it_is = len(fresh) == len(found) == 1 and (
+            is_part
+            or self._would_drop(data) is not None
+            or self._would_drop(found[0].content) is None
         )
-        if parts_do_better or len(fresh) < len(found):
-            self._split(item, fresh, ".ics" if is_events else ".vcf")
-            return
-        self._passed.add(_mark(item))
-        if len(found) == 1:
-            index.add(next(iter(fresh)), item.path)
-        if dropped:
+        losses = (self._would_drop(record.content) or () for record in fresh.values())
+        if not is_part and (dropped := sorted(set(chain.from_iterable(losses)))):
             self._dropped[item.path] = time.time(), pack(dropped_text(dropped))
+        if as_it_is:
+            self._passed.add(_mark(item))
+            index.add(next(iter(fresh)), item.path)
+        else:
+            self._split(item, names)
 
     def _would_drop(self, content: bytes) -> list[str] | None:
         """None if it cannot be sent at all."""
@@ -127,13 +130,14 @@ class Screening:
             self._indexes[directory].read(self._workspace, paths, by_meaning=True)
         return self._indexes[directory]
 
-    def _split(self, item: Item, fresh: dict[bytes, records.Record], extension: str) -> None:
+    def _split(self, item: Item, parts: dict[str, records.Record]) -> None:
         """The names follow from the contents, so doing it again after a crash adds nothing."""
         workspace = self._workspace
         directory = f"{workspace.root}/{item.directory}"
         staged = {}
-        for its_gist, record in fresh.items():
-            name = marked_name(record.title + extension, its_gist.hex(), folder=False)
+        for name, record in parts.items():
+            if name == item.name:
+                name = marked_name(name, "", folder=False)
             if not os.path.lexists(f"{directory}/{name}"):
                 staged[workspace.staging.stage([record.content]).path] = f"{directory}/{name}"
         workspace.disk.flush(list(staged))
@@ -142,6 +146,12 @@ class Screening:
         workspace.disk.flush([directory])
         self._clearer.withdraw([item])
         workspace.request_rescan()
+
+
+def _name(record: records.Record, its_gist: bytes, is_event: bool) -> str:
+    """One that starts with a sign could pass for an editor's temporary file."""
+    title = record.title.lstrip(".~#") + (".ics" if is_event else ".vcf")
+    return marked_name(title, its_gist.hex(), folder=False)
 
 
 def _mark(item: Item) -> str:

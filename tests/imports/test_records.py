@@ -1,0 +1,148 @@
+"""Events, contacts and Drive files, through the whole engine, and on to the simulator."""
+
+import os
+import time
+import zipfile
+from collections import Counter
+
+import pytest
+
+from tests.drive.test_two_way import in_drive
+from tests.restore.conftest import computer, google  # noqa: F401
+from tests.restore.parts import NEW, named
+from tests.restore.test_google import SERVICES, live
+from tests.support import finished
+
+PRESENT = "skipped as already in the copy"
+
+
+def event(uid, *lines, start="DTSTART:20260302T090000Z"):
+    return ["BEGIN:VEVENT", f"UID:{uid}", f"SUMMARY:{uid}", start, *lines, "END:VEVENT"]
+
+
+def calendar(*events, name="Club"):
+    lines = (line for each in events for line in each)
+    return "\r\n".join(["BEGIN:VCALENDAR", f"X-WR-CALNAME:{name}", *lines, "END:VCALENDAR", ""])
+
+
+def card(name, *lines):
+    return "\r\n".join(["BEGIN:VCARD", "VERSION:3.0", f"FN:{name}", *lines, "END:VCARD", ""])
+
+
+CLUB = calendar(
+    event("Choir", "RECURRENCE-ID:20260309T090000Z", start="DTSTART:20260309T100000Z"),
+    event("Odd", start="DTSTART:soon"),
+    event("Picnic", "CATEGORIES:Outdoors", "DTSTAMP:20260101T000000Z"),
+    event("Choir", "RRULE:FREQ=WEEKLY;COUNT=4"),
+)
+PEOPLE = card("Sample Desk", "TEL:555 0100") + card("Sample Sales", "EMAIL:sales@example.com")
+
+
+@pytest.fixture
+def takeout(tmp_path):
+    files = {
+        "Calendar/Club.ics": CLUB,
+        "Contacts/All Contacts/All Contacts.vcf": PEOPLE,
+        "Contacts/My Contacts/My Contacts.vcf": PEOPLE,
+        "Drive/Work/Notes.txt": "leeks",
+        "Drive/Work/Invitation.ics": calendar(event("Party")),
+    }
+    with zipfile.ZipFile(path := tmp_path / "takeout-20260101T000000Z-001.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(f"Takeout/{name}", (2015, 6, 15, 12, 0, 0)), text)
+    return path
+
+
+def imported(one, name, path):
+    reports = one.reports(one.client.import_all(name, [path]))
+    return sum((Counter(report.counts) for report in reports.values()), Counter())
+
+
+def files(root):
+    found = (
+        path for top in ("Calendar", "Contacts", "Drive") for path in (root / top).rglob("*.*")
+    )
+    return sorted(p.relative_to(root).as_posix() for p in found if p.is_file() and p.name[0] != ".")
+
+
+def test_a_takeout_is_imported_once_verified_and_restored(computer, google, takeout):  # noqa: F811
+    one = computer(clock=google.clock)
+    one.client.add_archive("old", root := one.home / "old")
+    assert imported(one, "old", takeout) == {"imported": 6, PRESENT: 2, "skipped as unreadable": 1}
+    assert files(root) == [
+        "Calendar/Club (imported)/2026-03-02 Choir.ics",
+        "Calendar/Club (imported)/2026-03-02 Picnic.ics",
+        "Contacts/Address book (imported)/Sample Desk.vcf",
+        "Contacts/Address book (imported)/Sample Sales.vcf",
+        "Drive/My Drive (imported)/Work/Invitation.ics",
+        "Drive/My Drive (imported)/Work/Notes.txt",
+    ]
+    assert time.gmtime((root / files(root)[-1]).stat().st_mtime)[:2] == (2015, 6)
+    assert imported(one, "old", takeout) == {PRESENT: 8, "skipped as unreadable": 1}
+
+    one.add_google("new", google, NEW, SERVICES)
+    reports = one.reports(one.client.restore("old", "new"))
+    (club,) = (each for each in google.calendar.calendars(NEW).values() if each.name == "Club")
+    assert {e["summary"]: bool(e.get("recurrence")) for e in live(club)} == {
+        "Choir": True,
+        "Picnic": False,
+    }
+    assert len(club.events) == 3
+    assert len(google.people.books[NEW].people) == 2
+    assert sorted(in_drive(google.drive.stores[NEW])) == ["Work/Invitation.ics", "Work/Notes.txt"]
+    assert "CATEGORIES" in str(named(reports["calendar"], "left out"))
+    assert imported(one, "new", takeout) == {PRESENT: 8, "skipped as unreadable": 1}
+
+    for path in files(root)[::2]:
+        (root / path).write_text("damaged")
+    checked = [finished(one.client, [task]) for task in one.client.verify("old")]
+    assert sum(task.report.lost for task in checked) == 3
+
+
+def test_another_version_is_kept_but_not_another_stamp(computer, tmp_path):  # noqa: F811
+    one = computer()
+    one.client.add_archive("old", root := one.home / "old")
+    for lines, added in (["DTSTAMP:20260101"], 1), (["DTSTAMP:20260202"], 0), (["LOCATION:A"], 1):
+        (path := tmp_path / "one.ics").write_text(calendar(event("Choir", *lines)))
+        assert imported(one, "old", path)["imported"] == added
+    assert len(files(root)) == 2
+
+
+def test_a_live_account_sends_no_import_and_has_it_once_when_restored(computer, google, takeout):  # noqa: F811
+    one = computer(clock=google.clock)
+    root = one.add_google("new", google, NEW, SERVICES)
+    one.client.set_two_way("new", True)
+    assert imported(one, "new", takeout)["imported"] == 6
+    before = files(root)
+    one.sync("new")
+    assert (files(root), one.client.problems()) == (before, [])
+    assert not google.people.books[NEW].people and not in_drive(google.drive.stores[NEW])
+    assert not any(each.events for each in google.calendar.calendars(NEW).values())
+
+    one.reports(one.client.restore("new", "new"))
+    google.clock.advance(3600)
+    one.sync("new")
+    assert len(files(root)) == 6
+    assert "imported" not in str(files(root))
+    checked = [finished(one.client, [task]) for task in one.client.verify("new")]
+    assert sum(task.report.lost for task in checked) == 0
+
+
+def test_a_file_dropped_twice_is_sent_once_but_for_its_odd_record(computer, google):  # noqa: F811
+    one = computer(clock=google.clock)
+    root = one.add_google("new", google, NEW, ["calendar", "contacts"])
+    one.client.set_two_way("new", True)
+    one.sync("new")
+    for more in "", card("Sample Post", "TEL:555 0101"):
+        for name, text in {
+            f"Calendar/{NEW}/club.ics": CLUB,
+            "Contacts/all.vcf": PEOPLE + card("Sample Odd", "BDAY:never") + more,
+        }.items():
+            (root / name).write_text(text)
+            os.utime(root / name, (time.time() - 60,) * 2)
+        finished(one.client, one.client.sync("new"))
+    assert len(live(google.calendar.calendars(NEW)[NEW])) == 2
+    assert len(google.people.books[NEW].people) == 3
+    problems = str(one.client.problems())
+    assert len(one.client.problems()) == 3
+    assert all(word in problems for word in ("/Odd (", "/Sample Odd (", "CATEGORIES"))
