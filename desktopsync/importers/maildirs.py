@@ -2,78 +2,81 @@
 
 import os
 import re
-from contextlib import suppress
 
-from desktopsync.core.messages import msg, term
+from msgspec.structs import replace
+
+from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED
-from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.folder_names import decode_name
-from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
-from desktopsync.importers.steps import Place, Steps
-from desktopsync.importers.takeout import ARCHIVE, names_in
+from desktopsync.formats.mail.saved_mail import SavedMessage
+from desktopsync.importers import keywords, single
+from desktopsync.importers.entries import Entry, OnDisk
+from desktopsync.importers.steps import DONE, Format, Items, Reading
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
-from desktopsync.mirror.names import as_text
 
 _LIEER = re.compile(r"([0-9a-f]{11,16})(?:[:;!]2,[A-Za-z]*)?")
 _DOWNLOADED = re.compile(r"([0-9]{1,12})[._].*,U=\d")
-_FIELD = re.compile(saved_mail.FIELD)
+_LETTERS = re.compile(r"[:;!]2,([A-Za-z]*)\Z")
+_KEYWORD = re.compile(rb"^(\d{1,2}) (\S+)", re.M)
+_BOOKKEEPING = "dovecot-", "dovecot.", "maildirfolder", "maildirsize", "courierimap", "courierpop"
 
 
-def files(path: str) -> list[tuple[bytes, str]]:
-    """(name, path), in an order that reading a message in a mail program does not change."""
-    found = []
-    for part in maildir.PARTS[:2]:
-        with suppress(FileNotFoundError):
-            names = (name for name in os.listdir(f"{path}/{part}") if name[0] != ".")
-            found += [(os.fsencode(name), f"{path}/{part}/{name}") for name in names]
-    return sorted(found)
+def is_maildir(folder: Entry) -> bool:
+    def has(name: str) -> bool:
+        return bool((part := folder.find(name)) and part.is_folder)
+
+    return has("cur") or (has("new") and (has("tmp") or len(folder.children) == 1))
 
 
-def read(path: str, folder: tuple[str, ...]) -> SavedMessage | Skip:
-    name = os.path.basename(path)
-    if os.path.islink(path) or not os.path.isfile(path):
-        gone = not os.path.lexists(path)
-        why = msg("Another program has just moved it.") if gone else msg("It is no ordinary file.")
-        return Skip(saved_mail.UNREADABLE, path, why)
-    try:
-        with open(path, "rb") as file:
-            if (stat := os.fstat(file.fileno())).st_size > saved_mail.LARGEST_MESSAGE:
-                return saved_mail.too_large(path)
-            content = file.read()
-    except OSError as error:
-        return Skip(saved_mail.UNREADABLE, path, msg("{reason}.", reason=term(error.strerror)))
-    if skip := saved_mail.too_long(content, path):
-        return skip
-    content, fields = saved_mail.restored(content, saved_mail.BY_SYNCERS)
-    if not (_FIELD.match(content) or content.startswith((b"From ", b">From "))):
-        return Skip(saved_mail.NOT_MAIL if content.strip() else saved_mail.EMPTY, path)
-    # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.
-    arrived_at = arrival_time(name, stat.st_mtime)
-    named = _DOWNLOADED.match(name)
+def is_part(folder: Entry | None) -> bool:
+    """Whether it is the `cur`, `new` or `tmp` of a Maildir."""
+    if not (folder and folder.name in maildir.PARTS and folder.parent):
+        return False
+    return folder.parent.fact(is_maildir)
+
+
+def is_bookkeeping(entry: Entry) -> bool:
+    if entry.name == "subscriptions":
+        return bool(entry.parent and entry.parent.fact(is_maildir))
+    return entry.name.startswith(_BOOKKEEPING)
+
+
+def _keywords(part: Entry) -> dict[str, str]:
+    """Dovecot gives each a small letter in the names of files."""
+    listed = part.sibling("dovecot-keywords")
+    lines = _KEYWORD.findall(listed.start) if listed else []
+    return {chr(ord("a") + int(number)): decode_name(name) for number, name in lines}
+
+
+def _read(entry: Entry, at: Reading) -> Items:
+    if isinstance(entry, OnDisk) and os.path.islink(entry.where):
+        raise ValueError(msg("It is no ordinary file"))
+    name = entry.name
     lieer = _LIEER.fullmatch(name)
-    return SavedMessage(
-        path,
-        content,
-        (ARCHIVE,) if lieer else folder,
-        maildir.flags(name) - {DELETED},  # with it, a mail program would erase the file
-        frozenset(names_in(fields.get("x-keywords", ""))),
+    flags, is_ours = maildir.flags(name), bool(maildir.parse(f"cur/{name}"))
+    is_thunderbirds = not (info := _LETTERS.search(name)) and b"X-Mozilla-Status:" in entry.start
+    # Unless they are told otherwise, mbsync and offlineimap leave the time of the download.
+    arrived_at = arrival_time(name, entry.modified_at)
+    named = _DOWNLOADED.match(name)
+    found = single.read(
+        entry,
+        () if lieer else at.folder,
+        None if is_thunderbirds else flags - {DELETED} if is_ours else flags,
         None if named and abs(int(named[1]) - arrived_at) < 60 else arrived_at,
-        f"{int(lieer[1], 16):x}" if lieer else "",
-        doubtful=True,  # nothing would show that the file was cut short
+        trust_time=is_ours,
     )
-
-
-def steps(path: str, folder: tuple[str, ...], after: Place) -> Steps:
-    if not folder:
-        own = as_text(os.path.basename(path)).lstrip(".")
-        folder = ("INBOX" if own.lower() in ("maildir", "mail", "") else own,)
-    names = files(path)
-    for number, (name, file) in enumerate(names, 1):
-        if name > after.name:
-            yield Place(after.source, name=name), number / len(names), read(file, folder)
+    if isinstance(found, SavedMessage):
+        if info and entry.parent and (known := entry.parent.fact(_keywords)):
+            found = keywords.added(found, [known[one] for one in info[1] if one in known])
+        if lieer:
+            found = replace(found, service_id=f"{int(lieer[1], 16):x}")
+    yield DONE, 1, found
 
 
 def decoded_folder(folder: tuple[str, ...]) -> tuple[str, ...]:
     """Programs name a directory as the server spells the folder."""
     return tuple(decode_name(name.encode()) if name.isascii() else name for name in folder)
+
+
+FORMAT = Format(lambda entry: is_part(entry.parent), _read)

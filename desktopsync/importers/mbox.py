@@ -13,7 +13,7 @@ from desktopsync.formats.mail.gmail_labels import language_of
 from desktopsync.formats.mail.headers import time_in
 from desktopsync.formats.mail.saved_mail import Remark, SavedMessage, Skip
 from desktopsync.formats.mail.spool import Spool, part
-from desktopsync.importers import entries
+from desktopsync.importers import entries, thunderbird
 from desktopsync.importers.mbox_entries import WINDOW, Entries, Entry, first_separator
 from desktopsync.importers.steps import Format, Items, Reading
 
@@ -35,8 +35,9 @@ def is_mbox(start: bytes) -> bool:
 
 
 def _read(entry: entries.Entry, at: Reading) -> Items:
+    tags = thunderbird.tag_names(entry)
     with entry.open() as file:
-        for end, found in messages(file, entry.where, at.own_folder, at.offset):
+        for end, found in messages(file, entry.where, at.own_folder, at.offset, tags):
             yield end, min(1, end / max(1, entry.size)), found
 
 

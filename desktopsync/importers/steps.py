@@ -9,13 +9,10 @@ from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
 from desktopsync.formats.saved_items import SavedContact, SavedEvent, SavedFile
 from desktopsync.importers.entries import Entry
 
-UNSUPPORTED = "skipped as an unsupported format"
 NOT_TAKEN = "skipped as this account has no place for it"
-OTHER_PRODUCT = "skipped as another Google product"
+OTHER_PRODUCT = "skipped as other Google data"
 MISSING_PART = "missing from the Takeout"
-INCOMPLETE = "missing from an imported message"
-NOTES = frozenset({MISSING_PART, INCOMPLETE})
-"""These are remarks, and no items that were found."""
+"""A remark, and no item that was found."""
 DONE = -1
 """The offset after a file's last item."""
 
