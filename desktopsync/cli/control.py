@@ -60,6 +60,8 @@ def sync(
         if name is not None and start_over:
             _say_lost_with_copy(client, name)
             client.start_over(name)
+            if any(a.archive and a.name.casefold() == name.casefold() for a in client.accounts()):
+                return []
         if name is not None and accept_host:
             client.accept_host(name)
         return client.sync(name, full=full, collection=collection) or nothing_to_do(client)

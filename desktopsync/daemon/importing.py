@@ -11,9 +11,6 @@ from desktopsync.core.status import Errand, TaskStatus
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
-from desktopsync.importers import walk
-
-contents = getattr(walk, "contents", lambda *_: ())
 
 
 class Importing:
@@ -75,6 +72,8 @@ def _takers(account: LiveAccount) -> dict[Content, str]:
 
 def _taken(account: LiveAccount, path: str, takers: dict[Content, str]) -> tuple[Content, ...]:
     """If the account takes nothing of it, one job still runs, to say what is there."""
+    from desktopsync.importers.walk import contents
+
     if not os.path.exists(path):
         raise BadInput(
             msg("There is no file or folder {path!r}.", path=path), remedy=msg("Check the path.")

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from desktopsync.core import status
 from desktopsync.core.messages import count, msg
@@ -74,10 +73,14 @@ def import_count(tasks: Iterable[TaskStatus]) -> ImportCount:
 
 
 def import_total(tasks: Sequence[TaskStatus]) -> str:
+    counted = import_count(tasks)
     total = tr(
         "{found:,} found: {imported:,} imported, {already_there:,} already there, "
         "{skipped:,} skipped.",
-        **asdict(import_count(tasks)),
+        found=counted.found,
+        imported=counted.imported,
+        already_there=counted.already_there,
+        skipped=counted.skipped,
     )
     if all(task.report for task in tasks):
         return total

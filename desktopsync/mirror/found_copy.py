@@ -13,7 +13,7 @@ def root_of_copy(folder: Path) -> Path | None:
     for each in folder, *folder.parents:
         if (each / PRIVATE / MARKER_FILE).is_file():
             return each
-    return folder if recorded_services(folder) or _has_our_mail(folder) else None
+    return folder if recorded_services(folder) or _has_our_files(folder) else None
 
 
 def recorded_services(root: Path) -> list[str]:
@@ -29,5 +29,10 @@ def held_contents(root: Path) -> list[Content]:
     return [c for c in Content if (root / c.value).is_dir() or (root / REMOVED / c.value).is_dir()]
 
 
-def _has_our_mail(root: Path) -> bool:
-    return any(any(maildir.names(f"{root}/{each}")) for each in maildir.directories(str(root)))
+def _has_our_files(root: Path) -> bool:
+    """The directories' names alone prove nothing: an unpacked Takeout has them too."""
+    return (
+        any((root / REMOVED / content.value).is_dir() for content in Content)
+        or any((root / Content.PAGES.value).glob("*/.git/desktopsync"))
+        or any(any(maildir.names(f"{root}/{each}")) for each in maildir.directories(str(root)))
+    )

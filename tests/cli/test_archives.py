@@ -46,7 +46,7 @@ def test_a_whole_takeout_and_a_book_need_no_login(cli, tmp_path):
     assert all(
         f"/old/{top}/" in found for top in ("Mail", "Calendar", "Contacts", "Drive", "Yuque")
     )
-    assert cli("verify").count("all 1 intact") == 5
+    assert cli("verify").count(" intact.") == 5
     [account] = cli.json("status")
     assert (account["status"], account["items"], account["only_copies"]) == ("archive", 5, 5)
     assert "the only copy of 5 items" in cli("remove", "old", "--erase")

@@ -111,7 +111,10 @@ def test_a_copy_that_is_in_use_or_a_part_of_one_is_refused(client, copies, tmp_p
     (tmp_path / "link").symlink_to(copies / "mail")
     with pytest.raises(BadInput, match="the copy of the account old"):
         client.add_archive("again", tmp_path / "link")
-    assert client.look_at_copy(tmp_path) is None
+    (tmp_path / "Takeout/Drive").mkdir(parents=True)
+    assert client.look_at_copy(tmp_path / "Takeout") is None
+    with pytest.raises(BadInput, match="no copy"):
+        client.add_archive("takeout", tmp_path / "Takeout")
 
 
 @pytest.mark.parametrize("lost", ["nothing", "marker too"])

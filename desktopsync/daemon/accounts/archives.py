@@ -71,6 +71,11 @@ class Archives:
                 msg("{root} holds the copies of a domain's users.", root=root),
                 remedy=msg("Choose the folder of one user."),
             )
+        elif found_copy.held_contents(root):
+            raise BadInput(
+                msg("What is in {root} is no copy that DesktopSync has made.", root=root),
+                remedy=msg("Give the archive a new folder, and import this one into it."),
+            )
         name, account = self._manager.draft(ArchiveAccount, name, str(root), {})
         held = {}
         if found:
