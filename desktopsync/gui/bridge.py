@@ -39,6 +39,8 @@ class Bridge(QObject):
     """`view` has changed: after each update, when the engine goes away, and as time passes."""
     refused = Signal(object)
     """The Fault of a call that had no handler of its own."""
+    library_wanted = Signal(str)
+    """The account that a card or a dialog leads to."""
     _posted = Signal(object)
 
     def __init__(self, profile: Profile, engine_command: Sequence[str] | None) -> None:

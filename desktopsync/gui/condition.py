@@ -62,6 +62,8 @@ def condition(
 ) -> Condition:
     if account.status is AccountState.DISABLED:
         return Condition(Look.PAUSED, tr("Disabled"))
+    if account.archive:
+        return _of_archive(account, task, all_paused)
     if not account.services:
         nothing = Fault("BadInput", services.NOTHING_ON, tr("Choose what to copy."))
         return Condition(Look.ATTENTION, tr("Not started"), nothing)
@@ -103,3 +105,23 @@ def condition(
     if paused and look.troubled:
         label = tr("{trouble}, paused", trouble=label)
     return Condition(look, label, fault, task, paused, stale)
+
+
+def _of_archive(account: AccountStatus, task: TaskStatus | None, all_paused: bool) -> Condition:
+    """It is never late. Only harm to the copy is trouble."""
+    paused = task is not None and (all_paused or account.paused or task.state is State.PAUSED)
+    fault = account.error or (task.error if task and task.state is State.WAITING else None)
+    if fault:
+        look, label = _FAULTS.get(fault.kind, (Look.ERROR, tr("Failed")))
+        look = Look.ATTENTION if look.troubled else look
+    elif account.lost:
+        look, label = Look.ATTENTION, tr("Items lost")
+    elif account.to_review:
+        look, label = Look.ATTENTION, tr("Needs review")
+    elif paused:
+        look, label = Look.PAUSED, tr("Paused")
+    elif task:
+        look, label = Look.SYNCING, words.activity(task).capitalize()
+    else:
+        look, label = Look.SYNCED, tr("Archived")
+    return Condition(look, label, fault, task, paused)

@@ -15,6 +15,7 @@ from desktopsync.core.hits import Hit
 from desktopsync.core.status import Fault
 from desktopsync.export.names import dated_name, numbered, own_name
 from desktopsync.gui.dialogs.opening import scratch
+from desktopsync.gui.dropping import OWN_DRAG
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.locating import locate
 from desktopsync.mirror.names import folded
@@ -32,7 +33,7 @@ class DraggedFiles(QMimeData):
         self._urls: list[QUrl] | None = None
 
     def formats(self) -> list[str]:
-        return [_FILES]
+        return [_FILES, OWN_DRAG]
 
     def retrieveData(self, mimetype: str, preferredType: QMetaType | QMetaType.Type) -> Any:
         if mimetype != _FILES:

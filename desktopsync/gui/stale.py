@@ -24,7 +24,8 @@ class Staleness:
         self._able_since = {
             name: self._able_since.get(name, now)
             for name, account in view.accounts.items()
-            if account.status is not AccountState.DISABLED and not view.conditions[name].paused
+            if account.status is not AccountState.DISABLED
+            and not (account.archive or view.conditions[name].paused)
         }
         self.names = {name for name in self._able_since if self._is_stale(view, name, now)}
 

@@ -83,7 +83,10 @@ class EngineView(Snapshot):
             self.conditions[name].look
             for name, account in self.accounts.items()
             if account.status is not AccountState.DISABLED
+            and (not account.archive or self.conditions[name].look.troubled)
         )
+        if not looks and self.only_archives:
+            return Look.SYNCED, tr("Your archives need no syncing")
         if not looks:
             return Look.PAUSED, tr("Every account is disabled")
         look = next(look for look in Look if looks[look])
@@ -93,7 +96,7 @@ class EngineView(Snapshot):
             return Look.PAUSED, tr("Syncing is paused")
         if self.overview.held_for_metered:
             return Look.PAUSED, tr("Holding back on a metered network")
-        away = sum(each.not_connected for each in self.conditions.values())
+        away = sum(self.conditions[name].not_connected for name in self.live())
         if look is Look.WAITING and away:
             return look, tr("{accounts} not connected", accounts=count(away, "account"))
         if look is not Look.SYNCED:
@@ -101,6 +104,14 @@ class EngineView(Snapshot):
         if not self.overview.auto_sync:
             return Look.WAITING, tr("Automatic sync is off")
         return look, tr("Everything is synced")
+
+    def live(self) -> list[str]:
+        """The accounts that have a server."""
+        return [name for name, account in self.accounts.items() if not account.archive]
+
+    @property
+    def only_archives(self) -> bool:
+        return bool(self.accounts) and all(each.archive for each in self.accounts.values())
 
     def failing(self) -> list[str]:
         """The accounts that have a fault or have lost items, worst first."""
@@ -127,7 +138,8 @@ class EngineView(Snapshot):
         return names
 
     def synced(self, name: str, now: float) -> str:
-        return services.synced(self.accounts[name], now, self.unsent[name,])
+        account = self.accounts[name]
+        return "" if account.archive else services.synced(account, now, self.unsent[name,])
 
     def tasks_of(self, name: str) -> list[TaskStatus]:
         return list(self._tasks[name].values()) if self.connected else []
@@ -143,7 +155,9 @@ class EngineView(Snapshot):
             return several if losses > 1 else tr("A large loss to review")
         if worst is Look.ATTENTION and (waiting := sum(c.choices != () for c in self.conflicts)):
             return two_way.waiting(waiting).rstrip(".。")
-        if (failing := len(self.failing())) > alike:  # in more ways than one
+        if (
+            failing := sum(not self.accounts[name].archive for name in self.failing())
+        ) > alike:  # in more ways than one
             worst, alike = Look.ERROR, failing
         return _headline(worst, count(alike, "account"))
 

@@ -212,7 +212,7 @@ class Window(Python):
 
     def import_from(self, name, path):
         self.choose(name, "Import…")
-        self.person.fill({"File or folder": path})
+        self.person.drop(path)
         self.person.click("Import")
         return self.dismissed("Finished")
 

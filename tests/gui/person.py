@@ -99,12 +99,13 @@ class Person:
         self.click("Continue")
         self.sees(title)
 
-    def drop(self, path):
-        data, spot = QMimeData(), self.dialog.rect().center()
-        data.setUrls([QUrl.fromLocalFile(path)])
+    def drop(self, *paths):
+        data, target = QMimeData(), self.dialog or self.window
+        data.setUrls([QUrl.fromLocalFile(path) for path in paths])
         how = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0)
         for kind in QDragEnterEvent, QDropEvent:
-            QApplication.sendEvent(self.dialog, kind(spot, *how))
+            QApplication.sendEvent(target, kind(target.rect().center(), *how))
+        QApplication.processEvents()
 
     def name_it(self, name):
         self.fill({"Account name": name})

@@ -64,12 +64,12 @@ def test_verifying_importing_and_restoring_from_a_card(person, dovecot, tmp_path
     person.click("Close")
 
     person.choose("More actions", "Import…", card)
-    person.fill({"File or folder": (mbox := tmp_path / "mail.mbox")})
+    person.drop(mbox := tmp_path / "mail.mbox")
     person.click("Import")
     person.sees(str(mbox))
     mbox.write_bytes(b"From - Mon Jan  1 00:00:00 2024\nSubject: Invoice\n\nPaid.\n\n")
     person.click("Import")
-    person.sees("1 imported.")
+    person.sees("1 found: 1 imported")
 
 
 def test_a_lost_only_copy_stays_on_the_card_until_it_is_accepted(person, dovecot, tmp_path):

@@ -184,6 +184,7 @@ def test_a_lost_copy_comes_back_and_a_copy_is_erased_only_when_asked(person, dov
     person.until(lambda: len(mail_files(copies / "kept")) == 5)
 
     person.choose("More actions", "Remove…", person.card("kept"))
+    person.click("Remove it, and keep the files")
     person.click("Remove")
     person.choose("More actions", "Remove…", person.card("erased"))
     person.click("Erase the copy for good")

@@ -119,7 +119,7 @@ class AddMail(Wizard):
         if self.closed:
             return
         self._looked_up = address = self._mail.text
-        self.suggest_name(address.rpartition("@")[2].partition(".")[0])
+        self.naming.suggest(address.rpartition("@")[2].partition(".")[0])
         self._user.edit.setText(found.user if found else address)
         self._host.edit.setText(found.host if found else "")
         # What was typed for another address must not go to this one's server.

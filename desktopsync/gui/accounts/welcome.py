@@ -13,7 +13,9 @@ from desktopsync.gui.accounts.fields import AddAccount
 from desktopsync.gui.accounts.google import AddGoogle
 from desktopsync.gui.accounts.mail import AddMail
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.archives import OpenCopy
 from desktopsync.gui.dialogs.base import Dialog
+from desktopsync.gui.dialogs.importing import ImportForm
 from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, Text, column, row
 from desktopsync.text.language import shown, tr
 
@@ -21,6 +23,7 @@ from desktopsync.text.language import shown, tr
 class Welcome(QWidget):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
+        self._bridge = bridge
         pitch = Text(tr("Keep a copy of your mail and documents on your own disk."), "title")
         pitch.setAlignment(Qt.AlignmentFlag.AlignCenter)
         start = Button(
@@ -28,14 +31,28 @@ class Welcome(QWidget):
         )
         start.setMinimumWidth(10 * self.fontMetrics().height())
         logo = row(STRETCH, Glyph("app", 96), STRETCH)
+        old_mail = Button(tr("Import old mail"), partial(self._start, ImportForm), "save")
+        existing = Button(tr("Open an existing copy"), partial(self._start, OpenCopy), "archive")
+        closed = Text(tr("Locked out, or is the account gone? These need no login."), "muted")
+        closed.setAlignment(Qt.AlignmentFlag.AlignCenter)
         action = row(STRETCH, start, STRETCH)
-        self.setLayout(column(STRETCH, logo, pitch, action, 40, STRETCH, gap=24, margin=24))
+        others = column(closed, row(STRETCH, old_mail, existing, STRETCH), gap=12)
+        self.setLayout(column(STRETCH, logo, pitch, action, 8, others, STRETCH, gap=24, margin=24))
+
+    def _start(self, form: Callable[[QWidget, Bridge], Dialog]) -> None:
+        if may_add(self.window()):
+            form(self.window(), self._bridge).open()
 
 
 def add_account(parent: QWidget, bridge: Bridge) -> None:
-    if not parent.window().property("sample"):
+    if may_add(parent):
         _Providers(parent, bridge).open()
-        return
+
+
+def may_add(parent: QWidget) -> bool:
+    """The demo may not, and says why."""
+    if not parent.window().property("sample"):
+        return True
     detail = tr(
         "The demo forgets its accounts when it ends. To add your own, quit it and start the "
         "real app: run desktopsync, without the word demo."
@@ -43,6 +60,7 @@ def add_account(parent: QWidget, bridge: Bridge) -> None:
     dialog = Dialog(parent, tr("This is the demo"), detail, tr("OK"))
     dialog.cancel.hide()
     dialog.open()
+    return False
 
 
 class _Providers(Dialog):
@@ -64,6 +82,13 @@ class _Providers(Dialog):
         for kind, provider in registry.providers().items():
             if provider.setup is Setup.FIELDS:
                 tile(kind, shown(term(provider.title)), partial(AddAccount, provider=provider))
+        old = tr("From a Takeout, Outlook, Thunderbird or Apple Mail")
+        existing = tr("From another computer or an old disk")
+        for icon, name, about, form in (
+            ("save", tr("Import old mail"), old, ImportForm),
+            ("archive", tr("Open an existing copy"), existing, OpenCopy),
+        ):
+            self.body.addWidget(_Tile(icon, name, about, partial(start, form)))
         pop3 = partial(AddMail, kind="pop3")
         self.footer.insertWidget(0, Button(tr("Use POP3"), partial(start, pop3), role="quiet"))
         self.confirm.hide()
@@ -78,7 +103,7 @@ class _Tile(Button):
         glyph = Glyph(icon, 24, "accent_text", padding=10)
         glyph.setObjectName("avatar")
         text = column(ElidedLine(name, "name"), ElidedLine(about, "muted"), gap=2)
-        self._layout = row(glyph, text, gap=14, margin=14)
+        self._layout = row(glyph, text, gap=14, margin=10)
         self.setLayout(self._layout)
 
     def sizeHint(self) -> QSize:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
@@ -10,6 +9,7 @@ from desktopsync.core.errors import DiskError
 from desktopsync.core.status import Fault
 from desktopsync.gui import autostart
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.naming import Naming
 from desktopsync.gui.dialogs.signin import SignInForm
 from desktopsync.gui.widgets.basic import Bar, Button, box, column, explained
 from desktopsync.text.language import tr
@@ -63,8 +63,8 @@ class Wizard(SignInForm):
 
         detail = tr("The name is only for you. The copy is made of ordinary files in this folder.")
         self.page(tr("Name this account"), detail, check)
-        self.name = self.field(tr("Account name"), required=True)
-        self.folder = self.field(tr("Folder for the copy")).browse_for(None)
+        self.naming = Naming(self, tr("Account name"), suggestion)
+        self.name, self.folder = self.naming.name, self.naming.folder
         self.add(self.name)
         self.add(self.folder)
         if not (self.bridge.view.accounts or autostart.is_on()):
@@ -75,15 +75,6 @@ class Wizard(SignInForm):
         if two_way:
             meaning = tr("Sends my changes back, but not deletions. Without it, data is only read.")
             self.fold(tr("More options"), explained(self.two_way, meaning))
-        self.name.edit.textChanged.connect(self._suggest_folder)
-        self.suggest_name(suggestion)
-
-    def suggest_name(self, stem: str) -> None:
-        """One that is free, unless the person has typed their own."""
-        if not self.name.edit.isModified():
-            taken = {name.casefold() for name in self.bridge.view.accounts}
-            names = (f"{stem} {number}" if number > 1 else stem for number in count(1))
-            self.name.edit.setText(next(name for name in names if name.casefold() not in taken))
 
     def open(self) -> None:
         self.show_page(0)
@@ -129,11 +120,3 @@ class Wizard(SignInForm):
 
     def _go_back(self) -> None:
         self.show_page(max(number for number in self._route() if number < self._at))
-
-    def _suggest_folder(self) -> None:
-        def show(folder: str) -> None:
-            if not self.closed and name == self.name.text:
-                self.folder.edit.setPlaceholderText(folder)
-
-        name = self.name.text
-        self.bridge.ask(lambda client: client.folder_for(name), show, lambda _: show(""))

@@ -12,8 +12,9 @@ from desktopsync.core.errors import Interrupted
 from desktopsync.core.messages import msg
 from desktopsync.core.status import AccountState, AccountStatus, Fault
 from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.dialogs.archives import STOP_SYNCING, WHAT_STAYS
 from desktopsync.gui.dialogs.base import Dialog, Form, browse, tell_only_copies
-from desktopsync.gui.widgets.basic import Button, Notice, column, restyle
+from desktopsync.gui.widgets.basic import Button, Notice, column, explained, restyle
 from desktopsync.ipc import copies
 from desktopsync.ipc.client import Client
 from desktopsync.mirror.places import is_empty
@@ -39,7 +40,7 @@ class FindCopy(Form):
         self.wait_for(tr("Checking the folder…"), call, self._found)
 
     def _found(self, _: None) -> None:
-        if self._account.status is not AccountState.DISABLED:
+        if self._account.status is not AccountState.DISABLED and not self._account.archive:
             self.bridge.ask(partial(Client.sync, name=self._account.name))
         if not self.closed:
             self.accept()
@@ -105,29 +106,34 @@ class MoveCopy(Form):
 
 class RemoveAccount(Form):
     def __init__(self, parent: QWidget, bridge: Bridge, account: AccountStatus) -> None:
-        detail = tr(
-            "Syncing stops and the saved login is forgotten. Nothing changes on the server. "
-            "The copy is in {folder}.",
-            folder=account.folder,
-        )
+        detail = tr("The copy is in {folder}.", folder=account.folder)
         title = tr("Remove {name}?", name=account.name)
         super().__init__(parent, bridge, title, detail, tr("Remove"))
         self._window, self._name = parent, account.name
-        keep = QRadioButton(tr("Keep the copy"))
+        self._close = QRadioButton(STOP_SYNCING)
+        keep = QRadioButton(tr("Remove it, and keep the files"))
         self._erase = QRadioButton(tr("Erase the copy for good"))
-        keep.setChecked(True)
-        self.add(keep)
+        if not account.archive:
+            self.add(explained(self._close, WHAT_STAYS))
+        self.add(explained(keep, tr("They cannot be searched here until you open the copy again.")))
         self._only = Notice("warning")
         self.add(column(self._erase, self._only, gap=12))
         self._only_copies: int | None = None
-        self._erase.toggled.connect(self._warn)
+        (keep if account.archive else self._close).setChecked(True)
+        for choice in self._close, self._erase:
+            choice.toggled.connect(self._show_choice)
+        self._show_choice()
         bridge.ask(partial(Client.only_copies, name=account.name), self._counted, self._not_counted)
 
     def send(self) -> None:
         erase = self._erase.isChecked()
-        call = partial(Client.remove, name=self._name, erase=erase)
         self.cancel.setEnabled(False)  # it cannot be taken back
-        self.wait_for(tr("Erasing…") if erase else tr("Removing…"), call, self._removed)
+        if self._close.isChecked():
+            close = partial(Client.close_account, name=self._name)
+            self.wait_for(tr("Stopping…"), close, lambda _: self._removed(None))
+        else:
+            call = partial(Client.remove, name=self._name, erase=erase)
+            self.wait_for(tr("Erasing…") if erase else tr("Removing…"), call, self._removed)
 
     def fail(self, fault: Fault) -> None:
         if self.closed:
@@ -139,17 +145,19 @@ class RemoveAccount(Form):
     def _counted(self, number: int) -> None:
         self._only_copies = number
         if not self.closed and self._fields.isEnabled():
-            self._warn(self._erase.isChecked())
+            self._show_choice()
 
     def _not_counted(self, fault: Fault) -> None:
         if not self.closed:
             self.error.tell(fault)
 
-    def _warn(self, erasing: bool) -> None:
+    def _show_choice(self) -> None:
         """Nothing can be erased until the person has been told what would be lost."""
+        erasing = self._erase.isChecked()
         tell_only_copies(self._only, (erasing and self._only_copies) or 0)
         self.confirm.setEnabled(not erasing or self._only_copies is not None)
-        self.confirm.relabel(tr("Remove and erase") if erasing else tr("Remove"))
+        keeping = tr("Stop syncing") if self._close.isChecked() else tr("Remove")
+        self.confirm.relabel(tr("Remove and erase") if erasing else keeping)
         restyle(self.confirm, "role", "danger" if erasing else "primary")
 
     def _removed(self, left: copies.Leftovers | None) -> None:

@@ -1,35 +1,158 @@
-"""Importing an export."""
+"""Importing: what and where to, and then its progress."""
 
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
-from desktopsync.core.status import TaskStatus
+from desktopsync.core.errors import SyncError
+from desktopsync.core.status import AccountState, Fault, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form
-from desktopsync.gui.dialogs.report import cancel_tasks, report_when_done
-from desktopsync.ipc import errands
+from desktopsync.gui.dialogs.import_sources import Sources
+from desktopsync.gui.dialogs.naming import Naming
+from desktopsync.gui.dialogs.report import Awaited, ReportDialog, cancel_tasks, report_when_done
+from desktopsync.gui.dropping import Drops
+from desktopsync.gui.widgets.basic import Button, ElidedLine, column, row
 from desktopsync.ipc.client import Client
-from desktopsync.text.language import shown, tr
-
-_EXPORTS = tr("Exports ({names});;All files (*)", names="*.zip *.tgz *.gz *.tar *.mbox *.lakebook")
+from desktopsync.text import words
+from desktopsync.text.language import tr
 
 
 class ImportForm(Form):
-    def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
-        title = tr("Import into {account}", account=name)
-        super().__init__(parent, bridge, title, shown(errands.IMPORTS), tr("Import"))
-        self._window, self._name = parent, name
-        self._path = self.field(tr("File or folder"), required=True)
-        self.add(self._path.browse_for(_EXPORTS, tr("File…")).browse_for(None, tr("Folder…")))
+    """With no `name`, it proposes a new archive. Closing it leaves a running import to go on."""
+
+    width_in_lines = 40
+
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, name: str = "", paths: Sequence[str] = ()
+    ) -> None:
+        detail = tr(
+            "A Google Takeout, an Outlook file, a mail program's folder, an mbox, or calendar and "
+            "contact files, also zipped. No login is needed, and your files are only read."
+        )
+        super().__init__(parent, bridge, tr("Import old mail"), detail, tr("Import"))
+        self._window = parent
+        self._tasks: list[TaskStatus] = []
+        self._made = ""
+        """The archive that was added for this import."""
+        self.sources = Sources()
+        self.sources.add(paths)
+        self._into = QComboBox()
+        self._into.setAccessibleName(tr("Import into"))
+        self._into.addItem(tr("A new archive"), "")
+        for account in bridge.view.accounts.values():
+            if account.status is not AccountState.DISABLED:
+                self._into.addItem(account.name, account.name)
+        self._naming = Naming(self, tr("Archive name"), tr("Old mail"))
+        into = row(column(ElidedLine(tr("Import into")), self._into, gap=5), self._naming.name, gap=12)
+        for place in range(2):
+            into.setStretch(place, 1)
+        self.add(self.sources)
+        self.add(into)
+        self.add(self._naming.folder)
+        self._into.currentIndexChanged.connect(self._show_naming)
+        self._into.setCurrentIndex(max(0, self._into.findData(name)))
+        self._stop = Button(tr("Stop"), self._stop_tasks)
+        self.footer.insertWidget(0, self._stop)
+        self.footer.insertStretch(1)
+        self._stop.hide()
+        Drops(self, self._dropped)
+        if not paths:
+            bridge.ask(Client.old_mail, lambda found: self.closed or self.sources.offer(found))
 
     def send(self) -> None:
-        call = partial(Client.import_from, name=self._name, path=self._path.text)
+        if not (paths := self.sources.chosen()):
+            remedy = tr("Add a file or a folder, or tick one in the list.")
+            self.error.tell(Fault("BadInput", tr("Nothing is chosen to import."), remedy))
+            return
+        if name := self._into.currentData():
+            self._made, call = "", partial(Client.import_all, name=name, paths=paths)
+        else:
+            self._made = self._naming.name.text
+            call = partial(_into_new_archive, self._made, self._naming.folder.text, paths)
+        self.bar.set_share(None)
         self.wait_for(tr("Looking at it…"), call, self._queued)
 
-    def _queued(self, task: TaskStatus) -> None:
+    def done(self, result: int) -> None:
+        super().done(result)
+        if self._tasks:
+            report_when_done(self._window, self.bridge, self._tasks)
+
+    def _dropped(self, paths: list[str]) -> None:
+        if self._fields.isEnabled():
+            self.sources.add(paths)
+
+    def _show_naming(self) -> None:
+        for field in self._naming.name, self._naming.folder:
+            field.setVisible(not self._into.currentData())
+
+    def _queued(self, tasks: list[TaskStatus]) -> None:
         if self.closed:
-            self.bridge.ask(partial(cancel_tasks, [task.id]))
+            self.bridge.ask(partial(cancel_tasks, [task.id for task in tasks]))
+            return
+        self._tasks = tasks
+        self._show_running(True)
+        self.bridge.changed.connect(self._show_progress)
+        self._show_progress()
+        Awaited(self, self.bridge, tasks, self._ended)
+
+    def _show_running(self, running: bool) -> None:
+        for part in self._fields, self.confirm:
+            part.setVisible(not running)
+        self._stop.setVisible(running)
+        self.cancel.relabel(tr("Go on in the background") if running else tr("Cancel"))
+        self.cancel.setFocus()
+
+    def _show_progress(self) -> None:
+        queue = self.bridge.view.queue
+        if left := [queue[task.id] for task in self._tasks if task.id in queue]:
+            foremost = max(left, key=lambda task: task.done)
+            said = words.progress(foremost, time.time())
+            self.status.setText(tr("{name}: {state}", name=foremost.account, state=said))
+            shares = sum(task.done / task.total for task in left if task.total)
+            share = (len(self._tasks) - len(left) + shares) / len(self._tasks)
+            self.bar.set_share(share or None)
+
+    def _stop_tasks(self) -> None:
+        self.bridge.ask(partial(cancel_tasks, [task.id for task in self._tasks]))
+
+    def _ended(self, tasks: list[TaskStatus]) -> None:
+        if self.closed:
+            return
+        self._tasks = []
+        self.bridge.changed.disconnect(self._show_progress)
+        self.bridge.ask(partial(_forget_if_empty, self._made), partial(self._conclude, tasks))
+
+    def _conclude(self, tasks: list[TaskStatus], forgotten: bool) -> None:
+        if self.closed:
+            return
+        if (fault := tasks[0].error) and all(task.error for task in tasks):
+            if self._made and not forgotten:  # another try goes on in it
+                self._into.addItem(self._made, self._made)
+                self._into.setCurrentIndex(self._into.count() - 1)
+            self._show_running(False)
+            self.fail(fault)
         else:
             self.accept()
-            report_when_done(self._window, self.bridge, [task])
+            ReportDialog(self._window, self.bridge, tasks).open()
+
+
+def _into_new_archive(name: str, folder: str, paths: list[str], client: Client) -> list[TaskStatus]:
+    name = client.add_archive(name, folder or None).name
+    try:
+        return client.import_all(name, paths)
+    except SyncError:
+        _forget_if_empty(name, client)
+        raise
+
+
+def _forget_if_empty(name: str, client: Client) -> bool:
+    """Its folder stays, since it may have been there before."""
+    with suppress(SyncError):  # the import's own error says more
+        if name and any(each.name == name and not each.items for each in client.accounts()):
+            client.remove(name)
+            return True
+    return False

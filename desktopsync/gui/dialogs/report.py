@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import PurePath
 
 from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtWidgets import (
@@ -129,8 +130,8 @@ class ReportSummary(QWidget):
         self._tree.clear()
         for task in tasks:
             under = self._tree.invisibleRootItem()
-            if len(tasks) > 1:
-                under = _line(under, f"{services.title(task.service)}: {errands.outcome([task])}")
+            if len(tasks) > 1 or (summary and words.work(task) == "import"):
+                under = _line(under, f"{_part(task, tasks)}: {errands.outcome([task])}")
                 under.setIcon(0, theme.state_icon(_look([task])))
             if task.report:
                 _list_findings(under, task.report)
@@ -147,8 +148,9 @@ class ReportDialog(Dialog):
         finished = words.moment(max(t.finished_at or now for t in tasks), now)
         detail = tr("Finished {time}.", time=finished)
         account = bridge.view.accounts.get(first.account)
-        if first.errand and first.errand.origin not in ("", account and account.folder):
-            detail = tr("Finished {time}. From {origin}", time=finished, origin=first.errand.origin)
+        origin, *others = _origins(tasks)
+        if not others and origin not in ("", account and account.folder):
+            detail = tr("Finished {time}. From {origin}", time=finished, origin=origin)
         work = words.work_name(first).capitalize()
         super().__init__(parent, tr("{job}: {whose}", job=work, whose=whose), detail, tr("Close"))
         self._bridge = bridge
@@ -156,13 +158,20 @@ class ReportDialog(Dialog):
         results, self._trouble = ReportSummary(), Notice()
         self.body.addWidget(results)
         self.body.addWidget(self._trouble)
-        results.tell(tasks)
+        counted = words.work(first) == "import" and any(task.report for task in tasks)
+        results.tell(tasks, errands.import_total(tasks) if counted else "")
+        total = errands.import_count(tasks)
+        if counted and account and total.found > total.skipped:
+            self.cancel.relabel(tr("Close"))
+            self.cancel.show()
+            self.confirm.relabel(tr("Open the Library"))
+            self.accepted.connect(partial(bridge.library_wanted.emit, account.name))
         reports = [task.report for task in tasks if task.report and task.report.findings]
         if account and account.lost and any(report.lost for report in reports):
             self.body.addWidget(Text(shown(errands.LOSS_REMEDY), "muted"))
             button = Button(tr("Accept the loss"), partial(self._accept_losses, account.name))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
-        if files := [report.file for report in reports if report.file]:
+        if files := sorted({report.file for report in reports if report.file}):
             button = Button(tr("Open the latest full list"), partial(self._open, files))
             self.buttons.addButton(button, QDialogButtonBox.ButtonRole.ResetRole)
 
@@ -176,6 +185,20 @@ class ReportDialog(Dialog):
     def _open(self, files: list[str]) -> None:
         faults = [open_path(file) for file in files]
         self._trouble.tell(next(filter(None, faults), None))
+
+
+def _origins(tasks: Sequence[TaskStatus]) -> set[str]:
+    return {task.errand.origin if task.errand else "" for task in tasks}
+
+
+def _part(task: TaskStatus, tasks: Sequence[TaskStatus]) -> str:
+    """What tells it from the other tasks."""
+    if not task.errand or words.work(task) != "import":
+        return services.title(task.service)
+    content = services.content(task.service)
+    return (
+        f"{PurePath(task.errand.origin).name} ({content})" if len(_origins(tasks)) > 1 else content
+    )
 
 
 def _look(tasks: Sequence[TaskStatus]) -> Look:

@@ -192,7 +192,7 @@ class MoveToAccount(_Restore):
         origin = self._from.currentData()
         self._folder.setVisible(not origin)
         self._to.clear()
-        for name in self.bridge.view.accounts:
+        for name in self.bridge.view.live():
             if name != origin:
                 self._to.addItem(name, name)
         self._to.setCurrentIndex(-1)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit, QMenu, QSplitter, QStackedWidget, QWidget
 
-from desktopsync.core.hits import Kind, Role, Totals
+from desktopsync.core.hits import Kind, LibraryFolder, Role, Totals
 from desktopsync.core.status import Fault
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.latest import Latest
@@ -72,6 +72,7 @@ class LibraryPage(QWidget):
         self._beside = QStackedWidget()
         for panel in self._tips, self.pane, self._several, self.senders:
             self._beside.addWidget(panel)
+        self._wanted = ""
         self._lay_out()
         self._connect()
         self._ask()
@@ -80,6 +81,12 @@ class LibraryPage(QWidget):
         self.box.setFocus()
         self.box.selectAll()
 
+    def reveal(self, account: str) -> None:
+        """As soon as it is listed, unless the person has chosen a folder by then."""
+        self.box.clear()
+        self._wanted, self._folders_at = account, 0.0
+        self._choose_wanted()
+
     def refresh(self, now: float) -> None:
         if not self._bridge.view.connected:
             return
@@ -87,7 +94,7 @@ class LibraryPage(QWidget):
         self.finder.renew()
         if not self._folders.busy and abs(now - self._folders_at) > _FOLDERS_AGAIN_S:
             self._folders_at = now
-            self._folders.ask(Client.library, self.tree.present, lambda _: None)
+            self._folders.ask(Client.library, self._show_folders, lambda _: None)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() is QEvent.Type.StyleChange:
@@ -204,7 +211,16 @@ class LibraryPage(QWidget):
         at_start = listing == Listing(f"{EVERYTHING} ")
         self.finder.find(listing, select=not at_start)
 
+    def _show_folders(self, accounts: list[LibraryFolder]) -> None:
+        self.tree.present(accounts)
+        self._choose_wanted()
+
+    def _choose_wanted(self) -> None:
+        if self._wanted and self.tree.choose_account(self._wanted):
+            self._wanted = ""
+
     def _open_folder(self) -> None:
+        self._wanted = ""
         self._ask()
         if self._pinned is self.senders:
             self._show_senders()

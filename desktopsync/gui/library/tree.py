@@ -79,6 +79,14 @@ class FolderTree(QTreeWidget):
     def choose_everything(self) -> None:
         self.setCurrentItem(self._top[0])
 
+    def choose_account(self, name: str) -> bool:
+        """Whether it is listed."""
+        item = next((item for item in self._top[1:] if item.folder.name == name), None)
+        if item:
+            item.setExpanded(True)
+            self.setCurrentItem(item)
+        return item is not None
+
     def present(self, accounts: list[LibraryFolder]) -> None:
         """Only what differs is touched, so the choice, the folds and the place stay."""
         total, chosen = sum(account.count for account in accounts), self.currentItem()

@@ -16,6 +16,7 @@ from desktopsync.gui.condition import Look
 from desktopsync.gui.dialogs.conflict import open_conflict
 from desktopsync.gui.dialogs.report import review_losses
 from desktopsync.gui.pages.card_actions import Actions
+from desktopsync.gui.pages.card_archive import ArchiveFoot
 from desktopsync.gui.pages.card_facts import Facts
 from desktopsync.gui.pages.service_lines import ServiceTiles
 from desktopsync.gui.widgets.basic import (
@@ -127,8 +128,12 @@ class Card(QFrame):
         self._budget.line.addWidget(self._meter, 1)
         self._budget.line.addSpacing(16)
         figures = row(self._items, self._next, self._totals, self._budget, gap=8)
-        foot = row(figures, self._sync, self._pause, folder, more, gap=0)
-        foot.setStretchFactor(figures, 1)
+        live = row(figures, self._sync, gap=0)
+        live.setStretchFactor(figures, 1)
+        self._live, self._archive = box(live), ArchiveFoot(bridge, name, self._actions)
+        foot = row(self._live, self._archive, self._pause, folder, more, gap=0)
+        for part in self._live, self._archive:
+            foot.setStretchFactor(part, 1)
         for place, share in enumerate((3, 5, 6, 5)):  # so that all cards line up
             figures.setStretch(place, share)
 
@@ -154,13 +159,14 @@ class Card(QFrame):
         account = self._account = view.accounts[self._name]
         condition = self._condition = view.conditions[self._name]
         kind = shown(term(self._provider.title))
-        self._avatar.set_icon(self._provider.icon)
+        self._avatar.set_icon("archive" if account.archive else self._provider.icon)
         self._address.setText(
             "  ·  ".join(filter(None, (account.address, kind, two_way.badge(account))))
         )
         self._look.set_icon(f"state-{condition.look}")
         self._state.setText(condition.label)
         self._synced.setText(view.synced(self._name, now))
+        self._synced.setVisible(not account.archive)
         self._show_progress(condition.task, now)
         self._fault.refresh(condition.fault)
         self._show_alarm()
@@ -171,6 +177,10 @@ class Card(QFrame):
         self._note.setText(_note(account, condition.task))
         self._note.setVisible(bool(self._note.text()))
 
+        self._live.setVisible(not account.archive)
+        self._archive.setVisible(account.archive)
+        self._archive.refresh(account)
+        self._pause.setVisible(condition.task is not None or not account.archive)
         active = view.connected and account.status is not AccountState.DISABLED
         on_schedule = active and not (condition.paused or condition.retry_at)
         due_at = account.next_sync_at if on_schedule else None
@@ -189,7 +199,8 @@ class Card(QFrame):
     def _show_progress(self, task: TaskStatus | None, now: float) -> None:
         self._progress.setVisible(task is not None)
         if task:
-            whose = f"{services.title(task.service)}: " if services.itemized(self._account) else ""
+            title = services.title(task.service, self._account)
+            whose = f"{title}: " if services.itemized(self._account) else ""
             doing = words.named_doing(task, now)
             self._doing.setText(whose + doing if whose else doing.capitalize())
             speed = self._bridge.view.bytes_per_s(task, now)

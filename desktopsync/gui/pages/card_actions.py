@@ -15,6 +15,7 @@ from desktopsync.gui.accounts.fields import FieldLogin
 from desktopsync.gui.accounts.google import GoogleLogin, ServicesForm
 from desktopsync.gui.accounts.mail import MailLogin
 from desktopsync.gui.bridge import Bridge, open_path
+from desktopsync.gui.dialogs.archives import STOP_SYNCING, CloseAccount
 from desktopsync.gui.dialogs.base import Dialog, open_form
 from desktopsync.gui.dialogs.copies import FindCopy, MoveCopy, RemoveAccount
 from desktopsync.gui.dialogs.drive import ChooseDrive
@@ -47,7 +48,7 @@ class Actions(QMenu):
         return registry.provider(self._account.kind)
 
     def remedy(self, fault: Fault | None) -> tuple[str, Callable[[], None]]:
-        if not self._account.services:
+        if not (self._account.services or self._account.archive):
             return tr("Services…"), partial(self._open, ServicesForm)
         if not fault and self._account.lost:
             return tr("See which…"), partial(
@@ -62,14 +63,38 @@ class Actions(QMenu):
                 return tr("Find the copy…"), partial(self._find_copy, lost=True)
             case Action.SERVER_SETTINGS if self._provider.setup is Setup.MAIL:
                 return tr("Sign in again"), partial(self._open, partial(MailLogin, unfolded=True))
+        if self._account.archive:
+            return tr("Verify"), self.verify
         return tr("Try again"), partial(self.ask, Client.sync)
 
     def _fill(self) -> None:
+        self.clear()
+        if self._account.archive:
+            self._fill_for_archive()
+        else:
+            self._fill_for_live()
+        self.addAction(tr("&Move the copy…"), partial(self._show, MoveCopy))
+        self.addAction(tr("Fi&nd the copy…"), self._find_copy)
+        self.addSeparator()
+        if not self._account.archive:
+            self.addAction(f"{STOP_SYNCING}…", partial(self._show, CloseAccount))
+        self.addAction(tr("&Remove…"), partial(self._show, RemoveAccount))
+
+    def _fill_for_archive(self) -> None:
+        if self._bridge.view.conditions[self._name].task:
+            self.addAction(tr("&Cancel"), lambda: self.ask(Client.cancel))
+        if self._account.status is AccountState.DISABLED:
+            self.addAction(tr("Ena&ble"), lambda: self.ask(partial(Client.set_enabled, on=True)))
+        self.addAction(tr("Restore fr&om it…"), self._restore_from)
+        if self._provider.setup in _LOGINS:
+            self.addAction(tr("&Sign in again…"), self._sign_in)
+        self.addSeparator()
+
+    def _fill_for_live(self) -> None:
         view = self._bridge.view
         enabled = self._account.status is not AccountState.DISABLED
         condition = view.conditions[self._name]
         ready = view.connected and enabled and not condition.paused
-        self.clear()
         full = self.addAction(
             tr("Compare &everything again"), lambda: self.ask(partial(Client.sync, full=True))
         )
@@ -79,12 +104,12 @@ class Actions(QMenu):
         self.addSeparator()
         opening = self._card.window(), self._bridge, self._name
         for action in (
-            self.addAction(tr("&Verify that the copy is intact"), self._verify),
-            self.addAction(tr("Im&port…"), lambda: ImportForm(*opening).open()),
+            self.addAction(tr("&Verify that the copy is intact"), self.verify),
+            self.addAction(tr("Im&port…"), self.import_into),
         ):
             action.setEnabled(ready)
         self.addAction(tr("&Undo a loss…"), lambda: UndoLoss(*opening).open())
-        self.addAction(tr("Move to an&other account…"), lambda: MoveToAccount(*opening).open())
+        self.addAction(tr("Move to an&other account…"), self._restore_from)
         self.addSeparator()
         self.addAction(
             tr("&Disable") if enabled else tr("Ena&ble"),
@@ -98,10 +123,6 @@ class Actions(QMenu):
         if running and self._provider.two_way:
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
         self.addAction(tr("&Sign in again…"), self._sign_in)
-        self.addAction(tr("&Move the copy…"), partial(self._show, MoveCopy))
-        self.addAction(tr("Fi&nd the copy…"), self._find_copy)
-        self.addSeparator()
-        self.addAction(tr("&Remove…"), partial(self._show, RemoveAccount))
 
     def _add_chooser(self, service: str) -> None:
         if service == "drive":
@@ -113,7 +134,13 @@ class Actions(QMenu):
     def ask(self, call: Callable[[Client, str], object]) -> None:
         self._bridge.ask(lambda client: call(client, self._name))
 
-    def _verify(self) -> None:
+    def import_into(self) -> None:
+        ImportForm(self._card.window(), self._bridge, self._name).open()
+
+    def _restore_from(self) -> None:
+        MoveToAccount(self._card.window(), self._bridge, self._name).open()
+
+    def verify(self) -> None:
         report = partial(report_when_done, self._card.window(), self._bridge)
         self._bridge.ask(partial(Client.verify, name=self._name), report)
 
@@ -133,7 +160,7 @@ class Actions(QMenu):
     def _find_copy(self, *, lost: bool = False) -> None:
         """Downloading again comes second: it does not bring back what the server has deleted."""
         form = FindCopy(self._card.window(), self._bridge, self._account)
-        if lost:
+        if lost and not self._account.archive:
             again = Button(tr("Download again…"), form.reject, role="quiet")
             again.clicked.connect(self._download_again)
             form.footer.insertWidget(0, again)

@@ -30,7 +30,8 @@ class Facts(QWidget):
         grid.addLayout(row(Glyph("inbox", 14, "muted"), self._held, gap=6), 0, 0)
         grid.addLayout(row(Glyph("folder", 14, "muted"), self._place, gap=6), 0, 1)
         grid.addLayout(row(self._verdict, self._check, gap=6), 1, 0)
-        grid.addLayout(deleted, 1, 1)
+        self._deleted_line = box(deleted)
+        grid.addWidget(self._deleted_line, 1, 1)
         self._only = ElidedLine(role="muted")
         self._only_line = box(row(Glyph("history", 14, "muted"), self._only, gap=6))
         grid.addWidget(self._only_line, 2, 0, 1, 2)
@@ -41,7 +42,7 @@ class Facts(QWidget):
         self._held.setText(_held(account))
         self.setToolTip(words.removed(account.removed_bytes) if account.removed_bytes else "")
         self._only.setText(history.only_copies(account.only_copies))
-        self._only_line.setVisible(bool(account.only_copies))
+        self._only_line.setVisible(bool(account.only_copies) and not account.archive)
         free = account.free_bytes
         folder = _short(account.folder)
         room = tr("{size} free at {folder}", size=words.size(free or 0), folder=folder)
@@ -59,6 +60,7 @@ class Facts(QWidget):
             else tr("No recent deletions")
         )
         self._see.setVisible(bool(deleted))
+        self._deleted_line.setVisible(bool(deleted) or not account.archive)
 
 
 def _held(account: AccountStatus) -> str:

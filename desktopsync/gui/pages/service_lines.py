@@ -35,7 +35,8 @@ class ServiceTiles(QWidget):
         self.setLayout(column(tiles, *(tile.fault for tile in self._tiles.values())))
 
     def refresh(self, view: EngineView, account: str, now: float) -> None:
-        itemized = {service.name: service for service in services.itemized(view.accounts[account])}
+        status = view.accounts[account]
+        itemized = {} if status.archive else {each.name: each for each in services.itemized(status)}
         tasks = {task.service: task for task in view.tasks_of(account)}
         self.setVisible(bool(itemized))
         for name, tile in self._tiles.items():

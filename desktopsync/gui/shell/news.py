@@ -169,7 +169,7 @@ def _troubles(view: EngineView) -> Iterator[tuple[str, str, str, str]]:
             yield "services", name, title, _said(refusal)
         away = view.conditions[name].not_connected
         if (fault := account.error) and not (away or services.is_off(fault)):
-            yield fault.kind, name, "", _said(fault)
+            yield "archive" if account.archive else fault.kind, name, "", _said(fault)
         if account.lost:
             yield "lost", name, "", services.lost(account.lost)
         if account.not_copied and (not account.two_way or (name,) in view.unsent):
@@ -186,6 +186,8 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
         return tr("Some items were not synced"), Look.ATTENTION
     if cause == "lost":
         return tr("Some items are lost"), Look.ATTENTION
+    if cause == "archive":
+        return tr("An archive needs a look"), Look.ATTENTION
     if cause == "budget":
         return tr("A daily budget is nearly spent"), Look.ATTENTION
     these = count(affected, "service" if cause == "services" else "account")

@@ -94,7 +94,7 @@ class Tray(QObject):
         self._fill_accounts(now)
         self._fill_next_sync(now)
         paused = view.overview.paused
-        self._sync.setEnabled(view.connected and bool(view.accounts) and not paused)
+        self._sync.setEnabled(view.connected and bool(view.live()) and not paused)
         self._anyway.setVisible(view.connected and view.overview.held_for_metered)
         for action, fits in (self._pause, not paused), (self._resume, paused):
             action.setVisible(fits)
@@ -119,7 +119,7 @@ class Tray(QObject):
             if name is not None:
                 condition = view.conditions[name]
                 label = condition.label.lower() if condition.look is not Look.SYNCED else ""
-                state = listed((label, view.synced(name, now)))
+                state = listed((label, view.synced(name, now))) or condition.label.lower()
                 entry.setTitle(self._literal(tr("{name}: {state}", name=name, state=state)))
                 entry.fill(name)
         self._more.setVisible(left_out > 0)
@@ -162,8 +162,9 @@ class _AccountMenu(QMenu):
         self._usage.setVisible(bool(self._usage.text()))
         usable = view.connected and account.status is not AccountState.DISABLED
         self._sync.setEnabled(usable and not condition.paused)
+        self._sync.setVisible(not account.archive)
         for action, fits in (self._pause, not condition.paused), (self._resume, condition.paused):
-            action.setVisible(fits)
+            action.setVisible(fits and (condition.task is not None or not account.archive))
             action.setEnabled(usable and not view.overview.paused)
 
     def _ask(self, call: Callable[[Client, str], object]) -> None:

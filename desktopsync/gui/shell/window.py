@@ -11,9 +11,11 @@ from PySide6.QtWidgets import QDialogButtonBox, QFrame, QMainWindow, QStackedWid
 
 from desktopsync.core.messages import count
 from desktopsync.core.status import Fault
-from desktopsync.gui.accounts.welcome import add_account
+from desktopsync.gui.accounts.welcome import add_account, may_add
 from desktopsync.gui.bridge import Bridge
+from desktopsync.gui.dialogs.archives import take_dropped
 from desktopsync.gui.dialogs.base import Dialog
+from desktopsync.gui.dropping import Drops
 from desktopsync.gui.pages.accounts import AccountsPage
 from desktopsync.gui.view import EngineView
 from desktopsync.gui.widgets import theme
@@ -105,6 +107,8 @@ class Window(QMainWindow):
         self._ticker.timeout.connect(self._refresh)
         bridge.changed.connect(self._refresh)
         bridge.refused.connect(self._show_refusal)
+        bridge.library_wanted.connect(self.show_library)
+        Drops(self, self._dropped)
 
     @cached_property
     def accounts(self) -> AccountsPage:
@@ -173,6 +177,10 @@ class Window(QMainWindow):
         """Those of one account or of all, with the change `id` selected."""
         self.show_page("changes")
         self.changes.reveal(account, id)
+
+    def show_library(self, account: str) -> None:
+        self.show_page("library")
+        self.library.reveal(account)
 
     def find_something(self) -> None:
         self.show_page("library")
@@ -265,6 +273,11 @@ class Window(QMainWindow):
             self.library.begin()
         self._refresh()
 
+    def _dropped(self, paths: list[str]) -> None:
+        self.present()
+        if may_add(self):
+            take_dropped(self, self._bridge, paths)
+
     def _toggle_pause(self) -> None:
         self._bridge.ask(Client.resume if self._bridge.view.overview.paused else Client.pause)
 
@@ -293,6 +306,8 @@ class Window(QMainWindow):
         self._metered.tell(_METERED if view.connected and view.overview.held_for_metered else None)
         self._review.setVisible(bool(view.to_review()) and self._page != "changes")
         self._sync.setEnabled(view.connected and not paused)
+        self._sync.setVisible(not view.only_archives)
+        self._pause.setVisible(paused or not view.only_archives)
         self._pause.relabel(*((tr("Resume"), "resume") if paused else (tr("Pause"), "pause")))
         self._auto.setChecked(view.overview.auto_sync)
         for control in self._pause, self._add, self._auto:
