@@ -77,7 +77,7 @@ binaries = used(analysis.binaries)
 
 notice = Path(workpath, "NOTICES.txt")
 modules = [entry[0] for entry in analysis.pure] + [Path(entry[0]).parts[0] for entry in binaries]
-modules.append("tnefparse")
+modules += "pypff", "tnefparse"
 notice.write_text(notices.text(modules, [entry[1] for entry in binaries]), "utf-8")
 datas = [*used(analysis.datas), (notice.name, str(notice), "DATA")]
 

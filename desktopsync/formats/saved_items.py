@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from desktopsync.formats.mail.saved_mail import Remark
+
 
 class SavedEvent(Struct, frozen=True, gc=False):
     where: str
@@ -12,6 +14,7 @@ class SavedEvent(Struct, frozen=True, gc=False):
     calendar: str
     """The name that the person knows."""
     title: str = ""
+    remark: Remark | None = None
 
 
 class SavedContact(Struct, frozen=True, gc=False):
@@ -19,6 +22,7 @@ class SavedContact(Struct, frozen=True, gc=False):
     content: bytes
     """One vCard."""
     title: str = ""
+    remark: Remark | None = None
 
 
 class SavedFile(Struct, frozen=True, gc=False):

@@ -89,6 +89,7 @@ class _Batch:
         self._roots: dict[str, str] = {}
         self._present = 0
         self._skips: list[Skip] = []
+        self._remarks: list[Skip] = []
         self._place: Place | None = None
         self._share = 0.0
 
@@ -120,10 +121,10 @@ class _Batch:
         workspace.disk.flush({os.path.dirname(f"{workspace.root}/{path}") for path, _ in files})
         with workspace.store.transaction():
             workspace.store.only_copies.enter((target, body.digest) for target, body in files)
-            for label, number in (ADDED, len(files)), (PRESENT, self._present):
+            for label, number in (ADDED, len(files) - len(self._remarks)), (PRESENT, self._present):
                 if number:
                     progress.count(label, number)
-            for skip in self._skips:
+            for skip in self._skips + self._remarks:
                 progress.note(skip.label, as_text(skip.where), skip.detail)
             if self._place:
                 progress.advance(self._place)
@@ -144,6 +145,8 @@ class _Batch:
         title = (found.title.lstrip(".~#") or "Untitled") + extension
         if target := self._put(body, self._directory(name, ()), title):
             self._gists[its_gist] = target
+            if found.remark:
+                self._remarks.append(Skip(found.remark.label, found.where, found.remark.detail))
 
     def _add_file(self, found: SavedFile) -> None:
         workspace = self._workspace

@@ -22,6 +22,7 @@ from tests.bench import (  # noqa: F401
     mail,
     mail_two_way,
     newcomer,
+    outlook,
     quota,
     reading,
     search,
