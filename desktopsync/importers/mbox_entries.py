@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import IO
 
+from desktopsync.formats.mail.mbox_entry import described
 from desktopsync.formats.mail.saved_mail import FIELD, header_of
 
 WINDOW = 1 << 22
@@ -44,7 +45,6 @@ _USUAL = re.compile(
 _SHOWN = {b"from", b"to", b"date", b"subject"}  # which a forwarded message has too
 _LENGTH = re.compile(rb"[\r\n]content-length: *(\d{1,12})", re.I)
 _BOUNDARY = re.compile(rb'boundary="?([^"\r\n;]{1,200})', re.I)
-_EXPORTED = re.compile(rb"Status:.*\nX-Status:.*\nX-Gmail-Labels:.*(?:\n .*)*+\nX-DesktopSync:")
 
 
 class Verdict(Enum):
@@ -62,6 +62,8 @@ class Entry:
     cr: bool
     """Its lines end with CR alone."""
     exported: bool
+    sure_until: int
+    """An export quotes no MMDF separator, but gives its size."""
     counted: bool = False
     """Its Content-Length has proved right."""
     ambiguous: bool = False
@@ -104,8 +106,13 @@ class Entries:
         assert start
         self._at = start.end()
         cr = (start["end"] or start[0]).endswith(b"\r")
-        exported = bool(_EXPORTED.match(self._data, self._at, self._at + _LOOKAHEAD))
-        return Entry(start["line"] or b"", bool(start["mmdf"]), cr, exported)
+        export = (
+            described(self._data[self._at : self._at + _LOOKAHEAD])
+            if self._data.startswith(b"Status:", self._at)
+            else None
+        )
+        until = self.offset + export[1] if export else 0
+        return Entry(start["line"] or b"", bool(start["mmdf"]), cr, bool(export), until)
 
     def chunks(self, entry: Entry) -> Iterator[bytes]:
         """All but the first start with a line end, unless a line is longer than they are."""
@@ -163,7 +170,9 @@ class Entries:
         else:
             enclosed = None if first and not entry.exported else 0
             for found in (_AFTER_ANY if entry.cr else _AFTER_LF).finditer(data, start, limit + 8):
-                if (at := found.end()) > limit or (entry.exported and data[at] != ord("F")):
+                if (at := found.end()) > limit or (
+                    data[at] != ord("F") and self._base + at < entry.sure_until
+                ):
                     continue
                 verdict = _judge(data, at)
                 if verdict.value >= Verdict.PERHAPS_SEPARATOR.value:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
+from itertools import islice
 
 from msgspec import Struct
 
@@ -34,8 +35,9 @@ from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import title_of
 from desktopsync.state.restore_past import Wanted
 from desktopsync.state.restore_plan import Fingerprint, RestoreItem, Uploaded, key_of
-from desktopsync.state.rows import Item, split_tags
+from desktopsync.state.rows import IMPORTED, Item, split_tags
 from desktopsync.sync.layouts.maildir.copy import MailCopy
+from desktopsync.sync.layouts.maildir.imported import IMPORT_ID
 from desktopsync.sync.layouts.maildir.labels import PATH as LABELS_PATH
 
 _CHUNK = 1 << 20
@@ -45,6 +47,7 @@ _ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
 _PROGRAMS_OWN = re.compile(r"[$\\]")
 _SERVERS_ADD = 4096
 _FEW = 20
+_LINES_TO_JUDGE_BY = 10_000
 
 
 class _Labels(Struct):
@@ -108,7 +111,7 @@ class Mail(Restorer):
     def __init__(self, restore: RestoreContext) -> None:
         super().__init__(restore)
         self._boxes = Mailboxes(self)
-        self._labeller = _labeller_of(self._origin.identity())
+        self._labeller = _labeller_of(self._origin.identity()) or self._labeller_of_imports()
         self._folders = set(map(_folder, maildir.directories(str(self._origin.root))))
         self._roles = roles_among(self._folders)
         self._keywords: dict[str, str] = {}
@@ -117,6 +120,15 @@ class Mail(Restorer):
         self.pairs_across_folders = self._boxes.labelled or not self._origin.own
         if not self._boxes.labelled:  # a server takes several folders' mail at once
             self.uploads_at_once = 10_000
+
+    def _labeller_of_imports(self) -> Codec | None:
+        """A Takeout brings Gmail's labels into an account of any kind."""
+        lines = islice(self._origin.lines(LABELS_PATH, _Labels), _LINES_TO_JUDGE_BY)
+        names = (maildir.parse(f"cur/{line.file}") for line in lines if isinstance(line, _Labels))
+        ids = (name.id for name in names if name and name.collection == IMPORTED)
+        if self._origin.own or not any(map(IMPORT_ID.fullmatch, ids)):
+            return None
+        return next(codec_of(spec.name) for spec in registry.services().values() if spec.labels)
 
     def hints(self) -> Iterator[tuple[str, list[str]]]:
         return ((line.file, line.labels) for line in self._lines(LABELS_PATH, _Labels))
