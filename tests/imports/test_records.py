@@ -7,11 +7,13 @@ from collections import Counter
 
 import pytest
 
+from desktopsync.ipc.two_way import TwoWay
+from desktopsync.mirror.folder import NAMES_FILE
 from tests.drive.test_two_way import in_drive
 from tests.restore.conftest import computer, google  # noqa: F401
 from tests.restore.parts import NEW, named
 from tests.restore.test_google import SERVICES, live
-from tests.support import finished
+from tests.support import eventually, finished
 
 PRESENT = "skipped as already in the copy"
 
@@ -62,7 +64,9 @@ def files(root):
     found = (
         path for top in ("Calendar", "Contacts", "Drive") for path in (root / top).rglob("*.*")
     )
-    return sorted(p.relative_to(root).as_posix() for p in found if p.is_file() and p.name[0] != ".")
+    return sorted(
+        p.relative_to(root).as_posix() for p in found if p.is_file() and p.name != NAMES_FILE
+    )
 
 
 def test_a_takeout_is_imported_once_verified_and_restored(computer, google, takeout):  # noqa: F811
@@ -78,6 +82,7 @@ def test_a_takeout_is_imported_once_verified_and_restored(computer, google, take
         "Drive/My Drive (imported)/Work/Notes.txt",
     ]
     assert time.gmtime((root / files(root)[-1]).stat().st_mtime)[:2] == (2015, 6)
+    eventually(lambda: all(one.client.search(word).hits for word in ("Choir", "Desk", "leeks")))
     assert imported(one, "old", takeout) == {PRESENT: 8, "skipped as unreadable": 1}
 
     one.add_google("new", google, NEW, SERVICES)
@@ -111,12 +116,13 @@ def test_another_version_is_kept_but_not_another_stamp(computer, tmp_path):  # n
 def test_a_live_account_sends_no_import_and_has_it_once_when_restored(computer, google, takeout):  # noqa: F811
     one = computer(clock=google.clock)
     root = one.add_google("new", google, NEW, SERVICES)
-    one.client.set_two_way("new", True)
+    one.client.set_two_way("new", TwoWay(tuple(SERVICES)))
     assert imported(one, "new", takeout)["imported"] == 6
     before = files(root)
     one.sync("new")
     assert (files(root), one.client.problems()) == (before, [])
-    assert not google.people.books[NEW].people and not in_drive(google.drive.stores[NEW])
+    assert not google.people.books[NEW].people
+    assert not in_drive(google.drive.stores[NEW])
     assert not any(each.events for each in google.calendar.calendars(NEW).values())
 
     one.reports(one.client.restore("new", "new"))
@@ -130,8 +136,8 @@ def test_a_live_account_sends_no_import_and_has_it_once_when_restored(computer, 
 
 def test_a_file_dropped_twice_is_sent_once_but_for_its_odd_record(computer, google):  # noqa: F811
     one = computer(clock=google.clock)
-    root = one.add_google("new", google, NEW, ["calendar", "contacts"])
-    one.client.set_two_way("new", True)
+    root = one.add_google("new", google, NEW, SERVICES)
+    one.client.set_two_way("new", TwoWay(tuple(SERVICES)))
     one.sync("new")
     for more in "", card("Sample Post", "TEL:555 0101"):
         for name, text in {
@@ -140,7 +146,8 @@ def test_a_file_dropped_twice_is_sent_once_but_for_its_odd_record(computer, goog
         }.items():
             (root / name).write_text(text)
             os.utime(root / name, (time.time() - 60,) * 2)
-        finished(one.client, one.client.sync("new"))
+        for task in one.client.sync("new"):
+            finished(one.client, [task])
     assert len(live(google.calendar.calendars(NEW)[NEW])) == 2
     assert len(google.people.books[NEW].people) == 3
     problems = str(one.client.problems())

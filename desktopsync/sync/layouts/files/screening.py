@@ -67,20 +67,24 @@ class Screening:
             if self._is_ready(item):
                 self._screen(item)
         with store.transaction():
-            store.facts.put(_PASSED, self._passed & set(map(_mark, store.outgoing.newcomers())))
+            left = {item.id for item in store.outgoing.newcomers()}
+            store.facts.put(_PASSED, {mark for mark in self._passed if mark.split()[0] in left})
             store.facts.put(_DROPPED, self._dropped)
 
     def _is_ready(self, item: Item) -> bool:
         workspace = self._workspace
         home = self._folders.homes().get(item.directory)
-        is_suspect = workspace.store.outgoing.suspects.reason(item) and not item.approved
-        if item.hold or is_suspect:
+        if item.hold or (self._is_suspect(item) and _mark(item, "suspect") in self._passed):
             return False
         with suppress(OSError):
             stat = os.lstat(f"{workspace.root}/{item.path}")
             is_quiet = quiet_at(stat, workspace.context.settings.sync.settle_s) <= time.time()
             return bool(home and home.selected and is_quiet)
         return False
+
+    def _is_suspect(self, item: Item) -> bool:
+        """It seems to come from a backup, so what the account lacks of it waits for a yes."""
+        return not item.approved and bool(self._workspace.store.outgoing.suspects.reason(item))
 
     def _screen(self, item: Item) -> None:
         data = content_at(self._workspace.root, item.path, _LARGEST_FILE)
@@ -100,6 +104,11 @@ class Screening:
             if index.holder(record.content, its_gist) in (None, item.path):
                 fresh.setdefault(its_gist, record)
         names = {_name(record, key, is_events): record for key, record in fresh.items()}
+        paths = (f"{item.directory}/{name}" for name in names)
+        is_news = any(p == item.path or not self._workspace.executor.exists(p) for p in paths)
+        if is_news and self._is_suspect(item):
+            self._passed.add(_mark(item, "suspect"))
+            return
         is_part = len(found) == 1 and item.name in names  # of a file that was looked into
         as_it_is = len(fresh) == len(found) == 1 and (
             is_part
@@ -141,7 +150,9 @@ class Screening:
             if not os.path.lexists(f"{directory}/{name}"):
                 staged[workspace.staging.stage([record.content]).path] = f"{directory}/{name}"
         workspace.disk.flush(list(staged))
+        settled_at = time.time() - workspace.context.settings.sync.settle_s
         for origin, target in staged.items():
+            os.utime(origin, (settled_at, settled_at))
             workspace.disk.rename(origin, target)
         workspace.disk.flush([directory])
         self._clearer.withdraw([item])
@@ -154,5 +165,5 @@ def _name(record: records.Record, its_gist: bytes, is_event: bool) -> str:
     return marked_name(title, its_gist.hex(), folder=False)
 
 
-def _mark(item: Item) -> str:
-    return f"{item.id} {(item.digest or b'').hex()[:16]}"
+def _mark(item: Item, how: str = "") -> str:
+    return f"{item.id} {(item.digest or b'').hex()[:16]} {how}"
