@@ -23,7 +23,7 @@ from desktopsync.formats.mail.saved_mail import (
     Skip,
 )
 from desktopsync.importers.maildirs import decoded_folder
-from desktopsync.importers.steps import Place, Steps
+from desktopsync.importers.steps import NOT_TAKEN, Place, Steps
 from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
 from desktopsync.mirror import maildir
@@ -80,11 +80,12 @@ class ImportMail(Job):
         copy.layout.scan(thorough=False)
         copy.layout.forget_emptied(thorough=True)
         copy.store.imports.compare_afresh()
-        return walk(origin, progress.position(Place) or Place(), own)
+        return walk(origin, progress.position(Place) or Place(), own, tasks=self.errand.contents)
 
     def _finish(self, copy: MailCopy, progress: JobProgress) -> Result:
         counts = progress.counts()
-        if not counts.keys() & saved_mail.OF_MESSAGES:
+        has_mail = bool(counts.keys() & saved_mail.OF_MESSAGES)
+        if not (has_mail or NOT_TAKEN in counts or len(self.errand.contents) > 1):
             bad = next((f for f in progress.findings() if f.label == saved_mail.UNREADABLE), None)
             progress.close()
             if bad:
@@ -102,6 +103,7 @@ class ImportMail(Job):
         lost = copy.layout.only_copies.review()
         copy.context.report(Phase.PROCESSING, left=0, items=copy.store.local.count(), lost=lost)
         faults = counts.get(saved_mail.UNREADABLE, 0) + counts.get(saved_mail.TOO_LARGE, 0)
+        faults += 0 if has_mail else counts.get(NOT_TAKEN, 0)
         # No sync is queued: it would download what the person may be about to import.
         return self._done(copy, progress, faults=faults)
 

@@ -31,13 +31,15 @@ from desktopsync.jobs.base import Job
 from desktopsync.jobs.findings import ACCEPTED, INTACT, LOST, UNLISTED
 from desktopsync.jobs.verify_items import ItemCheck
 from desktopsync.jobs.verify_unrecorded import note_unrecorded
+from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
+from desktopsync.state.db import DISK_TROUBLE
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.only_copies import OnlyCopy
 from desktopsync.state.rows import Item
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
-from desktopsync.sync.layouts.opening import open_copy, open_scratch_copy
+from desktopsync.sync.layouts.opening import is_two_way, open_copy, open_scratch_copy
 from desktopsync.sync.remote_scan import RemoteScan
 from desktopsync.sync.results import Result, Yielded
 
@@ -68,6 +70,18 @@ class Verify(Job):
         self._scratch: TemporaryDirectory[str] | None = None
         self._check = ItemCheck()
         self._failures = 0
+
+    def run_slice(self, folder: AccountFolder, source: Source, context: SyncContext) -> Result:
+        """An archive's copy may sync both ways elsewhere. Its unsent changes must stay."""
+        if source.has_server or self.errand.accept_losses or not os.access(folder.private, os.W_OK):
+            return super().run_slice(folder, source, context)
+        try:
+            with folder.locked():
+                if not self._scratch and is_two_way(folder, self.service):
+                    self._scratch = TemporaryDirectory(prefix="desktopsync-")
+                return super().run_slice(folder, source, context)
+        except (OSError, *DISK_TROUBLE) as error:
+            raise disk_error(error, folder.root) from error
 
     def _open(self, folder: AccountFolder, context: SyncContext) -> AbstractContextManager[Copy]:
         folder.marker()

@@ -199,3 +199,35 @@ def test_a_closed_account_forgets_its_login_and_comes_back_whole(services, profi
         assert not any(task.downloaded_bytes for task in completed(client, client.sync()))
         kept = {path: content for path, content in before.items() if "Records" not in path.parts}
         assert kept.items() <= contents(copies).items()
+
+
+def test_verify_leaves_the_unsent_changes_of_a_two_way_copy(client, dovecot, tmp_path):  # noqa: F811
+    user, root = dovecot.mailbox(1), tmp_path / "copy"
+    server = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}
+    client.set_auto_sync(False)
+    client.add_imap(
+        "live", user=user, password=mailrig.PASSWORD, folder=root, two_way=True, **server
+    )
+    completed(client, client.sync())
+    client.remove("live")
+    before = contents(root), (root / ".desktopsync/imap.db").read_bytes()
+    client.add_archive("old", root)
+    assert verified(client, "old") == [{"intact": 1}]
+    assert (contents(root), (root / ".desktopsync/imap.db").read_bytes()) == before
+
+
+@pytest.mark.parametrize("lost", ["nothing", "marker too"])
+def test_an_archive_is_moved(client, copies, tmp_path, lost):
+    lose(copies, lost)
+    client.add_archive("old", copies / "mail")
+    assert client.move("old", tmp_path / "moved").count == 0
+    assert verified(client, "old") == [{"intact": 3}]
+
+
+def test_the_schedule_verifies_an_archive_and_never_syncs_it(client, copies):
+    client.put_setting(("sync", "interval_s"), 1)
+    client.put_setting(("sync", "verify_interval_s"), 0.01)
+    client.add_archive("old", copies / "mail")
+    eventually(lambda: client.accounts()[0].verified)
+    assert all(task.errand.background for task in client.history())
+    assert client.accounts()[0].next_sync_at is None

@@ -127,7 +127,8 @@ class Archives:
 
 def _services_in(root: Path, place: str) -> tuple[str, ...]:
     """One for each kind of content. `place` is where its owner's account was."""
-    mail = "pop3" if place.endswith("(POP3)") else "imap" if "." in place else "gmail"
+    is_imap = "." in place or any(path.name == "INBOX" for path in root.glob("Mail/*"))
+    mail = "pop3" if place.endswith("(POP3)") else "imap" if is_imap else "gmail"
     likely = {content_of(name): name for name in (*USUAL_SERVICES, mail)}
     found = {content: likely[content] for content in found_copy.held_contents(root)}
     found |= {content_of(name): name for name in found_copy.recorded_services(root)}

@@ -17,7 +17,7 @@ from desktopsync.sync.layouts.workspace import SCANNED, Workspace
 GUARD_QUESTIONS = "brakes"
 CONFIRMING_S = 60
 """How long one sync or verify spends on confirming imports. The next one goes on with it."""
-_SENDING = "sending"
+SENDING = "sending"
 
 
 class Layout(ABC):
@@ -52,7 +52,7 @@ class Layout(ABC):
         Returns whether what it did not find is surely absent: no file came or went meanwhile.
         """
         with self._store.transaction():
-            if self._store.facts.put(_SENDING, self._workspace.sending):
+            if self._store.facts.put(SENDING, self._workspace.sending):
                 self._start_afresh()
         rebuilding = self._workspace.is_unscanned()
         if not (at_rest := self._scan(thorough=thorough, rebuilding=rebuilding)):

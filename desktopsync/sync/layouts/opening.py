@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from desktopsync.core.accounts import Sending
 from desktopsync.core.registry import Content
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.store import Store
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.layout import SENDING
 from desktopsync.sync.layouts.workspace import Workspace
 
 
@@ -23,11 +25,17 @@ def open_copy(folder: AccountFolder, service: str, context: SyncContext) -> Iter
         yield _assemble(Workspace(folder, service, store, context))
 
 
+def is_two_way(folder: AccountFolder, service: str) -> bool:
+    """As whoever last worked on the state had it. Hold the folder's lock."""
+    with closing(Store(state_file(folder, service))) as store:
+        return store.facts.get(SENDING, Sending) is not None
+
+
 @contextmanager
 def open_scratch_copy(
     folder: AccountFolder, service: str, context: SyncContext, scratch: Path
 ) -> Iterator[Copy]:
-    """On a read-only disk. The state is copied to `scratch`, unless it is there already."""
+    """Nothing is written to the folder. The state is copied to `scratch`, unless it is there already."""
     state = state_file(folder, service)
     if not (scratch / state.name).exists():
         for name in (f"{state.name}-wal", state.name):
