@@ -89,7 +89,13 @@ class Entry:
     @contextmanager
     def real_path(self, scratch: str | None) -> Iterator[str]:
         """For libraries that take no stream. A packed file is copied into `scratch` meanwhile."""
-        handle, path = tempfile.mkstemp(dir=scratch)
+        prefix = f"{os.getpid()}-"
+        if scratch:
+            os.makedirs(scratch, 0o700, exist_ok=True)
+            for name in os.listdir(scratch):
+                if not name.startswith(prefix):  # left by a crash
+                    os.unlink(f"{scratch}/{name}")
+        handle, path = tempfile.mkstemp(prefix=prefix, dir=scratch)
         try:
             with open(handle, "wb") as copy, self.open() as file:
                 shutil.copyfileobj(file, copy)

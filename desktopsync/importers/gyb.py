@@ -73,7 +73,7 @@ def _rows(database: Entry, scratch: str | None) -> dict[str, Row] | None:
 
 def _day(folder: Entry) -> tuple[str, Entry | None]:
     """Its path in the backup, or "" if it is in none, and the backup's database."""
-    path = [*islice(folder.above(), 2)][::-1] + [folder]
+    path = [folder, *islice(folder.above(), 2)][::-1]
     day = "/".join(one.name for one in path)
     return (day, path[0].sibling(_DATABASE)) if _DAY.fullmatch(day) else ("", None)
 

@@ -5,7 +5,13 @@ from collections.abc import Callable, Collection, Iterator
 from msgspec import Struct
 
 from desktopsync.core.registry import Content
-from desktopsync.formats.mail.saved_mail import SavedMessage, Skip
+from desktopsync.formats.mail.saved_mail import (
+    TOO_LARGE,
+    UNREADABLE,
+    UNSUPPORTED,
+    SavedMessage,
+    Skip,
+)
 from desktopsync.formats.saved_items import SavedContact, SavedEvent, SavedFile
 from desktopsync.importers.entries import Entry
 
@@ -13,6 +19,7 @@ NOT_TAKEN = "skipped as this account has no place for it"
 OTHER_PRODUCT = "skipped as other Google data"
 MISSING_PART = "missing from the Takeout"
 """A remark, and no item that was found."""
+FAULTS = UNREADABLE, TOO_LARGE, UNSUPPORTED, MISSING_PART
 DONE = -1
 """The offset after a file's last item."""
 

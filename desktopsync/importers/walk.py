@@ -39,12 +39,14 @@ def walk(
     besides: Path | None,
     content: Content = Content.MAIL,
     tasks: Collection[Content] = (Content.MAIL,),
-    scratch: str | None = None,
+    private: Path | None = None,
 ) -> Steps:
     """What it holds of one `content`, from `after` on, leaving out the directory `besides`.
 
     An import has a task for each of `tasks`. The first of them also gets what is for none.
+    A packed file that has to be on a disk to be read goes in the copy's `private` directory.
     """
+    scratch = str(private / "import.tmp") if private else None
     walker = _Walker(content, {content, *tasks}, scratch)
     files = sorted(listing.listed(on_disk(origin), besides), key=_key)
     whole = sum(file.entry.size for file in files) or 1

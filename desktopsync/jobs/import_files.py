@@ -27,10 +27,10 @@ from desktopsync.jobs.base import Job
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import as_text, file_name, folded, marked_name
 from desktopsync.state.job_progress import JobProgress
+from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.files.imported import imported_files, imported_root, synced_twin
 from desktopsync.sync.layouts.files.matching import RECORDS, RecordIndex, synced_items
-from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.results import Result, Yielded
 
 _BATCH = 2000
@@ -49,7 +49,7 @@ class ImportFiles(Job):
         reading = self._reading  # after an error, it is ahead of the saved position
         self._reading = None
         steps, index = reading or self._begin(copy, progress)
-        while (batch := _Batch(copy.workspace, index)).fill(steps):
+        while (batch := _Batch(copy, index)).fill(steps):
             batch.commit(progress)
             self.progressed = True
             if copy.context.should_yield():
@@ -80,8 +80,9 @@ class ImportFiles(Job):
 
 
 class _Batch:
-    def __init__(self, workspace: Workspace, index: RecordIndex) -> None:
-        self._workspace = workspace
+    def __init__(self, copy: Copy, index: RecordIndex) -> None:
+        self._workspace = copy.workspace
+        self._layout = copy.layout
         self._index = index
         self._staged: dict[str, tuple[str, Staged]] = {}
         """With their targets, by those as any disk would compare them."""
@@ -177,6 +178,10 @@ class _Batch:
             if self._has(target, body):
                 self._leave(body)
                 return None
+            if body.digest in self._workspace.store.only_copies.digests(target):  # but damaged
+                self._layout.set_aside([Item.untracked(directory, target.rpartition("/")[2])])
+                if not self._is_taken(target):
+                    break
             mark += "+"
             target = f"{directory}/{marked_name(title, mark, folder=False)}"
         self._workspace.executor.make_directories([directory])
