@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Container, Iterator
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -37,7 +38,7 @@ def erase(folder: AccountFolder, services: Container[str]) -> None:
         if not folder.is_being_erased():
             folder.rename_marker(ERASING_FILE)
         root = folder.root
-        for path in _known_by_name(root):
+        for path in chain(_imported(root), _known_by_name(root)):
             delete(path)
         _erase_repositories(root / Content.PAGES.value)
         for service in registry.services():
@@ -70,6 +71,25 @@ def _known_by_name(root: Path) -> Iterator[Path]:
     for name, entry in walk(root / maildir.TOP):
         if maildir.parse(f"cur/{entry.name.encode('ascii', 'replace').decode()}"):
             yield root / maildir.TOP / name
+
+
+class _OnlyCopy(msgspec.Struct):
+    path: str
+    sha256: str
+
+
+def _imported(root: Path) -> Iterator[Path]:
+    """Events, contacts and files that are no items, and are still as they were imported."""
+    tops = [root / content.value for content in (Content.EVENTS, Content.CONTACTS, Content.FILES)]
+    for record in [*root.glob(f"{RECORDS}/only-copies.*.jsonl")]:
+        with record.open("rb") as lines:
+            for text in lines:
+                with suppress(ValueError):
+                    line = msgspec.json.decode(text, type=_OnlyCopy)
+                    path = Path(os.path.normpath(root / line.path))
+                    inside = any(map(path.is_relative_to, tops))
+                    if inside and digest_of(str(path)) == bytes.fromhex(line.sha256):
+                        yield path
 
 
 class _Import(msgspec.Struct):

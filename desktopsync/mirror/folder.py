@@ -172,10 +172,16 @@ class AccountFolder:
         marker = self._read_marker(ERASING_FILE)
         return marker is not None and _is_same_user(marker.owner, self.owner)
 
+    def save_stand_in(self) -> None:
+        """Moving and erasing need a marker on the disk. The copy's owner can still claim it."""
+        if self.owner == ANY_OWNER and not self._marker_file.exists():
+            marker = self.marker()
+            self.private.mkdir(mode=0o700, exist_ok=True)
+            self._write_marker(marker)
+
     def rename_marker(self, name: str) -> None:
         """From then on nothing syncs here. It needs no room on the disk."""
-        if self.owner == ANY_OWNER and not self._marker_file.exists():
-            self._write_marker(self.marker())
+        self.save_stand_in()
         self.disk.rename(str(self._marker_file), str(self.private / name))
         self.disk.flush([str(self.private)])
 
@@ -228,12 +234,13 @@ class AccountFolder:
 
     def _read_marker(self, name: str = MARKER_FILE) -> Marker | None:
         try:
-            return msgspec.json.decode((self.private / name).read_bytes(), type=Marker)
+            marker = msgspec.json.decode((self.private / name).read_bytes(), type=Marker)
         except (FileNotFoundError, msgspec.DecodeError):
             return self._stand_in() if name == MARKER_FILE and self.owner == ANY_OWNER else None
+        return None if marker.owner == ANY_OWNER != self.owner else marker
 
     def _stand_in(self) -> Marker | None:
-        """For an archive whose copy has lost its marker. A written one would shut its owner out."""
+        """For an archive whose copy has lost its marker, and whose owner is not known."""
         tops = (REMOVED, RECORDS, *(content.value for content in Content))
         unfinished = any((self.private / name).exists() for name in UNFINISHED)
         if unfinished or not any((self.root / top).is_dir() for top in tops):

@@ -88,6 +88,7 @@ class Moving:
                 _refuse_shared(old.root)
                 manager.check_apart(live.name, replace(live.config, folder=folder))
                 _clear_origin(old)
+                old.save_stand_in()
                 CopyMover(old, new, progress).copy(
                     switch, partial(_note_move, manager, live, new.root)
                 )

@@ -35,7 +35,7 @@ def is_two_way(folder: AccountFolder, service: str) -> bool:
 def open_scratch_copy(
     folder: AccountFolder, service: str, context: SyncContext, scratch: Path
 ) -> Iterator[Copy]:
-    """Nothing is written to the folder. The state is copied to `scratch`, unless it is there already."""
+    """It writes only to `scratch`, where the state is copied unless it is there already."""
     state = state_file(folder, service)
     if not (scratch / state.name).exists():
         for name in (f"{state.name}-wal", state.name):
