@@ -102,6 +102,9 @@ def test_a_takeout_is_imported_once_verified_and_restored(computer, google, take
         (root / path).write_text("damaged")
     checked = [finished(one.client, [task]) for task in one.client.verify("old")]
     assert sum(task.report.lost for task in checked) == 3
+    assert imported(one, "old", takeout)["imported"] == 3
+    checked = [finished(one.client, [task]) for task in one.client.verify("old")]
+    assert (len(files(root)), sum(task.report.lost for task in checked)) == (6, 0)
 
 
 def test_another_version_is_kept_but_not_another_stamp(computer, tmp_path):  # noqa: F811
