@@ -8,7 +8,7 @@ from desktopsync.core.errors import ItemRejected, Throttled, Transient
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Failed, Fetched
 from desktopsync.core.source import Source
-from desktopsync.formats.mail.saved_mail import normal
+from desktopsync.formats.mail.marks import normal
 from desktopsync.formats.mail.titles import mail_title, read_header
 from desktopsync.jobs.findings import (
     DAMAGED,

@@ -7,6 +7,7 @@ import socket
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 from desktopsync.auth.vault import MemoryVault
@@ -38,9 +39,12 @@ def _import(profile, path):
         return ended[0].report.counts, time.perf_counter() - started, peak_mb(os.getpid())
 
 
-def _measure(megabytes, port):
-    with tempfile.TemporaryDirectory(prefix="bench-") as top:
-        count = write_mbox(path := f"{top}/all.mbox", megabytes * 10**6)
+def _measure(write, name):
+    """`write` makes the source and gives its number of messages. Gives seconds and memory."""
+    with tempfile.TemporaryDirectory(prefix="bench-") as top, socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))  # an import needs no server
+        port = silent.getsockname()[1]
+        count = write(path := f"{top}/{name}")
         account = {"kind": "imap", "user": "user", "host": "127.0.0.1", "port": port}
         with (
             new_profile(accounts={"mail": account | {"folder": f"{top}/copy"}}) as profile,
@@ -48,17 +52,51 @@ def _measure(megabytes, port):
         ):
             counts, took_s, memory_mb = fresh.submit(_import, profile, path).result()
     assert counts == {"imported": count}
-    return megabytes / took_s, memory_mb
+    return took_s, memory_mb
 
 
 @benchmark
 def import_mbox():
     """a Takeout mbox into an empty copy, with no indexing meanwhile"""
     megabytes = int(os.environ.get("IMPORT_MB", "10000"))
-    with socket.socket() as silent:  # an import needs no server
-        silent.bind(("127.0.0.1", 0))
-        _, small_mb = _measure(megabytes // 10, silent.getsockname()[1])
-        speed, large_mb = _measure(megabytes, silent.getsockname()[1])
+    _, small_mb = _measure(partial(write_mbox, size=megabytes * 10**5), "all.mbox")
+    took_s, large_mb = _measure(partial(write_mbox, size=megabytes * 10**6), "all.mbox")
+    speed = megabytes / took_s
     show(f"{megabytes:,} MB imported at", speed, "MB/s", at_least=50)
     show("peak memory at a tenth of that size", small_mb, "MB")
     show("peak memory", large_mb, "MB", at_most=1.25 * small_mb)
+
+
+def _write_large(path):
+    lines = base64.encodebytes(random.Random(SEED).randbytes(740_000))
+    with open(path, "wb") as file:
+        if path.endswith(".mbox"):
+            file.write(b"From a@example.com Sun Sep 13 12:26:40 2020\n")
+        file.write(mail(1, b"From me\r\n").replace(b"\r", b""))
+        file.writelines([lines] * 100)
+    return 1
+
+
+@benchmark
+def import_large_message():
+    """one message of 100 MB"""
+    for name in "large.mbox", "large.eml":
+        show(f"peak memory for {name}", _measure(_write_large, name)[1], "MB", at_most=120)
+
+
+def _write_files(path, count):
+    start = b"Received: by a; Sun, 13 Sep 2020 12:26:40 +0000\r\n"
+    for number in range(count):
+        os.makedirs(folder := f"{path}/{number // 5000}", exist_ok=True)
+        with open(f"{folder}/{number}.eml", "wb") as file:
+            file.write(start + mail(number, b"A line of text\r\n" * 300))
+    os.sync()
+    return count
+
+
+@benchmark
+def import_small_files():
+    """.eml files of 5 kB"""
+    count = int(os.environ.get("IMPORT_FILES", "100000"))
+    took_s, _ = _measure(partial(_write_files, count=count), "saved")
+    show(f"{count:,} files imported at", count / took_s, "a second", at_least=3000)

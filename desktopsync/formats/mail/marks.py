@@ -37,6 +37,7 @@ IN_MBOX = _fields(_TAKEOUT, _SYNCERS, _READERS, b"content-length|lines")
 
 _FIELD = re.compile(saved_mail.FIELD)
 _ENVELOPE = re.compile(rb"(?:\r\n)*+(?:>?From (?![ \t]*:)[^\r\n]*\r\n)*+")
+_QUOTED_FROM = re.compile(rb"\n>+From ")
 _LINE_END = re.compile(rb"\r*\n|\r")
 _INTERNAL = re.compile(rb"^Subject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA", re.M)
 _STATUS = mbox_entry.STATUS | {"D": DELETED}
@@ -104,6 +105,12 @@ def read_message(
     return SavedMessage(
         where, start, folder, flags, labels, arrived_at, remark=remark, rest=rest or ()
     )
+
+
+def normal(content: bytes) -> bytes:
+    """Whatever line ends and marks a mail program gave it. Only for comparing."""
+    content = _without(IN_MBOX, _crlf(content.removeprefix(codecs.BOM_UTF8), b"\n"))[0]
+    return _QUOTED_FROM.sub(b"\nFrom ", content).rstrip(b"\r\n")
 
 
 def spelt(folder: tuple[str, ...]) -> tuple[str, ...]:
