@@ -19,7 +19,10 @@ _LIEER = re.compile(r"([0-9a-f]{11,16})(?:[:;!]2,[A-Za-z]*)?")
 _DOWNLOADED = re.compile(r"([0-9]{1,12})[._].*,U=\d")
 _LETTERS = re.compile(r"[:;!]2,([A-Za-z]*)\Z")
 _KEYWORD = re.compile(rb"^(\d{1,2}) (\S+)", re.M)
-_BOOKKEEPING = "dovecot-", "dovecot.", "maildirfolder", "maildirsize", "courierimap", "courierpop"
+_BOOKKEEPING = re.compile(
+    r"dovecot(?:-(?:uid|keywords|acl|virtual|attributes).*|\.(?:index|list|mailbox|sieve|svbin).*)"
+    r"|maildirfolder|maildirsize|courier(?:imap|pop)\w+"
+)
 
 
 def is_maildir(folder: Entry) -> bool:
@@ -38,8 +41,8 @@ def is_part(folder: Entry | None) -> bool:
 
 def is_bookkeeping(entry: Entry) -> bool:
     if entry.name == "subscriptions":
-        return bool(entry.parent and entry.parent.fact(is_maildir))
-    return entry.name.startswith(_BOOKKEEPING)
+        return bool(not entry.is_folder and entry.parent and entry.parent.fact(is_maildir))
+    return bool(_BOOKKEEPING.fullmatch(entry.name))
 
 
 def _keywords(part: Entry) -> dict[str, str]:

@@ -36,10 +36,12 @@ _CRYPT = msg(
     "Encrypted gmvault backups are not supported. Run gmvault export to get an mbox, then import"
     " that."
 )
+_LAKEBOOK = msg("A .lakebook among other files is not supported. Import it by itself.")
 _BY_NAME = [
     (re.compile(pattern + r"\Z", re.I), remedy)
     for pattern, remedy in (
         (r"\.olm", _OLM),
+        (r"\.lakebook", _LAKEBOOK),
         (r"\.nsf", _NSF),
         (r"\.dbx", _DBX),
         (r"\.(?:z\d\d+|(?:zip|tgz|gz)\.\d{3})", _SPANNED),

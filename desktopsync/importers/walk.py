@@ -71,6 +71,10 @@ def contents(origin: str, besides: Path | None = None) -> set[Content]:
 
 
 def _contents(file: Listed, room: Room, is_inside: bool = False) -> Iterator[Content]:
+    name, folder = file.entry.name, file.entry.parent
+    if not file.in_drive and (name.endswith((".eml", ".emlx")) or maildirs.is_part(folder)):
+        yield Content.MAIL  # they may be too many to open
+        return
     with suppress(*archives.DAMAGE), ExitStack() as closing:
         closing.callback(file.entry.release)
         entry, format = (file.entry, None) if file.skip else _identify(file, room, closing)

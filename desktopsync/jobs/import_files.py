@@ -14,14 +14,12 @@ from desktopsync.core.tasks import Phase
 from desktopsync.formats.mail.saved_mail import (
     ADDED,
     PRESENT,
-    TOO_LARGE,
     UNREADABLE,
-    UNSUPPORTED,
     Skip,
 )
 from desktopsync.formats.records import gist
 from desktopsync.formats.saved_items import SavedContact, SavedEvent, SavedFile
-from desktopsync.importers.steps import MISSING_PART, Place, Steps
+from desktopsync.importers.steps import FAULTS, Place, Steps
 from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
 from desktopsync.mirror.disk import digest_of
@@ -36,7 +34,6 @@ from desktopsync.sync.results import Result, Yielded
 _BATCH = 2000
 _ADDRESS_BOOK = "Address book"
 _LONGEST_DIRECTORY = 700  # bytes, as for synced folders
-_FAULTS = UNREADABLE, TOO_LARGE, UNSUPPORTED, MISSING_PART
 
 
 class ImportFiles(Job):
@@ -59,7 +56,7 @@ class ImportFiles(Job):
         lost = copy.layout.only_copies.review()
         copy.context.report(Phase.PROCESSING, left=0, lost=lost)
         counts = progress.counts()
-        return self._done(copy, progress, faults=sum(counts.get(label, 0) for label in _FAULTS))
+        return self._done(copy, progress, faults=sum(counts.get(label, 0) for label in FAULTS))
 
     def _begin(self, copy: Copy, progress: JobProgress) -> tuple[Steps, RecordIndex]:
         workspace = copy.workspace
@@ -76,7 +73,8 @@ class ImportFiles(Job):
             index.read(workspace, (item.path for item in synced_items(workspace)), by_meaning=True)
             index.read(workspace, imported_files(workspace), by_meaning=False)
         after = progress.position(Place) or Place()
-        return walk(origin, after, own, workspace.content, self.errand.contents), index
+        tasks, private = self.errand.contents, workspace.folder.private
+        return walk(origin, after, own, workspace.content, tasks, private), index
 
 
 class _Batch:

@@ -23,7 +23,7 @@ from desktopsync.formats.mail.saved_mail import (
     Skip,
 )
 from desktopsync.importers.maildirs import decoded_folder
-from desktopsync.importers.steps import NOT_TAKEN, Place, Steps
+from desktopsync.importers.steps import FAULTS, NOT_TAKEN, Place, Steps
 from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
 from desktopsync.mirror import maildir
@@ -37,6 +37,7 @@ from desktopsync.sync.layouts.maildir.imported import id_for, index_downloads, i
 from desktopsync.sync.layouts.maildir.labels import LabelsFile, imported_tags
 from desktopsync.sync.results import Result, Yielded
 
+_REFUSALS = saved_mail.UNREADABLE, saved_mail.UNSUPPORTED
 _BATCH = 2000
 _BATCH_BYTES = 50_000_000
 
@@ -80,18 +81,19 @@ class ImportMail(Job):
         copy.layout.scan(thorough=False)
         copy.layout.forget_emptied(thorough=True)
         copy.store.imports.compare_afresh()
-        return walk(origin, progress.position(Place) or Place(), own, tasks=self.errand.contents)
+        after, private = progress.position(Place) or Place(), copy.workspace.folder.private
+        return walk(origin, after, own, tasks=self.errand.contents, private=private)
 
     def _finish(self, copy: MailCopy, progress: JobProgress) -> Result:
         counts = progress.counts()
         has_mail = bool(counts.keys() & saved_mail.OF_MESSAGES)
         if not (has_mail or NOT_TAKEN in counts or len(self.errand.contents) > 1):
-            bad = next((f for f in progress.findings() if f.label == saved_mail.UNREADABLE), None)
+            bad = next((f for f in progress.findings() if f.label in _REFUSALS), None)
             progress.close()
             if bad:
                 raise BadInput(
                     msg("Cannot read {path}. {detail}", path=bad.path, detail=bad.detail),
-                    remedy=WHAT_TO_GIVE,
+                    remedy=WHAT_TO_GIVE if bad.label == saved_mail.UNREADABLE else "",
                 )
             raise BadInput(
                 msg("There is no mail in {origin}.", origin=self.errand.origin), remedy=WHAT_TO_GIVE
@@ -102,7 +104,7 @@ class ImportMail(Job):
         copy.store.imports.compare_afresh()
         lost = copy.layout.only_copies.review()
         copy.context.report(Phase.PROCESSING, left=0, items=copy.store.local.count(), lost=lost)
-        faults = counts.get(saved_mail.UNREADABLE, 0) + counts.get(saved_mail.TOO_LARGE, 0)
+        faults = sum(counts.get(label, 0) for label in FAULTS)
         faults += 0 if has_mail else counts.get(NOT_TAKEN, 0)
         # No sync is queued: it would download what the person may be about to import.
         return self._done(copy, progress, faults=faults)

@@ -17,6 +17,7 @@ from tests.bench import (  # noqa: F401
     export,
     fleet,
     gmail,
+    import_files,
     imports,
     library,
     mail,

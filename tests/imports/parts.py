@@ -2,6 +2,7 @@
 
 import io
 import json
+import plistlib
 import tarfile
 import time
 import zipfile
@@ -38,3 +39,9 @@ def pack(kind, members):
                 info.size = len(content)
                 archive.addfile(info, io.BytesIO(content))
     return packing.getvalue()
+
+
+def emlx(content, flags=1):
+    content = content.replace(b"\r\n", b"\n")
+    facts = plistlib.dumps({"date-received": WHEN, "flags": flags})
+    return b"%-10d\n%b%b" % (len(content), content, facts)

@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+from desktopsync.core.registry import Content
 from desktopsync.importers import maildirs
+from desktopsync.importers.entries import on_disk
+from desktopsync.importers.steps import Reading
 from tests.imports.parts import WHEN, mail
 
 OURS = f"{WHEN}.{'0' * 12}-1.{'0' * 16}.desktopsync:2,S"
@@ -24,4 +27,5 @@ OURS = f"{WHEN}.{'0' * 12}-1.{'0' * 16}.desktopsync:2,S"
 def test_the_name_tells_when_a_message_arrived(tmp_path, name, modified_at, arrived_at):
     (path := tmp_path / name).write_bytes(mail(1))
     os.utime(path, (modified_at, modified_at))
-    assert maildirs.read(str(path), ("Inbox",)).arrived_at == arrived_at
+    [(*_, found)] = maildirs.FORMAT.read(on_disk(path), Reading(Content.MAIL))
+    assert found.arrived_at == arrived_at
