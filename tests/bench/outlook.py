@@ -61,7 +61,11 @@ def import_pst():
         path = write_pst(f"{top}/all.pst", *folders)
         os.mkdir(theirs := f"{top}/theirs")
         os.mkdir(ours := f"{top}/ours")
-        peer_s = _timed("readpst", "-q", "-e", "-o", theirs, path)
+        os.mkdir(parallel := f"{top}/parallel")
+        peer_s = min(  # with several jobs it writes fewer files, so those are not counted
+            _timed("readpst", "-q", "-e", "-j0", "-o", theirs, path),
+            _timed("readpst", "-q", "-e", "-o", parallel, path),
+        )
         read_s = _timed(sys.executable, "-c", _READ, path, ours)
         program, env = (sys.executable, "-m", "desktopsync"), environment(profile)
         _timed(*program, "add", "archive", "old", "--folder", f"{top}/copy", env=env)

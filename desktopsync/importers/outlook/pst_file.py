@@ -9,6 +9,7 @@ import pypff
 from desktopsync.importers.outlook.properties import (
     ATTACH_DATA,
     DISPLAY_NAME,
+    RTF,
     Attachment,
     Item,
     Properties,
@@ -126,7 +127,9 @@ class _Item(Item):
         return _Attachment(self._handle.get_attachment(index), self)
 
     def rtf(self) -> bytes:
-        return self._handle.rtf_body or b""
+        if (data := self.data(RTF))[8:12] == b"MELA":  # not compressed, which libpff refuses
+            return data[16:]
+        return (self._handle.rtf_body or b"") if data else b""
 
 
 class _Attachment(Attachment):

@@ -20,7 +20,7 @@ from desktopsync.importers.outlook.calls import list_folders, read_items
 from desktopsync.importers.outlook.pst_nodes import HEADER_SIZE, stated_size
 from desktopsync.importers.outlook.results import CONTENTS, Converted
 from desktopsync.importers.outlook.saved import lost, saved
-from desktopsync.importers.steps import Format, Items, Reading
+from desktopsync.importers.steps import DONE, Format, Items, Reading
 from desktopsync.workers import WorkerLost, Workers
 
 LARGEST_FILE = 200 * 10**9
@@ -36,7 +36,7 @@ def claims(entry: Entry) -> bool:
 def read(entry: Entry, at: Reading) -> Items:
     if refusal := _refusal(entry):
         if at.content is Content.MAIL:
-            yield None, 1, refusal
+            yield DONE, 1, refusal
         return
     seconds = _SECONDS + entry.size / _BYTES_OPENED_A_SECOND
     with (
@@ -48,18 +48,27 @@ def read(entry: Entry, at: Reading) -> Items:
             store = _Store(workers, os.fsencode(path), at.content)
         except (WorkerLost, OSError):
             if at.content is Content.MAIL:
-                yield None, 1, _damaged(entry, msg("This Outlook file is damaged."))
+                yield DONE, 1, _damaged(entry, msg("This Outlook file is damaged."))
             return
-        yield from _found(entry, at, store, threads)
+        if store.size <= MOST_ITEMS:
+            yield from _found(entry, at, store, threads)
+        elif at.content is Content.MAIL:
+            yield DONE, 1, _too_large(entry)
 
 
 def _refusal(entry: Entry) -> Skip | None:
     if len(entry.start) < HEADER_SIZE or 0 < entry.size < stated_size(entry.start):
         return _damaged(entry, msg("This Outlook file is cut short."))
-    if entry.size > LARGEST_FILE:
-        limit = msg("An Outlook file may have {size} GB at most.", size=LARGEST_FILE // 10**9)
-        return Skip(saved_mail.TOO_LARGE, entry.where, limit)
-    return None
+    return _too_large(entry) if entry.size > LARGEST_FILE else None
+
+
+def _too_large(entry: Entry) -> Skip:
+    limit = msg(
+        "An Outlook file may have {size} GB and {items:,} items at most.",
+        size=LARGEST_FILE // 10**9,
+        items=MOST_ITEMS,
+    )
+    return Skip(saved_mail.TOO_LARGE, entry.where, limit)
 
 
 def _damaged(entry: Entry, cause: str) -> Skip:
@@ -72,8 +81,6 @@ class _Store:
         self._workers, self._path, self._wanted = workers, path, wanted
         self.folders = workers.call(list_folders, path)
         *self.starts, self.size = accumulate((f.count for f in self.folders), initial=0)
-        if self.size > MOST_ITEMS:
-            raise OSError
 
     def place(self, number: int) -> tuple[int, int]:
         """Its folder's index, and its own in there."""
@@ -81,7 +88,7 @@ class _Store:
         return folder, number - self.starts[folder]
 
     def read(self, numbers: Sequence[int]) -> list[Converted]:
-        """The first of them, or more; none if one of several has cost the worker its life."""
+        """The first of them, or more; none if the worker was lost over one of several."""
         places = list(map(self.place, numbers))
         ask = partial(self._workers.call, read_items, self._path, places)
         try:

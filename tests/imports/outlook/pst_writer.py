@@ -121,6 +121,7 @@ class _Node:
 class _Writer:
     def __init__(self, file):
         self.file, self.names, self.blocks, self.nodes = file, Names(), [], {}
+        self.folder_ids = {}
         self._block_ids, self._node_ids = count(4, 4), count(0x400)
 
     def node_id(self, kind):
@@ -153,6 +154,7 @@ class _Writer:
         return node.properties(item.values)
 
     def folder(self, folder, id, parent):
+        self.folder_ids.setdefault(folder.name, id)
         below = {self.node_id(2 + each.is_search): each for each in folder.folders}
         items = {}
         for item in folder.items:
@@ -162,7 +164,8 @@ class _Writer:
         self.nodes[id] = *_Node(self).properties(about | folder.values), parent
         for kind, rows in (0xD, {each: {} for each in below}), (0xE, items), (0xF, {}):
             self.nodes[id & ~0x1F | kind] = *_Node(self).table(rows), 0
-        return [self.folder(each, at, id) for at, each in below.items()], id
+        for at, each in below.items():
+            self.folder(each, at, id)
 
     def index(self, entries, kind):
         level = 0
@@ -182,10 +185,8 @@ class _Writer:
 
     def write(self, top):
         self.file.seek(0x4800)
-        outside = Folder("IPM_VIEWS")
-        (((((_, trash), *_), top_id), _), _) = self.folder(
-            Folder("", (), [top, outside]), ROOT, ROOT
-        )
+        self.folder(Folder("", (), [top, Folder("IPM_VIEWS")]), ROOT, ROOT)
+        top_id, trash = self.folder_ids[top.name], self.folder_ids["Deleted Items"]
         store = {0xFF9: bytes(16), 0x3001: "Personal Folders", 0x35DF: 0x89}
         store |= {0x35E0: struct.pack("<20xI", top_id), 0x35E3: struct.pack("<20xI", trash)}
         self.nodes[0x21] = *_Node(self).properties(store), 0
