@@ -36,6 +36,7 @@ class Record(Struct, frozen=True, gc=False):
     """The name that the file gives it."""
     fault: str = ""
     """Why it is no whole event or contact."""
+    is_cancelled: bool = False
 
 
 @dataclass(slots=True)
@@ -212,7 +213,9 @@ def _event(content: bytes, parts: list[_Part], calendar: str) -> Record:
         fault = msg("It is cut short.")
     elif not day:
         fault = msg("It has no date.")
-    return Record(content, f"{'-'.join(day.groups())} {title}" if day else title, calendar, fault)
+    title = f"{'-'.join(day.groups())} {title}" if day else title
+    is_cancelled = len(parts) == 1 and _text(value_of(b"STATUS", lines)).upper() == "CANCELLED"
+    return Record(content, title, calendar, fault, is_cancelled)
 
 
 def _contact(lines: list[bytes], *, is_whole: bool) -> Record:

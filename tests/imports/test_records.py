@@ -144,7 +144,7 @@ def test_a_file_dropped_twice_is_sent_once_but_for_its_odd_record(computer, goog
     one.sync("new")
     for more in "", card("Sample Post", "TEL:555 0101"):
         for name, text in {
-            f"Calendar/{NEW}/club.ics": CLUB,
+            f"Calendar/{NEW}/club.ics": CLUB + calendar(event("Off", "STATUS:CANCELLED")),
             "Contacts/all.vcf": PEOPLE + card("Sample Odd", "BDAY:never") + more,
         }.items():
             (root / name).write_text(text)

@@ -138,7 +138,7 @@ class FileLayout(Layout):
         self._clearer.set_aside(items)
 
     def problems(self) -> list[ProblemRow]:
-        unread = self._store.facts.get(UNREAD, list[ProblemRow]) or []
+        unread: list[ProblemRow] = self._store.facts.get(UNREAD, list[ProblemRow]) or []
         return [*unread, *dropped_meaning(self._workspace)]
 
     def take_answers(self) -> None:

@@ -30,7 +30,8 @@ def lasting_roots(
 
 def known_roots(store: Store) -> set[str]:
     """As of the last listing."""
-    return {root for _, root in (store.facts.get(_ROOTS, _Titled) or {}).values()}
+    known: _Titled = store.facts.get(_ROOTS, _Titled) or {}
+    return {root for _, root in known.values()}
 
 
 def _unlike_imports(title: str) -> str:

@@ -100,6 +100,8 @@ class Screening:
         fresh: dict[bytes, records.Record] = {}
         for record in found:
             self._workspace.context.check_halt()
+            if record.is_cancelled and len(found) > 1:
+                continue
             its_gist = records.gist(record.content)
             if index.holder(record.content, its_gist) in (None, item.path):
                 fresh.setdefault(its_gist, record)
@@ -126,6 +128,7 @@ class Screening:
 
     def _would_drop(self, content: bytes) -> list[str] | None:
         """None if it cannot be sent at all."""
+        self._workspace.context.check_halt()
         with suppress(ItemRejected):
             return self._codec.dropped(content)
         return None
