@@ -189,6 +189,8 @@ class Errand(Struct, frozen=True):
     the copy `origin`, as a JSON string. Those of old bytes start with Removed/."""
     contents: tuple[Content, ...] = (Content.MAIL,)
     """Those for which this import has a task. The first also counts what none of them takes."""
+    parts: tuple[str, ...] = ()
+    """The numbered parts of a Takeout that were given with `origin`, and so are not missing."""
 
 
 NEW = "new"

@@ -11,6 +11,7 @@ from desktopsync.core.status import Errand, TaskStatus
 from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
+from desktopsync.importers.takeout_parts import parts_among
 
 
 class Importing:
@@ -27,8 +28,11 @@ class Importing:
         takers = _takers(account)
         plans = {path: _taken(account, path, takers) for path in paths}
         self._add_services(account, [takers[c] for taken in plans.values() for c in taken])
+        parts = parts_among(plans)
         return [
-            self._engine.run_job(account.name, takers[c], Errand("import", path, contents=taken))
+            self._engine.run_job(
+                account.name, takers[c], Errand("import", path, contents=taken, parts=parts)
+            )
             for path, taken in plans.items()
             for c in taken
         ]

@@ -1,9 +1,10 @@
 """A Google Takeout's numbered parts, and its folders, whose names are in the account's language."""
 
 import html
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from desktopsync.core.messages import msg
@@ -78,6 +79,19 @@ def missing(folder: Entry, given: Entry | None = None) -> Iterator[Skip]:
             elif given and number in parts and parts[number].name != given.name:
                 why = msg("Import this part too, or the folder that holds all the parts.")
                 yield Skip(MISSING_PART, parts[number].where, why)
+
+
+def parts_among(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(path for path in paths if _PART.fullmatch(os.path.basename(path)))
+
+
+def is_covered(found: object, origin: str, parts: Sequence[str]) -> bool:
+    """Whether it is a missing part that is one of `parts`, or that the first of them reports."""
+    if not (isinstance(found, Skip) and found.label == MISSING_PART):
+        return False
+    series = found.where.rpartition("-")[0]
+    first = next((part for part in parts if part.rpartition("-")[0] == series), origin)
+    return found.where in parts or first != origin
 
 
 def is_part(entry: Entry) -> bool:

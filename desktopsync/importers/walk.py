@@ -1,7 +1,7 @@
 """All that is saved at a path, in an order that can be taken up again at any item."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from desktopsync.importers.steps import (
     Reading,
     Steps,
 )
+from desktopsync.importers.takeout_parts import is_covered
 from desktopsync.importers.unsupported import NESTED, Unsupported, refuse
 
 WHAT_TO_GIVE = msg(
@@ -40,6 +41,7 @@ def walk(
     content: Content = Content.MAIL,
     tasks: Collection[Content] = (Content.MAIL,),
     private: Path | None = None,
+    parts: Sequence[str] = (),
 ) -> Steps:
     """What it holds of one `content`, from `after` on, leaving out the directory `besides`.
 
@@ -58,7 +60,8 @@ def walk(
             if (after.source, after.stamp) == (key, start.stamp):
                 start = after
             for place, share, found in walker.steps(file, start, Room(entry.size)):
-                yield place, (done + share * entry.size) / whole, found
+                covered = parts and is_covered(found, origin, parts)
+                yield place, (done + share * entry.size) / whole, None if covered else found
         done += entry.size
 
 

@@ -74,7 +74,7 @@ class ImportFiles(Job):
             index.read(workspace, imported_files(workspace), by_meaning=False)
         after = progress.position(Place) or Place()
         tasks, private = self.errand.contents, workspace.folder.private
-        return walk(origin, after, own, workspace.content, tasks, private), index
+        return walk(origin, after, own, workspace.content, tasks, private, self.errand.parts), index
 
 
 class _Batch:

@@ -33,7 +33,7 @@ from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.rows import IMPORTED, NEW, Item, Move, join_tags, split_tags
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.maildir.copy import MailCopy
-from desktopsync.sync.layouts.maildir.imported import id_for, index_downloads, is_downloaded
+from desktopsync.sync.layouts.maildir.imported import has_another_form, id_for, index_all_heads
 from desktopsync.sync.layouts.maildir.labels import LabelsFile, imported_tags
 from desktopsync.sync.results import Result, Yielded
 
@@ -55,7 +55,7 @@ class ImportMail(Job):
         if not steps:
             steps = self._begin(copy, source, progress)
         copy.store.imports.index_contents()
-        index_downloads(copy.workspace)
+        index_all_heads(copy.workspace, imported=False)
         while (batch := _Batch(copy)).fill(steps):
             batch.commit(progress)
             self.progressed = True
@@ -80,9 +80,11 @@ class ImportMail(Job):
                 copy.layout.use({maildir.collection_key(identity, c.id): c for c in found})
         copy.layout.scan(thorough=False)
         copy.layout.forget_emptied(thorough=True)
+        index_all_heads(copy.workspace, imported=True)
         copy.store.imports.compare_afresh()
         after, private = progress.position(Place) or Place(), copy.workspace.folder.private
-        return walk(origin, after, own, tasks=self.errand.contents, private=private)
+        tasks, parts = self.errand.contents, self.errand.parts
+        return walk(origin, after, own, tasks=tasks, private=private, parts=parts)
 
     def _finish(self, copy: MailCopy, progress: JobProgress) -> Result:
         counts = progress.counts()
@@ -117,7 +119,7 @@ class _Batch:
         self._skips: list[Skip] = []
         self._outcomes: dict[str, Skip] = {}
         """By the staged file: how it is to be counted once it is in the copy."""
-        self._any_downloaded = copy.store.imports.any_downloaded()
+        self._any_heads = copy.store.imports.any_heads()
         self._directories: dict[tuple[str, ...], str] = {}
         self._place: Place | None = None
         self._share = 0.0
@@ -133,7 +135,7 @@ class _Batch:
             if isinstance(found, SavedMessage):
                 size += _BATCH_BYTES if found.rest else len(found.content)
                 found = self._stage(found)
-            if found:
+            if isinstance(found, Skip):
                 self._skips.append(found)
             if number >= _BATCH or size >= _BATCH_BYTES or context.clock.now() >= until:
                 return True
@@ -190,7 +192,7 @@ class _Batch:
             self._label(twins, key, found)
         if synced or twins or key in self._moves:
             return Skip(PRESENT, found.where)
-        if self._any_downloaded and is_downloaded(copy.workspace, found):
+        if self._any_heads and has_another_form(copy.workspace, found, directory):
             return Skip(PRESENT, found.where)
         if any(not spare.id and self._digest(spare) == digest for spare in spares):
             return Skip(IN_REMOVED, found.where)
