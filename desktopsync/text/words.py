@@ -4,7 +4,7 @@ What returns a Message may be used by the engine too. The rest is translated alr
 """
 
 import time
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
@@ -58,6 +58,11 @@ def synced(account: AccountStatus | ServiceStatus, now: float) -> str:
         return tr("first sync not finished") if syncing or account.items else tr("not synced yet")
     lacking = tr("{number:,} not copied", number=account.not_copied) if account.not_copied else ""
     return listed((tr("synced {span} ago", span=span(now - account.synced_at)), lacking))
+
+
+def short_path(whole: str) -> str:
+    path, home = Path(whole), Path.home()
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else whole
 
 
 def work(task: TaskStatus) -> str:

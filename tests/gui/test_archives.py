@@ -72,6 +72,48 @@ def test_dropped_files_become_an_archive_that_is_calm_and_searchable(person, sav
     person.sees("2 found: 0 imported, 2 already there, 0 skipped.")
 
 
+def test_the_parts_of_a_takeout_are_one_import(person, tmp_path):
+    parts = [tmp_path / f"takeout-20260301T090000Z-00{number}.zip" for number in (1, 3)]
+    with zipfile.ZipFile(parts[0], "w") as first, zipfile.ZipFile(parts[1], "w") as second:
+        first.writestr("Takeout/Mail/All mail.mbox", mbox("Rent"))
+        card = "BEGIN:VCARD\r\nVERSION:3.0\r\nFN:Bank\r\nEND:VCARD\r\n"
+        second.writestr("Takeout/Contacts/All/All.vcf", card)
+    drop_and_import(person, *parts)
+    person.sees("2 found: 2 imported, 0 already there, 0 skipped.")
+    assert findings(person) == [
+        f"{parts[0].name} (Mail): 1 imported, 1 missing from the Takeout.",
+        "1 missing from the Takeout",
+        f"{tmp_path}/takeout-20260301T090000Z-002.zip: Download this part from Google Takeout, "
+        "and import it too.",
+        f"{parts[1].name} (Contacts): 1 imported.",
+    ]
+
+
+def test_an_import_goes_on_in_the_background_or_is_stopped(person, saved):
+    Client().add_archive("old")
+    Client().pause()
+    for button, outcome in ("Stop", "It was cancelled."), ("Go on in the background", "2 found"):
+        person.click("Import…", person.card("old"))
+        person.drop(saved)
+        person.click("Import")
+        person.sees("paused", person.dialog)
+        person.click(button)
+        if button != "Stop":
+            Client().resume()
+        person.sees(outcome)
+        person.click("Close")
+
+
+def test_a_closed_google_account_signs_in_again(person, google, client_file):
+    card = person.add_google("home", google, client_file)
+    Client().close_account("home")
+    person.sees("Archived", card)
+    person.choose("More actions", "Sign in again…", card)
+    person.fill({"Client file": client_file})
+    person.sign_in_to_google(google)
+    person.find(QAbstractButton, "Sync now", card)
+
+
 def test_a_file_with_no_mail_leaves_no_archive_and_can_be_replaced(person, saved, tmp_path):
     (wrong := tmp_path / "holiday.jpg").write_bytes(b"\xff\xd8\xff\xe0")
     person.click("Import old mail")
@@ -120,6 +162,9 @@ def test_remove_suggests_an_archive_whose_copy_opens_anywhere(person, dovecot, t
     person.sees("It is open already, as work.")
     person.click("Cancel")
     person.choose("More actions", "Remove…", card)
+    person.click("Erase the copy for good")
+    person.sees("3 items exist nowhere else")
+    person.click("Remove it, and keep the files")
     person.click("Remove")
     person.until(lambda: not person.dialog)
     moved = shutil.move(copy, tmp_path / "old disk")

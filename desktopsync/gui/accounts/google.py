@@ -217,7 +217,9 @@ class GoogleLogin(SignInForm):
         super().__init__(parent, bridge, title, detail, tr("Sign in with Google"))
         self._name = name
         _warn(self)
-        self._file = self.field(tr("Client file"), tr("Optional: the same client as before"))
+        forgotten = account.is_archive  # with the login, when it was closed
+        hint = "" if forgotten else tr("Optional: the same client as before")
+        self._file = self.field(tr("Client file"), hint, required=forgotten)
         self.add(self._file.browse_for(client_filter()))
         self._fast = QCheckBox(tr("Use the fast route"))
         self._fast.setChecked(account.fast)

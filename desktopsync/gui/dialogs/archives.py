@@ -72,7 +72,7 @@ class OpenCopy(Form):
 
     def _look(self, text: str) -> None:
         def seen(found: FoundCopy | None) -> None:
-            if not self.closed and text == self._folder.edit.text():
+            if found and not self.closed and text == self._folder.edit.text():
                 self._describe(found)
 
         self._describe(None)

@@ -241,9 +241,9 @@ class FormField(QWidget):
     def text(self) -> str:
         return self.edit.text().strip()
 
-    def browse_for(self, name_filter: str | None, label: str = "") -> "FormField":
+    def browse_for(self, name_filter: str | None) -> "FormField":
         """Add a chooser for files that match, or for a folder."""
-        caption, label = self.edit.accessibleName(), label or tr("Choose…")
+        caption, label = self.edit.accessibleName(), tr("Choose…")
         button = Button(
             label, lambda: browse(self, caption, self.text, name_filter, self.edit.setText)
         )

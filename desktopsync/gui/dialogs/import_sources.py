@@ -11,8 +11,9 @@ from desktopsync.gui.dialogs.base import browse
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import STRETCH, Button, Notice, Text, box, column, row, tip
 from desktopsync.text.language import tr
+from desktopsync.text.words import short_path
 
-_HEIGHT_IN_LINES = 7
+_HEIGHT_IN_LINES = 6
 _TICKED, _UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
@@ -44,7 +45,7 @@ class Sources(QWidget):
     def add(self, paths: Iterable[str]) -> None:
         for path in map(Path, paths):
             icon = "folder" if path.is_dir() else "file"
-            item = self._item(str(path), icon, path.name or str(path), str(path.parent))
+            item = self._item(str(path), icon, path.name or str(path), short_path(str(path.parent)))
             item.setCheckState(0, _TICKED)
             self._list.scrollToItem(item)
 

@@ -47,7 +47,9 @@ class ImportForm(Form):
             if account.status is not AccountState.DISABLED:
                 self._into.addItem(account.name, account.name)
         self._naming = Naming(self, tr("Archive name"), tr("Old mail"))
-        into = row(column(ElidedLine(tr("Import into")), self._into, gap=5), self._naming.name, gap=12)
+        into = row(
+            column(ElidedLine(tr("Import into")), self._into, gap=5), self._naming.name, gap=12
+        )
         for place in range(2):
             into.setStretch(place, 1)
         self.add(self.sources)
@@ -91,9 +93,11 @@ class ImportForm(Form):
 
     def _queued(self, tasks: list[TaskStatus]) -> None:
         if self.closed:
-            self.bridge.ask(partial(cancel_tasks, [task.id for task in tasks]))
+            forget = partial(self.bridge.ask, partial(_forget_if_empty, self._made))
+            self.bridge.ask(partial(cancel_tasks, [task.id for task in tasks]), lambda _: forget())
             return
         self._tasks = tasks
+        self.status.setText(words.activity(tasks[0]).capitalize())
         self._show_running(True)
         self.bridge.changed.connect(self._show_progress)
         self._show_progress()

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from desktopsync.core import registry
 from desktopsync.core.messages import count, term
+from desktopsync.core.registry import Setup
 from desktopsync.core.status import AccountState, AccountStatus, Conflict, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
 from desktopsync.gui.bridge import Bridge
@@ -159,6 +160,8 @@ class Card(QFrame):
         account = self._account = view.accounts[self._name]
         condition = self._condition = view.conditions[self._name]
         kind = shown(term(self._provider.title))
+        if self._provider.setup is Setup.ARCHIVE:  # in Chinese, the title is that of a mail folder
+            kind = tr("archive").capitalize()
         self._avatar.set_icon("archive" if account.archive else self._provider.icon)
         self._address.setText(
             "  ·  ".join(filter(None, (account.address, kind, two_way.badge(account))))

@@ -1,7 +1,6 @@
 """The lines of a card that say whether the copy is safe."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
@@ -44,7 +43,7 @@ class Facts(QWidget):
         self._only.setText(history.only_copies(account.only_copies))
         self._only_line.setVisible(bool(account.only_copies) and not account.archive)
         free = account.free_bytes
-        folder = _short(account.folder)
+        folder = words.short_path(account.folder)
         room = tr("{size} free at {folder}", size=words.size(free or 0), folder=folder)
         self._place.setText(folder if free is None else room)
         if last := account.verified:
@@ -68,8 +67,3 @@ def _held(account: AccountStatus) -> str:
     if account.since is None:
         return size
     return tr("{size}, going back to {day}", size=size, day=history.day(account.since))
-
-
-def _short(folder: str) -> str:
-    path, home = Path(folder), Path.home()
-    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else folder
