@@ -31,7 +31,7 @@ def is_bookkeeping(entry: Entry) -> bool:
 
 
 def _meta(entry: Entry) -> Entry | None:
-    return entry.sibling(f"{id[1]}.meta") if (id := _NAME.fullmatch(entry.name)) else None
+    return entry.sibling(f"{name[1]}.meta") if (name := _NAME.fullmatch(entry.name)) else None
 
 
 def _read(entry: Entry, at: Reading) -> Items:
