@@ -22,7 +22,7 @@ from desktopsync.importers.entries import Entry
 from desktopsync.importers.steps import DONE, Format, Items, Reading
 from desktopsync.mirror.names import as_text
 
-_COUNT = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12})[ \t]*\r?\n")
+_COUNT = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,12})[ \t]*(?:\r\n?|\n)")
 _PLIST = re.compile(rb"<\?xml[^>]*>\s*(?:<!DOCTYPE[^>]*>\s*)?<plist")
 _NUMBER = re.compile(rb"<key>(flags|date-received)</key>\s*<(?:integer|real)>(\d{1,20})")
 _FLAGS = {0: SEEN, 1: DELETED, 2: ANSWERED, 4: FLAGGED, 6: DRAFT, 8: FORWARDED}
