@@ -15,9 +15,7 @@ from tests.imports.outlook.items import file, note
 from tests.imports.outlook.msg_writer import msg_file
 
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1)
-FIELDS = {
-    *["Date", "From", "To", "Subject", "Message-ID", "References", "MIME-Version", "Content-Type"]
-}
+FIELDS = {"Date", "From", "To", "Subject", "Message-ID", "References", "MIME-Version"}
 RTF = rb"{ } \* \htmltag1 \htmlrtf \htmlrtf0 \u-10179 \uc9 \f1 \'ff \' \ a \fonttbl \par".split()
 
 
@@ -28,7 +26,7 @@ def test_text_changes_no_structure(name, body, content):
     attached = file(name, content, {0x3712: name})
     result = read_msg(msg_file(note(name, values, attachments=[attached])), Content.MAIL)
     message = message_from_bytes(result.data, policy=policy.default)
-    assert set(message) <= FIELDS
+    assert set(message) <= FIELDS | {"Content-Type"}
     text, attachment = message.iter_parts()
     assert text.get_content().replace("\r\n", "\n") == body.replace("\r\n", "\n").replace(
         "\r", "\n"

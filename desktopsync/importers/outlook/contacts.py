@@ -52,6 +52,7 @@ _ADDRESSES: dict[str, tuple[Key, ...]] = {
     "WORK": ((ADDRESS, 0x804A), 0, *((ADDRESS, key) for key in range(0x8045, 0x804A))),
     "OTHER": (0x3A64, 0, 0x3A63, 0x3A5F, 0x3A62, 0x3A61, 0x3A60),
 }
+_URLS: tuple[Key, ...] = 0x3A51, 0x3A50, (ADDRESS, 0x802B)
 _MAILING_ADDRESS = 0x3A2B, 0, 0x3A29, 0x3A27, 0x3A28, 0x3A2A, 0x3A26
 _DATES = {"BDAY": (0x80DE, 0x3A42), "X-ANNIVERSARY": (0x80DF, 0x3A41)}
 
@@ -105,7 +106,7 @@ def _details(item: Item, lines: Lines, losses: Losses) -> None:
     for kind, place in places.items():
         if place.strip(";"):
             lines.add(f"ADR;TYPE={kind}", place)
-    for url in dict.fromkeys(map(item.text, (0x3A51, 0x3A50, (ADDRESS, 0x802B)))):
+    for url in dict.fromkeys(map(item.text, _URLS)):
         if url:
             lines.uri("URL", url)
     for name, (local, universal) in _DATES.items():

@@ -203,5 +203,5 @@ def _uid(item: Item) -> str:
         if id[40:].startswith(_FOREIGN_UID):
             return id[40 + len(_FOREIGN_UID) :].rstrip(b"\0").decode(errors="replace")
         return (id[:16] + bytes(4) + id[20:]).hex().upper()  # without the occurrence's date
-    known = b"".join(map(item.data, (SEARCH_KEY, CREATED, _START))) + item.subject.encode()
+    known = item.data(SEARCH_KEY) + item.data(CREATED) + item.data(_START) + item.subject.encode()
     return hashlib.sha256(known).hexdigest()[:32]

@@ -88,5 +88,4 @@ def _address(person: Person) -> str:
     name = words(person.name)
     if not name.startswith("=?"):
         name = '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    # An empty group is how a header names someone without an address.
-    return f"{name} <{person.address}>" if person.address else f"{name} :;"
+    return f"{name} <{person.address}>" if person.address else name

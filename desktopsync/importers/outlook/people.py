@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
-from desktopsync.importers.outlook.properties import DISPLAY_NAME, Item, Key, Properties
+from desktopsync.importers.outlook.properties import COMMON, DISPLAY_NAME, Item, Key, Properties
 
 TO, CC, BCC = 1, 2, 3
+_ACCOUNT, _ACCOUNT_STAMP = (COMMON, 0x8580), (COMMON, 0x8581)
 _ADDRESS = re.compile(r"(?:smtp:)?'?([^\x00-\x20\x7f-\xa0<>(),;:\"\\@]+@[\w.\[\]-]+)'?", re.I)
 _ONE_OFF = bytes.fromhex("812b1fa4bea310199d6e00dd010f5402")
 
@@ -30,7 +31,12 @@ def smtp_address(text: str) -> str:
 
 def sender(item: Item) -> Person:
     """Who sent it, perhaps for someone else."""
-    return person(item, 0x0C1A, 0x5D01, 0x0C1F, 0x5D0A)
+    found = person(item, 0x0C1A, 0x5D01, 0x0C1F, 0x5D0A)
+    if not found.address and (own := item.text(0x0C1F).lower()):
+        # One's own mail names the account that sent it, mostly by its address.
+        accounts = item.text(_ACCOUNT_STAMP).lower().split("\x01")
+        return Person(found.name, smtp_address(item.text(_ACCOUNT)) if own in accounts else "")
+    return found
 
 
 def author(item: Item) -> Person:

@@ -42,7 +42,7 @@ def read(entry: Entry, at: Reading) -> Items:
     with (
         entry.real_path(at.scratch) as path,
         ThreadPoolExecutor(_WORKERS, "outlook") as threads,
-        closing(Workers(_WORKERS, seconds=seconds, idle_s=120)) as workers,
+        closing(Workers(_WORKERS, seconds=seconds, idle_s=120, background=False)) as workers,
     ):
         try:
             store = _Store(workers, os.fsencode(path), at.content)

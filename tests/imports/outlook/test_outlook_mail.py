@@ -9,6 +9,7 @@ from desktopsync.core.model import ANSWERED, DRAFT, FLAGGED, FORWARDED, SEEN
 from desktopsync.formats.mail.message import parse_mail
 from tests.imports.outlook.items import (
     APPOINTMENT,
+    COMMON,
     PUBLIC,
     TASK,
     WHEN,
@@ -37,10 +38,16 @@ def test_a_header_is_made_from_the_properties(convert):
     assert message["Subject"] == "RE: 发票"
     assert message["From"] == "Sender <s@example.com>"
     assert message["To"] == '"Müller, A" <a@example.com>'
-    assert (message["Cc"], message["Bcc"]) == ("Only Name:;", "b@example.com")
+    assert (message["Cc"], message["Bcc"]) == ('"Only Name"', "b@example.com")
     assert (message["Message-ID"], message["In-Reply-To"]) == ("<1@x>", "<0@x>")
     assert message["Date"].datetime == WHEN
     assert (result.labels, result.arrived_at) == ({"A", "税"}, WHEN.timestamp())
+
+
+@pytest.mark.parametrize(("owner", "shown"), [(EXCHANGE, "Sender <me@x.org>"), ("/O=B", "Sender")])
+def test_only_ones_own_mail_takes_the_address_of_the_account(convert, owner, shown):
+    values = {0xC1F: EXCHANGE, (COMMON, 0x8580): "me@x.org", (COMMON, 0x8581): f"02\x01{owner}"}
+    assert parse_mail(convert(note("One", values)).data).sender == shown
 
 
 def test_the_original_header_is_kept_but_for_its_content_fields(convert):
