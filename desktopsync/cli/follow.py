@@ -169,6 +169,8 @@ class Follower:
             self._misses.append(line)
             return
         self._statuses.add(status)
+        if words.work(task) == "import" and task.report and not task.report.counts:
+            return  # the source had nothing for this service
         normal, result = status in (DONE, WAITING_FOR_QUOTA), status == DONE or task.report
         say(line, colour=None if normal else "red", err=self._quiet or not result)
         if task.report and not self._quiet:

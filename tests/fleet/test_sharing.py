@@ -8,6 +8,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from desktopsync.auth.vault import MemoryVault
+from desktopsync.connectors.archive.settings import ArchiveAccount
 from desktopsync.connectors.google.settings import Gmail
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.core.errors import Interrupted, Throttled
@@ -195,3 +196,20 @@ def test_a_loss_that_a_worker_saw_is_shown_dismissed_and_undone_by_a_client(
     [write] = to_undo(logs, [alarm.id])
     engine.run_job("Mail", write.service, write.errand)
     assert after_work().items == 12
+
+
+def test_a_worker_imports_into_an_archive_and_verifies_it_but_never_syncs_it(database, tmp_path):
+    (tmp_path / "old.eml").write_bytes(b"Subject: Deed\n\ntext\n")
+    (tmp_path / "DesktopSync/Old/Mail").mkdir(parents=True)
+    settings = Settings(accounts={"Old": ArchiveAccount()})
+    engine = ForwardingEngine(member := FleetMember(database, lambda: settings, MemoryVault()))
+    assert engine.sync() == []
+    for ask in (
+        lambda: engine.run_job("Old", "gmail", Errand("import", str(tmp_path / "old.eml"))),
+        engine.verify,
+    ):
+        ask()
+        job = AccountJob(member, Lease.take(member, member.entries()["Old"]))
+        job.work(0, threading.Event(), finishing_long_tasks=True)
+    counts = [task.report.counts for task in engine.reports.history()]
+    assert counts == [{"intact": 1}, {"imported": 1}]
