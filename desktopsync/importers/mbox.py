@@ -12,7 +12,7 @@ from desktopsync.formats.mail import marks, mbox_entry, saved_mail
 from desktopsync.formats.mail.gmail_labels import language_of
 from desktopsync.formats.mail.headers import time_in
 from desktopsync.formats.mail.saved_mail import Remark, SavedMessage, Skip
-from desktopsync.formats.mail.spool import Spool, part
+from desktopsync.formats.mail.spool import CHUNK, Spool, part
 from desktopsync.importers import entries, thunderbird
 from desktopsync.importers.mbox_entries import WINDOW, Entries, Entry, first_separator
 from desktopsync.importers.steps import Format, Items, Reading
@@ -52,7 +52,7 @@ def messages(
     tag_names: Mapping[str, str] = {},
 ) -> Iterator[tuple[int, SavedMessage | Skip | None]]:
     """From `offset`, each with the offset to go on from. None only says that work goes on."""
-    start = file.read(WINDOW)
+    start = file.read(CHUNK)
     if (first := first_separator(start)) is None:
         yield 0, Skip(saved_mail.NOT_MAIL if start.strip() else saved_mail.EMPTY, where)
         return
@@ -84,7 +84,7 @@ def _unquoted(entry: Entry, chunks: Iterable[bytes]) -> Iterator[bytes]:
     for number, chunk in enumerate(chunks):
         if entry.cr:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if quoted and b">" in chunk and b">From" in chunk:
+        if quoted and b">From" in chunk:
             if not known and not number and _QUOTED_FIELD.search(saved_mail.header_of(chunk)):
                 quoted = _QUOTED_WORD
                 chunk = chunk.removeprefix(b">")

@@ -13,6 +13,7 @@ from typing import IO
 
 from desktopsync.formats.mail.mbox_entry import described
 from desktopsync.formats.mail.saved_mail import FIELD, header_of
+from desktopsync.formats.mail.spool import CHUNK
 
 WINDOW = 1 << 22
 """How far a Content-Length, or the end of an attachment, is looked for."""
@@ -36,7 +37,7 @@ _ENVELOPE = re.compile(
     rb'-? *$|\S+ *$|(?:\S*@\S*|"[^"]*"\S*|-|MAILER-DAEMON|<>) +(?:.*\d.*)$|.*\d:\d\d:\d\d.{0,20}$'
 )
 _FIELD = re.compile(FIELD)
-_HEADER_END = re.compile(rb"\n\r*\n|\r\r(?!\n)")
+_HEADER_END = re.compile(rb"\n\r*\n|\r\r(?!\n)|[\r\n](?=From )")
 _USUAL = re.compile(
     rb"[\r\n]>?(from|to|date|subject|message-id|received|return-path|delivered-to|mime-version"
     rb"|content-type|status|x-mozilla-status|x-gm-thrid|x-gmail-labels):",
@@ -89,10 +90,10 @@ class Entries:
     def __init__(self, file: IO[bytes], data: bytes, offset: int) -> None:
         """`data` has been read from the start of `file`. A separator is at `offset`."""
         self._file, self._more = file, True
-        self._data, self._at, self._base = data, offset, 0
+        self._data, self._at, self._base = bytearray(data), offset, 0
         if offset > len(data):
             file.seek(offset)
-            self._data, self._at, self._base = b"", 0, offset
+            self._data, self._at, self._base = bytearray(), 0, offset
 
     @property
     def offset(self) -> int:
@@ -107,7 +108,7 @@ class Entries:
         self._at = start.end()
         cr = (start["end"] or start[0]).endswith(b"\r")
         export = (
-            described(self._data[self._at : self._at + _LOOKAHEAD])
+            described(bytes(self._data[self._at : self._at + _LOOKAHEAD]))
             if self._data.startswith(b"Status:", self._at)
             else None
         )
@@ -121,20 +122,21 @@ class Entries:
             data, start, limit = self._data, self._at, self._at + WINDOW
             cut = data.rfind(b"\r" if entry.cr else b"\n", start + 1, limit)
             self._at = cut if cut > start else limit
-            yield data[start : self._at]
+            yield bytes(memoryview(data)[start : self._at])
             self._fill()
             found = self._by_separator(entry, first=False)
         start, (end, self._at) = self._at, found
         entry.complete = True
         entry.last = self._at == len(self._data) and not self._more
-        yield self._data[start:end]
+        yield bytes(memoryview(self._data)[start:end])
 
     def _fill(self) -> None:
         """What is decided depends only on the bytes this far ahead, not on where reading began."""
         while self._more and len(self._data) - self._at < WINDOW + 3 * _LOOKAHEAD:
-            chunk = self._file.read(WINDOW)
+            chunk = self._file.read(CHUNK)
             self._more = bool(chunk)
-            self._data = self._data[self._at :] + chunk
+            del self._data[: self._at]
+            self._data += chunk
             self._base, self._at = self.offset, 0
 
     def _by_length(self, entry: Entry) -> tuple[int, int] | None:
@@ -189,11 +191,11 @@ class Entries:
         return (len(data), len(data)) if len(data) <= limit else None
 
 
-def _after_space(data: bytes, at: int) -> int:
+def _after_space(data: bytes | bytearray, at: int) -> int:
     return found.end() if (found := _SPACE.match(data, at)) else at
 
 
-def _judge(data: bytes, at: int) -> Verdict:
+def _judge(data: bytes | bytearray, at: int) -> Verdict:
     """Of the line that starts here."""
     start = _START.match(data, at)
     if not start or (start["line"] is None and not start["mmdf"]):
@@ -216,9 +218,11 @@ def _judge(data: bytes, at: int) -> Verdict:
     return Verdict.PERHAPS_SEPARATOR if len(usual - _SHOWN) > 1 else Verdict.PERHAPS_TEXT
 
 
-def _end_of_parts(data: bytes, start: int, at: int, limit: int) -> int:
+def _end_of_parts(data: bytearray, start: int, at: int, limit: int) -> int:
     """Past `at` if the message's parts are still open there, as around an attached mbox."""
-    if not (named := _BOUNDARY.search(header_of(data[start : min(at, start + _LOOKAHEAD)]))):
+    if not (
+        named := _BOUNDARY.search(header_of(bytes(data[start : min(at, start + _LOOKAHEAD // 4)])))
+    ):
         return 0
     boundary = b"\n--" + named[1]
     last = data.rfind(boundary, start, at)

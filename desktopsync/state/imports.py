@@ -80,9 +80,8 @@ class Imports:
         with self._db:
             self._db.executemany("INSERT INTO heads VALUES (?, ?, ?)", heads)
 
-    def any_downloaded(self) -> bool:
-        query = "SELECT 1 FROM items WHERE collection IN (SELECT key FROM collections)"
-        return bool(self._db.execute(f"{query} AND name IS NOT NULL LIMIT 1").get)
+    def any_heads(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM heads LIMIT 1").get)
 
     def with_head(self, least: bytes, most: bytes, *, imported: bool) -> list[Item]:
         query = f"SELECT {ITEM_COLUMNS} FROM heads INDEXED BY head_marks CROSS JOIN items"

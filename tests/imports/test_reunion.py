@@ -124,3 +124,12 @@ def test_the_count_adds_up_after_a_crash_at_any_batch(tmp_path, monkeypatch):
     counts = result.report.counts
     assert len(crashed) > 3
     assert (sum(counts.values()), counts[saved_mail.DELETED_THERE], len(solo.mail())) == (8, 1, 6)
+
+
+def test_a_second_export_of_the_same_folder_adds_only_what_is_new(tmp_path):
+    solo, path = Solo(tmp_path / "copy", Service()), tmp_path / "Old.mbox"
+    changed = [change(m) for change, m in zip(CHANGES, ON_SERVER, strict=True)]
+    for messages in ON_SERVER, [*changed, NAMESAKE]:
+        path.write_bytes(b"".join(LINE + m + b"\r\n" for m in messages))
+        counts = solo.errand(Errand("import", str(path))).report.counts
+    assert counts == {saved_mail.PRESENT: 5, "imported": 1}

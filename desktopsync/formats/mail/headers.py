@@ -141,7 +141,7 @@ def _moment(value: str) -> datetime:
     from dateutil.parser import parse
 
     value = _NO_PART_OF_A_DATE.sub(" ", value)
-    moment = parse(value, default=datetime.min, dayfirst=bool(_DAY_FIRST.search(value)))
-    if moment.year == datetime.min.year:
+    odd: datetime = parse(value, default=datetime.min, dayfirst=bool(_DAY_FIRST.search(value)))
+    if odd.year == datetime.min.year:
         raise ValueError("no year")
-    return moment
+    return odd

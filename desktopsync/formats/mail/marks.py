@@ -35,6 +35,7 @@ BY_TAKEOUT, _BY_SYNCERS = _fields(_TAKEOUT), _fields(_SYNCERS)
 _BY_READERS = _fields(_TAKEOUT, _SYNCERS, _READERS)
 IN_MBOX = _fields(_TAKEOUT, _SYNCERS, _READERS, b"content-length|lines")
 
+_READ = 1 << 16  # asking for more costs a small file more than its reading
 _FIELD = re.compile(saved_mail.FIELD)
 _ENVELOPE = re.compile(rb"(?:\r\n)*+(?:>?From (?![ \t]*:)[^\r\n]*\r\n)*+")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
@@ -125,7 +126,7 @@ def _start(source: Source) -> tuple[bytes, Iterator[bytes] | None]:
             return source, None
         whole = source
         source = (whole[at : at + CHUNK] for at in range(0, len(whole), CHUNK))
-    chunks = iter(partial(source.read, CHUNK), b"") if hasattr(source, "read") else iter(source)
+    chunks = iter(partial(source.read, _READ), b"") if hasattr(source, "read") else iter(source)
     first, size = list[bytes](), 0
     for chunk in chunks:
         if size >= CHUNK:

@@ -59,10 +59,7 @@ def superseded(
 
 
 def index_heads(workspace: Workspace, *, imported: bool) -> Iterator[None]:
-    """Of imports, for `superseded`, or of downloads, for `is_downloaded`. Yields between batches.
-
-    Each header is read only once.
-    """
+    """Of imports or of downloads. Yields between batches. Each header is read only once."""
     for items in workspace.store.imports.without_heads(_BATCH, imported=imported):
         workspace.context.check_halt()
         heads = ((item, head_of(workspace, item)[0]) for item in items)
@@ -71,13 +68,14 @@ def index_heads(workspace: Workspace, *, imported: bool) -> Iterator[None]:
         yield
 
 
-def index_downloads(workspace: Workspace) -> None:
-    for _ in index_heads(workspace, imported=False):
+def index_all_heads(workspace: Workspace, *, imported: bool) -> None:
+    for _ in index_heads(workspace, imported=imported):
         pass
 
 
-def is_downloaded(workspace: Workspace, found: SavedMessage) -> bool:
-    """Whether the copy has the service's version of this message, which may differ from it."""
+def has_another_form(workspace: Workspace, found: SavedMessage, directory: str) -> bool:
+    """Whether the copy has the service's version of this message, or has an earlier import of it
+    in `directory`. Either may differ from it."""
     imports = workspace.store.imports
     header = saved_mail.header_of(found.content[: saved_mail.LONGEST_HEADER])
     if found.service_id and (own := saved_mail.message_id(header)):
@@ -86,12 +84,20 @@ def is_downloaded(workspace: Workspace, found: SavedMessage) -> bool:
                 workspace, item
             ):
                 return True
+    near = likeness.near(likeness.mark(header))
+    candidates = imports.with_head(*near, imported=False)
+    if not found.service_id:
+        candidates += (
+            item
+            for item in imports.with_head(*near, imported=True)
+            if item.directory == directory and not item.id.endswith(_REBUILT)
+        )
     return any(
         likeness.alike(
             found.chunks(), _chunks(f"{workspace.root}/{item.path}"), rebuilt=found.rebuilt
         )
         and _intact(workspace, item)
-        for item in imports.with_head(*likeness.near(likeness.mark(header)), imported=False)
+        for item in candidates
     )
 
 
