@@ -8,8 +8,11 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QDragEnterEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QTreeWidget
 
+from desktopsync.core.status import AccountStatus, Overview, Update
 from desktopsync.gui.condition import Look
 from desktopsync.gui.dragging import DraggedFiles
+from desktopsync.gui.stale import LOOK_EVERY_S, Staleness
+from desktopsync.gui.view import EngineView
 from desktopsync.ipc.client import Client
 from tests.gui.person import entries
 from tests.gui.test_errands import findings
@@ -189,6 +192,18 @@ def test_an_archive_does_not_change_the_tray(person, dovecot):
     assert view.headline() == before
     person.choose("More actions", "Restore from it…", card)
     person.sees("Move to another account")
+
+
+@pytest.mark.parametrize("archive", [True, False])
+def test_only_a_live_account_gets_out_of_date(archive):
+    account = AccountStatus(
+        name="a", kind="imap", address="", folder="", status="idle", synced_at=1, archive=archive
+    )
+    view, staleness = EngineView(connected=True), Staleness()
+    view.apply(Update(overview=Overview(), accounts=[account]))
+    for now in range(10**9, 10**9 + 1000, LOOK_EVERY_S):
+        staleness.look(view, now)
+    assert staleness.names == (set() if archive else {"a"})
 
 
 def test_messages_dragged_out_of_the_library_are_not_imported(person, saved):

@@ -93,7 +93,7 @@ class OpenCopy(Form):
     def _describe(self, found: FoundCopy | None) -> None:
         self._found = found
         self.error.tell(None)
-        self._about.tell(found and _about(found))
+        self._about.tell(_about(found) if found else None)
         self._naming.name.setVisible(bool(found and not found.used_by))
         self.confirm.relabel(tr("Browse") if found and found.used_by else tr("Open"))
         if found:

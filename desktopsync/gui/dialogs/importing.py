@@ -8,6 +8,7 @@ from functools import partial
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from desktopsync.core.errors import SyncError
+from desktopsync.core.old_mail import OldMail
 from desktopsync.core.status import AccountState, Fault, TaskStatus
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form
@@ -63,7 +64,7 @@ class ImportForm(Form):
         self._stop.hide()
         Drops(self, self._dropped)
         if not paths:
-            bridge.ask(Client.old_mail, lambda found: self.closed or self.sources.offer(found))
+            bridge.ask(Client.old_mail, self._offer)
 
     def send(self) -> None:
         if not (paths := self.sources.chosen()):
@@ -82,6 +83,10 @@ class ImportForm(Form):
         super().done(result)
         if self._tasks:
             report_when_done(self._window, self.bridge, self._tasks)
+
+    def _offer(self, found: list[OldMail]) -> None:
+        if not self.closed:
+            self.sources.offer(found)
 
     def _dropped(self, paths: list[str]) -> None:
         if self._fields.isEnabled():

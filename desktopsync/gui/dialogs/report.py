@@ -128,7 +128,7 @@ class ReportSummary(QWidget):
         self._look.set_icon(f"state-{_look(tasks)}")
         self._summary.setText(said[0].upper() + said[1:])
         self._tree.clear()
-        for task in tasks:
+        for task in _worth_listing(tasks):
             under = self._tree.invisibleRootItem()
             if len(tasks) > 1 or (summary and words.work(task) == "import"):
                 under = _line(under, f"{_part(task, tasks)}: {errands.outcome([task])}")
@@ -189,6 +189,16 @@ class ReportDialog(Dialog):
 
 def _origins(tasks: Sequence[TaskStatus]) -> set[str]:
     return {task.errand.origin if task.errand else "" for task in tasks}
+
+
+def _worth_listing(tasks: Sequence[TaskStatus]) -> Sequence[TaskStatus]:
+    """Of an import, trouble first, and no line for the contacts that a file does not have."""
+    if words.work(tasks[0]) != "import":
+        return tasks
+    telling = [task for task in tasks if not task.report or task.report.counts]
+    told = _origins(telling)
+    silent = [task for task in tasks if not _origins([task]) <= told]
+    return sorted([*telling, *silent], key=lambda task: errands.went_well([task]))
 
 
 def _part(task: TaskStatus, tasks: Sequence[TaskStatus]) -> str:
