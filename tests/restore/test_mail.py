@@ -14,9 +14,10 @@ from desktopsync.state.restore_plan import RestorePlan
 from desktopsync.sync.results import Done
 from tests.engine.solo import Solo
 from tests.imap.helpers import expunge, held, store
+from tests.imports.parts import takeout
 from tests.restore.parts import NEW, contents, mark_as_gmail, message, named, nobody, write_mail
 from tests.rig import running_dovecot
-from tests.rig.mailrig import HOST, PASSWORD, verify
+from tests.rig.mailrig import HOST, PASSWORD, folders, verify
 from tests.support import eventually, make_meter
 
 
@@ -276,3 +277,17 @@ def test_yielding_while_folders_are_made_loses_none(computer, dovecot, tmp_path,
     assert one.restore(tmp_path / "gone").counts == {"new": 5, "new folders or labels": 5}
     assert [len(held(dovecot, user, name)) for name in "ABCDE"] == [1] * 5
     assert asked == [5, 3, 1]
+
+
+def test_a_takeout_in_an_account_without_labels_is_restored_by_its_own_labels(
+    computer, dovecot, tmp_path
+):
+    one, new = computer(), nobody()
+    one.add_imap("old", dovecot, nobody())
+    one.add_imap("new", dovecot, new)
+    saved = takeout(1, message("a"), "Archived,Opened,Important,Category Updates,Receipts")
+    (path := tmp_path / "all.mbox").write_bytes(saved + takeout(2, message("b"), "Inbox,Important"))
+    one.reports([one.client.import_from("old", path)])
+    one.restore("old", "new")
+    assert set(folders(dovecot.root, new)) == {"INBOX", "Receipts"}
+    assert [flags - {r"\Recent"} for _, flags in held(dovecot, new).values()] == [{r"\Seen"}]

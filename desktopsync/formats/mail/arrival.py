@@ -35,6 +35,6 @@ def _stated(start: bytes, now: float) -> float | None:
             when = time_in(found[1].rpartition(b";")[2].decode(errors="replace"))
             if when is not None and EARLIEST < when < now + _DAY:
                 return when
-            if when is not None and when <= EARLIEST:
+            if unset is None and when is not None and when <= EARLIEST:
                 unset = max(0, when)
     return unset
