@@ -60,6 +60,7 @@ analysis = Analysis(
         *collect_submodules("desktopsync.cli"),
         *collect_submodules("desktopsync.connectors"),
         *collect_submodules("dns.rdtypes"),
+        *collect_submodules("isal"),
         *collect_submodules("markdown_it"),
         *collect_submodules("selectolax"),
         *collect_submodules("tzdata"),

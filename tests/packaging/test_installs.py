@@ -20,8 +20,12 @@ from desktopsync.core.errors import EngineGone
 from desktopsync.demo.google import GoogleSimulator
 from desktopsync.ipc.client import Client
 from tests.cli.conftest import daemon_answers
+from tests.imports.outlook.items import file, note
+from tests.imports.outlook.msg_writer import msg_file
+from tests.imports.outlook.pst_writer import Folder, write_pst
 from tests.providers.fixtures import internet  # noqa: F401
 from tests.rig import dovecot, mailrig  # noqa: F401
+from tests.search.test_extract_wrapped import winmail
 from tests.support import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -208,6 +212,26 @@ trailer <</Root 1 0 R>>""" % (len(page), page)
     run(bundle, "sync")
     hits = json.loads(run(bundle, "search", "voyage", "zeppelin", "--json"))
     assert [hit["title"] for hit in hits] == ["Tickets"]
+
+
+def test_the_bundle_imports_shows_and_exports_with_all_its_readers(bundle, tmp_path):
+    (source := tmp_path / "source").mkdir()
+    files = [
+        file("winmail.dat", winmail(rb"{\rtf1 slate}", b"a.txt", b"gutter")),
+        file("b.rtf", rb"{\rtf1 greenhouse}"),
+        file("c.txt", "Счёт оплачен полностью, спасибо за покупку".encode("cp1251")),
+    ]
+    page = {0x1013: b"<style>.a {display: none}</style><p class=a>Hidden</p><p>Roof</p>"}
+    write_pst(source / "a.pst", Folder("Inbox", [note("Quote", page, attachments=files)]))
+    (source / "b.msg").write_bytes(msg_file(note("Single")))
+    run(bundle, "add", "archive", "Old")
+    run(bundle, "import", "Old", source)
+    assert len(json.loads(run(bundle, "search", "in:anywhere", "--json"))) == 2
+    [hit] = json.loads(run(bundle, "search", "gutter greenhouse оплачен", "--json"))
+    assert not hit["problem"]
+    assert json.loads(run(bundle, "show", hit["path"], "--json"))["html"] == "<p>Roof</p>"
+    run(bundle, "export", "Quote", "--format", "pdf", "--to", tmp_path / "quote.pdf")
+    assert (tmp_path / "quote.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_packaged_app_signs_in_syncs_and_searches_with_no_python(package, dovecot, tmp_path):  # noqa: F811
