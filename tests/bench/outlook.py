@@ -19,7 +19,7 @@ from desktopsync.importers.outlook.store import read
 from desktopsync.importers.steps import Reading
 for number, (_, _, found) in enumerate(read(on_disk(sys.argv[1]), Reading(Content.MAIL))):
     with open(f"{sys.argv[2]}/{number}.eml", "wb") as file:
-        file.write(found.content)
+        file.writelines(found.chunks())
 """
 
 
@@ -46,6 +46,15 @@ def _timed(*command, **options):
     return time.perf_counter() - started
 
 
+def _flushed(*command):
+    """As long as the command and the flushing of what it wrote take."""
+    os.sync()
+    started = time.perf_counter()
+    _timed(*command)
+    os.sync()
+    return time.perf_counter() - started
+
+
 def _files(top, ending=""):
     return sum(len(files) for path, _, files in os.walk(top) if path.endswith(ending))
 
@@ -66,11 +75,15 @@ def import_pst():
             _timed("readpst", "-q", "-e", "-j0", "-o", theirs, path),
             _timed("readpst", "-q", "-e", "-o", parallel, path),
         )
+        os.mkdir(durable := f"{top}/durable")
+        flushed_s = _flushed("readpst", "-q", "-e", "-j0", "-o", durable, path)
         read_s = _timed(sys.executable, "-c", _READ, path, ours)
         program, env = (sys.executable, "-m", "desktopsync"), environment(profile)
         _timed(*program, "add", "archive", "old", "--folder", f"{top}/copy", env=env)
+        os.sync()  # or the import would flush what the others wrote
         import_s = _timed(*program, "import", "old", path, env=env)
         assert _files(theirs) == _files(ours) == _files(f"{top}/copy/Mail", "cur") == 2 * each
         show(f"readpst, {2 * each:,} messages in {os.path.getsize(path) >> 20} MB", peer_s, "s")
+    show("readpst, and then sync", flushed_s, "s")
     show("the same work: one file a message, not flushed", read_s, "s", at_most=peer_s)
     show("the whole import, flushed and recorded", import_s, "s", at_most=peer_s)

@@ -22,12 +22,13 @@ RTF = rb"{ } \* \htmltag1 \htmlrtf \htmlrtf0 \u-10179 \uc9 \f1 \'ff \' \ a \font
 @fuzz(100)
 @given(texts, texts, st.binary())
 def test_text_changes_no_structure(name, body, content):
-    values = dict.fromkeys((0xC1A, 0xC1F, 0x1035, 0x1039), name) | {0x1000: body}
+    values = dict.fromkeys((0xC1A, 0xC1F, 0x1035, 0x1039), name) | {0x1000: body, 0x1013: body}
     attached = file(name, content, {0x3712: name})
     result = read_msg(msg_file(note(name, values, attachments=[attached])), Content.MAIL)
     message = message_from_bytes(result.data, policy=policy.default)
     assert set(message) <= FIELDS | {"Content-Type"}
-    text, attachment = message.iter_parts()
+    forms, attachment = message.iter_parts()
+    text, _ = forms.iter_parts()
     assert text.get_content().replace("\r\n", "\n") == body.replace("\r\n", "\n").replace(
         "\r", "\n"
     )

@@ -97,6 +97,9 @@ class _Calendar:
     def _time(self, name: str, time: datetime, all_day: bool) -> None:
         if all_day:
             self._lines.add(f"{name};VALUE=DATE", f"{time:%Y%m%d}")
+        elif self._zone and time.fold:  # the hour that comes twice: a local time names the first
+            instant = time.replace(tzinfo=self._zone.info).astimezone(UTC)
+            self._lines.add(name, f"{instant:%Y%m%dT%H%M%S}Z")
         elif self._zone and self._zone.info is not UTC:
             self._lines.add(name, f"{time:%Y%m%dT%H%M%S}", {"TZID": self._zone.id})
         else:
@@ -113,7 +116,8 @@ class _Calendar:
         lines.add("DTSTAMP", f"{stamp:%Y%m%dT%H%M%S}Z")
         lines.add("SEQUENCE", str(item.number(_SEQUENCE)))
         self._time("DTSTART", start, all_day)
-        self._time("DTEND", max(end, start + timedelta(days=all_day)), all_day)
+        earliest = start + timedelta(days=1) if all_day else start
+        self._time("DTEND", end if end.fold > start.fold else max(end, earliest), all_day)
 
     def _repetition(self, series: Series) -> None:
         rule = series.rule

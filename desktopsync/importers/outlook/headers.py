@@ -12,6 +12,7 @@ from desktopsync.importers.outlook.properties import CREATED, MESSAGE_ID, MODIFI
 
 SENT, DELIVERED = 0x0039, 0x0E06
 _ORIGINAL, _REPLY_TO, _IMPORTANCE = 0x007D, 0x004F, 0x0017
+_SENSITIVITY, _SENSITIVITIES = 0x0036, {1: "Personal", 2: "Private", 3: "Company-Confidential"}
 _FIELD = re.compile(r"^([!-9;-~]+):.*(?:\n[ \t].*)*", re.M)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]+")
 _ID = re.compile(r"[!-;=?-~]{1,900}")
@@ -53,6 +54,7 @@ def header_of(item: Item) -> tuple[bytes, bool]:
         add(name, "\n ".join(f"<{id}>" for id in _ID.findall(item.text(key)) if id != ","))
     if item.value(_IMPORTANCE):
         add("Importance", {0: "low", 2: "high"}.get(item.number(_IMPORTANCE), ""))
+    add("Sensitivity", _SENSITIVITIES.get(item.number(_SENSITIVITY), ""))
     text = "\n".join([*lines, ""]).replace("\n", "\r\n")
     return text.encode(), "message-id" in present
 

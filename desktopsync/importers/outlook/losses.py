@@ -1,5 +1,6 @@
 """What could not be taken from an item, so that the rest of it still is."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,10 +8,19 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.formats.mail.saved_mail import LARGEST_MESSAGE
 from desktopsync.importers.outlook.bodies import Bodies, bodies_of
-from desktopsync.importers.outlook.properties import BODY, Attachment, Item
+from desktopsync.importers.outlook.properties import (
+    ATTACH_DATA,
+    BODY,
+    COMMON,
+    TASK,
+    Attachment,
+    Item,
+)
 
 _LINKS = 2, 3, 4, 7
-_ATTACH_SIZE, _LARGEST_PROPERTIES = 0x0E20, 32_768
+_ATTACH_SIZE, _OVERHEAD = 0x0E20, 512
+_HEADER_ONLY, _VOTING, _OWN_FIELDS = (COMMON, 0x8578), (COMMON, 0x8520), (COMMON, 0x8540)
+_FLAG_STATUS, _FLAGGED, _DUE, _REPLY_BY = 0x1090, 2, (TASK, 0x8105), 0x0030
 
 
 class TooLarge(ItemRejected):
@@ -32,10 +42,21 @@ class Losses:
     def guard(self, sentence: str) -> Iterator[None]:
         try:
             yield
-        except (TooLarge, MemoryError):
-            raise
-        except Exception:  # damage shows as any kind of error, in the libraries and in our reading
+        except Exception as error:  # damage shows as any kind, in the libraries and in our reading
+            if isinstance(error, (TooLarge, MemoryError)) or is_full(error):
+                raise
             self.add(sentence)
+
+    def check(self, item: Item) -> None:
+        """Names what the item has, and its new form has no place for."""
+        if item.number(_HEADER_ONLY):
+            self.add(msg("Outlook had downloaded only its header."))
+        if item.value(_VOTING):
+            self.add(msg("Its voting buttons are not kept."))
+        if item.value(_OWN_FIELDS):
+            self.add(msg("Its custom fields are not kept."))
+        if item.number(_FLAG_STATUS) == _FLAGGED and (due := item.time(_DUE, _REPLY_BY)):
+            self.add(msg("Its follow-up date, {date}, is not kept.", date=str(due.date())))
 
     def attachments(self, item: Item) -> Iterator[Attachment]:
         count = 0
@@ -55,24 +76,43 @@ class Losses:
         return Bodies(item.text(BODY), "")
 
     def content(self, attachment: Attachment) -> bytes | None:
+        if self.has_content(attachment):
+            with self.guard(unreadable(attachment.name)):
+                return b"".join(attachment.chunks())
+        return None
+
+    def has_content(self, attachment: Attachment) -> bool:
         name = attachment.name
         with self.guard(unreadable(name)):
             self.spend(size := attachment.size())
             if size:
-                return attachment.content()
+                return True
             if attachment.number(0x3705) in _LINKS:
                 link = attachment.text(0x370D, 0x3708) or name
                 self.add(msg("The attachment {name} is only a link.", name=link))
-            elif attachment.number(_ATTACH_SIZE) > _LARGEST_PROPERTIES:
-                self.add(unreadable(name))
+            elif _is_empty(attachment):
+                return True
             else:
-                return b""
-        return None
+                self.add(unreadable(name))
+        return False
 
     def spend(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
             raise TooLarge("")
+
+
+def _is_empty(attachment: Attachment) -> bool:
+    """As opposed to missing. The size that it states includes its other properties."""
+    others = sum(len(attachment.data(key)) for key in attachment.values if key != ATTACH_DATA)
+    return (
+        ATTACH_DATA in attachment.values and attachment.number(_ATTACH_SIZE) <= others + _OVERHEAD
+    )
+
+
+def is_full(error: Exception) -> bool:
+    """The disk is, which is no fault of the item."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def unreadable(name: str) -> str:

@@ -3,18 +3,20 @@
 import hashlib
 import mimetypes
 import re
-import zlib
-from binascii import b2a_base64, b2a_qp
+import struct
 from functools import cache
 
 from desktopsync.core.messages import msg
 from desktopsync.core.model import ANSWERED, DRAFT, FLAGGED, FORWARDED, SEEN, Tags
+from desktopsync.importers.outlook import mime
 from desktopsync.importers.outlook.headers import header_of, parameter
 from desktopsync.importers.outlook.losses import Losses, unreadable
+from desktopsync.importers.outlook.mime import Part
 from desktopsync.importers.outlook.properties import (
     APPOINTMENTS,
     COMMON,
     CONTACTS,
+    JOURNAL,
     TASK,
     Attachment,
     Item,
@@ -29,10 +31,6 @@ _VERBS = {102: ANSWERED, 103: ANSWERED, 104: FORWARDED}
 _METHODS = {"request": "REQUEST", "canceled": "CANCEL", "resp": "REPLY"}
 _TYPE = re.compile(r"(?!multipart/|message/)[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
 _SIGNED_DATA = bytes.fromhex("2a864886f70d010702")
-_BLOCK = 57 * 1024
-
-Part = list[bytes]
-"""In pieces, so that a large attachment is not copied at each level."""
 
 
 def flags_of(item: Item) -> Tags:
@@ -43,21 +41,24 @@ def flags_of(item: Item) -> Tags:
     return frozenset(flag for flag, is_set in marks.items() if flag and is_set)
 
 
-def message_of(item: Item, losses: Losses, depth: int = 0) -> bytes:
+def message_of(item: Item, losses: Losses, depth: int = 0) -> Part:
+    """Its first piece is its header."""
+    losses.check(item)
     header, has_id = header_of(item)
     body = _secured(item, losses) or _body(item, losses, depth)
     if not has_id:
         digest = hashlib.sha256(header)
-        for piece in body:
+        for piece in mime.chunks(body):
             digest.update(piece)
         header += b"Message-ID: <%b@outlook.invalid>\r\n" % digest.hexdigest()[:32].encode()
-    return b"".join([header, b"MIME-Version: 1.0\r\n", *body])
+    return [header + b"MIME-Version: 1.0\r\n", *body]
 
 
 def record_of(item: Item, losses: Losses, method: str = "") -> bytes:
     """A vCard or a calendar. Their modules load slowly, and most mail needs neither."""
     from desktopsync.importers.outlook import contacts, events
 
+    losses.check(item)
     if item.is_a(*CONTACTS):
         return contacts.card_of(item, losses)
     return events.calendar_of(item, losses, method)
@@ -72,34 +73,38 @@ def _secured(item: Item, losses: Losses) -> Part | None:
         return None
     if data.startswith(b"\x30"):
         kind = "signed" if _SIGNED_DATA in data[:24] else "enveloped"
-        return _file(f"application/pkcs7-mime; smime-type={kind}-data", "smime.p7m", data)
+        return mime.file(f"application/pkcs7-mime; smime-type={kind}-data", "smime.p7m", [data])
     return [data] if attachments[0].text(_MIME_TYPE).lower() == "multipart/signed" else None
 
 
 def _body(item: Item, losses: Losses, depth: int) -> Part:
     plain, html, rtf = losses.bodies(item)
     if item.is_a("ipm.task"):
-        plain = _task_lines(item, losses) + plain
+        plain, html = _with_lines(_task_lines(item, losses), plain, html)
+    elif item.is_a("ipm.activity"):
+        plain, html = _with_lines(_journal_lines(item), plain, html)
     pictures: list[Part] = []
-    files = [_file("application/rtf", "body.rtf", rtf)] if rtf else []
+    files = [mime.file("application/rtf", "body.rtf", [rtf])] if rtf else []
     for attachment in losses.attachments(item):
         id = re.sub(r"[^!-;=?-~]", "", attachment.text(_CONTENT_ID))[:900]
         shown = bool(id) and f"cid:{id}" in html
         if attachment.is_message:
             with losses.guard(unreadable(attachment.name)):
                 files.append(_attached(attachment, losses, depth + 1))
-        elif (data := losses.content(attachment)) is not None:
-            part = _file(_type(attachment), attachment.name, data, id, shown)
-            (pictures if shown else files).append(part)
-    forms = [_text("plain", plain)] if plain or not html else []
+        elif losses.has_content(attachment):
+            with losses.guard(unreadable(name := attachment.name)):
+                part = mime.file(_type(attachment), name, attachment.chunks(), id, shown)
+                (pictures if shown else files).append(part)
+    forms = [mime.text("plain", plain, may_end_message=not html)] if plain or not html else []
     if html:
-        forms.append(_multipart("related", [_text("html", html), *pictures]))
+        formatted = mime.text("html", html, may_end_message=not plain)
+        forms.append(mime.multipart("related", [formatted, *pictures]))
     for ending, method in _METHODS.items():
         if item.is_a(f"ipm.schedule.meeting.{ending}"):
             with losses.guard(msg("Its invitation cannot be read.")):
                 invitation = record_of(item, losses, method).decode()
-                forms.append(_text(f"calendar; method={method}", invitation))
-    return _multipart("mixed", [_multipart("alternative", forms), *files])
+                forms.append(mime.text(f"calendar; method={method}", invitation))
+    return mime.multipart("mixed", [mime.multipart("alternative", forms), *files])
 
 
 def _task_lines(item: Item, losses: Losses) -> str:
@@ -108,7 +113,21 @@ def _task_lines(item: Item, losses: Losses) -> str:
         losses.add(msg("A task's reminder and repetition are not kept."))
     dates = {"START": 0x8104, "DUE": 0x8105, "COMPLETED": 0x810F}
     found = ((name, item.time((TASK, key))) for name, key in dates.items())
-    return "".join(f"{name}: {time.date()}\n" for name, time in found if time)
+    lines = "".join(f"{name}: {time.date()}\n" for name, time in found if time)
+    if len(done := item.data((TASK, 0x8102))) == 8 and (share := struct.unpack("<d", done)[0]):
+        lines += f"PERCENT-COMPLETE: {share * 100:.0f}\n"
+    return lines
+
+
+def _journal_lines(item: Item) -> str:
+    start, minutes = item.time((JOURNAL, 0x8706)), item.number((JOURNAL, 0x8707))
+    lines = f"START: {start:%Y-%m-%d %H:%M} UTC\n" if start else ""
+    return lines + (f"DURATION: {minutes // 60}:{minutes % 60:02}\n" if minutes else "")
+
+
+def _with_lines(lines: str, plain: str, html: str) -> tuple[str, str]:
+    """A reader shows only one of the two."""
+    return lines + plain, f"<pre>{lines}</pre>{html}" if lines and html else html
 
 
 def _attached(attachment: Attachment, losses: Losses, depth: int) -> Part:
@@ -117,14 +136,14 @@ def _attached(attachment: Attachment, losses: Losses, depth: int) -> Part:
     item = attachment.message()
     name = item.subject or attachment.name
     if item.is_a(*CONTACTS):
-        return _file("text/vcard; charset=utf-8", f"{name}.vcf", record_of(item, losses))
+        return mime.file("text/vcard; charset=utf-8", f"{name}.vcf", [record_of(item, losses)])
     if item.is_a(*APPOINTMENTS):
         calendar = record_of(item, losses)
-        return _file("text/calendar; charset=utf-8", f"{name}.ics", calendar)
+        return mime.file("text/calendar; charset=utf-8", f"{name}.ics", [calendar])
     message = message_of(item, losses, depth)
     named = parameter("filename", f"{name}.eml") if name else ""
     header = f"Content-Type: message/rfc822\r\nContent-Disposition: attachment{named}\r\n"
-    return [header.encode(), b"Content-Transfer-Encoding: 8bit\r\n\r\n", message]
+    return [header.encode(), b"Content-Transfer-Encoding: 8bit\r\n\r\n", *message]
 
 
 def _type(attachment: Attachment) -> str:
@@ -138,39 +157,3 @@ def _type(attachment: Attachment) -> str:
 def _known_types() -> dict[str, str]:
     """Python's own, as the system's differ from one computer to the next."""
     return mimetypes.MimeTypes().types_map[True]
-
-
-def _text(subtype: str, text: str) -> Part:
-    data = text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    header = f"Content-Type: text/{subtype}; charset=utf-8\r\n"
-    encoded = b2a_qp(data).replace(b"\n", b"\r\n")
-    end = b"=\r\n" if data and not data.endswith(b"\n") else b""
-    return [header.encode(), b"Content-Transfer-Encoding: quoted-printable\r\n\r\n", encoded, end]
-
-
-def _file(kind: str, name: str, data: bytes, id: str = "", shown: bool = False) -> Part:
-    header = (
-        f"Content-Type: {kind}\r\nContent-Transfer-Encoding: base64\r\n"
-        + (f"Content-ID: <{id}>\r\n" if id else "")
-        + f"Content-Disposition: {'inline' if shown else 'attachment'}"
-        + (parameter("filename", name) if name else "")
-    )
-    part = [header.encode(), b"\r\n\r\n"]
-    for start in range(0, len(data), _BLOCK):
-        block = b2a_base64(data[start : start + _BLOCK], newline=False)
-        part += b"\r\n".join([block[at : at + 76] for at in range(0, len(block), 76)]), b"\r\n"
-    return part
-
-
-def _multipart(subtype: str, parts: list[Part]) -> Part:
-    if len(parts) == 1:
-        return parts[0]
-    checksum = 0
-    for part in parts:
-        for piece in part:
-            checksum = zlib.crc32(piece, checksum)
-    boundary = b"=_%08x" % checksum  # neither Base64 nor quoted-printable can hold "=_"
-    whole = [b'Content-Type: multipart/%b; boundary="%b"\r\n' % (subtype.encode(), boundary)]
-    for part in parts:
-        whole += b"\r\n--%b\r\n" % boundary, *part
-    return [*whole, b"\r\n--%b--\r\n" % boundary]

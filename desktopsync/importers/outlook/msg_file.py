@@ -1,7 +1,7 @@
 """A .msg file: one item in a compound file ([MS-OXMSG])."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import IO, Any, NamedTuple
 
@@ -12,6 +12,7 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.importers.outlook.properties import (
     ATTACH_DATA,
+    CHUNK,
     MULTIPLE,
     RTF,
     Attachment,
@@ -111,8 +112,9 @@ class _Attachment(Attachment):
             raise OSError("an object that only its own program can read")
         return int(entry.size) if entry else 0
 
-    def content(self) -> bytes:
-        return self._storage.read(self._name)
+    def chunks(self) -> Iterator[bytes]:
+        data = self._storage.read(self._name)
+        return (data[at : at + CHUNK] for at in range(0, len(data), CHUNK))
 
     def message(self) -> Item:
         return _Item(self._storage.inner(_OBJECT), self.names, self.code_page, 24)

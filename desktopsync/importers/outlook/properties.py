@@ -2,9 +2,9 @@
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from desktopsync.formats.charsets import decoded
 
 # The sets of named properties, each by the first field of its GUID.
 APPOINTMENT, TASK, ADDRESS, COMMON = 0x62002, 0x62003, 0x62004, 0x62008
-MEETING, _MAPI, _PUBLIC = 0x6ED8DA90, 0x20328, 0x20329
+JOURNAL, MEETING, _MAPI, _PUBLIC = 0x6200A, 0x6ED8DA90, 0x20328, 0x20329
 
 Name = tuple[int, int | str]
 Key = int | Name
@@ -25,6 +25,8 @@ CONTACTS = "ipm.contact", "ipm.distlist"
 APPOINTMENTS = "ipm.appointment", "ipm.ole.class.{00061055-0000-0000-c000-000000000046}"
 UNICODE, MULTIPLE = 0x1F, 0x1000
 EPOCH = datetime(1601, 1, 1)
+CHUNK = 57 << 14
+"""Of an attachment: whole lines of Base64, and about a megabyte."""
 
 _CLASS, _SUBJECT, _CODE_PAGE, _INTERNET_CODE_PAGE = 0x001A, 0x0037, 0x3FFD, 0x3FDE
 _NO_DATE_YEAR = 4500
@@ -89,7 +91,8 @@ class Properties:
         return self.values.get(key if isinstance(key, int) else self.names.get(key, -1))
 
     def data(self, key: Key) -> bytes:
-        return (value.data or b"") if (value := self.value(key)) else b""
+        value = self.values.get(key if isinstance(key, int) else self.names.get(key, -1))
+        return (value.data or b"") if value else b""
 
     def number(self, key: Key) -> int:
         return int.from_bytes(self.data(key), "little")
@@ -136,12 +139,12 @@ class Attachment(Properties, ABC):
     def size(self) -> int: ...
 
     @abstractmethod
-    def content(self) -> bytes: ...
+    def chunks(self) -> Iterator[bytes]: ...
 
     @abstractmethod
     def message(self) -> "Item": ...
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.text(0x3707, 0x3704, DISPLAY_NAME)
 
@@ -166,13 +169,17 @@ class Item(Properties, ABC):
     def rtf(self) -> bytes:
         """Decompressed."""
 
+    def is_damaged(self) -> bool:
+        """Whether some of what has been read of it is not what was stored."""
+        return False
+
     def is_a(self, *classes: str) -> bool:
         """Each in lower case. A class includes those that are derived from it."""
         return not self._classes.isdisjoint(classes)
 
     @cached_property
-    def _classes(self) -> set[str]:
-        return set(accumulate(self.text(_CLASS)[:255].lower().split("."), "{}.{}".format))
+    def _classes(self) -> frozenset[str]:
+        return _with_bases(self.text(_CLASS)[:255])
 
     @property
     def subject(self) -> str:
@@ -184,6 +191,11 @@ class Item(Properties, ABC):
             return self.text(HTML)
         page = self.number(_INTERNET_CODE_PAGE) or self.code_page
         return decoded((value.data or b"").rstrip(b"\0"), charset(page))
+
+
+@lru_cache(maxsize=64)
+def _with_bases(name: str) -> frozenset[str]:
+    return frozenset(accumulate(name.lower().split("."), "{}.{}".format))
 
 
 def charset(code_page: int) -> str:

@@ -1,6 +1,7 @@
 """The folders and items of a .pst or .ost file, read by libpff."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import pypff
 
 from desktopsync.importers.outlook.properties import (
     ATTACH_DATA,
+    CHUNK,
     DISPLAY_NAME,
     RTF,
     Attachment,
@@ -19,7 +21,8 @@ from desktopsync.importers.outlook.properties import (
 from desktopsync.importers.outlook.pst_nodes import Node, Nodes
 
 _TOP, _TRASH, _COUNT, _HIDDEN, _FOLDER_CLASS = 0x35E0, 0x35E3, 0x3602, 0x10F4, 0x3613
-_SEARCH_FOLDER, _DEEPEST = 3, 100
+_SEARCH_FOLDER, _ITEM = 3, 4
+_DEEPEST, _SAMPLE = 100, 20
 _CACHES = "ipf.configuration", "ipf.contact.recipientcache", "ipf.contact.galcontacts"
 
 
@@ -33,23 +36,36 @@ class Folder:
 
 class PstFile:
     def __init__(self, path: str) -> None:
-        self._source = open(path, "rb")  # noqa: SIM115
-        self.nodes = Nodes(self._source)
+        self.nodes = Nodes(path)
         self._file = pypff.file()
-        if path.isascii():
-            self._file.open(path)
-        else:  # libpff would spell the name in the locale's encoding, which may lack its letters
-            self._file.open_file_object(open(path, "rb"))  # noqa: SIM115
+        self._file.open_file_object(self.nodes.file)
         streams = _properties(self._file.name_to_id_map)
         self.names = name_map(*map(streams.data, (2, 3, 4)))
-        self.folders = [each for top in self._tops() for each in _folders(top, (), set())]
+        seen: set[int] = set()
+        self.folders = [each for top in self._tops() for each in _folders(top, (), seen)]
+        self._shown = {folder.handle.identifier for folder in self.folders}
         trash = self._special(_TRASH)
         self._trash = next((f.path for f in self.folders if f.handle.identifier == trash), ())
+
+    def hidden_mail(self) -> Iterator[Folder]:
+        """The folders that Outlook does not show, if they hold mail and not just its settings."""
+        for folder in _folders(self._file.root_folder, (), set(), hidden=True):
+            if folder.handle.identifier not in self._shown:
+                with suppress(OSError):
+                    items = map(partial(self.item, folder), range(min(folder.count, _SAMPLE)))
+                    if any(item.is_a("ipm.note") for item in items):
+                        yield folder
+
+    def orphan_count(self) -> int:
+        """Of the items whose folder is gone."""
+        orphans = map(self._file.get_orphan_item, range(self._file.number_of_orphan_items))
+        return sum(orphan.identifier & 0x1F == _ITEM for orphan in orphans)
 
     def is_trash(self, folder: Folder) -> bool:
         return bool(self._trash) and folder.path[: len(self._trash)] == self._trash
 
     def item(self, folder: Folder, index: int) -> Item:
+        self.nodes.file.is_damaged = False
         handle = folder.handle.get_sub_message(index)
         return _Item(handle, self, 0, partial(self.nodes.node, handle.identifier))
 
@@ -71,7 +87,9 @@ def _is_search(handle: Any) -> bool:
     return bool(handle.identifier & 0x1F == _SEARCH_FOLDER)
 
 
-def _folders(handle: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[Folder]:
+def _folders(
+    handle: Any, path: tuple[str, ...], seen: set[int], hidden: bool = False
+) -> Iterator[Folder]:
     folder, children = Folder(path, handle), 0
     try:
         folder.stated_count = _properties(handle).number(_COUNT)
@@ -94,8 +112,9 @@ def _folders(handle: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[Fol
             folder.is_whole = False
             continue
         seen.add(child.identifier)
-        if not (_is_search(child) or about.number(_HIDDEN) or kind.startswith(_CACHES)):
-            yield from _folders(child, (*path, name or "_"), seen)
+        is_shown = not (about.number(_HIDDEN) or kind.startswith(_CACHES))
+        if (hidden or is_shown) and not _is_search(child):
+            yield from _folders(child, (*path, name or "_"), seen, hidden)
 
 
 def _values(row: Any) -> dict[int, Value]:
@@ -117,14 +136,16 @@ class _Item(Item):
         return [Properties(_values(row), self.names, self.code_page) for row in rows]
 
     def attachment_count(self) -> int:
-        if isinstance(self._handle, pypff.message):
-            return int(self._handle.number_of_attachments)
-        if self.number(0x0E07) & 0x10:
-            raise OSError("libpff gives no attachments for this class")
-        return 0
+        count: int = getattr(self._handle, "number_of_attachments", 0)  # some classes lack it
+        if not count and self.number(0x0E07) & 0x10:
+            raise OSError("it says that it has attachments")
+        return count
 
     def attachment(self, index: int) -> Attachment:
         return _Attachment(self._handle.get_attachment(index), self)
+
+    def is_damaged(self) -> bool:
+        return self.file.nodes.file.is_damaged
 
     def rtf(self) -> bytes:
         if (data := self.data(RTF))[8:12] == b"MELA":  # not compressed, which libpff refuses
@@ -140,11 +161,11 @@ class _Attachment(Attachment):
     def size(self) -> int:
         return int(self._handle.size or 0) if self.value(ATTACH_DATA) else 0
 
-    def content(self) -> bytes:
-        data: bytes = self._handle.read_buffer(size := self.size())
-        if len(data) < size:
-            raise OSError("cut short")
-        return data
+    def chunks(self) -> Iterator[bytes]:
+        for left in range(self.size(), 0, -CHUNK):
+            if len(data := self._handle.read_buffer(size := min(left, CHUNK))) < size:
+                raise OSError("cut short")
+            yield data
 
     def message(self) -> Item:
         file = self._owner.file

@@ -8,7 +8,9 @@ indexes are read here, which are never encrypted.
 import io
 import struct
 import zlib
-from typing import IO, NamedTuple
+from typing import NamedTuple
+
+from desktopsync.importers.outlook.pst_blocks import CheckedFile
 
 _STORE, _NAME_MAP, _ROOT_FOLDER, _MESSAGE = 0x21, 0x61, 0x122, 0x200024
 _DEEPEST = 16
@@ -47,17 +49,18 @@ def _layout(header: bytes) -> _Layout:
 
 
 class Nodes:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        header = self.read(0, HEADER_SIZE)
+    def __init__(self, path: str) -> None:
+        with open(path, "rb") as first:
+            header = first.read(HEADER_SIZE)
         self._layout = layout = _layout(header)
+        self.file = file = CheckedFile(path, is_ansi=layout is _ANSI)
         self._word = word = layout.word
         _, self._nodes, _, self._blocks = struct.unpack_from(f"<4{word}", header, layout.roots_at)
         self.size = file.seek(0, io.SEEK_END)
 
     def read(self, offset: int, size: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(size)
+        self.file.seek(offset)
+        return self.file.read(size)
 
     def node(self, id: int) -> Node:
         return Node(*struct.unpack_from(f"<3{self._word}", self._find(self._nodes, id))[1:])

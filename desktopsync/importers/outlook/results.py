@@ -6,6 +6,8 @@ from desktopsync.core.messages import Wording
 from desktopsync.core.registry import Content
 
 CONTENTS = Content.MAIL, Content.EVENTS, Content.CONTACTS
+LARGE = 4 << 20
+"""A worker's answer ends with the item that takes it past this many bytes."""
 
 
 class Converted(Struct, array_like=True):
@@ -19,6 +21,8 @@ class Converted(Struct, array_like=True):
     skipped_as: str = ""
     detail: Wording = ""
     """Why it is skipped, or what it has lost."""
+    overflows: bool = False
+    """`data` is only a large message's header, and the rest is in the file that the caller gave."""
 
 
 class Listed(Struct, array_like=True):
@@ -27,3 +31,4 @@ class Listed(Struct, array_like=True):
     path: tuple[str, ...]
     count: int
     problem: Wording = ""
+    is_hidden: bool = False

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate
 
 from desktopsync.core.messages import msg
@@ -18,15 +18,16 @@ from desktopsync.formats.mail.saved_mail import Skip
 from desktopsync.importers.entries import Entry
 from desktopsync.importers.outlook.calls import list_folders, read_items
 from desktopsync.importers.outlook.pst_nodes import HEADER_SIZE, stated_size
-from desktopsync.importers.outlook.results import CONTENTS, Converted
-from desktopsync.importers.outlook.saved import lost, saved
+from desktopsync.importers.outlook.results import CONTENTS
+from desktopsync.importers.outlook.saved import Fetched, fetch, lost, saved
+from desktopsync.importers.outlook.survey import Closable, Survey, survey_of
 from desktopsync.importers.steps import DONE, Format, Items, Reading
 from desktopsync.workers import WorkerLost, Workers
 
 LARGEST_FILE = 200 * 10**9
 MOST_ITEMS = 20_000_000
 _SECONDS, _BYTES_OPENED_A_SECOND = 60, 50 * 10**6
-_BATCH, _AHEAD, _WORKERS = 100, 3, 2
+_BATCH, _AHEAD, _WORKERS = 100, 6, 2
 
 
 def claims(entry: Entry) -> bool:
@@ -34,6 +35,16 @@ def claims(entry: Entry) -> bool:
 
 
 def read(entry: Entry, at: Reading) -> Items:
+    survey = survey_of(entry)
+    if at.content is Content.MAIL:
+        yield from survey.lead(_read(entry, at, survey))
+    else:
+        yield from survey.wait()
+        if survey.may_have(at.content):
+            yield from _read(entry, at, survey)
+
+
+def _read(entry: Entry, at: Reading, survey: Survey) -> Closable:
     if refusal := _refusal(entry):
         if at.content is Content.MAIL:
             yield DONE, 1, refusal
@@ -46,12 +57,14 @@ def read(entry: Entry, at: Reading) -> Items:
     ):
         try:
             store = _Store(workers, os.fsencode(path), at.content)
-        except (WorkerLost, OSError):
+        except (WorkerLost, OSError) as error:
             if at.content is Content.MAIL:
-                yield DONE, 1, _damaged(entry, msg("This Outlook file is damaged."))
+                damaged = msg("This Outlook file is damaged.")
+                cause = error.message if isinstance(error, WorkerLost) else damaged
+                yield DONE, 1, _damaged(entry, cause)
             return
         if store.size <= MOST_ITEMS:
-            yield from _found(entry, at, store, threads)
+            yield from _found(entry, at, store, threads, survey)
         elif at.content is Content.MAIL:
             yield DONE, 1, _too_large(entry)
 
@@ -87,19 +100,19 @@ class _Store:
         folder = bisect_right(self.starts, number) - 1
         return folder, number - self.starts[folder]
 
-    def read(self, numbers: Sequence[int]) -> list[Converted]:
+    def read(self, numbers: Sequence[int]) -> list[Fetched]:
         """The first of them, or more; none if the worker was lost over one of several."""
         places = list(map(self.place, numbers))
         ask = partial(self._workers.call, read_items, self._path, places)
         try:
-            return ask(self._wanted)
+            return fetch(partial(ask, self._wanted))
         except WorkerLost as error:
             return [lost(error, lambda: ask(None)[0])] if len(numbers) == 1 else []
 
-    def items(self, numbers: Sequence[int], threads: ThreadPoolExecutor) -> Iterator[Converted]:
+    def items(self, numbers: Sequence[int], threads: ThreadPoolExecutor) -> Iterator[Fetched]:
         """The workers read ahead while the caller stores."""
         batches = (numbers[at : at + _BATCH] for at in range(0, len(numbers), _BATCH))
-        ahead: deque[tuple[Sequence[int], Future[list[Converted]]]] = deque()
+        ahead: deque[tuple[Sequence[int], Future[list[Fetched]]]] = deque()
         while True:
             while len(ahead) < _AHEAD and (batch := next(batches, None)):
                 ahead.append((batch, threads.submit(self.read, batch)))
@@ -114,39 +127,31 @@ class _Store:
             yield from results
 
 
-def _found(entry: Entry, at: Reading, store: _Store, threads: ThreadPoolExecutor) -> Items:
+def _found(
+    entry: Entry, at: Reading, store: _Store, threads: ThreadPoolExecutor, survey: Survey
+) -> Items:
     if at.content is Content.MAIL:
         for offset, folder in enumerate(store.folders, 1):
             if folder.problem and offset > at.offset:
-                where = _where(entry, folder.path)
-                yield offset, 0, Skip(saved_mail.UNREADABLE, where, folder.problem)
-    known, first = (
-        _known(entry.where, entry.size, entry.modified_at, store.size),
-        len(store.folders),
-    )
-    wanted = CONTENTS.index(at.content) + 1
-    rest = range(max(0, at.offset - first), store.size)
-    numbers = array("I", (number for number in rest if known[number] in (0, wanted)))
+                label = saved_mail.BOOKKEEPING if folder.is_hidden else saved_mail.UNREADABLE
+                yield offset, 0, Skip(label, _where(entry, folder.path), folder.problem)
+    first = len(store.folders)
+    numbers = array("I", survey.to_open(at.content, max(0, at.offset - first), store.size))
     top = (re.sub(r"(?i)(?<=.)\.[po]st(\.gz)?$", "", entry.name),)
-    for number, item in zip(numbers, store.items(numbers, threads), strict=True):
-        known[number] = CONTENTS.index(item.content) + 1
+    for number, fetched in zip(numbers, store.items(numbers, threads), strict=True):
+        item = fetched.item
+        survey.note(number, item.content)
         found = None
         if item.content is at.content:
             folder_index, index = store.place(number)
             path = store.folders[folder_index].path
             where = f"{_where(entry, path)} #{index + 1} {' '.join(item.title[:80].split())}"
-            found = saved(item, where.rstrip(), at.folder + (path or top))
+            found = saved(fetched, where.rstrip(), at.folder + (path or top))
         yield first + number + 1, (number + 1) / store.size, found
 
 
 def _where(entry: Entry, path: tuple[str, ...]) -> str:
     return "/".join((entry.where, *path))
-
-
-@lru_cache(maxsize=16)
-def _known(where: str, size: int, modified_at: float, count: int) -> bytearray:
-    """Each item's content, once seen, which spares the other tasks of an import opening it."""
-    return bytearray(count)
 
 
 FORMAT = Format(claims, read, CONTENTS)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 APPOINTMENT, TASK, ADDRESS, COMMON, MEETING = 0x62002, 0x62003, 0x62004, 0x62008, 0x6ED8DA90
-PUBLIC = 0x20329
+JOURNAL, PUBLIC = 0x6200A, 0x20329
 WHEN = datetime(2015, 3, 4, 12, 30, tzinfo=UTC)
 
 
@@ -73,7 +73,7 @@ class Names:
         return 0x8000 + self._known.setdefault(key, len(self._known))
 
     def streams(self):
-        sets = APPOINTMENT, TASK, ADDRESS, COMMON, MEETING
+        sets = APPOINTMENT, TASK, ADDRESS, COMMON, MEETING, JOURNAL
         guids = b"".join(struct.pack("<I4xB6xB", first, 0xC0, 0x46) for first in sets)
         entries = strings = b""
         for (group, name), index in self._known.items():

@@ -17,6 +17,8 @@ class Folder:
     folders: list = field(default_factory=list)
     values: dict = field(default_factory=dict)
     is_search: bool = False
+    is_lost: bool = False
+    """Only its items are written."""
 
 
 def write_pst(path, *folders, items=(), deleted=(), top="Top of Personal Folders"):
@@ -160,6 +162,8 @@ class _Writer:
         for item in folder.items:
             self.nodes[item_id := self.node_id(4)] = *self.message(item), id
             items[item_id] = {}
+        if folder.is_lost:
+            return
         about = {0x3001: folder.name, 0x3602: len(items), 0x3603: 0, 0x360A: bool(below)}
         self.nodes[id] = *_Node(self).properties(about | folder.values), parent
         for kind, rows in (0xD, {each: {} for each in below}), (0xE, items), (0xF, {}):

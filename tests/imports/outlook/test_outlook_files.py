@@ -1,7 +1,11 @@
 """Whole files, read through the workers."""
 
+import os
+import random
 import subprocess
+import tracemalloc
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from email import message_from_bytes
 
 import pytest
@@ -11,7 +15,7 @@ from desktopsync.core.status import Errand
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.saved_mail import Skip
 from desktopsync.importers.entries import on_disk
-from desktopsync.importers.outlook import single, store
+from desktopsync.importers.outlook import calls, single, store, survey
 from desktopsync.importers.steps import Reading
 from tests.engine.fake import Service
 from tests.engine.solo import Solo
@@ -53,6 +57,7 @@ def test_folders_and_contents(tmp_path):
         Folder("收件箱", [note("a"), CONTACT], [Folder("A/B", [note("b")])]),
         Folder("Kalender", [EVENT]),
         Folder("Hidden", [note("c")], values={0x10F4: True}),
+        Folder("Settings", [note("x", {0x1A: "IPM.Configuration"})], values={0x10F4: True}),
         Folder("Search", [note("d")], is_search=True),
         items=[note("e")],
         deleted=[note("f"), CONTACT],
@@ -60,7 +65,10 @@ def test_folders_and_contents(tmp_path):
     )
     assert [event.calendar for event in found(path, Content.EVENTS)] == ["Kalender"]
     folders = [("旧邮件",), ("Deleted Items",), ("收件箱",), ("收件箱", "A/B")]
-    assert [message.folder for message in found(path)] == folders
+    hidden, *messages = found(path)
+    assert [message.folder for message in messages] == folders
+    assert (hidden.label, hidden.where[-7:]) == (saved_mail.BOOKKEEPING, "/Hidden")
+    assert hidden.detail == "Outlook hides this folder. Items left out: 1."
     deleted, live = found(path, Content.CONTACTS)
     assert (deleted.label, live.title) == (saved_mail.DELETED_THERE, "Someone")
 
@@ -91,6 +99,81 @@ def test_large_items_cross_in_several_batches(tmp_path):
     assert [outline(m.content) for m in messages] == [
         (str(n), [("a", bytes(2_000_000))]) for n in range(5)
     ]
+
+
+@pytest.mark.parametrize("kind", ["pst", "msg"])
+def test_a_large_message_is_not_held_in_memory(tmp_path, kind):
+    item = note("Large", attachments=[file("a", content := random.Random(1).randbytes(6_000_000))])
+    if kind == "pst":
+        path, module = write_pst(tmp_path / "a.pst", items=[note("a"), item, note("b")]), store
+    else:
+        (path := tmp_path / "a.msg").write_bytes(msg_file(item))
+        module = single
+    (large,) = (message for message in found(path, module=module) if message.rest)
+    assert len(large.content) < 1000
+    assert outline(b"".join(large.chunks())) == ("Large", [("a", content)])
+    assert b"".join(large.chunks()) == calls.read_msg(msg_file(item), Content.MAIL).data
+
+
+def test_a_worker_does_not_hold_a_large_attachment(tmp_path):
+    item = note("Large", attachments=[file("a", bytes(20_000_000))])
+    path, rest = write_pst(tmp_path / "a.pst", items=[item]), tmp_path / "rest"
+    tracemalloc.start()
+    try:
+        calls.read_items(bytes(path), [(0, 0)], Content.MAIL, bytes(rest))
+        assert tracemalloc.get_traced_memory()[1] < 15_000_000 < rest.stat().st_size
+    finally:
+        tracemalloc.stop()
+
+
+def test_changed_bytes_are_named(tmp_path):
+    items = [note("a", attachments=[file("a", b"abc" * 9000)]), note("b"), note("Typo")]
+    data = (path := write_pst(tmp_path / "a.pst", items=items)).read_bytes()
+    path.write_bytes(data.replace(b"abcabc", b"abcabd", 1).replace(b"T\0y\0", b"T\0i\0", 1))
+    remarks = [message.remark and message.remark.detail for message in found(path)]
+    damaged = "Part of it is damaged, and is kept as it was found."
+    assert remarks == [damaged, None, damaged]
+
+
+def test_items_whose_folder_is_gone_are_named(tmp_path):
+    path = write_pst(tmp_path / "a.pst", Folder("Gone", notes(2), is_lost=True), items=notes(1))
+    *skips, message = found(path)
+    assert skips[-1].detail.startswith("Items that have lost their folder: 2.")
+    assert outline(message.content)[0] == "Number 0"
+
+
+def test_other_tasks_open_only_their_own_items(tmp_path):
+    entry = on_disk(write_pst(tmp_path / "a.pst", items=[*notes(3), EVENT]))
+    mail = store.read(entry, Reading(Content.MAIL))
+    next(mail)
+    with ThreadPoolExecutor() as threads:
+        events = threads.submit(list, store.read(entry, Reading(Content.EVENTS)))
+        list(mail)
+    assert [each.title for place, _, each in events.result() if place] == ["Plan"]
+    assert sum(bool(place) for place, _, _ in store.read(entry, Reading(Content.CONTACTS))) == 0
+
+
+def test_a_paused_mail_task_holds_up_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_TO_STORE_S", 0.1)
+    path = write_pst(tmp_path / "a.pst", items=[*notes(2), EVENT])
+    mail = store.read(on_disk(path), Reading(Content.MAIL))
+    next(mail)
+    assert [event.title for event in found(path, Content.EVENTS)] == ["Plan"]
+    mail.close()
+
+
+def test_a_replaced_file_of_the_same_size_and_time_is_read_afresh(tmp_path):
+    path = write_pst(tmp_path / "a.pst", items=[note("Plan", {0x1A: "IPM.Note.Something"})])
+    before = path.stat()
+    assert len(found(path)) == 1
+    data = bytearray(
+        write_pst(path, items=[note("Plan", {0x1A: "IPM.Contact.Someon"})]).read_bytes()
+    )
+    data[600] = 1  # Outlook counts its changes in the header
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+    assert len(found(path, Content.CONTACTS)) == 1
 
 
 def test_a_damaged_item_costs_only_itself(tmp_path):

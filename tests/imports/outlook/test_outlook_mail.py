@@ -1,5 +1,6 @@
 """What an Outlook message becomes."""
 
+import struct
 from email import message_from_bytes, policy
 
 import compressed_rtf
@@ -10,6 +11,7 @@ from desktopsync.formats.mail.message import parse_mail
 from tests.imports.outlook.items import (
     APPOINTMENT,
     COMMON,
+    JOURNAL,
     PUBLIC,
     TASK,
     WHEN,
@@ -32,7 +34,7 @@ def parsed(result):
 def test_a_header_is_made_from_the_properties(convert):
     to = [recipient("Müller, A", EXCHANGE, 1, {0x39FE: "a@example.com"})]
     to += [recipient("Only Name", EXCHANGE, 2), recipient("", "b@example.com", 3)]
-    values = {0xC1F: EXCHANGE, 0x5D01: "s@example.com", 0x1035: "<1@x>", 0x1042: "<0@x>"}
+    values = {0xC1F: EXCHANGE, 0x5D01: "s@example.com", 0x1035: "<1@x>", 0x1042: "<0@x>", 0x36: 2}
     result = convert(note("\x01\x05RE: 发票", values | {(PUBLIC, "Keywords"): ["A", "税"]}, to=to))
     message = parsed(result)
     assert message["Subject"] == "RE: 发票"
@@ -40,7 +42,7 @@ def test_a_header_is_made_from_the_properties(convert):
     assert message["To"] == '"Müller, A" <a@example.com>'
     assert (message["Cc"], message["Bcc"]) == ('"Only Name"', "b@example.com")
     assert (message["Message-ID"], message["In-Reply-To"]) == ("<1@x>", "<0@x>")
-    assert message["Date"].datetime == WHEN
+    assert (message["Date"].datetime, message["Sensitivity"]) == (WHEN, "Private")
     assert (result.labels, result.arrived_at) == ({"A", "税"}, WHEN.timestamp())
 
 
@@ -141,6 +143,37 @@ def test_what_is_lost_is_named(convert):
     assert [each.name for each in parse_mail(result.data).files] == ["here"]
 
 
+@pytest.mark.parametrize(
+    ("values", "detail"),
+    [
+        ({(COMMON, 0x8578): 1}, "Outlook had downloaded only its header."),
+        ({(COMMON, 0x8520): b"1"}, "Its voting buttons are not kept."),
+        ({(COMMON, 0x8540): b"1"}, "Its custom fields are not kept."),
+        ({0x1090: 2, (TASK, 0x8105): WHEN}, "Its follow-up date, 2015-03-04, is not kept."),
+        ({0x1090: 1, (TASK, 0x8105): WHEN}, ""),
+    ],
+)
+def test_fields_that_mail_has_no_place_for_are_named(convert, values, detail):
+    assert convert(note("One", values)).detail == detail
+
+
+def test_an_attachment_without_its_content_is_not_taken_for_an_empty_one(convert):
+    files = [{0x3705: 1, 0x3707: "absent"}, file("short", b"", {0xE20: 5000})]
+    result = convert(note("One", attachments=[*files, file("empty", b"", {0xE20: 200})]))
+    assert result.detail == (
+        "The attachment absent cannot be read. The attachment short cannot be read."
+    )
+    assert [each.name for each in parse_mail(result.data).files] == ["empty"]
+
+
+@pytest.mark.parametrize("text", ["é \r\n", "open", "x" * 2000, "a\r\n--=_1\r\n", "a\0b\r\n"])
+def test_text_survives_either_encoding(convert, text):
+    result = convert(note("One", {0x1000: text, 0x1013: text}))
+    assert [part.get_content() for part in parsed(result).iter_parts()] == [text, text]
+    assert max(map(len, result.data.split(b"\r\n"))) < 998
+    assert b"\0" not in result.data
+
+
 def test_signed_and_encrypted_mail_keep_their_bytes(convert):
     signed = b"Content-Type: multipart/signed; boundary=b\r\n\r\n--b\r\n\r\nText \r\n--b--\r\n"
     files = [file("", signed, {0x370E: "multipart/signed"})]
@@ -162,3 +195,12 @@ def test_a_meeting_request_has_its_invitation(convert):
 def test_a_task_is_a_message_with_its_dates(convert):
     result = convert(note("Tax", {0x1A: "IPM.Task", 0xE07: 8, (TASK, 0x8105): WHEN}))
     assert (parse_mail(result.data).plain, result.flags) == ("DUE: 2015-03-04\nAbout Tax", {SEEN})
+
+
+def test_progress_and_duration_are_kept_in_both_bodies(convert):
+    task = {0x1A: "IPM.Task", (TASK, 0x8102): struct.pack("<d", 0.25), 0x1013: "<p>Tax</p>"}
+    plain, html = parsed(convert(note("Tax", task))).iter_parts()
+    assert all("PERCENT-COMPLETE: 25" in part.get_content() for part in (plain, html))
+    call = note("Call", {0x1A: "IPM.Activity", (JOURNAL, 0x8706): WHEN, (JOURNAL, 0x8707): 65})
+    lines = parse_mail(convert(call).data).plain.splitlines()
+    assert lines == ["START: 2015-03-04 12:30 UTC", "DURATION: 1:05", "About Call"]

@@ -88,6 +88,17 @@ def test_a_whole_day_with_guests_and_a_reminder(convert):
     assert timedelta(minutes=-30) == event.subcomponents[0].TRIGGER
 
 
+@pytest.mark.parametrize("after", [0, 30, 60])
+def test_the_hour_that_comes_twice(convert, after):
+    start = datetime(2015, 10, 25, 0, 15, tzinfo=UTC) + timedelta(minutes=after)
+    end = start + timedelta(minutes=30)
+    name = "W. Europe Standard Time"
+    zone = struct.pack("<6xH", len(name)) + name.encode("utf-16-le")
+    item = appointment({0x820D: start, 0x820E: end, 0x825E: zone})
+    (event,) = Calendar.from_ical(convert(item, Content.EVENTS).data).events
+    assert [event[key].dt.astimezone(UTC) for key in ("DTSTART", "DTEND")] == [start, end]
+
+
 def test_a_contact(convert):
     values = {0x1A: "IPM.Contact", 0x3001: "李 雷", 0x3A11: "李;", 0x3A06: "雷", 0x3A1C: "+1 555"}
     values |= {(ADDRESS, 0x8083): "/o=Firm/cn=li", (ADDRESS, 0x8084): "li@example.com"}
