@@ -12,6 +12,7 @@ from desktopsync.cli.terminal import command, json_option, say, say_json
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.status import Finding
 from desktopsync.ipc import errands
+from desktopsync.ipc.archives import fewest_paths
 from desktopsync.ipc.client import Client
 
 
@@ -52,10 +53,10 @@ def import_(name: str, paths: tuple[str, ...], as_json: bool) -> int:
     ended: list[Verdict] = []
     findings: list[Finding] = []
     statuses = set()
-    for path in paths:  # one at a time, since each job replaces the last one's list of findings
-        follower = Follower(
-            partial(Client.import_all, name=name, paths=[path]), minds_waiting=False, quiet=as_json
-        )
+    chosen = fewest_paths(paths)
+    for path in chosen:  # one at a time, since each job replaces the last one's list of findings
+        request = partial(Client.import_all, name=name, paths=[path], along_with=chosen)
+        follower = Follower(request, minds_waiting=False, quiet=as_json)
         statuses.add(ask(follower.follow))
         ended += follower.ended
         for verdict in follower.ended:

@@ -22,13 +22,15 @@ class Importing:
     def import_from(self, name: str, path: str) -> TaskStatus:
         return self.import_all(name, [path])[0]
 
-    def import_all(self, name: str, paths: list[str]) -> list[TaskStatus]:
+    def import_all(
+        self, name: str, paths: list[str], along_with: list[str] | None = None
+    ) -> list[TaskStatus]:
         """All, or if one is refused, none."""
         account = self._account(name)
         takers = _takers(account)
         plans = {path: _taken(account, path, takers) for path in paths}
         self._add_services(account, [takers[c] for taken in plans.values() for c in taken])
-        parts = parts_among(plans)
+        parts = parts_among(dict.fromkeys([*(along_with or ()), *plans]))
         return [
             self._engine.run_job(
                 account.name, takers[c], Errand("import", path, contents=taken, parts=parts)

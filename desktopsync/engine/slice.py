@@ -70,17 +70,24 @@ class Slice:
                 folder = self.setup.claimed_folder()
                 self.source = self.setup.source(self.task.service)
                 self.check_halt()  # a halt that came before there was a source could not close it
+                result = None
                 try:
                     result = self.task.load_work().run_slice(folder, self.source, self)
-                    if self.setup.config.is_archive and isinstance(result, Done):
-                        self._take_census(folder)
                     return result
                 finally:
                     # The work has met such an error too, or the next will.
                     with suppress(OSError, CopyMissing):
                         self._note_figures(folder)
+                        if self.setup.config.is_archive and self._has_ended(result):
+                            self._take_census(folder)
         finally:
             self.meter.save()
+
+    def _has_ended(self, result: Result | None) -> bool:
+        """With no result, it failed or was halted. What an import brought until then stays."""
+        if result is None:
+            return self.halted_to in (None, State.CANCELLED)
+        return isinstance(result, Done) or self.halted_to is State.CANCELLED
 
     def _take_census(self, folder: AccountFolder) -> None:
         from desktopsync.jobs.census import census

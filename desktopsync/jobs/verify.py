@@ -70,15 +70,20 @@ class Verify(Job):
         self._scratch: TemporaryDirectory[str] | None = None
         self._check = ItemCheck()
         self._failures = 0
+        self._accepts_last = False
+        """Earlier checks ran on a scratch state, so the real one has yet to learn the losses."""
 
     def run_slice(self, folder: AccountFolder, source: Source, context: SyncContext) -> Result:
         """An archive's copy may sync both ways elsewhere. Its unsent changes must stay."""
-        if source.has_server or self.errand.accept_losses or not os.access(folder.private, os.W_OK):
+        if source.has_server or not os.access(folder.private, os.W_OK):
             return super().run_slice(folder, source, context)
         try:
             with folder.locked():
                 if not self._scratch and is_two_way(folder, self.service):
-                    self._scratch = TemporaryDirectory(prefix="desktopsync-")
+                    if self.errand.accept_losses:
+                        self._accepts_last = True
+                    else:
+                        self._scratch = TemporaryDirectory(prefix="desktopsync-")
                 return super().run_slice(folder, source, context)
         except (OSError, *DISK_TROUBLE) as error:
             raise disk_error(error, folder.root) from error
@@ -246,6 +251,8 @@ class Verify(Job):
     def _finish(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
         record = copy.layout.only_copies
         store = copy.store
+        if self._accepts_last and (accepted := record.accept_losses()):
+            progress.count(ACCEPTED, accepted)
         lost = record.count_losses()
         copy.workspace.record_file.rewrite()
         with store.transaction():

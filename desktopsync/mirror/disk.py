@@ -27,7 +27,7 @@ def disk_error(error: Exception, place: object) -> DiskError:
     if code in (errno.ENOSPC, errno.EDQUOT) or type(error).__name__ == "FullError":
         return DiskError(
             msg("The disk that holds {place} is full.", place=place),
-            remedy=msg("Free some space. Nothing is lost, and the next sync carries on."),
+            remedy=msg("Free some space. Nothing is lost, and the next try carries on."),
         )
     return DiskError(
         msg(

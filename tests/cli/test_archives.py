@@ -61,3 +61,26 @@ def test_what_an_account_cannot_take_is_counted_and_remove_suggests_close(
     assert "Not everything had been copied" in cli("close", "Work")
     assert "It syncs again" in cli("login", "Work")
     assert "desktopsync close" in cli("remove", "Work", "--keep")
+
+
+def test_the_parts_of_a_takeout_do_not_miss_each_other(cli, tmp_path):
+    first, second, fourth = (
+        takeout(tmp_path / f"takeout-20260301T090000Z-00{number}.zip") for number in (1, 2, 4)
+    )
+    run("add", "archive", "old", "--folder=old")
+    said = cli("import", "old", first, second, fourth, status=1)
+    [missing] = [line for line in said.splitlines() if line.startswith("  missing")]
+    assert "-003.zip" in missing
+
+
+def test_all_the_messages_of_a_folder_are_one_import(cli, tmp_path):
+    (folder := tmp_path / "saved").mkdir()
+    files = [folder / f"{number}.eml" for number in range(4)]
+    for file in files:
+        file.write_text(f"From: a@example.com\nSubject: {file.stem}\n\nText\n")
+    run("add", "archive", "old", "--folder=old")
+    assert counted(cli, "old", *files[:2]) == [2, 2, 0, 0]
+    assert cli("import", "old", *files).splitlines() == [
+        "old: 2 imported, 2 skipped as already in the copy.",
+        "4 found: 2 imported, 2 already there, 0 skipped.",
+    ]

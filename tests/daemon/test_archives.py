@@ -201,14 +201,65 @@ def test_a_closed_account_forgets_its_login_and_comes_back_whole(services, profi
         assert kept.items() <= contents(copies).items()
 
 
-def test_verify_leaves_the_unsent_changes_of_a_two_way_copy(client, dovecot, tmp_path):  # noqa: F811
-    user, root = dovecot.mailbox(1), tmp_path / "copy"
+@pytest.fixture
+def add_live(client, dovecot, tmp_path):  # noqa: F811
+    """Adds one mailbox of one message, always with the same folder, and syncs it."""
     server = {"host": mailrig.HOST, "port": dovecot.imaps, "ca_file": dovecot.ca_file}
+    login = {"user": dovecot.mailbox(1), "password": mailrig.PASSWORD}
     client.set_auto_sync(False)
-    client.add_imap(
-        "live", user=user, password=mailrig.PASSWORD, folder=root, two_way=True, **server
-    )
-    completed(client, client.sync())
+
+    def add(**options):
+        client.add_imap("live", folder=tmp_path / "copy", **server, **login, **options)
+        return completed(client, client.sync("live"))[0]
+
+    return add
+
+
+def test_an_import_keeps_unsent_work_and_the_copy_syncs_again(client, add_live, copies, tmp_path):
+    add_live(two_way=True)
+    client.remove("live")
+    inbox = tmp_path / "copy/Mail/INBOX"
+    [message] = mailrig.messages(inbox)
+    flagged = message.rename(inbox / "cur" / f"{message.name.partition(':')[0]}:2,FRS")
+    (draft := inbox / "new/draft").write_text("Subject: Mine\n\nText\n")
+    client.add_archive("old", tmp_path / "copy")
+    completed(client, client.import_all("old", [tmp_path / "old.mbox"]))
+    client.remove("old")
+    assert add_live().downloaded_bytes == 0
+    assert {flagged, draft} < set(mailrig.messages(inbox))
+
+
+def test_one_run_accepts_the_losses_of_a_two_way_copy(client, add_live, copies, tmp_path):
+    add_live(two_way=True)
+    completed(client, client.import_all("live", [tmp_path / "old.mbox"]))
+    client.remove("live")
+    next(m for m in mailrig.messages(tmp_path / "copy") if b"Leeks" in m.read_bytes()).unlink()
+    client.add_archive("old", tmp_path / "copy")
+    lost = [
+        completed(client, client.verify("old", accept_losses=accept))[0].report.lost
+        for accept in (False, True, False)
+    ]
+    assert lost == [1, 0, 0]
+
+
+def test_a_read_only_archive_is_restored_into_imap(client, add_live, tmp_path, monkeypatch):
+    takeout = MBOX.replace(b"From a ", b"From 1600000000000000001@xxx ")
+    (mbox := tmp_path / "old.mbox").write_bytes(takeout.replace(b"Inbox,", b"Archived,"))
+    client.add_archive("old", root := tmp_path / "old")
+    completed(client, client.import_all("old", [mbox]))
+    add_live()
+    monkeypatch.setattr(os, "access", lambda path, mode: not Path(path).is_relative_to(root))
+    times = stamps(root)
+    completed(client, client.restore("old", "live"))
+    completed(client, client.sync("live"))
+    [message] = mailrig.messages(tmp_path / "copy/Mail/Soup")
+    assert b"Leeks" in message.read_bytes()
+    assert stamps(root) == times
+
+
+def test_verify_leaves_the_unsent_changes_of_a_two_way_copy(client, add_live, tmp_path):
+    root = tmp_path / "copy"
+    add_live(two_way=True)
     client.remove("live")
     before = contents(root), (root / ".desktopsync/imap.db").read_bytes()
     client.add_archive("old", root)

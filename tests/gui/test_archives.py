@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
@@ -107,6 +108,17 @@ def test_an_import_goes_on_in_the_background_or_is_stopped(person, saved):
         person.click("Close")
 
 
+def test_a_new_archive_keeps_what_a_stopped_import_has_brought(person, saved):
+    saved.write_bytes(mbox(*range(30_000)))
+    mail = Path(Client().folder_for("Old mail"), "Mail")
+    drop_and_import(person, saved)
+    person.until(lambda: any(mailrig.messages(mail)))
+    person.click("Stop")
+    person.sees("It was cancelled.")
+    [archive] = Client().accounts()
+    assert archive.items == len(list(mailrig.messages(mail))) > 0
+
+
 def test_a_closed_google_account_signs_in_again(person, google, client_file):
     card = person.add_google("home", google, client_file)
     Client().close_account("home")
@@ -125,6 +137,7 @@ def test_a_file_with_no_mail_leaves_no_archive_and_can_be_replaced(person, saved
     drop_and_import(person, wrong)
     person.sees("holiday.jpg", person.dialog.error)
     assert Client().accounts() == []
+    assert not Path(Client().folder_for("Old mail")).exists()
     person.find(QTreeWidget, "What to import").topLevelItem(0).setCheckState(0, Qt.Unchecked)
     drop_and_import(person, saved)
     person.sees("2 found: 2 imported")

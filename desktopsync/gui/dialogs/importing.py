@@ -1,5 +1,6 @@
 """Importing: what and where to, and then its progress."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from desktopsync.gui.dialogs.naming import Naming
 from desktopsync.gui.dialogs.report import Awaited, ReportDialog, cancel_tasks, report_when_done
 from desktopsync.gui.dropping import Drops
 from desktopsync.gui.widgets.basic import Button, ElidedLine, column, row
+from desktopsync.ipc.calling import absolute
 from desktopsync.ipc.client import Client
 from desktopsync.text import words
 from desktopsync.text.language import tr
@@ -39,6 +41,7 @@ class ImportForm(Form):
         self._tasks: list[TaskStatus] = []
         self._made = ""
         """The archive that was added for this import."""
+        self._made_folder = False
         self.sources = Sources()
         self.sources.add(paths)
         self._into = QComboBox()
@@ -75,7 +78,7 @@ class ImportForm(Form):
             self._made, call = "", partial(Client.import_all, name=name, paths=paths)
         else:
             self._made = self._naming.name.text
-            call = partial(_into_new_archive, self._made, self._naming.folder.text, paths)
+            call = partial(self._into_new_archive, self._naming.folder.text, paths)
         self.bar.set_share(None)
         self.wait_for(tr("Looking at it…"), call, self._queued)
 
@@ -98,7 +101,7 @@ class ImportForm(Form):
 
     def _queued(self, tasks: list[TaskStatus]) -> None:
         if self.closed:
-            forget = partial(self.bridge.ask, partial(_forget_if_empty, self._made))
+            forget = partial(self.bridge.ask, self._forget_if_empty)
             self.bridge.ask(partial(cancel_tasks, [task.id for task in tasks]), lambda _: forget())
             return
         self._tasks = tasks
@@ -133,7 +136,7 @@ class ImportForm(Form):
             return
         self._tasks = []
         self.bridge.changed.disconnect(self._show_progress)
-        self.bridge.ask(partial(_forget_if_empty, self._made), partial(self._conclude, tasks))
+        self.bridge.ask(self._forget_if_empty, partial(self._conclude, tasks))
 
     def _conclude(self, tasks: list[TaskStatus], forgotten: bool) -> None:
         if self.closed:
@@ -148,20 +151,20 @@ class ImportForm(Form):
             self.accept()
             ReportDialog(self._window, self.bridge, tasks).open()
 
+    def _into_new_archive(self, folder: str, paths: list[str], client: Client) -> list[TaskStatus]:
+        folder = folder or client.folder_for(self._made)
+        self._made_folder = not os.path.lexists(absolute(folder) or "")
+        self._made = client.add_archive(self._made, folder).name
+        try:
+            return client.import_all(self._made, paths)
+        except SyncError:
+            self._forget_if_empty(client)
+            raise
 
-def _into_new_archive(name: str, folder: str, paths: list[str], client: Client) -> list[TaskStatus]:
-    name = client.add_archive(name, folder or None).name
-    try:
-        return client.import_all(name, paths)
-    except SyncError:
-        _forget_if_empty(name, client)
-        raise
-
-
-def _forget_if_empty(name: str, client: Client) -> bool:
-    """Its folder stays, since it may have been there before."""
-    with suppress(SyncError):  # the import's own error says more
-        if name and any(each.name == name and not each.items for each in client.accounts()):
-            client.remove(name)
-            return True
-    return False
+    def _forget_if_empty(self, client: Client) -> bool:
+        """Its files are counted, since an import that was cut short has reported no total."""
+        with suppress(SyncError):  # the import's own error says more
+            if self._made and not client.only_copies(self._made):
+                client.remove(self._made, erase=self._made_folder)
+                return True
+        return False
