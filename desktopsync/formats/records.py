@@ -7,7 +7,9 @@ import codecs
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -37,6 +39,8 @@ class Record(Struct, frozen=True, gc=False):
     fault: str = ""
     """Why it is no whole event or contact."""
     is_cancelled: bool = False
+    is_task_or_note: bool = False
+    """It is whole, and can be kept, though no calendar service takes it."""
 
 
 @dataclass(slots=True)
@@ -88,6 +92,19 @@ def gist(content: bytes) -> bytes:
             blocks[-1].append(line)
     said = sorted(b"\n".join(sorted(block)) for block in blocks[len(blocks) > 1 :])
     return hashlib.sha256(b"\n\n".join(said)).digest()[:16]
+
+
+def revised_at(card: bytes) -> float | None:
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat((value_of(b"REV", card) or b"").decode()).timestamp()
+    return None
+
+
+def photos(content: bytes) -> set[str]:
+    """Those that a card holds, as base64. A link to one is none."""
+    lines = (line for card in cards_in(content, lenient=True) for line in card)
+    values = ("".join(line.raw.split()) for line in lines if line.name == "PHOTO")
+    return {value.rpartition(",")[2] for value in values if value and "://" not in value}
 
 
 def events_in(data: bytes) -> Iterator[Record]:
@@ -207,15 +224,16 @@ def _event(content: bytes, parts: list[_Part], calendar: str) -> Record:
     day = re.match(r"(\d{4})-?(\d\d)-?(\d\d)", _text(start))
     title = _text(value_of(b"SUMMARY", lines)) or "Untitled"
     fault = ""
-    if parts[0].kind != b"VEVENT":
-        fault = NO_EVENT
-    elif not parts[0].is_whole:
+    if not parts[0].is_whole:
         fault = msg("It is cut short.")
+    elif parts[0].kind != b"VEVENT":
+        fault = NO_EVENT
     elif not day:
         fault = msg("It has no date.")
     title = f"{'-'.join(day.groups())} {title}" if day else title
     is_cancelled = len(parts) == 1 and _text(value_of(b"STATUS", lines)).upper() == "CANCELLED"
-    return Record(content, title, calendar, fault, is_cancelled)
+    is_task_or_note = parts[0].is_whole and parts[0].kind in (b"VTODO", b"VJOURNAL")
+    return Record(content, title, calendar, fault, is_cancelled, is_task_or_note)
 
 
 def _contact(lines: list[bytes], *, is_whole: bool) -> Record:

@@ -23,6 +23,8 @@ class SavedContact(Struct, frozen=True, gc=False):
     """One vCard."""
     title: str = ""
     remark: Remark | None = None
+    saved_at: float | None = None
+    """The time of its file."""
 
 
 class SavedFile(Struct, frozen=True, gc=False):

@@ -3,8 +3,10 @@
 import base64
 import binascii
 import re
+from collections.abc import Iterable, Iterator
 from email.message import Message
 from email.parser import BytesHeaderParser
+from itertools import chain
 from typing import IO
 
 from msgspec.structs import replace
@@ -16,7 +18,7 @@ from desktopsync.formats.mail.gmail_labels import ARCHIVE
 from desktopsync.formats.mail.headers import decoded_words
 from desktopsync.formats.mail.marks import Source, read_message
 from desktopsync.formats.mail.saved_mail import INCOMPLETE, Remark, SavedMessage, Skip
-from desktopsync.formats.mail.spool import CHUNK
+from desktopsync.formats.mail.spool import CHUNK, Spool
 from desktopsync.importers import archives
 from desktopsync.importers.entries import Entry
 from desktopsync.importers.steps import DONE, Format, Items, Reading
@@ -32,6 +34,8 @@ _STUB_FIELD = re.compile(rb"^%b.*\n?" % _STUB, re.M)
 _ENCODING_FIELD = re.compile(rb"^content-transfer-encoding:.*\n", re.M | re.I)
 _BODY = re.compile(rb"(?:\A|\n)\r?\n")
 _MOST_DEPTH, _MOST_PARTS = 20, 1000
+_BASE64_LINES = 57 * 10_000
+_LARGEST_IN_MEMORY = 4 * CHUNK
 
 
 def _bounds(entry: Entry, file: IO[bytes]) -> tuple[int, int, bytes]:
@@ -60,34 +64,38 @@ class _Attachments:
         self.size = entry.size
         self.missing: list[str] = []
 
-    def restored(self, part: bytes, number: tuple[int, ...] = (), is_message: bool = True) -> bytes:
+    def restored(
+        self, part: bytes, number: tuple[int, ...] = (), is_message: bool = True
+    ) -> Iterable[bytes]:
         """Parts are numbered as in IMAP."""
         if _STUB not in part:
-            return part
+            return [part]
         start = found.end() if (found := _BODY.search(part)) else len(part)
         header, body = part[:start], part[start:]
         self._parts += 1
         if len(number) > _MOST_DEPTH or self._parts > _MOST_PARTS:
             if self._parts <= _MOST_PARTS + 1:
                 self.missing.append(".".join(map(str, number)))
-            return part
+            return [part]
         fields = BytesHeaderParser().parsebytes(header[: saved_mail.LONGEST_HEADER])
         boundary = fields.get_boundary() if fields.get_content_maintype() == "multipart" else None
         if is_message and not boundary:
             number = *number, 1
         if _STUB_FIELD.search(header) and not body.strip():
-            return self._filled(header, fields, ".".join(map(str, number))) or part
+            return self._filled(header, fields, ".".join(map(str, number))) or [part]
         if boundary:
             line = re.escape(boundary.encode(errors="replace"))
             pieces = re.split(rb"((?:\A|\r?\n)--%b(?:--)?[ \t]*(?:\r?\n|\Z))" % line, body)
-            for at in range(2, len(pieces), 2):
-                pieces[at] = self.restored(pieces[at], (*number, at // 2), False)
-            return header + b"".join(pieces)
+            parts = [
+                self.restored(piece, (*number, at // 2), False) if at and not at % 2 else [piece]
+                for at, piece in enumerate(pieces)
+            ]
+            return chain([header], *parts)
         if fields.get_content_type() == "message/rfc822":
-            return header + self.restored(body, number)
-        return part
+            return chain([header], self.restored(body, number))
+        return [part]
 
-    def _filled(self, header: bytes, fields: Message, number: str) -> bytes | None:
+    def _filled(self, header: bytes, fields: Message, number: str) -> Iterable[bytes] | None:
         encoded = self._entry.sibling(f"{self._id}.{number}.emlxpart")  # before OS X 10.7
         try:
             if file := encoded or self._file(number):
@@ -95,8 +103,9 @@ class _Attachments:
                 if self.size > saved_mail.LARGEST_MESSAGE:
                     return None
                 header = _STUB_FIELD.sub(b"", header).rstrip(b"\r\n") + b"\n"
-                data = file.read()
-                return header + b"\n" + data if encoded else _encoded(header, fields, data)
+                with file.open() as stream:
+                    chunks = _part(header, None if encoded else fields, stream)
+                    return iter(Spool(chunks)) if self.size > _LARGEST_IN_MEMORY else list(chunks)
         except archives.DAMAGE:
             pass
         self.missing.append(as_text(decoded_words(fields.get_filename() or number))[:200])
@@ -112,15 +121,22 @@ class _Attachments:
         return named[0] if len(named) == 1 else None
 
 
-def _encoded(header: bytes, fields: Message, data: bytes) -> bytes:
-    encoding = str(fields.get("Content-Transfer-Encoding", "")).strip().lower()
-    if encoding != "base64":
-        if fields.get_content_maintype() in ("text", "message", "multipart"):
-            quoted = encoding == "quoted-printable"
-            return header + b"\n" + (binascii.b2a_qp(data) if quoted else data)
+def _part(header: bytes, fields: Message | None, file: IO[bytes]) -> Iterator[bytes]:
+    """Without `fields`, the file is encoded already."""
+    encoding = str(fields.get("Content-Transfer-Encoding", "") if fields else "").strip().lower()
+    is_text = not fields or fields.get_content_maintype() in ("text", "message", "multipart")
+    if encoding != "base64" and not is_text:
         # Storing a message changes its line ends, which would damage anything but text.
         header = _ENCODING_FIELD.sub(b"", header) + b"Content-Transfer-Encoding: base64\n"
-    return header + b"\n" + base64.encodebytes(data)
+        encoding = "base64"
+    yield header + b"\n"
+    while data := file.read(_BASE64_LINES):
+        if encoding == "base64":
+            yield base64.encodebytes(data)
+        elif encoding == "quoted-printable":
+            yield binascii.b2a_qp(data + file.readline())
+        else:
+            yield data
 
 
 def _message(entry: Entry, file: IO[bytes], folder: tuple[str, ...]) -> SavedMessage | Skip:

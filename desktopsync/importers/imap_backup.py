@@ -1,7 +1,9 @@
 """imap-backup: FOLDER.mbox, with each message's place and flags in FOLDER.imap."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import IO
 
 import msgspec
 from msgspec.structs import replace
@@ -10,13 +12,14 @@ from desktopsync.core.model import DELETED
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.marks import read_message
 from desktopsync.formats.mail.saved_mail import SavedMessage
+from desktopsync.formats.mail.spool import CHUNK
 from desktopsync.importers import archives, keywords
 from desktopsync.importers.entries import Entry
 from desktopsync.importers.steps import Format, Items, Reading
 
 _LARGEST_INDEX = 200_000_000
 _SYSTEM_FLAGS = "Seen", "Answered", "Flagged", "Draft", "Deleted", "Recent"
-_QUOTED_UNTIL_3, _QUOTED = re.compile(rb"\n>(?=>*+From)"), re.compile(rb"\n>(?=>*+From )")
+_QUOTED_UNTIL_3, _QUOTED = re.compile(rb"(?m)^>(?=>*+From)"), re.compile(rb"(?m)^>(?=>*+From )")
 
 
 class _Listed(msgspec.Struct, gc=False):
@@ -52,6 +55,26 @@ def _spelt(flag: str) -> str:
     return "\\" * (flag in _SYSTEM_FLAGS) + flag
 
 
+def _unquoted(file: IO[bytes], left: int, quoted: re.Pattern[bytes]) -> Iterator[bytes]:
+    """The next `left` bytes in chunks of whole lines, without the separators around them."""
+    chunk = file.readline(min(left, CHUNK))
+    left -= len(chunk)
+    chunk = b"" if chunk.startswith(b"From ") else chunk
+    while True:
+        more = file.read(min(left, CHUNK))
+        more += file.readline(min(left - len(more), CHUNK))
+        left -= len(more)
+        chunk += more
+        if not more:
+            break
+        if left > CHUNK:
+            yield quoted.sub(b"", chunk) if b">From" in chunk else chunk
+            chunk = b""
+    if chunk.endswith((b"\n\n", b"\r\n\r\n")):
+        chunk = chunk[:-1].removesuffix(b"\r")
+    yield quoted.sub(b"", chunk) if b">From" in chunk else chunk
+
+
 def _read(entry: Entry, at: Reading) -> Items:
     if not (index := _index(entry)):
         return
@@ -65,12 +88,7 @@ def _read(entry: Entry, at: Reading) -> Items:
                 yield end, end / entry.size, saved_mail.too_large(where)
                 continue
             file.seek(listed.offset)
-            saved = file.read(listed.length)
-            if saved.startswith(b"From "):
-                saved = saved.partition(b"\n")[2]
-            if saved.endswith((b"\n\n", b"\r\n\r\n")):
-                saved = saved[:-1].removesuffix(b"\r")
-            saved = quoted.sub(b"\n", saved)
+            saved = _unquoted(file, listed.length, quoted)
             deleted = {DELETED}.intersection(flags := [_spelt(flag) for flag in listed.flags])
             found = read_message(saved, where, at.own_folder, flags=frozenset(deleted))
             if isinstance(found, SavedMessage):

@@ -28,6 +28,10 @@ _AMBIGUOUS = Remark(
     saved_mail.IN_DOUBT,
     msg("The file does not show for sure where this message ends. Check its last lines."),
 )
+_EITHER_DIALECT = Remark(
+    saved_mail.IN_DOUBT,
+    msg("A line starts with >>From. One > was taken off, which may have been the sender's."),
+)
 
 
 def is_mbox(start: bytes) -> bool:
@@ -74,6 +78,8 @@ def messages(
         )
         if entry.ambiguous and isinstance(message, SavedMessage):
             message = replace(message, remark=_AMBIGUOUS, doubtful=True)
+        elif entry.dialect_matters and isinstance(message, SavedMessage) and not message.remark:
+            message = replace(message, remark=_EITHER_DIALECT)
         yield (offset := found.offset), message
 
 
@@ -91,6 +97,7 @@ def _unquoted(entry: Entry, chunks: Iterable[bytes]) -> Iterator[bytes]:
             elif not known and (b"\nFrom " in chunk if entry.counted else _UNQUOTED.search(chunk)):
                 quoted = None
             if quoted:
+                entry.dialect_matters |= not known and b"\n>>From " in chunk
                 chunk, count = quoted.subn(b"\n", chunk)
                 entry.unquoted |= bool(count)
         yield chunk

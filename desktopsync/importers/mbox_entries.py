@@ -69,6 +69,8 @@ class Entry:
     """Its Content-Length has proved right."""
     ambiguous: bool = False
     unquoted: bool = False
+    dialect_matters: bool = False
+    """It has a line that mboxo and mboxrd read differently, and may be either."""
     complete: bool = False
     """All its chunks have been given."""
     last: bool = False

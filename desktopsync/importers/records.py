@@ -47,13 +47,13 @@ def _saved(entry: Entry, number: int, record: records.Record, is_calendar: bool)
         size = records.LARGEST_RECORD // 10**6
         said = msg("An event or a contact may have {size} MB at most.", size=size)
         return Skip(TOO_LARGE, where, said)
-    if record.fault:
+    if record.fault and not record.is_task_or_note:
         return Skip(
             UNSUPPORTED if record.fault == records.NO_EVENT else UNREADABLE, where, record.fault
         )
     content = records.in_utf8(record.content)
     if not is_calendar:
-        return SavedContact(where, content, record.title)
+        return SavedContact(where, content, record.title, saved_at=entry.modified_at)
     calendar = record.calendar or os.path.splitext(entry.name)[0]
     return SavedEvent(where, content, calendar, record.title)
 

@@ -214,6 +214,6 @@ class _Walker:
         if found is None or isinstance(found, Skip):
             return found
         if content not in self._tasks:
-            why = msg("Import it into an archive, which takes everything.")
+            why = msg("Import it into a new archive, which takes everything.")
             return Skip(NOT_TAKEN, found.where, why)
         return found

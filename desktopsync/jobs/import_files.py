@@ -15,20 +15,22 @@ from desktopsync.formats.mail.saved_mail import (
     ADDED,
     PRESENT,
     UNREADABLE,
+    Remark,
     Skip,
 )
-from desktopsync.formats.records import gist
+from desktopsync.formats.records import gist, photos, revised_at
 from desktopsync.formats.saved_items import SavedContact, SavedEvent, SavedFile
 from desktopsync.importers.steps import FAULTS, Place, Steps
 from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
+from desktopsync.jobs.import_counts import BatchCount
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.names import as_text, file_name, folded, marked_name
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.layouts.files.imported import imported_files, imported_root, synced_twin
-from desktopsync.sync.layouts.files.matching import RECORDS, RecordIndex, synced_items
+from desktopsync.sync.layouts.files.matching import RECORDS, RecordIndex, content_at, synced_items
 from desktopsync.sync.results import Result, Yielded
 
 _BATCH = 2000
@@ -86,9 +88,8 @@ class _Batch:
         """With their targets, by those as any disk would compare them."""
         self._gists: dict[bytes, str] = {}
         self._roots: dict[str, str] = {}
-        self._present = 0
         self._skips: list[Skip] = []
-        self._remarks: list[Skip] = []
+        self._added: list[Skip] = []
         self._place: Place | None = None
         self._share = 0.0
 
@@ -115,37 +116,43 @@ class _Batch:
         workspace = self._workspace
         files = list(self._staged.values())
         workspace.disk.flush([body.path for _, body in files])
+        count = BatchCount(progress, self._added)
         for target, body in files:
             workspace.disk.rename(body.path, f"{workspace.root}/{target}")
         workspace.disk.flush({os.path.dirname(f"{workspace.root}/{path}") for path, _ in files})
         with workspace.store.transaction():
             workspace.store.only_copies.enter((target, body.digest) for target, body in files)
-            for label, number in (ADDED, len(files) - len(self._remarks)), (PRESENT, self._present):
-                if number:
-                    progress.count(label, number)
-            for skip in self._skips + self._remarks:
-                progress.note(skip.label, as_text(skip.where), skip.detail)
-            if self._place:
-                progress.advance(self._place)
+            count.finish(self._skips + self._added, self._place)
         workspace.record_file.write()
         for its_gist, target in self._gists.items():
             self._index.add(its_gist, target)
         share = self._share
         left = int(sum(progress.counts().values()) * (1 - share) / (share or 1))
-        done = len(files) + self._present + len(self._skips)
+        done = len(files) + len(self._skips)
         workspace.context.report(Phase.PROCESSING, done=done, left=max(0, left))
 
     def _add_record(self, found: SavedEvent | SavedContact, name: str, extension: str) -> None:
         its_gist = gist(found.content)
-        if its_gist in self._gists or self._index.holder(found.content, its_gist):
-            self._present += 1
+        if its_gist in self._gists or self._is_held(found.content, its_gist):
+            self._count(found.where, is_new=False)
             return
-        body = self._workspace.staging.stage([found.content])
+        workspace = self._workspace
+        body = workspace.staging.stage([found.content])
+        if isinstance(found, SavedContact) and (
+            when := revised_at(found.content) or found.saved_at
+        ):
+            workspace.set_time(body.path[len(workspace.root) + 1 :], when)
         title = (found.title.lstrip(".~#") or "Untitled") + extension
         if target := self._put(body, self._directory(name, ()), title):
             self._gists[its_gist] = target
-            if found.remark:
-                self._remarks.append(Skip(found.remark.label, found.where, found.remark.detail))
+        self._count(found.where, found.remark, is_new=bool(target))
+
+    def _is_held(self, content: bytes, its_gist: bytes) -> bool:
+        """A service lets any photo stand for any, but this one may exist nowhere else."""
+        if not (holder := self._index.holder(content, its_gist)):
+            return False
+        own = photos(content)
+        return not own or own <= photos(content_at(self._workspace.root, holder))
 
     def _add_file(self, found: SavedFile) -> None:
         workspace = self._workspace
@@ -159,9 +166,18 @@ class _Batch:
         *above, title = map(as_text, found.path)
         directory = self._directory(workspace.spec.home or workspace.top, tuple(above))
         if self._has(synced_twin(f"{directory}/{file_name(title, folder=False)}"), body):
-            self._leave(body)
+            os.unlink(body.path)
+            self._count(found.where, is_new=False)
         else:
-            self._put(body, directory, title)
+            self._count(found.where, is_new=bool(self._put(body, directory, title)))
+
+    def _count(self, where: str, remark: Remark | None = None, *, is_new: bool) -> None:
+        if not is_new:
+            self._skips.append(Skip(PRESENT, where))
+        elif remark:
+            self._added.append(Skip(remark.label, where, remark.detail))
+        else:
+            self._added.append(Skip(ADDED, where))
 
     def _watched(self, found: SavedFile) -> Iterator[bytes]:
         for chunk in found.chunks:
@@ -174,7 +190,7 @@ class _Batch:
         mark = body.digest.hex()
         while self._is_taken(target):
             if self._has(target, body):
-                self._leave(body)
+                os.unlink(body.path)
                 return None
             if body.digest in self._workspace.store.only_copies.digests(target):  # but damaged
                 self._layout.set_aside([Item.untracked(directory, target.rpartition("/")[2])])
@@ -185,10 +201,6 @@ class _Batch:
         self._workspace.executor.make_directories([directory])
         self._staged[folded(target)] = target, body
         return target
-
-    def _leave(self, body: Staged) -> None:
-        os.unlink(body.path)
-        self._present += 1
 
     def _is_taken(self, path: str) -> bool:
         return folded(path) in self._staged or self._workspace.executor.exists(path)

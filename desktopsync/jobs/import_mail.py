@@ -1,6 +1,7 @@
 """Reads saved mail into the copy, where it is kept until a sync pairs it with the service's."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,13 +23,15 @@ from desktopsync.formats.mail.saved_mail import (
     SavedMessage,
     Skip,
 )
+from desktopsync.importers.former_names import former_folder
 from desktopsync.importers.maildirs import decoded_folder
 from desktopsync.importers.steps import FAULTS, NOT_TAKEN, Place, Steps
 from desktopsync.importers.walk import WHAT_TO_GIVE, walk
 from desktopsync.jobs.base import Job
+from desktopsync.jobs.import_counts import BatchCount
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import digest_of
-from desktopsync.mirror.names import as_text
+from desktopsync.mirror.names import folded
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.rows import IMPORTED, NEW, Item, Move, join_tags, split_tags
 from desktopsync.sync.layouts.copy import Copy
@@ -47,6 +50,8 @@ class ImportMail(Job):
         super().__init__(run, service, errand)
         self._steps: Steps | None = None
         """Kept between slices, since going back to a place in an archive means unpacking it."""
+        self._folders_before: dict[str, str] = {}
+        """The copy's directories when the import began, by their folders' folded names."""
 
     def _slice(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
         assert isinstance(copy, MailCopy)
@@ -56,8 +61,11 @@ class ImportMail(Job):
             steps = self._begin(copy, source, progress)
         copy.store.imports.index_contents()
         index_all_heads(copy.workspace, imported=False)
-        while (batch := _Batch(copy)).fill(steps):
+        items = copy.store.local.count()
+        while (batch := _Batch(copy, self._former_directory)).fill(steps):
             batch.commit(progress)
+            items += batch.added
+            copy.context.report(Phase.PROCESSING, items=items)
             self.progressed = True
             if copy.context.should_yield():
                 self._steps = steps
@@ -80,11 +88,19 @@ class ImportMail(Job):
                 copy.layout.use({maildir.collection_key(identity, c.id): c for c in found})
         copy.layout.scan(thorough=False)
         copy.layout.forget_emptied(thorough=True)
+        folders = copy.store.local.folders()
+        self._folders_before = {folded("/".join(path)): at for path, at in folders.items()}
         index_all_heads(copy.workspace, imported=True)
         copy.store.imports.compare_afresh()
         after, private = progress.position(Place) or Place(), copy.workspace.folder.private
         tasks, parts = self.errand.contents, self.errand.parts
         return walk(origin, after, own, tasks=tasks, private=private, parts=parts)
+
+    def _former_directory(self, found: SavedMessage) -> str | None:
+        if not self._folders_before:
+            return None
+        folder = decoded_folder(former_folder(self.errand.origin, found.where))
+        return self._folders_before.get(folded("/".join(folder)))
 
     def _finish(self, copy: MailCopy, progress: JobProgress) -> Result:
         counts = progress.counts()
@@ -113,8 +129,10 @@ class ImportMail(Job):
 
 
 class _Batch:
-    def __init__(self, copy: MailCopy) -> None:
+    def __init__(self, copy: MailCopy, former: Callable[[SavedMessage], str | None]) -> None:
         self._copy = copy
+        self._former = former
+        self.added = 0
         self._moves: dict[bytes | str, Move] = {}
         self._skips: list[Skip] = []
         self._outcomes: dict[str, Skip] = {}
@@ -145,6 +163,7 @@ class _Batch:
         copy = self._copy
         moves = list(self._moves.values())
         copy.workspace.disk.flush([f"{copy.workspace.root}/{move.origin}" for move in moves])
+        count = BatchCount(progress, self._outcomes.values())
         made = copy.layout.renames.commit(moves, relabelled=any(move.tags for move in moves))
         outcomes = [*self._skips, *(self._outcomes.pop(move.origin) for move in made)]
         unplaced = msg("It could not be put into its folder of the copy.")
@@ -152,17 +171,11 @@ class _Batch:
             Skip(saved_mail.UNREADABLE, o.where, unplaced) for o in self._outcomes.values()
         )
         with copy.store.transaction():
-            for label in ADDED, PRESENT:
-                if number := sum(outcome.label == label for outcome in outcomes):
-                    progress.count(label, number)
-            for skip in outcomes:
-                if skip.label not in (ADDED, PRESENT):
-                    progress.note(skip.label, as_text(skip.where), skip.detail)
-            if self._place:
-                progress.advance(self._place)
+            count.finish(outcomes, self._place)
         counts = progress.counts()
         share = self._share
         left = int((counts.get(ADDED, 0) + counts.get(PRESENT, 0)) * (1 - share) / (share or 1))
+        self.added = len(made)
         copy.context.report(Phase.PROCESSING, done=len(outcomes), left=max(0, left))
 
     def _stage(self, found: SavedMessage) -> Skip | None:
@@ -176,6 +189,7 @@ class _Batch:
         # A service with labels keeps a message once. Elsewhere each folder needs its own file.
         once = copy.workspace.spec.labels and not found.service_id
         synced, spared = copy.store.imports.has(digest)
+        homes = directory, self._former(found) if spared or self._any_heads else None
         spares = list(copy.store.spare_files(digest)) if spared else []
         twins = [
             twin
@@ -183,7 +197,7 @@ class _Batch:
             if twin.collection != NEW
             and (
                 twin.collection != IMPORTED
-                or (once or found.service_id or twin.id == id or twin.directory == directory)
+                or (once or found.service_id or twin.id == id or twin.directory in homes)
             )
         ]
         twins = self._drop_damaged(twins)
@@ -192,7 +206,7 @@ class _Batch:
             self._label(twins, key, found)
         if synced or twins or key in self._moves:
             return Skip(PRESENT, found.where)
-        if self._any_heads and has_another_form(copy.workspace, found, directory):
+        if self._any_heads and has_another_form(copy.workspace, found, homes):
             return Skip(PRESENT, found.where)
         if any(not spare.id and self._digest(spare) == digest for spare in spares):
             return Skip(IN_REMOVED, found.where)

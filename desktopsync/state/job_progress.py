@@ -1,6 +1,6 @@
 """How far a job has got, and what it has found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import apsw
@@ -26,6 +26,15 @@ class JobProgress:
 
     def advance(self, position: object) -> None:
         self._facts.put(f"position {self._run}", position)
+
+    def pending(self) -> list[Finding]:
+        """What a batch was about to do, if it did not get to count it."""
+        rows = self._facts.get(f"pending {self._run}", list[tuple[str, str, str]]) or []
+        return [Finding(label, path, unpack(detail)) for label, path, detail in rows]
+
+    def set_pending(self, findings: Iterable[Finding]) -> None:
+        rows = [(one.label, one.path, one.detail and pack(one.detail)) for one in findings]
+        self._facts.put(f"pending {self._run}", rows)
 
     def count(self, label: str, number: int = 1) -> None:
         """For what needs no naming."""
@@ -57,4 +66,5 @@ class JobProgress:
     def close(self) -> None:
         with self._db:
             self._db.execute("DELETE FROM findings WHERE run = ?", (self._run,))
-            self._db.execute("DELETE FROM facts WHERE name = ?", (f"position {self._run}",))
+            for fact in "position", "pending":
+                self._db.execute("DELETE FROM facts WHERE name = ?", (f"{fact} {self._run}",))

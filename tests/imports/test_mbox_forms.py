@@ -177,3 +177,10 @@ def test_odd_dates_are_read(date):
 )
 def test_an_arrival_time_is_checked_against_the_message(header, claimed, expected):
     assert read_message(header + mail(1), "a", (), arrived_at=claimed).arrived_at == expected
+
+
+def test_a_line_that_the_dialects_read_differently_is_named():
+    texts = b"Hello\r\n>From me\r\n", b"Hello\r\n>>From me\r\n"
+    agreed, disputed = read(b"".join(LINE + lf(mail(1, text)) + b"\n" for text in texts))
+    assert (agreed.remark, disputed.remark.label) == (None, saved_mail.IN_DOUBT)
+    assert read(takeout(1, mail(1, texts[0])))[0].remark is None

@@ -4,12 +4,16 @@ import os
 import time
 import zipfile
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
 from desktopsync.ipc.two_way import TwoWay
+from desktopsync.jobs import import_files
+from desktopsync.jobs.import_counts import BatchCount
 from desktopsync.mirror.folder import NAMES_FILE
 from tests.drive.test_two_way import in_drive
+from tests.imports.test_reunion import Crash
 from tests.restore.conftest import computer, google  # noqa: F401
 from tests.restore.parts import NEW, named
 from tests.restore.test_google import SERVICES, live
@@ -156,3 +160,59 @@ def test_a_file_dropped_twice_is_sent_once_but_for_its_odd_record(computer, goog
     problems = str(one.client.problems())
     assert len(one.client.problems()) == 3
     assert all(word in problems for word in ("/Odd (", "/Sample Odd (", "CATEGORIES"))
+
+
+def test_tasks_and_notes_are_kept_and_contacts_keep_their_time(computer, tmp_path):  # noqa: F811
+    one = computer()
+    one.client.add_archive("old", root := one.home / "old")
+    (saved := tmp_path / "saved").mkdir()
+    kinds = {"VTODO": "Prune", "VJOURNAL": "Frost"}
+    parts = ([f"BEGIN:{kind}", f"SUMMARY:{title}", f"END:{kind}"] for kind, title in kinds.items())
+    (saved / "a.ics").write_text(calendar(*parts))
+    (saved / "a.vcf").write_text(card("A", "REV:20100101T000000Z") + card("B", "REV:never"))
+    os.utime(saved / "a.vcf", (1_500_000_000,) * 2)
+    assert [imported(one, "old", saved) for _ in "12"] == [{"imported": 4}, {PRESENT: 4}]
+    assert [(root / path).stat().st_mtime for path in files(root)[2:]] == [
+        1262304000,
+        1_500_000_000,
+    ]
+    eventually(lambda: all(one.client.search(word).hits for word in kinds.values()))
+
+
+def test_a_photo_that_the_synced_contact_lacks_is_kept(computer, google, tmp_path):  # noqa: F811
+    one = computer(clock=google.clock)
+    root = one.add_google("new", google, NEW, SERVICES)
+    first, second = tmp_path / "first.vcf", tmp_path / "second.vcf"
+    for path, photo in (first, "/9j/4AAA"), (second, "/9j/4BBB"):
+        path.write_text(card("Sample Desk", "TEL:555 0100", f"PHOTO;ENCODING=b;TYPE=JPEG:{photo}"))
+    imported(one, "new", first)
+    one.reports(one.client.restore("new", "new"))
+    google.clock.advance(3600)
+    one.sync("new")
+    (synced,) = files(root)
+    assert "imported" not in synced
+    assert "PHOTO" in (root / synced).read_text()
+    assert [imported(one, "new", second) for _ in "12"] == [{"imported": 1}, {PRESENT: 1}]
+
+
+def test_an_import_goes_on_after_a_crash_at_any_batch(computer, takeout, monkeypatch):  # noqa: F811
+    one = computer()
+    one.client.add_archive("old", root := one.home / "old")
+    monkeypatch.setattr(import_files, "_BATCH", 2)
+    finish, run_slice, crashed = BatchCount.finish, import_files.ImportFiles.run_slice, set()
+
+    def crashing(count, outcomes, place):
+        if place not in crashed:
+            crashed.add(place)
+            raise Crash
+        finish(count, outcomes, place)
+
+    def restarting(job, *arguments):
+        while True:
+            with suppress(Crash):
+                return run_slice(job, *arguments)
+
+    monkeypatch.setattr(BatchCount, "finish", crashing)
+    monkeypatch.setattr(import_files.ImportFiles, "run_slice", restarting)
+    assert imported(one, "old", takeout) == {"imported": 6, PRESENT: 2, "skipped as unreadable": 1}
+    assert (len(files(root)), len(crashed) > 3) == (6, True)

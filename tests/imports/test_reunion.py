@@ -12,6 +12,7 @@ from desktopsync.formats.mail.saved_mail import SavedMessage
 from desktopsync.importers.steps import Place
 from desktopsync.ipc.client import Client
 from desktopsync.jobs import import_mail
+from desktopsync.jobs.import_counts import BatchCount
 from desktopsync.sync.results import Done
 from tests.engine.fake import Service, held
 from tests.engine.solo import Solo
@@ -94,9 +95,8 @@ class Crash(BaseException):
     pass
 
 
-class Dying:
-    def __getattr__(self, name):
-        raise Crash
+def die(*_):
+    raise Crash
 
 
 def test_the_count_adds_up_after_a_crash_at_any_batch(tmp_path, monkeypatch):
@@ -111,7 +111,9 @@ def test_the_count_adds_up_after_a_crash_at_any_batch(tmp_path, monkeypatch):
         """Once for each batch, after its files are in the copy and before they are counted."""
         if (before := sum(progress.counts().values())) not in crashed:
             crashed.add(before)
-            progress = Dying()
+            with monkeypatch.context() as patch:
+                patch.setattr(BatchCount, "finish", die)
+                commit(batch, progress)
         commit(batch, progress)
 
     monkeypatch.setattr(import_mail._Batch, "commit", crashing)
@@ -123,7 +125,13 @@ def test_the_count_adds_up_after_a_crash_at_any_batch(tmp_path, monkeypatch):
             result = job.run_slice(solo.folder, solo.service, solo)
     counts = result.report.counts
     assert len(crashed) > 3
-    assert (sum(counts.values()), counts[saved_mail.DELETED_THERE], len(solo.mail())) == (8, 1, 6)
+    assert len(solo.mail()) == 6
+    assert counts == {
+        saved_mail.ADDED: 5,
+        saved_mail.IN_DOUBT: 1,
+        saved_mail.DELETED_THERE: 1,
+        saved_mail.PRESENT: 1,
+    }
 
 
 def test_a_second_export_of_the_same_folder_adds_only_what_is_new(tmp_path):
@@ -133,3 +141,29 @@ def test_a_second_export_of_the_same_folder_adds_only_what_is_new(tmp_path):
         path.write_bytes(b"".join(LINE + m + b"\r\n" for m in messages))
         counts = solo.errand(Errand("import", str(path))).report.counts
     assert counts == {saved_mail.PRESENT: 5, "imported": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "former"),
+    [
+        ("Taxes.mbox/mbox", "Taxes.mbox/mbox"),
+        ("Mail/Local Folders/Work.sbd/Old", "Mail/Local Folders/Work/Old"),
+        ("Maildir/.Work.Old/cur/1.host:2,S", "Maildir/Work/Old"),
+        ("Maildir/cur/1.host:2,S", "Maildir"),
+    ],
+)
+@pytest.mark.parametrize("mark", [b"", b"X-Account-Key: 1\r\n"])
+def test_mail_imported_under_its_packaging_is_not_added_again(
+    tmp_path, monkeypatch, name, former, mark
+):
+    content = mark + letter(1, b"Text\r\n")
+    (path := tmp_path / "saved" / name).parent.mkdir(parents=True)
+    path.write_bytes(content if "cur" in name else LINE + content + b"\r\n")
+    if name.startswith("Mail/"):
+        (tmp_path / "saved" / "prefs.js").touch()
+    solo, errand = Solo(tmp_path / "copy", Service()), Errand("import", str(tmp_path / "saved"))
+    with monkeypatch.context() as patch:
+        old = SavedMessage("old", content, tuple(former.split("/")), frozenset(), frozenset(), None)
+        patch.setattr(import_mail, "walk", lambda *_, **__: iter([(Place(), 1, old)]))
+        solo.errand(errand)
+    assert solo.errand(errand).report.counts[saved_mail.PRESENT] == len(solo.mail()) == 1

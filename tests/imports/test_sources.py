@@ -6,6 +6,7 @@ import io
 import json
 import sqlite3
 import tarfile
+import tracemalloc
 import zipfile
 from contextlib import closing
 from datetime import datetime
@@ -325,3 +326,22 @@ def test_a_packed_folder_gives_the_folders_that_it_gives_unpacked(tmp_path):
         [one] = found(tmp_path / name)
         assert isinstance(one, SavedMessage)
         assert one.folder == ("Taxes",)
+
+
+@pytest.mark.parametrize("program", ["apple", "imap-backup"])
+def test_a_large_message_is_never_held_whole(tmp_path, program):
+    data = (b"From " + b"x" * 70 + b"\r\n") * 250_000
+    if program == "apple":
+        stub = b"Subject: a\nContent-Type: text/plain\nX-Apple-Content-Length: 9\n\n"
+        files = {"A.mbox/Messages/7.partial.emlx": emlx(stub), "A.mbox/Attachments/7/1/a": data}
+    else:
+        saved = mbox(mail(1, data.replace(b"From", b">From")))
+        index = {"version": 3.1, "messages": [{"offset": 0, "length": len(saved)}]}
+        files = {"A.mbox": saved, "A.imap": json.dumps(index).encode()}
+    write(tmp_path, files)
+    tracemalloc.start()
+    [one] = found(tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert b"".join(one.chunks()).endswith(b"\r\n\r\n" + data)
+    assert peak < len(data) * 0.75

@@ -83,7 +83,9 @@ class RecordIndex:
 
 def _event_keys(content: bytes) -> list[Hashable]:
     """A service may have given it another UID, and a start in another zone."""
-    lines = unfolded(content[max(0, content.find(b"BEGIN:VEVENT")) :])
+    if (start := content.find(b"BEGIN:VEVENT")) < 0:  # a task or a note
+        return []
+    lines = unfolded(content[start:])
     keys: list[Hashable] = [uid] if (uid := value_of(b"UID", lines)) else []
     title = (value_of(b"SUMMARY", lines) or b"").replace(b"\\", b"")
     with suppress(ValueError):

@@ -73,9 +73,9 @@ def index_all_heads(workspace: Workspace, *, imported: bool) -> None:
         pass
 
 
-def has_another_form(workspace: Workspace, found: SavedMessage, directory: str) -> bool:
+def has_another_form(workspace: Workspace, found: SavedMessage, homes: Container[object]) -> bool:
     """Whether the copy has the service's version of this message, or has an earlier import of it
-    in `directory`. Either may differ from it."""
+    in one of the directories `homes`. Either may differ from it."""
     imports = workspace.store.imports
     header = saved_mail.header_of(found.content[: saved_mail.LONGEST_HEADER])
     if found.service_id and (own := saved_mail.message_id(header)):
@@ -90,7 +90,7 @@ def has_another_form(workspace: Workspace, found: SavedMessage, directory: str) 
         candidates += (
             item
             for item in imports.with_head(*near, imported=True)
-            if item.directory == directory and not item.id.endswith(_REBUILT)
+            if item.directory in homes and not item.id.endswith(_REBUILT)
         )
     return any(
         likeness.alike(
