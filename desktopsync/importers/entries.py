@@ -1,5 +1,6 @@
 """A file or folder to import, which looks the same on a disk and inside an archive."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from typing import IO, Any, TypeVar
 from desktopsync.core.messages import msg
 
 START = 4096
+_SMALL = 1 << 16
 _T = TypeVar("_T")
 
 
@@ -108,12 +110,13 @@ class Entry:
 
 
 class OnDisk(Entry):
-    __slots__ = "_is_file", "_modified_at", "refusal"
+    __slots__ = "_is_file", "_modified_at", "_whole", "refusal"
 
     def __init__(self, parent: Entry | None, name: str, path: str, is_folder: bool) -> None:
         super().__init__(parent, name, path, is_folder)
         self.refusal: OSError | None = None
         """Why a folder could not be listed."""
+        self._whole: bytes | None = None
         self._is_file = False
         self._modified_at = 0.0
         if not is_folder:
@@ -139,7 +142,19 @@ class OnDisk(Entry):
     def open(self) -> IO[bytes]:
         if not self._is_file:  # opening a pipe would wait for ever
             raise self.refusal or ValueError(msg("It is no ordinary file"))
-        return open(self.where, "rb")
+        return open(self.where, "rb") if self._whole is None else io.BytesIO(self._whole)
+
+    @property
+    def start(self) -> bytes:
+        """A small file is kept until it is released, which spares opening it again."""
+        if self._start is None and self._is_file and self.size < _SMALL:
+            with open(self.where, "rb", buffering=0) as file:
+                self._whole = file.readall()
+            self._start = self._whole[:START]
+        return self._start or super().start
+
+    def release(self) -> None:
+        self._start = self._whole = None
 
     def find(self, *names: str) -> Entry | None:
         if self._children is None and names and not os.path.lexists(f"{self.where}/{names[0]}"):

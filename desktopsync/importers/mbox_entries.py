@@ -65,6 +65,8 @@ class Entry:
     exported: bool
     sure_until: int
     """An export quotes no MMDF separator, but gives its size."""
+    stated_end: int = 0
+    """By a Content-Length that lies too far ahead to be checked."""
     counted: bool = False
     """Its Content-Length has proved right."""
     ambiguous: bool = False
@@ -154,6 +156,7 @@ class Entries:
             return None
         end = blank.end() + int(length[1])
         if end > min(len(data), at + WINDOW):
+            entry.stated_end = self._base + end if end > at + WINDOW else 0
             return None
         after = _after_space(data, end)
         if after < len(data) and not (
@@ -187,7 +190,7 @@ class Entries:
                         continue
                     spaced = data.endswith((b"\n\n", b"\n\r\n", b"\r\r", b"\n\r\r\n"), start, at)
                     sure = verdict is Verdict.SEPARATOR and (spaced or b"@xxx" in entry.line)
-                    entry.ambiguous |= not sure
+                    entry.ambiguous |= not sure or self._base + at < entry.stated_end
                     return at, at
                 entry.ambiguous |= verdict is Verdict.PERHAPS_TEXT
         return (len(data), len(data)) if len(data) <= limit else None

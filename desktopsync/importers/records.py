@@ -53,7 +53,7 @@ def _saved(entry: Entry, number: int, record: records.Record, is_calendar: bool)
         )
     content = records.in_utf8(record.content)
     if not is_calendar:
-        return SavedContact(where, content, record.title, saved_at=entry.modified_at)
+        return SavedContact(where, content, record.title)
     calendar = record.calendar or os.path.splitext(entry.name)[0]
     return SavedEvent(where, content, calendar, record.title)
 

@@ -49,6 +49,7 @@ _BY_NAME = [
         (r"\.(?:7z|rar|sitx?)", PACKED),
     )
 ]
+_ANY_NAME = re.compile("|".join(pattern.pattern for pattern, _ in _BY_NAME), re.I)
 _BY_START = {
     b"7z\xbc\xaf\x27\x1c": PACKED,
     b"Rar!\x1a\x07": PACKED,
@@ -71,9 +72,8 @@ class Unsupported(ValueError):
 def refuse(entry: Entry) -> None:
     """Raises Unsupported, or does nothing."""
     name = entry.name[-20:]
-    for pattern, remedy in _BY_NAME:
-        if pattern.search(name):
-            raise Unsupported(remedy)
+    if _ANY_NAME.search(name):
+        raise Unsupported(next(remedy for pattern, remedy in _BY_NAME if pattern.search(name)))
     if name.lower().endswith(".zip") and entry.sibling(entry.name[:-3] + "z01"):
         raise Unsupported(_SPANNED)
     if entry.start.startswith(_STARTS):

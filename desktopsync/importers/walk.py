@@ -5,10 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content
 from desktopsync.formats.mail import saved_mail
 from desktopsync.formats.mail.saved_mail import Skip
+from desktopsync.formats.saved_items import SavedContact
 from desktopsync.importers import archives, drive, formats, gunzip, listing, maildirs
 from desktopsync.importers.archives import Packed, Room
 from desktopsync.importers.entries import Entry, OnDisk, on_disk
@@ -203,6 +206,8 @@ class _Walker:
                         if end is None
                         else Place(start.source, start.stamp, start.member, end, name)
                     )
+                    if isinstance(found, SavedContact):
+                        found = replace(found, saved_at=entry.modified_at)
                     yield place, share, self._taken(found, content)
             except archives.DAMAGE as error:
                 # A file that cannot be opened fails alike for each content, and counts once.

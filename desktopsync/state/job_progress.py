@@ -10,6 +10,7 @@ from desktopsync.core.status import Finding
 from desktopsync.state.facts import Facts
 
 T = TypeVar("T")
+_Pending = list[tuple[str, str, str]]
 
 
 class JobProgress:
@@ -29,7 +30,7 @@ class JobProgress:
 
     def pending(self) -> list[Finding]:
         """What a batch was about to do, if it did not get to count it."""
-        rows = self._facts.get(f"pending {self._run}", list[tuple[str, str, str]]) or []
+        rows: _Pending = self._facts.get(f"pending {self._run}", _Pending) or []
         return [Finding(label, path, unpack(detail)) for label, path, detail in rows]
 
     def set_pending(self, findings: Iterable[Finding]) -> None:

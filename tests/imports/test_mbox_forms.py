@@ -184,3 +184,9 @@ def test_a_line_that_the_dialects_read_differently_is_named():
     agreed, disputed = read(b"".join(LINE + lf(mail(1, text)) + b"\n" for text in texts))
     assert (agreed.remark, disputed.remark.label) == (None, saved_mail.IN_DOUBT)
     assert read(takeout(1, mail(1, texts[0])))[0].remark is None
+
+
+@pytest.mark.parametrize("inner", [b"", b"\n" + LINE + lf(mail(2))])
+def test_a_large_message_that_ends_before_its_stated_length_is_named(inner):
+    first, *_ = read(counted(lf(mail(1, b"Some text\n" * 500_000)) + inner) + counted(lf(mail(3))))
+    assert bool(first.remark) == bool(inner)

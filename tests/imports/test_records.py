@@ -162,8 +162,8 @@ def test_a_file_dropped_twice_is_sent_once_but_for_its_odd_record(computer, goog
     assert all(word in problems for word in ("/Odd (", "/Sample Odd (", "CATEGORIES"))
 
 
-def test_tasks_and_notes_are_kept_and_contacts_keep_their_time(computer, tmp_path):  # noqa: F811
-    one = computer()
+def test_tasks_and_notes_are_kept_and_contacts_keep_their_time(computer, google, tmp_path):  # noqa: F811
+    one = computer(clock=google.clock)
     one.client.add_archive("old", root := one.home / "old")
     (saved := tmp_path / "saved").mkdir()
     kinds = {"VTODO": "Prune", "VJOURNAL": "Frost"}
@@ -177,6 +177,9 @@ def test_tasks_and_notes_are_kept_and_contacts_keep_their_time(computer, tmp_pat
         1_500_000_000,
     ]
     eventually(lambda: all(one.client.search(word).hits for word in kinds.values()))
+    one.add_google("new", google, NEW, SERVICES)
+    findings = str(one.reports(one.client.restore("old", "new"))["calendar"].findings)
+    assert all(title in findings for title in kinds.values())
 
 
 def test_a_photo_that_the_synced_contact_lacks_is_kept(computer, google, tmp_path):  # noqa: F811
