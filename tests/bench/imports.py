@@ -1,6 +1,7 @@
 """Import. IMPORT_MB sets the size of the mbox, which needs twice that much free space."""
 
 import base64
+import json
 import os
 import random
 import socket
@@ -9,12 +10,13 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 from desktopsync.auth.vault import MemoryVault
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.bench.harness import SEED, benchmark, new_profile, peak_mb, show
-from tests.imports.parts import mail, takeout
+from tests.imports.parts import emlx, mail, takeout
 
 
 def write_mbox(path, size):
@@ -77,11 +79,30 @@ def _write_large(path):
     return 1
 
 
+def _write_detached(path):
+    stub = b"Subject: a\nContent-Type: image/png\nX-Apple-Content-Length: 9\n\n"
+    files = {"Messages/7.partial.emlx": emlx(stub), "Attachments/7/1/a.png": bytes(74_000_000)}
+    for name, content in files.items():
+        (file := Path(path, name)).parent.mkdir(parents=True)
+        file.write_bytes(content)
+    return 1
+
+
+def _write_backup(path):
+    os.mkdir(path)
+    _write_large(mbox := f"{path}/INBOX.mbox")
+    index = {"version": 3.1, "messages": [{"offset": 0, "length": os.path.getsize(mbox)}]}
+    Path(path, "INBOX.imap").write_text(json.dumps(index))
+    return 1
+
+
 @benchmark
 def import_large_message():
     """one message of 100 MB"""
-    for name in "large.mbox", "large.eml":
-        show(f"peak memory for {name}", _measure(_write_large, name)[1], "MB", at_most=120)
+    writers = {"large.mbox": _write_large, "large.eml": _write_large}
+    writers |= {"Apple Mail": _write_detached, "imap-backup": _write_backup}
+    for name, write in writers.items():
+        show(f"peak memory for {name}", _measure(write, name)[1], "MB", at_most=120)
 
 
 def _write_files(path, count):

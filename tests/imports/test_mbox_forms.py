@@ -190,3 +190,9 @@ def test_a_line_that_the_dialects_read_differently_is_named():
 def test_a_large_message_that_ends_before_its_stated_length_is_named(inner):
     first, *_ = read(counted(lf(mail(1, b"Some text\n" * 500_000)) + inner) + counted(lf(mail(3))))
     assert bool(first.remark) == bool(inner)
+
+
+def test_a_programs_own_line_ends_do_not_pass_for_the_servers():
+    saved = b"X-Mozilla-Status: 0001\r\n" + lf(mail(1))
+    assert read_message(saved, "a", ()).content == mail(1)
+    assert read_message(odd := mail(1, b"Bare\nend\r\n"), "a", ()).content == odd

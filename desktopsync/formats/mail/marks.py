@@ -140,6 +140,8 @@ def _with_crlf(start: bytes, rest: Iterator[bytes] | None) -> tuple[bytes, Itera
     """The first field's line end tells. Where it is the server's, odd ones are the sender's."""
     first = start.find(b"\n") + 1 if start.startswith(b"From ") else 0
     end = found[0] if (found := _LINE_END.search(start, first, first + 10_000)) else b"\n"
+    if end == b"\r\n" and saved_mail.header_of(start).endswith(b"\n\n"):
+        end = b"\n"  # a program has put its own fields above a message with bare line ends
     if end == b"\r\n":
         return (_crlf(start[:first], b"\n") + start[first:] if first else start), rest
     if end == b"\r" and b"\n" in start[:1000].rstrip():  # a stray one in the first field
