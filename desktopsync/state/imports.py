@@ -11,6 +11,7 @@ _HERE = f"collection = {IMPORTED} AND name IS NOT NULL"
 _DOWNLOADED = f"collection NOT IN ({NEW}, {IMPORTED}) AND name IS NOT NULL"
 _MOST_ALIKE = 200
 _SELECT = f"SELECT {ITEM_COLUMNS} FROM items"
+_CACHE_KB = 16_000
 
 
 class Imports:
@@ -41,6 +42,7 @@ class Imports:
 
     def index_contents(self) -> None:
         """For `has`, until the store is closed. A lasting index would slow every download."""
+        self._db.pragma("cache_size", -_CACHE_KB)  # ids are digests, so each batch writes all over
         self._db.execute(
             "CREATE TEMP TABLE contents (digest PRIMARY KEY) WITHOUT ROWID;"
             "INSERT OR IGNORE INTO contents SELECT digest FROM items"

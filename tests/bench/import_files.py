@@ -3,14 +3,13 @@
 import base64
 import os
 import random
+import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from desktopsync.auth.vault import MemoryVault
-from desktopsync.daemon.host import Host
-from desktopsync.ipc.client import Client
-from tests.bench.harness import SEED, benchmark, new_profile, show
+from tests.bench.harness import PROGRAM, SEED, benchmark, environment, new_profile, show
 from tests.imports.parts import emlx, mail
 
 
@@ -29,21 +28,18 @@ def _write(top, count, name, wrap):
 def _files_a_second(count, name, wrap):
     with tempfile.TemporaryDirectory(prefix="bench-") as top, new_profile() as profile:
         _write(saved := Path(top, "saved"), count, name, wrap)
-        with Host(profile, vault=MemoryVault(), scheduling=False):
-            client = Client(profile)
-            client.add_archive("old", f"{top}/copy")
-            started = time.perf_counter()
-            id = client.import_from("old", str(saved)).id
-            while not (ended := [task for task in client.history() if task.id == id]):
-                time.sleep(0.05)
-            took_s = time.perf_counter() - started
-    assert ended[0].report.counts == {"imported": count}
+        run = partial(subprocess.run, env=environment(profile), check=True, capture_output=True)
+        run([PROGRAM, "add", "archive", "old", "--folder", f"{top}/copy"])
+        started = time.perf_counter()
+        said = run([PROGRAM, "import", "old", saved]).stdout.decode()
+        took_s = time.perf_counter() - started
+    assert f"{count:,} found: {count:,} imported" in said, said
     return count / took_s
 
 
 @benchmark
 def import_files():
-    """folders of .eml and of .emlx files into a new archive, with no indexing meanwhile"""
+    """folders of .eml and of .emlx files into a new archive, from a cold command"""
     count = int(os.environ.get("IMPORT_FILES", "50000"))
     speed = _files_a_second(count, "{}/{}.eml", bytes)
     show(f"{count:,} .eml files at", speed, "files/s", at_least=3000)

@@ -103,21 +103,3 @@ def import_large_message():
     writers |= {"Apple Mail": _write_detached, "imap-backup": _write_backup}
     for name, write in writers.items():
         show(f"peak memory for {name}", _measure(write, name)[1], "MB", at_most=120)
-
-
-def _write_files(path, count):
-    start = b"Received: by a; Sun, 13 Sep 2020 12:26:40 +0000\r\n"
-    for number in range(count):
-        os.makedirs(folder := f"{path}/{number // 5000}", exist_ok=True)
-        with open(f"{folder}/{number}.eml", "wb") as file:
-            file.write(start + mail(number, b"A line of text\r\n" * 300))
-    os.sync()
-    return count
-
-
-@benchmark
-def import_small_files():
-    """.eml files of 5 kB"""
-    count = int(os.environ.get("IMPORT_FILES", "100000"))
-    took_s, _ = _measure(partial(_write_files, count=count), "saved")
-    show(f"{count:,} files imported at", count / took_s, "a second", at_least=3000)
