@@ -49,6 +49,14 @@ class NeedsLogin(SyncError):
     """The saved login is missing or refused. The account rests until the person signs in."""
 
     action = Action.SIGN_IN
+    doubtful = False
+    """The server gave no sign that the login is wrong, and may only be busy."""
+
+
+class SignInRefused(SyncError):
+    """A sign-in in the browser was denied, blocked or left unfinished. Nothing was saved."""
+
+    action = Action.SIGN_IN
 
 
 class ServiceOff(SyncError):
@@ -80,7 +88,16 @@ class DiskError(SyncError):
 
 
 class ItemRejected(SyncError):
-    """The service will not give or take this item. It is listed as a problem and the rest go on."""
+    """The service will not give or take this item. It is listed as a problem and the rest go on.
+
+    With `soon` the cause may pass, so it is tried again at the next sync, and then ever less often.
+    """
+
+    def __init__(
+        self, message: str, *, remedy: str = "", action: Action | None = None, soon: bool = False
+    ) -> None:
+        super().__init__(message, remedy=remedy, action=action)
+        self.soon = soon
 
 
 class FileChanged(ItemRejected):
@@ -99,7 +116,11 @@ class Transient(SyncError):
     """One request failed in a way that may pass. It is tried again after a growing delay."""
 
 
-class Unreachable(Transient):
+class Unavailable(Transient):
+    """The service takes no work just now. No item is blamed, and all the task's work waits."""
+
+
+class Unreachable(Unavailable):
     """No connection could be made at all. Whoever asked hears so at once; retries go on."""
 
 

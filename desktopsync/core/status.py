@@ -33,7 +33,9 @@ class Fault(Struct, frozen=True):
 
     @classmethod
     def of(cls, error: errors.SyncError) -> Self:
-        kind = next(each for each in type(error).__mro__ if each.__module__ == errors.__name__)
+        # To the person, Unavailable is a Transient like any other.
+        kinds = (each for each in type(error).__mro__ if each is not errors.Unavailable)
+        kind = next(each for each in kinds if each.__module__ == errors.__name__)
         return cls(kind.__name__, error.message, error.remedy, error.action)
 
     @property
@@ -163,6 +165,10 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     budgets: tuple[BudgetUse, ...] = ()
     pace: float = 1.0
     """Below 1 while requests are slowed because the service is struggling."""
+    login_ends_at: float | None = None
+    """If the service said at the sign-in that the login would not last."""
+    in_testing: bool = False
+    """That is because the person's Google project is not published."""
 
 
 class Errand(Struct, frozen=True):
@@ -363,7 +369,7 @@ class Stats(Struct, frozen=True, kw_only=True):
     queued_tasks: int = 0
 
 
-Cause = Literal["error", "failures", "lag", "budget", "conflict", "review"]
+Cause = Literal["error", "failures", "lag", "budget", "conflict", "review", "login"]
 
 
 class Alert(Struct, frozen=True):
@@ -416,6 +422,10 @@ class SignIn(Struct, frozen=True):
     """Where to send the person, if it goes through the browser."""
     password_for: Wording = ""
     """The server, in words, if finishing it takes a password."""
+    if_blocked: tuple[Wording, ...] = ()
+    """What to do if the browser refuses, likeliest first. Such a page often never comes back."""
+    for_admin: tuple[Wording, ...] = ()
+    """The lines of a request to send to an administrator, unless the account is personal."""
 
 
 class MailServer(Struct, frozen=True, kw_only=True):
@@ -431,6 +441,8 @@ class MailServer(Struct, frozen=True, kw_only=True):
     """It comes from the presets alone, so nobody on the network had a say in it."""
     microsoft: bool = False
     """It takes no password, only Microsoft's sign-in."""
+    self_signed: bool = False
+    """It is a bridge on this computer, with a certificate of its own making."""
     help: Wording = ""
     """Which password it wants, and what else to know."""
 

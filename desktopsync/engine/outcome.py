@@ -21,7 +21,8 @@ from desktopsync.core.errors import (
     Transient,
     Unreachable,
 )
-from desktopsync.core.settings import Settings, Sync
+from desktopsync.core.messages import msg
+from desktopsync.core.settings import Retry, Settings, Sync
 from desktopsync.core.status import Fault, Report
 from desktopsync.core.tasks import Mode, Priority, State, Wait
 from desktopsync.engine import verifications
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 Ending = Result | SyncError
 
 _SHORTEST_WAIT_S = 1
+_QUIET_LOGINS = 2  # refused ones, before the person hears of it
 
 
 class Reaction(Struct, frozen=True):
@@ -95,10 +97,36 @@ def after_slice(running: Slice, ending: Ending, now: float, settings: Settings) 
     if task.want_refresh and not task.status.errand and isinstance(ending, Done):
         return Reaction(State.COMPLETED if running.halted_to is State.CANCELLED else State.QUEUED)
     attempt = task.status.attempt
+    if isinstance(ending, NeedsLogin) and ending.doubtful and _has_signed_in(task):
+        return _after_doubtful_login(ending, task.failures + 1, now, settings.retry)
     reaction = react(ending, failures=task.failures, attempt=attempt, now=now, settings=settings)
     if task.status.errand and isinstance(ending, BadInput):  # the account is not at fault
         return replace(reaction, alarming=False)
     return reaction
+
+
+def _has_signed_in(task: Task) -> bool:
+    """And has not been given up on since. Only `add` writes an id, and it has tried the login."""
+    record = task.record
+    if record.error and record.error.is_a(NeedsLogin):
+        return False
+    return bool(task.account.config.id or record.synced_at or record.progress_at)
+
+
+def _after_doubtful_login(error: NeedsLogin, failures: int, now: float, retry: Retry) -> Reaction:
+    """The waits triple, as servers lock an account whose wrong password keeps coming."""
+    if failures >= retry.request_tries:
+        return Reaction(State.FAILED, Fault.of(error), alarming=True)
+    remedy = msg("The server may only be busy. If the password has changed, sign in again.")
+    return Reaction(
+        State.WAITING,
+        Fault(Transient.__name__, error.message, remedy),
+        Wait.RETRY,
+        now + min(retry.login_delay_s, retry.first_delay_s * 3.0 ** min(failures, 30)),
+        failures=failures,
+        next_attempt=failures == _QUIET_LOGINS + 1,
+        alarming=failures > _QUIET_LOGINS,
+    )
 
 
 def after_bug(bug: Exception) -> Reaction:

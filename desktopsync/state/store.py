@@ -21,6 +21,7 @@ from desktopsync.state.files import FileTable
 from desktopsync.state.imports import Imports
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.local import LocalView
+from desktopsync.state.no_mail import NoMail
 from desktopsync.state.notices import Notices
 from desktopsync.state.only_copies import OnlyCopies
 from desktopsync.state.outgoing import Outgoing
@@ -84,6 +85,7 @@ class Store:
         self.imports = Imports(self._db)
         self.only_copies = OnlyCopies(self._db)
         self.doubts = Doubts(self._db)
+        self.no_mail = NoMail(self._db)
         self.overdue = Overdue(self._db)
         self.changes = Changes(self._db)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.accounts import Books
 from desktopsync.core.choosing import with_unique_names
-from desktopsync.core.errors import ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.registry import Content
@@ -72,7 +72,7 @@ class Catalog:
                 return known
             try:
                 return source.confirm(known)
-            except Unreachable:
+            except Unavailable:
                 raise
             except (ItemRejected, Transient) as error:
                 self.failure = error if isinstance(error, Transient) else self.failure

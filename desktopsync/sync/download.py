@@ -8,13 +8,16 @@ from contextlib import closing
 from itertools import chain, takewhile
 
 from desktopsync.core import tracing
-from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
+from desktopsync.formats.mail.exchange import notice_error
 from desktopsync.state.rows import Item, Remaining
 from desktopsync.sync.layouts.copy import Copy
+
+_NOTICE = str(notice_error())
 
 
 class Download:
@@ -41,6 +44,7 @@ class Download:
         """
         store = self._copy.store
         now = self._context.clock.now()
+        store.no_mail.sample(_NOTICE, now)
         work = store.wanted(keys, now, self._source.fetch_size)
         work = work if backlog else takewhile(lambda items: not items[0].rank, work)
         if not (first := next(work, None)):
@@ -58,6 +62,9 @@ class Download:
                 self._stopping = True
                 self._source.close()
                 raise
+        collections = self._copy.workspace.collections.items()
+        for_mail = {key for key, each in collections if each.bin or each.id == "INBOX"}
+        store.no_mail.judge(_NOTICE, for_mail)
         self._context.check_halt()
         if self._error:
             raise self._error
@@ -111,7 +118,7 @@ class Download:
         batch_size = self._context.settings.sync.batch_size
         try:
             self._context.check_halt()
-            if self._stopping:
+            if self._stopping or isinstance(self._error, Unavailable):
                 return
             with (
                 tracing.span("fetch").items(waiting),
@@ -137,7 +144,7 @@ class Download:
             self._context.check_halt()  # a halt disconnects, which is no item's fault
             if isinstance(error, Interrupted) and self._stopping:
                 return
-            if isinstance(error, Unreachable) or not isinstance(error, Transient | ItemRejected):
+            if isinstance(error, Unavailable) or not isinstance(error, Transient | ItemRejected):
                 raise error
             suspects = list(waiting.values())
             for item in suspects[:1] if isinstance(error, Transient) else suspects:

@@ -4,7 +4,7 @@ from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from desktopsync.core import tracing
-from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unavailable
 from desktopsync.core.model import Collection, Cursor, Page
 from desktopsync.core.source import Source
 from desktopsync.state.store import Store
@@ -75,7 +75,7 @@ class Listing:
                 self._todo.appendleft((key, None))
         except ItemRejected as error:
             store.remote.refuse(key, str(error))
-        except Unreachable:
+        except Unavailable:
             raise
         except Transient as error:
             self.failure = error

@@ -74,7 +74,7 @@ def test_one_bad_message_does_not_block_its_batch(server, connect, trouble, kind
     found = download(connect(server), entries(*range(40, 0, -1)))
     assert type(found.pop(5)) is kind
     assert found == {uid: body(uid) for uid in range(1, 41) if uid != 5}
-    assert len(server.sent(b"UID FETCH")) <= 13
+    assert len(server.sent(b"UID FETCH")) <= 14
 
 
 def test_a_server_that_always_hangs_up_is_not_asked_once_for_each_message(server, connect):

@@ -10,6 +10,7 @@ from desktopsync.core.errors import (
     NeedsLogin,
     SyncError,
     Transient,
+    Unavailable,
     Unreachable,
 )
 from tests.imap.helpers import INBOX, download, entries, failure, uids
@@ -42,7 +43,7 @@ def test_a_wrong_password_is_tried_once_and_never_shown(server, connect):
 )
 def test_a_busy_server_is_no_wrong_password(server, connect, refusal):
     server.on(rb"LOGIN", b"NO " + refusal)
-    assert type(failure(connect(server))) is Transient
+    assert type(failure(connect(server))) is Unavailable
 
 
 @pytest.mark.parametrize("password", ['quo"te\\{3}x', "pässwörd密码"])
@@ -153,7 +154,7 @@ def test_a_host_that_is_silent_closed_or_unknown_is_unreachable(server, connect,
 def test_a_server_that_greets_with_goodbye_is_tried_again(server, connect):
     server.greeting = b"* BYE overloaded\r\n"
     error = failure(connect(server))
-    assert (type(error), "overloaded" in error.message) == (Transient, True)
+    assert (type(error), "overloaded" in error.message) == (Unavailable, True)
 
 
 def test_lanes_work_at_once_and_their_connections_are_kept(server, connect):

@@ -8,7 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from desktopsync.auth.tokens import AccessToken, Tokens
-from desktopsync.core.errors import KeyringUnavailable, NeedsLogin, SyncError, Throttled, Transient
+from desktopsync.core.errors import (
+    KeyringUnavailable,
+    NeedsLogin,
+    SyncError,
+    Throttled,
+    Transient,
+    Unavailable,
+)
 from tests.imap.helpers import INBOX, download, entries, failure
 from tests.imap.scripted import asked, bearer, body, whole
 from tests.support import MemorySink, StepClock
@@ -90,7 +97,7 @@ def test_no_token_goes_to_a_server_without_xoauth2(server, source):
 def test_authenticated_but_not_connected_is_no_sign_out(server, source, command):
     server.on(command, b"BAD User is authenticated but not connected")
     error = failure(source)
-    assert (type(error), "IMAP is switched on" in error.remedy) == (Transient, True)
+    assert (type(error), "IMAP is switched on" in error.remedy) == (Unavailable, True)
     server.on(command, b'* LIST () "/" INBOX', b"OK")
     assert (source.collections(), len(logins(server))) == ([INBOX], 2)
 

@@ -8,6 +8,7 @@ from desktopsync.connectors.imap.folders import examine
 from desktopsync.connectors.imap.link import ImapReply, Link
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import (
+    BODY,
     MOST_UIDS,
     NUMBER,
     Fetch,
@@ -15,7 +16,8 @@ from desktopsync.connectors.imap.syntax import (
     timestamp,
     uid_set,
 )
-from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.connectors.imap.witness import sends_others
+from desktopsync.core.errors import ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, Fetched, Outcome
 from desktopsync.core.source import Sink
@@ -23,6 +25,7 @@ from desktopsync.formats.mail.exchange import is_error_notice, notice_error
 from desktopsync.net.quota import Meter
 
 _FEW = 25  # messages: a sample of the link's speed, and too few to be worth compressing
+_WITNESS_EVERY = 12  # refusals that brought nothing
 _CHECK_BYTES = 500_000
 _VALIDITY = re.compile(rb"\* OK \[UIDVALIDITY %b" % NUMBER, re.I)
 
@@ -57,6 +60,8 @@ class BodyDownload:
                     raise Transient(msg("The download was stopped."))
                 try:
                     yield from pool.stream(self._download)
+                except Unavailable:
+                    raise
                 except Transient as error:
                     if left_at_cut == len(self._wanted) or pool.closings != closings:
                         raise
@@ -72,7 +77,7 @@ class BodyDownload:
 
     def _download(self, link: Link) -> Iterator[Outcome]:
         halves: list[list[int]] = []
-        self._link, sample = link, _FEW
+        self._link, sample, fruitless = link, _FEW, 0
         while self._wanted:
             if halves:
                 batch = halves.pop()
@@ -95,8 +100,11 @@ class BodyDownload:
             self._under_way = []
             reply = link.reply(tag)
             missing = [uid for uid in batch if uid in self._wanted]
-            if b"[UNAVAILABLE]" not in reply.text:  # Yahoo says that of single messages
-                link.check_busy(reply)
+            if not reply.ok and len(missing) == len(batch):
+                suspects = batch if len(batch) == 1 else ()
+                if not (fruitless % _WITNESS_EVERY or sends_others(link, self._folder, suspects)):
+                    raise link.unavailable(reply.text)
+                fruitless += 1
             if reply.ok or len(batch) == 1:
                 yield from self._fail(missing, _refusal(link, reply))
             else:
@@ -104,7 +112,7 @@ class BodyDownload:
                 halves += filter(None, (missing[middle:], missing[:middle]))
 
     def _ask(self, link: Link, uids: list[int]) -> bytes:
-        request = b"UID FETCH %b (UID INTERNALDATE BODY.PEEK[])" % uid_set(uids)
+        request = b"UID FETCH %b %b" % (uid_set(uids), BODY)
         view = link.view
         if (
             view
@@ -174,7 +182,10 @@ class BodyDownload:
 
 def _refusal(link: Link, reply: ImapReply) -> ItemRejected | Transient:
     if reply.ok:
-        return ItemRejected(msg("The server lists this message but sent nothing for it."))
+        return ItemRejected(
+            msg("The server lists this message but sent nothing for it."), soon=True
+        )
     return link.busy(reply) or ItemRejected(
-        msg("The server would not send this message: {text}.", text=link.words(reply.text))
+        msg("The server would not send this message: {text}.", text=link.words(reply.text)),
+        soon=True,
     )

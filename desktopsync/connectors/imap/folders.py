@@ -15,6 +15,7 @@ from desktopsync.formats.mail.folder_names import decode_name
 
 MAX_FOLDERS = 100_000
 MAX_NAME = 4_000
+INBOX = Collection("INBOX", ("INBOX",))
 PIPELINED = 100  # commands: few enough that sending never waits for us to read
 _FIELDS = (b"MESSAGES", b"UIDNEXT", b"UIDVALIDITY", b"HIGHESTMODSEQ")
 _LIST = re.compile(
@@ -26,6 +27,7 @@ _FACT = re.compile(rb"\* (?:(\d{1,10}) EXISTS|OK \[([A-Z]+)(?: %b)?\])" % NUMBER
 _PERSONAL = re.compile(rb"\* NAMESPACE \(\((%b)" % QUOTED, re.I)
 _PERMANENT = re.compile(rb"\* OK \[PERMANENTFLAGS \(([^)]*)\)", re.I)
 _REFUSED = re.compile(rb"\[(NOPERM|UNAVAILABLE|INUSE|SERVERBUG|CORRUPTION|CONTACTADMIN)\]", re.I)
+_ABSENT = re.compile(rb"\[(NONEXISTENT|TRYCREATE)\]", re.I)
 
 Status = dict[bytes, int]
 
@@ -82,6 +84,8 @@ def confirm(link: Link, folder: Collection) -> Collection | None:
             ),
             remedy=msg("Its copy is kept. If that is to last, leave the folder out."),
         )
+    if not reply.ok and not _ABSENT.search(reply.text):
+        _check_inbox(link, b'STATUS "INBOX" (MESSAGES)')
     return folder if reply.ok else None
 
 
@@ -135,9 +139,19 @@ def _open(
         link.reply(other)
     link.check_busy(reply)
     why = msg("it gave no UIDVALIDITY or no count") if reply.ok else link.words(reply.text)
-    raise ItemRejected(
-        msg("The server would not open the folder {name}: {why}.", name=folder.name, why=why)
-    )
+    message = msg("The server would not open the folder {name}: {why}.", name=folder.name, why=why)
+    unexplained = not (reply.ok or _REFUSED.search(reply.text) or _ABSENT.search(reply.text))
+    if unexplained and folder.id == INBOX.id:
+        raise Transient(message)
+    if unexplained:
+        _check_inbox(link, verb + b' "INBOX"')
+    raise ItemRejected(message, soon=unexplained)
+
+
+def _check_inbox(link: Link, request: bytes) -> None:
+    """Every account has one, so a server that refuses this too is busy."""
+    if not (reply := link.reply(*link.send([request]))).ok:
+        raise link.unavailable(reply.text)
 
 
 def list_names(
@@ -174,6 +188,13 @@ def list_names(
     if link.view:  # the NOOP may end after the LIST
         link.view.refreshed = refresh and link.reply(sent[-2]).ok
     link.check_busy(reply)
+    if wanted and not (reply.ok and b"INBOX" in folders):  # Strato answers nothing to these
+        offers, link.offers = link.offers, link.offers - {"LIST-STATUS", "LIST-EXTENDED"}
+        try:
+            return list_names(link)
+        except Transient:
+            link.offers = offers
+            raise
     if not reply.ok:
         raise Transient(
             msg(

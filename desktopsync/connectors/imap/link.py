@@ -2,10 +2,12 @@
 
 import itertools
 import re
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from desktopsync.connectors.imap.long_commands import LineLimit, LongCommand
 from desktopsync.connectors.imap.quirks import Quirks, quirks_of
 from desktopsync.connectors.imap.syntax import Command, command, quotable, quote
 from desktopsync.connectors.imap.wire import Wire
@@ -26,6 +28,8 @@ _BUSY = re.compile(
     rb"\[(UNAVAILABLE|LIMIT|INUSE)\]|throttled|too many (simultaneous )?connections", re.I
 )
 _OF_THE_FOLDER = re.compile(rb"\[(TRYCREATE|NONEXISTENT|NOPERM|OVERQUOTA)\]", re.I)
+_OF_THE_MESSAGE = re.compile(rb"\[(TOOBIG|PARSE|CANNOT|UNKNOWN-CTE)\]", re.I)
+_MOST_REFUSED = 12  # in a row and unexplained: more than it takes to find one message by halving
 
 
 class FolderRefusal(ItemRejected):
@@ -70,7 +74,7 @@ class Literal(Struct, frozen=True):
 class Link(Conversation):
     wire: Wire
 
-    def __init__(self, wire: Wire, meter: Meter, gauge: Gauge) -> None:
+    def __init__(self, wire: Wire, meter: Meter, gauge: Gauge, limit: LineLimit) -> None:
         self.offers: set[str] = set()
         self.quirks = Quirks()
         self.uids_only = False
@@ -82,11 +86,16 @@ class Link(Conversation):
         self._awaited: set[bytes] = set()
         self._replies: dict[bytes, ImapReply] = {}
         self._preamble: list[Command] = []
+        self._refused = Counter[str]()
+        self._limit = limit
+        self._long: LongCommand | None = None
+        self._unsent: deque[tuple[bytes, Command]] = deque()
         super().__init__(wire, meter, gauge)
 
     def lend(self, *, doubtful: bool = False) -> None:
         super().lend(doubtful=doubtful)
         self._replies.clear()
+        self._refused.clear()
 
     @property
     def reusable(self) -> bool:
@@ -125,16 +134,8 @@ class Link(Conversation):
         queued, self._preamble = [*self._preamble, *commands], []
         tags = list(itertools.islice(self._tags, len(queued)))
         self._awaited.update(tags)
-        data = b""
-        for tag, (first, *others) in zip(tags, queued, strict=True):
-            data += b"%b %b\r\n" % (tag, first)
-            for line in others:
-                self.wire.send(data)
-                data = b""
-                if not self._invited(tag):
-                    break
-                data = line + b"\r\n"
-        self.wire.send(data)
+        self._unsent.extend(zip(tags, queued, strict=True))
+        self._flush()
         return tags[-len(commands) :]
 
     def upload(self, literals: list[Literal]) -> bytes:
@@ -167,17 +168,28 @@ class Link(Conversation):
         A message body is skipped and reads NIL. With `bodies`, its response stops short of it
         instead: see `body_size`.
         """
+        try:
+            yield from self._answers(tag, bodies)
+        except Transient:
+            if self._long and self.wire.broken and self._long.cut_off():
+                self.expired = True
+            raise
+
+    def _answers(self, tag: bytes, bodies: bool) -> Iterator[bytes]:
         while tag in self._awaited:
             line = self._hear()
             if line.startswith(b"* "):
                 if status := _STATUS.match(line):
-                    if status[1].upper() == b"BYE":
+                    # A server that gives up on a long line may never name its tag.
+                    if status[1].upper() in ((b"BYE", b"BAD") if self._long else (b"BYE",)):
                         self._check_standing(line)
                         raise self.wire.fail(
                             msg("closed the connection: {text}", text=self.words(line[6:]))
                         )
                     yield line
                 else:
+                    if self._long:
+                        self._long.heard = True
                     yield self._complete(line, bodies) if line.endswith(b"}") else line
             elif line.startswith(b"+"):
                 yield line
@@ -195,6 +207,7 @@ class Link(Conversation):
         """Why the server would not do `what`, unless it did. A full mailbox stops no download."""
         reply = self._await(tag)
         if reply.ok:
+            del self._refused[what]
             return None
         message = msg(
             "The server would not {what}: {text}.", what=what, text=self.words(reply.text)
@@ -202,8 +215,16 @@ class Link(Conversation):
         if b"[overquota]" in (said := reply.text.lower()) and b"bandwidth" not in said:
             return FolderRefusal(message, remedy=msg("Make room in the mailbox."))
         self._check_standing(reply.text)
-        kind = FolderRefusal if _OF_THE_FOLDER.search(reply.text) else ItemRejected
-        return self.busy(reply) or kind(message)
+        if busy := self.busy(reply):
+            return busy
+        if _OF_THE_FOLDER.search(reply.text):
+            return FolderRefusal(message)
+        if _OF_THE_MESSAGE.search(reply.text):
+            return ItemRejected(message)
+        self._refused[what] += 1
+        if self._refused[what] > _MOST_REFUSED:
+            return Transient(message)
+        return ItemRejected(message, soon=True)
 
     def require(self, tag: bytes, what: str) -> None:
         if error := self.refusal(tag, what):
@@ -243,6 +264,25 @@ class Link(Conversation):
             pass
         return self._replies[tag]
 
+    def _flush(self) -> None:
+        data = b""
+        while self._unsent and not self._long:
+            tag, lines = self._unsent.popleft()
+            self._long = LongCommand.of(tag, lines, self._limit)
+            data = self._add(data, tag, self._long.next_part() if self._long else lines)
+        if data:
+            self.wire.send(data)
+
+    def _add(self, data: bytes, tag: bytes, lines: Command) -> bytes:
+        """Returns what is left to send."""
+        data += b"%b %b\r\n" % (tag, lines[0])
+        for line in lines[1:]:
+            self.wire.send(data)
+            if not self._invited(tag):
+                return b""
+            data = line + b"\r\n"
+        return data
+
     def _invited(self, tag: bytes) -> bool:
         return any(answer.startswith(b"+") for answer in self.answers(tag))
 
@@ -254,9 +294,8 @@ class Link(Conversation):
         (tag,) = self.send(self._login_command(user, secret))
         offers = self._offers(tag)
         reply = self.reply(tag)
-        self.check_busy(reply)
         if not reply.ok:
-            raise self._refused_login(reply.text)
+            raise (self.unavailable if self.busy(reply) else self._refused_login)(reply.text)
         self._secrets = []
         self.offers = offers or self._offers(*self.send([b"CAPABILITY"])) or self.offers
 
@@ -288,9 +327,24 @@ class Link(Conversation):
         if tag not in self._awaited:
             raise self.wire.fail(msg("sent something that is not IMAP"))
         status, _, text = rest.partition(b" ")
-        self._awaited.remove(tag)
-        self._replies[tag] = ImapReply(status.upper() == b"OK", text)
         self.answered = True
+        reply = ImapReply(status.upper() == b"OK", text)
+        if (long := self._long) and long.tag == tag:
+            self._asking()
+            if long.goes_on(status.upper(), text):
+                self.wire.send(self._add(b"", tag, long.next_part()))
+                return
+            self._long = None
+            reply = reply if long.refusal is None else ImapReply(False, long.refusal)
+            if long.half_copied:
+                raise self.wire.fail(
+                    msg("copied only some messages: {text}", text=self.words(text))
+                )
+        elif long:
+            long.heard = False  # that was for an earlier command
+        self._awaited.remove(tag)
+        self._replies[tag] = reply
+        self._flush()
 
     def _literal(self, line: bytes) -> tuple[bytes, int | None]:
         if not (found := _LITERAL.match(line, max(0, line.rfind(b"{")))):

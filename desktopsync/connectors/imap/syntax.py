@@ -18,6 +18,7 @@ Command = list[bytes]
 
 MOST_UIDS = 700  # of ten digits each, they still make a line of under 8,000 bytes
 PIPELINED = 8  # such commands: few enough that sending never waits for us to read
+BODY = b"(UID INTERNALDATE BODY.PEEK[])"
 QUOTED = rb'"(?:[^"\\]++|\\.)*+"'
 NUMBER = rb"(\d{1,20})(?!\d)"
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.mail.transport import Transport, readable
 from desktopsync.core import tracing
-from desktopsync.core.errors import NeedsLogin, SyncError, Throttled
+from desktopsync.core.errors import NeedsLogin, SyncError, Throttled, Unavailable
 from desktopsync.core.messages import msg, with_command
 from desktopsync.net.quota import Meter
 
@@ -17,6 +17,7 @@ _QUICK_S = 1
 _QUICK_ROUND_TRIPS = 10
 _MICROSOFT = (".office365.com", ".outlook.com", ".office.com")
 _NO_PASSWORDS = re.compile(rb"BasicAuthBlocked|basic auth\w* is (disabled|blocked)", re.I)
+_WRONG_LOGIN = re.compile(rb"\[(AUTH|AUTH(ENTIC|ORIZ)ATIONFAILED|EXPIRED)\]", re.I)
 _BACK_OFF = re.compile(rb"back-?off time: *(\d{1,20}) *milliseconds", re.I)
 _EXPIRED = re.compile(rb"AccessTokenExpired|session (expired|invalidated)", re.I)
 _USE_OAUTH = with_command(
@@ -36,7 +37,7 @@ class Conversation(ABC):
         self.answered = False
         """Whether a command has ended since `lend`."""
         self.expired = False
-        """The server has ended it for the age of its login, so a new one will do."""
+        """The server has ended it for its login's age or a line's length: a new one will do."""
         self.span = tracing.OFF
         """Of the piece of work that it is lent for."""
         self._meter = meter
@@ -66,6 +67,13 @@ class Conversation(ABC):
         """Some servers repeat the command that they refuse."""
         return readable(b"..." if any(secret in text for secret in self._secrets) else text)
 
+    def unavailable(self, refusal: bytes) -> Unavailable:
+        """The server turns down work that it should do, in whatever words. Raise the result."""
+        self._meter.failed()
+        return Unavailable(
+            msg("{host} is busy: {text}.", host=self.wire.account.host, text=self.words(refusal))
+        )
+
     def _asking(self) -> None:
         self.wire.allow(self._first_s or self._timeout_s)
         self._sent_at = self.wire.tap.now()
@@ -87,9 +95,10 @@ class Conversation(ABC):
         return response
 
     def _refused_login(self, text: bytes) -> NeedsLogin:
+        """Only a response code counts against the login: busy servers say "wrong password" too."""
         account, said = self.wire.account, self.words(text)
         if account.login == "xoauth2":
-            return NeedsLogin(
+            error = NeedsLogin(
                 msg(
                     "{host} refused the access token of {user}: {said}.",
                     host=account.host,
@@ -101,7 +110,7 @@ class Conversation(ABC):
                     protocol=self.wire.protocol,
                 ),
             )
-        if account.host.lower().endswith(_MICROSOFT) or _NO_PASSWORDS.search(text):
+        elif account.host.lower().endswith(_MICROSOFT) or _NO_PASSWORDS.search(text):
             return NeedsLogin(
                 msg(
                     "Microsoft no longer accepts passwords at {host}: {said}.",
@@ -110,15 +119,20 @@ class Conversation(ABC):
                 ),
                 remedy=_USE_OAUTH,
             )
-        return NeedsLogin(
-            msg(
-                "{host} refused the login of {user}: {said}.",
-                host=account.host,
-                user=account.user,
-                said=said,
-            ),
-            remedy=msg("Check the user name and password; many providers need an app password."),
-        )
+        else:
+            error = NeedsLogin(
+                msg(
+                    "{host} refused the login of {user}: {said}.",
+                    host=account.host,
+                    user=account.user,
+                    said=said,
+                ),
+                remedy=msg(
+                    "Check the user name and password; many providers need an app password."
+                ),
+            )
+        error.doubtful = not _WRONG_LOGIN.search(text)
+        return error
 
     def _not_offered(self, *, oauth: bool) -> SyncError:
         """The server lacks the account's way to sign in. `oauth` says if it has XOAUTH2."""
@@ -143,7 +157,7 @@ class Conversation(ABC):
         if b"[OVERQUOTA]" in refusal.upper():
             raise self._rest(refusal, _REST_S)
         if b"authenticated but not connected" in refusal.lower():
-            raise self.wire.fail(
+            failure = self.wire.fail(
                 msg(
                     "accepted the login but did not open the mailbox: {text}",
                     text=self.words(refusal),
@@ -155,6 +169,7 @@ class Conversation(ABC):
                     user=self.wire.account.user,
                 ),
             )
+            raise Unavailable(failure.message, remedy=failure.remedy)
         if not self._secrets and _EXPIRED.search(refusal):
             self.expired = True
             raise self.wire.fail(msg("ended the session: {text}", text=self.words(refusal)))

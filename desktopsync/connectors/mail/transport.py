@@ -12,11 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
+from desktopsync.connectors.mail import bridge
 from desktopsync.connectors.mail.settings import USUAL_PORTS, MailAccount
-from desktopsync.core.errors import Action, BadInput, SyncError, Transient, Unreachable
-from desktopsync.core.messages import msg, term
+from desktopsync.core.errors import Action, BadInput, SyncError, Transient, Unavailable, Unreachable
+from desktopsync.core.messages import msg, sentences, term
 from desktopsync.net.bandwidth import Tap
-from desktopsync.net.proxy import proxy_for
+from desktopsync.net.proxy import is_loopback, proxy_for
 
 MAX_LINE = 8_000_000
 MAX_BODY = 2_000_000_000
@@ -62,8 +63,10 @@ class Transport(ABC):
         self.tap = Tap(lambda: self.aborted)
 
     def connect(self, context: ssl.SSLContext, timeout_s: float) -> None:
-        """Leaves the connection encrypted and verified, and the server's capabilities known."""
-        self._context = context
+        """Leaves the connection encrypted and verified, or else on this computer, and the
+        server's capabilities known."""
+        bridge.check(self.account)
+        self._context = bridge.any_certificate() if self.account.certificate_sha256 else context
         try:
             self._dial(timeout_s)
             if self.account.security == "tls":
@@ -72,7 +75,8 @@ class Transport(ABC):
             else:
                 self._await_plain_greeting()
                 self._greet()
-                self._start_tls()
+                if self.account.security == "starttls":
+                    self._start_tls()
         except Transient as error:
             if isinstance(error.__cause__, TimeoutError):
                 raise self._unreachable(msg("does not answer")) from error
@@ -163,8 +167,8 @@ class Transport(ABC):
     def ask_capabilities(self) -> None:
         """Forget the old ones."""
 
-    def _refusal_of(self, greeting: bytes) -> Transient:
-        return Transient(
+    def _refusal_of(self, greeting: bytes) -> Unavailable:
+        return Unavailable(
             msg(
                 "{where} turned us away: {greeting}.",
                 where=self._where,
@@ -205,6 +209,7 @@ class Transport(ABC):
     def _reach(self, host: str, timeout_s: float) -> None:
         if not (proxy := proxy_for("mail", host, self._port)):
             self.sock = socket.create_connection((host, self._port), timeout_s)
+            bridge.check(self.account, self.sock.getpeername()[0])
             return
         try:
             self.sock = socket.create_connection((proxy.host, proxy.port), timeout_s)
@@ -251,7 +256,10 @@ class Transport(ABC):
                     "{where} does not offer STARTTLS, so the password was not sent.",
                     where=self._where,
                 ),
-                remedy=msg("Set the security to TLS, usually with port {port}.", port=port),
+                remedy=sentences(
+                    msg("Set the security to TLS, usually with port {port}.", port=port),
+                    bridge.ALLOW_PLAIN if is_loopback(self.account.host) else "",
+                ),
                 action=Action.SERVER_SETTINGS,
             )
         self._secure()
@@ -286,6 +294,7 @@ class Transport(ABC):
                 remedy=remedy,
                 action=Action.SERVER_SETTINGS,
             ) from error
+        bridge.check_certificate(self.account, self.sock)
 
     def _lost(self, error: OSError) -> Transient:
         silent = isinstance(error, TimeoutError)
@@ -309,7 +318,7 @@ def _distrust(host: str, error: ssl.SSLCertVerificationError) -> SyncError:
         remedy = msg("If the server has its own authority, give that certificate as the CA file.")
     return SyncError(
         msg("The certificate of {host} {what}.", host=host, what=what),
-        remedy=remedy,
+        remedy=sentences(remedy, bridge.TRUST_IT if is_loopback(host) else ""),
         action=Action.SERVER_SETTINGS,
     )
 

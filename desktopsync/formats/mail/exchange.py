@@ -35,4 +35,5 @@ def notice_error() -> ItemRejected:
     return ItemRejected(
         msg("Exchange sent an error notice in place of this message."),
         remedy=msg("It is tried again later. Until then, it can be read in Outlook on the web."),
+        soon=True,
     )

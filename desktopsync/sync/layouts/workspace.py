@@ -80,6 +80,9 @@ class Workspace:
         if isinstance(error, ItemRejected):
             attempts = max(attempts, retry.request_tries)
             delay_s = retry.problem_delay_s
+            if error.soon:
+                growth = 4.0 ** min(attempts - retry.request_tries, 30)
+                delay_s = min(delay_s, retry.first_delay_s * growth)
         elif attempts < retry.request_tries:
             delay_s = retry_delay_s(attempts, retry)
         else:

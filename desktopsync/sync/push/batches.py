@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from desktopsync.core import tracing
 from desktopsync.core.change import Change, Pushed, Receipt
-from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Page
 from desktopsync.core.source import Source, Writable
@@ -138,7 +138,7 @@ class Pusher:
 
     def _blame(self, error: BaseException, unanswered: list[str]) -> list[Failed]:
         """The changes that count as failed when `push` raises. The others are sent again."""
-        if isinstance(error, Unreachable) or not isinstance(error, Transient | ItemRejected):
+        if isinstance(error, Unavailable) or not isinstance(error, Transient | ItemRejected):
             return []
         try:
             self._workspace.context.check_halt()

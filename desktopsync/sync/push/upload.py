@@ -2,7 +2,7 @@
 
 from desktopsync.core import tracing
 from desktopsync.core.change import Create, Pushed, Stale, Unconfirmed, Update
-from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Gone, Retag
 from desktopsync.core.source import Source
@@ -37,7 +37,7 @@ class Upload:
             self.cut_short = self.outdated = True
         tries = self._workspace.context.settings.retry.request_tries
         for error in errors:
-            if isinstance(error, Transient) and not isinstance(error, Unreachable):
+            if isinstance(error, Transient) and not isinstance(error, Unavailable):
                 if self._new_failures_in_a_row >= tries:  # it is the service, not the items
                     raise error
             elif not isinstance(error, Interrupted):

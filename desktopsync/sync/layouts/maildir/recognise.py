@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from itertools import islice
 
 from desktopsync.core import tracing
-from desktopsync.core.errors import ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import ItemRejected, Transient, Unavailable
 from desktopsync.core.model import Collection, Head
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
@@ -66,7 +66,7 @@ def recognise(
 def heads_of(source: Source, collection: Collection, items: list[Item]) -> list[Head]:
     try:
         return source.heads(collection, [item.entry() for item in items])
-    except Unreachable:
+    except Unavailable:
         raise
     except (Transient, ItemRejected):
         return []  # the download finds out which message is to blame
