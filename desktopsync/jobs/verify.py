@@ -1,6 +1,7 @@
 """Compares a fresh listing with the copy, and reads every file."""
 
 import os
+import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
@@ -21,6 +22,7 @@ from desktopsync.core.errors import (
     Transient,
     Unreachable,
 )
+from desktopsync.core.locks import defer
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor
 from desktopsync.core.source import Source
@@ -28,7 +30,7 @@ from desktopsync.core.status import Errand
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs import findings
 from desktopsync.jobs.base import Job
-from desktopsync.jobs.findings import ACCEPTED, INTACT, LOST, UNLISTED
+from desktopsync.jobs.findings import ACCEPTED, DISMISSED, INTACT, LOST, UNLISTED
 from desktopsync.jobs.verify_items import ItemCheck
 from desktopsync.jobs.verify_unrecorded import note_unrecorded
 from desktopsync.mirror.disk import disk_error
@@ -83,7 +85,7 @@ class Verify(Job):
                     if self.errand.accept_losses:
                         self._accepts_last = True
                     else:
-                        self._scratch = TemporaryDirectory(prefix="desktopsync-")
+                        self._scratch = self._new_scratch()
                 return super().run_slice(folder, source, context)
         except (OSError, *DISK_TROUBLE) as error:
             raise disk_error(error, folder.root) from error
@@ -92,8 +94,14 @@ class Verify(Job):
         folder.marker()
         if not self._scratch and os.access(folder.private, os.W_OK):
             return open_copy(folder, self.service, context)
-        self._scratch = self._scratch or TemporaryDirectory(prefix="desktopsync-")
+        self._scratch = self._scratch or self._new_scratch()
         return open_scratch_copy(folder, self.service, context, Path(self._scratch.name))
+
+    def _new_scratch(self) -> TemporaryDirectory[str]:
+        """It goes with the job, which may be dropped in a thread that holds the engine's lock."""
+        scratch = TemporaryDirectory(prefix="desktopsync-")
+        weakref.finalize(self, defer, scratch.cleanup)
+        return scratch
 
     def _slice(self, copy: Copy, source: Source, progress: JobProgress) -> Result:
         copy.layout.use(self._remote_scan.collections)
@@ -204,7 +212,8 @@ class Verify(Job):
                 *copy.layout.problems(),
             ):
                 if not problem.item:
-                    progress.note(UNLISTED, problem.collection, problem.cause)
+                    label = DISMISSED if problem.mark in copy.context.dismissals else UNLISTED
+                    progress.note(label, problem.collection, problem.cause)
         return True
 
     def _read_items(
@@ -219,6 +228,11 @@ class Verify(Job):
         context = copy.context
         after = (at.collection, at.id)
         left = store.count_after(after)
+        self._check.dismissed = {
+            (problem.key, problem.id): problem.cause
+            for problem in store.problems(list(store.remote.names()), 0)
+            if context.dismissals and problem.mark in context.dismissals
+        }
         while items := _affordable(store.items_after(after, _BATCH)):
             context.check_halt()
             items = [item for item in items if item.collection == items[0].collection]

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -9,10 +10,12 @@ from msgspec.structs import replace
 from desktopsync.core import locks
 from desktopsync.core.errors import BadInput, Transient
 from desktopsync.core.locks import Lock, Rank
+from desktopsync.core.status import Errand
 from desktopsync.core.tasks import State
 from desktopsync.engine import outcome
 from desktopsync.engine.queue import Queue
 from desktopsync.engine.task import Task
+from desktopsync.jobs.verify import Verify
 from desktopsync.state.journal import Journal
 from tests import lock_rules
 from tests.engine.fake import Service, raising
@@ -75,6 +78,15 @@ def test_deferred_work_runs_in_order_after_the_last_lock_even_if_some_fails():
                     locks.defer(action)
             assert done == []
         assert done == [1, 2]
+
+
+def test_a_verify_that_is_dropped_under_a_lock_removes_its_scratch_state_afterwards():
+    job = Verify("run", "imap", Errand("verify"))
+    scratch = Path(job._new_scratch().name)
+    with Lock(Rank.ENGINE):
+        del job
+        assert scratch.exists()
+    assert not scratch.exists()
 
 
 def test_status_answers_while_the_journals_disk_hangs_and_a_pause_returns_once_saved(
