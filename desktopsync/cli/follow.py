@@ -266,9 +266,13 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client, deleted: int) 
         gone = msg("{items} deleted on the service and kept here", items=count(deleted, "item"))
         summary = series((summary, gone)) if task.done > deleted else gone
     problems = client.problems() if account and account.not_copied else []
-    own = [p.sending for p in problems if (p.account, p.service) == (task.account, task.service)]
-    if lacking := services.lacking(max(task.failed, len(own)), sum(own)):
+    own = [p for p in problems if (p.account, p.service) == (task.account, task.service)]
+    dismissed = sum(p.dismissed for p in own)
+    number = max(task.failed + dismissed, len(own))
+    if lacking := services.lacking(number, sum(p.sending for p in own), dismissed):
         said = msg("{summary}, but {lacking}.", summary=summary, lacking=lacking)
+        if number == dismissed:
+            return Verdict(task, DONE, said)
         return Verdict(task, FAILED, sentences(said, see("desktopsync problems")))
     return Verdict(task, DONE, msg("{counts}.", counts=summary))
 

@@ -21,13 +21,15 @@ from desktopsync.cli.terminal import (
     table,
     warn,
 )
+from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import count, msg, plain, sentences, series, term
 from desktopsync.core.status import AccountState, AccountStatus, Overview, Problem, TaskStatus
 from desktopsync.core.tasks import Wait
 from desktopsync.ipc import errands, two_way
 from desktopsync.ipc.client import Client
 from desktopsync.text import history as past
-from desktopsync.text import services, words
+from desktopsync.text import services, sign_in, words
+from desktopsync.text.language import tr
 
 
 @click.command()
@@ -163,12 +165,26 @@ def stats(as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--dismiss", is_flag=True, help="These cannot be solved: only count them.")
+@click.option("--bring-back", is_flag=True, help="Take back the dismissal of these.")
+@click.option("--dismissed", is_flag=True, help="List the dismissed ones.")
 @json_option
-def problems(as_json: bool) -> None:
+def problems(
+    ids: tuple[str, ...], dismiss: bool, bring_back: bool, dismissed: bool, as_json: bool
+) -> None:
     """Show failing accounts, losses, conflicts, and what could not be copied or sent."""
     from desktopsync.cli.conflicts import list_conflicts
 
-    conflicts, found, accounts = ask(lambda c: (c.conflicts(), c.problems(), c.accounts()))
+    if dismiss + bring_back + dismissed > 1 or bool(ids) != (dismiss or bring_back):
+        raise click.UsageError(tr("Give --dismiss ID, --bring-back ID or --dismissed."))
+    if ids:
+        _answer(ids, dismiss, as_json)
+        return
+    conflicts, every, accounts = ask(lambda c: (c.conflicts(), c.problems(), c.accounts()))
+    found = [problem for problem in every if problem.dismissed == dismissed]
+    if dismissed:
+        conflicts, accounts = [], []
     now = time.time()
     to_review = [change for account in accounts for change in account.to_review]
     if as_json:
@@ -186,7 +202,9 @@ def problems(as_json: bool) -> None:
         say(about(name, note))
     if conflicts:
         list_conflicts(conflicts, now)
-    elif not (found or notes or to_review):
+    elif dismissed and not found:
+        say(msg("No problem is dismissed."))
+    elif not (every or notes or to_review):
         say(msg("There are no problems."))
     if found:
         if conflicts:
@@ -199,6 +217,35 @@ def problems(as_json: bool) -> None:
         causes = list(map(services.cause, found))
         table(("ID", msg("ACCOUNT"), msg("FOLDER"), msg("ITEM"), msg("NEXT TRY")), rows, causes)
         say(msg("To try one again now, run: desktopsync retry ID"))
+        if dismissed:
+            say(msg("To bring one back, run: desktopsync problems --bring-back ID"))
+        else:
+            say(msg("If one can never be solved, run: desktopsync problems --dismiss ID"))
+    if not dismissed and (number := len(every) - len(found)):
+        note = msg("Dismissed, and still not copied or sent: {number:,}.", number=number)
+        say(sentences(note, see("desktopsync problems --dismissed")))
+
+
+def _answer(ids: tuple[str, ...], dismiss: bool, as_json: bool) -> None:
+    """A mistyped id changes nothing."""
+    wanted = [id.strip().lower() for id in ids]
+
+    def answer(client: Client) -> list[Problem]:
+        known = {problem.id for problem in client.problems()}
+        if unknown := [id for id in wanted if id not in known]:
+            raise BadInput(
+                msg("There is no problem {id!r}.", id=unknown[0][:80]),
+                remedy=msg("To list them, run: desktopsync problems"),
+            )
+        for id in wanted:
+            (client.dismiss if dismiss else client.bring_back)(id)
+        return [problem for problem in client.problems() if problem.id in wanted]
+
+    answered = ask(answer)
+    if as_json:
+        say_json([{"type": "problem"} | plain(problem) for problem in answered])
+    else:
+        say(services.DISMISSED if dismiss else msg("Brought back."))
 
 
 def show_accounts(
@@ -238,7 +285,7 @@ def _state(account: AccountStatus, download: TaskStatus | None, *, paused: bool)
             return msg("incomplete")
         if account.lost:
             return msg("items lost")
-        if account.conflicts_waiting:
+        if account.conflicts_waiting or sign_in.login_ends_soon(account, time.time()):
             return msg("needs you")
     if download and account.status in (AccountState.INITIALIZING, AccountState.SYNCING):
         if download.waiting_for is Wait.QUOTA:
@@ -255,6 +302,7 @@ def _lost(account: AccountStatus) -> str:
 
 def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> list[object]:
     notes: list[object] = [account.error, *chain.from_iterable(map(alarm, account.to_review))]
+    notes.append(sign_in.login_end(account, now))
     if not account.services:
         notes.append(sentences(services.NOTHING_ON, see(command("services", account.name))))
     if account.two_way:

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from desktopsync.core.section import Count, Section, Text
 
-Security = Literal["tls", "starttls"]
+Security = Literal["tls", "starttls", "none"]
 GoogleService = Literal["gmail", "calendar", "contacts", "drive"]
 ConflictRule = Literal["prefer-remote", "prefer-local", "merge", "ask"]
 
@@ -30,6 +30,11 @@ class Choice(Section, frozen=True, kw_only=True):
         only = fit(self.only)
         skip = fit(self.skip)
         return only > skip or not (skip or self.only)
+
+    def reaches(self, folder: str) -> bool:
+        """Whether it selects the folder, or something in it."""
+        start = f"{folder}/".casefold().lstrip("/")
+        return any(name.casefold().startswith(start) for name in self.only) or self.selects(folder)
 
     def unknown(self, folders: Callable[[], Iterable[str]]) -> list[str]:
         """The names in `only` that fit none of `folders()`, as after a rename."""
@@ -140,6 +145,16 @@ class Account(Section, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def delegation(self) -> Delegation | None:
         return None
+
+    @property
+    def login_ends_at(self) -> int | None:
+        """If the service said at the sign-in that the login would not last."""
+        return None
+
+    @property
+    def in_testing(self) -> bool:
+        """That is because the person's Google project is not published."""
+        return False
 
     @property
     def server(self) -> str:

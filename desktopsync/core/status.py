@@ -96,6 +96,11 @@ class ServiceStatus(Struct, frozen=True):
     only_copies: int = 0
     recently_deleted: int = 0
     archive: bool = False
+    dismissed: int = 0
+
+    @property
+    def open_problems(self) -> int:
+        return self.not_copied - self.dismissed
 
 
 class Verification(Struct, frozen=True):
@@ -113,6 +118,8 @@ class Verification(Struct, frozen=True):
     """How many of the faults are no items, but folders or services that could not be listed."""
     unrecorded: int = 0
     """Files of an archive that had no digest to be checked against."""
+    dismissed: int = 0
+    """Items and folders that are not copied, and whose problems are dismissed. No faults."""
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):
@@ -131,6 +138,8 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     next_sync_at: float | None = None
     items: int = 0
     not_copied: int = 0
+    dismissed: int = 0
+    """How many of `not_copied` the person has dismissed."""
     two_way: tuple[str, ...] = ()
     """The services that send local changes."""
     conflicts_waiting: int = 0
@@ -165,6 +174,11 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     budgets: tuple[BudgetUse, ...] = ()
     pace: float = 1.0
     """Below 1 while requests are slowed because the service is struggling."""
+
+    @property
+    def open_problems(self) -> int:
+        return self.not_copied - self.dismissed
+
     login_ends_at: float | None = None
     """If the service said at the sign-in that the login would not last."""
     in_testing: bool = False
@@ -272,7 +286,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     total: int = 0
     """`done` plus the work known to be left. It grows while collections are listed."""
     failed: int = 0
-    """Items listed as problems."""
+    """Items listed as problems, and not dismissed."""
     downloaded_bytes: int = 0
     finish_at: float | None = None
     """When a download should end, at its present rate and within the daily budgets."""
@@ -292,6 +306,10 @@ class Problem(Struct, frozen=True, kw_only=True):
     retry_at: float
     sending: bool = False
     """It is a local change that the service does not have."""
+    dismissed: bool = False
+    """It is still counted and tried, but needs no attention for as long as `mark` stays."""
+    mark: str = ""
+    """It changes when the item or the cause does."""
 
 
 Keep = Literal["local", "remote", "both"]

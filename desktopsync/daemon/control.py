@@ -110,7 +110,7 @@ def methods(
         *(overview, reports.accounts, reports.queue, reports.history, reports.problems),
         *(engine.clear_history, set_auto_sync, set_enabled),
         *(settings, put_setting, proxies, engine.set_metered, engine.sync_anyway),
-        *(sync, pause, resume, engine.cancel, engine.retry),
+        *(sync, pause, resume, engine.cancel, engine.retry, engine.bring_back),
         *(reports.conflicts, engine.resolve, engine.dismiss, engine.preview, engine.verify),
         *(engine.pause_task, engine.resume_task, engine.cancel_task),
         *(subscribe, indexer.search, indexer.hit_preview, indexer.index, indexer.index_along),

@@ -28,6 +28,10 @@ class SourceRecord(Struct):
     full_at: float | None = None
     items: int = 0
     not_copied: int = 0
+    dismissed_problems: tuple[str, ...] = ()
+    """The marks of those among `not_copied` that are dismissed."""
+    dismissals: frozenset[str] = frozenset()
+    """Those marks, and any that only a whole sync can show to be out of date."""
     removed_bytes: int = 0
     total_synced: int = 0
     total_failed: int = 0
@@ -170,11 +174,14 @@ class AccountSetup:
         if self.config.is_archive:
             return NoServer(self.name)
         if service not in self.sources:
-            source = self._dependencies.connect(
-                self.name, self.config, self._secret, self.meters[service], service
-            )
-            self.sources.setdefault(service, source)
+            self.sources.setdefault(service, self.connect(service))
         return self.sources[service]
+
+    def connect(self, service: str) -> Source:
+        """A source of the caller's own."""
+        return self._dependencies.connect(
+            self.name, self.config, self._secret, self.meters[service], service
+        )
 
     def _not_connected(self) -> NotConnected:
         return NotConnected(
@@ -231,10 +238,11 @@ class LiveAccount:
         return int.from_bytes(hashlib.sha256(self.id.encode()).digest()[:4]) / 2**32
 
     def services_with(self, collection: str | None) -> Sequence[str]:
-        """All of them, unless some are known to have it."""
-        services, name = self.config.services, collection and collection.casefold()
-        having = [s for s in services if name in self.record.sources[s].collections]
-        return having or services
+        """Those that had it at their last sync. Empty if that does not tell which one is meant."""
+        services = self.config.services
+        if collection is None or len(services) == 1:
+            return services
+        return [s for s in services if collection.casefold() in self.record.sources[s].collections]
 
     def can_run(self, task: TaskStatus) -> bool:
         config = self.config

@@ -20,6 +20,7 @@ def follow_settings(account: LiveAccount, issues: Issues) -> None:
         for source in record.sources.values():
             source.error = None
             source.answers = {}
+            source.dismissed_problems = ()
             source.not_copied = source.conflicts_waiting = source.conflicts_settled = 0
     account.save()
 

@@ -23,7 +23,7 @@ from desktopsync.engine import archives
 from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.dependencies import Dependencies
 from desktopsync.engine.disks import DiskMonitor
-from desktopsync.engine.issues import Issues
+from desktopsync.engine.issues import Issues, is_problem_id
 from desktopsync.engine.log_figures import LogFigures, caught_up, needing_review
 from desktopsync.engine.orchestrator import Orchestrator
 from desktopsync.engine.reports import Reports
@@ -121,16 +121,29 @@ class Engine:
         collection: str | None = None,
         priority: Priority = Priority.MANUAL,
     ) -> list[TaskStatus]:
+        """With a `collection` that no sync has met, it first asks which service has it."""
+        sources = set() if collection is None else set(self._sources(name, collection))
         with self._lock, tracing.trigger("sync now"):
             statuses = [
                 self._orchestrator.request(
                     account, service, priority, full=full, collection=collection, asked=True
                 ).status
                 for account in self.state.to_sync(name, collection)
-                for service in account.services_with(collection)
+                for service in account.config.services
+                if collection is None or (account, service) in sources
             ]
             self.state.subscribers.notify()
             return statuses
+
+    def _sources(self, name: str | None, collection: str | None) -> list[tuple[LiveAccount, str]]:
+        """A domain's users are too many to ask, so each of their services looks for itself."""
+        with self._lock:
+            known = {a: a.services_with(collection) for a in self.state.to_sync(name, collection)}
+        if collection is not None and len(known) == 1 and not any(known.values()):
+            from desktopsync.engine.collection_lookup import services_having
+
+            known = {account: services_having(account.setup, collection) for account in known}
+        return [(a, s) for a, services in known.items() for s in services or a.config.services]
 
     def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
         errand = Errand("verify", accept_losses=accept_losses)
@@ -292,7 +305,16 @@ class Engine:
 
     def dismiss(self, id: str | None = None) -> None:
         with self._lock:
-            self.issues.dismiss(id)
+            if id is not None and is_problem_id(id):
+                self.issues.set_dismissed(id, True)
+            else:
+                self.issues.dismiss(id)
+            self.dependencies.journal.flush()
+
+    def bring_back(self, id: str) -> None:
+        with self._lock:
+            self.issues.set_dismissed(id, False)
+            self.dependencies.journal.flush()
 
     def dismiss_change(self, name: str, service: str, id: str) -> None:
         """Returns once the log says so."""
@@ -321,12 +343,9 @@ class Engine:
         as_if: dict[str, Sending | None] | None = None,
     ) -> list[Preview]:
         """Returns once each source has been listed and scanned."""
-        with self._lock:
-            accounts = self.state.to_sync(name, collection)
-            sources = [(a, s) for a in accounts for s in a.services_with(collection)]
         previews = []
         misses = []
-        for account, service in sources:
+        for account, service in self._sources(name, collection):
             try:
                 previews += self._preview(account, service, full, collection, as_if or {})
             except (NoSuchCollection, ServiceOff) as error:  # a sync goes on without it too

@@ -1,5 +1,7 @@
 """Each source's problems, conflicts and changes to review, and the person's answers to them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Set
 from functools import reduce
 
@@ -25,7 +27,7 @@ class Issues:
 
     def problems(self) -> list[Problem]:
         return [
-            problem
+            replace(problem, account=account.name)
             for account in self._state.accounts.values()
             for service, record in account.record.sources.items()
             if record.not_copied and service in account.config.services
@@ -38,30 +40,50 @@ class Issues:
             return
         account = task.account
         totals = self._state.totals
-        ids = {(p.collection, p.item): p.id for p in self._problems_of(account, task.service)}
+        ids: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for old in reversed(self._problems_of(account, task.service)):
+            ids[old.collection, old.item].append(old.id)
         problems = []
-        for collection, item, cause, retry_at, sending in listed:
+        for row in listed:
+            known = ids[row.collection, row.item]
             problem = Problem(
-                id=ids.get((collection, item), ""),
+                id=known.pop() if known else "",
                 account=account.name,
                 service=task.service,
-                collection=collection,
-                item=item,
-                cause=cause,
-                retry_at=retry_at or account.next_sync_at(self._state.clock.now()),
-                sending=bool(sending),
+                collection=row.collection,
+                item=row.item,
+                cause=row.cause,
+                retry_at=row.retry_at or account.next_sync_at(self._state.clock.now()),
+                sending=bool(row.sending),
+                mark=row.mark,
             )
             if not problem.id:
                 totals.last_problem += 1
                 problem = replace(problem, id=f"p{totals.last_problem}")
             problems.append(problem)
-        self._journal.put("problems", _key(account, task.service), problems or None)
+        self._save_problems(account, task.service, problems)
         new = max(0, count - task.record.not_copied)
         task.record.total_failed += new
         totals.items_failed += new
         task.record.not_copied = count
-        task.update(failed=count)
+        task.update(failed=count - len(task.record.dismissed_problems))
         self._state.put_task(task, progress=True)
+
+    def set_dismissed(self, id: str, dismissed: bool) -> None:
+        problem = find_problem(self.problems(), id)
+        if not problem.mark:
+            raise BadInput(
+                msg("{id} was listed by an earlier version.", id=problem.id),
+                remedy=msg("Sync once, and then dismiss it."),
+            )
+        account = self._state.account(problem.account)
+        record, marks = account.record.sources[problem.service], {problem.mark}
+        record.dismissals = record.dismissals | marks if dismissed else record.dismissals - marks
+        with self._journal.writing():
+            problems = self._problems_of(account, problem.service)
+            self._save_problems(account, problem.service, problems)
+            account.save()
+        self._state.subscribers.notify(account.name)
 
     def conflicts(self) -> list[Conflict]:
         every = [
@@ -132,6 +154,12 @@ class Issues:
     def _problems_of(self, account: LiveAccount, service: str) -> list[Problem]:
         return self._journal.get("problems", _key(account, service), list[Problem]) or []
 
+    def _save_problems(self, account: LiveAccount, service: str, problems: list[Problem]) -> None:
+        record = account.record.sources[service]
+        problems = [replace(each, dismissed=each.mark in record.dismissals) for each in problems]
+        record.dismissed_problems = tuple(each.mark for each in problems if each.dismissed)
+        self._journal.put("problems", _key(account, service), problems or None)
+
     def _conflicts_of(self, account: LiveAccount, service: str) -> list[Conflict]:
         record = account.record.sources[service]
         if not (record.conflicts_waiting or record.conflicts_settled):
@@ -154,6 +182,20 @@ class Issues:
                 self._journal.put("conflicts", _key(account, service), shown or None)
                 account.save()
             self._state.subscribers.notify(account.name)
+
+
+def is_problem_id(id: str) -> bool:
+    return bool(re.fullmatch(r"p\d+", id.strip().lower()))
+
+
+def find_problem(problems: Iterable[Problem], id: str) -> Problem:
+    for problem in problems:
+        if problem.id == id.strip().lower():
+            return problem
+    raise BadInput(
+        msg("There is no problem {id!r}.", id=id[:80]),
+        remedy=with_command(msg("To list them, run: desktopsync problems")),
+    )
 
 
 def find_conflict(conflicts: Iterable[Conflict], id: str) -> Conflict:

@@ -195,6 +195,7 @@ def _note_success(task: Task, now: float) -> None:
     if task.status.collection is None:
         record.first_synced_at = record.first_synced_at or record.full_at or now
         record.synced_at = now
+        record.dismissals = frozenset(record.dismissed_problems)
         verifications.note_sync(record)
         if task.sync_pass and len(task.account.config.services) > 1:
             record.collections = set(map(str.casefold, task.sync_pass.collection_names))

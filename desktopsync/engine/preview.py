@@ -28,6 +28,7 @@ class PreviewContext:
     ) -> None:
         self.clock, self.settings, self.choice, self.sending = clock, settings, choice, sending
         self.answers: dict[str, Keep] = {}
+        self.dismissals = frozenset[str]()
         self.review_above = 0
 
     def check_halt(self) -> None:

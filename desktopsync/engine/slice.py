@@ -141,6 +141,10 @@ class Slice:
         return self.setup.config.sending(self.task.service)
 
     @property
+    def dismissals(self) -> frozenset[str]:
+        return self.task.record.dismissals
+
+    @property
     def review_above(self) -> int:
         return self.setup.config.review_above
 

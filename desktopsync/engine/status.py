@@ -83,6 +83,7 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         next_sync_at=account.next_sync_at(now) if state.syncs_by_itself(account) else None,
         items=sum(record.items for record in records),
         not_copied=sum(record.not_copied for record in records),
+        dismissed=sum(len(record.dismissed_problems) for record in records),
         two_way=tuple(filter(config.sending, config.services)),
         conflicts_waiting=sum(record.conflicts_waiting for record in records),
         conflicts_settled=sum(record.conflicts_settled for record in records),
@@ -103,6 +104,8 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         log_size=sum(r.log_size for r in every),
         budgets=tuple(use for meter in meters for use in meter.budgets()),
         pace=min((meter.pace for meter in meters), default=1.0),
+        login_ends_at=None if config.is_archive else config.login_ends_at,
+        in_testing=config.in_testing,
     )
 
 
@@ -136,6 +139,7 @@ def _service(name: str, account: LiveAccount, now: float) -> ServiceStatus:
         record.synced_at,
         record.error,
         record.not_copied,
+        dismissed=len(record.dismissed_problems),
         checkpoint_at=max(filter(None, (record.synced_at, record.progress_at)), default=None),
         failures=record.failures if record.error else 0,
         only_copies=_only_copies(account, record),
@@ -157,4 +161,5 @@ def _summed(each: list[Verification | None]) -> Verification | None:
         unconfirmed=sum(v.unconfirmed for v in done),
         unlisted=sum(v.unlisted for v in done),
         unrecorded=sum(v.unrecorded for v in done),
+        dismissed=sum(v.dismissed for v in done),
     )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.status import Report, Verification
 from desktopsync.engine.account import SourceRecord
-from desktopsync.jobs.findings import DAMAGED, INTACT, UNCONFIRMED, UNLISTED, UNRECORDED
+from desktopsync.jobs.findings import DAMAGED, DISMISSED, INTACT, UNCONFIRMED, UNLISTED, UNRECORDED
 
 _SPREAD = 1 / 30
 """The accounts are spread over this share of the interval: a day in a month."""
@@ -22,12 +22,10 @@ def is_due(record: SourceRecord, interval_s: float | None, offset: float, now: f
 
 
 def note_report(record: SourceRecord, report: Report, *, repairing: bool, now: float) -> None:
-    intact, unconfirmed, unlisted, unrecorded = (
-        report.counts.get(c, 0) for c in (INTACT, UNCONFIRMED, UNLISTED, UNRECORDED)
+    intact, *others = (
+        report.counts.get(c, 0) for c in (INTACT, UNCONFIRMED, UNLISTED, UNRECORDED, DISMISSED)
     )
-    record.verified = Verification(
-        now, intact, report.faults, repairing, report.lost, unconfirmed, unlisted, unrecorded
-    )
+    record.verified = Verification(now, intact, report.faults, repairing, report.lost, *others)
     # Any sync lists, and fetches what is missing. Damaged files stay unless they were moved.
     record.repairable = repairing or not report.counts.get(DAMAGED)
 
@@ -37,10 +35,20 @@ def note_sync(record: SourceRecord) -> None:
     if not (last := record.verified):
         return
     lost, others = min(last.lost, record.lost), last.faults - last.lost
-    left = min(others, record.not_copied) if record.repairable or last.repairing else others
+    left, dismissed = others, min(last.dismissed, len(record.dismissed_problems))
+    if record.repairable or last.repairing:
+        lacking = min(others + last.dismissed, record.not_copied)
+        left = min(lacking, record.not_copied - len(record.dismissed_problems))
+        dismissed = lacking - left
     unlisted = min(last.unlisted, left)
-    repaired = (others - last.unlisted) - (left - unlisted)
+    repaired = (others - last.unlisted) - (left - unlisted) + last.dismissed - dismissed
     intact = max(last.intact, min(last.intact + repaired, record.items))
     record.verified = replace(
-        last, intact=intact, faults=lost + left, lost=lost, unlisted=unlisted, repairing=False
+        last,
+        intact=intact,
+        faults=lost + left,
+        lost=lost,
+        unlisted=unlisted,
+        dismissed=dismissed,
+        repairing=False,
     )

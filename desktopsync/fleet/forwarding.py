@@ -13,7 +13,7 @@ from desktopsync.core.status import Errand, Keep, Preview, TaskStatus
 from desktopsync.core.tasks import Priority
 from desktopsync.engine.account import AccountRecord, LiveAccount
 from desktopsync.engine.engine import ClearableError, Engine, still_working, unknown_id
-from desktopsync.engine.issues import find_conflict
+from desktopsync.engine.issues import find_conflict, is_problem_id
 from desktopsync.fleet.account_job import IDS_PER_ACCOUNT, AccountJob, EngineCall
 from desktopsync.fleet.lease import Lease
 from desktopsync.fleet.member import FleetMember
@@ -113,11 +113,17 @@ class ForwardingEngine(Engine):
         return self._ask(TaskStatus, owner, "resolve", id=id, keep=keep)[0]
 
     def dismiss(self, id: str | None = None) -> None:
+        if id is not None and is_problem_id(id):
+            self._ask(NoneType, self._owner(id.strip()), "dismiss", id=id)
+            return
         conflicts = self.reports.conflicts()
         if id is not None:
             conflicts = [find_conflict(conflicts, id)]
         for name in {conflict.account for conflict in conflicts}:
             self._ask(NoneType, self._named(name), "dismiss", id=id)
+
+    def bring_back(self, id: str) -> None:
+        self._ask(NoneType, self._owner(id.strip()), "bring_back", id=id)
 
     def dismiss_change(self, name: str, service: str, id: str) -> None:
         self._ask(NoneType, self._named(name), "dismiss_change", name=name, service=service, id=id)

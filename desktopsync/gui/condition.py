@@ -1,5 +1,6 @@
 """How an account is doing, in one icon and a few words."""
 
+import time
 from enum import StrEnum
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec import Struct
 from desktopsync.core.messages import count
 from desktopsync.core.status import AccountState, AccountStatus, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
-from desktopsync.text import services, words
+from desktopsync.text import services, sign_in, words
 from desktopsync.text.language import tr
 
 
@@ -84,6 +85,8 @@ def condition(
         look, label = Look.ATTENTION, tr("Items lost")
     elif account.conflicts_waiting:
         look, label = Look.ATTENTION, tr("Needs your answer")
+    elif sign_in.login_ends_soon(account, time.time()):
+        look, label = Look.ATTENTION, tr("Login ends soon")
     elif paused:
         look, label = Look.PAUSED, tr("Paused")
     elif stale:
@@ -96,10 +99,12 @@ def condition(
     elif task:
         look = Look.SYNCING
         label = words.activity(task).capitalize() if state is State.RUNNING else tr("Queued")
-    elif account.not_copied:
+    elif account.open_problems:
         look, label = Look.ATTENTION, tr("Incomplete")
     elif account.synced_at is None:
         look, label = Look.WAITING, tr("New")
+    elif account.dismissed:
+        look, label = Look.SYNCED, tr("Synced, but for {number:,}", number=account.dismissed)
     else:
         look, label = Look.SYNCED, tr("Synced")
     if paused and look.troubled:

@@ -103,6 +103,8 @@ class EngineView(Snapshot):
             return look, _headline(look, count(looks[look], "account"))
         if not self.overview.auto_sync:
             return Look.WAITING, tr("Automatic sync is off")
+        if dismissed := sum(account.dismissed for account in self.accounts.values()):
+            return look, tr("Synced, but for {number:,} dismissed", number=dismissed)
         return look, tr("Everything is synced")
 
     def live(self) -> list[str]:
@@ -123,7 +125,7 @@ class EngineView(Snapshot):
         return sorted(names, key=lambda name: list(Look).index(self.conditions[name].look))
 
     def problem_count(self) -> int:
-        lacking = sum(account.not_copied for account in self.accounts.values())
+        lacking = sum(account.open_problems for account in self.accounts.values())
         return len(self.failing()) + len(self.to_review()) + len(self.conflicts) + lacking
 
     def to_review(self) -> list[LoggedChange]:

@@ -51,6 +51,7 @@ class Client(AccountCalls, ArchiveCalls, ExportCalls, HistoryCalls, LibraryCalls
         return self._ask(list[TaskStatus], "history")
 
     def problems(self) -> list[Problem]:
+        """Dismissed ones too."""
         return self._ask(list[Problem], "problems")
 
     def conflicts(self) -> list[Conflict]:
@@ -62,8 +63,15 @@ class Client(AccountCalls, ArchiveCalls, ExportCalls, HistoryCalls, LibraryCalls
         return self._ask(TaskStatus, "resolve", id=id, keep=keep)
 
     def dismiss(self, id: str | None = None) -> None:
-        """Stop listing one settled conflict, or all of them. No file is touched."""
+        """Dismiss a problem or a settled conflict; with no id, every settled conflict.
+
+        No file is touched. A problem stays counted, and returns if its item or its cause changes.
+        """
         self._tell("dismiss", id=id)
+
+    def bring_back(self, id: str) -> None:
+        """A dismissed problem needs attention again."""
+        self._tell("bring_back", id=id)
 
     def preview(
         self,

@@ -117,6 +117,13 @@ def went_well(tasks: Iterable[TaskStatus]) -> bool:
 
 def verified(last: Verification, now: float) -> str:
     span = words.span(now - last.at)
+    if not last.faults and last.dismissed:
+        return tr(
+            "Verified {span} ago: {intact:,} intact, {others:,} not copied and dismissed.",
+            span=span,
+            intact=last.intact,
+            others=last.dismissed,
+        )
     if not last.faults and last.unrecorded:
         return tr(
             "Verified {span} ago: {intact:,} intact, {others:,} with no record to check against.",

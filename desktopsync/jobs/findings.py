@@ -14,6 +14,7 @@ CHANGED = "changed here"
 LOST = "beyond repair"
 ACCEPTED = "accepted as lost"
 NEW = "new since the last sync"
+DISMISSED = "not copied and dismissed"
 UNRECORDED = "with no record to check against"
 UNCONFIRMED = "imported and not yet confirmed"
 

@@ -13,6 +13,7 @@ from desktopsync.core.status import Finding
 from desktopsync.jobs.findings import (
     CHANGED,
     DAMAGED,
+    DISMISSED,
     HARMS,
     INTACT,
     MISSING,
@@ -30,6 +31,8 @@ class ItemCheck:
     """For one run of verify, a batch at a time. The items of a batch are of one collection."""
 
     def __init__(self) -> None:
+        self.dismissed: dict[tuple[int, str], str] = {}
+        """The causes of the dismissed problems, by collection and id."""
         self._mail = MailCheck()
         self._damaged: list[Item] = []
 
@@ -53,6 +56,9 @@ class ItemCheck:
         titles = {}
         if isinstance(copy, MailCopy):
             titles = self._mail.run(copy, source if listed else None, verdicts)
+        for item, (label, _) in verdicts.items():
+            if label == MISSING and (cause := self.dismissed.get((item.collection, item.id))):
+                verdicts[item] = DISMISSED, cause
         return [
             Finding(
                 label, copy.layout.shown_path(item), detail, titles.get(item) or _title(copy, item)

@@ -1,5 +1,6 @@
 """The values that the store takes and gives."""
 
+import hashlib
 import time
 from enum import Enum
 from functools import lru_cache
@@ -129,6 +130,17 @@ class ProblemRow(NamedTuple):
     cause: Wording
     retry_at: float = 0
     sending: int = 0
+    key: int = 0
+    """With `id`, the item's row, if it has one."""
+    id: str = ""
+    content: str = ""
+    """Changes when the item does, on either side."""
+
+    @property
+    def mark(self) -> str:
+        """What a dismissal holds for: this cause, with the item as it is, wherever it is moved."""
+        subject = (self.key, self.id, self.content) if self.id else (self.collection, self.item)
+        return hashlib.sha256(ascii((*subject, str.__str__(self.cause))).encode()).hexdigest()[:16]
 
 
 class Notice(Struct, frozen=True):

@@ -346,11 +346,12 @@ class Store:
     def problems(self, keys: list[int], tries: int) -> Iterator[ProblemRow]:
         chosen = "IN (SELECT value FROM json_each(?1))"
         rows = self._db.execute(
-            "SELECT name, '', error, 0, 0 FROM collections"
+            "SELECT name, '', error, 0, 0, 0, '', '' FROM collections"
             f" WHERE error IS NOT NULL AND key {chosen} UNION ALL"
             " SELECT coalesce((SELECT name FROM collections WHERE key = collection), ''),"
             " coalesce(iif(touched, directory || '/' || name, NULL), place, id), error, retry_at,"
-            " touched AND (version IS base_version OR version IS NULL)"
+            " touched AND (version IS base_version OR version IS NULL),"
+            " collection, id, coalesce(version, '') || hex(coalesce(edited, digest))"
             f" {_FAILING} AND attempts >= ?2 AND collection {chosen}",
             (msgspec.json.encode([NEW, *keys]).decode(), tries),
         )

@@ -1,7 +1,7 @@
 """What a slice gets from the orchestrator."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Protocol
 
 from desktopsync.core.accounts import Choice, Sending
@@ -34,6 +34,10 @@ class SyncContext(Protocol):
         """What the person has said to waiting conflicts, by their ids."""
 
     @property
+    def dismissals(self) -> Set[str]:
+        """The marks of the problems that the person has dismissed."""
+
+    @property
     def review_above(self) -> int:
         """More deletions and overwrites than this in an hour need review."""
 
@@ -61,7 +65,7 @@ class SyncContext(Protocol):
         """
 
     def report_problems(self, count: int, listed: list[ProblemRow]) -> None:
-        """All that the source has now. `listed` is the start of `Store.problems`."""
+        """All that the source has now. `listed` are the first, and all dismissed ones."""
 
     def report_conflicts(self, conflicts: list[Conflict]) -> None:
         """All that the source has now, waiting or resolved."""

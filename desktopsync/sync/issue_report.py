@@ -42,8 +42,15 @@ class IssueReport:
             copy.layout.problems(),
             copy.store.problems(copy.workspace.selected, copy.context.settings.retry.request_tries),
         )
-        listed = list(islice(problems, _MOST_LISTED))
-        copy.context.report_problems(len(listed) + sum(1 for _ in problems), listed)
+        dismissals, listed = copy.context.dismissals, []
+        count = others = 0
+        for problem in problems:
+            count += 1
+            is_dismissed = bool(dismissals) and problem.mark in dismissals
+            others += not is_dismissed
+            if is_dismissed or others <= _MOST_LISTED:
+                listed.append(problem)
+        copy.context.report_problems(count, listed)
 
     def _report_conflicts(self, copy: Copy) -> None:
         questions = islice(copy.layout.questions(), _MOST_LISTED)

@@ -1,5 +1,7 @@
 """Which collections a pass covers, and when it looks at them again."""
 
+from collections.abc import Iterable
+
 from desktopsync.core.choosing import meaning
 from desktopsync.core.errors import NoSuchCollection, Transient
 from desktopsync.core.messages import msg
@@ -87,18 +89,25 @@ class RemoteScan:
     def _choose(self, selected: list[int]) -> list[int]:
         if self.only is None:
             return selected
-        names = {key: self.collections[key].name for key in selected}
-        for fold in (str, str.casefold):
-            if keys := [key for key, name in names.items() if fold(name) == fold(self.only)]:
-                return keys
         chosen = {key: self.collections[key] for key in selected}
-        meant = meaning(self.only, list(chosen.values()), {})
-        if not meant.inside and (keys := [key for key, c in chosen.items() if c.id in meant.ids]):
+        if keys := called(self.only, chosen):
             return keys
-        shown = sorted(names.values())
-        if len(shown) > _MOST_NAMED:
-            shown[_MOST_NAMED:] = ["…"]
-        raise NoSuchCollection(
-            msg("There is no collection called {only!r}.", only=self.only),
-            remedy=msg("Choose from: {names}", names=", ".join(shown)),
-        )
+        raise no_such_collection(self.only, (each.name for each in chosen.values()))
+
+
+def called(name: str, collections: dict[int, Collection]) -> list[int]:
+    for fold in (str, str.casefold):
+        if keys := [key for key, each in collections.items() if fold(each.name) == fold(name)]:
+            return keys
+    meant = meaning(name, list(collections.values()), {})
+    return [key for key, each in collections.items() if each.id in meant.ids and not meant.inside]
+
+
+def no_such_collection(name: str, others: Iterable[str]) -> NoSuchCollection:
+    shown = sorted(others)
+    if len(shown) > _MOST_NAMED:
+        shown[_MOST_NAMED:] = ["…"]
+    return NoSuchCollection(
+        msg("There is no collection called {only!r}.", only=name),
+        remedy=msg("Choose from: {names}", names=", ".join(shown)),
+    )

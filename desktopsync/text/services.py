@@ -21,6 +21,9 @@ CAP = msg(
     "Past the cap, the oldest of Drive's old versions in Removed/ are deleted for good: never "
     "mail, and never a file that you edited."
 )
+DISMISSED = msg(
+    "Dismissed. It stays counted, is still tried, and comes back if the item or the cause changes."
+)
 NOTHING_ON = msg("No service is switched on.")
 _PARTS = {Content.EVENTS: "calendar", Content.PAGES: "book"}
 
@@ -171,19 +174,22 @@ def state(service: ServiceStatus, now: float, not_sent: int) -> str:
 
 def synced(status: AccountStatus | ServiceStatus, now: float, not_sent: int) -> str:
     when = words.synced(replace(status, not_copied=0), now)
-    rest = status.synced_at is not None and lacking(status.not_copied, not_sent)
+    rest = status.synced_at is not None and lacking(status.not_copied, not_sent, status.dismissed)
     return listed((when, rest)) if rest else when
 
 
-def lacking(problems: int, not_sent: int) -> str:
-    """As in "2 not copied, 1 not sent"."""
+def lacking(problems: int, not_sent: int, dismissed: int = 0) -> str:
+    """As in "2 not copied, 1 not sent (1 dismissed)"."""
     not_copied = problems - not_sent
-    return listed(
+    said = listed(
         (
             tr("{number:,} not copied", number=not_copied) if not_copied > 0 else "",
             tr("{number:,} not sent", number=not_sent) if not_sent > 0 else "",
         )
     )
+    if not dismissed:
+        return said
+    return tr("{lacking} ({number:,} dismissed)", lacking=said, number=dismissed)
 
 
 def unsent(problems: Iterable[Problem]) -> Counter[tuple[str, ...]]:

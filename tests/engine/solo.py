@@ -92,6 +92,8 @@ class Solo:
         self.removed_bytes = removed_bytes
         self.items = self.items if items is None else items
 
+    dismissals = frozenset()
+
     def report_problems(self, count, listed):
         self.problems = [problem[:3] for problem in listed]
 

@@ -243,4 +243,5 @@ def test_a_named_collection_is_asked_only_of_the_service_that_has_it(google, eng
     engine.finish_sign_in(sign_in)
     sync(engine)
     assert [task.service for task in engine.sync("main", collection="archive")] == ["gmail"]
-    assert len(engine.sync("main", collection="Made a moment ago")) == 2
+    with pytest.raises(SyncError, match="no collection called"):
+        engine.sync("main", collection="Nowhere")

@@ -112,12 +112,14 @@ def state_gauges(snapshot: EngineSnapshot, alerts: Mapping[str, Alert]) -> Gauge
     tasks = Tally(task.state for task in snapshot.tasks)
     depths = {state: tasks[state] for state in State if not state.finished}
     yield gauge("queue_depth", "Unfinished tasks.", "state", depths)
-    items, problems = dict.fromkeys(_SERVICES, 0), dict.fromkeys(_SERVICES, 0)
+    items, problems, dismissed = (dict.fromkeys(_SERVICES, 0) for _ in range(3))
     for source in (source for account in accounts for source in account.services):
         items[source.name] += source.items
-        problems[source.name] += source.not_copied
+        problems[source.name] += source.open_problems
+        dismissed[source.name] += source.dismissed
     yield gauge("items", "Items in the copies.", "service", items)
     yield gauge("problems", "Items that could not be copied or sent.", "service", problems)
+    yield gauge("problems_dismissed", "Further ones, which were dismissed.", "service", dismissed)
     waiting = sum(account.conflicts_waiting for account in accounts)
     yield gauge("conflicts_waiting", "Conflicts that wait for an answer.", "", {(): waiting})
     to_review = sum(len(account.to_review) for account in accounts)
@@ -142,7 +144,7 @@ def source_gauges(snapshot: EngineSnapshot, settings: Settings, now: float) -> G
     yield gauge("project_quota_used_ratio", f"{meaning} by a project.", "project service", shared)
     if len(snapshot.seen) <= settings.metrics.max_accounts:
         sources = {(s.account.name, x.name): x for s in snapshot.seen for x in s.account.services}
-        problems = {key: source.not_copied for key, source in sources.items()}
+        problems = {key: source.open_problems for key, source in sources.items()}
         failures = {key: source.failures for key, source in sources.items()}
         each = "account service"
         yield gauge("account_checkpoint_lag_seconds", "The age of the checkpoint.", each, lags)

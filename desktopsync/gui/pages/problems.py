@@ -23,7 +23,7 @@ from desktopsync.gui.widgets.basic import (
     column,
     empty_state,
 )
-from desktopsync.gui.widgets.table import Column, Command, Table, button_column
+from desktopsync.gui.widgets.table import Column, Command, GroupCommand, Table, button_column
 from desktopsync.ipc.client import Client
 from desktopsync.ipc.conflicts import kept
 from desktopsync.text import services, words
@@ -43,14 +43,18 @@ class ProblemsPage(QWidget):
         self._asked_at: object = None
         self._asking = False
         self._wanted: str | None = None
-        commands: list[Command[Trouble]] = [
-            Command(
-                tr("Review…"), "problems", self._review, lambda each: not isinstance(each, Problem)
-            ),
-            Command(tr("Dismiss"), "cancel", self._dismiss, _is_settled),
-            Command(tr("Retry"), "sync", self._retry, lambda each: isinstance(each, Problem)),
+        review = Command[Trouble](
+            tr("Review…"), "problems", self._review, lambda each: not isinstance(each, Problem)
+        )
+        retry = Command[Trouble](
+            tr("Retry"), "sync", self._retry, lambda each: isinstance(each, Problem)
+        )
+        commands: list[Command[Trouble] | GroupCommand[Trouble]] = [
+            review,
+            GroupCommand(tr("Dismiss"), "cancel", self._dismiss, _can_be_dismissed),
+            GroupCommand(tr("Bring back"), "history", self._bring_back, _is_dismissed),
+            retry,
         ]
-        review, _, retry = commands
         columns: list[Column[Trouble]] = [
             Column(tr("Account"), lambda each: each.account, 13, look=_look),
             Column(tr("Folder"), lambda each: _place(each)[0], 12),
@@ -85,14 +89,14 @@ class ProblemsPage(QWidget):
     def refresh(self, now: float) -> None:
         # Problems are not part of an update, so ask whenever something that bears on them moves.
         view = self._bridge.view
-        stage = view.history[:1], [account.not_copied for account in view.accounts.values()]
+        stage = view.history[:1], [(a.not_copied, a.dismissed) for a in view.accounts.values()]
         if view.connected and not self._asking and stage != self._asked_at:
             self._asking, self._asked_at = True, stage
             self._bridge.ask(Client.problems, self._take, lambda _: self._give_up())
         self._show()
 
     def _take(self, problems: list[Problem]) -> None:
-        self._asking, self._problems = False, problems
+        self._asking, self._problems = False, sorted(problems, key=_is_dismissed)
         self._show()
 
     def _give_up(self) -> None:
@@ -158,8 +162,13 @@ class ProblemsPage(QWidget):
         elif isinstance(each, LoggedChange):
             self.change_wanted.emit(each.id)
 
-    def _dismiss(self, each: Trouble) -> None:
-        self._bridge.ask(lambda client: client.dismiss(each.id))
+    def _dismiss(self, troubles: list[Trouble]) -> None:
+        for each in troubles:
+            self._bridge.ask(partial(Client.dismiss, id=each.id))
+
+    def _bring_back(self, troubles: list[Trouble]) -> None:
+        for each in troubles:
+            self._bridge.ask(partial(Client.bring_back, id=each.id))
 
     def _retry(self, each: Trouble) -> None:
         self._bridge.ask(lambda client: client.retry(each.id))
@@ -169,7 +178,17 @@ def _is_settled(each: Trouble) -> bool:
     return isinstance(each, Conflict) and not each.choices
 
 
+def _is_dismissed(each: Trouble) -> bool:
+    return isinstance(each, Problem) and each.dismissed
+
+
+def _can_be_dismissed(each: Trouble) -> bool:
+    return not each.dismissed if isinstance(each, Problem) else _is_settled(each)
+
+
 def _look(each: Trouble) -> Look:
+    if _is_dismissed(each):
+        return Look.PAUSED
     return Look.SYNCED if _is_settled(each) else Look.ATTENTION
 
 
@@ -192,6 +211,8 @@ def _cause(each: Trouble) -> str:
 
 
 def _next(each: Trouble) -> str:
+    if _is_dismissed(each):
+        return tr("Dismissed")
     if isinstance(each, Problem):
         return tr("Try {when}", when=words.moment(each.retry_at, time.time()))
     return tr("Settled") if _is_settled(each) else tr("Your answer")
@@ -200,6 +221,7 @@ def _next(each: Trouble) -> str:
 def _explain(each: Trouble) -> str:
     """A path is often too long for its column."""
     if isinstance(each, Problem):
-        return f"{each.item}: {_cause(each)}" if "/" in each.item else _cause(each)
+        said = f"{each.item}: {_cause(each)}" if "/" in each.item else _cause(each)
+        return f"{said}\n{shown(services.DISMISSED)}" if each.dismissed else said
     where = kept(each) if isinstance(each, Conflict) and not each.choices else []
     return "\n".join([shown(each.message), *where])

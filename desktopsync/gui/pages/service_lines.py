@@ -88,12 +88,13 @@ class _Tile(QFrame):
         elif alarm:
             look, state = Look.ATTENTION, tr("Needs review")
         elif service.not_copied:
-            look = Look.ATTENTION
-            state = services.lacking(service.not_copied, not_sent)
+            look = Look.ATTENTION if service.open_problems else Look.SYNCED
+            state = services.lacking(service.not_copied, not_sent, service.dismissed)
         else:
             look = Look.WAITING if service.synced_at is None else Look.SYNCED
         self._look.set_icon(f"state-{look}")
-        self._state.setText(shown(count(service.items, "item")) if look is Look.SYNCED else state)
+        is_whole = look is Look.SYNCED and not service.not_copied
+        self._state.setText(shown(count(service.items, "item")) if is_whole else state)
         self.setToolTip(state)
         self.setAccessibleDescription(state)
 

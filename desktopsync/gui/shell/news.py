@@ -11,7 +11,7 @@ from desktopsync.core.status import Conflict, Errand, Fault, TaskStatus
 from desktopsync.gui.condition import Look
 from desktopsync.gui.view import EngineView
 from desktopsync.ipc import errands, two_way
-from desktopsync.text import services, words
+from desktopsync.text import services, sign_in, words
 from desktopsync.text.language import shown, tr
 
 _ANSWER_TAKES_S = 60
@@ -170,10 +170,13 @@ def _troubles(view: EngineView) -> Iterator[tuple[str, str, str, str]]:
         away = view.conditions[name].not_connected
         if (fault := account.error) and not (away or services.is_off(fault)):
             yield "archive" if account.archive else fault.kind, name, "", _said(fault)
+        if ending := sign_in.login_ends_soon(account, time.time()):
+            yield "login", name, "", _said(ending)
         if account.lost:
             yield "lost", name, "", services.lost(account.lost)
-        if account.not_copied and (not account.two_way or (name,) in view.unsent):
-            yield "items", name, "", services.lacking(account.not_copied, view.unsent[name,])
+        if account.open_problems and (not account.two_way or (name,) in view.unsent):
+            lacking = services.lacking(account.not_copied, view.unsent[name,], account.dismissed)
+            yield "items", name, "", lacking
         if view.conditions[name].stale:
             span = words.span(time.time() - (account.synced_at or 0))
             yield "stale", name, "", tr("The last complete sync was {span} ago.", span=span)
@@ -186,6 +189,8 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
         return tr("Some items were not synced"), Look.ATTENTION
     if cause == "lost":
         return tr("Some items are lost"), Look.ATTENTION
+    if cause == "login":
+        return tr("A login is about to end"), Look.ATTENTION
     if cause == "archive":
         return tr("An archive needs a look"), Look.ATTENTION
     if cause == "budget":

@@ -22,9 +22,7 @@ class FolderMap:
         self._homes: dict[str, Home] | None = None
 
     def selects(self, collection: Collection) -> bool:
-        start = f"{collection.name}/".casefold().lstrip("/")
-        holds_one = any(name.casefold().startswith(start) for name in self._workspace.choice.only)
-        return holds_one or self._workspace.choice.selects(collection.name)
+        return self._workspace.choice.reaches(collection.name)
 
     def find_roots(self, collections: dict[int, Collection]) -> dict[int, str]:
         return lasting_roots(self._store, self._workspace.top, collections, self.retitle)
