@@ -1,5 +1,6 @@
 """Calls to a Google API: signed, paid for, and sent once."""
 
+import copy
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -61,6 +62,15 @@ class GoogleApi:
         self._http = Http(lambda: meter.limits, meter.received)
         self.login = Login(name, account, secret, self._http, meter.clock)
         self._errors = Errors(title, resource[0], meter, self.login.remedy)
+
+    def patient(self, times: int) -> "GoogleApi":
+        """With the same login, and so many times the timeout. It is closed by itself."""
+        other, meter = copy.copy(self), self._meter
+        other._http = Http(
+            lambda: msgspec.structs.replace(meter.limits, timeout_s=times * meter.limits.timeout_s),
+            meter.received,
+        )
+        return other
 
     def call(self, method: str, kind: type[T], **params: Any) -> T:
         body: list[bytes] = []
