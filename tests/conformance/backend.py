@@ -15,6 +15,9 @@ from tests.support import FastClock
 FIRST, SECOND, TRASH = "first", "second", "trash"
 """Places on the server: where `store` puts items, another folder or calendar, and the trash."""
 
+_SERVERS = dict.fromkeys(("imap", "pop3"), ("dovecot", "cyrus", "courier"))
+"""The fixtures of the servers, for the services that are tried on several."""
+
 
 class Backend(ABC):
     """One user on a running server. Items are known by any key that the backend likes."""
@@ -77,6 +80,17 @@ class TwoWayBackend(Backend):
     def flags(self, key):
         """For mail: a message's flags, as the letters of a Maildir in order."""
         raise NotImplementedError
+
+
+def for_services(wanted=lambda spec: True):
+    """Marks a test to run for each of those services, on each of its servers."""
+    cases = [
+        pytest.param(name, server, id="-".join(filter(None, [name, server])))
+        for name, spec in registry.services().items()
+        if wanted(spec)
+        for server in _SERVERS.get(name, [None])
+    ]
+    return pytest.mark.parametrize(("service", "server_name"), cases)
 
 
 def backend_of(service):

@@ -6,7 +6,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.conformance.backend import backend_of
-from tests.rig import dovecot  # noqa: F401
+from tests.rig import courier, cyrus, dovecot  # noqa: F401
 
 CONFIG = """
 sync: {batch_size: 3, settle_s: 0.01}
@@ -17,7 +17,7 @@ services:
 
 
 @pytest.fixture
-def backend(request, service):
+def backend(request, service, server_name):
     with contextlib.ExitStack() as stack:
         yield backend_of(service)(request, stack)
 

@@ -4,6 +4,7 @@ import itertools
 
 from tests.conformance.backend import Backend
 from tests.engine.fake import held
+from tests.imap import helpers
 from tests.rig import mailrig
 from tests.rig.mailrig import HOST, PASSWORD, Proxy
 
@@ -35,14 +36,15 @@ class MailBackend(Backend):
         assert sorted(found) == sorted(self._read.items())
 
 
-class DovecotBackend(MailBackend):
+class MailServerBackend(MailBackend):
     protocol: str
 
     def __init__(self, request, stack):
         super().__init__(request, stack)
-        self.server = request.getfixturevalue("dovecot")
-        self.user = self.server.mailbox(1)
-        self.flag(b"", "\\Deleted")
+        self.server = request.getfixturevalue(request.getfixturevalue("server_name"))
+        self._on_dovecot = isinstance(self.server, mailrig.Server)
+        self.prefix = "" if self._on_dovecot else self.server.prefix
+        self.user = self.server.mailbox(0) if self._on_dovecot else self.server.new_user()
         self._proxy = stack.enter_context(Proxy(getattr(self.server, f"{self.protocol}s")))
 
     def add_account(self, client, name, **options):
@@ -52,19 +54,28 @@ class DovecotBackend(MailBackend):
 
     def deliver(self, body):
         with self.server.connect(self.user) as client:
-            client.append("INBOX", None, None, body)
+            assert client.append("INBOX", None, None, body)[0] == "OK"
 
     def flag(self, body, flag):
         with self.server.connect(self.user) as client:
             client.select()
-            search = ("HEADER", "Message-ID", body.split()[1]) if body else ("ALL",)
-            client.store(client.search(None, *search)[1][0], "+FLAGS", flag)
+            _, (found,) = client.search(None, "HEADER", "Message-ID", b'"%b"' % body.split()[1])
+            client.store(found, "+FLAGS", f"({flag})")
             client.expunge()
 
     def expire(self):
-        with self.server.connect(self.user) as client:
-            client.select()
-        mailrig.reset_uidvalidity(self.server.root, user=self.user)
+        mail = helpers.held(self.server, self.user)
+        if self._on_dovecot:
+            mailrig.reset_uidvalidity(self.server.root, user=self.user)
+        else:
+            with self.server.connect(self.user) as client:
+                client.select()
+                dates = [row.split(b'"')[1] for row in client.fetch("1:*", "INTERNALDATE")[1]]
+            self.server.wipe(self.user)
+            with self.server.connect(self.user) as client:
+                for (body, flags), date in reversed([*zip(mail.values(), dates, strict=True)]):
+                    client.append("INBOX", " ".join(flags), f'"{date.decode()}"', body)
+        assert mail.keys().isdisjoint(helpers.held(self.server, self.user))
 
     def cut(self, after):
         self._proxy.cut_after(2500 + 700 * after)

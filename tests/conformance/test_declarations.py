@@ -4,12 +4,10 @@ import pytest
 
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
-from tests.conformance.backend import backend_of
-
-ONE_WAY = [spec.name for spec in registry.services().values() if not spec.two_way]
+from tests.conformance.backend import backend_of, for_services
 
 
-@pytest.mark.parametrize("service", ONE_WAY)
+@for_services(lambda spec: not spec.two_way)
 def test_a_service_that_cannot_write_refuses_two_way_sync(client, backend):
     with pytest.raises(BadInput, match="both ways"):
         backend.add_account(client, "mine", two_way=True)

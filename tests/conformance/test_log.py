@@ -6,6 +6,7 @@ from desktopsync.core import registry
 from desktopsync.core.change_log import CHANGE_KINDS
 from desktopsync.core.tasks import State
 from desktopsync.mirror.change_log import ChangeLog
+from tests.conformance.backend import for_services
 from tests.support import finished
 
 
@@ -21,7 +22,7 @@ def logged(root, service):
 
 
 @pytest.mark.parametrize("state", ["sound", "lost"])
-@pytest.mark.parametrize("service", registry.services())
+@for_services()
 def test_a_large_loss_is_logged_once_and_needs_review(client, backend, service, state, tmp_path):
     keys = [backend.add() for _ in range(10)]
     backend.add_account(client, "own", folder=(root := tmp_path / "copy"))

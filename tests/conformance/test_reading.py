@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from desktopsync.core import registry
 from desktopsync.core.tasks import State
+from tests.conformance.backend import for_services
 from tests.support import finished
 
-pytestmark = pytest.mark.parametrize("service", registry.services())
+pytestmark = for_services()
 
 OURS = {".desktopsync", ".git", ".yuque"}
 

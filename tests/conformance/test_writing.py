@@ -9,13 +9,11 @@ from desktopsync.core.change import Pushed, Stale
 from desktopsync.core.errors import Transient
 from desktopsync.core.registry import Content
 from desktopsync.core.tasks import State
-from tests.conformance.backend import FIRST, SECOND, TRASH
+from tests.conformance.backend import FIRST, SECOND, TRASH, for_services
 from tests.conformance.mail_backend import message
 from tests.support import finished
 
-pytestmark = pytest.mark.parametrize(
-    "service", [spec.name for spec in registry.services().values() if spec.two_way]
-)
+pytestmark = for_services(lambda spec: spec.two_way)
 
 TEXTS = ["Alpha", "Bravo", "Charlie", "Delta", "Echo"]
 """Enough that one edit or deletion is no mass change."""

@@ -13,8 +13,8 @@ from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.imap.helpers import Tap, configure
 from tests.imap.scripted import Scripted, make_certificate
-from tests.rig import dovecot, running_dovecot  # noqa: F401
-from tests.rig.mailrig import HOST, PASSWORD, Server
+from tests.rig import courier, cyrus, dovecot, mailutils, running_dovecot  # noqa: F401
+from tests.rig.mailrig import HOST, PASSWORD
 from tests.support import make_meter
 
 
@@ -100,7 +100,7 @@ def connect():
     sources = []
 
     def make(server, user="user", *, secret=lambda: PASSWORD, limits=None, clock=None, **account):
-        port = server.imaps if isinstance(server, Server) else server.port
+        port = server.imaps if hasattr(server, "imaps") else server.port
         account = {"host": HOST, "port": port, "ca_file": str(server.ca_file)} | account
         settings = Settings(services=Services(imap=Imap(**limits or {})))
         meter = make_meter("imap", settings, clock)

@@ -48,7 +48,7 @@ def held(server, user, folder="INBOX"):
         _, rows = client.uid("FETCH", "1:*", "(UID FLAGS BODY.PEEK[])")
     found = {}
     for head, data in (row for row in rows if isinstance(row, tuple)):
-        uid, flags = re.search(r"UID (\d+) FLAGS \((.*?)\)", head.decode()).groups()
+        uid, flags = (re.search(p, head.decode())[1] for p in (r"UID (\d+)", r"FLAGS \((.*?)\)"))
         found[f"{validity}-{uid}"] = data, set(flags.split()) - {"\\Recent"}
     return found
 

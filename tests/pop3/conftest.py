@@ -5,7 +5,7 @@ from desktopsync.connectors.pop3.source import Pop3Source
 from desktopsync.core.settings import Services, Settings
 from tests.imap.conftest import any_name_is_loopback, certificate, script, start  # noqa: F401
 from tests.pop3.scripted import ScriptedPop3
-from tests.rig import dovecot  # noqa: F401
+from tests.rig import courier, cyrus, dovecot, mailutils  # noqa: F401
 from tests.rig.mailrig import HOST, PASSWORD
 from tests.support import make_meter
 

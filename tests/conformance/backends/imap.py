@@ -1,12 +1,12 @@
 from tests.conformance.backend import FIRST, SECOND, TRASH, TwoWayBackend
-from tests.conformance.mail_backend import DovecotBackend, message, text_of
+from tests.conformance.mail_backend import MailServerBackend, message, text_of
 from tests.imap.helpers import held
 
 FOLDERS = {FIRST: "INBOX", SECOND: "Work", TRASH: "Trash"}
 LETTERS = {"\\Flagged": "F", "\\Seen": "S"}
 
 
-class Backend(DovecotBackend, TwoWayBackend):
+class Backend(MailServerBackend, TwoWayBackend):
     protocol = "imap"
     second_directory = "Mail/Work"
 
@@ -20,8 +20,8 @@ class Backend(DovecotBackend, TwoWayBackend):
 
     def store(self, text):
         with self.server.connect(self.user) as client:
-            client.create("Work")
-            client.create("Trash")
+            client.create(self.prefix + "Work")
+            client.create(self.prefix + "Trash")
             client.append("INBOX", None, None, message(text))
         return message(text)
 
@@ -29,7 +29,8 @@ class Backend(DovecotBackend, TwoWayBackend):
         self.flag(body, "\\Seen")
 
     def texts(self, place):
-        return [text_of(body) for body, _ in held(self.server, self.user, FOLDERS[place]).values()]
+        folder = self.prefix * (place != FIRST) + FOLDERS[place]
+        return [text_of(body) for body, _ in held(self.server, self.user, folder).values()]
 
     def flags(self, body):
         flags = dict(held(self.server, self.user).values())[body]

@@ -1,7 +1,7 @@
-from tests.conformance.mail_backend import DovecotBackend
+from tests.conformance.mail_backend import MailServerBackend
 
 
-class Backend(DovecotBackend):
+class Backend(MailServerBackend):
     """It has no flags, and what leaves the server stays in place."""
 
     protocol = "pop3"
