@@ -95,6 +95,12 @@ def redacted(text: str, secret: str, instead: str) -> str:
     return _message(english, text.template, values)
 
 
+def with_values(text: Message, values: dict[str, str]) -> Message:
+    """The same template, with these in place of its formatted values."""
+    parts = (literal + values.get(name or "", "") for literal, name, _, _ in pieces(text.template))
+    return _message("".join(parts), text.template, values)
+
+
 @lru_cache(maxsize=4096)
 def pieces(template: str) -> tuple[tuple[str, str | None, str | None, str | None], ...]:
     return tuple(_FORMATTER.parse(template))

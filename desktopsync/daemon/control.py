@@ -139,6 +139,7 @@ def methods(
         from desktopsync.daemon.checkup import Checkup
         from desktopsync.daemon.exporting import Exporting
         from desktopsync.daemon.importing import Importing
+        from desktopsync.daemon.probe import Probing
         from desktopsync.daemon.restoring import Restoring
         from desktopsync.importers.programs import old_mail
 
@@ -146,6 +147,7 @@ def methods(
         found = accounts.methods(engine, config, attempts, indexer)
         found += [restoring.restore, restoring.undo, restoring.put_back, restoring.put_back_all]
         found += [Checkup(engine, config).check_up, Exporting(indexer).export, old_mail]
+        found.append(Probing(engine, config).probe)
         importing = Importing(engine, config)
         found += [importing.import_all, importing.import_from]
         return {method.__name__: method for method in found}

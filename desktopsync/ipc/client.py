@@ -6,6 +6,7 @@ from pathlib import Path
 from desktopsync.core import errors
 from desktopsync.core.accounts import Sending
 from desktopsync.core.old_mail import OldMail
+from desktopsync.core.probing import ProbeReport
 from desktopsync.core.settings import HookForm, Settings
 from desktopsync.core.status import (
     AccountStatus,
@@ -186,6 +187,14 @@ class Client(AccountCalls, ArchiveCalls, ExportCalls, HistoryCalls, LibraryCalls
     def check_up(self) -> list[Check]:
         """Try the settings, the keyring, and each enabled account's folder and logins."""
         return self._ask(list[Check], "check_up")
+
+    def probe(self, name: str, *, write: bool = False) -> ProbeReport:
+        """Try what is assumed of an account's provider. The report holds no private text.
+
+        With `write` it makes, changes and trashes one item of its own in each service, without
+        asking. Look at the report's `left` afterwards.
+        """
+        return self._ask(ProbeReport, "probe", name=name, write=write)
 
     def write_support_file(self, path: StrPath) -> None:
         """Run `check_up`, and save JSON that holds no secret, content, name or address."""

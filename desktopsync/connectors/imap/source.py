@@ -3,22 +3,27 @@
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from desktopsync.auth.secret import Secret
 from desktopsync.connectors.imap import flags, moves, uploads
 from desktopsync.connectors.imap.bodies import BodyDownload
-from desktopsync.connectors.imap.changes import next_page
-from desktopsync.connectors.imap.folders import confirm, list_folders
+from desktopsync.connectors.imap.changes import arrivals, next_page
+from desktopsync.connectors.imap.folders import INBOX, confirm, list_folders
 from desktopsync.connectors.imap.heads import LONGEST, read_heads
+from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.new_folder import make_folders
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.imap.syntax import MOST_UIDS
 from desktopsync.connectors.imap.watch import InboxWatch
+from desktopsync.connectors.imap.windows import Windows
 from desktopsync.connectors.mail.secret import password_or_token
 from desktopsync.core.change import Change, Create, Discard, Receipt, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Head, Outcome, Page, Retag
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
@@ -32,21 +37,32 @@ class ImapSource(Source, Writable):
         self._pool = Pool(account, secret, meter, on_dead=self._end_watch)
         self._watch: InboxWatch | None = None
         self._counts: dict[str, int] = {}
+        self._windows = Windows(account.selects, meter.clock)
+        self._listed_at = 0.0
+        self._only_news = False
         self._trash: Collection | None = None
 
     @property
     def concurrency(self) -> int:
         return self._meter.concurrency
 
+    @property
+    def unasked_since(self) -> float | None:
+        return self._listed_at if self._only_news else None
+
     def collections(self) -> list[Collection]:
         self._meter.spend("list")
-        watched = bool(self._watch and self._watch.active)
-        arrival = bool(self._watch and self._watch.take_arrival())
-        collections, self._counts = self._pool.call(
-            partial(list_folders, account=self._account, watched=watched, arrival=arrival)
-        )
+        now = self._meter.clock.now()
+        collections = self._pool.call(self._list)
+        self._listed_at, self._only_news = now, False
         self._trash = next((folder for folder in collections if folder.bin == "trash"), None)
+        if self._watch and self._watch.heard_of_changes:  # which a rough token may not show
+            return [replace(c, token=None) if c.id == INBOX.id else c for c in collections]
         return collections
+
+    def news(self) -> list[str] | None:
+        self._only_news = bool(self._listed_at and self._watch and self._watch.active)
+        return [INBOX.id] if self._only_news else None
 
     def confirm(self, collection: Collection) -> Collection | None:
         self._meter.spend("changes")
@@ -55,7 +71,18 @@ class ImapSource(Source, Writable):
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         self._meter.spend("changes")
         count, size = self._counts.get(collection.id), self._meter.limits.page_size
-        return self._pool.call(lambda link: next_page(link, collection, cursor, count, size))
+        announced = None
+        if self._watch and collection.id == INBOX.id:
+            news = self._watch.take_news()
+            if self._only_news:
+                count = news.count
+                announced = news.count if news.only_arrivals else None
+
+        def read(link: Link) -> Page:
+            page = None if announced is None else arrivals(link, collection, cursor, announced)
+            return page or next_page(link, collection, cursor, count, size)
+
+        return self._pool.call(read)
 
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
@@ -114,14 +141,26 @@ class ImapSource(Source, Writable):
         yield from self._pool.stream(partial(make_folders, paths=paths))
 
     def watch(self) -> InboxWatch:
-        self._watch = InboxWatch(Pool(self._account, self._secret, self._meter), self._meter)
+        own = Pool(self._account, self._secret, self._meter)
+        self._watch = InboxWatch(own, self._pool, self._meter)
         return self._watch
 
     def rest(self) -> None:
         self._pool.drop_idle(keep=1)
 
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.imap.probe import ImapProbe
+
+        second = Pool(self._account, self._secret, self._meter)
+        return ImapProbe(trial, self._pool, second, self._account.host, self._meter.clock)
+
     def close(self) -> None:
         self._pool.close()
+
+    def _list(self, link: Link) -> list[Collection]:
+        folders, statuses = list_folders(link, self._account)
+        self._counts = {id: s[b"MESSAGES"] for id, s in statuses.items() if b"MESSAGES" in s}
+        return self._windows.marked(link, folders, statuses)
 
     def _push(self, folder: Collection, changes: list[Change]) -> Iterator[Receipt]:
         if retags := [change for change in changes if isinstance(change, Retag)]:

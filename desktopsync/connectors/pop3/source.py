@@ -22,6 +22,7 @@ from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.errors import CursorExpired, Throttled, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Fetched, Head, Outcome, Page, Part
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source
 from desktopsync.net.quota import Meter
 
@@ -65,7 +66,7 @@ class Pop3Source(Source):
     fetch_size = 2500  # the pipeline runs dry between two calls
 
     def __init__(self, account: Pop3Account, secret: Callable[[], str], meter: Meter) -> None:
-        self._meter = meter
+        self._meter, self._host = meter, account.host
         self._sessions = _Sessions(account, secret, meter)
         self._bodies = Bodies(meter.clock)
         self._shortfall = _GMAIL_SHORTFALL if account.host.lower().endswith(_GMAIL) else ""
@@ -107,6 +108,11 @@ class Pop3Source(Source):
     ) -> list[Head]:
         self._meter.check()
         return self._sessions.call(lambda session: read_heads(session, entries, headers=headers))
+
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.pop3.probe import Pop3Probe
+
+        return Pop3Probe(trial, self._sessions, self._host)
 
     def close(self) -> None:
         self._sessions.close()

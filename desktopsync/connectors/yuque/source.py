@@ -13,6 +13,7 @@ from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Gap, Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
@@ -84,6 +85,11 @@ class YuqueSource(Source, Writable):
                 yield path, error
             else:
                 yield path, None
+
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.yuque.probe import YuqueProbe
+
+        return YuqueProbe(trial, self._api, self._books, self.bodies)
 
     def close(self) -> None:
         self._api.close()

@@ -19,6 +19,7 @@ from desktopsync.core.change import Change, Create, Discard, Receipt, Update
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Failed, Fetched, Outcome, Page
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
@@ -70,6 +71,11 @@ class ContactsSource(Source, Writable):
         except (Denied, ItemRejected) as error:  # such as a login that may only read
             rejection = ItemRejected(error.message, remedy=error.remedy)
             yield from (Failed(id, rejection) for id in unanswered)
+
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.google.contacts.probe import ContactsProbe
+
+        return ContactsProbe(trial, self._book, self._api_url)
 
     def close(self) -> None:
         self._api.close()

@@ -16,6 +16,7 @@ from desktopsync.core.change import Change, Create, Discard, Receipt
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Claim, Collection, Cursor, Entry, Outcome, Page, Retag
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source, Watch, Writable
 from desktopsync.net.quota import Meter, earliest_finish
 
@@ -112,6 +113,11 @@ class GmailSource(Source, Writable):
         """Connecting is quick beside the wait for the next poll, so none is kept."""
         self._among_large = False
         self.close()
+
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.google.gmail.probe import GmailProbe
+
+        return GmailProbe(trial, self._api)
 
     def close(self) -> None:
         self._api.close()
