@@ -5,6 +5,7 @@ import itertools
 from tests.conformance.backend import Backend
 from tests.engine.fake import held
 from tests.imap import helpers
+from tests.restore.parts import nobody
 from tests.rig import mailrig
 from tests.rig.mailrig import HOST, PASSWORD, Proxy
 
@@ -44,7 +45,7 @@ class MailServerBackend(MailBackend):
         self.server = request.getfixturevalue(request.getfixturevalue("server_name"))
         self._on_dovecot = isinstance(self.server, mailrig.Server)
         self.prefix = "" if self._on_dovecot else self.server.prefix
-        self.user = self.server.mailbox(0) if self._on_dovecot else self.server.new_user()
+        self.user = nobody() if self._on_dovecot else self.server.new_user()
         self._proxy = stack.enter_context(Proxy(getattr(self.server, f"{self.protocol}s")))
 
     def add_account(self, client, name, **options):
