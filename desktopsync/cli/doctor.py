@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from desktopsync.cli.follow import FAILED
-from desktopsync.cli.terminal import about, padded, say
+from desktopsync.cli.terminal import about, json_option, padded, say
 from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.messages import msg, term
 from desktopsync.core.status import Check, Fault
@@ -22,16 +22,38 @@ _VERDICT_WIDTH = 7
 
 
 @click.command()
+@click.argument("name", required=False)
+@click.option("--probe", is_flag=True, help="Check what is assumed of this account's provider.")
+@click.option(
+    "--write",
+    is_flag=True,
+    help="With --probe: also make, change and trash one item in each service.",
+)
+@click.option("--yes", is_flag=True, help="With --write: do not ask first.")
+@json_option
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the support file here instead of beside the logs.",
 )
-def doctor(output: Path | None) -> int:
+def doctor(
+    name: str | None, probe: bool, write: bool, yes: bool, as_json: bool, output: Path | None
+) -> int:
     """Check the settings, keyring, tray, folders and logins.
 
     It also writes a support file that holds no secret, content, name or address.
     """
+    if probe and name and not output:
+        from desktopsync.cli.probe import run_probe
+
+        return run_probe(name, write=write, yes=yes, as_json=as_json)
+    if probe or name or write or yes or as_json:
+        raise BadInput(
+            msg("These options do not go together."),
+            remedy=msg(
+                "Run desktopsync doctor [--output FILE], or desktopsync doctor NAME --probe."
+            ),
+        )
     client = Client(templates=True)
     path = output.expanduser() if output else client.profile.log_dir / "support.json"
     checks = [Check("tray", note=_tray_note())]

@@ -10,6 +10,8 @@ WRITING = msg(
     "else is touched, and nobody is invited. Meanwhile the account does not sync.",
     name=ITEM_NAME,
 )
+NEEDS_WRITE = msg("Writing was not asked for.")
+SHAREABLE = msg("The table holds no name, address or text of yours, so it is fit for a bug report.")
 
 
 def title(service: str) -> str:
@@ -20,6 +22,10 @@ def verdict(row: ProbeRow) -> str:
     if row.verdict is Verdict.FAILED:
         return msg("FAILED") if row.needed else msg("failed, but handled")
     return msg("held") if row.verdict is Verdict.HELD else msg("not checked")
+
+
+def statement(row: ProbeRow) -> str:
+    return sentences(row.assumption, row.note and msg("[{note}]", note=row.note))
 
 
 def conclusions(report: ProbeReport) -> list[str]:
@@ -38,7 +44,11 @@ def conclusions(report: ProbeReport) -> list[str]:
         said.append(
             msg("Nothing was written to {services}: the login may only read.", services=names)
         )
-    return said + [
+    return said + leftovers(report)
+
+
+def leftovers(report: ProbeReport) -> list[str]:
+    return [
         msg(
             "{service} may still have an item called “{name}”. Delete it there.",
             service=title(each.service),
@@ -53,15 +63,7 @@ def as_markdown(report: ProbeReport) -> list[str]:
     lines = [f"DesktopSync {report.version}, {report.provider}"]
     head = msg("Result"), msg("Check"), msg("Assumption")
     for service in dict.fromkeys(row.service for row in report.rows):
-        rows = [
-            (
-                verdict(row),
-                row.id,
-                sentences(row.assumption, row.note and msg("[{note}]", note=row.note)),
-            )
-            for row in report.rows
-            if row.service == service
-        ]
+        rows = [(verdict(r), r.id, statement(r)) for r in report.rows if r.service == service]
         cells = [[shown(cell) for cell in row] for row in (head, *rows)]
         widths = [max(len(row[at].encode("gb18030")) for row in cells) for at in (0, 1)]
         cells.insert(1, ["-" * widths[0], "-" * widths[1], "---"])

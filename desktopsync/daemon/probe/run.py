@@ -28,6 +28,7 @@ from desktopsync.daemon.probe.privacy import without_private_text
 from desktopsync.daemon.probe.reading import Reading
 from desktopsync.daemon.probe.writing import ReadOnly, Writing
 from desktopsync.net.quota import Meter
+from desktopsync.text.probing import NEEDS_WRITE
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class ServiceProbe:
                 raise ReadOnly
             writing.prepare()
 
-        return self._outcome(prepare, reads=True)[1] if write else msg("It needs a write.")
+        return self._outcome(prepare, reads=True)[1] if write else NEEDS_WRITE
 
     def _row(self, each: Assumption) -> ProbeRow:
         if self._obstacle:
