@@ -95,6 +95,14 @@ def _cap_bytes(text: str) -> int | None:
 @click.option("--all", "everything", is_flag=True, help="Copy every folder.")
 @click.option("--shared-drives/--no-shared-drives", default=None, help="Drive: copy them too.")
 @click.option("--shared-with-me/--no-shared-with-me", default=None, help="Drive: copy it too.")
+@click.option(
+    "--computers/--no-computers", default=None, help="Drive: copy computers' backups too."
+)
+@click.option(
+    "--flagged-files/--no-flagged-files",
+    default=None,
+    help="Drive: download your own files that Google takes for malware or spam. They may be.",
+)
 @_format_options
 @click.option(
     "--removed-cap", metavar="GB|off", help=sentences(msg("Drive: off by default."), known.CAP)

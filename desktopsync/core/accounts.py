@@ -16,6 +16,9 @@ ANY_OWNER = "anyone at archive"
 """The identity of an archive that takes whichever copy is in its folder."""
 
 
+COMPUTERS = "Computers"
+
+
 class Choice(Section, frozen=True, kw_only=True):
     """Each name covers its subfolders too. The longest name that fits a folder decides."""
 
@@ -45,12 +48,23 @@ class Choice(Section, frozen=True, kw_only=True):
 class DriveOptions(Choice, frozen=True, kw_only=True):
     shared_drives: bool = False
     shared_with_me: bool = False
+    computers: bool = False
+    """The backups that Drive for desktop makes."""
+    flagged_files: bool = False
+    """Download one's own files even if Google takes them for malware or spam."""
     docs: Literal["docx", "odt", "pdf", "md", "rtf", "txt", "epub"] = "docx"
     sheets: Literal["xlsx", "ods", "pdf"] = "xlsx"
     slides: Literal["pptx", "odp", "pdf"] = "pptx"
     drawings: Literal["svg", "png", "pdf"] = "svg"
     removed_cap_bytes: Count | None = None
     """Beyond it, the oldest of Drive's files in Removed/ are deleted. Never one that was edited."""
+
+    def offers(self, folder: str) -> bool:
+        """Computers is always listed, so that what is left out of it never passes for deleted."""
+        return self.computers or folder.partition("/")[0] != COMPUTERS
+
+    def selects(self, folder: str) -> bool:
+        return self.offers(folder) and super().selects(folder)
 
 
 class Sending(Struct, frozen=True):

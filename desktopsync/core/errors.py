@@ -63,6 +63,10 @@ class ServiceOff(SyncError):
     """One service is not allowed or not enabled. It rests, and the account's others go on."""
 
 
+class NoSuchService(ServiceOff):
+    """The account does not have it at all, as a Google account may have no mailbox."""
+
+
 class CopyMissing(SyncError):
     """The account's folder has lost its marker. Nothing is written until it is back."""
 
@@ -118,6 +122,14 @@ class Transient(SyncError):
 
 class Unavailable(Transient):
     """The service takes no work just now. No item is blamed, and all the task's work waits."""
+
+
+class Mismatch(Transient):
+    """A download does not have the checksum that was expected. `digest` is its SHA-256."""
+
+    def __init__(self, message: str, digest: bytes = b"") -> None:
+        super().__init__(message)
+        self.digest = digest
 
 
 class Unreachable(Unavailable):

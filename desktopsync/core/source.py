@@ -40,7 +40,7 @@ class Download(Protocol):
     def stage(self, chunks: Iterable[bytes | memoryview]) -> Staged:
         """Take the bytes from `offset` on. If `chunks` raises, what has arrived is kept.
 
-        Raises Transient, and forgets it all, if the whole does not match the entry's checksum.
+        Raises Mismatch, and forgets it all, if the whole does not match the entry's checksum.
         """
 
 
@@ -125,7 +125,14 @@ class Source(ABC):
 
     @property
     def unasked_since(self) -> float | None:
-        """When it last looked, if its last `collections` did not."""
+        """When it last looked, if its last `collections` or `news` did not."""
+        return None
+
+    def news(self) -> list[str] | None:
+        """In place of `collections`: the ids of those that its watch has heard of. Does no I/O.
+
+        Their `changes` may then leave out what was not announced. None if it cannot tell.
+        """
         return None
 
     def poke(self, collection_id: str) -> None:  # noqa: B027
@@ -134,6 +141,14 @@ class Source(ABC):
     def earliest_finish(self, size: int) -> float:
         """When the daily budgets will have allowed a backlog of `size` bytes. Does no I/O."""
         return 0
+
+    def download_forecast(self) -> str:
+        """How long a first download takes, in whole sentences, where limits make that long."""
+        return ""
+
+    def upload_forecast(self, sizes: Iterable[int]) -> str:
+        """The same for uploading items of these sizes. Does no I/O."""
+        return ""
 
     # For mail
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from desktopsync.core.errors import Interrupted, Transient
+from desktopsync.core.errors import Interrupted, Mismatch
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Staged
 from desktopsync.mirror.disk import digest_of, disk_error
@@ -116,7 +116,8 @@ class StagedDownload:
         if found.hex() != expected:
             with suppress(OSError):
                 os.unlink(body.path)
-            raise Transient(msg("The download does not match the checksum that the service gave."))
+            said = msg("The download does not match the checksum that the service gave.")
+            raise Mismatch(said, body.digest)
         return body
 
     def _finish(self, tail: Staged, algorithm: str, tail_checksum: bytes) -> tuple[Staged, bytes]:

@@ -44,6 +44,8 @@ class DriveChanges(TypedDict, total=False):
 
     shared_drives: bool
     shared_with_me: bool
+    computers: bool
+    flagged_files: bool
     docs: str
     sheets: str
     slides: str

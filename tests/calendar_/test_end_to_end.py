@@ -63,10 +63,12 @@ def test_an_expired_token_rewrites_nothing(google, main, running):
 def test_an_unreadable_calendar_and_a_bad_event_hold_up_nothing_else(google, main, running):
     client, folder = running
     google.calendar.add_calendar(ADDRESS, "Free or busy").readable = False
-    main.add("Bad", *HOUR, recurrence=["SOMETIMES"])
+    main.add("Bad", HOUR[0] | {"timeZone": "Mars"}, HOUR[1], recurrence=WEEKLY)
     main.add("Good", *HOUR)
     sync(client)
-    assert [path.name for path in files(folder).values()] == ["2026-03-01 Good.ics"]
+    bad, good = sorted(files(folder).values())
+    assert (bad.name, good.name) == ("2026-03-01 Bad.ics", "2026-03-01 Good.ics")
+    assert b'"timeZone":"Mars"' in bad.read_bytes().replace(b"\r\n ", b"")
     assert len(client.problems()) == 2
 
 

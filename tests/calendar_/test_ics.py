@@ -270,11 +270,6 @@ def test_a_character_that_icalendar_forbids_is_kept_aside():
 @pytest.mark.parametrize(
     "fields",
     [
-        {"recurrence": ["RRULE:FREQ=DAILY\r\nATTENDEE:mailto:x@example.com"]},
-        {"recurrence": ["END:VEVENT"]},
-        {"recurrence": ["RRULE:FREQ=SOMETIMES"]},
-        {"recurrence": ["EXDATE:20261340"]},
-        {"recurrence": ["EXDATE;TZID=Mars:20260301T100000"]},
         {"recurrence": WEEKLY, "start": HOUR[0] | {"timeZone": "Mars"}},
         {"start": {"dateTime": "2026-03-01T10:00:00"}},
         {"start": None},

@@ -73,11 +73,7 @@ def test_a_broken_download_goes_on_where_it_ended(google, store, reader, half_do
 def test_two_versions_are_never_joined(google, store, reader, half_done, size, ranges):
     google.drive.honours_ranges = ranges
     store.write(half_done, b"n" * size)
-    if size == LARGE:
-        with pytest.raises(Transient, match="checksum"):
-            reader.fetch(half_done)
-    else:
-        assert "changed since it was listed" in str(reader.fetch(half_done).error)
+    assert "changed since it was listed" in str(reader.fetch(half_done).error)
     reader.follow()
     assert read(reader.fetch(half_done)) == b"n" * size
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -18,11 +19,12 @@ from desktopsync.connectors.google.errors import (
     Denied,
     Errors,
     InternalError,
+    PerhapsAbsent,
     Refused,
     Unusable,
 )
 from desktopsync.connectors.google.settings import GoogleAccount
-from desktopsync.core.errors import Transient
+from desktopsync.core.errors import SyncError, Transient
 from desktopsync.core.messages import msg, term
 from desktopsync.net.http import SUCCESS, Http, Reply, ReplyStream
 from desktopsync.net.quota import Meter
@@ -35,6 +37,7 @@ Reader = Callable[[ReplyStream], object]
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REQUESTS_PER_LINK = 8
 _OWN_HOSTS = (".google.com", ".googleapis.com")
+_SIGN_IN_HOST = "accounts.google.com"  # its page would pass for the download
 _CONTENT_HOSTS = (".googleusercontent.com",)  # their links carry their own proof, and get no token
 
 
@@ -62,6 +65,8 @@ class GoogleApi:
         self._http = Http(lambda: meter.limits, meter.received)
         self.login = Login(name, account, secret, self._http, meter.clock)
         self._errors = Errors(title, resource[0], meter, self.login.remedy)
+        self._perhaps_absent: Counter[str] = Counter()
+        """How often each address has got that answer since a call last worked."""
 
     def patient(self, times: int) -> "GoogleApi":
         """With the same login, and so many times the timeout. It is closed by itself."""
@@ -87,6 +92,7 @@ class GoogleApi:
         into: Reader,
         *,
         backlog: bool,
+        expected_size: int = 0,
         headers: Mapping[str, str] | None = None,
         **params: object,
     ) -> None:
@@ -94,7 +100,7 @@ class GoogleApi:
         request = _method(self._api_url, *self._resource, *method.split("."))(**params)
         request.headers.update(headers or {})
         request.postproc = lambda _, body: body
-        send = partial(self._transport, method, backlog, into)
+        send = partial(self._transport, method, backlog, expected_size, into)
         request.execute(http=SimpleNamespace(request=send))
 
     def request(
@@ -127,6 +133,7 @@ class GoogleApi:
     ) -> None:
         """Follow a link that the API gave, as far as it stays with Google. `call` is its price.
 
+        A redirect to another host does not get the token.
         A link that is refused says nothing of the login: that is Refused (404) or Declined.
         """
         if call:
@@ -140,7 +147,8 @@ class GoogleApi:
                 return
             if reply.status in _REDIRECTS:
                 with suppress(ValueError):
-                    url = urljoin(url, reply.headers.get("Location", ""))
+                    was, url = url, urljoin(url, reply.headers.get("Location", ""))
+                    signed = signed and parse_url(url).host == parse_url(was).host
             elif reply.status == 401 and token and not refused:
                 refused = token
             else:
@@ -154,7 +162,8 @@ class GoogleApi:
             if self._is_own(link):
                 return True
             host = link.host or ""
-            if link.scheme == "https" and host.endswith(_OWN_HOSTS + _CONTENT_HOSTS):
+            googles = host.endswith(_OWN_HOSTS + _CONTENT_HOSTS) and host != _SIGN_IN_HOST
+            if link.scheme == "https" and googles:
                 return host.endswith(_OWN_HOSTS)
         raise Declined(
             msg(
@@ -190,6 +199,7 @@ class GoogleApi:
         self,
         call: str,
         backlog: bool,
+        size: int,
         into: Reader,
         uri: str,
         method: str,
@@ -197,8 +207,19 @@ class GoogleApi:
         headers: dict[str, str],
     ) -> tuple[SimpleNamespace, bytes]:
         """Stands in for httplib2, which mixes up threads' replies and ignores proxies."""
-        empty = () if method == "GET" else (204,)
-        self._signed(call, method, uri, headers, body, also=empty, backlog=backlog, into=into)
+        also = _REDIRECTS if method == "GET" else (204,)
+        reply = self._signed(
+            call, method, uri, headers, body, also=also, backlog=backlog, size=size, into=into
+        )
+        if reply.status in _REDIRECTS:
+            try:
+                url = urljoin(uri, reply.headers.get("Location", ""))
+                self.get(url, into, signed=self._is_own(parse_url(url)), headers=headers)
+            except (Denied, ValueError) as error:  # which says nothing of what was asked for
+                if call == "files.get_media" and isinstance(error, Denied):
+                    raise  # many such files in a row must not pass for an outage
+                said = msg("A link from {title} leads nowhere.", title=term(self._title))
+                raise Transient(error.message if isinstance(error, Denied) else said) from error
         return SimpleNamespace(status=200), b""
 
     def _signed(
@@ -211,20 +232,30 @@ class GoogleApi:
         *,
         also: tuple[int, ...],
         backlog: bool = False,
+        size: int = 0,
         into: Reader | None = None,
     ) -> Reply:
         token = None
         for _ in range(2):
-            self._meter.spend(call, backlog=backlog)
+            self._meter.spend(call, backlog=backlog, size=size)
             concurrency, token = self._meter.concurrency, self.login.token(refused=token)
             signed = {**headers, "authorization": f"Bearer {token}"}
             reply = self._send(method, uri, signed, body, into)
             if reply.status in SUCCESS + also:
+                self._perhaps_absent.clear()
                 return reply
             if reply.status != 401:
                 explain = self._errors.of_read if method == "GET" else self._errors.of_write
-                raise explain(reply, concurrency)
+                raise self._judged(uri, explain(reply, concurrency))
         raise self.login.lost()
+
+    def _judged(self, uri: str, error: SyncError) -> SyncError:
+        """A service is absent once one request has had all its tries, and no other has worked."""
+        if isinstance(error, PerhapsAbsent):
+            self._perhaps_absent[uri] += 1
+            if self._perhaps_absent[uri] >= self._meter.request_tries:
+                return self._errors.absent()
+        return error
 
     def _send(
         self, method: str, uri: str, headers: dict[str, str], body: object, into: Reader | None
@@ -235,6 +266,8 @@ class GoogleApi:
             if not self._meter.halt.is_set():  # a pause says nothing of Google's health
                 self._meter.failed()
             raise
+        if self._meter.limits.user_bytes_per_day:
+            self._meter.unpacked(reply.size)
         if reply.status == 429 or reply.status >= 500:
             self._meter.failed()
         else:

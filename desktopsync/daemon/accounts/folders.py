@@ -78,7 +78,7 @@ class FolderChoice:
         live, account, service = self._find(name, service, options)
         found = self._list(live, account, service)
         old = account.choice(service)
-        either_way = Choice(only=(*only, *skip, *tidy(only), *tidy(skip)))
+        either_way = replace(old, only=(*only, *skip, *tidy(only), *tidy(skip)), skip=())
         names = [folder.name for folder in found.folders(either_way)]
         choice = replace(old, only=tidy(only, set(names)), skip=tidy(skip, set(names)))
         if registry.content_of(service) is Content.MAIL:

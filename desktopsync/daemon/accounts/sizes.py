@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 
-from desktopsync.core.accounts import Choice
+from desktopsync.core.accounts import Choice, DriveOptions
 from desktopsync.core.choosing import with_unique_names
 from desktopsync.core.errors import ItemRejected, SyncError
 from desktopsync.core.messages import msg
@@ -107,4 +107,5 @@ def sized_folders(tallies: list[Tally], choice: Choice) -> list[DriveFolder]:
     return [
         DriveFolder(name, choice.selects(name), all_files[k], all_sizes[k], files[k], sizes[k])
         for k, name in sorted(names.items(), key=lambda pair: pair[0].split("/"))
+        if not isinstance(choice, DriveOptions) or choice.offers(name)
     ]

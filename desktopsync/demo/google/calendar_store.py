@@ -1,7 +1,7 @@
 """A calendar as Google holds it, with the changes that its owner can make."""
 
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -22,6 +22,10 @@ class Calendar:
         self.hidden = False
         self.readable = True
         """If not, it is listed but its events answer 404, as some free/busy calendars do."""
+        self.refuses_googles_uids = False
+        """An import of a UID that Google gave is then invalid."""
+        self.takes_guest_copies = True
+        """If not, an import of another's event is refused even if this calendar is its guest."""
         self.default_reminders: list[Json] = [{"method": "popup", "minutes": 10}]
         self.lock = threading.RLock()
         self.events: dict[str, Json] = {}
@@ -55,6 +59,16 @@ class Calendar:
                 "eventType": "default",
             }
             return self.put(event | fields)
+
+    def add_birthday(self, name: str, day: str) -> str:
+        """As the main calendar lists a contact's."""
+        of = {"contact": f"people/c{len(self.order)}", "type": "birthday"}
+        days, yearly = _whole_day(day), ["RRULE:FREQ=YEARLY"]
+        return self.add(name, *days, recurrence=yearly, eventType="birthday", birthdayProperties=of)
+
+    def add_working_location(self, day: str) -> str:
+        where = {"workingLocationProperties": {"type": "homeOffice", "homeOffice": {}}}
+        return self.add("Home", *_whole_day(day), eventType="workingLocation", **where)
 
     def change(self, id: str, **fields: Any) -> None:
         with self.lock:
@@ -111,6 +125,10 @@ def at(local_time: str, zone: str = "Europe/Berlin") -> Json:
     """A start or an end, such as at("2026-03-01T10:00")."""
     when = datetime.fromisoformat(local_time).replace(tzinfo=ZoneInfo(zone))
     return {"dateTime": when.isoformat(), "timeZone": zone}
+
+
+def _whole_day(day: str) -> tuple[Json, Json]:
+    return {"date": day}, {"date": str(date.fromisoformat(day) + timedelta(days=1))}
 
 
 def moment(time: Json) -> datetime:

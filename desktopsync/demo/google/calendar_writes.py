@@ -18,9 +18,12 @@ def import_event(calendar: Calendar, body: Json) -> Json:
     _may_write(calendar)
     if not (uid := body.get("iCalUID")):
         raise invalid("Missing iCalUID.")
+    if calendar.refuses_googles_uids and uid.endswith("@google.com"):
+        raise invalid("Invalid iCalUID value.")
     _validate(event := _patched({}, body))
     people = [event.get("organizer", {"email": calendar.id}), *event.get("attendees", [])]
-    if calendar.id.lower() not in (person.get("email", "").lower() for person in people):
+    entitled = people if calendar.takes_guest_copies else people[:1]
+    if calendar.id.lower() not in (person.get("email", "").lower() for person in entitled):
         said = "The calendar's owner must be the organizer or an attendee of an imported event."
         raise _refusal(400, "participantIsNeitherOrganizerNorAttendee", said)
     id = hashlib.sha256(uid.encode()).hexdigest()[:26]

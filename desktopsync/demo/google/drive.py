@@ -3,6 +3,7 @@
 import math
 import re
 import secrets
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,7 @@ from desktopsync.demo.google.drive_resource import Json, find, method_of, resour
 from desktopsync.demo.google.drive_store import ROOT, DriveStore, Item
 from desktopsync.demo.google.drive_syntax import parse_search
 from desktopsync.demo.google.drive_writes import DriveWrites
-from desktopsync.demo.google.errors import invalid, not_found
+from desktopsync.demo.google.errors import api_error, invalid, not_found
 from desktopsync.demo.google.quota import Limits
 from desktopsync.demo.server import Reply, Request
 
@@ -45,6 +46,7 @@ class DriveApi:
         self.export_limit_bytes = 10 * 2**20
         self.links_ask_to_sign_in = False
         self.honours_ranges = True
+        self.redirects_downloads = False
         self.incomplete_search = False
         """Every page of a listing then leaves out half of its files, and says so."""
         self._clock = clock
@@ -93,8 +95,15 @@ class DriveApi:
             return shaped(name, request, answer(store, request))
 
     def _media(self, id: str, export: bool, user: str, request: Request) -> Reply:
-        with (store := self.stores[user]).lock:
-            item = find(store, id, request, any_drive=export)
+        store = self.stores[user]
+        item = find(store, id, request, any_drive=export)
+        if export and item.export_status:
+            self._keep_silent(item)
+            return api_error(item.export_status)
+        if not export and self.redirects_downloads and not request.get("redirected"):
+            query = urlencode({**request.params, "redirected": "yes"}, doseq=True)
+            return Reply(302, headers={"Location": f"{request.path}?{query}"})
+        with store.lock:
             if export:
                 return media.export(store, item, request, self.export_limit_bytes)
             return media.download(store, item, request, ranges=self.honours_ranges)
@@ -105,9 +114,14 @@ class DriveApi:
         if request.path == media.LINK_PATH:
             query = urlencode(request.params, doseq=True)
             return Reply(307, headers={"Location": f"{media.CONTENT_PATH}?{query}"})
-        with (store := self.stores[user]).lock:
-            item = find(store, request.get("id"), request, any_drive=True)
+        store = self.stores[user]
+        self._keep_silent(item := find(store, request.get("id"), request, any_drive=True))
+        with store.lock:
             return media.export(store, item, request, math.inf)
+
+    def _keep_silent(self, item: Item) -> None:
+        if item.silent_s:
+            self._clock.wait(threading.Event(), item.silent_s)
 
     def _files(self, store: DriveStore, request: Request) -> Json:
         drive, search = _drive(store, request), parse_search(request.get("q"), store)

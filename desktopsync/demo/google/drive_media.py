@@ -58,6 +58,9 @@ def download(store: DriveStore, item: Item, request: Request, *, ranges: bool) -
     if item.abusive and not (item.owned and request.get("acknowledgeAbuse") == "true"):
         message = "This file has been identified as malware or spam and cannot be downloaded."
         raise forbidden("cannotDownloadAbusiveFile", message)
+    if not item.abusive and request.get("acknowledgeAbuse") == "true":
+        message = "The acknowledgeAbuse parameter is only applicable for abusive files."
+        raise forbidden("invalidAbuseAcknowledgment", message)
     size = item.content.size
     status, start, end, headers = 200, 0, size, {"Content-Type": item.mime_type}
     if ranges and (asked := re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("range", ""))):

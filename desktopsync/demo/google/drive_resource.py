@@ -60,11 +60,13 @@ def resource(store: DriveStore, item: Item, request: Request) -> Json:
         "explicitlyTrashed": item.trashed,
         "ownedByMe": None if drive else item.owned,
         "sharedWithMeTime": time_of(item.created_at) if item.shared_with_me else None,
-        "createdTime": time_of(item.created_at),
-        "modifiedTime": time_of(item.modified_at),
+        "createdTime": item.listed_time or time_of(item.created_at),
+        "modifiedTime": item.listed_time or time_of(item.modified_at),
         "version": str(item.version),
         "size": None if item.mime_type in (FOLDER, SHORTCUT) else str(item.content.size),
-        "md5Checksum": item.content.md5 if summed and GOOGLE not in item.mime_type else None,
+        "md5Checksum": (item.listed_md5 or item.content.md5)
+        if summed and GOOGLE not in item.mime_type
+        else None,
         "resourceKey": item.resource_key or None,
         "capabilities": {
             "canDownload": item.can_download,

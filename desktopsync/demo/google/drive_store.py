@@ -64,6 +64,13 @@ class Item(Struct, kw_only=True):
     can_download: bool = True
     abusive: bool = False
     has_checksum: bool = True
+    listed_md5: str = ""
+    """Given in place of the true one, as for some photos and videos."""
+    listed_time: str = ""
+    """Given in place of both its times, however absurd."""
+    export_status: int = 0
+    """`files.export` fails with it, after `silent_s`. The export link works, and is as slow."""
+    silent_s: float = 0
     can_edit: bool = True
     app_properties: dict[str, str] = {}
     history: tuple["Item", ...] = ()
@@ -109,6 +116,10 @@ class DriveStore:
     def add_folder(self, name: str, parent: str | None = ROOT, **traits: Any) -> str:
         return self.add_file(name, b"", parent, mime_type=FOLDER, **traits)
 
+    def add_computer(self, name: str) -> str:
+        """The top of a backup by Drive for desktop."""
+        return self.add_folder(name, None)
+
     def add_document(
         self, name: str, content: bytes | int = b"", kind: str = "document", **traits: Any
     ) -> str:
@@ -131,7 +142,11 @@ class DriveStore:
         with self.lock:
             history = (*self.items[id].history, replace(self.items[id], history=()))
             self.update(
-                id, content=FileContent(content), modified_at=self._later(id), history=history
+                id,
+                content=FileContent(content),
+                modified_at=self._later(id),
+                history=history,
+                listed_md5="",
             )
 
     def rename(self, id: str, name: str) -> None:

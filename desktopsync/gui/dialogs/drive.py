@@ -56,6 +56,7 @@ class ChooseDrive(Chooser):
         self._shared = {
             "shared_drives": QCheckBox(tr("Shared drives")),
             "shared_with_me": QCheckBox(tr("Shared with me")),
+            "computers": QCheckBox(tr("Computers")),
         }
         for key, tick in self._shared.items():
             tick.setChecked(getattr(account.drive, key))
@@ -81,7 +82,11 @@ class ChooseDrive(Chooser):
             lambda cap: tell_only_copies(only, at_stake if cap else 0)
         )
         limit = column(self._cap, Text(shown(services.CAP), "muted"), only, gap=5)
-        self.fold(tr("More options"), row(*menus, gap=12), limit)
+        self._flagged = QCheckBox(tr("Download my files that Google has flagged"))
+        self._flagged.setChecked(account.drive.flagged_files)
+        warning = Text(tr("They may be malware: open only those that you trust."), "muted")
+        flagged = column(self._flagged, warning, gap=5)
+        self.fold(tr("More options"), row(*menus, gap=12), limit, flagged)
         self._options: dict[str, Any] = {}
         self.load()
 
@@ -96,6 +101,7 @@ class ChooseDrive(Chooser):
             self.fail(Fault.of(error))
             return
         self._options["removed_cap_bytes"] = cap
+        self._options["flagged_files"] = self._flagged.isChecked()
         self._options |= {kind: menu.currentText() for kind, menu in self._formats.items()}
         super().send()
 

@@ -95,10 +95,9 @@ class _Records(Restorer):
         return None
 
     def _note_dropped(self, wanted: Wanted) -> None:
-        """Only an import can have any. A file that cannot be sent is named when it is refused."""
+        """A file that cannot be sent is named when it is refused."""
         with suppress(OSError, ItemRejected):
-            is_import = wanted.path.rpartition("/")[0].endswith(SUFFIX)
-            if is_import and (names := self._codec.dropped(_read(self.file(wanted)))):
+            if names := self._codec.dropped(_read(self.file(wanted))):
                 self._note(LEFT_OUT, wanted.path, dropped_text(names))
 
     def _create(self, wanted: Wanted, id: str = "none") -> Create:
@@ -260,7 +259,8 @@ class ContactRestorer(_Records):
         )
 
     def address(self, item: RestoreItem) -> tuple[int, Create]:
-        self._note_dropped(item.wanted)
+        if item.path.rpartition("/")[0].endswith(SUFFIX):  # only an import can lose anything
+            self._note_dropped(item.wanted)
         return self._book(item.wanted), self._create(item.wanted, item.id)
 
     def _standard_identity(self, content: bytes) -> Identity:

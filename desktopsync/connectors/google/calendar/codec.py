@@ -11,12 +11,17 @@ from desktopsync.connectors.google.calendar.reading import read
 from desktopsync.connectors.google.calendar.source import LARGEST_FILE_MB
 from desktopsync.core.codec import Codec, Identity
 from desktopsync.core.errors import ItemRejected
-from desktopsync.formats.ical.components import Unreadable
+from desktopsync.formats.ical.components import Component, Unreadable
 from desktopsync.formats.identity import calendar_in, event_identity
 
 _GIVEN_UID = re.compile(r"([0-9a-f]{32})-.*@desktopsync")
 """What a new event gets if its calendar has had its UID. It starts with the Create's id."""
 _GOOGLES = "@GROUP.V.CALENDAR.GOOGLE.COM"
+
+_DERIVED = {
+    "BIRTHDAY": "skipped as birthdays, which Google takes from contacts",
+    "WORKINGLOCATION": "skipped as working locations",
+}
 
 
 class EventCodec(Codec):
@@ -44,10 +49,18 @@ class EventCodec(Codec):
         calendar = calendar_in(content)
         identity = event_identity(content, calendar)
         given = _GIVEN_UID.fullmatch(identity.uid or "")
-        organizers = (line.word for event in calendar.parts for line in event.all("ORGANIZER"))
-        is_googles = any(organizer.endswith(_GOOGLES) for organizer in organizers)
-        return replace(
-            identity,
-            create_id=given[1] if given else None,
-            skip="skipped as Google's own, such as holidays" if is_googles else "",
-        )
+        reasons = map(_why_not_restored, calendar.within("VEVENT"))
+        return replace(identity, create_id=given[1] if given else None, skip=next(reasons, ""))
+
+
+def _why_not_restored(event: Component) -> str:
+    """An import could only make an ordinary event of it."""
+    if event.word("ORGANIZER").endswith(_GOOGLES):
+        return "skipped as Google's own, such as holidays"
+    if kind := _DERIVED.get(event.word("X-GOOGLE-EVENT-TYPE")):
+        return kind
+    # Of an event whose details are hidden, Google does not even say whose it is.
+    is_nobodys = event.last("X-GOOGLE-ID") and not event.all("ORGANIZER", "X-GOOGLE-CREATOR")
+    if is_nobodys and event.word("SUMMARY") in ("", "BUSY"):
+        return "skipped as other people's busy times"
+    return ""

@@ -84,15 +84,18 @@ class Creation:
                         return self._earlier.setdefault(name, event)
                 if not holders and self._change.under_way:
                     raise unanswered()
-                if not holders and (added := self._import(body | {"iCalUID": uid})):
+                if not holders and (added := self._import(body, uid, spare=uid != series.uid)):
                     return added
         raise Transient(msg("Google Calendar takes every new event for a duplicate."))
 
-    def _import(self, body: Json) -> Json | None:
+    def _import(self, body: Json, uid: str, *, spare: bool) -> Json | None:
+        """None if another UID may do."""
         try:
-            event = self._calendar.add(body)
+            event = self._calendar.add(body | {"iCalUID": uid})
         except Denied as error:
             if error.status == 409:  # a deleted event that is no longer listed
+                return None
+            if error.status == 400 and not spare:  # Google refuses some UIDs that it gave itself
                 return None
             raise
         if not self._calendar.holds(event["id"]):

@@ -78,7 +78,14 @@ class Events:
                 body = {name: value for name, value in body.items() if name != "organizer"}
             else:
                 body = body | {"attendees": [*guests, {"email": own, "responseStatus": "accepted"}]}
-        return self._event("events.import_", body=body, supportsAttachments=True)
+        try:
+            return self._event("events.import_", body=body, supportsAttachments=True)
+        except Denied as error:
+            if error.reason != "participantIsNeitherOrganizerNorAttendee":
+                raise
+        # Without its guests too: as their organiser, this calendar would invite them.
+        private = {name: v for name, v in body.items() if name not in ("organizer", "attendees")}
+        return self._event("events.import_", body=private, supportsAttachments=True)
 
     def patch(self, event: Json, body: Json) -> Json:
         return self._event("events.patch", body=body, **_quietly(event))

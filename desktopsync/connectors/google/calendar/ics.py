@@ -5,6 +5,7 @@ a field that Google adds later is kept as well.
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 
@@ -12,6 +13,7 @@ import msgspec
 from icalendar import vRecur
 
 from desktopsync.connectors.google.calendar.pieces import MALFORMED, Json, Reminder, instant
+from desktopsync.connectors.google.calendar.repairs import repaired
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.formats.ical.lines import Lines, as_json, extras
@@ -59,6 +61,19 @@ def render(facts: bytes, owner: str) -> tuple[bytes, float]:
         ) from error
 
 
+def render_as_json(facts: bytes) -> bytes:
+    """For an event that `render` refuses: all that Google has of it, and no time."""
+    lines = Lines()
+    for event in msgspec.json.decode(facts, type=list[Json]):
+        lines.add("BEGIN", "VEVENT")
+        lines.text("UID", str(event.get("iCalUID") or f"{event['id']}@google.com"))
+        lines.add("DTSTAMP", _stamp(_EPOCH))
+        lines.text("SUMMARY", str(event.get("summary", "")))
+        lines.text("X-GOOGLE-ORIGINAL", as_json(event))
+        lines.add("END", "VEVENT")
+    return _HEAD + b"\r\n".join([*lines.written, b"END:VCALENDAR", b""])
+
+
 class _Series:
     def __init__(self, facts: bytes, owner: str) -> None:
         self._facts, self._owner = facts, owner
@@ -103,7 +118,7 @@ class _Series:
             event["reminders"] = reminders
         for name, value in extras(event).items():
             lines.text(name, value)
-        if lines.altered:
+        if lines.altered:  # by a forbidden character, or by the repair of a rule
             lines.text("X-GOOGLE-ORIGINAL", as_json(self._originals[id]))
         for alarm in alarms:
             self._alarm(alarm)
@@ -115,6 +130,7 @@ class _Series:
         if rules and "date" not in event["start"] and not zone_named(zone or "UTC"):
             # In UTC its dates would move by an hour with summer time.
             raise ValueError(f"it repeats in the unknown time zone {zone}")
+        start = _start(event["start"]) if rules else date.min
         for field, name, its_zone in (
             ("start", "DTSTART", zone),
             ("end", "DTEND", event.get("end", {}).get("timeZone", zone)),
@@ -123,8 +139,9 @@ class _Series:
             if field in event:
                 time = event.pop(field)
                 self._time(name, time, its_zone, repeats=bool(rules))
-        for rule in rules:
-            self._recurrence(rule)
+        lines = [line for rule in rules for line in rule.splitlines() if line.strip()]
+        if unread := [line for line in lines if not self._has_written(line, start)]:
+            event["recurrence"] = unread
         for time in off if rules else ():
             self._time("EXDATE", time, zone)
 
@@ -147,6 +164,14 @@ class _Series:
         if time.get("timeZone", str(zone)) != str(zone):
             params["X-GOOGLE-TIME-ZONE"] = time["timeZone"]
         self._lines.add(name, value, params)
+
+    def _has_written(self, line: str, start: date) -> bool:
+        valid = None
+        with suppress(*MALFORMED):
+            self._recurrence(fixed := repaired(line, start))
+            valid = fixed
+        self._lines.altered |= valid != line
+        return valid is not None
 
     def _recurrence(self, line: str) -> None:
         if (rule := _RULE.fullmatch(line.strip())) and "FREQ" in vRecur.from_ical(rule[2].upper()):
@@ -231,6 +256,13 @@ class _Series:
         elif reminder.method != "popup":
             lines.text("X-GOOGLE-METHOD", reminder.method)
         lines.add("END", "VALARM")
+
+
+def _start(time: Json) -> date:
+    if "date" in time:
+        return date.fromisoformat(time["date"])
+    zone = zone_named(time.get("timeZone") or "UTC")
+    return datetime.fromisoformat(time["dateTime"]).astimezone(zone)
 
 
 def _params(fields: Json, names: dict[str, str]) -> dict[str, str]:

@@ -19,6 +19,8 @@ def losses(event: Event) -> Iterator[str]:
     yield from (line.name for line in source.all(*_UNSENT) if line.word)
     if source.word("PRIORITY") not in ("", "0", "5"):
         yield "PRIORITY"
+    if source.last("X-GOOGLE-RECURRENCE"):  # a rule that could not be read
+        yield "RRULE"
     attached = source.all("ATTACH")
     if len(attached) > MOST_ATTACHMENTS or not all(map(is_link, attached)):
         yield "ATTACH"
@@ -29,5 +31,6 @@ def losses(event: Event) -> Iterator[str]:
     triggers = {alarm.word("TRIGGER") for alarm in source.within("VALARM")}
     is_late = any(word[:1] in "P+" and word.strip("+PTWDHMS0") for word in triggers)
     minutes = [reminder.minutes for reminder in event.fields.get("reminders", ())]
-    if len(triggers) > MOST_REMINDERS or is_late or EARLIEST_REMINDER_MINUTES in minutes:
+    is_early = EARLIEST_REMINDER_MINUTES in minutes and not source.last("X-GOOGLE-ID")
+    if len(triggers) > MOST_REMINDERS or is_late or is_early:
         yield "VALARM"

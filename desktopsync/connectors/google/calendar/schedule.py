@@ -147,13 +147,13 @@ def _rule(line: Line, start: date) -> str:
         parts = _parts(line.word.replace(" ", ""))
         vRecur.from_ical(_joined(parts))
         if "UNTIL" in parts:
-            parts["UNTIL"] = key_of(_until(moment(parts["UNTIL"]), start))
+            parts["UNTIL"] = key_of(until_like(moment(parts["UNTIL"]), start))
         return f"{line.name}:{_joined({'FREQ': parts['FREQ']} | parts)}"
     except MALFORMED as error:
         raise line.invalid() from error
 
 
-def _until(until: date, start: date) -> date:
+def until_like(until: date, start: date) -> date:
     """Of the same kind as the start, which the standard demands and few programs keep to."""
     if not isinstance(start, datetime):
         if isinstance(until, datetime) and until.tzinfo and until.minute % 30 == 29:

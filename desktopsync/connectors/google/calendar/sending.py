@@ -74,6 +74,7 @@ class EventSender:
 
     def _update(self, change: Update) -> Receipt:
         calendar, held = self._calendar, _held(change.entry)
+        held.meaning()  # refuses one that is kept only as JSON
         zone = zone_named((held.main or held.live[0])["start"].get("timeZone", ""))
         wanted, *others = read(change.body.read(), zone or calendar.zone)
         if others:

@@ -23,7 +23,6 @@ from desktopsync.core.model import (
     Collection,
     Cursor,
     Entry,
-    Failed,
     Fetched,
     Outcome,
     Page,
@@ -155,16 +154,14 @@ class CalendarSource(Source, Writable):
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
-        from desktopsync.connectors.google.calendar.ics import (
-            render,  # an idle sync needs no icalendar
-        )
+        from desktopsync.connectors.google.calendar import ics  # an idle sync needs no icalendar
 
         for entry in entries:
             assert entry.file
             try:
-                body, changed_at = render(entry.file.facts, self._owner)
+                body, changed_at = ics.render(entry.file.facts, self._owner)
             except ItemRejected as error:
-                yield Failed(entry.id, error)
+                yield Fetched(entry, sink.stage([ics.render_as_json(entry.file.facts)]), 0, error)
             else:
                 yield Fetched(entry, sink.stage([body]), changed_at)
 

@@ -4,16 +4,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
-from desktopsync.connectors.google.api import Declined, GoogleApi, InternalError, Refused
+from msgspec.structs import replace
+
+from desktopsync.connectors.google.api import Declined, Denied, GoogleApi, Refused, Unusable
 from desktopsync.connectors.google.drive.forms import MIME_TYPES, facts_of, key_header
-from desktopsync.connectors.google.drive.replies import Links
-from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.connectors.google.drive.replies import Item, Links
+from desktopsync.core.accounts import DriveOptions
+from desktopsync.core.errors import ItemRejected, Mismatch, Transient, Unreachable
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
 from desktopsync.core.source import Sink
 from desktopsync.net.http import ReplyStream
+from desktopsync.net.quota import Meter
 
 _LARGEST_EXPORT = 10**10
+_EXPORT_TIMEOUTS = 5  # a large Sheet is silent for a minute and a half, and longer by its link
+_FLAGGED = "cannotDownloadAbusiveFile"
 _SIGNATURES = {
     **dict.fromkeys(("docx", "xlsx", "pptx", "odt", "ods", "odp", "epub"), b"PK"),
     "pdf": b"%PDF",
@@ -22,7 +28,10 @@ _SIGNATURES = {
 }
 _BY_HAND = msg("Download it from Drive in a browser, or choose another format for its kind.")
 _REMEDIES = {
-    "cannotDownloadAbusiveFile": msg("If you trust it, download it from Drive in a browser."),
+    _FLAGGED: msg(
+        "If it is yours and you trust it, allow flagged files among Drive's options. Otherwise "
+        "dismiss this problem."
+    ),
     "downloadQuotaExceeded": msg("Google usually lifts that limit within a day."),
 }
 
@@ -34,20 +43,34 @@ class _Differs(Transient):
         )
 
 
-def fetch(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
-    try:
-        return _Transfer(api, entry, sink).run()
-    except (ItemRejected, _Differs) as error:
-        return Failed(entry.id, error)
-    except (Refused, Declined) as error:
-        if error.reason == "notFound":
-            return Gone(entry.id)
-        return Failed(entry.id, ItemRejected(error.message, remedy=_REMEDIES.get(error.reason, "")))
+class Bodies:
+    """Safe in any thread."""
+
+    def __init__(self, api: GoogleApi, meter: Meter, options: DriveOptions) -> None:
+        self.api, self.meter, self.options = api, meter, options
+        self.exports = api.patient(_EXPORT_TIMEOUTS)
+        self.unconfirmed: dict[tuple[str, str], bytes] = {}
+        """By id and version, the digest of a download that did not have the listed checksum."""
+
+    def fetch(self, entry: Entry, sink: Sink) -> Outcome:
+        try:
+            return _Transfer(self, entry, sink).run()
+        except (ItemRejected, _Differs) as error:
+            return Failed(entry.id, error)
+        except (Refused, Declined) as error:
+            if error.reason == "notFound":
+                return Gone(entry.id)
+            remedy = _REMEDIES.get(error.reason, "")
+            return Failed(entry.id, ItemRejected(error.message, remedy=remedy))
+
+    def close(self) -> None:
+        self.exports.close()
 
 
 class _Transfer:
-    def __init__(self, api: GoogleApi, entry: Entry, sink: Sink) -> None:
-        self._api, self._entry, self._sink = api, entry, sink
+    def __init__(self, bodies: Bodies, entry: Entry, sink: Sink) -> None:
+        self._bodies, self._api, self._entry, self._sink = bodies, bodies.api, entry, sink
+        self._acknowledges = False
         self._facts = facts_of(entry)
         self._backlog = entry.rank > 0
         self._headers = key_header(entry)
@@ -68,8 +91,38 @@ class _Transfer:
         return Fetched(self._entry, self._staged, self._facts.modified_at)
 
     def _download(self) -> None:
+        """Some photos and videos never have the listed checksum. Two downloads must then agree."""
+        unconfirmed, key = self._bodies.unconfirmed, (self._entry.id, self._entry.version)
+        if key not in unconfirmed:
+            try:
+                return self._receive(self._entry)
+            except Mismatch as error:
+                unconfirmed[key] = error.digest
+        try:
+            self._check_unchanged()
+            self._receive(replace(self._entry, version=f"sha256:{unconfirmed[key].hex()}"))
+        except (Mismatch, _Differs):
+            del unconfirmed[key]
+            raise
+        del unconfirmed[key]
+
+    def _check_unchanged(self) -> None:
+        """Two downloads of a newer version would agree as well."""
+        with suppress(Unusable):  # if there is one, the log of changes still brings it
+            now = self._api.call(
+                "files.get",
+                Item,
+                headers=self._headers,
+                fileId=self._entry.id,
+                fields="id,mimeType,md5Checksum",
+                supportsAllDrives=True,
+            )
+            if f"md5:{now.md5_checksum}" != self._entry.version:
+                raise _Differs
+
+    def _receive(self, expected: Entry) -> None:
         # Without a checksum nothing would show that two parts belong to one version.
-        part = self._sink.resumable(self._entry) if self._entry.version.startswith("md5:") else None
+        part = self._sink.resumable(expected) if self._entry.version.startswith("md5:") else None
         offset, stage = (part.offset, part.stage) if part else (0, self._sink.stage)
         headers = self._headers | {"accept-encoding": "identity"}  # lengths must be the file's
         if offset:
@@ -86,11 +139,16 @@ class _Transfer:
                 headers=headers,
                 fileId=self._entry.id,
                 supportsAllDrives=True,
+                acknowledgeAbuse=self._acknowledges or None,
             )
         except Declined as error:
             if error.reason == "requestedRangeNotSatisfiable":
                 raise _Differs from error
-            raise
+            may_acknowledge = self._bodies.options.flagged_files and not self._acknowledges
+            if error.reason != _FLAGGED or not may_acknowledge:
+                raise
+            self._acknowledges = True  # Drive refuses it for any other file
+            self._receive(expected)
 
     def _rest(self, body: ReplyStream, offset: int) -> Iterator[bytes]:
         """The bytes from `offset` on, also from a server that ignores Range and sends them all."""
@@ -112,7 +170,7 @@ class _Transfer:
     def _export(self) -> None:
         mime_type = MIME_TYPES[self._facts.export]
         try:
-            self._api.stream(
+            self._bodies.exports.stream(
                 "files.export_media",
                 self._take_export,
                 backlog=self._backlog,
@@ -124,8 +182,10 @@ class _Transfer:
             if error.reason != "exportSizeLimitExceeded":
                 raise
             self._export_by_link(mime_type)
-        except InternalError:  # which is also how Drive has been seen to refuse a large PDF
-            with suppress(ItemRejected):
+        except Transient as error:  # a large document may also end in silence, 500 or 503
+            if isinstance(error, Unreachable) or self._bodies.meter.halt.is_set():
+                raise
+            with suppress(ItemRejected, Denied):
                 return self._export_by_link(mime_type)
             raise
 
@@ -142,7 +202,7 @@ class _Transfer:
         if not (link := links.export_links.get(mime_type)):
             raise ItemRejected(too_large, remedy=_BY_HAND)
         try:
-            self._api.get(
+            self._bodies.exports.get(
                 link,
                 self._take_export,
                 signed=True,

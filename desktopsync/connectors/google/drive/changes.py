@@ -25,7 +25,7 @@ from desktopsync.connectors.google.drive.replies import (
     Named,
     Start,
 )
-from desktopsync.core.accounts import DriveOptions
+from desktopsync.core.accounts import COMPUTERS, DriveOptions
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unreachable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, File, Page, Part
@@ -38,8 +38,10 @@ T = TypeVar("T")
 # No id of Drive's has a colon.
 OWN = Collection("drive:user", ())
 SHARED = "folder:shared"
+BACKUPS = "folder:computers"
 NOWHERE = "folder:none"
 _MOST_PAGES_OF_DRIVES = 1000
+_DAY_S = 86_400
 _SHARED_DRIVES = "Shared drives"
 _STILL_A_MEMBER = msg("Check that the account is still a member of the shared drive.")
 
@@ -162,6 +164,7 @@ class Changes:
         if reply.incomplete_search:
             raise Transient(msg("Drive gave only part of its list of files."))
         entries = [self._entry(item, drive, at) for item in reply.files if item.id != at.root]
+        entries = _with_computers(entries)
         part = Part.SNAPSHOT if reply.next_page_token else Part.LAST
         if not at.listing:
             part |= Part.OPENS
@@ -188,7 +191,7 @@ class Changes:
                 entries.append(self._entry(change.file, drive, at))
         cursor = _cursor(replace(at, log=token, read_at=now))
         more = bool(reply.next_page_token)
-        return Page(cursor=cursor, entries=entries, removed=removed, more=more)
+        return Page(cursor=cursor, entries=_with_computers(entries), removed=removed, more=more)
 
     def _page(
         self, method: str, kind: type[T], drive: str | None, **params: Any
@@ -232,17 +235,26 @@ class Changes:
         file = replace(file, title=form.title, facts=msgspec.json.encode(form.facts))
         if item.mime_type == FOLDER:
             # Another person's folder may have been filled before we could see it, however young.
-            late = created_at <= at.read_at or not (drive or item.owned_by_me)
+            is_young = at.read_at < created_at < self._meter.clock.now() + _DAY_S
+            late = not (is_young and (drive or item.owned_by_me))
             return Entry(item.id, file=replace(file, is_folder=True, late=is_news and late))
         rank = 0 if is_news else 1 + item.size
         return Entry(item.id, version=form.version, rank=rank, size=form.size, file=file)
 
     def _fallback(self, item: Item, root: str) -> str | None:
         if item.owned_by_me:
-            return root
+            # That is all that marks the top of a backup by Drive for desktop.
+            return BACKUPS if item.mime_type == FOLDER and not item.parents else root
         # A member of a shared drive also hears of its files, without anyone sharing them.
         shared = item.shared_with_me_time or not item.drive_id
         return SHARED if shared and self._options.shared_with_me else None
+
+
+def _with_computers(entries: list[Entry]) -> list[Entry]:
+    """Its folder exists only if there is one."""
+    if any(entry.file and entry.file.fallback == BACKUPS for entry in entries):
+        return [Entry(BACKUPS, file=File(COMPUTERS, is_folder=True)), *entries]
+    return entries
 
 
 def _shared(drive: Named) -> Collection:

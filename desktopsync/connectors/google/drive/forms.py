@@ -1,19 +1,21 @@
 """The form that an item takes on disk: its own bytes, an export, or a pointer."""
 
 import hashlib
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
 
-from desktopsync.connectors.google.drive.replies import Item
+from desktopsync.connectors.google.drive.replies import Item, Time
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.model import Entry
 
 _GOOGLE = "application/vnd.google-apps."
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN = "application/vnd.oasis.opendocument."
+_LATEST_S = 32_503_680_000  # the year 3000; Windows can name no later time
 FOLDER = f"{_GOOGLE}folder"
 POINTER = "[InternetShortcut]\r\nURL=https://drive.google.com/open?"
 MIME_TYPES = {
@@ -65,11 +67,15 @@ def export_formats(options: DriveOptions) -> dict[str, str]:
     }
 
 
-def seconds(when: datetime | None) -> float:
-    return when.timestamp() if when else 0
+def seconds(when: Time) -> float:
+    """0 for a date that is none."""
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(when or "").timestamp()
+    return 0
 
 
 def stamp(when: float) -> str:
+    when = min(max(when, 0), _LATEST_S)
     return datetime.fromtimestamp(when, UTC).isoformat(timespec="milliseconds")
 
 
@@ -103,11 +109,12 @@ def form_of(item: Item, formats: dict[str, str]) -> ExportForm:
         facts = Facts(modified_at, item.resource_key, pointer=text, may_not=may_not)
         return ExportForm(f"{item.name}.url", version, len(text), facts)
     facts = Facts(modified_at, item.resource_key, not can.can_download, export, may_not=may_not)
+    changed = modified_at or item.modified_time or 0
     if export:
         # Documents have neither checksum nor revision id, and their `version` rises with a move.
         title = f"{item.name.removesuffix(f'.{export}')}.{export}"
-        return ExportForm(title, f"{export}@{modified_at}", 0, facts)
-    version = f"md5:{item.md5_checksum}" if item.md5_checksum else f"{item.size}@{modified_at}"
+        return ExportForm(title, f"{export}@{changed}", 0, facts)
+    version = f"md5:{item.md5_checksum}" if item.md5_checksum else f"{item.size}@{changed}"
     return ExportForm(item.name, version, item.size if can.can_download else 0, facts)
 
 

@@ -3,8 +3,6 @@
 The lists have no default: a reply without one must not pass for an empty Drive.
 """
 
-from datetime import datetime
-
 from msgspec import Struct
 
 ITEM_FIELDS = (
@@ -15,6 +13,9 @@ ITEM_FIELDS = (
 )
 
 BLOB_FIELDS = "etag,headRevisionId,md5Checksum,modifiedDate"
+
+Time = str | None
+"""Left as text: files carry dates such as the year 0, and one must not spoil a whole page."""
 
 
 class _Reply(Struct, frozen=True, rename="camel"):
@@ -43,8 +44,8 @@ class Item(_Reply, frozen=True):
     explicitly_trashed: bool = False
     owned_by_me: bool = False
     shared_with_me_time: str = ""
-    created_time: datetime | None = None
-    modified_time: datetime | None = None
+    created_time: Time = None
+    modified_time: Time = None
     size: int = 0
     md5_checksum: str = ""
     resource_key: str = ""
@@ -91,14 +92,14 @@ class Blob(_Reply, frozen=True):
     etag: str
     head_revision_id: str = ""
     md5_checksum: str = ""
-    modified_date: datetime | None = None
+    modified_date: Time = None
 
 
 class Revision(_Reply, frozen=True):
     id: str
     md5_checksum: str = ""
     size: int = 0
-    modified_time: datetime | None = None
+    modified_time: Time = None
 
 
 class RevisionList(_Reply, frozen=True):

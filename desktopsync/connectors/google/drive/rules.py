@@ -1,6 +1,6 @@
 """The changes that Drive cannot take, as far as that is plain without asking it."""
 
-from desktopsync.connectors.google.drive.changes import NOWHERE, OWN, SHARED
+from desktopsync.connectors.google.drive.changes import BACKUPS, NOWHERE, OWN, SHARED
 from desktopsync.connectors.google.drive.forms import facts_of
 from desktopsync.core.change import Change, Create, Discard, Relocate, Update
 from desktopsync.core.errors import ItemRejected
@@ -30,7 +30,7 @@ def check(collection: Collection, change: Change) -> None:
 
 
 def _check_place(collection: Collection, file: File) -> None:
-    if collection.id == OWN.id and file.parent in (None, SHARED, NOWHERE):
+    if collection.id == OWN.id and file.parent in (None, SHARED, BACKUPS, NOWHERE):
         raise ItemRejected(
             msg("Drive has no such place: this folder only gathers what lies elsewhere."),
             remedy=msg("Move it into My Drive, a shared drive or a shared folder."),

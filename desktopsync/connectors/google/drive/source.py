@@ -3,7 +3,8 @@
 from collections.abc import Callable, Generator
 
 from desktopsync.connectors.google.api import GoogleApi
-from desktopsync.connectors.google.drive import bodies, rules
+from desktopsync.connectors.google.drive import rules
+from desktopsync.connectors.google.drive.bodies import Bodies
 from desktopsync.connectors.google.drive.changes import Changes
 from desktopsync.connectors.google.drive.writes import Writes
 from desktopsync.connectors.google.settings import GoogleAccount
@@ -21,6 +22,7 @@ class DriveSource(Source, Writable):
     ) -> None:
         self._api = GoogleApi("Drive", ("drive", "v3"), name, account, secret, meter)
         self._meter = meter
+        self._bodies = Bodies(self._api, meter, account.drive)
         self._changes = Changes(self._api, meter, account.drive)
         self._writes = Writes(self._api, meter, self._changes)
 
@@ -45,7 +47,7 @@ class DriveSource(Source, Writable):
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
         for entry in entries:
-            yield bodies.fetch(self._api, entry, sink)
+            yield self._bodies.fetch(entry, sink)
 
     def push_size(self, change: Change) -> int:
         return 1
@@ -59,3 +61,4 @@ class DriveSource(Source, Writable):
 
     def close(self) -> None:
         self._api.close()
+        self._bodies.close()

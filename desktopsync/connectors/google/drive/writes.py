@@ -254,7 +254,9 @@ class Writes:
         md5, now = upload.md5(), self._current(entry)
         if now.md5_checksum == seen.md5_checksum != md5 and now.modified_time == item.modified_time:
             raise _Finished(Failed(entry.id, Transient(lost().message)))
-        if now.modified_time != ours.modified_date:  # someone has edited it already
+        if seconds(now.modified_time) != seconds(
+            ours.modified_date
+        ):  # someone has edited it already
             facts = {"md5_checksum": ours.md5_checksum, "modified_time": ours.modified_date}
             now = replace(item, size=body.size, **facts)
         return self._entry(collection, now), now.md5_checksum in (md5, "")

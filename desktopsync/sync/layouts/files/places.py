@@ -81,7 +81,7 @@ class FolderTree:
         """
         files = self._files
         key = self._key
-        signature = msgspec.json.encode([self._root, choice.only, choice.skip]).decode()
+        signature = msgspec.json.encode([self._root, choice]).decode()
         with self._store.transaction():
             anew = signature != files.placed_by(key)
             if not (files.release(key) or anew):
