@@ -29,6 +29,7 @@ from desktopsync.core.model import (
     Part,
     Retag,
 )
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
 from desktopsync.text.quoting import quoted
@@ -220,6 +221,11 @@ class CalendarSource(Source, Writable):
             except (Denied, ItemRejected) as error:
                 refusal = ItemRejected(error.message, remedy=error.remedy)
             yield path, refusal
+
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.google.calendar.probe import CalendarProbe
+
+        return CalendarProbe(trial, self._api, self._owner)
 
     def close(self) -> None:
         self._api.close()

@@ -10,6 +10,7 @@ from desktopsync.connectors.google.drive.writes import Writes
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
+from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Gap, Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
@@ -58,6 +59,11 @@ class DriveSource(Source, Writable):
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
         for change in changes:
             yield self._writes.push(collection, change)
+
+    def probe(self, trial: Trial) -> Probe:
+        from desktopsync.connectors.google.drive.probe import DriveProbe
+
+        return DriveProbe(trial, self._api)
 
     def close(self) -> None:
         self._api.close()
