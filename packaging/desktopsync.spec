@@ -1,5 +1,6 @@
 # The PyInstaller recipe; packaging/build runs it. One folder, so that Qt stays replaceable.
 
+import os
 import re
 import sys
 from importlib.metadata import version
@@ -81,6 +82,9 @@ modules = [entry[0] for entry in analysis.pure] + [Path(entry[0]).parts[0] for e
 modules += "pypff", "tnefparse"
 notice.write_text(notices.text(modules, [entry[1] for entry in binaries]), "utf-8")
 datas = [*used(analysis.datas), (notice.name, str(notice), "DATA")]
+if clients := os.environ.get("CLIENTS_TO_BUNDLE"):
+    for path in Path(clients).iterdir():
+        datas.append((f"desktopsync/resources/clients/{path.name}", str(path), "DATA"))
 
 code = PYZ(analysis.pure)
 

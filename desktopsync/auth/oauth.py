@@ -1,5 +1,6 @@
 """The end of a browser sign-in: a listener on loopback that waits for the redirect."""
 
+import re
 import secrets
 import threading
 from http.server import BaseHTTPRequestHandler
@@ -9,12 +10,16 @@ from urllib.parse import parse_qsl
 
 from desktopsync.auth.sign_in_page import page
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import Action, Interrupted, SyncError
+from desktopsync.core.errors import Interrupted, SignInRefused, SyncError
 from desktopsync.core.messages import msg
 from desktopsync.text.quoting import quoted
 
 _DEADLINE_S = 600
 _AGAIN = msg("Start the sign-in again.")
+# Google's errors, and Microsoft's codes for consent, assignment and conditional access.
+_ORGANIZATION = re.compile(
+    r"admin_policy_enforced|org_internal|consent_required|AADSTS(65001|9009[45]|50105|53003)\b"
+)
 
 
 class Listener(ThreadingTCPServer):
@@ -61,7 +66,7 @@ class Listener(ThreadingTCPServer):
             "The sign-in was not finished within {minutes} minutes.",
             minutes=_DEADLINE_S // 60,
         )
-        self.finish(SyncError(late, remedy=_AGAIN))
+        self.finish(SignInRefused(late, remedy=_AGAIN))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -97,24 +102,22 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _denial(error: str, description: str) -> SyncError:
+def blocked_by_organization(error: str, description: str) -> SignInRefused | None:
+    if not (found := _ORGANIZATION.search(f"{error} {description}")):
+        return None
+    return SignInRefused(
+        msg("Your organisation has not allowed this app ({error}).", error=found[0]),
+        remedy=msg("Ask its administrator to approve it, and then sign in again."),
+    )
+
+
+def _denial(error: str, description: str) -> SignInRefused:
+    if blocked := blocked_by_organization(error, description):
+        return blocked
     if error == "access_denied":
-        return SyncError(
+        return SignInRefused(
             msg("Access was not allowed in the browser."),
-            remedy=msg(
-                "Sign in again and allow it. If the page said that access is blocked, publish the "
-                "OAuth client's project first (Google), or ask your administrator to approve the "
-                "app (Microsoft)."
-            ),
-            action=Action.SIGN_IN,
-        )
-    if error in ("admin_policy_enforced", "org_internal"):
-        return SyncError(
-            msg(
-                "The organization does not allow this account to use this OAuth client ({error}).",
-                error=error,
-            ),
-            remedy=msg("Ask its administrator to trust the client, or use another client."),
+            remedy=msg("Sign in again and allow it, unless the page said that it is blocked."),
         )
     said = quoted(f"{error}: {description}" if description else error)
-    return SyncError(msg("The sign-in was refused: {said}.", said=said), remedy=_AGAIN)
+    return SignInRefused(msg("The sign-in was refused: {said}.", said=said), remedy=_AGAIN)

@@ -11,6 +11,7 @@ from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.leftovers import holding, may_erase, say_left
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
+from desktopsync.config import built_in
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, sentences, term
@@ -29,6 +30,12 @@ client_secrets_option = click.option(
 )
 client_id_option = click.option(
     "--client-id", metavar="ID", help="Sign in to Microsoft, with your own app registration."
+)
+self_signed_option = click.option(
+    "--self-signed",
+    is_flag=True,
+    default=None,
+    help="For a bridge on this computer: trust the certificate that it shows now, and no other.",
 )
 only_option = click.option(
     "--only",
@@ -51,7 +58,10 @@ conflicts_option = click.option(
 )
 
 
-_LOGIN_OPTIONS = {Setup.GOOGLE: ["client_secrets", "fast"], Setup.MAIL: ["client_id", "host"]}
+_LOGIN_OPTIONS = {
+    Setup.GOOGLE: ["client_secrets", "fast"],
+    Setup.MAIL: ["client_id", "host", "self_signed"],
+}
 
 
 def _login_options(provider: Provider) -> list[str]:
@@ -64,6 +74,7 @@ def _login_options(provider: Provider) -> list[str]:
 @click.option("--fast/--no-fast", default=None, help=FAST_ROUTE)
 @client_id_option
 @click.option("--host", help="A new name of the same server. The copy goes on.")
+@self_signed_option
 @domains.service_account_option
 def login(name: str, service_account: str | None, **options: Any) -> None:
     """Sign in to an account again, or give a domain a new key."""
@@ -83,7 +94,8 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
         )
     account = ask(lambda client: client.account_settings(name))
     provider = registry.provider(account.kind)
-    if account.closed and provider.setup is Setup.GOOGLE and "client_secrets" not in given:
+    forgotten = account.closed and provider.setup is Setup.GOOGLE
+    if forgotten and "client_secrets" not in given and not built_in.google_client_file():
         given["client_secrets"] = ask_for(msg("The OAuth client file"), "--client-secrets FILE")
     for key, value in given.items():
         if key not in _login_options(provider):

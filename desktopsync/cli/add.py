@@ -8,8 +8,9 @@ import click
 
 from desktopsync.cli import accounts, domains, fields
 from desktopsync.cli.engine import ask
-from desktopsync.cli.signin import sign_in
-from desktopsync.cli.terminal import ask_for, can_ask, command, say
+from desktopsync.cli.signin import say_for_admin, sign_in
+from desktopsync.cli.terminal import about, ask_for, can_ask, command, say, see
+from desktopsync.config import built_in
 from desktopsync.connectors.google.settings import SERVICES
 from desktopsync.connectors.mail.settings import USUAL_PORTS, LoginMethod, MailKind
 from desktopsync.core import registry
@@ -21,6 +22,7 @@ from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.accounts import DomainOptions, MailOptions
 from desktopsync.ipc.client import Client
+from desktopsync.text import sign_in as wording
 from desktopsync.text import words
 from desktopsync.text.language import tr
 from desktopsync.text.services import part
@@ -51,6 +53,7 @@ def add() -> None:
 @add.command()
 @_name
 @accounts.client_secrets_option
+@click.option("--user", metavar="ADDRESS", help="The account that the browser offers first.")
 @_services
 @click.option("--fast", is_flag=True, help=words.FAST_ROUTE)
 @click.option("--gogcli-token", metavar="FILE", help="Take over a login that gogcli exported.")
@@ -62,6 +65,7 @@ def add() -> None:
 def google(
     name: str,
     client_secrets: str | None,
+    user: str | None,
     services: list[str],
     fast: bool,
     gogcli_token: str | None,
@@ -72,15 +76,17 @@ def google(
     send_deletions: bool,
 ) -> None:
     """Add a Google account, by signing in with the browser."""
-    if not client_secrets:
+    if not (client_secrets or built_in.google_client_file()):
         _check_free(name)
-    client_file = client_secrets or ask_for(msg("The OAuth client file"), "--client-secrets FILE")
+        _say_ways_to_gmail(name, user)
+        client_secrets = ask_for(msg("The OAuth client file"), "--client-secrets FILE")
     if fast:
         say(words.FAST_ROUTE, colour="yellow")
     account = sign_in(
         lambda client: client.begin_add_google(
             name,
-            client_secrets=client_file,
+            client_secrets=client_secrets,
+            user=user,
             services=services,
             api_url=api_url,
             folder=folder,
@@ -92,6 +98,13 @@ def google(
         )
     )
     _say_added(account)
+
+
+def _say_ways_to_gmail(name: str, user: str | None) -> None:
+    by_imap = f"{command('add imap', name)} --user {shlex.quote(user or 'ADDRESS')}"
+    guide = msg("docs/google.md leads to its client file.")
+    for way, how in (wording.MAIL_ONLY, by_imap), (wording.OWN_PROJECT, guide):
+        say(about(way, how), err=True)
 
 
 @add.command()
@@ -209,9 +222,10 @@ def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..
         click.option(
             "--security",
             type=click.Choice(get_args(Security), case_sensitive=False),
-            help="[default: tls]",
+            help="Only a bridge on this computer may have none.  [default: tls]",
         ),
         click.option("--ca-file", metavar="FILE", help="Trust this certificate authority."),
+        accounts.self_signed_option,
         click.option(
             "--password-command",
             metavar="CMD",
@@ -294,10 +308,18 @@ def _find_server(kind: MailKind, options: MailOptions) -> None:
     if options["security"] in (None, found.security):
         options["security"] = found.security
         options["port"] = options["port"] or found.port
+    if found.self_signed and not options["ca_file"]:
+        options["self_signed"] = True
     if options["login"] != "xoauth2":
         if found.help:
             say(found.help, err=True)
-        if found.microsoft and not options["password_command"]:
+        if found.microsoft and not (options["password_command"] or built_in.microsoft_client_id()):
+            say(
+                wording.PERSONAL_MICROSOFT if found.bundled else wording.COMPANY_MICROSOFT, err=True
+            )
+            say(see("docs/mail.md"), err=True)
+            if not found.bundled:
+                say_for_admin(wording.for_microsoft_admin(found.user, kind))
             options["client_id"] = ask_for(msg("The client ID"), "--client-id ID")
 
 
@@ -313,10 +335,11 @@ def _accept(found: MailServer, options: MailOptions) -> bool:
         )
     say(said, err=True)
     if found.bundled or (found.microsoft and options["login"] != "xoauth2"):
-        return True  # in the second case nothing is sent to it without a client ID
+        return True  # in the second case only Microsoft's own hosts get a login
     if can_ask():
         return click.confirm(tr("Use this server?"), default=True, err=True)
     flags = f"--host {found.host} --port {found.port} --security {found.security}"
+    flags += " --self-signed" if found.self_signed else ""
     raise BadInput(
         msg("No login is sent to a server that was looked up until you have seen it."),
         remedy=msg(

@@ -1,7 +1,8 @@
 """The terminal's side of a sign-in: the browser, the password and Ctrl-C."""
 
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import cache
 from typing import overload
@@ -10,10 +11,11 @@ import click
 
 from desktopsync.cli.engine import ask
 from desktopsync.cli.terminal import ask_for, can_ask, say
-from desktopsync.core.errors import EngineGone
+from desktopsync.core.errors import EngineGone, SyncError
 from desktopsync.core.messages import msg, term
-from desktopsync.core.status import AccountStatus, SignIn
+from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.ipc.client import Client
+from desktopsync.text import sign_in as wording
 
 
 @overload
@@ -57,10 +59,17 @@ def sign_in(
                         err=err,
                     )
                 browsed = True
+                for likeliest in started.if_blocked[:1]:
+                    say(likeliest, err=True)
                 browsing.enter_context(_browse(started.url, err))
             typed = password(started.password_for) if started.password_for else None
             return client.finish_sign_in(started, typed)
+        except SyncError as error:
+            if wording.may_be_blocked(Fault.of(error)):
+                _help(started)
+            raise
         except (KeyboardInterrupt, click.Abort):
+            _help(started)  # a page that blocks the sign-in leaves no other way out
             with suppress(EngineGone):
                 in_time = client.cancel_sign_in(started)
                 say(
@@ -71,7 +80,23 @@ def sign_in(
         finally:
             browsing.close()
 
-    return ask(attempt)
+    account = ask(attempt)
+    if account and (ending := wording.login_end(account, time.time())):
+        say(ending, colour="yellow", err=err)
+    return account
+
+
+def say_for_admin(lines: Sequence[str]) -> None:
+    if lines:
+        say(wording.FOR_ADMIN, err=True)
+        for line in "", *lines, "":
+            say(line and msg("  {line}", line=line), err=True)
+
+
+def _help(started: SignIn) -> None:
+    for advice in started.if_blocked[1:]:
+        say(advice, err=True)
+    say_for_admin(started.for_admin)
 
 
 def _browse(url: str, err: bool) -> AbstractContextManager[None]:

@@ -16,6 +16,8 @@ _KEPT_S = 3600
 
 class Browser(Protocol):
     url: str
+    if_blocked: tuple[str, ...]
+    for_admin: tuple[str, ...]
 
     def cancel(self) -> None: ...
 
@@ -82,7 +84,9 @@ class Attempts:
         if self._closed:
             self.close()
         attempt.check()
-        return SignIn(id, browser.url if browser else "", password_for)
+        if browser:
+            return SignIn(id, browser.url, "", browser.if_blocked, browser.for_admin)
+        return SignIn(id, "", password_for)
 
     def finish_sign_in(self, id: str, password: str | None) -> AccountStatus:
         attempt = self._all.get(id)

@@ -19,7 +19,7 @@ from desktopsync.daemon.live_config import LiveConfig
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
 from desktopsync.mirror.disk import disk_error
-from desktopsync.text import words
+from desktopsync.text import sign_in, words
 
 _LEAST_FREE_BYTES = 100_000_000
 
@@ -45,8 +45,11 @@ class Checkup:
     def _account(self, account: LiveAccount) -> list[Check]:
         expected = account.config.id or self._engine.dependencies.places.expects_copy(account.path)
         claimed = self._engine.record_of(account).claimed or bool(expected and not account.domain)
+        now = self._engine.dependencies.clock.now()
+        ending = sign_in.login_end(self._manager.status(account.name), now)
         return [
             _checked("folder", account.name, partial(_folder, account, claimed)),
+            *([Check("login", account.name, note=str(ending))] if ending else ()),
             *(
                 _checked(
                     msg("{service} login", service=service),

@@ -134,7 +134,8 @@ class Bridge(QObject):
         if view.connected:
             self._staleness.look(view, time.time())
             stale = self._staleness.names
-            for name in (were_stale | stale) & view.accounts.keys():
+            ending = {name for name, each in view.accounts.items() if each.login_ends_at}
+            for name in (were_stale | stale | ending) & view.accounts.keys():
                 account, task = view.accounts[name], view.conditions[name].task
                 view.conditions[name] = condition(
                     account, task, view.overview.paused, stale=name in stale

@@ -9,6 +9,7 @@ import msgspec
 from desktopsync.connectors.mail.settings import LoginMethod, MailKind
 from desktopsync.core import errors, registry
 from desktopsync.core.accounts import Account, ConflictRule, Domain, Security
+from desktopsync.core.messages import Wording
 from desktopsync.core.settings import AnyAccount
 from desktopsync.core.status import AccountStatus, Folder, MailServer, NamedFolder, SignIn
 from desktopsync.ipc.calling import Call, Caller, StrPath, absolute
@@ -26,6 +27,8 @@ class ServerOptions(TypedDict, total=False):
     port: int | None
     security: Security | None
     ca_file: StrPath | None
+    self_signed: bool
+    """Trust the certificate that a bridge on this computer shows now, and no other."""
 
 
 class MailOptions(ServerOptions, total=False):
@@ -168,6 +171,7 @@ class AccountCalls(Caller):
         *,
         client_secrets: StrPath | None = None,
         client_of: str | None = None,
+        user: str | None = None,
         services: Sequence[str] = ("gmail",),
         api_url: str | None = None,
         folder: StrPath | None = None,
@@ -184,12 +188,14 @@ class AccountCalls(Caller):
         can be chosen before anything is downloaded. `two_way` covers all of `services`.
         With `gogcli_token`, a file that gogcli exported, there is no `url` to visit.
         `client_of` names an account whose OAuth client serves in place of `client_secrets`.
+        With neither, a bundle uses its built-in client. The browser offers `user` first.
         """
         return self.begin_add(
             "google",
             name,
             client_secrets=client_secrets,
             client_of=client_of,
+            user=user,
             services=list(services),
             api_url=api_url,
             folder=folder,
@@ -293,6 +299,10 @@ class AccountCalls(Caller):
         return self._folders(
             "choose_folders", service, name=name, only=only, skip=skip, options=options
         )
+
+    def download_forecast(self, name: str) -> str:
+        """How long the first download takes, in sentences. Empty if no service can tell."""
+        return self._ask(Wording, "download_forecast", name=name)
 
     def free_bytes(self, name: str) -> int:
         """On the disk that holds the account's copy."""

@@ -26,6 +26,10 @@ FAST_ROUTE = msg(
     "IMAP has no read-only permission, so Google will ask for full access: to read, send and "
     "permanently delete your mail. DesktopSync never sends or erases mail."
 )
+GMAIL_PACE = msg(
+    "Google lets through about 100 messages a minute and 1.8 GB of mail a day, so a large mailbox "
+    "takes days. Importing a Takeout is quicker."
+)
 
 
 def span(seconds: float) -> Message:
@@ -181,7 +185,7 @@ def removed(bytes_: int) -> str:
 
 
 def server(host: str, port: int | None, security: str) -> Message:
-    over = security.upper()
+    over = msg("plain text") if security == "none" else security.upper()
     if port:
         return msg("{host}, port {port}, over {security}", host=host, port=port, security=over)
     return msg("{host} over {security}", host=host, security=over)

@@ -62,6 +62,13 @@ groups:
         annotations:
           summary: "Large losses that need review: {{ $value }}."
 
+      - alert: DesktopSyncLoginEnding
+        expr: max by (job) (desktopsync_alerts{cause="login"} and on (job, instance) desktopsync_healthy == 1) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Logins that end within a day: {{ $value }}."
+
       - alert: DesktopSyncProjectBudget
         expr: max by (job, project, service) (desktopsync_project_quota_used_ratio and on (job, instance) desktopsync_healthy == 1) > 0.85
         for: 1m

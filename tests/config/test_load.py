@@ -102,7 +102,7 @@ def test_prices_are_merged_over_the_defaults(read):
 def test_null_switches_a_limit_off_and_a_blank_does_not(read):
     text = "services:\n  gmail:\n    user_units_per_minute: null\n    user_bytes_per_day:\n"
     gmail = read(text).services.gmail
-    assert (gmail.user_units_per_minute, gmail.user_bytes_per_day) == (None, 2_300_000_000)
+    assert (gmail.user_units_per_minute, gmail.user_bytes_per_day) == (None, 2_450_000_000)
 
 
 def test_accounts_can_share_settings_through_an_alias(read):
@@ -134,7 +134,7 @@ def test_accounts_can_share_settings_through_an_alias(read):
         (CLEAN.replace("    kind: imap\n", ""), "accounts.2024 has no kind. Add 'kind:' and"),
         (CLEAN.replace("imap", "pop"), "line 6: accounts.2024.kind has a value"),
         (CLEAN.replace("localhost", ""), "accounts.2024 has no host"),
-        (CLEAN.replace("starttls", "none"), "Write starttls or tls"),
+        (CLEAN.replace("starttls", "ssl"), "starttls or tls"),
         (CLEAN + '    ca_file: "\\0"', "line 11: accounts.2024.ca_file has a value"),
         pytest.param("#" * (MAX_BYTES + 1), "is larger than 1,000,000 bytes", id="huge"),
         pytest.param("sync: " + "[" * 100_000, "nested more than 20 deep", id="deep"),

@@ -27,6 +27,8 @@ class GoogleAccount(Account, frozen=True, kw_only=True, tag="google"):
     auth_uri: Text = "https://accounts.google.com/o/oauth2/auth"
     token_uri: Text = "https://oauth2.googleapis.com/token"
     api_url: str | None = None
+    login_ends_at: int | None = None
+    in_testing: bool = False
     services: tuple[GoogleService, ...] = ("gmail",)
     two_way: tuple[GoogleService, ...] = ()
     send_deletions: bool = False
@@ -64,6 +66,8 @@ GMAIL_PRICES = {
     "messages.modify": 5,
     "messages.batchModify": 50,
     "messages.trash": 20,
+    "messages.attachments.get": 20,
+    "messages.import": 25,
     "messages.insert": 25,
     "drafts.create": 10,
 }
@@ -71,13 +75,15 @@ GMAIL_PRICES = {
 
 class Gmail(Limits, frozen=True, kw_only=True):
     title: ClassVar = "Gmail API"
+    spends_reserve: ClassVar = True
 
     page_size: Annotated[int, Meta(ge=1, le=500)] = 500
     user_units_per_minute: Count | None = 6_000
     project_units_per_minute: Count | None = 1_200_000
-    # Google's cap is 2,500 MB. Sizes are known only afterwards: the gap covers calls in flight.
-    user_bytes_per_day: Count | None = 2_300_000_000
-    user_upload_bytes_per_day: Count | None = 450_000_000  # the cap is 500 MB
+    # Google's cap is 2,500 MB. A new message's size is known only afterwards: the gap covers one.
+    user_bytes_per_day: Count | None = 2_450_000_000
+    # Google states 500 MB, lets many times that through, and names a time when it has had enough.
+    user_upload_bytes_per_day: Count | None = None
     project_units_per_day: Count | None = 80_000_000
     max_climb: Factor = 30  # older projects: 15,000 units a minute, 5 units a message
     prices: dict[str, Count] = field(default_factory=GMAIL_PRICES.copy)

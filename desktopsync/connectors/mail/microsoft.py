@@ -1,4 +1,4 @@
-"""Signing in to Microsoft with the person's own app registration, and staying signed in."""
+"""Signing in to Microsoft with an app registration, and staying signed in."""
 
 import base64
 import hashlib
@@ -12,16 +12,25 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 from msgspec import Struct
 
-from desktopsync.auth.oauth import Listener
+from desktopsync.auth.oauth import Listener, blocked_by_organization
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.tokens import Tokens, read_tokens
+from desktopsync.connectors.mail.autoconfig import presets
 from desktopsync.connectors.mail.settings import MailAccount
 from desktopsync.core.clock import Clock
-from desktopsync.core.errors import Action, BadInput, NeedsLogin, SyncError, Transient
+from desktopsync.core.errors import (
+    Action,
+    BadInput,
+    NeedsLogin,
+    SignInRefused,
+    SyncError,
+    Transient,
+)
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg, with_command
 from desktopsync.net.http import Http
 from desktopsync.net.proxy import is_loopback
+from desktopsync.text import sign_in
 from desktopsync.text.quoting import quoted
 
 _SCOPES = {
@@ -51,6 +60,16 @@ def is_mail_host(host: str) -> bool:
     return bool(_MAIL_HOST.fullmatch(host))
 
 
+def check_client_id(client_id: str) -> None:
+    if not _CLIENT_ID.fullmatch(client_id):  # not repeated: it may be the client's secret
+        raise BadInput(
+            msg("The client ID is not of the form 12345678-1234-1234-1234-123456789abc."),
+            remedy=msg(
+                'Copy "Application (client) ID" from the overview of your app registration.'
+            ),
+        )
+
+
 def check(account: MailAccount) -> None:
     """Raise BadInput unless the login, and its tokens, would go only where they belong."""
     if account.login != "xoauth2" or not account.client_id:
@@ -60,13 +79,7 @@ def check(account: MailAccount) -> None:
                 "Give both. For another provider, give xoauth2 a command that prints a token."
             ),
         )
-    if not _CLIENT_ID.fullmatch(account.client_id):  # not repeated: it may be the client's secret
-        raise BadInput(
-            msg("The client ID is not of the form 12345678-1234-1234-1234-123456789abc."),
-            remedy=msg(
-                'Copy "Application (client) ID" from the overview of your app registration.'
-            ),
-        )
+    check_client_id(account.client_id)
     if not _AUTHORITY.fullmatch(account.authority):
         raise BadInput(
             msg(
@@ -108,6 +121,14 @@ class BrowserSignIn:
             "prompt": "select_account",
         }
         self.url = f"{_endpoint(account, 'authorize')}?{urlencode(query)}"
+        self.if_blocked = sign_in.if_microsoft_blocks()
+        self.for_admin: tuple[str, ...] = ()
+        if account.user.rpartition("@")[2].lower() in presets.microsoft().domains:
+            self.if_blocked = self.if_blocked[1:]  # a personal account has no administrator
+        else:
+            self.for_admin = sign_in.for_microsoft_admin(
+                account.user, account.kind, account.client_id, account.authority
+            )
 
     def wait(self) -> str:
         """The one string to keep in the vault."""
@@ -119,7 +140,7 @@ class BrowserSignIn:
         }
         tokens = _request(self._account, form, Limits)
         if tokens.error:
-            raise SyncError(
+            raise blocked_by_organization(tokens.error, tokens.error_description) or SignInRefused(
                 msg("Microsoft refused the sign-in: {tokens}.", tokens=_said(tokens)),
                 remedy=_CHECK_APP,
             )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from desktopsync.connectors.google.auth.login import OAuthClient
 
 _LONGEST_NAME = 32
+_LONGEST_ADDRESS = 254
 
 
 class _AddOptions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,6 +31,7 @@ class _AddOptions(Struct, frozen=True, forbid_unknown_fields=True):
 
     client_secrets: str | None = None
     client_of: str | None = None
+    user: str | None = None
     gogcli_token: str | None = None
     services: tuple[str, ...] = ("gmail",)
     api_url: str | None = None
@@ -62,6 +64,7 @@ class GoogleAccounts:
     def begin_add(self, kind: str, name: str, options: dict[str, Any]) -> SignIn:
         from desktopsync.connectors.google.auth import gogcli
         from desktopsync.connectors.google.auth import login as google
+        from desktopsync.connectors.google.auth.client import built_in_client
 
         given = checked(_AddOptions, options)
         services = given.services
@@ -73,6 +76,8 @@ class GoogleAccounts:
             api_url = api_url or settings.api_url
         elif given.client_secrets:
             client = google.read_client_file(Path(given.client_secrets))
+        elif built_in := built_in_client():
+            client = built_in
         else:
             raise BadInput(
                 msg("No client file is chosen."), remedy=msg("Choose the file of your client.")
@@ -97,16 +102,18 @@ class GoogleAccounts:
         )
         account = replace(account, **_route(account, fast))
         self._manager.check_keyring(account)
+        clock = self._manager.dependencies.clock
 
         def add(attempt: Attempt, secret: str) -> AccountStatus:
             user = self._address(attempt, name, replace(account, user=account.id), secret)
-            return self._manager.add(attempt, name, replace(account, user=user), secret)
+            ending = google.login_end(client, secret, clock.now())
+            return self._manager.add(attempt, name, replace(account, user=user, **ending), secret)
 
         if not given.gogcli_token:
-            flow = google.BrowserSignIn(client, services, fast=fast, two_way=account.two_way)
+            hint = (given.user or "").strip()[:_LONGEST_ADDRESS] or None
+            flow = google.BrowserSignIn(client, services, hint, fast=fast, two_way=account.two_way)
             return self._attempts.begin(lambda attempt, _: add(attempt, flow.wait()), flow)
         export = gogcli.read_export(Path(given.gogcli_token))
-        clock = self._manager.dependencies.clock
 
         def take_over(attempt: Attempt, _: str | None) -> AccountStatus:
             secret = gogcli.take_over(export, account, client.client_secret, clock)
@@ -202,6 +209,7 @@ class GoogleAccounts:
         def finish(attempt: Attempt, _: str | None) -> AccountStatus:
             secret = flow.wait()
             changes = _fields(client) | _route(account, fast)
+            changes |= google.login_end(client, secret, self._manager.dependencies.clock.now())
             trial = replace(account, user=live.id, **changes)
             user = self._address(attempt, live.name, trial, secret)
             if user.lower() != account.user.lower():
@@ -255,7 +263,11 @@ class GoogleAccounts:
 
 def _saved_client(live: LiveAccount, account: GoogleAccount) -> "OAuthClient":
     from desktopsync.connectors.google.auth import login as google
+    from desktopsync.connectors.google.auth.client import built_in_client, is_built_in
 
+    # A later bundle may have a new secret for it, and a closed account has forgotten the old.
+    if is_built_in(account.client_id) and (client := built_in_client()):
+        return client
     if saved := live.secret.get():
         return google.client_of(account, saved)
     raise NeedsLogin(

@@ -1,17 +1,19 @@
 """Adding and signing in to IMAP and POP3 accounts."""
 
+import re
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any, cast
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.vault import MemoryVault
+from desktopsync.config import built_in
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.mail import autoconfig
 from desktopsync.connectors.mail.autoconfig import presets
-from desktopsync.connectors.mail.settings import MailKind
+from desktopsync.connectors.mail.settings import GMAIL_HOSTS, MailKind
 from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.core import registry
 from desktopsync.core.errors import BadInput, NeedsLogin
@@ -27,6 +29,7 @@ from desktopsync.text import words
 Mailbox = ImapAccount | Pop3Account
 Save = Callable[[Attempt, str | None, list[str]], AccountStatus]
 """Is given the secret that was proved, if there is one to keep, and the server's folders."""
+_APP_PASSWORD = re.compile(r"\s*([a-z]{4}\s+){3}[a-z]{4}\s*")
 
 
 class MailAccounts:
@@ -46,13 +49,17 @@ class MailAccounts:
             raise BadInput(msg("The user name is missing."), remedy=msg("Fill it in."))
         struct = cast(type[Mailbox], registry.provider(kind).account)
         if not fields.get("host"):
-            fields["host"] = _bundled_host(cast(MailKind, kind), fields)
+            fields = _bundled_server(cast(MailKind, kind), fields) | fields
+        self_signed = fields.pop("self_signed", False)
         folder = fields.pop("folder", None)
         account: Mailbox
         name, account = self._manager.draft(struct, name, folder, fields)
         if isinstance(account, ImapAccount):
             account = tidy_choice(account, account.only_folders, account.skip_folders)
         self._manager.check_new(name, account)
+        account = replace(account, **_built_in_login(account))
+        if self_signed:
+            account = replace(account, certificate_sha256=self._certificate_of(account))
 
         def save(attempt: Attempt, secret: str | None, folders: list[str]) -> AccountStatus:
             if isinstance(account, ImapAccount):
@@ -65,7 +72,7 @@ class MailAccounts:
         live = self._manager.account(name)
         if not isinstance(account := live.config, ImapAccount | Pop3Account):
             raise BadInput(msg("{name} is not an IMAP or POP3 account.", name=live.name))
-        refuse_unknown(options, ("client_id", "host", "port", "security", "ca_file"))
+        refuse_unknown(options, ("client_id", "host", "port", "security", "ca_file", "self_signed"))
         changes: dict[str, object] = {}
         if client_id := str(options.get("client_id") or "").strip():
             changes = {"client_id": client_id, "login": "xoauth2", "password_command": None}
@@ -74,15 +81,37 @@ class MailAccounts:
         for key, default in ("port", None), ("security", "tls"), ("ca_file", None):
             if key in options:
                 changes[key] = default if options[key] is None else options[key]
+        if changes.get("ca_file") or changes.get("host", account.host) != account.host:
+            changes["certificate_sha256"] = None
+        draft = checked(type(account), asdict(account) | changes)
+        changes |= _built_in_login(draft)
+        if options.get("self_signed"):
+            changes["certificate_sha256"] = self._certificate_of(draft)
 
         def save(attempt: Attempt, secret: str | None, _: list[str]) -> AccountStatus:
             return self._manager.renew(attempt, live, secret, **changes)
 
         return self._begin(live.name, checked(type(account), asdict(account) | changes), save)
 
-    def _begin(self, name: str, account: Mailbox, save: Save) -> SignIn:
-        from desktopsync.connectors.mail import microsoft
+    def _certificate_of(self, account: Mailbox) -> str | None:
+        """The one that a bridge shows now. No login is sent."""
+        from desktopsync.connectors.mail import bridge
 
+        bridge.require_local(account.host)
+        if account.security == "none":
+            return None
+        limits = self._manager.dependencies.meter(account, account.kind).limits
+        wire = registry.load(account.kind, "wire:Wire")(replace(account, certificate_sha256=None))
+        try:
+            wire.connect(bridge.any_certificate(), limits.connect_timeout_s)
+            return bridge.fingerprint(wire.sock)
+        finally:
+            wire.shutdown()
+
+    def _begin(self, name: str, account: Mailbox, save: Save) -> SignIn:
+        from desktopsync.connectors.mail import bridge, microsoft
+
+        bridge.check(account)
         _check_method(account, at_microsoft=microsoft.is_mail_host(account.host))
         by_browser = account.login == "xoauth2" and not account.password_command
         if by_browser or account.client_id:
@@ -109,7 +138,7 @@ class MailAccounts:
                     ),
                 )
             trial = Secret(MemoryVault(), account.id, name)
-            trial.put(flow.wait() if flow else password)
+            trial.put(flow.wait() if flow else _as_meant(account, password))
             folders = self._log_in(attempt, account, trial)
             return save(attempt, trial.get(), folders)
 
@@ -134,13 +163,32 @@ class MailAccounts:
                 raise
 
 
-def _bundled_host(kind: MailKind, fields: dict[str, Any]) -> str:
+def _built_in_login(account: Mailbox) -> dict[str, object]:
+    """The settings that use a bundle's Microsoft client, if the account needs one and has none."""
+    from desktopsync.connectors.mail import microsoft
+
+    at_microsoft = account.login == "xoauth2" or microsoft.is_mail_host(account.host)
+    lacks = at_microsoft and not (account.client_id or account.password_command)
+    client_id = built_in.microsoft_client_id() if lacks else None
+    return {"client_id": client_id, "login": "xoauth2"} if client_id else {}
+
+
+def _as_meant(account: Mailbox, password: str | None) -> str | None:
+    """Google shows an app password in four groups, and a copy may have no-break spaces."""
+    names = account.host, "." + account.user.rpartition("@")[2]
+    at_gmail = any(name.lower().endswith(GMAIL_HOSTS) for name in names)
+    grouped = password and at_gmail and _APP_PASSWORD.fullmatch(password)
+    return "".join(password.split()) if password and grouped else password
+
+
+def _bundled_server(kind: MailKind, fields: dict[str, Any]) -> dict[str, Any]:
     """Any other has to be shown to the person first."""
     user = str(fields["user"])
     if fields.get("client_id"):
-        return presets.microsoft().server(kind, user).host
+        return {"host": presets.microsoft().server(kind, user).host}
     if found := autoconfig.look_up(user, kind, LookUp(online=False)):
-        return found.host
+        bridge = {"port": found.port, "security": found.security, "self_signed": True}
+        return {"host": found.host} | (bridge if found.self_signed else {})
     raise BadInput(
         msg("The server of {user} is missing.", user=user), remedy=msg("Look it up, or fill it in.")
     )

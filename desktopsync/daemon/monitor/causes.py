@@ -16,7 +16,7 @@ from desktopsync.core.status import (
 )
 from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon.monitor.snapshot import EngineSnapshot
-from desktopsync.text import words
+from desktopsync.text import sign_in, words
 
 _Source = tuple[str, str]
 
@@ -63,6 +63,7 @@ class Causes:
         for name, account in accounts.items():
             if account.status is not AccountState.DISABLED:
                 found |= _conflict(account) | _reviews(account) | _loss(account)
+                found |= _login_end(account, now)
                 for source in account.services:
                     if failure := _failure(name, source, settings.alerts.failures):
                         found |= failure
@@ -184,6 +185,12 @@ def _loss(account: AccountStatus) -> dict[str, Alert]:
         with_command(msg("Run: desktopsync verify {name}", name=shlex.quote(account.name))),
     )
     return {f"error/lost/{account.name}": Alert("error", account.name, message)}
+
+
+def _login_end(account: AccountStatus, now: float) -> dict[str, Alert]:
+    if not (ending := sign_in.login_ends_soon(account, now)):
+        return {}
+    return {f"login/{account.name}": Alert("login", account.name, str(ending))}
 
 
 def _budget_key(account: str, use: BudgetUse) -> str:

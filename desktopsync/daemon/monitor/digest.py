@@ -13,6 +13,7 @@ TITLES: dict[Cause, str] = {
     "budget": "A daily budget is nearly spent",
     "conflict": "A conflict is waiting",
     "review": "A large loss needs review",
+    "login": "A login is about to end",
 }
 _MOST_LISTED = 100
 _MOST_QUOTED = 3

@@ -25,6 +25,9 @@ _PAGE = """<!doctype html><meta charset="utf-8"><title>Sample sign-in</title>
 <h1>Sample sign-in</h1><p>This is a simulator on your own computer, not Google.</p>
 <form>{hidden}<input type="hidden" name="ticked" value="only"><p>Allow access to:</p>{scopes}
 <p>Continue as:</p>{users}<p><button name="deny" value="yes">Cancel</button></p></form>"""
+_NO_TEST_USER = """<h1>Access blocked</h1><p>The app is being tested, and only its approved testers
+may use it.</p><p>Error 403: access_denied</p>"""
+_TESTING_LIFE_S = 7 * 86_400
 
 
 class _Code(Struct, frozen=True):
@@ -39,13 +42,26 @@ class OAuth:
         self.client_secret = f"sample-secret-{secrets.token_hex(8)}"
         self.access_life_s = 3599
         self.grant_life_s = float("inf")
-        """A project in Testing gives 7 days."""
         self.tells_grant_life = False
+        self.test_users: set[str] | None = None
+        """While the project is in Testing: all who may sign in. Its owner is no exception."""
+        self.blocked_by_admin: set[str] = set()
+        self.app_passwords: dict[str, str] = {}
+        """By address. IMAP takes these, and never an account's own password."""
         self.refresh_tokens: dict[str, Grant] = {}
         self.access_tokens: dict[str, tuple[Grant, float]] = {}
         self._codes: dict[str, _Code] = {}
         self._users, self._workspace = users, workspace
         self._clock = clock
+
+    def leave_in_testing(self, *test_users: str) -> None:
+        self.test_users = set(test_users)
+        self.grant_life_s, self.tells_grant_life = _TESTING_LIFE_S, True
+
+    def publish(self) -> None:
+        """Logins that were made before still end."""
+        self.test_users = None
+        self.grant_life_s, self.tells_grant_life = float("inf"), False
 
     def authorize(self, request: Request) -> Reply:
         """Shows the consent page. Adding `&user=ADDRESS` to its address allows everything."""
@@ -59,12 +75,17 @@ class OAuth:
         ):
             if not fine:
                 return Reply.html(f"<h1>Access blocked</h1><p>Error 400: {error}</p>", 400)
+        user = request.get("user")
+        if user and self.test_users is not None and user not in self.test_users:
+            return Reply.html(_NO_TEST_USER, 403)  # the browser is never sent back
         if request.get("deny"):
             result = {"error": "access_denied"}
-        elif request.get("user") in self._users:
+        elif user in self.blocked_by_admin:
+            result = {"error": "admin_policy_enforced"}
+        elif user in self._users:
             ticked = request.params.get("allow", []) if request.get("ticked") else asked
             scopes = [scope for scope in asked if scope in ticked]
-            grant = Grant(request.get("user"), scopes, self._clock.now() + self.grant_life_s)
+            grant = Grant(user, scopes, self._clock.now() + self.grant_life_s)
             result = {"code": f"4/{secrets.token_urlsafe()}", "scope": " ".join(scopes)}
             self._codes[result["code"]] = _Code(grant, request.get("code_challenge"), redirect_uri)
         else:
@@ -83,8 +104,6 @@ class OAuth:
             grant = self._redeem(request)
             extra["refresh_token"] = f"1//{secrets.token_urlsafe()}"
             self.refresh_tokens[extra["refresh_token"]] = grant
-            if self.tells_grant_life:
-                extra["refresh_token_expires_in"] = round(self.grant_life_s)
         elif request.get("grant_type") == "refresh_token":
             found = self.refresh_tokens.get(request.get("refresh_token"))
             if not found or found.expires_at <= self._clock.now():
@@ -92,6 +111,8 @@ class OAuth:
             grant = found
         else:
             raise refusal("unsupported_grant_type", "Invalid grant_type.")
+        if self.tells_grant_life and not delegated and grant.expires_at < float("inf"):
+            extra["refresh_token_expires_in"] = int(grant.expires_at - self._clock.now())
         token = f"ya29.{secrets.token_urlsafe()}"
         self.access_tokens[token] = grant, self._clock.now() + self.access_life_s
         reply = {"access_token": token, "expires_in": self.access_life_s, "token_type": "Bearer"}

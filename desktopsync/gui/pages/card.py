@@ -37,7 +37,7 @@ from desktopsync.gui.widgets.basic import (
 from desktopsync.gui.widgets.chart import rate
 from desktopsync.ipc import two_way
 from desktopsync.ipc.client import Client
-from desktopsync.text import services, words
+from desktopsync.text import services, sign_in, words
 from desktopsync.text.language import joined, shown, tr
 
 _NEARLY_USED = 0.9
@@ -110,6 +110,7 @@ class Card(QFrame):
         self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))
         self._loss = Notice("warning", Button(tr("See which…"), self._review_losses))
+        self._login_end = Notice("info", Button(tr("Sign in again"), self._actions.sign_in))
         self._services = ServiceTiles(self._provider, self._fault.button_for)
 
         self._items, self._next = Figure(tr("Items")), Figure(tr("Next sync"))
@@ -146,6 +147,7 @@ class Card(QFrame):
                 self._alarm,
                 self._question,
                 self._loss,
+                self._login_end,
                 self._services,
                 self._facts,
                 self._note,
@@ -175,6 +177,9 @@ class Card(QFrame):
         self._show_alarm()
         self._show_question()
         self._loss.tell(Fault("", services.lost(account.lost)) if account.lost else None)
+        self._login_end.tell(sign_in.login_end(account, now))
+        soon = sign_in.login_ends_soon(account, now)
+        restyle(self._login_end, "tone", "warning" if soon else "info")
         self._services.refresh(view, self._name, now)
         self._facts.refresh(account, now)
         self._note.setText(_note(account, condition.task))

@@ -56,7 +56,7 @@ class Actions(QMenu):
             )
         match fault.action if fault else None:
             case Action.SIGN_IN:
-                return tr("Sign in again"), self._sign_in
+                return tr("Sign in again"), self.sign_in
             case Action.ACCEPT_HOST:
                 return tr("Same server…"), self._accept_host
             case Action.FIND_COPY:
@@ -87,7 +87,7 @@ class Actions(QMenu):
             self.addAction(tr("Ena&ble"), lambda: self.ask(partial(Client.set_enabled, on=True)))
         self.addAction(tr("Restore fr&om it…"), self._restore_from)
         if self._provider.setup in _LOGINS:
-            self.addAction(tr("&Sign in again…"), self._sign_in)
+            self.addAction(tr("&Sign in again…"), self.sign_in)
         self.addSeparator()
 
     def _fill_for_live(self) -> None:
@@ -122,7 +122,7 @@ class Actions(QMenu):
             self._add_chooser(service)
         if running and self._provider.two_way:
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
-        self.addAction(tr("&Sign in again…"), self._sign_in)
+        self.addAction(tr("&Sign in again…"), self.sign_in)
 
     def _add_chooser(self, service: str) -> None:
         if service == "drive":
@@ -148,7 +148,7 @@ class Actions(QMenu):
         if fault := open_path(self._account.folder):
             self._bridge.refused.emit(fault)
 
-    def _sign_in(self) -> None:
+    def sign_in(self) -> None:
         self._open(_LOGINS[self._provider.setup])
 
     def _open(self, form: Callable[[QWidget, Bridge, str, Any], Dialog]) -> None:

@@ -1,4 +1,4 @@
-"""The person's own OAuth client, and the addresses that may be trusted with its secrets."""
+"""An OAuth client's file, and the addresses that may be trusted with its secrets."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
+from desktopsync.config import built_in
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, term
 from desktopsync.net.proxy import is_loopback
@@ -86,6 +87,17 @@ def read_client_file(path: Path, shown_as: str = "") -> OAuthClient:
     except BadInput as error:
         raise _wrong(msg("In {path}: {message}", path=name, message=error.message)) from None
     return client
+
+
+def built_in_client() -> OAuthClient | None:
+    file = built_in.google_client_file()
+    return read_client_file(file) if file else None
+
+
+def is_built_in(client_id: str) -> bool:
+    with suppress(BadInput):  # a damaged one must not stand in the way of the person's own
+        return bool((client := built_in_client()) and client.client_id == client_id)
+    return False
 
 
 def read_json(path: Path, name: str, what: str, remedy: str) -> object:

@@ -42,8 +42,9 @@ def read_export(path: Path) -> Export:
 def take_over(export: Export, account: GoogleAccount, client_secret: str, clock: Clock) -> str:
     """The string to keep in the vault, once Google has accepted the token from this client."""
 
-    def secret(scopes: list[str]) -> str:
-        grant = Grant(client_secret, export.refresh_token, with_implied(scopes), granted_at=0)
+    def secret(scopes: list[str], life_s: float | None = None) -> str:
+        since = clock.now() if life_s else 0
+        grant = Grant(client_secret, export.refresh_token, with_implied(scopes), since, life_s)
         return msgspec.json.encode(grant).decode()
 
     with closing(Http(Limits)) as http:
@@ -57,4 +58,5 @@ def take_over(export: Export, account: GoogleAccount, client_secret: str, clock:
                     "leave the token out, and sign in with the browser."
                 ),
             ) from None
-    return secret(export.scopes or [] if tokens.scope is None else tokens.scope.split())
+    scopes = export.scopes or [] if tokens.scope is None else tokens.scope.split()
+    return secret(scopes, tokens.refresh_token_expires_in)

@@ -10,9 +10,14 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from desktopsync.auth.oauth import Listener
+from desktopsync.auth.oauth import Listener, blocked_by_organization
 from desktopsync.auth.tokens import AccessToken, Tokens, read_tokens
-from desktopsync.connectors.google.auth.client import OAuthClient, check_url, read_client_file
+from desktopsync.connectors.google.auth.client import (
+    OAuthClient,
+    check_url,
+    is_built_in,
+    read_client_file,
+)
 from desktopsync.connectors.google.auth.scopes import (
     ADDRESS_SCOPE,
     FULL_MAIL_SCOPE,
@@ -27,11 +32,13 @@ from desktopsync.core.errors import Action, BadInput, Interrupted, NeedsLogin, S
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg, sentences, with_command
 from desktopsync.net.http import Http
+from desktopsync.text import sign_in
 from desktopsync.text.quoting import quoted
 
 __all__ = ["BrowserSignIn", "Login", "OAuthClient", "check_url", "client_of", "read_client_file"]
 
 _DAY_S = 86_400
+_PERSONAL = "@gmail.com", "@googlemail.com"
 _BAD_CLIENT = ("invalid_client", "deleted_client", "disabled_client", "unauthorized_client")
 # oauthlib refuses plain HTTP unless a process-wide switch is set. It is shown this stand-in
 # instead, and the real addresses, which `check_url` has passed, are put in on the way out.
@@ -64,6 +71,15 @@ def client_of(account: GoogleAccount, secret: str) -> OAuthClient:
     return OAuthClient(
         account.client_id, grant.client_secret, account.auth_uri, account.token_uri, account.project
     )
+
+
+def login_end(client: OAuthClient, secret: str, now: float) -> dict[str, object]:
+    """The account's settings that say how long a login that was made `now` lasts."""
+    life_s = msgspec.json.decode(secret, type=Grant).life_s
+    if not life_s or not 0 < life_s < 3650 * _DAY_S:
+        return {"login_ends_at": None, "in_testing": False}
+    in_testing = round(life_s / _DAY_S) == 7 and not is_built_in(client.client_id)
+    return {"login_ends_at": int(now + life_s), "in_testing": in_testing}
 
 
 def check_services(services: Sequence[str]) -> None:
@@ -134,6 +150,11 @@ class BrowserSignIn:
             prompt="consent" if login_hint else "select_account consent",
         )
         self.url: str = client.auth_uri + url.removeprefix(_STAND_IN)
+        own = not is_built_in(client.client_id)
+        self.if_blocked = sign_in.if_google_blocks(client.project, own=own)
+        self.for_admin: tuple[str, ...] = ()
+        if login_hint and not login_hint.lower().endswith(_PERSONAL):
+            self.for_admin = sign_in.for_google_admin(login_hint, client.client_id, self._scopes)
 
     def wait(self) -> str:
         """The one string to keep in the vault. Raises Interrupted if cancelled."""
@@ -182,7 +203,8 @@ class _Exchange(requests.adapters.BaseAdapter):
         reply = self._http.send("POST", self._token_uri, request.headers, request.body)
         self.tokens = read_tokens(reply, "Google")
         if self.tokens.error:
-            raise _refusal(self.tokens, msg("Start the sign-in again."))
+            blocked = blocked_by_organization(self.tokens.error, "")
+            raise blocked or _refusal(self.tokens, msg("Start the sign-in again."))
         response = requests.Response()
         response.status_code = reply.status
         response.request = request
@@ -282,7 +304,7 @@ def _why_ended(grant: Grant, now: float) -> str:
     return msg("Access was allowed for a limited time, which is over.") if grant.life_s else ""
 
 
-def _refusal(tokens: Tokens, sign_in: str, action: Action | None = None) -> SyncError:
+def _refusal(tokens: Tokens, remedy: str, action: Action | None = None) -> SyncError:
     said = quoted(f"{tokens.error}: {tokens.error_description}")
     if tokens.error in _BAD_CLIENT:
         return SyncError(
@@ -298,5 +320,5 @@ def _refusal(tokens: Tokens, sign_in: str, action: Action | None = None) -> Sync
             remedy=msg("Ask its administrator to trust the client."),
         )
     return SyncError(
-        msg("Google refused the sign-in: {said}.", said=said), remedy=sign_in, action=action
+        msg("Google refused the sign-in: {said}.", said=said), remedy=remedy, action=action
     )

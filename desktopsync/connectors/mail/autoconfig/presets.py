@@ -5,9 +5,11 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
+from desktopsync.config import built_in
 from desktopsync.config.profile import RESOURCES
 from desktopsync.connectors.mail.autoconfig.address import lies_under
 from desktopsync.connectors.mail.settings import USUAL_PORTS, MailKind
+from desktopsync.core.accounts import Security
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, sentences, term
 from desktopsync.core.status import MailServer
@@ -16,6 +18,8 @@ from desktopsync.core.status import MailServer
 class _Way(Struct, frozen=True, forbid_unknown_fields=True):
     host: str
     note: str = ""
+    port: int | None = None
+    security: Security = "tls"
 
 
 class Preset(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,6 +30,7 @@ class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     pop3: _Way | None = None
     exchangers: tuple[str, ...] = ()
     microsoft: bool = False
+    bridge: bool = False
 
     def way(self, kind: MailKind) -> _Way | None:
         return self.imap if kind == "imap" else self.pop3
@@ -36,14 +41,17 @@ class Preset(Struct, frozen=True, forbid_unknown_fields=True):
                 msg("{name} has no POP3.", name=term(self.name)),
                 remedy=msg("Add it as an IMAP account."),
             )
+        needs_nothing = self.microsoft and built_in.microsoft_client_id()
         return MailServer(
             host=way.host,
-            port=USUAL_PORTS[kind]["tls"],
+            port=way.port or USUAL_PORTS[kind][way.security],
+            security=way.security,
+            self_signed=self.bridge,
             user=user,
             found_in=msg("the preset for {name}", name=term(self.name)),
             bundled=True,
             microsoft=self.microsoft,
-            help=sentences(term(self.password), term(way.note)),
+            help=sentences("" if needs_nothing else term(self.password), term(way.note)),
         )
 
 
@@ -56,7 +64,9 @@ def of_exchanger(host: str) -> Preset | None:
 
 
 def of_host(host: str, kind: MailKind) -> Preset | None:
-    return next((p for p in _all() if (way := p.way(kind)) and way.host == host.lower()), None)
+    """A bridge's host says nothing about which it is."""
+    remote = (preset for preset in _all() if not preset.bridge)
+    return next((p for p in remote if (way := p.way(kind)) and way.host == host.lower()), None)
 
 
 def microsoft() -> Preset:
