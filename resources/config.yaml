@@ -46,7 +46,7 @@ pacing:
   #start_per_minute: 0.7       # the share of a stated per-minute rate to start at
   #start_per_second: 0.95      # the share of a stated per-second rate to use
   #head_start: 0.5             # the share of a minute's calls that may be made at once
-  #reserve: 0.1                # the share of each daily budget kept for new items
+  #reserve: 0.1                # the share of each daily budget that new items have first
   #climb: 2                    # speed up by this factor after each half minute at the limit
   #settle: 0.97                # after a refusal, use this share of the rate that got through
   #probe_after_s: 7200         # how long after a refusal to climb again
@@ -69,8 +69,8 @@ services:
     #user_units_per_minute: 6000
     #project_units_per_minute: 1200000   # quota units, for all accounts of a Cloud project
     #project_units_per_day: 80000000
-    #user_bytes_per_day: 2300000000      # Google blocks an account at 2,500 MB
-    #user_upload_bytes_per_day: 450000000  # and at 500 MB of uploads
+    #user_bytes_per_day: 2450000000      # Google blocks an account at 2,500 MB
+    #user_upload_bytes_per_day: null     # uploads go on until Google asks for a rest
     #user_calls_per_hour: null
     #user_calls_per_day: null
     #max_climb: 30                       # how many times user_units_per_minute the rate may reach
@@ -85,6 +85,8 @@ services:
       #messages.modify: 5
       #messages.batchModify: 50
       #messages.trash: 20
+      #messages.attachments.get: 20
+      #messages.import: 25
       #messages.insert: 25
       #drafts.create: 10
 

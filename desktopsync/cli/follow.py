@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from desktopsync.cli.review import alarm
 from desktopsync.cli.terminal import about, command, say, see, warn
-from desktopsync.core.errors import BadInput, NoSuchCollection, Unreachable
+from desktopsync.core.errors import BadInput, NoSuchCollection, NoSuchService, Unreachable
 from desktopsync.core.messages import count, msg, sentences, series, term
 from desktopsync.core.status import AccountStatus, Report, Snapshot, TaskStatus
 from desktopsync.core.tasks import Mode, State, Wait
@@ -245,6 +245,8 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client, deleted: int) 
             task, FAILED, msg("cancelled after {items}.", items=count(task.done, "item"))
         )
     if task.state is State.FAILED:
+        if _was_never_there(task, snapshot):
+            return Verdict(task, DONE, str(task.error))
         wrong = BadInput if task.errand else NoSuchCollection
         mistyped = task.error and task.error.is_a(wrong)
         return Verdict(task, WRONG_USAGE if mistyped else FAILED, str(task.error))
@@ -275,6 +277,16 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client, deleted: int) 
             return Verdict(task, DONE, said)
         return Verdict(task, FAILED, sentences(said, see("desktopsync problems")))
     return Verdict(task, DONE, msg("{counts}.", counts=summary))
+
+
+def _was_never_there(task: TaskStatus, snapshot: Snapshot) -> bool:
+    """Whether a sync has failed only for a service that the account lacks, beside others."""
+    account = snapshot.accounts.get(task.account)
+    if task.errand or not (account and task.error and task.error.is_a(NoSuchService)):
+        return False
+    return len(account.services) > 1 and not any(
+        each.items or each.synced_at for each in account.services if each.name == task.service
+    )
 
 
 def _obstacle(task: TaskStatus, asked: TaskStatus, snapshot: Snapshot) -> Verdict | None:

@@ -12,6 +12,8 @@ class Limits(Section, frozen=True, kw_only=True):
 
     title: ClassVar[str] = ""
     """What its budget is shown as, if not by the title of its service."""
+    spends_reserve: ClassVar[bool] = False
+    """Its backlog states the size of each call, and so gets the bytes that new items leave."""
 
     page_size: Count = 500
     connections: Concurrency = 4

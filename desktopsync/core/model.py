@@ -29,7 +29,7 @@ class Collection(Struct, frozen=True):
     It starts inside the service's own directory: such as Mail or Drive.
     """
     token: str | None = None
-    """Equal to the last one only if nothing has changed. None if the service cannot tell."""
+    """Equal to the last one only if nothing has changed, but see `rough`. None if unknown."""
     routes: tuple[tuple[str, str], ...] = ()
     """(tag, folder) pairs. The first whose tag an item has files it there instead of in `path`."""
     tag_names: dict[str, str] = {}
@@ -40,6 +40,8 @@ class Collection(Struct, frozen=True):
     """Why the listing is known to leave items out, if it is. It is shown as a problem."""
     bin: Literal["", "trash", "spam"] = ""
     """A move to such a folder counts as a deletion. With `routes`, so does one to Trash or Spam."""
+    gathers: bool = False
+    """It shows other collections' items too, and is listed with only those that no other has."""
     extension: str = ""
     """If set, only such new files are sent, and the service has its own way of writing them."""
     nested: bool = False
@@ -48,6 +50,8 @@ class Collection(Struct, frozen=True):
     """Another way for settings to name it, which may change: a book's OWNER/SLUG."""
     label: str = ""
     """Its name, where `path` alone would not tell it from another. See `with_unique_names`."""
+    rough: bool = False
+    """Its token misses some changes, such as a flag. So it is also read in rotation."""
 
     @property
     def name(self) -> str:
@@ -170,8 +174,12 @@ class Page(Struct, frozen=True, kw_only=True):
     """Ask again at once with this page's cursor."""
     shortfall: Wording = ""
     """What the service refused of this listing, if anything. It is shown as a problem."""
+    unlisted_tags: Tags = frozenset()
+    """On a snapshot's last page: those that its retags could not supply. They stay as they were."""
     doubtful: bool = False
     """Ids that were listed before may stand for other items now. See `Source.reuses_ids`."""
+    rough: bool = False
+    """The collection's token has turned out to be `rough`. A shortfall waits for its turn too."""
 
 
 class Staged(Struct, frozen=True, gc=False):

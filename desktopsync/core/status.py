@@ -259,6 +259,8 @@ class Report(Struct, frozen=True):
     """How many of the faults are only copies that are gone or damaged."""
     repairing: bool = False
     """A sync was queued to follow it."""
+    forecast: Wording = ""
+    """Of a restore's preview: how long the restore will take, if the service can tell."""
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):

@@ -50,7 +50,11 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
         counted = tr("all {number:,} intact", number=found["intact"])
     said = [_summed(words.work(tasks[0]), counted or tr("no items"))] if found or not stops else []
     repair = [tr("A repair was queued.")] * any(map(needs_repair, tasks))
-    return joined([*said, *dict.fromkeys(stops), *repair])
+    return joined([*said, *dict.fromkeys(stops), *repair, *forecasts(tasks)])
+
+
+def forecasts(tasks: Iterable[TaskStatus]) -> list[str]:
+    return [shown(task.report.forecast) for task in tasks if task.report and task.report.forecast]
 
 
 class ImportCount(Struct, frozen=True):

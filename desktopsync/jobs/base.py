@@ -52,6 +52,7 @@ class Job(ABC):
         faults: int = 0,
         lost: int = 0,
         sync: bool = False,
+        forecast: str = "",
     ) -> Done:
         """With `sync`, a sync of the source follows."""
         path = ""
@@ -61,6 +62,6 @@ class Job(ABC):
             copy.workspace.staging.write_file(path, (f.line() for f in progress.findings()))
             shown = _FINDINGS_SHOWN
         first = list(islice(progress.findings(), shown))
-        report = Report(progress.counts(), first, path, faults, lost, repairing=sync)
+        report = Report(progress.counts(), first, path, faults, lost, sync, forecast)
         progress.close()
         return Done(report, sync)

@@ -40,6 +40,8 @@ class Reply(Struct, frozen=True):
     headers: Mapping[str, str]
     body: bytes
     first_byte_s: float
+    size: int = 0
+    """Of the body once it is unpacked, also if it went to a reader."""
 
 
 class ReplyStream(Iterator[bytes]):
@@ -48,12 +50,12 @@ class ReplyStream(Iterator[bytes]):
     def __init__(self, status: int, headers: Mapping[str, str], chunks: Iterator[bytes]) -> None:
         self.status, self.headers = status, headers
         self.most_bytes = _LARGEST_REPLY
-        self._chunks, self._size = chunks, 0
+        self._chunks, self.size = chunks, 0
 
     def __next__(self) -> bytes:
         chunk = next(self._chunks)
-        self._size += len(chunk)
-        if self._size > self.most_bytes:
+        self.size += len(chunk)
+        if self.size > self.most_bytes:
             raise Transient(
                 msg("A reply was larger than {size} MB.", size=self.most_bytes // 10**6)
             )
@@ -89,7 +91,8 @@ def _resolve(host: str | None, port: int | None, *, public_only: bool) -> list[A
 class Http:
     """Sends each request once and follows no redirect, so a token goes only where it was sent.
 
-    Safe in any thread. `received` hears of bytes as they come, whether or not the reply ends.
+    Safe in any thread. `received` hears of bytes as they cross the wire: with the headers, still
+    compressed, and whether or not the reply ends.
     With `public_only`, an address that is not public is an ItemRejected, and is never dialled.
     """
 
@@ -101,8 +104,7 @@ class Http:
         public_only: bool = False,
     ) -> None:
         self._limits = limits
-        self._received = received
-        self._pool = _Pool(public_only)
+        self._pool = _Pool(public_only, received)
 
     def send(
         self,
@@ -157,17 +159,15 @@ class Http:
                 msg("The connection to {host} broke or fell silent.", host=host),
                 remedy=msg("Check the network."),
             ) from error
-        return Reply(response.status_code, response.headers, content.getvalue(), first_byte_s)
+        return Reply(status, response.headers, content.getvalue(), first_byte_s, chunks.size)
 
     def close(self) -> None:
         """End the calls in flight with Transient. A later call connects again."""
-        pool, self._pool = self._pool, _Pool(self._pool.public_only)
+        pool, self._pool = self._pool, _Pool(self._pool.public_only, self._pool.received)
         pool.abort()
 
     def _read(self, response: requests.Response, pool: "_Pool") -> Iterator[bytes]:
-        for chunk in response.iter_content(1 << 16):
-            self._received(len(chunk))
-            yield chunk
+        yield from response.iter_content(1 << 16)
         pool.check_open()  # a reply with no stated length looks whole when it is aborted
 
 
@@ -188,8 +188,9 @@ def _route(url: str, public_only: bool) -> dict[str, Any]:
 class _Pool(HTTPAdapter):
     """Knows its sockets: only shutting one down wakes the thread that waits on it."""
 
-    def __init__(self, public_only: bool) -> None:
+    def __init__(self, public_only: bool, received: Callable[[int], None]) -> None:
         super().__init__(pool_maxsize=64)
+        self.received = received
         self.public_only = public_only
         self._lock = threading.Lock()
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
@@ -227,8 +228,10 @@ class _Pool(HTTPAdapter):
 class _Hurried(io.RawIOBase):
     """Gives a reply its timeout plus time for what has come, so a trickle cannot last for ever."""
 
-    def __init__(self, raw: io.RawIOBase, timeout_s: float, tap: Tap) -> None:
-        self._raw, self._tap = raw, tap
+    def __init__(
+        self, raw: io.RawIOBase, timeout_s: float, tap: Tap, received: Callable[[int], None]
+    ) -> None:
+        self._raw, self._tap, self._received = raw, tap, received
         self._timeout_s = timeout_s
         self._deadline = tap.now() + timeout_s
 
@@ -237,6 +240,7 @@ class _Hurried(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int | None:
         size, now = self._tap.receive(self._raw.readinto, buffer), self._tap.now()
+        self._received(size)
         earned_s = size / _SLOWEST_BYTES_PER_S
         self._deadline = min(self._deadline + earned_s, now + self._timeout_s)
         if now > self._deadline:
@@ -249,9 +253,11 @@ class _Hurried(io.RawIOBase):
 
 
 class _Response(http.client.HTTPResponse):
-    def __init__(self, sock: Any, *args: Any, tap: Tap, **kwargs: Any) -> None:
+    def __init__(
+        self, sock: Any, *args: Any, tap: Tap, received: Callable[[int], None], **kwargs: Any
+    ) -> None:
         super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(_Hurried(self.fp.detach(), sock.gettimeout(), tap))
+        self.fp = io.BufferedReader(_Hurried(self.fp.detach(), sock.gettimeout(), tap, received))
 
 
 class _Plain(HTTPConnection):
@@ -260,7 +266,7 @@ class _Plain(HTTPConnection):
         self._owner = pool
         self._twin: socket.socket | None = None
         self.tap = Tap(lambda: pool.aborted)
-        self.response_class: Any = partial(_Response, tap=self.tap)
+        self.response_class: Any = partial(_Response, tap=self.tap, received=pool.received)
 
     def putrequest(self, *args: Any, **kwargs: Any) -> None:
         self.tap.waited_s = 0

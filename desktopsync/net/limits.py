@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -49,6 +50,8 @@ class Allowance(Struct):
     """With no call accepted since."""
     learnt_per_day: int = 0
     learnt_until: float = 0.0
+    unpacked_until: float = 0.0
+    """Until then, the service is taken to count bytes as they are before compression."""
 
     def calls_this_hour(self, now: float) -> int:
         if self.hour != (hour := int(now // HOUR_S)):
@@ -122,6 +125,21 @@ class Allowance(Struct):
             if excess <= 0:
                 return (number + 1) * _BIN_S + _DAY_S
         return now + _DAY_S
+
+    def reserved_until(self, now: float, unit: str, most: float, reserve: float) -> float | None:
+        """As `spent_until`, but there must also be room for a steady use of `reserve` a day.
+
+        So a reserve shrinks as the time nears at which the last day's use comes free. It does so
+        by the hour, or a backlog would never be seen to rest.
+        """
+        until, left = self.spent_until(now, unit, most) or now, self.used(now, unit)
+        for number, amount in sorted(self.day[unit].items()) if left + reserve > most else ():
+            free_at = (number + 1) * _BIN_S + _DAY_S
+            if 0 <= most - left < reserve:
+                enough_from = free_at - (most - left) / reserve * _DAY_S
+                until = max(until, min(free_at, math.ceil(enough_from / HOUR_S) * HOUR_S))
+            left -= amount
+        return until if until > now else None
 
     def releases(self, start: float, unit: str, most: float) -> Iterator[tuple[float, float]]:
         """(time, amount) for ever, if each amount is used as soon as it is free."""

@@ -31,6 +31,7 @@ _BURST_S = 1.0
 _BATCH_S, _BATCH_OF_DAY = 0.05, 0.0001
 _LEARNT_FOR_S = 7 * 24 * HOUR_S  # a plan can be upgraded
 _FEWEST_KEPT_CALLS = 10  # enough to send two edits
+_ALWAYS_KEPT = 0.2  # of the reserve. At Gmail that is one message of the largest usual size.
 
 
 class QuotaStore(Protocol):
@@ -134,6 +135,10 @@ class Meter:
         return self._governor.settings().sync.poll_s
 
     @property
+    def request_tries(self) -> int:
+        return self._governor.settings().retry.request_tries
+
+    @property
     def limits(self) -> Limits:
         """The service's settings as they are now. Read them at each use."""
         limits: Limits = getattr(self._governor.settings().services, self.service)
@@ -165,15 +170,16 @@ class Meter:
             most = min(most, self._crowd[0])
         return max(1, round(most * self.pace))
 
-    def spend(self, call: str, *, backlog: bool = False) -> None:
+    def spend(self, call: str, *, backlog: bool = False, size: int = 0) -> None:
         """Pay for one call, before making it. `backlog` work leaves the reserve alone.
 
+        If it knows the `size` that it may bring, it gets what new items have not used of that.
         Sleeps through a short wait; raises Throttled for a long one.
         """
         with self._governor.lock:
             now, limits = self.clock.now(), self.limits
             units = limits.prices.get(call, 1)
-            self.check(backlog=backlog, units=units)
+            self.check(backlog=backlog, units=units, size=size)
             start = now
             if per_second := self._user_rate(limits, now):
                 start = max(now, self._user.free_at(now) - _BURST_S)
@@ -213,7 +219,9 @@ class Meter:
         if (wait_s := when - self.clock.now()) > 0 and self.clock.wait(self.halt, wait_s):
             raise Interrupted(msg("The sync was stopped."))
 
-    def check(self, *, backlog: bool = False, units: int = 0, calls: int = 1) -> None:
+    def check(
+        self, *, backlog: bool = False, units: int = 0, calls: int = 1, size: int = 0
+    ) -> None:
         """Raise Throttled if the service has asked for a pause, or a budget is spent."""
         with self._governor.lock:
             now = self.clock.now()
@@ -223,7 +231,12 @@ class Meter:
                     most = limit * share - {"units": units, "calls": calls}.get(unit, 1)
                     if unit == "calls" and share < 1:
                         most = min(most, limit - min(_FEWEST_KEPT_CALLS, limit // 5) - calls)
-                    if until := allowance.spent_until(now, unit, most):
+                    until = allowance.spent_until(now, unit, most)
+                    if unit == "bytes" and share < 1 and size:
+                        most = self._most_for_backlog(limit) - min(size, limit / 2)
+                        unused = self._most_for_backlog(limit) - limit * share
+                        until = allowance.reserved_until(now, unit, most, unused)
+                    if until:
                         raise Throttled(
                             _budget_spent(unit),
                             until=until,
@@ -255,8 +268,25 @@ class Meter:
         """Count bytes that came down the wire."""
         with self._governor.lock:
             now = self.clock.now()
-            self._user.use(now, "bytes", size)
+            if now >= self._user.unpacked_until:
+                self._user.use(now, "bytes", size)
             self._save_now_and_then(now)
+
+    def unpacked(self, size: int) -> None:
+        """Count the same bytes as they were before compression, for `locked_out`."""
+        with self._governor.lock:
+            now = self.clock.now()
+            self._user.use(now, "unpacked", size)
+            if now < self._user.unpacked_until:
+                self._user.use(now, "bytes", size)
+
+    def locked_out(self) -> None:
+        """If only the unpacked bytes had passed the budget, those are what the service counts."""
+        with self._governor.lock:
+            now, user, limit = self.clock.now(), self._user, self.limits.user_bytes_per_day
+            if limit and user.used(now, "bytes") < limit <= user.used(now, "unpacked"):
+                user.day["bytes"] = user.day["unpacked"].copy()
+                user.unpacked_until = now + _LEARNT_FOR_S
 
     def sent(self, size: int = 0) -> int:
         """Count bytes that were uploaded. Returns those of the last day."""
@@ -348,7 +378,12 @@ class Meter:
             start = max(now, self._user.held_until)
             if not limit:
                 return iter([(start, math.inf)])
-            return self._user.releases(start, "bytes", limit * (1 - self._pacing.reserve))
+            return self._user.releases(start, "bytes", self._most_for_backlog(limit))
+
+    def _most_for_backlog(self, limit: int) -> float:
+        """Of the day's bytes."""
+        kept = _ALWAYS_KEPT if self.limits.spends_reserve else 1
+        return limit * (1 - self._pacing.reserve * kept)
 
     def save(self) -> None:
         self._governor.save(self._user_key, self._project_key)

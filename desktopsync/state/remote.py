@@ -48,6 +48,7 @@ class RemoteView:
     def __init__(self, db: apsw.Connection, files: FileTable) -> None:
         self._db, self._files = db, files
         db.create_scalar_function("retag", _retag, 3, deterministic=True)
+        db.create_scalar_function("relist", _relist, 3, deterministic=True)
 
     def set_collections(self, collections: dict[int, Collection]) -> None:
         """`collections` is all there are: the items of any other become absent."""
@@ -91,9 +92,9 @@ class RemoteView:
                 [(key,) for key in keys],
             )
 
-    def refuse(self, key: int, error: str) -> None:
+    def refuse(self, key: int, error: str, token: str | None = None) -> None:
         self._db.execute(
-            "UPDATE collections SET error = ?, token = NULL WHERE key = ?", (pack(error), key)
+            "UPDATE collections SET error = ?, token = ? WHERE key = ?", (pack(error), token, key)
         )
 
     def any_refused(self, keys: list[int]) -> bool:
@@ -191,9 +192,10 @@ class RemoteView:
                 (key, snapshot),
             )
             self._db.execute(
-                "UPDATE items SET tags = listed_tags, listed_tags = NULL, revision = ''"
-                " WHERE collection = ? AND listed_tags IS NOT NULL",
-                (key,),
+                "UPDATE items SET listed_tags = NULL, revision = '',"
+                " tags = iif(?2 = '' OR tags IS NULL, listed_tags, relist(listed_tags, tags, ?2))"
+                " WHERE collection = ?1 AND listed_tags IS NOT NULL",
+                (key, join_tags(page.unlisted_tags)),
             )
 
 
@@ -207,3 +209,8 @@ def _row(entry: Entry) -> tuple[Any, ...]:
 def _retag(*args: object) -> str:
     tags, add, remove = (split_tags(str(text)) for text in args)
     return join_tags((tags - remove) | add)
+
+
+def _relist(*args: object) -> str:
+    listed, known, unlisted = (split_tags(str(text)) for text in args)
+    return join_tags((listed - unlisted) | (known & unlisted))

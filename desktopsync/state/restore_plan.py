@@ -229,9 +229,14 @@ class RestorePlan:
 
     # Sending
 
-    def due(self, now: float, size: int, *, paired: bool) -> list[RestoreItem]:
-        clause = f"{_OPEN} AND retry_at <= ? AND (partner IS NOT NULL) = ? ORDER BY path LIMIT ?"
-        return self._items(clause, now, paired, size)
+    def due(self, now: float, size: int, *, paired: bool, last: str = "") -> list[RestoreItem]:
+        """Those whose paths start with `last` come only when no others do."""
+        clause = (
+            f"{_OPEN} AND retry_at <= ? AND (partner IS NOT NULL) = ?"
+            " AND (?3 = '' OR instr(path, ?3) != 1) ORDER BY path LIMIT ?4"
+        )
+        items = self._items(clause, now, paired, last, size)
+        return items or (self.due(now, size, paired=paired) if last else [])
 
     def count_left(self) -> int:
         return int(self._db.execute(f"SELECT count(*) {_OPEN}").get)
@@ -314,6 +319,10 @@ class RestorePlan:
             named = {verdict, *labels.split(",")} - {""}
             counts.update(dict.fromkeys(named or [there] * paired, number))
         return counts
+
+    def with_verdict(self, verdict: str) -> Iterator[Wanted]:
+        query = "SELECT wanted FROM parcels WHERE NOT held AND verdict = ?"
+        yield from (_WANTED.decode(wanted) for (wanted,) in self._db.execute(query, (verdict,)))
 
     def findings(self) -> Iterator[tuple[str, Wanted, str]]:
         query = "SELECT verdict, wanted, detail FROM parcels WHERE NOT held AND detail != ''"

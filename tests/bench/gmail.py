@@ -2,6 +2,8 @@
 
 GMAIL_SCALE scales the mailbox and all daily allowances. The quota of a minute stays as it is: a
 fraction of it would not hold one of lieer's batches. GMAIL_RUNS picks among api, fast and lieer.
+With GMAIL_GZIP=1 Google compresses its replies and counts them so, which flatters both programs:
+this mail packs well.
 """
 
 import contextlib
@@ -30,6 +32,7 @@ from tests.bench import gmail_peer
 from tests.bench.gmail_world import ADDRESS, DAY_S, Body, Post, WorldClock, fill
 from tests.bench.harness import benchmark, environment, need, new_profile, peak_mb, show
 from tests.google.parts import UNPACED, account_at, fast_account, sign_in
+from tests.restore.parts import write_mail
 from tests.support import eventually, finished
 
 SCALE = float(os.environ.get("GMAIL_SCALE", 0.05))
@@ -110,7 +113,12 @@ class Run:
 @contextlib.contextmanager
 def world():
     cap = round(Limits().bytes_per_day * SCALE)
-    limits = Limits(bytes_per_day=cap, imap_bytes_per_day=cap)
+    limits = Limits(
+        bytes_per_day=cap,
+        imap_bytes_per_day=cap,
+        upload_bytes_per_day=round(Limits().upload_bytes_per_day * SCALE),
+        gzips=os.environ.get("GMAIL_GZIP") == "1",
+    )
     with (
         gmail_peer.Google(WorldClock(), limits) as google,
         tempfile.TemporaryDirectory(prefix="bench-") as home,
@@ -221,8 +229,60 @@ def gmail():
     peer = "lieer" in RUNS and lieer()
     if api and peer:
         show("read-only: messages after day one", api.day_one / peer.day_one, "x", at_least=2)
+        show("read-only: share of lieer's days", api.days / peer.days, "x", at_most=1)
     if fast and peer:
         show("fast route: share of lieer's days", fast.days / peer.days, "x", at_most=0.55)
+
+
+@benchmark
+def gmail_restore():
+    """15 GB in 20,000 messages, times GMAIL_SCALE, into a Gmail that takes 7 GB a day."""
+    count = round(20_000 * SCALE)
+    with world() as (google, home):
+        clock, box, vault = google.clock, google.add_user(ADDRESS), MemoryVault()
+        client = read_client_file(google.write_client_file(home / "client.json"))
+        account = msgspec.structs.replace(account_at(google.url, client), folder=str(home / "copy"))
+        vault.set("gmail", sign_in(google, client, two_way=["gmail"]))
+        for number in range(count):  # conversations of four, whose first message goes last
+            folder = "Inbox" if number % 4 else "Sent"
+            write_mail(home / "gone", folder, f"m{number}", data=reply(number, 750_000))
+        uploaded_at = []
+        google.observer = lambda name, *_: (
+            name == "messages.import" and uploaded_at.append(clock.now())
+        )
+        with (
+            new_profile(accounts={"gmail": account}) as profile,
+            Host(profile, vault=vault, clock=clock, scheduling=False) as host,
+        ):
+            state, engine = host.engine.state, Client(profile)
+            clock.pacing = state.accounts["gmail"].meters["gmail"].halt
+
+            def idle_s(seconds):
+                match [task.status for task in state.tasks.values()]:
+                    case [task] if task.errand and task.state is State.WAITING:
+                        return max(0, task.resume_at - clock.now())
+                return None
+
+            clock.idle_s = idle_s
+            task = finished(engine, engine.restore(home / "gone", "gmail"), 3600)
+        assert task.report.counts == {"new": count}, task
+        assert len(box.messages) == count
+    show("messages", count)
+    # Google's own limit allows no less than 2 days.
+    show(
+        "last message uploaded after",
+        (uploaded_at[-1] - clock.started) / DAY_S,
+        "days",
+        at_most=2.2,
+    )
+    show("calls before the time that Google named", google.refusals["bytes"], at_most=6)
+    broken = len({*map(box.thread_of, box.messages)}) - (count + 3) // 4
+    show("conversations broken", broken, at_most=0)
+
+
+def reply(number, size):
+    first = f"References: <{number - number % 4}@example.com>\r\n" if number % 4 else ""
+    return first.encode() + bytes(Body(number, size))
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ uv pip install -p /tmp/lieer/bin/python google-api-python-client google-auth-oau
 LIEER_PYTHON names another interpreter that has it.
 """
 
+import gzip
 import os
 import re
 import subprocess
@@ -30,19 +31,23 @@ class Google(GoogleSimulator):
 
     def answer(self, request):
         reply = self._batch(request) if request.path == "/batch" else super().answer(request)
-        self.clock.carry(len(reply.body))
+        self.clock.carry(len(request.body) * request.path.startswith("/upload/") + len(reply.body))
         return reply
 
     def _batch(self, request):
         parts = []
         for id, path, query in _PART.findall(request.body.decode()):
-            reply = super().answer(Request("GET", path, parse_qs(query), request.authorization))
+            asked = Request(
+                "GET", path, parse_qs(query), request.authorization, b"", request.headers
+            )
+            reply = super().answer(asked)
+            packed = "Content-Encoding" in reply.headers
             head = (
                 f"--batch\r\nContent-Type: application/http\r\nContent-ID: <response-{id}>\r\n\r\n"
                 f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n"
                 "Content-Type: application/json\r\n\r\n"
             )
-            parts += [head.encode(), reply.body, b"\r\n"]
+            parts += [head.encode(), gzip.decompress(reply.body) if packed else reply.body, b"\r\n"]
         kind = {"Content-Type": "multipart/mixed; boundary=batch"}
         return Reply(200, b"".join([*parts, b"--batch--\r\n"]), kind)
 

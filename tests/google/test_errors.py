@@ -182,3 +182,11 @@ def test_close_aborts_calls_in_flight_and_a_later_call_connects_again(
         assert {type(call.exception(20)) for call in calls} == {Transient}
     google.heal()
     assert whose(reader.source) == ADDRESS
+
+
+def test_a_redirect_that_leads_nowhere_is_no_deletion(google, box, reader, dead_url):
+    id = box.deliver(mail(1))
+    for where in ("/gone", dead_url, "http://["):
+        google.inject(Reply(302, headers={"Location": where}), "messages.get")
+        with pytest.raises(Transient, match="A link from Gmail"):
+            reader.fetch(id)

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from desktopsync.core.errors import Throttled
 from desktopsync.core.model import Entry, Part
-from desktopsync.demo.google import api_error
+from desktopsync.demo.google import Reply, api_error
 from tests.google.parts import mail
 from tests.support import eventually
 
@@ -97,7 +98,53 @@ def test_a_watch_speaks_at_its_start_and_at_a_change_and_is_silent_between(googl
     assert google.calls["messages.list"] == google.calls["history.list"] == 0
 
 
-@pytest.mark.parametrize(("size", "days"), [(670, 0), (680, 1), (1340, 1), (1360, 2)])
+@pytest.mark.parametrize(("size", "days"), [(730, 0), (740, 1), (1460, 1), (1480, 2)])
 def test_the_finishing_time_counts_base64_and_the_reserve(google, connect, size, days):
     finish_at = connect(user_bytes_per_day=1000).source.earliest_finish(size)
     assert round((finish_at - google.clock.now()) / DAY_S) == days
+
+
+def test_a_download_of_several_days_gives_half_of_the_first_to_the_largest(google, box, connect):
+    small = [deliver(google, box, 1000, 100 + n) for n in range(501)]
+    large = [deliver(google, box, size, 50) for size in (3_000_000, 1_500_000, 1_500_001)]
+    recent = deliver(google, box, 1000, 1)
+    order = list(first_reports(connect(user_bytes_per_day=13_000_000).pages()))
+    assert order[:2] == [recent, large[0]]
+    assert (order[3:-1], {order[2], order[-1]}) == (small, set(large[1:]))
+
+
+@pytest.mark.parametrize(("unpacked", "lock_outs"), [(False, 0), (True, 1)])
+def test_bytes_count_as_they_cross_the_wire_unless_google_shows_otherwise(
+    google, box, connect, unpacked, lock_outs
+):
+    google.limits.gzips, google.limits.counts_unpacked = True, unpacked
+    google.limits.bytes_per_day = 1_000_000
+    id, reader = box.deliver(b"The same words.\r\n" * 5000), connect(user_bytes_per_day=900_000)
+    waits = 0
+    while box.downloads[id] < 25:
+        try:
+            reader.fetch(id, rank=1)
+        except Throttled as wait:
+            google.clock.advance(wait.until - google.clock.now())
+            waits += 1
+    assert (google.refusals["bytes"], bool(waits)) == (lock_outs, unpacked)
+
+
+@pytest.mark.parametrize(
+    ("messages", "time", "takeout"),
+    [(300, "3 minutes", False), (12_000, "2 hours", False), (100_000, "4 days", True)],
+)
+def test_the_forecast_names_a_takeout_where_that_is_quicker(
+    google, connect, messages, time, takeout
+):
+    profile = {"emailAddress": "a@example.com", "historyId": "1", "messagesTotal": messages}
+    google.inject(Reply.json(profile), "getProfile")
+    said = connect(user_units_per_minute=6000).source.download_forecast()
+    assert (f"about {time}," in said, "Takeout" in said) == (True, takeout)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "time"), [([1000] * 1000, "8 minutes"), ([10**6] * 15_000, "2 days")]
+)
+def test_an_upload_takes_as_long_as_its_calls_or_its_bytes(connect, sizes, time):
+    assert f"about {time}." in connect(user_units_per_minute=6000).source.upload_forecast(sizes)

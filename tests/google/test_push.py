@@ -85,6 +85,7 @@ def test_discarding_moves_to_the_trash_and_never_further(google, box, writer):
         (retag("a", ["INBOX", "SPAM"]), "only one of"),
         (Update(Entry("a"), Outgoing(b"x")), "only the labels"),
         (Create("a", None), "no folders"),
+        (new(b"x", "CHAT"), "no chats"),
     ],
 )
 def test_what_gmail_cannot_do_is_refused_beforehand(writer, change, words):
@@ -114,7 +115,7 @@ def test_a_new_message_keeps_its_bytes_labels_and_date(box, writer, padding):
     ("tags", "labels"),
     [
         (["DRAFT", "\\Draft"], {"DRAFT"}),
-        (["DRAFT", "TRASH", "INBOX", "CHAT", SEEN], {"TRASH"}),
+        (["DRAFT", "TRASH", "INBOX", SEEN], {"TRASH"}),
         (["SENT", SEEN], {"SENT"}),
         ([SEEN], set()),
     ],
@@ -154,7 +155,7 @@ def test_after_an_unknown_outcome_there_is_one_message(
 ):
     box.search_lags, change = lags, new(header + mail(1), tag)
     box.deliver(header + mail(0), ["DRAFT"])
-    call = "drafts.create" if tag == "DRAFT" else "messages.insert"
+    call = "drafts.create" if tag == "DRAFT" else "messages.import"
     google.inject(Wire.LOST if arrives else 503, call)
     with pytest.raises(Transient):
         writer.push(change)
@@ -168,7 +169,7 @@ def test_after_an_unknown_outcome_there_is_one_message(
 @pytest.mark.parametrize("header", [HEADER.partition(b"\n")[2], b""])
 def test_a_lost_upload_is_found_without_an_id_or_a_history(google, box, writer, header, tag):
     change = new(header + mail(1), tag)
-    google.inject(Wire.LOST, "drafts.create" if tag == "DRAFT" else "messages.insert")
+    google.inject(Wire.LOST, "drafts.create" if tag == "DRAFT" else "messages.import")
     with pytest.raises(Transient):
         writer.push(change)
     box.expire_history()
@@ -177,10 +178,12 @@ def test_a_lost_upload_is_found_without_an_id_or_a_history(google, box, writer, 
 
 def test_a_message_id_is_never_read_as_a_search(google, writer):
     writer.push(new(b'Message-ID: <a" OR in:sent {b>\r\n' + mail(1), "SENT"))
-    assert (google.calls["messages.list"], google.calls["messages.insert"]) == (0, 1)
+    assert (google.calls["messages.list"], google.calls["messages.import"]) == (0, 1)
 
 
-def test_uploads_stop_short_of_the_daily_cap_and_go_on_the_next_day(google, client, connect):
+def test_uploads_stop_short_of_a_cap_in_the_settings_and_go_on_the_next_day(
+    google, client, connect
+):
     secret = sign_in(google, client, two_way=["gmail"])
     writer = connect(get_secret=lambda: secret, user_upload_bytes_per_day=100)
     first, second = writer.push(new(mail(1)), new(mail(2)))
@@ -229,7 +232,7 @@ def test_a_label_is_made_once_and_a_reserved_or_taken_name_is_refused(box, write
 )
 def test_a_look_alike_is_not_taken_for_an_upload_that_failed(google, box, writer, ours, theirs):
     change = new(ours, "INBOX")
-    google.inject(503, "messages.insert")
+    google.inject(503, "messages.import")
     with pytest.raises(Transient):
         writer.push(change)
     box.deliver(theirs)

@@ -1,4 +1,5 @@
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -197,3 +198,25 @@ def test_a_backlog_ends_when_enough_of_the_budget_has_come_free(clock, size, day
     meter.received(500)
     assert (earliest_finish(size, (meter, 1)) - clock.now()) // 86_400 == days
     assert earliest_finish(size, (meter, 1), (meter_with(clock), 1)) == clock.now()
+
+
+@pytest.mark.parametrize("new_per_hour", [0, 2500])
+def test_a_sized_backlog_gets_the_reserve_that_new_items_leave(clock, new_per_hour):
+    limits = Gmail(user_bytes_per_day=1_000_000, user_units_per_minute=None)
+    meter = make_meter("gmail", Settings(services=Services(gmail=limits)), clock)
+    day, totals, fetched = Window(86_400), [], 0
+    for _ in range(3 * 24):
+        meter.spend("fetch")
+        meter.received(new_per_hour)
+        day.add(clock.now(), new_per_hour)
+        with suppress(Throttled):
+            while True:
+                meter.spend("fetch", backlog=True, size=5000)
+                meter.received(5000)
+                day.add(clock.now(), 5000)
+                fetched += 5000
+        totals.append(day.total(clock.now()))
+        clock.advance(3600)
+    assert totals[0] <= 900_000 + 5000
+    assert 965_000 <= totals[23] <= max(totals) <= 1_000_000
+    assert fetched >= 3 * (965_000 - 24 * new_per_hour)

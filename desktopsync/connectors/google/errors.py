@@ -11,6 +11,7 @@ from msgspec import Struct
 from desktopsync.core.errors import (
     Action,
     ItemRejected,
+    NoSuchService,
     ServiceOff,
     SyncError,
     Throttled,
@@ -25,6 +26,7 @@ _DAY_S = 86_400
 _QUOTA_DAY_STARTS_S = 8 * 3600  # midnight in California, in winter, as a time of day in UTC
 _RETRY_TIME = re.compile(r"Retry after (\d{4}-\d\d-\d\dT[\d:.]+Z)")
 _RATE_REASONS = ("rateLimitExceeded", "userRateLimitExceeded")
+_PERHAPS_ABSENT = ("failedPrecondition", "notACalendarUser")
 _OLDER_REASONS = {
     "SERVICE_DISABLED": "accessNotConfigured",
     "ACCESS_TOKEN_SCOPE_INSUFFICIENT": "insufficientPermissions",
@@ -66,6 +68,10 @@ class InternalError(Transient):
     """HTTP 500, which some calls give for a request that they will never manage."""
 
 
+class PerhapsAbsent(Transient):
+    """Google says so now and then, and always of a service that the account does not have."""
+
+
 class _Cause(Struct, frozen=True):
     reason: str = ""
 
@@ -94,6 +100,12 @@ class Errors:
         self._meter = meter
         self._sign_in = sign_in
         self._is_people = api == "people"
+
+    def absent(self) -> NoSuchService:
+        return NoSuchService(
+            msg("This Google account has no {title}.", title=self._title),
+            remedy=msg("Sign in with an account that has, or ask its administrator to turn it on."),
+        )
 
     def of_link(self, reply: Reply, concurrency: int) -> SyncError:
         error = self.of_read(reply, concurrency)
@@ -162,15 +174,9 @@ class Errors:
                 ),
             )
         if "service not enabled" in error.message:
-            return ServiceOff(
-                msg("This Google account has no {title}.", title=title),
-                remedy=msg(
-                    "Sign in with an account that has, or ask its administrator to turn it on."
-                ),
-            )
-        # Gmail sends these now and then, for no lasting cause. From People they are an answer.
-        if reason == "failedPrecondition" and not self._is_people:
-            return Transient(said)
+            return self.absent()
+        if reason in _PERHAPS_ABSENT and not self._is_people:  # from People they are an answer
+            return PerhapsAbsent(said)
         details = tuple(detail.reason for detail in error.details if detail.reason)
         return (Refused if status in (400, 404) else Declined)(
             said, status, reason, details, error.message
@@ -205,6 +211,8 @@ class Errors:
         elif limited and (wait_s is None or "per minute" in text):
             error = meter.refused(msg("{title}'s quota for this minute is spent.", title=title))
         if wait_s is not None:
+            if _RETRY_TIME.search(text):
+                meter.locked_out()
             error = meter.hold(
                 msg("{title} has asked for a rest.", title=title), until=now + wait_s
             )

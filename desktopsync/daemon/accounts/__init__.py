@@ -9,6 +9,7 @@ from desktopsync.daemon.accounts.archives import Archives
 from desktopsync.daemon.accounts.domain import Domains
 from desktopsync.daemon.accounts.fields import FieldAccounts
 from desktopsync.daemon.accounts.folders import FolderChoice
+from desktopsync.daemon.accounts.forecast import Forecasts
 from desktopsync.daemon.accounts.google import GoogleAccounts
 from desktopsync.daemon.accounts.mail import MailAccounts
 from desktopsync.daemon.accounts.manager import AccountManager
@@ -48,6 +49,7 @@ def methods(
         *(archives.add_archive, archives.look_at_copy, archives.close_account),
         *(google.switch_services, google.check_google_client),
         WebhookAddress(manager).webhook_url,
+        Forecasts(manager).download_forecast,
         *(folders.folders, folders.choose_folders, folders.free_bytes),
         *(permission.begin_allow_restore, permission.begin_allow_put_back),
         permission.begin_allow_undo,

@@ -85,6 +85,7 @@ class MetricsCollector(Collector):
         stopped = locked_out or task.state is State.FAILED
         if failed := max(0, task.attempt - before.attempt) + stopped:
             kind = task.error.kind if task.error else "Transient"
+            kind = "ServiceOff" if kind == "NoSuchService" else kind
             self._errors.labels(service, kind if kind in _KINDS else "other").inc(failed)
         if task.state.finished:
             self._syncs.labels(service, task.state).inc()

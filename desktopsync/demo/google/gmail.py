@@ -4,6 +4,7 @@ import re
 from base64 import urlsafe_b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from email import message_from_bytes
 from itertools import islice
 
 from msgspec import Struct
@@ -20,7 +21,8 @@ WRITE_SCOPES = frozenset(
 )
 SCOPES = WRITE_SCOPES | {"https://www.googleapis.com/auth/gmail.readonly"}
 _PATH = re.compile(
-    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify)([^/]+))?(/[a-zA-Z]+)?"
+    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify|import)([^/]+))?"
+    r"(/[a-zA-Z]+)?(?:(?<=/attachments)/[^/]+)?"
 )
 _HISTORY_FIELDS = {
     "messageAdded": "messagesAdded",
@@ -69,7 +71,7 @@ def _labels(box: Mailbox, request: Request) -> Json:
 
 def _messages(box: Mailbox, request: Request) -> Json:
     wanted = frozenset(request.params.get("labelIds", ()))
-    if unknown := wanted - box.labels.keys():
+    if unknown := wanted - (box.labels.keys() - box.refused_labels):
         raise invalid(f"Invalid label: {min(unknown)}")
     hidden = set() if request.get("includeSpamTrash") == "true" else {"SPAM", "TRASH"} - wanted
     places = box.places[min(wanted, default=None)]
@@ -84,7 +86,7 @@ def _messages(box: Mailbox, request: Request) -> Json:
     page = list(islice(matching, _page_size(request)))
     reply: Json = {"resultSizeEstimate": min(len(places), 201)}  # Google's is no count either
     if page:
-        reply["messages"] = [stub(message.id) for message in page]
+        reply["messages"] = [stub(box, message.id) for message in page]
     if next(matching, None):
         reply["nextPageToken"] = f"{box.generation}:{page[-1].arrived_ms}:{page[-1].id}"
     return reply
@@ -94,7 +96,7 @@ def _message(box: Mailbox, request: Request) -> Json:
     message = box.messages.get(request.path.rpartition("/")[2])
     if message is None:
         raise not_found()
-    reply = stub(message.id, message.labels) | {
+    reply = stub(box, message.id, message.labels) | {
         "sizeEstimate": len(message.raw) + box.size_error,
         "historyId": str(message.history_id),
         "internalDate": str(message.arrived_ms),
@@ -102,10 +104,29 @@ def _message(box: Mailbox, request: Request) -> Json:
     if request.get("format") == "raw":
         box.downloads[message.id] += 1
         raw = urlsafe_b64encode(bytes(message.raw)).decode()
-        reply["raw"] = raw if box.always_pads or message.id < "8" else raw.rstrip("=")
+        if raw or message.id not in box.chats:
+            reply["raw"] = raw if box.always_pads or message.id < "8" else raw.rstrip("=")
+    elif request.get("format") == "full" and message.id in box.chats:
+        box.downloads[message.id] += 1
+        fields = message_from_bytes(bytes(message.raw)).items()
+        body = _part_body(box.chats[message.id])
+        if body["size"] > box.longest_inline:
+            body = {"size": body["size"], "attachmentId": "text"}
+        headers = [{"name": name, "value": value} for name, value in fields]
+        reply["payload"] = {"mimeType": "text/html", "headers": headers, "body": body}
     elif request.get("format") != "minimal":
-        raise invalid("The simulator has only the formats raw and minimal.")
+        raise invalid("The simulator has only the formats raw and minimal, and full for chats.")
     return reply
+
+
+def _attachment(box: Mailbox, request: Request) -> Json:
+    if (id := request.path.split("/")[-3]) not in box.chats:
+        raise not_found()
+    return _part_body(box.chats[id])
+
+
+def _part_body(content: bytes) -> Json:
+    return {"size": len(content), "data": urlsafe_b64encode(content).decode()}
 
 
 def _history(box: Mailbox, request: Request) -> Json:
@@ -128,12 +149,13 @@ def _history(box: Mailbox, request: Request) -> Json:
 
 
 def _record(box: Mailbox, record: Record) -> Json:
-    change: Json = {"message": stub(record.message, None if box.bare_history else record.labels)}
+    labels = None if box.bare_history else record.labels
+    change: Json = {"message": stub(box, record.message, labels)}
     if record.changed:
         change["labelIds"] = sorted(record.changed)
     return {
         "id": str(record.id),
-        "messages": [stub(record.message)],
+        "messages": [stub(box, record.message)],
         _HISTORY_FIELDS[record.kind]: [change],
     }
 
@@ -161,10 +183,12 @@ _CALLS: dict[str, tuple[str, Callable[[Mailbox, Request], Json | None]]] = {
     "GET labels": ("labels.list", _labels),
     "GET messages": ("messages.list", _messages),
     "GET messages/ID": ("messages.get", _message),
+    "GET messages/ID/attachments": ("messages.attachments.get", _attachment),
     "GET history": ("history.list", _history),
     "POST labels": ("labels.create", gmail_writes.create_label),
     "POST drafts": ("drafts.create", gmail_writes.create_draft),
     "POST messages": ("messages.insert", gmail_writes.insert),
+    "POST messages/import": ("messages.import", gmail_writes.import_),
     "POST messages/batchModify": ("messages.batchModify", gmail_writes.batch_modify),
     "POST messages/ID/modify": ("messages.modify", gmail_writes.modify),
     "POST messages/ID/trash": ("messages.trash", gmail_writes.trash),

@@ -1,5 +1,6 @@
 """The calls of the Gmail API that change mail."""
 
+import re
 from contextlib import suppress
 from email.message import Message as Headers
 from email.parser import BytesHeaderParser
@@ -15,6 +16,7 @@ Json = dict[str, Any]
 
 _GMAILS_OWN = frozenset({"SENT", "DRAFT", "CHAT"})
 _PLACES = frozenset({"INBOX", "SPAM", "TRASH"})
+_BLOCKED = re.compile(rb'filename="[^"]*\.exe"')
 _RESERVED = {*SYSTEM_LABELS, "DRAFTS", "CHATS", "BIN", "ALL MAIL", "SENT MAIL"}
 
 
@@ -41,24 +43,48 @@ def trash(box: Mailbox, request: Request) -> Json:
 
 def insert(box: Mailbox, request: Request) -> Json:
     message, raw = _upload(request, "Message")
+    return _stub(box, _add(box, request, message, raw, _thread(box, message, raw)))
+
+
+def import_(box: Mailbox, request: Request) -> Json:
+    message, raw = _upload(request, "Message")
+    if _BLOCKED.search(raw):
+        raise invalid("Invalid attachment.")
+    name = _headers(raw)["Message-ID"]
+    for twin in box.messages.values() if box.import_drops_twins and name else ():
+        if _headers(bytes(twin.raw))["Message-ID"] == name:
+            return {"id": twin.id}
+    count = len(box.ids)
+    id = _add(box, request, message, raw, None)
+    if len(box.ids) > count:
+        box.relabel(id, box.import_adds)
+    return {"id": id}
+
+
+def _thread(box: Mailbox, message: Json, raw: bytes) -> str:
+    """One that is asked for counts only if the headers lead to it too."""
+    return next((thread for thread in box.related(raw) if thread == message.get("threadId")), "")
+
+
+def _add(box: Mailbox, request: Request, message: Json, raw: bytes, thread: str | None) -> str:
     labels = set(message.get("labelIds", ()))
     _check_labels(box, labels - {"SENT"} if box.inserts_sent else labels, set())
     headers, arrived_at = _headers(raw), None
     for twin in box.messages.values() if box.drops_duplicates else ():
         if bytes(twin.raw) == raw:
-            return _stub(box, twin.id)
+            return twin.id
     if parseaddr(str(headers["From"]))[1] == box.address:
         labels.add("SENT")
     if request.get("internalDateSource") == "dateHeader":
         with suppress(ValueError):
             arrived_at = parsedate_to_datetime(str(headers["Date"])).timestamp()
-    return _stub(box, box.deliver(raw, labels, arrived_at))
+    return box.deliver(raw, labels, arrived_at, thread)
 
 
 def create_draft(box: Mailbox, request: Request) -> Json:
-    _, raw = _upload(request, "Draft")
+    draft, raw = _upload(request, "Draft")
     _headers(raw)
-    id = box.deliver(raw, ["DRAFT"])
+    id = box.deliver(raw, ["DRAFT"], thread=_thread(box, draft.get("message", {}), raw))
     return {"id": f"r{int(id, 16)}", "message": _stub(box, id)}
 
 
@@ -119,9 +145,11 @@ def _headers(raw: bytes) -> Headers:
 
 
 def _stub(box: Mailbox, id: str) -> Json:
-    return stub(id, box.messages[id].labels)
+    return stub(box, id, box.messages[id].labels)
 
 
-def stub(id: str, labels: frozenset[str] | None = None) -> Json:
+def stub(box: Mailbox, id: str, labels: frozenset[str] | None = None) -> Json:
     """Google leaves out every empty list."""
-    return {"id": id, "threadId": id} | ({"labelIds": sorted(labels)} if labels else {})
+    return {"id": id, "threadId": box.thread_of(id)} | (
+        {"labelIds": sorted(labels)} if labels else {}
+    )

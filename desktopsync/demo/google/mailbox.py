@@ -1,6 +1,7 @@
 """One user's mail, and its history."""
 
 import hashlib
+import re
 import threading
 import time
 from bisect import bisect_left, insort
@@ -16,6 +17,9 @@ SYSTEM_LABELS = (
     *("CHAT", "SENT", "INBOX", "IMPORTANT", "TRASH", "DRAFT", "SPAM", "STARRED", "UNREAD"),
     *(f"CATEGORY_{name}" for name in ("FORUMS", "UPDATES", "PERSONAL", "PROMOTIONS", "SOCIAL")),
 )
+
+_HEADER_END = re.compile(rb"\n\r?\n")
+_LINKS = re.compile(rb"^(?:message-id|in-reply-to|references):(.*(?:\n[ \t].*)*)", re.I | re.M)
 
 Place = tuple[int, str]
 """Orders messages by arrival."""
@@ -86,6 +90,18 @@ class Mailbox:
         """Otherwise what the API changes is left out of the history."""
         self.drops_duplicates = False
         """`messages.insert` answers with the message that has these bytes already."""
+        self.import_drops_twins = False
+        """`messages.import` answers with the message that has this Message-ID already."""
+        self.import_adds: set[str] = set()
+        """Labels that `messages.import` gives by itself, as Gmail's tabs and filters do."""
+        self.refused_labels: set[str] = set()
+        """`labels.list` names them, and `messages.list` calls them invalid."""
+        self.chats: dict[str, bytes] = {}
+        """By id, the HTML that only `format=full` shows."""
+        self.longest_inline = 100_000
+        """A longer chat has to be fetched as an attachment."""
+        self.threads: dict[str, str] = {}
+        """By id, for the messages that did not begin theirs."""
         self.batch_needs_all = False
         """`messages.batchModify` refuses an unknown id, which it otherwise passes over."""
         self.generation = 0
@@ -94,23 +110,47 @@ class Mailbox:
         """Oldest first: the messages of each label and, under None, all of them."""
         self._clock = clock
         self._labels_made = 0
+        self._named_in: dict[bytes, str] = {}
+        """By Message-ID, the thread whose messages first had it or referred to it."""
 
     def deliver(
         self,
         raw: Body,
         labels: Iterable[str] = ("INBOX", "UNREAD"),
         arrived_at: float | None = None,
+        thread: str | None = None,
     ) -> str:
-        """Returns the new id, which is the same in every run that delivers the same mail."""
+        """Returns the new id, which is the same in every run that delivers the same mail.
+
+        It joins the thread that its headers point to, or else `thread`. An empty one is its own.
+        """
         with self.lock:
             uid, content = len(self.ids) + 1, raw if isinstance(raw, bytes) else b""
             id = hashlib.sha256(b"%d %b" % (uid, content)).hexdigest()[:16]
             self.ids.append(id)
+            if thread := next(iter(self.related(content)), "") if thread is None else thread:
+                self.threads[id] = thread
+            for link in _links(content):
+                self._named_in.setdefault(link, thread or id)
             arrived_ms = round(1000 * (self._clock.now() if arrived_at is None else arrived_at))
             message = self.messages[id] = StoredMessage(id, uid, raw, frozenset(labels), arrived_ms)
             self._file(message, [None, *message.labels])
             self._record("messageAdded", message)
             return id
+
+    def add_chat(self, sender: str, html: str, arrived_at: float | None = None) -> str:
+        """Its raw form is a From line, or nothing if there is no sender."""
+        with self.lock:
+            raw = f"From: {sender}\r\n\r\n".encode() if sender else b""
+            self.chats[id := self.deliver(raw, ["CHAT"], arrived_at)] = html.encode()
+            return id
+
+    def related(self, raw: bytes) -> list[str]:
+        """The threads that share a Message-ID with these headers."""
+        return [self._named_in[link] for link in _links(raw) if link in self._named_in]
+
+    def thread_of(self, id: str) -> str:
+        return self.threads.get(id, id)
 
     def delete(self, id: str) -> None:
         """For good. To put a message in the bin, give it the label TRASH."""
@@ -173,3 +213,8 @@ class Mailbox:
         for label in labels:
             places = self.places[label]
             del places[bisect_left(places, message.place)]
+
+
+def _links(raw: bytes) -> list[bytes]:
+    header = _HEADER_END.split(raw[:20_000], 1)[0]
+    return re.findall(rb"<[^<>]+>", b" ".join(_LINKS.findall(header)))

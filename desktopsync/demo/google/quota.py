@@ -26,6 +26,8 @@ class Limits(Struct, kw_only=True):
             "messages.modify": 5,
             "messages.batchModify": 50,
             "messages.trash": 20,
+            "messages.attachments.get": 20,
+            "messages.import": 25,
             "messages.insert": 25,
             "drafts.create": 10,
         }
@@ -34,6 +36,12 @@ class Limits(Struct, kw_only=True):
     concurrent: int = 25
     bytes_per_day: int = 2_500_000_000
     """Whole replies count, which is the strictest reading of the cap."""
+    gzips: bool = False
+    """Gmail compresses its replies for a client that asks."""
+    counts_unpacked: bool = False
+    """The cap counts them as they were before that."""
+    upload_bytes_per_day: int = 7_000_000_000
+    """As users report. Past it, every call is refused until the time that the first was told."""
     imap_bytes_per_day: int = 2_500_000_000
     imap_connections: int = 15
 
@@ -50,6 +58,10 @@ class Window:
         self._amounts.append((now, amount))
         self._total += amount
 
+    @property
+    def first_ends_at(self) -> float:
+        return self._amounts[0][0] + self._length_s if self._amounts else 0
+
     def total(self, now: float) -> int:
         while self._amounts and self._amounts[0][0] <= now - self._length_s:
             self._total -= self._amounts.popleft()[1]
@@ -60,16 +72,16 @@ class Quota:
     def __init__(self, refusals: Counter[str]) -> None:
         self._refusals = refusals
         self._units, self._bytes = Window(60), Window(86_400)
+        self._uploads = Window(86_400)
         self._in_flight = 0
         self._locked_until = 0.0
 
-    def enter(self, call: str, now: float, limits: Limits) -> None:
+    def enter(self, call: str, now: float, limits: Limits, upload: int = 0) -> None:
         """Admit a call, which must then `leave`, or raise Refusal."""
         if now < self._locked_until or self._bytes.total(now) >= limits.bytes_per_day:
-            self._locked_until = now + _LOCK_OUT_S
-            until = datetime.fromtimestamp(self._locked_until, UTC).replace(tzinfo=None)
-            when = until.isoformat(timespec="milliseconds")
-            self._refuse("bytes", 429, f"User-rate limit exceeded.  Retry after {when}Z")
+            self._lock_out("bytes", max(self._locked_until, now + _LOCK_OUT_S))
+        if upload and self._uploads.total(now) >= limits.upload_bytes_per_day:
+            self._lock_out("uploads", max(self._uploads.first_ends_at, now + _LOCK_OUT_S))
         if self._in_flight >= limits.concurrent:
             self._refuse("concurrent", 429, "Too many concurrent requests for user.")
         price = limits.prices.get(call, 1)
@@ -81,11 +93,20 @@ class Quota:
                 "per user' of service 'gmail.googleapis.com' for consumer 'project_number:1'.",
             )
         self._units.add(now, price)
+        if upload:
+            self._uploads.add(now, upload)
         self._in_flight += 1
 
     def leave(self, now: float, size: int) -> None:
         self._in_flight -= 1
         self._bytes.add(now, size)
+
+    def _lock_out(self, limit: str, until: float) -> NoReturn:
+        self._locked_until = until
+        when = (
+            datetime.fromtimestamp(until, UTC).replace(tzinfo=None).isoformat("T", "milliseconds")
+        )
+        self._refuse(limit, 429, f"User-rate limit exceeded.  Retry after {when}Z")
 
     def _refuse(self, limit: str, status: int, message: str) -> NoReturn:
         self._refusals[limit] += 1

@@ -1,5 +1,6 @@
 """Puts sign-in, quotas, faults and the APIs behind one address."""
 
+import gzip
 import threading
 import urllib.request
 from collections import Counter, defaultdict
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +28,8 @@ from desktopsync.demo.server import Refusal, Reply, Request, Server, Wire
 
 if TYPE_CHECKING:
     from desktopsync.demo.google.imap import ImapServer
+
+_MOVED, _REDIRECTED = "/moved", "x-redirected"
 
 
 class _Fault(Struct):
@@ -54,7 +57,11 @@ class GoogleSimulator:
         self.calls: Counter[str] = Counter()
         """Every request, by name: "token", "getProfile", "messages.get" and so on."""
         self.refusals: Counter[str] = Counter()
-        """By the limit that was hit: "rate", "concurrent" or "bytes"."""
+        """By the limit that was hit: "rate", "concurrent", "bytes" or "uploads"."""
+        self.lacking: dict[str, set[str]] = {}
+        """By address, which of "gmail" and "calendar" the account does not have."""
+        self.redirects: set[str] = set()
+        """Calls that are answered with a redirect to another address on the simulator."""
         self.observer: Callable[[str, Request, Reply], object] | None = None
         """Sees each call, with its name, just before the reply is sent."""
         self._lock = threading.Lock()
@@ -145,6 +152,10 @@ class GoogleSimulator:
         return sum(box.downloads.total() for box in self.mailboxes.values())
 
     def answer(self, request: Request) -> Reply:
+        if request.path.startswith(_MOVED):
+            path = request.path.removeprefix(_MOVED)
+            headers = {**request.headers, _REDIRECTED: "yes"}
+            request = msgspec.structs.replace(request, path=path, headers=headers)
         if call := gmail.route(request):
             return self._serve(request, call.name, call.item, lambda r: self._gmail(call, r))
         for api in self.apis:
@@ -159,6 +170,11 @@ class GoogleSimulator:
     def _serve(
         self, request: Request, name: str, item: str, answer: Callable[[Request], Reply]
     ) -> Reply:
+        if name in self.redirects and _REDIRECTED not in request.headers:
+            where = (
+                f"{self.url}{_MOVED}{quote(request.path)}?{urlencode(request.params, doseq=True)}"
+            )
+            return Reply(302, headers={"Location": where})
         with self._lock:
             self.calls[name] += 1
             effect = self._take_fault(name, item)
@@ -183,10 +199,13 @@ class GoogleSimulator:
         address = self.oauth.bearer(request.authorization, call.scopes)
         if call.user not in ("me", address):
             return api_error(403, "forbidden", f"Delegation denied for {address}")
+        if "gmail" in self.lacking.get(address, ()):
+            return api_error(400, "failedPrecondition", "Precondition check failed.")
         box, size = self.mailboxes[address], 0
+        upload = len(request.body) if request.path.startswith("/upload/") else 0
         with self._lock:
             quota = self._quotas[address]
-            quota.enter(call.priced_as, self.clock.now(), self.limits)
+            quota.enter(call.priced_as, self.clock.now(), self.limits, upload)
         try:
             if self.delay_s:
                 self.clock.wait(self._server.stopping, self.delay_s)
@@ -197,6 +216,10 @@ class GoogleSimulator:
                     del box.history[recorded:]
             reply = Reply(204) if answer is None else Reply.json(answer)
             size = len(reply.body)
+            if self.limits.gzips and size and "gzip" in request.headers.get("accept-encoding", ""):
+                headers = {**reply.headers, "Content-Encoding": "gzip"}
+                reply = Reply(reply.status, gzip.compress(reply.body, 1), headers)
+                size = size if self.limits.counts_unpacked else len(reply.body)
             return reply
         finally:
             with self._lock:
@@ -204,6 +227,8 @@ class GoogleSimulator:
 
     def _call(self, api: Api, call: Call, request: Request) -> Reply:
         address = self.oauth.bearer(request.authorization, call.scopes)
+        if api is self.calendar and "calendar" in self.lacking.get(address, ()):
+            return api_error(403, "notACalendarUser", "The user must be signed up for Calendar.")
         if not api.enabled:
             return api_error(403, "accessNotConfigured", "This API has not been used in project 1.")
         with self._lock:

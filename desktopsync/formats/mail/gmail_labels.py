@@ -76,7 +76,11 @@ _CATEGORIES = {
 _OTHER_CATEGORIES = {"purchases", "travel", "bills", "finance", "reservations"}
 _KEYWORDS = {"IMAP_$Forwarded": FORWARDED, "IMAP_Forwarded": FORWARDED}
 _PROGRAMS_OWN = re.compile(r"IMAP_(?:\$.*|No[nt]Junk|Junk|JunkRecorded|Forwarded|Redirected)", re.I)
-_FOLDERS = {"TRASH": "Trash", "SPAM": "Spam", "DRAFT": "Drafts", "INBOX": "Inbox", "SENT": "Sent"}
+CHAT, CHATS = "CHAT", "Chats"
+CHAT_LINE = b"X-Gmail-Labels: Chat\r\n"
+"""The first of a file that was made of an old chat. A Takeout marks one with the same words."""
+_FOLDERS = {"TRASH": "Trash", "SPAM": "Spam", CHAT: CHATS}
+_FOLDERS |= {"DRAFT": "Drafts", "INBOX": "Inbox", "SENT": "Sent"}
 ARCHIVE = "Archive"
 _NAME = re.compile(r'\s*"((?:[^"]|"")*)"|([^,]+)')
 _LONGEST_FIELD = 20_000
@@ -145,6 +149,8 @@ def _label(name: str, language: int) -> str:
     """Empty for one that only Gmail or a mail program sees."""
     if _PROGRAMS_OWN.fullmatch(name):
         return ""
+    if name.lower() in ("chat", "chats"):  # Gmail lets no label of one's own have these names
+        return CHAT
     if category := _CATEGORY.fullmatch(name.lower()):
         if category[1] in _CATEGORIES:
             return _CATEGORIES[category[1]]

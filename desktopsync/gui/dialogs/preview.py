@@ -94,7 +94,8 @@ class Preview(QWidget):
         whole = all(task.report for task in tasks)
         self._busy.hide()
         self._counts.setVisible(whole)
-        self._rest.tell(tasks, _besides_writes(counts) if whole else "")
+        said = joined([_besides_writes(counts), *errands.forecasts(tasks)])
+        self._rest.tell(tasks, said if whole else "")
         self._rest.show()
         self.ended.emit(tasks)
 

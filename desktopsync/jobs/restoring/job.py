@@ -1,13 +1,14 @@
 """A restore of one source: sync it, plan, send the difference, and read that back."""
 
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.source import Source
-from desktopsync.core.status import Errand
+from desktopsync.core.status import NEW, Errand
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.base import Job
 from desktopsync.jobs.restoring.history import UNDONE
@@ -67,13 +68,14 @@ class Restore(Job):
                     return result
                 self._sum_up(restorer.restore)
             refused = progress.counts().get(REFUSED, 0)
+            forecast = source.upload_forecast(_upload_sizes(plan, origin)) if dry_run else ""
             if origin.own and not (dry_run or refused or self.errand.selection):
                 self._mark_undone(copy, list(plan.past.members(UNDONE)))
             if doubts := plan.has_doubts():
                 plan.clear()
         if not doubts:
             shutil.rmtree(scratch)
-        return self._done(copy, progress, faults=refused, sync=not dry_run)
+        return self._done(copy, progress, faults=refused, sync=not dry_run, forecast=forecast)
 
     def _subject(self) -> str:
         """The same for a second run, which has to know of the first's unanswered uploads."""
@@ -115,7 +117,7 @@ class Restore(Job):
         sender = RestoreSender(restorer)
         # What is in the way of an upload may be about to move.
         while due := plan.due(context.clock.now(), _CORRECTIONS_AT_ONCE, paired=True) or plan.due(
-            context.clock.now(), restorer.uploads_at_once, paired=False
+            context.clock.now(), restorer.uploads_at_once, paired=False, last=restorer.uploaded_last
         ):
             restore.origin.check()
             try:
@@ -173,6 +175,12 @@ class Restore(Job):
         tops = restore.origin.tops()
         first = next((taken[top] for top in tops if top in taken), None)
         return [top for top in tops if first == self.service and top not in taken]
+
+
+def _upload_sizes(plan: RestorePlan, origin: Origin) -> Iterator[int]:
+    for wanted in plan.with_verdict(NEW):
+        with suppress(OSError):
+            yield os.path.getsize(origin.whole(wanted.file or wanted.path))
 
 
 def _restorer_for(service: str) -> type[Restorer]:

@@ -17,7 +17,16 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.core.fingerprint import is_damaged, print_of
 from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Entry, Page, Tags
-from desktopsync.formats.mail.folder_roles import ARCHIVE, SPAM, TRASH, Names, role_of, roles_among
+from desktopsync.formats.mail.folder_roles import (
+    ARCHIVE,
+    DRAFTS,
+    SPAM,
+    TRASH,
+    Names,
+    role_of,
+    roles_among,
+)
+from desktopsync.formats.mail.gmail_labels import CHAT, CHAT_LINE, CHATS, folder_as_labels
 from desktopsync.jobs.restoring.mail_corrections import MailCorrector
 from desktopsync.jobs.restoring.mail_names import keyword
 from desktopsync.jobs.restoring.mailboxes import Mailboxes, Place
@@ -28,6 +37,7 @@ from desktopsync.jobs.restoring.restorer import (
     Correction,
     RestoreContext,
     Restorer,
+    Skipped,
 )
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
@@ -46,6 +56,7 @@ _KEY_FIELDS = re.compile(rb"^(message-id|date|from|to|cc|subject):(.*(?:\n[ \t].
 _ANY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?=[!-9;-~]+[ \t]*:|From )")
 _PROGRAMS_OWN = re.compile(r"[$\\]")
 _SERVERS_ADD = 4096
+_CHATS = "skipped as chats"
 _FEW = 20
 _LINES_TO_JUDGE_BY = 10_000
 
@@ -62,6 +73,8 @@ def _prints(path: str) -> tuple[str, str | None, bytes]:
         read = partial(file.read, min(_CHUNK, stat.st_size + 1))
         if not (first := _ANY_HEADER.match(start := read())):
             raise ItemRejected(msg("The file is not a mail message."))
+        if start.startswith(CHAT_LINE):
+            raise Skipped(_CHATS)
         header, *text = _END_OF_HEADER.split(start[first.end() :], 1)
         fields = {name.lower(): value.split() for name, value in _KEY_FIELDS.findall(header)}
         print_ = hashlib.sha256(ascii(sorted(fields.items())).encode())
@@ -120,6 +133,9 @@ class Mail(Restorer):
         self.pairs_across_folders = self._boxes.labelled or not self._origin.own
         if not self._boxes.labelled:  # a server takes several folders' mail at once
             self.uploads_at_once = 10_000
+        elif drafts := [folder for folder, role in self._roles.items() if role == DRAFTS]:
+            # A draft joins only a conversation that is there already.
+            self.uploaded_last = "/".join([self._copy.workspace.top, *drafts[0], ""])
 
     def _labeller_of_imports(self) -> Codec | None:
         """A Takeout brings Gmail's labels into an account of any kind."""
@@ -150,6 +166,8 @@ class Mail(Restorer):
         return Fingerprint(print_, place, alias=self._alias(alias, place))
 
     def fingerprint(self, wanted: Wanted) -> Fingerprint:
+        if self._labeller and (CHAT in self._labels(wanted) or self._holds_chats(wanted.path)):
+            raise Skipped(_CHATS)
         print_, alias, digest = _prints(self.file(wanted))
         folder, name = _split(wanted.path)
         folder = self._filed(wanted)[0] if folder == (ARCHIVE,) else folder
@@ -179,7 +197,7 @@ class Mail(Restorer):
         needed: set[Names] = set()
         for item in items:
             if item.path.endswith("/"):
-                needed |= {self._directory(item.path[:-1])}.difference(self._roles)
+                needed.update(filter(self._is_made, [self._directory(item.path[:-1])]))
             elif not item.partner:
                 needed.update(self._needs(item.wanted))
             elif item.wanted.moves and not self._role(folder := self._filed(item.wanted)[0]):
@@ -245,8 +263,17 @@ class Mail(Restorer):
         layout.arrivals.inherit(pairs)
 
     def make_directory(self, path: str) -> None:
-        if (folder := self._directory(path)) not in self._roles:
+        if self._is_made(folder := self._directory(path)):
             self._home(folder)
+
+    def _is_made(self, folder: Names) -> bool:
+        """Even if it is empty."""
+        chats = self._labeller and (folder == (CHATS,) or CHAT in folder_as_labels(folder))
+        return not (chats or folder in self._roles)
+
+    def _holds_chats(self, path: str) -> bool:
+        """Whether the file is in the folder as which Gmail's IMAP shows them."""
+        return CHAT in folder_as_labels(_split(path)[0])
 
     def _directory(self, path: str) -> Names:
         return self._spelt.get(path) or _folder(path)
@@ -306,20 +333,22 @@ class Mail(Restorer):
 
     def _filed(self, wanted: Wanted) -> tuple[Names, list[str]]:
         """Its folder, and its other labels. Archived mail may be filed by its first label."""
-        directory, part, name = wanted.path.rsplit("/", 2)
-        folder = self._directory(directory)
-        labels = []
-        if before := wanted.before:
-            folder = before.folder or folder
-            labels = list(before.labels)
-        elif self._has_labels:
-            name = f"{part}/{name}"
-            labels = self._plan.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
+        folder = self._directory(wanted.path.rsplit("/", 2)[0])
+        folder = (wanted.before and wanted.before.folder) or folder
+        labels = self._labels(wanted)
         if self._labeller and not self._boxes.labelled:
             labels = sorted(label for label in labels if not self._labeller.is_system_label(label))
             if labels and folder == (ARCHIVE,):
                 return tuple(labels[0].split("/")), labels[1:]
         return folder, labels
+
+    def _labels(self, wanted: Wanted) -> list[str]:
+        if wanted.before:
+            return list(wanted.before.labels)
+        if not self._has_labels:
+            return []
+        name = _split(wanted.path)[1]
+        return self._plan.hint(parsed.stem if (parsed := maildir.parse(name)) else name)
 
     def _tag(self, label: str) -> str | None:
         if not self._boxes.labelled:

@@ -83,6 +83,8 @@ class Restorer(ABC):
     """The service's answer to a correction does not show the item, so a sync has to."""
     uploads_at_once = 1000
     """So many are addressed together, and then sent side by side."""
+    uploaded_last = ""
+    """What the paths start with of the items that must follow all others."""
 
     def __init__(self, restore: RestoreContext) -> None:
         assert isinstance(restore.source, Writable)

@@ -5,13 +5,15 @@ five-hundredth of asking each message for its labels. History is then replayed f
 listing began. It is also read ahead between the pages, so that new mail need not wait.
 """
 
+import logging
+import math
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.connectors.google.api import GoogleApi, Refused
+from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
 from desktopsync.connectors.google.gmail.labels import (
     READ,
     ROUTES,
@@ -20,13 +22,16 @@ from desktopsync.connectors.google.gmail.labels import (
     retags_of,
     tags_of,
 )
-from desktopsync.connectors.google.gmail.order import searches
+from desktopsync.connectors.google.gmail.order import early_bytes, searches
+from desktopsync.connectors.google.gmail.raw import COST_PER_BYTE
 from desktopsync.connectors.google.gmail.replies import GmailProfile, History, Listing
 from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Page, Part, Retag
 from desktopsync.net.quota import Meter
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -51,6 +56,10 @@ class _Snapshot(Struct, frozen=True, omit_defaults=True):
     """How many the search with no query has found so far."""
     earlier: int | None = None
     """How many it found the time before, if it is being repeated."""
+    early_bytes: int | None = None
+    """How much more large mail may go before the small."""
+    refused: tuple[str, ...] = ()
+    """The labels that Gmail names, and will not list."""
 
 
 class _Place(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -80,7 +89,11 @@ class Changes:
         now = self._meter.clock.now()
         if cursor is None:
             profile = self.profile()
-            start = _Snapshot(profile.history_id, now, profile.messages_total, now)
+            per_day = (self._meter.limits.user_bytes_per_day or math.inf) / COST_PER_BYTE
+            early = early_bytes(profile.messages_total, per_day)
+            start = _Snapshot(
+                profile.history_id, now, profile.messages_total, now, early_bytes=early
+            )
             page = self._search(collection, _Place(profile.history_id), start)
             return replace(page, part=Part.FIRST)
         try:
@@ -111,7 +124,9 @@ class Changes:
         return self._page("messages.list", Listing, snapshot.page, includeSpamTrash=True, **filters)
 
     def _search(self, collection: Collection, place: _Place, snapshot: _Snapshot) -> Page:
-        search, *later = searches(snapshot.began_at, snapshot.messages)[snapshot.search :]
+        early = snapshot.early_bytes
+        every = searches(snapshot.began_at, snapshot.messages, large_first=early is not None)
+        search, *later = every[snapshot.search :]
         try:
             listing = self._list(snapshot, q=search.query or None)
         except Refused:
@@ -119,6 +134,10 @@ class Changes:
                 raise
             listing = _NOTHING  # only the order suffers
         ids, new = [message.id for message in listing.messages], set[str]()
+        if search.early and early is not None:
+            if len(ids) > (fitting := early // search.size):  # a later search finds the rest
+                ids, listing = ids[:fitting], _NOTHING
+            snapshot = replace(snapshot, early_bytes=early - len(ids) * search.size)
         if ids and search.finds_new_mail and not snapshot.page:
             # What has arrived since the last poll would keep a place in the backlog for good.
             new = {entry.id for entry in self._history(place).entries}
@@ -168,20 +187,26 @@ class Changes:
         with tracing.thread_pool(len(steps), "list") as pool:
             listings = list(pool.map(self._labelled, steps))
         retags: list[Retag] = []
-        for step, listing in zip(steps, listings, strict=True):
+        refused = snapshot.refused
+        for step, answer in zip(steps, listings, strict=True):
+            listing = answer or _NOTHING
+            refused += () if answer else (step.label,)
             add, remove = retagging(added=[step.label])
             retags += (Retag(message.id, add, remove) for message in listing.messages)
             if listing.next_page_token:
                 break
-        return replace(_leading_on(collection, place, step, listing), retags=retags)
+        page = _leading_on(collection, place, replace(step, refused=refused), listing)
+        return replace(page, retags=retags)
 
-    def _labelled(self, snapshot: _Snapshot) -> Listing:
+    def _labelled(self, snapshot: _Snapshot) -> Listing | None:
+        """None if Gmail refuses. Each body and the history still tell what has that label."""
         try:
             return self._list(snapshot, labelIds=snapshot.label)
-        except Refused:
-            if snapshot.label in self.collection().tag_names:
-                raise
-            return _NOTHING  # the label has just been deleted
+        except Denied as error:
+            if snapshot.label not in self.collection().tag_names:
+                return _NOTHING  # the label has just been deleted
+            log.info("The label %s cannot be listed: %s", snapshot.label, error.message)
+            return None
 
     def _history(self, place: _Place) -> Page:
         reply = self._page("history.list", History, place.page, startHistoryId=place.history_id)
@@ -225,4 +250,6 @@ def _leading_on(
         return _leading_to(place, replace(snapshot, page=listing.next_page_token))
     if later := _after(collection, snapshot):
         return _leading_to(place, replace(snapshot, label=later[0], page=None))
-    return Page(cursor=_Place(snapshot.history_id).cursor, part=Part.LAST, more=True)
+    add, remove = retagging(added=snapshot.refused)
+    cursor = _Place(snapshot.history_id).cursor
+    return Page(cursor=cursor, part=Part.LAST, more=True, unlisted_tags=add | remove)

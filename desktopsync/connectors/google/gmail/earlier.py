@@ -16,8 +16,8 @@ from hashlib import sha256
 from typing import NoReturn
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
-from desktopsync.connectors.google.gmail.raw import fetch_raw, size_of
-from desktopsync.connectors.google.gmail.replies import History, Listing
+from desktopsync.connectors.google.gmail.raw import fetch_raw, summary_of
+from desktopsync.connectors.google.gmail.replies import History, Listing, Summary
 from desktopsync.core.change import damaged, lost
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.fingerprint import Print, is_damaged, print_of
@@ -35,6 +35,17 @@ def by_message_id(api: GoogleApi, raw: bytes, label: str | None = None) -> list[
     if not (found := _MESSAGE_ID.search(str(_parts(raw)[0]["message-id"]))):
         return []
     return _search(api, f"rfc822msgid:{found[1]} -in:draft", label)
+
+
+def conversation_of(api: GoogleApi, raw: bytes) -> str | None:
+    """The thread of a message that this one answers: of the nearest, or else of the first."""
+    headers = _parts(raw)[0]
+    parents, chain = (_MESSAGE_ID.findall(str(headers[n])) for n in ("in-reply-to", "references"))
+    for id in dict.fromkeys([*parents[:1], *chain[-1:], *chain[:1]]):
+        with suppress(Denied):
+            for message in _listing(api, f"rfc822msgid:{id}").messages:
+                return message.thread_id
+    return None
 
 
 def by_date_or_size(api: GoogleApi, raw: bytes, *, draft: bool) -> list[str]:
@@ -81,11 +92,19 @@ def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> st
     return None
 
 
-def read_back(api: GoogleApi, id: str, raw: bytes) -> Transient | ItemRejected | None:
+def look_at(api: GoogleApi, id: str) -> Summary | None:
+    """At a third of the price of its bytes."""
+    with suppress(Denied):
+        return summary_of(api, id)
+    return None
+
+
+def read_back(
+    api: GoogleApi, id: str, summary: Summary | None, raw: bytes
+) -> Transient | ItemRejected | None:
     """What is wrong with the message that Gmail says it has made of `raw`, if anything."""
-    with suppress(Denied):  # at a third of the price of its bytes
-        if size_of(api, id) == len(raw):
-            return None
+    if summary and summary.size_estimate == len(raw):
+        return None
     sink, sent = _Printer(), print_of([raw])
     outcome = fetch_raw(api, Entry(id), sink)
     if isinstance(outcome, Failed) and isinstance(outcome.error, Transient):
@@ -129,10 +148,13 @@ class _Essences(_Sink):
 
 
 def _search(api: GoogleApi, query: str, label: str | None = None) -> list[str]:
-    listing = api.call(
+    return [message.id for message in _listing(api, query, label).messages]
+
+
+def _listing(api: GoogleApi, query: str, label: str | None = None) -> Listing:
+    return api.call(
         "messages.list", Listing, userId="me", q=query, labelIds=label, includeSpamTrash=True
     )
-    return [message.id for message in listing.messages]
 
 
 def _parts(raw: bytes) -> tuple[Message, bytes]:

@@ -9,6 +9,8 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from desktopsync.connectors.google.gmail.chats import is_chat
+from desktopsync.connectors.google.gmail.order import USUAL_SIZE
 from desktopsync.connectors.google.gmail.uids import ALL, locate, role_of, special_folders
 from desktopsync.connectors.google.settings import GoogleAccount
 from desktopsync.connectors.imap.bodies import BodyDownload
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_LIST, _LONGEST_LIST = 10, 100
 _LIST_S = 2
-_PORTION_BYTES, _USUAL_SIZE = 1_000_000, 80_000
+_PORTION_BYTES = 1_000_000
 _LONGEST_DETOUR_S = 4
 _FIRST_REST_S, _LONGEST_REST_S = 30, 3600
 
@@ -101,7 +103,7 @@ class FastRoute:
         if ALL not in folders:
             raise SyncError(msg("All Mail is hidden from IMAP."))
         for role, folder in folders.items():
-            if here := [entry for entry in entries if role_of(entry) == role]:
+            if here := [e for e in entries if role_of(e) == role and not is_chat(e.tags)]:
                 yield from self._download_from(folder, here, sink)
 
     def _download_from(
@@ -138,7 +140,7 @@ def _portions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     portion, size = [], 0
     for entry in entries:
         portion.append(entry)
-        if (size := size + (entry.size or _USUAL_SIZE)) >= _PORTION_BYTES:
+        if (size := size + (entry.size or USUAL_SIZE)) >= _PORTION_BYTES:
             yield portion
             portion, size = [], 0
     if portion:

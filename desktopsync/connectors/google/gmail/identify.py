@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Unusable
-from desktopsync.connectors.google.gmail.replies import Listing, Size
+from desktopsync.connectors.google.gmail.replies import Listing, Summary
 from desktopsync.core.model import Claim
 
 _SEARCHABLE = re.compile(r"<([\w.+=$%&#/~!@-]{1,200})>", re.ASCII)  # nothing that is an operator
@@ -64,7 +64,7 @@ def _search(api: GoogleApi, terms: str, least: int, most: int) -> set[str]:
 
 def _by_size(api: GoogleApi, claim: Claim) -> str | None:
     try:
-        reply = api.call("messages.get", Size, userId="me", id=claim.id, format="minimal")
+        reply = api.call("messages.get", Summary, userId="me", id=claim.id, format="minimal")
     except (Denied, Unusable):
         return None
     return claim.id if reply.size_estimate == claim.size else None

@@ -11,6 +11,7 @@ from desktopsync.core.model import DRAFT, FLAGGED, SEEN, Collection, Retag, Tags
 ROUTES = (
     ("TRASH", "Trash"),
     ("SPAM", "Spam"),
+    ("CHAT", "Chats"),
     ("DRAFT", "Drafts"),
     ("INBOX", "Inbox"),
     ("SENT", "Sent"),

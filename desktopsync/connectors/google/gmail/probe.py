@@ -3,7 +3,7 @@
 import msgspec
 
 from desktopsync.connectors.google.api import GoogleApi
-from desktopsync.connectors.google.gmail.replies import GmailProfile, Listing, Size
+from desktopsync.connectors.google.gmail.replies import GmailProfile, Listing, Summary
 from desktopsync.core.fingerprint import print_of
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Cursor
@@ -54,7 +54,7 @@ class GmailProbe(Probe):
     def _size(self) -> None:
         fetched, body = self.trial.sample
         asked = {"userId": "me", "id": fetched.entry.id, "format": "minimal"}
-        expect(self._api.call("messages.get", Size, **asked).size_estimate == len(body))
+        expect(self._api.call("messages.get", Summary, **asked).size_estimate == len(body))
 
     def _search(self) -> None:
         fetched, body = self.trial.sample

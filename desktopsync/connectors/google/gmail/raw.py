@@ -3,14 +3,16 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from desktopsync.connectors.google.api import Declined, GoogleApi, Refused, Unusable
+from desktopsync.connectors.google.gmail.chats import fetch_chat, is_chat
 from desktopsync.connectors.google.gmail.labels import tags_of
-from desktopsync.connectors.google.gmail.replies import GmailMessage, Size
+from desktopsync.connectors.google.gmail.replies import GmailMessage, RawMessage, Summary
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome, Staged
@@ -23,42 +25,63 @@ _ENDS = (b'"', b"=", b"\\")  # Google may pad, and may write "=" as an escape
 _LONGEST_ENVELOPE = 1_000_000
 
 
-def fetch_raw(api: GoogleApi, entry: Entry, sink: Sink) -> Outcome:
-    messages: list[GmailMessage] = []
-    bodies: list[Staged] = []
+class _IsChat(Exception):
+    """The reply shows what the listing did not."""
 
-    def checked(reply: Iterator[bytes]) -> Iterator[bytes]:
-        """Raises through the sink, so that it keeps no file."""
-        envelope = bytearray()
-        yield from _decoded(_sifted(reply, envelope))
-        messages.append(api.decode(_CALL, GmailMessage, bytes(envelope)))
-        if messages[0].id != entry.id:
-            raise Unusable(msg("Gmail sent another message than the one asked for."))
 
+def fetch_raw(api: GoogleApi, entry: Entry, sink: Sink, expected_size: int = 0) -> Outcome:
     try:
-        api.stream(
-            _CALL,
-            lambda reply: bodies.append(sink.stage(checked(reply))),
-            backlog=entry.rank > 0,
-            userId="me",
-            id=entry.id,
-            format="raw",
-        )
+        message, body = _staged(api, entry, sink, expected_size)
     except Declined as error:
         return Failed(entry.id, Transient(error.message))
     except (Refused, Unusable) as error:
         if isinstance(error, Refused) and error.status == 404:
             return Gone(entry.id)
         return Failed(entry.id, ItemRejected(error.message))
-    (message,), (body,) = messages, bodies
     fresh = replace(entry, tags=tags_of(message.label_ids), revision=int(message.history_id))
     return Fetched(fresh, body, message.internal_date / 1000)
 
 
-def size_of(api: GoogleApi, id: str) -> int:
+def summary_of(api: GoogleApi, id: str) -> Summary:
     path = f"/gmail/v1/users/me/messages/{quote(id, safe='')}?format=minimal"
     reply = api.request(f"{_CALL}/minimal", "GET", path, {})
-    return api.decode(_CALL, Size, reply.body).size_estimate
+    return api.decode(_CALL, Summary, reply.body)
+
+
+def _staged(api: GoogleApi, entry: Entry, sink: Sink, size: int) -> tuple[GmailMessage, Staged]:
+    if not is_chat(entry.tags):
+        with suppress(_IsChat):
+            return _streamed(api, entry, sink, size)
+    chat, file = fetch_chat(api, entry)
+    return chat, sink.stage([file])
+
+
+def _streamed(api: GoogleApi, entry: Entry, sink: Sink, size: int) -> tuple[RawMessage, Staged]:
+    messages: list[RawMessage] = []
+    bodies: list[Staged] = []
+
+    def checked(reply: Iterator[bytes]) -> Iterator[bytes]:
+        """Raises through the sink, so that it keeps no file."""
+        envelope = bytearray()
+        yield from _decoded(_sifted(reply, envelope))
+        messages.append(message := api.decode(_CALL, RawMessage, bytes(envelope)))
+        if message.id != entry.id:
+            raise Unusable(msg("Gmail sent another message than the one asked for."))
+        if is_chat(tags_of(message.label_ids)):
+            raise _IsChat
+        if message.raw is None:
+            raise Unusable(msg("Gmail sent a reply with no message in it."))
+
+    api.stream(
+        _CALL,
+        lambda reply: bodies.append(sink.stage(checked(reply))),
+        backlog=entry.rank > 0,
+        expected_size=size,
+        userId="me",
+        id=entry.id,
+        format="raw",
+    )
+    return messages[0], bodies[0]
 
 
 def _sifted(reply: Iterator[bytes], envelope: bytearray) -> Iterator[bytes]:
@@ -76,7 +99,7 @@ def _sifted(reply: Iterator[bytes], envelope: bytearray) -> Iterator[bytes]:
             del envelope[start.end() :]
             break
     else:
-        raise Unusable(msg("Gmail sent a reply with no message in it."))
+        return
     for chunk in chain([first], reply):
         end = min((at for at in map(chunk.find, _ENDS) if at >= 0), default=len(chunk))
         yield chunk[:end]

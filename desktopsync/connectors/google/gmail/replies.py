@@ -31,6 +31,7 @@ class Labels(_Json, frozen=True):
 class _Stub(_Json, frozen=True):
     id: _Id
     label_ids: list[_Id] | None = None
+    thread_id: _Id | None = None
 
 
 class Made(_Json, frozen=True):
@@ -53,15 +54,44 @@ class Listing(_Json, frozen=True):
 
 class GmailMessage(_Json, frozen=True):
     id: str
-    raw: Annotated[str, Meta(pattern=r"\A={0,2}\Z")]
-    """Only its padding: the rest has gone to the sink."""
     history_id: _Number
     internal_date: Annotated[int, Meta(gt=-(10**15), lt=10**15)]
     label_ids: list[_Id] = []
 
 
-class Size(_Json, frozen=True):
+class RawMessage(GmailMessage, frozen=True):
+    raw: Annotated[str, Meta(pattern=r"\A={0,2}\Z")] | None = None
+    """Only its padding: the rest has gone to the sink."""
+
+
+class _Header(_Json, frozen=True):
+    name: str
+    value: str = ""
+
+
+class PartBody(_Json, frozen=True):
+    data: str = ""
+    attachment_id: str = ""
+
+
+class Part(_Json, frozen=True):
+    mime_type: str = ""
+    filename: str = ""
+    headers: list[_Header] = []
+    body: PartBody = PartBody()
+    parts: list["Part"] = []
+
+
+class Chat(GmailMessage, frozen=True, kw_only=True):
+    payload: Part
+    snippet: str = ""
+    """The start of its text, escaped for HTML."""
+
+
+class Summary(_Json, frozen=True):
     size_estimate: int = -1
+    label_ids: list[_Id] = []
+    thread_id: _Id | None = None
 
 
 class _Change(_Json, frozen=True):

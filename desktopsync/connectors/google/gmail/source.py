@@ -1,12 +1,14 @@
 """One Gmail account as a Source."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 
 from desktopsync.connectors.google.api import GoogleApi
+from desktopsync.connectors.google.gmail import forecast
 from desktopsync.connectors.google.gmail.changes import Changes
 from desktopsync.connectors.google.gmail.identify import identify
 from desktopsync.connectors.google.gmail.labels import check_retag, make_label
+from desktopsync.connectors.google.gmail.order import USUAL_SIZE
 from desktopsync.connectors.google.gmail.raw import COST_PER_BYTE, fetch_raw
 from desktopsync.connectors.google.gmail.retag import MOST_IDS, Retagger
 from desktopsync.connectors.google.gmail.upload import check_create, create
@@ -21,6 +23,7 @@ from desktopsync.core.source import Sink, Source, Watch, Writable
 from desktopsync.net.quota import Meter, earliest_finish
 
 _LARGE = 1_000_000
+_MOST_OVER_GUESS = 1.5
 
 
 class GmailSource(Source, Writable):
@@ -60,7 +63,11 @@ class GmailSource(Source, Writable):
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
-        through_api = partial(fetch_raw, self._api, sink=sink)
+        def through_api(entry: Entry) -> Outcome:
+            # Each request in flight may bring as much, and none of it is counted yet.
+            most = entry.size * _MOST_OVER_GUESS * COST_PER_BYTE * self.concurrency
+            return fetch_raw(self._api, entry, sink, round(most))
+
         if backlog := all(entry.rank for entry in entries):
             self._among_large = any(entry.size >= _LARGE for entry in entries)
         if self._fast and backlog:
@@ -105,6 +112,15 @@ class GmailSource(Source, Writable):
         if self._fast and self._fast.works:
             routes.append((self._fast.meter, 1))
         return earliest_finish(size, *routes)
+
+    def download_forecast(self) -> str:
+        messages = self._changes.profile().messages_total
+        by_bytes_s = self.earliest_finish(messages * USUAL_SIZE) - self._meter.clock.now()
+        limits = None if self._fast else self._meter.limits
+        return forecast.of_download(messages, by_bytes_s, limits)
+
+    def upload_forecast(self, sizes: Iterable[int]) -> str:
+        return forecast.of_upload(sizes, self._meter.limits)
 
     def watch(self) -> Watch:
         return Poll(self._new_api(), self._meter)

@@ -1,17 +1,26 @@
-"""Adding a message to the mailbox. It is neither filtered nor sent to anybody."""
+"""Adding a message to the mailbox, in its conversation.
+
+Only `messages.import` finds the conversation by itself, in whatever order its messages come.
+It treats mail as if it had just arrived, though: it may add labels, refuse an attachment, or take
+a message for another with its Message-ID. So its labels are put right, and what it will not take
+goes by `messages.insert`, with the id of its thread.
+"""
 
 from typing import TypeVar
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
+from desktopsync.connectors.google.gmail.chats import is_chat
 from desktopsync.connectors.google.gmail.earlier import (
     added_since,
     by_date_or_size,
     by_message_id,
+    conversation_of,
+    look_at,
     read_back,
     same_among,
 )
 from desktopsync.connectors.google.gmail.labels import labels_of
-from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Made
+from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Made, Summary
 from desktopsync.connectors.google.multipart import multipart
 from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
 from desktopsync.core.errors import ItemRejected, UploadsSpent
@@ -23,7 +32,10 @@ T = TypeVar("T")
 
 _LARGEST_MESSAGE_MIB, _LARGEST_DRAFT_MIB = 150, 35
 _UPLOAD = "/upload/gmail/v1/users/me"
+_UNCHANGEABLE = frozenset({"SENT", "DRAFT", "CHAT"})
 _PATHS = {
+    "messages.import": f"{_UPLOAD}/messages/import?uploadType=multipart"
+    "&internalDateSource=dateHeader&neverMarkSpam=true&processForCalendar=false",
     "messages.insert": f"{_UPLOAD}/messages?uploadType=multipart&internalDateSource=dateHeader",
     "drafts.create": f"{_UPLOAD}/drafts?uploadType=multipart",
 }
@@ -32,6 +44,10 @@ _PATHS = {
 def check_create(change: Create) -> None:
     if change.body is None:
         raise ItemRejected(msg("Gmail has labels, and no folders."))
+    if is_chat(change.tags):
+        raise ItemRejected(
+            msg("Gmail takes no chats."), remedy=msg("Move it out of the Mail folder.")
+        )
     most = _LARGEST_DRAFT_MIB if _is_draft(change) else _LARGEST_MESSAGE_MIB
     if change.body.size > most << 20:
         raise ItemRejected(
@@ -45,18 +61,20 @@ def check_create(change: Create) -> None:
 def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create) -> Receipt:
     assert change.body
     try:
-        raw = change.body.read()
+        raw, labels = change.body.read(), labels_of(collection, change.tags)
         if found := _earlier(api, change, change.body, raw):
+            if change.body.note and not _is_draft(change) and _is_new(api, change.body, found):
+                _relabel(api, found, look_at(api, found), labels)
             return Pushed(change.id, found, found=True)
         if change.under_way:
             return Failed(change.id, unanswered())
         _check_room(meter, len(raw))
         change.body.note = api.call("getProfile", GmailProfile, userId="me").history_id
         if _is_draft(change):
-            made = _upload(api, meter, "drafts.create", Draft, {}, raw).message.id
+            summary = look_at(api, made := _draft(api, meter, raw, conversation_of(api, raw)))
         else:
-            made = _insert(api, meter, raw, labels_of(collection, change.tags))
-        fault = read_back(api, made, raw)
+            made, summary = _import(api, meter, change.body, raw, labels)
+        fault = read_back(api, made, summary, raw)
         return Failed(change.id, fault) if fault else Pushed(change.id, made)
     except Denied as error:
         return Failed(change.id, ItemRejected(error.message))
@@ -65,7 +83,7 @@ def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create)
 
 
 def _check_room(meter: Meter, size: int) -> None:
-    """Passing Google's cap locks the account's API. Throttled would stop the downloads too."""
+    """Only if the settings have a cap. Throttled would stop the downloads too."""
     most = getattr(meter.limits, "user_upload_bytes_per_day", None)
     if most and meter.sent() + size > most:
         raise UploadsSpent(
@@ -81,7 +99,7 @@ def _is_draft(change: Create) -> bool:
 def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | None:
     # Gmail keeps its own copy of what a mail program sends through it, and may rewrite that.
     for sent in by_message_id(api, raw, "SENT") if "SENT" in change.tags else ():
-        if not read_back(api, sent, raw):
+        if not read_back(api, sent, look_at(api, sent), raw):
             return sent
     if not change.again:
         return None
@@ -94,15 +112,63 @@ def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | No
     )
 
 
-def _insert(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags) -> str:
-    """Not `messages.import`, which would classify it as new mail. No call takes an arrival time."""
+def _import(
+    api: GoogleApi, meter: Meter, body: Body, raw: bytes, labels: Tags
+) -> tuple[str, Summary | None]:
     try:
-        return _upload(api, meter, "messages.insert", Made, {"labelIds": sorted(labels)}, raw).id
+        made = _add(api, meter, "messages.import", raw, labels)
+    except Refused:
+        thread = conversation_of(api, raw)
+    else:
+        summary = look_at(api, made)
+        if not summary or (summary.size_estimate, {*summary.label_ids}) == (len(raw), labels):
+            return made, summary
+        if _is_new(api, body, made):
+            _relabel(api, made, summary, labels)
+            return made, summary
+        if summary.size_estimate == len(raw) or same_among(api, [made], raw, draft=False):
+            return made, summary
+        thread = summary.thread_id
+    made = _add(api, meter, "messages.insert", raw, labels, thread)
+    return made, look_at(api, made)
+
+
+def _is_new(api: GoogleApi, body: Body, id: str) -> bool:
+    """Whether it came with the upload. One that was there before keeps the labels that it has."""
+    return id in added_since(api, body.note)
+
+
+def _relabel(api: GoogleApi, id: str, summary: Summary | None, labels: Tags) -> None:
+    has = frozenset(summary.label_ids) if summary else labels
+    add, remove = labels - has - _UNCHANGEABLE, has - labels - _UNCHANGEABLE
+    if add | remove:
+        change = {"addLabelIds": sorted(add), "removeLabelIds": sorted(remove)}
+        api.do("messages.modify", userId="me", id=id, body=change)
+
+
+def _add(
+    api: GoogleApi, meter: Meter, call: str, raw: bytes, labels: Tags, thread: str | None = None
+) -> str:
+    """No call takes an arrival time."""
+    message = {"labelIds": sorted(labels), **({"threadId": thread} if thread else {})}
+    try:
+        return _upload(api, meter, call, Made, message, raw).id
     except Refused as error:
-        if "SENT" not in labels or "SENT" not in error.words:
-            raise
-        # Gmail adds it to what is from its owner.
-        return _insert(api, meter, raw, labels - {"SENT"})
+        if "SENT" in labels and "SENT" in error.words:  # Gmail adds it to what is from its owner
+            return _add(api, meter, call, raw, labels - {"SENT"}, thread)
+        if thread:  # the message matters more
+            return _add(api, meter, call, raw, labels)
+        raise
+
+
+def _draft(api: GoogleApi, meter: Meter, raw: bytes, thread: str | None) -> str:
+    draft = {"message": {"threadId": thread}} if thread else {}
+    try:
+        return _upload(api, meter, "drafts.create", Draft, draft, raw).message.id
+    except Refused:
+        if thread:
+            return _draft(api, meter, raw, None)
+        raise
 
 
 def _upload(

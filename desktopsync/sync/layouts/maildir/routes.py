@@ -8,7 +8,7 @@ from desktopsync.sync.layouts.executor import levels
 
 TRASH = "Trash"
 _BINS = {TRASH: "trash", "Spam": "spam"}
-_FIXED = ("Sent", "Drafts")  # only sending or writing a message gives it these
+_FIXED = ("Sent", "Drafts", "Chats")  # only the service files a message in these
 
 
 class Destination(Struct, frozen=True):
