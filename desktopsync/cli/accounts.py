@@ -95,7 +95,8 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
     account = ask(lambda client: client.account_settings(name))
     provider = registry.provider(account.kind)
     forgotten = account.closed and provider.setup is Setup.GOOGLE
-    if forgotten and "client_secrets" not in given and not built_in.google_client_file():
+    bundled = getattr(account, "client_id", "") == built_in.google_client_id()
+    if forgotten and not bundled and "client_secrets" not in given:
         given["client_secrets"] = ask_for(msg("The OAuth client file"), "--client-secrets FILE")
     for key, value in given.items():
         if key not in _login_options(provider):

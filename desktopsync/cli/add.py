@@ -385,6 +385,8 @@ def _say_added(account: AccountStatus) -> None:
                 command=command("folders", account.name),
             )
         )
+    if forecast := ask(lambda client: client.download_forecast(account.name)):
+        say(forecast)
     say(msg("To download it now, run: {command}", command=command("sync", account.name)))
     if len(ask(Client.accounts)) == 1:
         say(

@@ -1,5 +1,6 @@
 """The OAuth clients that the maker of a bundle has put in it. The source has none."""
 
+import json
 import os
 from pathlib import Path
 
@@ -10,6 +11,15 @@ GOOGLE_FILE, MICROSOFT_FILE = "google.json", "microsoft.txt"
 
 def google_client_file() -> Path | None:
     return _file(GOOGLE_FILE)
+
+
+def google_client_id() -> str | None:
+    """None also for a damaged file, which must not stand in the way of the person's own."""
+    try:
+        file = google_client_file()
+        return str(json.loads(file.read_bytes())["installed"]["client_id"]) if file else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def microsoft_client_id() -> str | None:

@@ -21,7 +21,7 @@ COMPANY_MICROSOFT = msg(
 )
 FOR_ADMIN = msg("If your organisation has to allow it, send this to your administrator:")
 _DAY_S = 86_400
-_MICROSOFT_PERMISSIONS = {"imap": "IMAP.AccessAsUser.All", "pop3": "POP.AccessAsUser.All"}
+MICROSOFT_PERMISSIONS = {"imap": "IMAP.AccessAsUser.All", "pop3": "POP.AccessAsUser.All"}
 
 
 def login_end(account: AccountStatus, now: float) -> Fault | None:
@@ -119,7 +119,7 @@ def for_microsoft_admin(
     user: str, kind: str, client_id: str | None = None, authority: str = ""
 ) -> tuple[str, ...]:
     """With no `client_id`, it asks for the app to be registered too."""
-    permission = _MICROSOFT_PERMISSIONS[kind]
+    permission = MICROSOFT_PERMISSIONS[kind]
     if client_id:
         query = {
             "client_id": client_id,

@@ -95,6 +95,11 @@ class Person:
         self.click("Add account")
         self.click(provider)
 
+    def start_with(self, address):
+        self.click("Add account")
+        self.fill({"Mail address": address})
+        self.click("Continue")
+
     def go_on_to(self, title):
         self.click("Continue")
         self.sees(title)
@@ -130,11 +135,17 @@ class Person:
     def sign_in_to_google(self, google):
         self.click("Sign in with Google")
         google.approve(self.find(QLineEdit, "Sign-in address").text(), ADDRESS)
-        self.until(lambda: not self.dialog)
+        self.read_on()
+
+    def read_on(self):
+        """Past what a wizard may have to say once it has signed in."""
+        wizard = self.dialog
+        self.until(lambda: self.dialog is not wizard or wizard.confirm.text() == "Done")
+        if self.dialog is wizard:
+            self.click("Done")
 
     def fill_in_imap(self, name, dovecot, user, kind="IMAP"):
-        self.start_adding("Other mail" if kind == "IMAP" else "Use POP3")
-        self.click("Enter the server myself")
+        self.start_adding("Enter the server myself" if kind == "IMAP" else "Use POP3")
         self.name_it(name)
         port = getattr(dovecot, f"{kind.lower()}s")
         self.fill({"User name": user, "Password": PASSWORD})

@@ -64,8 +64,7 @@ def test_the_life_of_a_copy(person, dovecot, configured, tmp_path):
 
 
 def test_starting_at_login_can_be_declined_and_is_offered_once(person, dovecot):
-    person.start_adding("Other mail")
-    person.click("Enter the server myself")
+    person.start_adding("Enter the server myself")
     person.click("Start at login")
     person.name_it("work")
     person.fill({"User name": dovecot.mailbox(1), "Password": PASSWORD, "Server": "localhost"})
@@ -74,5 +73,5 @@ def test_starting_at_login_can_be_declined_and_is_offered_once(person, dovecot):
     person.card("work")
     person.until(lambda: not person.dialog)
     assert not autostart.is_on()
-    person.start_adding("Other mail")
+    person.start_adding("Enter the server myself")
     assert "Start at login" not in [b.text() for b in person.dialog.findChildren(QAbstractButton)]

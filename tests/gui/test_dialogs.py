@@ -35,8 +35,7 @@ def test_imap_mistakes_are_explained_one_by_one(person, dovecot):
     person.card("work")
 
     person.until(lambda: not person.dialog)
-    person.start_adding("Other mail")
-    person.click("Enter the server myself")
+    person.start_adding("Enter the server myself")
     person.fill({"Account name": "Work"})
     person.click("Continue")
     person.sees("already", person.dialog.error)
@@ -95,8 +94,7 @@ def test_a_sign_in_starts_over_when_a_commands_engine_ends(
 
 
 def test_tab_visits_the_fields_in_reading_order(person):
-    person.start_adding("Other mail")
-    person.click("Enter the server myself")
+    person.start_adding("Enter the server myself")
     person.name_it("work")
     dialog, visited = person.dialog, []
     for _ in range(5):

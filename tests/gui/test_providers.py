@@ -23,9 +23,11 @@ def online(configured, internet, launch):
 
 
 def look_up(person, address):
-    person.start_adding("Other mail")
-    person.fill({"Mail address": address})
-    person.go_on_to("Name this account")
+    person.start_with(address)
+    if address.endswith("outlook.com"):
+        person.click("I already have a client ID")
+        person.click("Continue")
+    person.sees("Name this account")
     person.go_on_to("Sign in to your mail")
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from desktopsync.config import built_in
 from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.errors import Action, BadInput, NeedsLogin, ServiceOff, SyncError
 from desktopsync.core.messages import msg
@@ -76,8 +77,8 @@ class GoogleAccounts:
             api_url = api_url or settings.api_url
         elif given.client_secrets:
             client = google.read_client_file(Path(given.client_secrets))
-        elif built_in := built_in_client():
-            client = built_in
+        elif bundled := built_in_client():
+            client = bundled
         else:
             raise BadInput(
                 msg("No client file is chosen."), remedy=msg("Choose the file of your client.")
@@ -263,10 +264,10 @@ class GoogleAccounts:
 
 def _saved_client(live: LiveAccount, account: GoogleAccount) -> "OAuthClient":
     from desktopsync.connectors.google.auth import login as google
-    from desktopsync.connectors.google.auth.client import built_in_client, is_built_in
+    from desktopsync.connectors.google.auth.client import built_in_client
 
     # A later bundle may have a new secret for it, and a closed account has forgotten the old.
-    if is_built_in(account.client_id) and (client := built_in_client()):
+    if account.client_id == built_in.google_client_id() and (client := built_in_client()):
         return client
     if saved := live.secret.get():
         return google.client_of(account, saved)

@@ -29,6 +29,7 @@ from desktopsync.text import words
 Mailbox = ImapAccount | Pop3Account
 Save = Callable[[Attempt, str | None, list[str]], AccountStatus]
 """Is given the secret that was proved, if there is one to keep, and the server's folders."""
+_TENANT = re.compile(r"[\w.-]+", re.ASCII)
 _APP_PASSWORD = re.compile(r"\s*([a-z]{4}\s+){3}[a-z]{4}\s*")
 
 
@@ -45,6 +46,8 @@ class MailAccounts:
         fields = filled_in(options)
         if fields.get("client_id"):
             fields.setdefault("login", "xoauth2")
+        if _TENANT.fullmatch(tenant := str(fields.get("authority", ""))):
+            fields["authority"] = f"https://login.microsoftonline.com/{tenant}"
         if not fields.get("user"):
             raise BadInput(msg("The user name is missing."), remedy=msg("Fill it in."))
         struct = cast(type[Mailbox], registry.provider(kind).account)

@@ -1,6 +1,7 @@
 """Gmail's IMAP, as far as it takes to find messages by id and download them."""
 
 import re
+import shlex
 import tempfile
 import threading
 from base64 import b64decode, b64encode
@@ -133,6 +134,9 @@ class _Session(StreamRequestHandler):
             case ["AUTHENTICATE", "XOAUTH2", *_] if not box:
                 self._authenticate("".join(command.split()[2:]) or self._ask(""))
                 yield _CAPABILITY
+            case ["LOGIN", *_] if not box:
+                self._log_in(*shlex.split(command)[1:3])
+                yield _CAPABILITY
             case ["LIST", *_] if box:
                 for name, role in self.server.folders.items():
                     yield f'* LIST (\\HasNoChildren {role}) "/" "{name}"'
@@ -169,6 +173,16 @@ class _Session(StreamRequestHandler):
             error = f'{{"status":"400","schemes":"Bearer","scope":"{_SCOPE}"}}'
             self._ask(b64encode(error.encode()).decode())
             raise server.refusal("login", "[AUTHENTICATIONFAILED] Invalid credentials (Failure)")
+        self._admit(address)
+
+    def _log_in(self, address: str = "", password: str = "") -> None:
+        if self.server.oauth.app_passwords.get(address) != password:
+            words = "[ALERT] Application-specific password required (Failure)"
+            raise self.server.refusal("login", words)
+        self._admit(address)
+
+    def _admit(self, address: str) -> None:
+        server = self.server
         if not server.enabled:
             raise server.refusal("disabled", "[ALERT] IMAP access is disabled for your domain.")
         server.charge(address, 0)

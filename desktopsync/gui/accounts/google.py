@@ -1,22 +1,29 @@
 """Adding a Google account, signing in to one again, and switching its services."""
 
+import time
 from functools import partial
 
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QRadioButton, QWidget
 
+from desktopsync.config import built_in
 from desktopsync.connectors.google.settings import SERVICES, GoogleAccount
 from desktopsync.core.accounts import Account
 from desktopsync.core.status import AccountStatus, Fault
-from desktopsync.gui.accounts.google_guide import DropZone, GuideStep, client_filter, steps
+from desktopsync.gui.accounts.google_guide import (
+    DropZone,
+    client_filter,
+    project_steps,
+    services_step,
+)
 from desktopsync.gui.accounts.wizard import Wizard
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import open_form
 from desktopsync.gui.dialogs.drive import ChooseDrive
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import STRETCH, Notice, box, column, explained, row
+from desktopsync.gui.widgets.basic import STRETCH, Notice, Text, box, column, explained, row
 from desktopsync.ipc.client import Client
-from desktopsync.text import services, words
+from desktopsync.text import services, sign_in, words
 from desktopsync.text.language import shown, tr
 
 _NOTHING_TICKED = Fault("BadInput", tr("No service is ticked."), tr("Tick at least one."))
@@ -43,6 +50,18 @@ def _warn(form: SignInForm) -> Notice:
     return warning
 
 
+def _notices(account: AccountStatus, forecast: str = "") -> list[Notice]:
+    """What has to be read after a sign-in."""
+    pace = Fault("", tr("How long the first download takes"), forecast) if forecast else None
+    ending = sign_in.login_end(account, time.time())
+    notices = []
+    for tone, fault in ("warning", ending), ("info", pace):
+        if fault:
+            notices.append(notice := Notice(tone))
+            notice.tell(fault)
+    return notices
+
+
 class _Ticks(dict[str, QCheckBox]):
     """One for each service, added to `form`."""
 
@@ -57,8 +76,12 @@ class _Ticks(dict[str, QCheckBox]):
 
 
 class AddGoogle(Wizard):
-    def __init__(self, parent: QWidget, bridge: Bridge) -> None:
+    def __init__(
+        self, parent: QWidget, bridge: Bridge, address: str = "", *, own: bool | None = None
+    ) -> None:
+        """`own` is whether the person wants their own project, if they have said."""
         super().__init__(parent, bridge, tr("Add a Google account"), tr("Sign in with Google"))
+        self._user = address
         self._file = ""
         self._reused: GoogleAccount | None = None
         """The account whose client is used again."""
@@ -66,18 +89,18 @@ class AddGoogle(Wizard):
 
         detail = tr("You can change this later.")
         self.page(tr("What should be copied?"), detail, self._check_services)
-        self._ticks = _Ticks(self, ("gmail",))
-        self._client_page()
-        for step in steps():
-            self.page(step.title, step.why, wanted=partial(self._needs, step))
-            link = self.link(tr("Open this step at Google"), partial(self._url_of, step))
-            link.clicked.connect(lambda: self.confirm.setFocus())
-            self.add(link, STRETCH)
-            self.add(step.checklist())
+        self._ticks = _Ticks(self, ("gmail",) if own is None else SERVICES)
+        self.add(pace := Text(shown(words.GMAIL_PACE), "muted"))
+        self._ticks["gmail"].toggled.connect(pace.setVisible)
+        self._client_page(own)
+        apis = services_step(self._ticks.chosen, self._project)
+        for step in project_steps(address, apis):
+            wanted = self._lacks_apis if step is apis else self._guide.isChecked
+            self.guide_page(step, tr("Open this step at Google"), wanted)
 
         detail = tr("It is probably in Downloads, with a name that starts with client_secret.")
         self._file_page = self.page(
-            tr("Add the client file"), detail, self._check_file, lambda: not self._reused
+            tr("Add the client file"), detail, self._check_file, self._needs_file
         )
         self._zone = DropZone(self._take)
         self._good = Notice("info")
@@ -86,13 +109,30 @@ class AddGoogle(Wizard):
         self.name_page("Google")
         self._sign_in_page()
 
+    def conclude(self, account: AccountStatus | None) -> None:
+        close = partial(super().conclude, account)
+        if self.closed or not account:
+            close()
+            return
+
+        def tell(forecast: str) -> None:
+            title = tr("{name} is added", name=account.name)
+            self.say_first(title, _notices(account, forecast), close)
+
+        # The account is saved, so there is nothing left to cancel.
+        self.cancel.setEnabled(False)
+        self._warning.hide()
+        call = partial(Client.download_forecast, name=account.name)
+        self.wait_for(tr("Checking…"), call, tell, lambda _: tell(""))
+
     def signed_in(self, account: AccountStatus | None) -> None:
         if account and "drive" in self._ticks.chosen():
             open_form(ChooseDrive, self.owner, self.bridge, account.name)
 
     def show_page(self, number: int) -> None:
         if not self.closed:
-            self._warning.setVisible(number == len(self._pages) - 1)
+            last = number == len(self._pages) - 1
+            self._warning.setVisible(last and not self._built_in.isChecked())
             super().show_page(number)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -110,12 +150,15 @@ class AddGoogle(Wizard):
         self._zone.light(False)
         self._take(event.mimeData().urls()[0].toLocalFile())
 
-    def _client_page(self) -> None:
+    def _client_page(self, own: bool | None) -> None:
         detail = tr(
             "Google lets a program in only with a key called an OAuth client. Yours is free, and "
             "your data goes straight from Google to this computer."
         )
-        self.page(tr("Get your key to Google"), detail, self._choose_client)
+        self.page(
+            tr("Get your key to Google"), detail, self._choose_client, lambda: own is not False
+        )
+        self._built_in = QRadioButton(tr("Use the one that is built in"))
         self._reuse = QRadioButton(tr("Use the client of an account that is already here"))
         self._guide = QRadioButton(tr("Guide me through making one"))
         self._have = QRadioButton(tr("I already have a client file"))
@@ -123,12 +166,16 @@ class AddGoogle(Wizard):
         self._client_owner.setAccessibleName(tr("Account with a client"))
         accounts = self.bridge.view.accounts.values()
         self._client_owner.addItems(sorted(a.name for a in accounts if a.kind == "google"))
+        offered = not own and built_in.google_client_file()
+        if offered:
+            self.add(explained(self._built_in, tr("There is nothing to set up.")))
         if self._client_owner.count():
             self.add(column(self._reuse, row(24, self._client_owner, STRETCH, gap=0), gap=6))
-        self.add(explained(self._guide, tr("Five short steps in your browser, and only once.")))
+        self.add(explained(self._guide, tr("Seven short steps in your browser, and only once.")))
         self.add(explained(self._have, tr("The JSON file of a “Desktop app” client.")))
         self._reuse.toggled.connect(self._client_owner.setEnabled)
-        (self._reuse if self._client_owner.count() else self._guide).setChecked(True)
+        usual = self._reuse if self._client_owner.count() else self._guide
+        (self._built_in if offered else usual).setChecked(True)
 
     def _sign_in_page(self) -> None:
         detail = tr("Your browser opens next. Choose the account, and tick every box.")
@@ -159,13 +206,16 @@ class AddGoogle(Wizard):
         else:
             take(None)
 
-    def _needs(self, step: GuideStep) -> bool:
+    def _lacks_apis(self) -> bool:
         if self._reused:
-            return step.enables_apis and not set(self._ticks.chosen()) <= set(self._reused.services)
+            return not set(self._ticks.chosen()) <= set(self._reused.services)
         return self._guide.isChecked()
 
-    def _url_of(self, step: GuideStep) -> str:
-        return step.url(self._ticks.chosen(), self._reused.project if self._reused else "")
+    def _needs_file(self) -> bool:
+        return not (self._reused or self._built_in.isChecked())
+
+    def _project(self) -> str:
+        return self._reused.project if self._reused else ""
 
     def _take(self, path: str) -> None:
         def good(project: str) -> None:
@@ -176,7 +226,7 @@ class AddGoogle(Wizard):
                 self.set_busy(False)
                 self.confirm.setFocus()
 
-        if self._reuse.isChecked():
+        if not self._guide.isChecked():
             self._have.setChecked(True)
         self._file = ""
         self._reused = None
@@ -197,7 +247,8 @@ class AddGoogle(Wizard):
             partial(
                 Client.begin_add_google,
                 name=self.name.text,
-                client_secrets=self._file,
+                client_secrets=self._file if self._needs_file() else None,
+                user=self._user or None,
                 client_of=self._client_owner.currentText() if self._reused else None,
                 api_url=self._api_url.text or None,
                 folder=self.folder.text,
@@ -216,8 +267,10 @@ class GoogleLogin(SignInForm):
         title = tr("Sign in to {name}", name=name)
         super().__init__(parent, bridge, title, detail, tr("Sign in with Google"))
         self._name = name
-        _warn(self)
-        forgotten = account.is_archive  # with the login, when it was closed
+        self._warning = _warn(self)
+        bundled = built_in.google_client_id() == account.client_id
+        self._warning.setVisible(not bundled)
+        forgotten = account.is_archive and not bundled  # with the login, when it was closed
         hint = "" if forgotten else tr("Optional: the same client as before")
         self._file = self.field(tr("Client file"), hint, required=forgotten)
         self.add(self._file.browse_for(client_filter()))
@@ -235,6 +288,12 @@ class GoogleLogin(SignInForm):
                 fast=self._fast.isChecked(),
             )
         )
+
+    def conclude(self, account: AccountStatus | None) -> None:
+        if account and not self.closed:
+            self._warning.hide()
+            title = tr("Signed in to {name}", name=account.name)
+            self.say_first(title, _notices(account), partial(super().conclude, account))
 
 
 class ServicesForm(SignInForm):

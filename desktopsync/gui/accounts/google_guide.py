@@ -1,76 +1,98 @@
-"""The way through the Google Cloud console to an OAuth client, and the place to drop its file."""
+"""The ways through Google's pages to an app password or a client, and where to drop its file."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlencode
 
 from PySide6.QtCore import QStandardPaths, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
+from desktopsync.gui.accounts.guide import APP_NAME, GuideStep
 from desktopsync.gui.dialogs.base import browse
 from desktopsync.gui.widgets import theme
-from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, Text, box, column, row
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, column, row
 from desktopsync.text.language import tr
 
 _CONSOLE = "https://console.cloud.google.com/"
 _APIS = {"gmail": "gmail", "calendar": "calendar-json", "contacts": "people", "drive": "drive"}
+_NO_SITE = "example.com"  # reserved by RFC 2606, so it is nobody's
 
 
-@dataclass(frozen=True)
-class GuideStep:
-    title: str
-    why: str
-    path: str
-    actions: tuple[str, ...]
-
-    def url(self, services: Collection[str], project: str) -> str:
-        query = {"project": project} if project else {}
-        if self.enables_apis:
-            query["apiid"] = ",".join(f"{_APIS[service]}.googleapis.com" for service in services)
-        return f"{_CONSOLE}{self.path}?{urlencode(query, safe=',')}".removesuffix("?")
-
-    @property
-    def enables_apis(self) -> bool:
-        return self.path == "flows/enableapi"
-
-    def checklist(self) -> QWidget:
-        lines = (_numbered(number, action) for number, action in enumerate(self.actions, 1))
-        return box(column(*lines, gap=10, margin=16), "card")
+def _console(path: str, **query: str) -> str:
+    given = urlencode({key: value for key, value in query.items() if value}, safe=",")
+    return f"{_CONSOLE}{path}?{given}".removesuffix("?")
 
 
-def steps() -> list[GuideStep]:
+def services_step(services: Callable[[], Collection[str]], project: Callable[[], str]) -> GuideStep:
+    def url() -> str:
+        apis = ",".join(f"{_APIS[service]}.googleapis.com" for service in services())
+        return _console("flows/enableapi", project=project(), apiid=apis)
+
+    return GuideStep(
+        tr("Switch on the services"),
+        tr("The link asks only for the services that you chose."),
+        url,
+        (
+            tr("Check that your project is named at the top of the page."),
+            tr("Press “Next”, and then “Enable”."),
+        ),
+    )
+
+
+def project_steps(address: str, services: GuideStep) -> list[GuideStep]:
     return [
         GuideStep(
             tr("Create a project"),
             tr("A project at Google holds your client. Any of your Google accounts can own it."),
-            "projectcreate",
+            partial(_console, "projectcreate"),
             (
                 tr("Sign in, and accept the terms if Google asks."),
                 tr("Name the project DesktopSync and press “Create”."),
                 tr("When it is ready, press “Select project”."),
             ),
+            ((tr("Project name"), APP_NAME),),
         ),
-        GuideStep(
-            tr("Switch on the services"),
-            tr("The link asks only for the services that you chose."),
-            "flows/enableapi",
-            (
-                tr("Check that your project is named at the top of the page."),
-                tr("Press “Next”, and then “Enable”."),
-            ),
-        ),
+        services,
         GuideStep(
             tr("Set up the consent screen"),
             tr("This is the page that asks for your permission when you sign in."),
-            "auth/overview",
+            partial(_console, "auth/overview"),
             (
                 tr("Press “Get started”. Name the app DesktopSync and choose your address."),
                 tr(
                     "As the audience, choose “External”. If all your accounts belong to one "
-                    "company or school, choose “Internal”."
+                    "company or school, choose “Internal”, and skip the next three steps."
                 ),
                 tr("Give your address as the contact, agree to the policy and press “Create”."),
+            ),
+            ((tr("App name"), APP_NAME), (tr("Your address"), address)),
+        ),
+        GuideStep(
+            tr("Add yourself as a test user"),
+            tr("Until the app is published, Google blocks everyone else, even its owner."),
+            partial(_console, "auth/audience"),
+            (
+                tr("Under “Test users”, press “Add users”."),
+                tr("Enter the address of each account that you want copied, and press “Save”."),
+            ),
+            ((tr("Your address"), address),),
+        ),
+        GuideStep(
+            tr("Fill in Branding"),
+            tr(
+                "Google wants a home page, a privacy policy and a domain before it lets you "
+                "publish. Use your own web site if you have one, or else these stand-ins."
+            ),
+            partial(_console, "auth/branding"),
+            (
+                tr("Under “App domain”, paste the first two. Add no logo: that needs a review."),
+                tr("Press “Add domain”, paste the third, and press “Save”."),
+            ),
+            (
+                (tr("Home page"), f"https://{_NO_SITE}"),
+                (tr("Privacy policy link"), f"https://{_NO_SITE}/privacy"),
+                (tr("Authorized domain"), _NO_SITE),
             ),
         ),
         GuideStep(
@@ -79,22 +101,43 @@ def steps() -> list[GuideStep]:
                 "Left in Testing, Google signs you out every 7 days. Publishing for your own use "
                 "needs no review, and shows your data to nobody."
             ),
-            "auth/audience",
+            partial(_console, "auth/audience"),
             (
-                tr("Press “Publish app”, and then “Confirm”. An Internal app needs neither."),
+                tr("Press “Publish app”, and then “Confirm”."),
                 tr("Check that the status is “In production”. Ignore the call for verification."),
+                tr(
+                    "If the button stays grey, go on all the same. You can sign in as a test "
+                    "user, and DesktopSync warns you a day before each login ends."
+                ),
             ),
         ),
         GuideStep(
             tr("Create the client and download it"),
             tr("This is the last step at Google."),
-            "auth/clients/create",
+            partial(_console, "auth/clients/create"),
             (
                 tr("As the application type, choose “Desktop app”, and press “Create”."),
                 tr("Press “Download JSON” before you close the box: Google offers it only once."),
             ),
         ),
     ]
+
+
+def app_password_step() -> GuideStep:
+    return GuideStep(
+        tr("Make an app password"),
+        tr("Gmail does not take your usual password from a program. You can withdraw this one."),
+        lambda: "https://myaccount.google.com/apppasswords",
+        (
+            tr(
+                "If Google says that the setting is not available, first turn on 2-Step "
+                "Verification, under Security. A company or school may forbid app passwords."
+            ),
+            tr("Name it DesktopSync and press “Create”."),
+            tr("Copy the 16 letters, and paste them as the password on the next page."),
+        ),
+        ((tr("App name"), APP_NAME),),
+    )
 
 
 def client_filter() -> str:
@@ -130,10 +173,3 @@ class DropZone(QWidget):
             painter.setPen(QPen(edge, 1.5, Qt.PenStyle.DashLine))
             painter.setBrush(theme.color("accent_wash" if self._lit else "surface"))
             painter.drawRoundedRect(self.rect().adjusted(1, 1, -1, -1), 10, 10)
-
-
-def _numbered(number: int, action: str) -> QBoxLayout:
-    mark = Text(f"{number}.", "strong")
-    mark.setFixedWidth(mark.fontMetrics().height())
-    mark.setAlignment(Qt.AlignmentFlag.AlignTop)
-    return row(mark, Text(action))

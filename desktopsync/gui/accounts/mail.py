@@ -2,44 +2,70 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QRadioButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QRadioButton, QWidget
 
-from desktopsync.connectors.mail.settings import USUAL_PORTS, MailAccount, MailKind
+from desktopsync.config import built_in
+from desktopsync.connectors.mail.settings import GMAIL_HOSTS, USUAL_PORTS, MailAccount, MailKind
 from desktopsync.core.accounts import Security
 from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServer
+from desktopsync.gui.accounts import microsoft_guide
+from desktopsync.gui.accounts.google_guide import app_password_step
 from desktopsync.gui.accounts.wizard import Wizard
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form, FormField
+from desktopsync.gui.dialogs.blocked import BlockedHelp
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Notice, Part, Text, box, row
+from desktopsync.gui.widgets.basic import (
+    STRETCH,
+    Button,
+    ElidedLine,
+    Notice,
+    Part,
+    Text,
+    box,
+    explained,
+    row,
+)
 from desktopsync.ipc.accounts import ServerOptions
 from desktopsync.ipc.client import Client
-from desktopsync.text import words
+from desktopsync.text import sign_in, words
 from desktopsync.text.language import shown, tr
 
 _WITH_MICROSOFT = tr("Sign in with Microsoft")
+_THIS_COMPUTER = "127.0.0.1", "localhost", "::1"
+_BRIDGE_PORTS = {"imap": 1143, "pop3": 1110}
 
 
 class _Connection:
-    """The fields that say how a server is reached."""
+    """The fields that say how a server is reached. Those for a bridge show only for its host."""
 
     def __init__(self, form: Form, kind: MailKind) -> None:
         self._form = form
         self._usual_ports = USUAL_PORTS[kind]
+        self.host = form.field(tr("Server"), f"{kind.removesuffix('3')}.example.com", required=True)
         self.port = form.field(tr("Port"))
         self.port.edit.setMaxLength(5)
         self.port.setFixedWidth(form.fontMetrics().horizontalAdvance("0" * 12))
-        self._tls = QRadioButton("TLS")
-        self._starttls = QRadioButton("STARTTLS")
-        self.encryption: tuple[Part, ...] = ElidedLine(tr("Encryption")), self._tls, self._starttls
+        self._ways: dict[Security, QRadioButton] = {
+            "tls": QRadioButton("TLS"),
+            "starttls": QRadioButton("STARTTLS"),
+            "none": QRadioButton(tr("No encryption")),
+        }
+        self.encryption: tuple[Part, ...] = ElidedLine(tr("Encryption")), *self._ways.values()
+        self.self_signed = QCheckBox(tr("Trust the bridge's own certificate, as it is now"))
         self.ca_file = form.field(tr("CA file"), tr("Optional: for a private certificate"))
         self.ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)"))
-        self._tls.toggled.connect(lambda: self._hint_port())
-        self._tls.setChecked(True)
 
-    def show(self, port: int | None, security: Security) -> None:
-        self._tls.setChecked(security == "tls")
-        self._starttls.setChecked(security != "tls")
+    def placed(self) -> None:
+        """Call it once the fields are in the form: a widget shown before would be a window."""
+        for way in self._ways.values():
+            way.toggled.connect(lambda: self._follow())
+        self.host.edit.textChanged.connect(lambda: self._follow())
+        self._ways["tls"].setChecked(True)
+
+    def show(self, host: str, port: int | None, security: Security) -> None:
+        self.host.edit.setText(host)
+        self._ways[security].setChecked(True)
         self.port.edit.setText("" if port in (None, self._usual_ports[security]) else str(port))
 
     def options(self) -> ServerOptions | None:
@@ -49,107 +75,160 @@ class _Connection:
             remedy = tr("Give a number from 1 to 65535, or leave it empty.")
             self._form.fail(Fault("BadInput", tr("“{port}” is not a port.", port=port), remedy))
             return None
-        number = int(port) if port else None
-        return ServerOptions(port=number, security=self._security, ca_file=self.ca_file.text)
+        return ServerOptions(
+            port=int(port) if port else None,
+            security=self._security,
+            ca_file=self.ca_file.text,
+            self_signed=self.self_signed.isChecked() and not self.self_signed.isHidden(),
+        )
 
     @property
     def _security(self) -> Security:
-        return "tls" if self._tls.isChecked() else "starttls"
+        return next((name for name, way in self._ways.items() if way.isChecked()), "tls")
 
-    def _hint_port(self) -> None:
+    def _follow(self) -> None:
+        local, plain = self.host.text.lower() in _THIS_COMPUTER, self._security == "none"
         self.port.edit.setPlaceholderText(str(self._usual_ports[self._security]))
+        self._ways["none"].setVisible(local or plain)
+        self.self_signed.setVisible(local and not plain)
+        self.ca_file.setVisible(not plain)
 
 
 class AddMail(Wizard):
     """The server is shown before any password is sent."""
 
-    def __init__(self, parent: QWidget, bridge: Bridge, kind: MailKind) -> None:
+    def __init__(
+        self,
+        parent: QWidget,
+        bridge: Bridge,
+        kind: MailKind = "imap",
+        address: str = "",
+        found: MailServer | None = None,
+        *,
+        searched: bool = False,
+        local: bool = False,
+    ) -> None:
+        """With `searched`, `found` is what a look-up gave. With `local`, it is for a bridge."""
         title = tr("Add a mail account") if kind == "imap" else tr("Add a POP3 account")
         super().__init__(parent, bridge, title, tr("Add account"))
         self._kind = kind
-        self._microsoft = False
-        self._looked_up: str | None = None
+        self._microsoft = bool(found and found.microsoft)
+        self._connection = _Connection(self, kind)
 
-        detail = tr("To find the server, only the part after the @ is looked up.")
-        self.page(tr("What is your mail address?"), detail, self._look_up)
-        self._mail = self.field(tr("Mail address"), "you@example.com", required=True)
-        self.add(self._mail)
-        self.add(Button(tr("Enter the server myself"), self._skip, "server", "quiet"), STRETCH)
-        self.name_page(tr("Mail"), two_way=kind == "imap")
+        if local:
+            self._bridge_page()
+        elif found and found.microsoft:
+            self._microsoft_pages(found)
+        stem = address.partition("@")[2].partition(".")[0]
+        self.name_page(stem or tr("Mail"), two_way=kind == "imap")
+        if found and found.host.endswith(GMAIL_HOSTS):
+            self.guide_page(app_password_step(), tr("Open this step at Google"))
+        self._sign_in_page()
 
+        self._user.edit.setText(found.user if found else address)
+        self._switch.setVisible(not (local or (found and found.bundled)))
+        if found:
+            self._take(found)
+        else:
+            self._unfold.click()
+            if searched:
+                said = tr("No {kind} server was found.", kind=kind.upper())
+                remedy = tr("Your provider's help pages give its name and port.")
+                self._found.tell(Fault("", said, remedy))
+        self._show_choices()
+
+    def _bridge_page(self) -> None:
+        def choose() -> None:
+            security: Security = "starttls" if proton.isChecked() else "none"
+            self._connection.show(_THIS_COMPUTER[0], _BRIDGE_PORTS[self._kind], security)
+            self._connection.self_signed.setChecked(proton.isChecked())
+            self.go_on()
+
+        detail = tr(
+            "A bridge is a program that fetches your mail and offers it to other programs on this "
+            "computer. Start it first. The copy is kept up to date only while it runs."
+        )
+        self.page(tr("Which bridge do you run?"), detail, choose)
+        proton = QRadioButton(tr("Proton Mail Bridge"))
+        davmail = QRadioButton(tr("DavMail, or another with no encryption"))
+        self.add(explained(proton, tr("Sign in with the user name and password that it shows.")))
+        self.add(explained(davmail, tr("Your login goes only to that program, on this computer.")))
+        proton.setChecked(True)
+
+    def _microsoft_pages(self, found: MailServer) -> None:
+        label = tr("Open this step at Microsoft")
+        if built_in.microsoft_client_id():
+            if found.bundled:
+                self.guide_page(microsoft_guide.protocol_step(self._kind), label)
+            return
+
+        def ask_admin() -> None:
+            request = sign_in.for_microsoft_admin(found.user, self._kind)
+            BlockedHelp(self, tr("Text for your administrator"), (), request).open()
+
+        detail = tr(
+            "Microsoft accepts no passwords. It lets a program in only through an app that you "
+            "register, which gives you a client ID."
+        )
+        self.page(tr("What Microsoft needs"), detail)
+        personal = QRadioButton(tr("A personal account, such as Outlook.com or Hotmail"))
+        company = QRadioButton(tr("An account at a company or school"))
+        have = QRadioButton(tr("I already have a client ID"))
+        self.add(explained(personal, shown(sign_in.PERSONAL_MICROSOFT)))
+        self.add(explained(company, shown(sign_in.COMPANY_MICROSOFT)))
+        self.add(12, Button(tr("Text for your administrator"), ask_admin), STRETCH)
+        self.add(explained(have, tr("From your administrator, or from another of your accounts.")))
+        (personal if found.bundled else company).setChecked(True)
+        self.guide_page(microsoft_guide.azure_step(), label, personal.isChecked)
+        for step in microsoft_guide.registration_steps(self._kind):
+            self.guide_page(step, label, lambda: not have.isChecked())
+        self.guide_page(microsoft_guide.protocol_step(self._kind), label, personal.isChecked)
+
+    def _sign_in_page(self) -> None:
         detail = tr("The login stays in your keyring.")
-        if kind == "pop3":
+        if self._kind == "pop3":
             detail = tr("The login stays in your keyring, and your mail stays on the server.")
         self.page(tr("Sign in to your mail"), detail, self._begin)
+        connection = self._connection
         self._found = Notice("info")
         self._user = self.field(tr("User name"), "you@example.com", required=True)
         self._password, self._client_id = self.password_field(), _client_id_field(self)
-        self._host = self.field(
-            tr("Server"), f"{kind.removesuffix('3')}.example.com", required=True
-        )
-        self._connection = connection = _Connection(self, kind)
-        self._authority = self.field(tr("Microsoft authority"), tr("Optional: for one tenant"))
+        hint = tr("Optional: the tenant ID, for an app of one organisation")
+        self._authority = self.field(tr("Microsoft authority"), hint)
         self._switch = Button("", self._switch_login, role="quiet")
+        own_app = (self._client_id,)
+        shown_app, folded_app = ((), own_app) if built_in.microsoft_client_id() else (own_app, ())
 
         self.add(self._found)
-        self.add(self._user, self._password, self._client_id)
+        self.add(self._user, self._password, *shown_app)
         self._unfold = self.fold(
             tr("Server settings"),
-            row(self._host, connection.port, gap=12),
+            row(connection.host, connection.port, gap=12),
             box(row(*connection.encryption, STRETCH, self._switch, gap=12)),
+            connection.self_signed,
             connection.ca_file,
-            self._authority,
+            row(*folded_app, self._authority, gap=12),
         )
-        self._show_choices()
+        connection.placed()
 
-    def _look_up(self) -> None:
-        if self._mail.text == self._looked_up:  # keep what was corrected on the later pages
-            self.go_on()
-        else:
-            call = partial(Client.look_up, address=self._mail.text, kind=self._kind)
-            self.wait_for(tr("Looking for the server…"), call, self._take)
-
-    def _skip(self) -> None:
-        self._found.tell(None)
-        self._user.edit.setText(self._user.text or self._mail.text)
-        self._unfold.click()
-        self.go_on()
-
-    def _take(self, found: MailServer | None) -> None:
-        if self.closed:
-            return
-        self._looked_up = address = self._mail.text
-        self.naming.suggest(address.rpartition("@")[2].partition(".")[0])
-        self._user.edit.setText(found.user if found else address)
-        self._host.edit.setText(found.host if found else "")
-        # What was typed for another address must not go to this one's server.
-        self._password.edit.clear()
-        self._connection.port.edit.clear()
-        self._microsoft = bool(found and found.microsoft)
-        self._switch.setVisible(not (found and found.bundled))
-        self.go_on()
-        if found:
-            check = tr("Check that it is your provider's: it gets your login.")
-            advice = f"{'' if found.bundled else check} {shown(found.help)}".strip()
-            said = tr("Found {host} in {place}.", host=found.host, place=shown(found.found_in))
-            self._found.tell(Fault("", said, advice))
-            self._connection.show(found.port, found.security)
-        else:
-            said = tr("No {kind} server was found.", kind=self._kind.upper())
-            remedy = tr("Your provider's help pages give its name and port.")
-            self._found.tell(Fault("", said, remedy))
-            self._unfold.click()
-        self._show_choices()
+    def _take(self, found: MailServer) -> None:
+        check = tr("Check that it is your provider's: it gets your login.")
+        advice = f"{'' if found.bundled else check} {shown(found.help)}".strip()
+        said = tr("Found {host} in {place}.", host=found.host, place=shown(found.found_in))
+        self._found.tell(Fault("", said, advice))
+        self._connection.show(found.host, found.port, found.security)
+        self._connection.self_signed.setChecked(found.self_signed)
 
     def _begin(self) -> None:
         if not (server := self._connection.options()):
             return
-        server["host"] = self._host.text
+        server["host"] = self._connection.host.text
         call = partial(
             Client.begin_add_mail,
             kind=self._kind,
             name=self.name.text,
             user=self._user.text,
+            login="xoauth2" if self._microsoft else None,
             client_id=self._client_id.text if self._microsoft else None,
             authority=self._authority.text if self._microsoft else None,
             folder=self.folder.text,
@@ -200,18 +279,18 @@ class MailLogin(SignInForm):
                 self._password = self.password_field()
             self.add(self._password or self._client_id)
         self._connection = connection = _Connection(self, account.kind)
-        self._host = self.field(tr("Server"), required=True)
-        self._saved_host = account.host
-        self._host.edit.setText(account.host)
+        self._host, self._saved_host = connection.host, account.host
         same = tr("Change the server only if it has a new name. Another needs its own account.")
         unfold = self.fold(
             tr("Server settings"),
             row(self._host, connection.port, gap=12),
             Text(same, "muted"),
             box(row(*connection.encryption, STRETCH, gap=12)),
+            connection.self_signed,
             connection.ca_file,
         )
-        connection.show(account.port, account.security)
+        connection.placed()
+        connection.show(account.host, account.port, account.security)
         connection.ca_file.edit.setText(account.ca_file or "")
         self._saved = connection.options()
         # From then on the fields say how the server is reached.
@@ -250,6 +329,8 @@ def _login_detail(account: MailAccount, server: str) -> str:
 
 
 def _client_id_field(form: Form) -> FormField:
+    if built_in.microsoft_client_id():
+        return form.field(tr("Client ID"), tr("Optional: of your own app"))
     return form.field(
         tr("Client ID"), tr("The application ID of your app registration"), required=True
     )

@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from desktopsync.core.errors import DiskError
 from desktopsync.core.status import Fault
 from desktopsync.gui import autostart
+from desktopsync.gui.accounts.guide import GuideStep
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.naming import Naming
 from desktopsync.gui.dialogs.signin import SignInForm
-from desktopsync.gui.widgets.basic import Bar, Button, box, column, explained
+from desktopsync.gui.widgets.basic import STRETCH, Bar, Button, Notice, box, column, explained
 from desktopsync.text.language import tr
 
 
@@ -34,6 +35,8 @@ class Wizard(SignInForm):
         super().__init__(parent, bridge, title, "", finish)
         self.owner = parent
         self.finish_label = finish
+        self.before: Callable[[], object] | None = None
+        """Opens the dialog that led here, for Back on the first page."""
         self._pages: list[_Page] = []
         self._stack = self._rows
         self._at = 0
@@ -55,6 +58,15 @@ class Wizard(SignInForm):
         self._stack.addWidget(widget := box(self._rows))
         self._pages.append(_Page(title, detail, widget, on_continue or self.go_on, wanted))
         return len(self._pages) - 1
+
+    def guide_page(
+        self, step: GuideStep, label: str, wanted: Callable[[], bool] = lambda: True
+    ) -> None:
+        self.page(step.title, step.why, wanted=wanted)
+        link = self.link(label, step.url)
+        link.clicked.connect(lambda: self.confirm.setFocus())
+        self.add(link, STRETCH)
+        self.add(step.checklist())
 
     def name_page(self, suggestion: str, *, two_way: bool = True) -> None:
         def check() -> None:
@@ -92,6 +104,11 @@ class Wizard(SignInForm):
                 self.bridge.refused.emit(Fault.of(error))
         super().accept()
 
+    def say_first(self, title: str, notices: list[Notice], then: Callable[[], None]) -> None:
+        if not self.closed:
+            self._back.hide()
+        super().say_first(title, notices, then)
+
     def go_on(self) -> None:
         self.show_page(next(number for number in self._route() if number > self._at))
 
@@ -105,10 +122,11 @@ class Wizard(SignInForm):
         self._detail.setText(shown.detail)
         self.setAccessibleDescription(f"{shown.title}\n{shown.detail}")
         self._progress.set_share(sum(other <= number for other in route) / len(route))
-        self._back.setVisible(number > 0)
+        self._back.setVisible(number > 0 or bool(self.before))
         self.confirm.relabel(self.finish_label if shown is self._pages[-1] else tr("Continue"))
         self.error.tell(None)
         self._address.hide()
+        self._help.hide()
         self.set_busy(False)
 
     def set_busy(self, busy: bool) -> None:
@@ -119,4 +137,8 @@ class Wizard(SignInForm):
         return [number for number, page in enumerate(self._pages) if page.wanted()]
 
     def _go_back(self) -> None:
-        self.show_page(max(number for number in self._route() if number < self._at))
+        if self._at:
+            self.show_page(max(number for number in self._route() if number < self._at))
+        elif self.before:
+            self.reject()
+            self.before()

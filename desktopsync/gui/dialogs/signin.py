@@ -9,9 +9,11 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from desktopsync.core.status import AccountStatus, Fault, SignIn
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form, FormField
-from desktopsync.gui.widgets.basic import Button, ElidedLine, box, column, row
+from desktopsync.gui.dialogs.blocked import BlockedHelp
+from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Notice, box, column, row
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
+from desktopsync.text.sign_in import may_be_blocked
 
 _RESTARTS = 5
 _RESTART_AFTER_MS = 1000
@@ -33,6 +35,12 @@ class SignInForm(Form):
         self._address = box(column(hint, row(self._url, copy), gap=5))
         self.body.addWidget(self._address)
         self._address.hide()
+        self._in_browser: SignIn | None = None
+        """The latest that went there. Its help outlasts it."""
+        self._help = Button("", self._show_help, "help", "quiet")
+        self.body.addLayout(row(self._help, STRETCH))
+        self._help.hide()
+        self._after_reading: Callable[[], None] | None = None
 
     def link(self, label: str, url: Callable[[], str]) -> Button:
         def follow() -> None:
@@ -60,11 +68,39 @@ class SignInForm(Form):
     def signed_in(self, account: AccountStatus | None) -> None:
         """Called just before the dialog closes; with None if no sign-in was needed."""
 
+    def conclude(self, account: AccountStatus | None) -> None:
+        """The sign-in is saved."""
+        if not self.closed:
+            self.signed_in(account)
+            self.accept()
+
+    def say_first(self, title: str, notices: list[Notice], then: Callable[[], None]) -> None:
+        """Show `notices`, if there are any, in place of the form. Any way out leads to `then`."""
+        if self.closed or not notices:
+            then()
+            return
+        self._after_reading = then
+        self.set_busy(False)
+        for widget in self._fields, self._address, self._help, self._detail, self.cancel:
+            widget.hide()
+        self._title.setText(title)
+        for notice in notices:
+            self.body.addWidget(notice)
+        self.confirm.relabel(tr("Done"))
+        self.confirm.setFocus()
+
+    def submit(self) -> None:
+        (self._after_reading or super().submit)()
+
+    def reject(self) -> None:
+        (self._after_reading or super().reject)()
+
     def fail(self, fault: Fault) -> None:
         self._sign_in = None
         if self.closed:
             return
         self._address.hide()
+        self._help.setVisible(bool(self._in_browser) and may_be_blocked(fault))
         # The engine of a command ends with it, and the app's own takes over.
         if fault.kind == "EngineGone" and self._restarts < _RESTARTS:
             self._restarts += 1
@@ -99,6 +135,19 @@ class SignInForm(Form):
         if sign_in.url:
             self._show_address(sign_in.url)
             self._visit(sign_in.url)
+            self._in_browser = sign_in
+            self._help.relabel(
+                tr("Blocked? Help, and text for your administrator")
+                if sign_in.for_admin
+                else tr("Does the browser say that access is blocked?"),
+                "help",
+            )
+            self._help.show()
+
+    def _show_help(self) -> None:
+        if tried := self._in_browser:
+            title = tr("If the sign-in is blocked")
+            BlockedHelp(self, title, tried.if_blocked, tried.for_admin).open()
 
     def _show_address(self, url: str) -> None:
         self._url.setText(url)
@@ -113,9 +162,7 @@ class SignInForm(Form):
 
     def _finished(self, account: AccountStatus | None) -> None:
         self._sign_in = None
-        if not self.closed:
-            self.signed_in(account)
-            self.accept()
+        self.conclude(account)
 
     def _abandon(self) -> None:
         if sign_in := self._sign_in:

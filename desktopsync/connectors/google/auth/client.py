@@ -94,12 +94,6 @@ def built_in_client() -> OAuthClient | None:
     return read_client_file(file) if file else None
 
 
-def is_built_in(client_id: str) -> bool:
-    with suppress(BadInput):  # a damaged one must not stand in the way of the person's own
-        return bool((client := built_in_client()) and client.client_id == client_id)
-    return False
-
-
 def read_json(path: Path, name: str, what: str, remedy: str) -> object:
     """Messages call the file `name`."""
     try:

@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from desktopsync.auth.oauth import Listener, blocked_by_organization
 from desktopsync.auth.tokens import AccessToken, Tokens, read_tokens
+from desktopsync.config import built_in
 from desktopsync.connectors.google.auth.client import (
     OAuthClient,
     check_url,
-    is_built_in,
     read_client_file,
 )
 from desktopsync.connectors.google.auth.scopes import (
@@ -78,7 +78,7 @@ def login_end(client: OAuthClient, secret: str, now: float) -> dict[str, object]
     life_s = msgspec.json.decode(secret, type=Grant).life_s
     if not life_s or not 0 < life_s < 3650 * _DAY_S:
         return {"login_ends_at": None, "in_testing": False}
-    in_testing = round(life_s / _DAY_S) == 7 and not is_built_in(client.client_id)
+    in_testing = round(life_s / _DAY_S) == 7 and client.client_id != built_in.google_client_id()
     return {"login_ends_at": int(now + life_s), "in_testing": in_testing}
 
 
@@ -150,7 +150,7 @@ class BrowserSignIn:
             prompt="consent" if login_hint else "select_account consent",
         )
         self.url: str = client.auth_uri + url.removeprefix(_STAND_IN)
-        own = not is_built_in(client.client_id)
+        own = client.client_id != built_in.google_client_id()
         self.if_blocked = sign_in.if_google_blocks(client.project, own=own)
         self.for_admin: tuple[str, ...] = ()
         if login_hint and not login_hint.lower().endswith(_PERSONAL):
