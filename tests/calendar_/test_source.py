@@ -1,7 +1,7 @@
 import pytest
 
 from desktopsync.core.errors import CursorExpired, ItemRejected, ServiceOff, Throttled, Transient
-from desktopsync.core.model import Entry, Failed, File, Part
+from desktopsync.core.model import Entry, File, Part
 from desktopsync.demo.google import Reply
 from desktopsync.demo.google.calendar_store import at
 from tests.calendar_.parts import HOUR, WEEKLY, Follower, facts_of, starts_utc
@@ -166,7 +166,7 @@ def test_an_event_that_cannot_be_converted_fails_alone(main, follower):
     follower.follow()
     entries = [Entry(p.item, file=File("", facts=facts_of([p]))) for p in follower.pieces.values()]
     bad, good = follower.source.fetch(follower.collection, entries, MemorySink())
-    assert (type(bad), type(bad.error), good.entry) == (Failed, ItemRejected, entries[1])
+    assert (type(bad.lacking), good.lacking, good.entry) == (ItemRejected, None, entries[1])
 
 
 def test_a_missing_scope_or_api_turns_the_service_off(google, connect):

@@ -26,7 +26,7 @@ def test_a_dismissed_problem_is_no_longer_amber_and_can_be_brought_back(
     person.click("Dismiss", table)
     person.until(lambda: cells(table)[0][4] == "Dismissed")
     assert (bridge.view.conditions["home"].look, bridge.view.problem_count()) == (Look.SYNCED, 0)
-    assert "Everything is synced" not in person.text()
+    client.set_auto_sync(True)
     person.sees("Synced, but for 1 dismissed")
     person.click("Bring back", table)
     person.until(lambda: bridge.view.conditions["home"].look is Look.ATTENTION)

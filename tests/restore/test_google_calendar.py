@@ -39,6 +39,7 @@ def test_what_is_not_the_persons_own_is_left_out_and_counted(google, old, new, r
     colleague = google.calendar.add_calendar(OLD, "colleague@example.com")
     colleague.role = "freeBusyReader"
     colleague.add("Secret", *HOUR)
+    google.calendar.add_calendar(OLD, "idle@example.com").role = "freeBusyReader"
     assert restore().counts == {
         "new": 2,
         "renamed": 1,

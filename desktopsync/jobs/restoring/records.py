@@ -1,5 +1,6 @@
 """Events and contacts. A service rewrites them, so its codec says which are the same."""
 
+import re
 from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from desktopsync.sync.layouts.files.roots import SUFFIX
 
 _LARGEST = 50_000_000
 _ONE_SYNC_S = 600
+_ADDRESS = re.compile(r"[^\s@]+@[^\s@.]+\.[^\s@]+")
 
 
 def _read(path: str) -> bytes:
@@ -187,7 +189,9 @@ class EventRestorer(_Records):
         if path in self._passing:
             return
         if (key := self._renamed.get(path)) is None:
-            if path.count("/") == 1 and self._is_missing(path):
+            # One that is named after an address is that person's, and here it shows nothing.
+            is_anothers = _ADDRESS.fullmatch(_name(path))
+            if path.count("/") == 1 and self._is_missing(path) and not is_anothers:
                 self._new.make(_name(path))
         elif (name := self._copy.workspace.collections[key].name) != _name(path):
             self._new.keep_name(path, name)

@@ -95,7 +95,8 @@ class _Transfer:
         unconfirmed, key = self._bodies.unconfirmed, (self._entry.id, self._entry.version)
         if key not in unconfirmed:
             try:
-                return self._receive(self._entry)
+                self._receive(self._entry)
+                return
             except Mismatch as error:
                 unconfirmed[key] = error.digest
         try:
