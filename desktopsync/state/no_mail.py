@@ -20,7 +20,7 @@ class NoMail:
     def sample(self, notice: str, now: float) -> None:
         """Unpark one item of each such folder, if it is due."""
         query = f"SELECT collection, max(id), retry_at, parked {_NOTICES} GROUP BY collection"
-        for key, id, retry_at, parked in self._db.execute(query, (pack(notice),)).fetchall():
+        for key, id, retry_at, parked in list(self._db.execute(query, (pack(notice),))):
             if parked and retry_at <= now:
                 self._db.execute(
                     "UPDATE items SET parked = 0 WHERE collection = ? AND id = ?", (key, id)
@@ -30,7 +30,7 @@ class NoMail:
         """Park or unpark. The `mail_folders` are known to be for mail."""
         error = pack(notice)
         query = f"SELECT collection, count(*), total(parked) {_NOTICES} GROUP BY collection"
-        for key, notices, parked in self._db.execute(query, (error,)).fetchall():
+        for key, notices, parked in list(self._db.execute(query, (error,))):
             if self._has("collection = ? AND name IS NOT NULL", key):
                 if parked:
                     self._park(key, False)

@@ -79,6 +79,12 @@ class Stage:
         """Replace the answer to a command. None hangs up, and a function of it gives more lines."""
         self._script.insert(0, (pattern, lines))
 
+    def throttle(self, pattern, refusal):
+        """Refuse these commands until the function that this returns is called."""
+        self.on(pattern, refusal)
+        rule = self._script[0]
+        return lambda: self._script.remove(rule)
+
     def sent(self, verb):
         return [command for command in self.transcript if command.startswith(verb)]
 

@@ -1,4 +1,4 @@
-"""Which folders are the trash and the spam: by SPECIAL-USE, or else by their usual names."""
+"""Folders' roles, by SPECIAL-USE. The trash and the spam are also known by their usual names."""
 
 from typing import Literal
 
@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from desktopsync.core.model import Collection
 
 ROLES: dict[bytes, Literal["trash", "spam"]] = {b"\\trash": "trash", b"\\junk": "spam"}
+OVERVIEWS = (b"\\all", b"\\flagged", b"\\important")
+"""The roles of folders that show other folders' mail, the widest first."""
 _USUAL = {
     "trash": (
         *("trash", "deleted items", "deleted messages", "deleted", "bin", "papierkorb"),
@@ -27,6 +29,9 @@ def marked(
         if folder.path[:-1] in ((), ("INBOX",))
     }
     found = dict(folders)
+    for name, said in attributes.items():
+        if name != b"INBOX" and not said.isdisjoint(OVERVIEWS):
+            found[name] = replace(folders[name], gathers=True)
     for role, bin in ROLES.items():
         declared = [name for name, said in attributes.items() if role in said]
         for name in declared or [outermost[t] for t in _USUAL[bin] if t in outermost][:1]:

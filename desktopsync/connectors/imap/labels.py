@@ -38,7 +38,8 @@ def layout(
 ) -> dict[bytes, Collection]:
     """The three stores. While All Mail is hidden, the labels' folders stand in for it."""
     hidden = [role for role in _STORES if not any(role in said for said in attributes.values())]
-    found = (folders if _ALL in hidden else {}) | _stores(attributes)
+    plain = {name: replace(folder, gathers=False) for name, folder in folders.items()}
+    found = (plain if _ALL in hidden else {}) | _stores(attributes)
     missed = [_TITLES[role] for role in hidden if selects(_STORES[role])]
     if missed or _ALL in hidden:  # what leaves a folder may have gone to the hidden one
         found = {name: replace(folder, keeps_absent=True) for name, folder in found.items()}

@@ -18,6 +18,8 @@ from desktopsync.core.source import Source, Writable
 from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.push.unconfirmed import UnconfirmedUploads
 
+_FEWEST_FOR_BUSY = 5
+
 
 class Addressed(Protocol):
     @property
@@ -41,6 +43,8 @@ class PushResult(Struct, Generic[P], frozen=True):
 class _Reply(Struct, frozen=True):
     receipts: list[Receipt]
     error: BaseException | None
+    busy: Transient | None = None
+    """It stands in for each refusal, once that has shown that nothing was stored."""
 
 
 class Pusher:
@@ -133,6 +137,8 @@ class Pusher:
             self.unconfirmed.interrupted(list(unanswered.values()), error)
             receipts += self._blame(error, list(unanswered))
             return _Reply(receipts, None if isinstance(error, ItemRejected) else error)
+        if not unanswered and (busy := _whole_refusal(receipts)):
+            return _Reply(receipts, busy, busy)
         silence = Transient(msg("The server did not answer for it."))
         return _Reply([*receipts, *(Failed(id, silence) for id in unanswered)], None)
 
@@ -152,9 +158,18 @@ class Pusher:
         for answer in reply.receipts:
             pending, change = by_id[answer.id]
             receipt = self.unconfirmed.judge(change, answer)
+            receipt = Failed(answer.id, reply.busy) if reply.busy else receipt
             # A listing may run behind what was just written.
             if isinstance(receipt, Pushed) and (receipt.entries or receipt.pieces):
                 page = Page(cursor="", entries=receipt.entries, pieces=receipt.pieces)
                 self._workspace.store.remote.take(pending.key, page)
             broke_request = isinstance(receipt, Failed) and receipt.error is reply.error
             yield PushResult(pending, receipt, broke_request)
+
+
+def _whole_refusal(receipts: list[Receipt]) -> Transient | None:
+    """A server that refuses a whole batch, and does not say why, is more likely busy."""
+    errors = [receipt.error for receipt in receipts if isinstance(receipt, Failed)]
+    refusals = [error for error in errors if isinstance(error, ItemRejected)]
+    whole = len(errors) == len(receipts) and len(refusals) >= _FEWEST_FOR_BUSY
+    return Transient(refusals[0].message) if whole and all(e.soon for e in refusals) else None
