@@ -65,6 +65,8 @@ class Source(ABC):
     """A moved message gets a new id. It has `heads`."""
     reuses_ids = False
     """It may give an id to another message, as after a restore from backup. It has `describe`."""
+    resizes = False
+    """A message gets a new id when the server changes its size. It has `resized`."""
     identifies = False
     """It can look a message up without sending it. It has `identify`."""
 
@@ -165,6 +167,13 @@ class Source(ABC):
         the last in order, are checked first: they should be the newest.
         """
         return []
+
+    def resized(self, entries: list[Entry], vanished: dict[str, int]) -> dict[str, Head]:
+        """Those that the server names as it did a `vanished` one, by that one's id.
+
+        `vanished` has the size that each id was listed with.
+        """
+        return {}
 
     def identify(self, claims: list[Claim]) -> Iterator[dict[Claim, str | None]]:
         """The id of each, or None if it is not confirmed, a few at a time."""

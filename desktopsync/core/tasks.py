@@ -1,6 +1,6 @@
 """The life of a task."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class Priority(StrEnum):
@@ -21,6 +21,17 @@ _LEVELS = {priority: level for level, priority in enumerate(Priority)}
 class Mode(StrEnum):
     INCREMENTAL = "incremental"
     FULL = "full"
+
+
+class Look(IntEnum):
+    """How much of the service a sync reads. Each covers those before it."""
+
+    NEWS = 0
+    """What a watch has heard of."""
+    ROUTINE = 1
+    """Collections whose tokens have changed, and some of those whose tokens are rough."""
+    EXACT = 2
+    """Every collection that is not proved to be unchanged."""
 
 
 class Phase(StrEnum):

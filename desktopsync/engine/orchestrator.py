@@ -12,7 +12,7 @@ from desktopsync.core import locks
 from desktopsync.core.accounts import Account
 from desktopsync.core.errors import CopyMissing, DiskError, NotConnected
 from desktopsync.core.status import Errand, Fault, TaskStatus
-from desktopsync.core.tasks import Mode, Phase, Priority, State, Wait
+from desktopsync.core.tasks import Look, Mode, Phase, Priority, State, Wait
 from desktopsync.engine import outcome
 from desktopsync.engine.account import AccountSetup, LiveAccount
 from desktopsync.engine.dependencies import Dependencies
@@ -75,6 +75,7 @@ class Orchestrator:
         collection: str | None = None,
         errand: Errand | None = None,
         asked: bool = False,
+        look: Look = Look.ROUTINE,
     ) -> Task:
         """Queue a task, or merge the request into the one that is there for the same work."""
         for task in self._state.tasks_of(account):
@@ -97,7 +98,11 @@ class Orchestrator:
         task.allowed_on_metered |= asked or priority is Priority.MANUAL
         task.want_full |= full
         task.want_retry |= priority is Priority.MANUAL
-        task.want_refresh |= not errand and (urgent or full or task.state is not State.RUNNING)
+        look = Look.EXACT if asked or priority is Priority.MANUAL else look
+        more = urgent or full or look > task.look
+        task.want_refresh |= not errand and (more or task.state is not State.RUNNING)
+        task.want_look = max(task.want_look, look)
+        task.look = max(task.look, look)
         if priority is Priority.MANUAL:
             task.failures = 0
             task.update(attempt=1, error=None)
@@ -219,7 +224,10 @@ class Orchestrator:
         return occupied
 
     def _on_watch(self, account: LiveAccount, service: str, news: bool) -> None:
-        self.request(account, service, Priority.HIGH if news else Priority.NORMAL)
+        if news:
+            self.request(account, service, Priority.HIGH, look=Look.NEWS)
+        else:
+            self.request(account, service, Priority.NORMAL)
 
     def _create(
         self,

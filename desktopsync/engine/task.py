@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from desktopsync.core import tracing
 from desktopsync.core.status import TaskStatus
-from desktopsync.core.tasks import MOVES, State
+from desktopsync.core.tasks import MOVES, Look, State
 from desktopsync.engine.account import AccountSetup, LiveAccount, SourceRecord
 from desktopsync.sync.results import PassOptions
 
@@ -50,6 +50,8 @@ class Task:
         """The one that `work` has been done with."""
         self.want_refresh = self.want_full = self.want_retry = self.eager = False
         """What was asked for since the last slice began. `eager` opens the reserved slot."""
+        self.want_look = self.look = Look.NEWS
+        """The most that was asked for: since the pass last looked again, and in all."""
 
     @classmethod
     def restored(cls, account: LiveAccount, saved: SavedTask) -> "Task":
@@ -59,6 +61,7 @@ class Task:
         task.eager = saved.eager
         task.wake_at = saved.wake_at
         task._inherited = saved.owed
+        task.look = Look.EXACT
         return task
 
     @property
@@ -72,11 +75,12 @@ class Task:
             self._setup = self.account.setup
         if self.want_refresh or self.want_full:
             if self.sync_pass:
-                self.sync_pass.refresh(full=self.want_full, retry=self.want_retry)
+                self.sync_pass.refresh(self.want_look, full=self.want_full, retry=self.want_retry)
             else:
                 self._inherited = self._inherited.widened(
                     full=self.want_full, retry=self.want_retry
                 )
+            self.want_look = Look.NEWS
         self.want_refresh = self.want_full = self.want_retry = self.eager = False
 
     def load_work(self) -> "SyncPass | Job":
@@ -90,7 +94,7 @@ class Task:
             return self._job
         from desktopsync.sync.sync_pass import SyncPass
 
-        sync_pass = SyncPass(self.service, self.status.collection)
+        sync_pass = SyncPass(self.service, self.status.collection, self.look)
         sync_pass.add_options(self._inherited)
         self.sync_pass = sync_pass  # only now, since other threads read its options
         return sync_pass

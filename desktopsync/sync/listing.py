@@ -1,5 +1,10 @@
-"""Brings the remote view up to date, several collections at a time."""
+"""Brings the remote view up to date, several collections at a time.
 
+A rough token is stored with the number of the rotation's present round, so it goes out of date by
+itself. Each collection's rounds begin at a time of its own, which spreads the work.
+"""
+
+import math
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
@@ -7,26 +12,43 @@ from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unavailable
 from desktopsync.core.model import Collection, Cursor, Page
 from desktopsync.core.source import Source
+from desktopsync.core.tasks import Look
 from desktopsync.state.store import Store
 from desktopsync.sync.context import SyncContext
 
 _PATIENCE_S = 0.25  # a short listing ends first, so that a moved message is known as one
 _MOST_NEWS = 100  # more are probably moved, and need no download once their old folder is listed
+_ROUND_S = 3600  # the longest that a change waits which no token shows
+_ROUND_SYNCS = 12
+_PHASES = 1000
 
 
 class Listing:
     """One reading of every collection's changes. It can span slices."""
 
-    def __init__(self, collections: dict[int, Collection], store: Store) -> None:
+    def __init__(
+        self, collections: dict[int, Collection], store: Store, context: SyncContext, look: Look
+    ) -> None:
         positions = store.remote.positions()
+        interval_s = context.settings.sync.interval_s
+        # A collection is read by the first sync after its turn, up to an interval later.
+        round_s = min(_ROUND_S, _ROUND_SYNCS * interval_s) - interval_s
+        self._rounds = context.clock.now() / round_s if round_s > 0 else None
+        self.look = look
         self.pages = 0
         self.failure: Transient | None = None
         """Why some collection was left out. The others go on."""
         self._collections = collections
         self._todo: deque[tuple[int, Cursor | None]] = deque(
             (key, positions[key].cursor)
-            for key, collection in collections.items()
-            if collection.token is None or collection.token != positions[key].token
+            for key in collections
+            if not self._is_current(key, positions[key].token)
+        )
+        # Such services also count logins, and nobody is waiting.
+        self._one_by_one = (
+            look is not Look.EXACT
+            and any(collection.rough for collection in collections.values())
+            and any(cursor for _, cursor in self._todo)
         )
         # A listing that began before its token was read may have missed what the token covers.
         self._resumed = {key for key, position in positions.items() if position.paging}
@@ -45,6 +67,7 @@ class Listing:
         running: dict[Future[Page], int] = {}
         patient_until = context.clock.now() + _PATIENCE_S
         self._news = 0
+        width = 1 if self._one_by_one else math.inf
 
         def stopping() -> bool:
             has_news = 0 < self._news <= _MOST_NEWS
@@ -52,7 +75,8 @@ class Listing:
 
         with tracing.thread_pool(source.concurrency, "list") as pool:
             while True:
-                while self._todo and len(running) < source.concurrency and not stopping():
+                most = min(width, source.concurrency)
+                while self._todo and len(running) < most and not stopping():
                     key, cursor = self._todo.popleft()
                     running[pool.submit(source.changes, self._collections[key], cursor)] = key
                 if not running:
@@ -61,6 +85,27 @@ class Listing:
                 context.check_halt()
                 for future in ready:
                     self._take(running.pop(future), future, store)
+
+    def _is_current(self, key: int, stored: str | None) -> bool:
+        sufficient = {self._token(key, rough=False)}
+        if self.look is not Look.EXACT:
+            sufficient.add(self._token(key, rough=True))
+        elif self._is_rough(key):
+            return False
+        return stored is not None and stored in sufficient
+
+    def _is_rough(self, key: int) -> bool:
+        return self._collections[key].rough or bool(self._collections[key].shortfall)
+
+    def _token(self, key: int, *, rough: bool) -> str | None:
+        """As it is stored. A shortfall may begin or end while nothing else changes."""
+        collection = self._collections[key]
+        if collection.token is None or not (rough or self._is_rough(key)):
+            return collection.token
+        if self._rounds is None:
+            return None
+        turn = math.floor(self._rounds + key % _PHASES / _PHASES)
+        return f"{collection.token} round {turn}{' short' * bool(collection.shortfall)}"
 
     def _take(self, key: int, future: Future[Page], store: Store) -> None:
         try:
@@ -80,11 +125,12 @@ class Listing:
         except Transient as error:
             self.failure = error
         else:
-            token = None if key in self._resumed else self._collections[key].token
+            token = None if key in self._resumed else self._token(key, rough=page.rough)
             store.remote.apply(key, page, token)
             self._news += sum(not entry.rank for entry in page.entries)
             if page.more:
                 self.pages += 1
                 self._todo.appendleft((key, page.cursor))
             elif shortfall := page.shortfall or self._collections[key].shortfall:
-                store.remote.refuse(key, shortfall)
+                lasts = page.rough or not page.shortfall
+                store.remote.refuse(key, shortfall, token if lasts else None)

@@ -7,9 +7,10 @@ from desktopsync.core.errors import NoSuchCollection, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Source
-from desktopsync.core.tasks import Phase
+from desktopsync.core.tasks import Look, Phase
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.catalog import Catalog
+from desktopsync.sync.changes.filing import KNOWN_COLLECTIONS
 from desktopsync.sync.context import SyncContext
 from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.listing import Listing
@@ -18,8 +19,10 @@ _MOST_NAMED = 30
 
 
 class RemoteScan:
-    def __init__(self, only: str | None) -> None:
+    def __init__(self, only: str | None, look: Look = Look.EXACT) -> None:
         self.only = only
+        self._owed = look
+        """Until a listing has ended with no failure."""
         self.collections: dict[int, Collection] = {}
         self.chosen: list[int] = []
         """Those that this pass covers."""
@@ -38,9 +41,17 @@ class RemoteScan:
         """Why some collection could not be listed."""
         return self._listing.failure if self._listing else None
 
-    def expire(self, *, rewind: bool = False, retry: bool = False) -> None:
+    @property
+    def saw_only_news(self) -> bool:
+        """Then the other collections are as an earlier pass left them."""
+        return bool(self._listing and self._listing.look is Look.NEWS)
+
+    def expire(
+        self, look: Look = Look.ROUTINE, *, rewind: bool = False, retry: bool = False
+    ) -> None:
         """Look again next time: with `rewind` from scratch, with `retry` at failed items too."""
         self._listing = None
+        self._owed = max(self._owed, look)
         self.rewind |= rewind
         self.retry |= retry
 
@@ -54,19 +65,43 @@ class RemoteScan:
         context.report(Phase.FETCHING)
         self._listing = None  # one that fails is not resumed
         if not listing or listing.finished:
-            listing = self._begin(copy, source, context)
+            news = None if listing else self._begin_with_news(copy, source, context)
+            listing = news or self._begin(copy, source, context)
         pages = listing.pages
         try:
             listing.run(source, copy.store, context)
         finally:
             self.pages += 0 if listing.failure else listing.pages - pages
         self._listing = listing
+        if listing.finished and not listing.failure:
+            self._owed = Look.NEWS
+        if listing.finished and self.saw_only_news and copy.store.count_vanished():
+            self.expire()  # they may have moved to another collection
+            return self.update(copy, source, context)
         now = context.clock.now()
         # Where every look costs a whole listing, looking takes a tenth of the time at most.
         rest_s = 10 * (now - started) if self._listed_once and listing.finished else 0
         self._listed_once |= listing.finished
         self.again_at = now + max(copy.layout.poll_s, min(rest_s, context.settings.sync.interval_s))
         return listing.finished
+
+    def _begin_with_news(self, copy: Copy, source: Source, context: SyncContext) -> Listing | None:
+        """None unless that is all that was asked for, and all else has been listed before."""
+        if self._owed > Look.NEWS or self.rewind or self.retry or self.only is not None:
+            return None
+        store = copy.store
+        if (ids := source.news()) is None:
+            return None
+        known = store.facts.get(KNOWN_COLLECTIONS, dict[int, Collection]) or {}
+        if not (heard := {key for key, collection in known.items() if collection.id in ids}):
+            return None
+        copy.layout.use(known)
+        chosen, positions = copy.workspace.selected, store.remote.positions()
+        unlisted = (key for key in chosen if positions[key].paging or not positions[key].cursor)
+        if not all(store.remote.any_refused([key]) for key in unlisted):
+            return None
+        self.collections, self.chosen = known, chosen
+        return Listing({k: known[k] for k in chosen if k in heard}, store, context, Look.NEWS)
 
     def _begin(self, copy: Copy, source: Source, context: SyncContext) -> Listing:
         store = copy.store
@@ -82,7 +117,9 @@ class RemoteScan:
         if self.retry:
             store.retry_all()
         self.rewind = self.retry = False
-        listing = Listing({key: self.collections[key] for key in self.chosen}, store)
+        self._owed = max(self._owed, Look.ROUTINE)
+        chosen = {key: self.collections[key] for key in self.chosen}
+        listing = Listing(chosen, store, context, self._owed)
         listing.failure = catalog.failure
         return listing
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from desktopsync.core.errors import DiskError, SyncError, Throttled, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.source import Source
-from desktopsync.core.tasks import Phase
+from desktopsync.core.tasks import Look, Phase
 from desktopsync.mirror.disk import disk_error
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.db import DISK_TROUBLE, set_aside
@@ -35,11 +35,13 @@ _FEWEST_CONFIRMED = 10
 class SyncPass:
     """A new one, given its `options_left`, carries on where a lost one stopped."""
 
-    def __init__(self, service: str, collection: str | None = None) -> None:
+    def __init__(
+        self, service: str, collection: str | None = None, look: Look = Look.EXACT
+    ) -> None:
         self.progressed = False
         """Whether the last slice got further through a listing."""
         self._service = service
-        self._remote_scan = RemoteScan(collection)
+        self._remote_scan = RemoteScan(collection, look)
         self._local_scan = LocalScan()
         self._issues = IssueReport(self._remote_scan)
         self._rechecked = False
@@ -60,12 +62,12 @@ class SyncPass:
     def collection_names(self) -> list[str]:
         return [self._remote_scan.collections[key].name for key in self._remote_scan.chosen]
 
-    def refresh(self, *, full: bool = False, retry: bool = False) -> None:
+    def refresh(self, look: Look = Look.EXACT, *, full: bool = False, retry: bool = False) -> None:
         """Look at both sides again: with `full` from scratch, with `retry` at problems too."""
-        self.add_options(PassOptions().widened(full=full, retry=retry))
+        self.add_options(PassOptions().widened(full=full, retry=retry), look)
 
-    def add_options(self, options: PassOptions) -> None:
-        self._remote_scan.expire(rewind=options.rewind, retry=options.retry)
+    def add_options(self, options: PassOptions, look: Look = Look.NEWS) -> None:
+        self._remote_scan.expire(look, rewind=options.rewind, retry=options.retry)
         self._local_scan.restart(thorough=options.thorough_scan)
 
     def run_slice(self, folder: AccountFolder, source: Source, context: SyncContext) -> Result:
@@ -210,6 +212,9 @@ class SyncPass:
         remote_scan = self._remote_scan
         if not self._local_scan.is_fresh or remote_scan.failure:
             return False
+        if remote_scan.saw_only_news and any(store.outgoing.touched(1)):
+            remote_scan.expire()
+            return True
         listed = {
             key for key, at in store.remote.positions().items() if at.cursor and not at.paging
         }

@@ -14,6 +14,7 @@ from tests.bench import (  # noqa: F401
     bundle,
     drive,
     engine,
+    exchange,
     export,
     fleet,
     gmail,

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.bench.harness import (
     PROGRAM,
+    SCALE,
     benchmark,
     daemon,
     mail_account,
@@ -253,31 +254,34 @@ def push():
 
 def time_pushes(what, messages, folders):
     with running_dovecot() as server, slow_link(server.imaps, rtt_ms=40) as (port, _):
-        user, delays = filled(server, messages, folders, small=True), []
+        user = filled(server, int(messages * SCALE), folders, small=True)
         with (
             new_profile(accounts={"mail": mail_account(server, user, port)}) as profile,
             daemon(profile) as (client, _),
-            server.connect(user) as sender,
-            server.connect(user) as witness,
         ):
             eventually(lambda: client.history() and not client.queue(), 300)
-            inbox = Path(client.accounts()[0].folder, "Mail/INBOX/new")
-            witness.select("INBOX", readonly=True)
-            witness.send(b"w IDLE\r\n")  # straight to the server, so it hears with no delay
-            for number in range(20):
-                time.sleep(2)
-                before, body = inbox.stat().st_mtime_ns, b"Subject: %d\r\n\r\nNew.\r\n" % number
-                sender.append("INBOX", None, None, body)
-                while b"EXISTS" not in witness.readline():
-                    pass
-                announced = time.perf_counter()
-                while inbox.stat().st_mtime_ns == before:
-                    time.sleep(0.002)
-                delays.append(time.perf_counter() - announced)
-                assert max(inbox.iterdir()).read_bytes() == body
-            witness.send(b"DONE\r\n")
-            while not witness.readline().startswith(b"w "):
+            show_pushes(what, server, user, client)
+
+
+def show_pushes(what, server, user, client):
+    inbox, delays = Path(client.accounts()[0].folder, "Mail/INBOX/new"), []
+    with server.connect(user) as sender, server.connect(user) as witness:
+        witness.select("INBOX", readonly=True)
+        witness.send(b"w IDLE\r\n")  # straight to the server, so it hears with no delay
+        for number in range(20):
+            time.sleep(2)
+            before, body = inbox.stat().st_mtime_ns, b"Subject: %d\r\n\r\nNew.\r\n" % number
+            sender.append("INBOX", None, None, body)
+            while b"EXISTS" not in witness.readline():
                 pass
+            announced = time.perf_counter()
+            while inbox.stat().st_mtime_ns == before:
+                time.sleep(0.002)
+            delays.append(time.perf_counter() - announced)
+            assert max(inbox.iterdir()).read_bytes() == body
+        witness.send(b"DONE\r\n")
+        while not witness.readline().startswith(b"w "):
+            pass
     show(f"{what}: median of 20", percentile(delays, 0.5), "s")
     show(f"{what}: worst of 20", max(delays), "s", at_most=0.25)
 

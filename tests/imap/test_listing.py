@@ -114,6 +114,7 @@ def test_a_bare_server_hears_only_imap4rev1(server, connect):
         b'LOGIN "user" "rig-password"',
         b"CAPABILITY",
         b'LIST "" "*"',
+        b'STATUS "INBOX" (MESSAGES UIDNEXT UIDVALIDITY UNSEEN)',
         b'EXAMINE "INBOX"',
         b"FETCH 1:3 (UID FLAGS)",
         b"UID FETCH * (UID INTERNALDATE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID SUBJECT)])",
@@ -161,7 +162,6 @@ def test_flags_are_spelled_one_way_and_unasked_lines_are_understood(server, conn
 @pytest.mark.parametrize(
     "lines",
     [
-        [b"* 1 FETCH (UID 1 FLAGS ())", b"* 3 FETCH (UID 3 FLAGS ())"],
         [b"* %d FETCH (UID 1 FLAGS ())" % at for at in (1, 2, 3)],
         [b"* 1 EXPUNGE", *(b"* %d FETCH (UID %d FLAGS ())" % (at, at + 1) for at in (1, 2, 3))],
     ],
@@ -170,6 +170,31 @@ def test_a_listing_that_does_not_add_up_is_never_a_snapshot(server, connect, lin
     server.on(rb"FETCH", *lines, b"OK")
     with pytest.raises(Transient, match="INBOX"):
         connect(server).changes(INBOX, None)
+
+
+def test_a_listing_that_is_refused_is_an_error_and_not_a_folder_of_unlisted_mail(server, connect):
+    server.on(rb"FETCH", b"* 1 FETCH (UID 1 FLAGS ())", b"NO Come back later")
+    with pytest.raises(Transient, match="1 of 3"):
+        connect(server).changes(INBOX, None)
+
+
+def test_a_row_that_is_missing_for_a_moment_is_no_problem(server, connect):
+    def lose_one(command):
+        rows = list(server.listing(command))
+        server.uids = [1, 3]
+        return [row for row in rows if b"UID 2" not in row]
+
+    server.on(rb"FETCH", lose_one)
+    page = connect(server).changes(INBOX, None)
+    assert (page.part, page.shortfall, uids(page)) == (Part.WHOLE, "", [1, 3])
+
+
+def test_a_row_missing_from_an_early_page_keeps_the_last_from_closing(server, connect):
+    server.uids = [1, 2, 3, 4, 5]
+    server.on(rb"FETCH", lambda c: [row for row in server.listing(c) if b"UID 4" not in row])
+    found = pages(connect(server, limits={"page_size": 2}))
+    assert (uids(*found), found[-1].part) == ([1, 2, 3, 5], Part.SNAPSHOT)
+    assert "will not list 1 of them" in found[-1].shortfall
 
 
 def test_sparse_uids_are_paged_by_count_newest_first(server, connect):

@@ -214,7 +214,6 @@ def test_a_folder_that_fills_yahoos_window_says_so_and_is_listed_within_its_limi
     for count, cut_off in ((9_999, False), (10_000, True)):
         server.on(rb"STATUS", b"* STATUS INBOX (MESSAGES %d)" % count, b"OK")
         assert ("newest 10,000" in source.collections()[0].shortfall) == cut_off
-    assert set(server.sent(b"STATUS")) == {b'STATUS "INBOX" (MESSAGES)'}
     server.uids = list(range(1, 2501))
     assert [len(page.entries) for page in pages(source)] == [1000, 1000, 500]
 
@@ -249,3 +248,17 @@ def test_microsofts_estimated_sizes_cost_a_moved_message_only_its_download(
     folders.mail = {b"INBOX": {1: b""}, b"Old": {2: b""}}
     sync(client)
     assert (places(copy), folders.downloads()) == ({"Mail/INBOX": [1], "Mail/Old": [2]}, downloads)
+
+
+@pytest.mark.parametrize("answer", [[b"OK"], [b"BAD unknown option"], [b"NO"]])
+def test_a_server_that_fails_an_extended_list_gets_a_plain_one(server, connect, answer):
+    """As Strato does."""
+    server.offers += b" CONDSTORE LIST-EXTENDED LIST-STATUS SPECIAL-USE"
+    Folders(server, {b"INBOX": b"", b"Weg": b"\\Trash"}, {})
+    server.on(rb"LIST .*RETURN", *answer)
+    source = connect(server)
+    for _ in range(2):
+        found = source.collections()
+        assert [(f.id, f.bin) for f in found] == [("INBOX", ""), ("Weg", "trash")]
+        assert found[1].token
+    assert sum(b"RETURN" in command for command in server.transcript) == 1

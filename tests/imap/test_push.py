@@ -136,40 +136,37 @@ def test_mail_arrives_unasked_and_after_a_cut_and_after_silence(request, start, 
         assert (client.accounts()[0].error, len(files(copy))) == (None, 7)
 
 
-def test_new_mail_is_fetched_without_opening_inbox_again_and_hides_no_other_change(
+def test_new_mail_is_fetched_where_it_was_announced_and_hides_no_other_change(
     dovecot, connect, tap
 ):
     user = dovecot.mailbox(3)
     source = connect(dovecot, user)
-    watch = source.watch()
-    news = iter(watch)
+    source.collections()
+    news = iter(source.watch())
     next(news)
     cursor = pages(source)[-1].cursor
+    source.collections()  # which closes INBOX
 
     def sync():
         nonlocal cursor
         tap.sent = b""
-        (inbox,) = (folder for folder in source.collections() if folder.id == "INBOX")
-        assert inbox.token is None
+        assert source.news() == ["INBOX"]
         (page,) = pages(source, cursor)
         cursor = page.cursor
         assert not page.part
         return page
 
-    store(dovecot, user, "1", "Urgent")
     append(dovecot, user, body(4))
-    while watch._count != 4:
-        next(news)
+    next(news)
     page = sync()
-    assert (uids(page), "Urgent" in page.entries[0].tags) == ([1, 4], True)
-    assert download(source, page.entries[1:]) == {4: body(4)}
-    assert tap.commands(b"EXAMINE|UNSELECT") == []
+    assert download(source, page.entries) == {4: body(4)}
+    assert [line.split()[2] for line in tap.commands(b"")] == [b"4:*", b"3,*", b"4"]
 
+    store(dovecot, user, "1", "Urgent")
     expunge(dovecot, user, "2")
     append(dovecot, user, body(5))
     append(dovecot, user, body(6))
-    while watch._count != 5:
-        next(news)
+    next(news)
     page = sync()
     assert (uids(page), [id[-2:] for id in page.removed]) == ([1, 4, 5, 6], ["-2"])
     assert sync().entries == []

@@ -66,6 +66,13 @@ def test_a_listing_that_leaves_a_message_out_never_closes(yahoo, connect, uid):
         pages(source, first.cursor)
 
 
+def test_a_message_that_is_never_listed_holds_up_no_other(yahoo, connect):
+    yahoo.withheld = [50]
+    found = pages(connect(yahoo))
+    assert uids(*found) == [uid for uid in yahoo.uids if uid != 50]
+    assert (found[-1].part, "will not list 1" in found[-1].shortfall) == (Part.SNAPSHOT, True)
+
+
 def test_a_count_that_stays_at_the_window_is_still_a_shortfall(yahoo, connect):
     yahoo.uids = list(range(1, 10_001))
     assert "newest 10,000" in connect(yahoo).collections()[0].shortfall

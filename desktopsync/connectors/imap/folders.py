@@ -1,12 +1,14 @@
 """Listing folders, and opening one."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from desktopsync.connectors.imap import bins, labels
 from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.imap.status import Status, items, with_token
 from desktopsync.connectors.imap.syntax import NUMBER, QUOTED, command, quotable, unquote
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
@@ -17,7 +19,6 @@ MAX_FOLDERS = 100_000
 MAX_NAME = 4_000
 INBOX = Collection("INBOX", ("INBOX",))
 PIPELINED = 100  # commands: few enough that sending never waits for us to read
-_FIELDS = (b"MESSAGES", b"UIDNEXT", b"UIDVALIDITY", b"HIGHESTMODSEQ")
 _LIST = re.compile(
     rb'\* LIST \(([^)]*)\) (NIL|%b) (?:(%b|[^ "]+) \(.*\)|(%b|[^"]+?)) *' % ((QUOTED,) * 3),
     re.I | re.S,
@@ -29,41 +30,36 @@ _PERMANENT = re.compile(rb"\* OK \[PERMANENTFLAGS \(([^)]*)\)", re.I)
 _REFUSED = re.compile(rb"\[(NOPERM|UNAVAILABLE|INUSE|SERVERBUG|CORRUPTION|CONTACTADMIN)\]", re.I)
 _ABSENT = re.compile(rb"\[(NONEXISTENT|TRYCREATE)\]", re.I)
 
-Status = dict[bytes, int]
 
-
-def list_folders(
-    link: Link, account: ImapAccount, *, watched: bool, arrival: bool
-) -> tuple[list[Collection], dict[str, int]]:
-    """Every folder that can hold mail, and the message counts that the server gave.
-
-    Opening a large folder after a delivery is slow. So a `watched` INBOX is read by every sync,
-    which leaves it open, and it is not closed when there has been an `arrival`.
-    """
-    ready = watched and {"QRESYNC", "LIST-STATUS"} <= link.offers
-    refresh = bool(ready and arrival and link.view and link.view.folder == "INBOX")
-    tracked = "CONDSTORE" in link.offers
-    fields = _FIELDS if tracked else _FIELDS[:1] if link.quirks.window else ()
-    asked, at_once = b"(%b)" % b" ".join(fields), bool(fields) and "LIST-STATUS" in link.offers
-    folders, attributes, statuses = list_names(link, asked if at_once else None, refresh=refresh)
+def list_folders(link: Link, account: ImapAccount) -> tuple[list[Collection], dict[str, Status]]:
+    """Every folder that can hold mail, and by id the statuses that the server gave."""
+    asked = items(link)
+    folders, attributes, statuses = list_names(
+        link, asked if "LIST-STATUS" in link.offers else None
+    )
     folders = bins.marked(folders, attributes)
     if "X-GM-EXT-1" in link.offers:
         folders = labels.layout(folders, attributes, account.selects)
 
-    names = [name for name in folders if quotable(name)] if fields and not at_once else []
+    if "LIST-STATUS" not in link.offers:  # the list may just have shown that it does not work
+        statuses = read_statuses(link, folders, asked)
+
+    # INBOX first, as new mail waits for the folders before it.
+    order = sorted(folders, key=lambda name: name != b"INBOX")
+    collections = [with_token(link, folders[name], statuses.get(name, {})) for name in order]
+    return collections, {folders[name].id: statuses.get(name, {}) for name in order}
+
+
+def read_statuses(link: Link, folders: Iterable[bytes], asked: bytes) -> dict[bytes, Status]:
+    """By name, of those for which the server gives one."""
+    statuses: dict[bytes, Status] = {}
+    names = [name for name in folders if quotable(name)]
     for start in range(0, len(names), PIPELINED):
         batch = names[start : start + PIPELINED]
         for tag in link.send(*(command(b"STATUS", name, tail=b" " + asked) for name in batch)):
             for answer in link.answers(tag):
-                _take_status(answer, statuses)
-
-    # INBOX first, as new mail waits for the folders before it.
-    order = sorted(folders, key=lambda name: name != b"INBOX")
-    collections = [_described(link, folders[name], statuses.get(name, {})) for name in order]
-    if ready:
-        collections = [replace(c, token=None) if c.id == "INBOX" else c for c in collections]
-    counts = {n.decode("latin-1"): s[b"MESSAGES"] for n, s in statuses.items() if b"MESSAGES" in s}
-    return collections, counts
+                take_status(answer, statuses)
+    return statuses
 
 
 def confirm(link: Link, folder: Collection) -> Collection | None:
@@ -155,7 +151,7 @@ def _check_inbox(link: Link, request: bytes) -> None:
 
 
 def list_names(
-    link: Link, asked: bytes | None = None, *, refresh: bool = False
+    link: Link, asked: bytes | None = None
 ) -> tuple[dict[bytes, Collection], dict[bytes, set[bytes]], dict[bytes, Status]]:
     """By name: the folders, their attributes, and their status if some is `asked` for."""
     folders: dict[bytes, Collection] = {}
@@ -165,9 +161,7 @@ def list_names(
     if "SPECIAL-USE" in link.offers and (asked or "LIST-EXTENDED" in link.offers):
         wanted.insert(0, b"SPECIAL-USE")
     commands = [[b'LIST "" "*"' + (b" RETURN (%b)" % b" ".join(wanted) if wanted else b"")]]
-    if refresh:
-        commands.insert(0, [b"NOOP"])
-    elif link.view and "UNSELECT" in link.offers:
+    if link.view and "UNSELECT" in link.offers:
         commands.insert(0, [b"UNSELECT"])
         link.view = None
     asking = link.prefix is None and "NAMESPACE" in link.offers
@@ -179,14 +173,12 @@ def list_names(
         if number > 2 * MAX_FOLDERS or len(folders) > MAX_FOLDERS:
             raise link.wire.fail(msg("listed more than {most:,} folders", most=MAX_FOLDERS))
         if answer[:7].upper() != b"* LIST ":
-            _take_status(answer, statuses)
+            take_status(answer, statuses)
             continue
         name, path, said = _listed(link, answer)
         if name and not said & {b"\\noselect", b"\\nonexistent"}:
             folders[name], attributes[name] = Collection(name.decode("latin-1"), path), said
     reply, host = link.reply(tag), link.wire.account.host
-    if link.view:  # the NOOP may end after the LIST
-        link.view.refreshed = refresh and link.reply(sent[-2]).ok
     link.check_busy(reply)
     if wanted and not (reply.ok and b"INBOX" in folders):  # Strato answers nothing to these
         offers, link.offers = link.offers, link.offers - {"LIST-STATUS", "LIST-EXTENDED"}
@@ -240,40 +232,12 @@ def _listed(link: Link, answer: bytes) -> tuple[bytes, tuple[str, ...], set[byte
     return name, path, set(found[1].lower().split())
 
 
-def _take_status(answer: bytes, statuses: dict[bytes, Status]) -> None:
+def take_status(answer: bytes, statuses: dict[bytes, Status]) -> None:
     if (found := _STATUS.fullmatch(answer)) and len(statuses) < MAX_FOLDERS:
         fields = re.findall(rb"\b([A-Z]+) %b" % NUMBER, found[2].upper())
         statuses[_name(found[1])] = {key: int(value) for key, value in fields}
 
 
-def _described(link: Link, folder: Collection, status: Status) -> Collection:
-    quirks, shortfall = link.quirks, folder.shortfall
-    count = status.get(b"MESSAGES", 0)
-    # With UIDONLY, a count of just that size is the one sign that the window is still there.
-    if quirks.window and (count == quirks.window if link.uids_only else count >= quirks.window):
-        shortfall = msg(
-            "{host} shows only the newest {window:,} messages of a folder. To have older ones "
-            "copied, move some to another folder.",
-            host=link.wire.account.host,
-            window=quirks.window,
-        )
-    # The status of the open folder may be as old as its opening.
-    stale = link.view and link.view.folder == folder.id
-    # A shortfall may begin while the folder stays as it was, and only a listing reports it.
-    token = _token(status) if "CONDSTORE" in link.offers and not (stale or shortfall) else None
-    if token and folder.tag_names:
-        token += f" {labels.naming(folder)}"
-    keeps_absent = folder.keeps_absent or quirks.hides_old_mail
-    return replace(folder, token=token, keeps_absent=keeps_absent, shortfall=shortfall)
-
-
 def _name(word: bytes) -> bytes:
     name = unquote(word)
     return b"INBOX" if name.upper() == b"INBOX" else name
-
-
-def _token(status: Status) -> str | None:
-    """Without a MODSEQ, a change of flags leaves the status as it was."""
-    if status.get(b"HIGHESTMODSEQ") and all(field in status for field in _FIELDS):
-        return " ".join(str(status[field]) for field in _FIELDS)
-    return None

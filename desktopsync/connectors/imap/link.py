@@ -52,8 +52,6 @@ class FolderView(Struct):
     next_uid: int = 0
     modseq: int = 0
     writable: bool = False
-    refreshed: bool = False
-    """It was left open for new mail, and the server has just been asked for its news."""
     permanent: set[bytes] | None = None
     """The flags that it keeps, in lower case. None if it keeps all."""
 

@@ -13,6 +13,7 @@ from desktopsync.connectors.imap.folders import INBOX, confirm, list_folders
 from desktopsync.connectors.imap.heads import LONGEST, read_heads
 from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.new_folder import make_folders
+from desktopsync.connectors.imap.overviews import Overviews
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.imap.syntax import MOST_UIDS
@@ -41,6 +42,7 @@ class ImapSource(Source, Writable):
         self._listed_at = 0.0
         self._only_news = False
         self._trash: Collection | None = None
+        self._overviews = Overviews(account.selects)
 
     @property
     def concurrency(self) -> int:
@@ -79,6 +81,9 @@ class ImapSource(Source, Writable):
                 announced = news.count if news.only_arrivals else None
 
         def read(link: Link) -> Page:
+            if collection.gathers:
+                listing = partial(next_page, link, collection, count=count, page_size=size)
+                return self._overviews.next_page(link, collection, cursor, listing)
             page = None if announced is None else arrivals(link, collection, cursor, announced)
             return page or next_page(link, collection, cursor, count, size)
 

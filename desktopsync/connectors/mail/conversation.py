@@ -13,8 +13,6 @@ from desktopsync.net.quota import Meter
 
 _REST_S = 3600
 LONGEST_REST_S = 86_400
-_QUICK_S = 1
-_QUICK_ROUND_TRIPS = 10
 _MICROSOFT = (".office365.com", ".outlook.com", ".office.com")
 _NO_PASSWORDS = re.compile(rb"BasicAuthBlocked|basic auth\w* is (disabled|blocked)", re.I)
 _WRONG_LOGIN = re.compile(rb"\[(AUTH|AUTH(ENTIC|ORIZ)ATIONFAILED|EXPIRED)\]", re.I)
@@ -53,14 +51,9 @@ class Conversation(ABC):
     def sign_in(self, user: bytes, secret: bytes) -> None: ...
 
     def lend(self, *, doubtful: bool = False) -> None:
-        """Begin a piece of work. A doubtful connection gets little time for its first answer.
-
-        Giving up on a live one too soon costs no more than a login.
-        """
-        limits = self._meter.limits
-        quick_s = max(_QUICK_S, _QUICK_ROUND_TRIPS * self.gauge.round_trip_s)
-        self._timeout_s = limits.timeout_s
-        self._first_s = min(limits.timeout_s, quick_s) if doubtful else None
+        """Begin a piece of work. A doubtful connection gets less time for its first answer."""
+        self._timeout_s = self._meter.limits.timeout_s
+        self._first_s = self.gauge.patience_s if doubtful else None
         self.answered = False
 
     def words(self, text: bytes) -> str:

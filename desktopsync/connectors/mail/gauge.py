@@ -14,6 +14,7 @@ _NEAR_S = 0.004
 _FAST_BYTES_PER_S = 20_000_000
 _SAMPLE_S = 0.15
 _REPORT_BYTES = 500_000
+_PATIENCE = 3  # times the slowest answer so far
 
 
 class Gauge:
@@ -21,6 +22,7 @@ class Gauge:
         self._meter = meter
         self._lock = threading.Lock()
         self.round_trip_s = math.inf
+        self._slowest_s = 0.0
         self._bytes = self._unreported = 0
         self._flowing_s = self._heard_at = 0.0
         self._slow = False
@@ -35,7 +37,14 @@ class Gauge:
     def known(self) -> bool:
         return self._slow or self.fast
 
+    @property
+    def patience_s(self) -> float:
+        """How long a silence means that a connection has died, if it may well have."""
+        limits = self._meter.limits
+        return min(limits.timeout_s, max(limits.connect_timeout_s, _PATIENCE * self._slowest_s))
+
     def answered(self, waited_s: float) -> None:
+        self._slowest_s = max(self._slowest_s, waited_s)
         self.round_trip_s = min(self.round_trip_s, waited_s)
         self._heard_at = time.monotonic()  # the wait for an answer is latency, not speed
         self._meter.answered(waited_s)

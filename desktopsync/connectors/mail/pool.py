@@ -21,6 +21,7 @@ T = TypeVar("T")
 C = TypeVar("C", bound=Conversation)
 
 _DOUBTFUL_AFTER_S = 30  # idle for this long, a connection may have died without a word
+_LOGGED_OUT_AFTER_S = 1800  # RFC 3501, 5.4
 _REFUSAL_STANDS_S = 10
 
 
@@ -115,12 +116,30 @@ class Connections(ABC, Generic[C]):
             while self._opening and not self._waiting:
                 self._opening.pop().wire.sever()
 
+    def swap_idle(self, other: "Connections[C]") -> None:
+        """Exchange an idle connection for the one that `other` would use next, if it has one."""
+        with self._changed:
+            if not self._idle:
+                return
+            idle = self._idle.pop()
+            self._open.remove(idle[0])
+        with other._changed:
+            if other._idle:
+                other._open.add(idle[0])
+                idle, other._idle[-1] = other._idle[-1], idle
+                other._open.remove(idle[0])
+        with self._changed:
+            self._open.add(idle[0])
+            self._idle.append(idle)
+
     @abstractmethod
     def _new(self) -> C:
         """One that is not connected yet."""
 
     def _take(self) -> tuple[C, bool]:
         with self._changed:
+            if self._idle and self._meter.clock.now() - self._idle[-1][1] > _LOGGED_OUT_AFTER_S:
+                self.drop_idle()
             failure, was_idle = self._failure, bool(self._idle)
             self._waiting += 1
             try:
