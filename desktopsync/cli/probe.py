@@ -20,13 +20,14 @@ from desktopsync.text import probing
 
 def run_probe(name: str, *, write: bool, yes: bool, as_json: bool) -> int:
     with connect(templates=True) as client:
-        client.account_settings(name)  # a wrong name is refused before any question
+        account = client.account_settings(name)  # a wrong name is refused before any question
+        is_google = account.kind == "google" and not account.delegation
         if write and not yes:
             say(probing.WRITING, err=True)
             if not agrees(msg("Write to {name}?", name=name)):
                 return FAILED
         report = _probed(client, name, write)
-        if report.read_only and not yes and _allowed(name, report.read_only):
+        if report.read_only and is_google and not yes and _allowed(name, report.read_only):
             report = _probed(client, name, write)
     if as_json:
         say_json({"ok": report.ok, **messages.plain(report)})
@@ -35,7 +36,11 @@ def run_probe(name: str, *, write: bool, yes: bool, as_json: bool) -> int:
             say(line)
         if report.read_only:
             say(
-                msg("To be offered the permission, run this on a terminal without --yes."), err=True
+                msg(
+                    "For a Google account, run this on a terminal without --yes to be offered the "
+                    "permission. A token has to be replaced."
+                ),
+                err=True,
             )
         elif not write and any(row.note == probing.NEEDS_WRITE for row in report.rows):
             say(msg("To check writing too, add --write."), err=True)

@@ -87,7 +87,6 @@ class Memory:
 
     def __init__(self) -> None:
         self._bodies: dict[str, bytes] = {}
-        self._versions: dict[tuple[str, str], bytes] = {}
 
     def resumable(self, entry: Entry) -> "Memory":
         return self
@@ -112,9 +111,3 @@ class Memory:
         if not isinstance(outcome, Fetched):
             raise Untrue(msg("The service says that the item is gone."))
         return outcome, self._bodies[outcome.body.path]
-
-    def content(self, source: Source, collection: Collection, entry: Entry) -> bytes:
-        """Each version is downloaded once."""
-        if (key := (entry.id, entry.version)) not in self._versions:
-            self._versions[key] = self.fetch(source, collection, entry)[1]
-        return self._versions[key]

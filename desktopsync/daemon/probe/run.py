@@ -4,9 +4,10 @@ import logging
 import secrets
 from collections.abc import Callable
 from contextlib import closing
+from itertools import dropwhile
 
 from desktopsync.core import errors
-from desktopsync.core.errors import SyncError, Throttled
+from desktopsync.core.errors import SyncError, Throttled, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.probing import (
     Assumption,
@@ -32,10 +33,10 @@ from desktopsync.text.probing import NEEDS_WRITE
 
 log = logging.getLogger(__name__)
 
-_LONGEST_WAIT_S = 20
+_LONGEST_WAIT_S, _RETRY_S = 20, 2
 _STOPPING = (
     *(errors.NeedsLogin, errors.KeyringUnavailable, errors.ServiceOff, errors.BadInput),
-    *(errors.Throttled, errors.Unreachable, errors.Interrupted),
+    *(errors.Throttled, errors.Unavailable, errors.Interrupted),
 )
 """These say nothing of an assumption, and trying on could get the account locked."""
 
@@ -72,8 +73,14 @@ class ServiceProbe:
                             log.info("The probe of %s makes an item called %s.", self.service, name)
                     self.rows += [self._row(each) for each in wanted if each.stage is stage]
             finally:
-                if self._writing and not self._writing.clean_up():
+                if self._writing and (not self._writing.clean_up() or self._trash_in_doubt()):
                     self.left = Leftover(self.service, name)
+
+    def _trash_in_doubt(self) -> bool:
+        """The service said that it had trashed the item, and what followed did not agree."""
+        rows = list(dropwhile(lambda row: row.id != "trash", self.rows))
+        disagreed = any(row.needed and row.verdict is Verdict.FAILED for row in rows)
+        return disagreed and rows[0].verdict is Verdict.HELD
 
     def _before_writing(self, writing: Writing, write: bool, read_only: bool) -> str:
         def prepare() -> None:
@@ -115,11 +122,13 @@ class ServiceProbe:
             )
 
     def _patiently(self, check: Callable[[], str | None]) -> str | None:
-        """A short pause is waited out, such as the one that POP3 may want between logins."""
+        """A passing fault proves nothing, and POP3 may want a short pause between logins."""
         try:
             return check()
         except Throttled as error:
             if (wait_s := error.until - self._meter.clock.now()) > _LONGEST_WAIT_S:
                 raise
             self._meter.clock.wait(self._meter.halt, wait_s + 1)
+        except Transient:
+            self._meter.clock.wait(self._meter.halt, _RETRY_S)
         return check()

@@ -49,6 +49,7 @@ class Writing:
         self._title, self._body = new_item(spec.content, self._trial.mark, at)
         self._trial.own_text = self._body.read()
         self._create = Create(secrets.token_hex(16), self._body)
+        self._contents: dict[str, bytes] = {}
         self._earlier: set[str] = set()
         self._alive: dict[str, Entry] = {}
         """What it is known to have made, and has not trashed."""
@@ -192,6 +193,7 @@ class Writing:
             self._keep(replace(item, tags=_FLAGS))
         else:
             self._keep(self._reported(self._sent(self._edit(item, SECOND_TEXT)), item))
+            del self._contents[item.id]
             kept = SECOND_TEXT.encode() in self._content(self._trial.item)
             expect(kept, msg("The service accepted the change, but does not have it."))
         self._before_change, self._trial.edited = item, True
@@ -227,9 +229,7 @@ class Writing:
         id, entries = self._listed_id(), self._listing.entries
         if id in self._alive:
             raise NotChecked(msg("The step before it failed."))
-        self._alive[id] = self._trial.item  # until it is seen to be gone
         self._await(lambda: id not in entries or self._is_trashed(entries[id]))
-        del self._alive[id]
 
     def _changed(self) -> Entry:
         """Returns the item as it was before."""
@@ -263,7 +263,9 @@ class Writing:
         return Update(item, Text(content, self._meter.clock.now()))
 
     def _content(self, entry: Entry) -> bytes:
-        return self._memory.content(self._source, self._collection, entry)
+        if entry.id not in self._contents:
+            self._contents[entry.id] = self._memory.fetch(self._source, self._collection, entry)[1]
+        return self._contents[entry.id]
 
     def _is_own(self, entry: Entry) -> bool:
         mark = self._trial.mark

@@ -23,14 +23,14 @@ class ProbeForm(SignInForm):
 
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
         detail = tr(
-            "Checks what DesktopSync assumes of this account's provider. It only reads, unless you tick the box."
+            "Tries what DesktopSync assumes of this account's provider. It only reads, unless you tick the box."
         )
         super().__init__(
-            parent, bridge, tr("Test the provider of {name}", name=name), detail, tr("Start")
+            parent, bridge, tr("Check the provider of {name}", name=name), detail, tr("Start")
         )
         self._name = name
         self.report: ProbeReport | None = None
-        self._write = QCheckBox(tr("Also test writing"))
+        self._write = QCheckBox(tr("Also try writing"))
         self.add(column(self._write, Text(shown(probing.WRITING), "muted"), gap=4))
         self._summary, self._table = Text(role="strong"), QTextBrowser()
         self._table.setAccessibleName(tr("Findings"))

@@ -21,6 +21,7 @@ from desktopsync.gui.dialogs.copies import FindCopy, MoveCopy, RemoveAccount
 from desktopsync.gui.dialogs.drive import ChooseDrive
 from desktopsync.gui.dialogs.folders import ChooseFlat, ChooseFolders, wording
 from desktopsync.gui.dialogs.importing import ImportForm
+from desktopsync.gui.dialogs.probe import ProbeForm
 from desktopsync.gui.dialogs.report import report_when_done, review_losses
 from desktopsync.gui.dialogs.restore import MoveToAccount, UndoLoss
 from desktopsync.gui.dialogs.two_way import TwoWayForm
@@ -123,6 +124,7 @@ class Actions(QMenu):
         if running and self._provider.two_way:
             self.addAction(tr("&Two-way sync…"), partial(self._open, TwoWayForm))
         self.addAction(tr("&Sign in again…"), self.sign_in)
+        self.addAction(tr("Chec&k the provider…"), lambda: ProbeForm(*opening).open())
 
     def _add_chooser(self, service: str) -> None:
         if service == "drive":

@@ -8,6 +8,7 @@ from desktopsync.core.fingerprint import print_of
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Cursor
 from desktopsync.core.probing import Assumption, NotChecked, Probe, Stage, Trial, expect
+from desktopsync.net.http import ReplyStream
 
 
 class GmailProbe(Probe):
@@ -31,6 +32,7 @@ class GmailProbe(Probe):
                 self._search,
                 needed=False,
             ),
+            Assumption("gzip", msg("Replies are compressed."), self._gzip, needed=False),
             Assumption(
                 "search-new",
                 msg("A search finds a new message at once."),
@@ -50,6 +52,18 @@ class GmailProbe(Probe):
             raise NotChecked(msg("The listing did not come to its end."))
         total = self._api.call("getProfile", GmailProfile, userId="me").messages_total
         expect(total == len(self.trial.entries))
+
+    def _gzip(self) -> None:
+        """The daily budget counts bytes as they cross the wire."""
+
+        def look(body: ReplyStream) -> None:
+            encodings.append(body.headers.get("Content-Encoding"))
+            self.trial.sink.stage(body)
+
+        encodings: list[str | None] = []
+        asked = {"userId": "me", "id": self.trial.sample[0].entry.id, "format": "raw"}
+        self._api.stream("messages.get", look, backlog=False, headers=None, **asked)
+        expect(encodings == ["gzip"])
 
     def _size(self) -> None:
         fetched, body = self.trial.sample
