@@ -1,6 +1,7 @@
 """The values that the store takes and gives."""
 
 import hashlib
+import re
 import time
 from enum import Enum
 from functools import lru_cache
@@ -16,6 +17,7 @@ ITEM_COLUMNS = (
     " directory, name, digest, attempts, size, place, spot, base_spot, parked, stamp, edited,"
     " moved, relabel, lost_at, sent, held, approved, owner"
 )
+_QUOTED = re.compile(r'".*"')
 NEW = 0
 """The collection of the files that the service does not have yet."""
 IMPORTED = 1
@@ -140,7 +142,15 @@ class ProblemRow(NamedTuple):
     def mark(self) -> str:
         """What a dismissal holds for: this cause, with the item as it is, wherever it is moved."""
         subject = (self.key, self.id, self.content) if self.id else (self.collection, self.item)
-        return hashlib.sha256(ascii((*subject, str.__str__(self.cause))).encode()).hexdigest()[:16]
+        # What a server says often has the time in it, or a number for the request.
+        cause = _QUOTED.sub(
+            lambda said: " ".join(filter(_has_no_digit, said[0].split())), self.cause
+        )
+        return hashlib.sha256(ascii((*subject, f"{cause}")).encode()).hexdigest()[:16]
+
+
+def _has_no_digit(word: str) -> bool:
+    return not any(map(str.isdigit, word))
 
 
 class Notice(Struct, frozen=True):

@@ -15,7 +15,7 @@ def repaired(line: str, start: date) -> str:
     """Changes only what can mean one thing. May raise one of MALFORMED."""
     line = _MISNAMED_DATES.sub(lambda found: found[1] or "RDATE", line.strip())
     if dates := _DATES.fullmatch(line):
-        return _dates(*dates.groups(), start)
+        return _dates(dates[1], dates[2], dates[3], start)
     if rule := _RULE.fullmatch(line.upper().replace(" ", "")):
         return f"{rule[1] or 'RRULE'}:{_rule(rule[2], start)}"
     return line

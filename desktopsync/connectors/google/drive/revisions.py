@@ -5,6 +5,8 @@ test it only as a large upload begins, so the version is checked again before th
 the file's history after it.
 """
 
+from typing import Any
+
 from desktopsync.connectors.google.api import GoogleApi, Unusable
 from desktopsync.connectors.google.drive.forms import seconds
 from desktopsync.connectors.google.drive.replies import Revision, RevisionList
@@ -41,7 +43,7 @@ class RevisionBody:
 
     def __init__(self, api: GoogleApi, id: str, headers: dict[str, str], of: Revision) -> None:
         self._api, self._headers = api, headers
-        self._names = {"fileId": id, "revisionId": of.id}
+        self._names: dict[str, Any] = {"fileId": id, "revisionId": of.id}
         self.size, self.modified_at, self.note = of.size, seconds(of.modified_time), ""
 
     def pin(self) -> None:
