@@ -38,13 +38,13 @@ def login_end(account: AccountStatus, now: float) -> Fault | None:
         else msg("Google ended this login on {when}.", when=when)
     )
     publish = msg(
-        "Logins last only 7 days while your project is in Testing. For one that lasts, first "
-        "press “Publish app” at {url}.",
+        "Logins last only 7 days while your project is in Testing. For one that lasts, press "
+        "“Publish app” at {url} before you sign in again.",
         url=AUDIENCE_PAGE,
     )
     again = with_command(
         msg("Sign in again: desktopsync login {name}", name=shlex.quote(account.name)),
-        msg("Sign in again."),
+        "" if account.in_testing else msg("Sign in again."),
     )
     return Fault("NeedsLogin", message, sentences(publish if account.in_testing else "", again))
 

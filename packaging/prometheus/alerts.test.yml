@@ -13,6 +13,7 @@ tests:
       - {series: 'desktopsync_alerts{job="desktopsync",instance="b",cause="failures"}', values: 3x60}
       - {series: 'desktopsync_alerts{job="desktopsync",instance="a",cause="lag"}', values: 4x60}
       - {series: 'desktopsync_alerts{job="desktopsync",instance="b",cause="lag"}', values: 4x60}
+      - {series: 'desktopsync_alerts{job="desktopsync",instance="a",cause="login"}', values: 1x60}
       - {series: 'desktopsync_conflicts_waiting{job="desktopsync",instance="a"}', values: 5x60}
       - {series: 'desktopsync_conflicts_waiting{job="desktopsync",instance="b"}', values: 5x60}
       - {series: 'desktopsync_changes_to_review{job="desktopsync",instance="a"}', values: 2x60}
@@ -47,6 +48,11 @@ tests:
         exp_alerts:
           - exp_labels: *warning
             exp_annotations: {summary: "Conflicts that wait for an answer: 5."}
+      - eval_time: 20m
+        alertname: DesktopSyncLoginEnding
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: "Logins that end within a day: 1."}
       - eval_time: 20m
         alertname: DesktopSyncLossToReview
         exp_alerts:

@@ -3,6 +3,7 @@
 import json
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit
 
@@ -10,6 +11,10 @@ from desktopsync.ipc.client import Client
 from tests.gui.person import ADDRESS
 
 CONSOLE = "https://console.cloud.google.com/"
+COPIED = {
+    "Test users": {"Your address": "me@gmail.com"},
+    "Branding": {"Home page": "https://example.com", "Authorized domain": "example.com"},
+}
 
 
 def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
@@ -20,19 +25,31 @@ def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
         person.until(lambda: browser)
         return browser.pop().removeprefix(CONSOLE)
 
-    person.start_adding("Google")
-    person.click("Contacts")
+    person.start_with("me@gmail.com")
+    person.sees("How should DesktopSync reach Google?")
+    person.click("Everything, with your own Google project")
+    person.go_on_to("What should be copied?")
+    person.click("Calendar")
+    person.click("Drive")
     person.go_on_to("OAuth client")
     assert not person.dialog.findChildren(QComboBox)
     opened = []
-    for text in "Create a project", "Switch on", "consent screen", "every 7 days", "Desktop app":
+    for text in (
+        *("Create a project", "Switch on", "consent screen", "Test users", "Branding"),
+        *("every 7 days", "Desktop app"),
+    ):
         QTest.keyClick(person.dialog.focusWidget(), Qt.Key.Key_Return)
         person.sees(text)
         opened.append(open_step())
+        for caption, value in COPIED.get(text, {}).items():
+            person.click(f"Copy: {caption}")
+            assert QGuiApplication.clipboard().text() == value
     assert opened == [
         "projectcreate",
         "flows/enableapi?apiid=gmail.googleapis.com,people.googleapis.com",
         "auth/overview",
+        "auth/audience",
+        "auth/branding",
         "auth/audience",
         "auth/clients/create",
     ]
@@ -87,5 +104,6 @@ def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
     person.go_on_to("Sign in to Google")
     person.click("Sign in with Google")
     google.approve(person.find(QLineEdit, "Sign-in address").text(), "second@example.com")
+    person.read_on()
     person.sees("second@example.com", person.card("Google 2"))
     assert Client().account_settings("Google 2").client_id == first.client_id

@@ -75,6 +75,13 @@ def test_a_cause_is_announced_once_across_restarts_and_again_once_it_was_over(ri
     assert len(rig.hears(account(**ill), for_s=900)) == 1
 
 
+def test_the_end_of_a_login_is_announced_once_a_day_ahead(rig):
+    ending = replace(account(), login_ends_at=START + 24 * HOUR_S + 600)
+    assert rig.hears(ending, for_s=300) == []
+    (said,) = rig.hears(ending, for_s=900)
+    assert said.startswith("A login is about to end\n- work: Google ends this login on")
+
+
 def test_what_is_short_of_a_threshold_or_disabled_is_not_told(rig):
     near = account(error=DOWN, failures=2, budgets=used(85) + used(85, "p"))
     off = account("off", error=SIGNED_OUT, conflicts_waiting=1, status=AccountState.DISABLED)

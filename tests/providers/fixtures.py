@@ -3,12 +3,13 @@
 import pytest
 
 from desktopsync.auth.vault import MemoryVault
+from desktopsync.config import built_in
 from desktopsync.config.file import put
 from desktopsync.core.errors import KeyringUnavailable
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.providers.internet import DATABASE, Internet
-from tests.providers.microsoft import Microsoft
+from tests.providers.microsoft import CLIENT_ID, Microsoft
 from tests.rig import running_dovecot
 from tests.support import FastClock
 
@@ -67,6 +68,15 @@ def internet(profile, tmp_path, monkeypatch):
     put(profile.config_file, ("look_up",), places)
     yield internet
     internet.stop()
+
+
+@pytest.fixture
+def bundled_clients(google, tmp_path, monkeypatch):
+    """As in a bundle that was built with the clients of `google` and `microsoft`."""
+    (folder := tmp_path / "clients").mkdir()
+    google.write_client_file(folder / built_in.GOOGLE_FILE)
+    (folder / built_in.MICROSOFT_FILE).write_text(CLIENT_ID)
+    monkeypatch.setenv("DESKTOPSYNC_CLIENTS", str(folder))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import secrets
 import urllib.request
+from urllib.parse import urlencode
 
 from desktopsync.core.clock import Clock
 from desktopsync.demo.server import Reply, Server
@@ -20,6 +21,8 @@ class Microsoft:
         self.access_tokens, self.refresh_tokens = {}, {}
         """Those that work, each with its user."""
         self.refreshes = 0
+        self.needs_consent = set()
+        """The users whose administrator has not approved the app."""
         self.scopes = set()
         self.before_answering = lambda: None
         self._codes = {}
@@ -54,6 +57,11 @@ class Microsoft:
         assert request.get("code_challenge_method") == "S256"
         back = request.get("redirect_uri")
         assert back.startswith("http://localhost:")
+        if request.get("chosen") in self.needs_consent:
+            why = "AADSTS90094: The grant requires admin permission."
+            refusal = {"error": "access_denied", "error_description": why}
+            query = urlencode(refusal | {"state": request.get("state")})
+            return Reply(302, headers={"Location": f"{back}?{query}"})
         code = secrets.token_hex()
         self._codes[code, back, request.get("code_challenge")] = request.get("chosen")
         return Reply(302, headers={"Location": f"{back}?code={code}&state={request.get('state')}"})

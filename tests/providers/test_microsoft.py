@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from desktopsync.config.file import put
-from desktopsync.core.errors import BadInput, KeyringUnavailable, NeedsLogin
+from desktopsync.core.errors import BadInput, KeyringUnavailable, NeedsLogin, SignInRefused
 from tests.providers.microsoft import CLIENT_ID
 from tests.rig.mailrig import HOST, verify
 from tests.support import eventually, finished
@@ -103,6 +103,24 @@ def test_someone_else_cannot_sign_in_for_the_user(add, client, exchange, vault):
     with pytest.raises(NeedsLogin, match=f"Sign in as {user}"):
         add(user, chosen="other")
     assert (client.accounts(), vault.saved) == ([], [])
+
+
+def test_a_refusal_comes_with_a_request_for_the_administrator(client, microsoft, options):
+    microsoft.needs_consent.add(user := "blocked@shop.test")
+    begun = client.begin_add_mail("imap", "work", user=user, **options)
+    microsoft.approve(begun.url, user)
+    with pytest.raises(SignInRefused, match=r"has not allowed this app \(AADSTS90094"):
+        client.finish_sign_in(begun)
+    consent = f"/organizations/v2.0/adminconsent?client_id={CLIENT_ID}"
+    for fact in user, "IMAP.AccessAsUser.All", consent:
+        assert fact in " ".join(begun.for_admin)
+
+
+def test_a_tenants_id_is_an_authority_and_a_personal_account_has_no_administrator(client):
+    options = {"user": "me@outlook.com", "client_id": CLIENT_ID, "authority": "shop.test"}
+    client.cancel_sign_in(begun := client.begin_add_mail("imap", "work", **options))
+    assert begun.url.startswith("https://login.microsoftonline.com/shop.test/oauth2/")
+    assert begun.for_admin == ()
 
 
 def test_a_revoked_login_is_mended_by_signing_in(add, client, microsoft, exchange):

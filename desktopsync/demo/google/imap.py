@@ -138,6 +138,7 @@ class _Session(StreamRequestHandler):
                 self._log_in(*shlex.split(command)[1:3])
                 yield _CAPABILITY
             case ["LIST", *_] if box:
+                yield '* LIST (\\HasNoChildren) "/" "INBOX"'
                 for name, role in self.server.folders.items():
                     yield f'* LIST (\\HasNoChildren {role}) "/" "{name}"'
             case ["EXAMINE", *_] if box:

@@ -116,8 +116,7 @@ class AddGoogle(Wizard):
             return
 
         def tell(forecast: str) -> None:
-            title = tr("{name} is added", name=account.name)
-            self.say_first(title, _notices(account, forecast), close)
+            self.say_first(tr("The account is added"), _notices(account, forecast), close)
 
         # The account is saved, so there is nothing left to cancel.
         self.cancel.setEnabled(False)

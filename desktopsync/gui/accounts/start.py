@@ -101,6 +101,8 @@ class AddStart(Wizard):
             "takes seven steps in Google's console for developers, once."
         )
         self.add(explained(self._own, meaning))
+        pace = tr("Either way, a large mailbox takes days. Importing a Takeout is quicker.")
+        self.add(Text(pace, "muted"))
         (self._built_in if bundled else self._mail_only).setChecked(True)
 
     def _pop3(self) -> None:

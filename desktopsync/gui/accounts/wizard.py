@@ -40,6 +40,7 @@ class Wizard(SignInForm):
         self._pages: list[_Page] = []
         self._stack = self._rows
         self._at = 0
+        self._going_back = False
         self._at_login = QCheckBox(tr("Start at login"))
         self._progress = Bar(tr("Progress"))
         self._heading.insertLayout(0, column(self._progress, 10, gap=0))
@@ -129,15 +130,25 @@ class Wizard(SignInForm):
         self._help.hide()
         self.set_busy(False)
 
+    def fail(self, fault: Fault) -> None:
+        if self._going_back and not self.closed:
+            self._going_back, self._sign_in = False, None
+            self._go_back()
+        else:
+            super().fail(fault)
+
     def set_busy(self, busy: bool) -> None:
-        self._back.setEnabled(not busy)
+        self._back.setEnabled(not busy or bool(self._sign_in and self._sign_in.url))
         super().set_busy(busy)
 
     def _route(self) -> list[int]:
         return [number for number, page in enumerate(self._pages) if page.wanted()]
 
     def _go_back(self) -> None:
-        if self._at:
+        if self._sign_in:  # once it has ended, `fail` comes here again
+            self._going_back = True
+            self._abandon()
+        elif self._at:
             self.show_page(max(number for number in self._route() if number < self._at))
         elif self.before:
             self.reject()

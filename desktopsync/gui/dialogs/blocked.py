@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
@@ -12,16 +13,20 @@ from desktopsync.text.language import shown, tr
 
 
 class BlockedHelp(Dialog):
+    """With `advice`, to accept it is to ask for another try."""
+
     width_in_lines = 40
 
     def __init__(
         self, parent: QWidget, title: str, advice: Sequence[str], for_admin: Sequence[str]
     ) -> None:
-        super().__init__(parent, title, "", tr("Close"))
+        super().__init__(parent, title, "", tr("Sign in again") if advice else tr("Close"))
         self._detail.hide()
-        self.cancel.hide()
+        self.cancel.relabel(tr("Close"))
+        self.cancel.setVisible(bool(advice))
         for line in advice:
-            self.body.addWidget(Text(shown(line)))
+            self.body.addWidget(text := Text(shown(line)))
+            text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         if for_admin:
             self._add_request("\n\n".join(map(shown, for_admin)))
 

@@ -1,6 +1,8 @@
 """What every sign-in dialog does: wait for the engine and the browser, and cancel."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication
@@ -145,9 +147,21 @@ class SignInForm(Form):
             self._help.show()
 
     def _show_help(self) -> None:
-        if tried := self._in_browser:
-            title = tr("If the sign-in is blocked")
-            BlockedHelp(self, title, tried.if_blocked, tried.for_admin).open()
+        def again() -> None:
+            if self._sign_in:  # a page that blocks it leaves it waiting
+                self._visit(self._sign_in.url)
+            elif self.confirm.isEnabled():
+                self.submit()
+
+        if not (tried := self._in_browser):
+            return
+        title = tr("If the sign-in is blocked")
+        dialog = BlockedHelp(self, title, tried.if_blocked, tried.for_admin)
+        for url in re.findall(r"https://[!-~]+", " ".join(tried.if_blocked))[:1]:
+            page = self.link(tr("Open that page"), partial(str, url))
+            dialog.body.insertLayout(1, row(page, STRETCH))
+        dialog.accepted.connect(again)
+        dialog.open()
 
     def _show_address(self, url: str) -> None:
         self._url.setText(url)
