@@ -111,6 +111,9 @@ def hearing(said, source, account, step=1 << 20):
     class Line(socket.socket):
         recv_into, sendall = staticmethod(receive), staticmethod(len)
 
+        def getpeername(self):
+            return "127.0.0.1", 993
+
     def dial(*_):
         return Line()
 
