@@ -57,16 +57,14 @@ def add_account(app, folder):
 
     app.window.setProperty("sample", False)
     welcome.add_account(app.window, app.bridge)
-    choice = dialog_of(app)
-    save(choice, folder, "add-light-en")
-    tiles = choice.findChildren(QAbstractButton)
-    next(tile for tile in tiles if tile.accessibleName() == "Other mail").click()
-    wizard = dialog_of(app)
-    address = next(edit for edit in wizard.findChildren(QLineEdit) if edit.isVisible())
+    start = dialog_of(app)
+    save(start, folder, "add-light-en")
+    address = next(edit for edit in start.findChildren(QLineEdit) if edit.isVisible())
     address.setText("me@fastmail.com")
     for _ in "address", "name":
-        wizard.confirm.click()
+        dialog_of(app).confirm.click()
         wait(1.2)
+    wizard = dialog_of(app)
     save(wizard, folder, "sign-in-light-en")
     wizard.reject()
 

@@ -24,6 +24,7 @@ from tests.imports.outlook.items import file, note
 from tests.imports.outlook.msg_writer import msg_file
 from tests.imports.outlook.pst_writer import Folder, write_pst
 from tests.providers.fixtures import internet  # noqa: F401
+from tests.providers.microsoft import CLIENT_ID
 from tests.rig import dovecot, mailrig  # noqa: F401
 from tests.search.test_extract_wrapped import winmail
 from tests.support import eventually
@@ -88,7 +89,10 @@ def test_an_install_from_git_works(environment, tmp_path):
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     places = ["--distpath", folder / "dist", "--workpath", folder / "build"]
-    run(sys.executable, "-m", "PyInstaller", *places, ROOT / "packaging/desktopsync.spec")
+    (clients := folder / "clients").mkdir()
+    run(sys.executable, ROOT / "packaging/clients.py", clients, "--microsoft-client-id", CLIENT_ID)
+    build = sys.executable, "-m", "PyInstaller", *places, ROOT / "packaging/desktopsync.spec"
+    run("env", f"CLIENTS_TO_BUNDLE={clients}", *build)
     return folder / "dist/desktopsync/desktopsync"
 
 
@@ -114,6 +118,11 @@ def test_the_bundle_has_its_notices_and_languages(bundle):
         assert title in notices
     assert [file.name for file in bundle.parent.rglob("*.qm")] == ["qtbase_zh_CN.qm"]
     assert list(bundle.parent.glob("_internal/desktopsync/resources/languages/zh_CN/*.toml"))
+
+
+def test_the_bundle_has_the_clients_that_it_was_given_and_no_other(bundle):
+    clients = bundle.parent.glob("_internal/desktopsync/resources/clients/*")
+    assert {file.name: file.read_text() for file in clients} == {"microsoft.txt": CLIENT_ID}
 
 
 @pytest.fixture(scope="module")

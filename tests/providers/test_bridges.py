@@ -1,5 +1,7 @@
 """Plain text and self-signed certificates: for this computer only, and only when asked for."""
 
+import socket
+
 import pytest
 
 from desktopsync.config.file import put
@@ -62,6 +64,13 @@ def test_a_host_changed_by_hand_gets_no_login(add, client, profile, way):
     put(profile.config_file, ("accounts", "bridge", "host"), AWAY)
     with pytest.raises(BadInput, match="is not this computer"):
         client.folders("bridge")
+
+
+def test_a_bridge_that_is_not_running_is_to_be_started(add):
+    with socket.socket() as unused:
+        unused.bind((HOST, 0))
+        with pytest.raises(SyncError, match="start it"):
+            add(port=unused.getsockname()[1], self_signed=True)
 
 
 def test_a_proton_address_leads_to_its_bridge(client, dovecot):

@@ -10,6 +10,7 @@ from desktopsync.core.errors import Action, BadInput, SyncError
 from desktopsync.core.messages import msg, with_command
 from desktopsync.net.proxy import is_loopback
 
+START_IT = msg("If it is a bridge on this computer, start it.")
 TRUST_IT = with_command(
     msg("If it is a bridge that you run on this computer, sign in with --self-signed."),
     msg("If it is a bridge that you run on this computer, sign in and trust its own certificate."),

@@ -301,9 +301,10 @@ class Transport(ABC):
         return self.fail(msg("stopped answering") if silent else msg("closed the connection"))
 
     def _unreachable(self, what: str) -> Unreachable:
-        return Unreachable(
-            msg("{where} {what}.", where=self._where, what=what), remedy=_CHECK_ADDRESS
+        remedy = sentences(
+            bridge.START_IT if is_loopback(self.account.host) else "", _CHECK_ADDRESS
         )
+        return Unreachable(msg("{where} {what}.", where=self._where, what=what), remedy=remedy)
 
 
 def _distrust(host: str, error: ssl.SSLCertVerificationError) -> SyncError:

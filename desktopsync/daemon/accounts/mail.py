@@ -190,7 +190,8 @@ def _bundled_server(kind: MailKind, fields: dict[str, Any]) -> dict[str, Any]:
     if fields.get("client_id"):
         return {"host": presets.microsoft().server(kind, user).host}
     if found := autoconfig.look_up(user, kind, LookUp(online=False)):
-        bridge = {"port": found.port, "security": found.security, "self_signed": True}
+        trusts = not fields.get("ca_file")
+        bridge = {"port": found.port, "security": found.security, "self_signed": trusts}
         return {"host": found.host} | (bridge if found.self_signed else {})
     raise BadInput(
         msg("The server of {user} is missing.", user=user), remedy=msg("Look it up, or fill it in.")
