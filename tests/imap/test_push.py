@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+import time
 
 import pytest
 
@@ -66,6 +67,21 @@ def test_what_comes_during_a_renewal_is_not_missed(idler, listen):
     idler.on(rb"IDLE", b"+ idling", b"* 4 EXISTS", b"OK")
     _, events = listen(idler, clock=FastClock(3000))
     assert events.get(timeout=20) == "news"
+
+
+def test_polling_ends_once_a_server_has_pushed(idler, listen):
+    def push_three_times(_):
+        if len(idler.uids) == 6:
+            yield b"+ idling"
+            return
+        yield b"* OK .\r\n+ idling"
+        time.sleep(0.05)
+        idler.uids.append(len(idler.uids) + 1)
+        yield b"+\r\n* %d EXISTS" % len(idler.uids)  # which waits for the DONE
+
+    idler.on(rb"IDLE", push_three_times, b"OK")
+    listen(idler, clock=FastClock(50))
+    eventually(lambda: b"IDLE DONE IDLE" in b" ".join(idler.transcript))
 
 
 def test_silence_is_noticed_at_the_renewal(idler, listen):

@@ -3,7 +3,8 @@
 The connection that hears of new mail changes places with the one that is kept for syncing. It has
 INBOX open and up to date, whereas a server may be slow to read a large folder again for another.
 IDLE is renewed every 45 seconds, so that a connection that has gone silent is noticed within a
-minute. Some servers offer IDLE and never push, so INBOX is also polled until one has.
+minute. Some servers offer IDLE and never push, so INBOX is also polled until one has: ever more
+rarely while nothing arrives, but at the full rate once mail has come unannounced.
 """
 
 import re
@@ -42,7 +43,9 @@ class InboxWatch:
         self._closed = threading.Event()
         self._count: int | None = None
         self._next_uid = 0
-        self._pushes = False
+        self._pushes: bool | None = None
+        """None until new mail has shown it."""
+        self._polls = 0
         self._untold = self._changed = True  # whatever came before it was listening
         self._grown_from: int | None = None
         """The count before the arrivals that are yet to be told."""
@@ -92,8 +95,7 @@ class InboxWatch:
         while self.active and self._grown_from is None:
             if "IDLE" in link.offers and (yield from self._idle(link)):
                 if not self._pushes and self._grown_from is None:
-                    link.lend()
-                    self._open(link)
+                    self._poll(link)
                 continue
             if self._grown_from is None:
                 yield from self._tell()
@@ -106,6 +108,18 @@ class InboxWatch:
             self._untold = self._changed = True
         self._note_count(view.count)
         self._next_uid = view.next_uid
+
+    def _poll(self, link: Link) -> None:
+        link.lend()
+        self._open(link)
+        self._polls += 1
+        if self._grown_from is not None:
+            self._pushes = False
+
+    def _idle_s(self) -> float:
+        if self._pushes:
+            return _RENEW_S
+        return min(_RENEW_S, self._meter.poll_s * (1 if self._pushes is False else 1 + self._polls))
 
     def _ask(self, link: Link) -> None:
         tag = self._send(link, b"NOOP")
@@ -127,7 +141,7 @@ class InboxWatch:
             link.offers.remove("IDLE")
             return False
         began = self._clock.now()
-        lasts_s = _RENEW_S if self._pushes else min(_RENEW_S, self._meter.poll_s)
+        lasts_s = self._idle_s()
         while self._grown_from is None and 0 <= (idle_s := self._clock.now() - began) < lasts_s:
             if self._untold and not link.wire.speaks_within(0):  # a burst of lines is one event
                 yield from self._tell()
@@ -138,8 +152,8 @@ class InboxWatch:
                     link.reply(tag)
                     return False
                 self._note(answer)
-                if self._grown_from is not None:
-                    self._pushes |= self._clock.now() - began > _UNASKED_AFTER_S
+                if self._grown_from is not None and self._clock.now() - began > _UNASKED_AFTER_S:
+                    self._pushes = True
         if self._grown_from is None:
             yield from self._tell()
         self._hurry(link)
