@@ -1,5 +1,6 @@
 """Each check of Google's services can fail, and what goes wrong is cleaned up or named."""
 
+import gzip
 import json
 import threading
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from desktopsync.config import file as config_file
 from desktopsync.demo.google import GoogleSimulator, Limits, Wire
 from desktopsync.demo.google.calendar_store import at
 from desktopsync.demo.google.errors import api_error
 from desktopsync.demo.server import Reply
-from tests.probe.parts import MESSAGE, failed, probed, unchecked
-from tests.support import finished
+from tests.probe.parts import MESSAGE, failed, probed, unchecked, with_verdict
+from tests.support import eventually, finished
 
 ADDRESS = "planted@example.com"
 SERVICES = "gmail", "calendar", "contacts", "drive"
@@ -29,7 +31,7 @@ class Google(GoogleSimulator):
 
 @pytest.fixture
 def google(clock):
-    with Google(clock, Limits(units_per_minute=10**9)) as google:
+    with Google(clock, Limits(units_per_minute=10**9, gzips=True)) as google:
         google.people.limits.units_per_minute = 10**9
         google.box = google.add_user(ADDRESS)
         for number in range(3):
@@ -45,8 +47,8 @@ def google(clock):
 
 @pytest.fixture
 def add(client, google, tmp_path):
-    def add(*services, two_way=True):
-        options = {"client_secrets": google.write_client_file(tmp_path / "client.json")}
+    def add(*services, two_way=True, **options):
+        options |= {"client_secrets": google.write_client_file(tmp_path / "client.json")}
         options |= {"api_url": google.url, "services": services, "two_way": two_way}
         sign_in = client.begin_add_google("Planted", **options)
         google.approve(sign_in.url, ADDRESS)
@@ -69,7 +71,8 @@ def replying(path, change):
     def spoil(request, answer):
         reply = answer(request)
         if path in f"{request.method} {request.path} {request.params}" and reply.status == 200:
-            change(body := json.loads(reply.body))
+            packed = "Content-Encoding" in reply.headers
+            change(body := json.loads(gzip.decompress(reply.body) if packed else reply.body))
             return Reply.json(body)
         return reply
 
@@ -104,8 +107,9 @@ def ignoring_deletion(request, answer):
 
 def other_bytes(request, answer):
     reply = answer(request)
-    other = b"".join([reply.body, *reply.chunks]).swapcase()
-    return replace(reply, body=other, chunks=()) if request.get("alt") == "media" else reply
+    if request.get("alt") != "media":
+        return reply
+    return replace(reply, chunks=[bytes(chunk).swapcase() for chunk in reply.chunks])
 
 
 def other_bytes_each_time(google):
@@ -123,6 +127,7 @@ FAULTS = [
     ("gmail", "list", lambda google: google.inject(500, "messages.list", times=None)),
     ("gmail", "same-bytes", other_bytes_each_time),
     ("gmail", "total", replying("/profile", lambda body: body.update(messagesTotal=2))),
+    ("gmail", "gzip", switch("limits", "gzips", False)),
     ("gmail", "size", switch("box", "size_error", 7)),
     ("gmail", "search search-new", switch("box", "search_lags", True)),
     ("gmail", "new-listed", switch("box", "echoes_writes", False)),
@@ -135,7 +140,7 @@ FAULTS = [
     ("calendar", "if-match", spoiling(ignoring_if_match)),
     ("calendar", "uid", replying("/import", lambda body: body.update(iCalUID="other"))),
     ("calendar", "uid-deleted", replying("'iCalUID'", lambda body: body.update(items=[]))),
-    ("calendar", "read-back", replying("/import", lambda body: body.pop("description"))),
+    ("calendar", "read-back new-listed", replying("/import", lambda body: body.pop("description"))),
     ("contacts", "file-as", spoiling(without_file_as)),
     ("contacts", "photo", spoiling(ignoring_s0)),
     ("contacts", "etag", replying("batchGet", no_etags)),
@@ -166,6 +171,17 @@ def test_every_assumption_holds_of_the_simulator_and_nobody_is_told(client, goog
     report = probed(client)
     assert failed(report) == unchecked(report) == {}
     assert (report.ok, google.calendar.mails) == (True, [])
+
+
+def test_the_fast_route_is_compared_with_the_api(client, google, add, profile):
+    add("gmail", fast=True)
+    imap = {"host": "127.0.0.1", "port": google.imap.port, "ca_file": str(google.imap.ca_file)}
+    for name, value in imap.items():
+        config_file.put(profile.config_file, ("accounts", "Planted", f"imap_{name}"), value)
+    eventually(lambda: client.account_settings("Planted").imap_ca_file)
+    assert "fast" in with_verdict(probed(client, write=False), "held")
+    google.limits.imap_connections = 0
+    assert "fast" in failed(probed(client, write=False))
 
 
 def test_a_login_that_may_only_read_is_said_to(client, google, add):

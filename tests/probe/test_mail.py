@@ -160,6 +160,11 @@ def test_pop3_whose_top_is_cut_and_whose_uidls_change(client, pop3):
     assert not report.ok
 
 
+def test_a_pause_between_pop3_logins_is_waited_out(client, pop3):
+    pop3.offer(b"USER", b"UIDL", b"LOGIN-DELAY 10")
+    assert unchecked(probed(client)) == {}
+
+
 def test_pop3_without_uidl_fails_at_once(client, pop3):
     pop3.on(rb"UIDL", b"-ERR planted has none")
     report = probed(client)

@@ -13,7 +13,9 @@ _CANDIDATES = 20
 
 
 class Reading:
-    def __init__(self, source: Source, probe: Probe, memory: Memory) -> None:
+    def __init__(self, source: Source, probe: Probe, memory: Memory, *, online: bool) -> None:
+        """`online` says whether `collections` asks the service, and so proves the login."""
+        self._online = online
         self._source, self._probe, self._trial, self._memory = source, probe, probe.trial, memory
         self._listing: Listing | None = None
         self._sizes: dict[str, int] = {}
@@ -40,7 +42,7 @@ class Reading:
         if self._source.reuses_ids:
             text = msg("Messages keep their sizes on a new connection.")
             found.append(Assumption("same-sizes", text, self._same_sizes, needed=False))
-        return found
+        return found if self._online else found[1:]
 
     @property
     def listing(self) -> Listing:
@@ -58,6 +60,8 @@ class Reading:
 
     def _list(self) -> None:
         trial = self._trial
+        if not self._online:
+            self._login()
         listing = Listing(self._source, trial.collection)
         trial.whole = listing.read()
         trial.entries, self._listing = dict(listing.entries), listing
@@ -126,6 +130,6 @@ class Reading:
         return not is_folder and entry.size <= LARGEST_BYTES and self._probe.suits(entry)
 
     def _preference(self, entry: Entry) -> tuple[bool, bool, int]:
-        """Mail that has been read, on which even a faulty server could leave no mark; then small."""
+        """Mail that has been read, where even a faulty server can leave no mark; then small."""
         size = self._sizes.get(entry.id, entry.size)
         return SEEN not in (entry.tags or ()), not size, size

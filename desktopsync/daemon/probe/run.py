@@ -50,7 +50,7 @@ class ServiceProbe:
         trial = Trial(memory := Memory(), secrets.token_hex(4))
         self._probe = source.probe(trial) if isinstance(source, HasProbe) else Probe(trial)
         self.provider = self._probe.provider
-        self._reading = Reading(source, self._probe, memory)
+        self._reading = Reading(source, self._probe, memory, online=spec.lists_online)
         self._writing: Writing | None = None
         if isinstance(source, Writable):
             self._writing = Writing(spec, source, meter, self._probe, memory, self._reading)

@@ -167,6 +167,8 @@ class Writing:
         id = self._trial.item.id
         self._await(lambda: id in self._listing.entries)
         self._was_listed = True
+        same = self._listing.entries[id].version == self._trial.item.version
+        expect(same, msg("It is listed with another version than its upload gave."))
 
     def _date(self) -> None:
         fetched, _ = self._memory.fetch(self._source, self._collection, self._trial.item)

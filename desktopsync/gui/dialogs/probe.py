@@ -23,7 +23,8 @@ class ProbeForm(SignInForm):
 
     def __init__(self, parent: QWidget, bridge: Bridge, name: str) -> None:
         detail = tr(
-            "Tries what DesktopSync assumes of this account's provider. It only reads, unless you tick the box."
+            "Tries what DesktopSync assumes of this account's provider. It only reads, unless "
+            "you tick the box."
         )
         super().__init__(
             parent, bridge, tr("Check the provider of {name}", name=name), detail, tr("Start")

@@ -3,23 +3,26 @@
 import msgspec
 
 from desktopsync.connectors.google.api import GoogleApi
+from desktopsync.connectors.google.gmail.fast import FastRoute
 from desktopsync.connectors.google.gmail.replies import GmailProfile, Listing, Summary
 from desktopsync.core.fingerprint import print_of
 from desktopsync.core.messages import msg
-from desktopsync.core.model import Cursor
-from desktopsync.core.probing import Assumption, NotChecked, Probe, Stage, Trial, expect
+from desktopsync.core.model import Cursor, Entry, Fetched, Outcome
+from desktopsync.core.probing import Assumption, NotChecked, Probe, Stage, Trial, Untrue, expect
 from desktopsync.net.http import ReplyStream
 
 
 class GmailProbe(Probe):
     omits = frozenset({"change-noticed"})
 
-    def __init__(self, trial: Trial, api: GoogleApi) -> None:
+    def __init__(self, trial: Trial, api: GoogleApi, fast: FastRoute | None) -> None:
         super().__init__(trial)
-        self._api = api
+        self._api, self._fast = api, fast
 
     def assumptions(self) -> list[Assumption]:
+        fast = Assumption("fast", msg("The fast route gives the same bytes."), self._same_by_imap)
         return [
+            *([fast] if self._fast else []),
             Assumption(
                 "total", msg("The profile counts the listed messages."), self._total, needed=False
             ),
@@ -52,6 +55,15 @@ class GmailProbe(Probe):
             raise NotChecked(msg("The listing did not come to its end."))
         total = self._api.call("getProfile", GmailProfile, userId="me").messages_total
         expect(total == len(self.trial.entries))
+
+    def _same_by_imap(self) -> None:
+        def through_api(_: Entry) -> Outcome:
+            raise Untrue(msg("The fast route did not give the message."))
+
+        assert self._fast
+        fetched = self.trial.sample[0]
+        (again,) = self._fast.fetch([fetched.entry], self.trial.sink, through_api)
+        expect(isinstance(again, Fetched) and again.body.digest == fetched.body.digest)
 
     def _gzip(self) -> None:
         """The daily budget counts bytes as they cross the wire."""

@@ -133,7 +133,7 @@ class GmailSource(Source, Writable):
     def probe(self, trial: Trial) -> Probe:
         from desktopsync.connectors.google.gmail.probe import GmailProbe
 
-        return GmailProbe(trial, self._api)
+        return GmailProbe(trial, self._api, self._fast)
 
     def close(self) -> None:
         self._api.close()
