@@ -108,6 +108,8 @@ class Pushed(Struct, frozen=True, gc=False):
     """Of a new message, as it was read back."""
     arrived_at: float = 0
     """The time that the service gave that message."""
+    altered: bool = False
+    """The service has replaced characters in that message's header, and would do so again."""
     edited: bool = False
     """It came out of the trash, where it had a later version than the one that was to be sent."""
 
@@ -134,6 +136,12 @@ def unanswered() -> Unconfirmed:
 
 def lost() -> Unconfirmed:
     return Unconfirmed(msg("The server accepted the upload, but does not have it."))
+
+
+ALTERED = msg(
+    "The server has replaced the letters in its header that are not plain English ones, as in "
+    "the subject or a name. The file here is the original."
+)
 
 
 def damaged() -> ItemRejected:

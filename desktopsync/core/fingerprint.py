@@ -1,5 +1,6 @@
 """Knowing an uploaded message again, and telling a server's rewriting of it from damage."""
 
+import codecs
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,9 @@ _MESSAGE_ID = re.compile(rb"^message-id:\s*<?([!-;=?-~]{1,250})", re.I | re.M)
 _KEY_FIELDS = re.compile(rb"^(?:date|from|to|cc|subject):.*(?:\n[ \t].*)*", re.I | re.M)
 # Servers change line ends and spaces, quote "From " with ">", and turn NUL into 0x80.
 _IGNORED = b"\r\n\t \0\x80>"
+_ID_FIELD = re.compile(rb"^message-id:.*(?:\n[ \t].*)*", re.I | re.M)
+_ASCII = bytes(range(128))
+_REPLACEABLE = b"X?" + bytes(range(128, 256))
 
 
 class Print(Struct):
@@ -28,6 +32,10 @@ class Print(Struct):
     text: bytes
     """Like `header` and `fields`, a digest that leaves out what servers may change."""
     text_size: int
+    outline: bytes
+    """Its `fields` and Message-ID, as far as they survive the loss of `eight_bit`."""
+    eight_bit: bytes
+    """The header's bytes that are not ASCII."""
     arrived_at: float | None = None
     deleted: bool = False
 
@@ -46,14 +54,38 @@ def print_of(chunks: Iterable[bytes]) -> Print:
             yield chunk
 
     header, parts = _split(counted())
+    header = header.removeprefix(codecs.BOM_UTF8)
     for part in parts:
         text.update(part)
         text_size += len(part)
     id = found[1] if (found := _MESSAGE_ID.search(header)) else b""
     fields = b"".join(sorted(_KEY_FIELDS.findall(header)))
     return Print(
-        whole.digest(), size, id, _digest(header), _digest(fields), text.digest(), text_size
+        digest=whole.digest(),
+        size=size,
+        message_id=id,
+        header=_digest(header),
+        fields=_digest(fields),
+        text=text.digest(),
+        text_size=text_size,
+        outline=_digest(outline_of(b"".join(_ID_FIELD.findall(header)) + fields)),
+        eight_bit=header.translate(None, _ASCII).replace("\ufffd".encode(), b""),
     )
+
+
+def outline_of(text: bytes) -> bytes:
+    """What is equal before and after a server has replaced 8-bit bytes, as Cyrus does with X."""
+    return text.translate(None, _REPLACEABLE)
+
+
+def is_altered(stored: Print, sent: Print) -> bool:
+    """Whether the server has replaced characters in the header."""
+    return sent.eight_bit not in stored.eight_bit
+
+
+def stands_for(stored: Print, sent: Print) -> bool:
+    """Whether its header is the one that was sent, with every 8-bit byte replaced."""
+    return bool(sent.eight_bit) and not stored.eight_bit and stored.outline == sent.outline
 
 
 def is_damaged(stored: Print, sent: Print, chunks: Iterable[bytes]) -> bool:

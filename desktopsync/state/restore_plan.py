@@ -16,7 +16,7 @@ from desktopsync.state.db import open_database
 from desktopsync.state.restore_past import RestorePast, Wanted
 
 _OPEN = "FROM parcels INDEXED BY unsettled WHERE NOT held AND verdict IS NULL"
-_UNLIKE = pack(msg("The account has it by its id and time, but with other content."))
+_UNLIKE = pack(msg("The account has it, but in a changed form."))
 _ITEM = "SELECT path, wanted, id, place, attempts, partner, sent, corrected"
 _NO_PRINTS = "", "", "", None, None
 _PAIR = """

@@ -90,7 +90,8 @@ class _Plan:
             if (item.collection, item.id) not in touched:
                 self._consider(item)
         for problem in self._copy.layout.problems():
-            self._add(Intent.REFUSED, problem.item, problem.cause)
+            if not problem.id:  # one with an id has been sent already
+                self._add(Intent.REFUSED, problem.item, problem.cause)
         guards = self._guards.values()
         held = sum(bool(guard.part(change)) for guard in guards for change in guard.split()[1])
         return Preview(

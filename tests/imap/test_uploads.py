@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from desktopsync.connectors.imap import finding, uploads
+from desktopsync.connectors.imap import uploads
 from desktopsync.connectors.imap.link import Link, Literal
 from desktopsync.core.change import Unconfirmed
 from desktopsync.core.errors import Transient
@@ -179,16 +179,6 @@ def test_a_message_that_the_server_rewrites_counts_as_sent(
     monkeypatch.setattr(uploads, "date_time", lambda _: DATE.replace(b"1996", b"2020"))
     (receipt,) = push(connect(dovecot, user), creates(sent))
     assert receipt.made.endswith("-1")
-
-
-def test_an_earlier_upload_is_found_where_searching_finds_nothing(
-    dovecot, connect, user, monkeypatch
-):
-    source = connect(dovecot, user)
-    push(source, creates(MAIL))
-    monkeypatch.setattr(finding, "search", lambda *_: set())
-    (receipt,) = push(source, creates(MAIL, again=True))
-    assert (receipt.found, texts(dovecot, user)) == (True, [MAIL])
 
 
 def test_a_batch_is_read_back_with_one_command(dovecot, connect, user, tap):

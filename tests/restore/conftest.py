@@ -9,8 +9,9 @@ from desktopsync.daemon.host import Host
 from desktopsync.demo.google import GoogleSimulator, Limits
 from desktopsync.ipc.client import Client
 from tests.google.parts import UNPACED
+from tests.imap.conftest import connect  # noqa: F401
 from tests.restore.parts import NEW, OLD, Computer
-from tests.rig import dovecot  # noqa: F401
+from tests.rig import cyrus, dovecot, mailutils  # noqa: F401
 from tests.support import FastClock
 
 

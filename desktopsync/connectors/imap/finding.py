@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Generator, Iterable
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 from msgspec.structs import replace
 
 from desktopsync.connectors.imap.folders import select
 from desktopsync.connectors.imap.link import FolderView, Link
 from desktopsync.connectors.imap.syntax import (
+    Fetch,
     parse_fetch,
     quote,
     tags,
@@ -22,9 +24,9 @@ from desktopsync.core.fingerprint import Print, print_of
 from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Collection, Failed, Gone
 
-_KEYS = 25  # in one search, which stays under 8,000 bytes
+_SEARCH_BYTES = 900  # every server takes a line of 1,000 (RFC 2683)
 _HELD_BYTES = 1 << 20
-_LATEST = 2_000  # UIDs: more than all threads have on their way at once
+_LATEST = 2_000  # messages: more than all threads have on their way at once
 
 
 def locate(
@@ -35,6 +37,9 @@ def locate(
     batches = uid_batches({uid for _, uid in named.values()})
     view, sent = select(link, folder, *(b"UID SEARCH UID " + uid_set(batch) for batch in batches))
     present, found = _found(link, sent), {}
+    unseen = {uid for validity, uid in named.values() if validity == view.validity} - present
+    for batch in uid_batches(unseen):
+        present.update(row.uid for row in _rows(link, b"UID FETCH " + uid_set(batch)))
     for id, (validity, uid) in named.items():
         if validity != view.validity:
             yield Stale(id)
@@ -48,59 +53,73 @@ def locate(
     return view, found
 
 
-def search(link: Link, keys: list[bytes]) -> set[int]:
+def search(link: Link, keys: Iterable[bytes]) -> set[int]:
     """The UIDs that any of them finds."""
-    return _found(link, link.send(*([b"UID SEARCH " + key] for key in keys)) if keys else [])
+    return _found(link, link.send(*([b"UID SEARCH " + key] for key in keys)))
 
 
 def _found(link: Link, searches: list[bytes]) -> set[int]:
+    """Finding nothing proves nothing: servers refuse searches, run behind, or never find."""
     found: set[int] = set()
     for tag in searches:
         for answer in link.answers(tag):
             if answer[:9].upper() == b"* SEARCH ":
                 found.update(map(int, re.findall(rb" (\d{1,10})\b", answer.partition(b"(")[0])))
-        link.require(tag, msg("search the folder"))
+        link.check_busy(link.reply(tag))
     return found
 
 
-def lookalikes(link: Link, messages: Iterable[Print]) -> dict[int, Print]:
-    """Those with the Message-ID of one of them, or with the size of one that has none."""
-    keys = [
-        b"HEADER Message-ID " + quote(message.message_id)
-        if message.message_id
-        else b"(LARGER %d SMALLER %d)" % (max(0, message.size - 1), message.size + 1)
-        for message in messages
-    ]
-    groups = [keys[start : start + _KEYS] for start in range(0, len(keys), _KEYS)]
-    return prints(link, search(link, [b"OR " * (len(g) - 1) + b" ".join(g) for g in groups]))
+def lookalikes(link: Link, view: FolderView, messages: list[Print]) -> dict[int, Print]:
+    """What may be copies of these, such as an earlier try has left.
 
-
-def latest_dated(link: Link, view: FolderView, times: set[float | None]) -> set[int]:
-    """Those of the folder's latest UIDs that have one of these arrival times.
-
-    A server's search may run behind, and some never find a Message-ID.
+    They are searched for. Whatever that misses would be among the folder's latest messages, with
+    the same arrival time or size.
     """
-    if not (times and view.count):
-        return set()
-    if view.next_uid:
-        dates = dates_from(link, max(1, view.next_uid - _LATEST))
+    if not (messages and view.count):
+        return {}
+    there = prints(link, search(link, _search_keys(messages)))
+    copies = Counter(each.digest for each in there.values())
+    unseen = Counter(each.digest for each in messages) - copies
+    if not (missed := [message for message in messages if message.digest in unseen]):
+        return there
+    times = {message.arrived_at for message in missed}
+    sizes = {message.size for message in missed}
+    most = _LATEST + 4 * len(messages)
+    if link.uids_only:
+        rows = _rows(link, b"UID FETCH %d:*" % max(1, view.next_uid - most))
     else:
-        dates = _dates(link, b"FETCH %d:*" % max(1, view.count - _LATEST))
-    return {uid for uid, date in dates.items() if date in times}
+        rows = _rows(link, b"FETCH %d:*" % max(1, view.count - most))
+    alike = {row.uid for row in rows if timestamp(row.date) in times or row.size in sizes}
+    return there | prints(link, alike - there.keys())
 
 
-def dates_from(link: Link, first: int) -> dict[int, float | None]:
-    """The arrival times of this UID and later ones. GNU Mailutils finds none by searching."""
-    dates = _dates(link, b"UID FETCH %d:*" % first)
-    return {uid: date for uid, date in dates.items() if uid >= first}
+def _search_keys(messages: list[Print]) -> Iterator[bytes]:
+    """By Message-ID, or by size where there is none."""
+    line = b""
+    for message in messages:
+        key = (
+            b"HEADER Message-ID " + quote(message.message_id)
+            if message.message_id
+            else b"(LARGER %d SMALLER %d)" % (max(0, message.size - 1), message.size + 1)
+        )
+        if len(line) + len(key) > _SEARCH_BYTES:
+            yield line
+            line = b""
+        line = b"OR %b %b" % (line, key) if line else key
+    yield line
 
 
-def _dates(link: Link, fetching: bytes) -> dict[int, float | None]:
-    (tag,) = link.send([fetching + b" (UID INTERNALDATE)"])
-    fetches = filter(None, map(parse_fetch, link.answers(tag)))
-    dates = {fetch.uid: timestamp(fetch.date) for fetch in fetches if fetch.uid and fetch.date}
-    link.require(tag, msg("send messages for comparison"))
-    return dates
+def uids_from(link: Link, first: int) -> set[int]:
+    """This UID and later ones. GNU Mailutils finds none by searching."""
+    return {row.uid for row in _rows(link, b"UID FETCH %d:*" % first) if row.uid >= first}
+
+
+def _rows(link: Link, fetching: bytes) -> list[Fetch]:
+    (tag,) = link.send([fetching + b" (UID INTERNALDATE RFC822.SIZE)"])
+    rows = [row for row in map(parse_fetch, link.answers(tag)) if row and row.uid]
+    if not rows:  # otherwise a refusal is about messages that have no row (RFC 2180)
+        link.require(tag, msg("send messages for comparison"))
+    return rows
 
 
 def prints(link: Link, uids: Iterable[int], expected: Iterable[Print] = ()) -> dict[int, Print]:

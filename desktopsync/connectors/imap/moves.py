@@ -1,8 +1,8 @@
 """Moving messages. A bare EXPUNGE or CLOSE would erase others too, so neither is ever sent.
 
-Without MOVE: UID COPY, the Deleted flag, and UID EXPUNGE of those messages alone. With neither MOVE
-nor UIDPLUS the move is refused. After a lost reply to a copy, each message is first compared with
-those like it in the target.
+Without MOVE: UID COPY, a look at the target, the Deleted flag, and UID EXPUNGE of those messages
+alone. With neither MOVE nor UIDPLUS the move is refused. Since the reply to an earlier copy may
+have been lost, each message is first compared with those like it in the target.
 """
 
 from collections.abc import Generator, Iterator
@@ -63,18 +63,35 @@ def _copy_and_erase(
         raise ItemRejected(
             msg("The server lets no message leave {name}.", name=folder.name), remedy=_ELSEWHERE
         )
-    # An earlier try may have made the copy. Only the whole content can justify erasing.
     originals = prints(link, present)
-    examine(link, to)
-    there = lookalikes(link, originals.values())
-    copied = {uid for uid, message in originals.items() if claim(message, there)}
-    if select(link, folder)[0].validity != view.validity:
-        yield from map(Stale, present.values())
-        return
+
+    def copies_of(uids: list[int], target: FolderView) -> set[int]:
+        """Only the whole content can justify erasing."""
+        known = {uid: originals[uid] for uid in uids if uid in originals}
+        there = lookalikes(link, target, list(known.values()))
+        return {uid for uid, message in known.items() if claim(message, there)}
+
+    def reopen() -> bool:
+        return select(link, folder)[0].validity == view.validity
+
+    target, _ = examine(link, to)
+    copied = copies_of(list(present), target)  # by an earlier try
+    unchanged = reopen()
     for batch in uid_batches(present):
-        wanted = {uid: present[uid] for uid in batch if uid not in copied}
-        safe = [*copied.intersection(batch), *(yield from _transfer(link, b"COPY", wanted, to))]
-        if safe:
+        went = []
+        if unchanged:
+            wanted = {uid: present[uid] for uid in batch if uid not in copied}
+            went = yield from _transfer(link, b"COPY", wanted, to)
+        if went:  # the server's OK is no proof
+            expected = target.count + len(went)
+            target, _ = examine(link, to)
+            copied.update(went if target.count >= expected else copies_of(went, target))
+            yield from (Failed(present[uid], _not_copied(to)) for uid in went if uid not in copied)
+            unchanged = reopen()
+        safe = sorted(copied.intersection(batch))
+        if not unchanged:
+            yield from (Stale(present[uid]) for uid in (safe if went else batch))
+        elif safe:
             uids, what = uid_set(safe), msg("take the message out of {name}", name=folder.name)
             sent = link.send(
                 [b"UID STORE %b +FLAGS.SILENT (\\Deleted)" % uids], [b"UID EXPUNGE " + uids]
@@ -82,6 +99,12 @@ def _copy_and_erase(
             marking, erasing = (link.refusal(tag, what) for tag in sent)
             error = marking or erasing
             yield from (Failed(present[u], error) if error else Pushed(present[u]) for u in safe)
+
+
+def _not_copied(to: Collection) -> Transient:
+    return Transient(
+        msg("The server accepted the move, but does not show the message in {name}.", name=to.name)
+    )
 
 
 def _transfer(

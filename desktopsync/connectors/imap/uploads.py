@@ -16,7 +16,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from desktopsync.connectors.imap import flags
-from desktopsync.connectors.imap.finding import claim, dates_from, latest_dated, lookalikes, prints
+from desktopsync.connectors.imap.finding import claim, lookalikes, prints, uids_from
 from desktopsync.connectors.imap.folders import examine, select
 from desktopsync.connectors.imap.link import FolderView, Link, Literal
 from desktopsync.connectors.imap.pool import Pool
@@ -24,7 +24,7 @@ from desktopsync.connectors.imap.syntax import NUMBER, date_time, quotable, quot
 from desktopsync.connectors.mail.transport import MAX_BODY
 from desktopsync.core.change import Body, Create, Pushed, Receipt, damaged, lost, unanswered
 from desktopsync.core.errors import ItemRejected, Transient
-from desktopsync.core.fingerprint import Print, is_damaged, print_of
+from desktopsync.core.fingerprint import Print, is_altered, is_damaged, print_of, stands_for
 from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Collection, Failed, Retag
 
@@ -81,6 +81,8 @@ class _Message:
             stored.message_id == own.message_id if own.message_id else stored.fields == own.fields
         )
         dated, same_text = stored.arrived_at == own.arrived_at, stored.text == own.text
+        if (new or dated) and same_text and stands_for(stored, own):
+            return True
         if new:
             return alike or (dated and same_text)
         return alike and (dated or (same_text and stored.fields == own.fields))
@@ -117,8 +119,9 @@ class _Batch:
     def send(self, messages: list[_Message]) -> Iterator[Receipt]:
         link, doubted = self._link, [message for message in messages if message.again]
         there = self._earlier(doubted)
+        read = dict(there)  # pairing takes them out
         found = _pair(doubted, there, new=())
-        yield from self._finish(found, {}, found=True)
+        yield from self._finish(found, read, found=True)
         limit = min(map(int, _LIMIT.findall(" ".join(link.offers))), default=MAX_BODY)
         fitting = []
         for message in messages:
@@ -145,10 +148,7 @@ class _Batch:
 
     def _earlier(self, messages: list[_Message]) -> dict[int, Print]:
         """What earlier tries may have stored."""
-        there = lookalikes(self._link, (message.print for message in messages))
-        digests = {stored.digest for stored in there.values()}
-        times = {m.print.arrived_at for m in messages if m.print.digest not in digests}
-        return there | prints(self._link, latest_dated(self._link, self._view, times) - {*there})
+        return lookalikes(self._link, self._view, [message.print for message in messages])
 
     def _append(
         self, groups: list[list[_Message]]
@@ -198,10 +198,12 @@ class _Batch:
             found |= _pair([message for message in taken if message not in found], stored, new)
             if rest := [message for message in taken if message not in found]:
                 if before.next_uid and before.validity == self._view.validity:
-                    new.update(dates_from(link, before.next_uid))
-                    stored |= prints(link, new - named)
+                    new.update(uids_from(link, before.next_uid))
+                    more = prints(link, new - named)
                 else:
-                    stored |= {u: p for u, p in self._earlier(rest).items() if u not in named}
+                    more = {u: p for u, p in self._earlier(rest).items() if u not in named}
+                stored |= more
+                read |= more
                 found |= _pair(rest, stored, new)
         yield from self._finish(found, read, found=False)
         for message in taken:
@@ -223,8 +225,10 @@ class _Batch:
         for message, uid in uids.items():
             if isinstance(error := errors.get(uid), Transient):
                 raise error
-            pushed = Pushed(message.id, f"{self._view.validity}-{uid}", found)
-            if (stored := read.get(uid)) and stored.arrived_at:
+            stored = read[uid]
+            altered = is_altered(stored, message.print)
+            pushed = Pushed(message.id, f"{self._view.validity}-{uid}", found, altered=altered)
+            if stored.arrived_at and not found:
                 pushed = replace(pushed, digest=stored.digest, arrived_at=stored.arrived_at)
             yield pushed
 

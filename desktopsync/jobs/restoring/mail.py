@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -14,7 +14,7 @@ from desktopsync.core import registry
 from desktopsync.core.change import Create
 from desktopsync.core.codec import Codec, codec_of
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.fingerprint import is_damaged, print_of
+from desktopsync.core.fingerprint import is_damaged, outline_of, print_of, stands_for
 from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Entry, Page, Tags
 from desktopsync.formats.mail.folder_roles import (
@@ -66,7 +66,7 @@ class _Labels(Struct):
     labels: list[str]
 
 
-def _prints(path: str) -> tuple[str, str | None, bytes]:
+def _prints(path: str) -> tuple[str, str, bytes]:
     """What survives a server's own headers and line ends, what survives rewriting, the digest."""
     with open(path, "rb", buffering=0) as file:
         stat = os.fstat(file.fileno())
@@ -78,14 +78,20 @@ def _prints(path: str) -> tuple[str, str | None, bytes]:
         header, *text = _END_OF_HEADER.split(start[first.end() :], 1)
         fields = {name.lower(): value.split() for name, value in _KEY_FIELDS.findall(header)}
         print_ = hashlib.sha256(ascii(sorted(fields.items())).encode())
+        id = fields.get(b"message-id")
+        words = id or chain.from_iterable(value for _, value in sorted(fields.items()))
+        alias = hashlib.sha256(outline_of(b"".join(words)))
         whole = hashlib.sha256(start)
-        print_.update(_one_line(b"".join(text)))
-        while chunk := read():
-            print_.update(_one_line(chunk))
-            whole.update(chunk)
+        rest = b"".join(text)
+        while True:
+            print_.update(line := _one_line(rest))
+            if not id:
+                alias.update(line)
+            if not (rest := read()):
+                break
+            whole.update(rest)
     arrived_at = int(arrival_time(path, stat.st_mtime))
-    alias = key_of(id, arrived_at) if (id := fields.get(b"message-id")) else None
-    return print_.hexdigest()[:32], alias, whole.digest()
+    return print_.hexdigest()[:32], key_of(alias.digest(), arrived_at), whole.digest()
 
 
 def _chunks(path: str) -> Iterator[bytes]:
@@ -185,10 +191,13 @@ class Mail(Restorer):
         return Fingerprint(print_, place, mark, self._alias(alias, place))
 
     def is_damaged(self, item: Item, wanted: Wanted) -> bool:
-        stored = f"{self._copy.workspace.root}/{item.path}"
-        own = self.file(wanted)
+        path = self.file(wanted)
         try:
-            return is_damaged(print_of(_chunks(stored)), print_of(_chunks(own)), _chunks(own))
+            stored = print_of(_chunks(f"{self._copy.workspace.root}/{item.path}"))
+            own = print_of(_chunks(path))
+            if own.message_id and own.message_id == stored.message_id:
+                return is_damaged(stored, own, _chunks(path))
+            return not (stands_for(stored, own) and stored.text == own.text)
         except OSError:
             return True  # then the server is asked
 
@@ -294,8 +303,8 @@ class Mail(Restorer):
     def _binned(self, print_: str, place: str) -> str:
         return print_ if self.pairs_across_folders else key_of(print_, place)
 
-    def _alias(self, alias: str | None, place: str) -> str | None:
-        return alias if self.pairs_across_folders or not alias else key_of(alias, place)
+    def _alias(self, alias: str, place: str) -> str:
+        return alias if self.pairs_across_folders else key_of(alias, place)
 
     def _role(self, folder: Names) -> str | None:
         """One that was deleted has no directory."""

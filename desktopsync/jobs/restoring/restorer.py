@@ -31,6 +31,7 @@ THERE = "already there"
 TWICE = "skipped as duplicates"
 REFUSED = "refused"
 RENAMED = "renamed"
+CHANGED = "changed by the server"
 LEFT_OUT = "left out"
 SUFFIX = " (restored)"
 
@@ -139,7 +140,7 @@ class Restorer(ABC):
         return False
 
     def is_damaged(self, item: Item, wanted: Wanted) -> bool:
-        """Whether the account's item is what a failed upload has left of this file."""
+        """Whether the account's item only looks like this file, as after a failed upload."""
         return False
 
     def prepare(self, items: list[RestoreItem]) -> None:  # noqa: B027

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from desktopsync.core.change import Change, Create, Pushed, Stale, Unconfirmed
+from desktopsync.core.change import ALTERED, Change, Create, Pushed, Stale, Unconfirmed
 from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, UploadsSpent
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
@@ -14,7 +14,7 @@ from desktopsync.core.status import NEW, REPLACED
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.old_bytes import OldBytes
 from desktopsync.jobs.restoring.reading_back import STALE
-from desktopsync.jobs.restoring.restorer import REFUSED, THERE, FolderUnconfirmed, Restorer
+from desktopsync.jobs.restoring.restorer import CHANGED, REFUSED, THERE, FolderUnconfirmed, Restorer
 from desktopsync.jobs.restoring.versions import with_other_ways_back
 from desktopsync.state.restore_plan import RestoreItem, Uploaded
 from desktopsync.state.rows import Item
@@ -164,6 +164,8 @@ class RestoreSender:
             self._end(item, REFUSED, with_other_ways_back(said))
         else:
             self._end(item, THERE if pushed.found and not pending.doubted else NEW)
+        if pushed.altered:
+            self._restore.progress.note(CHANGED, item.path, ALTERED)
         self._plan.trust(pending.change.id)
         if self._restore.origin.own and pushed.made and pushed.digest:
             change = pending.change

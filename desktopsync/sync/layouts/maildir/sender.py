@@ -12,6 +12,7 @@ from desktopsync.core.plan import Action, Send, Step, View, is_upload_due, undoi
 from desktopsync.mirror import maildir
 from desktopsync.mirror.arrival import arrival_time
 from desktopsync.state.rows import NEW, NO_VERSION, Item, join_tags, split_tags
+from desktopsync.sync.layouts.maildir.altered import note_altered
 from desktopsync.sync.layouts.maildir.backups import has_other_name, rival, stamp_samples
 from desktopsync.sync.layouts.maildir.directories import Directories
 from desktopsync.sync.layouts.maildir.labels import unknown_name
@@ -101,6 +102,7 @@ class MailSender(Sender):
         store = self._store
         retagged = []
         adopted = []
+        altered = []
         spare = []
         with store.transaction():
             for pending, pushed in done:
@@ -118,6 +120,7 @@ class MailSender(Sender):
                 elif isinstance(change, Create):
                     if owner := self._adopt(pending, pushed, change.tags):
                         adopted.append(owner)
+                        altered += [owner] * pushed.altered
                     else:
                         spare.append(item)
                 elif isinstance(change, Discard) and (
@@ -128,6 +131,7 @@ class MailSender(Sender):
                     self._take(item, *self._directories.routes.retagging(to, tags))
                 else:  # it turns up in its new folder, where its file is known again
                     store.remote.remove(pending.key, [item.id])
+            note_altered(store, altered)
             store.outgoing.retagged(retagged)
             for key in {row[0] for row in retagged}:  # the last listing no longer says it all
                 store.remote.take(key, Page(cursor=""))
