@@ -192,6 +192,11 @@ class Store:
     def count_vanished(self) -> int:
         return int(self._db.execute(f"SELECT count(*) {_VANISHED} AND name IS NOT NULL").get)
 
+    def vanished_sizes(self, key: int) -> dict[str, int]:
+        """By id, as they were listed, of a collection's vanished items that have files."""
+        query = f"SELECT id, size {_VANISHED} AND name IS NOT NULL AND collection = ?"
+        return dict(self._db.execute(query, (key,)))
+
     def vanished_versions(self) -> Iterator[tuple[str, int, str]]:
         """(version, collection, id) of the files of vanished items."""
         return self._db.execute(

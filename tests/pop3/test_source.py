@@ -20,6 +20,7 @@ from desktopsync.core.errors import (
     SyncError,
     Throttled,
     Transient,
+    Unavailable,
 )
 from desktopsync.core.model import Fetched, Part, Staged
 from desktopsync.formats.mail.arrival import arrival
@@ -221,9 +222,9 @@ def test_the_backlog_stops_at_the_daily_budget(server, connect):
     ("refusal", "kind", "words"),
     [
         (b"[AUTH] no such password: rig-password", NeedsLogin, 'login of user: "..."'),
-        (b"[IN-USE] wait", Transient, "one mail program at a time"),
-        (b"unable to lock maildrop", Transient, "busy"),
-        (b"[SYS/TEMP] wait", Transient, "busy"),
+        (b"[IN-USE] wait", Unavailable, "one mail program at a time"),
+        (b"unable to lock maildrop", Unavailable, "busy"),
+        (b"[SYS/TEMP] wait", Unavailable, "busy"),
         (b"[LOGIN-DELAY] too soon", Throttled, "too soon"),
         (b"Basic authentication is disabled.", NeedsLogin, "OAuth"),
     ],
@@ -299,7 +300,7 @@ def test_the_wrong_server_gets_no_password(server, script, connect):
     assert "CA file" in failure(connect(server, ca_file=None)).remedy
     assert "does not speak POP3" in failure(connect(script())).message
     server.greeting = b"-ERR overloaded\r\n"
-    assert type(failure(connect(server))) is Transient
+    assert type(failure(connect(server))) is Unavailable
     assert server.transcript == []
 
 

@@ -218,7 +218,8 @@ class Mailutils(OtherServer):
     """
 
     name = "mailutils"
-    protocols = ("imaps", "pop3s") if os.geteuid() == 0 else ("imaps",)  # pop3d needs root
+    has_pop3 = os.geteuid() == 0  # its pop3d joins the group `mail`
+    protocols = ("imaps", "pop3s") if has_pop3 else ("imaps",)
     _domain = "@localhost"
 
     def _set_up(self) -> list[str | Path]:

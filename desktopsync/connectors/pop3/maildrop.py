@@ -1,12 +1,14 @@
 """A session's list of messages, in a temporary database: a million would fill the memory."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Iterable
 from typing import Any
 
 import apsw
 import msgspec
 
+_NEAREST = 500  # sizes on either side, so a change of that many bytes is always followed
 _SCHEMA = """
     CREATE TABLE uidls (number INTEGER PRIMARY KEY, uidl);
     CREATE TABLE messages (number INTEGER PRIMARY KEY, id, size)
@@ -75,6 +77,33 @@ class Maildrop:
         query = "SELECT * FROM messages WHERE id IN (SELECT value FROM json_each(?))"
         rows = self._db.execute(query, (msgspec.json.encode(ids).decode(),))
         return {id: (number, size) for number, id, size in rows}
+
+    def some_small(self, count: int, *, but: list[int]) -> list[int]:
+        """The numbers of the smallest among a few that are picked by chance."""
+        query = """
+            SELECT number FROM (
+                SELECT number, size FROM messages
+                WHERE number NOT IN (SELECT value FROM json_each(?2)) ORDER BY random() LIMIT 3 * ?1
+            ) ORDER BY size = 0, size LIMIT ?1
+        """
+        return [n for (n,) in self._db.execute(query, (count, msgspec.json.encode(but).decode()))]
+
+    def former_ids(self, ids: list[str], vanished: dict[str, int]) -> dict[str, str]:
+        """For each, the id among the `vanished` that has its UIDL with another size, if any."""
+        sizes = sorted(set(vanished.values()))
+        query = (
+            "SELECT id, uidl, size FROM messages JOIN uidls USING (number)"
+            " WHERE id IN (SELECT value FROM json_each(?))"
+        )
+        found = {}
+        growth = 0  # the last one's, which most others share
+        for id, uidl, size in self._db.execute(query, (msgspec.json.encode(ids).decode(),)):
+            at = bisect(sizes, size)
+            for before in (size - growth, *sizes[max(0, at - _NEAREST) : at + _NEAREST]):
+                if before != size and (former := _make_id(uidl, before)) in vanished:
+                    found[id], growth = former, size - before
+                    break
+        return found
 
 
 def _make_id(*row: Any) -> str:

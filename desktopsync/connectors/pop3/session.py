@@ -5,18 +5,23 @@ delete what was retrieved.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from desktopsync.connectors.mail.conversation import LONGEST_REST_S, Conversation
+from desktopsync.connectors.mail.gauge import Gauge
 from desktopsync.connectors.pop3.maildrop import Maildrop
 from desktopsync.connectors.pop3.wire import Wire
-from desktopsync.core.errors import ItemRejected, SyncError, Transient
+from desktopsync.core.errors import ItemRejected, SyncError, Transient, Unavailable
 from desktopsync.core.messages import msg
+from desktopsync.net.quota import Meter
 
 RETR, TOP_ALL, TOP_HEADER = b"RETR %d", b"TOP %d 99999999", b"TOP %d 0"
 MAX_MESSAGES = 5_000_000
 _LONGEST_ROW = 1000
 _AHEAD = 250  # twice as many commands still fit the socket's buffer, so sending never blocks
+FEW = 3  # messages that are asked for at once, until one comes
+_WITNESSES = 2
 _USUAL_DELAY_S = 900
 _BUSY = re.compile(
     rb"\[(IN-USE|SYS/TEMP)\]|(maildrop|mailbox) (is )?(already )?(locked|busy|in use)"
@@ -26,12 +31,21 @@ _BUSY = re.compile(
 _ROW = re.compile(rb" *(\d{1,10})(?:[ \t]+(.*))?", re.S)
 _SIZE = re.compile(rb"\d{1,15}")
 
+Answer = Iterator[bytes] | ItemRejected | Transient
+
 
 class Session(Conversation):
     wire: Wire
     _maildrop: Maildrop | None = None
+    _flowing = False
+    """The last message that was asked for has come, so many may be asked for at once."""
     _unread = 0
     """Answers that were asked for and have not been read to their end."""
+
+    def __init__(self, wire: Wire, meter: Meter, gauge: Gauge, served: set[bytes]) -> None:
+        super().__init__(wire, meter, gauge)
+        self.served = served
+        """The commands that the server has carried out, in this session or an earlier one."""
 
     @property
     def reusable(self) -> bool:
@@ -72,36 +86,72 @@ class Session(Conversation):
     def has_top(self) -> bool:
         return "TOP" in self.wire.offers or not self.wire.offers
 
-    def retrieve(
-        self, command: bytes, numbers: list[int]
-    ) -> Iterator[Iterator[bytes] | ItemRejected | Transient]:
+    def retrieve(self, command: bytes, numbers: list[int]) -> Iterator[Answer]:
         """For each message its text, which must be read before the next, or why there is none.
 
+        Raises Unavailable if the server sends no other messages either.
         RSET takes back the "read" mark, on the servers that let it.
         """
-        if not numbers:
-            return
-        if "PIPELINING" not in self.wire.offers:
-            for number in numbers:
-                self._send(command % number)
-                yield self._message()
+        pipelined = "PIPELINING" in self.wire.offers
+        refusals: list[bytes] = []
+        asked = 0
+        for done in range(1, len(numbers) + 1):
+            if asked < done or (self._flowing and asked - done < _AHEAD):
+                count = _AHEAD if self._flowing else FEW if pipelined else 1
+                batch = numbers[asked : asked + count]
+                self._send(*(x for n in batch for x in [command % n, *[b"RSET"] * pipelined]))
+                asked += len(batch)
+            if (said := self._status()).startswith(b"+"):
+                self.served.add(command)
+                self._flowing, text = pipelined, self._block()
+                yield from map(self._refusal, refusals)
+                refusals = []
+                yield text
+            else:
+                self._flowing = False
+                refusals.append(said)
+            if pipelined:
+                self._status()
+            if refusals and asked == done and (len(refusals) >= FEW or done == len(numbers)):
+                errors = list(map(self._refusal, refusals))
+                if not self._sends_others(command, numbers[done - len(refusals) : done]):
+                    raise self.unavailable(said)
+                yield from errors
+                refusals = []
+        if numbers and not pipelined:
             self._send(b"RSET")
             self._status()
-            return
-        asked = 0
-        for done in range(len(numbers)):
-            if asked < len(numbers) and asked - done <= _AHEAD:
-                batch = numbers[asked : asked + _AHEAD]
-                self._send(*(line for n in batch for line in (command % n, b"RSET")))
-                asked += len(batch)
-            yield self._message()
-            self._status()
+
+    def _sends_others(self, refused: bytes, suspects: list[int]) -> bool:
+        """Servers throttle with a plain -ERR in words of their own, so the words say nothing.
+
+        Also true if it cannot be told: there are no others, or the server may just have no TOP.
+        They are picked by chance, so that a few damaged ones cannot pass for a busy server.
+        """
+        if TOP_ALL in self.served and refused != TOP_HEADER:
+            command = TOP_ALL  # which marks nothing
+        elif refused == RETR or TOP_HEADER in self.served:
+            command = RETR if refused == RETR else TOP_HEADER
+        else:
+            return True
+        others = self.maildrop.some_small(_WITNESSES, but=suspects)
+        for number in others:
+            self._send(command % number)
+            if self._status().startswith(b"+"):
+                deque(self._block(), maxlen=0)
+                self._send(b"RSET")
+                self._status()
+                return True
+        return not others
 
     def _authenticate(self, mechanism: bytes, response: bytes) -> bytes:
         # On a line of its own, as a token is too long for the command's.
         self._send(b"AUTH " + mechanism)
         if not _is_challenge(said := self._status()):
-            raise self._busy(said) or self._not_offered(oauth=False)
+            offered = mechanism.decode() in self.wire.offers.get("SASL", [])
+            raise self._busy(said) or (
+                self.unavailable(said) if offered else self._not_offered(oauth=False)
+            )
         self._send(response)
         if _is_challenge(said := self._status()):  # XOAUTH2 holds its refusal back for a line
             self._send(b"")
@@ -111,22 +161,21 @@ class Session(Conversation):
     def _list(self) -> Maildrop:
         together = "PIPELINING" in self.wire.offers
         self._send(b"UIDL", *([b"LIST"] if together else []))
-        self._expect(
-            msg(
-                "cannot tell its messages apart (it has no UIDL), so each sync would "
-                "copy them again"
-            ),
-            remedy=msg("Add the account with IMAP instead."),
-        )
+        if not (said := self._status()).startswith(b"+"):
+            raise self._lacks_uidl(said, list_sent=together)
+        self.served.add(b"UIDL")
         maildrop = Maildrop(self._rows())
         if not together:
             self._send(b"LIST")
-        self._expect(msg("would not list its messages"))
+        if not (said := self._status()).startswith(b"+"):
+            raise self._busy(said) or self.unavailable(said)
         if not maildrop.complete((number, self._size(text)) for number, text in self._rows()):
             raise self.wire.fail(msg("gave two lists of its messages that disagree"))
         return maildrop
 
     def _send(self, *lines: bytes) -> None:
+        if not lines:
+            return
         if not self._unread:
             self._asking()
         self._unread += len(lines)
@@ -141,45 +190,50 @@ class Session(Conversation):
         self.answered = True
         return line
 
-    def _busy(self, refusal: bytes) -> Transient | None:
-        """The error to raise if the refusal is only for now."""
+    def _busy(self, refusal: bytes) -> Unavailable | None:
+        """The error to raise if the refusal says that it is only for now."""
         self._check_standing(refusal)
         if not _BUSY.search(refusal):
             return None
-        return Transient(
+        error = self.unavailable(refusal)
+        error.remedy = msg("POP3 serves one mail program at a time.")
+        return error
+
+    def _lacks_uidl(self, refusal: bytes, *, list_sent: bool) -> SyncError:
+        """Only a server that has never had it, and that answers LIST, is taken at its word."""
+        if busy := self._busy(refusal):
+            return busy
+        if "UIDL" in self.wire.offers or b"UIDL" in self.served:
+            return self.unavailable(refusal)
+        if not list_sent:
+            self._send(b"LIST")
+        if not self._status().startswith(b"+"):
+            return self.unavailable(refusal)
+        deque(self._block(), maxlen=0)
+        return SyncError(
             msg(
-                "{host} is busy: {refusal}.",
+                "{host} cannot tell its messages apart (it has no UIDL), so each sync would copy "
+                "them again: {said}.",
                 host=self.wire.account.host,
-                refusal=self.words(refusal),
+                said=self.words(refusal),
             ),
-            remedy=msg("POP3 serves one mail program at a time."),
+            remedy=msg("Add the account with IMAP instead."),
         )
 
-    def _expect(self, otherwise: str, *, remedy: str = "") -> None:
-        if not (said := self._status()).startswith(b"+"):
-            raise self._busy(said) or SyncError(
-                msg(
-                    "{host} {otherwise}: {said}.",
-                    host=self.wire.account.host,
-                    otherwise=otherwise,
-                    said=self.words(said),
-                ),
-                remedy=remedy,
-            )
-
-    def _message(self) -> Iterator[bytes] | ItemRejected | Transient:
-        if (said := self._status()).startswith(b"+"):
-            return self._block()
-        return self._busy(said) or ItemRejected(
-            msg("The server would not send this message: {said}.", said=self.words(said))
-        )
+    def _refusal(self, said: bytes) -> ItemRejected | Transient:
+        self._check_standing(said)
+        message = msg("The server would not send this message: {said}.", said=self.words(said))
+        return Transient(message) if _BUSY.search(said) else ItemRejected(message, soon=True)
 
     def _block(self) -> Iterator[bytes]:
-        self._unread += 1
-        for chunk in self.wire.block(self._timeout_s):
-            self.gauge.received(len(chunk))
-            yield chunk
-        self._unread -= 1
+        def chunks() -> Iterator[bytes]:
+            for chunk in self.wire.block(self._timeout_s):
+                self.gauge.received(len(chunk))
+                yield chunk
+            self._unread -= 1
+
+        self._unread += 1  # also if it is never begun
+        return chunks()
 
     def _rows(self) -> Iterator[tuple[int, bytes]]:
         """Each message's number, and the rest of its line."""

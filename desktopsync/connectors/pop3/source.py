@@ -1,12 +1,13 @@
 """One POP3 account as a Source.
 
 Each sync logs in anew, because a session does not show later mail. Messages that share a UIDL are
-told apart by size, and then by order. After a refusal for LOGIN-DELAY, the next sync waits as long
-as the server says, or else 15 minutes.
+told apart by size, and then by order. One whose size changes is known again by its UIDL. After a
+refusal for LOGIN-DELAY, the next sync waits as long as the server says, or else 15 minutes.
 """
 
 import hashlib
 from collections.abc import Callable, Generator
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +17,7 @@ from desktopsync.connectors.mail.pool import Connections
 from desktopsync.connectors.mail.secret import password_or_token
 from desktopsync.connectors.pop3.bodies import Bodies, read_heads
 from desktopsync.connectors.pop3.maildrop import Maildrop
-from desktopsync.connectors.pop3.session import Session
+from desktopsync.connectors.pop3.session import RETR, TOP_HEADER, Session
 from desktopsync.connectors.pop3.settings import Pop3Account
 from desktopsync.connectors.pop3.wire import Wire
 from desktopsync.core.errors import CursorExpired, Throttled, Transient
@@ -49,8 +50,12 @@ class _Sessions(Connections[Session]):
     protocol = Wire.protocol
     next_login_at = 0.0
 
+    @cached_property
+    def _served(self) -> set[bytes]:
+        return set()
+
     def _new(self) -> Session:
-        return Session(Wire(self._account), self._meter, self._gauge)
+        return Session(Wire(self._account), self._meter, self._gauge, self._served)
 
     def _connect(self, link: Session, password: str) -> None:
         if self._meter.clock.now() < self.next_login_at:
@@ -61,7 +66,7 @@ class _Sessions(Connections[Session]):
 
 
 class Pop3Source(Source):
-    reuses_ids = True
+    reuses_ids = resizes = True
     concurrency = 1
     fetch_size = 2500  # the pipeline runs dry between two calls
 
@@ -107,21 +112,34 @@ class Pop3Source(Source):
         self, collection: Collection, entries: list[Entry], *, headers: bool
     ) -> list[Head]:
         self._meter.check()
-        return self._sessions.call(lambda session: read_heads(session, entries, headers=headers))
+        ids, command = [entry.id for entry in entries], TOP_HEADER if headers else None
+        return self._sessions.call(lambda session: read_heads(session, ids, command))
 
     def probe(self, trial: Trial) -> Probe:
         from desktopsync.connectors.pop3.probe import Pop3Probe
 
         return Pop3Probe(trial, self._sessions, self._host)
 
+    def resized(self, entries: list[Entry], vanished: dict[str, int]) -> dict[str, Head]:
+        self._meter.check()
+
+        def ask(session: Session) -> dict[str, Head]:
+            former = session.maildrop.former_ids([entry.id for entry in entries], vanished)
+            heads = read_heads(session, list(former), TOP_HEADER)
+            found = {former[head.id]: head for head in heads}
+            without = [head.id for head in heads if not head.header]
+            return found | {former[head.id]: head for head in read_heads(session, without, RETR)}
+
+        return self._sessions.call(ask)
+
     def close(self) -> None:
         self._sessions.close()
 
     def _header(self, maildrop: Maildrop, number: int) -> str:
         rows = maildrop.newest(1, above=number - 1, below=number + 1)
-        entries = [Entry(id, frozenset()) for _, id, _ in rows]
+        ids = [id for _, id, _ in rows]
         try:
-            heads = self._sessions.call(lambda s: read_heads(s, entries, headers=True))
+            heads = self._sessions.call(lambda s: read_heads(s, ids, TOP_HEADER))
         except Transient:  # a message that breaks the connection must not hold up the others
             return ""
         return hashlib.sha256(b"".join(head.header for head in heads)).hexdigest()[:16]

@@ -13,6 +13,7 @@ from desktopsync.mirror.disk import directory_stamp
 from desktopsync.state.rows import Item, ProblemRow
 from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.layouts.layout import Layout
+from desktopsync.sync.layouts.maildir.altered import altered_problems
 from desktopsync.sync.layouts.maildir.arrivals import MailArrivals
 from desktopsync.sync.layouts.maildir.backups import notice_backup
 from desktopsync.sync.layouts.maildir.directories import Directories
@@ -20,6 +21,7 @@ from desktopsync.sync.layouts.maildir.import_pairing import ImportPairing
 from desktopsync.sync.layouts.maildir.labels import LabelsFile
 from desktopsync.sync.layouts.maildir.recognise import recognise
 from desktopsync.sync.layouts.maildir.renames import Renames
+from desktopsync.sync.layouts.maildir.resized import follow_resized
 from desktopsync.sync.layouts.maildir.returns import take_back
 from desktopsync.sync.layouts.maildir.reused_ids import ReusedIds
 from desktopsync.sync.layouts.maildir.scan import scan
@@ -86,11 +88,12 @@ class MailLayout(Layout):
         self.renames.retire(items)
 
     def problems(self) -> list[ProblemRow]:
-        return list(filter(None, [self._labels.take_edits()]))
+        return [*filter(None, [self._labels.take_edits()]), *altered_problems(self._store)]
 
     def reuse_local_files(self, source: Source, keys: list[int]) -> None:
         self._workspace.executor.make_directories(self.directories.live())
         recognise(source, self._workspace, keys, self.arrivals.inherit)
+        follow_resized(source, self._workspace, keys, self.arrivals.inherit)
 
     def take_back(self, source: Source, keys: list[int]) -> None:
         take_back(source, self._workspace, keys, self.arrivals.inherit)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.fingerprint import print_of, stands_for
 from desktopsync.core.model import Fetched, Head
 from desktopsync.core.source import Source
 from desktopsync.formats.mail.saved_mail import header_of, message_id
@@ -132,10 +133,15 @@ def _is_another(workspace: Workspace, item: Item, head: Head) -> bool:
     same_size = head.size in (size, item.size)
     if not theirs:
         return not same_size
-    if ours != theirs and _identity(ours) != _identity(theirs):
-        return True
+    if not (same_header := ours == theirs):
+        own, stored = print_of([ours]), print_of([theirs])
+        same_header = stands_for(stored, own)
+        if not same_header and _identity(ours) != _identity(theirs):
+            return True
+        # A server that keeps flags in the header has given this size to this message since.
+        same_header |= stored.fields == own.fields and head.size == item.size != size
     named = maildir.parse(item.name or "")
-    alike = ours == theirs, same_size, named and named.arrived_at == head.arrived_at
+    alike = same_header, same_size, named and named.arrived_at == head.arrived_at
     return sum(map(bool, alike)) < (1 if message_id(ours) else 2)
 
 
