@@ -86,12 +86,17 @@ def if_google_blocks(project: str, *, own: bool) -> tuple[str, ...]:
     )
 
 
-def if_microsoft_blocks() -> tuple[str, ...]:
+def if_microsoft_blocks(*, own: bool, personal: bool) -> tuple[str, ...]:
+    admin = msg(
+        "If the browser says “Need admin approval” or “Approval required”, your company or "
+        "school has to allow the app."
+    )
+    first = () if personal else (admin,)
+    if not own:
+        other = msg("If Microsoft refuses the built-in app, register your own: see docs/mail.md.")
+        return *first, other
     return (
-        msg(
-            "If the browser says “Need admin approval” or “Approval required”, your company or "
-            "school has to allow the app."
-        ),
+        *first,
         msg(
             "If the page says unauthorized_client or AADSTS700016, check the client ID, and that "
             "the app is registered for any organisation and for personal accounts."

@@ -15,6 +15,7 @@ from msgspec import Struct
 from desktopsync.auth.oauth import Listener, blocked_by_organization
 from desktopsync.auth.secret import Secret
 from desktopsync.auth.tokens import Tokens, read_tokens
+from desktopsync.config import built_in
 from desktopsync.connectors.mail.autoconfig import presets
 from desktopsync.connectors.mail.settings import MailAccount
 from desktopsync.core.clock import Clock
@@ -121,11 +122,11 @@ class BrowserSignIn:
             "prompt": "select_account",
         }
         self.url = f"{_endpoint(account, 'authorize')}?{urlencode(query)}"
-        self.if_blocked = sign_in.if_microsoft_blocks()
+        own = account.client_id != built_in.microsoft_client_id()
+        personal = account.user.rpartition("@")[2].lower() in presets.microsoft().domains
+        self.if_blocked = sign_in.if_microsoft_blocks(own=own, personal=personal)
         self.for_admin: tuple[str, ...] = ()
-        if account.user.rpartition("@")[2].lower() in presets.microsoft().domains:
-            self.if_blocked = self.if_blocked[1:]  # a personal account has no administrator
-        else:
+        if not personal:
             self.for_admin = sign_in.for_microsoft_admin(
                 account.user, account.kind, account.client_id, account.authority
             )

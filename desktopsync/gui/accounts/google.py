@@ -120,6 +120,7 @@ class AddGoogle(Wizard):
 
         # The account is saved, so there is nothing left to cancel.
         self.cancel.setEnabled(False)
+        self._after_reading = close
         self._warning.hide()
         call = partial(Client.download_forecast, name=account.name)
         self.wait_for(tr("Checking…"), call, tell, lambda _: tell(""))

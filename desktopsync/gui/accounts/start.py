@@ -120,6 +120,8 @@ class AddStart(Wizard):
             return
 
         def take(found: MailServer | None) -> None:
+            if self.closed:
+                return
             if kind == "imap" and found and found.host.endswith(GMAIL_HOSTS):
                 self._gmail = found
                 self.go_on()
@@ -127,7 +129,7 @@ class AddStart(Wizard):
                 self._with_address(partial(AddMail, kind=kind, found=found, searched=True))
 
         call = partial(Client.look_up, address=address, kind=kind)
-        self.wait_for(tr("Looking for the server…"), call, lambda f: self.closed or take(f))
+        self.wait_for(tr("Looking for the server…"), call, take)
 
     def _choose_way(self) -> None:
         if self._mail_only.isChecked():
