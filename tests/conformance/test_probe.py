@@ -19,6 +19,7 @@ def test_it_leaves_the_account_and_the_log_as_they_were(client, backend, service
     for write in False, True:
         report = probed(client, write)
         assert report.ok, failed(report)
+        assert "push" not in failed(report)
         if two_way:
             assert {"create", "change", "trash-listed"}.isdisjoint(unchecked(report)) is write
             assert backend.texts(FIRST) == ["Alpha"]

@@ -7,6 +7,7 @@ from tests.rig import courier, cyrus, dovecot, mailutils  # noqa: F401
 from tests.support import FastClock
 
 CONFIG = """
+sync: {poll_s: 3600}
 services:
   gmail: {user_units_per_minute: null, page_size: 4}
   drive: {page_size: 4}

@@ -175,7 +175,7 @@ class ImapProbe(Probe):
         yield False
 
     def _in_trash(self, link: Link) -> None:
-        mark = self.trial.item and self.trial.mark.encode()
+        mark = self.trial.mark.encode()
         view, _ = examine(link, self._trash())
         uids = b"%d:*" % max(1, view.next_uid - 10)
         newest = b"UID FETCH " + uids if view.next_uid else b"FETCH %d:*" % max(1, view.count - 9)

@@ -97,7 +97,8 @@ class ServiceProbe:
             verdict, note = Verdict.NOT_CHECKED, msg("The plan has few calls to spare.")
         else:
             verdict, note = self._outcome(each.check, reads=each.stage is Stage.READ)
-            if verdict is Verdict.FAILED and not self.rows and not self._probe.trial.collections:
+            is_basic = each.id in ("create", "trash") or not self._probe.trial.collections
+            if is_basic and verdict is Verdict.FAILED:
                 self._obstacle = msg("The step before it failed.")
         return ProbeRow(self.service, each.id, each.text, verdict, each.needed, note)
 

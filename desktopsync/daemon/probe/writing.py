@@ -229,8 +229,6 @@ class Writing:
 
     def _trash_listed(self) -> None:
         id, entries = self._listed_id(), self._listing.entries
-        if id in self._alive:
-            raise NotChecked(msg("The step before it failed."))
         self._await(lambda: id not in entries or self._is_trashed(entries[id]))
 
     def _changed(self) -> Entry:

@@ -15,7 +15,7 @@ from desktopsync.ipc.client import Client
 from desktopsync.text import probing
 from desktopsync.text.language import joined, shown, tr
 
-_HEIGHT_IN_LINES = 16
+_HEIGHT_IN_LINES = 14
 
 
 class ProbeForm(SignInForm):
@@ -103,4 +103,5 @@ def _html(report: ProbeReport) -> str:
 def _line(row: ProbeRow) -> str:
     verdict, said = (escape(shown(text)) for text in (probing.verdict(row), probing.statement(row)))
     weight = "bold" if row.verdict is Verdict.FAILED else "normal"
-    return f'<tr style="font-weight: {weight}"><td><nobr>{verdict}</nobr></td><td>{said}</td></tr>'
+    cells = f"<td><nobr>{verdict}&emsp;</nobr></td><td>{said}</td>"
+    return f'<tr style="font-weight: {weight}">{cells}</tr>'

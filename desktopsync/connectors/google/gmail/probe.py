@@ -73,8 +73,8 @@ class GmailProbe(Probe):
             self.trial.sink.stage(body)
 
         encodings: list[str | None] = []
-        asked = {"userId": "me", "id": self.trial.sample[0].entry.id, "format": "raw"}
-        self._api.stream("messages.get", look, backlog=False, headers=None, **asked)
+        id = self.trial.sample[0].entry.id
+        self._api.stream("messages.get", look, backlog=False, userId="me", id=id, format="raw")
         expect(encodings == ["gzip"])
 
     def _size(self) -> None:
