@@ -16,6 +16,7 @@ from desktopsync.sync.layouts.copy import Copy
 from desktopsync.sync.listing import Listing
 
 _MOST_NAMED = 30
+_PROBLEMS = "catalog problems"
 
 
 class RemoteScan:
@@ -92,7 +93,9 @@ class RemoteScan:
         store = copy.store
         if (ids := source.news()) is None:
             return None
-        known = store.facts.get(KNOWN_COLLECTIONS, dict[int, Collection]) or {}
+        known: dict[int, Collection] = (
+            store.facts.get(KNOWN_COLLECTIONS, dict[int, Collection]) or {}
+        )
         if not (heard := {key for key, collection in known.items() if collection.id in ids}):
             return None
         copy.layout.use(known)
@@ -101,6 +104,7 @@ class RemoteScan:
         if not all(store.remote.any_refused([key]) for key in unlisted):
             return None
         self.collections, self.chosen = known, chosen
+        self.problems = store.facts.get(_PROBLEMS, list[ProblemRow]) or []
         return Listing({k: known[k] for k in chosen if k in heard}, store, context, Look.NEWS)
 
     def _begin(self, copy: Copy, source: Source, context: SyncContext) -> Listing:
@@ -108,6 +112,7 @@ class RemoteScan:
         catalog = Catalog(copy, source)
         self.collections = catalog.collections
         self.problems = catalog.problems
+        store.facts.put(_PROBLEMS, catalog.problems or None)
         self.chosen = [
             key for key in self._choose(copy.workspace.selected) if key not in catalog.unreadable
         ]

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from desktopsync.core.errors import CursorExpired, ItemRejected, Transient
+from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unavailable
 from desktopsync.core.model import Collection, Part
 from tests.imap.helpers import INBOX, append, download, expunge, pages, store, uid_of, uids
 from tests.imap.scripted import body, literal
@@ -178,6 +178,13 @@ def test_a_listing_that_is_refused_is_an_error_and_not_a_folder_of_unlisted_mail
         connect(server).changes(INBOX, None)
 
 
+def test_a_server_that_sends_nothing_from_inbox_either_is_busy(server, connect):
+    server.uids = [1]
+    server.on(rb"FETCH|UID FETCH", b"NO Come back later")
+    with pytest.raises(Unavailable):
+        connect(server).changes(Collection("Bills", ("Bills",)), None)
+
+
 def test_a_row_that_is_missing_for_a_moment_is_no_problem(server, connect):
     def lose_one(command):
         rows = list(server.listing(command))
@@ -194,7 +201,7 @@ def test_a_row_missing_from_an_early_page_keeps_the_last_from_closing(server, co
     server.on(rb"FETCH", lambda c: [row for row in server.listing(c) if b"UID 4" not in row])
     found = pages(connect(server, limits={"page_size": 2}))
     assert (uids(*found), found[-1].part) == ([1, 2, 3, 5], Part.SNAPSHOT)
-    assert "will not list 1 of them" in found[-1].shortfall
+    assert "will not list 1 of the" in found[-1].shortfall
 
 
 def test_sparse_uids_are_paged_by_count_newest_first(server, connect):

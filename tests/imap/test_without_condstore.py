@@ -7,6 +7,7 @@ import time
 import pytest
 
 from desktopsync.connectors.imap import quirks
+from desktopsync.connectors.imap.changes import arrivals
 from desktopsync.core.settings import Settings
 from desktopsync.core.tasks import Look
 from desktopsync.jobs.verify import UNLISTED
@@ -14,7 +15,7 @@ from desktopsync.sync.results import Done
 from desktopsync.sync.sync_pass import SyncPass
 from tests.engine.solo import Solo
 from tests.engine.test_verify import VERIFY
-from tests.imap.helpers import append, expunge, files, store, sync
+from tests.imap.helpers import INBOX, append, expunge, files, store, sync, uids
 from tests.imap.relay import EXCHANGE, Relay
 from tests.imap.scripted import body
 from tests.rig import mailrig, running_dovecot
@@ -180,7 +181,7 @@ def test_a_message_with_no_row_is_one_problem_and_nothing_is_removed(exchange, a
     solo = account(exchange, user)
     solo.link.rowless = {7}
     assert (solo.sync().stored(), len(solo.problems)) == (9, 1)
-    assert "counts 10 messages in INBOX, but will not list 1" in solo.causes()
+    assert "will not list 1 of the messages that it counts in INBOX" in solo.causes()
     solo.link.rowless = {3, 7}
     append(exchange, user)
     assert (solo.check().stored(), solo.stored("Removed"), len(solo.problems)) == (10, 0, 1)
@@ -205,6 +206,19 @@ def test_useless_modseqs_hide_neither_new_mail_nor_flags(
     assert (solo.check().stored(), solo.stored("Removed")) == (3, 1)
     store(server, user, "1", r"\Draft")
     assert drafts(solo.sync().root) == ["INBOX"]
+
+
+def test_a_delta_must_also_account_for_mail_that_a_push_has_brought(condstore_dovecot, account):
+    server = condstore_dovecot
+    user = server.mailbox(3)
+    solo = account(server, user)
+    solo.link.modseq = 0
+    cursor = solo.service.changes(INBOX, None).cursor
+    append(server, user)
+    pushed = solo.service._pool.call(lambda link: arrivals(link, INBOX, cursor, 4))
+    store(server, user, "4", r"\Draft")
+    page = solo.service.changes(INBOX, pushed.cursor)
+    assert (uids(pushed), page.rough, page.entries[-1].tags) == ([4], True, {"\\Draft"})
 
 
 @pytest.mark.parametrize("new", [1, 2, 3], ids=["fewer", "as many", "more"])

@@ -42,7 +42,7 @@ class Windows:
     ) -> list[Collection]:
         host, hides = link.wire.account.host, link.quirks.hides_old_mail
         chosen = {f.id: f for f in folders if self._selects(f.name)}
-        shortfalls = {}
+        shortfalls: dict[str, str] = {}
         if chosen and self._limits_age(link, folders, statuses):
             hides = True
             shortfalls[next(iter(chosen))] = msg(
