@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from desktopsync.connectors.imap.source import ImapSource
 from desktopsync.core.change import ALTERED
 from desktopsync.jobs.restoring.restorer import CHANGED, THERE
 from tests.imap.helpers import append, files, held
@@ -89,20 +90,21 @@ def test_two_way_sync_reports_what_cyrus_alters_and_keeps_the_original(cyrus, co
 
 
 @pytest.mark.parametrize("how", ["restore", "two-way"])
-def test_every_upload_to_mailutils_is_there_once(mailutils, computer, tmp_path, how):
+def test_every_upload_to_mailutils_is_there_once(mailutils, computer, tmp_path, monkeypatch, how):
+    monkeypatch.setattr(ImapSource, "push_size", lambda *_: 4)  # for several connections
     user, here = mailutils.new_user(), computer()
     append(mailutils, user, SOUND)
-    mail = [message(f"new{number}") for number in range(5)]
+    mail = [message(f"new{number}") for number in range(40)]
     copy = here.add_imap("new", mailutils, user, two_way=how == "two-way")
     here.sync("new")
     if how == "restore":
         old = old_copy(tmp_path / "old", mail)
-        assert [here.restore(old).counts for _ in range(2)] == [{"new": 5}, {THERE: 5}]
+        assert [here.restore(old).counts for _ in range(2)] == [{"new": 40}, {THERE: 40}]
     else:
         add_files(copy, mail)
         here.sync("new")
     here.sync("new")
     assert here.client.problems() == []
     subjects = sorted(data.split(b"Subject: ")[1].split()[0] for data in texts(mailutils, user))
-    assert subjects == [b"new0", b"new1", b"new2", b"new3", b"new4", b"sound"]
-    assert len(files(copy / "Mail")) == 6
+    assert subjects == sorted([b"sound", *(b"new%d" % number for number in range(40))])
+    assert (len(files(copy / "Mail")), (copy / "Removed").exists()) == (41, False)

@@ -17,6 +17,7 @@ from desktopsync.connectors.imap.overviews import Overviews
 from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.settings import ImapAccount
 from desktopsync.connectors.imap.syntax import MOST_UIDS
+from desktopsync.connectors.imap.turns import Turns
 from desktopsync.connectors.imap.watch import InboxWatch
 from desktopsync.connectors.imap.windows import Windows
 from desktopsync.connectors.mail.secret import password_or_token
@@ -42,6 +43,7 @@ class ImapSource(Source, Writable):
         self._listed_at = 0.0
         self._only_news = False
         self._trash: Collection | None = None
+        self._turns = Turns(self._pool)
         self._overviews = Overviews(account.selects)
 
     @property
@@ -169,9 +171,9 @@ class ImapSource(Source, Writable):
 
     def _push(self, folder: Collection, changes: list[Change]) -> Iterator[Receipt]:
         if retags := [change for change in changes if isinstance(change, Retag)]:
-            yield from self._pool.stream(lambda link: flags.retag(link, folder, retags))
+            yield from self._turns.write(folder, lambda link: flags.retag(link, folder, retags))
         creates = [change for change in changes if isinstance(change, Create)]
-        yield from uploads.upload(self._pool, folder, creates)
+        yield from uploads.upload(self._turns, folder, creates)
         if targets := {
             change.id: change.to if isinstance(change, Relocate) else self._find_trash(folder)
             for change in changes

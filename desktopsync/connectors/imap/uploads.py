@@ -19,8 +19,8 @@ from desktopsync.connectors.imap import flags
 from desktopsync.connectors.imap.finding import claim, lookalikes, prints, uids_from
 from desktopsync.connectors.imap.folders import examine, select
 from desktopsync.connectors.imap.link import FolderView, Link, Literal
-from desktopsync.connectors.imap.pool import Pool
 from desktopsync.connectors.imap.syntax import NUMBER, date_time, quotable, quote, uid_ranges
+from desktopsync.connectors.imap.turns import Turns, close_folder
 from desktopsync.connectors.mail.transport import MAX_BODY
 from desktopsync.core.change import Body, Create, Pushed, Receipt, damaged, lost, unanswered
 from desktopsync.core.errors import ItemRejected, Transient
@@ -42,7 +42,7 @@ def check(folder: Collection, create: Create) -> None:
     flags.check(folder, create.tags)
 
 
-def upload(pool: Pool, folder: Collection, creates: list[Create]) -> Iterator[Receipt]:
+def upload(turns: Turns, folder: Collection, creates: list[Create]) -> Iterator[Receipt]:
     held: list[_Message] = []
     room = _HELD_BYTES
     for create in creates:
@@ -52,12 +52,12 @@ def upload(pool: Pool, folder: Collection, creates: list[Create]) -> Iterator[Re
             yield Failed(create.id, error)
             continue
         if held and message.print.size > room:
-            yield from _send(pool, folder, held)
+            yield from _send(turns, folder, held)
             held, room = [], _HELD_BYTES
         held.append(message)
         room -= message.print.size
     if held:
-        yield from _send(pool, folder, held)
+        yield from _send(turns, folder, held)
 
 
 class _Message:
@@ -101,10 +101,10 @@ def _on_the_wire(body: Body) -> Iterator[bytes]:
         yield data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
 
 
-def _send(pool: Pool, folder: Collection, messages: list[_Message]) -> Iterator[Receipt]:
+def _send(turns: Turns, folder: Collection, messages: list[_Message]) -> Iterator[Receipt]:
     waiting = dict.fromkeys(message.id for message in messages)
     try:
-        for receipt in pool.stream(lambda link: _Batch(link, folder).send(messages)):
+        for receipt in turns.write(folder, lambda link: _Batch(link, folder).send(messages)):
             del waiting[receipt.id]
             yield receipt
     except ItemRejected as error:  # as when a streamed file changes: later ones may still go
@@ -138,9 +138,7 @@ class _Batch:
                 fitting.append(message)
         if not fitting:
             return
-        if "UNSELECT" in link.offers and "UIDPLUS" not in link.offers:
-            link.view = None  # GNU Mailutils loses what is added to the open folder
-            link.reply(*link.send([b"UNSELECT"]))
+        close_folder(link)  # GNU Mailutils loses what is added to the open folder
         together = {"MULTIAPPEND", "LITERAL+"} <= link.offers and len(fitting) > 1
         taken = yield from self._append([fitting] if together else [[one] for one in fitting])
         if taken:
