@@ -59,7 +59,7 @@ class Bodies:
         self, session: Session, batch: list[Entry], listed: _Listed, sink: Sink
     ) -> Generator[Outcome, None, list[Entry]]:
         """Returns those that need RETR. A refusal may pass, and is no reason for a mark yet."""
-        unproved = []
+        unproved: list[Entry] = []
         for _ in range(_TOP_TRIES):
             asked, batch, unclear = batch, [], []
             for answer, entry in _answers(session, TOP_ALL, asked, listed):
