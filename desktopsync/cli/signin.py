@@ -59,9 +59,9 @@ def sign_in(
                         err=err,
                     )
                 browsed = True
-                for likeliest in started.if_blocked[:1]:
-                    say(likeliest, err=True)
                 browsing.enter_context(_browse(started.url, err))
+                for likeliest in started.if_blocked[:1]:  # after the address, as it may have one
+                    say(likeliest, err=True)
             typed = password(started.password_for) if started.password_for else None
             return client.finish_sign_in(started, typed)
         except SyncError as error:
