@@ -47,6 +47,7 @@ def test_a_restore_names_what_cyrus_alters_and_never_sends_it_again(cyrus, compu
     report = first.restore(old)
     assert report.counts == {"new": 6, CHANGED: 5}
     assert set(named(report, CHANGED).values()) == {ALTERED}
+    assert any("你好" in finding.title for finding in report.findings)
     second.add_imap("new", cyrus, user)
     for again in first, second:
         assert again.restore(old).counts == {THERE: 6}

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from desktopsync.core.change import ALTERED, Change, Create, Pushed, Stale, Unconfirmed
 from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, UploadsSpent
 from desktopsync.core.messages import msg
-from desktopsync.core.model import Failed
+from desktopsync.core.model import Entry, Failed, Page
+from desktopsync.core.registry import Content
 from desktopsync.core.status import NEW, REPLACED
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.old_bytes import OldBytes
@@ -19,6 +20,7 @@ from desktopsync.jobs.restoring.versions import with_other_ways_back
 from desktopsync.state.restore_plan import RestoreItem, Uploaded
 from desktopsync.state.rows import Item
 from desktopsync.sync.context import retry_delay_s
+from desktopsync.sync.layouts.record_file import title_of_file
 from desktopsync.sync.push.batches import PushResult
 
 _UPLOADS_SPENT_WAIT_S = 3600
@@ -165,14 +167,30 @@ class RestoreSender:
         else:
             self._end(item, THERE if pushed.found and not pending.doubted else NEW)
         if pushed.altered:
-            self._restore.progress.note(CHANGED, item.path, ALTERED)
+            title = title_of_file(Content.MAIL, self._restorer.file(item.wanted))
+            self._restore.progress.note(CHANGED, item.path, ALTERED, title)
         self._plan.trust(pending.change.id)
+        self._note_as_backlog(pending, pushed)
         if self._restore.origin.own and pushed.made and pushed.digest:
             change = pending.change
             assert isinstance(change, Create)
             assert change.body
             made = pending.key, pushed.made, change.tags, pushed.digest
             self._plan.note_upload(item, Uploaded(*made, pushed.arrived_at, change.body.size))
+
+    def _note_as_backlog(self, pending: _Pending, pushed: Pushed) -> None:
+        """As new mail, uploads to Gmail would come down again until the day's bytes were spent,
+        which would stop both the restore and real new mail."""
+        change, collection = pending.change, self._restore.copy.workspace.collections[pending.key]
+        assert isinstance(change, Create)
+        if (
+            collection.routes
+            and change.body
+            and pushed.made
+            and not (pushed.found or pushed.digest)
+        ):
+            entry = Entry(pushed.made, rank=change.body.size, size=change.body.size)
+            self._store.remote.take(pending.key, Page(cursor="", entries=[entry]))
 
     def _conclude(self, result: PushResult[_Pending]) -> bool:
         """False if it is to be tried again."""
