@@ -12,7 +12,8 @@ from desktopsync.core.settings import Pacing
 
 HOUR_S = 3600
 _DAY_S = 86_400
-_BIN_S = 900
+_BIN_S = 300  # a download of several days falls behind by this much on each
+_FURTHEST_BOOKED_S = 900
 _WINDOW_S = 60
 _STEP_S = 30
 _LOWEST_SHARE = 0.05
@@ -40,8 +41,10 @@ class Allowance(Struct):
     minute: dict[int, int] = {}
     """Units spent in each of the last 60 seconds."""
     day: dict[str, dict[int, int]] = {}
-    """Per unit, the use in each quarter of an hour. Services do not say when their day begins,
+    """Per unit, the use in each span of `bin_s`. Services do not say when their day begins,
     so no 24 hours in a row may hold more than the budget."""
+    bin_s: int = 900
+    """That of what was saved without it."""
     hour: int = 0
     hour_calls: int = 0
     """Made in that hour of the clock, by other programs too where the service tells."""
@@ -53,13 +56,21 @@ class Allowance(Struct):
     unpacked_until: float = 0.0
     """Until then, the service is taken to count bytes as they are before compression."""
 
+    def __post_init__(self) -> None:
+        if (parts := self.bin_s // _BIN_S) > 1:
+            self.day = {
+                unit: {(number + 1) * parts - 1: amount for number, amount in bins.items()}
+                for unit, bins in self.day.items()
+            }
+        self.bin_s = _BIN_S
+
     def calls_this_hour(self, now: float) -> int:
         if self.hour != (hour := int(now // HOUR_S)):
             self.hour, self.hour_calls = hour, 0
         return self.hour_calls
 
     def free_at(self, now: float) -> float:
-        if self.busy_until > now + _BIN_S:  # the clock was set back
+        if self.busy_until > now + _FURTHEST_BOOKED_S:  # the clock was set back
             self.busy_until = now
         return self.busy_until
 
@@ -141,11 +152,18 @@ class Allowance(Struct):
             left -= amount
         return until if until > now else None
 
-    def releases(self, start: float, unit: str, most: float) -> Iterator[tuple[float, float]]:
-        """(time, amount) for ever, if each amount is used as soon as it is free."""
+    def releases(
+        self, start: float, unit: str, most: float, reserve: float
+    ) -> Iterator[tuple[float, float]]:
+        """(time, amount) for ever, if each amount is used as soon as it is free.
+
+        The `reserve`, a part of `most`, is all free only when the oldest use is.
+        """
         bins = sorted(self.day.get(unit, {}).items())
         free = most - sum(amount for _, amount in bins)
-        day = [(start, max(0.0, free))]
+        oldest = min((number for number, _ in bins), default=start // _BIN_S)
+        late = max(0.0, min(free, reserve))
+        day = [(start, max(0.0, free - late)), (max(start, oldest * _BIN_S + _DAY_S), late)]
         for number, amount in bins:
             usable, free = min(amount, free + amount), min(0.0, free + amount)
             if free == 0:

@@ -233,9 +233,9 @@ class Meter:
                         most = min(most, limit - min(_FEWEST_KEPT_CALLS, limit // 5) - calls)
                     until = allowance.spent_until(now, unit, most)
                     if unit == "bytes" and share < 1 and size:
-                        most = self._most_for_backlog(limit) - min(size, limit / 2)
-                        unused = self._most_for_backlog(limit) - limit * share
-                        until = allowance.reserved_until(now, unit, most, unused)
+                        most, reserve = self._for_backlog(limit)
+                        most -= min(size, limit / 2)  # or the largest would never fit
+                        until = allowance.reserved_until(now, unit, most, reserve)
                     if until:
                         raise Throttled(
                             _budget_spent(unit),
@@ -378,12 +378,13 @@ class Meter:
             start = max(now, self._user.held_until)
             if not limit:
                 return iter([(start, math.inf)])
-            return self._user.releases(start, "bytes", self._most_for_backlog(limit))
+            return self._user.releases(start, "bytes", *self._for_backlog(limit))
 
-    def _most_for_backlog(self, limit: int) -> float:
-        """Of the day's bytes."""
-        kept = _ALWAYS_KEPT if self.limits.spends_reserve else 1
-        return limit * (1 - self._pacing.reserve * kept)
+    def _for_backlog(self, limit: int) -> tuple[float, float]:
+        """The most that it gets of a day's bytes, and how much of that new items have first."""
+        reserve = limit * self._pacing.reserve
+        kept = reserve * _ALWAYS_KEPT if self.limits.spends_reserve else reserve
+        return limit - kept, reserve - kept
 
     def save(self) -> None:
         self._governor.save(self._user_key, self._project_key)

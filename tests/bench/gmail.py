@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from email.utils import formatdate
 from pathlib import Path
 
 import msgspec
@@ -246,12 +247,12 @@ def gmail_restore():
         for number in range(count):  # conversations of four, whose first message goes last
             folder = "Inbox" if number % 4 else "Sent"
             write_mail(home / "gone", folder, f"m{number}", data=reply(number, 750_000))
-        uploaded_at = []
+        uploaded_at, budget = [], {"user_bytes_per_day": round(Gmail().user_bytes_per_day * SCALE)}
         google.observer = lambda name, *_: (
             name == "messages.import" and uploaded_at.append(clock.now())
         )
         with (
-            new_profile(accounts={"gmail": account}) as profile,
+            new_profile(services={"gmail": budget}, accounts={"gmail": account}) as profile,
             Host(profile, vault=vault, clock=clock, scheduling=False) as host,
         ):
             state, engine = host.engine.state, Client(profile)
@@ -282,7 +283,8 @@ def gmail_restore():
 
 def reply(number, size):
     first = f"References: <{number - number % 4}@example.com>\r\n" if number % 4 else ""
-    return first.encode() + bytes(Body(number, size))
+    date = formatdate(1_500_000_000 + 60 * number)
+    return f"Date: {date}\r\n{first}".encode() + bytes(Body(number, size))
 
 
 @contextlib.contextmanager

@@ -1,18 +1,24 @@
 """What Gmail and Calendar are reported to do, through the whole engine."""
 
+import json
 from email import message_from_bytes, policy
 
 import pytest
 
+from desktopsync.auth.vault import MemoryVault
 from desktopsync.cli.follow import DONE, FAILED, Follower
+from desktopsync.config.profile import Profile
 from desktopsync.core.errors import NoSuchService
 from desktopsync.core.status import AccountState
 from desktopsync.core.tasks import Wait
+from desktopsync.daemon.host import Host
 from desktopsync.demo.google import Wire, api_error
 from desktopsync.ipc import errands
+from desktopsync.ipc.client import Client
 from tests.google.copies import in_cloud, mail_files, on_disk
+from tests.google.parts import UNPACED
 from tests.restore.conftest import computer, google  # noqa: F401
-from tests.restore.parts import NEW, OLD, mark_as_gmail, message, write_mail
+from tests.restore.parts import NEW, OLD, Computer, mark_as_gmail, message, write_mail
 from tests.support import eventually, finished
 
 PRECONDITION = api_error(400, "failedPrecondition", "Precondition check failed.")
@@ -104,6 +110,30 @@ def test_a_restore_says_how_long_it_takes_and_waits_only_when_told(cloud, one, n
     one.client.restore(tmp_path / "gone", "new")
     assert one.reports(tasks)["gmail"].faults == 0
     assert (len(new.messages), cloud.refusals.total()) == (5, refusals)
+
+
+def test_copying_what_a_restore_has_sent_does_not_stop_it_after_a_restart(cloud, tmp_path):
+    box, origin, vault = cloud.mailboxes[NEW], tmp_path / "gone", MemoryVault()
+    for subject in "abcdefghij":
+        write_mail(origin, "Inbox", subject, data=message(subject) + b"." * 200_000)
+    (profile := Profile.at(tmp_path / "profile")).create()
+    limits = UNPACED | {"user_bytes_per_day": 1_000_000, "connections": 1}
+    profile.config_file.write_text(json.dumps({"services": {"gmail": limits}}))
+    cloud.limits.upload_bytes_per_day, box.size_error = 1_800_000, 100
+
+    def waits(client):
+        return {task.waiting_for for task in client.queue()} == {Wait.QUOTA}
+
+    with Host(profile, vault=vault, scheduling=False, clock=cloud.clock):
+        Computer(client := Client(profile), tmp_path).add_google("new", cloud, NEW, ["gmail"])
+        client.restore(origin, "new")
+        eventually(lambda: waits(client))
+        assert (len(box.messages), cloud.refusals["uploads"]) == (9, 1)
+    cloud.clock.advance(25 * 3600)
+    with Host(profile, vault=vault, scheduling=False, clock=cloud.clock):
+        client = Client(profile)
+        report = finished(client, client.restore(origin, "new"), 20).report
+    assert (report.counts, len(box.messages)) == ({"new": 10}, 10)
 
 
 def test_a_new_account_is_told_how_long_its_download_takes(cloud, one, new):

@@ -98,7 +98,7 @@ def test_a_watch_speaks_at_its_start_and_at_a_change_and_is_silent_between(googl
     assert google.calls["messages.list"] == google.calls["history.list"] == 0
 
 
-@pytest.mark.parametrize(("size", "days"), [(730, 0), (740, 1), (1460, 1), (1480, 2)])
+@pytest.mark.parametrize(("size", "days"), [(670, 0), (680, 1), (1400, 1), (1420, 2)])
 def test_the_finishing_time_counts_base64_and_the_reserve(google, connect, size, days):
     finish_at = connect(user_bytes_per_day=1000).source.earliest_finish(size)
     assert round((finish_at - google.clock.now()) / DAY_S) == days
@@ -144,7 +144,7 @@ def test_the_forecast_names_a_takeout_where_that_is_quicker(
 
 
 @pytest.mark.parametrize(
-    ("sizes", "time"), [([1000] * 1000, "8 minutes"), ([10**6] * 15_000, "2 days")]
+    ("sizes", "time"), [([1000] * 1000, "18 minutes"), ([10**6] * 15_000, "2 days")]
 )
 def test_an_upload_takes_as_long_as_its_calls_or_its_bytes(connect, sizes, time):
     assert f"about {time}." in connect(user_units_per_minute=6000).source.upload_forecast(sizes)

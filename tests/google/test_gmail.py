@@ -20,7 +20,7 @@ def test_mail_is_one_collection_with_the_current_label_names(box, reader):
     box.rename_label(label, "发票 2026")
     (collection,) = reader.source.collections()
     assert (collection.id, collection.path, collection.token) == ("mail", ("Archive",), None)
-    assert [tag for tag, _ in collection.routes] == ["TRASH", "SPAM", "DRAFT", "INBOX", "SENT"]
+    assert list(dict(collection.routes)) == ["TRASH", "SPAM", "CHAT", "DRAFT", "INBOX", "SENT"]
     assert collection.tag_names[label] == "发票 2026"
 
 

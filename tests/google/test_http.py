@@ -124,4 +124,4 @@ def test_a_slow_but_steady_reply_may_outlast_the_timeout(listener):
             for _ in range(15):
                 peer.sendall(b"x" * 10_000)
                 threading.Event().wait(0.1)
-        assert len(call.result(20).body) == sum(sizes) == 150_000
+        assert len(call.result(20).body) == 150_000 < sum(sizes) < 150_100  # with the header

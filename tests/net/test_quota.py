@@ -5,9 +5,11 @@ import pytest
 
 from desktopsync.connectors.google.settings import Gmail
 from desktopsync.connectors.imap.settings import Imap
+from desktopsync.core import messages
 from desktopsync.core.errors import Interrupted, Throttled
 from desktopsync.core.settings import Pacing, Services, Settings
 from desktopsync.demo.google.quota import Window
+from desktopsync.net.limits import Allowance
 from desktopsync.net.quota import Governor, earliest_finish
 from tests.support import MemoryLedger, StepClock, make_meter
 
@@ -220,3 +222,10 @@ def test_a_sized_backlog_gets_the_reserve_that_new_items_leave(clock, new_per_ho
     assert totals[0] <= 900_000 + 5000
     assert 965_000 <= totals[23] <= max(totals) <= 1_000_000
     assert fetched >= 3 * (965_000 - 24 * new_per_hour)
+
+
+def test_use_that_was_saved_by_the_quarter_of_an_hour_still_counts(clock):
+    quarter = int(clock.now() // 900) - 4
+    saved = messages.decode(b'{"day": {"bytes": {"%d": 7}}}' % quarter, Allowance)
+    again = messages.decode(messages.encode(saved), Allowance)
+    assert again.spent_until(clock.now(), "bytes", 6) == (quarter + 1) * 900 + 86_400

@@ -4,7 +4,9 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 
+from desktopsync.core.errors import Throttled
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content, content_of
 from desktopsync.core.source import Source
@@ -45,6 +47,11 @@ class Restore(Job):
         if self._sync and not (self.errand.dry_run and context.sending):
             try:
                 result = self._sync.run_slice(folder, source, context)
+            except Throttled as wait:
+                # After a restart, what has gone up may take days to come down again.
+                if not (wait.backlog_only and self._is_sending(folder)):
+                    raise
+                result = Done()
             finally:
                 self.progressed = self._sync.progressed
             if not isinstance(result, Done):
@@ -56,7 +63,7 @@ class Restore(Job):
         folder = copy.workspace.folder
         origin = Origin(self.errand.origin, folder.root, self.errand)
         dry_run = self.errand.dry_run
-        scratch = folder.private / f"{self.service}.restore-{self._subject()[:12]}"
+        scratch = self._scratch(folder)
         scratch.mkdir(0o700, exist_ok=True)
         with closing(RestorePlan(scratch / "plan.db", self.run)) as plan:
             if not progress.position(bool):
@@ -76,6 +83,15 @@ class Restore(Job):
         if not doubts:
             shutil.rmtree(scratch)
         return self._done(copy, progress, faults=refused, sync=not dry_run, forecast=forecast)
+
+    def _scratch(self, folder: AccountFolder) -> Path:
+        return folder.private / f"{self.service}.restore-{self._subject()[:12]}"
+
+    def _is_sending(self, folder: AccountFolder) -> bool:
+        if not (path := self._scratch(folder) / "plan.db").exists():
+            return False
+        with folder.locked(), closing(RestorePlan(path, self.run)) as plan:
+            return plan.position()[0] is Stage.SENDING
 
     def _subject(self) -> str:
         """The same for a second run, which has to know of the first's unanswered uploads."""

@@ -28,6 +28,7 @@ _HEADER_END = re.compile(rb"\r?\n\r?\n|\Z")
 _MESSAGE_ID = re.compile(r'<((?:(?!["(){}<>])[!-~]){1,900})>')
 _MOST_COMPARED = 20
 _ADDED_HEADERS = 2_000
+_LARGE = 100_000
 
 
 def by_message_id(api: GoogleApi, raw: bytes, label: str | None = None) -> list[str]:
@@ -103,7 +104,9 @@ def read_back(
     api: GoogleApi, id: str, summary: Summary | None, raw: bytes
 ) -> Transient | ItemRejected | None:
     """What is wrong with the message that Gmail says it has made of `raw`, if anything."""
-    if summary and summary.size_estimate == len(raw):
+    # Gmail may add a header. Downloading all large mail for that would spend the day's bytes.
+    slack = _ADDED_HEADERS if len(raw) > _LARGE else 0
+    if summary and 0 <= summary.size_estimate - len(raw) <= slack:
         return None
     sink, sent = _Printer(), print_of([raw])
     outcome = fetch_raw(api, Entry(id), sink)

@@ -23,7 +23,7 @@ from desktopsync.connectors.google.gmail.labels import labels_of
 from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Made, Summary
 from desktopsync.connectors.google.multipart import multipart
 from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
-from desktopsync.core.errors import ItemRejected, UploadsSpent
+from desktopsync.core.errors import ItemRejected, Throttled, UploadsSpent
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Failed, Tags
 from desktopsync.net.quota import Meter
@@ -117,6 +117,9 @@ def _import(
 ) -> tuple[str, Summary | None]:
     try:
         made = _add(api, meter, "messages.import", raw, labels)
+    except Throttled:
+        body.note = ""  # it was not taken, so the next try need not download look-alikes
+        raise
     except Refused:
         thread = conversation_of(api, raw)
     else:
