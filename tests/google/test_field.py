@@ -82,6 +82,23 @@ def test_conversations_stay_whole_in_any_order_and_over_several_restores(cloud, 
     assert cloud.calls["messages.insert"] == 1
 
 
+@pytest.mark.parametrize("by", ["filter", "setting"])
+def test_an_account_that_forwards_gets_conversations_and_forwards_none(
+    cloud,
+    computer,  # noqa: F811
+    tmp_path,
+    by,
+):
+    one, box = computer(clock=cloud.clock, connections=1), cloud.mailboxes[NEW]
+    one.add_google("new", cloud, NEW, ["gmail"])
+    box.forwards_by = by
+    box.deliver(reply("a", 0))
+    for folder, topic, number in ("Inbox", "a", 1), ("Inbox", "b", 1), ("Sent", "b", 0):
+        write_mail(tmp_path / "gone", folder, f"{topic}{number}", data=reply(topic, number))
+    assert one.restore(tmp_path / "gone").counts == {"new": 3}
+    assert (conversations(box), box.forwarded) == ([["a0", "a1"], ["b0", "b1"]], [])
+
+
 def test_what_an_import_adds_or_drops_is_put_right(cloud, one, new, tmp_path):
     new.import_adds, new.import_drops_twins = {"CATEGORY_UPDATES", "IMPORTANT"}, True
     new.deliver(reply("a", 0, "The list's copy"), ["STARRED"])
@@ -156,7 +173,7 @@ def test_chats_keep_their_text_apart_and_are_never_restored(cloud, one, new, lis
     chats = [message_from_bytes(file.read_bytes(), policy=policy.default) for file in files]
     assert {chat["From"] or "": chat.get_content() for chat in chats} == texts
     assert {chat["Date"].datetime.timestamp() for chat in chats} == {1_300_000_000}
-    eventually(lambda: one.client.search("six"))
+    eventually(lambda: len(one.client.search("label:chat six").hits) == 1)
     assert one.reports(one.client.verify("old"))["gmail"].counts == {"intact": 4}
     assert one.restore("old").counts == {"new": 1, "skipped as chats": 3}
     assert [stored.raw for stored in new.messages.values()] == [message("a")]

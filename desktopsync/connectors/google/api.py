@@ -113,7 +113,7 @@ class GoogleApi:
         with suppress(ValueError):
             url = self._root + url if url.startswith("/") else url
             if self._is_own(parse_url(url)):
-                return self._signed(call, method, url, headers, body, also=(201, 308))
+                return self._signed(call, method, url, headers, body, also=(201, 204, 308))
         raise Declined(
             msg(
                 "A link from {title} leads away from its API, and was not followed.",

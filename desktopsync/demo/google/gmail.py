@@ -21,7 +21,7 @@ WRITE_SCOPES = frozenset(
 )
 SCOPES = WRITE_SCOPES | {"https://www.googleapis.com/auth/gmail.readonly"}
 _PATH = re.compile(
-    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify|import)([^/]+))?"
+    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify|import|filters|autoForwarding)([^/]+))?"
     r"(/[a-zA-Z]+)?(?:(?<=/attachments)/[^/]+)?"
 )
 _HISTORY_FIELDS = {
@@ -67,6 +67,15 @@ def _labels(box: Mailbox, request: Request) -> Json:
             for id, name in box.labels.items()
         ]
     }
+
+
+def _filters(box: Mailbox, request: Request) -> Json:
+    forwards = {"id": "1", "action": {"forward": "someone@example.com"}}
+    return {"filter": [forwards]} if box.forwards_by == "filter" else {}
+
+
+def _forwarding(box: Mailbox, request: Request) -> Json:
+    return {"enabled": box.forwards_by == "setting"}
 
 
 def _messages(box: Mailbox, request: Request) -> Json:
@@ -184,6 +193,8 @@ _CALLS: dict[str, tuple[str, Callable[[Mailbox, Request], Json | None]]] = {
     "GET messages": ("messages.list", _messages),
     "GET messages/ID": ("messages.get", _message),
     "GET messages/ID/attachments": ("messages.attachments.get", _attachment),
+    "GET settings/filters": ("settings.filters.list", _filters),
+    "GET settings/autoForwarding": ("settings.getAutoForwarding", _forwarding),
     "GET history": ("history.list", _history),
     "POST labels": ("labels.create", gmail_writes.create_label),
     "POST drafts": ("drafts.create", gmail_writes.create_draft),

@@ -58,6 +58,7 @@ def import_(box: Mailbox, request: Request) -> Json:
     id = _add(box, request, message, raw, None)
     if len(box.ids) > count:
         box.relabel(id, box.import_adds)
+        box.forwarded += [id] if box.forwards_by else []
     return {"id": id}
 
 

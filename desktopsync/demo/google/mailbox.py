@@ -94,6 +94,9 @@ class Mailbox:
         """`messages.import` answers with the message that has this Message-ID already."""
         self.import_adds: set[str] = set()
         """Labels that `messages.import` gives by itself, as Gmail's tabs and filters do."""
+        self.forwards_by = ""
+        """A "filter" or the "setting" forwards all that is imported."""
+        self.forwarded: list[str] = []
         self.refused_labels: set[str] = set()
         """`labels.list` names them, and `messages.list` calls them invalid."""
         self.chats: dict[str, bytes] = {}

@@ -38,14 +38,17 @@ def by_message_id(api: GoogleApi, raw: bytes, label: str | None = None) -> list[
     return _search(api, f"rfc822msgid:{found[1]} -in:draft", label)
 
 
-def conversation_of(api: GoogleApi, raw: bytes) -> str | None:
-    """The thread of a message that this one answers: of the nearest, or else of the first."""
-    headers = _parts(raw)[0]
-    parents, chain = (_MESSAGE_ID.findall(str(headers[n])) for n in ("in-reply-to", "references"))
-    for id in dict.fromkeys([*parents[:1], *chain[-1:], *chain[:1]]):
-        with suppress(Denied):
-            for message in _listing(api, f"rfc822msgid:{id}").messages:
-                return message.thread_id
+def links_of(raw: bytes) -> tuple[list[str], list[str]]:
+    """Its own Message-ID, and those of the nearest and the first message that it answers."""
+    headers, names = _parts(raw)[0], ("message-id", "in-reply-to", "references")
+    own, parents, chain = (_MESSAGE_ID.findall(str(headers[name])) for name in names)
+    return own[:1], list(dict.fromkeys([*parents[:1], *chain[-1:], *chain[:1]]))
+
+
+def thread_with(api: GoogleApi, message_id: str) -> str | None:
+    with suppress(Denied):
+        for message in _listing(api, f"rfc822msgid:{message_id}").messages:
+            return message.thread_id
     return None
 
 

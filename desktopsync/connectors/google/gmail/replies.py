@@ -94,6 +94,22 @@ class Summary(_Json, frozen=True):
     thread_id: _Id | None = None
 
 
+class _Action(_Json, frozen=True):
+    forward: str = ""
+
+
+class _Filter(_Json, frozen=True):
+    action: _Action = _Action()
+
+
+class Filters(_Json, frozen=True):
+    filter: list[_Filter] = []
+
+
+class AutoForwarding(_Json, frozen=True):
+    enabled: bool = False
+
+
 class _Change(_Json, frozen=True):
     message: _Stub
     label_ids: list[_Id] = []

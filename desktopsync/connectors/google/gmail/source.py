@@ -6,6 +6,7 @@ from functools import partial
 from desktopsync.connectors.google.api import GoogleApi
 from desktopsync.connectors.google.gmail import forecast
 from desktopsync.connectors.google.gmail.changes import Changes
+from desktopsync.connectors.google.gmail.conversations import Conversations
 from desktopsync.connectors.google.gmail.identify import identify
 from desktopsync.connectors.google.gmail.labels import check_retag, make_label
 from desktopsync.connectors.google.gmail.order import USUAL_SIZE
@@ -37,6 +38,7 @@ class GmailSource(Source, Writable):
         self._api, self._meter = self._new_api(), meter
         self._changes = Changes(self._api, meter)
         self._retagger = Retagger(self._api, meter)
+        self._conversations = Conversations(self._api, meter.clock)
         self._among_large = False
         self._fast = None
         if account.fast:
@@ -94,7 +96,7 @@ class GmailSource(Source, Writable):
         yield from self._retagger.discard([c for c in changes if isinstance(c, Discard)])
         for change in changes:
             if isinstance(change, Create):
-                yield create(self._api, self._meter, collection, change)
+                yield create(self._api, self._meter, self._conversations, collection, change)
 
     def make_folders(
         self, paths: list[tuple[str, ...]]

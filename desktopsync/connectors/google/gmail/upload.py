@@ -3,18 +3,18 @@
 Only `messages.import` finds the conversation by itself, in whatever order its messages come.
 It treats mail as if it had just arrived, though: it may add labels, refuse an attachment, or take
 a message for another with its Message-ID. So its labels are put right, and what it will not take
-goes by `messages.insert`, with the id of its thread.
+goes by `messages.insert`, with the id of its thread. So does all mail of an account that forwards.
 """
 
 from typing import TypeVar
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
 from desktopsync.connectors.google.gmail.chats import is_chat
+from desktopsync.connectors.google.gmail.conversations import Conversations
 from desktopsync.connectors.google.gmail.earlier import (
     added_since,
     by_date_or_size,
     by_message_id,
-    conversation_of,
     look_at,
     read_back,
     same_among,
@@ -58,7 +58,13 @@ def check_create(change: Create) -> None:
         )
 
 
-def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create) -> Receipt:
+def create(
+    api: GoogleApi,
+    meter: Meter,
+    conversations: Conversations,
+    collection: Collection,
+    change: Create,
+) -> Receipt:
     assert change.body
     try:
         raw, labels = change.body.read(), labels_of(collection, change.tags)
@@ -71,9 +77,13 @@ def create(api: GoogleApi, meter: Meter, collection: Collection, change: Create)
         _check_room(meter, len(raw))
         change.body.note = api.call("getProfile", GmailProfile, userId="me").history_id
         if _is_draft(change):
-            summary = look_at(api, made := _draft(api, meter, raw, conversation_of(api, raw)))
+            summary = look_at(api, made := _draft(api, meter, raw, conversations.thread_for(raw)))
+        elif conversations.may_import() and (done := _import(api, meter, change.body, raw, labels)):
+            made, summary = done
         else:
-            made, summary = _import(api, meter, change.body, raw, labels)
+            made = _add(api, meter, "messages.insert", raw, labels, conversations.thread_for(raw))
+            if (summary := look_at(api, made)) and summary.thread_id:
+                conversations.note(raw, summary.thread_id)
         fault = read_back(api, made, summary, raw)
         return Failed(change.id, fault) if fault else Pushed(change.id, made)
     except Denied as error:
@@ -114,26 +124,24 @@ def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | No
 
 def _import(
     api: GoogleApi, meter: Meter, body: Body, raw: bytes, labels: Tags
-) -> tuple[str, Summary | None]:
+) -> tuple[str, Summary | None] | None:
+    """None if Gmail refuses it."""
     try:
         made = _add(api, meter, "messages.import", raw, labels)
     except Throttled:
         body.note = ""  # it was not taken, so the next try need not download look-alikes
         raise
     except Refused:
-        thread = conversation_of(api, raw)
-    else:
+        return None
+    summary = look_at(api, made)
+    if not summary or (summary.size_estimate == len(raw) and labels == {*summary.label_ids}):
+        return made, summary
+    if _is_new(api, body, made):
+        _relabel(api, made, summary, labels)
+    elif summary.size_estimate != len(raw) and not same_among(api, [made], raw, draft=False):
+        made = _add(api, meter, "messages.insert", raw, labels, summary.thread_id)
         summary = look_at(api, made)
-        if not summary or (summary.size_estimate, {*summary.label_ids}) == (len(raw), labels):
-            return made, summary
-        if _is_new(api, body, made):
-            _relabel(api, made, summary, labels)
-            return made, summary
-        if summary.size_estimate == len(raw) or same_among(api, [made], raw, draft=False):
-            return made, summary
-        thread = summary.thread_id
-    made = _add(api, meter, "messages.insert", raw, labels, thread)
-    return made, look_at(api, made)
+    return made, summary
 
 
 def _is_new(api: GoogleApi, body: Body, id: str) -> bool:
