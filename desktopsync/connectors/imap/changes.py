@@ -79,18 +79,23 @@ def arrivals(link: Link, folder: Collection, cursor: Cursor | None, count: int) 
     else:
         view, sent = examine(link, folder, request, newest.request)
     rows: dict[int, tuple[int, Tags]] = {}
-    sound = view.validity == mark.validity
+    sound, changed = view.validity == mark.validity, set[int]()
     for answer in newest.answers(link, sent):
-        sound = sound and len(rows) <= _MOST_ARRIVALS and not EXPUNGE.match(answer)
+        sound = sound and len(rows) <= _MOST_ARRIVALS
         fetch = parse_fetch(answer) if sound else None
+        # This connection was the watch's, and is the only one to hear of what followed the mail.
+        if EXPUNGE.match(answer) or (fetch and fetch.position <= mark.count):
+            changed.add(fetch.position if fetch else 0)
         if fetch and fetch.uid > mark.top and (tags := row_tags(fetch, folder)) is not None:
             rows[fetch.position] = fetch.uid, tags
     expected = range(mark.count + 1, max(count, mark.count + len(rows)) + 1)
     if not (link.reply(sent[0]).ok and sound and sorted(rows) == [*expected]):
-        if not left_open:
+        if not left_open or changed - {mark.count}:
             return None
-        link.view = None  # it may be behind
+        link.view = None  # it may be behind, and has then sent its last message for the `*`
         return arrivals(link, folder, cursor, count)
+    if changed:
+        return None
     new = dict(rows.values())
     view.next_uid = max(view.next_uid, max(new) + 1)
     after = replace(mark, count=expected[-1], top=max(new), newest=newest.now)
