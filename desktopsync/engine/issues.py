@@ -41,8 +41,11 @@ class Issues:
         account = task.account
         totals = self._state.totals
         ids: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        harmless = {row.mark for row in listed if row.harmless}
         for old in reversed(self._problems_of(account, task.service)):
             ids[old.collection, old.item].append(old.id)
+            harmless.discard(old.mark)  # it may have been brought back
+        task.record.dismissals |= harmless
         problems = []
         for row in listed:
             known = ids[row.collection, row.item]

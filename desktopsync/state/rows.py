@@ -137,6 +137,8 @@ class ProblemRow(NamedTuple):
     id: str = ""
     content: str = ""
     """Changes when the item does, on either side."""
+    harmless: bool = False
+    """Probably, so it starts out dismissed."""
 
     @property
     def mark(self) -> str:

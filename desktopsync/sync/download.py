@@ -13,11 +13,8 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Fetched, Gone, Outcome
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Phase
-from desktopsync.formats.mail.exchange import notice_error
 from desktopsync.state.rows import Item, Remaining
 from desktopsync.sync.layouts.copy import Copy
-
-_NOTICE = str(notice_error())
 
 
 class Download:
@@ -44,7 +41,7 @@ class Download:
         """
         store = self._copy.store
         now = self._context.clock.now()
-        store.no_mail.sample(_NOTICE, now)
+        store.no_mail.sample(keys, now)
         work = store.wanted(keys, now, self._source.fetch_size)
         work = work if backlog else takewhile(lambda items: not items[0].rank, work)
         if not (first := next(work, None)):
@@ -62,9 +59,7 @@ class Download:
                 self._stopping = True
                 self._source.close()
                 raise
-        collections = self._copy.workspace.collections.items()
-        for_mail = {key for key, each in collections if each.bin or each.id == "INBOX"}
-        store.no_mail.judge(_NOTICE, for_mail)
+        store.no_mail.judge(self._copy.workspace.collections)
         self._context.check_halt()
         if self._error:
             raise self._error

@@ -13,6 +13,20 @@ _FROM_EXCHANGE = re.compile(r"Microsoft (Exchange|Outlook)\b", re.I)
 _ENGLISH = re.compile(r"Retrieval using the (IMAP4?|POP3?) protocol failed for the following", re.I)
 # Its translations keep the protocol's name, and end with the message's number.
 _TRANSLATED = re.compile(r"(IMAP4|POP3).*\d\W*\Z")
+_NO_MAIL = (
+    *("calendar", "contacts", "tasks", "notes", "journal", "suggested contacts"),
+    *("kalender", "kontakte", "aufgaben", "notizen", "calendrier", "tâches", "calendario"),
+    *("contactos", "tareas", "notas", "diario", "contatti", "attività", "note", "calendário"),
+    *("contatos", "tarefas", "agenda", "contactpersonen", "taken", "notities", "kontakter"),
+    *("kalenteri", "yhteystiedot", "kalendarz", "kontakty", "календарь", "контакты", "задачи"),
+    *("заметки", "日历", "联系人", "任务", "便笺", "日记", "行事曆", "連絡人", "予定表", "連絡先"),
+    *("タスク", "メモ", "일정", "연락처"),
+)
+
+
+def is_named_for_no_mail(path: tuple[str, ...]) -> bool:
+    """Whether it is, or lies in, a folder named like Outlook's own for other things."""
+    return bool(path) and path[0].lower() in _NO_MAIL
 
 
 def is_error_notice(start: bytes) -> bool:

@@ -88,7 +88,12 @@ class MailLayout(Layout):
         self.renames.retire(items)
 
     def problems(self) -> list[ProblemRow]:
-        return [*filter(None, [self._labels.take_edits()]), *altered_problems(self._store)]
+        chosen = {key: self._workspace.collections[key] for key in self._workspace.selected}
+        return [
+            *filter(None, [self._labels.take_edits()]),
+            *altered_problems(self._store),
+            *self._store.no_mail.problems(chosen),
+        ]
 
     def reuse_local_files(self, source: Source, keys: list[int]) -> None:
         self._workspace.executor.make_directories(self.directories.live())
