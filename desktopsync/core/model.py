@@ -19,6 +19,15 @@ SEEN, ANSWERED, FLAGGED = "\\Seen", "\\Answered", "\\Flagged"
 DRAFT, DELETED, FORWARDED = "\\Draft", "\\Deleted", "$Forwarded"
 
 
+class Window(Struct, frozen=True):
+    """How much of a mail folder its server shows. 0 stands for no such limit."""
+
+    shown: int
+    most: int = 0
+    """Set only while the folder shows that many, the newest."""
+    days: int = 0
+
+
 class Collection(Struct, frozen=True):
     """A part of a source with its own cursor, such as an IMAP folder."""
 
@@ -52,6 +61,8 @@ class Collection(Struct, frozen=True):
     """Its name, where `path` alone would not tell it from another. See `with_unique_names`."""
     rough: bool = False
     """Its token misses some changes, such as a flag. So it is also read in rotation."""
+    window: Window | None = None
+    """If set, an absence that it does not explain needs review, even with `keeps_absent`."""
 
     @property
     def name(self) -> str:

@@ -12,6 +12,8 @@ from desktopsync.core.settings import Services, Settings
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.imap.helpers import Tap, configure
+from tests.imap.relay import EXCHANGE, Relay
+from tests.imap.relayed import Account
 from tests.imap.scripted import Scripted, make_certificate
 from tests.rig import courier, cyrus, dovecot, mailutils, running_dovecot  # noqa: F401
 from tests.rig.mailrig import HOST, PASSWORD
@@ -112,3 +114,26 @@ def connect():
     yield make
     for source in sources:
         source.close()
+
+
+@pytest.fixture(scope="session")
+def exchange():
+    with running_dovecot(offers=EXCHANGE) as server:
+        yield server
+
+
+@pytest.fixture
+def relay():
+    with contextlib.ExitStack() as stack:
+        yield lambda server: stack.enter_context(contextlib.closing(Relay(server)))
+
+
+@pytest.fixture
+def relayed(relay, connect, tmp_path):
+    def make(server, user, **options):
+        link = relay(server)
+        made = Account(tmp_path / "copy", connect(link, user, **options))
+        made.link = link
+        return made
+
+    return make

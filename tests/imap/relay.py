@@ -1,4 +1,4 @@
-"""A proxy in front of Dovecot, with switches for how providers list and announce mail."""
+"""A proxy in front of Dovecot, with switches for how providers list, search and announce mail."""
 
 import contextlib
 import re
@@ -12,18 +12,29 @@ from tests.rig.mailrig import HOST
 EXCHANGE = "IMAP4 IMAP4rev1 AUTH=PLAIN UIDPLUS MOVE ID UNSELECT CHILDREN IDLE NAMESPACE LITERAL+"
 
 
+class _Talk:
+    """One connection's."""
+
+    def __init__(self):
+        self.idling, self.refused = False, set()
+
+
 class Relay:
     def __init__(self, server):
         self.ca_file, self._target = server.ca_file, server.imap
         self.commands = []
         self.rowless = set()
         """UIDs that are counted, and left out of every FETCH."""
+        self.unlistable, self.sends_rows_before = set(), False
+        """Sequence numbers at which a listing ends with NO."""
         self.pushes = True
         self.modseq = None
         """What every message's MODSEQ is said to be. CHANGEDSINCE then finds none."""
         self.highest_modseq = None
         self.delays_s = {}
         """By command."""
+        self.rules = []
+        """Each is a pattern in a command, and what the server gets in its place."""
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._context.load_cert_chain(server.root / "server.pem", server.root / "server.key")
         self._sockets = [socket.create_server((HOST, 0))]
@@ -55,26 +66,40 @@ class Relay:
         ):
             server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._sockets += [client, server]
-            idling = threading.Event()
-            down = threading.Thread(target=self._answer, args=(server, client, idling), daemon=True)
+            talk = _Talk()
+            down = threading.Thread(target=self._answer, args=(server, client, talk), daemon=True)
             down.start()
             try:
                 for line in lines:
-                    server.sendall(self._asked(line, idling))
+                    server.sendall(self._asked(line, talk))
             finally:
                 server.shutdown(socket.SHUT_RDWR)
                 down.join()
 
-    def _asked(self, line, idling):
+    def _asked(self, line, talk):
         if found := re.match(rb"c\d+ (.*)\r\n", line):
             self.commands.append(found[1])
             time.sleep(self.delays_s.get(found[1].split()[0], 0))
-            idling.set() if found[1] == b"IDLE" else idling.clear()
+            talk.idling = found[1] == b"IDLE"
+        if found := re.match(rb"(c\d+) FETCH (\d+):(\d+|\*) (\(UID FLAGS\))", line):
+            line = self._listing(talk, *found.groups()) or line
         if self.modseq is not None:
             line = re.sub(rb"CHANGEDSINCE \d+", b"CHANGEDSINCE %d" % 2**62, line)
+        for rule in self.rules:
+            line = re.sub(*rule, line)
         return line
 
-    def _answer(self, server, client, idling):
+    def _listing(self, talk, tag, low, high, items):
+        asked = range(int(low), 2**32 if high == b"*" else int(high) + 1)
+        stop = min((at for at in self.unlistable if at in asked), default=None)
+        if not stop:
+            return None
+        talk.refused.add(tag)
+        if self.sends_rows_before and stop > asked.start:
+            return b"%b FETCH %b:%d %b\r\n" % (tag, low, stop - 1, items)
+        return tag + b" NOOP\r\n"
+
+    def _answer(self, server, client, talk):
         with contextlib.suppress(OSError), server.makefile("rb") as lines:
             for answer in lines:
                 line = answer
@@ -83,7 +108,9 @@ class Relay:
                 row = re.match(rb"\* \d+ FETCH \(UID (\d+)", answer)
                 if row and int(row[1]) in self.rowless:
                     continue
-                if idling.is_set() and not self.pushes and answer.startswith(b"* "):
+                if (tag := answer.partition(b" ")[0]) in talk.refused:
+                    answer = tag + b" NO Some messages could not be read\r\n"
+                if talk.idling and not self.pushes and answer.startswith(b"* "):
                     continue
                 if self.modseq is not None:
                     answer = re.sub(rb"\bMODSEQ \(\d+", b"MODSEQ (%d" % self.modseq, answer)

@@ -90,6 +90,13 @@ def test_a_folder_is_to_blame_only_while_the_inbox_opens(server, connect, refuse
         connect(server).changes(BILLS, None)
 
 
+def test_a_server_that_lists_nothing_ends_the_pass_at_the_first_folder(server, connect):
+    server.on(rb"FETCH|UID FETCH", b"NO System busy!")
+    with pytest.raises(Unavailable):
+        connect(server).changes(BILLS, None)
+    assert len(server.sent(b"FETCH")) <= 4
+
+
 def test_a_busy_server_does_not_prove_a_folder_deleted(server, connect):
     server.on(rb"STATUS", b"NO System busy!")
     source = connect(server)

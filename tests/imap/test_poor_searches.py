@@ -1,6 +1,5 @@
 """Writes to a server with no MOVE, whose searches are refused or find nothing."""
 
-import re
 from contextlib import closing
 
 import pytest
@@ -23,21 +22,9 @@ SWITCHES = {
 }
 
 
-class Rewriting(Relay):
-    """Each of its `rules` is a pattern in a command, and what the server gets in its place."""
-
-    rules = ()
-
-    def _asked(self, line, idling):
-        line = super()._asked(line, idling)
-        for rule in self.rules:
-            line = re.sub(*rule, line)
-        return line
-
-
 @pytest.fixture
 def relay(uidplus_dovecot):
-    with closing(Rewriting(uidplus_dovecot)) as relay:
+    with closing(Relay(uidplus_dovecot)) as relay:
         yield relay
 
 

@@ -1,66 +1,18 @@
 """What providers do to listings and pushes, played by a relay in front of Dovecot."""
 
-import contextlib
 import subprocess
-import time
 
 import pytest
 
-from desktopsync.connectors.imap import quirks
 from desktopsync.connectors.imap.changes import arrivals
-from desktopsync.core.settings import Settings
-from desktopsync.core.tasks import Look
 from desktopsync.jobs.verify import UNLISTED
-from desktopsync.sync.results import Done
-from desktopsync.sync.sync_pass import SyncPass
-from tests.engine.solo import Solo
 from tests.engine.test_verify import VERIFY
 from tests.imap.helpers import INBOX, append, expunge, files, store, sync, uids
-from tests.imap.relay import EXCHANGE, Relay
 from tests.imap.scripted import body
-from tests.rig import mailrig, running_dovecot
-from tests.rig.mailrig import HOST
+from tests.rig import mailrig
 from tests.support import FastClock, eventually
 
-DAY_S = 86_400
 NO_SCHEDULE = {"interval_s": 10**8, "full_interval_s": 10**8}
-
-
-@pytest.fixture(scope="module")
-def exchange():
-    with running_dovecot(offers=EXCHANGE) as server:
-        yield server
-
-
-@pytest.fixture
-def relay():
-    with contextlib.ExitStack() as stack:
-        yield lambda server: stack.enter_context(contextlib.closing(Relay(server)))
-
-
-class Account(Solo):
-    def check(self):
-        """As the schedule does."""
-        result = SyncPass("imap", look=Look.ROUTINE).run_slice(self.folder, self.service, self)
-        assert isinstance(result, Done)
-        return self
-
-    def stored(self, top="Mail"):
-        return len(files(self.root / top))
-
-    def causes(self):
-        return " ".join(problem[2] for problem in self.problems)
-
-
-@pytest.fixture
-def account(relay, connect, tmp_path):
-    def make(server, user, **options):
-        link = relay(server)
-        made = Account(tmp_path / "copy", connect(link, user, **options))
-        made.link = link
-        return made
-
-    return make
 
 
 def drafts(copy):
@@ -77,11 +29,11 @@ def mark_first(server, user, folder, flag=r"\Draft"):
         client.store("1", "+FLAGS", flag)
 
 
-def test_a_check_asks_for_statuses_and_every_flag_arrives_within_an_hour(exchange, account):
+def test_a_check_asks_for_statuses_and_every_flag_arrives_within_an_hour(exchange, relayed):
     user = exchange.mailbox(60, 3)
     with exchange.connect(user) as client:
         client.create("Empty")
-    solo = account(exchange, user).sync()
+    solo = relayed(exchange, user).sync()
     solo.service.rest()
     for folder in "INBOX", "Archive", "Sent":
         mark_first(exchange, user, folder)
@@ -96,11 +48,11 @@ def test_a_check_asks_for_statuses_and_every_flag_arrives_within_an_hour(exchang
     assert solo.link.sent(b"LOGIN") == []
 
 
-def test_a_check_finds_new_read_and_deleted_mail_and_sync_now_finds_all(exchange, account):
+def test_a_check_finds_new_read_and_deleted_mail_and_sync_now_finds_all(exchange, relayed):
     user = exchange.mailbox(60, 3)
     with exchange.connect(user) as client:
         client.append("Sent", None, None, body(1))
-        solo = account(exchange, user).sync()
+        solo = relayed(exchange, user).sync()
         client.select("Sent")
         client.store("*", "+FLAGS", r"\Seen")
         client.append("Archive", None, None, body(2))
@@ -111,9 +63,9 @@ def test_a_check_finds_new_read_and_deleted_mail_and_sync_now_finds_all(exchange
     assert drafts(solo.sync().root) == ["Archive"]
 
 
-def test_an_empty_folder_is_not_asked_for_its_messages(exchange, account):
+def test_an_empty_folder_is_not_asked_for_its_messages(exchange, relayed):
     user = exchange.mailbox(1)
-    solo = account(exchange, user).sync()
+    solo = relayed(exchange, user).sync()
     expunge(exchange, user, "1")
     solo.link.commands.clear()
     assert (solo.sync().sync().stored(), solo.link.sent(rb"(UID )?FETCH")) == (0, [])
@@ -125,7 +77,12 @@ def watched(exchange, relay, start):
         user, link = exchange.mailbox(30, 3), relay(exchange)
         link.pushes = pushes
         client, copy = start(
-            link, user, link.port, scheduling=True, sync=NO_SCHEDULE | settings, account=account
+            link,
+            user,
+            link.port,
+            scheduling=True,
+            sync=NO_SCHEDULE | settings,
+            account=account,
         )
         eventually(lambda: len(client.history()) >= 2 and not client.queue())
         link.commands.clear()
@@ -176,9 +133,9 @@ def test_a_server_that_never_pushes_is_polled(exchange, watched):
     assert link.sent(b"LOGIN") == []
 
 
-def test_a_message_with_no_row_is_one_problem_and_nothing_is_removed(exchange, account):
+def test_a_message_with_no_row_is_one_problem_and_nothing_is_removed(exchange, relayed):
     user = exchange.mailbox(10)
-    solo = account(exchange, user)
+    solo = relayed(exchange, user)
     solo.link.rowless = {7}
     assert (solo.sync().stored(), len(solo.problems)) == (9, 1)
     assert "will not list 1 of the messages that it counts in INBOX" in solo.causes()
@@ -190,15 +147,34 @@ def test_a_message_with_no_row_is_one_problem_and_nothing_is_removed(exchange, a
     assert (solo.sync().stored(), solo.problems) == (11, [])
 
 
+@pytest.mark.parametrize("ghosts", [{1}, {7}, {35}, {40}, {5, 6, 30}], ids=str)
+@pytest.mark.parametrize("stops", [True, False], ids=["stops there", "refuses the range"])
+def test_a_message_that_ends_a_listing_hides_no_others(exchange, relayed, ghosts, stops):
+    solo = relayed(exchange, exchange.mailbox(40))
+    solo.link.unlistable, solo.link.sends_rows_before = ghosts, stops
+    assert (solo.sync().stored(), len(solo.problems)) == (40 - len(ghosts), 1)
+    assert f"will not list {len(ghosts)} of" in solo.causes()
+
+
+def test_a_flag_that_is_set_just_after_new_mail_is_not_passed_over(exchange, relayed):
+    user = exchange.mailbox(3)
+    source = relayed(exchange, user).service
+    cursor = source.changes(INBOX, None).cursor
+    append(exchange, user)
+    source._pool.call(lambda link: link.reply(*link.send([b"NOOP"])))
+    store(exchange, user, "1", r"\Draft")
+    assert source._pool.call(lambda link: arrivals(link, INBOX, cursor, 4)) is None
+
+
 @pytest.mark.parametrize(
     ("modseq", "highest"), [(0, None), (-1, None), (-1, 10**18), (0, 0), (-1, -1)]
 )
 def test_useless_modseqs_hide_neither_new_mail_nor_flags(
-    condstore_dovecot, account, modseq, highest
+    condstore_dovecot, relayed, modseq, highest
 ):
     server = condstore_dovecot
     user = server.mailbox(3)
-    solo = account(server, user)
+    solo = relayed(server, user)
     solo.link.modseq, solo.link.highest_modseq = modseq, highest
     solo.sync()
     append(server, user, body(4))
@@ -208,10 +184,10 @@ def test_useless_modseqs_hide_neither_new_mail_nor_flags(
     assert drafts(solo.sync().root) == ["INBOX"]
 
 
-def test_a_delta_must_also_account_for_mail_that_a_push_has_brought(condstore_dovecot, account):
+def test_a_delta_must_also_account_for_mail_that_a_push_has_brought(condstore_dovecot, relayed):
     server = condstore_dovecot
     user = server.mailbox(3)
-    solo = account(server, user)
+    solo = relayed(server, user)
     solo.link.modseq = 0
     cursor = solo.service.changes(INBOX, None).cursor
     append(server, user)
@@ -222,13 +198,13 @@ def test_a_delta_must_also_account_for_mail_that_a_push_has_brought(condstore_do
 
 
 @pytest.mark.parametrize("new", [1, 2, 3], ids=["fewer", "as many", "more"])
-def test_uids_that_are_given_out_again_are_paired_again(exchange, account, tmp_path, new):
+def test_uids_that_are_given_out_again_are_paired_again(exchange, relayed, tmp_path, new):
     user = exchange.mailbox(3)
     exchange.warm(user)
     home = mailrig.maildir(exchange.root, user)
     subprocess.run(["cp", "-a", home, tmp_path / "backup"], check=True)
     append(exchange, user, body(10)), append(exchange, user, body(11))
-    solo = account(exchange, user).sync()
+    solo = relayed(exchange, user).sync()
     solo.service.close()
     home.rename(home.with_name("lost"))
     subprocess.run(["cp", "-a", tmp_path / "backup", home], check=True)
@@ -240,52 +216,9 @@ def test_uids_that_are_given_out_again_are_paired_again(exchange, account, tmp_p
     assert solo.stored("Removed") == 2
 
 
-def test_what_slides_out_of_a_window_of_1000_stays_in_place(dovecot, account):
-    user = dovecot.mailbox(1000)
-    solo = account(dovecot, user)
-    solo.settings = Settings()
-    assert solo.sync().problems == []
-    append(dovecot, user, body(1)), append(dovecot, user, body(2))
-    expunge(dovecot, user, "1:2")
-    assert (solo.check().stored(), solo.stored("Removed"), solo.reviews) == (1002, 0, [])
-    assert "only the newest 1,000 messages" in solo.check().causes()
-    assert solo.errand(VERIFY).report.counts[UNLISTED] == 1
-    append(dovecot, user, body(3))  # the limit is lifted
-    assert (solo.check().stored(), solo.problems) == (1003, [])
-
-
-@pytest.mark.parametrize(
-    ("known", "oldest_days", "cut", "hidden"),
-    [
-        (True, 29, True, True),
-        (True, 3, True, True),
-        (True, 29, False, False),
-        (True, 60, True, False),
-        (False, 29, True, True),
-        (False, 3, True, False),
-    ],
-)
-def test_a_window_of_30_days_is_reported(
-    exchange, account, monkeypatch, known, oldest_days, cut, hidden
-):
-    if known:
-        monkeypatch.setitem(quirks._BY_DOMAIN, (HOST,), quirks.quirks_of("imap.163.com", set()))
-    user = f"days-{known}-{oldest_days}-{cut}".lower()
-    with exchange.connect(user) as client:
-        for number, days in enumerate([oldest_days] * 3 + [1]):
-            client.append("INBOX", None, time.time() - days * DAY_S, body(number))
-    expunge(exchange, user, "1" if cut else "3")
-    solo = account(exchange, user).sync()
-    assert ("last 30 days" in solo.causes(), len(solo.problems)) == (hidden, hidden)
-    if hidden:
-        expunge(exchange, user, "2")
-        assert (solo.check().stored(), solo.stored("Removed"), len(solo.problems)) == (3, 0, 1)
-        assert solo.errand(VERIFY).report.counts[UNLISTED] == 1
-
-
-def test_a_slow_answer_on_a_kept_connection_costs_no_login(exchange, account):
+def test_a_slow_answer_on_a_kept_connection_costs_no_login(exchange, relayed):
     clock = FastClock()
-    solo = account(exchange, exchange.mailbox(1), clock=clock).sync()
+    solo = relayed(exchange, exchange.mailbox(1), clock=clock).sync()
     solo.service.rest()
     solo.link.commands.clear()
     solo.link.delays_s = {b"UNSELECT": 1.3}

@@ -3,7 +3,9 @@
 A listing proves an absence only if it adds up to the server's own number of messages.
 """
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Container, Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -27,6 +29,7 @@ from desktopsync.core.model import Collection, Entry, Page, Part, Tags
 
 _BULKY = 2_000  # messages in a listing
 _FEW = 2  # messages: if more are asked for and most are refused, the server is at fault
+_MOST_RETRIES = 100
 
 
 def snapshot(
@@ -145,16 +148,26 @@ def _rows(
     """The UID and tags at each of `positions` that the server has a row for."""
     rows: dict[int, tuple[int, Tags]] = {}
     shifted = False
-    for answer in answers:
-        if not (fetch := parse_fetch(answer)):
-            shifted = shifted or bool(EXPUNGE.match(answer))
-        elif fetch.position in positions and (tags := row_tags(fetch, folder)) is not None:
-            if fetch.uid:
-                rows[fetch.position] = fetch.uid, tags
-            elif fetch.position in rows:
-                rows[fetch.position] = rows[fetch.position][0], tags
+
+    def take(answers: Iterator[bytes]) -> None:
+        nonlocal shifted
+        for answer in answers:
+            if not (fetch := parse_fetch(answer)):
+                shifted = shifted or bool(EXPUNGE.match(answer))
+            elif fetch.position in positions and (tags := row_tags(fetch, folder)) is not None:
+                if fetch.uid:
+                    rows[fetch.position] = fetch.uid, tags
+                elif fetch.position in rows:
+                    rows[fetch.position] = rows[fetch.position][0], tags
+
+    take(answers)
     reply = link.reply(tag)
     link.check_busy(reply)
+    if not reply.ok:
+        for low, high in islice(_smaller_ranges(positions, rows), _MOST_RETRIES):
+            (retry,) = link.send([b"FETCH %d:%d %b" % (low, high, row_items(folder))])
+            take(link.answers(retry))
+            link.check_busy(link.reply(retry))
     if not (reply.ok or rows or folder.id == INBOX.id or sends_others(link, INBOX, ())):
         raise link.unavailable(reply.text)
     listed = len({uid for uid, _ in rows.values()})
@@ -175,3 +188,28 @@ def _rows(
             msg("The folder {name} changed while it was being listed.", name=folder.name)
         )
     return rows
+
+
+def _smaller_ranges(positions: range, listed: Container[int]) -> Iterator[tuple[int, int]]:
+    """What to ask for after a refusal, while the answers add to `listed`.
+
+    A server may stop at a message that it cannot list, or refuse every range that has one. A busy
+    one is told from it by two single messages.
+    """
+    left = [at for at in positions if at not in listed]
+    if len(left) <= 1:
+        return
+    for witness in left[-1], left[(len(left) - 1) // 2]:
+        yield witness, witness
+        if witness in listed:
+            break
+    else:
+        return
+    parts = deque([left])
+    while parts:
+        part = parts.popleft()
+        for whole in part[len(part) // 2 :], part[: len(part) // 2]:
+            if half := [at for at in whole if at not in listed]:
+                yield half[0], half[-1]
+                if len(half) > 1:
+                    parts.append(half)

@@ -20,6 +20,7 @@ from desktopsync.sync.changes.earlier import (
     removed_earlier,
 )
 from desktopsync.sync.changes.filing import Filing
+from desktopsync.sync.changes.hidden import note_pass, only_hidden
 from desktopsync.sync.changes.holdings import Tally
 from desktopsync.sync.changes.items import ItemLines
 from desktopsync.sync.changes.writer import LogWriter
@@ -136,8 +137,8 @@ class Recorder:
         """They have left the service, and their files stay in place."""
         lines = self.lines()
         known = lines.filing.collections if items else {}
-        passing = {key for key, collection in known.items() if collection.keeps_absent}
-        self.log.add(lines.vanished(i, i.path, routine=i.collection in passing) for i in items)
+        hidden = only_hidden(items, self._store.facts, known, self._clock.now())
+        self.log.add(lines.vanished(item, item.path, routine=item in hidden) for item in items)
 
     def note_doubled(self, twins: dict[Item, Item]) -> None:
         """They have left the service, which has the same content as these other items."""
@@ -203,6 +204,8 @@ class Recorder:
             if not self.log.is_complete:
                 self.log.add([Line(self.lines().when, "complete")])
             self._store.changes.expire_expected()
+            if self._content is Content.MAIL:
+                note_pass(facts, self.lines().filing.collections, self._clock.now())
         self.log.write()
 
     def _with_only_copy_entered(self, line: Line) -> Line:
