@@ -86,7 +86,6 @@ services:
       #messages.batchModify: 50
       #messages.trash: 20
       #messages.attachments.get: 20
-      #messages.import: 25
       #messages.insert: 25
       #drafts.create: 10
 

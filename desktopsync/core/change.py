@@ -110,6 +110,8 @@ class Pushed(Struct, frozen=True, gc=False):
     """The time that the service gave that message."""
     altered: bool = False
     """The service has replaced characters in that message's header, and would do so again."""
+    dropped: tuple[str, ...] = ()
+    """The properties of a new event that the service would not take."""
     edited: bool = False
     """It came out of the trash, where it had a later version than the one that was to be sent."""
 

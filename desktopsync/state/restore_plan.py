@@ -229,14 +229,13 @@ class RestorePlan:
 
     # Sending
 
-    def due(self, now: float, size: int, *, paired: bool, last: str = "") -> list[RestoreItem]:
-        """Those whose paths start with `last` come only when no others do."""
-        clause = (
-            f"{_OPEN} AND retry_at <= ? AND (partner IS NOT NULL) = ?"
-            " AND (?3 = '' OR instr(path, ?3) != 1) ORDER BY path LIMIT ?4"
-        )
-        items = self._items(clause, now, paired, last, size)
-        return items or (self.due(now, size, paired=paired) if last else [])
+    def due(self, now: float, size: int, *, paired: bool) -> list[RestoreItem]:
+        clause = f"{_OPEN} AND retry_at <= ? AND (partner IS NOT NULL) = ? ORDER BY path LIMIT ?"
+        return self._items(clause, now, paired, size)
+
+    def uploads_due(self, path: str, now: float) -> list[RestoreItem]:
+        clause = "AND path BETWEEN ?1 AND ?1 || char(11) AND retry_at <= ?2 AND partner IS NULL"
+        return self._items(f"{_OPEN} {clause}", path, now)
 
     def count_left(self) -> int:
         return int(self._db.execute(f"SELECT count(*) {_OPEN}").get)

@@ -249,7 +249,7 @@ def gmail_restore():
             write_mail(home / "gone", folder, f"m{number}", data=reply(number, 750_000))
         uploaded_at, budget = [], {"user_bytes_per_day": round(Gmail().user_bytes_per_day * SCALE)}
         google.observer = lambda name, *_: (
-            name == "messages.import" and uploaded_at.append(clock.now())
+            name == "messages.insert" and uploaded_at.append(clock.now())
         )
         with (
             new_profile(services={"gmail": budget}, accounts={"gmail": account}) as profile,

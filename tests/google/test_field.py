@@ -1,6 +1,7 @@
 """What Gmail and Calendar are reported to do, through the whole engine."""
 
 import json
+import re
 from email import message_from_bytes, policy
 
 import pytest
@@ -21,6 +22,9 @@ from tests.restore.conftest import computer, google  # noqa: F401
 from tests.restore.parts import NEW, OLD, Computer, mark_as_gmail, message, write_mail
 from tests.support import eventually, finished
 
+RECEIVED = (
+    b"Received: from 1234567890 named unknown by gmailapi.google.com\r\n with HTTPREST; today\r\n"
+)
 PRECONDITION = api_error(400, "failedPrecondition", "Precondition check failed.")
 
 
@@ -68,10 +72,10 @@ def test_conversations_stay_whole_in_any_order_and_over_several_restores(cloud, 
         *(("Archive", "c", 2), ("Sent", "c", 0), ("Inbox", "d", 0), ("Drafts", "d", 1)),
     ]:
         write_mail(origin, folder, f"{topic}{number}", data=reply(topic, number))
-    cloud.inject(Wire.LOST, "messages.import")
+    cloud.inject(Wire.LOST, "messages.insert")
     assert one.restore(origin).counts == {"new": 6}
     write_mail(origin, "Inbox", "c1", data=reply("c", 1))
-    write_mail(origin, "Inbox", "c3", data=reply("c", 3, 'filename="setup.exe"'))
+    write_mail(origin, "Inbox", "c3", data=reply("c", 3))
     assert one.restore(origin).counts == {"new": 2, "already there": 6}
     assert conversations(new) == [
         ["a0", "a1"],
@@ -79,38 +83,30 @@ def test_conversations_stay_whole_in_any_order_and_over_several_restores(cloud, 
         ["c0", "c1", "c2", "c3"],
         ["d0", "d1"],
     ]
-    assert cloud.calls["messages.insert"] == 1
 
 
-@pytest.mark.parametrize("by", ["filter", "setting"])
-def test_an_account_that_forwards_gets_conversations_and_forwards_none(
-    cloud,
-    computer,  # noqa: F811
-    tmp_path,
-    by,
-):
-    one, box = computer(clock=cloud.clock, connections=1), cloud.mailboxes[NEW]
-    one.add_google("new", cloud, NEW, ["gmail"])
-    box.forwards_by = by
-    box.deliver(reply("a", 0))
-    for folder, topic, number in ("Inbox", "a", 1), ("Inbox", "b", 1), ("Sent", "b", 0):
-        write_mail(tmp_path / "gone", folder, f"{topic}{number}", data=reply(topic, number))
-    assert one.restore(tmp_path / "gone").counts == {"new": 3}
-    assert (conversations(box), box.forwarded) == ([["a0", "a1"], ["b0", "b1"]], [])
+@pytest.mark.parametrize("lags", [False, True])
+def test_replies_that_name_only_their_parent_go_up_after_it(one, new, tmp_path, lags):
+    new.search_lags = lags
+    for name, number in zip("abcdef", (4, 2, 0, 5, 3, 1), strict=True):
+        data = re.sub(rb"References:.*\n", b"", reply("a", number))
+        write_mail(tmp_path / "gone", "Inbox", name, data=data)
+    for name, other in "xy", "yx":
+        ring = f"From: a@example.com\r\nMessage-ID: <{name}@e>\r\nIn-Reply-To: <{other}@e>\r\n\r\n"
+        write_mail(tmp_path / "gone", "Inbox", name, data=ring.encode())
+    assert one.restore(tmp_path / "gone").counts == {"new": 8}
+    assert conversations(new) == [[f"a{n}" for n in range(6)], ["x", "y"]]
 
 
-def test_what_an_import_adds_or_drops_is_put_right(cloud, one, new, tmp_path):
-    new.import_adds, new.import_drops_twins = {"CATEGORY_UPDATES", "IMPORTANT"}, True
-    new.deliver(reply("a", 0, "The list's copy"), ["STARRED"])
-    for topic in "abc":
-        write_mail(tmp_path / "gone", "Inbox", topic, "S", data=reply(topic, 0))
-    cloud.inject(503, "messages.modify")
-    assert one.restore(tmp_path / "gone").counts == {"new": 3}
-    assert {m.raw: m.labels for m in new.messages.values()} == {
-        reply("a", 0, "The list's copy"): {"STARRED"},
-        **{reply(topic, 0): {"INBOX"} for topic in "abc"},
-    }
-    assert conversations(new) == [["a0", "a0"], ["b0"], ["c0"]]
+def test_a_reply_that_gmail_has_is_found_among_others_with_its_subject(one, new, tmp_path):
+    new.deliver(reply("a", 2))
+    new.deliver(reply("b", 1).replace(b"Re: b", b"=?utf-8?q?Re:_a?="))
+    new.deliver(reply("c", 0).replace(b"Subject: c", b"Subject: a"))
+    write_mail(tmp_path / "gone", "Inbox", "a", data=reply("a", 0))
+    sibling = reply("b", 1).replace(b"<b1@", b"<b2@").replace(b"Re: b", b"AW: [list] a")
+    write_mail(tmp_path / "gone", "Inbox", "b", data=sibling)
+    assert one.restore(tmp_path / "gone").counts == {"new": 2}
+    assert conversations(new) == [["a0", "a2"], ["b1", "b2"], ["c0"]]
 
 
 def test_a_restore_says_how_long_it_takes_and_waits_only_when_told(cloud, one, new, tmp_path):
@@ -136,7 +132,7 @@ def test_copying_what_a_restore_has_sent_does_not_stop_it_after_a_restart(cloud,
     (profile := Profile.at(tmp_path / "profile")).create()
     limits = UNPACED | {"user_bytes_per_day": 1_000_000, "connections": 1}
     profile.config_file.write_text(json.dumps({"services": {"gmail": limits}}))
-    cloud.limits.upload_bytes_per_day, box.size_error = 1_800_000, 100
+    cloud.limits.upload_bytes_per_day, box.adds_header = 1_800_000, RECEIVED
 
     def waits(client):
         return {task.waiting_for for task in client.queue()} == {Wait.QUOTA}

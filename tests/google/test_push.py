@@ -155,7 +155,7 @@ def test_after_an_unknown_outcome_there_is_one_message(
 ):
     box.search_lags, change = lags, new(header + mail(1), tag)
     box.deliver(header + mail(0), ["DRAFT"])
-    call = "drafts.create" if tag == "DRAFT" else "messages.import"
+    call = "drafts.create" if tag == "DRAFT" else "messages.insert"
     google.inject(Wire.LOST if arrives else 503, call)
     with pytest.raises(Transient):
         writer.push(change)
@@ -169,7 +169,7 @@ def test_after_an_unknown_outcome_there_is_one_message(
 @pytest.mark.parametrize("header", [HEADER.partition(b"\n")[2], b""])
 def test_a_lost_upload_is_found_without_an_id_or_a_history(google, box, writer, header, tag):
     change = new(header + mail(1), tag)
-    google.inject(Wire.LOST, "drafts.create" if tag == "DRAFT" else "messages.import")
+    google.inject(Wire.LOST, "drafts.create" if tag == "DRAFT" else "messages.insert")
     with pytest.raises(Transient):
         writer.push(change)
     box.expire_history()
@@ -178,7 +178,7 @@ def test_a_lost_upload_is_found_without_an_id_or_a_history(google, box, writer, 
 
 def test_a_message_id_is_never_read_as_a_search(google, writer):
     writer.push(new(b'Message-ID: <a" OR in:sent {b>\r\n' + mail(1), "SENT"))
-    assert (google.calls["messages.list"], google.calls["messages.import"]) == (0, 1)
+    assert (google.calls["messages.list"], google.calls["messages.insert"]) == (0, 1)
 
 
 def test_uploads_stop_short_of_a_cap_in_the_settings_and_go_on_the_next_day(
@@ -232,7 +232,7 @@ def test_a_label_is_made_once_and_a_reserved_or_taken_name_is_refused(box, write
 )
 def test_a_look_alike_is_not_taken_for_an_upload_that_failed(google, box, writer, ours, theirs):
     change = new(ours, "INBOX")
-    google.inject(503, "messages.import")
+    google.inject(503, "messages.insert")
     with pytest.raises(Transient):
         writer.push(change)
     box.deliver(theirs)
@@ -269,3 +269,12 @@ def test_a_draft_that_never_arrived_is_not_taken_for_one_with_other_recipients(g
         writer.push(change)
     [pushed] = writer.push(replace(change, again=True))
     assert (pushed.found, len(box.messages)) == (False, 2)
+
+
+@pytest.mark.parametrize(("unexplained", "downloads"), [(0, 0), (100, 1), (-40, 1)])
+def test_a_large_upload_is_downloaded_unless_added_headers_explain_its_size(
+    box, writer, unexplained, downloads
+):
+    box.adds_header, box.size_error = b"Received: by gmailapi.google.com\r\n", unexplained
+    (pushed,) = writer.push(new(b"Received: before\r\n" + mail(1) + b"." * 200_000))
+    assert box.downloads[pushed.made] == downloads

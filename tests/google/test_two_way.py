@@ -26,7 +26,7 @@ services:
   gmail:
     user_units_per_minute: null
 """
-WRITES = ("messages.modify", "messages.batchModify", "messages.import", "labels.create")
+WRITES = ("messages.modify", "messages.batchModify", "messages.insert", "labels.create")
 
 
 class Copy:
@@ -201,14 +201,14 @@ def test_many_equal_changes_take_one_call(google, box, start, settled):
 def test_a_new_message_goes_up_once_although_the_reply_is_lost(google, box, ids, start, gmail):
     box.drops_duplicates, box.echoes_writes = gmail == "drops duplicates", gmail != "has no echo"
     copy = start()
-    google.inject(Wire.LOST, "messages.import")
+    google.inject(Wire.LOST, "messages.insert")
     (copy.maildir("Inbox") / "1.new:2,FS").write_bytes(mail(4))
     copy.sync()
     copy.sync()
     *_, message = box.messages.values()
     assert (len(box.messages), message.raw, message.labels) == (5, mail(4), {"INBOX", "STARRED"})
     assert copy.file(4).name.endswith(":2,FS")
-    assert google.calls["messages.import"] == 1
+    assert google.calls["messages.insert"] == 1
 
 
 def test_two_profiles_converge(box, ids, start, settled):

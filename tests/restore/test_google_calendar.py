@@ -59,7 +59,8 @@ def test_refused_imports_go_in_another_way_and_only_once(google, old, new, resto
     old.add("Invited", *HOUR, **people)
     old.add("Invited from outside", *HOUR, iCalUID="abc@example.com", **people)
     report = restore()
-    assert (report.counts, report.faults) == ({"new": 3, "renamed": 1}, 0)
+    assert (report.counts, report.faults) == ({"new": 3, "renamed": 1, LEFT_OUT: 2}, 0)
+    assert sum("ATTENDEE" in found.detail for found in report.findings) == 2
     assert [event["location"] for event in new.events.values() if "location" in event] == ["Room 2"]
     assert not any(event.get("attendees") for event in live(new))
     changes = len(new.log)

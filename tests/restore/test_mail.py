@@ -122,7 +122,7 @@ def test_reserved_names_are_renamed_and_every_message_reaches_gmail(computer, go
     box.deliver(b"Received: by example.com\n" + message("had").replace(b"\r", b""), [])
     one = computer(clock=google.clock)
     one.add_google("new", google, NEW, ["gmail"])
-    google.inject(Wire.LOST, "messages.import")
+    google.inject(Wire.LOST, "messages.insert")
     box.create_label("Work")
     report = one.restore(origin)
     assert in_gmail(box) == {
@@ -164,7 +164,6 @@ def test_a_refused_name_or_message_stops_nothing_and_the_daily_limit_is_awaited(
     one = computer(clock=google.clock, user_upload_bytes_per_day=4 * len(message("a")))
     one.add_google("new", google, NEW, ["gmail"])
     google.inject(400, "labels.create")
-    google.inject(400, "messages.import")
     google.inject(400, "messages.insert")
     tasks = one.client.restore(origin, "new")
     eventually(lambda: one.client.queue()[0].waiting_for is Wait.QUOTA)

@@ -24,7 +24,7 @@ FILES = {
     "contacts": ("Contacts/a.vcf", CARD),
 }
 CALLS = {  # the one that uploads, and the one that looks
-    "gmail": ("messages.import", "messages.list"),
+    "gmail": ("messages.insert", "messages.list"),
     "drive": ("files.create", "files.list"),
     "folder": ("files.create", "files.list"),
     "calendar": ("events.import", "events.list"),

@@ -439,7 +439,7 @@ def test_gmail_gets_its_messages_places_labels_and_flags_back(gmail):
     gmail.sync()
     ids = [change.id for change in gmail.client.changes()]
 
-    gmail.google.inject(Wire.LOST, "messages.import")
+    gmail.google.inject(Wire.LOST, "messages.insert")
     counts = gmail.previewed(lambda **options: gmail.undo(*ids, **options))
     assert counts == {NEW: 2, MADE: 1, MOVED: 2, REFLAGGED: 1, RELABELLED: 1}
     assert gmail.picture() == before
@@ -456,7 +456,6 @@ def test_gmail_is_restored_as_of_a_moment_and_a_refused_message_stops_no_other(g
     gmail.add("z", "INBOX")
     gmail.clock.advance(60)
     gmail.sync()
-    gmail.google.inject(400, "messages.import")
     gmail.google.inject(400, "messages.insert")
     report = gmail.one.restore("home", "home", as_of=then)
     assert (report.counts[NEW], report.faults) == (1, 1)

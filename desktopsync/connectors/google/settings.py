@@ -67,7 +67,6 @@ GMAIL_PRICES = {
     "messages.batchModify": 50,
     "messages.trash": 20,
     "messages.attachments.get": 20,
-    "messages.import": 25,
     "messages.insert": 25,
     "drafts.create": 10,
 }

@@ -12,7 +12,7 @@ from msgspec import Struct
 from desktopsync.demo.google import gmail_writes
 from desktopsync.demo.google.errors import invalid, not_found
 from desktopsync.demo.google.gmail_writes import Json, stub
-from desktopsync.demo.google.mailbox import SYSTEM_LABELS, Mailbox, Record
+from desktopsync.demo.google.mailbox import SYSTEM_LABELS, Body, Mailbox, Record
 from desktopsync.demo.google.search import parse_query
 from desktopsync.demo.server import Request
 
@@ -21,7 +21,7 @@ WRITE_SCOPES = frozenset(
 )
 SCOPES = WRITE_SCOPES | {"https://www.googleapis.com/auth/gmail.readonly"}
 _PATH = re.compile(
-    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify|import|filters|autoForwarding)([^/]+))?"
+    r"(?:/upload)?/gmail/v1/users/([^/]+)/([a-z]+)(?:/(?!batchModify)([^/]+))?"
     r"(/[a-zA-Z]+)?(?:(?<=/attachments)/[^/]+)?"
 )
 _HISTORY_FIELDS = {
@@ -46,7 +46,7 @@ def route(request: Request) -> Call | None:
         return None
     user, resource, item, verb = match.groups("")
     found = _CALLS.get(f"{request.method} {resource}{'/ID' if item else ''}{verb}")
-    variant = "/minimal" if request.get("format") == "minimal" else ""
+    variant = "/minimal" if request.get("format") in ("minimal", "metadata") else ""
     scopes = SCOPES if request.method == "GET" else WRITE_SCOPES
     return found and Call(found[0], found[0] + variant, user, item, found[1], scopes)
 
@@ -69,15 +69,6 @@ def _labels(box: Mailbox, request: Request) -> Json:
     }
 
 
-def _filters(box: Mailbox, request: Request) -> Json:
-    forwards = {"id": "1", "action": {"forward": "someone@example.com"}}
-    return {"filter": [forwards]} if box.forwards_by == "filter" else {}
-
-
-def _forwarding(box: Mailbox, request: Request) -> Json:
-    return {"enabled": box.forwards_by == "setting"}
-
-
 def _messages(box: Mailbox, request: Request) -> Json:
     wanted = frozenset(request.params.get("labelIds", ()))
     if unknown := wanted - (box.labels.keys() - box.refused_labels):
@@ -87,7 +78,7 @@ def _messages(box: Mailbox, request: Request) -> Json:
     end = len(places)
     if token := _page_token(box, request, r"(-?\d+):(\w+)"):
         end = bisect_left(places, (int(token[1]), token[2]))
-    if box.search_lags and "rfc822msgid:" in request.get("q"):
+    if box.search_lags and re.search("rfc822msgid:|subject:", request.get("q")):
         end = 0
     older = (box.messages[places[index][1]] for index in reversed(range(end)))
     found = filter(parse_query(request.get("q"), box), older)
@@ -117,15 +108,20 @@ def _message(box: Mailbox, request: Request) -> Json:
             reply["raw"] = raw if box.always_pads or message.id < "8" else raw.rstrip("=")
     elif request.get("format") == "full" and message.id in box.chats:
         box.downloads[message.id] += 1
-        fields = message_from_bytes(bytes(message.raw)).items()
         body = _part_body(box.chats[message.id])
         if body["size"] > box.longest_inline:
             body = {"size": body["size"], "attachmentId": "text"}
-        headers = [{"name": name, "value": value} for name, value in fields]
-        reply["payload"] = {"mimeType": "text/html", "headers": headers, "body": body}
+        reply["payload"] = {"mimeType": "text/html", "headers": _fields(message.raw), "body": body}
+    elif request.get("format") == "metadata":
+        reply["payload"] = {"headers": _fields(message.raw)}
     elif request.get("format") != "minimal":
-        raise invalid("The simulator has only the formats raw and minimal, and full for chats.")
+        raise invalid("The simulator has the format full only for chats.")
     return reply
+
+
+def _fields(raw: Body) -> list[Json]:
+    fields = message_from_bytes(bytes(raw)).items()
+    return [{"name": name, "value": re.sub(r"\r?\n", "", str(value))} for name, value in fields]
 
 
 def _attachment(box: Mailbox, request: Request) -> Json:
@@ -193,13 +189,10 @@ _CALLS: dict[str, tuple[str, Callable[[Mailbox, Request], Json | None]]] = {
     "GET messages": ("messages.list", _messages),
     "GET messages/ID": ("messages.get", _message),
     "GET messages/ID/attachments": ("messages.attachments.get", _attachment),
-    "GET settings/filters": ("settings.filters.list", _filters),
-    "GET settings/autoForwarding": ("settings.getAutoForwarding", _forwarding),
     "GET history": ("history.list", _history),
     "POST labels": ("labels.create", gmail_writes.create_label),
     "POST drafts": ("drafts.create", gmail_writes.create_draft),
     "POST messages": ("messages.insert", gmail_writes.insert),
-    "POST messages/import": ("messages.import", gmail_writes.import_),
     "POST messages/batchModify": ("messages.batchModify", gmail_writes.batch_modify),
     "POST messages/ID/modify": ("messages.modify", gmail_writes.modify),
     "POST messages/ID/trash": ("messages.trash", gmail_writes.trash),

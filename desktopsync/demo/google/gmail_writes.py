@@ -1,6 +1,5 @@
 """The calls of the Gmail API that change mail."""
 
-import re
 from contextlib import suppress
 from email.message import Message as Headers
 from email.parser import BytesHeaderParser
@@ -16,7 +15,6 @@ Json = dict[str, Any]
 
 _GMAILS_OWN = frozenset({"SENT", "DRAFT", "CHAT"})
 _PLACES = frozenset({"INBOX", "SPAM", "TRASH"})
-_BLOCKED = re.compile(rb'filename="[^"]*\.exe"')
 _RESERVED = {*SYSTEM_LABELS, "DRAFTS", "CHATS", "BIN", "ALL MAIL", "SENT MAIL"}
 
 
@@ -43,23 +41,7 @@ def trash(box: Mailbox, request: Request) -> Json:
 
 def insert(box: Mailbox, request: Request) -> Json:
     message, raw = _upload(request, "Message")
-    return _stub(box, _add(box, request, message, raw, _thread(box, message, raw)))
-
-
-def import_(box: Mailbox, request: Request) -> Json:
-    message, raw = _upload(request, "Message")
-    if _BLOCKED.search(raw):
-        raise invalid("Invalid attachment.")
-    name = _headers(raw)["Message-ID"]
-    for twin in box.messages.values() if box.import_drops_twins and name else ():
-        if _headers(bytes(twin.raw))["Message-ID"] == name:
-            return {"id": twin.id}
-    count = len(box.ids)
-    id = _add(box, request, message, raw, None)
-    if len(box.ids) > count:
-        box.relabel(id, box.import_adds)
-        box.forwarded += [id] if box.forwards_by else []
-    return {"id": id}
+    return _stub(box, _add(box, request, message, raw))
 
 
 def _thread(box: Mailbox, message: Json, raw: bytes) -> str:
@@ -67,7 +49,7 @@ def _thread(box: Mailbox, message: Json, raw: bytes) -> str:
     return next((thread for thread in box.related(raw) if thread == message.get("threadId")), "")
 
 
-def _add(box: Mailbox, request: Request, message: Json, raw: bytes, thread: str | None) -> str:
+def _add(box: Mailbox, request: Request, message: Json, raw: bytes) -> str:
     labels = set(message.get("labelIds", ()))
     _check_labels(box, labels - {"SENT"} if box.inserts_sent else labels, set())
     headers, arrived_at = _headers(raw), None
@@ -79,7 +61,7 @@ def _add(box: Mailbox, request: Request, message: Json, raw: bytes, thread: str 
     if request.get("internalDateSource") == "dateHeader":
         with suppress(ValueError):
             arrived_at = parsedate_to_datetime(str(headers["Date"])).timestamp()
-    return box.deliver(raw, labels, arrived_at, thread)
+    return box.deliver(box.adds_header + raw, labels, arrived_at, _thread(box, message, raw))
 
 
 def create_draft(box: Mailbox, request: Request) -> Json:

@@ -90,13 +90,8 @@ class Mailbox:
         """Otherwise what the API changes is left out of the history."""
         self.drops_duplicates = False
         """`messages.insert` answers with the message that has these bytes already."""
-        self.import_drops_twins = False
-        """`messages.import` answers with the message that has this Message-ID already."""
-        self.import_adds: set[str] = set()
-        """Labels that `messages.import` gives by itself, as Gmail's tabs and filters do."""
-        self.forwards_by = ""
-        """A "filter" or the "setting" forwards all that is imported."""
-        self.forwarded: list[str] = []
+        self.adds_header = b""
+        """What `messages.insert` puts before each message."""
         self.refused_labels: set[str] = set()
         """`labels.list` names them, and `messages.list` calls them invalid."""
         self.chats: dict[str, bytes] = {}

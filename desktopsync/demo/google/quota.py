@@ -27,7 +27,6 @@ class Limits(Struct, kw_only=True):
             "messages.batchModify": 50,
             "messages.trash": 20,
             "messages.attachments.get": 20,
-            "messages.import": 25,
             "messages.insert": 25,
             "drafts.create": 10,
         }

@@ -1,8 +1,9 @@
-"""The operators of Gmail's search that filter by date, size and Message-ID."""
+"""The operators of Gmail's search that filter by date, size, subject and Message-ID."""
 
 import re
 from collections.abc import Callable
 from datetime import datetime
+from email import message_from_bytes, policy
 
 from desktopsync.demo.google.errors import invalid
 from desktopsync.demo.google.mailbox import Mailbox, StoredMessage
@@ -34,12 +35,20 @@ def _term(term: str, box: Mailbox) -> Test:
             return lambda message: sign * (len(message.raw) + box.size_error - size) > 0
         case "-in" if label := {"chats": "CHAT", "draft": "DRAFT"}.get(value):
             return lambda message: label not in message.labels
+        case "subject":
+            return lambda message: value in _subject_words(message)
         case "rfc822msgid":
             header = re.compile(
                 rb"(?im)^message-id:\s*<%b>" % re.escape(value.strip("<>").encode())
             )
             return lambda message: bool(header.search(_HEADER_END.split(bytes(message.raw), 1)[0]))
     raise invalid(f"The simulator cannot search for {term}.")
+
+
+def _subject_words(message: StoredMessage) -> list[str]:
+    head = _HEADER_END.split(bytes(message.raw), 1)[0]
+    subject = message_from_bytes(head, policy=policy.default).get("subject", "")
+    return re.findall(r"[^\W_]+", subject.lower())
 
 
 def _moment(value: str) -> float:

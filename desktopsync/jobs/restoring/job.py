@@ -132,8 +132,9 @@ class Restore(Job):
         context = restore.copy.context
         sender = RestoreSender(restorer)
         # What is in the way of an upload may be about to move.
-        while due := plan.due(context.clock.now(), _CORRECTIONS_AT_ONCE, paired=True) or plan.due(
-            context.clock.now(), restorer.uploads_at_once, paired=False, last=restorer.uploaded_last
+        while due := (
+            plan.due(context.clock.now(), _CORRECTIONS_AT_ONCE, paired=True)
+            or restorer.due_uploads(context.clock.now())
         ):
             restore.origin.check()
             try:

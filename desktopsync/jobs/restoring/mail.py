@@ -19,7 +19,6 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import DELETED, Entry, Page, Tags
 from desktopsync.formats.mail.folder_roles import (
     ARCHIVE,
-    DRAFTS,
     SPAM,
     TRASH,
     Names,
@@ -29,6 +28,7 @@ from desktopsync.formats.mail.folder_roles import (
 from desktopsync.formats.mail.gmail_labels import CHAT, CHAT_LINE, CHATS, folder_as_labels
 from desktopsync.jobs.restoring.mail_corrections import MailCorrector
 from desktopsync.jobs.restoring.mail_names import keyword
+from desktopsync.jobs.restoring.mail_order import firsts, note_links
 from desktopsync.jobs.restoring.mailboxes import Mailboxes, Place
 from desktopsync.jobs.restoring.restorer import (
     LEFT_OUT,
@@ -139,9 +139,6 @@ class Mail(Restorer):
         self.pairs_across_folders = self._boxes.labelled or not self._origin.own
         if not self._boxes.labelled:  # a server takes several folders' mail at once
             self.uploads_at_once = 10_000
-        elif drafts := [folder for folder, role in self._roles.items() if role == DRAFTS]:
-            # A draft joins only a conversation that is there already.
-            self.uploaded_last = "/".join([self._copy.workspace.top, *drafts[0], ""])
 
     def _labeller_of_imports(self) -> Codec | None:
         """A Takeout brings Gmail's labels into an account of any kind."""
@@ -175,6 +172,8 @@ class Mail(Restorer):
         if self._labeller and (CHAT in self._labels(wanted) or self._holds_chats(wanted.path)):
             raise Skipped(_CHATS)
         print_, alias, digest = _prints(self.file(wanted))
+        if self._boxes.labelled:
+            note_links(self._plan, wanted.path, self.file(wanted))
         folder, name = _split(wanted.path)
         folder = self._filed(wanted)[0] if folder == (ARCHIVE,) else folder
         role = self._role(folder)
@@ -200,6 +199,10 @@ class Mail(Restorer):
             return not (stands_for(stored, own) and stored.text == own.text)
         except OSError:
             return True  # then the server is asked
+
+    def due_uploads(self, now: float) -> list[RestoreItem]:
+        due = super().due_uploads(now)
+        return firsts(self._plan, due, now) if self._boxes.labelled else due
 
     def prepare(self, items: list[RestoreItem]) -> None:
         """Folders and labels are made together, at the first chance."""

@@ -84,8 +84,6 @@ class Restorer(ABC):
     """The service's answer to a correction does not show the item, so a sync has to."""
     uploads_at_once = 1000
     """So many are addressed together, and then sent side by side."""
-    uploaded_last = ""
-    """What the paths start with of the items that must follow all others."""
 
     def __init__(self, restore: RestoreContext) -> None:
         assert isinstance(restore.source, Writable)
@@ -142,6 +140,10 @@ class Restorer(ABC):
     def is_damaged(self, item: Item, wanted: Wanted) -> bool:
         """Whether the account's item only looks like this file, as after a failed upload."""
         return False
+
+    def due_uploads(self, now: float) -> list[RestoreItem]:
+        """The next ones, of which none has to wait for another."""
+        return self._plan.due(now, self.uploads_at_once, paired=False)
 
     def prepare(self, items: list[RestoreItem]) -> None:  # noqa: B027
         """Before they are addressed."""

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from desktopsync.core.change import ALTERED, Change, Create, Pushed, Stale, Unconfirmed
+from desktopsync.core.codec import dropped_text
 from desktopsync.core.errors import Interrupted, ItemRejected, Throttled, Transient, UploadsSpent
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, Failed, Page
@@ -15,7 +16,14 @@ from desktopsync.core.status import NEW, REPLACED
 from desktopsync.core.tasks import Phase
 from desktopsync.jobs.restoring.old_bytes import OldBytes
 from desktopsync.jobs.restoring.reading_back import STALE
-from desktopsync.jobs.restoring.restorer import CHANGED, REFUSED, THERE, FolderUnconfirmed, Restorer
+from desktopsync.jobs.restoring.restorer import (
+    CHANGED,
+    LEFT_OUT,
+    REFUSED,
+    THERE,
+    FolderUnconfirmed,
+    Restorer,
+)
 from desktopsync.jobs.restoring.versions import with_other_ways_back
 from desktopsync.state.restore_plan import RestoreItem, Uploaded
 from desktopsync.state.rows import Item
@@ -169,6 +177,8 @@ class RestoreSender:
         if pushed.altered:
             title = title_of_file(Content.MAIL, self._restorer.file(item.wanted))
             self._restore.progress.note(CHANGED, item.path, ALTERED, title)
+        if pushed.dropped:
+            self._restore.progress.note(LEFT_OUT, item.path, dropped_text([*pushed.dropped]))
         self._plan.trust(pending.change.id)
         self._note_as_backlog(pending, pushed)
         if self._restore.origin.own and pushed.made and pushed.digest:

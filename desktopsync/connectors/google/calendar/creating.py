@@ -28,7 +28,7 @@ class Creation:
         self._earlier: dict[str, Json] = {}
         self._made: list[str] = []
         self._events: list[Json] = []
-        self._is_new = False
+        self._is_new = self._lost_guests = False
 
     def make(self) -> Pushed:
         parts = [part for series in self._series for part in _parts(series)]
@@ -48,12 +48,15 @@ class Creation:
             made=self._made[0] if alone else None,
             found=not self._is_new,
             pieces=self._calendar.pieces(self._events),
+            dropped=("ORGANIZER", "ATTENDEE") if self._lost_guests else (),
         )
 
     def _part(self, series: Series, name: str) -> None:
         calendar = self._calendar
         main = self._earlier.get(name) or self._add(series, name)
         self._made.append(main["id"])
+        if series.main and not main.get("attendees"):
+            self._lost_guests |= bool(whole(series.main, series.off).get("attendees"))
         events, strays = [main], []
         if name in self._earlier and main.get("recurrence"):
             events = calendar.series(main) or events

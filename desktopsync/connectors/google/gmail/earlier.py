@@ -6,6 +6,7 @@ size. Up to 20 finds of each are downloaded and compared with it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC
@@ -17,7 +18,7 @@ from typing import NoReturn
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
 from desktopsync.connectors.google.gmail.raw import fetch_raw, summary_of
-from desktopsync.connectors.google.gmail.replies import History, Listing, Summary
+from desktopsync.connectors.google.gmail.replies import History, Listing
 from desktopsync.core.change import damaged, lost
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.fingerprint import Print, is_damaged, print_of
@@ -29,36 +30,33 @@ _MESSAGE_ID = re.compile(r'<((?:(?!["(){}<>])[!-~]){1,900})>')
 _MOST_COMPARED = 20
 _ADDED_HEADERS = 2_000
 _LARGE = 100_000
+_LINE = 78
 
 
 def by_message_id(api: GoogleApi, raw: bytes, label: str | None = None) -> list[str]:
     """A draft does not count: it has the Message-ID of what it will become."""
-    if not (found := _MESSAGE_ID.search(str(_parts(raw)[0]["message-id"]))):
+    if not (found := _MESSAGE_ID.search(str(parts_of(raw)[0]["message-id"]))):
         return []
     return _search(api, f"rfc822msgid:{found[1]} -in:draft", label)
 
 
-def links_of(raw: bytes) -> tuple[list[str], list[str]]:
-    """Its own Message-ID, and those of the nearest and the first message that it answers."""
-    headers, names = _parts(raw)[0], ("message-id", "in-reply-to", "references")
-    own, parents, chain = (_MESSAGE_ID.findall(str(headers[name])) for name in names)
-    return own[:1], list(dict.fromkeys([*parents[:1], *chain[-1:], *chain[:1]]))
+def ids_in(header: object) -> list[str]:
+    return _MESSAGE_ID.findall(str(header))
 
 
-def thread_with(api: GoogleApi, message_id: str) -> str | None:
-    with suppress(Denied):
-        for message in _listing(api, f"rfc822msgid:{message_id}").messages:
-            return message.thread_id
-    return None
+def date_of(headers: Message) -> int:
+    """0 if it has none that Gmail could search by."""
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(str(headers["date"]))
+        if (at := int(date.replace(tzinfo=date.tzinfo or UTC).timestamp())) > 1:
+            return at
+    return 0
 
 
 def by_date_or_size(api: GoogleApi, raw: bytes, *, draft: bool) -> list[str]:
     """For when the history has expired, is crowded, or leaves out our own uploads."""
-    if not draft:
-        with suppress(ValueError, OverflowError):
-            date = parsedate_to_datetime(str(_parts(raw)[0]["date"]))
-            if (at := int(date.replace(tzinfo=date.tzinfo or UTC).timestamp())) > 1:
-                return _search(api, f"after:{at - 1} before:{at + 1}")
+    if not draft and (at := date_of(parts_of(raw)[0])):
+        return _search(api, f"after:{at - 1} before:{at + 1}")
     # It was dated by its arrival, so it is among the newest.
     least, most = len(raw) - raw.count(b"\r"), len(raw) + raw.count(b"\n") + _ADDED_HEADERS
     return _search(api, f"larger:{least - 1} smaller:{most}", "DRAFT" if draft else None)
@@ -82,7 +80,7 @@ def added_since(api: GoogleApi, history_id: str) -> list[str]:
 
 def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> str | None:
     """A Message-ID proves nothing: a list's copy, an edit and a careless sender all repeat one."""
-    headers = _parts(raw)[0]
+    headers = parts_of(raw)[0]
     # Gmail may add a date or an id to a message that has none, and replace those of a draft.
     stamps = [name for name in ("date", "message-id") if name in headers and not draft]
     sink = _Essences(["subject", "to", "cc", *(["bcc"] if draft else []), *stamps])
@@ -96,21 +94,11 @@ def same_among(api: GoogleApi, ids: list[str], raw: bytes, *, draft: bool) -> st
     return None
 
 
-def look_at(api: GoogleApi, id: str) -> Summary | None:
-    """At a third of the price of its bytes."""
-    with suppress(Denied):
-        return summary_of(api, id)
-    return None
-
-
-def read_back(
-    api: GoogleApi, id: str, summary: Summary | None, raw: bytes
-) -> Transient | ItemRejected | None:
+def read_back(api: GoogleApi, id: str, raw: bytes) -> Transient | ItemRejected | None:
     """What is wrong with the message that Gmail says it has made of `raw`, if anything."""
-    # Gmail may add a header. Downloading all large mail for that would spend the day's bytes.
-    slack = _ADDED_HEADERS if len(raw) > _LARGE else 0
-    if summary and 0 <= summary.size_estimate - len(raw) <= slack:
-        return None
+    with suppress(Denied):
+        if _has_size_of(api, id, raw):
+            return None
     sink, sent = _Printer(), print_of([raw])
     outcome = fetch_raw(api, Entry(id), sink)
     if isinstance(outcome, Failed) and isinstance(outcome.error, Transient):
@@ -123,6 +111,24 @@ def read_back(
     # Gmail may give it another Message-ID, or encode its text anew.
     named = stored.message_id == sent.message_id or not sent.message_id
     return None if named or stored.text == sent.text else lost()
+
+
+def _has_size_of(api: GoogleApi, id: str, raw: bytes) -> bool:
+    """At a third of the price of its bytes. Downloading all large mail would spend the day's.
+
+    Gmail may add headers. They must then account for the difference.
+    """
+    summary = summary_of(api, id, headers=len(raw) > _LARGE)
+    if summary.size_estimate == len(raw):
+        return True
+    own = Counter(name.lower() for name in parts_of(raw)[0].keys())  # noqa: SIM118
+    added = []
+    for field in reversed(summary.payload.headers):  # its own come first
+        own[field.name.lower()] -= 1
+        if own[field.name.lower()] < 0:
+            added.append(len(f"{field.name}: {field.value}\r\n".encode()))
+    folds = sum(size // _LINE for size in added)  # which Gmail does not show
+    return 0 <= summary.size_estimate - len(raw) - sum(added) <= 2 * folds
 
 
 class _Sink:
@@ -147,22 +153,22 @@ class _Essences(_Sink):
         self._names = names
 
     def stage(self, chunks: Iterable[bytes | memoryview]) -> Staged:
-        headers, text = _parts(b"".join(chunks))
+        headers, text = parts_of(b"".join(chunks))
         digest = sha256(ascii([str(headers.get(n, "")).split() for n in self._names]).encode())
         digest.update(text.replace(b"\r", b"").rstrip())
         return Staged("", 0, digest.digest())
 
 
 def _search(api: GoogleApi, query: str, label: str | None = None) -> list[str]:
-    return [message.id for message in _listing(api, query, label).messages]
+    return [message.id for message in listing_of(api, query, label).messages]
 
 
-def _listing(api: GoogleApi, query: str, label: str | None = None) -> Listing:
+def listing_of(api: GoogleApi, query: str, label: str | None = None) -> Listing:
     return api.call(
         "messages.list", Listing, userId="me", q=query, labelIds=label, includeSpamTrash=True
     )
 
 
-def _parts(raw: bytes) -> tuple[Message, bytes]:
+def parts_of(raw: bytes) -> tuple[Message, bytes]:
     head, text = _HEADER_END.split(raw, 1)
     return BytesHeaderParser().parsebytes(head), text

@@ -10,7 +10,10 @@ _DAY_S = 86_400
 _TAKEOUT_S = _DAY_S / 2  # about what ordering and fetching one takes
 _UPLOADED_PER_DAY = 7_000_000_000  # as users of Got Your Back report
 # The last is the sync's, which copies each message again.
-_CALLS_PER_UPLOAD = "getProfile", "messages.import", "messages.get/minimal", "messages.get"
+_CALLS_PER_UPLOAD = (
+    *("messages.list", "getProfile", "messages.insert"),
+    *("messages.get/minimal", "messages.get"),
+)
 
 
 def of_download(messages: int, by_bytes_s: float, limits: Limits | None) -> str:

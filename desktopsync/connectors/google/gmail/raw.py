@@ -42,8 +42,9 @@ def fetch_raw(api: GoogleApi, entry: Entry, sink: Sink, expected_size: int = 0) 
     return Fetched(fresh, body, message.internal_date / 1000)
 
 
-def summary_of(api: GoogleApi, id: str) -> Summary:
-    path = f"/gmail/v1/users/me/messages/{quote(id, safe='')}?format=minimal"
+def summary_of(api: GoogleApi, id: str, *, headers: bool = False) -> Summary:
+    form = "metadata" if headers else "minimal"  # at one price
+    path = f"/gmail/v1/users/me/messages/{quote(id, safe='')}?format={form}"
     reply = api.request(f"{_CALL}/minimal", "GET", path, {})
     return api.decode(_CALL, Summary, reply.body)
 

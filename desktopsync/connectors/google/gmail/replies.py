@@ -36,6 +36,7 @@ class _Stub(_Json, frozen=True):
 
 class Made(_Json, frozen=True):
     id: _Id
+    thread_id: _Id | None = None
 
 
 class Draft(_Json, frozen=True):
@@ -90,24 +91,8 @@ class Chat(GmailMessage, frozen=True, kw_only=True):
 
 class Summary(_Json, frozen=True):
     size_estimate: int = -1
-    label_ids: list[_Id] = []
     thread_id: _Id | None = None
-
-
-class _Action(_Json, frozen=True):
-    forward: str = ""
-
-
-class _Filter(_Json, frozen=True):
-    action: _Action = _Action()
-
-
-class Filters(_Json, frozen=True):
-    filter: list[_Filter] = []
-
-
-class AutoForwarding(_Json, frozen=True):
-    enabled: bool = False
+    payload: Part = Part()
 
 
 class _Change(_Json, frozen=True):

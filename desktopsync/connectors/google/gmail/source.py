@@ -38,7 +38,7 @@ class GmailSource(Source, Writable):
         self._api, self._meter = self._new_api(), meter
         self._changes = Changes(self._api, meter)
         self._retagger = Retagger(self._api, meter)
-        self._conversations = Conversations(self._api, meter.clock)
+        self._conversations = Conversations(self._api)
         self._among_large = False
         self._fast = None
         if account.fast:

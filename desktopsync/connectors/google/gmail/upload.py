@@ -1,11 +1,10 @@
 """Adding a message to the mailbox, in its conversation.
 
-Only `messages.import` finds the conversation by itself, in whatever order its messages come.
-It treats mail as if it had just arrived, though: it may add labels, refuse an attachment, or take
-a message for another with its Message-ID. So its labels are put right, and what it will not take
-goes by `messages.insert`, with the id of its thread. So does all mail of an account that forwards.
+It goes by `messages.insert`, which only stores it. `messages.import` would treat it as new mail,
+for the account's filters to forward, trash or answer.
 """
 
+from contextlib import suppress
 from typing import TypeVar
 
 from desktopsync.connectors.google.api import Denied, GoogleApi, Refused
@@ -15,12 +14,12 @@ from desktopsync.connectors.google.gmail.earlier import (
     added_since,
     by_date_or_size,
     by_message_id,
-    look_at,
     read_back,
     same_among,
 )
 from desktopsync.connectors.google.gmail.labels import labels_of
-from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Made, Summary
+from desktopsync.connectors.google.gmail.raw import summary_of
+from desktopsync.connectors.google.gmail.replies import Draft, GmailProfile, Made
 from desktopsync.connectors.google.multipart import multipart
 from desktopsync.core.change import Body, Create, Pushed, Receipt, unanswered
 from desktopsync.core.errors import ItemRejected, Throttled, UploadsSpent
@@ -32,10 +31,7 @@ T = TypeVar("T")
 
 _LARGEST_MESSAGE_MIB, _LARGEST_DRAFT_MIB = 150, 35
 _UPLOAD = "/upload/gmail/v1/users/me"
-_UNCHANGEABLE = frozenset({"SENT", "DRAFT", "CHAT"})
 _PATHS = {
-    "messages.import": f"{_UPLOAD}/messages/import?uploadType=multipart"
-    "&internalDateSource=dateHeader&neverMarkSpam=true&processForCalendar=false",
     "messages.insert": f"{_UPLOAD}/messages?uploadType=multipart&internalDateSource=dateHeader",
     "drafts.create": f"{_UPLOAD}/drafts?uploadType=multipart",
 }
@@ -68,24 +64,25 @@ def create(
     assert change.body
     try:
         raw, labels = change.body.read(), labels_of(collection, change.tags)
-        if found := _earlier(api, change, change.body, raw):
-            if change.body.note and not _is_draft(change) and _is_new(api, change.body, found):
-                _relabel(api, found, look_at(api, found), labels)
-            return Pushed(change.id, found, found=True)
-        if change.under_way:
-            return Failed(change.id, unanswered())
-        _check_room(meter, len(raw))
-        change.body.note = api.call("getProfile", GmailProfile, userId="me").history_id
-        if _is_draft(change):
-            summary = look_at(api, made := _draft(api, meter, raw, conversations.thread_for(raw)))
-        elif conversations.may_import() and (done := _import(api, meter, change.body, raw, labels)):
-            made, summary = done
-        else:
-            made = _add(api, meter, "messages.insert", raw, labels, conversations.thread_for(raw))
-            if (summary := look_at(api, made)) and summary.thread_id:
-                conversations.note(raw, summary.thread_id)
-        fault = read_back(api, made, summary, raw)
-        return Failed(change.id, fault) if fault else Pushed(change.id, made)
+        with conversations.turn_of(raw):
+            if found := _earlier(api, change, change.body, raw):
+                if change.body.note:  # the search may not know of it yet
+                    with suppress(Denied):
+                        conversations.note(raw, summary_of(api, found).thread_id)
+                return Pushed(change.id, found, found=True)
+            if change.under_way:
+                return Failed(change.id, unanswered())
+            _check_room(meter, len(raw))
+            thread = conversations.thread_for(raw)
+            change.body.note = api.call("getProfile", GmailProfile, userId="me").history_id
+            try:
+                made = _add(api, meter, raw, None if _is_draft(change) else labels, thread)
+            except Throttled:
+                change.body.note = ""  # not taken, so the next try need not download look-alikes
+                raise
+            conversations.note_sent(raw, made.thread_id, thread)
+        fault = read_back(api, made.id, raw)
+        return Failed(change.id, fault) if fault else Pushed(change.id, made.id)
     except Denied as error:
         return Failed(change.id, ItemRejected(error.message))
     except ItemRejected as error:
@@ -109,7 +106,7 @@ def _is_draft(change: Create) -> bool:
 def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | None:
     # Gmail keeps its own copy of what a mail program sends through it, and may rewrite that.
     for sent in by_message_id(api, raw, "SENT") if "SENT" in change.tags else ():
-        if not read_back(api, sent, look_at(api, sent), raw):
+        if not read_back(api, sent, raw):
             return sent
     if not change.again:
         return None
@@ -122,63 +119,21 @@ def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | No
     )
 
 
-def _import(
-    api: GoogleApi, meter: Meter, body: Body, raw: bytes, labels: Tags
-) -> tuple[str, Summary | None] | None:
-    """None if Gmail refuses it."""
+def _add(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags | None, thread: str | None) -> Made:
+    """With no `labels` it is a draft. No call takes an arrival time."""
+    place = {"threadId": thread} if thread else {}
     try:
-        made = _add(api, meter, "messages.import", raw, labels)
-    except Throttled:
-        body.note = ""  # it was not taken, so the next try need not download look-alikes
-        raise
-    except Refused:
-        return None
-    summary = look_at(api, made)
-    if not summary or (summary.size_estimate == len(raw) and labels == {*summary.label_ids}):
-        return made, summary
-    if _is_new(api, body, made):
-        _relabel(api, made, summary, labels)
-    elif summary.size_estimate != len(raw) and not same_among(api, [made], raw, draft=False):
-        made = _add(api, meter, "messages.insert", raw, labels, summary.thread_id)
-        summary = look_at(api, made)
-    return made, summary
-
-
-def _is_new(api: GoogleApi, body: Body, id: str) -> bool:
-    """Whether it came with the upload. One that was there before keeps the labels that it has."""
-    return id in added_since(api, body.note)
-
-
-def _relabel(api: GoogleApi, id: str, summary: Summary | None, labels: Tags) -> None:
-    has = frozenset(summary.label_ids) if summary else labels
-    add, remove = labels - has - _UNCHANGEABLE, has - labels - _UNCHANGEABLE
-    if add | remove:
-        change = {"addLabelIds": sorted(add), "removeLabelIds": sorted(remove)}
-        api.do("messages.modify", userId="me", id=id, body=change)
-
-
-def _add(
-    api: GoogleApi, meter: Meter, call: str, raw: bytes, labels: Tags, thread: str | None = None
-) -> str:
-    """No call takes an arrival time."""
-    message = {"labelIds": sorted(labels), **({"threadId": thread} if thread else {})}
-    try:
-        return _upload(api, meter, call, Made, message, raw).id
+        if labels is None:
+            draft = {"message": place} if place else {}
+            return _upload(api, meter, "drafts.create", Draft, draft, raw).message
+        message = {"labelIds": sorted(labels), **place}
+        return _upload(api, meter, "messages.insert", Made, message, raw)
     except Refused as error:
-        if "SENT" in labels and "SENT" in error.words:  # Gmail adds it to what is from its owner
-            return _add(api, meter, call, raw, labels - {"SENT"}, thread)
+        # Gmail adds it to what is from its owner.
+        if labels and "SENT" in labels and "SENT" in error.words:
+            return _add(api, meter, raw, labels - {"SENT"}, thread)
         if thread:  # the message matters more
-            return _add(api, meter, call, raw, labels)
-        raise
-
-
-def _draft(api: GoogleApi, meter: Meter, raw: bytes, thread: str | None) -> str:
-    draft = {"message": {"threadId": thread}} if thread else {}
-    try:
-        return _upload(api, meter, "drafts.create", Draft, draft, raw).message.id
-    except Refused:
-        if thread:
-            return _draft(api, meter, raw, None)
+            return _add(api, meter, raw, labels, None)
         raise
 
 
