@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
+from desktopsync.core.messages import msg
 from desktopsync.core.section import Count, Section, Text
 
 Security = Literal["tls", "starttls", "none"]
@@ -39,6 +40,10 @@ class Choice(Section, frozen=True, kw_only=True):
         start = f"{folder}/".casefold().lstrip("/")
         return any(name.casefold().startswith(start) for name in self.only) or self.selects(folder)
 
+    def withheld(self) -> dict[str, str]:
+        """The top folders that are left out though nobody chose that, with what to say of each."""
+        return {}
+
     def unknown(self, folders: Callable[[], Iterable[str]]) -> list[str]:
         """The names in `only` that fit none of `folders()`, as after a rename."""
         paths = [f"{folder}/".casefold() for folder in folders()] if self.only else []
@@ -65,6 +70,13 @@ class DriveOptions(Choice, frozen=True, kw_only=True):
 
     def selects(self, folder: str) -> bool:
         return self.offers(folder) and super().selects(folder)
+
+    def withheld(self) -> dict[str, str]:
+        said = msg(
+            "It is not being copied. It holds the backups of Drive for desktop, and any folder of "
+            "yours that has lost its parent. To copy it, turn on Computers among Drive's options."
+        )
+        return {COMPUTERS: said} if super().selects(COMPUTERS) and not self.computers else {}
 
 
 class Sending(Struct, frozen=True):
