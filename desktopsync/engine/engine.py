@@ -136,9 +136,17 @@ class Engine:
             return statuses
 
     def _sources(self, name: str | None, collection: str | None) -> list[tuple[LiveAccount, str]]:
-        """A domain's users are too many to ask, so each of their services looks for itself."""
+        """A domain's users are too many to ask, so their last syncs tell, where they can."""
         with self._lock:
             known = {a: a.services_with(collection) for a in self.state.to_sync(name, collection)}
+            if usual := {service for services in known.values() for service in services}:
+                return [
+                    (account, service)
+                    for account, services in known.items()
+                    for service in account.config.services
+                    if service in services
+                    or (service in usual and not account.record.sources[service].synced_at)
+                ]
         if collection is not None and len(known) == 1 and not any(known.values()):
             from desktopsync.engine.collection_lookup import services_having
 

@@ -242,3 +242,14 @@ def test_a_refusal_of_a_user_who_is_active_is_not_passed_over(client, add, googl
     add()
     google.inject(Reply.json({"error": "invalid_grant"}, 400), "token")
     assert sync(client, f"corp/{ONE}") == [State.FAILED]
+
+
+def test_a_collection_gets_tasks_only_for_the_users_who_have_it(google, client, add):
+    add(services=["gmail", "calendar"])
+    google.calendar.add_calendar("user1@example.com", "Team")
+    for task in client.sync("corp"):
+        finished(client, [task])
+    (task,) = client.sync("corp", collection="Team")
+    assert (task.service, "user1" in task.account) == ("calendar", True)
+    finished(client, [task])
+    assert client.stats().failed == 0
