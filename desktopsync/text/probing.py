@@ -1,5 +1,7 @@
 """A probe's report in words."""
 
+from itertools import groupby
+
 from desktopsync.core import registry
 from desktopsync.core.messages import msg, sentences, series, term
 from desktopsync.core.probing import ITEM_NAME, ProbeReport, ProbeRow, Verdict
@@ -28,8 +30,24 @@ def statement(row: ProbeRow) -> str:
     return sentences(row.assumption, row.note and msg("[{note}]", note=row.note))
 
 
+def rows_to_show(report: ProbeReport, service: str) -> list[ProbeRow]:
+    """Failures come first, and a run of checks that one obstacle kept back takes one row."""
+    rows: list[ProbeRow] = []
+    own = (row for row in report.rows if row.service == service)
+    for (result, note), group in groupby(own, lambda row: (row.verdict, row.note)):
+        run = list(group)
+        if result is Verdict.NOT_CHECKED and len(run) > 2:
+            said = msg(
+                "These {number} checks: {ids}.", number=len(run), ids=series(r.id for r in run)
+            )
+            run = [ProbeRow(service, "…", said, result, needed=False, note=note)]
+        rows += run
+    return sorted(rows, key=lambda row: row.verdict is not Verdict.FAILED)
+
+
 def conclusions(report: ProbeReport) -> list[str]:
     verdicts = [row.verdict for row in report.rows]
+    handled = sum(row.verdict is Verdict.FAILED and not row.needed for row in report.rows)
     said: list[str] = [
         msg(
             "{held} held, {failed} failed, {unchecked} not checked.",
@@ -38,6 +56,8 @@ def conclusions(report: ProbeReport) -> list[str]:
             unchecked=verdicts.count(Verdict.NOT_CHECKED),
         )
     ]
+    if handled and handled == verdicts.count(Verdict.FAILED):
+        said.append(msg("Syncs do not depend on what failed."))
     if names := series(map(title, report.stopped)):
         said.append(msg("The probe could not be finished for {services}.", services=names))
     if names := series(map(title, report.read_only)):
@@ -63,7 +83,7 @@ def as_markdown(report: ProbeReport) -> list[str]:
     lines = [f"DesktopSync {report.version}, {report.provider}"]
     head = msg("Result"), msg("Check"), msg("Assumption")
     for service in dict.fromkeys(row.service for row in report.rows):
-        rows = [(verdict(r), r.id, statement(r)) for r in report.rows if r.service == service]
+        rows = [(verdict(r), r.id, statement(r)) for r in rows_to_show(report, service)]
         cells = [[shown(cell) for cell in row] for row in (head, *rows)]
         widths = [max(len(row[at].encode("gb18030")) for row in cells) for at in (0, 1)]
         cells.insert(1, ["-" * widths[0], "-" * widths[1], "---"])

@@ -21,7 +21,9 @@ def book(client, clock):
 def test_it_prints_a_table_and_writes_only_after_a_yes(cli, book):  # noqa: F811
     said = cli("doctor", "Planted", "--probe")
     assert "| held        | login " in said
-    assert "| not checked | lake-write " in said
+    [unwritten] = (line for line in said.splitlines() if "Writing was not asked for" in line)
+    assert unwritten.startswith("| not checked |")
+    assert "lake-write" in unwritten
     assert "planted" not in said.lower()
     assert "add --yes" in cli("doctor", "Planted", "--probe", "--write", status=1)
     assert {method for method, _ in book.yuque.calls} == {"GET"}

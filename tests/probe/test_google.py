@@ -238,3 +238,11 @@ def test_a_sync_waits_and_never_sees_the_item(client, google, add):
     assert probed(client).ok
     assert finished(client, tasks).done == 0
     assert client.changes() == []
+
+
+def test_one_flagged_file_fails_no_check(google, add, client):
+    google.store.add_file("Planted.apk", b"app", abusive=True)
+    add("drive")
+    report = probed(client, write=False)
+    assert report.ok
+    assert with_verdict(report, "held")["download"] == "It refused 1 item first."

@@ -1,15 +1,17 @@
 """What is assumed of every Source. None of it changes anything."""
 
 import hashlib
+import heapq
 from itertools import islice
 
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import count, msg
 from desktopsync.core.model import SEEN, Entry
 from desktopsync.core.probing import Assumption, NotChecked, Probe, Untrue, expect
 from desktopsync.core.source import Source
 from desktopsync.daemon.probe.listing import LARGEST_BYTES, Listing, Memory
 
-_CANDIDATES = 20
+_CANDIDATES, _DOWNLOADS = 20, 3
 
 
 class Reading:
@@ -82,14 +84,23 @@ class Reading:
         lost = len(before - listing.entries.keys())
         expect(lost <= len(before) / 2, msg("Most of the items were then missing."))
 
-    def _download(self) -> None:
+    def _download(self) -> str:
+        """One flagged or damaged item says nothing of the service."""
+        fitting = filter(self._suits, self._trial.entries.values())
+        refusals: list[ItemRejected] = []
+        for entry in heapq.nsmallest(_DOWNLOADS, fitting, key=self._preference):
+            try:
+                self._download_one(entry)
+            except ItemRejected as error:
+                refusals.append(error)
+            else:
+                refused = count(len(refusals), "item")
+                return msg("It refused {items} first.", items=refused) if refusals else ""
+        raise refusals[0] if refusals else NotChecked(msg("There is no item to try it on."))
+
+    def _download_one(self, entry: Entry) -> None:
         trial = self._trial
-        collection = trial.collection
-        fitting = [entry for entry in trial.entries.values() if self._suits(entry)]
-        if not fitting:
-            raise NotChecked(msg("There is no item to try it on."))
-        entry = min(fitting, key=self._preference)
-        _, body = trial.fetched = self._memory.fetch(self._source, collection, entry)
+        _, body = trial.fetched = self._memory.fetch(self._source, trial.collection, entry)
         kind, _, stated = entry.version.partition(":")
         if kind in ("md5", "sha256"):
             digest = hashlib.new(kind, body, usedforsecurity=False).hexdigest()

@@ -96,7 +96,7 @@ def _html(report: ProbeReport) -> str:
         lines.append(
             f'<tr><td colspan="2"><h3>{escape(shown(probing.title(service)))}</h3></td></tr>'
         )
-        lines += (_line(row) for row in report.rows if row.service == service)
+        lines += map(_line, probing.rows_to_show(report, service))
     return f'<table cellpadding="3">{"".join(lines)}</table>'
 
 
