@@ -275,7 +275,9 @@ def _ending(task: TaskStatus, snapshot: Snapshot, client: Client, deleted: int) 
         said = msg("{summary}, but {lacking}.", summary=summary, lacking=lacking)
         if number == dismissed:
             return Verdict(task, DONE, said)
-        return Verdict(task, FAILED, sentences(said, see("desktopsync problems")))
+        # A folder counts as one, though it may hold years of mail.
+        folders = [about(p.collection, p.cause) for p in own if not (p.item or p.dismissed)]
+        return Verdict(task, FAILED, sentences(said, *folders[:1], see("desktopsync problems")))
     return Verdict(task, DONE, msg("{counts}.", counts=summary))
 
 
