@@ -12,18 +12,18 @@ from desktopsync.cli.signin import say_for_admin, sign_in
 from desktopsync.cli.terminal import about, ask_for, can_ask, command, say, see
 from desktopsync.config import built_in
 from desktopsync.connectors.google.settings import SERVICES
-from desktopsync.connectors.mail.settings import USUAL_PORTS, LoginMethod, MailKind
+from desktopsync.connectors.mail.settings import GMAIL_HOSTS, USUAL_PORTS, LoginMethod, MailKind
 from desktopsync.core import registry
 from desktopsync.core.accounts import ConflictRule, Security
 from desktopsync.core.errors import BadInput
-from desktopsync.core.messages import msg, term
+from desktopsync.core.messages import msg, sentences, term
 from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus, MailServer
 from desktopsync.ipc import two_way as two_way_words
 from desktopsync.ipc.accounts import DomainOptions, MailOptions
 from desktopsync.ipc.client import Client
+from desktopsync.text import addresses, words
 from desktopsync.text import sign_in as wording
-from desktopsync.text import words
 from desktopsync.text.language import tr
 from desktopsync.text.services import part
 
@@ -290,16 +290,14 @@ def _add_mail(kind: MailKind, name: str, options: MailOptions) -> None:
 
 def _find_server(kind: MailKind, options: MailOptions) -> None:
     """Fills in what the flags left out."""
+    options["user"] = addresses.as_meant(options["user"]) or options["user"]
     found = ask(lambda client: client.look_up(options["user"], kind))
     if not found and "@" in options["user"]:
-        say(
-            msg(
-                "No {kind} server was found for {user}.",
-                kind=kind.upper(),
-                user=options["user"],
-            ),
-            err=True,
+        said = msg(
+            "No {kind} server was found for {user}.", kind=kind.upper(), user=options["user"]
         )
+        remedy = msg("Check the spelling. If it is right, your provider's help names the server.")
+        say(sentences(said, remedy), err=True)
     if not (found and _accept(found, options)):
         options["host"] = ask_for(msg("The {kind} server", kind=kind.upper()), "--host HOST")
         return
@@ -313,6 +311,8 @@ def _find_server(kind: MailKind, options: MailOptions) -> None:
     if options["login"] != "xoauth2":
         if found.help:
             say(found.help, err=True)
+        if kind == "imap" and found.host.endswith(GMAIL_HOSTS):
+            say(wording.LARGE_MAILBOX, err=True)
         if found.microsoft and not (options["password_command"] or built_in.microsoft_client_id()):
             say(
                 wording.PERSONAL_MICROSOFT if found.bundled else wording.COMPANY_MICROSOFT, err=True

@@ -11,6 +11,10 @@ from desktopsync.core.status import AccountState, AccountStatus, Fault
 AUDIENCE_PAGE = "https://console.cloud.google.com/auth/audience"
 MAIL_ONLY = msg("Mail only, with an app password, in two minutes")
 OWN_PROJECT = msg("Everything, with your own Google project")
+LARGE_MAILBOX = msg(
+    "Google lets about 2 GB of mail a day through, so a large mailbox takes days. It is quicker to "
+    "order your mail at takeout.google.com and import that."
+)
 PERSONAL_MICROSOFT = msg(
     "A personal account has to sign up for Azure before it can register an app. That is free, "
     "but Microsoft asks for a phone number and a payment card."
@@ -38,8 +42,8 @@ def login_end(account: AccountStatus, now: float) -> Fault | None:
         else msg("Google ended this login on {when}.", when=when)
     )
     publish = msg(
-        "Logins last only 7 days while your project is in Testing. For one that lasts, press "
-        "“Publish app” at {url} before you sign in again.",
+        "Logins last only 7 days while your project is in Testing. For one that lasts, fill in "
+        "Branding and press “Publish app” at {url} before you sign in again.",
         url=AUDIENCE_PAGE,
     )
     again = with_command(

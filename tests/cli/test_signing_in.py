@@ -2,7 +2,10 @@
 
 import time
 
+import pytest
+
 from desktopsync.config.file import put
+from desktopsync.text import addresses
 from tests.cli.conftest import address_shown
 from tests.providers.fixtures import microsoft, microsoft_and_exchange  # noqa: F401
 from tests.providers.microsoft import CLIENT_ID
@@ -44,3 +47,23 @@ def test_microsofts_refusal_prints_the_request(desktop, cli, imap, microsoft):  
 def test_a_bridge_is_added_with_its_own_certificate(cli, dovecot, imap):
     cli("add", "imap", "Bridge", *imap(dovecot.mailbox(2), ca_file=None), "--self-signed")
     assert "synced 2 items" in cli("sync", "--no-index")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("me\uff20qq\u3002com", "me@qq.com"),
+        ("Doe, Jo <jo+x@example.com>;", "jo+x@example.com"),
+        (" mailto:me@example.com\u200b. ", "me@example.com"),
+        ("o'neil@bücher.example", "o'neil@bücher.example"),
+        *((bad, None) for bad in ("me", "me@gmail", "me@gmail,com", "a@b.com, c@d.com", "a@@b.c")),
+    ],
+)
+def test_an_address_is_read_as_it_was_meant(typed, meant):
+    assert addresses.as_meant(typed) == meant
+
+
+def test_gmails_pace_is_told_before_the_app_password_is_asked_for(cli):
+    said = cli("add", "imap", "g", "--user", "me\uff20gmail.com", status=1)  # there is no keyring
+    assert "takes days" in said
+    assert "takeout.google.com" in said

@@ -26,6 +26,7 @@ def look_up(person, address):
     person.start_with(address)
     if address.endswith("outlook.com"):
         person.click("I already have a client ID")
+        person.go_on_to("Switch on IMAP")
         person.click("Continue")
     person.sees("Name this account")
     person.go_on_to("Sign in to your mail")
@@ -45,7 +46,10 @@ def test_an_address_and_a_password_are_enough(online, internet, dovecot):
     online.sync()
     online.sees("3 items from 1 account")
 
-    look_up(online, "me@hoster.test")
+    online.start_with("me@hoster.test")
+    online.sees("No IMAP server was found for me@hoster.test.\nCheck the spelling.")
+    online.go_on_to("Name this account")
+    online.go_on_to("Sign in to your mail")
     online.sees("No IMAP server was found.")
 
 

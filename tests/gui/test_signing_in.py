@@ -18,10 +18,11 @@ def test_gmail_with_an_app_password_and_then_a_bridge(person, google, dovecot):
     google.oauth.app_passwords[me] = "abcdefghijklmnop"
     person.start_with("me")
     person.sees("That is not a mail address.")
-    person.fill({"Mail address": me})
+    person.fill({"Mail address": f"Me <{me}>"})
     person.click("Continue")
     person.click("Mail only, with an app password, in two minutes")
     person.go_on_to("Name this account")
+    person.click("Back")
     person.click("Back")
     assert person.find(QLineEdit, "Mail address").text() == me
     for title in "reach Google?", "Name this account", "Make an app password", "imap.gmail.com":
@@ -94,11 +95,24 @@ def test_outlooks_guide_and_the_text_for_an_administrator(person, microsoft):
     person.fill({"User name": user, "Client ID": CLIENT_ID, "Server": "localhost"})
     person.fill({"Microsoft authority": microsoft.authority})
     person.click("Sign in with Microsoft")
-    microsoft.approve(person.find(QLineEdit, "Sign-in address").text(), user)
+    url = person.find(QLineEdit, "Sign-in address").text()
+    assert "Blocked?" in person.dialog.focusWidget().text()
+    assert "User name" not in person.text()
+    microsoft.approve(url, user)
     person.sees("Your organisation has not allowed this app")
+    assert "User name" in person.text()
     person.click("Blocked? Help, and text for your administrator")
     person.click("Copy the text")
     assert f"adminconsent?client_id={CLIENT_ID}" in QGuiApplication.clipboard().text()
+
+
+def test_a_company_is_asked_for_both_ids_that_an_administrator_sends(configured, internet, launch):
+    internet.records["shop.test", "MX"] = ["0 shop-test.mail.protection.outlook.com."]
+    person = launch()
+    person.start_with("me@shop.test")
+    person.click("I already have a client ID")
+    person.go_on_to("Name this account")
+    person.go_on_to("Microsoft authority")
 
 
 def test_a_bundles_clients_need_no_console(bundled_clients, launch, google):

@@ -13,7 +13,7 @@ from tests.gui.person import ADDRESS
 CONSOLE = "https://console.cloud.google.com/"
 COPIED = {
     "Test users": {"Your address": "me@gmail.com"},
-    "Branding": {"Home page": "https://example.com", "Authorized domain": "example.com"},
+    "Branding": {"Home page": "https://me.github.io/app", "Authorized domain": "me.github.io"},
 }
 
 
@@ -29,6 +29,9 @@ def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
     person.sees("How should DesktopSync reach Google?")
     person.click("Everything, with your own Google project")
     person.go_on_to("What should be copied?")
+    person.click("Back")
+    person.sees("How should DesktopSync reach Google?")
+    person.go_on_to("What should be copied?")
     person.click("Calendar")
     person.click("Drive")
     person.go_on_to("OAuth client")
@@ -41,6 +44,9 @@ def test_the_guide_leads_to_a_client_that_a_second_account_can_use(
         QTest.keyClick(person.dialog.focusWidget(), Qt.Key.Key_Return)
         person.sees(text)
         opened.append(open_step())
+        if text == "Branding":
+            assert person.find(QLineEdit, "Authorized domain").text() == "example.com"
+            person.fill({"Your web site": "https://me.github.io/app/"})
         for caption, value in COPIED.get(text, {}).items():
             person.click(f"Copy: {caption}")
             assert QGuiApplication.clipboard().text() == value

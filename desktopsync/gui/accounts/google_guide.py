@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 from PySide6.QtCore import QStandardPaths, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QBoxLayout, QLineEdit, QWidget
 
-from desktopsync.gui.accounts.guide import APP_NAME, GuideStep
+from desktopsync.gui.accounts.guide import APP_NAME, GuideStep, captioned, to_copy
 from desktopsync.gui.dialogs.base import browse
 from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import STRETCH, Button, ElidedLine, Glyph, column, row
@@ -22,6 +22,28 @@ _NO_SITE = "example.com"  # reserved by RFC 2606, so it is nobody's
 def _console(path: str, **query: str) -> str:
     given = urlencode({key: value for key, value in query.items() if value}, safe=",")
     return f"{_CONSOLE}{path}?{given}".removesuffix("?")
+
+
+class _BrandingStep(GuideStep):
+    """Its values follow the site that the person types."""
+
+    def value_rows(self) -> list[QBoxLayout]:
+        def follow() -> None:
+            place = site.text().strip().rpartition("://")[2].strip("/") or _NO_SITE
+            home.setText(f"https://{place}")
+            privacy.setText(f"https://{place}/privacy")
+            domain.setText(place.partition("/")[0].lower().removeprefix("www."))
+
+        site, home, privacy, domain = (QLineEdit() for _ in range(4))
+        site.setPlaceholderText(tr("Such as yourname.github.io"))
+        site.textChanged.connect(follow)
+        follow()
+        return [
+            captioned(tr("Your web site"), site),
+            to_copy(tr("Home page"), home),
+            to_copy(tr("Privacy policy link"), privacy),
+            to_copy(tr("Authorized domain"), domain),
+        ]
 
 
 def services_step(services: Callable[[], Collection[str]], project: Callable[[], str]) -> GuideStep:
@@ -78,21 +100,17 @@ def project_steps(address: str, services: GuideStep) -> list[GuideStep]:
             ),
             ((tr("Your address"), address),),
         ),
-        GuideStep(
+        _BrandingStep(
             tr("Fill in Branding"),
             tr(
-                "Google wants a home page, a privacy policy and a domain before it lets you "
-                "publish. Use your own web site if you have one, or else these stand-ins."
+                "Google wants a web site before it lets you publish. A free one from "
+                "pages.github.com is reported to do. Without one, try example.com: Google may "
+                "refuse it, and then you can still sign in for 7 days at a time."
             ),
             partial(_console, "auth/branding"),
             (
-                tr("Under “App domain”, paste the first two. Add no logo: that needs a review."),
-                tr("Press “Add domain”, paste the third, and press “Save”."),
-            ),
-            (
-                (tr("Home page"), f"https://{_NO_SITE}"),
-                (tr("Privacy policy link"), f"https://{_NO_SITE}/privacy"),
-                (tr("Authorized domain"), _NO_SITE),
+                tr("Under “App domain”, paste the two links. Add no logo: that needs a review."),
+                tr("Press “Add domain”, paste the domain, and press “Save”."),
             ),
         ),
         GuideStep(

@@ -24,8 +24,10 @@ class GuideStep:
 
     def checklist(self) -> QWidget:
         lines = (_numbered(number, action) for number, action in enumerate(self.actions, 1))
-        values = (_to_copy(caption, value) for caption, value in self.values if value)
-        return box(column(*lines, *values, gap=10, margin=16), "card")
+        return box(column(*lines, *self.value_rows(), gap=10, margin=16), "card")
+
+    def value_rows(self) -> list[QBoxLayout]:
+        return [to_copy(caption, QLineEdit(value)) for caption, value in self.values if value]
 
 
 def _numbered(number: int, action: str) -> QBoxLayout:
@@ -35,11 +37,15 @@ def _numbered(number: int, action: str) -> QBoxLayout:
     return row(mark, Text(action))
 
 
-def _to_copy(caption: str, value: str) -> QBoxLayout:
-    label, edit = ElidedLine(caption, "muted"), QLineEdit(value)
+def captioned(caption: str, edit: QLineEdit, *beside: QWidget) -> QBoxLayout:
+    label = ElidedLine(caption, "muted")
     label.setFixedWidth(9 * label.fontMetrics().height())
-    edit.setReadOnly(True)
     edit.setAccessibleName(caption)
-    copy = Button(tr("Copy"), lambda: QGuiApplication.clipboard().setText(value))
+    return row(label, edit, *beside)
+
+
+def to_copy(caption: str, edit: QLineEdit) -> QBoxLayout:
+    edit.setReadOnly(True)
+    copy = Button(tr("Copy"), lambda: QGuiApplication.clipboard().setText(edit.text()))
     copy.setAccessibleName(f"{copy.text()}: {caption}")
-    return row(label, edit, copy)
+    return captioned(caption, edit, copy)

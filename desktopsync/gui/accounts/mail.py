@@ -108,7 +108,7 @@ class AddMail(Wizard):
         searched: bool = False,
         local: bool = False,
     ) -> None:
-        """With `searched`, `found` is what a look-up gave. With `local`, it is for a bridge."""
+        """With `searched`, a look-up has found nothing. With `local`, it is for a bridge."""
         title = tr("Add a mail account") if kind == "imap" else tr("Add a POP3 account")
         super().__init__(parent, bridge, title, tr("Add account"))
         self._kind = kind
@@ -123,7 +123,7 @@ class AddMail(Wizard):
         self.name_page(stem or tr("Mail"), two_way=kind == "imap")
         if found and found.host.endswith(GMAIL_HOSTS):
             self.guide_page(app_password_step(), tr("Open this step at Google"))
-        self._sign_in_page()
+        self._sign_in_page(company=bool(found and found.microsoft and not found.bundled))
 
         self._user.edit.setText(found.user if found else address)
         self._switch.setVisible(not (local or (found and found.bundled)))
@@ -182,9 +182,13 @@ class AddMail(Wizard):
         self.guide_page(microsoft_guide.azure_step(), label, personal.isChecked)
         for step in microsoft_guide.registration_steps(self._kind):
             self.guide_page(step, label, lambda: not have.isChecked())
-        self.guide_page(microsoft_guide.protocol_step(self._kind), label, personal.isChecked)
+        self.guide_page(
+            microsoft_guide.protocol_step(self._kind),
+            label,
+            lambda: personal.isChecked() or (have.isChecked() and found.bundled),
+        )
 
-    def _sign_in_page(self) -> None:
+    def _sign_in_page(self, *, company: bool) -> None:
         detail = tr("The login stays in your keyring.")
         if self._kind == "pop3":
             detail = tr("The login stays in your keyring, and your mail stays on the server.")
@@ -196,20 +200,26 @@ class AddMail(Wizard):
         hint = tr("Optional: the tenant ID, for an app of one organisation")
         self._authority = self.field(tr("Microsoft authority"), hint)
         self._switch = Button("", self._switch_login, role="quiet")
-        own_app = (self._client_id,)
-        shown_app, folded_app = ((), own_app) if built_in.microsoft_client_id() else (own_app, ())
+        built = bool(built_in.microsoft_client_id())
+        shown_app, folded_app = ((), [self._client_id]) if built else ((self._client_id,), [])
 
         self.add(self._found)
         self.add(self._user, self._password, *shown_app)
+        if company and not built:  # an administrator answers with both IDs
+            self.add(self._authority)
+        else:
+            folded_app.append(self._authority)
         self._unfold = self.fold(
             tr("Server settings"),
             row(connection.host, connection.port, gap=12),
             box(row(*connection.encryption, STRETCH, self._switch, gap=12)),
             connection.self_signed,
             connection.ca_file,
-            row(*folded_app, self._authority, gap=12),
+            row(*folded_app, gap=12),
         )
         connection.placed()
+        if self._microsoft:  # the fields then name the server, and a small screen needs the room
+            self._unfold.clicked.connect(self._found.hide)
 
     def _take(self, found: MailServer) -> None:
         check = tr("Check that it is your provider's: it gets your login.")

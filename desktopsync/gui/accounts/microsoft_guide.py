@@ -45,7 +45,10 @@ def registration_steps(kind: MailKind) -> list[GuideStep]:
             (
                 tr("In your app, open “API permissions” and press “Add a permission”."),
                 tr("Choose “Microsoft Graph”, then “Delegated permissions”, and add these two."),
-                tr("Open “Overview”, and copy the “Application (client) ID”. Make no secret."),
+                tr(
+                    "Open “Overview”, and copy the “Application (client) ID”. You paste it on the "
+                    "last page here. Make no secret."
+                ),
             ),
             (
                 (tr("To read mail"), MICROSOFT_PERMISSIONS[kind]),

@@ -22,7 +22,7 @@ from desktopsync.gui.dialogs.base import Dialog
 from desktopsync.gui.dialogs.importing import ImportForm
 from desktopsync.gui.widgets.basic import Button, Text, explained, tip
 from desktopsync.ipc.client import Client
-from desktopsync.text import sign_in
+from desktopsync.text import addresses, sign_in
 from desktopsync.text.language import shown, tr
 
 Opener = Callable[[QWidget, Bridge], Dialog]
@@ -36,15 +36,16 @@ class _Other(NamedTuple):
 
 
 class AddStart(Wizard):
-    def __init__(self, parent: QWidget, bridge: Bridge, address: str = "") -> None:
+    def __init__(self, parent: QWidget, bridge: Bridge) -> None:
         super().__init__(parent, bridge, tr("Add account"), tr("Continue"))
         self._progress.hide()  # how long the way is depends on the answer
         self._gmail: MailServer | None = None
+        self._unknown: tuple[str, MailKind] | None = None
+        """What the person has been told has no server."""
 
         detail = tr("To find the server, only the part after the @ is looked up.")
         self.page(tr("What is your mail address?"), detail, partial(self._look_up, "imap"))
         self._mail = self.field(tr("Mail address"), "you@example.com", required=True)
-        self._mail.edit.setText(address)
         self.add(self._mail)
         self._rows.addSpacing(12)
         self.add(Text(tr("Or add something else"), "muted"))
@@ -101,8 +102,8 @@ class AddStart(Wizard):
             "takes seven steps in Google's console for developers, once."
         )
         self.add(explained(self._own, meaning))
-        pace = tr("Either way, a large mailbox takes days. Importing a Takeout is quicker.")
-        self.add(Text(pace, "muted"))
+        self.add(Text(shown(sign_in.LARGE_MAILBOX), "muted"))
+        self._ways = self._built_in, self._mail_only, self._own
         (self._built_in if bundled else self._mail_only).setChecked(True)
 
     def _pop3(self) -> None:
@@ -112,21 +113,32 @@ class AddStart(Wizard):
             self._open(partial(AddMail, kind="pop3"))
 
     def _look_up(self, kind: MailKind) -> None:
-        address = self._mail.text
-        user, _, domain = address.rpartition("@")
-        if not (user and domain) or len(address.split()) > 1:
+        if not (address := addresses.as_meant(self._mail.text)):
             remedy = tr("Type all of it, such as you@example.com, or choose something else.")
             self.fail(Fault("BadInput", tr("That is not a mail address."), remedy))
+            return
+        self._mail.edit.setText(address)
+        if self._unknown == (address, kind):
+            self._with_address(partial(AddMail, kind=kind, searched=True))
             return
 
         def take(found: MailServer | None) -> None:
             if self.closed:
                 return
-            if kind == "imap" and found and found.host.endswith(GMAIL_HOSTS):
+            if not found:
+                self._unknown = address, kind
+                said = tr("No {kind} server was found for {user}.", kind=kind.upper(), user=address)
+                remedy = tr(
+                    "Check the spelling. If it is right, press “{button}” again to enter the "
+                    "server yourself.",
+                    button=tr("Continue") if kind == "imap" else tr("Use POP3"),
+                )
+                self.fail(Fault("BadInput", said, remedy))
+            elif kind == "imap" and found.host.endswith(GMAIL_HOSTS):
                 self._gmail = found
                 self.go_on()
             else:
-                self._with_address(partial(AddMail, kind=kind, found=found, searched=True))
+                self._with_address(partial(AddMail, kind=kind, found=found))
 
         call = partial(Client.look_up, address=address, kind=kind)
         self.wait_for(tr("Looking for the server…"), call, take)
@@ -142,8 +154,18 @@ class AddStart(Wizard):
 
     def _open(self, opener: Opener) -> None:
         owner, bridge, address = self.owner, self.bridge, self._mail.text
+        page, gmail, ticks = self._at, self._gmail, [way.isChecked() for way in self._ways]
+
+        def come_back() -> None:
+            start = AddStart(owner, bridge)
+            start._mail.edit.setText(address)
+            start._gmail = gmail
+            start._ways[ticks.index(True)].setChecked(True)
+            start.open()
+            start.show_page(page)
+
         self.reject()
         dialog = opener(owner, bridge)
         if isinstance(dialog, Wizard):
-            dialog.before = lambda: AddStart(owner, bridge, address).open()
+            dialog.before = come_back
         dialog.open()

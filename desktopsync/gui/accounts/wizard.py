@@ -138,7 +138,10 @@ class Wizard(SignInForm):
             super().fail(fault)
 
     def set_busy(self, busy: bool) -> None:
-        self._back.setEnabled(not busy or bool(self._sign_in and self._sign_in.url))
+        in_browser = busy and bool(self._sign_in and self._sign_in.url)
+        self._back.setEnabled(not busy or in_browser)
+        if in_browser or not busy:  # the address and the help need their room
+            self._fields.setVisible(not busy)
         super().set_busy(busy)
 
     def _route(self) -> list[int]:

@@ -145,6 +145,7 @@ class SignInForm(Form):
                 "help",
             )
             self._help.show()
+            self._help.setFocus()
 
     def _show_help(self) -> None:
         def again() -> None:
