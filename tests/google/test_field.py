@@ -149,6 +149,27 @@ def test_copying_what_a_restore_has_sent_does_not_stop_it_after_a_restart(cloud,
     assert (report.counts, len(box.messages)) == ({"new": 10}, 10)
 
 
+def test_an_undo_does_not_wait_for_old_mail_to_be_downloaded(cloud, computer):  # noqa: F811
+    one, box = (
+        computer(clock=cloud.clock, user_bytes_per_day=1_000_000, connections=1),
+        cloud.mailboxes[NEW],
+    )
+    erased = box.deliver(nameless := b"From: a@example.com\r\nSubject: b\r\n\r\nText\r\n")
+    one.add_google("new", cloud, NEW, ["gmail"])
+    one.sync("new")
+    box.delete(erased)
+    one.sync("new")
+    (change,) = [each for each in one.client.changes() if each.kind == "deleted"]
+    for number in range(12):
+        box.deliver(message(str(number)) + b"." * 100_000, arrived_at=1_500_000_000)
+    box.expire_history()
+    one.client.sync("new")
+    eventually(lambda: one.client.queue()[0].waiting_for is Wait.QUOTA)
+    for counts in {"new": 1}, {"already there": 1}:
+        assert finished(one.client, one.client.undo([change.id]), 20).report.counts == counts
+    assert [stored.raw for stored in box.messages.values()].count(nameless) == 1
+
+
 def test_a_new_account_is_told_how_long_its_download_takes(cloud, one, new):
     assert one.client.download_forecast("new") == ""
     new.deliver(message("a"))

@@ -48,8 +48,9 @@ class Restore(Job):
             try:
                 result = self._sync.run_slice(folder, source, context)
             except Throttled as wait:
-                # After a restart, what has gone up may take days to come down again.
-                if not (wait.backlog_only and self._is_sending(folder)):
+                # Old mail may take days to come down. An undo needs none of it, and nor does
+                # a restore that has its plan.
+                if not (wait.backlog_only and (self._is_undo or self._is_sending(folder))):
                     raise
                 result = Done()
             finally:
@@ -83,6 +84,10 @@ class Restore(Job):
         if not doubts:
             shutil.rmtree(scratch)
         return self._done(copy, progress, faults=refused, sync=not dry_run, forecast=forecast)
+
+    @property
+    def _is_undo(self) -> bool:
+        return content_of(self.service) is Content.MAIL and bool(self.errand.changes)
 
     def _scratch(self, folder: AccountFolder) -> Path:
         return folder.private / f"{self.service}.restore-{self._subject()[:12]}"

@@ -32,6 +32,7 @@ from desktopsync.sync.layouts.record_file import title_of_file
 from desktopsync.sync.push.batches import PushResult
 
 _UPLOADS_SPENT_WAIT_S = 3600
+_UNEXPLAINED_TRIES = 3  # a server that gives no reason may be busy
 _OVERTAKEN = msg("It was changed or deleted on the service meanwhile.")
 
 
@@ -208,7 +209,7 @@ class RestoreSender:
         pending = result.pending
         receipt = result.receipt
         item = pending.item
-        now = self._context.clock.now()
+        now, retry = self._context.clock.now(), self._context.settings.retry
         if isinstance(receipt, Pushed):
             self._succeeded(pending, receipt)
             return True
@@ -236,14 +237,14 @@ class RestoreSender:
             if isinstance(error, UploadsSpent):
                 self._throttled = Throttled(error.message, until=now + _UPLOADS_SPENT_WAIT_S)
                 return False
+            tries = _UNEXPLAINED_TRIES if error.soon else 1
         else:
             # One that breaks its request is given up before the task would be. One that the
             # service only puts off, as Google Contacts does for minutes, gets every try.
-            retry = self._context.settings.retry
-            attempts = item.attempts + 1
-            if attempts < retry.request_tries * (1 if result.broke_request else retry.task_tries):
-                plan.postpone(item, attempts, now + retry_delay_s(attempts, retry), str(error))
-                return False
+            tries = retry.request_tries * (1 if result.broke_request else retry.task_tries)
+        if (attempts := item.attempts + 1) < tries:
+            plan.postpone(item, attempts, now + retry_delay_s(attempts, retry), str(error))
+            return False
         # The connectors' remedies are for the files of a two-way copy.
         self._end(item, REFUSED, error.message)
         return True

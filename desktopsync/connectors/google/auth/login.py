@@ -298,8 +298,8 @@ def _why_ended(grant: Grant, now: float) -> str:
     # The window is wide because the computer may have been off on the seventh day.
     if 6.9 * _DAY_S <= (grant.life_s or age_s) <= 14 * _DAY_S:
         return msg(
-            "Logins end after 7 days while the OAuth client's project is in Testing: publish it "
-            "in the Google Cloud console, under Audience."
+            "Logins end after 7 days while the OAuth client's project is in Testing: in the "
+            "Google Cloud console, fill in Branding, and then publish it under Audience."
         )
     return msg("Access was allowed for a limited time, which is over.") if grant.life_s else ""
 

@@ -14,6 +14,8 @@ from desktopsync.connectors.google.gmail.earlier import (
     added_since,
     by_date_or_size,
     by_message_id,
+    ids_in,
+    parts_of,
     read_back,
     same_among,
 )
@@ -112,11 +114,11 @@ def _earlier(api: GoogleApi, change: Create, body: Body, raw: bytes) -> str | No
         return None
     draft = _is_draft(change)
     found = same_among(api, [] if draft else by_message_id(api, raw), raw, draft=draft)
-    if found or not body.note:
-        return found
-    return same_among(api, added_since(api, body.note), raw, draft=draft) or same_among(
-        api, by_date_or_size(api, raw, draft=draft), raw, draft=draft
-    )
+    if not found and body.note:
+        found = same_among(api, added_since(api, body.note), raw, draft=draft)
+    if not found and (body.note or draft or not ids_in(parts_of(raw)[0]["message-id"])):
+        found = same_among(api, by_date_or_size(api, raw, draft=draft), raw, draft=draft)
+    return found
 
 
 def _add(api: GoogleApi, meter: Meter, raw: bytes, labels: Tags | None, thread: str | None) -> Made:
