@@ -27,6 +27,8 @@ class Relay:
         """UIDs that are counted, and left out of every FETCH."""
         self.unlistable, self.sends_rows_before = set(), False
         """Sequence numbers at which a listing ends with NO."""
+        self.refused_uploads = ()
+        """Which APPEND commands end with NO, counted from 0."""
         self.pushes = True
         self.modseq = None
         """What every message's MODSEQ is said to be. CHANGEDSINCE then finds none."""
@@ -83,6 +85,10 @@ class Relay:
             talk.idling = found[1] == b"IDLE"
         if found := re.match(rb"(c\d+) FETCH (\d+):(\d+|\*) (\(UID FLAGS\))", line):
             line = self._listing(talk, *found.groups()) or line
+        upload = re.match(rb'(c\d+) APPEND "', line)
+        if upload and len(self.sent(b"APPEND")) - 1 in self.refused_uploads:
+            talk.refused.add(upload[1])
+            line = line.replace(b'APPEND "', b'APPEND "No such folder', 1)
         if self.modseq is not None:
             line = re.sub(rb"CHANGEDSINCE \d+", b"CHANGEDSINCE %d" % 2**62, line)
         for rule in self.rules:
@@ -109,7 +115,7 @@ class Relay:
                 if row and int(row[1]) in self.rowless:
                     continue
                 if (tag := answer.partition(b" ")[0]) in talk.refused:
-                    answer = tag + b" NO Some messages could not be read\r\n"
+                    answer = tag + b" NO Not now\r\n"
                 if talk.idling and not self.pushes and answer.startswith(b"* "):
                     continue
                 if self.modseq is not None:

@@ -159,6 +159,8 @@ class _Batch:
             if not (error := link.refusal(tag, msg("take this message"))):
                 uids = _appended(link.reply(tag).text, self._view, len(group))
                 made |= dict(zip(group, uids, strict=True))
+            elif isinstance(error, Transient):  # a refusal all the same: nothing is in doubt
+                yield from (Failed(m.id, ItemRejected(error.message, soon=True)) for m in group)
             elif len(group) == 1:
                 yield Failed(group[0].id, error)
             else:  # all or none are stored (RFC 3502)
