@@ -97,13 +97,16 @@ def test_computers_are_copied_only_if_asked_for_and_apart(store, computer):
     drive = one.copy / "Drive"
     assert files_in(drive) == {"My Drive/Orphan": b"1"}
     assert not (drive / "Computers").exists()
+    (told,) = one.client.problems()
+    assert (told.collection, told.dismissed) == ("Computers", True)
+    assert "turn on Computers" in told.cause
     assert [folder.name for folder in one.client.folders("work", "drive")] == ["My Drive"]
 
     offered = one.client.choose_folders("work", "drive", computers=True)
     assert "Computers/Laptop/Videos" in [folder.name for folder in offered if folder.selected]
     one.sync()
     everything = {"My Drive/Orphan": b"1", "Computers/Laptop/Videos/Film": b"2"}
-    assert files_in(drive) == everything
+    assert (files_in(drive), one.client.problems()) == (everything, [])
 
     one.client.choose_folders("work", "drive", computers=False)
     store.add_file("Later", b"3", store.add_computer("Desktop"))
@@ -122,7 +125,7 @@ def test_a_folder_that_turns_out_to_be_a_computer_is_not_deleted_anywhere(store,
         3,
         False,
     )
-    assert one.client.problems() == []
+    assert [problem.collection for problem in one.client.problems()] == ["Computers"]
 
 
 def test_a_redirected_download_is_followed(google, store, reader):

@@ -20,6 +20,7 @@ from desktopsync.core.registry import Content
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict
 from desktopsync.mirror.folder import NAMES_FILE
+from desktopsync.mirror.names import folded
 from desktopsync.state.rows import Item, ProblemRow, Remaining
 from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.layouts.files.arrivals import FileArrivals
@@ -30,6 +31,7 @@ from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.identity import by_identity
 from desktopsync.sync.layouts.files.imported import pair_imports
 from desktopsync.sync.layouts.files.leftovers import leftovers
+from desktopsync.sync.layouts.files.places import ROOT
 from desktopsync.sync.layouts.files.scan import UNREAD, Scan, scan_names
 from desktopsync.sync.layouts.files.screening import dropped_meaning
 from desktopsync.sync.layouts.files.tidy import cap_removed, tidy_directories
@@ -139,7 +141,14 @@ class FileLayout(Layout):
 
     def problems(self) -> list[ProblemRow]:
         unread: list[ProblemRow] = self._store.facts.get(UNREAD, list[ProblemRow]) or []
-        return [*unread, *dropped_meaning(self._workspace)]
+        return [*unread, *self._withheld(), *dropped_meaning(self._workspace)]
+
+    def _withheld(self) -> Iterator[ProblemRow]:
+        workspace = self._workspace
+        tops = [key for key in workspace.selected if not workspace.collections[key].name]
+        for name, said in workspace.choice.withheld().items():
+            if any(self._store.files.is_taken(key, ROOT, folded(name)) for key in tops):
+                yield ProblemRow(name, "", said, harmless=True)
 
     def take_answers(self) -> None:
         self._conflicts.take_answers()
