@@ -7,6 +7,8 @@ import pytest
 
 from desktopsync.connectors.imap import uploads
 from desktopsync.connectors.imap.link import Link, Literal
+from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.imap.source import ImapSource
 from desktopsync.core.change import Unconfirmed
 from desktopsync.core.errors import Transient
 from desktopsync.core.status import Errand
@@ -18,6 +20,8 @@ from tests.imap.helpers import INBOX, append, pages
 from tests.imap.scripted import DATE
 from tests.imap.test_writes import creates, letter, push, refused, texts
 from tests.restore.parts import ARRIVED, nobody, write_mail
+from tests.rig.mailrig import HOST
+from tests.support import make_meter
 
 MAIL = letter(b"a", b"One line\r\nAnd another")
 CUT = MAIL[:-8]
@@ -184,3 +188,10 @@ def test_a_message_that_the_server_rewrites_counts_as_sent(
 def test_a_batch_is_read_back_with_one_command(dovecot, connect, user, tap):
     push(connect(dovecot, user), creates(*(letter(b"%d" % number) for number in range(50))))
     assert len(tap.commands(b"APPEND|SELECT|EXAMINE|UID")) == 4
+
+
+def test_a_large_restore_into_gmail_is_said_to_take_days():
+    account = ImapAccount(user="user", host=HOST)
+    gmail, other = (ImapSource(account, str, make_meter(kind)) for kind in ("gmail_imap", "imap"))
+    assert "16 days" in gmail.upload_forecast([10**9] * 8)
+    assert (gmail.upload_forecast([10**6]), other.upload_forecast([10**10])) == ("", "")

@@ -1,6 +1,7 @@
 """One IMAP account as a Source."""
 
-from collections.abc import Callable, Generator, Iterator
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -15,12 +16,13 @@ from desktopsync.connectors.imap.link import Link
 from desktopsync.connectors.imap.new_folder import make_folders
 from desktopsync.connectors.imap.overviews import Overviews
 from desktopsync.connectors.imap.pool import Pool
-from desktopsync.connectors.imap.settings import ImapAccount
+from desktopsync.connectors.imap.settings import GmailImap, ImapAccount
 from desktopsync.connectors.imap.syntax import MOST_UIDS
 from desktopsync.connectors.imap.turns import Turns
 from desktopsync.connectors.imap.watch import InboxWatch
 from desktopsync.connectors.imap.windows import Windows
 from desktopsync.connectors.mail.secret import password_or_token
+from desktopsync.core import messages
 from desktopsync.core.change import Change, Create, Discard, Receipt, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
@@ -28,6 +30,8 @@ from desktopsync.core.model import Collection, Cursor, Entry, Failed, Head, Outc
 from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
+
+_GMAIL_UPLOAD_BYTES_PER_DAY = 500_000_000
 
 
 class ImapSource(Source, Writable):
@@ -106,6 +110,17 @@ class ImapSource(Source, Writable):
     ) -> list[Head]:
         self._meter.spend("heads")
         return self._pool.call(lambda link: read_heads(link, collection, entries, headers=headers))
+
+    def upload_forecast(self, sizes: Iterable[int]) -> str:
+        if not isinstance(self._meter.limits, GmailImap):
+            return ""
+        if (days := math.ceil(sum(sizes) / _GMAIL_UPLOAD_BYTES_PER_DAY)) <= 1:
+            return ""
+        return msg(
+            "Gmail takes about 500 MB a day over IMAP, so this may take {time}. An account that "
+            "is added with Google's sign-in is restored sooner.",
+            time=messages.count(days, "day"),
+        )
 
     def push_size(self, change: Change) -> int:
         if isinstance(change, Create):
