@@ -161,7 +161,7 @@ def test_a_refused_name_or_message_stops_nothing_and_the_daily_limit_is_awaited(
     origin, box = tmp_path / "gone", google.mailboxes[NEW]
     for subject in "abcd":
         write_mail(origin, "Tärkeä", subject, "S")
-    one = computer(clock=google.clock, user_upload_bytes_per_day=4 * len(message("a")))
+    one = computer(clock=google.clock, user_upload_bytes_per_day=3 * len(message("a")))
     one.add_google("new", google, NEW, ["gmail"])
     google.inject(400, "labels.create")
     google.inject(400, "messages.insert")
