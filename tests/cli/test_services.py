@@ -92,7 +92,8 @@ def test_only_a_new_scope_needs_a_sign_in_and_off_keeps_the_copy(cli, google, ad
     url = next(line.strip() for line in process.stderr if line.startswith("http"))
     assert asked(url) == {*SCOPES["gmail"], *SCOPES["calendar"]}
     google.approve(url, ME)
-    assert [s["on"] for s in json.loads(cli.finish(process))] == [True, True, False, False]
+    assert [s["on"] for s in json.load(process.stdout)] == [True, True, False, False]
+    cli.finish(process)
     cli("sync")
     copied = files(tmp_path / "copy/Calendar")
     assert sum(name.endswith(".ics") for name in copied) == 4
