@@ -132,6 +132,14 @@ services:
     #page_size: 10000
     #connections: 1
     #user_bytes_per_day: 1150000000      # Google blocks an account at 1,250 MB
+  caldav:
+    #page_size: 250                      # items downloaded per request
+  carddav:
+    #page_size: 250
+  dav_paced:                             # calendars and address books at GMX, together
+    #page_size: 250
+    #connections: 1
+    #user_units_per_minute: 30
   yuque:
     #page_size: 100
     #connections: 8

@@ -20,7 +20,7 @@ DRAFT, DELETED, FORWARDED = "\\Draft", "\\Deleted", "$Forwarded"
 
 
 class Window(Struct, frozen=True):
-    """How much of a mail folder its server shows. 0 stands for no such limit."""
+    """How much of a mail folder or a calendar its server shows. 0 stands for no such limit."""
 
     shown: int
     most: int = 0
@@ -62,7 +62,12 @@ class Collection(Struct, frozen=True):
     rough: bool = False
     """Its token misses some changes, such as a flag. So it is also read in rotation."""
     window: Window | None = None
-    """If set, an absence that it does not explain needs review, even with `keeps_absent`."""
+    """If set, an absence that it does not explain needs review, even with `keeps_absent`.
+
+    For a calendar it is only a possibility without that. See `sync/layouts/files/aged_out.py`.
+    """
+    notes: dict[str, str] = {}
+    """For other programs: "displayname" and "color", which become files in its directory."""
 
     @property
     def name(self) -> str:
@@ -115,6 +120,10 @@ class File(Struct, frozen=True, gc=False):
     url: str = ""
     """What articles link to it by. On the disk, such links become relative paths."""
     article: "Article | None" = None
+
+
+UNTITLED = File("")
+"""In a listing, for an item whose name is in its content. See `Source.read_titles`."""
 
 
 class Article(Struct, frozen=True, gc=False):

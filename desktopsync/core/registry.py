@@ -16,8 +16,12 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
 
-KINDS = ("google", "imap", "pop3", "yuque", "archive")
+KINDS = ("google", "imap", "pop3", "dav", "yuque", "archive")
 """The folders in `connectors/`. A new connector needs no other line outside its own."""
+
+
+ALLOWED_HOSTS = "allowed_hosts"
+"""The field to which a person's yes to `HostNotAllowed` is added."""
 
 
 class Content(Enum):
@@ -47,7 +51,7 @@ class Field(Struct, frozen=True):
     """What `add`, `login` and the window ask for.
 
     The account's setting of that name gives its type and its default. One with no default has to
-    be filled in, and a `bool` is a switch.
+    be filled in, a `bool` is a switch, and a tuple is typed with commas.
     """
 
     name: str
@@ -56,11 +60,27 @@ class Field(Struct, frozen=True):
     secret: bool = False
     """It goes to the keyring and is no setting. If the account has a setting NAME_command, that
     can print it instead."""
+    noun: str = ""
+    """What sentences call a secret, if not by its name."""
     directory: bool = False
     """It is a folder on this computer."""
+    files: str = ""
+    """It is a file on this computer, and this is the file chooser's filter."""
+    among: tuple[tuple[str, str], ...] = ()
+    """All that a tuple can hold, each with the label of its tick box."""
+    folded: bool = True
+    """If it has a default, the window keeps it under More options."""
     metavar: str = "TEXT"
     link: tuple[str, str] | None = None
     """A label and a web address: where to get one."""
+
+
+class Prepared(Struct, frozen=True, kw_only=True):
+    """What is known of a sign-in before its secret is asked for. A provider may add to it."""
+
+    server: str
+    """Where the secret will go, in words."""
+    advice: str = ""
 
 
 class ServiceSpec(Struct, frozen=True, kw_only=True):
@@ -116,6 +136,16 @@ class Provider(Struct, frozen=True, kw_only=True):
     It asks the service, and returns the account with its `user` filled in, and the secret to
     keep. It raises NeedsLogin or BadInput if they will not do, and saves nothing.
     """
+    prepare: str = ""
+    """Is given the draft, the `Limits` and the `LookUp` settings, before the secret is asked for.
+
+    It returns a `Prepared`, which `login` is then given as well. Either may raise HostNotAllowed.
+    """
+    offer: str = ""
+    """Is given a mail address, its mail server and the `LookUp` settings. It returns an `Offer`
+    if the same login will do for an account of this kind, and sends no login."""
+    tile: str = ""
+    """Its button under Add account, and the name that is suggested, if not `title`."""
     about: str = ""
     """A few words, for its tile in the window and for `add --help`."""
     layout: str = ""
@@ -137,6 +167,11 @@ class Provider(Struct, frozen=True, kw_only=True):
     @property
     def secret(self) -> Field | None:
         return next((each for each in self.fields if each.secret), None)
+
+    @property
+    def noun(self) -> str:
+        """What sentences call its secret."""
+        return (self.secret.noun or self.secret.name) if self.secret else "login"
 
     @property
     def command_setting(self) -> str | None:

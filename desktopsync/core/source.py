@@ -123,6 +123,13 @@ class Source(ABC):
         """
         return None
 
+    # Where a listing has only ids and versions
+
+    def read_titles(self, collection: Collection, entries: list[Entry]) -> list[Entry]:
+        """For up to `fetch_size` new or changed entries that were listed as UNTITLED: every one
+        of them with its File, and with a newer version if there is one."""
+        return entries
+
     # Where the budget is small
 
     @property

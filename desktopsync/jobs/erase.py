@@ -20,6 +20,7 @@ from desktopsync.mirror.folder import (
     RECORDS,
     REMOVED,
     AccountFolder,
+    is_note,
 )
 from desktopsync.mirror.tree import delete, prune, walk
 from desktopsync.state.db import DAMAGE
@@ -67,6 +68,8 @@ def _known_by_name(root: Path) -> Iterator[Path]:
         yield from [*root.glob(f"{RECORDS}/{record}.*.jsonl")]
     yield root / maildir.TOP / maildir.LABELS_FILE
     yield root / Content.FILES.value / NAMES_FILE
+    for top in Content.EVENTS.value, Content.CONTACTS.value:
+        yield from [p for p in root.glob(f"{top}/*/*") if is_note(p.relative_to(root).as_posix())]
     # Mail programs also file messages in hidden folders of their own.
     for name, entry in walk(root / maildir.TOP):
         if maildir.parse(f"cur/{entry.name.encode('ascii', 'replace').decode()}"):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shlex
 import sys
 import threading
@@ -28,6 +29,14 @@ NAMES_FILE = "names.jsonl"
 MARKER_FILE, LOCK_FILE = "account.json", "lock"
 ERASING_FILE = "erasing.json"
 """The marker's name while the copy is being erased."""
+_NOTE = re.compile(r"(Calendar|Contacts)/[^/]+/(displayname|color)")
+
+
+def is_note(path: str) -> bool:
+    """Whether it is the file with a calendar's or an address book's name or colour."""
+    return bool(_NOTE.fullmatch(path))
+
+
 MOVE_FILE = "move.json"
 """In the folder that a copy is being moved to."""
 MOVED_FILE = "moved.json"

@@ -22,13 +22,13 @@ from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from desktopsync.core import tracing
-from desktopsync.core.errors import ItemRejected, Transient, Unreachable
+from desktopsync.core.errors import Action, BadInput, ItemRejected, Transient, Unreachable
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg, term
 from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import Proxy, Use, is_loopback, proxy_for
 
-SUCCESS = (200, 206)
+SUCCESS = (200, 206, 207)
 _SLOWEST_BYTES_PER_S = 2_000
 _LARGEST_REPLY = 300_000_000  # Gmail's largest message, 150 MB, grows by a third in base64
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
@@ -47,9 +47,15 @@ class Reply(Struct, frozen=True):
 class ReplyStream(Iterator[bytes]):
     """A reply that is still arriving. Its reader may raise `most_bytes`."""
 
-    def __init__(self, status: int, headers: Mapping[str, str], chunks: Iterator[bytes]) -> None:
+    def __init__(
+        self,
+        status: int,
+        headers: Mapping[str, str],
+        chunks: Iterator[bytes],
+        most_bytes: int = _LARGEST_REPLY,
+    ) -> None:
         self.status, self.headers = status, headers
-        self.most_bytes = _LARGEST_REPLY
+        self.most_bytes = most_bytes
         self._chunks, self.size = chunks, 0
 
     def __next__(self) -> bytes:
@@ -94,6 +100,7 @@ class Http:
     Safe in any thread. `received` hears of bytes as they cross the wire: with the headers, still
     compressed, and whether or not the reply ends.
     With `public_only`, an address that is not public is an ItemRejected, and is never dialled.
+    With `ca_file`, only the certificates in that file are trusted.
     """
 
     def __init__(
@@ -102,8 +109,10 @@ class Http:
         received: Callable[[int], None] = lambda size: None,
         *,
         public_only: bool = False,
+        ca_file: str | None = None,
+        most_bytes: int = _LARGEST_REPLY,
     ) -> None:
-        self._limits = limits
+        self._limits, self._ca_file, self._most_bytes = limits, ca_file, most_bytes
         self._pool = _Pool(public_only, received)
 
     def send(
@@ -116,7 +125,7 @@ class Http:
     ) -> Reply:
         """Any status is a reply. Raises Unreachable, or Transient if the reply does not arrive.
 
-        The body of a 200 or 206 goes piece by piece to `into`, if given, and is not kept.
+        The body of a 200, 206 or 207 goes piece by piece to `into`, if given, and is not kept.
         """
         # A host that must be public is named by a link in a document, so it counts as content.
         host = None if self._pool.public_only else urlsplit(url).hostname
@@ -141,6 +150,8 @@ class Http:
         try:
             request = requests.Request(method, url, headers, data=body).prepare()
             route = _route(request.url or "", pool.public_only)
+            if self._ca_file and route:
+                route["verify"] = _checked(self._ca_file)
             # Straight to the adapter: a Session would add cookies and logins from ~/.netrc.
             with pool.send(
                 request,
@@ -151,7 +162,9 @@ class Http:
                 connection: Any = response.raw.connection
                 first_byte_s = connection.tap.now() - started
                 content, status = io.BytesIO(), response.status_code
-                chunks = ReplyStream(status, response.headers, self._read(response, pool))
+                chunks = ReplyStream(
+                    status, response.headers, self._read(response, pool), self._most_bytes
+                )
                 (into if into and status in SUCCESS else content.writelines)(chunks)
         except _FAILURES as error:
             pool.check_open()
@@ -169,6 +182,19 @@ class Http:
     def _read(self, response: requests.Response, pool: "_Pool") -> Iterator[bytes]:
         yield from response.iter_content(1 << 16)
         pool.check_open()  # a reply with no stated length looks whole when it is aborted
+
+
+def _checked(ca_file: str) -> str:
+    """Or a file that is missing would pass for a fault of the network."""
+    path = os.path.join(os.path.expanduser("~"), os.path.expanduser(ca_file))
+    with suppress(OSError, ValueError), open(path, "rb") as file:
+        if b"CERTIFICATE-----" in file.read(1 << 20):
+            return path
+    raise BadInput(
+        msg("No certificate could be read from {ca_file}.", ca_file=ca_file),
+        remedy=msg("The CA file must be a readable file in PEM format."),
+        action=Action.SERVER_SETTINGS,
+    )
 
 
 def _route(url: str, public_only: bool) -> dict[str, Any]:

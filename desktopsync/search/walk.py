@@ -13,7 +13,7 @@ from desktopsync.core.hits import Kind
 from desktopsync.core.registry import Content
 from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import directory_token
-from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED
+from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, is_note
 from desktopsync.mirror.names import as_text, is_temporary
 
 TOPS = frozenset(content.value for content in Content)
@@ -98,7 +98,9 @@ def entry(root: str, directory: str, name: str, inode: int) -> FoundFile | None:
     ours = maildir.parse(f"cur/{name}") if is_mail and name[-1] != "~" else None
     if not ours and (is_temporary(name) or (is_mail and name[0] == ".")):
         return None
-    if f"{directory}/{name}" == _DERIVED or name in _HIDDEN or as_text(name) != name:
+    if (path := f"{directory}/{name}") == _DERIVED or is_note(path):
+        return None
+    if name in _HIDDEN or as_text(name) != name:
         return None
     try:
         stat = os.lstat(f"{root}/{directory}/{name}")

@@ -7,7 +7,7 @@ from typing import Any
 import apsw
 from msgspec import Struct, json
 
-from desktopsync.core.model import Article, Entry, File, Page, Part
+from desktopsync.core.model import UNTITLED, Article, Entry, File, Page, Part
 from desktopsync.state.rows import ITEM_COLUMNS, Item
 
 _ROW = "collection = ?1 AND id = ?2"
@@ -86,7 +86,7 @@ class FileTable:
                     f.article and json.encode(f.article),
                 )
                 for e in entries
-                if (f := e.file)
+                if (f := e.file) and f is not UNTITLED
             ],
         )
 

@@ -44,6 +44,12 @@ class LocalView:
         query = "SELECT count(*) FROM items WHERE collection = ? AND name IS NOT NULL"
         return int(self._db.execute(f"{query} AND owner IS NULL", (collection,)).get)
 
+    def listed_paths(self, collection: int) -> list[str]:
+        """Of the files of the items that the service has, in the order of their names."""
+        query = "SELECT directory || '/' || name FROM items WHERE collection = ?"
+        query += " AND name IS NOT NULL AND version IS NOT NULL ORDER BY name"
+        return [path for (path,) in self._db.execute(query, (collection,))]
+
     def occupied(self) -> set[str]:
         query = "SELECT DISTINCT directory FROM items INDEXED BY stored WHERE name IS NOT NULL"
         return {directory for (directory,) in self._db.execute(query)}

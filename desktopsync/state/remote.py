@@ -101,6 +101,21 @@ class RemoteView:
         rows = self._db.execute("SELECT key FROM collections WHERE error IS NOT NULL")
         return not {key for (key,) in rows}.isdisjoint(keys)
 
+    def unknown(self, key: int, entries: list[Entry]) -> list[Entry]:
+        """Those that were last listed in another version, or not at all."""
+        query = "SELECT id FROM items WHERE collection = ? AND id = ? AND version = ?"
+        rows = ((key, entry.id, entry.version) for entry in entries)
+        known = {id for (id,) in self._db.executemany(query, rows)}
+        return [entry for entry in entries if entry.id not in known]
+
+    def left_unreported(self, key: int) -> set[str]:
+        """The absent items that a snapshot has left out, and that no delta called deleted."""
+        query = (
+            "SELECT id FROM items INDEXED BY absent WHERE version IS NULL AND collection = ?1"
+            " AND snapshot < (SELECT snapshot FROM collections WHERE key = ?1)"
+        )
+        return {id for (id,) in self._db.execute(query, (key,))}
+
     def apply(self, key: int, page: Page, token: str | None) -> None:
         """Commit a page together with its cursor, so that the cursor never runs ahead."""
         rows, whole = list(map(_row, page.entries)), None

@@ -6,15 +6,19 @@ itself. Each collection's rounds begin at a time of its own, which spreads the w
 
 import math
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from typing import Any
 
 from desktopsync.core import tracing
 from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unavailable
-from desktopsync.core.model import Collection, Cursor, Page
+from desktopsync.core.model import Collection, Cursor, Entry, Page
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Look
 from desktopsync.state.store import Store
 from desktopsync.sync.context import SyncContext
+from desktopsync.sync.titling import Titling
 
 _PATIENCE_S = 0.25  # a short listing ends first, so that a moved message is known as one
 _MOST_NEWS = 100  # more are probably moved, and need no download once their old folder is listed
@@ -53,18 +57,19 @@ class Listing:
         # A listing that began before its token was read may have missed what the token covers.
         self._resumed = {key for key, position in positions.items() if position.paging}
         self._rewound: set[int] = set()
+        self._titlings: dict[int, Titling] = {}
         self._news = 0
 
     @property
     def finished(self) -> bool:
-        return not self._todo
+        return not (self._todo or self._titlings)
 
     def run(self, source: Source, store: Store, context: SyncContext) -> None:
         """Until finished, or it is time to yield or to fetch the new mail that it has found.
 
         After an error, start a new Listing.
         """
-        running: dict[Future[Page], int] = {}
+        running: dict[Future[Any], tuple[int, Callable[[Any], None]]] = {}
         patient_until = context.clock.now() + _PATIENCE_S
         self._news = 0
         width = 1 if self._one_by_one else math.inf
@@ -78,13 +83,19 @@ class Listing:
                 most = min(width, source.concurrency)
                 while self._todo and len(running) < most and not stopping():
                     key, cursor = self._todo.popleft()
-                    running[pool.submit(source.changes, self._collections[key], cursor)] = key
+                    future = pool.submit(source.changes, self._collections[key], cursor)
+                    running[future] = key, partial(self._take, key, store, source.fetch_size)
+                for key, titling in self._titlings.items():
+                    while titling.batches and len(running) < most and not stopping():
+                        asked = titling.batches.popleft()
+                        titled = pool.submit(source.read_titles, self._collections[key], asked)
+                        running[titled] = key, partial(self._take_titles, key, store, asked)
                 if not running:
                     return
                 ready = wait(running, return_when=FIRST_COMPLETED).done
                 context.check_halt()
                 for future in ready:
-                    self._take(running.pop(future), future, store)
+                    self._settle(*running.pop(future), future, store)
 
     def _is_current(self, key: int, stored: str | None) -> bool:
         sufficient = {self._token(key, rough=False)}
@@ -107,9 +118,13 @@ class Listing:
         turn = math.floor(self._rounds + key % _PHASES / _PHASES)
         return f"{collection.token} round {turn}{' short' * bool(collection.shortfall)}"
 
-    def _take(self, key: int, future: Future[Page], store: Store) -> None:
+    def _settle(
+        self, key: int, take: Callable[[Any], None], future: Future[Any], store: Store
+    ) -> None:
+        if future.exception():
+            self._titlings.pop(key, None)
         try:
-            page = future.result()
+            result = future.result()
         except CursorExpired as error:
             store.remote.rewind([key])
             if key in self._rewound:
@@ -125,12 +140,28 @@ class Listing:
         except Transient as error:
             self.failure = error
         else:
-            token = None if key in self._resumed else self._token(key, rough=page.rough)
-            store.remote.apply(key, page, token)
-            self._news += sum(not entry.rank for entry in page.entries)
-            if page.more:
-                self.pages += 1
-                self._todo.appendleft((key, page.cursor))
-            elif shortfall := page.shortfall or self._collections[key].shortfall:
-                lasts = page.rough or not page.shortfall
-                store.remote.refuse(key, shortfall, token if lasts else None)
+            take(result)
+
+    def _take(self, key: int, store: Store, batch_size: int, page: Page) -> None:
+        if (titling := Titling(key, page, store, batch_size)).left:
+            self._titlings[key] = titling
+        else:
+            self._commit(key, store, page)
+
+    def _take_titles(self, key: int, store: Store, asked: list[Entry], titled: list[Entry]) -> None:
+        if titling := self._titlings.get(key):
+            titling.take(asked, titled, store)
+            self.pages += 1
+            if not titling.left:
+                self._commit(key, store, self._titlings.pop(key).page())
+
+    def _commit(self, key: int, store: Store, page: Page) -> None:
+        token = None if key in self._resumed else self._token(key, rough=page.rough)
+        store.remote.apply(key, page, token)
+        self._news += sum(not entry.rank for entry in page.entries)
+        if page.more:
+            self.pages += 1
+            self._todo.appendleft((key, page.cursor))
+        elif shortfall := page.shortfall or self._collections[key].shortfall:
+            lasts = page.rough or not page.shortfall
+            store.remote.refuse(key, shortfall, token if lasts else None)

@@ -179,7 +179,8 @@ class SyncPass:
     def _loses_most(self, copy: Copy) -> bool:
         """Whether most of the account is about to be filed as removed."""
         collections = self._remote_scan.collections.values()
-        if self._remote_scan.only is not None or any(c.keeps_absent for c in collections):
+        keeps_all = any(c.keeps_absent and not c.extension for c in collections)
+        if self._remote_scan.only is not None or keeps_all:
             return False
         vanished = copy.store.count_vanished()
         return vanished >= _FEWEST_CONFIRMED and 2 * vanished > copy.store.local.count()

@@ -26,6 +26,11 @@ def note_pass(facts: Facts, collections: dict[int, Collection], now: float) -> N
     facts.put(_LAST_PASS, _LastPass(int(now // _DAY_S), shown) if shown else None)
 
 
+def last_pass_at(facts: Facts, now: float) -> float:
+    last: _LastPass | None = facts.get(_LAST_PASS, _LastPass)
+    return last.day * _DAY_S if last else now
+
+
 def only_hidden(
     items: list[Item], facts: Facts, collections: dict[int, Collection], now: float
 ) -> set[Item]:

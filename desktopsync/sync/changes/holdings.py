@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from desktopsync.core.change_log import Holdings
 from desktopsync.mirror import maildir
-from desktopsync.mirror.folder import NAMES_FILE, REMOVED
+from desktopsync.mirror.folder import NAMES_FILE, REMOVED, is_note
 from desktopsync.state.store import Store
 
 _TALLY = "size and age"
@@ -24,7 +24,11 @@ class Tally:
     def holdings(self) -> Holdings:
         if not (tally := self._store.facts.get(_TALLY, _Tally)):
             tops = f"{self._root}/{self._top}", f"{self._root}/{REMOVED}/{self._top}"
-            tally = _added((0, None), (path for top in tops for path in _files(top)))
+            paths = (path for top in tops for path in _files(top))
+            start = len(self._root) + 1
+            tally = _added(
+                (0, None), (p for p in paths if not is_note(p[start:].replace(os.sep, "/")))
+            )
             self._store.facts.put(_TALLY, tally)
         return Holdings(self._store.only_copies.count(), *tally)
 

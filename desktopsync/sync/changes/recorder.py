@@ -133,11 +133,12 @@ class Recorder:
             self._note_destinations(logged)
             self.log.add(logged)
 
-    def note_kept(self, items: list[Item]) -> None:
+    def note_kept(self, items: list[Item], hidden: set[Item] | None = None) -> None:
         """They have left the service, and their files stay in place."""
         lines = self.lines()
         known = lines.filing.collections if items else {}
-        hidden = only_hidden(items, self._store.facts, known, self._clock.now())
+        if hidden is None:
+            hidden = only_hidden(items, self._store.facts, known, self._clock.now())
         self.log.add(lines.vanished(item, item.path, routine=item in hidden) for item in items)
 
     def note_doubled(self, twins: dict[Item, Item]) -> None:
@@ -204,7 +205,7 @@ class Recorder:
             if not self.log.is_complete:
                 self.log.add([Line(self.lines().when, "complete")])
             self._store.changes.expire_expected()
-            if self._content is Content.MAIL:
+            if self._content in (Content.MAIL, Content.EVENTS):
                 note_pass(facts, self.lines().filing.collections, self._clock.now())
         self.log.write()
 

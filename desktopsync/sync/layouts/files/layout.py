@@ -31,6 +31,7 @@ from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.identity import by_identity
 from desktopsync.sync.layouts.files.imported import pair_imports
 from desktopsync.sync.layouts.files.leftovers import leftovers
+from desktopsync.sync.layouts.files.notes import drop_notes, write_notes
 from desktopsync.sync.layouts.files.places import ROOT
 from desktopsync.sync.layouts.files.scan import UNREAD, Scan, scan_names
 from desktopsync.sync.layouts.files.screening import dropped_meaning
@@ -189,6 +190,7 @@ class FileLayout(Layout):
         steps: dict[Action, list[Item]] = defaultdict(list)
         for item in items:
             steps[self.step(item).action].append(item)
+        steps[Action.RETIRE] = self._keep_aged_out(steps[Action.RETIRE])
         with self._store.transaction():
             self._workspace.changes.note_forgotten(steps[Action.FORGET])
             self._store.forget(steps[Action.FORGET])
@@ -210,8 +212,23 @@ class FileLayout(Layout):
         done = len(self._workspace.executor.commit(moves, stale=True))
         return made + done, missed + len(moves) - done
 
+    def _keep_aged_out(self, leaving: list[Item]) -> list[Item]:
+        """Returns the others."""
+        if not (leaving and any(each.window for each in self._workspace.collections.values())):
+            return leaving
+        from desktopsync.sync.layouts.files.aged_out import aged_out  # it loads icalendar
+
+        kept = aged_out(self._workspace, leaving)
+        with self._store.transaction():
+            self._workspace.changes.note_kept(list(kept), {item for item in kept if kept[item]})
+            self._store.keep(list(kept))
+        self._workspace.write_records()
+        return [item for item in leaving if item not in kept]
+
     def tidy(self) -> None:
+        drop_notes(self._workspace, self.folders.roots)
         tidy_directories(self._workspace, self.folders, self._clearer)
+        write_notes(self._workspace, self.folders.roots)
         self._conflicts.tidy()
         if self._workspace.content is not Content.PAGES:
             pair_imports(self._workspace, self.only_copies, self._clearer)

@@ -50,7 +50,9 @@ class FileViews:
         if item.name or (is_folder and not item.lost_at):
             has = version or NO_VERSION if item.edited is None else EDITED_VERSION
             local = View(has, place=spot or was)
-        if not sending or (item.parked and not is_folder):
+        collection = self._workspace.collections.get(item.collection)
+        has_aged_out = not (base or remote) and collection and collection.window
+        if not sending or (item.parked and not is_folder) or has_aged_out:
             return base, local, remote, Policy()
         if item.moved and not spot and local:
             local = View(local.version, place=item.path)

@@ -1,0 +1,39 @@
+"""A calendar's name and colour, in the files where vdirsyncer and khal look for them."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from desktopsync.mirror.folder import is_note
+from desktopsync.sync.layouts.workspace import Workspace
+
+_WRITTEN = "collections' notes"
+
+
+def drop_notes(workspace: Workspace, roots: dict[int, str]) -> None:
+    """Those that the service no longer gives, so that a directory with nothing else can go."""
+    for path in _written(workspace).keys() - _notes(workspace, roots, roots).keys():
+        with suppress(OSError):
+            os.unlink(f"{workspace.root}/{path}")
+
+
+def write_notes(workspace: Workspace, roots: dict[int, str]) -> None:
+    before, chosen = _written(workspace), _notes(workspace, roots, workspace.selected)
+    for path, text in chosen.items():
+        whole = f"{workspace.root}/{path}"
+        if not (os.path.isdir(whole) or (before.get(path) == text and os.path.lexists(whole))):
+            workspace.staging.write_file(whole, iter([text.encode()]))
+    left_out = {path: before[path] for path in _notes(workspace, roots, roots) if path in before}
+    workspace.store.facts.put(_WRITTEN, left_out | chosen or None)
+
+
+def _written(workspace: Workspace) -> dict[str, str]:
+    return workspace.store.facts.get(_WRITTEN, dict[str, str]) or {}
+
+
+def _notes(workspace: Workspace, roots: dict[int, str], keys: Iterable[int]) -> dict[str, str]:
+    collections = workspace.collections
+    notes = (
+        (f"{roots[k]}/{name}", text) for k in keys for name, text in collections[k].notes.items()
+    )
+    return {path: text for path, text in notes if is_note(path)}
