@@ -9,6 +9,7 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.signin import sign_in
 from desktopsync.cli.terminal import agrees, command, say
+from desktopsync.core import registry
 from desktopsync.core.accounts import ConflictRule
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.status import Preview
@@ -92,9 +93,11 @@ def _show(name: str, settings: TwoWay, *, several: bool) -> None:
         return
     subject = f"{name} ({shown(titles(settings.services))})" if several else name
     say(msg("Two-way sync is on for {name}.", name=subject))
-    if settings.send_deletions:
+    if not settings.send_deletions:
+        say(msg("Deletions  Not sent: the file comes back."))
+    elif all(registry.service(service).has_trash for service in settings.services):
         say(msg("Deletions  Sent, to the trash."))
     else:
-        say(msg("Deletions  Not sent: the file comes back."))
+        say(msg("Deletions  Sent. The service has no trash, so they are kept in Removed/."))
     rule = settings.conflicts
     say(sentences(msg("Conflicts  {meaning} ({rule}).", meaning=RULES[rule], rule=rule), LOSER))

@@ -78,7 +78,7 @@ class Relocate(Struct, frozen=True):
 
 
 class Discard(Struct, frozen=True):
-    """To the service's trash, never for good, and only while it has this version."""
+    """To the service's trash, if it has one, and only while it has this version."""
 
     entry: Entry
 

@@ -95,6 +95,8 @@ class ServiceSpec(Struct, frozen=True, kw_only=True):
     limits: type[Limits] = Limits
     two_way: bool = False
     """Its source is `Writable`."""
+    has_trash: bool = True
+    """Without one, an item is filed in Removed/ before its deletion is sent."""
     codec: str = ""
     """A subclass of `Codec`, if its files have a structure."""
     importer: str = ""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from desktopsync.core.messages import count, msg
+from desktopsync.core.registry import service
 from desktopsync.core.status import Intent, Preview
 from desktopsync.text.language import joined, shown, tr
 from desktopsync.text.services import title
@@ -26,6 +27,7 @@ _THERE = {
     Intent.OVERWRITE: msg("Overwrite on the service"),
     Intent.TRASH: msg("Move to the service's trash"),
 }
+_ERASE = msg("Delete on the service, which has no trash, and keep in Removed/")
 
 
 class Step(Struct, frozen=True):
@@ -43,7 +45,9 @@ def steps(previews: Sequence[Preview]) -> list[Step]:
             if number := preview.counts.get(intent):
                 whose = f"{preview.account}, " * accounts + title(preview.service)
                 place = f" ({whose})" if len(previews) > 1 else ""
-                heading = tr("{name}: {state}", name=verb, state=count(number, "item")) + place
+                is_final = intent is Intent.TRASH and not service(preview.service).has_trash
+                name = _ERASE if is_final else verb
+                heading = tr("{name}: {state}", name=name, state=count(number, "item")) + place
                 risky = intent in (Intent.OVERWRITE, Intent.TRASH)
                 found.append(Step(heading, _paths(preview, intent), risky))
     return found

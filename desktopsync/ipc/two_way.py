@@ -14,8 +14,9 @@ from desktopsync.text.language import tr
 
 ABOUT = msg("Changes that you make in the copy are sent back.")
 DELETIONS = msg(
-    "What you delete in the copy goes to the service's trash, and deleting many waits for a yes. "
-    "Without this, a deleted file comes back."
+    "What you delete in the copy goes to the service's trash, or to Removed/ if it has none, as "
+    "with CalDAV and CardDAV. Deleting many waits for a yes. Without this, a deleted file comes "
+    "back."
 )
 RULES: dict[ConflictRule, str] = {
     "prefer-remote": msg("Keep the service's version"),

@@ -164,7 +164,7 @@ class Recorder:
         found = []
         for item in items:
             if item.digest and item.base_version is not None:
-                found.append(lines.vanished(item, ""))
+                found.append(lines.vanished(item, lines.kept(item.digest)))
             elif item.place and self._is_shown_folder(item):
                 sent = self._store.changes.take_expected(item.collection, item.id, vanished=True)
                 line = self._folder_line(item.collection, item.id, item.place, None)

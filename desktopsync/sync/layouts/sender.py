@@ -61,7 +61,7 @@ class Sender(ABC):
     def keep_versions(
         self, source: Source, pending_changes: list[PendingChange]
     ) -> list[PendingChange]:
-        """File what these would overwrite in Removed/. Returns those that may then go on."""
+        """File what these would destroy in Removed/. Returns those that may then go on."""
         return pending_changes
 
     @abstractmethod

@@ -90,11 +90,12 @@ def question(
     where = folder
     if others:
         where = msg("{folder} and {others}", folder=folder, others=count(others, "other folder"))
+    is_final = kind == "delete" and not workspace.spec.has_trash
     return Conflict(
         id=f"b{mark.hexdigest()[:6]}",
         kind="brake",
         path=folder,
-        message=_wording(kind, len(counted), where),
+        message=_wording("erase" if is_final else kind, len(counted), where),
         choices=("local", "remote"),
         examples=tuple(_example(workspace, item) for item, _ in counted[:_EXAMPLES]),
     )
@@ -104,6 +105,12 @@ def _wording(kind: str, number: int, where: str) -> str:
     questions = {
         "delete": msg(
             "{items} would go to the service's trash, from {where}. Send that, or bring them back?",
+            items=count(number, "item"),
+            where=where,
+        ),
+        "erase": msg(
+            "{items} would be deleted on the service, from {where}. It has no trash, so the only"
+            " copy would be in Removed on this computer. Send that, or bring them back?",
             items=count(number, "item"),
             where=where,
         ),

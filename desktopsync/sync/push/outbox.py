@@ -155,9 +155,10 @@ class Outbox:
         self._acted |= bool(changes)
         upload = self.upload
         size = _OVERWRITES_PER_THREAD * self._source.concurrency
-        if harmless := [pending for pending in changes if pending.harm != "overwrite"]:
+        final = {"overwrite"} if self._copy.workspace.spec.has_trash else {"overwrite", "delete"}
+        if harmless := [pending for pending in changes if pending.harm not in final]:
             upload.run(harmless)
-        overwrites = [pending for pending in changes if pending.harm == "overwrite"]
+        overwrites = [pending for pending in changes if pending.harm in final]
         for some in (overwrites[at : at + size] for at in range(0, len(overwrites), size)):
             if upload.cut_short:
                 break

@@ -8,10 +8,11 @@ import msgspec
 from desktopsync.connectors.google.calendar.ics import ANSWERS
 from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Event, Guest, address
-from desktopsync.connectors.google.calendar.schedule import EventTimes, Key, key_of
+from desktopsync.connectors.google.calendar.schedule import EventTimes, Key
 from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Line, Unreadable
 from desktopsync.formats.ical.file_zones import same_clock
+from desktopsync.formats.ical.rules import key_of
 from desktopsync.formats.ical.zones import zone_named
 
 _STATUSES = {spelled: status for status, spelled in ANSWERS.items()}

@@ -9,9 +9,10 @@ from desktopsync.connectors.google.calendar.events import Events, is_live
 from desktopsync.connectors.google.calendar.ics import render
 from desktopsync.connectors.google.calendar.pieces import Json
 from desktopsync.connectors.google.calendar.reading import Event, Series, read
-from desktopsync.connectors.google.calendar.schedule import Key, key_of
+from desktopsync.connectors.google.calendar.schedule import Key
 from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Unreadable
+from desktopsync.formats.ical.rules import key_of
 from desktopsync.formats.ical.times import moment
 
 

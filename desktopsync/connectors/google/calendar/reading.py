@@ -8,16 +8,11 @@ from urllib.parse import unquote
 
 from desktopsync.connectors.google.calendar.ics import TEXTS
 from desktopsync.connectors.google.calendar.pieces import Reminder
-from desktopsync.connectors.google.calendar.schedule import (
-    EventTimes,
-    Key,
-    key_of,
-    read_schedule,
-    values_of,
-)
+from desktopsync.connectors.google.calendar.schedule import EventTimes, Key, read_schedule
 from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Component, Line, Unreadable, parse
 from desktopsync.formats.ical.file_zones import FileZones
+from desktopsync.formats.ical.rules import key_of, values_of
 from desktopsync.formats.ical.times import read_duration, read_time
 from desktopsync.text.quoting import quoted
 

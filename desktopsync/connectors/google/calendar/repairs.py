@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime
 
-from desktopsync.connectors.google.calendar.schedule import key_of, until_like
+from desktopsync.formats.ical.rules import key_of, until_like
 from desktopsync.formats.ical.times import moment
 
 _MISNAMED_DATES = re.compile(r"\ARRULE:(?:R?DATE|(EXDATE))(?=[;:])", re.I)

@@ -1,10 +1,10 @@
-"""Files the service's version of a file in Removed/, before it is overwritten."""
+"""Files the service's version of a file in Removed/, before it is overwritten or deleted."""
 
 import os
 from contextlib import closing
 
 from desktopsync.core import tracing
-from desktopsync.core.change import Update
+from desktopsync.core.change import Discard, Update
 from desktopsync.core.errors import Interrupted, ItemRejected, Transient, Unreachable
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.model import Failed, Fetched, Gone, Outcome
@@ -43,7 +43,7 @@ def keep_versions(
 def _is_kept(workspace: Workspace, item: Item) -> bool:
     """As after a conflict, or an earlier try."""
     filed = (f.path for f in workspace.store.spare_files(item.digest) if not f.id)
-    own = f"{REMOVED}/{os.path.splitext(item.path)[0]}"
+    own = f"{REMOVED}/{os.path.splitext(item.shown)[0]}"
     return any(
         p.startswith(own) and digest_of(f"{workspace.root}/{p}") == item.digest for p in filed
     )
@@ -78,7 +78,7 @@ def _obtain(
 
 def _fetch(workspace: Workspace, source: Source, pending: PendingChange) -> Outcome | None:
     """Runs in a worker thread. None if it yielded."""
-    assert isinstance(pending.change, Update)
+    assert isinstance(pending.change, Update | Discard)
     id = pending.item.id
     entries = [pending.change.entry]
     workspace.context.check_halt()
@@ -108,6 +108,6 @@ def _filing(workspace: Workspace, item: Item, fetched: Fetched) -> Move:
         if isinstance(part, Fetched):
             os.unlink(part.body.path)
     body = fetched.body
-    directory = f"{REMOVED}/{item.directory}"
+    directory, _, name = f"{REMOVED}/{item.shown}".rpartition("/")
     workspace.set_time(origin := body.path[len(workspace.root) + 1 :], fetched.arrived_at)
-    return Move(NEW, "", origin, directory, item.name or "", body.digest, size=body.size)
+    return Move(NEW, "", origin, directory, name, body.digest, size=body.size)
