@@ -201,7 +201,8 @@ def _series(parts: list[_Part]) -> Iterator[list[_Part]]:
     with_main: set[bytes] = set()
     for part in parts:
         lines = unfolded(part.text)
-        uid = value_of(b"UID", _own(lines)) if part.is_whole and part.kind == b"VEVENT" else None
+        uid = value_of(b"UID", _own(lines)) if part.is_whole else None
+        uid = uid and part.kind + uid
         is_main = value_of(b"RECURRENCE-ID", lines) is None
         if not uid or (is_main and uid in with_main):
             groups.append([part])

@@ -32,6 +32,9 @@ class Property(Struct, frozen=True):
     old: bool
     """It is of vCard 2.1."""
     lenient: bool
+    source: str
+    """The whole line, unfolded."""
+    has_bare_words: bool
 
     def param(self, name: str) -> str:
         return self.params.get(name, [""])[0]
@@ -141,7 +144,9 @@ def _line(logical: str, number: int, old: bool, lenient: bool) -> Property | Non
     params: dict[str, list[str]] = {"X-CUSTOM": labels} if labels else {}
     for key, *values in listed:
         params.setdefault(key.upper() if values else "TYPE", []).extend(values or [key])
-    return Property(number, (group or "").lower(), name.upper(), params, raw, old, lenient)
+    is_bare = bool(labels) or any(len(param) == 1 for param in listed)
+    group = (group or "").lower()
+    return Property(number, group, name.upper(), params, raw, old, lenient, logical, is_bare)
 
 
 def _samsung_label(inside: str) -> str:

@@ -14,6 +14,8 @@ from desktopsync.connectors.dav.photos import with_photos
 from desktopsync.connectors.dav.protocols import ADDRESS_BOOKS, CALENDARS, Protocol
 from desktopsync.connectors.dav.settings import DavAccount
 from desktopsync.connectors.dav.shelf import Shelf
+from desktopsync.core.change import Change, Receipt
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import (
     Collection,
     Cursor,
@@ -25,14 +27,15 @@ from desktopsync.core.model import (
     Page,
 )
 from desktopsync.core.probing import Probe, Trial
-from desktopsync.core.source import Sink, Source
+from desktopsync.core.source import Sink, Source, Writable
 from desktopsync.net.quota import Meter
 
+_PUSH_SIZE = 10
 _CARRIED_BYTES = 4_000_000
 """Of one multiget. The bodies beyond it are read again, and so fill neither memory nor state."""
 
 
-class DavSource(Source):
+class DavSource(Source, Writable):
     protocol: ClassVar[Protocol]
 
     def __init__(
@@ -116,6 +119,34 @@ class DavSource(Source):
         """As the server has it now, with its text in the facts. None if it has no such item."""
         body = self._bodies(collection).get(id)
         return body and entry_of(self.protocol, id, body.etag or NO_ETAG, body.text)
+
+    def push_size(self, change: Change) -> int:
+        return _PUSH_SIZE
+
+    def check(self, collection: Collection, change: Change) -> None:
+        from desktopsync.connectors.dav.writes import Writer  # a sync that only reads needs none
+
+        Writer(self, self.protocol, collection).check(change)
+
+    def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
+        from desktopsync.connectors.dav.writes import Writer
+
+        return Writer(self, self.protocol, collection).push(changes)
+
+    def make_folders(
+        self, paths: list[tuple[str, ...]]
+    ) -> Generator[tuple[tuple[str, ...], ItemRejected | None], None, None]:
+        from desktopsync.connectors.dav.making import make_collection
+
+        for path in paths:
+            try:
+                if all(each.path != path for each in self.collections()):
+                    home = self.account.homes(self.protocol.service)[0]
+                    make_collection(self.client, self.protocol, home, "/".join(path))
+            except ItemRejected as error:
+                yield path, error
+            else:
+                yield path, None
 
     def _bodies(self, collection: Collection) -> Bodies:
         return Bodies(self.client, self.protocol, self.url_of(collection))

@@ -138,4 +138,4 @@ def _line(source: str) -> Line:
         raise Line("", {}, "", source).invalid() from error
     # A name with a comma that should have been quoted comes as a list.
     texts = {k.upper(): v if isinstance(v, str) else ",".join(v) for k, v in params.items()}
-    return Line(name.upper(), texts, value, source)
+    return Line(name.upper(), texts, value, mended)

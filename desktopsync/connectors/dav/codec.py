@@ -1,0 +1,124 @@
+"""Compares and merges by property, since a server stores whatever a file says."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from desktopsync.core.codec import Codec
+from desktopsync.core.errors import ItemRejected
+from desktopsync.core.messages import msg
+from desktopsync.formats.card_lines import card_file, card_lines
+from desktopsync.formats.content_lines import as_file, new_line
+from desktopsync.formats.ical.components import Unreadable
+from desktopsync.formats.ical.scheduling import uninviting
+from desktopsync.formats.ical.valid import items_of, valid_item, with_uid
+from desktopsync.formats.identity import calendar_in
+from desktopsync.formats.merging import cards, events
+from desktopsync.formats.merging.entries import Entries, are_same, lacking
+from desktopsync.formats.merging.event_entries import ABOVE
+from desktopsync.formats.records import from_utf16
+from desktopsync.formats.vcard import cards_in
+
+
+class DavCodec(Codec):
+    """Its own methods raise ItemRejected for a file that cannot be sent."""
+
+    @abstractmethod
+    def uid(self, content: bytes) -> str:
+        """As it is written. Empty if there is none."""
+
+    @abstractmethod
+    def to_send(self, content: bytes, uid: str, held: bytes = b"") -> bytes:
+        """`held` is the version that it replaces."""
+
+    @abstractmethod
+    def component(self, content: bytes) -> str:
+        """Such as VTODO."""
+
+    @abstractmethod
+    def _said(self, content: bytes) -> dict[str, Entries]: ...
+
+    def lost(self, held: bytes, sent: bytes) -> list[str]:
+        """The properties that were sent, and that the server has otherwise or not at all."""
+        return sorted(self._lacking(held, sent, but=ABOVE))
+
+    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
+        with suppress(ItemRejected):
+            return not self._lacking(rewritten, sent) and sent.upper().count(b"BEGIN:VCARD") < 2
+        return False
+
+    def is_same(self, one: bytes, other: bytes, guest: str = "") -> bool:
+        with suppress(ItemRejected):
+            first, second = self._said(one), self._said(other)
+            keys = first.keys() - {ABOVE}
+            return first.keys() == second.keys() and all(
+                are_same(first[k], second[k]) for k in keys
+            )
+        return False
+
+    def covers(self, held: bytes, other: bytes) -> bool:
+        with suppress(ItemRejected):
+            return self.component(held) == self.component(other) and not self.lost(held, other)
+        return False
+
+    def dropped(self, content: bytes) -> list[str]:
+        self.component(content)
+        return []
+
+    def _lacking(self, held: bytes, other: bytes, but: str | None = None) -> set[str]:
+        has = self._said(held)
+        wanted = ((key, entries) for key, entries in self._said(other).items() if key != but)
+        return {name for key, entries in wanted for name in lacking(has.get(key, {}), entries)}
+
+
+class EventCodec(DavCodec):
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        return events.merge(base, local, remote)
+
+    def uid(self, content: bytes) -> str:
+        items = items_of(calendar_in(from_utf16(content)))
+        return next((line.value for item in items for line in item.all("UID") if line.word), "")
+
+    def to_send(self, content: bytes, uid: str, held: bytes = b"") -> bytes:
+        with _readable():
+            calendar = with_uid(valid_item(content), new_line("UID", uid))
+        return as_file(uninviting(calendar, calendar_in(held)).sources())
+
+    def component(self, content: bytes) -> str:
+        with _readable():
+            return items_of(valid_item(content))[0].name
+
+    def _said(self, content: bytes) -> dict[str, Entries]:
+        with _readable():
+            return events.said(content)
+
+
+class ContactCodec(DavCodec):
+    def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
+        return cards.merge(base, local, remote)
+
+    def uid(self, content: bytes) -> str:
+        lines = (line for card in cards_in(from_utf16(content), lenient=True) for line in card)
+        return next((line.raw for line in lines if line.name == "UID"), "")
+
+    def to_send(self, content: bytes, uid: str, held: bytes = b"") -> bytes:
+        lines = card_lines(content)
+        if [line.value for line in lines if line.name == "UID"] != [uid]:
+            lines = [*(line for line in lines if line.name != "UID"), new_line("UID", uid)]
+        return card_file(lines)
+
+    def component(self, content: bytes) -> str:
+        card_lines(content)
+        return "VCARD"
+
+    def _said(self, content: bytes) -> dict[str, Entries]:
+        return cards.said(content)
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        said = msg("This file cannot be sent, because {cause}.", cause=error.cause)
+        raise ItemRejected(said, remedy=msg("Correct the file, or export it again.")) from error

@@ -1,0 +1,1 @@
+"""Compares and merges events and contacts property by property, whoever stores them."""
