@@ -1,6 +1,7 @@
 """Commands about an account that exists."""
 
 import shlex
+from functools import partial
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from desktopsync.cli import domains, fields
 from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, FAILED
 from desktopsync.cli.leftovers import holding, may_erase, say_left
-from desktopsync.cli.signin import sign_in
+from desktopsync.cli.signin import Password
 from desktopsync.cli.terminal import ask_for, can_ask, command, plain, say
 from desktopsync.config import built_in
 from desktopsync.core import registry
@@ -78,7 +79,7 @@ def _login_options(provider: Provider) -> list[str]:
 @domains.service_account_option
 def login(name: str, service_account: str | None, **options: Any) -> None:
     """Sign in to an account again, or give a domain a new key."""
-    given = {key: value for key, value in options.items() if value not in (None, "")}
+    given = {key: value for key, value in options.items() if value not in (None, "", ())}
     if domain := domains.called(name.partition("/")[0]) or domains.called(name):
         if given:
             raise BadInput(
@@ -113,14 +114,13 @@ def login(name: str, service_account: str | None, **options: Any) -> None:
     if provider.setup is Setup.GOOGLE and given.get("fast", getattr(account, "fast", False)):
         say(FAST_ROUTE, colour="yellow")
     setting = provider.command_setting
-    sign_in(
-        lambda client: client.begin_login(name, account.kind, **given),
-        account.user,
+    instead = (
         msg("the account a {setting} in config.yaml", setting=setting)
         if setting
-        else msg("it on a terminal"),
-        provider.secret.name if provider.secret else "",
+        else msg("it on a terminal")
     )
+    begin = partial(Client.begin_login, name=name, kind=account.kind)
+    fields.sign_in_with(begin, given, Password(account.user, instead, provider.noun))
     say(msg("Signed in to {name} as {user}.", name=name, user=account.user))
     if account.closed:
         say(msg("It syncs again, and goes on with its copy."))

@@ -1,21 +1,23 @@
 """`desktopsync add`."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Unpack, get_args
 
 import click
 
-from desktopsync.cli import accounts, domains, fields
+from desktopsync.cli import accounts, domains, fields, offers
 from desktopsync.cli.engine import ask
-from desktopsync.cli.signin import say_for_admin, sign_in
-from desktopsync.cli.terminal import about, ask_for, can_ask, command, say, see
+from desktopsync.cli.follow import DONE, FAILED
+from desktopsync.cli.signin import Password, say_for_admin, sign_in
+from desktopsync.cli.terminal import about, ask_for, can_ask, command, say, see, warn
 from desktopsync.config import built_in
 from desktopsync.connectors.google.settings import SERVICES
 from desktopsync.connectors.mail.settings import GMAIL_HOSTS, USUAL_PORTS, LoginMethod, MailKind
 from desktopsync.core import registry
 from desktopsync.core.accounts import ConflictRule, Security
-from desktopsync.core.errors import BadInput
+from desktopsync.core.errors import BadInput, SyncError
 from desktopsync.core.messages import msg, sentences, term
 from desktopsync.core.registry import Provider, Setup
 from desktopsync.core.status import AccountStatus, MailServer
@@ -25,7 +27,7 @@ from desktopsync.ipc.client import Client
 from desktopsync.text import addresses, words
 from desktopsync.text import sign_in as wording
 from desktopsync.text.language import tr
-from desktopsync.text.services import part
+from desktopsync.text.services import not_found, part
 
 _name = click.argument("name")
 _folder = click.option(
@@ -151,14 +153,14 @@ def archive(name: str, folder: str | None) -> None:
     say(msg("To check that it is whole, run: {command}", command=command("verify", name)))
 
 
-def _one_way(function: Callable[..., None]) -> Callable[..., None]:
+def _one_way(function: Callable[..., Any]) -> Callable[..., Any]:
     """It takes the two-way options, to say why they cannot be used."""
     function = click.option("--two-way", is_flag=True, hidden=True)(function)
     function = click.option("--conflicts", hidden=True)(function)
     return click.option("--send-deletions", is_flag=True, hidden=True)(function)
 
 
-def _both_ways(function: Callable[..., None]) -> Callable[..., None]:
+def _both_ways(function: Callable[..., Any]) -> Callable[..., Any]:
     return _two_way(accounts.conflicts_option(_deletions(function)))
 
 
@@ -166,7 +168,7 @@ def _add_command(provider: Provider) -> None:
     """`add KIND`, from the provider's fields."""
     params: list[click.Parameter] = [click.Argument(["name"])]
     params += [fields.option(provider, f, adding=True) for f in provider.fields if not f.secret]
-    noun = provider.secret.name if provider.secret else ""
+    noun = provider.noun
     instead: str = msg("it on a terminal")
     if setting := provider.command_setting:
         help: str = msg(
@@ -194,13 +196,9 @@ def _add_command(provider: Provider) -> None:
         two_way_words.check_new(provider.kind, options)
         fields.ask_for_missing(provider, options)
         fields.explain_secret(provider, options)
-        account = sign_in(
-            lambda client: client.begin_add(provider.kind, name, **options),
-            options.get("user") or name,
-            instead,
-            noun,
-        )
-        _say_added(account)
+        begin = partial(Client.begin_add, kind=provider.kind, name=name)
+        password = Password(options.get("user") or name, instead, noun)
+        _say_added(fields.sign_in_with(begin, options, password), options.get("services"))
 
 
 for _provider in registry.providers().values():
@@ -208,7 +206,7 @@ for _provider in registry.providers().values():
         _add_command(_provider)
 
 
-def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _mail_options(kind: MailKind) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     ports = USUAL_PORTS[kind]
     options = [
         _name,
@@ -243,9 +241,10 @@ def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..
             help="For a Microsoft app of one tenant: https://login.microsoftonline.com/TENANT",
         ),
         _folder,
+        *offers.options,
     ]
 
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             function = option(function)
         return function
@@ -258,34 +257,45 @@ def _mail_options(kind: MailKind) -> Callable[[Callable[..., None]], Callable[..
 @accounts.only_option
 @accounts.skip_option
 @_both_ways
-def imap(name: str, **options: Unpack[MailOptions]) -> None:
+def imap(name: str, **options: Unpack[MailOptions]) -> int:
     """Add an IMAP account. For most providers the address is enough."""
-    _add_mail("imap", name, options)
+    return _add_mail("imap", name, options)
 
 
 @add.command()
 @_mail_options("pop3")
 @_one_way
-def pop3(name: str, **options: Unpack[MailOptions]) -> None:
+def pop3(name: str, **options: Unpack[MailOptions]) -> int:
     """Add a POP3 account. Its mail stays on the server."""
-    _add_mail("pop3", name, options)
+    return _add_mail("pop3", name, options)
 
 
-def _add_mail(kind: MailKind, name: str, options: MailOptions) -> None:
+def _add_mail(kind: MailKind, name: str, options: MailOptions) -> int:
+    answers = offers.take_answers(options)
     two_way_words.check_new(kind, options)
     knows_server = options["host"] or options["client_id"]
     if not (options["user"] and knows_server):
         _check_free(name)
     if not options["user"]:
         options["user"] = ask_for(msg("The mail address or user name"), "--user USER")
+    address = addresses.as_meant(options["user"]) or options["user"]
     if not knows_server:
         _find_server(kind, options)
-    account = sign_in(
-        lambda client: client.begin_add_mail(kind, name, **options),
-        options["user"],
-        "--password-command CMD",
-    )
-    _say_added(account)
+    password = Password(options["user"], "--password-command CMD")
+    begin = partial(Client.begin_add_mail, kind=kind, name=name, **options)
+    others = offers.agreed(name, address, options, answers, password, looked_up=not knows_server)
+    if not others:
+        _say_added(sign_in(begin, password))
+        return DONE
+    ask(lambda client: client.cancel_sign_in(begin(client)))  # a mistake in the command stops all
+    status = DONE
+    for adding in partial(sign_in, begin, password), *others:
+        try:
+            _say_added(adding())
+        except SyncError as error:
+            warn(error)
+            status = FAILED
+    return status
 
 
 def _find_server(kind: MailKind, options: MailOptions) -> None:
@@ -359,7 +369,7 @@ def _check_free(name: str) -> None:
         )
 
 
-def _say_added(account: AccountStatus) -> None:
+def _say_added(account: AccountStatus, services: Sequence[str] | None = None) -> None:
     say(
         msg(
             "Added {name} ({address}). Its copy goes in {folder}",
@@ -378,13 +388,13 @@ def _say_added(account: AccountStatus) -> None:
     if any(service.name == "drive" for service in account.services):
         say(accounts.drive_hint(account.name))
     provider = registry.provider(account.kind)
+    if provider.setup is Setup.FIELDS and (lacking := not_found(account, services)):
+        say(lacking, colour="yellow")
     if provider.setup is Setup.FIELDS and provider.account.choices:
-        say(
-            msg(
-                "To see what it has and choose, run: {command}",
-                command=command("folders", account.name),
-            )
-        )
+        choose = command("folders", account.name)
+        if len(account.services) > 1:
+            choose += f" --service {account.services[0].name}"
+        say(msg("To see what it has and choose, run: {command}", command=choose))
     if forecast := ask(lambda client: client.download_forecast(account.name)):
         say(forecast)
     say(msg("To download it now, run: {command}", command=command("sync", account.name)))

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from functools import cache
 from typing import overload
 
 import click
@@ -18,33 +17,42 @@ from desktopsync.ipc.client import Client
 from desktopsync.text import sign_in as wording
 
 
+class Password:
+    """Asks once, since a sign-in may start over and one password may do for two accounts."""
+
+    def __init__(self, user: str = "", instead: str = "", noun: str = "password") -> None:
+        """`instead` is what to give where there is no terminal to ask for the `noun` of `user`."""
+        self._user, self._instead, self._noun = user, instead, term(noun)
+        self._advice = ""
+        self.typed: str | None = None
+
+    def for_sign_in(self, started: SignIn) -> str | None:
+        if self.typed is None and started.advice not in ("", self._advice):
+            self._advice = started.advice
+            say(started.advice, err=True)
+        if self.typed is None and (server := started.password_for):
+            if can_ask():
+                say(msg("The {noun} goes to {server}.", noun=self._noun, server=server), err=True)
+            question = msg("The {noun} for {user}", noun=self._noun, user=self._user)
+            self.typed = ask_for(question, self._instead, secret=True)
+        return self.typed if started.password_for else None
+
+
 @overload
 def sign_in(
-    begin: Callable[[Client], SignIn], user: str = "", instead: str = "", noun: str = "password"
+    begin: Callable[[Client], SignIn], password: Password | None = None
 ) -> AccountStatus: ...
 @overload
 def sign_in(begin: Callable[[Client], SignIn | None], *, err: bool) -> AccountStatus | None: ...
 def sign_in(
     begin: Callable[[Client], SignIn | None],
-    user: str = "",
-    instead: str = "",
-    noun: str = "password",
+    password: Password | None = None,
     *,
     err: bool = False,
 ) -> AccountStatus | None:
-    """`instead` is what to give where there is no terminal to ask for the `noun` of `user`.
-
-    With `err`, standard output is left alone.
-    """
+    """With `err`, standard output is left alone."""
     browsed = False
-
-    @cache  # the engine may change hands, and the sign-in start over
-    def password(server: str) -> str:
-        if can_ask():
-            say(msg("The {noun} goes to {server}.", noun=term(noun), server=server), err=True)
-        return ask_for(
-            msg("The {noun} for {user}", noun=term(noun), user=user), instead, secret=True
-        )
+    asker = password or Password()
 
     def attempt(client: Client) -> AccountStatus | None:
         nonlocal browsed
@@ -62,8 +70,7 @@ def sign_in(
                 browsing.enter_context(_browse(started.url, err))
                 for likeliest in started.if_blocked[:1]:  # after the address, as it may have one
                     say(likeliest, err=True)
-            typed = password(started.password_for) if started.password_for else None
-            return client.finish_sign_in(started, typed)
+            return client.finish_sign_in(started, asker.for_sign_in(started))
         except SyncError as error:
             if wording.may_be_blocked(Fault.of(error)):
                 _help(started)

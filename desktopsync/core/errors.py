@@ -45,6 +45,17 @@ class NoSuchCollection(BadInput):
     """The request is at fault, and not the account."""
 
 
+class HostNotAllowed(BadInput):
+    """A sign-in has led to a host that nobody has approved, and has sent it no secret.
+
+    Show it to the person. If they agree, begin again with `host` in `allowed_hosts`.
+    """
+
+    def __init__(self, message: str, *, remedy: str = "", host: str = "") -> None:
+        super().__init__(message, remedy=remedy)
+        self.host = host
+
+
 class NeedsLogin(SyncError):
     """The saved login is missing or refused. The account rests until the person signs in."""
 

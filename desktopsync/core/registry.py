@@ -16,7 +16,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
 
-KINDS = ("google", "imap", "pop3", "dav", "yuque", "archive")
+KINDS = ("google", "imap", "pop3", "dav", "ical", "yuque", "archive")
 """The folders in `connectors/`. A new connector needs no other line outside its own."""
 
 

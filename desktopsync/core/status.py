@@ -6,7 +6,7 @@ Names and messages may come from a server: show them as plain text.
 from enum import StrEnum
 from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import force_setattr
 
 from desktopsync.core import errors
@@ -26,6 +26,8 @@ class Fault(Struct, frozen=True):
     remedy: Wording = ""
     action: errors.Action = errors.Action.RETRY
     """Unless another is given, that of its kind."""
+    host: str | UnsetType = UNSET
+    """Only for HostNotAllowed."""
 
     def __post_init__(self) -> None:
         if self.action is errors.Action.RETRY:
@@ -36,7 +38,8 @@ class Fault(Struct, frozen=True):
         # To the person, Unavailable is a Transient like any other.
         kinds = (each for each in type(error).__mro__ if each is not errors.Unavailable)
         kind = next(each for each in kinds if each.__module__ == errors.__name__)
-        return cls(kind.__name__, error.message, error.remedy, error.action)
+        host = error.host if isinstance(error, errors.HostNotAllowed) else UNSET
+        return cls(kind.__name__, error.message, error.remedy, error.action, host)
 
     @property
     def _class(self) -> type[errors.SyncError]:
@@ -50,6 +53,8 @@ class Fault(Struct, frozen=True):
         error = self._class(self.message)
         error.remedy = self.remedy
         error.action = self.action
+        if isinstance(error, errors.HostNotAllowed):
+            error.host = self.host or ""
         return error
 
     def __str__(self) -> str:
@@ -446,6 +451,24 @@ class SignIn(Struct, frozen=True):
     """What to do if the browser refuses, likeliest first. Such a page often never comes back."""
     for_admin: tuple[Wording, ...] = ()
     """The lines of a request to send to an administrator, unless the account is personal."""
+    advice: Wording = ""
+    """Which password the server wants, and what else to know before going on."""
+
+
+class Offer(Struct, frozen=True, kw_only=True):
+    """A further account that the login of a mail account will do for."""
+
+    kind: str
+    what: Wording
+    """What it copies, as in "calendars and contacts"."""
+    suffix: Wording
+    """For its name and its folder, after those of the mail account."""
+    server: Wording
+    options: dict[str, str]
+    """For `begin_add`."""
+    hosts: tuple[str, ...] = ()
+    """Those that no preset names. Show them, and only then give them as `allowed_hosts`."""
+    note: Wording = ""
 
 
 class MailServer(Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from desktopsync.core import errors, registry
 from desktopsync.core.accounts import Account, ConflictRule, Domain, Security
 from desktopsync.core.messages import Wording
 from desktopsync.core.settings import AnyAccount
-from desktopsync.core.status import AccountStatus, Folder, MailServer, NamedFolder, SignIn
+from desktopsync.core.status import AccountStatus, Folder, MailServer, NamedFolder, Offer, SignIn
 from desktopsync.ipc.calling import Call, Caller, StrPath, absolute
 from desktopsync.ipc.copies import Leftovers, MoveProgress
 from desktopsync.ipc.two_way import TwoWay
@@ -56,6 +56,24 @@ class YuqueOptions(TypedDict, total=False):
     disabled: bool
     """So that its books can be chosen before anything is downloaded."""
     books: Sequence[str]
+    folder: StrPath | None
+    two_way: bool
+    send_deletions: bool
+    conflicts: ConflictRule | None
+
+
+class DavOptions(TypedDict, total=False):
+    """As in config.yaml. With no `url`, the server is looked up from the address in `user`."""
+
+    user: Required[str]
+    url: str | None
+    services: Sequence[str]
+    ca_file: StrPath | None
+    password_command: str | None
+    allowed_hosts: Sequence[str]
+    disabled: bool
+    calendars: Sequence[str]
+    address_books: Sequence[str]
     folder: StrPath | None
     two_way: bool
     send_deletions: bool
@@ -133,6 +151,31 @@ class AccountCalls(Caller):
         a new name of the same server, as by `accept_host`.
         """
         return self.begin_login(name, "imap", client_id=client_id, **server)
+
+    def offers(self, address: str, host: str, *, online: bool = True) -> list[Offer]:
+        """What else the login for mail at `host` will do for. `online` also asks the DNS."""
+        return self._ask(list[Offer], "offers", address=address, host=host, online=online)
+
+    def add_dav(
+        self, name: str, password: str | None = None, **options: Unpack[DavOptions]
+    ) -> AccountStatus:
+        """Find the calendars and address books, then save the account.
+
+        Raises HostNotAllowed for a host that neither a preset, `url` nor `allowed_hosts` names.
+        """
+        return self.finish_sign_in(self.begin_add("dav", name, **options), password)
+
+    def add_ical(
+        self,
+        name: str,
+        url: str | None = None,
+        *,
+        url_command: str | None = None,
+        folder: StrPath | None = None,
+    ) -> AccountStatus:
+        """Read the feed, then save the account. Give its address or a command that prints it."""
+        begun = self.begin_add("ical", name, url_command=url_command, folder=folder)
+        return self.finish_sign_in(begun, url)
 
     def add_yuque(
         self, name: str, token: str | None = None, **options: Unpack[YuqueOptions]
@@ -350,5 +393,5 @@ class AccountCalls(Caller):
 
 def _with_whole_paths(kind: str, options: dict[str, Any]) -> dict[str, Any]:
     """The engine has another working directory."""
-    paths = {*_PATHS, *(f.name for f in registry.provider(kind).fields if f.directory)}
+    paths = {*_PATHS, *(f.name for f in registry.provider(kind).fields if f.directory or f.files)}
     return {key: absolute(value) if key in paths else value for key, value in options.items()}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import Action, BadInput, NotConnected, ServiceOff
-from desktopsync.core.messages import count, msg, term
+from desktopsync.core.messages import count, msg, series, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 from desktopsync.text import words
@@ -25,7 +25,7 @@ DISMISSED = msg(
     "Dismissed. It stays counted, is still tried, and comes back if the item or the cause changes."
 )
 NOTHING_ON = msg("No service is switched on.")
-_PARTS = {Content.EVENTS: "calendar", Content.PAGES: "book"}
+_PARTS = {Content.EVENTS: "calendar", Content.CONTACTS: "address book", Content.PAGES: "book"}
 
 
 class DriveFolder(Folder, frozen=True):
@@ -108,6 +108,18 @@ def _counted(service: ServiceStatus) -> str:
         Content.FILES: count(service.items, "file"),
         Content.PAGES: count(service.items, "page"),
     }[registry.content_of(service.name)]
+
+
+def not_found(account: AccountStatus, wanted: Iterable[str] | None) -> str:
+    """What to say if a new account lacks some of the `wanted` services. None stands for all."""
+    specs = registry.provider(account.kind).services
+    names = " ".join(wanted or (spec.name for spec in specs)).lower().replace(",", " ").split()
+    running = {service.name for service in account.services}
+    lacking = [spec for spec in specs if spec.name in names and spec.name not in running]
+    if not lacking:
+        return ""
+    what = series(term(spec.content.value) for spec in lacking)
+    return msg("Not copied, since it was not found at the server: {what}.", what=what)
 
 
 def part(service: str) -> str:

@@ -122,7 +122,7 @@ def presets_advice():
         for key, value in table.items():
             if isinstance(value, dict):
                 yield from within(value)
-            elif key in ("password", "note"):
+            elif key in ("password", "note", "instead"):
                 yield value
 
     return {text for preset in presets["provider"] for text in within(preset)}

@@ -48,6 +48,7 @@ def methods(
         *(sign_ins.begin_add, sign_ins.begin_login, manager.folder_for, mail.look_up),
         *(archives.add_archive, archives.look_at_copy, archives.close_account),
         *(google.switch_services, google.check_google_client),
+        fields.offers,
         WebhookAddress(manager).webhook_url,
         Forecasts(manager).download_forecast,
         *(folders.folders, folders.choose_folders, folders.free_bytes),

@@ -118,6 +118,16 @@ class FolderChoice:
                     remedy=msg("Leave out --service."),
                 )
             return live, account, account.services[0]
+        if not isinstance(account, GoogleAccount):  # whose services can be listed while off
+            if service is None and len(account.services) == 1:
+                service = account.services[0]
+            if service not in account.services:
+                raise BadInput(
+                    msg("Which service of {name} is meant?", name=live.name),
+                    remedy=msg(
+                        "Give --service and one of: {names}", names=", ".join(account.services)
+                    ),
+                )
         if service is None or service not in account.choices:
             raise BadInput(
                 msg("{name} has several services, and some are copied whole.", name=live.name),

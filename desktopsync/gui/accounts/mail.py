@@ -7,9 +7,11 @@ from PySide6.QtWidgets import QCheckBox, QRadioButton, QWidget
 from desktopsync.config import built_in
 from desktopsync.connectors.mail.settings import GMAIL_HOSTS, USUAL_PORTS, MailAccount, MailKind
 from desktopsync.core.accounts import Security
+from desktopsync.core.errors import EngineGone, Interrupted
 from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServer
 from desktopsync.gui.accounts import microsoft_guide
 from desktopsync.gui.accounts.google_guide import app_password_step
+from desktopsync.gui.accounts.offers import OfferTick
 from desktopsync.gui.accounts.wizard import Wizard
 from desktopsync.gui.bridge import Bridge
 from desktopsync.gui.dialogs.base import Form, FormField
@@ -114,6 +116,7 @@ class AddMail(Wizard):
         self._kind = kind
         self._microsoft = bool(found and found.microsoft)
         self._connection = _Connection(self, kind)
+        self._offer = OfferTick(self)
 
         if local:
             self._bridge_page()
@@ -129,6 +132,10 @@ class AddMail(Wizard):
         self._switch.setVisible(not (local or (found and found.bundled)))
         if found:
             self._take(found)
+            self._offer.look_for(address, found.host)
+            # The offer was for that address at that provider.
+            for field in self._user, self._connection.host:
+                field.edit.textChanged.connect(lambda: self._offer.untick())
         else:
             self._unfold.click()
             if searched:
@@ -205,6 +212,7 @@ class AddMail(Wizard):
 
         self.add(self._found)
         self.add(self._user, self._password, *shown_app)
+        self.add(self._offer.widget)
         if company and not built:  # an administrator answers with both IDs
             self.add(self._authority)
         else:
@@ -246,6 +254,37 @@ class AddMail(Wizard):
             **server,
         )
         self.begin(call, None if self._microsoft else self._password.edit.text())
+
+    def conclude(self, account: AccountStatus | None) -> None:
+        close = partial(super().conclude, account)
+        if self.closed or self._microsoft or not self._offer.wanted:
+            close()
+            return
+        password = self._password.edit.text()
+
+        def failed(fault: Fault) -> None:
+            if not self.closed:
+                self._offer.hand_over(password, fault)
+                close()
+
+        self._offer.add(password, self._connection.ca_file.text, lambda _: close(), failed)
+
+    def fail(self, fault: Fault) -> None:
+        show = partial(super().fail, fault)
+        tried = self._sign_in and not (self.closed or fault.is_a(EngineGone, Interrupted))
+        if not tried or self._microsoft or not self._offer.wanted:
+            show()
+            return
+
+        def added(other: AccountStatus) -> None:
+            if not self.closed:
+                said = tr("{name} is added, but not yet your mail.", name=other.name)
+                self._found.tell(Fault("", said))
+                show()
+
+        # The password may be right, and only mail switched off or out of reach.
+        password, ca_file = self._password.edit.text(), self._connection.ca_file.text
+        self._offer.add(password, ca_file, added, lambda _: show())
 
     def _switch_login(self) -> None:
         self._microsoft = not self._microsoft

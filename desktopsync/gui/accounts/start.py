@@ -68,7 +68,8 @@ class AddStart(Wizard):
             title, about = shown(term(provider.title)), shown(term(provider.about))
             if provider.setup is Setup.FIELDS:
                 wizard = partial(AddAccount, provider=provider)
-                yield _Other(provider.icon, title, about, opens(wizard))
+                tile = shown(term(provider.tile)) or title
+                yield _Other(provider.icon, tile, about, partial(self._with_address, wizard))
             elif provider.setup is Setup.GOOGLE:
                 yield _Other(provider.icon, title, about, partial(self._with_address, AddGoogle))
         about = shown(term(registry.provider("imap").about))

@@ -1,6 +1,7 @@
 """Choosing which folders, calendars or books of an account are copied."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -10,7 +11,7 @@ from desktopsync.core.accounts import Account, Choice
 from desktopsync.core.registry import Content, Setup, content_of, provider
 from desktopsync.core.status import Fault, Folder
 from desktopsync.gui.bridge import Bridge
-from desktopsync.gui.dialogs.base import Form
+from desktopsync.gui.dialogs.base import Form, open_form
 from desktopsync.gui.widgets.basic import STRETCH, Button, Text, column
 from desktopsync.ipc.client import Client
 from desktopsync.text.language import tr
@@ -173,7 +174,14 @@ class FolderTexts:
     nothing: str
 
 
-def wording(service: str) -> FolderTexts:
+def wording(service: str, *others: str) -> FolderTexts:
+    if others:
+        return replace(
+            wording(service),
+            everything=tr("All of them"),
+            only_chosen=tr("Only those that I choose"),
+            later=(tr("New ones are synced."), tr("New ones are left out.")),
+        )
     if content_of(service) is Content.PAGES:
         return FolderTexts(
             tr("C&hoose books…"),
@@ -194,6 +202,16 @@ def wording(service: str) -> FolderTexts:
             (tr("New calendars are synced."), tr("New calendars are left out.")),
             tr("No calendar is ticked."),
         )
+    if content_of(service) is Content.CONTACTS:
+        return FolderTexts(
+            tr("C&hoose address books…"),
+            tr("Choose address books"),
+            tr("Address books"),
+            tr("All my address books"),
+            tr("Only the address books that I choose"),
+            (tr("New address books are synced."), tr("New address books are left out.")),
+            tr("No address book is ticked."),
+        )
     return FolderTexts(
         tr("C&hoose folders…"),
         tr("Choose folders"),
@@ -209,15 +227,26 @@ class ChooseFlat(Chooser):
     """For what has no subfolders. Saving starts an account that was added to be chosen from."""
 
     def __init__(
-        self, parent: QWidget, bridge: Bridge, name: str, account: Account, service: str
+        self,
+        parent: QWidget,
+        bridge: Bridge,
+        name: str,
+        account: Account,
+        service: str,
+        then: Sequence[str] = (),
     ) -> None:
+        """`then` are further services to choose from before it starts."""
         texts = wording(service)
         detail = tr(
             "Only what is ticked is synced for {name}. What is already copied stays.", name=name
         )
-        self._starts = not account.enabled and provider(account.kind).setup is Setup.FIELDS
-        confirm = tr("Save and start") if self._starts else tr("Save")
+        self._waits = not account.enabled and provider(account.kind).setup is Setup.FIELDS
+        self._starts = self._waits and not then
+        confirm = tr("Continue") if then else tr("Save and start") if self._starts else tr("Save")
         super().__init__(parent, bridge, texts.title, detail, confirm)
+        if then:
+            following = partial(ChooseFlat, service=then[0], then=then[1:])
+            self.accepted.connect(partial(open_form, following, parent, bridge, name))
         self.kinds = texts.kinds
         self.later = texts.later
         self.nothing = texts.nothing
@@ -225,8 +254,17 @@ class ChooseFlat(Chooser):
         self.tree.setRootIsDecorated(False)
         self.load()
 
+    def send(self) -> None:
+        if self._waits and self._listed and not self._items:  # an empty list must not hold it up
+            self.wait_for(tr("Saving…"), self._start, self._saved)
+        else:
+            super().send()
+
     def save(self, client: Client, only: list[str], skip: list[str]) -> None:
         super().save(client, only, skip)
+        self._start(client)
+
+    def _start(self, client: Client) -> None:
         if self._starts:
             client.set_enabled(self.name, True)
 

@@ -22,12 +22,21 @@ class _Way(Struct, frozen=True, forbid_unknown_fields=True):
     security: Security = "tls"
 
 
+class Dav(Struct, frozen=True, forbid_unknown_fields=True):
+    caldav: str = ""
+    carddav: str = ""
+    hosts: tuple[str, ...] = ()
+    note: str = ""
+    instead: str = ""
+
+
 class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     domains: tuple[str, ...]
     password: str
     imap: _Way
     pop3: _Way | None = None
+    dav: Dav = Dav()
     exchangers: tuple[str, ...] = ()
     microsoft: bool = False
     bridge: bool = False
@@ -56,24 +65,24 @@ class Preset(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def of_domain(domain: str) -> Preset | None:
-    return next((preset for preset in _all() if domain in preset.domains), None)
+    return next((preset for preset in every() if domain in preset.domains), None)
 
 
 def of_exchanger(host: str) -> Preset | None:
-    return next((preset for preset in _all() if lies_under(host, preset.exchangers)), None)
+    return next((preset for preset in every() if lies_under(host, preset.exchangers)), None)
 
 
 def of_host(host: str, kind: MailKind) -> Preset | None:
     """A bridge's host says nothing about which it is."""
-    remote = (preset for preset in _all() if not preset.bridge)
+    remote = (preset for preset in every() if not preset.bridge)
     return next((p for p in remote if (way := p.way(kind)) and way.host == host.lower()), None)
 
 
 def microsoft() -> Preset:
-    return next(preset for preset in _all() if preset.microsoft)
+    return next(preset for preset in every() if preset.microsoft)
 
 
 @cache
-def _all() -> list[Preset]:
+def every() -> list[Preset]:
     data = (RESOURCES / "providers.toml").read_bytes()
     return msgspec.toml.decode(data, type=dict[str, list[Preset]])["provider"]
