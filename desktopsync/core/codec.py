@@ -37,6 +37,17 @@ class Identity(Struct, frozen=True):
 class Codec:
     """It does no I/O. As it is, it takes a file for lines of text."""
 
+    has_tasks = True
+    """Its calendars may hold tasks and journal entries."""
+    keeps_cards = True
+    """It stores a contact's card, with its UID, and not only the fields that it knows."""
+    versions_content = False
+    """An item's version comes of what its file says. It has `version_of`."""
+
+    def version_of(self, content: bytes) -> str:
+        """A file that has an item's version is taken for it, also under a new id."""
+        return ""
+
     def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
         """A file with both sides' changes. None if they overlap, or if one cannot be read.
 

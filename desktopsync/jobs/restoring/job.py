@@ -210,11 +210,11 @@ def _restorer_for(service: str) -> type[Restorer]:
         from desktopsync.jobs.restoring.mail import Mail
 
         return Mail
-    from desktopsync.jobs.restoring import files, pages, records
+    from desktopsync.jobs.restoring import contacts, files, pages, records
 
     kinds: dict[Content, type[Restorer]] = {
         Content.EVENTS: records.EventRestorer,
-        Content.CONTACTS: records.ContactRestorer,
+        Content.CONTACTS: contacts.ContactRestorer,
         Content.FILES: files.Files,
         Content.PAGES: pages.Pages,
     }

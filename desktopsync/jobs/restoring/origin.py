@@ -53,6 +53,8 @@ class Origin:
         """It is the copy of the account that gets it."""
         self.narrowed = bool(self.paths or (errand and errand.changes))
         """These very items were asked for, by an undo or a put-back."""
+        self.searched = bool(errand and errand.selection)
+        """Only what a search has found is wanted."""
 
     def check(self) -> None:
         if not self.tops():

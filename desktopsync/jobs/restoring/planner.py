@@ -278,6 +278,7 @@ class Planner:
             if held and self._restorer.is_damaged(held, item.wanted):
                 self._plan.reopen(item)
         self._plan.reopen_to_correct(THERE)
+        self._restorer.want_more()
         self._plan.advance(Stage.SENDING)
 
     def _advance(self, items: list[Item], stage: Stage, following: Stage) -> None:

@@ -141,6 +141,9 @@ class Restorer(ABC):
         """Whether the account's item only looks like this file, as after a failed upload."""
         return False
 
+    def want_more(self) -> None:  # noqa: B027
+        """Once it is known what is to be sent: adds to the plan what has no file in the copy."""
+
     def due_uploads(self, now: float) -> list[RestoreItem]:
         """The next ones, of which none has to wait for another."""
         return self._plan.due(now, self.uploads_at_once, paired=False)

@@ -1,6 +1,5 @@
 """New files as private copies of their events, which invite nobody."""
 
-import hashlib
 from collections.abc import Sequence
 from threading import Lock
 
@@ -14,6 +13,7 @@ from desktopsync.core.change import Create, Pushed, lost, unanswered
 from desktopsync.core.errors import Transient
 from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import Unreadable
+from desktopsync.formats.identity import first_uid_digest
 
 # Private properties by which a later try knows an event again, whatever its UID has become.
 _CREATE, _PART = "desktopsyncCreate", "desktopsyncPart"
@@ -37,7 +37,7 @@ class Creation:
         if self._change.again:
             marked = filter(_is_main, self._calendar.marked(_CREATE, self._change.id))
             self._earlier = {_marks(event).get(_PART, ""): event for event in marked}
-        names = [_digest(part.uid) if part.uid else str(n) for n, part in enumerate(parts)]
+        names = [first_uid_digest(p.uid) if p.uid else str(n) for n, p in enumerate(parts)]
         if len(names) == len(self._earlier) == 1:  # its UID may have been edited since
             names = list(self._earlier)
         for part, name in zip(parts, names, strict=True):
@@ -120,7 +120,3 @@ def _is_main(event: Json) -> bool:
 
 def _marks(event: Json) -> dict[str, str]:
     return dict(event.get("extendedProperties", {}).get("private", {}))
-
-
-def _digest(uid: str) -> str:
-    return hashlib.sha256(uid.encode()).hexdigest()[:16]

@@ -15,6 +15,7 @@ from desktopsync.connectors.google.contacts.person import MALFORMED, Contact, Re
 from desktopsync.connectors.google.contacts.photos import LARGEST_BYTES, Photo
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
+from desktopsync.formats.identity import ORIGIN
 from desktopsync.formats.vcard import Property, cards_in, unreadable
 
 Fields = dict[str, list[Record]]
@@ -56,6 +57,7 @@ class Card(Struct):
     """Present if the card was written with a photo, and is not showing one by a link."""
     exact: Record | None = None
     """X-GOOGLE-PERSON. A program that has dropped it may have dropped anything else."""
+    origin: str = ""
 
 
 def read(data: bytes) -> list[Card]:
@@ -78,6 +80,7 @@ def dropped(data: bytes) -> list[str]:
 def _card(lines: list[Property]) -> Card:
     last = {line.name: line for line in lines}
     card = Card(exact=_exact(last.get("X-GOOGLE-PERSON")))
+    card.origin = last[ORIGIN].text if ORIGIN in last else ""
     labels = {line.group: line.text for line in lines if line.name == "X-ABLABEL" and line.group}
     for line in lines:
         field, items = _entries(line, labels.get(line.group, ""))

@@ -9,6 +9,8 @@ from desktopsync.core.codec import Codec, Identity
 
 
 class ContactCodec(Codec):
+    keeps_cards = False
+
     def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
         return merge(base, local, remote)
 

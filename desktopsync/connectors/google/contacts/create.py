@@ -13,7 +13,7 @@ from desktopsync.connectors.google.contacts.book import LAG_S, ContactBook, Cont
 from desktopsync.connectors.google.contacts.card import Card
 from desktopsync.connectors.google.contacts.edit import changed_fields
 from desktopsync.connectors.google.contacts.outgoing import cards_of, refusal, sendable
-from desktopsync.connectors.google.contacts.person import EVERYONE, Record, display_name
+from desktopsync.connectors.google.contacts.person import EVERYONE, ORIGIN_KEY, Record, display_name
 from desktopsync.core.change import Create, Pushed, Receipt, lost
 from desktopsync.core.errors import ItemRejected, SyncError, Transient, Unreachable
 from desktopsync.core.messages import msg
@@ -144,8 +144,9 @@ class Creator:
     def _person(self, card: Card, mark: str) -> Record:
         record = card.exact or {"resourceName": ""}
         fields = sendable(record | changed_fields(record, card))
-        theirs = [item for item in fields.get("clientData", ()) if item.get("key") != _KEY]
-        fields["clientData"] = [*theirs, {"key": _KEY, "value": mark}]
+        ours = {_KEY: mark} | ({ORIGIN_KEY: card.origin} if card.origin else {})
+        theirs = [item for item in fields.get("clientData", ()) if item.get("key") not in ours]
+        fields["clientData"] = [*theirs, *({"key": k, "value": v} for k, v in ours.items())]
         fields["memberships"] = self._labels.memberships([EVERYONE], card.categories)
         return {field: items for field, items in fields.items() if items}
 

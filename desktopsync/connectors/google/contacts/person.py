@@ -38,6 +38,8 @@ _NAMED_BY = (
     ("phoneNumbers", "value"),
 )
 EVERYONE = "contactGroups/myContacts"
+ORIGIN_KEY = "desktopsync-origin"
+"""In `clientData`: what a restored contact was known by in the account that it came from."""
 
 
 class Contact(Struct, frozen=True, omit_defaults=True, gc=False):

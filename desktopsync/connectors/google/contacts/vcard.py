@@ -13,8 +13,9 @@ from datetime import date
 
 from vobject.base import backslashEscape, foldOneLine
 
-from desktopsync.connectors.google.contacts.person import Contact, Record, display_name
+from desktopsync.connectors.google.contacts.person import ORIGIN_KEY, Contact, Record, display_name
 from desktopsync.connectors.google.contacts.photos import Photo
+from desktopsync.formats.identity import ORIGIN
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _WIDTH = 74  # and the space that begins a continued line
@@ -89,6 +90,8 @@ def render(contact: Contact, photo: Photo | None = None, seal: str = "") -> byte
     card.add("CATEGORIES", ",".join(map(_text, contact.categories)))
     if photo:
         card.bulk(f"PHOTO;ENCODING=b;TYPE={photo.kind}", b64encode(photo.data).decode())
+    for item in record.get("clientData", ()):
+        card.add(ORIGIN, _text(item.get("value", "")) if item.get("key") == ORIGIN_KEY else "")
     card.add("X-GOOGLE-PHOTO", _text(seal))
     exact = json.dumps(record, sort_keys=True, separators=(",", ":"))
     card.bulk("X-GOOGLE-PERSON", backslashEscape(exact))
