@@ -1,6 +1,5 @@
 """Finds an account's server, checks the password there, and notes where its homes are."""
 
-import ssl
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -122,14 +121,6 @@ def _tidied(draft: DavAccount) -> DavAccount:
             msg("That cannot be a user name."),
             remedy=msg("Give your mail address, or the name that you sign in with."),
         )
-    if draft.ca_file:
-        try:
-            ssl.create_default_context(cafile=draft.ca_file)
-        except (OSError, ValueError):
-            raise BadInput(
-                msg("{path} cannot be read as a file of certificates.", path=draft.ca_file),
-                remedy=msg("Choose one in the PEM format."),
-            ) from None
     at_google = lies_under(addresses.host_of(draft.url), _GOOGLE)
     if at_google and (gmail := mail_presets.of_domain("gmail.com")):
         raise presets.not_offered(gmail)

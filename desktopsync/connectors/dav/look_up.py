@@ -37,7 +37,7 @@ def search(domain: str, account: DavAccount, settings: LookUp) -> dict[str, Star
         return {}
     limits = Limits(timeout_s=settings.timeout_s, connect_timeout_s=settings.timeout_s)
     with (
-        closing(Http(lambda: limits, ca_file=account.ca_file)) as http,
+        closing(Http(lambda: limits, ca_file=account.ca_file, most_bytes=_LARGEST_REPLY)) as http,
         ThreadPoolExecutor(thread_name_prefix="look-up") as pool,
     ):
         starts = pool.map(partial(_start, http, domain, settings), account.services)
@@ -82,9 +82,7 @@ def _wants_login(http: Http, url: str) -> str | None:
         if not origin_of(url).startswith("https://"):
             break
         try:
-            reply = http.send(
-                "PROPFIND", url, XML | {"Depth": "0"}, body, most_bytes=_LARGEST_REPLY
-            )
+            reply = http.send("PROPFIND", url, XML | {"Depth": "0"}, body)
         except Transient:
             break
         if not (300 <= reply.status < 400 and "Location" in reply.headers):
