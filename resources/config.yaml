@@ -140,6 +140,9 @@ services:
     #page_size: 250
     #connections: 1
     #user_units_per_minute: 30
+  ical:                                  # calendars' feeds
+    #largest_bytes: 200000000
+    #user_bytes_per_day: 5000000000
   yuque:
     #page_size: 100
     #connections: 8

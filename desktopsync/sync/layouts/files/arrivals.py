@@ -14,6 +14,7 @@ from desktopsync.mirror.staging import checksum
 from desktopsync.state.rows import NEW, NO_VERSION, Item, Move
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
+from desktopsync.sync.layouts.files.matching import content_at
 from desktopsync.sync.layouts.files.views import FileViews
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -36,6 +37,7 @@ class FileArrivals:
 
     def reuse_local_files(self, keys: list[int]) -> None:
         """Takes the file at the item's place, or that of one that has vanished."""
+        codec = codec_of(self._workspace.service)
         vanished: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for version, collection, id in self._store.vanished_versions():
             vanished[version].append((collection, id))
@@ -44,13 +46,13 @@ class FileArrivals:
             moves: list[Move] = []
             for item in items:
                 twins = vanished.get(item.version or "", [])
-                if not (sum_ := checksum(item.version)):
+                if not ((sum_ := checksum(item.version)) or codec.versions_content):
                     # An export has none, but keeps its id and version in another drive.
                     plain = not (
                         item.name or self._workspace.collections[item.collection].extension
                     )
                     twins = [twin for twin in twins if plain and twin[1] == item.id]
-                if not (item.place and (sum_ or twins)):
+                if not (item.place and (sum_ or twins or codec.versions_content)):
                     continue
                 if item.name:  # its last upload may have arrived after all
                     if item.path != item.place or (item.base_version and item.edited is None):
@@ -70,12 +72,18 @@ class FileArrivals:
                 )
                 if not sum_ and twin and (twin.id, twin.base_version) == (item.id, item.version):
                     sum_ = "sha256", (twin.digest or b"").hex()
-                if free and sum_ and (digest_of(path, sum_[0]) or b"").hex() == sum_[1]:
+                if free and self._has_version(origin, item.version, sum_):
                     replaces = (twin.collection, twin.id) if twin else None
                     move = _move(item, origin, item.place, digest_of(path) or b"", item.version)
                     moves.append(replace(move, replaces=replaces))
             if not self._clearer.clear(move.directory for move in moves):
                 self._workspace.context.report(Phase.PROCESSING, done=len(self._commit(moves)))
+
+    def _has_version(self, path: str, version: str | None, sum_: tuple[str, str] | None) -> bool:
+        root, codec = self._workspace.root, codec_of(self._workspace.service)
+        if sum_:
+            return (digest_of(f"{root}/{path}", sum_[0]) or b"").hex() == sum_[1]
+        return codec.versions_content and codec.version_of(content_at(root, path)) == version
 
     def take_back(self, keys: list[int]) -> None:
         """The same item in the same version, or any with the same checksum."""
