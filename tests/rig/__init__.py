@@ -6,9 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.rig.davservers import Radicale, Xandikos
+from tests.rig.davuser import DavUser
 from tests.rig.mailrig import DOVECOT, Server
+from tests.rig.mailrig import PASSWORD as PASSWORD
 from tests.rig.otherservers import Courier, Cyrus, Mailutils
-from tests.rig.unpacked import top_of
+
+DAV_SERVERS = "radicale", "xandikos", "cyrus"
+on_every_dav_server = pytest.mark.parametrize("server_name", DAV_SERVERS)
 
 
 @contextlib.contextmanager
@@ -33,8 +38,8 @@ def _shared(kind):
 
     @pytest.fixture(scope="session", name=kind.name)
     def fixture():
-        if not top_of(kind.name).exists():
-            pytest.skip(f"needs {kind.name}: run tests/rig/unpacked.py")
+        if not kind.files().exists():
+            pytest.skip(f"needs {kind.name}: run packaging/run tests")
         with _server_folder(kind.name) as folder, kind(folder) as server:
             yield server
 
@@ -42,6 +47,24 @@ def _shared(kind):
 
 
 cyrus, courier, mailutils = map(_shared, (Cyrus, Courier, Mailutils))
+radicale, xandikos = map(_shared, (Radicale, Xandikos))
+
+
+@pytest.fixture
+def server_name():
+    """For the tests that do not choose."""
+    return "cyrus"
+
+
+@pytest.fixture
+def new_dav(request, server_name):
+    with contextlib.ExitStack() as stack:
+        yield lambda name=server_name: stack.enter_context(DavUser(request.getfixturevalue(name)))
+
+
+@pytest.fixture
+def dav(new_dav):
+    return new_dav()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
-"""Private mail servers other than Dovecot, on loopback. Every port is TLS from the start."""
+"""Private servers other than Dovecot, on loopback. Every mail port is TLS from the start."""
 
 import contextlib
+import http.client
 import imaplib
 import itertools
 import os
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Self
 
 from tests.rig import mailrig
+from tests.rig.httprelay import Reply, Request, exchange
 from tests.rig.mailrig import HOST, PASSWORD
 from tests.rig.unpacked import top_of
 
@@ -35,7 +37,7 @@ class OtherServer(ABC):
     _domain = ""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.ca_file, self._top = root, root / "ca.pem", top_of(self.name)
+        self.root, self.ca_file, self._top = root, root / "ca.pem", self.files()
         self._owner = mailrig._mail_owner()
         libraries = sorted({str(path.parent) for path in self._top.rglob("lib*.so*")})
         self._environment = {"PATH": os.defpath, "LD_LIBRARY_PATH": ":".join(libraries)}
@@ -43,6 +45,11 @@ class OtherServer(ABC):
             zip(self.protocols, mailrig._free_ports(len(self.protocols)), strict=True)
         )
         vars(self).update(self.ports)
+
+    @classmethod
+    def files(cls) -> Path:
+        """Missing until it is fetched."""
+        return top_of(cls.name)
 
     def __enter__(self) -> Self:
         mailrig._make_certificates(self.root)
@@ -118,6 +125,22 @@ sasl_sasldb_path: {root}/sasldb
 sasl_mech_list: PLAIN LOGIN
 tls_server_cert: {root}/server.pem
 tls_server_key: {root}/server.key
+httpmodules: caldav carddav
+caldav_allowscheduling: on
+defaultdomain: localhost
+calendar_user_address_set: localhost
+sendmail: {root}/sendmail
+"""
+_SENDMAIL = """\
+#!/bin/sh
+printf '220 localhost\\r\\n'
+while IFS= read -r line; do
+  case $line in
+    DATA*) printf '354 Go on\\r\\n'; sed -u '/^\\..$/q' >>{root}/mailed; printf '250 Kept\\r\\n' ;;
+    QUIT*) printf '221 Bye\\r\\n'; exit ;;
+    *) printf '250 localhost\\r\\n' ;;
+  esac
+done
 """
 _CYRUS_MASTER = """\
 START {{
@@ -136,9 +159,12 @@ class Cyrus(OtherServer):
     """Fastmail's server, with its own QRESYNC, LIST-STATUS and COMPRESS.
 
     It refuses an upload with a malformed header, and turns 8-bit bytes in a header into `X`.
+    Its calendars send invitations: to its own users, and to others through `mailed`.
     """
 
     name = "cyrus"
+    protocols = ("imaps", "pop3s", "https")
+    calendar_home, book_home = "/dav/calendars/user/{user}/", "/dav/addressbooks/user/{user}/"
 
     def _set_up(self) -> list[str | Path]:
         root, programs = self.root, self._top / "usr/lib/cyrus/bin"
@@ -146,6 +172,10 @@ class Cyrus(OtherServer):
         for folder in ("state/db", "state/socket", "sieve"):
             (root / folder).mkdir(parents=True)
         config.write_text(_CYRUS.format(root=root, owner=self._owner.pw_name))
+        (root / "sendmail").write_text(_SENDMAIL.format(root=root))
+        (root / "sendmail").chmod(0o755)
+        (root / "mailed").touch()
+        self._context = ssl.create_default_context(cafile=self.ca_file)
         services = "\n".join(
             f'  {name} cmd="{programs}/{name.removesuffix("s")}d -C {config} -s"'
             f' listen="{HOST}:{port}" proto="tcp4"'
@@ -159,6 +189,16 @@ class Cyrus(OtherServer):
         command = [self._top / "usr/sbin/saslpasswd2", "-p", "-c", "-f", self.root / "sasldb"]
         command += ["-u", "localhost", name]
         subprocess.run(command, input=PASSWORD, text=True, env=self._environment, check=True)
+
+    def forward(self, request: Request) -> Reply:
+        address = HOST, self.ports["https"]
+        return exchange(
+            http.client.HTTPSConnection(*address, timeout=60, context=self._context), request
+        )
+
+    def mailed(self) -> bytes:
+        """All that it has handed to sendmail, which sends nothing on."""
+        return (self.root / "mailed").read_bytes()
 
     def wipe(self, user: str) -> None:
         """The mailbox begins anew, with another UIDVALIDITY."""
