@@ -95,7 +95,8 @@ class AddStart(Wizard):
             self.add(explained(self._built_in, meaning))
         meaning = tr(
             "It needs 2-Step Verification. The password could also send and delete mail, though "
-            "DesktopSync only reads. Calendar, Contacts and Drive are not copied."
+            "DesktopSync only reads. Contacts and Drive are not copied. For each calendar, add a "
+            "“Calendar feed” afterwards."
         )
         self.add(explained(self._mail_only, meaning))
         meaning = tr(
