@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 
 from desktopsync.core import registry
+from tests.rig import DAV_SERVERS
 from tests.support import FastClock
 
 FIRST, SECOND, TRASH = "first", "second", "trash"
 """Places on the server: where `store` puts items, another folder or calendar, and the trash."""
 
 _SERVERS = dict.fromkeys(("imap", "pop3"), ("dovecot", "cyrus", "courier"))
+_SERVERS |= dict.fromkeys(("caldav", "carddav"), DAV_SERVERS)
 """The fixtures of the servers, for the services that are tried on several."""
 
 

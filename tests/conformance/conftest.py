@@ -6,7 +6,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
 from tests.conformance.backend import backend_of
-from tests.rig import courier, cyrus, dovecot  # noqa: F401
+from tests.rig import courier, cyrus, dav, dovecot, new_dav, radicale, xandikos  # noqa: F401
 
 CONFIG = """
 sync: {batch_size: 3, settle_s: 0.01}

@@ -63,6 +63,7 @@ class Account:
     def __init__(self, service, client, backend, pushes):
         self.content = registry.content_of(service)
         self.is_mail = self.content is Content.MAIL
+        self.has_trash = registry.service(service).has_trash
         self.client = client
         self.backend = backend
         self.pushes = pushes
@@ -165,11 +166,13 @@ def move(account):
 
 
 def trash(account):
-    """A deleted file's item goes to the service's trash."""
+    """A deleted file's item goes to the service's trash. With no trash, it is kept here."""
     account.file("Charlie").unlink()
     account.expected[FIRST].remove("Charlie")
-    account.expected[TRASH].add("Charlie")
+    if account.has_trash:
+        account.expected[TRASH].add("Charlie")
     account.send()
+    assert account.has_trash or len(account.files("Charlie", "Removed")) == 1
 
 
 @pytest.mark.parametrize("change", [create, edit, move, trash])

@@ -30,7 +30,7 @@ def _text(*lines):
 
 def add_dav(client, name, dav, **options):
     settings = {"user": dav.name, "url": dav.url, "ca_file": dav.ca_file} | options
-    return client.finish_sign_in(client.begin_add("dav", name, **settings), PASSWORD)
+    return client.add_dav(name, PASSWORD, **settings)
 
 
 def sync(client, *names, **options):
