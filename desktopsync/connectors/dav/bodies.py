@@ -1,11 +1,13 @@
 """Items' text: many in one multiget, fewer where that fails, and in the end one GET."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import Struct
 
 from desktopsync.connectors.dav.client import Client
-from desktopsync.connectors.dav.errors import Refused, error_of, not_dav
+from desktopsync.connectors.dav.errors import NotDav, Refused, ServerFault, error_of, not_dav
 from desktopsync.connectors.dav.multistatus import DAV, ETAG, Row, document, element
 from desktopsync.connectors.dav.paths import collection_id, item_id
 from desktopsync.connectors.dav.protocols import CALENDARS, Protocol
@@ -14,6 +16,13 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
 
 _MOST_FAULTS = 12  # halving down to one bad item among 250 takes 9
+_SIZE = f"{DAV}getcontentlength"
+_NAME = re.compile(rb"\nN[;:]")  # which 3.0 demands
+_AS_VERSION_4 = 'content-type="text/vcard" version="4.0"'
+_OF_VERSION_4 = re.compile(
+    rb"\n(?:GENDER|ANNIVERSARY|KIND|MEMBER|RELATED|LANG|CLIENTPIDMAP|XML)[;:]"
+    rb"|\n(?:UID:urn:uuid:|BDAY:--)|;(?:(?:PREF|PID|ALTID|SORT-AS|MEDIATYPE|LABEL)=|VALUE=uri\S*:tel:)"
+)
 
 
 class Body(Struct, frozen=True, gc=False):
@@ -23,6 +32,7 @@ class Body(Struct, frozen=True, gc=False):
 
 
 Take = Callable[[Body | Failed], object]
+_TakeBody = Callable[[Body], object]
 
 
 class Bodies:
@@ -54,10 +64,70 @@ class Bodies:
                     take(self._outcome(id))
                     del waiting[id]
 
-    def get(self, id: str) -> Body | None:
+    def one(self, id: str) -> Body | None:
         """None if the server says that it has no such item."""
-        accept = "text/calendar" if self._protocol is CALENDARS else "text/vcard; version=4.0"
-        headers = {"Accept": f"{accept}, */*; q=0.5", "Accept-Encoding": "identity"}
+        found: list[Body] = []
+        if self._protocol is not CALENDARS:  # only a multiget shows whether a card was converted
+            with suppress(Refused, ServerFault, NotDav):
+                self.multiget([id], {id: None}, found.append)
+        return found[0] if found else self._get(id)
+
+    def multiget(self, ids: list[str], waiting: dict[str, None], take: _TakeBody) -> None:
+        """Those that arrive leave `waiting`."""
+        doubted: dict[str, Body] = {}
+
+        def hand_over(body: Body) -> None:
+            del waiting[body.id]
+            self._faults = 0
+            take(body)
+
+        def take_first(body: Body, size: str) -> None:
+            if body.id in waiting and self._may_be_converted(body.text, size):
+                doubted[body.id] = body
+            elif body.id in waiting:
+                hand_over(body)
+
+        def take_second(body: Body, size: str) -> None:
+            if body.id in doubted and _has_size(body.text, size):
+                doubted[body.id] = body
+
+        self._report(ids, "", take_first)
+        if doubted:
+            with suppress(Refused):
+                self._report(list(doubted), _AS_VERSION_4, take_second)
+        for id in doubted.keys() & waiting.keys():
+            hand_over(doubted[id])
+
+    def _may_be_converted(self, text: bytes, size: str = "") -> bool:
+        """Cyrus and Nextcloud convert a card to the version that is asked for, by default 3.0.
+
+        Neither says which one it has. The stored size shows it, or else what only 4.0 has.
+        """
+        if self._protocol is CALENDARS or b"\nVERSION:3" not in text:
+            return False
+        return not _has_size(text, size) or bool(_OF_VERSION_4.search(text)) or not _NAME.search(text)
+
+    def _report(self, ids: list[str], form: str, take: Callable[[Body, str], None]) -> None:
+        protocol, path = self._protocol, collection_id(self._url)
+
+        def take_row(row: Row) -> None:
+            if (data := row.props.get(protocol.data)) is not None:
+                text = (data.text or "").lstrip().encode()
+                if b"\r" not in text:  # XML turns every line's end into a line feed
+                    text = text.replace(b"\n", b"\r\n")
+                if self._is_item(text):
+                    take(Body(item_id(row.href), row.text(ETAG), text), row.text(_SIZE))
+
+        asked = element(ETAG) + ("" if protocol is CALENDARS else element(_SIZE))
+        asked = element(f"{DAV}prop", asked + element(protocol.data, "", form))
+        hrefs = "".join(f"<d:href>{path}{id}</d:href>" for id in ids)
+        body = document(protocol.multiget, asked + hrefs)
+        self._client.multistatus("REPORT", self._url, body, 1, take_row)
+
+    def _get(self, id: str, parameters: str = "") -> Body | None:
+        # Some servers change the ETag of what they compress.
+        accept = f"{self._protocol.media_type}{parameters}, */*; q=0.5"
+        headers = {"Accept": accept, "Accept-Encoding": "identity"}
         answer = self._client.request("GET", self._url + id, headers=headers)
         if answer.status in (404, 410):
             return None
@@ -66,32 +136,13 @@ class Bodies:
         if not self._is_item(answer.body):
             problem = msg("sent a web page or other text, and no calendar or address book data")
             raise not_dav(answer.url, problem)
+        if not parameters and self._may_be_converted(answer.body):
+            return self._get(id, "; version=4.0")
         return Body(id, answer.headers.get("ETag", ""), answer.body)
-
-    def multiget(self, ids: list[str], waiting: dict[str, None], take: Take) -> None:
-        protocol, path = self._protocol, collection_id(self._url)
-
-        def hand_over(row: Row) -> None:
-            data = row.props.get(protocol.data)
-            if data is None or (id := item_id(row.href)) not in waiting:
-                return
-            text = (data.text or "").lstrip().encode()
-            if b"\r" not in text:  # XML turns every line's end into a line feed
-                text = text.replace(b"\n", b"\r\n")
-            if self._is_item(text):
-                del waiting[id]
-                self._faults = 0
-                take(Body(id, row.text(ETAG), text))
-
-        form = "" if protocol is CALENDARS else 'content-type="text/vcard" version="4.0"'
-        asked = element(f"{DAV}prop", element(ETAG) + element(protocol.data, "", form))
-        hrefs = "".join(f"<d:href>{path}{id}</d:href>" for id in ids)
-        body = document(protocol.multiget, asked + hrefs)
-        self._client.multistatus("REPORT", self._url, body, 1, hand_over)
 
     def _outcome(self, id: str) -> Body | Failed:
         try:
-            body = self.get(id)
+            body = self._get(id)
         except (ItemRejected, Transient) as error:
             self._count(error)
             return Failed(id, error)
@@ -107,6 +158,11 @@ class Bodies:
         start = text[:200].removeprefix(b"\xef\xbb\xbf").lstrip().upper()
         end = self._protocol.begins.replace(b"BEGIN", b"END")
         return start.startswith(self._protocol.begins) and end in text[-200:].upper()
+
+
+def _has_size(text: bytes, size: str) -> bool:
+    """With either kind of line end, or if none is stated."""
+    return size in ("", str(len(text))) or size == str(len(text) - text.count(b"\r"))
 
 
 def _withheld() -> ItemRejected:

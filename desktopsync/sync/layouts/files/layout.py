@@ -21,7 +21,7 @@ from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict
 from desktopsync.mirror.folder import NAMES_FILE
 from desktopsync.mirror.names import folded
-from desktopsync.state.rows import Item, ProblemRow, Remaining
+from desktopsync.state.rows import NO_VERSION, Item, ProblemRow, Remaining
 from desktopsync.sync.changes.filing import Filing
 from desktopsync.sync.layouts.files.arrivals import FileArrivals
 from desktopsync.sync.layouts.files.backups import has_size_and_time
@@ -190,6 +190,10 @@ class FileLayout(Layout):
         steps: dict[Action, list[Item]] = defaultdict(list)
         for item in items:
             steps[self.step(item).action].append(item)
+        if back := [item for item in steps[Action.REPLACE] if item.base_version is None]:
+            # They had aged out. A download shows whether they are still the same.
+            self.only_copies.strike(item.path for item in back)
+            self._store.outgoing.set(back, base_version=NO_VERSION)
         steps[Action.RETIRE] = self._keep_aged_out(steps[Action.RETIRE])
         with self._store.transaction():
             self._workspace.changes.note_forgotten(steps[Action.FORGET])
