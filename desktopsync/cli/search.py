@@ -148,7 +148,9 @@ def _as_json(hit: Hit) -> dict[str, object]:
 def _show(hit: Hit) -> None:
     day = hits.local_time(hit.date).date().isoformat()
     removed = _styled(f"  [{tr('Removed')}]", fg="red") if hit.removed else ""
-    facts = " · ".join(filter(None, (day, shown(term(hit.kind)), hit.account, hit.who)))
+    facts = " · ".join(
+        filter(None, (day, shown(term(hit.subkind or hit.kind)), hit.account, hit.who))
+    )
     in_title = hit.snippet == hit.title
     title = _marked(hits.title(hit), hit.marks if in_title else [], bold=True) + removed
     snippet = "" if in_title else _marked(hit.snippet, hit.marks)

@@ -7,6 +7,8 @@ from msgspec import Struct
 from desktopsync.core.messages import Wording
 
 Kind = Literal["mail", "event", "contact", "file", "page"]
+Subkind = Literal["", "task", "journal", "group"]
+"""What else a calendar or an address book holds."""
 Sort = Literal["newest", "oldest", "best", "largest", "sender"]
 Role = Literal["account", "folder", "label", "calendar", "contacts", "drive", "book", "deleted"]
 
@@ -30,6 +32,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     unread: bool = False
     problem: Wording = ""
     """Why some or all of its text is not in the index."""
+    subkind: Subkind = ""
 
 
 class Results(Struct, frozen=True):

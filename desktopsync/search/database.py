@@ -9,7 +9,7 @@ import apsw
 import msgspec
 from isal import isal_zlib
 
-from desktopsync.core.hits import Kind
+from desktopsync.core.hits import Kind, Subkind
 from desktopsync.search.words import indexed
 from desktopsync.state import db as state
 
@@ -90,6 +90,7 @@ class IndexedText(msgspec.Struct, array_like=True, gc=False):
     has_attachment: bool
     problem: str
     """Packed."""
+    subkind: Subkind = ""
 
     def people(self) -> tuple[str, ...]:
         return self.sender, self.recipients, self.cc, self.bcc

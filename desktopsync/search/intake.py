@@ -94,6 +94,7 @@ def _row(scan: FolderScan, entry: FoundFile, document: Document) -> IndexRow:
         document.references,
         document.has_attachment,
         pack(document.problem),
+        document.subkind if kind in ("event", "contact") else "",
     )
     labels = scan.labels.of(entry.directory, entry.name)
     return IndexRow(scan.id, scan.directories[entry.directory], entry, labels, content)

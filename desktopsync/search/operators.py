@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from desktopsync.core.errors import BadInput
-from desktopsync.core.hits import Kind
+from desktopsync.core.hits import Kind, Subkind
 from desktopsync.core.messages import msg
 from desktopsync.search import amounts, labels
 from desktopsync.search.terms import (
@@ -55,7 +55,7 @@ _GOOGLE_FILES = {
     "presentation": Phrase(("docs", "google", "com", "presentation"), exact=True),
 }
 _CHOICES: dict[str, Mapping[str, Term]] = {
-    "kind": {kind: Trait(trait("kind", kind)) for kind in get_args(Kind)},
+    "kind": {k: Trait(trait("kind", k)) for k in (*get_args(Kind), *get_args(Subkind)) if k},
     "is": {
         "unread": _UNREAD,
         "read": all_of([_MAIL, Not(_UNREAD)]),

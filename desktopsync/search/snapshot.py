@@ -64,6 +64,7 @@ class Row(NamedTuple):
             starred=STARRED in keys,
             unread=UNREAD in keys,
             problem=unpack(content.problem),
+            subkind=content.subkind,
         )
 
 

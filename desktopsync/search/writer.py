@@ -35,6 +35,7 @@ class IndexRow:
         self.file = directory, entry.name, entry.inode, entry.stamp, labels
         self.facts = entry.size, sender_key(content.sender), content.kind == "mail"
         traits = [trait("account", account), trait("kind", content.kind)]
+        traits += [trait("kind", content.subkind)] * bool(content.subkind)
         traits += [trait("attachment")] * content.has_attachment
         traits += [trait("problem")] * bool(content.problem)
         traits += [hashed_trait("from", address_of(content.sender))] * bool(content.sender)

@@ -84,6 +84,7 @@ class Filters(QFrame):
             "": tr("Any kind"),
             "mail": tr("Mail"),
             "event": tr("Events"),
+            "task": tr("Tasks"),
             "contact": tr("Contacts"),
             "file": tr("Files"),
             "page": tr("Pages"),

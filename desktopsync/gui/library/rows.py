@@ -34,7 +34,7 @@ def spoken(hit: Hit) -> str:
     parts = (
         hits.title(hit),
         "Removed" if hit.removed else "",
-        shown(term(hit.kind)),
+        shown(term(hit.subkind or hit.kind)),
         hit.who,
         _day(hit),
         tr("Unread") if hit.unread else "",
@@ -128,7 +128,9 @@ class RowPainter(QStyledItemDelegate):
 
 def _who(hit: Hit) -> str:
     """The name without its address, which the reading pane has."""
-    return hit.who.partition(" <")[0].strip('"') or shown(term(hit.kind)).capitalize()
+    return (
+        hit.who.partition(" <")[0].strip('"') or shown(term(hit.subkind or hit.kind)).capitalize()
+    )
 
 
 def _where(hit: Hit) -> str:

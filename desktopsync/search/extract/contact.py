@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from desktopsync.core.messages import msg
-from desktopsync.formats.vcard import cards_in
+from desktopsync.formats.vcard import Property, cards_in
 from desktopsync.search.extract.document import Document, NoText, one_line
 
 _SHOWN = {
@@ -25,7 +25,8 @@ _PACKED_DATE = re.compile(r"^(\d{4}|-)-?(\d\d)-?(\d\d)(?:T.*)?$")
 
 
 def read_contact(data: bytes) -> Document:
-    found = list(dict.fromkeys(_values(data)))
+    lines = [line for card in cards_in(data, lenient=True) for line in card]
+    found = list(dict.fromkeys(_values(lines)))
     if not found:
         raise NoText(msg("It holds no contact."))
     names = (text for key in ("FN", "N", "ORG", "EMAIL", "TEL") for n, text in found if n == key)
@@ -41,11 +42,16 @@ def read_contact(data: bytes) -> Document:
             for name, text in found
             if name in _SHOWN and (name, text) != ("FN", title)
         ],
+        subkind="group" if any(map(_marks_group, lines)) else "",
     )
 
 
-def _values(data: bytes) -> Iterator[tuple[str, str]]:
-    for line in (line for card in cards_in(data, lenient=True) for line in card):
+def _marks_group(line: Property) -> bool:
+    return line.name in ("KIND", "X-ADDRESSBOOKSERVER-KIND") and line.text.lower() == "group"
+
+
+def _values(lines: list[Property]) -> Iterator[tuple[str, str]]:
+    for line in lines:
         if line.name in _SHOWN or line.name in _SEARCHED:
             parts = line.split(";") if line.name in ("N", "ADR", "ORG") else [line.text]
             if text := ", ".join(filter(None, parts)):

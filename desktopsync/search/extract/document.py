@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from desktopsync.core.hits import Subkind
 from desktopsync.core.messages import Wording, msg
 
 MB = 1024 * 1024
@@ -44,6 +45,7 @@ class Document(Struct, array_like=True, gc=False):
     """The ids of the messages that came before it in its conversation."""
     has_attachment: bool = False
     """Pictures that stand in the text are named in `attachments`, but do not count here."""
+    subkind: Subkind = ""
 
 
 class NoText(Exception):

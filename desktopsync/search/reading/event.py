@@ -1,4 +1,4 @@
-"""An event: its times, repetition, place and guests."""
+"""An event, a task or a journal entry: its times, repetition, place and guests."""
 
 from desktopsync.core.messages import msg, series
 from desktopsync.core.shown import Shown
@@ -25,18 +25,39 @@ def show_event(data: bytes) -> Shown:
         date=document.date,
         fields=filled(
             ("When", f"{since} \N{EN DASH} {until}" if until else since),
-            ("Status", msg("Cancelled") if first.word("STATUS") == "CANCELLED" else ""),
+            ("Due", known.get("Due", "")),
+            ("Status", _status(first)),
+            ("Finished", known.get("Finished", "")),
+            ("Priority", _priority(first)),
             ("Repeats", _repeats(first, events)),
             ("Where", known.get("Where", "")),
             ("Organizer", known.get("Organizer", "")),
             *(("Guests", _guest(line)) for line in first.all("ATTENDEE")[:_MOST_GUESTS]),
+            ("Labels", known.get("Labels", "")),
             ("Attached", ", ".join(document.attachments)),
         ),
     )
-    text = first.text("DESCRIPTION").strip()
+    text = "\n\n".join(line.text.strip() for line in first.all("DESCRIPTION"))  # a journal has many
     if "</" in text or "<br" in text:  # as Google Calendar keeps formatted ones
         return with_body(shown, "", text.replace("\n", "<br>"))
     return with_body(shown, text)
+
+
+def _status(event: Component) -> str:
+    if (status := event.word("STATUS")) == "CANCELLED":
+        return msg("Cancelled")
+    if event.name != "VTODO":
+        return ""
+    if status == "COMPLETED" or (not status and event.last("COMPLETED")):
+        return msg("Done")
+    return msg("In progress") if status == "IN-PROCESS" else msg("To do")
+
+
+def _priority(event: Component) -> str:
+    """Outlook gives every event a 5, the middle. A 0 is none (RFC 5545, 3.8.1.9)."""
+    if (number := event.word("PRIORITY")) in ("1", "2", "3", "4"):
+        return msg("High")
+    return msg("Low") if number in ("6", "7", "8", "9") else ""
 
 
 def _repeats(event: Component, events: list[Component]) -> str:

@@ -138,7 +138,8 @@ def _render(content: _Content, place: Place, first_page: int) -> Shown | None:
         case "contact":
             from desktopsync.search.reading.contact import show_contact
 
-            return show_contact(data)
+            is_in_book = place.kind == "contact" and not place.part
+            return show_contact(data, Path(os.fsdecode(place.path)).parent if is_in_book else None)
         case "pdf":
             from desktopsync.search.reading.pdf import show_pdf
 
