@@ -40,12 +40,7 @@ class DavCodec(Codec):
 
     def lost(self, held: bytes, sent: bytes) -> list[str]:
         """The properties that were sent, and that the server has otherwise or not at all."""
-        return sorted(self._lacking(held, sent, but=ABOVE))
-
-    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
-        with suppress(ItemRejected):
-            return not self._lacking(rewritten, sent) and sent.upper().count(b"BEGIN:VCARD") < 2
-        return False
+        return sorted(lacking(self._said(held), self._said(sent) | {ABOVE: {}}))
 
     def is_same(self, one: bytes, other: bytes, guest: str = "") -> bool:
         with suppress(ItemRejected):
@@ -65,15 +60,13 @@ class DavCodec(Codec):
         self.component(content)
         return []
 
-    def _lacking(self, held: bytes, other: bytes, but: str | None = None) -> set[str]:
-        has = self._said(held)
-        wanted = ((key, entries) for key, entries in self._said(other).items() if key != but)
-        return {name for key, entries in wanted for name in lacking(has.get(key, {}), entries)}
-
 
 class EventCodec(DavCodec):
     def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
         return events.merge(base, local, remote)
+
+    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
+        return events.says_all(rewritten, sent)
 
     def uid(self, content: bytes) -> str:
         items = items_of(calendar_in(from_utf16(content)))
@@ -96,6 +89,9 @@ class EventCodec(DavCodec):
 class ContactCodec(DavCodec):
     def merge(self, base: bytes, local: bytes, remote: bytes) -> bytes | None:
         return cards.merge(base, local, remote)
+
+    def says_all(self, rewritten: bytes, sent: bytes) -> bool:
+        return cards.says_all(rewritten, sent)
 
     def uid(self, content: bytes) -> str:
         lines = (line for card in cards_in(from_utf16(content), lenient=True) for line in card)

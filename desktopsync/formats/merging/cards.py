@@ -1,7 +1,7 @@
 """Contacts. A property and the labels in its group, as Apple writes them, are one entry."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from itertools import count
 
 from msgspec.structs import replace
@@ -17,7 +17,15 @@ from desktopsync.formats.card_lines import (
 )
 from desktopsync.formats.content_lines import listed, with_value
 from desktopsync.formats.ical.components import Line
-from desktopsync.formats.merging.entries import Entries, Entry, Form, Overlap, changes, lines_of
+from desktopsync.formats.merging.entries import (
+    Entries,
+    Entry,
+    Form,
+    Overlap,
+    changes,
+    lacking,
+    lines_of,
+)
 
 _STAMPS = "VERSION", "PRODID", "REV", "UID", "X-EVOLUTION-WEBDAV-ETAG"
 _MEMBERS = "MEMBER", "X-ADDRESSBOOKSERVER-MEMBER"
@@ -51,6 +59,18 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
 def said(content: bytes) -> dict[str, Entries]:
     """Raises ItemRejected."""
     return {"": _entries(card_lines(content))}
+
+
+def says_all(rewritten: bytes, sent: bytes, worked_out: Collection[str] = ()) -> bool:
+    """But for the properties that the service works out itself."""
+    try:
+        held, wanted = card_lines(rewritten), card_lines(sent)
+    except ItemRejected:
+        return False
+    uids = [{line.value for line in side if line.name == "UID"} for side in (held, wanted)]
+    lost = lacking({"": _entries(held)}, {"": _entries(wanted)}).difference(worked_out)
+    has_agent = sent.upper().count(b"BEGIN:VCARD") > 1  # whose card is not read
+    return uids[1] <= uids[0] and not (lost or has_agent)
 
 
 def _form(name: str) -> Form:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from desktopsync.core.merge import merge_fields
+from desktopsync.core.merge import K, V, merge_fields
 from desktopsync.formats.content_lines import with_param, with_value, written_param
 from desktopsync.formats.ical.components import Component, Line
 
@@ -38,7 +38,7 @@ Entries = dict[str, list[Entry]]
 """By the name of their property. What goes without saying has no entry."""
 
 
-def merged(*sides: Mapping[Hashable, object]) -> dict[Hashable, object]:
+def merged(*sides: Mapping[K, V]) -> dict[K, V]:
     if (fields := merge_fields(*sides)) is None:
         raise Overlap
     return fields
@@ -48,15 +48,16 @@ def are_same(one: Entries, other: Entries) -> bool:
     return all(set(one.get(name, ())) == set(other.get(name, ())) for name in one | other)
 
 
-def lacking(held: Entries, wanted: Entries) -> set[str]:
-    """The names of those that are not held, with their value and all their parameters."""
+def lacking(held: dict[str, Entries], wanted: dict[str, Entries]) -> set[str]:
+    """The properties that a part of a file does not hold, with their value and all parameters."""
     names = set()
-    for name, entries in wanted.items():
-        params: dict[Hashable, list[frozenset[object]]] = {}
-        for entry in held.get(name, ()):
-            params.setdefault(entry.value, []).append(entry.params)
-        if not all(any(e.params <= p for p in params.get(e.value, ())) for e in entries):
-            names.add(name)
+    for part, properties in wanted.items():
+        for name, entries in properties.items():
+            params: dict[Hashable, list[frozenset[object]]] = {}
+            for entry in held.get(part, {}).get(name, ()):
+                params.setdefault(entry.value, []).append(entry.params)
+            if not all(any(e.params <= p for p in params.get(e.value, ())) for e in entries):
+                names.add(name)
     return names
 
 
@@ -124,14 +125,14 @@ def _entry(was: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry
     before, local, remote = (_fields(entry) for entry in (was, ours, theirs))
     fields = merged(before, local, remote)
     (donor,), (line,) = ours.lines, theirs.lines
-    for name in sorted(map(str, fields.keys() | remote.keys())):
+    for name in sorted(fields.keys() | remote.keys()):
         if fields.get(name) != remote.get(name):
             for param in _WRITTEN_AS.get(name, (name,)):
                 line = with_param(line, param, written_param(donor, param))
             line = with_value(line, donor.value) if name == _VALUE else line
     value = fields.pop(_VALUE)
-    return Entry(value, frozenset((str(k), v) for k, v in fields.items()), (line,))
+    return Entry(value, frozenset(fields.items()), (line,))
 
 
-def _fields(entry: Entry) -> dict[Hashable, Hashable]:
+def _fields(entry: Entry) -> dict[str, Hashable]:
     return {_VALUE: entry.value, **dict(entry.params)}

@@ -1,10 +1,8 @@
 """Events, tasks and journal entries. Each date of a series that has an exception merges alone."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+from desktopsync.core.messages import msg
 from desktopsync.formats.content_lines import as_file, with_value
-from desktopsync.formats.ical.components import Component, Line, Unreadable
+from desktopsync.formats.ical.components import Component, Unreadable
 from desktopsync.formats.ical.valid import ITEMS, items_of, one_item, with_uid
 from desktopsync.formats.merging.entries import (
     Entries,
@@ -12,6 +10,7 @@ from desktopsync.formats.merging.entries import (
     Overlap,
     are_same,
     changes,
+    lacking,
     lines_of,
 )
 from desktopsync.formats.merging.event_entries import (
@@ -42,17 +41,20 @@ def said(content: bytes) -> dict[str, Entries]:
     return _series(content).entries
 
 
-def _series(content: bytes) -> Series:
-    with _in_range():
-        return Series(one_item(content))
-
-
-@contextmanager
-def _in_range() -> Iterator[None]:
+def says_all(rewritten: bytes, sent: bytes) -> bool:
     try:
-        yield
+        held, wanted = _series(rewritten), _series(sent)
+    except Unreadable:
+        return False
+    uids = [{each.text("UID") for each in side.components.values()} for side in (held, wanted)]
+    return uids[1] <= uids[0] and not lacking(held.entries, wanted.entries)
+
+
+def _series(content: bytes) -> Series:
+    try:
+        return Series(one_item(content))
     except OverflowError as error:
-        raise Line("", {}, "", "DTSTART").invalid() from error
+        raise Unreadable(msg("one of its times is out of range")) from error
 
 
 def _calendar(base: Series, local: Series, remote: Series) -> Component | None:

@@ -3,13 +3,14 @@
 from datetime import UTC
 
 from desktopsync.connectors.google.calendar.losses import losses
-from desktopsync.connectors.google.calendar.merging import covers, is_same, merge, says_all
+from desktopsync.connectors.google.calendar.merging import covers, is_same, merge
 from desktopsync.connectors.google.calendar.reading import read
 from desktopsync.connectors.google.calendar.source import LARGEST_FILE_MB
 from desktopsync.core.codec import Codec, Identity
 from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.ical.components import Unreadable
 from desktopsync.formats.identity import event_identity
+from desktopsync.formats.merging.events import says_all
 
 
 class EventCodec(Codec):

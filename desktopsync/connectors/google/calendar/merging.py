@@ -7,17 +7,12 @@ from typing import Any
 from desktopsync.connectors.google.calendar.bodies import differences
 from desktopsync.connectors.google.calendar.reading import PROPERTIES, Event, Series, series_in
 from desktopsync.connectors.google.calendar.schedule import Key
-from desktopsync.core.merge import merge_fields
+from desktopsync.formats.content_lines import as_file
 from desktopsync.formats.ical.components import Component, Line, Unreadable, parse
-from desktopsync.formats.ical.lines import folded
+from desktopsync.formats.merging.entries import Overlap, merged
 
-_STAMPS = "PRODID", "CREATED", "DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "X-GOOGLE-ETAG"
 _OFF = Event({}, Component("EXDATE"))
 """Stands for a cancelled date."""
-
-
-class _Overlap(Exception):
-    pass
 
 
 def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
@@ -27,25 +22,17 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
         first = held.main or next(iter(held.dates.values()), None)
         zone = getattr(first and first.schedule.start, "tzinfo", UTC)
         events = _series(_only(series_in(old, zone)), _only(series_in(ours, zone)), held)
-    except (Unreadable, _Overlap):
+    except (Unreadable, Overlap):
         return None
     zones = {z.text("TZID"): z for side in (theirs, ours) for z in side.within("VTIMEZONE")}
-    merged = Component("VCALENDAR", ours.lines, [*zones.values(), *events])
-    return b"".join(folded(line) + b"\r\n" for line in merged.sources())
-
-
-def says_all(rewritten: bytes, sent: bytes) -> bool:
-    try:
-        return _said(parse(sent)) <= _said(parse(rewritten))
-    except Unreadable:
-        return False
+    return as_file(Component("VCALENDAR", ours.lines, [*zones.values(), *events]).sources())
 
 
 def is_same(one: bytes, other: bytes, guest: str) -> bool:
     """In what an edit can change. A date that equals its series is no exception."""
     try:
         first, second = (_only(series_in(parse(each), UTC)) for each in (one, other))
-    except (Unreadable, _Overlap):
+    except (Unreadable, Overlap):
         return False
 
     def fields(series: Series) -> list[dict[str, Any] | None]:
@@ -67,7 +54,7 @@ def covers(held: bytes, other: bytes) -> bool:
         first = ours.main or next(iter(ours.dates.values()), None)
         zone = getattr(first and first.schedule.start, "tzinfo", UTC)
         theirs = _only(series_in(parse(other), zone))
-    except (Unreadable, _Overlap):
+    except (Unreadable, Overlap):
         return False
 
     def has(event: Event | None, wanted: Event | None) -> bool:
@@ -85,22 +72,9 @@ def covers(held: bytes, other: bytes) -> bool:
     return ours.off == theirs.off and has(ours.main, theirs.main) and all(has(*d) for d in dates)
 
 
-def _said(component: Component) -> set[tuple[str, ...]]:
-    """Each value and parameter, but for stamps and the zones' definitions."""
-    said: set[tuple[str, ...]] = set()
-    for line in component.lines:
-        if line.name not in _STAMPS:
-            value = line.name, line.text or line.source
-            said |= {value, *((*value, *param) for param in line.params.items())}
-    for part in component.parts:
-        if part.name != "VTIMEZONE":
-            said |= {(part.text("RECURRENCE-ID"), *each) for each in _said(part)}
-    return said
-
-
 def _only(found: list[Series]) -> Series:
     if len(found) > 1:
-        raise _Overlap
+        raise Overlap
     return found[0]
 
 
@@ -123,11 +97,11 @@ def _series(base: Series, local: Series, remote: Series) -> list[Component]:
             if local.main.schedule != base.main.schedule:
                 stayed, moved = moved, stayed
             if any(date not in (was.get(key), moved.get(key)) for key, date in stayed.items()):
-                raise _Overlap
+                raise Overlap
         main = _event(base.main, local.main, remote.main).source
         events.insert(0, _with(main, ("EXDATE",), [Line("EXDATE", {}, "", line) for line in off]))
     elif base.main or local.main or remote.main:
-        raise _Overlap
+        raise Overlap
     uid = events[0].all("UID") if events else []
     return [event if event.all("UID") == uid else _with(event, ("UID",), uid) for event in events]
 
@@ -150,14 +124,14 @@ def _date(
     # Google cannot take an exception back, but only make it equal to its series.
     if theirs == was or (theirs and new_main and not differences(theirs, new_main.on(key))):
         return ours
-    raise _Overlap
+    raise Overlap
 
 
 def _event(base: Event, local: Event, remote: Event) -> Event:
     """The remote one, with the lines of the fields that were changed here."""
     sides = [dict(event.fields) for event in (base, _filled(local, base), _filled(remote, base))]
-    guests = _merged(*(side.pop("attendees", {}) for side in sides))
-    fields, source = _merged(*sides), remote.source
+    guests = merged(*(side.pop("attendees", {}) for side in sides))
+    fields, source = merged(*sides), remote.source
     for name, value in fields.items():
         if value != sides[2].get(name):
             names = PROPERTIES[name]
@@ -165,12 +139,6 @@ def _event(base: Event, local: Event, remote: Event) -> Event:
     if guests != remote.fields.get("attendees", {}):
         source = _with(source, PROPERTIES["attendees"], [guest.line for guest in guests.values()])
     return Event(fields, source)
-
-
-def _merged(*sides: dict[str, Any]) -> dict[str, Any]:
-    if (merged := merge_fields(*sides)) is None:
-        raise _Overlap
-    return merged
 
 
 def _filled(event: Event, base: Event) -> Event:

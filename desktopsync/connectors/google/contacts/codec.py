@@ -4,8 +4,9 @@ import msgspec
 
 from desktopsync.connectors.google.contacts.card import dropped, read
 from desktopsync.connectors.google.contacts.create import mark_of
-from desktopsync.connectors.google.contacts.merge import covers, merge, says_all
+from desktopsync.connectors.google.contacts.merge import covers, merge
 from desktopsync.core.codec import Codec, Identity
+from desktopsync.formats.merging.cards import says_all
 
 
 class ContactCodec(Codec):
@@ -15,7 +16,7 @@ class ContactCodec(Codec):
         return merge(base, local, remote)
 
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
-        return says_all(rewritten, sent)
+        return says_all(rewritten, sent, ("X-GOOGLE-PERSON", "X-GOOGLE-PHOTO"))
 
     def is_same(self, one: bytes, other: bytes, guest: str) -> bool:
         first, second = (

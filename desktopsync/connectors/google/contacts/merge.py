@@ -8,14 +8,7 @@ from desktopsync.connectors.google.contacts.person import Contact, Record
 from desktopsync.connectors.google.contacts.vcard import render
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.merge import merge_fields, merge_set
-from desktopsync.formats.vcard import cards_in
-
-_WORKED_OUT = "VERSION", "PRODID", "REV", "X-GOOGLE-PERSON", "X-GOOGLE-PHOTO"
-_SPELLING = {"ENCODING", "CHARSET", "VALUE"}
-
-
-class _Overlap(Exception):
-    pass
+from desktopsync.formats.merging.entries import Overlap
 
 
 def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
@@ -27,7 +20,7 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
     try:
         for field in was.fields | ours.fields | theirs.fields:
             _merge_field(field, was, ours, theirs, merged)
-    except _Overlap:
+    except Overlap:
         return None
     our_photo = ours.photo if ours.photo or ours.seal else was.photo
     if (photos := merge_fields({0: was.photo}, {0: our_photo}, {0: theirs.photo})) is None:
@@ -40,13 +33,6 @@ def merge(base: bytes, local: bytes, remote: bytes) -> bytes | None:
         name.setdefault("displayName", " ".join(parts))
     categories = sorted(merge_set(was.categories, ours.categories, theirs.categories))
     return render(Contact(record, categories), photos[0], theirs.seal)
-
-
-def says_all(rewritten: bytes, sent: bytes) -> bool:
-    try:
-        return _said(sent) <= _said(rewritten)
-    except ItemRejected:
-        return False
 
 
 def covers(held: bytes, other: bytes) -> bool:
@@ -69,16 +55,6 @@ def covers(held: bytes, other: bytes) -> bool:
         and theirs.categories <= ours.categories
         and bool(ours.photo or not theirs.photo)
     )
-
-
-def _said(data: bytes) -> set[tuple[str, str, str, str]]:
-    """Each value, alone and with each of its types and other parameters."""
-    said = set()
-    for line in (line for card in cards_in(data) for line in card if line.name not in _WORKED_OUT):
-        params = line.params | {"": [""], "TYPE": [kind.upper() for kind in line.types]}
-        for name in params.keys() - _SPELLING:
-            said |= {(line.name, line.text, name, value) for value in params[name]}
-    return said
 
 
 def _merge_field(field: str, was: Card, ours: Card, theirs: Card, merged: Card) -> None:
@@ -118,5 +94,5 @@ def _merge_entry(field: str, was: Record, ours: Record, theirs: Record) -> Recor
     # A name in one piece, or a birthday in words, stands for all the parts.
     whole = {"unstructuredName", "text"} & (ours.keys() | theirs.keys())
     if parts is None or whole or not ours or not theirs:
-        raise _Overlap
+        raise Overlap
     return {key: (theirs if remote.get(key) == part else ours)[key] for key, part in parts.items()}

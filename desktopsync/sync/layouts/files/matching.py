@@ -18,6 +18,7 @@ from desktopsync.sync.layouts.workspace import Workspace
 
 RECORDS = Content.EVENTS, Content.CONTACTS
 _MOST_COMPARED = 20
+_ITEM = re.compile(rb"BEGIN:V(EVENT|TODO|JOURNAL)")
 
 
 def content_at(root: str, path: str, largest: int = LARGEST_RECORD) -> bytes:
@@ -83,9 +84,9 @@ class RecordIndex:
 
 def _event_keys(content: bytes) -> list[Hashable]:
     """A service may have given it another UID, and a start in another zone."""
-    if (start := content.find(b"BEGIN:VEVENT")) < 0:  # a task or a note
+    if not (item := _ITEM.search(content)):
         return []
-    lines = unfolded(content[start:])
+    lines = unfolded(content[item.start() :])
     keys: list[Hashable] = [uid] if (uid := value_of(b"UID", lines)) else []
     title = (value_of(b"SUMMARY", lines) or b"").replace(b"\\", b"")
     with suppress(ValueError):
