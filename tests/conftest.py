@@ -11,7 +11,7 @@ from tests import lock_rules
 def _refuse_other_hosts(event, args):
     if event == "socket.getaddrinfo":
         host = args[0]
-    elif event == "socket.connect" and isinstance(args[1], tuple):
+    elif event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple):
         host = args[1][0]
     else:
         return

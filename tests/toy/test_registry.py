@@ -44,10 +44,10 @@ def test_a_wrong_declaration_is_refused(changes, complaint):
 
 
 def test_an_unknown_kind_or_service_is_an_error_that_lists_the_known():
-    with pytest.raises(BadInput, match=r"no service called 'caldav'.*gmail, calendar"):
-        registry.content_of("caldav")
-    with pytest.raises(BadInput, match=r"no kind of account called 'dav'.*google, imap"):
-        Client().begin_add("dav", "work")
+    with pytest.raises(BadInput, match=r"no service called 'jmap'.*gmail, calendar"):
+        registry.content_of("jmap")
+    with pytest.raises(BadInput, match=r"no kind of account called 'exchange'.*google, imap"):
+        Client().begin_add("exchange", "work")
 
 
 def test_a_command_starts_with_no_more_of_a_connector_than_its_settings():
