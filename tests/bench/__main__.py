@@ -12,10 +12,12 @@ import traceback
 from tests.bench import (  # noqa: F401
     app,
     bundle,
+    dav,
     drive,
     engine,
     exchange,
     export,
+    feed,
     fleet,
     gmail,
     import_files,

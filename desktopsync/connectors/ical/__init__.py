@@ -5,7 +5,7 @@ from desktopsync.core.registry import Content, Field, Provider, ServiceSpec
 
 PROVIDER = Provider(
     title="Calendar feed",
-    icon="link",
+    icon="event",
     account=settings.FeedAccount,
     about="One calendar at Google, Outlook or iCloud, by its secret address",
     layout="The calendar becomes a folder, with a file for each event.",

@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
-from desktopsync.core.errors import Action, SyncError
+from desktopsync.core.errors import NeedsLogin
 from desktopsync.core.messages import msg
 from desktopsync.formats.ical.components import unfolded
 from desktopsync.net.proxy import is_loopback
@@ -17,17 +17,11 @@ _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63}){1,9}\.?|localhost|[0-9a-f.]*:[0-
 _KEY = re.compile(r"[\w-]{12,}")
 
 
-class WrongAddress(SyncError):
-    """Unlike NeedsLogin it does not make the account rest: the server may be at fault."""
-
-    action = Action.SIGN_IN
-
-
 class Address:
     def __init__(self, pasted: str) -> None:
         parts = _parts(_cleaned(pasted)) if len(pasted) <= _LONGEST else None
         if not parts:
-            raise WrongAddress(
+            raise NeedsLogin(
                 msg("That is not the address of a calendar's feed."),
                 remedy=msg(
                     "Copy it again, and nothing else. It starts with https:// or webcal://."
@@ -36,7 +30,7 @@ class Address:
         self.host = parts.hostname or ""
         self._is_local = is_loopback(self.host)
         if parts.scheme == "http" and not self._is_local:
-            raise WrongAddress(
+            raise NeedsLogin(
                 msg("The address starts with http://, which would show it to others."),
                 remedy=msg("Write https:// instead."),
             )
@@ -53,19 +47,19 @@ class Address:
         return hashlib.sha256(f"{salt} {self.url}".encode()).hexdigest()[:12]
 
     def redirected(self, url: str, location: str) -> str:
-        """Where to ask next. Raises WrongAddress if that is not safe."""
+        """Where to ask next. Raises NeedsLogin if that is not safe."""
         to = None
         with suppress(ValueError):
             to = _parts(re.sub(r"(?i)^webcals?:", "https:", urljoin(url, location)))
         is_local = bool(to and is_loopback(to.hostname))
         if not to or (not self._is_local if is_local else to.scheme != "https"):
-            raise WrongAddress(
+            raise NeedsLogin(
                 msg("{host} redirects to an unsafe address, which was not opened.", host=self.host),
                 remedy=msg("Ask for the calendar's present address, and sign in with that."),
             )
         keys = _KEY.findall(path := unquote(self._path)) or [path] * (len(path) > 1)
         if not self._is_same_site(to) and any(key in unquote(to.geturl()) for key in keys):
-            raise WrongAddress(
+            raise NeedsLogin(
                 msg(
                     "{host} redirects to another site, which would learn the secret address.",
                     host=self.host,

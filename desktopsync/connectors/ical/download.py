@@ -6,10 +6,10 @@ from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
-from desktopsync.connectors.ical.address import Address, WrongAddress
+from desktopsync.connectors.ical.address import Address
 from desktopsync.connectors.ical.feed import Feed
 from desktopsync.connectors.ical.settings import FeedLimits
-from desktopsync.core.errors import SyncError, Transient, Unavailable, Unreachable
+from desktopsync.core.errors import NeedsLogin, SyncError, Transient, Unavailable, Unreachable
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
 from desktopsync.net.http import Http, Reply, ReplyStream
@@ -81,7 +81,7 @@ class Downloader:
             if reply.status not in _REDIRECTS:
                 raise _refusal(address.host, reply)
             url = address.redirected(url, reply.headers.get("Location", ""))
-        raise WrongAddress(
+        raise NeedsLogin(
             msg("{host} redirects again and again.", host=address.host),
             remedy=msg("Ask for the calendar's present address, and sign in with that."),
         )
@@ -116,7 +116,7 @@ def _refusal(host: str, reply: Reply) -> SyncError:
     if reply.status == 429 or (reply.status == 503 and retry_after):
         return Busy(host, retry_after)
     if reply.status in (400, 401, 403, 404, 410):
-        return WrongAddress(
+        return NeedsLogin(
             msg(
                 "{host} gives no calendar for this address (status {status}).",
                 host=host,

@@ -19,12 +19,12 @@ def log_in(draft: FeedAccount, typed: str, limits: Limits) -> tuple[FeedAccount,
             downloaded = downloader.get(address, {})
         assert downloaded
         digest = address.digest(draft.id)
-        is_new = draft.user == "?"
-        if not is_new and digest != draft.url_digest:
+        if draft.user == "?":  # a new account, whose folder may hold an earlier copy
+            draft = replace(draft, user=downloaded.feed.name)
+        if digest != draft.url_digest:
             check_calendar(draft, downloaded.feed)
     except (Transient, DiskError):
         raise
     except SyncError as error:
         raise BadInput(error.message, remedy=error.remedy) from None
-    user = downloaded.feed.name if is_new else draft.user
-    return replace(draft, user=user, url_digest=digest), address.text
+    return replace(draft, url_digest=digest), address.text

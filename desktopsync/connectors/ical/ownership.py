@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from desktopsync.connectors.ical.address import WrongAddress
 from desktopsync.connectors.ical.feed import Feed
 from desktopsync.connectors.ical.settings import FeedAccount
+from desktopsync.core.errors import NeedsLogin
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content
 from desktopsync.formats.records import LARGEST_RECORD
@@ -26,7 +26,7 @@ def copied_files(account: FeedAccount) -> Iterator[Path]:
 
 def check_calendar(account: FeedAccount, feed: Feed) -> None:
     if not _is_its_feed(account, feed):
-        raise WrongAddress(
+        raise NeedsLogin(
             msg(
                 "That address is for another calendar, called {other}. This is the copy of {user}.",
                 other=quoted(feed.name),

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from desktopsync.connectors.ical.address import WrongAddress
-from desktopsync.core.errors import SyncError
+from desktopsync.core.errors import NeedsLogin, SyncError
 from desktopsync.core.messages import msg
 
 OUTSIDE = b"VCALENDAR"
@@ -52,7 +51,7 @@ def _from_start(chunks: Iterator[bytes], host: str) -> Iterator[bytes]:
     if b"BEGIN:VCALENDAR".startswith(start.strip()):
         raise _cut_short(host)
     if not _START.match(start):
-        raise WrongAddress(
+        raise NeedsLogin(
             msg("{host} sent a web page or another file in place of a calendar.", host=host),
             remedy=msg(
                 "Use the address that needs no login, marked iCal or ICS. If it was reset, copy "

@@ -1,6 +1,6 @@
 """A feed's account and its limits, as config.yaml describes them."""
 
-from desktopsync.core.accounts import Account
+from desktopsync.core.accounts import Account, Quota
 from desktopsync.core.limits import Limits
 from desktopsync.core.section import Count
 
@@ -11,6 +11,10 @@ class FeedAccount(Account, frozen=True, kw_only=True, tag="ical"):
     url_command: str | None = None
     url_digest: str = ""
     """Of the address that the last sign-in checked."""
+
+    def quota(self, service: str) -> Quota:
+        """Unrelated feeds often have the same name."""
+        return Quota(service, self.id or self.identity)
 
 
 class FeedLimits(Limits, frozen=True, kw_only=True):

@@ -167,9 +167,21 @@ class ItemLines:
                     yield from filter(None, [self.differing(file, now, file.path)])
                 elif self._content is Content.MAIL or bytes.fromhex(file.sha256) not in live:
                     known = self.filing.collections.get(file.collection)
-                    routine = self.filing.is_binned(file) or bool(known and known.keeps_absent)
+                    routine = self.filing.is_binned(file) or bool(
+                        known and known.keeps_absent and self._may_be_hidden(file)
+                    )
                     line = Line(self.when, "deleted", "", "item", self.title(file.path), file)
                     yield replace(line, kept=file.path, routine=routine)
+
+    def _may_be_hidden(self, file: Filed) -> bool:
+        """Of events, only those that are over can age out."""
+        if self._content is not Content.EVENTS:
+            return True
+        from desktopsync.formats.ical.ending import ends_at
+
+        with suppress(OSError), open(f"{self._root}/{file.path}", "rb") as body:
+            return (end := ends_at(body.read())) is not None and end < self.when.timestamp()
+        return False
 
     def _refiled(self, old: Item, move: Move) -> Line | None:
         before = self.filing.before(old, move.target)
