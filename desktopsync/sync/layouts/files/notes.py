@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from desktopsync.mirror.folder import is_note
+from desktopsync.sync.layouts.files.matching import content_at
 from desktopsync.sync.layouts.workspace import Workspace
 
 _WRITTEN = "collections' notes"
@@ -21,7 +22,9 @@ def write_notes(workspace: Workspace, roots: dict[int, str]) -> None:
     before, chosen = _written(workspace), _notes(workspace, roots, workspace.selected)
     for path, text in chosen.items():
         whole = f"{workspace.root}/{path}"
-        if not (os.path.isdir(whole) or (before.get(path) == text and os.path.lexists(whole))):
+        if before.get(path) == text and os.path.lexists(whole):
+            continue
+        if not (os.path.isdir(whole) or content_at(workspace.root, path) == text.encode()):
             workspace.staging.write_file(whole, iter([text.encode()]))
     left_out = {path: before[path] for path in _notes(workspace, roots, roots) if path in before}
     workspace.store.facts.put(_WRITTEN, left_out | chosen or None)
