@@ -11,7 +11,7 @@ from desktopsync.ipc.client import Client
 from tests.google.parts import UNPACED
 from tests.imap.conftest import connect  # noqa: F401
 from tests.restore.parts import NEW, OLD, Computer
-from tests.rig import cyrus, dovecot, mailutils  # noqa: F401
+from tests.rig import cyrus, dav, dovecot, mailutils, new_dav, radicale, server_name, xandikos  # noqa: F401
 from tests.support import FastClock
 
 

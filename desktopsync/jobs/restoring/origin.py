@@ -111,7 +111,7 @@ class Origin:
         return ""
 
     def walk(self, top: str) -> Iterator[str]:
-        """Files, and for mail and files also directories, whose paths end in a slash."""
+        """Files, and but for pages also directories, whose paths end in a slash."""
         with _reading():
             if top == maildir.TOP:
                 for directory in maildir.directories(str(self.root)):
@@ -167,5 +167,6 @@ def _counts(path: str) -> bool:
     if (top := parts[0]) == maildir.TOP:
         return len(parts) > 3 and parts[-2] in maildir.PARTS
     if extension := _EXTENSIONS.get(top):
-        return path.lower().endswith(extension)
+        is_collection = top != Content.PAGES.value and parts[2:] == [""]
+        return is_collection or path.lower().endswith(extension)
     return parts[1:] != [NAMES_FILE]
