@@ -33,14 +33,20 @@ def running_dovecot(**options):
         yield server
 
 
+@contextlib.contextmanager
+def running(kind):
+    if not kind.files().exists():
+        pytest.skip(f"needs {kind.name}: run packaging/run tests")
+    with _server_folder(kind.name) as folder, kind(folder) as server:
+        yield server
+
+
 def _shared(kind):
     """The fixture of a shared server. Its `new_user()` gives a test a mailbox of its own."""
 
     @pytest.fixture(scope="session", name=kind.name)
     def fixture():
-        if not kind.files().exists():
-            pytest.skip(f"needs {kind.name}: run packaging/run tests")
-        with _server_folder(kind.name) as folder, kind(folder) as server:
+        with running(kind) as server:
             yield server
 
     return fixture
