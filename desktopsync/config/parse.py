@@ -6,7 +6,7 @@ The setting's type decides what a value means, not YAML's guess: `user: 012345` 
 
 import re
 from collections.abc import Iterable
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,16 @@ class _Composer(Composer):
         return super().compose_node(parent, index)
 
 
+@lru_cache(1)
+def _nodes(text: str) -> Node | None:
+    """One command reads the file several times. Nothing changes a node."""
+    yaml = YAML(typ="base", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    yaml.Composer = _Composer
+    root: Node | None = yaml.compose(text)
+    return root
+
+
 class ConfigDocument:
     """Raises BadInput unless all of `text` is valid."""
 
@@ -79,11 +89,8 @@ class ConfigDocument:
         self.settings = settings_from(self.data)
 
     def _compose(self, text: str) -> Node | None:
-        yaml = YAML(typ="base", pure=True)
-        yaml.max_depth = MAX_DEPTH
-        yaml.Composer = _Composer
         try:
-            root: Node | None = yaml.compose(text)
+            root = _nodes(text)
         except _TooMany as error:
             raise self._too_many(error.args[0]) from None
         except MaxDepthExceededError as error:

@@ -12,6 +12,8 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched
 from desktopsync.core.source import Sink, Source
 
+LARGEST_RECORD = 50_000_000
+"""Of an event or a contact, in bytes."""
 Outline = list[tuple[str, ...]]
 """Each line of a table of contents, as the titles that lead to it."""
 

@@ -13,13 +13,13 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.messages import msg
 from desktopsync.formats.charsets import decoded
 from desktopsync.formats.ical.components import unfolded
 from desktopsync.formats.ical.vcalendar import upgraded
 from desktopsync.formats.vcard import cards_in
 
-LARGEST_RECORD = 50_000_000
 NO_EVENT = msg("It is a task or a note, and no event.")
 _LINE = re.compile(rb"[^\r\n]+")
 _BOUNDARY = re.compile(rb"(?:\xef\xbb\xbf|\x1a)*(BEGIN|END):([A-Z-]+)[ \t\x1a]*", re.I)

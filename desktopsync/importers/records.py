@@ -4,6 +4,7 @@ import os
 import re
 from itertools import islice
 
+from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content
 from desktopsync.formats import records
@@ -43,8 +44,8 @@ def _read(entry: Entry, at: Reading) -> Items:
 
 def _saved(entry: Entry, number: int, record: records.Record, is_calendar: bool) -> Found:
     where = f"{entry.where}, #{number} ({record.title[:100]})"
-    if len(record.content) > records.LARGEST_RECORD:
-        size = records.LARGEST_RECORD // 10**6
+    if len(record.content) > LARGEST_RECORD:
+        size = LARGEST_RECORD // 10**6
         said = msg("An event or a contact may have {size} MB at most.", size=size)
         return Skip(TOO_LARGE, where, said)
     if record.fault and not record.is_task_or_note:

@@ -29,8 +29,9 @@ from desktopsync.mirror.names import as_text, file_name, folded, marked_name
 from desktopsync.state.job_progress import JobProgress
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.copy import Copy
+from desktopsync.sync.layouts.files.contents import RECORDS, content_at, synced_items
 from desktopsync.sync.layouts.files.imported import imported_files, imported_root, synced_twin
-from desktopsync.sync.layouts.files.matching import RECORDS, RecordIndex, content_at, synced_items
+from desktopsync.sync.layouts.files.matching import RecordIndex
 from desktopsync.sync.results import Result, Yielded
 
 _BATCH = 2000

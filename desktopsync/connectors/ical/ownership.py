@@ -9,10 +9,10 @@ from pathlib import Path
 
 from desktopsync.connectors.ical.feed import Feed
 from desktopsync.connectors.ical.settings import FeedAccount
+from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.errors import NeedsLogin
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content
-from desktopsync.formats.records import LARGEST_RECORD
 from desktopsync.text.quoting import quoted
 
 _SHARE_IF_SAME_NAME = 0.25

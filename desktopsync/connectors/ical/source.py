@@ -11,6 +11,7 @@ from desktopsync.connectors.ical.download import Busy, Downloaded, Downloader
 from desktopsync.connectors.ical.feed import TOO_LARGE, Feed
 from desktopsync.connectors.ical.ownership import check_calendar, copied_files
 from desktopsync.connectors.ical.settings import FeedAccount
+from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.errors import CursorExpired, ItemRejected, SyncError
 from desktopsync.core.messages import msg
 from desktopsync.core.model import (
@@ -25,7 +26,6 @@ from desktopsync.core.model import (
     Window,
 )
 from desktopsync.core.source import Sink, Source
-from desktopsync.formats.records import LARGEST_RECORD
 from desktopsync.net.quota import Meter
 
 

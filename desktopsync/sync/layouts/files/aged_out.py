@@ -11,7 +11,7 @@ from desktopsync.core.model import Collection
 from desktopsync.formats.ical.ending import ends_at
 from desktopsync.state.rows import Item
 from desktopsync.sync.changes.hidden import last_pass_at
-from desktopsync.sync.layouts.files.matching import content_at
+from desktopsync.sync.layouts.files.contents import content_at
 from desktopsync.sync.layouts.workspace import Workspace
 
 _DAY_S = 86_400

@@ -14,7 +14,7 @@ from desktopsync.mirror.staging import checksum
 from desktopsync.state.rows import NEW, NO_VERSION, Item, Move
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
-from desktopsync.sync.layouts.files.matching import content_at
+from desktopsync.sync.layouts.files.contents import content_at
 from desktopsync.sync.layouts.files.views import FileViews
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -37,12 +37,14 @@ class FileArrivals:
 
     def reuse_local_files(self, keys: list[int]) -> None:
         """Takes the file at the item's place, or that of one that has vanished."""
-        codec = codec_of(self._workspace.service)
+        if not self._workspace.executor.exists(self._workspace.top):
+            return
         vanished: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for version, collection, id in self._store.vanished_versions():
             vanished[version].append((collection, id))
         for items in self._store.wanted(keys, self._workspace.context.clock.now(), 500):
             self._workspace.context.check_halt()
+            codec = codec_of(self._workspace.service)  # only now: an idle sync need not load it
             moves: list[Move] = []
             for item in items:
                 twins = vanished.get(item.version or "", [])
@@ -112,7 +114,8 @@ class FileArrivals:
         staged = []
         replaced = []
         merged = []
-        self._clearer.clear(os.path.dirname(self._views.target(item)) for item, _ in arrivals)
+        agreed = []
+        self._clearer.clear({self._views.target(item).rpartition("/")[0] for item, _ in arrivals})
         for item, fetched in arrivals:
             item = self._store.reread(item)
             body = self._conflicts.meet(item, fetched) if self._workspace.sending else fetched.body
@@ -124,14 +127,14 @@ class FileArrivals:
             version = NO_VERSION if fetched.lacking else item.version
             move = _move(item, target, target, fetched.body.digest, version)
             if body is fetched.body and self._holds(item, target, body.digest):
-                self._conflicts.remember(item, target, body.digest)
+                agreed.append((item, target, body.digest))
                 os.unlink(body.path)
             else:
                 staged.append(body.path)
                 move = replace(move, origin=body.path[len(self._workspace.root) + 1 :])
                 if body is fetched.body:
                     self._workspace.set_time(move.origin, fetched.arrived_at)
-                    self._conflicts.remember(item, move.origin, body.digest)
+                    agreed.append((item, move.origin, body.digest))
                 else:
                     self._workspace.set_time(move.origin, time.time() - _QUIET_S)
                     merged.append(item.path)
@@ -141,6 +144,9 @@ class FileArrivals:
                 if item.name and not self._drop_if_rewritten(item, move.origin):
                     replaced.append(item)
             moves.append(replace(move, moved=True, touched=True) if target != item.place else move)
+        with self._store.transaction():  # or each would wait for the disk
+            for each in agreed:
+                self._conflicts.remember(*each)
         self._workspace.disk.flush(staged)
         self._workspace.changes.announce(moves)
         self._clearer.retire(replaced)  # durably, before the new version takes its name

@@ -38,12 +38,12 @@ class PathClearer:
         """
         root = self._workspace.root
         exists = self._workspace.executor.exists
-        needed = {level for directory in directories for level in levels(directory)[1:]}
+        needed = {level for directory in set(directories) for level in levels(directory)[1:]}
         # A link counts as in the way, since it may lead out of the account's folder.
         blockers = [path for path in needed if not self._is_directory(path) and exists(path)]
         blockers = [path for path in blockers if set(levels(path)[:-1]).isdisjoint(blockers)]
         gone = set(blockers)
-        blockers += [path for path in files if gone.isdisjoint(levels(path)) and exists(path)]
+        blockers += [path for path in files if exists(path) and gone.isdisjoint(levels(path))]
         if not blockers:
             return False
         for path in set(filter(self._is_unsent, blockers)):

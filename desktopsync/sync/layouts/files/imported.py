@@ -12,7 +12,7 @@ from desktopsync.mirror.names import as_text, file_name, is_temporary
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.clearing import PathClearer
-from desktopsync.sync.layouts.files.matching import RecordIndex, content_at, synced_items
+from desktopsync.sync.layouts.files.contents import content_at, synced_items
 from desktopsync.sync.layouts.files.roots import SUFFIX, known_roots
 from desktopsync.sync.layouts.only_copies import OnlyCopyRecord
 from desktopsync.sync.layouts.workspace import Workspace
@@ -95,6 +95,8 @@ def _same_files(workspace: Workspace, items: list[Item]) -> Iterator[str]:
 
 
 def _same_records(workspace: Workspace, items: list[Item]) -> Iterator[str]:
+    from desktopsync.sync.layouts.files.matching import RecordIndex
+
     index = RecordIndex(workspace)
     index.read(workspace, imported_files(workspace) if items else (), by_meaning=True)
     for item in items:

@@ -27,6 +27,7 @@ from desktopsync.sync.layouts.files.arrivals import FileArrivals
 from desktopsync.sync.layouts.files.backups import has_size_and_time
 from desktopsync.sync.layouts.files.clearing import PathClearer, carried
 from desktopsync.sync.layouts.files.conflicts import Conflicts
+from desktopsync.sync.layouts.files.dropped import dropped_meaning
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.identity import by_identity
 from desktopsync.sync.layouts.files.imported import pair_imports
@@ -34,7 +35,6 @@ from desktopsync.sync.layouts.files.leftovers import leftovers
 from desktopsync.sync.layouts.files.notes import drop_notes, write_notes
 from desktopsync.sync.layouts.files.places import ROOT
 from desktopsync.sync.layouts.files.scan import UNREAD, Scan, scan_names
-from desktopsync.sync.layouts.files.screening import dropped_meaning
 from desktopsync.sync.layouts.files.tidy import cap_removed, tidy_directories
 from desktopsync.sync.layouts.files.views import FileViews
 from desktopsync.sync.layouts.layout import Layout

@@ -1,6 +1,5 @@
 """Finds the file that has an event or a contact already, although it may be worded otherwise."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -11,29 +10,13 @@ from itertools import chain, islice
 from desktopsync.core.codec import codec_of
 from desktopsync.core.registry import Content
 from desktopsync.formats.ical.components import unfolded
-from desktopsync.formats.records import LARGEST_RECORD, gist, value_of
+from desktopsync.formats.records import gist, value_of
 from desktopsync.formats.vcard import cards_in
-from desktopsync.state.rows import NEW, Item
+from desktopsync.sync.layouts.files.contents import content_at
 from desktopsync.sync.layouts.workspace import Workspace
 
-RECORDS = Content.EVENTS, Content.CONTACTS
 _MOST_COMPARED = 20
 _ITEM = re.compile(rb"BEGIN:V(EVENT|TODO|JOURNAL)")
-
-
-def content_at(root: str, path: str, largest: int = LARGEST_RECORD) -> bytes:
-    """Empty if it cannot be read, or is too large."""
-    with suppress(OSError), open(f"{root}/{path}", "rb") as file:
-        return file.read() if os.fstat(file.fileno()).st_size <= largest else b""
-    return b""
-
-
-def synced_items(workspace: Workspace) -> Iterator[Item]:
-    """Those that have a file."""
-    last = NEW, ""
-    while items := workspace.store.items_after(last, 2000):
-        yield from (item for item in items if item.name and item.collection != NEW)
-        last = items[-1].collection, items[-1].id
 
 
 class RecordIndex:

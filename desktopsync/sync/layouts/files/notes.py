@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from desktopsync.mirror.folder import is_note
-from desktopsync.sync.layouts.files.matching import content_at
+from desktopsync.sync.layouts.files.contents import content_at
 from desktopsync.sync.layouts.workspace import Workspace
 
 _WRITTEN = "collections' notes"

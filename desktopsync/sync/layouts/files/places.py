@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
-from itertools import chain, count
+from itertools import count
 
 import msgspec
 
@@ -142,12 +142,10 @@ class FolderTree:
         home = home_of(row.parent, row.fallback, folder_ids)
         folder = bool(row.is_folder)
         title = self._retitle(row.title)
-        names = chain(
-            [file_name(title, folder=folder)],
-            (marked_name(title, row.id + "+" * tries, folder=folder) for tries in count()),
-        )
-        if row.leaf == marked_name(title, row.id, folder=folder):
-            next(names)  # it keeps its mark when the one that it clashed with has gone
-        taken = self._files.is_taken
-        leaf = next(name for name in names if not taken(self._key, home or ROOT, folded(name)))
-        self._files.place_at(self._key, row.id, home, leaf, folded(leaf))
+        # It keeps its mark when the one that it clashed with has gone.
+        is_marked = row.leaf and row.leaf == marked_name(title, row.id, folder=folder)
+        leaf = row.leaf if row.leaf and is_marked else file_name(title, folder=folder)
+        tries = count()
+        while self._files.is_taken(self._key, home or ROOT, leaf_key := folded(leaf)):
+            leaf = marked_name(title, row.id + "+" * next(tries), folder=folder)
+        self._files.place_at(self._key, row.id, home, leaf, leaf_key)

@@ -12,31 +12,21 @@ from itertools import chain
 
 from desktopsync.core.codec import codec_of, dropped_text
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.messages import pack, unpack
+from desktopsync.core.messages import pack
 from desktopsync.core.registry import Content
 from desktopsync.formats import records
 from desktopsync.mirror.names import marked_name
-from desktopsync.state.rows import NEW, Item, ProblemRow
+from desktopsync.state.rows import NEW, Item
 from desktopsync.sync.layouts.body import quiet_at
 from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.files.contents import content_at, synced_items
+from desktopsync.sync.layouts.files.dropped import DROPPED, recently_dropped
 from desktopsync.sync.layouts.files.folders import FolderMap
-from desktopsync.sync.layouts.files.matching import RecordIndex, content_at, synced_items
+from desktopsync.sync.layouts.files.matching import RecordIndex
 from desktopsync.sync.layouts.workspace import Workspace
 
-_PASSED, _DROPPED = "screened files", "dropped meaning"
-_Dropped = dict[str, tuple[float, str]]
-_LISTED_S = 86_400
+_PASSED = "screened files"
 _MOST_RECORDS, _LARGEST_FILE = 50_000, 100_000_000
-
-
-def dropped_meaning(workspace: Workspace) -> list[ProblemRow]:
-    """Of the files that were sent in the last day."""
-    return [ProblemRow("", path, unpack(said), 0, True) for path, (_, said) in _listed(workspace)]
-
-
-def _listed(workspace: Workspace) -> list[tuple[str, tuple[float, str]]]:
-    rows: _Dropped = workspace.store.facts.get(_DROPPED, _Dropped) or {}
-    return [row for row in rows.items() if row[1][0] > time.time() - _LISTED_S]
 
 
 class Screening:
@@ -49,7 +39,7 @@ class Screening:
         self._codec = codec_of(workspace.service)
         self._indexes: dict[str, RecordIndex] = {}
         self._passed: set[str] = workspace.store.facts.get(_PASSED, set[str]) or set()
-        self._dropped = dict(_listed(workspace))
+        self._dropped = dict(recently_dropped(workspace))
 
     def has_passed(self, item: Item) -> bool:
         return bool(item.sent) or _mark(item) in self._passed
@@ -69,7 +59,7 @@ class Screening:
         with store.transaction():
             left = {item.id for item in store.outgoing.newcomers()}
             store.facts.put(_PASSED, {mark for mark in self._passed if mark.split()[0] in left})
-            store.facts.put(_DROPPED, self._dropped)
+            store.facts.put(DROPPED, self._dropped)
 
     def _is_ready(self, item: Item) -> bool:
         workspace = self._workspace

@@ -1,5 +1,7 @@
 """New, edited, moved and deleted files and folders, as changes for a service."""
 
+from typing import TYPE_CHECKING
+
 from desktopsync.core.change import Body, Create, Discard, Pushed, Relocate, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
@@ -10,13 +12,15 @@ from desktopsync.mirror.names import title_of
 from desktopsync.state.rows import NEW, NO_VERSION, Item
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import OURS, Conflicts
+from desktopsync.sync.layouts.files.contents import RECORDS
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.keeping import keep_versions
-from desktopsync.sync.layouts.files.matching import RECORDS
 from desktopsync.sync.layouts.files.places import Home
-from desktopsync.sync.layouts.files.screening import Screening
 from desktopsync.sync.layouts.sender import NotYet, PendingChange, Sender
 from desktopsync.sync.layouts.workspace import Workspace
+
+if TYPE_CHECKING:
+    from desktopsync.sync.layouts.files.screening import Screening
 
 
 class FileSender(Sender):
@@ -30,7 +34,9 @@ class FileSender(Sender):
         self._screening: Screening | None = None
 
     def begin_round(self) -> None:
-        if self._workspace.content in RECORDS:
+        if self._workspace.content in RECORDS and any(self._store.outgoing.newcomers()):
+            from desktopsync.sync.layouts.files.screening import Screening
+
             self._screening = Screening(self._workspace, self._folders, self._clearer)
             self._screening.run()
 
