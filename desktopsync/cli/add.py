@@ -289,7 +289,7 @@ def _add_mail(kind: MailKind, name: str, options: MailOptions) -> int:
         return DONE
     ask(lambda client: client.cancel_sign_in(begin(client)))  # a mistake in the command stops all
     status = DONE
-    for adding in partial(sign_in, begin, password), *others:
+    for adding in [lambda: sign_in(begin, password), *others]:
         try:
             _say_added(adding())
         except SyncError as error:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from desktopsync.cli.accounts import drive_hint, find, only_option, skip_option
 from desktopsync.cli.engine import ask
 from desktopsync.cli.signin import sign_in
-from desktopsync.cli.terminal import command, json_option, say, say_json, table
+from desktopsync.cli.terminal import command, json_option, say, say_json, see, table
 from desktopsync.connectors.google.settings import SERVICES
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
@@ -43,9 +43,11 @@ def services(name: str, on: tuple[str, ...], off: tuple[str, ...], as_json: bool
     """List the services of a Google account, or switch them on and off."""
     account = find(name)
     if account.kind != "google":
+        by_login = any(f.name == "services" for f in registry.provider(account.kind).fields)
+        login = f"{command('login', account.name)} --services S,…"
         raise BadInput(
             msg("{name} is not a Google account.", name=account.name),
-            remedy=msg("It has no services to switch."),
+            remedy=see(login) if by_login else msg("It has no services to switch."),
         )
     if on or off:
         sign_in(lambda c: c.switch_services(account.name, on=on, off=off), err=as_json)

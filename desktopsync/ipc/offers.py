@@ -12,9 +12,9 @@ _LONGEST_STEM = 48
 
 
 def beside_mail(
-    offer: Offer, name: str, folder: StrPath | None, ca_file: StrPath | None, *, seen: bool
+    offer: Offer, name: str, folder: StrPath | None, ca_file: StrPath | None
 ) -> dict[str, Any]:
-    """The arguments of `begin_add`, from the mail account's. With `seen`, its hosts are allowed.
+    """The arguments of `begin_add`, from the mail account's. They allow its `hosts`.
 
     Two-way sync is not carried over: writing is asked for one service at a time.
     """
@@ -27,4 +27,4 @@ def beside_mail(
     }
     if ca_file and offer.hosts:  # a preset's certificate is a public one
         options["ca_file"] = os.fspath(ca_file)
-    return options | offer.options | {ALLOWED_HOSTS: offer.hosts if seen else ()}
+    return options | offer.options | {ALLOWED_HOSTS: offer.hosts}

@@ -1,4 +1,7 @@
 """`add dav`, and calendars beside mail, on the command line."""
+# ruff: noqa: F811
+
+import shlex
 
 import pytest
 
@@ -11,7 +14,7 @@ COMMAND = f"--password-command=echo {PASSWORD}"
 
 
 @pytest.fixture
-def options(internet, client, dav, tmp_path):  # noqa: F811
+def options(internet, client, dav, tmp_path):
     return f"--user={publish(internet, dav)}", f"--ca-file={both_authorities(dav, tmp_path)}"
 
 
@@ -28,6 +31,8 @@ def test_a_script_must_name_the_host_and_then_syncs(options, client, cli, tmp_pa
     assert client.account_settings("Home").two_way == ("caldav",)
     cli("login", "Home", "--services", "caldav,carddav")
     assert cli("folders", "Home", "--service=carddav").splitlines()[1] == "yes     Contacts"
+    cli("two-way", "Home", "on", "--services=carddav", "--yes")
+    assert "carddav" in client.account_settings("Home").two_way
 
 
 def test_a_terminal_is_asked_about_the_host_before_the_password(options, client, cli):
@@ -49,7 +54,7 @@ def test_a_terminal_is_asked_about_the_host_before_the_password(options, client,
         ("dav", {"Home": "imap"}),
     ],
 )
-def test_mail_and_calendars_take_one_password(options, client, cli, dav, fails, added):  # noqa: F811
+def test_mail_and_calendars_take_one_password(options, client, cli, dav, fails, added):
     more = ["--only=No such folder"] if fails == "imap" else []
     adding = cli.on_terminal("add", "imap", "Home", *options, *more)
     adding.answer("Use this server?", "")
@@ -62,7 +67,18 @@ def test_mail_and_calendars_take_one_password(options, client, cli, dav, fails, 
     assert kinds(client) == added
 
 
-def test_a_script_is_told_of_calendars_and_gets_them_only_if_it_asks(internet, client, cli):
+def test_a_script_is_told_of_a_presets_calendars(internet, client, cli):
     said = cli("add", "imap", "Home", "--user=me@icloud.com", status=2)
     assert "desktopsync add dav 'Home calendars' --user me@icloud.com" in said
     assert internet.heard == []
+
+
+def test_a_script_that_asks_for_calendars_must_still_see_their_host(
+    internet, client, cli, dav, tmp_path
+):
+    mail = "--host=localhost", f"--port={dav.server.imaps}", "--with-dav", COMMAND
+    trust = f"--ca-file={both_authorities(dav, tmp_path)}"
+    said = cli("add", "imap", "Home", f"--user={publish(internet, dav)}", trust, *mail, status=1)
+    assert not any("Authorization" in request.headers for request in dav.relay.requests)
+    cli(*shlex.split(said.rpartition("too, run: desktopsync ")[2].partition("\n")[0]), COMMAND)
+    assert kinds(client)["Home calendars"] == "dav"

@@ -105,7 +105,7 @@ def test_a_server_with_one_service_gives_that_one_and_can_gain_the_other(client,
     assert client.account_settings("Home").services == BOTH
 
 
-@pytest.mark.parametrize("status", [401, 500])
+@pytest.mark.parametrize("status", [401, 403, 500])
 def test_a_service_that_fails_is_not_taken_for_one_that_is_absent(client, dav, status):
     dav.relay.switches.append(only_at("addressbook", answer(status)))
     with pytest.raises(SyncError, match=r"Address books: .*--services caldav"):
@@ -232,6 +232,28 @@ def test_presets_need_no_look_up_and_give_their_advice(internet, client):
         if preset.dav.caldav:
             assert urlsplit(preset.dav.carddav).netloc in begun(f"me@{preset.domains[0]}")[0]
     assert internet.heard == []
+
+
+def test_a_preset_allows_its_own_hosts_and_no_other(internet, client, dav):
+    def with_homes_at(host):
+        def server(request):
+            reply = dav.server.forward(request)
+            if b"calendar-home-set" in request.body:
+                home = dav.calendar_home.encode()
+                reply.body = reply.body.replace(b">" + home, f">https://{host}".encode() + home)
+            return reply
+
+        for name in "caldav.icloud.com", "contacts.icloud.com", host:
+            internet.servers[f"https://{name}"] = server
+        return add(client, dav, user=f"{dav.name}@icloud.com", url=None, ca_file=None)
+
+    with pytest.raises(HostNotAllowed, match=r"icloud\.shop\.test is named in a reply from caldav"):
+        with_homes_at("icloud.shop.test")
+    assert not any("shop.test" in each for each in internet.heard)
+    account = with_homes_at("p12-caldav.icloud.com")
+    assert account.calendar_homes == (f"https://p12-caldav.icloud.com{dav.calendar_home}",)
+    assert account.contact_homes == (f"https://contacts.icloud.com{dav.book_home}",)
+    assert (names(client, "caldav"), names(client, "carddav")) == (["Personal"], ["Contacts"])
 
 
 def test_mail_has_an_offer_only_where_its_password_belongs(internet, client):

@@ -1,4 +1,4 @@
-"""A stand-in for the web and the DNS, on loopback. It poses as a proxy, and forwards nothing."""
+"""A stand-in for the web and the DNS, on loopback. It poses as a proxy, and nothing leaves it."""
 
 import socket
 import ssl
@@ -11,10 +11,12 @@ import dns.rdatatype
 import dns.rrset
 
 from desktopsync.demo.server import LoopbackServer
+from tests.rig.httprelay import Request, as_headers
 
 DATABASE = "https://database.test/v1.1/"
 SILENCE = object()
 _CERTIFIED = "database.test", "shop.test", "*.shop.test", "hoster.test", "*.hoster.test"
+_CERTIFIED += ("*.icloud.com",)
 
 
 def settings_xml(*servers, head=""):
@@ -33,6 +35,8 @@ class Internet:
         """By address: a body, an address to redirect to, or SILENCE."""
         self.records = {}
         """By (name, type): a list of values, or SILENCE."""
+        self.servers = {}
+        """By origin: what answers its PROPFINDs, as the server behind a `Relay` does."""
         self.heard = []
         self.ca_file, key = folder / "web.pem", folder / "web.key"
         names = "subjectAltName=" + ",".join(f"DNS:{name}" for name in _CERTIFIED)
@@ -98,8 +102,18 @@ class _Proxy(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def do_PROPFIND(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.do_GET()
+        body, internet = self.rfile.read(int(self.headers["Content-Length"])), self.server.internet
+        if self.origin not in internet.servers:
+            self.do_GET()
+            return
+        internet.heard.append(self.origin + self.path)
+        request = Request("PROPFIND", self.path, as_headers(dict(self.headers)), body)
+        reply = internet.servers[self.origin](request)
+        self.send_response(reply.status)
+        for name, value in {**reply.headers, "Content-Length": len(reply.body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(reply.body)
 
     def log_message(self, *_):
         pass

@@ -37,6 +37,7 @@ class Servers(Prepared, frozen=True, kw_only=True):
 
 def prepare(draft: DavAccount, limits: Limits, settings: LookUp) -> Servers:
     account = _tidied(draft)
+    starts: dict[str, list[str]]
     if account.url:
         preset = presets.of_url(account.url)
         starts = {service: [account.url] for service in account.services}
@@ -67,7 +68,7 @@ def log_in(
         account = replace(prepared.account, login_name="" if name == user else name)
         with closing(Client(account, lambda: password, lambda: limits)) as client:
             outcomes = _try(client, prepared.starts)
-        if not all(isinstance(each, NeedsLogin) for each in outcomes.values()):
+        if not all(map(_is_refusal, outcomes.values())):
             break
     found = {s: tuple(homes) for s, homes in outcomes.items() if isinstance(homes, list) and homes}
     _check(account, outcomes, list(found), prepared)
@@ -184,13 +185,20 @@ def _try(client: Client, starts: dict[str, list[str]]) -> _Outcomes:
     return outcomes
 
 
+def _is_refusal(outcome: object) -> bool:
+    """Some servers answer a wrong login with 403."""
+    forbidden = isinstance(outcome, Refused) and outcome.status == 403
+    return forbidden or isinstance(outcome, NeedsLogin)
+
+
 def _check(account: DavAccount, outcomes: _Outcomes, found: list[str], servers: Servers) -> None:
     """A service is left out only if the server lacks it, and it was not being copied."""
     for service in account.services:
         error = outcomes.get(service)
         if service in found:
             continue
-        if not isinstance(error, SyncError) or (found and isinstance(error, Refused | NotDav)):
+        is_absent = isinstance(error, Refused | NotDav) and not _is_refusal(error)
+        if not isinstance(error, SyncError) or (found and is_absent):
             if not (found and account.homes(service)):
                 continue
             error = _nothing_at(servers.server)
@@ -204,10 +212,10 @@ def _check(account: DavAccount, outcomes: _Outcomes, found: list[str], servers: 
 
 def _as_advice(error: SyncError, servers: Servers) -> SyncError:
     """The client words its errors for an account that has worked before."""
-    if isinstance(error, NeedsLogin):
-        general = msg("Check both. Many providers want an app password, made on their site.")
+    if _is_refusal(error):
+        general = msg("Check the user name too. Many providers want an app password.")
         error.remedy = term(servers.preset.password) if servers.preset else general
-    elif isinstance(error, Refused) and error.status != 403:
+    elif isinstance(error, Refused):
         return _nothing_at(servers.server)
     elif isinstance(error, Insecure):
         return BadInput(

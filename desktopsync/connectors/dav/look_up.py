@@ -36,6 +36,7 @@ def search(domain: str, account: DavAccount, settings: LookUp) -> dict[str, Star
     if not (settings.online and PublicSuffixList().privatesuffix(domain)):
         return {}
     limits = Limits(timeout_s=settings.timeout_s, connect_timeout_s=settings.timeout_s)
+    found: dict[str, Start]
     with (
         closing(Http(lambda: limits, ca_file=account.ca_file, most_bytes=_LARGEST_REPLY)) as http,
         ThreadPoolExecutor(thread_name_prefix="look-up") as pool,

@@ -1,6 +1,7 @@
 """Turning two-way sync on and off."""
 
 from desktopsync.connectors.google.settings import GoogleAccount
+from desktopsync.core import registry
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg
 from desktopsync.core.status import SignIn
@@ -20,6 +21,9 @@ class TwoWayChoice:
         wanted.check(live.name, live.config)
         if isinstance(live.config, GoogleAccount):
             return self._google.set_two_way(live.name, wanted)
+        if isinstance(registry.defaults(live.config.kind)["two_way"], tuple):  # by service
+            self._manager.change(live, two_way=wanted.services, **wanted.rules())
+            return None
         if wanted.services and set(wanted.services) != set(live.config.services):
             raise BadInput(
                 msg("The services of {name} have one switch for two-way sync.", name=live.name),

@@ -46,8 +46,9 @@ class AddAccount(Wizard):
         self.name_page(shown(term(provider.tile)) or title, two_way=provider.two_way)
         heading = shown(term(provider.heading)) or tr("Sign in to {name}", name=title)
         fields = [field for field in provider.fields if not field.among]
-        if provider.prepare and provider.secret:  # the server is shown before its secret is typed
-            self.page(heading, "", self._prepare)
+        if provider.prepare and provider.secret:
+            detail = tr("You see the server before you type the {noun}.", noun=term(provider.noun))
+            self.page(heading, detail, self._prepare)
             self._inputs.add(field for field in fields if not field.secret)
             heading, fields = tr("Sign in"), [provider.secret]
         self._last = self.page(heading, _where_kept(provider), self._begin)
@@ -120,13 +121,9 @@ class AddAccount(Wizard):
         self._inputs.ask_about_host(fault)
 
     def conclude(self, account: AccountStatus | None) -> None:
-        if self.closed:
-            return
-        notices = []
-        if account and (said := not_found(account, self._inputs.options().get("services"))):
-            notices.append(Notice("info"))
-            notices[0].tell(Fault("", said))
-        self.say_first(tr("The account is added"), notices, partial(super().conclude, account))
+        if account and not self.closed:
+            wanted = self._inputs.options().get("services")
+            say_what_lacks(self, account, wanted, partial(super().conclude, account))
 
     def signed_in(self, account: AccountStatus | None) -> None:
         if account and self._chooses_first:
@@ -156,6 +153,17 @@ class FieldLogin(SignInForm):
         self._inputs.ask_about_host(fault)
 
 
+def say_what_lacks(
+    form: SignInForm, account: AccountStatus, wanted: list[str] | None, then: Callable[[], None]
+) -> None:
+    if form.closed or not (said := not_found(account, wanted)):
+        then()
+        return
+    notice = Notice("info")
+    form.say_first(tr("The account is added"), [notice], then)
+    notice.tell(Fault("", said))
+
+
 def _where_kept(provider: Provider) -> str:
     if not provider.secret:
         return ""
@@ -163,7 +171,8 @@ def _where_kept(provider: Provider) -> str:
 
 
 def _login_detail(provider: Provider, account: Account) -> str:
-    user = account.identity
+    user = account.user if "@" in account.user else account.identity
+    user = user.removesuffix(f" at {account.kind}")
     if not provider.secret:
         return tr("The login of {user} is checked again. The copy stays as it is.", user=user)
     secret = shown(term(provider.noun))

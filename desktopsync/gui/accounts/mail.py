@@ -10,6 +10,7 @@ from desktopsync.core.accounts import Security
 from desktopsync.core.errors import EngineGone, Interrupted
 from desktopsync.core.status import AccountState, AccountStatus, Fault, MailServer
 from desktopsync.gui.accounts import microsoft_guide
+from desktopsync.gui.accounts.fields import say_what_lacks
 from desktopsync.gui.accounts.google_guide import app_password_step
 from desktopsync.gui.accounts.offers import OfferTick
 from desktopsync.gui.accounts.wizard import Wizard
@@ -267,7 +268,8 @@ class AddMail(Wizard):
                 self._offer.hand_over(password, fault)
                 close()
 
-        self._offer.add(password, self._connection.ca_file.text, lambda _: close(), failed)
+        added = partial(say_what_lacks, self, wanted=None, then=close)
+        self._offer.add(password, self._connection.ca_file.text, added, failed)
 
     def fail(self, fault: Fault) -> None:
         show = partial(super().fail, fault)

@@ -47,7 +47,7 @@ class OfferTick:
     ) -> None:
         assert self._offer
         form = self._form
-        given = beside_mail(self._offer, form.name.text, form.folder.text, ca_file, seen=True)
+        given = beside_mail(self._offer, form.name.text, form.folder.text, ca_file)
         self._given = given
 
         def added(account: AccountStatus) -> None:
