@@ -4,7 +4,12 @@ import pytest
 
 from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.ical.components import Unreadable, parse
-from desktopsync.formats.identity import contact_identity, event_identity
+from desktopsync.formats.identity import (
+    contact_identity,
+    event_identity,
+    first_uid_digest,
+    spare_uid,
+)
 from desktopsync.formats.vcard import cards_in
 
 EVENT = b"BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:1\nSUMMARY:Review\nEND:VEVENT\nEND:VCALENDAR\n"
@@ -55,3 +60,9 @@ def test_a_contact_is_known_by_what_it_says():
     rewritten = b"BEGIN:VCARD\nVERSION:4.0\nUID:7\ntel:555 0100\nFN:Front Desk\nEND:VCARD\n"
     assert contact_identity(rewritten).whole == contact_identity(CARD).whole
     assert contact_identity(CARD.replace(b"0100", b"0101")).whole != contact_identity(CARD).whole
+
+
+def test_a_spare_uid_is_known_as_the_first_one():
+    spare = spare_uid("b" * 32, spare_uid("a" * 32, "1", 0), 3)
+    assert first_uid_digest(spare) == first_uid_digest("1") != first_uid_digest("2")
+    assert event_identity(EVENT.replace(b"UID:1", f"UID:{spare}".encode())).create_id == "b" * 32

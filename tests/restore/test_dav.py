@@ -25,6 +25,7 @@ from tests.restore.dav_parts import (
 from tests.restore.parts import NEW, OLD, message, named
 from tests.restore.test_google import live
 from tests.rig import on_every_dav_server
+from tests.rig.httprelay import Relay, answer
 
 MADE, THERE = "new folders or labels", "already there"
 HOUR = at("2040-03-01T10:00"), at("2040-03-01T11:00")
@@ -44,7 +45,9 @@ def fill(dav):
     dav.put(dav.book, card("Reception", "one", f"PHOTO;ENCODING=b;TYPE=PNG:{PIXEL}", "GEO:1;2"))
     dav.put(dav.book, card("Billing", "two", "CATEGORIES:Suppliers"))
     dav.put(dav.book, card("Office", "group", GROUP, member("one"), member("two")))
-    dav.put(dav.make_book("Club"), card("Treasurer", "three", "TEL;TYPE=CELL:555 0100"))
+    dav.put(
+        dav.make_book("Club"), card("Treasurer", "three", "PHOTO;VALUE=uri:https://example.com/1")
+    )
 
 
 def labels(book):
@@ -98,7 +101,7 @@ def test_dav_goes_to_google_and_back_and_nothing_is_doubled(computer, google, da
 
     events, contacts = restore(one, "dav", "new")
     assert events.counts == {"new": 2, MADE: 3, LEFT_OUT: 3}
-    assert contacts.counts == {"new": 3, AS_LABELS: 1, "renamed": 1, LEFT_OUT: 1}
+    assert contacts.counts == {"new": 3, AS_LABELS: 1, "renamed": 1, LEFT_OUT: 2}
     said = {re.sub(".*[ /]", "", path): why for path, why in named(events, LEFT_OUT).items()}
     assert "task" in said["Shopping.ics"]
     assert "journal" in said["Minutes.ics"]
@@ -126,7 +129,11 @@ def test_a_closed_account_goes_to_another_server(computer, dav, new_dav):
     add(one, "old", old)
     one.client.close_account("old")
     add(one, "new", dav)
-    assert counts(restore(one, "old", "new")) == [{"new": 4, MADE: 2}, {"new": 4, MADE: 1}]
+    events, contacts = restore(one, "old", "new")
+    assert (events.counts, contacts.counts["new"]) == ({"new": 4, MADE: 2}, 4)
+    (loss,) = named(contacts, LEFT_OUT).items()
+    assert loss[0] == "Contacts/Club/Treasurer.vcf"
+    assert "only a link" in loss[1]
     assert picture(dav) == picture(old)
     assert "member:urn:uuid:one" in texts(dav, dav.book)["Office"].lower()
     assert "EXDATE;TZID=Europe/Berlin:20260406T190000" in texts(dav, dav.calendar)["Choir"]
@@ -143,8 +150,8 @@ def test_nobody_is_invited_by_a_server_that_invites(computer, google, dav, new_d
         "Ours", *HOUR, iCalUID=dav.name, recurrence=["RRULE:FREQ=DAILY"], **people
     )
     calendar.change_date(series, HOUR[0], location="Room 2")
-    answer = [{"email": dav.address, "responseStatus": "accepted"}]
-    calendar.add("Theirs", *HOUR, organizer={"email": guest.address}, attendees=answer)
+    accepted = [{"email": dav.address, "responseStatus": "accepted"}]
+    calendar.add("Theirs", *HOUR, organizer={"email": guest.address}, attendees=accepted)
     one = computer(clock=google.clock)
     copy = one.add_google("old", google, OLD, ["calendar"], allow=False)
     one.sync("old")
@@ -196,6 +203,45 @@ def test_a_search_takes_members_with_their_labels(computer, google, dav):
     one.add_google("new", google, NEW, BOTH)
     restore(one, "dav", "new", query="Reception")
     assert labels(google.people.books[NEW]) == {"Reception": ["Office"]}
+
+
+def test_a_task_goes_where_tasks_are_taken(computer, dav, new_dav):
+    def events_only(request, forward):
+        """As at iCloud, for the calendars that the account had."""
+        reply = forward(request)
+        if request.method != "PROPFIND":
+            return reply
+        rows = re.split(rb"(?=<\w*:?response>)", reply.body)
+        had = (path.encode() for path in (dav.calendar, work))
+        had = re.compile(b"|".join(map(re.escape, had)))
+        reply.body = b"".join(r.replace(b"VTODO", b"VEVENT") if had.search(r) else r for r in rows)
+        return reply
+
+    old = new_dav("cyrus")
+    old.put(path := old.make_calendar("Work"), event("Review"))
+    old.put(path, event("Slides", None, kind="VTODO"))
+    work = dav.make_calendar("Work")
+    dav.relay.switches.append(events_only)
+    add(one := computer(), "old", old)
+    add(one, "new", dav)
+    assert counts(restore(one, "old", "new"))[0] == {"new": 2, MADE: 1, "renamed": 1}
+    wanted = {"Work": ["Review"], "Work (restored)": ["Slides"], "Personal": [], "Contacts": []}
+    assert picture(dav) == wanted
+    assert counts(restore(one, "old", "new"))[0] == {THERE: 2}
+
+
+def test_a_feeds_copy_goes_to_dav(computer, dav):
+    with Relay(tls=False) as relay:
+        feed = SERIES.replace("VERSION:2.0", "VERSION:2.0\r\nMETHOD:PUBLISH\r\nX-WR-CALNAME:Club")
+        relay.switches.append(answer(200, feed.encode(), Content_Type="text/calendar"))
+        one = computer()
+        flow = one.client.begin_add("ical", "feed", folder=one.home / "feed")
+        one.client.finish_sign_in(flow, f"{relay.url}club.ics")
+        one.sync("feed")
+    add(one, "dav", dav)
+    assert counts(restore(one, "feed", "dav")) == [{"new": 1, MADE: 1}]
+    assert "SUMMARY:Concert" in texts(dav, dav.calendars()["Club"])["Choir"]
+    assert counts(restore(one, "feed", "dav")) == [{THERE: 1}]
 
 
 @pytest.mark.parametrize("server_name", ["radicale"])

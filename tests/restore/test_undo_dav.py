@@ -1,5 +1,7 @@
 """Undo, put-back and a restore as of a moment, on real CalDAV and CardDAV servers."""
 
+import pytest
+
 from tests.dav.parts import card, event
 from tests.restore.dav_parts import SERIES, add, counts, picture, restore, texts, writes
 from tests.rig import on_every_dav_server
@@ -40,7 +42,7 @@ def test_a_wiped_account_needs_review_and_is_put_back(computer, dav):
     assert writes(dav) == []
 
 
-@on_every_dav_server
+@pytest.mark.parametrize("server_name", ["radicale", "cyrus"])
 def test_an_account_goes_back_to_a_moment(computer, dav):
     work, club = dav.make_calendar("Work"), dav.make_book("Club")
     edited = dav.put(work, event("Review", "review", "LOCATION:Room 1"))

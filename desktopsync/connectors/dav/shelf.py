@@ -22,6 +22,7 @@ _ASKED = _TYPE, _NAME, SYNC_TOKEN, _CTAG, _PRIVILEGES
 _WRITING = {f"{DAV}{name}" for name in ("all", "write", "write-content", "bind")}
 _IN_TRASH = "{http://nextcloud.com/ns}deleted-calendar"
 _LONGEST_NAME = 500
+_WITH_GROUP_CARDS = ".icloud.com", ".fastmail.com", ".messagingengine.com"
 _SHORTEST_WINDOW = Window(0, days=28)
 
 
@@ -108,6 +109,7 @@ class Shelf:
             extension=self._protocol.extension,
             window=_SHORTEST_WINDOW if is_calendar else None,
             notes=notes,
+            group_cards=not is_calendar and self._account.is_at(_WITH_GROUP_CARDS),
         )
 
 

@@ -15,6 +15,7 @@ from desktopsync.text.quoting import quoted
 
 _FOLD = re.compile(rb"(?<![\r\n])[\r\n]++[ \t]")  # it may lie inside a character
 _BARE_ZONE = re.compile(r'\A([\w;=-]{1,80};TZID=)(\([^";]{1,200})(?=:\d{8})')
+_PLAIN = re.compile(r"([\w-]+)((?:;[\w-]+=[\w/.@+-]+)*+):(.*)", re.ASCII)
 _DEEPEST = 8
 _MOST_LINES = 2_000_000
 
@@ -128,6 +129,9 @@ def _add(line: Line, opened: list[Component]) -> None:
 
 
 def _line(source: str) -> Line:
+    if plain := _PLAIN.fullmatch(source):  # most are, and icalendar takes five times as long
+        pairs = (each.split("=") for each in plain[2].split(";")[1:])
+        return Line(plain[1].upper(), {key.upper(): text for key, text in pairs}, plain[3], source)
     try:
         # Exchange leaves out the quotes around a zone's name, although it has a colon.
         mended = _BARE_ZONE.sub(r'\1"\2"', source) if "=(" in source else source

@@ -1,5 +1,6 @@
 """Contacts, with their groups in the form that the receiving service shows."""
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,7 +10,9 @@ from desktopsync.core.codec import Identity
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.formats import group_cards
+from desktopsync.formats.ical.components import unfolded
 from desktopsync.formats.identity import ORIGIN, contact_identity, origin_of, with_lines, with_uid
+from desktopsync.jobs.restoring.record_places import name_of
 from desktopsync.jobs.restoring.records import Records, read
 from desktopsync.jobs.restoring.restorer import LEFT_OUT, Skipped
 from desktopsync.state.restore_past import Wanted
@@ -18,6 +21,8 @@ from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.roots import SUFFIX
 
 AS_LABELS = "skipped as group cards, which became labels"
+_LINKED_PHOTO = re.compile(rb"(?im)^(?:\w+\.)?PHOTO(?:;[^:\n]*)?:https?\\?:")
+"""As at iCloud."""
 _ANY_GROUP = "/groups"
 """There is a hint under this key if the copy has a group card."""
 _HAS_GROUP_CARDS = "/group cards"
@@ -97,15 +102,18 @@ class ContactRestorer(Records):
         self._plan.keep_hints([(key, [*self._plan.hint(key), group.name]) for key in keys])
 
     def _goes_elsewhere(self, directory: str, name: str) -> str:
-        if "/" not in directory or directory.endswith(SUFFIX):
+        if "/" not in directory or directory.endswith(SUFFIX) or name_of(directory) == name:
             return ""
         return msg(
             "This account cannot write to an address book of that name. The contacts go to {name}.",
             name=name,
         )
 
-    def _may_lose(self, directory: str) -> bool:
-        return not self._origin.own or directory.endswith(SUFFIX)
+    def _losses(self, directory: str, content: bytes) -> Iterator[str]:
+        if not self._origin.own or directory.endswith(SUFFIX):
+            yield from super()._losses(directory, content)
+            if self._codec.keeps_cards and _LINKED_PHOTO.search(unfolded(content)):
+                yield msg("Its photo is only a link, which may need the old account's login.")
 
     def _preparer(self, content: bytes) -> Callable[[bytes], bytes]:
         if self._codec.keeps_cards:

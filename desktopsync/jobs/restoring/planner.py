@@ -277,6 +277,10 @@ class Planner:
             held = item.partner and self._copy.store.item(*item.partner)
             if held and self._restorer.is_damaged(held, item.wanted):
                 self._plan.reopen(item)
+            elif held and self._restorer.is_rewritten(
+                self._restorer.file(item.wanted), os.path.join(self._workspace.root, held.path)
+            ):
+                self._plan.set_verdict(item, THERE)
         self._plan.reopen_to_correct(THERE)
         self._restorer.want_more()
         self._plan.advance(Stage.SENDING)

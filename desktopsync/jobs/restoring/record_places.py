@@ -97,7 +97,7 @@ class RecordPlaces:
 
         Imported contacts are named after their file, which was no address book.
         """
-        is_main = name_of(directory).lower() == self._origins_owner or "/" not in directory
+        is_main = name_of(directory).lower() == self._origins_address or "/" not in directory
         is_main |= not self._of_events and directory.endswith(SUFFIX)
         return self._workspace.spec.makes_collections and not (is_main or self.namesakes(directory))
 
@@ -111,8 +111,9 @@ class RecordPlaces:
         return ItemRejected(msg("No address book of the account is chosen for syncing."))
 
     @cached_property
-    def _origins_owner(self) -> str:
-        return owner_of(self._origin.identity())
+    def _origins_address(self) -> str | None:
+        owner = owner_of(self._origin.identity()).lower()
+        return owner if _ADDRESS.fullmatch(owner) else None  # a feed's is its calendar's name
 
 
 def name_of(directory: str) -> str:

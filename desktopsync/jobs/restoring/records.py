@@ -137,8 +137,8 @@ class Records(Restorer):
         if not is_own and (said := self._goes_elsewhere(directory, name)):
             self._note(RENAMED, directory, said)
         with suppress(ItemRejected):  # a file that cannot be sent is named when it is refused
-            if self._may_lose(directory) and (names := self._codec.dropped(content)):
-                self._note(LEFT_OUT, wanted.path, dropped_text(names))
+            for said in self._losses(directory, content):
+                self._note(LEFT_OUT, wanted.path, said)
         return key, self._create(wanted, content, item.id)
 
     def corrections(self, wanted: Wanted, held: Item) -> list[Correction]:
@@ -188,8 +188,9 @@ class Records(Restorer):
     def _goes_elsewhere(self, directory: str, name: str) -> str:
         """What the report says of that, if anything."""
 
-    def _may_lose(self, directory: str) -> bool:
-        return True
+    def _losses(self, directory: str, content: bytes) -> Iterator[str]:
+        if names := self._codec.dropped(content):
+            yield dropped_text(names)
 
     def _preparer(self, content: bytes) -> Callable[[bytes], bytes]:
         """What makes the file into the one to send. It is called on other threads."""
