@@ -11,6 +11,7 @@ from pathlib import Path
 from tests.bench.harness import PROGRAM, SCALE, Missing, benchmark, need, show, slow_link
 from tests.bench.mail import ROUNDS, timed
 from tests.dav.parts import card, event
+from tests.rig import running
 from tests.rig.davservers import PROGRAMS
 from tests.rig.davuser import DavUser
 from tests.rig.mailrig import HOST, PASSWORD
@@ -57,21 +58,19 @@ def filled(each):
     """A user with so many events, and as many contacts, through Cyrus's own import."""
     if not Cyrus.files().exists():
         raise Missing("Cyrus is not unpacked. Run: python3 tests/rig/unpacked.py")
-    with tempfile.TemporaryDirectory(prefix="cyrus-") as folder:
-        Path(folder).chmod(0o755)
-        with Cyrus(Path(folder)) as server, DavUser(server) as dav:
-            for start in range(0, each, _AT_ONCE):
-                numbers = range(start, min(each, start + _AT_ONCE))
-                between = rb"(?s)END:VCALENDAR\r\n.*?(?=BEGIN:VEVENT)"
-                events = re.sub(between, b"", b"".join(map(_event, numbers)))
-                cards = b"".join(map(_card, numbers))
-                for path, body, kind in (
-                    (dav.calendar, events, "calendar"),
-                    (dav.book, cards, "vcard"),
-                ):
-                    reply = dav.request("POST", path, body, Content_Type=f"text/{kind}")
-                    assert reply.status == 207, reply
-            yield dav
+    with running(Cyrus) as server, DavUser(server) as dav:
+        for start in range(0, each, _AT_ONCE):
+            numbers = range(start, min(each, start + _AT_ONCE))
+            between = rb"(?s)END:VCALENDAR\r\n.*?(?=BEGIN:VEVENT)"
+            events = re.sub(between, b"", b"".join(map(_event, numbers)))
+            cards = b"".join(map(_card, numbers))
+            for path, body, kind in (
+                (dav.calendar, events, "calendar"),
+                (dav.book, cards, "vcard"),
+            ):
+                reply = dav.request("POST", path, body, Content_Type=f"text/{kind}")
+                assert reply.status == 207, reply
+        yield dav
 
 
 class _Client:

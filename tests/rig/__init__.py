@@ -1,6 +1,7 @@
 """Real servers for tests. Import their fixtures where they are needed."""
 
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -17,11 +18,20 @@ on_every_dav_server = pytest.mark.parametrize("server_name", DAV_SERVERS)
 
 
 @contextlib.contextmanager
-def _server_folder(name):
+def _server_folder(name, within=None):
     # Not under tmp_path: root's mail belongs to `nobody`, who must be able to reach it.
-    with tempfile.TemporaryDirectory(prefix=f"{name}-") as folder:
+    with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=within) as folder:
         Path(folder).chmod(0o755)
         yield Path(folder)
+
+
+def _memory():
+    """A folder in memory, if there is a roomy one: Cyrus flushes several times for each item."""
+    with contextlib.suppress(OSError):
+        disk = os.statvfs("/dev/shm")
+        if disk.f_bavail * disk.f_frsize > 2**31 and not disk.f_flag & os.ST_NOEXEC:
+            return "/dev/shm"
+    return None
 
 
 @contextlib.contextmanager
@@ -37,7 +47,7 @@ def running_dovecot(**options):
 def running(kind):
     if not kind.files().exists():
         pytest.skip(f"needs {kind.name}: run packaging/run tests")
-    with _server_folder(kind.name) as folder, kind(folder) as server:
+    with _server_folder(kind.name, _memory()) as folder, kind(folder) as server:
         yield server
 
 
