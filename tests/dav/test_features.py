@@ -163,6 +163,21 @@ def test_importing_what_the_account_has_adds_only_what_is_new(account, client, t
     assert client.problems() == []
 
 
+def test_an_import_is_not_sent_by_a_two_way_account(client, clock, dav, tmp_path):
+    account = Account(client, add_dav(client, "mine", dav, two_way=True))
+    (saved := tmp_path / "saved").mkdir()
+    (saved / "Personal.ics").write_bytes(b"".join(ENTRIES))
+    (saved / "Contacts.vcf").write_bytes(b"".join(CARDS))
+    for task in client.import_all("mine", [saved]):
+        finished(client, [task])
+    for _ in range(2):
+        clock.advance(900)
+        sync(client)
+    assert len(account.found("account:mine")) == len(ENTRIES) + len(CARDS)
+    assert {request.method for request in dav.relay.requests} <= {"PROPFIND", "REPORT", "GET"}
+    assert client.problems() == []
+
+
 def test_a_copy_is_moved_closed_and_opened_as_an_archive(account, client, tmp_path):
     before = account.files()
     client.move("mine", tmp_path / "moved")

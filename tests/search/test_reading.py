@@ -190,6 +190,23 @@ def test_repetition_is_put_in_words(rule, words):
     assert repetition(rule) == words
 
 
+@pytest.mark.parametrize(
+    ("lines", "fields"),
+    [
+        ("STATUS:IN-PROCESS|PRIORITY:5", [("Status", "In progress")]),
+        ("STATUS:COMPLETED|PRIORITY:9", [("Status", "Done"), ("Priority", "Low")]),
+        ("COMPLETED:20260302T090000", [("Status", "Done"), ("Finished", "2026-03-02 09:00")]),
+        (
+            "DTSTART:20260301|DUE:20260303",
+            [("When", "2026-03-01"), ("Due", "2026-03-03"), ("Status", "To do")],
+        ),
+    ],
+)
+def test_a_task_says_when_it_is_due_and_how_far_it_is(lines, fields):
+    task = f"BEGIN:VCALENDAR|BEGIN:VTODO|SUMMARY:Pack|{lines}|END:VTODO|END:VCALENDAR|"
+    assert show_event(task.replace("|", "\r\n").encode()).fields == fields
+
+
 def test_an_event_and_a_contact_give_their_facts():
     event = show_event(
         b"BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Choir\nDTSTART:20240301T190000\nDURATION:PT1H\n"

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from desktopsync.demo.google.errors import api_error
 from desktopsync.demo.server import Reply, Wire
+from tests.rig import httprelay
 
 
 class Faults:
@@ -28,6 +29,18 @@ class Faults:
         """Stand between a simulator and its server."""
         answer = simulator.answer
         simulator.answer = lambda request: self._answer(answer, request)
+
+    def switch(self, request, forward):
+        """The same for a relay."""
+
+        def answer(request):
+            real = forward(request)
+            return Reply(real.status, real.body, real.headers)
+
+        reply = self._answer(answer, request)
+        cut_at = len(reply.body) // 2 if reply.wire is Wire.CUT else None
+        spoilt = httprelay.Reply(reply.status, reply.body, reply.headers, cut_at)
+        return None if reply.wire is Wire.LOST else spoilt
 
     def tick(self):
         """Called several times a second."""
@@ -46,7 +59,7 @@ class Faults:
             self._strike()
 
     def _answer(self, answer, request):
-        writes = request.method != "GET"
+        writes = request.method not in ("GET", "PROPFIND", "REPORT")
         if writes and self._is_blow_due():
             reply = answer(request)
             self._strike()  # the worst moment: it is done, and the engine does not know

@@ -22,6 +22,13 @@ def save(path, content, temporary=None, mode=0o600):
         temporary.unlink(missing_ok=True)
 
 
+def with_field(content, name, value):
+    line = rf"(?m)^({name}(;[^:\r]*)?:)[^\r]*"
+    text, count = re.subn(line, rf"\g<1>{value}", content.decode(), count=1)
+    assert count, text
+    return text.encode()
+
+
 class _Directory:
     def __init__(self, top):
         self._top = top
@@ -29,7 +36,7 @@ class _Directory:
     def read(self):
         for directory, folders, names in os.walk(self._top):
             folders[:] = sorted(set(folders) - {".git", ".yuque"})
-            for name in sorted(names):
+            for name in sorted(set(names) - {"displayname", "color"}):
                 path = self._top / directory / name
                 content = path.read_bytes()
                 key = key_in(content, path)
@@ -67,12 +74,12 @@ class Records(_Directory):
         save(self._top / f"{key}{self._suffix}", text.encode())
 
     def change(self, found, name, value):
-        text = found.handle.read_bytes().decode()
-        text, count = re.subn(rf"(?m)^({name}(;[^:\r]*)?:)[^\r]*", rf"\g<1>{value}", text, count=1)
-        assert count, text
-        save(found.handle, text.encode())
+        save(found.handle, with_field(found.handle.read_bytes(), name, value))
 
     def _fields(self, path, text):
+        return self.fields(text)
+
+    def fields(self, text):
         names = re.findall(r"\{([A-Z]+)\}", self._template)
         text = re.sub(r"(?s)BEGIN:VALARM.*?END:VALARM", "", text)
         return {n: "+".join(re.findall(rf"(?m)^{n}(?:;[^:\r]*)?:([^\r]*)", text)) for n in names}

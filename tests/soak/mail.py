@@ -92,6 +92,7 @@ def _kind(name, copy, service, folders, trash):
         values["folder"] = lambda rng, *_: rng.choice(folders)
     sides = {HERE: Maildirs(mail, mail.joinpath, bare=not folders), THERE: service}
     options = {"trash": trash, "two_way": bool(folders), "fixed": lambda key: _digest(message(key))}
+    options["keeps_deleted"] = not folders
     return Kind(name, sides, values, copy / "Removed/Mail", **options)
 
 

@@ -35,6 +35,8 @@ class Kind:
     trash: str | None = None
     """The folder where a message that is deleted in the copy turns up."""
     two_way: bool = True
+    keeps_deleted: bool = False
+    """What the service deletes stays in its place in the copy."""
 
 
 @dataclass
@@ -90,7 +92,7 @@ class Model:
         """Every way in which either side differs from what was done."""
         faults = []
         for name, side in self.kind.sides.items():
-            wanted = self.items | (self.gone if name == HERE and not self.kind.two_way else {})
+            wanted = self.items | (self.gone if name == HERE and self.kind.keeps_deleted else {})
             held = defaultdict(list)
             for found in side.read():
                 held[found.key].append(found.fields)
@@ -155,7 +157,7 @@ class Model:
             item.editors = dict.fromkeys(self.kind.values, "nobody")
             return
         self.gone[found.key] = self.items.pop(found.key)
-        if side == THERE and self.kind.two_way:
+        if side == THERE and not self.kind.keeps_deleted:
             self.kept.append((found.key, found.key))
 
     def _note(self, key, side, what):

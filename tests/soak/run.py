@@ -15,9 +15,13 @@ from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, EngineGone
 from desktopsync.demo.google import GoogleSimulator, Limits
 from desktopsync.demo.yuque import YuqueSimulator
-from tests.rig import running_dovecot
+from tests.dav.parts import add_dav
+from tests.rig import running, running_dovecot
+from tests.rig.davuser import DavUser
+from tests.rig.httprelay import Relay
 from tests.rig.mailrig import HOST, PASSWORD, Proxy
-from tests.soak import mail, services
+from tests.rig.otherservers import Cyrus
+from tests.soak import dav, mail, services
 from tests.soak.daemon import Daemon
 from tests.soak.faults import Faults
 from tests.soak.model import Model
@@ -66,6 +70,11 @@ class Soak:
             stack.enter_context(simulator)
         for api in google.calendar, google.people, google.drive:
             api.limits.units_per_minute = 10**9
+        user = stack.enter_context(DavUser(stack.enter_context(running(Cyrus))))
+        feed = dav.Feed()
+        publisher = stack.enter_context(Relay(feed.reply, tls=False))
+        for relay in user.relay, publisher:
+            relay.switches.append(self.faults.switch)
         kinds = [
             mail.imap(disk / "imap", server),
             mail.pop3(disk / "pop3", server),
@@ -74,6 +83,9 @@ class Soak:
             services.contacts(disk / "google", google.people.books[_ADDRESS]),
             services.drive(disk / "google", google.drive.stores[_ADDRESS]),
             services.yuque(disk / "yuque", yuque.add_book("writer", "Handbook")),
+            dav.caldav(disk / "dav", user),
+            dav.carddav(disk / "dav", user),
+            dav.ical(disk / "feed", feed),
         ]
         self.models = [Model(kind, seed) for kind in kinds]
 
@@ -97,6 +109,8 @@ class Soak:
         client.finish_sign_in(sign_in)
         token = yuque.add_user("writer")
         client.add_yuque("yuque", token, host=yuque.url, folder=disk / "yuque", **_TWO_WAY)
+        add_dav(client, "dav", user, folder=disk / "dav", **_TWO_WAY)
+        client.add_ical("feed", f"{publisher.url}team.ics", folder=disk / "feed")
 
     def run(self, seconds):
         self.faults.network = self.faults.harsh = True
@@ -125,7 +139,7 @@ class Soak:
             synced_at = self._look_after()
             if synced_at and not self.faults.harsh:
                 samples.append(self.daemon.usage())
-            for model in self._rng.sample(self.models, 3):
+            for model in self._rng.sample(self.models, 4):
                 with self.daemon.frozen(), _unless_the_disk_objects():
                     model.edit(synced_at.get(model.kind.name) or 0)
             time.sleep(0.2)

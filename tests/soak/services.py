@@ -5,16 +5,16 @@ from desktopsync.demo.google.drive_store import FOLDER, ROOT
 from tests.soak.files import Documents, Records, key_in
 from tests.soak.model import HERE, THERE, Found, Kind
 
-_EVENT = (
+EVENT = (
     "BEGIN:VCALENDAR|VERSION:2.0|BEGIN:VEVENT|UID:{key}|DTSTART:20260301T090000Z|DURATION:PT1H|"
     "SUMMARY:{SUMMARY}|LOCATION:{LOCATION}|END:VEVENT|END:VCALENDAR|"
 )
-_CARD = "BEGIN:VCARD|VERSION:3.0|FN:{key}|N:;{key};;;|NOTE:{NOTE}|NICKNAME:{NICKNAME}|END:VCARD|"
+CARD = "BEGIN:VCARD|VERSION:3.0|FN:{key}|N:;{key};;;|NOTE:{NOTE}|NICKNAME:{NICKNAME}|END:VCARD|"
 _PERSON = {"NOTE": "biographies", "NICKNAME": "nicknames"}
 _DRIVE_FOLDERS = "Invoices", "Plans"
 
 
-def _words(rng, key, serial):
+def words(rng, key, serial):
     return f"{key} v{serial}"
 
 
@@ -122,14 +122,14 @@ class Pages:
 
 
 def calendar(copy, held):
-    sides = {HERE: Records(copy / "Calendar" / held.id, ".ics", _EVENT), THERE: Events(held)}
-    values = {"SUMMARY": _words, "LOCATION": lambda *given: f"Room {_words(*given)}"}
+    sides = {HERE: Records(copy / "Calendar" / held.id, ".ics", EVENT), THERE: Events(held)}
+    values = {"SUMMARY": words, "LOCATION": lambda *given: f"Room {words(*given)}"}
     return Kind("calendar", sides, values, copy / "Removed/Calendar", clashes="LOCATION")
 
 
 def contacts(copy, book):
-    sides = {HERE: Records(copy / "Contacts", ".vcf", _CARD), THERE: People(book)}
-    values = dict.fromkeys(_PERSON, _words)
+    sides = {HERE: Records(copy / "Contacts", ".vcf", CARD), THERE: People(book)}
+    values = dict.fromkeys(_PERSON, words)
     return Kind("contacts", sides, values, copy / "Removed/Contacts", clashes="NOTE")
 
 
@@ -148,7 +148,7 @@ def drive(copy, store):
 def yuque(copy, book):
     sides = {HERE: Documents(copy / "Yuque" / book.name), THERE: Pages(book)}
     values = {
-        "text": lambda *given: f"{_words(*given)} 示例\n",
-        "path": lambda *given: f"{_words(*given)}.md",
+        "text": lambda *given: f"{words(*given)} 示例\n",
+        "path": lambda *given: f"{words(*given)}.md",
     }
     return Kind("yuque", sides, values, copy / "Removed/Yuque", merges=False, clashes="text")

@@ -20,7 +20,7 @@ from desktopsync.search.reading.pictures import Pictures, embedded
 _MOST_CARDS, _LARGEST_CARD = 50_000, 5 * MB
 
 
-def show_contact(data: bytes, book: Path | None) -> Shown:
+def show_contact(data: bytes, book: Path | None = None) -> Shown:
     """A group's members are looked for in `book`."""
     document, photos = read_contact(data), Pictures()
     lines = [line for card in cards_in(data, lenient=True) for line in card]
