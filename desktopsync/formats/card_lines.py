@@ -24,6 +24,10 @@ DATA_URI = re.compile(r"data:([^;,]*)[^,]*;base64\\?,(.*)", re.I | re.S)
 _TEXTS = "FN", "NOTE", "TITLE", "ROLE", "LABEL", "MAILER", "SORT-STRING"
 _SEPARATORS = {"N": ";", "ADR": ";", "ORG": ";", "CATEGORIES": ",", "NICKNAME": ","}
 _ENCODINGS = {"QUOTED-PRINTABLE", "BASE64", "8BIT", "7BIT"}
+_ESCAPE = re.compile(
+    r'\\(?:([:"])|.)'
+)  # Apple and Gmail escape these two, and the standard does not
+_ONCE = "N", "BDAY", "ANNIVERSARY", "GENDER", "KIND", "PRODID", "REV"
 _NAMING = "N", "ORG", "NICKNAME", "EMAIL", "TEL"
 
 
@@ -50,6 +54,14 @@ def card_lines(content: bytes) -> list[Line]:
 
 def card_file(lines: Iterable[Line]) -> bytes:
     return as_file(["BEGIN:VCARD", *(line.source for line in lines), "END:VCARD"])
+
+
+def without_alternatives(content: bytes) -> bytes:
+    """With only the first of a name or a date that the card gives in several forms."""
+    lines: dict[str | int, Line] = {}
+    for number, line in enumerate(card_lines(content)):
+        lines.setdefault(line.name if line.name in _ONCE else number, line)
+    return card_file(lines.values())
 
 
 def types_of(line: Line) -> list[str]:
@@ -89,10 +101,11 @@ def _line(prop: Property) -> Line:
         params = {name: ",".join(values) for name, values in prop.params.items()}
         line = Line(prop.name, params, prop.raw, prop.source)
         if is_binary:
-            return with_value(line, "".join(text.split()))
-        return with_escaped_commas(line) if is_text else line
+            return with_value(line, _base64(text))
+        line = with_value(line, _ESCAPE.sub(lambda found: found[1] or found[0], line.value))
+        return with_escaped_commas(line) if is_text or prop.name in ("ADR", "ORG") else line
     if is_binary:
-        value = "".join(text.split())
+        value = _base64(text)
     elif separator := _SEPARATORS.get(prop.name):
         value = separator.join(map(escaped, prop.split(separator)))
     elif prop.name == "GEO":
@@ -108,6 +121,13 @@ def _line(prop: Property) -> Line:
             line = with_param(line, key, [f"{key}={','.join(map(param_value, values))}"])
     line = _typed(line, [word for word in prop.types if word.upper() not in _ENCODINGS])
     return with_param(line, "ENCODING", ["ENCODING=b"] * is_binary)
+
+
+def _base64(text: str) -> str:
+    """Android has written pictures with the wrong padding."""
+    data = "".join(text.split()).rstrip("=")
+    data = data[:-1] if len(data) % 4 == 1 else data
+    return data + "=" * (-len(data) % 4)
 
 
 def _full_name(card: list[Property]) -> str:

@@ -55,7 +55,7 @@ class Copy:
         path.rename(self.top / directory / path.name)
 
     def problems(self):
-        return [str(problem.message) for problem in self.client.problems()]
+        return [str(problem.cause) for problem in self.client.problems()]
 
     def _writes(self):
         return [each.method for each in self.dav.relay.requests if each.method in WRITES]
@@ -173,6 +173,19 @@ def test_a_file_of_several_items_becomes_one_for_each(dav, start):
     assert copy.send() == copy.problems() == []
 
 
+def test_a_move_is_one_request_and_no_deletion(dav, start):
+    work = dav.make_calendar("Work")
+    dav.put(dav.calendar, event("Alpha"))
+    copy = start()
+    copy.move("Alpha", "Work")
+    assert copy.send() == ["MOVE"]
+    assert only(dav, work, "Alpha")
+    assert [path.parent.name for path in copy.files("Alpha")] == ["Work"]
+    assert not any(change.needs_review for change in copy.client.changes())
+    assert "moved" in [change.kind for change in copy.client.changes()]
+    print("@@", copy.client.changes(), copy.removed("Alpha"))
+
+
 def test_replies_that_are_lost_double_nothing(dav, start):
     work = dav.make_calendar("Work")
     for name in "Alpha", "Bravo", "Charlie", "Delta":
@@ -196,9 +209,10 @@ def test_replies_that_are_lost_double_nothing(dav, start):
 
 def test_a_read_only_calendar_is_not_written_to(dav, start):
     def only_reading(request, forward):
+        request.headers["Accept-Encoding"] = "identity"
         reply = forward(request)
         if request.method == "PROPFIND":
-            reply.body = re.sub(rb"<D:(all|write[\w-]*|bind) ?/>", b"", reply.body)
+            reply.body = re.sub(rb"<\w+:(all|write[\w-]*|bind) ?/>", b"", reply.body)
         return reply
 
     dav.put(dav.calendar, event("Alpha"))

@@ -31,12 +31,13 @@ SAVED_EVENTS = {
     "undefined zone": PLAIN.replace(
         b":20260301T090000Z", b";TZID=W. Europe Standard Time:20260301T100000"
     ),
+    "trailing spaces": PLAIN.replace(b"\r\n", b" \r\n"),
     "vcalendar": PLAIN.replace(b"2.0", b"1.0"),
 }
 OLD_CARD = (
     b"BEGIN:VCARD\r\nVERSION:2.1\r\nN;CHARSET=ISO-8859-1;ENCODING=QUOTED-PRINTABLE:M=FCster;Ex\r\n"
     b"TEL;CELL;PREF:1\r\nNOTE;QUOTED-PRINTABLE:C:\\new, old=0D=0A=\r\nsecond\r\n"
-    b"PHOTO;JPEG;ENCODING=BASE64:\r\n QUJD\r\n REVG\r\n\r\nEND:VCARD\r\n"
+    b"PHOTO;JPEG;ENCODING=BASE64:\r\n QUJD\r\n REVGR==\r\n\r\nEND:VCARD\r\n"
 )
 NEW_CARD = (
     "BEGIN:VCARD\r\nVERSION:3.0\r\nN:Müster;Ex;;;\r\nFN:Ex Müster\r\nTEL;TYPE=CELL,PREF:1\r\n"
@@ -48,8 +49,17 @@ NEW_CARD = (
 def test_files_are_taken_as_programs_save_them(events, contacts):
     for how, content in SAVED_EVENTS.items():  # all but the first meet a UID that is taken
         assert EventCodec().is_same(events.create(content).file.facts, PLAIN), how
+    events.create(event("Open end", None, "DTSTART:20260301T090000Z", "ORGANIZER:mailto:a@b.test"))
     for content in OLD_CARD, b"\xef\xbb\xbf" + NEW_CARD.replace(b"\r\n", b"\n"):
         assert ContactCodec().is_same(contacts.create(content).file.facts, NEW_CARD)
+    contacts.create(card("Escapes", None, "URL:http\\://a.example", "ADR:;;Road 5,;Town;;;"))
+
+
+def test_what_the_server_would_not_take_is_named(contacts):
+    forms = "BDAY;ALTID=1:20160801", "BDAY;ALTID=1;VALUE=text:Summer"
+    receipt = contacts.push(new(card("Sample", None, *forms).replace(b":3.0", b":4.0")))
+    assert receipt.dropped == ("BDAY",)
+    assert b"20160801" in receipt.entries[0].file.facts
 
 
 @pytest.mark.parametrize(

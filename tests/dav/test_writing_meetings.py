@@ -69,7 +69,7 @@ def delete(events, meeting):
 
 def without_headers(request, forward):
     for name in HEADERS:
-        del request.headers[name]
+        request.headers.pop(name, None)
     return forward(request)
 
 
@@ -80,55 +80,52 @@ def without_measures(request, forward):
 
 def as_standard_server(request, forward):
     """It knows only the standard's header, and is not known for Cyrus."""
-    del request.headers["Scheduling-Enabled"]
+    request.headers.pop("Scheduling-Enabled", None)
     reply = forward(request)
-    del reply.headers["Server"]
+    reply.headers.pop("Server", None)
     return reply
 
 
+def retitle(events, meeting):
+    return events.update(meeting.stored(events), b"Meeting", b"Mine")
+
+
 @pytest.fixture
-def meeting(dav, new_dav, role):
-    return Meeting(dav, new_dav("cyrus"), role)
+def outcomes(dav, new_dav, events):
+    """For each write to a meeting of its own: its receipt, and whether anybody was told."""
+    other = new_dav("cyrus")
+
+    def outcome(role, write):
+        meeting = Meeting(dav, other, role)
+        return type(write(events, meeting)), meeting.has_told_anybody()
+
+    return lambda role, writes: {write: outcome(role, write) for write in writes}
+
+
+WRITES = create, edit, retitle, uninvite, move, delete
 
 
 @pytest.mark.parametrize("role", ["organiser", "guest", "guest of an outsider"])
-@pytest.mark.parametrize("write", [create, edit, uninvite, move, delete])
-def test_nobody_is_told(events, meeting, write):
-    assert isinstance(write(events, meeting), Pushed)
-    assert not meeting.has_told_anybody()
-
-
-@pytest.mark.parametrize("role", ["organiser", "guest", "guest of an outsider"])
-@pytest.mark.parametrize("write", [create, edit, delete])
-def test_control_without_our_measures_cyrus_tells(dav, events, meeting, write):
+def test_nobody_is_told_although_cyrus_tells_without_our_measures(dav, outcomes, role):
+    assert outcomes(role, WRITES) == dict.fromkeys(WRITES, (Pushed, False))
     dav.relay.switches.append(without_measures)
-    assert isinstance(write(events, meeting), Pushed)
-    assert meeting.has_told_anybody()
+    telling = create, edit, delete
+    assert outcomes(role, telling) == dict.fromkeys(telling, (Pushed, True))
 
 
 @pytest.mark.parametrize(
-    ("role", "write", "receipt"),
-    [
-        ("organiser", create, Pushed),
-        ("organiser", edit, Failed),
-        ("organiser", uninvite, Failed),
-        ("organiser", move, Pushed),
-        ("organiser", delete, Failed),
-        ("guest", create, Pushed),
-        ("guest", edit, Failed),
-        ("guest", lambda e, meeting: e.update(meeting.stored(e), b"Meeting", b"Mine"), Pushed),
-        ("guest", move, Pushed),
-        ("guest", delete, Pushed),
-    ],
+    ("role", "refused"),
+    [("organiser", [edit, retitle, uninvite, delete]), ("guest", [edit, uninvite])],
+    ids=["organiser", "guest"],
 )
-def test_what_another_server_would_announce_is_not_sent(dav, events, meeting, write, receipt):
+def test_what_another_server_would_announce_is_not_sent(dav, outcomes, role, refused):
     dav.relay.switches.append(as_standard_server)
-    assert isinstance(write(events, meeting), receipt)
-    assert not meeting.has_told_anybody()
+    wanted = {write: (Failed if write in refused else Pushed, False) for write in WRITES}
+    assert outcomes(role, WRITES) == wanted
 
 
-@pytest.mark.parametrize("role", ["organiser"])
-def test_an_edit_leaves_old_guests_to_the_persons_other_programs(events, meeting):
+def test_an_edit_leaves_old_guests_to_the_persons_other_programs(dav, new_dav, events):
+    meeting = Meeting(dav, new_dav("cyrus"), "organiser")
     added = b"ATTENDEE:mailto:new@example.com\r\nEND:VEVENT"
     (entry,) = events.update(meeting.stored(events), b"END:VEVENT", added).entries
     marked = [line for line in unfolded(entry.file.facts).splitlines() if b"=CLIENT" in line]

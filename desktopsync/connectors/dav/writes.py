@@ -29,6 +29,7 @@ from desktopsync.core.change import (
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, Gone
+from desktopsync.formats.card_lines import without_alternatives
 from desktopsync.formats.identity import spare_uid
 
 _LARGEST_FILE_MB = 20
@@ -189,7 +190,11 @@ class Writer:
 
     def _put(self, id: str, body: bytes, condition: dict[str, str]) -> Answer:
         kind = {"Content-Type": f"{self._protocol.media_type}; charset=utf-8"}
-        return self._request("PUT", id, kind | condition, body)
+        answer = self._request("PUT", id, kind | condition, body)
+        is_invalid = not self._is_calendar and "valid-address-data" in answer.conditions
+        if is_invalid and (plainer := without_alternatives(body)) != body:  # for Cyrus
+            return self._request("PUT", id, kind | condition, plainer)
+        return answer
 
     def _request(self, method: str, id: str, headers: dict[str, str], body: bytes = b"") -> Answer:
         return self._source.client.request(method, self._url + id, body, NO_SCHEDULING | headers)

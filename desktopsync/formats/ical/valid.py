@@ -84,6 +84,9 @@ def _item(item: Component, is_cancelled: bool) -> Component:
         raise Unreadable(msg("it has no start (DTSTART)"))
     if names & {"DTEND", "DUE"}:
         lines = [line for line in lines if line.name != "DURATION"]
+    elif item.name == "VEVENT" and "ORGANIZER" in names and "DURATION" not in names:
+        # Cyrus wants a meeting's length, even where it goes without saying.
+        lines.append(new_line("DURATION", "PT0S" if "T" in item.word("DTSTART") else "P1D"))
     if "DTSTAMP" not in names:
         lines.append(new_line("DTSTAMP", key_of(datetime.now(UTC))))
     if is_cancelled and "STATUS" not in names:  # only the METHOD said so
@@ -109,6 +112,8 @@ def _says_something(line: Line) -> bool:
 def _line(line: Line) -> Line:
     if line.name in _TEXTS or line.name.startswith("X-"):
         return with_escaped_commas(line)
+    if line.value != line.value.strip():
+        line = with_value(line, line.value.strip())
     if line.name not in (*TIMES, "EXDATE", "RDATE") or "/" in line.value:
         return line
     times = [read_stamp(line, value.strip()) for value in line.word.split(",")]
