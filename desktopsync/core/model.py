@@ -68,6 +68,8 @@ class Collection(Struct, frozen=True):
     """
     notes: dict[str, str] = {}
     """For other programs: "displayname" and "color", which become files in its directory."""
+    group_cards: bool = False
+    """The provider's apps show a group of contacts only if it has a card, not by CATEGORIES."""
 
     @property
     def name(self) -> str:
@@ -224,6 +226,8 @@ class Fetched(Struct, frozen=True, gc=False):
 
     They replace those that it had. One given as an Entry is fetched later, if the copy lacks it.
     """
+    title: str = ""
+    """If its content names it otherwise than its File did. The file is then renamed."""
 
 
 class Failed(Struct, frozen=True):

@@ -90,6 +90,11 @@ class FileTable:
             ],
         )
 
+    def retitle(self, key: int, id: str, title: str) -> None:
+        self._db.execute(
+            f"UPDATE files SET title = ?3, unplaced = 1 WHERE {_ROW}", (key, id, title)
+        )
+
     def gather(self, key: int, page: Page, snapshot: int) -> tuple[list[Entry], list[str]]:
         """Take a page's pieces. Returns the items they now make, and those they no longer do."""
         touched = dict.fromkeys(piece.item for piece in page.pieces)

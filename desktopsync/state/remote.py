@@ -102,8 +102,8 @@ class RemoteView:
         return not {key for (key,) in rows}.isdisjoint(keys)
 
     def unknown(self, key: int, entries: list[Entry]) -> list[Entry]:
-        """Those that were last listed in another version or not at all, or that have failed."""
-        query = "SELECT id FROM items WHERE (collection, id, version, attempts) = (?, ?, ?, 0)"
+        """Those that were last listed in another version, or not at all."""
+        query = "SELECT id FROM items WHERE (collection, id, version) = (?, ?, ?)"
         rows = ((key, entry.id, entry.version) for entry in entries)
         known = {id for (id,) in self._db.executemany(query, rows)}
         return [entry for entry in entries if entry.id not in known]

@@ -64,7 +64,8 @@ def test_one_item_that_breaks_the_xml_or_is_withheld_costs_only_itself(client, d
     assert "does not send it" in copy.errors()
     assert copy.titles() == ["A", "Bell"]
     dav.relay.switches.clear()
-    copy.sync(full=True)
+    client.retry(client.problems()[0].id)
+    copy.sync()
     assert copy.titles() == ["A", "Bell", "Withheld"]
 
 

@@ -216,6 +216,16 @@ def test_an_old_event_has_not_aged_out_while_an_older_one_is_listed(dav, copy):
     assert (copy.titles(), copy.titles("Removed")) == (["Older"], ["Old"])
 
 
+def test_a_calendar_that_is_emptied_keeps_nothing_in_place(dav, copy):
+    dav.relay.switches.append(rewriting(_no_tokens))
+    paths = [dav.put(dav.calendar, past_event(f"{days}", days)) for days in (1, 40)]
+    copy.sync()
+    for path in paths:
+        dav.delete(path)
+    copy.sync()
+    assert (copy.titles(), copy.titles("Removed")) == ([], ["1", "40"])
+
+
 def test_a_photo_behind_the_login_is_stored_and_no_other_link_is_followed(dav, copy):
     with Relay() as elsewhere:
         dav.put(dav.book, card("Own", None, f"PHOTO;VALUE=uri:{dav.url}photo/{'1' * 80}"))

@@ -15,7 +15,9 @@ from desktopsync.core.errors import ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed
 
-_MOST_FAULTS = 12  # halving down to one bad item among 250 takes 9
+# In a row. Halving down to one bad item among 250 takes 9, and each further one 2.
+_MOST_FAULTS = 48
+_FAULTS_A_SILENCE = 4  # which may have taken a minute
 _SIZE = f"{DAV}getcontentlength"
 _NAME = re.compile(rb"\nN[;:]")  # which 3.0 demands
 _AS_VERSION_4 = 'content-type="text/vcard" version="4.0"'
@@ -41,22 +43,23 @@ class Bodies:
     def __init__(self, client: Client, protocol: Protocol, url: str) -> None:
         self._client, self._protocol, self._url = client, protocol, url
         self._faults = 0
-        """In a row."""
-        self._most = 0
-        """How many to ask for at once, after a refusal."""
 
     def read(self, ids: list[str], take: Take) -> None:
         """`take` hears of each once. Raises if the fault seems to be the server's."""
         waiting = dict.fromkeys(ids)
-        self._most = len(ids)
+        size = most = len(ids)
         while waiting:
-            batch = list(waiting)[: self._most]
+            batch = list(waiting)[: size or None]
             try:
-                self.multiget(batch, waiting, take)
+                if size:
+                    self.multiget(batch, waiting, take)
+                size = min(2 * size, most)
             except (Refused, Transient) as error:
                 self._count(error)
+                if isinstance(error, Refused):  # it is the number, and no one item
+                    size = most = len(batch) // 2
                 if len(batch) > 1:
-                    self._most = (len(batch) + 1) // 2
+                    size = len(batch) // 2
                     continue
             # A reply without an item is no deletion.
             for id in batch:
@@ -105,7 +108,9 @@ class Bodies:
         """
         if self._protocol is CALENDARS or b"\nVERSION:3" not in text:
             return False
-        return not _has_size(text, size) or bool(_OF_VERSION_4.search(text)) or not _NAME.search(text)
+        return (
+            not _has_size(text, size) or bool(_OF_VERSION_4.search(text)) or not _NAME.search(text)
+        )
 
     def _report(self, ids: list[str], form: str, take: Callable[[Body, str], None]) -> None:
         protocol, path = self._protocol, collection_id(self._url)
@@ -150,7 +155,8 @@ class Bodies:
         return body or Failed(id, _withheld())
 
     def _count(self, error: ItemRejected | Transient) -> None:
-        self._faults += isinstance(error, Transient)
+        if isinstance(error, Transient):
+            self._faults += 1 if isinstance(error, ServerFault | NotDav) else _FAULTS_A_SILENCE
         if isinstance(error, Unavailable) or self._faults > _MOST_FAULTS:
             raise error
 

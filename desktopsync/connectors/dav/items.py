@@ -24,9 +24,12 @@ _LONGEST_TITLE = 300
 
 def entry_of(protocol: Protocol, id: str, version: str, body: bytes, rank: int = 0) -> Entry:
     """The body travels in the facts, so that what was read for its name is not read again."""
-    title = _event_title(body) if protocol is CALENDARS else _card_title(body)
-    file = File(title + protocol.extension, facts=body)
+    file = File(title_of(protocol, body), facts=body)
     return Entry(id, version=version, rank=rank, size=len(body), file=file)
+
+
+def title_of(protocol: Protocol, body: bytes) -> str:
+    return (_event_title if protocol is CALENDARS else _card_title)(body) + protocol.extension
 
 
 def changed_at(body: bytes) -> float | None:

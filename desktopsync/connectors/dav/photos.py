@@ -10,7 +10,7 @@ import re
 from desktopsync.connectors.dav.client import Client
 from desktopsync.connectors.dav.errors import error_of
 from desktopsync.connectors.dav.settings import DavAccount
-from desktopsync.core.errors import ItemRejected, Transient, Unavailable
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 
 _PHOTO = re.compile(rb"(?<=\n)(?:[\w-]+\.)?PHOTO[;:].*\n(?:[ \t].*\n)*+", re.IGNORECASE)
@@ -35,8 +35,6 @@ def with_photos(
             return line[0]
         try:
             picture = _picture(client, url)
-        except Unavailable:
-            raise
         except (ItemRejected, Transient) as error:
             said = msg("Its photo was not copied. {message}", message=error.message)
             lacking = ItemRejected(said, remedy=error.remedy, soon=True)

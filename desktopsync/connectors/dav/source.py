@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from desktopsync.connectors.dav.bodies import Bodies, Body
 from desktopsync.connectors.dav.changes import Lister
 from desktopsync.connectors.dav.client import Client
-from desktopsync.connectors.dav.items import NO_ETAG, changed_at, entry_of
+from desktopsync.connectors.dav.items import NO_ETAG, changed_at, entry_of, title_of
 from desktopsync.connectors.dav.photos import with_photos
 from desktopsync.connectors.dav.protocols import ADDRESS_BOOKS, CALENDARS, Protocol
 from desktopsync.connectors.dav.settings import DavAccount
@@ -96,7 +96,9 @@ class DavSource(Source, Writable):
 
         def take(found: Body | Failed) -> None:
             if isinstance(found, Body):
-                outcomes.append(self._staged(missing[found.id], found.text, sink))
+                entry, title = missing[found.id], title_of(self.protocol, found.text)
+                title = title if entry.file and entry.file.title != title else ""
+                outcomes.append(replace(self._staged(entry, found.text, sink), title=title))
             else:
                 outcomes.append(found)
 

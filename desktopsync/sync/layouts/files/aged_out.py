@@ -32,6 +32,8 @@ def aged_out(workspace: Workspace, items: list[Item]) -> dict[Item, bool]:
             own = [item for item in items if item.collection == key]
             ends = _old_enough(workspace, key, collection, own)
             earliest = _earliest_listed(workspace, key, min(ends.values())) if ends else 0
+            if len(ends) < len(own) and not workspace.store.local.listed_paths(key):
+                continue  # it was emptied, of young and old
             ends = {item: end for item, end in ends.items() if end <= earliest + _SLACK_S}
             span_s = max(ends.values(), default=0) - min(ends.values(), default=0)
             found |= dict.fromkeys(ends, span_s <= moved_s)

@@ -32,6 +32,9 @@ class FileArrivals:
         self._conflicts = conflicts
 
     def receive(self, arrivals: list[tuple[Item, Fetched]]) -> int:
+        for item, fetched in arrivals:
+            if fetched.title:
+                self._store.files.retitle(item.collection, item.id, fetched.title)
         self.put_in_place(arrivals)
         return sum(item.name is None for item, _ in arrivals)
 
