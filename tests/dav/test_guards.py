@@ -1,5 +1,6 @@
 """A server that misbehaves gets a clear error, and costs neither a file nor the password."""
 
+import hashlib
 import itertools
 from contextlib import closing
 
@@ -164,6 +165,20 @@ def test_digest_is_answered_once(relay):
         _ask(relay)
     _, second = relay.requests
     assert second.headers["Authorization"].startswith('Digest username="me", realm="r", nonce="n"')
+
+
+def test_a_server_that_wants_digest_gets_the_right_answer(relay):
+    def md5(text):
+        return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+
+    def wants_digest(request, forward):
+        right = md5(f"{md5('me:r:pässword')}:n:{md5('REPORT:/')}")
+        if f'response="{right}"' in request.headers["Authorization"]:
+            return Reply(200)
+        return Reply(401, b"", {"WWW-Authenticate": 'Digest realm="r", nonce="n"'})
+
+    relay.switches.append(wants_digest)
+    assert _ask(relay).ok
 
 
 def test_a_request_for_a_pause_is_heeded(relay):

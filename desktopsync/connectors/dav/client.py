@@ -1,15 +1,18 @@
 """Requests to a WebDAV server. Every address is checked here before the password goes to it."""
 
 import base64
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from types import SimpleNamespace
+from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import parse_http_list, parse_keqv_list
 
 from requests.auth import HTTPDigestAuth
-from requests.utils import parse_dict_header
 
 from desktopsync.connectors.dav.errors import Answer, Insecure, Unapproved, error_of, not_dav
 from desktopsync.connectors.dav.multistatus import (
@@ -31,6 +34,7 @@ from desktopsync.net.quota import Meter
 XML = {"Content-Type": "application/xml; charset=utf-8"}
 _HEADERS = {"User-Agent": "DesktopSync", "Accept-Encoding": "gzip"}
 _REDIRECTS = 301, 302, 303, 307, 308
+_PAIR = re.compile(r"\w+=.+")
 _MOST_REDIRECTS = 8
 _LARGEST_LISTING = 200_000_000
 _USUAL_WAIT_S = 60
@@ -53,8 +57,7 @@ class Client:
         self._ask_for_password = password
         self._password: str | None = None  # asking the keyring takes longer than a request
         self._lock = threading.Lock()
-        self._digests: dict[str, HTTPDigestAuth] = {}
-        self._challenges: dict[str, dict[str, str | None]] = {}
+        self._digests: dict[str, Any] = {}
         """By origin, of the servers that want Digest."""
         received = meter.received if meter else lambda size: None
         self._http = Http(limits, received, ca_file=account.ca_file, most_bytes=LARGEST_ROW)
@@ -132,25 +135,26 @@ class Client:
         user = self._account.login_name or self._account.user
         with self._lock:
             password = self._password = self._password or self._ask_for_password()
-            if challenge := self._challenges.get(origin):
-                digest = self._digests[origin]
+            if digest := self._digests.get(origin):
                 digest.username, digest.password = user, password
-                digest.init_per_thread_state()
-                digest._thread_local.chal = challenge
                 if header := digest.build_digest_header(method, url):
-                    return header.encode().decode("latin-1")
+                    return str(header).encode().decode("latin-1")
         return f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
 
     def _takes_challenge(self, origin: str, offers: str) -> bool:
         """Whether Digest is worth a try. A server that offers Basic has refused the password."""
         if not offers.lower().startswith("digest ") or "basic realm" in offers.lower():
             return False
-        challenge = parse_dict_header(offers[len("digest ") :])
+        challenge = parse_keqv_list(
+            [part for part in parse_http_list(offers[7:]) if _PAIR.fullmatch(part)]
+        )
         if not (challenge.get("nonce") and "realm" in challenge):
             return False
         with self._lock:
-            self._challenges[origin] = dict(challenge)
-            self._digests.setdefault(origin, HTTPDigestAuth("", ""))
+            # The server counts a nonce's uses, which requests would count for each thread.
+            state = SimpleNamespace(chal=challenge, last_nonce="", nonce_count=0)
+            self._digests[origin] = HTTPDigestAuth("", "")
+            self._digests[origin]._thread_local = state
         return True
 
     def _send(

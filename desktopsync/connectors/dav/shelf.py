@@ -41,7 +41,7 @@ class Shelf:
         self._infos: dict[str, Info] = {}
 
     def collections(self) -> list[Collection]:
-        found = {}
+        found: dict[str, Collection] = {}
         for home in self._homes():
             if not (rows := self._client.propfind(home, self._asked, depth=1)):
                 raise not_dav(home, msg("sent a reply that is damaged or cut short"))

@@ -120,7 +120,7 @@ class DavSource(Source, Writable):
     def read(self, collection: Collection, id: str) -> Entry | None:
         """As the server has it now, with its text in the facts. None if it has no such item."""
         body = self._bodies(collection).one(id)
-        return body and entry_of(self.protocol, id, body.etag or NO_ETAG, body.text)
+        return entry_of(self.protocol, id, body.etag or NO_ETAG, body.text) if body else None
 
     def push_size(self, change: Change) -> int:
         return _PUSH_SIZE
