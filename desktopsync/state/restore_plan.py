@@ -195,6 +195,9 @@ class RestorePlan:
         """Those that only their alias has paired."""
         return self._items("FROM parcels WHERE NOT held AND detail = ?", _UNLIKE)
 
+    def paired(self) -> list[RestoreItem]:
+        return self._items("FROM parcels WHERE NOT held AND partner IS NOT NULL")
+
     def reopen(self, item: RestoreItem) -> None:
         """It is to be sent after all, after a look at what the account has of it."""
         self._set(item, "verdict = NULL, detail = '', partner = NULL")

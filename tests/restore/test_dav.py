@@ -203,6 +203,13 @@ def test_a_search_takes_members_with_their_labels(computer, google, dav):
     one.add_google("new", google, NEW, BOTH)
     restore(one, "dav", "new", query="Reception")
     assert labels(google.people.books[NEW]) == {"Reception": ["Office"]}
+    google.people.books[NEW].add(names=[{"familyName": "Billing"}])
+    google.clock.advance(3600)
+    (loss,) = named(restore(one, "dav", "new")[1], LEFT_OUT).items()
+    assert loss == (
+        "Contacts/Contacts/Billing.vcf",
+        "It is there already, so it is not added to Office.",
+    )
 
 
 def test_a_task_goes_where_tasks_are_taken(computer, dav, new_dav):

@@ -40,7 +40,33 @@ class ContactRestorer(Records):
                     if group := group_cards.group_in(read(self._origin.whole(path))):
                         self._note_members(group)
 
-    def want_more(self) -> None:
+    def after_pairing(self) -> None:
+        if self._codec.keeps_cards:
+            self._want_groups()
+        elif self._plan.hint(_ANY_GROUP):
+            self._name_unlabelled()
+
+    def _name_unlabelled(self) -> None:
+        """The members that the account has already, since they are not changed."""
+        for item in self._plan.paired():
+            self._copy.context.check_halt()
+            held = item.partner and self._copy.store.item(*item.partner)
+            if item.wanted.overwrites or not held:
+                continue
+            with suppress(OSError, ItemRejected):
+                had = group_cards.categories(read(f"{self._copy.workspace.root}/{held.path}"))
+                for name in self._labels(read(self.file(item.wanted))):
+                    # Beside a label of its own, Google adds to the name.
+                    if not any(label.casefold().startswith(name.casefold()) for label in had):
+                        said = msg("It is there already, so it is not added to {name}.", name=name)
+                        self._note(LEFT_OUT, item.path, said)
+
+    def _labels(self, card: bytes) -> list[str]:
+        """The names of the group cards that have it as a member."""
+        references = group_cards.references(card) if self._plan.hint(_ANY_GROUP) else []
+        return sorted({name for each in references for name in self._plan.hint(f"/member {each}")})
+
+    def _want_groups(self) -> None:
         """Where groups are cards, the CATEGORIES of the contacts to send become such."""
         workspace = self._copy.workspace
         wants_cards = any(book.group_cards for book in workspace.collections.values())
@@ -98,8 +124,9 @@ class ContactRestorer(Records):
         raise Skipped(AS_LABELS)
 
     def _note_members(self, group: group_cards.Group) -> None:
-        keys = (_ANY_GROUP, *(f"/member {member}" for member in group.members))
-        self._plan.keep_hints([(key, [*self._plan.hint(key), group.name]) for key in keys])
+        keys = (f"/member {member}" for member in group.members)
+        hints = [(key, [*self._plan.hint(key), group.name]) for key in keys]
+        self._plan.keep_hints([*hints, (_ANY_GROUP, [group.name])])
 
     def _goes_elsewhere(self, directory: str, name: str) -> str:
         if "/" not in directory or directory.endswith(SUFFIX) or name_of(directory) == name:
@@ -118,11 +145,10 @@ class ContactRestorer(Records):
     def _preparer(self, content: bytes) -> Callable[[bytes], bytes]:
         if self._codec.keeps_cards:
             return with_uid
-        references = group_cards.references(content) if self._plan.hint(_ANY_GROUP) else []
-        labels = {name for each in references for name in self._plan.hint(f"/member {each}")}
+        labels = self._labels(content)
         is_marked = self._origin.own or ORIGIN.encode() in content
         mark = b"" if is_marked else f"{ORIGIN}:{origin_of(content)}\r\n".encode()
-        return lambda card: with_lines(group_cards.with_categories(card, sorted(labels)), mark)
+        return lambda card: with_lines(group_cards.with_categories(card, labels), mark)
 
 
 def _group_key(book: int | str, name: str) -> str:

@@ -282,7 +282,7 @@ class Planner:
             ):
                 self._plan.set_verdict(item, THERE)
         self._plan.reopen_to_correct(THERE)
-        self._restorer.want_more()
+        self._restorer.after_pairing()
         self._plan.advance(Stage.SENDING)
 
     def _advance(self, items: list[Item], stage: Stage, following: Stage) -> None:

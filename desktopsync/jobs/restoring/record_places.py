@@ -38,8 +38,7 @@ class RecordPlaces:
     def find_main(self) -> list[str]:
         """Its key, if there is one. No other calendar stands in, since it may be shared."""
         workspace = self._workspace
-        listed = workspace.collections.items()
-        keys = [key for key, each in listed if self._is_accounts_own(each)]
+        keys = list[int]()
         for word in _USUAL:
             keys += [
                 key for key in workspace.selected if word in _words(workspace.collections[key])
@@ -60,10 +59,11 @@ class RecordPlaces:
                 return key
         if not keys and self._is_missing(directory):
             return name_of(directory)
-        main = [key for key in map(int, self._plan.hint(MAIN)) if key in workspace.collections]
+        own = [key for key, each in workspace.collections.items() if self._is_accounts_own(each)]
+        main = own or [k for k in map(int, self._plan.hint(MAIN)) if k in workspace.collections]
         if main and main[0] not in workspace.selected:
             raise self._not_chosen()
-        if main and (self._is_accounts_own(workspace.collections[main[0]]) or takes(main[0])):
+        if main and (own or takes(main[0])):
             return main[0]
         if workspace.spec.makes_collections and sound():
             name = name_of(directory) + restorer.SUFFIX * bool(keys)

@@ -141,8 +141,8 @@ class Restorer(ABC):
         """Whether the account's item only looks like this file, as after a failed upload."""
         return False
 
-    def want_more(self) -> None:  # noqa: B027
-        """Once it is known what is to be sent: adds to the plan what has no file in the copy."""
+    def after_pairing(self) -> None:  # noqa: B027
+        """It is known by now what is to be sent. It may add what has no file in the copy."""
 
     def due_uploads(self, now: float) -> list[RestoreItem]:
         """The next ones, of which none has to wait for another."""
