@@ -1,10 +1,13 @@
 """The merge by property, and what counts as the same."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from desktopsync.connectors.dav.codec import ContactCodec, EventCodec
+from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.ical.components import unfolded
 
 EVENTS, CARDS = EventCodec(), ContactCodec()
@@ -107,6 +110,22 @@ def test_any_two_of_them_merge(text, edits):
         for theirs in edits[number + 1 :]:
             merged = merge(text, ours, theirs) or b""
             assert codec(text).is_same(merged, file(text, ours, theirs)), (ours, theirs)
+
+
+@pytest.mark.parametrize("text", [SERIES, CARD], ids="ec")
+@settings(max_examples=200, deadline=None)
+@given(data=st.data())
+def test_a_damaged_file_is_refused_or_merges_into_one_that_can_be_sent(text, data):
+    start = data.draw(st.integers(0, len(text)))
+    end = start + data.draw(st.integers(0, 12))
+    local = file(text[:start] + data.draw(st.text('|:;,="\\ 09TZP-.é', max_size=4)) + text[end:])
+    merged = codec(text).merge(file(text), local, file(text, (":kept", ":changed")))
+    with suppress(ItemRejected):
+        codec(text).to_send(local, "1")
+        try:
+            codec(text).to_send(merged or local, "1")
+        except ItemRejected:
+            pytest.fail("The merge has made it invalid.")
 
 
 def test_lines_stay_as_they_were_written():

@@ -181,9 +181,10 @@ def test_a_move_is_one_request_and_no_deletion(dav, start):
     assert copy.send() == ["MOVE"]
     assert only(dav, work, "Alpha")
     assert [path.parent.name for path in copy.files("Alpha")] == ["Work"]
-    assert not any(change.needs_review for change in copy.client.changes())
-    assert "moved" in [change.kind for change in copy.client.changes()]
-    print("@@", copy.client.changes(), copy.removed("Alpha"))
+    assert [change.kind for change in copy.client.changes()] == ["moved"]
+    assert copy.removed("Alpha") == copy.client.conflicts() == []
+    copy.edit("Alpha", "Alpha", "Fixed")
+    assert copy.send() == ["PUT"]
 
 
 def test_replies_that_are_lost_double_nothing(dav, start):

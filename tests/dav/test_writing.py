@@ -49,13 +49,14 @@ NEW_CARD = (
 def test_files_are_taken_as_programs_save_them(events, contacts):
     for how, content in SAVED_EVENTS.items():  # all but the first meet a UID that is taken
         assert EventCodec().is_same(events.create(content).file.facts, PLAIN), how
-    events.create(event("Open end", None, "DTSTART:20260301T090000Z", "ORGANIZER:mailto:a@b.test"))
     for content in OLD_CARD, b"\xef\xbb\xbf" + NEW_CARD.replace(b"\r\n", b"\n"):
         assert ContactCodec().is_same(contacts.create(content).file.facts, NEW_CARD)
     contacts.create(card("Escapes", None, "URL:http\\://a.example", "ADR:;;Road 5,;Town;;;"))
 
 
-def test_what_the_server_would_not_take_is_named(contacts):
+def test_what_the_server_would_not_take_is_named(events, contacts):
+    meeting = event("Open end", None, "DTSTART:20260301T090000Z", "ORGANIZER:mailto:a@example.com")
+    assert events.push(new(meeting)).dropped == ("DTSTART",)
     forms = "BDAY;ALTID=1:20160801", "BDAY;ALTID=1;VALUE=text:Summer"
     receipt = contacts.push(new(card("Sample", None, *forms).replace(b":3.0", b":4.0")))
     assert receipt.dropped == ("BDAY",)

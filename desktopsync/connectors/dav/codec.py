@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from desktopsync.core.codec import Codec
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
-from desktopsync.formats.card_lines import card_file, card_lines
+from desktopsync.formats.card_lines import card_file, card_lines, without_alternatives
 from desktopsync.formats.content_lines import as_file, new_line
 from desktopsync.formats.ical.components import Unreadable
 from desktopsync.formats.ical.scheduling import uninviting
-from desktopsync.formats.ical.valid import items_of, valid_item, with_uid
+from desktopsync.formats.ical.valid import items_of, valid_item, with_lengths, with_uid
 from desktopsync.formats.identity import calendar_in
 from desktopsync.formats.merging import cards, events
 from desktopsync.formats.merging.entries import Entries, are_same, lacking
@@ -30,6 +30,10 @@ class DavCodec(Codec):
     @abstractmethod
     def to_send(self, content: bytes, uid: str, held: bytes = b"") -> bytes:
         """`held` is the version that it replaces."""
+
+    @abstractmethod
+    def for_cyrus(self, sent: bytes) -> bytes:
+        """Without what the standard allows and Cyrus refuses."""
 
     @abstractmethod
     def component(self, content: bytes) -> str:
@@ -77,6 +81,9 @@ class EventCodec(DavCodec):
             calendar = with_uid(valid_item(content), new_line("UID", uid))
         return as_file(uninviting(calendar, calendar_in(held)).sources())
 
+    def for_cyrus(self, sent: bytes) -> bytes:
+        return as_file(with_lengths(calendar_in(sent)).sources())
+
     def component(self, content: bytes) -> str:
         with _readable():
             return items_of(valid_item(content))[0].name
@@ -102,6 +109,9 @@ class ContactCodec(DavCodec):
         if [line.value for line in lines if line.name == "UID"] != [uid]:
             lines = [*(line for line in lines if line.name != "UID"), new_line("UID", uid)]
         return card_file(lines)
+
+    def for_cyrus(self, sent: bytes) -> bytes:
+        return without_alternatives(sent)
 
     def component(self, content: bytes) -> str:
         card_lines(content)

@@ -29,7 +29,6 @@ from desktopsync.core.change import (
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed, Gone
-from desktopsync.formats.card_lines import without_alternatives
 from desktopsync.formats.identity import spare_uid
 
 _LARGEST_FILE_MB = 20
@@ -191,8 +190,8 @@ class Writer:
     def _put(self, id: str, body: bytes, condition: dict[str, str]) -> Answer:
         kind = {"Content-Type": f"{self._protocol.media_type}; charset=utf-8"}
         answer = self._request("PUT", id, kind | condition, body)
-        is_invalid = not self._is_calendar and "valid-address-data" in answer.conditions
-        if is_invalid and (plainer := without_alternatives(body)) != body:  # for Cyrus
+        is_invalid = answer.conditions & {"valid-address-data", "valid-calendar-data"}
+        if is_invalid and (plainer := self._codec.for_cyrus(body)) != body:
             return self._request("PUT", id, kind | condition, plainer)
         return answer
 

@@ -64,6 +64,21 @@ def with_uid(calendar: Component, uid: Line) -> Component:
     return replace(calendar, parts=[named(p) if p.name in ITEMS else p for p in calendar.parts])
 
 
+def with_lengths(calendar: Component) -> Component:
+    """An event that ends as it starts lasts a second instead, or its day."""
+
+    def lasting(item: Component) -> Component:
+        start, end, length = map(item.word, ("DTSTART", "DTEND", "DURATION"))
+        if item.name != "VEVENT" or end not in ("", start) or length.strip("+PTWDHMS0"):
+            return item
+        lines = [line for line in item.lines if line.name not in ("DTEND", "DURATION")]
+        return replace(
+            item, lines=[*lines, new_line("DURATION", "PT1S" if "T" in start else "P1D")]
+        )
+
+    return replace(calendar, parts=list(map(lasting, calendar.parts)))
+
+
 def _parsed(content: bytes) -> Component:
     """A file of vCalendar 1.0, or with a text's lines broken by hand, is read as an import is."""
     content = from_utf16(content)
@@ -84,9 +99,6 @@ def _item(item: Component, is_cancelled: bool) -> Component:
         raise Unreadable(msg("it has no start (DTSTART)"))
     if names & {"DTEND", "DUE"}:
         lines = [line for line in lines if line.name != "DURATION"]
-    elif item.name == "VEVENT" and "ORGANIZER" in names and "DURATION" not in names:
-        # Cyrus wants a meeting's length, even where it goes without saying.
-        lines.append(new_line("DURATION", "PT0S" if "T" in item.word("DTSTART") else "P1D"))
     if "DTSTAMP" not in names:
         lines.append(new_line("DTSTAMP", key_of(datetime.now(UTC))))
     if is_cancelled and "STATUS" not in names:  # only the METHOD said so

@@ -69,10 +69,11 @@ def changes(base: Entries, local: Entries, remote: Entries, form: Callable[[str]
         if set(ours) in (set(was), set(theirs)):
             continue
         is_one = max(map(len, (was, ours, theirs))) == 1 and form(name) is Form.ONE
-        before, here, there = (
+        keyed: list[dict[Hashable, Entry]] = [
             {0: side[0]} if is_one and side else _keyed(was, side, form(name))
             for side in (was, ours, theirs)
-        )
+        ]
+        before, here, there = keyed
         each = (_entry(before.get(k), here.get(k), there.get(k)) for k in there | here)
         if set(entries := list(dict.fromkeys(filter(None, each)))) != set(theirs):
             changed[name] = entries

@@ -102,8 +102,8 @@ class Series:
         for name, names in TOGETHER.items() if is_item else ():
             if some := tuple(line for line in lines if line.name in names):
                 lines = [line for line in lines if line.name not in names]
-                value = self._when(some) if name == WHEN else frozenset(map(_meaning, some))
-                yield name, Entry(value, lines=some)
+                whole = self._when(some) if name == WHEN else frozenset(map(_meaning, some))
+                yield name, Entry(whole, lines=some)
         for line in lines:
             if line.name == "EXDATE":
                 for value in values_of(line):

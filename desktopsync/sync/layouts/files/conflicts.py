@@ -86,6 +86,7 @@ class Conflicts:
     def meet(self, item: Item, fetched: Fetched) -> Staged | None:
         """Returns the file that is to replace the item's: the one fetched, or a merged one."""
         body = fetched.body
+        self._release_moved(item, body)
         item = self._as_it_is(item)
         if item.edited is None:
             if not self._is_undone(item, body):
@@ -130,6 +131,15 @@ class Conflicts:
                     self._store.notices.add([Notice(item.path, "deleted", "local")])
                     self._workspace.request_rescan()
         return losers
+
+    def _release_moved(self, item: Item, body: Staged) -> None:
+        """The file at its place may be its own, whose move from another collection was sent."""
+        owner = self._clearer.owner(item.place) if item.place and not item.name else None
+        is_moved = (
+            owner and owner.version is None and owner.collection not in (NEW, item.collection)
+        )
+        if owner and is_moved and owner.digest == body.digest:
+            self._store.forget([owner])
 
     def _as_it_is(self, item: Item) -> Item:
         """It may have been edited since the scan. An untracked file at its place is a version."""
