@@ -1,12 +1,11 @@
 """A calendar's feed. FEED_EVENTS sets its size."""
 
 import os
-import time
 
-from tests.bench.harness import benchmark, daemon, new_profile, peak_mb, show
+from tests.bench.harness import PROGRAM, benchmark, environment, new_profile, show
+from tests.bench.mail import timed
 from tests.feeds.parts import Calendar, event
 from tests.rig.httprelay import Relay, answer
-from tests.support import finished
 
 
 def _event(number):
@@ -16,22 +15,24 @@ def _event(number):
 
 
 def _measure(count):
-    """Seconds for the first sync and for an unchanged one, and the engine's peak in MB."""
-    with Relay(tls=False) as relay, new_profile() as profile, daemon(profile) as (client, pid):
+    """Seconds for the first sync and for an unchanged one, and the peak of any command in MB."""
+    with Relay(tls=False) as relay, new_profile() as profile:
         calendar = Calendar(relay)
         calendar.events = {number: _event(number) for number in range(count)}
 
-        def sync(done):
+        def run(*arguments):
             relay.switches[:] = [answer(200, calendar.body())]
-            started = time.perf_counter()
-            task = finished(client, client.sync(), 900)
-            assert (task.error, task.done) == (None, done), task
-            return time.perf_counter() - started
+            return timed([PROGRAM, *arguments], env=environment(profile))
 
-        client.set_auto_sync(False)
-        relay.switches[:] = [answer(200, calendar.body())]
-        client.add_ical("feed", url_command=f"echo {calendar.url}")
-        return sync(count), sync(0), peak_mb(pid)
+        def files():
+            return {path: path.stat().st_ino for path in profile.data_dir.rglob("*.ics")}
+
+        added = run("add", "ical", "feed", "--url-command", f"echo {calendar.url}")
+        first, before = run("sync", "--no-index"), files()
+        again = run("sync", "--no-index")
+        assert len(before) == count
+        assert files() == before
+        return first[0], again[0], max(added[1], first[1], again[1])
 
 
 @benchmark
@@ -43,4 +44,4 @@ def feed():
     show(f"first sync of {count:,} events", first_s, "s")
     show("that, over the time for a tenth of them", first_s / small_s, "x", at_most=13)
     show("an unchanged check", again_s, "s")
-    show("the engine's peak memory", peak, "MB", at_most=120)
+    show("peak memory of a command, with no index", peak, "MB", at_most=120)

@@ -17,6 +17,7 @@ import apsw
 from desktopsync.connectors.ical.address import Address
 from desktopsync.connectors.ical.codec import version_of
 from desktopsync.connectors.ical.pieces import OUTSIDE, pieces
+from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.errors import DiskError
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Entry, File
@@ -182,7 +183,7 @@ def _row(record: records.Record, address: Address) -> tuple[str, str, str, str, 
     content = address.removed_from(records.in_utf8(record.content))
     title = decoded(address.removed_from(record.title.encode()))[:_LONGEST_TITLE]
     fault = b""
-    if len(content) > records.LARGEST_RECORD:
+    if len(content) > LARGEST_RECORD:
         fault = TOO_LARGE
     elif record.fault == msg("It is cut short."):
         fault = CUT_SHORT
