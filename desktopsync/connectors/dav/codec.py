@@ -10,13 +10,13 @@ from desktopsync.core.messages import msg
 from desktopsync.formats.card_lines import card_file, card_lines, without_alternatives
 from desktopsync.formats.content_lines import as_file, new_line
 from desktopsync.formats.ical.components import Unreadable
-from desktopsync.formats.ical.scheduling import uninviting
-from desktopsync.formats.ical.valid import items_of, valid_item, with_lengths, with_uid
 from desktopsync.formats.identity import calendar_in
 from desktopsync.formats.merging import cards, events
 from desktopsync.formats.merging.entries import Entries, are_same, lacking
 from desktopsync.formats.merging.event_entries import ABOVE
 from desktopsync.formats.records import from_utf16
+from desktopsync.formats.scheduling import uninviting
+from desktopsync.formats.valid_events import items_of, valid_item, with_lengths, with_uid
 from desktopsync.formats.vcard import cards_in
 
 

@@ -9,8 +9,8 @@ from desktopsync.connectors.dav.errors import Refused, error_of
 from desktopsync.connectors.dav.multistatus import CALDAV, DAV
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
-from desktopsync.formats.ical.scheduling import is_scheduled, would_tell
 from desktopsync.formats.identity import calendar_in
+from desktopsync.formats.scheduling import is_scheduled, would_tell
 
 NO_SCHEDULING = {"Scheduling-Enabled": "F", "Schedule-Reply": "F", "X-NC-Scheduling": "false"}
 """Of Cyrus, of the standard for a guest's deletion, and of Nextcloud, which only lately obeys."""

@@ -7,7 +7,7 @@ from desktopsync.connectors.dav.client import XML, Client
 from desktopsync.connectors.dav.errors import Refused, error_of
 from desktopsync.connectors.dav.multistatus import CALDAV, DAV
 from desktopsync.connectors.dav.protocols import CALENDARS, Protocol
-from desktopsync.formats.ical.valid import ITEMS
+from desktopsync.formats.valid_events import ITEMS
 
 
 def make_collection(client: Client, protocol: Protocol, home: str, name: str) -> None:

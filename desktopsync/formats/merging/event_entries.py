@@ -9,8 +9,8 @@ from desktopsync.formats.ical.components import Component, Line, Unreadable
 from desktopsync.formats.ical.file_zones import FileZones
 from desktopsync.formats.ical.rules import day_of, key_of, read_rule, rule_gist, values_of
 from desktopsync.formats.ical.times import after, read_stamp, read_time
-from desktopsync.formats.ical.valid import items_of
 from desktopsync.formats.merging.entries import Entries, Entry, Form
+from desktopsync.formats.valid_events import items_of
 
 MAIN, ABOVE = "", "VCALENDAR"
 """Beside the dates that have exceptions: the series itself, and the lines around it."""

@@ -3,7 +3,6 @@
 from desktopsync.core.messages import msg
 from desktopsync.formats.content_lines import as_file, with_value
 from desktopsync.formats.ical.components import Component, Unreadable
-from desktopsync.formats.ical.valid import ITEMS, items_of, one_item, with_uid
 from desktopsync.formats.merging.entries import (
     Entries,
     Entry,
@@ -23,6 +22,7 @@ from desktopsync.formats.merging.event_entries import (
     When,
     form,
 )
+from desktopsync.formats.valid_events import ITEMS, items_of, one_item, with_uid
 
 _STAMPS = "SEQUENCE", "DTSTAMP", "LAST-MODIFIED"
 

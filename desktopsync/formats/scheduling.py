@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from desktopsync.formats.content_lines import with_param, written_param
 from desktopsync.formats.ical.components import Component, Line
-from desktopsync.formats.ical.valid import ITEMS, items_of
+from desktopsync.formats.valid_events import ITEMS, items_of
 
 _AGENT, _FORCE = "SCHEDULE-AGENT", "SCHEDULE-FORCE-SEND"
 _PEOPLE = "ORGANIZER", "ATTENDEE"
