@@ -91,7 +91,8 @@ def test_a_wrong_password_is_tried_once_and_saves_nothing(client, dav):
 
 
 def test_a_server_with_one_service_gives_that_one_and_can_gain_the_other(client, dav):
-    dav.relay.switches.append(without_contacts)
+    to_web_site = only_at("remote.php", answer(302, Location="https://localhost:1/"))
+    dav.relay.switches += without_contacts, to_web_site
     with pytest.raises(BadInput, match="Nothing to copy was found"):
         add(client, dav, services=["carddav"])
     assert add(client, dav).services == ("caldav",)

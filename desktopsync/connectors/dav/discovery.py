@@ -28,7 +28,7 @@ def find_homes(client: Client, protocol: Protocol, starts: Iterable[str]) -> lis
 
     Each start may be a server, a principal, a home or one collection.
     """
-    failures: list[SyncError] = []
+    failures: dict[str, SyncError] = {}
     knows_person = False
     for url in dict.fromkeys(each for start in starts for each in _tries(start, protocol.service)):
         try:
@@ -36,16 +36,16 @@ def find_homes(client: Client, protocol: Protocol, starts: Iterable[str]) -> lis
         except (*_WORST_FIRST, NeedsLogin) as error:
             if isinstance(error, NeedsLogin) and not knows_person:
                 raise  # more tries could lock the account
-            failures.append(error)
+            failures[url] = error
             continue
         if homes:
             return homes
         knows_person |= homes is not None
-    # With no home to go by, the other tries were guesses, whose failures say nothing.
-    telling = (Unapproved,) if knows_person else _WORST_FIRST
-    for kind in telling:
-        for failure in failures:
-            if isinstance(failure, kind):
+    for kind in _WORST_FIRST:
+        for url, failure in failures.items():
+            # Once the server has answered, all else was a guess, unless it points to another.
+            points_away = kind is Unapproved and url == well_known(origin_of(url), protocol.service)
+            if isinstance(failure, kind) and (points_away or not knows_person):
                 raise failure
     return []
 
