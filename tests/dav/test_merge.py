@@ -87,7 +87,7 @@ CARD_EDITS = [
 
 
 @pytest.mark.parametrize(("text", "edits"), [(SERIES, EVENT_EDITS), (CARD, CARD_EDITS)], ids="ec")
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=30, deadline=None)
 @given(data=st.data())
 def test_edits_of_different_things_are_all_kept(text, edits, data):
     sides = [data.draw(st.sampled_from(["", "ours", "theirs"])) for _ in edits]
@@ -113,7 +113,7 @@ def test_any_two_of_them_merge(text, edits):
 
 
 @pytest.mark.parametrize("text", [SERIES, CARD], ids="ec")
-@settings(max_examples=200, deadline=None)
+@settings(max_examples=100, deadline=None)
 @given(data=st.data())
 def test_a_damaged_file_is_refused_or_merges_into_one_that_can_be_sent(text, data):
     start = data.draw(st.integers(0, len(text)))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from desktopsync.formats.ical.components import unfolded
+from desktopsync.ipc import plans
 from tests.dav.parts import add_dav, card, event, sync
 from tests.rig import on_every_dav_server
 from tests.rig.httprelay import lose_reply
@@ -122,6 +123,16 @@ def test_keeping_both_makes_a_second_event(dav, start):
     assert "UID:1\r" not in only(dav, dav.calendar, "Ours")
 
 
+def test_an_edit_of_what_was_deleted_there_can_be_sent_again(dav, start):
+    dav.put(dav.calendar, event("Other"))
+    path = dav.put(dav.calendar, event("Base", "1"))
+    copy = start(conflicts="prefer-local")
+    copy.edit("Base", "Base", "Ours")
+    dav.delete(path)
+    assert copy.send() == ["PUT"]
+    assert "UID:1\r" in only(dav, dav.calendar, "Ours")
+
+
 def test_a_deleted_item_is_kept_here_and_can_be_undone(dav, start):
     for name in "Alpha", "Bravo", "Charlie":
         dav.put(dav.calendar, event(name))
@@ -140,6 +151,8 @@ def test_emptying_a_calendar_asks_and_says_that_there_is_no_trash(dav, start):
     dav.put(dav.calendar, event("Alpha"))
     copy = start(send_deletions=True)
     copy.files("Alpha")[0].unlink()
+    (step,) = plans.steps(copy.client.preview("mine"))
+    assert "no trash" in step.heading
     assert copy.send() == []
     (question,) = copy.client.conflicts()
     assert "no trash" in question.message
