@@ -86,7 +86,11 @@ class DavUser:
         self._checked("DELETE", path, Scheduling_Enabled="F")
 
     def paths(self, collection: str) -> list[str]:
-        return [path for path in self._members(collection) if path[-1] != "/"]
+        return list(self.etags(collection))
+
+    def etags(self, collection: str) -> dict[str, str]:
+        rows = self._members(collection).items()
+        return {path: row.findtext(".//{DAV:}getetag") for path, row in rows if path[-1] != "/"}
 
     def items(self, collection: str) -> dict[str, bytes]:
         return {path: self.get(path) for path in self.paths(collection)}
@@ -110,7 +114,7 @@ class DavUser:
         }
 
     def _members(self, path: str) -> dict[str, ElementTree.Element]:
-        wanted = "<prop><resourcetype/><displayname/></prop>"
+        wanted = "<prop><resourcetype/><displayname/><getetag/></prop>"
         rows = ElementTree.fromstring(self._xml("PROPFIND", path, "propfind", wanted, Depth="1"))
         return {unquote(row.findtext("{DAV:}href")): row for row in rows}
 

@@ -74,6 +74,8 @@ def exchange(connection: http.client.HTTPConnection, request: Request) -> Reply:
     headers["Accept-Encoding"] = "identity"
     with contextlib.closing(connection):
         connection.request(request.method, request.path, request.body or None, dict(headers))
+        # Cyrus holds its reply back until the end of the handshake is acknowledged: 40 ms.
+        connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         response = connection.getresponse()
         return Reply(response.status, response.read(), _end_to_end(response.getheaders()))
 

@@ -1,5 +1,6 @@
 """Calendars and address books on a real server, and a feed, as people change them."""
 
+import functools
 import threading
 
 from tests.dav.parts import card, event
@@ -24,10 +25,11 @@ class OnServer:
 
     def __init__(self, dav, collection, make, here):
         self._dav, self._collection, self._make, self._here = dav, collection, make, here
+        self._get = functools.lru_cache(200)(lambda path, etag: dav.request("GET", path))
 
     def read(self):
-        for path in self._dav.paths(self._collection):
-            if (reply := self._dav.request("GET", path)).status != 404:
+        for path, etag in self._dav.etags(self._collection).items():
+            if (reply := self._get(path, etag)).status != 404:
                 yield Found(key_in(reply.body, path), self._here.fields(reply.body.decode()), path)
 
     def add(self, key, fields):
