@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from datetime import date
 from pathlib import Path
 
 import icalendar
@@ -113,6 +114,7 @@ def test_tasks_and_journal_entries_are_found_shown_and_exported(account, client,
 
     (mine,) = client.library()
     assert (mine.count, client.accounts()[0].items) == (account.size, account.size)
+    assert str(date.fromtimestamp(client.accounts()[0].since)) == "2026-03-01"
     assert (mine.children[0].name, mine.children[0].count) == ("Personal", 4)
     assert client.export(mine.children[0].query, "ics", tmp_path / "all.ics").complete
     parts = icalendar.Calendar.from_ical((tmp_path / "all.ics").read_bytes()).subcomponents

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 
 from desktopsync.core.change_log import Holdings
 from desktopsync.mirror import maildir
@@ -53,10 +54,19 @@ def _added(tally: _Tally, paths: Iterable[str]) -> _Tally:
             continue
         size += stat.st_size
         named = maildir.parse("/".join(path.rsplit("/", 2)[-2:]))  # a name outlasts `cp -r`
-        at = named.arrived_at if named else stat.st_mtime
+        at = named.arrived_at if named else _dated(path, stat.st_mtime)
         if at > 0 and (oldest_at is None or at < oldest_at):
             oldest_at = at
     return size, oldest_at
+
+
+def _dated(path: str, modified_at: float) -> float:
+    """An event's name starts with its day. Its file may have only the time of its download."""
+    if path.endswith(".ics"):
+        with suppress(ValueError, OverflowError, OSError):
+            day = datetime.fromisoformat(os.path.basename(path)[:10]).timestamp()
+            return day if 0 < day < modified_at else modified_at
+    return modified_at
 
 
 def _files(directory: str) -> Iterator[str]:
