@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from icalendar.parser import param_value
+from msgspec.structs import replace
 
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
@@ -54,6 +55,15 @@ def card_lines(content: bytes) -> list[Line]:
 
 def card_file(lines: Iterable[Line]) -> bytes:
     return as_file(["BEGIN:VCARD", *(line.source for line in lines), "END:VCARD"])
+
+
+def as_written_in(content: bytes, lines: list[Line]) -> list[Line]:
+    """Those that this card has, without the escapes that `card_lines` has added or taken away."""
+    written = {}
+    for prop in (each for card in cards_in(content, lenient=True) for each in card):
+        if not (prop.old or prop.has_bare_words or prop.params.keys() & {"ENCODING", "CHARSET"}):
+            written[_line(prop).source] = prop.source.encode(errors="replace").decode()
+    return [replace(line, source=written.get(line.source, line.source)) for line in lines]
 
 
 def without_alternatives(content: bytes) -> bytes:

@@ -35,7 +35,8 @@ def uninviting(calendar: Component, held: Component | None = None) -> Component:
 def is_scheduled(held: Component, new: Component | None) -> bool:
     """Whether the server is in charge of telling anybody."""
     people = _people(held) + _people(new)
-    return any(line.name == "ORGANIZER" for line in people) and any(map(_is_servers, people))
+    is_meeting = any(line.name == "ORGANIZER" for line in people)
+    return is_meeting and len({line.word for line in people}) > 1 and any(map(_is_servers, people))
 
 
 def would_tell(held: Component, new: Component | None, own: set[str]) -> bool:

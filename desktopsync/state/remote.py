@@ -35,6 +35,7 @@ _RETAG = """
     UPDATE items SET tags = retag(tags, ?3, ?4), revision = ?5
     WHERE collection = ?1 AND id = ?2 AND tags IS NOT NULL AND ?5 >= revision
 """
+_REPORTED = -1  # as an item's snapshot: the service has said that it is deleted
 _ABSENT = "UPDATE items SET version = NULL, attempts = 0, retry_at = 0, error = NULL"
 
 
@@ -110,11 +111,8 @@ class RemoteView:
 
     def left_unreported(self, key: int) -> set[str]:
         """The absent items that a snapshot has left out, and that no delta called deleted."""
-        query = (
-            "SELECT id FROM items INDEXED BY absent WHERE version IS NULL AND collection = ?1"
-            " AND snapshot < (SELECT snapshot FROM collections WHERE key = ?1)"
-        )
-        return {id for (id,) in self._db.execute(query, (key,))}
+        query = "SELECT id FROM items INDEXED BY absent WHERE version IS NULL AND collection = ?"
+        return {id for (id,) in self._db.execute(f"{query} AND snapshot != {_REPORTED}", (key,))}
 
     def apply(self, key: int, page: Page, token: str | None) -> None:
         """Commit a page together with its cursor, so that the cursor never runs ahead."""
@@ -178,7 +176,8 @@ class RemoteView:
 
     def mark_absent(self, key: int, ids: list[str]) -> None:
         self._db.executemany(
-            f"{_ABSENT} WHERE collection = ? AND id = ?", [(key, id) for id in ids]
+            f"{_ABSENT}, snapshot = {_REPORTED} WHERE collection = ? AND id = ?",
+            [(key, id) for id in ids],
         )
 
     def _apply(self, key: int, page: Page, snapshot: int, rows: list[tuple[Any, ...]]) -> None:

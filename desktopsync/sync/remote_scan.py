@@ -118,6 +118,7 @@ class RemoteScan:
         ]
         if self.rewind:
             store.check()
+            self._read_deletions(copy, source, context)
             store.remote.rewind(self.chosen)
         if self.retry:
             store.retry_all()
@@ -127,6 +128,18 @@ class RemoteScan:
         listing = Listing(chosen, store, context, self._owed)
         listing.failure = catalog.failure
         return listing
+
+    def _read_deletions(self, copy: Copy, source: Source, context: SyncContext) -> None:
+        """Before cursors are dropped: a whole listing cannot tell them from events that age out."""
+        positions = copy.store.remote.positions()
+        calendars = {
+            key: each
+            for key in self.chosen
+            if (each := self.collections[key]).window and each.extension and positions[key].cursor
+        }
+        listing = Listing(calendars, copy.store, context, Look.EXACT)
+        while not (listing.finished or context.should_yield()):
+            listing.run(source, copy.store, context)
 
     def _choose(self, selected: list[int]) -> list[int]:
         if self.only is None:

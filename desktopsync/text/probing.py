@@ -8,8 +8,9 @@ from desktopsync.core.probing import ITEM_NAME, ProbeReport, ProbeRow, Verdict
 from desktopsync.text.language import shown
 
 WRITING = msg(
-    "In each service, one item called “{name}” is made, changed and moved to the trash. Nothing "
-    "else is touched, and nobody is invited. Meanwhile the account does not sync.",
+    "In each service, one item called “{name}” is made, changed and moved to the trash, or "
+    "deleted where there is none. Nothing else is touched, and nobody is invited. "
+    "Meanwhile the account does not sync.",
     name=ITEM_NAME,
 )
 NEEDS_WRITE = msg("Writing was not asked for.")

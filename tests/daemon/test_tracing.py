@@ -21,8 +21,10 @@ from desktopsync.core.tracing import trigger
 from desktopsync.daemon.host import Host
 from desktopsync.daemon.tracing import exporting
 from desktopsync.ipc.client import Client
+from tests.feeds.parts import KEY, Calendar
 from tests.google.parts import ADDRESS
 from tests.imap.helpers import append, configure, files
+from tests.rig.httprelay import Relay
 from tests.rig.mailrig import PASSWORD
 from tests.support import eventually, finished
 from tests.yuque.conftest import yuque  # noqa: F401
@@ -174,6 +176,16 @@ def test_an_inline_sync_of_imap_is_traced_to_its_commits_before_it_exits(
     path, headers = collector.requests[0]
     assert (path, headers["Authorization"]) == ("/v1/traces", "Bearer key-1")
     assert not collector.leaked(PASSWORD, user, "INBOX", str(copy), "key-1")
+
+
+def test_a_feeds_address_is_in_no_span(collector, profile):
+    with Relay(tls=False) as relay, Host(profile, vault=MemoryVault(), scheduling=False):
+        calendar, client = Calendar(relay), Client(profile)
+        calendar.add("Planted")
+        client.add_ical("feed", calendar.url)
+        sync(client)
+    assert collector.named("HTTP")
+    assert not collector.leaked(KEY, "basic.ics")
 
 
 def test_a_daemon_names_the_schedule_and_the_push_as_triggers(collector, dovecot, profile):

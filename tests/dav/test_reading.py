@@ -216,6 +216,50 @@ def test_an_old_event_has_not_aged_out_while_an_older_one_is_listed(dav, copy):
     assert (copy.titles(), copy.titles("Removed")) == (["Older"], ["Old"])
 
 
+@pytest.mark.parametrize(("shown", "kept"), [(5, ["Gone", "Shown"]), (200, ["Shown"])])
+def test_a_limit_that_is_brought_in_hides_all_old_events(dav, copy, shown, kept):
+    dav.put(dav.calendar, past_event("Shown", shown))
+    dav.put(dav.calendar, past_event("Gone", 400), "gone.ics")
+    copy.sync()
+    dav.relay.switches.append(without_rows(b"gone.ics"))
+    copy.sync(full=True)
+    assert copy.titles() == kept
+
+
+@on_every_dav_server
+def test_a_deletion_just_before_a_full_sync_has_not_aged_out(dav, copy):
+    paths = [dav.put(dav.calendar, past_event(f"{days}", days)) for days in (40, 1)]
+    copy.sync()
+    dav.delete(paths[0])
+    copy.sync(full=True)
+    assert (copy.titles(), copy.titles("Removed")) == (["1"], ["40"])
+
+
+@pytest.mark.parametrize("is_reported", [True, False])
+def test_a_wipe_of_the_recent_past_needs_review(client, dav, copy, is_reported):
+    if not is_reported:
+        dav.relay.switches.append(rewriting(_no_tokens))
+    dav.put(dav.calendar, past_event("Left", 1))
+    paths = [dav.put(dav.calendar, past_event(f"{days}", days)) for days in range(30, 60)]
+    copy.sync()
+    for path in paths:
+        dav.delete(path)
+    copy.sync()
+    assert (len(copy.files()), len(copy.files("Removed"))) == ((1, 30) if is_reported else (31, 0))
+    assert any(change.needs_review for change in client.changes())
+
+
+def test_a_listing_whose_own_row_is_an_error_deletes_nothing(dav, copy):
+    dav.relay.switches.append(rewriting(_no_tokens))
+    dav.put(dav.calendar, event("Lunch"))
+    copy.sync()
+    row = f"<response><href>{dav.calendar}</href><status>HTTP/1.1 500 No</status></response>"
+    reply = answer(207, f'<multistatus xmlns="DAV:">{row}</multistatus>'.encode())
+    dav.relay.switches.insert(0, only(lambda request: request.path == dav.calendar, reply))
+    assert "damaged" in copy.errors()
+    assert copy.titles() == ["Lunch"]
+
+
 def test_a_calendar_that_is_emptied_keeps_nothing_in_place(dav, copy):
     dav.relay.switches.append(rewriting(_no_tokens))
     paths = [dav.put(dav.calendar, past_event(f"{days}", days)) for days in (1, 40)]
@@ -243,6 +287,14 @@ def test_a_photo_behind_the_login_is_stored_and_no_other_link_is_followed(dav, c
     assert files["Other.vcf"] == dav.get(other)
 
 
+def test_a_photo_that_refuses_the_login_costs_only_itself(dav, copy):
+    dav.put(dav.book, card("Own", None, f"PHOTO;VALUE=uri:{dav.url}photo"))
+    dav.put(dav.book, card("Plain"))
+    dav.relay.switches.append(only(lambda request: request.path == "/photo", answer(401)))
+    assert "Its photo was not copied" in copy.errors()
+    assert copy.titles(BOOK) == ["Own", "Plain"]
+
+
 def test_the_probe_finds_its_assumptions_held(client, dav, copy):
     dav.put(dav.calendar, event("Lunch"))
     dav.put(dav.book, card("Somebody"))
@@ -251,6 +303,8 @@ def test_the_probe_finds_its_assumptions_held(client, dav, copy):
     report = client.probe("Mine")
     assert {row.id for row in report.rows if row.verdict is Verdict.FAILED} == {"sync-collection"}
     assert report.ok
+    said = [row.assumption for row in client.probe("Mine", write=True).rows if row.id == "trash"]
+    assert said == ["It can be deleted."] * 2
 
 
 def test_gmx_is_paced_over_both_services_and_mailbox_org_has_a_window():

@@ -1,15 +1,18 @@
 """Two-way sync through the engine, against three real servers."""
 
+import base64
 import re
 from pathlib import Path
 
 import pytest
 
+from desktopsync.connectors.dav.codec import EventCodec
+from desktopsync.core.errors import BadInput
 from desktopsync.formats.ical.components import unfolded
 from desktopsync.ipc import plans
 from tests.dav.parts import add_dav, card, event, sync
-from tests.rig import on_every_dav_server
-from tests.rig.httprelay import lose_reply
+from tests.rig import PASSWORD, on_every_dav_server
+from tests.rig.httprelay import Reply, lose_reply
 from tests.support import finished
 
 WRITES = "PUT", "DELETE", "MOVE"
@@ -236,3 +239,81 @@ def test_a_read_only_calendar_is_not_written_to(dav, start):
     assert copy.send() == []
     assert "may only read Personal" in copy.problems()[0]
     assert copy.files("Fixed")
+
+
+def test_an_edit_leaves_a_linked_photo_a_link(dav, start):
+    def photos(request, forward):
+        return Reply(200, b"\xff\xd8\xffabc") if request.path == "/photo" else forward(request)
+
+    dav.relay.switches.append(photos)
+    dav.put(dav.book, card("Alpha", None, f"PHOTO;VALUE=uri:{dav.url}photo", "TEL:111111"))
+    copy = start("carddav")
+    copy.edit("/9j/YWJj", "TEL:111111", "TEL:222222")
+    assert copy.send() == ["PUT"]
+    assert f"{dav.url}photo" in only(dav, dav.book, "TEL:222222")
+    copy.edit("/9j/YWJj", "/9j/YWJj", "/9j/eHl6")
+    assert copy.send() == ["PUT"]
+    assert f"{dav.url}photo" not in only(dav, dav.book, "/9j/eHl6")
+    assert copy.problems() == []
+
+
+@on_every_dav_server
+def test_an_edit_leaves_a_card_in_its_version(dav, start):
+    lines = "GENDER:F", "BDAY:--0301", "EMAIL;PREF=1:a@example.com", "NOTE:Before"
+    path = dav.put(dav.book, card("Alpha", None, *lines).replace(b":3.0", b":4.0"))
+    copy = start("carddav")
+    copy.edit("Alpha", "Before", "After")
+    copy.send()
+    (sent,) = (each for each in dav.relay.requests if each.method == "PUT")
+    assert sent.path == path
+    assert all(line.encode() in sent.body for line in ("VERSION:4.0", *lines[:3], "NOTE:After"))
+
+
+def test_a_file_in_a_new_folder_is_kept_and_listed(dav, start):
+    dav.put(dav.calendar, event("Alpha"))
+    copy = start(send_deletions=True)
+    copy.move("Alpha", "Mine")
+    (copy.top / "Mine" / "new.ics").write_bytes(event("Fresh"))
+    assert copy.send() == []
+    assert [path.parent.name for path in copy.files("Fresh")] == ["Mine"]
+    assert [path.parent.name for path in copy.files("Alpha")] == ["Personal"]
+    assert "not in a folder that the service has" in copy.problems()[0]
+
+
+def test_a_new_address_must_lead_to_the_same_account(client, dav, new_dav, start):
+    dav.put(dav.calendar, event("Alpha"))
+    copy, other = start(), new_dav("cyrus")
+    other.put(other.calendar, event("Stranger"))
+    login = base64.b64encode(f"{other.name}:{PASSWORD}".encode()).decode()
+
+    def as_other(request, forward):
+        request.headers["Authorization"] = f"Basic {login}"
+        return forward(request)
+
+    other.relay.switches.append(as_other)
+    with pytest.raises(BadInput, match="does not have what this copy holds"):
+        client.finish_sign_in(client.begin_login("mine", url=other.url), PASSWORD)
+    assert client.account_settings("mine").url == dav.url
+    with dav.new_relay() as moved:
+        client.finish_sign_in(client.begin_login("mine", url=moved.url), PASSWORD)
+        assert copy.send() == []
+        assert not dav.relay.requests
+        assert not any(each.method in WRITES for each in moved.requests)
+    assert (len(copy.files("VEVENT")), copy.removed("Alpha")) == (1, [])
+
+
+@pytest.mark.parametrize("server_name", ["xandikos"])
+def test_a_merge_sends_the_servers_other_lines_as_they_were(dav, start):
+    own = "X-TAGS:one,two", "ADR:;;Flat 1,High Street;;;;", r"URL:http\://example.com"
+    path = dav.put(dav.book, card("Alpha", "a", *own, "NOTE:Before"))
+    copy = start("carddav")
+    dav.put(path, card("Alpha", "a", *own, "NOTE:Before", "TITLE:Cook"))
+    copy.edit("Alpha", "Before", "One, two")
+    assert copy.send() == ["PUT"]
+    assert {*own, "TITLE:Cook", r"NOTE:One\, two"} <= set(only(dav, dav.book, "Alpha").splitlines())
+
+
+def test_an_edit_sends_an_events_other_lines_as_they_were():
+    held = event("Alpha", "a", "X-TAGS:one,two")
+    sent = EventCodec().to_send(held.replace(b"Alpha", b"A, b"), "a", held)
+    assert sent == held.replace(b"Alpha", rb"A\, b")

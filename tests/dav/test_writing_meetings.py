@@ -1,15 +1,20 @@
 """No write invites or notifies anybody, on a server that does so for other programs."""
 
+import re
 import uuid
+from contextlib import suppress
 
 import pytest
 from msgspec.structs import replace
 
+from desktopsync.connectors.dav.invitations import check_silent
 from desktopsync.core.change import Discard, Pushed, Relocate
+from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Failed
 from desktopsync.formats.ical.components import unfolded
 from tests.dav.parts import event
 from tests.dav.writing import events, new  # noqa: F401
+from tests.rig.httprelay import Reply, answer
 
 # ruff: noqa: F811
 
@@ -130,3 +135,46 @@ def test_an_edit_leaves_old_guests_to_the_persons_other_programs(dav, new_dav, e
     (entry,) = events.update(meeting.stored(events), b"END:VEVENT", added).entries
     marked = [line for line in unfolded(entry.file.facts).splitlines() if b"=CLIENT" in line]
     assert marked == [b"ATTENDEE;SCHEDULE-AGENT=CLIENT:mailto:new@example.com"]
+
+
+@pytest.mark.parametrize("lines", [(), ("ORGANIZER",), ("ATTENDEE",), ("ORGANIZER", "ATTENDEE")])
+def test_an_event_with_no_guests_can_always_be_changed(dav, events, lines):
+    text = event("Alone", None, *(f"{name}:mailto:me@example.com" for name in lines))
+    dav.relay.switches.append(answer(500))
+    for changed in text.replace(b"Alone", b"Mine"), None:
+        check_silent(events.source.client, dav.url, text, changed)
+    assert "OPTIONS" not in {request.method for request in dav.relay.requests}
+
+
+def test_a_meeting_of_a_shared_calendars_owner_is_not_announced(dav, new_dav, events):
+    owner = new_dav("cyrus")
+
+    def owned_by_another(request, forward):
+        request.headers["Accept-Encoding"] = "identity"
+        reply = as_standard_server(request, forward)
+        href = rb"(?s)(:owner>\s*<\w+:href>)[^<]*"
+        reply.body = re.sub(href, rb"\1/dav/principals/user/%b/" % owner.name.encode(), reply.body)
+        return reply
+
+    dav.relay.switches.append(owned_by_another)
+    assert isinstance(retitle(events, Meeting(dav, owner, "guest")), Failed)
+
+
+@pytest.mark.parametrize(
+    ("version", "silent"), [("30.0.4.1", []), ("32.0.0.13", ["edit"]), ("33.0.1.2", ["edit", ""])]
+)
+def test_nextcloud_is_trusted_from_the_versions_that_obey_its_header(dav, events, version, silent):
+    def nextcloud(request, forward):
+        if request.path == "/cloud/status.php":
+            return Reply(200, b'{"installed":true,"version":"%b"}' % version.encode())
+        features = {"DAV": "1, calendar-access, calendar-auto-schedule"}
+        return Reply(200 if request.method == "OPTIONS" else 404, b"", features)
+
+    dav.relay.switches.append(nextcloud)
+    text = event("Talk", None, "ORGANIZER:mailto:a@example.com", "ATTENDEE:mailto:b@example.com")
+    url, sent = f"{dav.url}cloud/remote.php/dav/calendars/a/work/", []
+    for change in "edit", "":
+        with suppress(ItemRejected):
+            check_silent(events.source.client, url, text, text if change else None)
+            sent.append(change)
+    assert sent == silent

@@ -61,6 +61,13 @@ def test_where_a_redirect_may_lead(location, is_followed):
             Address(URL).redirected(URL, location)
 
 
+@pytest.mark.parametrize("suffix", ["co.uk", "github.io"])
+def test_a_public_suffix_is_not_one_site(suffix):
+    url = f"https://one.{suffix}{PATH}"
+    with pytest.raises(NeedsLogin, match="another site"):
+        Address(url).redirected(url, f"https://other.{suffix}{PATH}")
+
+
 def test_another_server_is_not_told_the_address(client, relay):
     with Relay(tls=False) as other:
         moved = Calendar(other, path="/moved.ics")

@@ -62,6 +62,22 @@ def test_a_feed_whose_uids_always_change_has_only_its_real_changes_logged(client
     assert "Lake" in copy.text("Picnic")
 
 
+def test_a_change_to_a_zones_rules_reaches_its_events_and_its_stamp_does_not(copy, calendar):
+    calendar.events["Call"] = event("Call", "DTSTART;TZID=Here:20900301T100000")
+    calendar.zones = [zone("Here")]
+    copy.sync()
+    before = copy.files()
+    calendar.zones = [
+        zone("Here").replace("Here\r\n", "Here\r\nLAST-MODIFIED:20260101T000000Z\r\n")
+    ]
+    copy.sync()
+    assert copy.files() == before
+    calendar.zones = [zone("Here").replace("TO:+0100", "TO:+0200")]
+    copy.sync()
+    assert "TO:+0200" in copy.text("Call")
+    assert len(before.items() - copy.files().items()) == 1
+
+
 def test_an_unchanged_feed_is_not_sent_again(copy, calendar, relay):
     calendar.etags = True
     copy.sync()

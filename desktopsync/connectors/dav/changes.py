@@ -44,7 +44,7 @@ class _Rows:
     def __init__(self, url: str, *, rank: int, unknown_version: str) -> None:
         self.entries: dict[str, Entry] = {}
         self.removed: set[str] = set()
-        self.is_cut = self.any = False
+        self.is_cut = self.has_failed = self.any = False
         self._rank, self._unknown_version = rank, unknown_version
         self._own = collection_id(url)
         self._own_name = item_id(self._own[:-1])
@@ -52,8 +52,9 @@ class _Rows:
     def take(self, row: Row) -> None:
         self.any = True
         id = item_id(row.href)
-        if not id or (id == self._own_name and collection_id(row.url) == self._own):
+        if not id or (id == self._own_name and self._is_own(row)):
             self.is_cut |= row.status == 507
+            self.has_failed |= row.status >= 400 and row.status != 507 and self._is_own(row)
         elif row.status in (404, 410):
             self.entries.pop(id, None)
             self.removed.add(id)
@@ -61,6 +62,9 @@ class _Rows:
             version = row.text(ETAG) or self._unknown_version
             self.entries[id] = Entry(id, version=version, rank=self._rank, file=UNTITLED)
             self.removed.discard(id)
+
+    def _is_own(self, row: Row) -> bool:
+        return collection_id(row.url) == self._own
 
 
 class Lister:
@@ -90,7 +94,9 @@ class Lister:
         rows = self._rows(rank=0)
         token = self._report(place.sync_token, rows)
         if self._omits(place, token, len(rows.entries) + len(rows.removed)):
-            return self._plain_listing(token)
+            whole = self._plain_listing(token)
+            removed = rows.removed - {entry.id for entry in whole.entries}
+            return msgspec.structs.replace(whole, removed=sorted(removed))
         return self._page(rows, token, Part.DELTA, sorted(rows.removed))
 
     def _omits(self, place: _Place, token: str, reported: int) -> bool:
@@ -130,7 +136,7 @@ class Lister:
         rows = self._rows(rank=1)
         body = document(f"{DAV}propfind", prop([ETAG, _TYPE]))
         self._client.multistatus("PROPFIND", self._url, body, 1, rows.take)
-        if not rows.any:  # not even the collection's own
+        if rows.has_failed or not rows.any:  # an empty collection has its own row
             raise not_dav(self._url, msg("sent a reply that is damaged or cut short"))
         if not rows.is_cut:
             return self._page(rows, token, Part.WHOLE)

@@ -7,8 +7,13 @@ from contextlib import contextmanager, suppress
 from desktopsync.core.codec import Codec
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
-from desktopsync.formats.card_lines import card_file, card_lines, without_alternatives
-from desktopsync.formats.content_lines import as_file, new_line
+from desktopsync.formats.card_lines import (
+    as_written_in,
+    card_file,
+    card_lines,
+    without_alternatives,
+)
+from desktopsync.formats.content_lines import as_file, new_line, with_escaped_commas
 from desktopsync.formats.ical.components import Unreadable
 from desktopsync.formats.identity import calendar_in
 from desktopsync.formats.merging import cards, events
@@ -29,7 +34,7 @@ class DavCodec(Codec):
 
     @abstractmethod
     def to_send(self, content: bytes, uid: str, held: bytes = b"") -> bytes:
-        """`held` is the version that it replaces."""
+        """`held` is the version that it replaces, whose lines need no mending."""
 
     @abstractmethod
     def for_cyrus(self, sent: bytes) -> bytes:
@@ -79,7 +84,10 @@ class EventCodec(DavCodec):
     def to_send(self, content: bytes, uid: str, held: bytes = b"") -> bytes:
         with _readable():
             calendar = with_uid(valid_item(content), new_line("UID", uid))
-        return as_file(uninviting(calendar, calendar_in(held)).sources())
+        before = calendar_in(held)
+        lines = (line for part in before.walk() for line in part.lines)
+        written = {with_escaped_commas(line).source: line.source for line in lines}
+        return as_file(written.get(each, each) for each in uninviting(calendar, before).sources())
 
     def for_cyrus(self, sent: bytes) -> bytes:
         return as_file(with_lengths(calendar_in(sent)).sources())
@@ -108,7 +116,7 @@ class ContactCodec(DavCodec):
         lines = card_lines(content)
         if [line.value for line in lines if line.name == "UID"] != [uid]:
             lines = [*(line for line in lines if line.name != "UID"), new_line("UID", uid)]
-        return card_file(lines)
+        return card_file(as_written_in(held, lines))
 
     def for_cyrus(self, sent: bytes) -> bytes:
         return without_alternatives(sent)

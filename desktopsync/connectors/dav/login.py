@@ -8,6 +8,7 @@ from desktopsync.connectors.dav import addresses, look_up, presets
 from desktopsync.connectors.dav.client import Client
 from desktopsync.connectors.dav.discovery import find_homes
 from desktopsync.connectors.dav.errors import Insecure, NotDav, Refused, Unapproved
+from desktopsync.connectors.dav.ownership import check_account
 from desktopsync.connectors.dav.protocols import BY_SERVICE
 from desktopsync.connectors.dav.settings import DavAccount, origin_of
 from desktopsync.connectors.mail.autoconfig import presets as mail_presets
@@ -72,13 +73,15 @@ def log_in(
             break
     found = {s: tuple(homes) for s, homes in outcomes.items() if isinstance(homes, list) and homes}
     _check(account, outcomes, list(found), prepared)
-    return replace(
+    account = replace(
         account,
         services=tuple(service for service in account.services if service in found),
         two_way=tuple(service for service in account.two_way if service in found),
         calendar_homes=found.get("caldav", ()),
         contact_homes=found.get("carddav", ()),
-    ), password
+    )
+    check_account(draft, account, password, limits)
+    return account, password
 
 
 def offer(address: str, mail_host: str, settings: LookUp) -> Offer | None:

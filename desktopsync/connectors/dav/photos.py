@@ -1,7 +1,7 @@
 """Photos that a card only links to, on the account's own server, as at iCloud.
 
 Such a link needs the login and ends with the account, so the picture takes its place in the file.
-A link to anywhere else is never followed.
+A link to anywhere else is never followed. An edit that leaves the picture alone sends the link.
 """
 
 import base64
@@ -10,8 +10,9 @@ import re
 from desktopsync.connectors.dav.client import Client
 from desktopsync.connectors.dav.errors import error_of
 from desktopsync.connectors.dav.settings import DavAccount
-from desktopsync.core.errors import ItemRejected, Transient
+from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient
 from desktopsync.core.messages import msg
+from desktopsync.formats.records import photos
 
 _PHOTO = re.compile(rb"(?<=\n)(?:[\w-]+\.)?PHOTO[;:].*\n(?:[ \t].*\n)*+", re.IGNORECASE)
 _LINK = re.compile(rb'([^;:]+)((?:;(?:"[^"]*"|[^;:"])*+)*+):(https?://\S+)\s*', re.IGNORECASE)
@@ -35,7 +36,7 @@ def with_photos(
             return line[0]
         try:
             picture = _picture(client, url)
-        except (ItemRejected, Transient) as error:
+        except (ItemRejected, Transient, NeedsLogin) as error:  # the login has just worked
             said = msg("Its photo was not copied. {message}", message=error.message)
             lacking = ItemRejected(said, remedy=error.remedy, soon=True)
             return line[0]
@@ -44,6 +45,24 @@ def with_photos(
         return _line(link[1] + _OF_LINK.sub(b"", link[2]), *picture, b"\nVERSION:4" in card)
 
     return _PHOTO.sub(embedded, card, _MOST_PHOTOS) if b"://" in card else card, lacking
+
+
+def with_links(card: bytes, held: bytes, client: Client, account: DavAccount) -> bytes:
+    """With the links of the server's version in place of the pictures that they stand for."""
+    links: dict[str, bytes] = {}
+    for line in _PHOTO.findall(held)[:_MOST_PHOTOS]:
+        if not _pictures(line):
+            embedded, _ = with_photos(b"\n" + line, client, account)
+            links |= dict.fromkeys(_pictures(embedded[1:]), line)
+
+    def linked(line: re.Match[bytes]) -> bytes:
+        return next((links[data] for data in _pictures(line[0]) & links.keys()), line[0])
+
+    return _PHOTO.sub(linked, card) if links else card
+
+
+def _pictures(line: bytes) -> set[str]:
+    return photos(b"BEGIN:VCARD\r\nVERSION:3.0\r\n%bEND:VCARD\r\n" % line)
 
 
 def _picture(client: Client, url: str) -> tuple[bytes, bytes] | None:

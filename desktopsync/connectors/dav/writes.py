@@ -11,7 +11,9 @@ from desktopsync.connectors.dav.codec import ContactCodec, EventCodec
 from desktopsync.connectors.dav.errors import Answer
 from desktopsync.connectors.dav.invitations import NO_SCHEDULING, check_silent
 from desktopsync.connectors.dav.items import NO_ETAG
+from desktopsync.connectors.dav.photos import with_links, with_photos
 from desktopsync.connectors.dav.refusals import is_uid_taken, read_only, refusal, wrong_kind
+from desktopsync.connectors.dav.settings import DavAccount
 from desktopsync.connectors.dav.shelf import Shelf
 from desktopsync.core.change import (
     Body,
@@ -37,6 +39,7 @@ _CANNOT_MOVE = 405, 501, 502
 
 
 class Reader(Protocol):
+    account: DavAccount
     client: Client
     shelf: Shelf
 
@@ -117,6 +120,8 @@ class Writer:
         content, old = _content(change.body), _text(held)
         uid = self._codec.uid(old) or self._codec.uid(content) or spare_uid(_hex(change.id), "", 0)
         sent = self._codec.to_send(content, uid, old)
+        if not self._is_calendar:
+            sent = with_links(sent, old, self._source.client, self._source.account)
         if not _is_same_version(held, change.entry):
             has_arrived = self._codec.is_same(old, sent)
             return Pushed(change.id, entries=[held]) if has_arrived else Stale(change.id)
@@ -181,7 +186,10 @@ class Writer:
 
     def _dropped(self, stored: Entry, sent: bytes) -> tuple[str, ...]:
         with suppress(ItemRejected):
-            return tuple(self._codec.lost(_text(stored), sent))
+            if "PHOTO" in (lost := self._codec.lost(_text(stored), sent)):  # iCloud makes it a link
+                card, _ = with_photos(_text(stored), self._source.client, self._source.account)
+                lost = self._codec.lost(card, sent)
+            return tuple(lost)
         return ()
 
     def _read(self, id: str) -> Entry | None:

@@ -58,7 +58,7 @@ class Address:
                 remedy=msg("Ask for the calendar's present address, and sign in with that."),
             )
         keys = _KEY.findall(path := unquote(self._path)) or [path] * (len(path) > 1)
-        if not self._is_same_site(to) and any(key in unquote(to.geturl()) for key in keys):
+        if any(key in unquote(to.geturl()) for key in keys) and not self._is_same_site(to):
             raise NeedsLogin(
                 msg(
                     "{host} redirects to another site, which would learn the secret address.",
@@ -80,7 +80,9 @@ class Address:
         """iCloud, for one, passes a request on to another of its numbered hosts."""
         if self._is_local or not self.host.rpartition(".")[2].isalpha():
             return (to.hostname, to.port) == (self.host, self._origin.port)
-        site = self.host.partition(".")[2] if self.host.count(".") > 1 else self.host
+        from publicsuffixlist import PublicSuffixList  # slow to load, and seldom needed
+
+        site = PublicSuffixList().privatesuffix(self.host) or self.host
         return f".{to.hostname}".endswith(f".{site}")
 
 

@@ -3,13 +3,9 @@
 A feed has no id. Its name may change, and Outlook gives everybody the same. So the events decide.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-
+from desktopsync.connectors.copied import copied
 from desktopsync.connectors.ical.feed import Feed
 from desktopsync.connectors.ical.settings import FeedAccount
-from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.errors import NeedsLogin
 from desktopsync.core.messages import msg
 from desktopsync.core.registry import Content
@@ -17,11 +13,6 @@ from desktopsync.text.quoting import quoted
 
 _SHARE_IF_SAME_NAME = 0.25
 _SHARE_IF_RENAMED = 0.9  # colleagues share many events
-
-
-def copied_files(account: FeedAccount) -> Iterator[Path]:
-    root = Path.home() / Path(account.folder).expanduser()
-    return root.glob(f"{Content.EVENTS.value}/*/*.ics") if account.folder else iter(())
 
 
 def check_calendar(account: FeedAccount, feed: Feed) -> None:
@@ -37,12 +28,8 @@ def check_calendar(account: FeedAccount, feed: Feed) -> None:
 
 
 def _is_its_feed(account: FeedAccount, feed: Feed) -> bool:
-    copied = shared = 0
-    for path in copied_files(account):
-        with suppress(OSError), path.open("rb") as file:
-            shared += feed.has(file.read(min(path.stat().st_size, LARGEST_RECORD)))
-            copied += 1
+    shared = [feed.has(content) for content in copied(account, Content.EVENTS)]
     same_name = feed.name.casefold() == account.user.casefold()
-    if not (fewest := min(copied, feed.count)):
+    if not (fewest := min(len(shared), feed.count)):
         return same_name
-    return shared >= fewest * (_SHARE_IF_SAME_NAME if same_name else _SHARE_IF_RENAMED)
+    return sum(shared) >= fewest * (_SHARE_IF_SAME_NAME if same_name else _SHARE_IF_RENAMED)

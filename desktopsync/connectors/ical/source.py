@@ -6,10 +6,11 @@ from collections.abc import Callable, Generator
 from msgspec import DecodeError, Struct, json
 from msgspec.structs import replace
 
+from desktopsync.connectors.copied import copied
 from desktopsync.connectors.ical.address import Address
 from desktopsync.connectors.ical.download import Busy, Downloaded, Downloader
 from desktopsync.connectors.ical.feed import TOO_LARGE, Feed
-from desktopsync.connectors.ical.ownership import check_calendar, copied_files
+from desktopsync.connectors.ical.ownership import check_calendar
 from desktopsync.connectors.ical.settings import FeedAccount
 from desktopsync.core.codec import LARGEST_RECORD
 from desktopsync.core.errors import CursorExpired, ItemRejected, SyncError
@@ -25,6 +26,7 @@ from desktopsync.core.model import (
     Part,
     Window,
 )
+from desktopsync.core.registry import Content
 from desktopsync.core.source import Sink, Source
 from desktopsync.net.quota import Meter
 
@@ -135,7 +137,7 @@ class FeedSource(Source):
             ) from None
         if not downloaded:
             return None
-        if not downloaded.feed.count and any(copied_files(self._account)):
+        if not downloaded.feed.count and any(copied(self._account, Content.EVENTS)):
             raise SyncError(
                 msg("The feed has no events any more. Those in the copy stay as they are."),
                 remedy=msg("Look at the calendar. Syncing goes on once it has an event again."),

@@ -66,6 +66,7 @@ class Writing:
             Assumption("unread", msg("A download leaves mail unread."), self._unread, made),
         ]
         stale = msg("An edit of an outdated version is refused.")
+        to_trash, deleted = msg("It can be moved to the trash."), msg("It can be deleted.")
         return [
             Assumption("create", msg("A new item is accepted."), self._make, made),
             Assumption("read-back", msg("It comes back as it was sent."), self._read_back, made),
@@ -97,7 +98,9 @@ class Writing:
                 if self._is_mail
                 else [Assumption("stale", stale, self._stale, changed, costly=True)]
             ),
-            Assumption("trash", msg("It can be moved to the trash."), self._trash, trashed),
+            Assumption(
+                "trash", to_trash if self._spec.has_trash else deleted, self._trash, trashed
+            ),
             Assumption("trash-listed", msg("That is reported too."), self._trash_listed, trashed),
         ]
 
