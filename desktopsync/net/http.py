@@ -11,6 +11,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,10 +30,16 @@ from desktopsync.net.bandwidth import Tap
 from desktopsync.net.proxy import Proxy, Use, is_loopback, proxy_for
 
 SUCCESS = (200, 206, 207)
+REDIRECTS = (301, 302, 303, 307, 308)
+_LONGEST_WAIT_S = 86_400
 _SLOWEST_BYTES_PER_S = 2_000
 _LARGEST_REPLY = 300_000_000  # Gmail's largest message, 150 MB, grows by a third in base64
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _FAILURES = (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError)
+
+
+class Untrusted(Unreachable):
+    """The server's certificate could not be verified."""
 
 
 class Reply(Struct, frozen=True):
@@ -66,6 +73,17 @@ class ReplyStream(Iterator[bytes]):
                 msg("A reply was larger than {size} MB.", size=self.most_bytes // 10**6)
             )
         return chunk
+
+
+def asked_wait_s(retry_after: str, now: float, usual_s: float) -> float:
+    """From a Retry-After header, which has seconds or a date."""
+    wait_s = usual_s
+    with suppress(ValueError, OverflowError):
+        if retry_after.strip().isdecimal():
+            wait_s = int(retry_after)
+        else:
+            wait_s = parsedate_to_datetime(retry_after).timestamp() - now
+    return min(max(wait_s, 1), _LONGEST_WAIT_S)
 
 
 def is_public(address: str) -> bool:
@@ -366,7 +384,7 @@ class _Tls(_Plain, HTTPSConnection):
 
 def _unreachable(host: str, error: Exception) -> Unreachable:
     if isinstance(error, ssl.SSLCertVerificationError):
-        return Unreachable(
+        return Untrusted(
             msg(
                 "The certificate shown for {host} is not trusted: {reason}.",
                 host=host,

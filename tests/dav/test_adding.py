@@ -186,8 +186,9 @@ def test_what_is_no_dav_server_gets_a_clear_error(internet, client, switch, said
 
 
 def test_a_certificate_that_is_not_trusted_gets_no_request(client, dav):
-    with pytest.raises(Unreachable, match="not trusted"):
+    with pytest.raises(Unreachable, match="not trusted") as refusal:
         add(client, dav, ca_file=None)
+    assert "as the CA file" in refusal.value.remedy
     with pytest.raises(SyncError, match="No certificate could be read"):
         add(client, dav, ca_file=__file__)
     assert dav.relay.requests == []

@@ -11,6 +11,7 @@ from desktopsync.core.errors import BadInput
 from desktopsync.formats.ical.components import unfolded
 from desktopsync.ipc import plans
 from tests.dav.parts import add_dav, card, event, sync
+from tests.dav.reading import is_multiget, past_event, without_rows
 from tests.rig import PASSWORD, on_every_dav_server
 from tests.rig.httprelay import Reply, lose_reply
 from tests.support import finished
@@ -317,3 +318,21 @@ def test_an_edit_sends_an_events_other_lines_as_they_were():
     held = event("Alpha", "a", "X-TAGS:one,two")
     sent = EventCodec().to_send(held.replace(b"Alpha", b"A, b"), "a", held)
     assert sent == held.replace(b"Alpha", rb"A\, b")
+
+
+def test_an_event_that_the_server_has_and_hides_is_not_doubled(client, dav, start):
+    dav.put(dav.calendar, past_event("Aged", 40), "aged.ics")
+    dav.put(dav.calendar, past_event("Shown", 5))
+    copy = start()
+    (copy.top / "Personal" / "twin.ics").write_bytes(copy.files("Shown")[0].read_bytes())
+    assert copy.send() == []
+    dav.relay.switches.append(hiding_from_lists)
+    sync(client, full=True)
+    assert not finished(client, client.restore("mine", "mine")).failed
+    assert [each.status for each in dav.relay.requests if each.method == "PUT"] == [403]
+    assert only(dav, dav.calendar, "Aged")
+    assert len(copy.files("Aged")) == 1
+
+
+def hiding_from_lists(request, forward):
+    return forward(request) if is_multiget(request) else without_rows(b"aged.ics")(request, forward)

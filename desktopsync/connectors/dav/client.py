@@ -5,14 +5,12 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import parse_http_list, parse_keqv_list
 
-from requests.auth import HTTPDigestAuth
+from requests import auth
 
 from desktopsync.connectors.dav.errors import Answer, Insecure, Unapproved, error_of, not_dav
 from desktopsync.connectors.dav.multistatus import (
@@ -28,17 +26,15 @@ from desktopsync.connectors.dav.settings import DavAccount, origin_of
 from desktopsync.core.errors import NeedsLogin, SyncError, Throttled, Transient
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
-from desktopsync.net.http import Http, Reply, ReplyStream
+from desktopsync.net.http import REDIRECTS, Http, Reply, ReplyStream, asked_wait_s
 from desktopsync.net.quota import Meter
 
 XML = {"Content-Type": "application/xml; charset=utf-8"}
 _HEADERS = {"User-Agent": "DesktopSync", "Accept-Encoding": "gzip"}
-_REDIRECTS = 301, 302, 303, 307, 308
 _PAIR = re.compile(r"\w+=.+")
 _MOST_REDIRECTS = 8
 _LARGEST_LISTING = 200_000_000
 _USUAL_WAIT_S = 60
-_LONGEST_WAIT_S = 86_400
 
 _Reader = Callable[[ReplyStream, str], object]
 
@@ -76,7 +72,7 @@ class Client:
         """
         for _ in range(_MOST_REDIRECTS):
             reply = self._logged_in(method, url, body, headers or {}, into)
-            if reply.status not in _REDIRECTS or "Location" not in reply.headers:
+            if reply.status not in REDIRECTS or "Location" not in reply.headers:
                 return Answer(reply.status, reply.headers, reply.body, url)
             asked, url = url, joined(url, reply.headers["Location"])
         raise not_dav(asked, msg("redirects in a circle"))
@@ -153,7 +149,7 @@ class Client:
         with self._lock:
             # The server counts a nonce's uses, which requests would count for each thread.
             state = SimpleNamespace(chal=challenge, last_nonce="", nonce_count=0)
-            self._digests[origin] = HTTPDigestAuth("", "")
+            self._digests[origin] = auth.HTTPDigestAuth("", "")
             self._digests[origin]._thread_local = state
         return True
 
@@ -180,17 +176,8 @@ class Client:
 
     def _busy(self, url: str, retry_after: str) -> SyncError:
         said = msg("{host} asks for a pause.", host=urlsplit(url).hostname)
+        wait_s = asked_wait_s(retry_after, time.time(), _USUAL_WAIT_S)
         if not (meter := self._meter):
-            return Throttled(said, until=time.time() + _wait_s(retry_after))
+            return Throttled(said, until=time.time() + wait_s)
         meter.failed()
-        return meter.hold(said, until=meter.clock.now() + _wait_s(retry_after))
-
-
-def _wait_s(retry_after: str) -> float:
-    wait_s: float = _USUAL_WAIT_S
-    with suppress(ValueError, OverflowError):
-        if retry_after.strip().isdecimal():
-            wait_s = int(retry_after)
-        else:
-            wait_s = parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return min(max(wait_s, 1), _LONGEST_WAIT_S)
+        return meter.hold(said, until=meter.clock.now() + wait_s)

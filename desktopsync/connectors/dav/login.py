@@ -21,6 +21,7 @@ from desktopsync.core.messages import msg, sentences, series, term, with_command
 from desktopsync.core.registry import Prepared
 from desktopsync.core.settings import LookUp
 from desktopsync.core.status import Offer
+from desktopsync.net.http import Untrusted
 from desktopsync.text.addresses import as_meant
 
 _GOOGLE = "google.com", "googleapis.com", "googleusercontent.com"
@@ -218,6 +219,11 @@ def _as_advice(error: SyncError, servers: Servers) -> SyncError:
     if _is_refusal(error):
         general = msg("Check the user name too. Many providers want an app password.")
         error.remedy = term(servers.preset.password) if servers.preset else general
+    elif isinstance(error, Untrusted):
+        own = msg("If the server has its own authority, give that certificate as the CA file.")
+        error.remedy = sentences(own, error.remedy)
+    elif isinstance(error, Unreachable):
+        error.remedy = sentences(msg("Check the server's address and port."), error.remedy)
     elif isinstance(error, Refused):
         return _nothing_at(servers.server)
     elif isinstance(error, Insecure):

@@ -13,7 +13,7 @@ from desktopsync.core.section import Concurrency, Count, Text
 DavService = Literal["caldav", "carddav"]
 SERVICES: tuple[DavService, ...] = get_args(DavService)
 
-_LOOPBACK = re.compile(r"localhost|127(\.\d{1,3}){3}|\[::1\]")
+_LOOPBACK = re.compile(r"localhost|127(\.([1-9]?[0-9]|1[0-9]{2}|2[0-4][0-9]|25[0-5])){3}|\[::1\]")
 # Nothing that two parsers of addresses could read differently, such as a user or a backslash.
 _ORIGIN = re.compile(
     r"(https?)://((?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?(?:[/?#]|\Z)", re.IGNORECASE

@@ -11,6 +11,7 @@ from desktopsync.connectors.dav.codec import ContactCodec, EventCodec
 from desktopsync.connectors.dav.errors import Answer
 from desktopsync.connectors.dav.invitations import NO_SCHEDULING, check_silent
 from desktopsync.connectors.dav.items import NO_ETAG
+from desktopsync.connectors.dav.paths import item_id
 from desktopsync.connectors.dav.photos import with_links, with_photos
 from desktopsync.connectors.dav.refusals import is_uid_taken, read_only, refusal, wrong_kind
 from desktopsync.connectors.dav.settings import DavAccount
@@ -111,6 +112,10 @@ class Writer:
                 raise lost()
             if not is_uid_taken(answer):
                 break
+            # A server may have it and not list it, for its age.
+            holder = next(filter(None, map(item_id, answer.hrefs)), "")
+            if holder and (held := self._read(holder)) and self._codec.is_same(_text(held), sent):
+                return Pushed(change.id, holder, found=True, entries=[held])
         raise refusal(answer, self._collection.name)
 
     def _update(self, change: Update) -> Receipt:

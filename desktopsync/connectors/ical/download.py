@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
@@ -12,7 +11,7 @@ from desktopsync.connectors.ical.settings import FeedLimits
 from desktopsync.core.errors import NeedsLogin, SyncError, Transient, Unavailable, Unreachable
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
-from desktopsync.net.http import Http, Reply, ReplyStream
+from desktopsync.net.http import REDIRECTS, Http, Reply, ReplyStream, asked_wait_s
 
 _HEADERS = {
     "Accept": "text/calendar, */*;q=0.5",
@@ -20,9 +19,8 @@ _HEADERS = {
     "User-Agent": "DesktopSync",
 }
 _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
-_REDIRECTS = 301, 302, 303, 307, 308
 _MOST_REDIRECTS = 5
-_USUAL_WAIT_S, _LONGEST_WAIT_S = 900, 86_400
+_USUAL_WAIT_S = 900
 
 
 class Downloaded(Struct, frozen=True):
@@ -37,13 +35,7 @@ class Busy(Unavailable):
         self._retry_after = retry_after
 
     def until(self, now: float) -> float:
-        wait_s: float = _USUAL_WAIT_S
-        with suppress(ValueError, OverflowError):
-            said = self._retry_after
-            wait_s = (
-                int(said) if said.isdecimal() else parsedate_to_datetime(said).timestamp() - now
-            )
-        return now + min(max(wait_s, 1), _LONGEST_WAIT_S)
+        return now + asked_wait_s(self._retry_after, now, _USUAL_WAIT_S)
 
 
 class Downloader:
@@ -78,7 +70,7 @@ class Downloader:
                 return Downloaded(feeds[-1], _conditions(reply))
             if reply.status == 304 and conditions:
                 return None
-            if reply.status not in _REDIRECTS:
+            if reply.status not in REDIRECTS:
                 raise _refusal(address.host, reply)
             url = address.redirected(url, reply.headers.get("Location", ""))
         raise NeedsLogin(
