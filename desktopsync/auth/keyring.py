@@ -147,10 +147,10 @@ def _backend() -> "KeyringBackend":
 
     It would also accept a plain-text store, if one is installed.
     """
-    from keyring.core import load_keyring
+    from keyring import core
 
     usual = "keyring.backends." + _BACKENDS.get(sys.platform, "SecretService.Keyring")
-    backend = load_keyring(name := os.environ.get("PYTHON_KEYRING_BACKEND") or usual)
+    backend = core.load_keyring(name := os.environ.get("PYTHON_KEYRING_BACKEND") or usual)
     # A backend cannot say whether it encrypts. keyring's own do, or else keep nothing, but for
     # the chainer, which passes secrets on to whatever is installed.
     modules = {kind.__module__ for kind in type(backend).__mro__} - {"keyring.backends.chainer"}
@@ -163,9 +163,9 @@ def _backend() -> "KeyringBackend":
 
 
 def _unavailable(error: Exception) -> KeyringUnavailable:
-    from keyring.errors import KeyringLocked
+    from keyring import errors
 
-    if isinstance(error, KeyringLocked):
+    if isinstance(error, errors.KeyringLocked):
         return KeyringUnavailable(msg("The keyring is locked."), remedy=msg("Unlock it."))
     if chosen := os.environ.get("PYTHON_KEYRING_BACKEND"):
         return KeyringUnavailable(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+import icalendar  # noqa: F401  (first, or two threads that load it may get half of it)
 from icalendar.parser import param_value
 from msgspec.structs import replace
 

@@ -8,6 +8,7 @@ import io
 import quopri
 import re
 
+import vobject  # noqa: F401  (first, or two threads that load it may get half of it)
 from msgspec import Struct
 from vobject.base import ParseError, getLogicalLines, parseLine
 

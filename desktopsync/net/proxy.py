@@ -155,9 +155,9 @@ def system_proxy(use: Use) -> Proxy | None:
 def proxy_for(use: Use, host: str, port: int) -> Proxy | None:
     if is_loopback(host) or not _named_proxies().keys() & _SETTINGS[use]:
         return None
-    from requests.utils import should_bypass_proxies  # unlike urllib, it knows address ranges
+    from requests import utils  # unlike urllib, it knows address ranges
 
-    bypass = should_bypass_proxies(f"https://{_authority(host, port)}", None)
+    bypass = utils.should_bypass_proxies(f"https://{_authority(host, port)}", None)
     return None if bypass else system_proxy(use)
 
 

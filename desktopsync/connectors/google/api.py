@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import urljoin
 
 import msgspec
+import urllib3  # noqa: F401  (first, or two threads that load it may get half of it)
 from urllib3.util import Url, parse_url
 
 from desktopsync.connectors.google.auth.login import Login, check_url

@@ -7,6 +7,7 @@ the whole process, and Outlook gives different zones the same name.
 import re
 from collections.abc import Iterator
 
+import icalendar  # noqa: F401  (first, or two threads that load it may get half of it)
 from icalendar.parser import Contentline, unescape_backslash
 from msgspec import Struct
 

@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+import icalendar  # noqa: F401  (first, or two threads that load it may get half of it)
 from icalendar.parser import param_value
 
 # No line may hold a control character, and some readers take the last three for line ends.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+import markdown_it  # noqa: F401  (first, or two threads that load it may get half of it)
 from markdown_it.tree import SyntaxTreeNode
 
 from desktopsync.formats.markdown.runs import Run, runs

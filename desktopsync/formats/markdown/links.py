@@ -88,6 +88,7 @@ def _starts(block: "Token", known: dict[str, Any]) -> list[int]:
 
 
 def _after_bracket(text: str, at: int) -> Iterator[_Place]:
+    import markdown_it  # noqa: F401  (first, or two threads that load it may get half of it)
     from markdown_it.helpers import parseLinkDestination
 
     if lead := _LEAD.match(text, at):

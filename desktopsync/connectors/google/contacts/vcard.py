@@ -11,6 +11,7 @@ from base64 import b64encode
 from collections.abc import Iterable
 from datetime import date
 
+import vobject  # noqa: F401  (first, or two threads that load it may get half of it)
 from vobject.base import backslashEscape, foldOneLine
 
 from desktopsync.connectors.google.contacts.person import ORIGIN_KEY, Contact, Record, display_name
