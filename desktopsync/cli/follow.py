@@ -174,7 +174,7 @@ class Follower:
         normal, result = status in (DONE, WAITING_FOR_QUOTA), status == DONE or task.report
         say(line, colour=None if normal else "red", err=self._quiet or not result)
         if task.report and not self._quiet:
-            _name_findings(task.report, every=words.work(task) != "import")
+            _name_findings(task, task.report)
 
     def _follow_sync(self, check: TaskStatus, snapshot: Snapshot) -> None:
         """An engine that ends with this command would leave it undone."""
@@ -225,10 +225,11 @@ def _bars(quiet: bool) -> "AbstractContextManager[Bars | None]":
     return Bars()
 
 
-def _name_findings(report: Report, *, every: bool) -> None:
+def _name_findings(task: TaskStatus, report: Report) -> None:
+    every = words.work(task) != "import"
     findings = errands.every_finding(report, templates=True)
     for finding in islice(findings, None if every else _MOST_LISTED):
-        say("  " + about(term(finding.label), errands.place(finding)))
+        say("  " + about(term(errands.label_in(finding.label, [task])), errands.place(finding)))
     if more := sum(1 for _ in findings):
         say("  " + msg("and {number:,} more, in {file}", number=more, file=report.file))
 

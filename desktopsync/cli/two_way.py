@@ -23,7 +23,7 @@ from desktopsync.text.language import shown, tr
 @click.argument(
     "switch", metavar="[on|off]", type=click.Choice(["on", "off"], False), required=False
 )
-@click.option("--services", metavar="S,…", help="Switch only these services of a Google account.")
+@click.option("--services", metavar="S,…", help="Switch only these services of the account.")
 @conflicts_option
 @click.option("--send-deletions/--no-send-deletions", default=None, help=DELETIONS)
 @click.option("--yes", is_flag=True, help="Show the preview, but do not ask.")

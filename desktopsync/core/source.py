@@ -222,6 +222,10 @@ class Writable(Protocol):
         for path in paths:
             yield path, ItemRejected(msg("The service cannot make folders."))
 
+    def set_notes(self, collection: Collection, notes: dict[str, str]) -> None:
+        """Give a new calendar these of `Collection.notes`, as far as the service lets it."""
+        return
+
 
 class Watch(Protocol):
     """It has its own connection, which closing the source does not touch."""

@@ -1,6 +1,7 @@
 """Checks a request to restore, undo or put back, and queues its jobs."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -46,6 +47,8 @@ class Restoring:
         with self._state.lock:
             account = self._state.account(to)
         account.require_server()
+        if not registry.provider(account.config.kind).two_way:
+            _require_uploads(account, account.config.services)
         folder = self._copy(origin, path, account)
         (found := Origin(str(folder), account.path)).check()
         taken = takers(account.config.services)
@@ -135,18 +138,7 @@ class Restoring:
         with self._state.lock:
             for service in services:
                 self._state.with_service(account.name, service)
-        for spec in map(registry.service, services):
-            if not spec.two_way:
-                raise BadInput(
-                    msg(
-                        "{name} uses {title}, which takes no uploads.",
-                        name=account.name,
-                        title=term(spec.title),
-                    ),
-                    remedy=msg("Add the mailbox with IMAP, and restore into that account.")
-                    if spec.content is Content.MAIL
-                    else msg("Restore into another account."),
-                )
+        _require_uploads(account, services)
         if not dry_run and (lacking := read_only(account, services)):
             raise BadInput(
                 msg(
@@ -155,6 +147,27 @@ class Restoring:
                     lacking=titles(lacking),
                 ),
                 remedy=msg("Allow the restore at Google, and tick every box there."),
+            )
+
+
+def _require_uploads(account: LiveAccount, services: Iterable[str]) -> None:
+    for spec in map(registry.service, services):
+        if not spec.two_way:
+            provider = registry.provider(account.config.kind)
+            remedies = {
+                Content.MAIL: msg("Add the mailbox with IMAP, and restore into that account."),
+                Content.EVENTS: msg(
+                    "Add the calendar's own account, or another with calendars, and restore into "
+                    "that."
+                ),
+            }
+            raise BadInput(
+                msg(
+                    "{name} uses {title}, which takes no uploads.",
+                    name=account.name,
+                    title=term(spec.title if provider.two_way else provider.title),
+                ),
+                remedy=remedies.get(spec.content) or msg("Restore into another account."),
             )
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from desktopsync.core import status
+from desktopsync.core import registry, status
 from desktopsync.core.messages import count, msg
+from desktopsync.core.registry import Content
 from desktopsync.core.status import Finding, Report, TaskStatus, Verification
 from desktopsync.core.tasks import State
 from desktopsync.text import words
@@ -22,6 +23,7 @@ RESTORES = msg(
     "Nothing is deleted, nobody is invited, and what is there already is not added again."
 )
 _SENDING = "restore", "put back"
+_MADE = {Content.EVENTS: "new calendars", Content.CONTACTS: "new address books"}
 
 
 def needs_repair(task: TaskStatus) -> bool:
@@ -45,7 +47,9 @@ def outcome(tasks: Sequence[TaskStatus]) -> str:
         if task.state is not State.COMPLETED
     ]
     sent = words.work(tasks[0]) in _SENDING
-    counted = listed(tally(label, number, sent=sent) for label, number in found.items())
+    counted = listed(
+        tally(label_in(key, tasks), number, sent=sent) for key, number in found.items()
+    )
     if list(found) == ["intact"] and not stops:
         counted = tr("all {number:,} intact", number=found["intact"])
     said = [_summed(words.work(tasks[0]), counted or tr("no items"))] if found or not stops else []
@@ -91,6 +95,15 @@ def import_total(tasks: Sequence[TaskStatus]) -> str:
     return joined([total, tr("That leaves out the part of the import that did not finish.")])
 
 
+def label_in(label: str, tasks: Iterable[TaskStatus]) -> str:
+    """What a report's label is called for those tasks' services."""
+    if label != status.MADE:
+        return label
+    makers = (task for task in tasks if task.report and task.report.counts.get(label))
+    labels = {_MADE.get(registry.content_of(task.service), label) for task in makers}
+    return labels.pop() if len(labels) == 1 else label
+
+
 def tally(label: str, number: int, *, sent: bool = False) -> str:
     """One of a report's counts, as in "12 intact". The key is "{number} intact"."""
     items = count(number, "item")
@@ -104,6 +117,8 @@ def tally(label: str, number: int, *, sent: bool = False) -> str:
         worded[status.NEW] = msg("{items} uploaded", items=items)
     if number == 1:
         worded[status.MADE] = msg("1 new folder or label")
+        worded[_MADE[Content.EVENTS]] = msg("1 new calendar")
+        worded[_MADE[Content.CONTACTS]] = msg("1 new address book")
     return shown(worded.get(label) or count(number, label, plural=""))
 
 

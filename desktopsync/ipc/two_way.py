@@ -14,9 +14,16 @@ from desktopsync.text.language import tr
 
 ABOUT = msg("Changes that you make in the copy are sent back.")
 DELETIONS = msg(
-    "What you delete in the copy goes to the service's trash, or to Removed/ if it has none, as "
-    "with CalDAV and CardDAV. Deleting many waits for a yes. Without this, a deleted file comes "
-    "back."
+    "What you delete in the copy goes to the service's trash, or to Removed/ if it has none. "
+    "Deleting many waits for a yes. Without this, a deleted file comes back."
+)
+_TO_TRASH = msg(
+    "What you delete in the copy goes to the service's trash, and deleting many waits for a yes. "
+    "Without this, a deleted file comes back."
+)
+_NO_TRASH = msg(
+    "What you delete in the copy is deleted on the server, and kept here in Removed/. Deleting "
+    "many waits for a yes. Without this, a deleted file comes back."
 )
 RULES: dict[ConflictRule, str] = {
     "prefer-remote": msg("Keep the service's version"),
@@ -112,3 +119,9 @@ def waiting(conflicts: int) -> str:
     if conflicts == 1:
         return tr("1 conflict waits for you.")
     return tr("{number:,} conflicts wait for you.", number=conflicts)
+
+
+def about_deletions(kind: str) -> str:
+    """What sending them does in an account of that kind."""
+    has_trash = {spec.has_trash for spec in registry.provider(kind).services}
+    return DELETIONS if len(has_trash) > 1 else _TO_TRASH if True in has_trash else _NO_TRASH

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from desktopsync.core import registry
 from desktopsync.core.accounts import DriveOptions
 from desktopsync.core.errors import Action, BadInput, NotConnected, ServiceOff
-from desktopsync.core.messages import count, msg, series, term
+from desktopsync.core.messages import count, msg, sentences, series, term
 from desktopsync.core.registry import Content
 from desktopsync.core.status import AccountStatus, Fault, Folder, Problem, ServiceStatus, TaskStatus
 from desktopsync.text import words
@@ -118,8 +118,11 @@ def not_found(account: AccountStatus, wanted: Iterable[str] | None) -> str:
     lacking = [spec for spec in specs if spec.name in names and spec.name not in running]
     if not lacking:
         return ""
-    what = series(term(spec.content.value) for spec in lacking)
-    return msg("Not copied, since it was not found at the server: {what}.", what=what)
+    what = series(term(spec.title) for spec in lacking)
+    return sentences(
+        msg("{what} were not found at this server, so they are not copied.", what=what),
+        msg("If your provider keeps them at another address, add a second account with it."),
+    )
 
 
 def part(service: str) -> str:
@@ -140,9 +143,12 @@ def subject(task: TaskStatus, account: AccountStatus | None = None) -> str:
 
 
 def _implied(service: str) -> bool:
-    """It is its provider's first, which an account's name alone stands for."""
-    firsts = (spec for each in registry.providers().values() for spec in each.services[:1])
-    return any(spec.name == service for spec in firsts)
+    """It is its provider's only one, or its mail, which an account's name alone stands for."""
+    return any(
+        spec.name == service and (len(each.services) == 1 or spec.content is Content.MAIL)
+        for each in registry.providers().values()
+        for spec in each.services[:1]
+    )
 
 
 def is_off(fault: Fault | None) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QTreeWidget
+from PySide6.QtWidgets import QCheckBox, QLabel, QRadioButton, QTreeWidget
 
 from desktopsync.ipc.client import Client
 from tests.providers.calendars import both_authorities, publish
@@ -85,3 +85,40 @@ def test_mail_and_calendars_take_one_password(online, internet, dav, fails, tmp_
         "shop": "imap",
         "shop calendars": "dav",
     }
+
+
+def without_contacts(request, forward):
+    reply = forward(request)
+    reply.body = reply.body.replace(b"addressbook-home-set", b"unknown-set")
+    return reply
+
+
+def test_a_server_with_only_calendars_is_said_to_have_only_those(online, dav):  # noqa: F811
+    dav.relay.switches.append(without_contacts)
+    online.start_adding("Calendars and contacts")
+    online.go_on_to("Name this account")
+    online.fill({"Account name": "Home"})
+    online.go_on_to("Where are they kept?")
+    online.click("More options")
+    online.fill({"Mail address or user name": dav.name, "Server's address": dav.url})
+    online.fill({"CA file": dav.ca_file})
+    online.go_on_to("The password goes to")
+    online.fill({"Password": PASSWORD})
+    online.click("Add account")
+    online.sees("Address books were not found at this server, so they are not copied.")
+    online.click("Done")
+    card = online.card("Home")
+    online.sees("Calendars", card)
+    assert "Address books" not in online.text(card)
+    online.choose("More actions", "Two-way sync…", card)
+    online.sees("is deleted on the server, and kept here in Removed/.")
+
+
+def test_a_server_on_this_computer_leaves_room_for_the_caption_of_its_encryption(online):
+    online.start_adding("Enter the server myself")
+    online.name_it("Home")
+    online.fill({"Server": "localhost"})
+    online.find(QRadioButton, "No encryption")
+    online.dialog.layout().activate()
+    caption = online.find(QLabel, "Encryption")
+    assert caption.width() >= caption.sizeHint().width()

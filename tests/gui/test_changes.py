@@ -260,7 +260,7 @@ def test_a_deleted_calendar_and_contact_go_back_and_an_event_is_compared_in_word
 
     person.click("Changes")
     for summary, report in {
-        f"The calendar “{other.name}” and 1 event were deleted": "1 new folder or label",
+        f"The calendar “{other.name}” and 1 event were deleted": "1 new calendar",
         "1 contact was deleted": "Finished with 1 item uploaded.",
     }.items():
         choose_change(person, summary)

@@ -5,9 +5,11 @@ from base64 import b64decode
 
 import pytest
 
+from desktopsync.core.errors import BadInput
 from desktopsync.demo.google import calendar_samples, people_samples
 from desktopsync.demo.google.calendar_store import at
 from desktopsync.demo.google.people_book import MY_CONTACTS
+from desktopsync.ipc import errands
 from desktopsync.jobs.restoring.contacts import AS_LABELS
 from desktopsync.jobs.restoring.restorer import LEFT_OUT
 from tests.dav.parts import card, event
@@ -26,6 +28,7 @@ from tests.restore.parts import NEW, OLD, message, named
 from tests.restore.test_google import live
 from tests.rig import on_every_dav_server
 from tests.rig.httprelay import Relay, answer
+from tests.support import finished
 
 MADE, THERE = "new folders or labels", "already there"
 HOUR = at("2040-03-01T10:00"), at("2040-03-01T11:00")
@@ -270,3 +273,37 @@ def test_an_archive_goes_to_an_empty_server_and_its_mail_is_named(computer, dav,
     dav.relay.requests.clear()
     assert [each[THERE] for each in counts(restore(one, "old", "dav"))] == [1, 2]
     assert writes(dav) == []
+
+
+@on_every_dav_server
+def test_a_made_calendar_has_its_colour(computer, dav, tmp_path):
+    for name, colour in ("Work", "#FF8800\n"), ("Odd", "<red>"):
+        (folder := tmp_path / "gone/Calendar" / name).mkdir(parents=True)
+        (folder / "color").write_text(colour)
+        (folder / "one.ics").write_bytes(event(name))
+    one = computer()
+    root = add(one, "dav", dav, services=["caldav"])
+    (task,) = one.client.restore(tmp_path / "gone", "dav")
+    assert "2 new calendars" in errands.outcome([finished(one.client, [task])])
+    one.sync("dav")
+    assert (root / "Calendar/Work/color").read_text() == "#FF8800"
+    assert sorted(picture(dav)) == ["Contacts", "Odd", "Personal", "Work"]
+
+    dav.delete(dav.calendars()["Work"])
+    one.sync("dav")
+    assert not (root / "Calendar/Work").exists()
+    (loss,) = one.client.changes("dav")
+    finished(one.client, one.client.undo([loss.id]))
+    one.sync("dav")
+    assert (root / "Calendar/Work/color").read_text() == "#FF8800"
+
+
+def test_a_feed_says_that_it_takes_nothing_whatever_is_offered(computer, tmp_path):
+    (tmp_path / "gone/Contacts").mkdir(parents=True)
+    one = computer()
+    with Relay(tls=False) as feed:
+        feed.switches.append(answer(200, SERIES.encode()))
+        one.client.add_ical("feed", feed.url, folder=one.home / "feed")
+        with pytest.raises(BadInput, match="uses Calendar feed, which takes no uploads") as refusal:
+            one.client.restore(tmp_path / "gone", "feed")
+    assert "calendar's own account" in refusal.value.remedy

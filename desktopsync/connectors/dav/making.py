@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from desktopsync.connectors.dav.client import XML, Client
 from desktopsync.connectors.dav.errors import Refused, error_of
-from desktopsync.connectors.dav.multistatus import CALDAV, DAV
+from desktopsync.connectors.dav.multistatus import APPLE, CALDAV, DAV
 from desktopsync.connectors.dav.protocols import CALENDARS, Protocol
 from desktopsync.formats.valid_events import ITEMS
 
@@ -25,6 +25,14 @@ def make_collection(client: Client, protocol: Protocol, home: str, name: str) ->
         if not isinstance(error := error_of(answer), Refused):
             break
     raise error
+
+
+def set_colour(client: Client, url: str, colour: str) -> None:
+    """A server that refuses it still has the calendar."""
+    root = Element(f"{DAV}propertyupdate")
+    props = SubElement(SubElement(root, f"{DAV}set"), f"{DAV}prop")
+    SubElement(props, f"{APPLE}calendar-color").text = colour
+    client.request("PROPPATCH", url, bytes(tostring(root, "utf-8", xml_declaration=True)), XML)
 
 
 def _request(protocol: Protocol, name: str, components: tuple[str, ...]) -> bytes:

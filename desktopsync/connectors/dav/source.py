@@ -150,6 +150,12 @@ class DavSource(Source, Writable):
             else:
                 yield path, None
 
+    def set_notes(self, collection: Collection, notes: dict[str, str]) -> None:
+        from desktopsync.connectors.dav.making import set_colour
+
+        if colour := notes.get("color"):
+            set_colour(self.client, self.url_of(collection), colour)
+
     def _bodies(self, collection: Collection) -> Bodies:
         return Bodies(self.client, self.protocol, self.url_of(collection))
 

@@ -52,9 +52,12 @@ class _Connection:
         self._ways: dict[Security, QRadioButton] = {
             "tls": QRadioButton("TLS"),
             "starttls": QRadioButton("STARTTLS"),
-            "none": QRadioButton(tr("No encryption")),
+            "none": QRadioButton(tr("None")),
         }
-        self.encryption: tuple[Part, ...] = ElidedLine(tr("Encryption")), *self._ways.values()
+        self._ways["none"].setAccessibleName(tr("No encryption"))
+        caption = ElidedLine(tr("Encryption"))
+        caption.setMinimumWidth(caption.sizeHint().width())
+        self.encryption: tuple[Part, ...] = caption, *self._ways.values()
         self.self_signed = QCheckBox(tr("Trust the bridge's own certificate, as it is now"))
         self.ca_file = form.field(tr("CA file"), tr("Optional: for a private certificate"))
         self.ca_file.browse_for(tr("Certificates (*.pem *.crt);;All files (*)"))

@@ -134,7 +134,7 @@ class ReportSummary(QWidget):
                 under = _line(under, f"{_part(task, tasks)}: {errands.outcome([task])}")
                 under.setIcon(0, theme.state_icon(_look([task])))
             if task.report:
-                _list_findings(under, task.report)
+                _list_findings(under, task, task.report)
         self._tree.expandAll()
         self._tree.setVisible(bool(self._tree.topLevelItemCount()))
 
@@ -217,10 +217,10 @@ def _look(tasks: Sequence[TaskStatus]) -> Look:
     return Look.SYNCED if errands.went_well(tasks) else Look.ATTENTION
 
 
-def _list_findings(under: QTreeWidgetItem, report: Report) -> None:
+def _list_findings(under: QTreeWidgetItem, task: TaskStatus, report: Report) -> None:
     for label, number in report.counts.items():
         if named := [finding for finding in report.findings if finding.label == label]:
-            group = _line(under, errands.tally(label, number))
+            group = _line(under, errands.tally(errands.label_in(label, [task]), number))
             for finding in named:
                 _line(group, errands.place(finding))
             if number > len(named):

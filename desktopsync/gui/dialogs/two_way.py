@@ -14,16 +14,16 @@ from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, Text, box, column, explained, row
 from desktopsync.ipc import plans
 from desktopsync.ipc.client import Client
-from desktopsync.ipc.two_way import ABOUT, DELETIONS, LOSER, RULES, TwoWay
+from desktopsync.ipc.two_way import ABOUT, LOSER, RULES, TwoWay, about_deletions
 from desktopsync.text import services
-from desktopsync.text.language import shown, tr
+from desktopsync.text.language import joined, shown, tr
 
 _HEIGHT_IN_LINES = 12
 
 
 class TwoWayForm(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
-        detail = f"{shown(ABOUT)} {tr('You see what would be sent before it starts.')}"
+        detail = joined((shown(ABOUT), tr("You see what would be sent before it starts.")))
         super().__init__(
             parent, bridge, tr("Two-way sync for {name}", name=name), detail, tr("Save")
         )
@@ -56,7 +56,8 @@ class TwoWayForm(SignInForm):
         rule = column(
             ElidedLine(self._rule.accessibleName()), self._rule, Text(shown(LOSER), "muted"), gap=5
         )
-        self._rules = box(column(explained(self._deletions, shown(DELETIONS)), rule, gap=12))
+        deletions = explained(self._deletions, shown(about_deletions(account.kind)))
+        self._rules = box(column(deletions, rule, gap=12))
         ticks = row(*self._ticks.values(), STRETCH, gap=18)
         self.add(
             column(ElidedLine(tr("Send local changes to")), ticks, gap=7) if several else ticks

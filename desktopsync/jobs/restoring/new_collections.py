@@ -1,11 +1,16 @@
 """Makes the calendars and books that an account no longer has."""
 
+import os
+import re
+from contextlib import suppress
+
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.status import MADE
 from desktopsync.jobs.restoring.restorer import LEFT_OUT, Restorer
 from desktopsync.mirror.maildir import collection_key
+from desktopsync.sync.layouts.files.notes import dropped_notes
 
 
 class NewCollections:
@@ -31,11 +36,14 @@ class NewCollections:
             and each.address.partition("/")[0].lower() in ("", self.owner)
         ]
 
-    def make(self, name: str) -> int:
-        """Gives its key. In a dry run, only this slice knows of it."""
+    def make(self, name: str, directory: str = "") -> int:
+        """Gives its key. In a dry run, only this slice knows of it.
+
+        It gets the colour that `directory` has in the copy.
+        """
         if name not in self._outcomes:
             try:
-                self._outcomes[name] = self._make(name)
+                self._outcomes[name] = self._make(name, directory)
             except ItemRejected as error:
                 self._outcomes[name] = error
         if isinstance(outcome := self._outcomes[name], ItemRejected):
@@ -48,7 +56,7 @@ class NewCollections:
         )
         self._restore.progress.note(LEFT_OUT, directory, said)
 
-    def _make(self, name: str) -> int:
+    def _make(self, name: str, directory: str) -> int:
         workspace = self._workspace
         if not workspace.choice.selects(name):
             raise ItemRejected(msg("{name} is not chosen for syncing.", name=name))
@@ -63,8 +71,18 @@ class NewCollections:
             if not (made := self.named(name)):
                 raise Transient(msg("{name} was made, but is not listed yet.", name=name))
             key = made[0]
+            if directory and (colour := self._colour(directory)):
+                self._restorer.writable.set_notes(workspace.collections[key], {"color": colour})
         self._restore.progress.note(MADE, name)
         return key
+
+    def _colour(self, directory: str) -> str:
+        origin, path = self._restore.origin, f"{directory}/color"
+        text = dropped_notes(self._workspace).get(path, "") if origin.own else ""
+        if os.path.isfile(whole := origin.whole(path)):
+            with suppress(OSError), open(whole, encoding="ascii", errors="replace") as file:
+                text = file.read(7)
+        return text if re.fullmatch(r"#[0-9A-Fa-f]{6}", text) else ""
 
 
 def owner_of(identity: str) -> str:

@@ -79,7 +79,7 @@ class RecordPlaces:
         if directory.count("/") != 1 or _ADDRESS.fullmatch(name) or not self._is_missing(directory):
             return
         if self._origin.own or not (name.lower() in _USUAL or any(self._origin.files(directory))):
-            self.new.make(name)
+            self.new.make(name, directory)
 
     def was_in(self, wanted: Wanted) -> list[int]:
         """Its own, which may have been renamed since."""

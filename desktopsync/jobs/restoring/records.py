@@ -130,8 +130,8 @@ class Records(Restorer):
         wanted, places = item.wanted, self._places
         content = self.body(wanted).read()
         found = self._collection(wanted, content)
-        key = places.new.make(found) if isinstance(found, str) else found
         directory = item.path.rpartition("/")[0]
+        key = places.new.make(found, directory) if isinstance(found, str) else found
         name = self._copy.workspace.collections[key].name or self._copy.workspace.top
         is_own = found in (name_of(directory), *places.namesakes(directory), *places.was_in(wanted))
         if not is_own and (said := self._goes_elsewhere(directory, name)):
@@ -154,7 +154,7 @@ class Records(Restorer):
                 held.collection not in keys
                 and self._copy.workspace.collections[held.collection].path
             ):
-                key = keys[0] if keys else self._places.new.make(name_of(directory))
+                key = keys[0] if keys else self._places.new.make(name_of(directory), directory)
                 file = self._copy.store.files.file(held.collection, held.id)
                 move = Relocate(held.entry(file), self._copy.workspace.collections[key], file)
                 corrections.append(Correction(MOVED, move))

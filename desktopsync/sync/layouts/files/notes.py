@@ -9,13 +9,24 @@ from desktopsync.sync.layouts.files.contents import content_at
 from desktopsync.sync.layouts.workspace import Workspace
 
 _WRITTEN = "collections' notes"
+_DROPPED = "collections' former notes"
 
 
 def drop_notes(workspace: Workspace, roots: dict[int, str]) -> None:
     """Those that the service no longer gives, so that a directory with nothing else can go."""
-    for path in _written(workspace).keys() - _notes(workspace, roots, roots).keys():
+    written = _written(workspace)
+    if gone := written.keys() - _notes(workspace, roots, roots).keys():
+        workspace.store.facts.put(
+            _DROPPED, dropped_notes(workspace) | {p: written[p] for p in gone}
+        )
+    for path in gone:
         with suppress(OSError):
             os.unlink(f"{workspace.root}/{path}")
+
+
+def dropped_notes(workspace: Workspace) -> dict[str, str]:
+    """By path, for a calendar that is put back."""
+    return workspace.store.facts.get(_DROPPED, dict[str, str]) or {}
 
 
 def write_notes(workspace: Workspace, roots: dict[int, str]) -> None:
