@@ -5,6 +5,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from desktopsync.core.model import UNTITLED, Entry, Page
+from desktopsync.core.turns import in_turn
 from desktopsync.state.store import Store
 
 
@@ -21,7 +22,8 @@ class Titling:
         self._newer: dict[str, str] = {}
 
     def take(self, asked: list[Entry], titled: list[Entry], store: Store) -> None:
-        store.remote.take(self._key, Page(cursor="", entries=titled))
+        with in_turn(len(titled)):
+            store.remote.take(self._key, Page(cursor="", entries=titled))
         listed = {entry.id: entry.version for entry in asked}
         self._newer |= {e.id: e.version for e in titled if e.version != listed[e.id]}
         self.left -= 1

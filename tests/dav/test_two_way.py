@@ -10,6 +10,7 @@ from desktopsync.connectors.dav.codec import EventCodec
 from desktopsync.core.errors import BadInput
 from desktopsync.formats.ical.components import unfolded
 from desktopsync.ipc import plans
+from desktopsync.ipc.two_way import TwoWay
 from tests.dav.parts import add_dav, card, event, sync
 from tests.dav.reading import is_multiget, past_event, without_rows
 from tests.rig import PASSWORD, on_every_dav_server
@@ -22,7 +23,8 @@ WRITES = "PUT", "DELETE", "MOVE"
 class Copy:
     def __init__(self, client, clock, dav, service="caldav", **options):
         self.client, self.clock, self.dav = client, clock, dav
-        status = add_dav(client, "mine", dav, services=[service], two_way=[service], **options)
+        options = {"services": [service], "two_way": [service]} | options
+        status = add_dav(client, "mine", dav, **options)
         self.root = Path(status.folder)
         self.top = self.root / ("Calendar" if service == "caldav" else "Contacts")
         self.sync()
@@ -188,6 +190,19 @@ def test_a_file_of_several_items_becomes_one_for_each(dav, start):
     assert len(copy.files("BEGIN:VCALENDAR")) == 3
     (copy.top / "Personal" / "again.ics").write_bytes(b"".join(items))
     assert copy.send() == copy.problems() == []
+
+
+def test_a_file_from_before_two_way_sync_is_known_when_renamed_and_edited(client, dav, start):
+    path = dav.put(dav.calendar, event("Choir", "1", "LOCATION:Hall"))
+    copy = start(two_way=[])
+    client.set_two_way("mine", TwoWay(("caldav",)))
+    assert copy.send() == []
+    copy.edit("Choir", "Hall", "Yard")
+    (file,) = copy.files("Yard")
+    file.rename(file.with_name("Other.ics"))
+    assert copy.send() == ["PUT"]
+    assert (dav.paths(dav.calendar), copy.problems()) == ([path], [])
+    assert b"Yard" in dav.get(path)
 
 
 def test_a_move_is_one_request_and_no_deletion(dav, start):

@@ -12,7 +12,6 @@ from desktopsync.connectors.dav.errors import error_of
 from desktopsync.connectors.dav.settings import DavAccount
 from desktopsync.core.errors import ItemRejected, NeedsLogin, Transient
 from desktopsync.core.messages import msg
-from desktopsync.formats.records import photos
 
 _PHOTO = re.compile(rb"(?<=\n)(?:[\w-]+\.)?PHOTO[;:].*\n(?:[ \t].*\n)*+", re.IGNORECASE)
 _LINK = re.compile(rb'([^;:]+)((?:;(?:"[^"]*"|[^;:"])*+)*+):(https?://\S+)\s*', re.IGNORECASE)
@@ -62,6 +61,8 @@ def with_links(card: bytes, held: bytes, client: Client, account: DavAccount) ->
 
 
 def _pictures(line: bytes) -> set[str]:
+    from desktopsync.formats.records import photos  # a sync that only reads needs no parser
+
     return photos(b"BEGIN:VCARD\r\nVERSION:3.0\r\n%bEND:VCARD\r\n" % line)
 
 

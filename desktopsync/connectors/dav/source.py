@@ -28,6 +28,7 @@ from desktopsync.core.model import (
 )
 from desktopsync.core.probing import Probe, Trial
 from desktopsync.core.source import Sink, Source, Writable
+from desktopsync.core.turns import in_turn
 from desktopsync.net.quota import Meter
 
 _PUSH_SIZE = 10
@@ -86,12 +87,11 @@ class DavSource(Source, Writable):
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
-        missing = {}
-        for entry in entries:
-            if entry.file and entry.file.facts:
-                yield self._staged(entry, entry.file.facts, sink)
-            else:
-                missing[entry.id] = entry
+        carried = [(e, e.file.facts) for e in entries if e.file and e.file.facts]
+        missing = {e.id: e for e in entries if not (e.file and e.file.facts)}
+        with in_turn(len(carried)):
+            for entry, text in carried:
+                yield self._staged(entry, text, sink)
         outcomes: list[Outcome] = []
 
         def take(found: Body | Failed) -> None:

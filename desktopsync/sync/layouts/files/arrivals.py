@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from desktopsync.core.codec import codec_of
 from desktopsync.core.model import Fetched
 from desktopsync.core.tasks import Phase
+from desktopsync.core.turns import in_turn
 from desktopsync.mirror.disk import digest_of, stamp_of
 from desktopsync.mirror.staging import checksum
 from desktopsync.state.rows import NEW, NO_VERSION, Item, Move
@@ -35,7 +36,8 @@ class FileArrivals:
         for item, fetched in arrivals:
             if fetched.title:
                 self._store.files.retitle(item.collection, item.id, fetched.title)
-        self.put_in_place(arrivals)
+        with in_turn(len(arrivals)):
+            self.put_in_place(arrivals)
         return sum(item.name is None for item, _ in arrivals)
 
     def reuse_local_files(self, keys: list[int]) -> None:
@@ -147,9 +149,7 @@ class FileArrivals:
                 if item.name and not self._drop_if_rewritten(item, move.origin):
                     replaced.append(item)
             moves.append(replace(move, moved=True, touched=True) if target != item.place else move)
-        with self._store.transaction():  # or each would wait for the disk
-            for each in agreed:
-                self._conflicts.remember(*each)
+        self._conflicts.remember_all(agreed)
         self._workspace.disk.flush(staged)
         self._workspace.changes.announce(moves)
         self._clearer.retire(replaced)  # durably, before the new version takes its name

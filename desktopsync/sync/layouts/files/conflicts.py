@@ -40,9 +40,18 @@ class Conflicts:
     @property
     def keeps_bases(self) -> bool:
         sending = self._workspace.sending
-        collections = self._workspace.collections.values()
-        has_fields = any(collection.extension for collection in collections)
-        return sending is not None and (has_fields or sending.conflicts == "merge")
+        return sending is not None and (self._has_fields or sending.conflicts == "merge")
+
+    @property
+    def _has_fields(self) -> bool:
+        return any(collection.extension for collection in self._workspace.collections.values())
+
+    def remember_all(self, agreed: list[tuple[Item, str, bytes]]) -> None:
+        """Events and contacts can wait: they are all read again when two-way sync begins."""
+        if self._workspace.sending or not self._has_fields:
+            with self._store.transaction():  # or each would wait for the disk
+                for each in agreed:
+                    self.remember(*each)
 
     def remember(self, item: Item, path: str, digest: bytes) -> None:
         """Mark the file at `path`, and keep what a later merge needs if it has this digest."""

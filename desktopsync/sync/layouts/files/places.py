@@ -8,6 +8,7 @@ import msgspec
 
 from desktopsync.core.accounts import Choice
 from desktopsync.core.model import Collection
+from desktopsync.core.turns import in_turn
 from desktopsync.mirror.names import file_name, folded, marked_name
 from desktopsync.state.files import FolderRow, Unplaced
 from desktopsync.state.store import Store
@@ -132,8 +133,9 @@ class FolderTree:
         folder_ids = self._files.folder_ids(self._key)
         for rows in self._files.unplaced(self._key, 1000):
             check_halt()
-            for row in rows:
-                self._name_one(row, folder_ids)
+            with in_turn(len(rows)):
+                for row in rows:
+                    self._name_one(row, folder_ids)
         return self._files.homeless(self._key) or list(
             folder_ids - {folder.id for folder, _, _ in self.walk()}
         )
