@@ -7,7 +7,7 @@ from functools import cache
 from msgspec import Struct
 
 from desktopsync.core import registry
-from desktopsync.core.merge import merge_text
+from desktopsync.core.merge import Merged, merge_text
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched
 from desktopsync.core.source import Sink, Source
@@ -56,6 +56,10 @@ class Codec:
         `base` and `local` may be as any program saves them.
         """
         return merge_text(base, local, remote)
+
+    def merge_around(self, base: bytes, local: bytes, remote: bytes) -> Merged | None:
+        """As `merge`, but past the overlaps. None if a file cannot be taken apart so."""
+        return None
 
     def says_all(self, rewritten: bytes, sent: bytes) -> bool:
         """Whether the service's own form of a sent file has lost nothing. In doubt, False."""

@@ -5,6 +5,8 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import TypeVar
 
+from msgspec import Struct
+
 K = TypeVar("K")
 V = TypeVar("V")
 T = TypeVar("T", bound=Hashable)
@@ -12,6 +14,23 @@ T = TypeVar("T", bound=Hashable)
 LARGEST_TEXT = 1_000_000
 """In bytes. Comparing takes quadratic time at worst."""
 _MOST_PAIRS = 25_000_000
+
+
+class Clash(Struct, frozen=True):
+    """What each side has in one place. Empty if it has deleted it."""
+
+    local: str
+    remote: str
+
+
+class Merged(Struct, frozen=True):
+    """Whole texts with all that does not clash, which differ in whose words each clash has."""
+
+    local: str
+    remote: str
+    both: str | None
+    """None if the two cannot stand next to each other."""
+    clashes: tuple[Clash, ...] = ()
 
 
 def merge_set(base: frozenset[T], local: frozenset[T], remote: frozenset[T]) -> frozenset[T]:

@@ -7,6 +7,7 @@ import msgspec
 from desktopsync.connectors.yuque.replies import Node
 from desktopsync.core.codec import Codec, Outline
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.merge import Merged
 from desktopsync.core.model import Cursor
 
 
@@ -22,6 +23,14 @@ class PageCodec(Codec):
         with suppress(ItemRejected):
             if (merged := merge_markdown(*map(rules.decoded, (base, local, remote)))) is not None:
                 return merged.encode()
+        return None
+
+    def merge_around(self, base: bytes, local: bytes, remote: bytes) -> Merged | None:
+        from desktopsync.connectors.yuque import rules
+        from desktopsync.formats.markdown.merge import merge_around
+
+        with suppress(ItemRejected):
+            return merge_around(*map(rules.decoded, (base, local, remote)))
         return None
 
     def outline(self, cursor: Cursor) -> Outline:

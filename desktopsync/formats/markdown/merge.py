@@ -5,7 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from desktopsync.core.merge import LARGEST_TEXT, merge_fields
+from desktopsync.core.merge import LARGEST_TEXT, Clash, Merged
+from desktopsync.core.status import Keep
 from desktopsync.formats.markdown.blocks import (
     ITEM_MARK,
     LISTS,
@@ -15,10 +16,6 @@ from desktopsync.formats.markdown.blocks import (
     same_meaning,
 )
 from desktopsync.formats.markdown.diff import in_place, origins
-
-
-class _Overlap(Exception):
-    pass
 
 
 class _Side:
@@ -42,6 +39,9 @@ class _Side:
                 self.placed[spot].append(name)
         self.gaps = {pair: self.blocks[pair[1]].gap for pair in pairwise(self.blocks)}
 
+    def source(self, names: Sequence[Hashable]) -> str:
+        return "\n\n".join(self.blocks[name].source for name in names if name in self.blocks)
+
     def replaced(self, index: int) -> list[Hashable]:
         """What stands where a deleted block of the base stood."""
         return self.placed[max((kept for kept in self.fixed if kept < index), default=-1)]
@@ -49,82 +49,129 @@ class _Side:
 
 def merge_markdown(base: str, local: str, remote: str) -> str | None:
     """None if the sides overlap. The result has the local formatting, line ends and BOM."""
+    merged = merge_around(base, local, remote)
+    return merged.local if merged and not merged.clashes else None
+
+
+def merge_around(base: str, local: str, remote: str) -> Merged | None:
+    """Merges all that does not clash. None if a page is too large, or would change its meaning."""
     if max(map(len, (base, local, remote))) > LARGEST_TEXT:
         return None
     if same_meaning(base, remote) or same_meaning(local, remote):
-        return local
-    try:
-        merged = _merge(blocks(base), blocks(local), blocks(remote))
-    except _Overlap:
+        return Merged(local, local, local)
+    sides = blocks(base), blocks(local), blocks(remote)
+
+    def page(merge: _Merge) -> str | None:
+        merged = merge.blocks(*sides)
+        text = _text(merged) + "\n" * bool(merged)
+        # Blocks can change meaning among new neighbours, as when two lists come to touch.
+        if blocks(text) != merged:
+            return None
+        bom = "\ufeff" if local.startswith("\ufeff") else ""
+        return bom + text.replace("\n", "\r\n" if "\r\n" in local else "\n")
+
+    if (ours := page(first := _Merge("local"))) is None:
         return None
-    text = _text(merged) + "\n" * bool(merged)
-    # Blocks can change meaning among new neighbours, as when two lists come to touch.
-    if blocks(text) != merged:
+    if not first.clashes:
+        return Merged(ours, ours, ours)
+    if (theirs := page(_Merge("remote"))) is None:
         return None
-    bom = "\ufeff" if local.startswith("\ufeff") else ""
-    return bom + text.replace("\n", "\r\n" if "\r\n" in local else "\n")
+    return Merged(ours, theirs, page(_Merge("both")), tuple(dict.fromkeys(first.clashes)))
 
 
-def _merge(
-    base: Sequence[Block], local: Sequence[Block], remote: Sequence[Block], *, rows: bool = False
-) -> list[Block]:
-    ours, theirs = _Side(base, local), _Side(base, remote)
-    order = _order(len(base), ours, theirs, rows)
-    was: dict[Hashable, Block] = dict(enumerate(base))
-    for index in range(len(base)):
-        lost = index not in ours.blocks and index not in theirs.blocks
-        if lost and ours.replaced(index) != theirs.replaced(index):
-            raise _Overlap
-    for name in was.keys() & ours.blocks.keys() & theirs.blocks.keys():
-        if len({was[name], ours.blocks[name], theirs.blocks[name]}) == 3:
-            both = _inside(was[name], ours.blocks[name], theirs.blocks[name])
-            ours.blocks[name] = theirs.blocks[name] = both
-    chosen = merge_fields(was, ours.blocks, theirs.blocks)
-    if chosen is None:
-        raise _Overlap
-    order = [name for name in order if name in chosen]
-    if len(order) != len(chosen):
-        raise _Overlap  # Both moved one block, to different places.
-    merged = []
-    for before, name in pairwise([None, *order]):
-        block = ours.blocks[name] if ours.blocks.get(name) == chosen[name] else chosen[name]
-        gap = ours.gaps.get((before, name)) or theirs.gaps.get((before, name))
-        merged.append(replace(block, gap=gap or ("\n" if rows else "\n\n")))
-    return merged
+class _Merge:
+    """Notes each clash, and settles it as `keep` says."""
 
+    def __init__(self, keep: Keep) -> None:
+        self.clashes: list[Clash] = []
+        self._keep = keep
 
-def _order(count: int, ours: _Side, theirs: _Side, rows: bool) -> list[Hashable]:
-    order: list[Hashable] = []
-    for spot in range(-1, count):
-        if spot in ours.fixed and spot in theirs.fixed:
-            order.append(spot)
-        mine, other = ours.placed[spot], theirs.placed[spot]
+    def blocks(
+        self,
+        base: Sequence[Block],
+        local: Sequence[Block],
+        remote: Sequence[Block],
+        *,
+        rows: bool = False,
+    ) -> list[Block]:
+        ours, theirs = _Side(base, local), _Side(base, remote)
+        was: dict[Hashable, Block] = dict(enumerate(base))
+        named = [
+            (name, block)
+            for name in self._order(len(base), ours, theirs, rows)
+            for block in self._block(was.get(name), ours.blocks.get(name), theirs.blocks.get(name))
+        ]
+        merged, before = [], None
+        for name, block in named:
+            gap = ours.gaps.get((before, name)) or theirs.gaps.get((before, name))
+            merged.append(replace(block, gap=gap or ("\n" if rows else "\n\n")))
+            before = name
+        return merged
+
+    def _order(self, count: int, ours: _Side, theirs: _Side, rows: bool) -> list[Hashable]:
+        gone = [i for i in range(count) if i not in ours.blocks and i not in theirs.blocks]
+        rivals = [(ours.replaced(index), theirs.replaced(index)) for index in gone]
+        spots = [(ours.placed[spot], theirs.placed[spot]) for spot in range(-1, count)]
         # Two additions to a list or table are both wanted. Two texts in one place may be rivals.
-        if mine and other and mine != other and not rows:
-            raise _Overlap
-        order += dict.fromkeys([*other, *mine])
-    return order
+        rivals += [(mine, other) for mine, other in spots if mine and other and not rows]
+        winner = theirs if self._keep == "remote" else ours
+        beaten: set[Hashable] = set()
+        for mine, other in rivals:
+            if mine != other:
+                self.clashes.append(Clash(ours.source(mine), theirs.source(other)))
+                if self._keep != "both":  # a block that was only moved there is still wanted
+                    names = (name for name in (*mine, *other) if not isinstance(name, int))
+                    beaten.update(name for name in names if name not in winner.blocks)
+        places: dict[Hashable, int] = {}
+        for spot, (mine, other) in enumerate(spots, -1):
+            stays = spot in ours.fixed and spot in theirs.fixed
+            for name in dict.fromkeys([*([spot] if stays else []), *other, *mine]):
+                if name in places:  # both moved it, to different places
+                    self.clashes.append(Clash(ours.source([name]), theirs.source([name])))
+                    if name in winner.placed[spot]:
+                        del places[name]
+                places.setdefault(name, spot)
+        # One that a side deleted has no place yet, though the other side's edit may be kept.
+        for index in ours.fixed ^ theirs.fixed:
+            places.setdefault(index, index)
+        order = sorted(places, key=lambda name: (places[name], name != places[name]))
+        return [name for name in order if name not in beaten]
+
+    def _block(self, base: Block | None, local: Block | None, remote: Block | None) -> list[Block]:
+        if remote in (base, local):
+            return [local] if local else []
+        if local == base:
+            return [remote] if remote else []
+        if base and local and remote and (merged := self._inside(base, local, remote)):
+            return [merged]
+        self.clashes.append(Clash(local.source if local else "", remote.source if remote else ""))
+        kept = {"local": [local], "remote": [remote], "both": [remote, local]}[self._keep]
+        return [block for block in kept if block]
+
+    def _inside(self, base: Block, local: Block, remote: Block) -> Block | None:
+        """Merges a block that both sides changed."""
+        if base.kind not in (*LISTS, "list_item", "table", "blockquote"):
+            return None
+        if len({base.detail, local.detail, remote.detail}) == 3:
+            return None
+        parts = {tuple(child.kind for child in side.children) for side in (base, local, remote)}
+        if base.kind == "list_item" and parts == {("paragraph",)}:
+            return None  # so that, with both kept, they are two items
+        detail = remote.detail if local.detail == base.detail else local.detail
+        rows = base.kind in (*LISTS, "table")
+        children = self.blocks(base.children, local.children, remote.children, rows=rows)
+        return _joined(local, remote, detail, children) if children else None
 
 
-def _inside(base: Block, local: Block, remote: Block) -> Block:
-    """Merges a block that both sides changed."""
-    if base.kind not in (*LISTS, "list_item", "table", "blockquote"):
-        raise _Overlap
-    if len({base.detail, local.detail, remote.detail}) == 3:
-        raise _Overlap
-    detail = remote.detail if local.detail == base.detail else local.detail
-    rows = base.kind in (*LISTS, "table")
-    children = _merge(base.children, local.children, remote.children, rows=rows)
-    if not children:
-        raise _Overlap
+def _joined(local: Block, remote: Block, detail: str, children: list[Block]) -> Block:
     mark = found[0] if (found := ITEM_MARK.match(local.source)) else "- "
-    if base.kind == "table":
+    if local.kind == "table":
         ruled = local if local.children[0] == children[0] else remote
         lines = [row.source for row in children]
         source = "\n".join([lines[0], ruled.source.split("\n")[1], *lines[1:]])
-    elif base.kind == "blockquote":
+    elif local.kind == "blockquote":
         source = "\n".join(f"> {line}" if line else ">" for line in _text(children).split("\n"))
-    elif base.kind == "list_item":
+    elif local.kind == "list_item":
         source = _item(mark, _text(children).split("\n"))
     else:
         # A list ends where the kind of mark changes, so all items get the local one.
