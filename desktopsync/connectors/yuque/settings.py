@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta
 
-from desktopsync.core.accounts import Books, Quota, WritableAccount
+from desktopsync.core.accounts import Books, ConflictRule, Quota, WritableAccount
 from desktopsync.core.errors import BadInput
 from desktopsync.core.limits import Limits
 from desktopsync.core.messages import msg
@@ -51,6 +51,7 @@ def tidy_host(pasted: str) -> str:
 class YuqueAccount(WritableAccount, frozen=True, kw_only=True, tag="yuque"):
     """`user` is the login of the token's person or team."""
 
+    conflicts: ConflictRule = "merge"
     host: Text = USUAL_HOST
     token_command: str | None = None
     trial: bool = False
