@@ -205,7 +205,13 @@ class Conflicts:
         if not (local and remote) or hashlib.sha256(local).digest() != item.edited:
             return None
         bases = [*self._arrived(item, remote), self._store.bases.get(item)]
-        merged = (self._merge_contents(item, base, local, remote) for base in bases if base)
+        return self._merge_from(item, list(filter(None, bases)), local, remote)
+
+    def _merge_from(
+        self, item: Item, bases: list[bytes], local: bytes, remote: bytes
+    ) -> bytes | None:
+        """`bases` are what both sides may have started from, the likeliest first."""
+        merged = (self._merge_contents(item, base, local, remote) for base in bases)
         return next(filter(None, merged), None)
 
     def _merge_contents(self, item: Item, base: bytes, local: bytes, remote: bytes) -> bytes | None:
