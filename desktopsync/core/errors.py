@@ -167,6 +167,10 @@ class Throttled(SyncError):
         self.backlog_only = backlog_only
 
 
+class Postponed(Throttled):
+    """A collection's first listing waits for quota. Those that are listed are synced meanwhile."""
+
+
 class Interrupted(SyncError):
     """The work was paused or cancelled."""
 

@@ -75,16 +75,25 @@ class AccountState(StrEnum):
 
 
 class BudgetUse(Struct, frozen=True):
-    """How much of a daily budget the last 24 hours have used."""
+    """How much of a budget is used: in the last 24 hours, unless its unit names another period."""
 
     unit: str
-    """One of bytes, calls and units."""
+    """One of bytes, calls, units, calls_per_hour and units_per_minute."""
     used: int
     limit: int
     service: str = ""
     """The section of `Services` that sets it. The fast route has one of its own."""
     project: str | None = None
     """Set if all accounts of this project share it."""
+
+    @property
+    def counts(self) -> str:
+        return self.unit.partition("_per_")[0]
+
+    @property
+    def period(self) -> str:
+        """One of day, hour and minute."""
+        return self.unit.partition("_per_")[2] or "day"
 
 
 class ServiceStatus(Struct, frozen=True):

@@ -69,6 +69,9 @@ class Allowance(Struct):
             self.hour, self.hour_calls = hour, 0
         return self.hour_calls
 
+    def last_minute(self, now: float) -> int:
+        return sum(units for second, units in self.minute.items() if 0 <= now - second < _WINDOW_S)
+
     def free_at(self, now: float) -> float:
         if self.busy_until > now + _FURTHEST_BOOKED_S:  # the clock was set back
             self.busy_until = now

@@ -210,6 +210,7 @@ class Meter:
             _refuse_long_wait(start, now)
             project.book(start, amount / per_second)
             project.use(now, "units", amount)
+            project.record(start, amount, paced=False)
             return start
 
         batch = int(min(per_second * _BATCH_S, per_day * _BATCH_OF_DAY))
@@ -250,13 +251,16 @@ class Meter:
                     )
 
     def reported(self, asked_at: float, limit: int, remaining: int) -> None:
-        """What the service says is left of the hour's calls, which other programs spend too."""
+        """What the service says is left of the hour's or the day's calls. Others spend them too."""
         with self._governor.lock:
             user = self._user
             if limit > user.reported_limit > 0:  # a better plan
                 user.learnt_until = 0
             user.reported_limit, ours = limit, user.calls_this_hour(self.clock.now())
-            if asked_at // HOUR_S == user.hour and not self.calls_per_day:
+            if limit == self.calls_per_day:
+                now = self.clock.now()
+                user.use(now, "calls", max(0, limit - remaining - user.used(now, "calls")))
+            elif asked_at // HOUR_S == user.hour and not self.calls_per_day:
                 user.hour_calls = max(ours, self._calls_per_hour - remaining)
 
     def learn_calls_per_day(self, calls: int) -> None:
@@ -357,19 +361,30 @@ class Meter:
         )
 
     def budgets(self) -> tuple[BudgetUse, ...]:
+        """The daily ones first."""
         with self._governor.lock:
-            now = self.clock.now()
-            return tuple(
-                BudgetUse(
-                    unit,
-                    allowance.used(now, unit),
-                    limit,
-                    meter.service,
-                    meter._project_key.partition("/project/")[2] if unit == "units" else None,
-                )
-                for meter in (self, *self._siblings.values())
+            now, meters = self.clock.now(), (self, *self._siblings.values())
+            daily = (
+                meter._use(allowance, unit, allowance.used(now, unit), limit)
+                for meter in meters
                 for allowance, unit, limit in meter._budgets()
             )
+            return *daily, *(use for meter in meters for use in meter._short_budgets(now))
+
+    def _short_budgets(self, now: float) -> Iterator[BudgetUse]:
+        limits, user = self.limits, self._user
+        if self._calls_per_hour < (self.calls_per_day or sys.maxsize):
+            yield self._use(user, "calls_per_hour", user.calls_this_hour(now), self._calls_per_hour)
+        if stated := limits.user_units_per_minute:
+            learnt = round(stated * max(1, user.share or 0))
+            yield self._use(user, "units_per_minute", user.last_minute(now), learnt)
+        if stated := limits.project_units_per_minute:
+            project = self._project
+            yield self._use(project, "units_per_minute", project.last_minute(now), stated)
+
+    def _use(self, allowance: Allowance, unit: str, used: int, limit: int) -> BudgetUse:
+        project = None if allowance is self._user else self._project_key.partition("/project/")[2]
+        return BudgetUse(unit, used, limit, self.service, project)
 
     def backlog_bytes(self) -> Iterator[tuple[float, float]]:
         """(time, bytes) in order, without end: what a backlog may spend from that time on."""
@@ -401,7 +416,9 @@ class Meter:
 
     @property
     def _calls_per_hour(self) -> int:
-        limits = self.limits.user_calls_per_hour, self._user.reported_limit
+        reported = self._user.reported_limit
+        is_daily = reported in (self.calls_per_day, self._user.learnt_per_day)
+        limits = self.limits.user_calls_per_hour, 0 if is_daily else reported
         return min(filter(None, limits), default=sys.maxsize)
 
     def _check_hold(self, now: float) -> None:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from desktopsync.core import tracing
-from desktopsync.core.errors import CursorExpired, ItemRejected, Transient, Unavailable
+from desktopsync.core.errors import CursorExpired, ItemRejected, Postponed, Transient, Unavailable
 from desktopsync.core.model import Collection, Cursor, Entry, Page
 from desktopsync.core.source import Source
 from desktopsync.core.tasks import Look
@@ -42,6 +42,7 @@ class Listing:
         self.pages = 0
         self.failure: Transient | None = None
         """Why some collection was left out. The others go on."""
+        self.postponed: Postponed | None = None
         self._collections = collections
         self._todo: deque[tuple[int, Cursor | None]] = deque(
             (key, positions[key].cursor)
@@ -135,6 +136,8 @@ class Listing:
                 self._todo.appendleft((key, None))
         except ItemRejected as error:
             store.remote.refuse(key, str(error))
+        except Postponed as error:
+            self.postponed = error
         except Unavailable:
             raise
         except Transient as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from desktopsync.core.choosing import meaning
-from desktopsync.core.errors import NoSuchCollection, Transient
+from desktopsync.core.errors import NoSuchCollection, Postponed, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.core.source import Source
@@ -41,6 +41,10 @@ class RemoteScan:
     def failure(self) -> Transient | None:
         """Why some collection could not be listed."""
         return self._listing.failure if self._listing else None
+
+    @property
+    def postponed(self) -> Postponed | None:
+        return self._listing.postponed if self._listing else None
 
     @property
     def saw_only_news(self) -> bool:

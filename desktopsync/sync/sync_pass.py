@@ -170,6 +170,9 @@ class SyncPass:
             ):
                 remote_scan.expire()  # the item may have failed because it has just changed
                 return ItemsDue(*due)
+            elif postponed := remote_scan.postponed:
+                remote_scan.expire()
+                raise postponed
             elif done := self._finish(copy, context):
                 if not self._confirm_imports(copy, source, context):
                     return done

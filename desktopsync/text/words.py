@@ -164,7 +164,7 @@ def budget(use: BudgetUse) -> str:
         limit = size(use.limit)
     else:
         used = f"{use.used:,}"
-        limit = count(use.limit, "call" if use.unit == "calls" else "unit")
+        limit = count(use.limit, "call" if use.counts == "calls" else "unit")
     return tr("{route} {used} of {limit}", route=route, used=used, limit=limit)
 
 

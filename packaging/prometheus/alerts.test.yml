@@ -130,3 +130,24 @@ tests:
         exp_alerts:
           - exp_labels: {job: desktopsync, service: imap, severity: warning}
             exp_annotations: {summary: 50% of the syncs fail.}
+
+  - name: a budget that is filled hour after hour is one alert, which ends after the download
+    interval: 1m
+    input_series:
+      - {series: 'desktopsync_healthy{job="desktopsync",instance="a"}', values: 1x240}
+      - {series: 'desktopsync_quota_used_ratio{job="desktopsync",instance="a",service="yuque",unit="calls_per_hour"}', values: 0x9 0.9x49 0x9 0.9x49 0x120}
+      - {series: 'desktopsync_project_minute_quota_used_ratio{job="desktopsync",instance="a",project="p",service="gmail"}', values: 0x9 0.9x49 0x180}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: DesktopSyncAccountRate}
+      - {eval_time: 30m, alertname: DesktopSyncAccountBudget}
+      - eval_time: 65m
+        alertname: DesktopSyncAccountRate
+        exp_alerts:
+          - exp_labels: {job: desktopsync, severity: info, service: yuque, unit: calls_per_hour}
+            exp_annotations: {summary: An account has used 90% of an hour's or a minute's budget.}
+      - eval_time: 65m
+        alertname: DesktopSyncProjectRate
+        exp_alerts:
+          - exp_labels: {job: desktopsync, severity: warning, project: p, service: gmail}
+            exp_annotations: {summary: The project has used 90% of a minute's budget.}
+      - {eval_time: 230m, alertname: DesktopSyncAccountRate}

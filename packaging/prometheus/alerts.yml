@@ -77,11 +77,26 @@ groups:
           summary: The project has used {{ $value | humanizePercentage }} of its daily budget.
 
       - alert: DesktopSyncAccountBudget
-        expr: max by (job, service, unit) (desktopsync_quota_used_ratio and on (job, instance) desktopsync_healthy == 1) > 0.85
+        expr: max by (job, service, unit) (desktopsync_quota_used_ratio{unit!~".+_per_.+"} and on (job, instance) desktopsync_healthy == 1) > 0.85
         for: 1m
         labels: {severity: info}
         annotations:
           summary: An account has used {{ $value | humanizePercentage }} of its daily budget.
+
+      # A long download fills one hour or minute after another. Looking back makes that one alert.
+      - alert: DesktopSyncAccountRate
+        expr: max by (job, service, unit) (max_over_time(desktopsync_quota_used_ratio{unit=~".+_per_.+"}[90m]) and on (job, instance) desktopsync_healthy == 1) > 0.85
+        for: 1m
+        labels: {severity: info}
+        annotations:
+          summary: An account has used {{ $value | humanizePercentage }} of an hour's or a minute's budget.
+
+      - alert: DesktopSyncProjectRate
+        expr: max by (job, project, service) (max_over_time(desktopsync_project_minute_quota_used_ratio[90m]) and on (job, instance) desktopsync_healthy == 1) > 0.85
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The project has used {{ $value | humanizePercentage }} of a minute's budget.
 
       - alert: DesktopSyncManyFailures
         expr: |

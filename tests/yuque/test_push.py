@@ -69,7 +69,7 @@ def test_nothing_is_written_for_formatting_a_newer_version_or_a_draft(writer):
     writer.book.draft(id)
     for change in changes:
         error = writer.push(change).error
-        assert (isinstance(error, Transient), "unpublished draft" in error.message) == (True, True)
+        assert (error.soon, "unpublished draft" in error.message) == (True, True)
     writer.book.edit(id, "Theirs")
     assert [writer.push(change) for change in changes] == [Stale(str(id))] * 2
     writer.book.delete(id)

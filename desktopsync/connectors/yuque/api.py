@@ -29,6 +29,7 @@ _TRIAL_CALLS_PER_DAY = 50
 _MOST_PAGES = 500  # a book holds at most 5,000 documents
 _SPARE_CALLS = 6  # for the list of books, a first page and the table of contents
 _SPENT = msg("Yuque's quota of calls is spent for now.")
+_DAY_SPENT = msg("Yuque's quota of calls for the day is spent.")
 _NEW_TOKEN = msg("Make a token that may read books and documents in Yuque's settings")
 
 
@@ -38,6 +39,10 @@ class NotFound(ItemRejected):
 
 class Forbidden(ItemRejected):
     pass
+
+
+class Refused(ItemRejected):
+    """A 400, which is also how Yuque declines a format."""
 
 
 class _Meta(Struct, frozen=True):
@@ -239,9 +244,17 @@ class Api:
         self._http.close()
 
     def _refusal(self, reply: Reply) -> Throttled:
+        meter = self.meter
+        is_trial = meter.calls_per_day == _TRIAL_CALLS_PER_DAY  # too few to fill an hour
+        spent = _DAY_SPENT if is_trial else _SPENT
         if wait_s := _number(reply.headers, "Retry-After"):
-            return self.meter.hold(_SPENT, until=self.meter.clock.now() + min(wait_s, 86_400))
-        return self.meter.refused_unexplained(_SPENT, _TRIAL_CALLS_PER_DAY)
+            return meter.hold(spent, until=meter.clock.now() + min(wait_s, 86_400))
+        if is_trial and _number(reply.headers, "X-RateLimit-Remaining") == 0:
+            try:
+                meter.check()
+            except Throttled as error:
+                return error
+        return meter.refused_unexplained(spent, _TRIAL_CALLS_PER_DAY)
 
 
 def _headers(token: str) -> dict[str, str]:
@@ -281,5 +294,6 @@ def _error(reply: Reply) -> ItemRejected | Transient:
     if reply.status == 404 and (said or "json" in reply.headers.get("Content-Type", "")):
         return NotFound(msg("Yuque no longer has it."))  # which a proxy's error page does not prove
     if reply.status in (400, 409, 413, 422):
-        return ItemRejected(msg("Yuque refused it: {said}.", said=said or reply.status))
+        kind = Refused if reply.status == 400 else ItemRejected
+        return kind(msg("Yuque refused it: {said}.", said=said or reply.status))
     return Transient(msg("Yuque answered with status {status}.", status=reply.status))

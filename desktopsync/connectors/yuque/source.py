@@ -9,6 +9,7 @@ from desktopsync.connectors.yuque.api import Api, refusable
 from desktopsync.connectors.yuque.bodies import Bodies
 from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.changes import Changes
+from desktopsync.connectors.yuque.first_listings import FirstListings
 from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.change import Change, Receipt
 from desktopsync.core.errors import ItemRejected
@@ -30,6 +31,7 @@ class YuqueSource(Source, Writable):
         self._api = Api(name, account.host, token, meter)
         self._books = BookList(self._api, account)
         self._changes = Changes(self._api, self._books)
+        self._first = FirstListings(meter)
         self.bodies = Bodies(self._api)
         self.host = self._api.host
 
@@ -57,13 +59,18 @@ class YuqueSource(Source, Writable):
     def changes(self, collection: Collection, cursor: Cursor | None) -> Page:
         read = partial(self._changes.after, collection.id, cursor)
         # A team's book that the token has no right to must not stop the person's own.
-        return read() if self._books.is_own(collection) else refusable(read)
+        allowed = read if self._books.is_own(collection) else partial(refusable, read)
+        if cursor is None and self._api.meter.calls_per_day:
+            return self._first.listing(collection.id, allowed)
+        return allowed()
 
     def fetch(
         self, collection: Collection, entries: list[Entry], sink: Sink
     ) -> Generator[Outcome, None, None]:
         for entry in entries:
-            yield self.bodies.fetch(collection.id, entry, sink)
+            outcome = self.bodies.fetch(collection.id, entry, sink)
+            self._first.fetched(collection.id, entry.id)
+            yield outcome
 
     def push_size(self, change: Change) -> int:
         return 1

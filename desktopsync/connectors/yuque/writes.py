@@ -50,6 +50,8 @@ class Writes:
         self._api, self._books, self._changes, self._bodies = api, books, changes, bodies
         self._toc_lock = threading.RLock()  # each write to it is decided on what was just read
         self._slug_locks = [threading.Lock() for _ in range(16)]
+        self._below: dict[str, set[str]] = {}
+        """What held up each deletion last time. While that shrinks, it is tried again at once."""
 
     def push(self, book: str, change: Change) -> Receipt:
         try:
@@ -201,7 +203,10 @@ class Writes:
         contents = self._contents(book)
         node = (contents.nodes if is_group else contents.of_doc).get(entry.id)
         if node and node.uuid in contents.parents:  # Yuque might take them along
-            raise _Held(msg("It is not deleted on Yuque while there are documents below it."))
+            below = {n.uuid for n in contents.nodes.values() if _lies_in(contents, n.uuid, node)}
+            stuck, self._below[entry.id] = self._below.get(entry.id) == below, below
+            held = msg("It is not deleted on Yuque while there are documents below it.")
+            raise ItemRejected(held, soon=True) if stuck else _Held(held)
         if is_group:
             if node and node.type == "TITLE":
                 self._change_toc(book, "removeNode", "sibling", {"node_uuid": node.uuid})
@@ -267,11 +272,12 @@ class Writes:
 
 def _hold_for_draft(doc: Doc) -> None:
     if doc.has_draft:
-        raise _Held(
+        raise ItemRejected(
             msg(
                 "Someone has an unpublished draft of this document on Yuque, so your change waits."
             ),
             remedy=msg("It is sent once the draft is published."),
+            soon=True,
         )
 
 

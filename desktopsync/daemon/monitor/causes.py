@@ -29,6 +29,8 @@ _CATCH_UP_S = 600
 """What an account is given after a start, a sleep, a pause or another cause."""
 _BUDGET_MARGIN = 0.05
 """Use that hovers about the threshold is one cause."""
+_BACKLOG_ITEMS = 100
+_STILL_DOWNLOADING = msg("A long download goes on as fast as its budget allows.")
 
 
 def lag_limit_s(settings: Settings) -> float:
@@ -58,6 +60,8 @@ class Causes:
             most = settings.alerts.budget_share - (_BUDGET_MARGIN if key in sent else 0)
             if use.used > max(0, most) * use.limit:
                 found[key] = Alert("budget", name, _spent(use))
+            elif key in sent and use.period != "day" and _has_backlog(snapshot, name, use):
+                found[key] = Alert("budget", name, _STILL_DOWNLOADING)
         accounts = {seen.account.name: seen.account for seen in snapshot.seen}
         explained: set[_Source] = set()
         for name, account in accounts.items():
@@ -197,8 +201,46 @@ def _budget_key(account: str, use: BudgetUse) -> str:
     return f"budget/{use.service}/{use.unit}/{account if use.project is None else use.project}"
 
 
+def _has_backlog(snapshot: EngineSnapshot, account: str, use: BudgetUse) -> bool:
+    """A long download fills one hour or minute after another, which is all one cause."""
+    users = {account} if account else _users_of(snapshot, use)
+    return any(
+        task.account in users and (task.total >= _BACKLOG_ITEMS or task.waiting_for is Wait.QUOTA)
+        for task in snapshot.tasks
+        if task.state is not State.PAUSED
+    )
+
+
+def _users_of(snapshot: EngineSnapshot, shared: BudgetUse) -> set[str]:
+    return {
+        seen.account.name
+        for seen in snapshot.seen
+        for use in seen.account.budgets
+        if (use.project, use.service) == (shared.project, shared.service)
+    }
+
+
 def _spent(use: BudgetUse) -> str:
     percent = 100 * use.used // use.limit
+    if use.period == "hour":
+        return msg(
+            "It has used {percent}% of its hourly {service} budget of calls.",
+            percent=percent,
+            service=use.service,
+        )
+    if use.period == "minute" and use.project:
+        return msg(
+            "The project {project} has used {percent}% of its {service} budget for a minute.",
+            project=use.project,
+            percent=percent,
+            service=use.service,
+        )
+    if use.period == "minute":
+        return msg(
+            "It has used {percent}% of its {service} budget for a minute.",
+            percent=percent,
+            service=use.service,
+        )
     if use.project:
         return msg(
             "The project {project} has used {percent}% of its daily {service} budget.",

@@ -10,7 +10,7 @@ TITLES: dict[Cause, str] = {
     "error": "An error needs attention",
     "failures": "Syncing keeps failing",
     "lag": "No recent checkpoint",
-    "budget": "A daily budget is nearly spent",
+    "budget": "A budget is nearly spent",
     "conflict": "A conflict is waiting",
     "review": "A large loss needs review",
     "login": "A login is about to end",

@@ -139,10 +139,15 @@ def source_gauges(snapshot: EngineSnapshot, settings: Settings, now: float) -> G
     yield gauge("checkpoint_lag_seconds", "The age of the oldest checkpoint.", "service", oldest)
     budgets = list(snapshot.budgets(now))
     own = {(name, u.service, u.unit): u.used / u.limit for name, u in budgets if name}
-    shared = {(u.project, u.service): u.used / u.limit for name, u in budgets if not name}
-    meaning = "The share of a daily budget that is used"
+    shared, by_minute = (
+        {(u.project, u.service): u.used / u.limit for n, u in budgets if not n and u.period == each}
+        for each in ("day", "minute")
+    )
+    meaning = "The share of a budget that is used"
     yield gauge("quota_used_ratio", f"{meaning}, at its highest.", "service unit", _highest(own))
-    yield gauge("project_quota_used_ratio", f"{meaning} by a project.", "project service", shared)
+    each = "project service"
+    yield gauge("project_quota_used_ratio", f"{meaning} by a project, in a day.", each, shared)
+    yield gauge("project_minute_quota_used_ratio", "The same in a minute.", each, by_minute)
     if len(snapshot.seen) <= settings.metrics.max_accounts:
         sources = {(s.account.name, x.name): x for s in snapshot.seen for x in s.account.services}
         problems = {key: source.open_problems for key, source in sources.items()}

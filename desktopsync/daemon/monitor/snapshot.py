@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from desktopsync.core.errors import ServiceOff
 from desktopsync.core.status import (
@@ -17,7 +18,7 @@ from desktopsync.core.status import (
 )
 from desktopsync.core.tasks import State
 
-_DAY_S = 86_400
+_DAY_S, _HOUR_S, _MINUTE_S = 86_400, 3600, 60
 
 
 class WatchedAccount(Struct, frozen=True):
@@ -50,15 +51,24 @@ class EngineSnapshot(Struct, frozen=True):
 
     def budgets(self, now: float) -> Iterator[tuple[str, BudgetUse]]:
         """Each with its account. A project's comes once, with none, and as last reported."""
-        shared: dict[tuple[str, str], BudgetUse] = {}
+        shared: dict[tuple[str, str, str], BudgetUse] = {}
         for seen in sorted(self.seen, key=_freshness):
             if now - seen.last_at < _DAY_S:  # or all that it counts has expired
-                for use in seen.account.budgets:
+                for use in (_aged(each, seen.last_at, now) for each in seen.account.budgets):
                     if use.project is None:
                         yield seen.account.name, use
                     else:
-                        shared[use.service, use.project] = use
+                        shared[use.service, use.project, use.unit] = use
         yield from (("", use) for use in shared.values())
+
+
+def _aged(use: BudgetUse, reported_at: float, now: float) -> BudgetUse:
+    """An idle account reports nothing, while its hour or its minute ends."""
+    over = {
+        "hour": now // _HOUR_S > reported_at // _HOUR_S,
+        "minute": now - reported_at > _MINUTE_S,
+    }
+    return replace(use, used=0) if over.get(use.period) else use
 
 
 def _freshness(seen: WatchedAccount) -> tuple[float, float]:

@@ -244,7 +244,7 @@ class Card(QFrame):
         review_losses(self.window(), self._bridge, self._name)
 
     def _show_quota(self) -> None:
-        budgets = self._account.budgets
+        budgets = [use for use in self._account.budgets if use.period == "day"]
         share = max((budget.used / budget.limit for budget in budgets), default=0)
         hourly = any(each.limits().user_calls_per_hour for each in self._provider.services)
         unlimited = "–" if hourly else tr("No limit")

@@ -194,7 +194,7 @@ def _heading(cause: str, affected: int) -> tuple[str, Look]:
     if cause == "archive":
         return tr("An archive needs a look"), Look.ATTENTION
     if cause == "budget":
-        return tr("A daily budget is nearly spent"), Look.ATTENTION
+        return tr("A budget is nearly spent"), Look.ATTENTION
     these = count(affected, "service" if cause == "services" else "account")
     if cause == "stale":
         return tr("{these} out of date", these=these), Look.ATTENTION
