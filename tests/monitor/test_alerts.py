@@ -102,7 +102,8 @@ def test_a_fault_that_is_no_accounts_is_announced_too(rig):
 
 def test_the_governor_says_which_budget_is_a_projects():
     meter = Governor(Settings, MemoryLedger(), Clock()).meter("gmail", user="a", project="p")
-    assert {use.unit: use.project for use in meter.budgets()} == {"bytes": None, "units": "p"}
+    daily = [use for use in meter.budgets() if use.period == "day"]
+    assert {use.unit: use.project for use in daily} == {"bytes": None, "units": "p"}
 
 
 def test_a_budget_that_hovers_is_one_cause(rig):
@@ -170,7 +171,7 @@ def test_an_account_that_never_starts_lags_once(rig):
 def test_a_wait_for_a_spent_budget_is_no_lag_until_it_is_overdue(rig):
     waiting = task(State.WAITING, waiting_for=Wait.QUOTA, resume_at=START + 5 * HOUR_S)
     (said,) = rig.hears(account(budgets=used(90)), tasks=[waiting], for_s=5 * HOUR_S)
-    assert said.startswith("A daily budget")
+    assert said.startswith("A budget")
     (said,) = rig.hears(for_s=900)
     assert said.startswith("No recent checkpoint")
 

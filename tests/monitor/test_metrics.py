@@ -128,7 +128,8 @@ def test_the_rules_are_sound_and_name_only_metrics_that_exist(fed, port):
     promtool("check", "rules", RULES / "alerts.yml")
     promtool("test", "rules", RULES / "alerts.test.yml")
     odd = 'a"} 1\nforged{b="\\n 语雀'
-    with fed(account(odd, budgets=BUDGETS)):
+    by_minute = BudgetUse("units_per_minute", 1, 100, "gmail", "p")
+    with fed(account(odd, budgets=(*BUDGETS, by_minute))):
         promtool("check", "metrics", text=get(port).text)
         figures = scrape(port)
     assert figures["account_quota_used_ratio", odd, "gmail", "bytes"] == 0.25

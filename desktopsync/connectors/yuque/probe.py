@@ -10,6 +10,7 @@ from desktopsync.connectors.yuque.bodies import Bodies, Data
 from desktopsync.connectors.yuque.books import BookList
 from desktopsync.connectors.yuque.entries import facts_of, version_of
 from desktopsync.connectors.yuque.replies import PUBLIC, Doc, seconds
+from desktopsync.connectors.yuque.routes import write
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Entry, Failed
 from desktopsync.core.probing import Assumption, NotChecked, Probe, Stage, Trial, expect
@@ -121,7 +122,7 @@ class YuqueProbe(Probe):
             for n, text in enumerate([*texts, f"<span>{escape(last)}</span>"])
         )
         fields = {"format": "lake", "body": "<!doctype lake>" + "".join(blocks), "public": 0}
-        self._api.call("PUT", path, fields)
+        write(self._api, "PUT", path, fields)
         data = self._read()
         self.trial.own = replace(item, version=version_of(read(data, Doc), item.version))
         self._bodies.keep(item.id, data)

@@ -17,6 +17,7 @@ from desktopsync.connectors.yuque.entries import (
 )
 from desktopsync.connectors.yuque.originals import Original
 from desktopsync.connectors.yuque.replies import Doc, Node
+from desktopsync.connectors.yuque.routes import Routes, write
 from desktopsync.connectors.yuque.rules import text_of
 from desktopsync.core.change import (
     Change,
@@ -48,6 +49,7 @@ class _Gone(Exception):
 class Writes:
     def __init__(self, api: Api, books: BookList, changes: Changes, bodies: Bodies) -> None:
         self._api, self._books, self._changes, self._bodies = api, books, changes, bodies
+        self._routes = Routes(api)
         self._toc_lock = threading.RLock()  # each write to it is decided on what was just read
         self._slug_locks = [threading.Lock() for _ in range(16)]
         self._below: dict[str, set[str]] = {}
@@ -89,7 +91,7 @@ class Writes:
             self._place(book, self._post(book, fields), parent, (), look=False)
             self._books.poke(book)
 
-        edit = PageEdit(self._api, f"/repos/{book}/docs/{entry.id}", set_aside)
+        edit = PageEdit(self._api, self._routes, f"/repos/{book}/docs/{entry.id}", set_aside)
         data = edit.send(data, edited, self._source(book, Original(original)) if original else None)
         self._bodies.keep(entry.id, data)
         return Pushed(entry.id, entries=[self._entry(book, read(data, Doc), parent, entry)])
@@ -226,7 +228,7 @@ class Writes:
             raise _Gone from None
 
     def _post(self, book: str, fields: Data) -> Doc:
-        return read(self._api.call("POST", f"/repos/{book}/docs", fields).data, Doc)
+        return read(write(self._api, "POST", f"/repos/{book}/docs", fields), Doc)
 
     def _place(
         self, book: str, doc: Doc, parent: str | None, order: Order, *, look: bool

@@ -20,6 +20,7 @@ _PAGE = 100
 _DOCS_PER_BOOK = 5000
 _OPTIONAL = {"hits", "tags", "latest_version_id"}
 _RICH_TEXT = "抱歉\uff0c语雀不允许通过 API 修改富文本格式文档\uff0c请到语雀进行操作。"
+_NO_LAKE = "不允许通过 API 修改 Lake 格式文档"
 _T = TypeVar("_T")
 
 
@@ -30,6 +31,11 @@ class _Write(Struct):
     public: Literal[0, 1, 2] | None = None
     format: Literal["markdown", "html", "lake"] = "markdown"
     force: int = msgspec.field(default=0, name="_force_asl")
+
+
+class _YfmWrite(Struct):
+    doc_id: int
+    yfm: str
 
 
 class _NewBook(Struct):
@@ -143,13 +149,24 @@ class Call:
         if write.body is not None and doc["type"] != "Doc":
             raise refusal(400, f"a {doc['type']} cannot be written")
         if write.body is not None or self._world.unverified.put_resets_format:
-            forced = write.force or self._world.unverified.markdown_over_lake
+            forced = self._is_forced(write) or self._world.unverified.markdown_over_lake
             if doc["format"] == "lake" and write.format != "lake" and not forced:
                 raise refusal(400, _RICH_TEXT)
         fields: Json = {"public": 0} if self._world.unverified.put_resets_public else {}
         fields |= self._fields(book, doc, write)
         book.edit(doc["id"], title=write.title, editor=self._login, **fields)
         return self._written(book, doc)
+
+    def update_yfm(self) -> Json:
+        if (route := self._world.unverified.yfm_route) == "missing":
+            raise refusal(404)
+        write = self._body(_YfmWrite)
+        book, doc = self._doc(None, str(write.doc_id))
+        text = write.yfm.strip().rpartition("\n\n")[0] if route == "lossy" else write.yfm
+        lake = bodies.lake_from_html(bodies.of_markdown(text)["body_html"])
+        book.edit(doc["id"], lake=lake, editor=self._login)
+        named = {"doc_id": doc["id"], "url": book.url(doc["id"])}
+        return {"data": named | {name: doc[name] for name in ("title", "updated_at")}}
 
     def delete(self, name: str, doc_name: str) -> Json:
         book, doc = self._doc(name, doc_name)
@@ -257,9 +274,16 @@ class Call:
             reply["data"]["published_at"] = now
         return reply
 
+    def _is_forced(self, write: _Write) -> bool:
+        return bool(write.force) and self._world.unverified.force_asl
+
     def _fields(self, book: Book, doc: Json | None, write: _Write) -> Json:
         if write.slug and _with_slug(book, write.slug) not in (None, doc):
             raise refusal(422, "slug already exists")
+        rule = self._world.unverified.lake_writes
+        is_taken = rule == "taken" or (rule == "forced" and self._is_forced(write))
+        if write.body is not None and write.format == "lake" and not is_taken:
+            raise refusal(400, _NO_LAKE)
         fields: Json = {"slug": write.slug or None, "public": write.public}
         if write.body is None or write.format == "lake":
             fields["lake"] = write.body
@@ -304,6 +328,7 @@ _CALLS: dict[str, Callable[..., Json]] = {
     f"GET {_BOOK}/toc": Call.toc,
     f"PUT {_BOOK}/toc": Call.change_toc,
     f"GET {_BOOK}": Call.book,
+    "PUT /yfm/docs": Call.update_yfm,
     "GET /hello": Call.hello,
     "GET /user": Call.user,
     "GET /users/([^/]+)/groups": Call.groups,

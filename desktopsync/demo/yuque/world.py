@@ -23,6 +23,12 @@ class Unverified(Struct):
     order: Literal["-id", "id", "-updated_at"] = "-id"
     markdown_over_lake: bool = False
     """Whether Markdown may replace a rich-text document, destroying what it cannot hold."""
+    lake_writes: Literal["taken", "forced", "refused"] = "taken"
+    """With "forced", a body in lake is refused unless `_force_asl` comes with it."""
+    force_asl: bool = True
+    """Whether that flag does anything."""
+    yfm_route: Literal["works", "missing", "lossy"] = "works"
+    """`/yfm/docs`, which keeps Markdown as rich text. "lossy" drops the last block."""
     markdown_becomes_lake: bool = False
     """Whether what is written as Markdown is kept as rich text."""
     put_resets_public: bool = True
