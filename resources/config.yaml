@@ -196,7 +196,7 @@ metrics:
 
 # Each cause is announced once: in the tray, in the log and to a webhook. See "desktopsync alerts".
 alerts:
-  #budget_share: 0.85          # of a project's or an account's daily budget
+  #budget_share: 0.85          # of a project's or an account's budget for a day, an hour or a minute
   #lag_s: 7200                 # the age of a checkpoint; never less than two sync intervals
   #failures: 3                 # failed attempts in a row
   #webhook: null               # the form of its messages: json, slack or wecom

@@ -55,7 +55,8 @@ skip_option = click.option(
 conflicts_option = click.option(
     "--conflicts",
     type=click.Choice(list(RULES), case_sensitive=False),
-    help="Two-way: what to do where both sides changed the same thing.  [default: prefer-remote]",
+    help="Two-way: what to do where both sides changed the same thing.  "
+    "[default: prefer-remote; for Yuque, merge]",
 )
 
 
