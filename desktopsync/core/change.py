@@ -129,6 +129,14 @@ class Unconfirmed(Transient):
     """What a Create has sent is not on the service, or not yet. It belongs in a Failed."""
 
 
+class PartlySent(ItemRejected):
+    """Of an Update. The service's `version` has some of the edit, and nobody else's."""
+
+    def __init__(self, rest: ItemRejected, version: str) -> None:
+        super().__init__(rest.message, remedy=rest.remedy)
+        self.version = version
+
+
 def unanswered() -> Unconfirmed:
     return Unconfirmed(
         msg("An upload was not confirmed, and may still be on its way."),

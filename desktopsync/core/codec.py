@@ -90,6 +90,10 @@ class Codec:
         """
         return None
 
+    def may_render_better(self, page: bytes) -> bool:
+        """Whether an earlier version may have left out of this page what a download now gives."""
+        return False
+
     # For restoring mail
 
     def has_system_labels(self, identity: str) -> bool:

@@ -9,6 +9,7 @@ from desktopsync.core.model import Article
 from desktopsync.state.rows import ITEM_COLUMNS, Item
 
 _LIVE = "FROM files CROSS JOIN items USING (collection, id) WHERE version IS NOT NULL"
+_UNFETCHED = "owner IS NOT NULL AND name IS NULL AND attempts > 0"
 
 
 class Recorded(msgspec.Struct, frozen=True, gc=False):
@@ -27,11 +28,20 @@ class Articles:
         self._db = db
 
     def place_of(self, url: str, reader: Item) -> str | None:
-        """Another article's attachments do not count, since they go when that one does."""
+        """Another article's attachments do not count, since they go when that one does.
+
+        Nor does one that could not be fetched.
+        """
         query = f"SELECT place {_LIVE} AND url = ? AND url != '' AND NOT parked AND (owner IS NULL"
-        query += " OR (collection, owner) = (?, ?)) LIMIT 1"
+        query += " OR (collection, owner) = (?, ?))"
+        query += f" AND NOT ({_UNFETCHED}) LIMIT 1"
         place: str | None = self._db.execute(query, (url, reader.collection, reader.id)).get
         return place
+
+    def unfetched(self) -> list[str]:
+        """The ids of the attachments that have been tried in vain."""
+        query = f"SELECT id FROM items WHERE version IS NOT NULL AND {_UNFETCHED} ORDER BY id"
+        return [id for (id,) in self._db.execute(query)]
 
     def links(self, item: Item) -> dict[str, str]:
         """Destinations as its file may have them, each with the address that it stands for."""

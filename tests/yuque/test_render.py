@@ -15,7 +15,7 @@ def card(kind, value, type_="inline"):
 
 
 def rendered(lake):
-    return render({"id": 7, "format": "lake", "body": "stale", "body_lake": lake}, HOST)
+    return render({"id": 7, "format": "lake", "body": "", "body_lake": lake}, HOST)
 
 
 def page(lake):
@@ -91,7 +91,7 @@ def test_elements_become_their_markdown(lake, markdown):
         ("lockedtext", {"originData": "secret"}, f"[Yuque locked text card: {RAW}"),
         ("hologram", {"text": "secret"}, f"[Yuque hologram card: {RAW}"),
         ("codeblock", [1], f"[Yuque codeblock card: {RAW}"),
-        ("image", {"src": "data:image/png;base64,AA"}, f"[Yuque image: {RAW}"),
+        ("image", {"src": "data:text/html;base64,AA"}, f"[Yuque image: {RAW}"),
         ("label", {"label": "half \ud83d"}, "half ?"),
     ],
 )

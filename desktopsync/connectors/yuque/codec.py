@@ -1,5 +1,6 @@
 """Merges pages block by block, and reads what a restore needs. An idle sync needs no parser."""
 
+import re
 from contextlib import suppress
 
 import msgspec
@@ -9,6 +10,8 @@ from desktopsync.core.codec import Codec, Outline
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.merge import Merged
 from desktopsync.core.model import Cursor
+
+_LEFT_OUT = re.compile(rb"\[Yuque (?:image|(?!data table|locked text)[^\[\]]* card): see the raw")
 
 
 class _Listed(msgspec.Struct):
@@ -32,6 +35,9 @@ class PageCodec(Codec):
         with suppress(ItemRejected):
             return merge_around(*map(rules.decoded, (base, local, remote)))
         return None
+
+    def may_render_better(self, page: bytes) -> bool:
+        return bool(_LEFT_OUT.search(page))
 
     def outline(self, cursor: Cursor) -> Outline:
         paths: dict[str | None, tuple[str, ...]] = {}

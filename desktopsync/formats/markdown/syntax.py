@@ -1,10 +1,10 @@
-"""The dialect: CommonMark with tables, strikethrough, alerts and formulas between dollar signs."""
+"""The dialect: CommonMark with tables, strikethrough, alerts, footnotes and formulas."""
 
 import re
 from collections.abc import Callable
 
 from markdown_it import MarkdownIt, rules_inline
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, paragraph
 from markdown_it.rules_inline import StateInline
 
 _Rule = Callable[[StateInline, bool], bool]
@@ -14,6 +14,8 @@ DEEPEST = 60
 # Pandoc's rule, by which "$5 and $6" are prices.
 _FORMULA = re.compile(r"\$\$((?:\\.|[^\\$])+)\$\$|\$(?!\s)((?:\\.|[^\\$])+)(?<!\s)\$(?!\d)", re.S)
 _GUARDED_FORMULA = re.compile(r"\$(`++)([^`].*?)\1\$")
+# One that is only the path of a page or an attachment is an address, which has to be relinked.
+_FOOTNOTE = re.compile(r"\[\^[^\s\[\]]+\]:(?! *(?:\.\./)*(?:[^\s:]+\.md|assets/)\S*$)", re.M)
 _ALERT = re.compile(r"\[!([A-Za-z]+)\][ \t]*$", re.M)
 
 
@@ -70,6 +72,14 @@ def _alert(state: StateBlock, first: int, _end: int, _silent: bool) -> bool:
     return True
 
 
+def _footnote(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    """It is a paragraph of its own. CommonMark would take its text for a link's address."""
+    start = state.bMarks[first] + state.tShift[first]
+    if state.is_code_block(first) or not _FOOTNOTE.match(state.src, start):
+        return False
+    return silent or paragraph(state, first, end, silent)
+
+
 def _placed(rule: _Rule, opening: str) -> _Rule:
     """Notes as `at` where a tag starts, or the "]" before a destination: tokens have no offsets."""
 
@@ -98,6 +108,7 @@ def _parser() -> MarkdownIt:
     interrupts = ["paragraph", "reference", "blockquote", "list"]
     parser.block.ruler.before("fence", "math_block", _formula_block, {"alt": interrupts})
     parser.block.ruler.before("fence", "alert", _alert)
+    parser.block.ruler.before("fence", "footnote", _footnote, {"alt": interrupts})
     parser.parse("*a*")  # Compiles the rules, which is not safe for threads to do at once.
     return parser
 

@@ -1,7 +1,7 @@
 """Sends a two-way copy's changes, and records what came of each."""
 
 from desktopsync.core import tracing
-from desktopsync.core.change import Create, Pushed, Stale, Unconfirmed, Update
+from desktopsync.core.change import Create, PartlySent, Pushed, Stale, Unconfirmed, Update
 from desktopsync.core.errors import FileChanged, Interrupted, ItemRejected, Transient, Unavailable
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Failed, Gone, Retag
@@ -97,6 +97,9 @@ class Upload:
             case Failed(error=Unconfirmed() as error) if isinstance(change, Create):
                 when = self._pusher.unconfirmed.next_look(change.id)  # waiting uses up no tries
                 workspace.store.postpone(item, item.attempts or 1, when, str(error))
+            case Failed(error=PartlySent() as error):  # the file stays, as an edit of that version
+                workspace.store.outgoing.intend([(item, f"{result.pending.sent} {error.version}")])
+                self._postpone(result, error)
             case Failed(error=error):
                 self._postpone(result, error)
 

@@ -1,7 +1,6 @@
 """Replacing, inserting, moving and deleting the blocks of a lake, or of an element in it."""
 
 import html
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +9,14 @@ from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import lists, markup
 from desktopsync.connectors.yuque.patch.tables import patch_table
 from desktopsync.connectors.yuque.patch.text import patch_text
-from desktopsync.connectors.yuque.patch.writer import CALLOUTS, DIAGRAMS, LakeWriter
+from desktopsync.connectors.yuque.patch.typed import SUMMARY, gathered
+from desktopsync.connectors.yuque.patch.writer import (
+    CALLOUTS,
+    DIAGRAMS,
+    LakeWriter,
+    callout,
+    is_display,
+)
 from desktopsync.connectors.yuque.render import cards
 from desktopsync.connectors.yuque.render.blocks import convert
 from desktopsync.connectors.yuque.render.page import LakeBlock
@@ -19,8 +25,6 @@ from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.markdown.blocks import Block, content
 from desktopsync.formats.markdown.diff import in_place, origins
 from desktopsync.formats.markdown.runs import Run
-
-_SUMMARY = re.compile(r"<details>\n<summary>([^<\n]*)</summary>")
 
 
 class _Part(NamedTuple):
@@ -38,8 +42,11 @@ class Patcher:
 
     def patch(self, lake: str, edited: Sequence[Block]) -> str:
         old = convert(lake, self.writer.page())
-        shown = [lists.gathered(content(block.markdown)) if block.markdown else [] for block in old]
-        parts = parts_of(shown, lists.gathered(edited))
+        shown = [gathered(content(block.markdown)) if block.markdown else [] for block in old]
+        parts = parts_of(shown, new := gathered(edited))
+        for own in filter(None, shown):
+            if own[0].kind == "details" and own[0].children[0] in new:  # its end tag is gone
+                raise refusals.too_rich(own[0].source)
         fixed = in_place([part.origin for part in parts])
         # What shows nothing stays where it is, and the document's own head stays first.
         done = next((index for index, blocks in enumerate(shown) if blocks), len(old))
@@ -63,6 +70,7 @@ class Patcher:
             return lake.source
         # A heading's id is the anchor that other documents link to.
         anew = self.rewrite and lake.lossless and old[0].kind != "heading"
+        anew |= lake.lossless and is_display(new[0])
         try:
             if not anew and (patched := self._edit(lake, old, new)):
                 return patched
@@ -76,6 +84,12 @@ class Patcher:
     def _edit(self, lake: LakeBlock, old: list[Block], new: list[Block]) -> str | None:
         source = lake.source
         node = next(iter(markup.elements(source)), Node("", {}, []))
+        if cards.older_table(node, self.writer.page()):
+            data = cards.value(node)
+            data["html"] = self.patch(data["html"], new)
+            if rows := next((block.children for block in new if block.kind == "table"), None):
+                data |= {"rows": len(rows), "cols": len(rows[0].children)}
+            return markup.card(node.attrs, data) if rows else None
         match old, new:
             case _, [*title, Block("fence") as now] if node.tag == "card":
                 return _code(node, title, old[-1], now)
@@ -92,8 +106,8 @@ class Patcher:
                 return patch_table(source, node, was, now, self.writer)
             case [Block("blockquote") as was], [Block("blockquote") as now]:
                 return self._quote(source, node, was, now)
-        if node.tag == "details":
-            return self._details(source, node, old, new)
+            case [Block("details") as was], [Block("details") as now] if node.tag == "details":
+                return self._details(source, node, list(was.children), list(now.children))
         if "lake-columns" in node.get("class") and old[-1] == new[-1]:
             new = new[:-1]
         elif node.tag not in ("p", "div", "article") or "lake-columns" in node.get("class"):
@@ -110,20 +124,20 @@ class Patcher:
         if was != now:
             if now not in CALLOUTS:
                 return None
-            style = {"class": f"lake-alert lake-alert-{CALLOUTS[now]}"}
-            opening = markup.tag(node.tag, node.attrs | style)
+            kept = {name: value for name, value in node.attrs.items() if name != "data-alert"}
+            opening = markup.tag(node.tag, kept | callout(now))
         return opening + self.patch(inner, new.children[bool(now) :]) + closing
 
     def _details(self, source: str, node: Node, old: list[Block], new: list[Block]) -> str | None:
         summary = next(node.find(frozenset({"summary"})), None)
         # A title with styles is a block of its own, between two of HTML.
-        head = 1 if _SUMMARY.fullmatch(old[0].text) else 3
+        head = 1 if SUMMARY.fullmatch(old[0].text) else 3
         if summary is None or len(new) <= head or old[-1] != new[-1]:
             return None
         opening, title, closing = markup.cut(source, summary)
         if head == 3 and (old[0], old[2]) == (new[0], new[2]):
             title = self.patch(title, new[1:2])
-        elif (was := _SUMMARY.fullmatch(old[0].text)) and (now := _SUMMARY.fullmatch(new[0].text)):
+        elif (was := SUMMARY.fullmatch(old[0].text)) and (now := SUMMARY.fullmatch(new[0].text)):
             before, after = ([Run("text", html.unescape(found[1]))] for found in (was, now))
             title = patch_text(title, before, after, self.writer)
         else:

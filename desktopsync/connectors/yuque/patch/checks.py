@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.writer import DIAGRAMS, heading_slugs
+from desktopsync.connectors.yuque.render import cards
 from desktopsync.connectors.yuque.render.page import LakeBlock, PageContext
 from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
 from desktopsync.formats.markdown.blocks import Block, content
@@ -68,11 +69,19 @@ def _plain(block: Block) -> Block:
 
 
 def _cards(source: str) -> Counter[str]:
-    return Counter(
-        source[node.start : node.end]
-        for node in markup.cards(source)
-        if node.get("name") not in _WRITABLE_CARDS
-    )
+    """Those that may not go. Earlier versions showed a mere link for an older table or an inline
+    picture, so whoever deletes one may never have seen it."""
+    found: Counter[str] = Counter()
+    for node in markup.cards(source):
+        kind, data = node.get("name"), cards.value(node)
+        data = data if isinstance(data, dict) else {}
+        if kind == "table" and isinstance(data.get("html"), str):
+            found += Counter([kind]) + _cards(data["html"])
+        elif kind == "image" and str(data.get("src")).startswith("data:"):
+            found[data["src"]] += 1
+        elif kind not in _WRITABLE_CARDS:
+            found[source[node.start : node.end]] += 1
+    return found
 
 
 def _markers(block: LakeBlock, page: PageContext) -> int:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from desktopsync.connectors.yuque.patch import markup
 from desktopsync.connectors.yuque.patch.writer import LakeWriter, link_around
 from desktopsync.connectors.yuque.render import cards
-from desktopsync.connectors.yuque.render.tree import BLOCKS, Node, parse
+from desktopsync.connectors.yuque.render.tree import BLOCKS, COMMENT, Node, parse
 from desktopsync.formats.markdown.blocks import content
 from desktopsync.formats.markdown.runs import MARKS, Run
 
@@ -44,7 +44,9 @@ class _Piece(NamedTuple):
 def patch_text(source: str, old: Sequence[Run], new: Sequence[Run], writer: LakeWriter) -> str:
     """A card whose Markdown was edited is dropped: the caller must check that it may be."""
     before, after = _atoms(old), _atoms(new)
-    pieces = list(_pieces(source, parse(source)[0], (), writer)) or [_Piece("", ())]
+    pieces = list(
+        _pieces(source, parse(source, comments=not writer.page().earlier)[0], (), writer)
+    ) or [_Piece("", ())]
     shown = [(index, atom) for index, piece in enumerate(pieces) for atom in piece.atoms]
     piece_of = {j: shown[i][0] for i, j in _same([atom for _, atom in shown], before).items()}
     becomes = _same(before, after)
@@ -131,7 +133,9 @@ def _pieces(source: str, parent: Node, path: _Path, writer: LakeWriter) -> Itera
             yield _Piece("", (*path, _Element("p", markup.cut(source, node)[0], node.start)))
         else:
             runs = [Run("break", "")] * (node.tag == "br")
-            if node.tag == "card":
+            if node.tag == COMMENT:
+                runs = [Run("html", node.get("source"))]
+            elif node.tag == "card":
                 # As a heading, so that nothing in it is read as the start of a block.
                 markdown = cards.card(node, writer.page(), block=False).replace("\n", "<br>")
                 runs = list(content(f"# {markdown}")[0].runs)

@@ -10,8 +10,9 @@ from urllib.parse import unquote
 
 from desktopsync.connectors.yuque import refusals
 from desktopsync.connectors.yuque.patch import lists, markup
+from desktopsync.connectors.yuque.patch.typed import SUMMARY, gathered
 from desktopsync.connectors.yuque.render import cards, syntax
-from desktopsync.connectors.yuque.render.page import PageContext
+from desktopsync.connectors.yuque.render.context import LakeContext
 from desktopsync.connectors.yuque.render.tree import HEADINGS, parse
 from desktopsync.connectors.yuque.rules import is_local
 from desktopsync.formats.markdown.blocks import Block
@@ -21,7 +22,19 @@ DIAGRAMS = {"mermaid": "mermaid", "plantuml": "puml", "puml": "puml"}
 DIAGRAMS |= {"dot": "graphviz", "graphviz": "graphviz", "flowchart": "flowchart"}
 """Yuque's name for each, by the language of a fence."""
 CALLOUTS = {"NOTE": "info", "TIP": "tips", "WARNING": "warning", "CAUTION": "danger"}
+CALLOUTS |= {"IMPORTANT": "info"}
 TABLE_WIDTH = 750
+_COMMENT = re.compile(r"<!--(?!-?>)(?:(?!--!?>).)+-->", re.S)
+
+
+def callout(alert: str) -> dict[str, str]:
+    """Its attributes. Yuque has no kind for what is important."""
+    style = {"class": f"lake-alert lake-alert-{CALLOUTS[alert]}"}
+    return style | ({"data-alert": "important"} if alert == "IMPORTANT" else {})
+
+
+def is_display(block: Block) -> bool:
+    return [run.kind for run in block.runs] == ["math"] and block.source.startswith("$$")
 
 
 def heading_slugs(lake: str) -> dict[str, str]:
@@ -32,8 +45,8 @@ def heading_slugs(lake: str) -> dict[str, str]:
 class LakeWriter:
     """Writes for one document, whose images and anchors it knows."""
 
-    def __init__(self, lake: str, host: str, doc_id: int) -> None:
-        self._host, self._doc_id = host.rstrip("/"), doc_id
+    def __init__(self, lake: str, page: LakeContext) -> None:
+        self._page = page
         self._slugs = heading_slugs(lake)
         self._anchors = {slug: id_ for id_, slug in self._slugs.items()}
         self._seed = hashlib.sha256(lake.encode(errors="replace")).hexdigest()
@@ -43,10 +56,14 @@ class LakeWriter:
             if node.get("name") == "image" and isinstance(data := cards.value(node), dict):
                 address = self.page().address(str(data.get("src"))).partition("#")[0]
                 self._images.setdefault(address, data)
+                (own := self.page()).image(str(data.get("src")), "")
+                self._images |= {own.file(name): data for name in own.pictures}
 
-    def page(self) -> PageContext:
+    def page(self) -> LakeContext:
         """For rendering a part of the document as it is in the whole."""
-        return PageContext(self._host, self._doc_id, dict(self._slugs))
+        page = self._page.anew()
+        page.slugs |= self._slugs
+        return page
 
     def new_id(self) -> str:
         return "u" + hashlib.sha256(f"{self._seed}{next(self._count)}".encode()).hexdigest()[:8]
@@ -59,10 +76,17 @@ class LakeWriter:
         return markup.card({"type": type_, "name": name}, data | {"id": self.new_id()})
 
     def blocks(self, blocks: Sequence[Block]) -> str:
-        return "".join(map(self._block, lists.gathered(blocks)))
+        return "".join(map(self._block, gathered(blocks)))
 
     def _block(self, block: Block) -> str:
         match block.kind:
+            case "paragraph" if is_display(block):
+                formula = {"code": block.runs[0].text, "display": True}
+                return self.element("p", self.card("math", formula))
+            case "html_block" if _COMMENT.fullmatch(block.text):
+                return block.text
+            case "details":
+                return self._details(block)
             case "paragraph" | "heading":
                 return self.element(block.detail or "p", self.runs(block.runs))
             case "hr":
@@ -75,8 +99,7 @@ class LakeWriter:
             case "blockquote":
                 match block.children:
                     case [Block("alert", kind), *rest] if kind in CALLOUTS:
-                        style = {"class": f"lake-alert lake-alert-{CALLOUTS[kind]}"}
-                        return self.element("blockquote", self.blocks(rest), style)
+                        return self.element("blockquote", self.blocks(rest), callout(kind))
                 return self.element("blockquote", self.blocks(block.children))
             case "lists":
                 return lists.write(block, self)
@@ -87,6 +110,17 @@ class LakeWriter:
                 inner = f"<colgroup>{columns}</colgroup><tbody>{rows}</tbody>"
                 return self.element("table", inner, {"class": "lake-table"})
         raise refusals.not_writable(block.source)
+
+    def _details(self, block: Block) -> str:
+        match block.children:
+            case [head, *rest, _] if found := SUMMARY.fullmatch(head.text):
+                title = self.runs([Run("text", html.unescape(found[1]))])
+            case [_, Block("paragraph") as styled, Block(text="</summary>"), *rest, _]:
+                title = self.runs(styled.runs)
+            case _:
+                raise refusals.not_writable(block.source)
+        inner = self.element("summary", title, {"class": "lake-summary"}) + self.blocks(rest)
+        return self.element("details", inner, {"class": "lake-collapse", "open": "false"})
 
     def row(self, row: Block) -> str:
         return self.element("tr", "".join(map(self.cell, row.children)))
@@ -116,6 +150,8 @@ class LakeWriter:
                 return "<br>"
             case "math":
                 return self.card("math", {"code": run.text})
+            case "html" if _COMMENT.fullmatch(run.text):
+                return run.text
             case "image":
                 # An image that the document already has keeps its size and crop.
                 data = self._images.get(run.image) or {"src": self._address(run.image)}

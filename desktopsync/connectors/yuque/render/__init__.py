@@ -10,9 +10,10 @@ their source. Code is never changed.
 from typing import Any
 
 from desktopsync.connectors.yuque.render import blocks, sheets, syntax
-from desktopsync.connectors.yuque.render.page import Asset, LakeBlock, PageContext, Rendered
+from desktopsync.connectors.yuque.render.context import LakeContext, picture
+from desktopsync.connectors.yuque.render.page import Asset, LakeBlock, Rendered
 
-__all__ = ["Asset", "LakeBlock", "Rendered", "lake_blocks", "render"]
+__all__ = ["Asset", "LakeBlock", "Rendered", "context_of", "lake_blocks", "render"]
 
 
 def render(doc: dict[str, Any], host: str) -> Rendered:
@@ -20,7 +21,7 @@ def render(doc: dict[str, Any], host: str) -> Rendered:
 
     All the `body_table` values of a Table with several pages go in `body_table_pages`.
     """
-    page = PageContext(host.rstrip("/"), doc.get("id", 0))
+    page = LakeContext(host.rstrip("/"), doc.get("id", 0))
     kind, format_ = _text(doc, "type") or "Doc", _text(doc, "format")
     if kind == "Sheet" or format_ == "lakesheet":
         return sheets.sheet(doc.get("body_sheet") or doc.get("body"), page)
@@ -33,17 +34,35 @@ def render(doc: dict[str, Any], host: str) -> Rendered:
         markdown = page.mark(f"{format_[:40]} document") + "\n"
     else:
         markdown = _page(doc, format_ or ("html" if kind == "HtmlDoc" else ""), page)
-    return Rendered(syntax.encodable(markdown), list(page.assets.values()), [])
+    files = [(name, picture(src)) for name, src in page.pictures.items()]
+    return Rendered(syntax.encodable(markdown), list(page.assets.values()), files)
+
+
+def context_of(lake: str, body: str, host: str, doc_id: int) -> LakeContext:
+    """For converting parts of a lake as `render` does the whole."""
+    blocks.convert(lake, page := LakeContext(host.rstrip("/"), doc_id))
+    _fall_back(lake, body, page)
+    return page.anew()
+
+
+def _fall_back(lake: str, body: str, page: LakeContext) -> bool:
+    if page.unknown and body:
+        from desktopsync.connectors.yuque.render import fallback
+        from desktopsync.connectors.yuque.render.body import list_assets
+
+        page.fallbacks = fallback.find(lake, body, page)
+        list_assets("\n\n".join(page.fallbacks.values()), page)
+    return bool(page.fallbacks)
 
 
 def lake_blocks(lake: str, host: str, doc_id: int) -> list[LakeBlock]:
     """The sources joined are `lake`. The Markdown that is not empty, joined by blank lines and
     ended by a newline, is the page. A run of sibling lists is one block.
     """
-    return blocks.convert(lake, PageContext(host.rstrip("/"), doc_id))
+    return blocks.convert(lake, LakeContext(host.rstrip("/"), doc_id))
 
 
-def _page(doc: dict[str, Any], format_: str, page: PageContext) -> str:
+def _page(doc: dict[str, Any], format_: str, page: LakeContext) -> str:
     body, lake = _text(doc, "body"), _text(doc, "body_lake")
     if format_ == "html":
         source = body or _text(doc, "body_html")
@@ -56,7 +75,10 @@ def _page(doc: dict[str, Any], format_: str, page: PageContext) -> str:
         from desktopsync.connectors.yuque.render.body import clean
 
         return clean(body, page, exported=format_ != "markdown")
+    page.comments = format_ != "html"
     markdown = blocks.to_markdown(source, page)
+    if source is lake and _fall_back(lake, body, page):
+        markdown = blocks.to_markdown(source, page)
     return markdown and f"{markdown}\n"
 
 

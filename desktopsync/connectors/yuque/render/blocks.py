@@ -6,18 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from desktopsync.connectors.yuque.render import cards, inline, limits, syntax
-from desktopsync.connectors.yuque.render.page import LakeBlock, PageContext
+from desktopsync.connectors.yuque.render.context import LakeContext
+from desktopsync.connectors.yuque.render.page import LakeBlock
 from desktopsync.connectors.yuque.render.tables import table
-from desktopsync.connectors.yuque.render.tree import BLOCKS, HEADINGS, LISTS, Node, parse
+from desktopsync.connectors.yuque.render.tree import BLOCKS, COMMENT, HEADINGS, LISTS, Node, parse
 
 _CALLOUT = re.compile(r"(?:lake|ne)-alert(?:-(\w+))?(?!.*lake-alert-)")
 _LANGUAGE = re.compile(r"language-(\S+)")
+_FOOTNOTE = re.compile(r">\[\^([\w-]+)\]:")
 _CODE = frozenset({"code"})
 
 
-def convert(source: str, page: PageContext) -> list[LakeBlock]:
+def convert(source: str, page: LakeContext) -> list[LakeBlock]:
     """What lies between blocks, such as the opening `<meta>` tags, comes as blocks with no text."""
-    root, spans = parse(source)
+    root, spans = parse(source, comments=page.comments and not page.earlier)
+    page.footnotes.update(_FOOTNOTE.findall(source))
     if "#" in source:
         page.slugs |= syntax.slugs(
             (node.get("id") or node.get("data-lake-id"), node.text())
@@ -38,7 +41,7 @@ def convert(source: str, page: PageContext) -> list[LakeBlock]:
     return blocks
 
 
-def to_markdown(source: str, page: PageContext) -> str:
+def to_markdown(source: str, page: LakeContext) -> str:
     return "\n\n".join(block.markdown for block in convert(source, page) if block.markdown)
 
 
@@ -48,7 +51,9 @@ def _groups(children: Sequence[Node | str]) -> Iterator[tuple[int, int]]:
     while at < len(children):
         first, node = at, children[at]
         at += 1
-        if _is_list(node):
+        if isinstance(node, Node) and node.tag == COMMENT:
+            pass
+        elif _is_list(node):
             # Markdown would join two lists across an empty paragraph anyway.
             for ahead in range(at, len(children)):
                 if _is_list(children[ahead]):
@@ -81,32 +86,45 @@ def _is_block(node: Node | str) -> bool:
     return node.tag in BLOCKS
 
 
-def _flow(children: Sequence[Node | str], page: PageContext) -> str:
+def _flow(children: Sequence[Node | str], page: LakeContext) -> str:
     parts = (_group(children[first:last], page) for first, last in _groups(children))
     return "\n\n".join(filter(None, parts))
 
 
-def _group(nodes: Sequence[Node | str], page: PageContext) -> str:
+def _group(nodes: Sequence[Node | str], page: LakeContext) -> str:
     node = nodes[0]
+    if isinstance(node, Node) and node.tag == COMMENT:
+        return node.get("source")
     if isinstance(node, str) or not _is_block(node):
         return _paragraph(nodes, page)
     if node.tag in LISTS:
         return _lists([each for each in nodes if isinstance(each, Node) and _is_list(each)], page)
     if node.tag == "card":
-        markdown = cards.card(node, page, block=True)
-        return markdown if node.get("name") in cards.BLOCK_CARDS else syntax.line(markdown)
+        return _card(node, page)
     inline.note_styling(node, page)
     return _element(node, page)
 
 
-def _paragraph(nodes: Sequence[Node | str], page: PageContext) -> str:
+def _card(node: Node, page: LakeContext) -> str:
+    if (table_ := cards.older_table(node, page)) and (markdown := _flow(table_.children, page)):
+        return markdown
+    markdown = cards.card(node, page, block=True)
+    is_whole = node.get("name") in cards.BLOCK_CARDS or cards.key(node) in page.fallbacks
+    return markdown if is_whole else syntax.line(markdown)
+
+
+def _paragraph(nodes: Sequence[Node | str], page: LakeContext) -> str:
     match [node for node in nodes if not _is_blank(node)]:
         case [Node(tag="card", attrs={"name": "math"}) as formula]:
             return cards.card(formula, page, block=True)
+        case [Node(tag="card") as card] if (
+            cards.older_table(card, page) or cards.key(card) in page.fallbacks
+        ):
+            return _card(card, page)
     return "\\\n".join(map(syntax.line, inline.lines(nodes, page)))
 
 
-def _element(node: Node, page: PageContext) -> str:
+def _element(node: Node, page: LakeContext) -> str:
     match node.tag:
         case "p":
             return _flow(node.children, page)
@@ -127,7 +145,7 @@ def _element(node: Node, page: PageContext) -> str:
     content = _flow(node.children, page)
     page.grow(2 * content.count("\n"))
     if found := _CALLOUT.search(node.get("class")):
-        return syntax.callout(found[1] or node.get("data-type"), content)
+        return syntax.callout(node.get("data-alert") or found[1] or node.get("data-type"), content)
     if node.tag == "blockquote":
         return content and syntax.indent(content, "> ")
     page.lossless = False
@@ -136,7 +154,7 @@ def _element(node: Node, page: PageContext) -> str:
     return content
 
 
-def _details(node: Node, page: PageContext) -> str:
+def _details(node: Node, page: LakeContext) -> str:
     page.lossless = False
     title, rest = "", list(node.children)
     for at, child in enumerate(rest):
@@ -176,7 +194,7 @@ class _Level:
         return f"{number}{self.delimiter} "
 
 
-def _lists(nodes: list[Node], page: PageContext) -> str:
+def _lists(nodes: list[Node], page: LakeContext) -> str:
     """Lake has no list within a list: they are siblings, and each has an indent."""
     out: list[str] = []
     levels: list[_Level] = []
@@ -222,7 +240,7 @@ def _items(node: Node) -> list[Node]:
     return items
 
 
-def _item(item: Node, page: PageContext) -> str:
+def _item(item: Node, page: LakeContext) -> str:
     inline.note_styling(item, page)
     match item.children:
         case [Node(tag="card", attrs={"name": "checkbox"}) as box, *rest]:

@@ -4,10 +4,11 @@ import base64
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from urllib.parse import unquote
 
 from desktopsync.connectors.yuque.render import blocks, limits, syntax, tree
-from desktopsync.connectors.yuque.render.page import PageContext
+from desktopsync.connectors.yuque.render.context import LakeContext
 from desktopsync.connectors.yuque.render.shield import Shield
 from desktopsync.formats.markdown import syntax as dialect
 from desktopsync.formats.markdown.links import relink
@@ -35,27 +36,27 @@ _MAY_EMBED = re.compile(r"!\[|<img|/attachments/")
 _IMAGES = frozenset({"img"})
 
 
-def clean(body: str, page: PageContext, *, exported: bool) -> str:
+def clean(body: str, page: LakeContext, *, exported: bool) -> str:
     """`exported` says that Yuque made the text from lake, so that no person chose its spelling."""
     limits.check_markdown(body)
     if exported or _PRIVATE.search(body):
         original = dialect.clean(body)
         cleaned = relink(_tidied(original, page, exported), lambda url: _url(url, page, exported))
         body = body if cleaned == original else cleaned
-    if _MAY_EMBED.search(body):
-        for url in _embedded(body, page):
-            page.asset(url)
+    list_assets(body, page)
     return body
 
 
-def _tidied(markdown: str, page: PageContext, exported: bool) -> str:
+def list_assets(markdown: str, page: LakeContext) -> None:
+    if _MAY_EMBED.search(markdown):
+        for url in _embedded(markdown, page):
+            page.asset(url)
+
+
+def _tidied(markdown: str, page: LakeContext, exported: bool) -> str:
     shield = Shield(markdown)
 
-    def apart(found: re.Match[str], block: str) -> str:
-        """A block in place of `found`, with the blank lines that it lacks."""
-        after = found.string[found.end() : found.end() + 2]
-        below = 2 - after.startswith("\n") if after.strip("\n") else 0
-        return _gap(found) + shield.hide(block) + "\n" * below
+    apart = partial(_apart, shield)
 
     def rich(found: re.Match[str]) -> str:
         if found[0].startswith("<details"):
@@ -75,11 +76,6 @@ def _tidied(markdown: str, page: PageContext, exported: bool) -> str:
             return shield.hide(syntax.formula(tex)) if tex.strip() else found[0]
         return apart(found, fence) if (fence := _diagram(fragment)) else found[0]
 
-    def callout(found: re.Match[str]) -> str:
-        if not _CALLOUT_KINDS.fullmatch(found[1]):
-            return found[0]
-        return apart(found, syntax.callout(found[1], shield.restore(found[2].strip("\n"))))
-
     text = _RICH.sub(rich, shield.text)
     text = _FONT.sub(r"\1", text)
     text = _DRAWING.sub(drawing, text)
@@ -94,7 +90,28 @@ def _tidied(markdown: str, page: PageContext, exported: bool) -> str:
         )
         text = "\n".join(map(_broken, _BOLD.sub(_bold, text).split("\n")))
     text = _HEADING.sub(lambda found: _gap(found) + found[2] if found[1] else found[0], text)
-    return shield.restore(_CALLOUT.sub(callout, text))
+    return shield.restore(_CALLOUT.sub(partial(_callout, shield), text))
+
+
+def with_alerts(markdown: str) -> str:
+    """In place of Yuque's `:::` callouts."""
+    if ":::" not in markdown:
+        return markdown
+    shield = Shield(markdown)
+    return shield.restore(_CALLOUT.sub(partial(_callout, shield), shield.text))
+
+
+def _callout(shield: Shield, found: re.Match[str]) -> str:
+    if not _CALLOUT_KINDS.fullmatch(found[1]):
+        return found[0]
+    return _apart(shield, found, syntax.callout(found[1], shield.restore(found[2].strip("\n"))))
+
+
+def _apart(shield: Shield, found: re.Match[str], block: str) -> str:
+    """A block in place of `found`, with the blank lines that it lacks."""
+    after = found.string[found.end() : found.end() + 2]
+    below = 2 - after.startswith("\n") if after.strip("\n") else 0
+    return _gap(found) + shield.hide(block) + "\n" * below
 
 
 def _gap(found: re.Match[str]) -> str:
@@ -140,7 +157,7 @@ def _broken(line: str) -> str:
     return ("\\\n" if any(part.count("**") % 2 for part in parts) else "\n\n").join(parts)
 
 
-def _url(url: str, page: PageContext, exported: bool) -> str:
+def _url(url: str, page: LakeContext, exported: bool) -> str:
     if exported and url.startswith(("/", "undefined/")):
         return page.address(url.removeprefix("undefined"))
     if url.startswith("https://cdn.nlark.com/") or _EDITOR_FRAGMENT.search(url.partition("#")[2]):
@@ -148,7 +165,7 @@ def _url(url: str, page: PageContext, exported: bool) -> str:
     return page.tidy(url)
 
 
-def _embedded(markdown: str, page: PageContext) -> Iterator[str]:
+def _embedded(markdown: str, page: LakeContext) -> Iterator[str]:
     for block in dialect.PARSER.parse(markdown):
         for token in block.children or (block,):
             if token.type == "image":

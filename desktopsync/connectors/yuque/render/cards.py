@@ -5,12 +5,13 @@ reader must not see: the text recognised in an image, and the clear text of a lo
 """
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from desktopsync.connectors.yuque.render import syntax
-from desktopsync.connectors.yuque.render.page import PageContext
+from desktopsync.connectors.yuque.render import limits, syntax
+from desktopsync.connectors.yuque.render.context import LakeContext
 from desktopsync.connectors.yuque.render.tree import Node, parse
 
 BLOCK_CARDS = frozenset({"codeblock", "diagram", "hr"})
@@ -22,6 +23,7 @@ _SETTINGS = {
     "math": (),
     "hr": (),
 }
+_ESCAPES = re.compile(r"%((?:25)+)22html")
 _DEFAULTS = ("default", [0, 0, 1, 1])
 
 
@@ -32,7 +34,7 @@ def value(node: Node) -> Any:
         return None
 
 
-def card(node: Node, page: PageContext, *, block: bool) -> str:
+def card(node: Node, page: LakeContext, *, block: bool) -> str:
     """With `block`, the card has lines to itself. Otherwise it gets a part of one."""
     kind, data = node.get("name"), value(node)
     if kind == "checkbox":
@@ -44,10 +46,33 @@ def card(node: Node, page: PageContext, *, block: bool) -> str:
         data.get(key) and data[key] not in _DEFAULTS for key in _SETTINGS[kind]
     ):
         page.lossless = False
-    return _known(kind, data, page, block) or page.mark(f"{_NAMES.get(kind, kind[:40])} card")
+    if markdown := _known(kind, data, page, block):
+        return markdown
+    mark = page.mark(f"{_NAMES.get(kind, kind[:40])} card")
+    if kind not in _NAMES:
+        page.unknown.append(key(node))
+    if not (shown := page.fallbacks.get(key(node))):
+        return mark
+    page.grow(len(shown))
+    return f"{shown}\n\n{mark}" if block else f"{' '.join(shown.split())} {mark}"
 
 
-def _known(kind: str, data: dict[str, Any], page: PageContext, block: bool) -> str:
+def key(node: Node) -> str:
+    return f"{node.get('name')} {node.get('value')}"
+
+
+def older_table(node: Node, page: LakeContext) -> Node | None:
+    """Until 2020 a table was a card with HTML inside."""
+    if page.earlier or node.get("name") != "table" or not (html := _text(value(node), "html")):
+        return None
+    page.lossless = False
+    page.grow(len(html))
+    # Each card within a card is escaped once more, so its size tells how deep they go.
+    limits.check(len(max(_ESCAPES.findall(html), key=len, default="")) * 10, limits.DEPTH)
+    return parse(html)[0]
+
+
+def _known(kind: str, data: dict[str, Any], page: LakeContext, block: bool) -> str:
     match kind:
         case "hr":
             # Not `---`, which at the top of a file would open front matter.
@@ -60,6 +85,8 @@ def _known(kind: str, data: dict[str, Any], page: PageContext, block: bool) -> s
             return f"{syntax.line(title)}\n\n{fence}" if title else fence
         case "math":
             tex = _text(data, "code").strip()
+            if block and data.get("display") is True and tex and "$$" not in tex:
+                return f"$$\n{tex}\n$$"
             # Joined into one line, a TeX comment would swallow the rest.
             return syntax.fence(tex, "math") if block and "\n" in tex else syntax.formula(tex)
         case "image":
@@ -98,7 +125,7 @@ def _known(kind: str, data: dict[str, Any], page: PageContext, block: bool) -> s
     return ""
 
 
-def code_lines(code: str, page: PageContext) -> str:
+def code_lines(code: str, page: LakeContext) -> str:
     """Code where no fence can stand, as in a table."""
     page.lossless = False
     return "\n".join(each and syntax.code_span(each) for each in code.splitlines())
@@ -117,7 +144,7 @@ def _link(label: str, url: str) -> str:
     return url and syntax.link(syntax.escape(label or url), url)
 
 
-def _marked(page: PageContext, what: str, texts: list[str]) -> str:
+def _marked(page: LakeContext, what: str, texts: list[str]) -> str:
     shown = " · ".join(filter(None, (syntax.escape(text).strip() for text in texts)))
     return f"{page.mark(what)} — {shown}" if shown else page.mark(what)
 

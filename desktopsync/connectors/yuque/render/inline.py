@@ -10,8 +10,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from desktopsync.connectors.yuque.render import cards, syntax
-from desktopsync.connectors.yuque.render.page import PageContext
-from desktopsync.connectors.yuque.render.tree import BLOCKS, Node
+from desktopsync.connectors.yuque.render.context import LakeContext
+from desktopsync.connectors.yuque.render.tree import BLOCKS, COMMENT, Node
 
 _STYLES = {tag: tag for tag in ("strong", "em", "del", "u", "sub", "sup", "kbd", "mark")} | {
     "b": "strong",
@@ -36,7 +36,7 @@ class _Run(NamedTuple):
     content: str
 
 
-def note_styling(node: Node, page: PageContext) -> None:
+def note_styling(node: Node, page: LakeContext) -> None:
     """Colour, size, alignment and the like have no Markdown."""
     if not _PLAIN_ATTRIBUTES.issuperset(node.attrs) or (
         "class" in node.attrs and not _PLAIN_CLASSES.issuperset(node.attrs["class"].split())
@@ -44,10 +44,10 @@ def note_styling(node: Node, page: PageContext) -> None:
         page.lossless = False
 
 
-def lines(children: Sequence[Node | str], page: PageContext) -> list[str]:
+def lines(children: Sequence[Node | str], page: LakeContext) -> list[str]:
     runs: list[_Run] = []
     _flatten(children, (), "text", runs, page)
-    found = [each.strip(" \t") for each in _styled(_merged(runs), ()).split("\n")]
+    found = [each.strip(" \t") for each in _styled(_merged(runs, page), ()).split("\n")]
     shown = [at for at, each in enumerate(found) if each.strip()]
     return found[shown[0] : shown[-1] + 1] if shown else []
 
@@ -57,7 +57,7 @@ def _flatten(
     styles: tuple[str, ...],
     kind: str,
     runs: list[_Run],
-    page: PageContext,
+    page: LakeContext,
 ) -> None:
     for node in children:
         if isinstance(node, str):
@@ -66,6 +66,8 @@ def _flatten(
         elif node.tag == "span":
             note_styling(node, page)
             _flatten(node.children, styles, kind, runs, page)
+        elif node.tag == "card" and (table := cards.older_table(node, page)):
+            _flatten(table.children, styles, kind, runs, page)
         elif markdown := _whole(node, page):
             # Links do not nest, so a card's own link wins.
             linked = markdown[0] == "["
@@ -88,7 +90,7 @@ def _flatten(
             page.grow(len(style) * (len(runs) - count))
 
 
-def _whole(node: Node, page: PageContext) -> str:
+def _whole(node: Node, page: LakeContext) -> str:
     """The Markdown of an element whose children need no walk."""
     match node.tag:
         case "br":
@@ -100,12 +102,14 @@ def _whole(node: Node, page: PageContext) -> str:
             return page.image(node.get("src"), node.get("alt"), node.get("title"))
         case "pre":
             return cards.code_lines(node.text(), page)
+        case tag if tag == COMMENT:
+            return " ".join(node.get("source").splitlines())
         case tag if tag in _EMBEDS:
             return page.mark(f"{tag} element")
     return ""
 
 
-def _style(node: Node, styles: tuple[str, ...], page: PageContext) -> str:
+def _style(node: Node, styles: tuple[str, ...], page: LakeContext) -> str:
     if node.tag != "a":
         page.lossless &= node.tag in _STYLES or node.tag in ("code", "meta")
         return _STYLES.get(node.tag, "")
@@ -118,7 +122,7 @@ def _style(node: Node, styles: tuple[str, ...], page: PageContext) -> str:
     return _LINK + url
 
 
-def _merged(runs: list[_Run]) -> list[_Run]:
+def _merged(runs: list[_Run], page: LakeContext) -> list[_Run]:
     merged: list[_Run] = []
     for (styles, kind), group in groupby(runs, lambda run: run[:2]):
         if kind == "markdown":
@@ -126,7 +130,7 @@ def _merged(runs: list[_Run]) -> list[_Run]:
             continue
         parts = [run.content for run in group]
         if kind == "text":
-            content = syntax.escape("".join(parts))
+            content = page.text("".join(parts))
         elif kind == "code":
             content = syntax.code_span("".join(parts))
         else:

@@ -16,6 +16,7 @@ _BACKTICKS = re.compile(r"`+")
 _NOT_IN_SLUG = re.compile(r"[^\w\- ]")
 _LANGUAGES = {"puml": "plantuml", "graphviz": "dot", "plain": ""}
 _ALERTS = {"tips": "TIP", "success": "TIP", "warning": "WARNING", "danger": "CAUTION"}
+_ALERTS |= {"important": "IMPORTANT"}
 
 
 def escape(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from desktopsync.connectors.yuque.render import inline, limits, syntax
-from desktopsync.connectors.yuque.render.page import PageContext
+from desktopsync.connectors.yuque.render.context import LakeContext
 from desktopsync.connectors.yuque.render.tree import Node
 
 _CELLS = frozenset({"td", "th"})
@@ -11,7 +11,7 @@ _FRAME = frozenset({"thead", "tbody", "tfoot", "tr", "colgroup", "col"})
 _COLUMNS = frozenset({"col"})
 
 
-def table(node: Node, page: PageContext) -> str:
+def table(node: Node, page: LakeContext) -> str:
     """The first row is the header, since Markdown has no table without one."""
     for column in node.find(_COLUMNS):
         inline.note_styling(column, page)
@@ -61,11 +61,11 @@ def _outside_cells(node: Node) -> Iterator[Node | str]:
             yield child
 
 
-def _cell(cell: Node, page: PageContext) -> str:
+def _cell(cell: Node, page: LakeContext) -> str:
     inline.note_styling(cell, page)
     return "<br>".join(inline.lines(cell.children, page))
 
 
-def _spend(page: PageContext, cells: int) -> None:
+def _spend(page: LakeContext, cells: int) -> None:
     page.cells += cells
     limits.check(page.cells, limits.CELLS)

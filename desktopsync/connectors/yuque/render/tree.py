@@ -20,6 +20,7 @@ BLOCKS = HEADINGS.union(
     ("summary", "article", "section", "header", "footer", "main", "nav", "aside", "figure"),
     ("figcaption", "dl", "dt", "dd", "center", "html", "body"),
 )
+COMMENT = "!--"
 _VOID = frozenset({"br", "hr", "img", "col", "meta", "link", "input", "source", "wbr", "embed"})
 # The open elements that a start tag ends, since HTML lets their end tags be left out.
 _ENDS = dict.fromkeys(BLOCKS, ("p",)) | {
@@ -36,6 +37,7 @@ _TOKEN = re.compile(
     re.I | re.S | re.X,
 )
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
+_COMMENT = re.compile(r"<!--(?!-?>)(?!.*--!>).+-->", re.S)
 _HIDDEN = re.compile(r"display:\s*none|visibility:\s*hidden", re.I)
 
 
@@ -66,7 +68,7 @@ class Node:
         return "".join(each if isinstance(each, str) else each.text() for each in self.children)
 
 
-def parse(source: str) -> tuple[Node, list[tuple[int, int]]]:
+def parse(source: str, *, comments: bool = False) -> tuple[Node, list[tuple[int, int]]]:
     """The tree, and where in the source each child of its root begins and ends."""
     limits.check(len(source), limits.CHARACTERS)
     limits.check(source.count("<"), limits.TAGS)
@@ -93,6 +95,8 @@ def parse(source: str) -> tuple[Node, list[tuple[int, int]]]:
         at = token.end()
         _, closing, tag, rest = token.groups()
         if not tag:
+            if comments and _COMMENT.fullmatch(token[0]):
+                stack[-1].children.append(Node(COMMENT, {"source": token[0]}, [], start, at))
             continue
         tag = tag.lower()
         if closing:

@@ -1,0 +1,46 @@
+"""Callouts and collapsible blocks as people type them, and as a page shows them."""
+
+import re
+from collections.abc import Sequence
+
+from desktopsync.connectors.yuque.patch import lists
+from desktopsync.connectors.yuque.render.body import with_alerts
+from desktopsync.formats.markdown.blocks import Block, blocks
+from desktopsync.formats.markdown.syntax import clean
+
+SUMMARY = re.compile(r"<details>\n<summary>([^<\n]*)</summary>")
+_OPENING = re.compile(r"<details(?: open(?:=\S*?)?)?>\s*<summary>(.*?)</summary>", re.S)
+
+
+def as_shown(edited: str) -> str:
+    text = with_alerts(clean(edited))
+    if "<details" not in text:
+        return text
+    return "".join(block.gap + _spaced(block) for block in blocks(text)).lstrip("\n") + "\n"
+
+
+def gathered(found: Sequence[Block]) -> list[Block]:
+    """Makes one block of lists that touch, and one of the kind `details` from tag to tag."""
+    out: list[Block] = []
+    opened: list[int] = []
+    for block in found:
+        out.append(block)
+        if block.kind == "html_block" and block.text.startswith("<details"):
+            opened.append(len(out) - 1)
+        elif block.kind == "html_block" and block.text == "</details>" and opened:
+            inside = tuple(out[(first := opened.pop()) :])
+            source = "\n\n".join(each.source for each in inside)
+            out[first:] = [Block("details", children=inside, source=source)]
+    return lists.gathered(out)
+
+
+def _spaced(block: Block) -> str:
+    def opening(found: re.Match[str]) -> str:
+        title = " ".join(found[1].split())
+        title = f"\n\n{title}\n\n" if "<" in title else title
+        return f"\n\n<details>\n<summary>{title}</summary>\n\n"
+
+    if block.kind != "html_block" or not block.text.startswith(("<details", "</details>")):
+        return block.source
+    text = _OPENING.sub(opening, block.source).replace("</details>", "\n\n</details>\n\n")
+    return re.sub(r"\n\s*\n\s*", "\n\n", text).strip() + "\n"
