@@ -26,6 +26,7 @@ from desktopsync.sync.layouts.workspace import Workspace
 
 _CLASHES = "clashes"
 _QUOTED = 60
+_SIDES: tuple[Keep, ...] = ("local", "remote")
 
 
 class _Waiting(Struct, frozen=True):
@@ -71,7 +72,7 @@ class Clashes:
                     kind="edited",
                     path=each.path,
                     message=_question(each),
-                    choices=("local", "remote", *(["both"] if each.merged.both else [])),
+                    choices=(*_SIDES, "both") if each.merged.both else _SIDES,
                     local_file=f"{root}/{self._file(each, 'local')}",
                     remote_file=f"{root}/{self._file(each, 'remote')}",
                 )
@@ -151,7 +152,7 @@ class Clashes:
             directory, name = posixpath.split(f"{REMOVED}/{each.path}")
             move = Move(NEW, "", origin, directory, name, hashlib.sha256(local).digest())
             self._clearer.retire([], [replace(move, size=len(local), precious=True)])
-        for side in ("local", "remote"):
+        for side in _SIDES:
             with suppress(FileNotFoundError):
                 os.unlink(f"{self._workspace.root}/{self._file(each, side)}")
 
