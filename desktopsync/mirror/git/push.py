@@ -1,4 +1,4 @@
-"""Pushing, by the person's own Git.
+"""Pushing and fetching, by the person's own Git.
 
 libgit2 knows neither credential helpers nor ~/.ssh/config, and cannot be stopped at a deadline.
 """
@@ -30,12 +30,30 @@ _ENVIRONMENT = {
 }
 _INHERITED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_SSL_CAINFO")
 _BY_HAND = msg("Run `git push` with that address in the book's folder to see why.")
+_NO_BRANCH = "fatal: couldn't find remote ref"
+_OUTRUN = r"\[rejected\]|cannot lock ref .* but expected|incorrect old value provided"
+
+
+class Outrun(ItemRejected):
+    """The remote has commits that a push would drop."""
 
 
 def send(root: Path, url: str, tips: Mapping[str, str], is_due: Callable[[], bool]) -> None:
     command = ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--progress"]
     command += ["--no-signed", "--recurse-submodules=no", "--", url]
     _run(root, url, command + [f"{tip}:refs/heads/{name}" for name, tip in tips.items()], is_due)
+
+
+def fetch(root: Path, url: str, branch: str, into: str, is_due: Callable[[], bool]) -> bool:
+    """It changes no reference but `into`. False if the remote has no such branch."""
+    command = ["fetch", "--progress", "--no-tags", "--no-prune", "--no-recurse-submodules"]
+    command += ["--no-write-fetch-head", "--no-auto-gc", "--no-write-commit-graph", "--refmap="]
+    said = _run(root, url, [*command, "--", url, f"+refs/heads/{branch}:{into}"], is_due)
+    return not _lacks_branch(said)
+
+
+def _lacks_branch(output: str) -> bool:
+    return any(line.startswith(_NO_BRANCH) for line in output.splitlines())
 
 
 def remote_tip(root: Path, url: str, branch: str, is_due: Callable[[], bool]) -> str:
@@ -51,6 +69,8 @@ def _run(root: Path, url: str, command: list[str], is_due: Callable[[], bool]) -
     Messages repeat neither the address nor Git's output: either may hold a token.
     """
     settings = {"core.hooksPath": os.devnull, "credential.interactive": "false"}
+    # A fetch that is cut off by a power cut must not leave a torn object under a good name.
+    settings["core.fsync"] = "objects,reference"
     if url.startswith("https:"):
         settings[f"http.{url}.sslVerify"] = "true"  # the closest match wins
     env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
@@ -81,12 +101,12 @@ def _run(root: Path, url: str, command: list[str], is_due: Callable[[], bool]) -
             _end(process)
         if status is None:
             raise Transient(
-                msg("The push of {name} did not finish in time.", name=root.name),
-                remedy=msg("Check the network. If the book is large, push it once yourself."),
+                msg("The Git remote of {book} did not finish in time.", book=root.name),
+                remedy=msg("Check the network. If the book is large, pull and push it yourself."),
             )
         output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
         said = output.read().decode(errors="replace")
-        if status:
+        if status and not (command[0] == "fetch" and _lacks_branch(said)):
             raise _failure(root.name, said.replace(url, ""))
         return said
 
@@ -115,14 +135,15 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _failure(book: str, output: str) -> SyncError:
-    refusals = {
-        r"\[rejected\]": (
+    if re.search(_OUTRUN, output):
+        return Outrun(
             msg("The Git remote of {book} has commits that the book lacks.", book=book),
-            msg(
+            remedy=msg(
                 "Pull and merge them in the book's folder, or use an empty remote. No push is "
                 "forced."
             ),
-        ),
+        )
+    refusals = {
         r"\[remote rejected\]": (
             msg("The Git remote of {book} declined the push.", book=book),
             msg("Check its branch protection, and that it is a bare repository."),

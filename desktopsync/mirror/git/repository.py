@@ -12,6 +12,7 @@ from desktopsync.mirror.git.notes import book_file, pushed_file
 from desktopsync.mirror.git.objects import Objects, id_of_blob
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.publish import check_name, publish
+from desktopsync.mirror.git.pull import is_rebased
 from desktopsync.mirror.git.push import remote_tip, send
 from desktopsync.mirror.git.revision import BlobId, Revision
 from desktopsync.mirror.git.store import GitDirectory, opened
@@ -59,7 +60,9 @@ class Repository:
         with opened(self._root, self._disk) as store:
             tip = store.tip(BRANCH).hex()
             known = tip and store.has(bytes.fromhex(commit))
-            return bool(known and (tip == commit or store.repo.descendant_of(tip, commit)))
+            if known and (tip == commit or store.repo.descendant_of(tip, commit)):
+                return True
+            return is_rebased(store, bytes.fromhex(commit), bytes.fromhex(tip))
 
     def ignores(self, path: str) -> bool:
         with opened(self._root, self._disk) as store:

@@ -24,17 +24,17 @@ class Tree:
         self._size = len(content)
         self._same_first = self._same_last = len(found)
 
-    def put(self, path: list[bytes], blob: bytes) -> None:
+    def put(self, path: list[bytes], blob: bytes, mode: bytes = b"") -> None:
         """It takes the place of a folder of that name, and of a file on the way to it."""
         name, *rest = path
         if rest:
             self._set(name, b"")
-            self._enter(name).put(rest, blob)
+            self._enter(name).put(rest, blob, mode)
             return
         self._folders.pop(name, None)
         self._touched.discard(name)
         self._set(name + b"/", b"")
-        mode = _PROGRAM if self._get(name).startswith(_PROGRAM) else _FILE
+        mode = mode or (_PROGRAM if self._get(name).startswith(_PROGRAM) else _FILE)
         self._set(name, b"%s %s\0%s" % (mode, name, blob))
 
     def remove(self, path: list[bytes]) -> None:
