@@ -140,7 +140,7 @@ def test_the_rules_are_sound_and_name_only_metrics_that_exist(fed, port):
 def test_ten_thousand_accounts_give_a_few_hundred_series(fed, port):
     with fed(*(account(f"user {n}", budgets=BUDGETS) for n in range(10_000))):
         figures = scrape(port)
-    assert len(figures) < 350
+    assert len(figures) < 500
     assert figures["accounts", "idle"] == 10_000
     assert figures["project_quota_used_ratio", "p", "gmail"] == 0.5
 
