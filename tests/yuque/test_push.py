@@ -202,10 +202,10 @@ def test_an_edit_of_markdown_keeps_the_private_markup_of_other_blocks(writer, ol
 
 
 @pytest.mark.parametrize("word", ["Note", "words", "Head"])
-def test_an_edit_of_a_block_with_private_markup_is_refused(writer, word):
+def test_an_edit_of_a_block_with_private_markup_keeps_it(writer, word):
     id = page(writer, markdown=PRIVATE)
-    assert word in writer.push(edited(writer, id, word, "Other")).error.message
-    assert writes(writer) == []
+    writer.push(edited(writer, id, word, "Other"))
+    assert writer.book.docs[id]["body"] == PRIVATE.replace(word, "Other")
 
 
 @pytest.mark.parametrize(

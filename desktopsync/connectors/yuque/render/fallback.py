@@ -12,6 +12,7 @@ from desktopsync.connectors.yuque.render.context import LakeContext
 from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.markdown.blocks import content
 from desktopsync.formats.markdown.links import relink
+from desktopsync.formats.markdown.syntax import PARSER
 
 _SPOT = re.compile(r"\0(\d+)\0")
 _SPELLING = re.compile(r"</?\w+ ?/?>|^[ >]*(?:\d+[.)] |```.*)")
@@ -39,12 +40,14 @@ def find(lake: str, body: str, read: LakeContext) -> dict[str, str]:
     matcher = SequenceMatcher(
         None, keys, [_letters(theirs[at]) for at in b], len(a) * len(b) > _FEW_PAIRS
     )
+    fences = [t.map for t in PARSER.parse("\n".join(theirs)) if t.type == "fence" and t.map]
     found = {}
     for tag, i, end, j, stop in matcher.get_opcodes():
         before, *rest = _SPOT.split("\n".join(ours[at] for at in a[i:end]))
         if tag == "replace" and rest and int(rest[0]) < len(read.unknown):
-            first, last = b[j - 1] + 1 if j else 0, b[stop] if stop < len(b) else len(theirs)
-            text = _between("\n".join(_own_lines(theirs[first:last])), before, rest[-1])
+            first = next((top for top, below in fences if top <= b[j] < below), b[j])
+            last = next((below for top, below in fences if top <= b[stop - 1] < below), 0)
+            text = _between("\n".join(theirs[first : last or b[stop - 1] + 1]), before, rest[-1])
             if _letters(text):
                 found[read.unknown[int(rest[0])]] = _closed(relink(text, page.address))
     return found
@@ -52,16 +55,6 @@ def find(lake: str, body: str, read: LakeContext) -> dict[str, str]:
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, _SPELLING.sub("", text)))
-
-
-def _own_lines(lines: list[str]) -> list[str]:
-    """Without the rules, and the fences of code, that belong to the neighbours."""
-    said = [at for at, line in enumerate(lines) if _letters(line)]
-    first, last = said[0], said[-1] + 1
-    if first and lines[first - 1].startswith("```") and "```" in "".join(lines[last : last + 1]):
-        first -= 1
-    fences = sum(line.startswith("```") for line in lines[first:last])
-    return lines[first : last + fences % 2]
 
 
 def _between(text: str, before: str, after: str) -> str:
