@@ -29,6 +29,14 @@ def text(paragraphs):
             "- a r\n- b\n- n",
             "- a r\n- a l\n- b\n- n",
         ),
+        (
+            "One and two. Rest.",
+            "One and two.|Rest.|L",
+            "One and two. Rest.|R",
+            "One and two.|Rest.|L",
+            "One and two.|R|Rest.",
+            "One and two.|R|Rest.|L",
+        ),
         ("A|B|C|D|E", "B|C|A|D|E", "B|C|D|E|A", "B|C|A|D|E", "B|C|D|E|A", "B|C|A|D|E"),
     ],
 )

@@ -17,6 +17,8 @@ from desktopsync.formats.markdown.blocks import (
 )
 from desktopsync.formats.markdown.diff import in_place, origins
 
+_SHORTEST_SPLIT = 4
+
 
 class _Side:
     """One version's blocks by name: the index in the base, or for a new block what it says."""
@@ -98,7 +100,7 @@ class _Merge:
         was: dict[Hashable, Block] = dict(enumerate(base))
         named = [
             (name, block)
-            for name in self._order(len(base), ours, theirs, rows)
+            for name in self._order(base, ours, theirs, rows)
             for block in self._block(was.get(name), ours.blocks.get(name), theirs.blocks.get(name))
         ]
         merged, before = [], None
@@ -108,20 +110,24 @@ class _Merge:
             before = name
         return merged
 
-    def _order(self, count: int, ours: _Side, theirs: _Side, rows: bool) -> list[Hashable]:
+    def _order(
+        self, base: Sequence[Block], ours: _Side, theirs: _Side, rows: bool
+    ) -> list[Hashable]:
+        count = len(base)
         gone = [i for i in range(count) if i not in ours.blocks and i not in theirs.blocks]
         rivals = [(ours.replaced(index), theirs.replaced(index)) for index in gone]
         spots = [(ours.placed[spot], theirs.placed[spot]) for spot in range(-1, count)]
         # Two additions to a list or table are both wanted. Two texts in one place may be rivals.
         rivals += [(mine, other) for mine, other in spots if mine and other and not rows]
-        winner = theirs if self._keep == "remote" else ours
+        winner, loser = (theirs, ours) if self._keep == "remote" else (ours, theirs)
         beaten: set[Hashable] = set()
         for mine, other in rivals:
             if mine != other:
                 self.clashes.append(Clash(ours.source(mine), theirs.source(other)))
-                if self._keep != "both":  # a block that was only moved there is still wanted
-                    names = (name for name in (*mine, *other) if not isinstance(name, int))
-                    beaten.update(name for name in names if name not in winner.blocks)
+                if self._keep != "both":  # what was only moved there is still wanted
+                    new = (n for n in (*mine, *other) if not isinstance(n, int))
+                    lone = (name for name in new if name not in winner.blocks)
+                    beaten.update(n for n in lone if not _is_split_off(loser.blocks[n], base))
         places: dict[Hashable, int] = {}
         for spot, (mine, other) in enumerate(spots, -1):
             stays = spot in ours.fixed and spot in theirs.fixed
@@ -161,6 +167,13 @@ class _Merge:
         rows = base.kind in (*LISTS, "table")
         children = self.blocks(base.children, local.children, remote.children, rows=rows)
         return _joined(local, remote, detail, children) if children else None
+
+
+def _is_split_off(block: Block, base: Sequence[Block]) -> bool:
+    """Whether a new block has old words, which have then left the block that they were in."""
+    texts = (part.source.strip() for part in block.walk() if part.runs)
+    old = _text(base)
+    return any(len(text) >= _SHORTEST_SPLIT and text in old for text in texts)
 
 
 def _joined(local: Block, remote: Block, detail: str, children: list[Block]) -> Block:
