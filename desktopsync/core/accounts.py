@@ -244,3 +244,5 @@ class Books(Choice, frozen=True, kw_only=True):
     branches: dict[Text, Branch] = field(default_factory=dict)
     remotes: dict[Text, Text] = field(default_factory=dict)
     """By a book's name or id: where Git pushes it."""
+    front_matter: bool = False
+    """Each page starts with its title, slug, tags and dates."""

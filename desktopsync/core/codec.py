@@ -7,6 +7,7 @@ from functools import cache
 from msgspec import Struct
 
 from desktopsync.core import registry
+from desktopsync.core.chapters import Chapter
 from desktopsync.core.merge import Merged, merge_text
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection, Cursor, Entry, Exported, Fetched
@@ -117,6 +118,12 @@ class Codec:
     def is_pointer(self, name: str, start: bytes) -> bool:
         """Whether a file with these first bytes only links to what could not be downloaded."""
         return False
+
+    # For books
+
+    def chapters(self, cursor: Cursor) -> list[Chapter]:
+        """Of the book as it was last listed."""
+        return []
 
     # For restoring pages
 

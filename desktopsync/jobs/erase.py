@@ -22,6 +22,7 @@ from desktopsync.mirror.folder import (
     AccountFolder,
     is_note,
 )
+from desktopsync.mirror.summary_file import is_generated
 from desktopsync.mirror.tree import delete, prune, walk
 from desktopsync.state.db import DAMAGE
 from desktopsync.state.store import Store
@@ -112,6 +113,9 @@ def _erase_repositories(top: Path) -> None:
                 if page.is_relative_to(book) and digest_of(str(page)) == imported.digest:
                     delete(page)
         delete(book / RAW)
+        for path in [*book.iterdir()]:
+            if is_generated(top.parent, path.relative_to(top.parent).as_posix()):
+                delete(path)
         if (ours := book / ".git/desktopsync").is_dir():  # which says whose it is, so it goes last
             for path in {*ours.parent.iterdir()} - {ours}:
                 delete(path)

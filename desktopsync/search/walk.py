@@ -15,6 +15,7 @@ from desktopsync.mirror import maildir
 from desktopsync.mirror.disk import directory_token
 from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, is_note
 from desktopsync.mirror.names import as_text, is_temporary
+from desktopsync.mirror.summary_file import is_generated
 
 TOPS = frozenset(content.value for content in Content)
 
@@ -98,7 +99,7 @@ def entry(root: str, directory: str, name: str, inode: int) -> FoundFile | None:
     ours = maildir.parse(f"cur/{name}") if is_mail and name[-1] != "~" else None
     if not ours and (is_temporary(name) or (is_mail and name[0] == ".")):
         return None
-    if (path := f"{directory}/{name}") == _DERIVED or is_note(path):
+    if (path := f"{directory}/{name}") == _DERIVED or is_note(path) or is_generated(root, path):
         return None
     if name in _HIDDEN or as_text(name) != name:
         return None

@@ -53,6 +53,11 @@ class Articles:
         row = item.collection, item.id, msgspec.json.encode(links)
         self._db.execute("REPLACE INTO links VALUES (?, ?, ?)", row)
 
+    def expect_links(self) -> None:
+        """So that every article counts as `linking`."""
+        query = f"SELECT collection, id, CAST('{{}}' AS BLOB) {_LIVE} AND article IS NOT NULL"
+        self._db.execute(f"INSERT OR IGNORE INTO links {query}")
+
     def linking(self, key: int) -> list[Item]:
         """Those with links, whose file is in its place and has their present version."""
         query = f"SELECT {ITEM_COLUMNS} FROM links CROSS JOIN items USING (collection, id)"

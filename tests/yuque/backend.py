@@ -16,8 +16,12 @@ def lake(*paragraphs):
     return "<!doctype lake>" + "".join(blocks)
 
 
+def is_page(path):
+    return ".git" not in path.parts and not path.read_bytes().startswith(b"<!-- Contents")
+
+
 def pages_in(book_folder):
-    found = book_folder.rglob("*.md")
+    found = (path for path in book_folder.rglob("*.md") if is_page(path))
     return {path.relative_to(book_folder).as_posix(): path.read_text() for path in found}
 
 

@@ -10,7 +10,7 @@ from desktopsync.core.accounts import Books
 from desktopsync.core.settings import Settings
 from tests.engine.solo import Solo
 from tests.support import make_meter
-from tests.yuque.backend import LOGIN
+from tests.yuque.backend import LOGIN, is_page
 
 TEAM = "team"
 
@@ -66,7 +66,9 @@ class Library(Solo):
             file.unlink()
 
     def pages(self):
-        return sorted(str(path.relative_to(self.top)) for path in self.top.rglob("*.md"))
+        return sorted(
+            str(path.relative_to(self.top)) for path in self.top.rglob("*.md") if is_page(path)
+        )
 
     def causes(self):
         return " ".join(cause for _, _, cause in self.problems)

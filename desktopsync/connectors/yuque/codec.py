@@ -5,7 +5,9 @@ from contextlib import suppress
 
 import msgspec
 
+from desktopsync.connectors.yuque.entries import UNTITLED
 from desktopsync.connectors.yuque.replies import Node
+from desktopsync.core.chapters import Chapter
 from desktopsync.core.codec import Codec, Outline
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.merge import Merged
@@ -38,6 +40,18 @@ class PageCodec(Codec):
 
     def may_render_better(self, page: bytes) -> bool:
         return bool(_LEFT_OUT.search(page))
+
+    def chapters(self, cursor: Cursor) -> list[Chapter]:
+        """A document that is listed twice has its file at the first line."""
+        found: dict[str, Chapter] = {}
+        docs = set()
+        with suppress(msgspec.DecodeError):
+            for node in msgspec.json.decode(cursor, type=_Listed).toc:
+                parent = node.parent_uuid if node.parent_uuid in found else ""
+                page = "" if node.doc in docs else node.doc
+                found[node.uuid] = Chapter(node.uuid, parent or "", node.title or UNTITLED, page)
+                docs.add(page)
+        return list(found.values())
 
     def outline(self, cursor: Cursor) -> Outline:
         paths: dict[str | None, tuple[str, ...]] = {}

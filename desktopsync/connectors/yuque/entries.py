@@ -11,7 +11,7 @@ from desktopsync.core.model import Article, Entry, File
 
 EXTENSION = ".md"
 ASSETS, RAW = "assets", ".yuque"
-_UNTITLED = "Untitled"
+UNTITLED = "Untitled"
 _END_OF_TIME = 2**33
 
 
@@ -77,7 +77,7 @@ def note_of(doc: Doc, people: dict[int, User], known: str = "") -> Note:
     titles = (tag.get("title") if isinstance(tag, dict) else tag for tag in tags)
     return Note(
         version_of(doc, known),
-        doc.title or _UNTITLED,
+        doc.title or UNTITLED,
         doc.slug,
         is_page(doc),
         seconds(doc.created_at),
@@ -150,7 +150,7 @@ class Contents:
         ]
 
     def folder(self, node: Node, note: Note | None = None) -> Entry:
-        title = note.title if note else node.title or _UNTITLED
+        title = note.title if note else node.title or UNTITLED
         created_at = note.created_at if note else 1  # our own folders keep their names
         file = File(title, self.parent(node), is_folder=True, created_at=created_at, facts=_NODE)
         return Entry(node.uuid, file=file)

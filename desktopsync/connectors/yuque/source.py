@@ -1,6 +1,6 @@
 """One account's Yuque books as a Source."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from desktopsync.connectors.yuque.changes import Changes
 from desktopsync.connectors.yuque.first_listings import FirstListings
 from desktopsync.connectors.yuque.settings import YuqueAccount
 from desktopsync.core.change import Change, Receipt
+from desktopsync.core.chapters import Rearrangement
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.model import Collection, Cursor, Entry, Outcome, Page
 from desktopsync.core.probing import Probe, Trial
@@ -81,6 +82,12 @@ class YuqueSource(Source, Writable):
     def push(self, collection: Collection, changes: list[Change]) -> Generator[Receipt, None, None]:
         for change in changes:
             yield self._writes.push(collection.id, change)
+
+    def rearrange(self, collection: Collection, wanted: Rearrangement) -> Iterator[None]:
+        from desktopsync.connectors.yuque.toc import TocEdit
+
+        self._books.poke(collection.id)
+        return TocEdit(self._api, collection.id, wanted).run()
 
     def make_folders(
         self, paths: list[tuple[str, ...]]

@@ -18,6 +18,7 @@ from desktopsync.mirror import maildir
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, Marker
 from desktopsync.mirror.names import as_text
+from desktopsync.mirror.summary_file import is_generated
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ class Origin:
                 continue
             if whole.is_dir():
                 yield from self.files(path)
-            elif whole.is_file() and _counts(path):
+            elif whole.is_file() and self._counts(path):
                 yield path
 
     def files(self, directory: str) -> Iterator[str]:
@@ -102,7 +103,7 @@ class Origin:
         if os.path.isdir(self.root / directory):
             with _reading():
                 found = map(as_text, self._below(directory))
-                yield from (path for path in found if not path.endswith("/") and _counts(path))
+                yield from (path for path in found if not path.endswith("/") and self._counts(path))
 
     def identity(self) -> str:
         with suppress(OSError, msgspec.DecodeError):
@@ -120,7 +121,7 @@ class Origin:
                     names = sorted(maildir.all_names(f"{self.root}/{directory}"))
                     yield from (f"{directory}/{name}" for name in names)
             elif os.path.isdir(self.root / top):
-                yield from (as_text(path) for path in self._below(top) if _counts(path))
+                yield from (as_text(path) for path in self._below(top) if self._counts(path))
 
     def lines(self, path: str, kind: type[T]) -> Iterator[T | int]:
         """Of a file of JSON lines, with the number of each that is wrong."""
@@ -134,6 +135,9 @@ class Origin:
                         yield msgspec.json.decode(line, type=kind)
                 except msgspec.DecodeError:
                     yield number
+
+    def _counts(self, path: str) -> bool:
+        return _counts(path) and not is_generated(self.root, path)
 
     def _below(self, top: str) -> Iterator[str]:
         todo = [top]

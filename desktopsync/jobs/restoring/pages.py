@@ -34,6 +34,7 @@ from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.body import LocalBody
 from desktopsync.sync.layouts.executor import levels
 from desktopsync.sync.layouts.files.roots import SUFFIX as IMPORTED
+from desktopsync.sync.layouts.git.front_matter import without_facts
 from desktopsync.sync.layouts.git.outlines import outline_of
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ _BLANK = b"\n"
 def _read(path: str) -> bytes:
     if os.path.getsize(path) > _LARGEST:
         raise ItemRejected(msg("A page may have 20 MB at most."))
-    return Path(path).read_bytes()
+    text = Path(path).read_bytes().decode(errors="surrogateescape")
+    return without_facts(text).encode(errors="surrogateescape")
 
 
 def _text_key(content: bytes) -> str:

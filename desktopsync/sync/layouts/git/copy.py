@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from desktopsync.core.accounts import Books
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.copy import FileCopy
 from desktopsync.sync.layouts.git.books import BookMap
@@ -20,7 +21,8 @@ class BookCopy(FileCopy):
 def book_copy(workspace: Workspace) -> BookCopy:
     books = BookMap(workspace)
     clearer = PathClearer(workspace)
-    links = PageLinks(workspace.store, clearer)
+    choice = workspace.context.choice
+    links = PageLinks(workspace.store, clearer, isinstance(choice, Books) and choice.front_matter)
     conflicts = BookConflicts(workspace, clearer, links)
     layout = BookLayout(workspace, books, clearer, conflicts, links)
     return BookCopy(workspace, layout, BookSender(workspace, books, clearer, conflicts, links))

@@ -10,6 +10,7 @@ from desktopsync.formats.markdown.links import relink
 from desktopsync.state.rows import NEW, Item
 from desktopsync.state.store import Store
 from desktopsync.sync.layouts.files.clearing import PathClearer
+from desktopsync.sync.layouts.git.front_matter import facts_of, with_facts, without_facts
 
 RELINK = "relink"
 """The fact that pages have moved since their links were last written."""
@@ -18,7 +19,8 @@ _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 class PageLinks:
-    def __init__(self, store: Store, clearer: PathClearer) -> None:
+    def __init__(self, store: Store, clearer: PathClearer, front_matter: bool) -> None:
+        self.front_matter = front_matter
         self._store = store
         self._articles = store.articles
         self._clearer = clearer
@@ -34,7 +36,8 @@ class PageLinks:
             links[shown := self._shown(item, url)] = url
             return shown + sign + fragment
 
-        text = relink(_text(content), change)
+        text = self.headed(item, relink(_text(content), change))
+        links |= dict.fromkeys(self._heads(item), "")
         if (known := self._articles.links(item)) != (links := links if alone else known | links):
             self._articles.save_links(item, links)
         return text.encode()
@@ -57,10 +60,23 @@ class PageLinks:
             unborn.append(target)
             return "#"
 
-        return relink(_text(content), change).encode()
+        return relink(without_facts(_text(content)), change).encode()
 
     def are_stale(self, item: Item) -> bool:
-        return any(self._shown(item, url) != was for was, url in self._articles.links(item).items())
+        known = self._articles.links(item)
+        moved = (self._shown(item, url) != was for was, url in known.items() if url)
+        return {was for was, url in known.items() if not url} != self._heads(item) or any(moved)
+
+    def headed(self, item: Item, text: str) -> str:
+        """With front matter, if that is wanted. Like relative links, it is only on the disk."""
+        if not self.front_matter or item.version is None:
+            return text
+        file = self._store.files.file(item.collection, item.id)
+        return with_facts(text, facts_of(file)) if file.article else text
+
+    def _heads(self, item: Item) -> set[str]:
+        """Its front matter, which is noted among its links as one that has no address."""
+        return {self.headed(item, "")} - {""}
 
     def _shown(self, item: Item, url: str) -> str:
         if not (place := self._articles.place_of(url, item)):

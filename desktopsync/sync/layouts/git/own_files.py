@@ -1,0 +1,48 @@
+"""The Markdown files of a repository that are no pages."""
+
+import re
+from fnmatch import fnmatchcase
+
+from desktopsync.formats.charsets import decoded
+from desktopsync.mirror.names import folded
+
+_USUAL = re.compile(
+    r"(?:(?i:readme|licen[cs]e|code.of.conduct|pull_request_template|issue_template)"
+    r"|COPYING|NOTICE|AUTHORS|CONTRIBUTING|CONTRIBUTORS|SECURITY|SUPPORT|CHANGELOG|AGENTS|CLAUDE)"
+    r"(?:[._-][A-Za-z0-9._-]{1,12})?\.(?i:md)|(?:_*SUMMARY|_sidebar|_navbar|_coverpage)\.md"
+)
+_MOST_RULES = 1000
+
+
+class OwnFiles:
+    """The usual ones at the top, and those of a list in the manner of .gitignore."""
+
+    def __init__(self, ignore_list: bytes) -> None:
+        lines = (line.strip() for line in decoded(ignore_list).splitlines())
+        self._rules = [_rule(line) for line in lines if line and line[0] != "#"][:_MOST_RULES]
+
+    def has(self, path: str) -> bool:
+        """The last rule that fits decides."""
+        parts = folded(path).split("/")
+        for is_own, pattern, only_folders in reversed(self._rules):
+            if any(not only_folders or end < len(parts) for end in _ends(pattern, parts)):
+                return is_own
+        return bool(_USUAL.fullmatch(path))
+
+
+def _rule(line: str) -> tuple[bool, list[str], bool]:
+    text = re.sub(r"\\([ #!])", r"\1", line.removeprefix("!")).replace("\\", "/")
+    parts = [part for part in folded(text).split("/") if part not in ("", ".")]
+    anchored = "/" in text.rstrip("/")
+    return line[0] != "!", parts if anchored else ["**", *parts], text.endswith("/")
+
+
+def _ends(pattern: list[str], parts: list[str]) -> set[int]:
+    """How many of the path's first parts it can match."""
+    ends = {0}
+    for glob in pattern:
+        if glob == "**":
+            ends = set(range(min(ends, default=len(parts) + 1), len(parts) + 1))
+        else:
+            ends = {n + 1 for n in ends if n < len(parts) and fnmatchcase(parts[n], glob)}
+    return ends - {0}

@@ -1,0 +1,108 @@
+"""Between a book's chapters and the files that describe them in Git."""
+
+import posixpath
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+from desktopsync.core.chapters import Chapter
+from desktopsync.formats.markdown import summary
+from desktopsync.formats.markdown.summary import Line, tidy
+from desktopsync.mirror.names import folded
+from desktopsync.mirror.summary_file import MARK
+from desktopsync.sync.layouts.git.front_matter import Facts
+from desktopsync.sync.layouts.git.links import relative
+
+_HEAD = f"{MARK} Move or indent lines to rearrange the book. -->\n\n# Summary\n\n"
+
+
+def shown(chapters: list[Chapter], paths: Mapping[str, str]) -> list[Chapter]:
+    """Those with a file, and what is above them. A site generator refuses an empty group."""
+    needed: set[str] = set()
+    for chapter in reversed(chapters):
+        if chapter.page in paths or chapter.id in needed:
+            needed |= {chapter.id, chapter.parent}
+    return [chapter for chapter in chapters if chapter.id in needed]
+
+
+def summary_of(chapters: list[Chapter], paths: Mapping[str, str]) -> bytes:
+    depths = {"": -1}
+    lines = []
+    for chapter in chapters:
+        depths[chapter.id] = depth = depths[chapter.parent] + 1
+        path = paths.get(chapter.page)
+        lines.append(Line(depth, chapter.title, relative(path, "") if path else ""))
+    return (_HEAD + summary.written(lines)).encode()
+
+
+def facts_file(facts: Mapping[str, Facts]) -> bytes:
+    """By path, a line each."""
+    encode = msgspec.json.encode
+    lines = (b"  %s: %s" % (encode(path), encode(facts[path])) for path in sorted(facts))
+    return b"{\n%s\n}\n" % b",\n".join(lines)
+
+
+def paths_in(content: bytes) -> list[str]:
+    return [_path(line) for line in summary.read(content) if line.link]
+
+
+def _path(line: Line) -> str:
+    return posixpath.normpath(f"/{line.link}").lstrip("/")
+
+
+def chapters_in(
+    content: bytes, before: list[Chapter], pages: Mapping[str, str], is_file: Callable[[str], bool]
+) -> list[Chapter]:
+    """`pages` has ids by path. Links to the web and to other files are passed over."""
+    by_page = {chapter.page: chapter for chapter in before if chapter.page}
+    by_path = {folded(path): id for path, id in pages.items()}
+    found: dict[str, Chapter] = {}
+    above: list[str] = []
+    for line in summary.read(content):
+        del above[line.depth :]
+        parent, id, page = above[-1] if above else "", f"line {line.number}", ""
+        if line.link:
+            path = _path(line)
+            page = by_path.get(folded(path)) or by_path.get(folded(f"{path}.md"), "")
+            if not page:
+                if not (":" in line.link or is_file(path)):
+                    raise summary.unreadable(line.number, line.link)
+                above.append(parent)
+                continue
+            id = by_page[page].id if page in by_page else f"page {page}"
+            if id in found:
+                raise summary.repeated(line.number, line.link)
+        found[id] = Chapter(id, parent, line.title, page)
+        above.append(id)
+    return _with_known_groups(list(found.values()), before)
+
+
+def _with_known_groups(lines: list[Chapter], before: list[Chapter]) -> list[Chapter]:
+    """A group is known by its title and what it holds, and failing that by either."""
+    free = {each.id: each for each in before if not each.page}
+    parents = {each.id: each.parent for each in before}
+    children: dict[str, list[str]] = {}
+    for line in lines:
+        children.setdefault(line.parent, []).append(line.id)
+    known: dict[str, Chapter] = {}
+    groups = [line for line in reversed(lines) if not line.page]  # inner ones first
+
+    def holders(line: Chapter) -> list[str]:
+        held = (known[id].id if id in known else id for id in children.get(line.id, ()))
+        return [parent for id in held if (parent := parents.get(id, "")) in free]
+
+    for by_title, by_contents in (True, True), (True, False), (False, True):
+        for line in (line for line in groups if line.id not in known):
+            for id in holders(line) if by_contents else free:
+                if not by_title or tidy(free[id].title) == line.title:
+                    group = free.pop(id)
+                    title = group.title if by_title else line.title
+                    known[line.id] = Chapter(id, "", title)
+                    break
+    return [
+        msgspec.structs.replace(
+            known.get(line.id, line),
+            parent=known[line.parent].id if line.parent in known else line.parent,
+        )
+        for line in lines
+    ]
