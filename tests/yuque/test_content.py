@@ -112,6 +112,23 @@ def test_what_is_typed_can_be_edited_and_deleted(yuque, held, typed):  # noqa: F
     assert page.text() == "Top\n\nEnd\n"
 
 
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("::: tip Title\na\n:::", "> [!TIP]\n> **Title**\n>\n> a"),
+        ("```math\na\n```", "$$\na\n$$"),
+        ("<!-- a --> b", "<!-- a -->\n\nb"),
+        ("- a\n  <!-- b -->", "- a\n\n  <!-- b -->"),
+        (
+            "<details>\n```\na\n\n b\n```\n\n</details>",
+            "<details>\n<summary></summary>\n\n```\na\n\n b\n```\n\n</details>",
+        ),
+    ],
+)
+def test_other_spellings_keep_their_meaning_in_lake(typed, shown):
+    assert rendered(patch_lake("", typed, HOST, 7)).markdown == f"{shown}\n"
+
+
 def test_yuques_markup_stays_around_an_edit_of_a_markdown_page(yuque):  # noqa: F811
     body = ':::color3\nOne\n:::\n\nSo <font style="color:red">red one</font> here\n'
     page = Page(yuque, markdown=body)

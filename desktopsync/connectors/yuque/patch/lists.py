@@ -114,7 +114,8 @@ def _checkbox(done: bool | None) -> str:
 
 def _new_item(item: _Item, writer: ItemWriter) -> str:
     match item.block.children:
-        case [Block("paragraph") as first, *rest]:
+        # A comment would join text that is in no element.
+        case [Block("paragraph") as first, *rest] if not rest or rest[0].kind != "html_block":
             inner = writer.runs(first.runs) + writer.blocks(rest)
         case blocks:
             inner = writer.blocks(blocks)

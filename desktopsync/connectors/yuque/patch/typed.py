@@ -1,4 +1,4 @@
-"""Callouts and collapsible blocks as people type them, and as a page shows them."""
+"""Callouts, comments and collapsible blocks as people type them, and as a page shows them."""
 
 import re
 from collections.abc import Sequence
@@ -9,12 +9,15 @@ from desktopsync.formats.markdown.blocks import Block, blocks
 from desktopsync.formats.markdown.syntax import clean
 
 SUMMARY = re.compile(r"<details>\n<summary>([^<\n]*)</summary>")
-_OPENING = re.compile(r"<details(?: open(?:=\S*?)?)?>\s*<summary>(.*?)</summary>", re.S)
+_OPENING = re.compile(
+    r"<details(?: open(?:=\S*?)?)?>(?:\s*<summary>(.*?)</summary>|(?!\s*<summary))", re.S
+)
+_LEADING_COMMENT = re.compile(r"(<!--(?:(?!-->).)+-->)[ \t]*(?=\S)", re.S)
 
 
 def as_shown(edited: str) -> str:
     text = with_alerts(clean(edited))
-    if "<details" not in text:
+    if "<details" not in text and "<!--" not in text:
         return text
     return "".join(block.gap + _spaced(block) for block in blocks(text)).lstrip("\n") + "\n"
 
@@ -36,11 +39,13 @@ def gathered(found: Sequence[Block]) -> list[Block]:
 
 def _spaced(block: Block) -> str:
     def opening(found: re.Match[str]) -> str:
-        title = " ".join(found[1].split())
+        title = " ".join((found[1] or "").split())
         title = f"\n\n{title}\n\n" if "<" in title else title
         return f"\n\n<details>\n<summary>{title}</summary>\n\n"
 
+    if block.kind == "html_block" and (comment := _LEADING_COMMENT.match(block.source)):
+        return f"{comment[1]}\n\n{block.source[comment.end() :]}"
     if block.kind != "html_block" or not block.text.startswith(("<details", "</details>")):
         return block.source
     text = _OPENING.sub(opening, block.source).replace("</details>", "\n\n</details>\n\n")
-    return re.sub(r"\n\s*\n\s*", "\n\n", text).strip() + "\n"
+    return re.sub(r"\n\s*\n\s*", "\n\n", text).strip()

@@ -34,7 +34,11 @@ def callout(alert: str) -> dict[str, str]:
 
 
 def is_display(block: Block) -> bool:
-    return [run.kind for run in block.runs] == ["math"] and block.source.startswith("$$")
+    """A formula of several lines is shown as a block anyway."""
+    if [run.kind for run in block.runs] != ["math"]:
+        return False
+    is_fenced = block.source.startswith("```") and "\n" not in block.runs[0].text
+    return is_fenced or block.source.startswith("$$")
 
 
 def heading_slugs(lake: str) -> dict[str, str]:

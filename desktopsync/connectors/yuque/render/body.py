@@ -27,6 +27,12 @@ _DRAWING = re.compile(
 _PICTURE = re.compile(r"!\[[^\[\]\n]*+\]\((https?://(?:[^()\s]|\([^()\s]*+\))++)\)")
 _CALLOUT = re.compile(r"^:::(\w++) *+\n((?:(?!:::).*+\n)*+)::: *+$", re.M)
 _CALLOUT_KINDS = re.compile(r"info|tips|success|warning|danger|color\d")
+_TYPED_CALLOUT = re.compile(
+    rf"^::: ?({_CALLOUT_KINDS.pattern}|note|tip|caution|important)((?: .*+)?)\n"
+    r"((?:(?!:::).*+\n)*+)::: *+$",
+    re.M,
+)
+_ALIASES = {"tip": "tips", "caution": "danger"}
 _PADDED_FORMULA = re.compile(r"(?<!\$)\$ ([^$\n]++)(?<= )\$(?![$\d])")
 _BOLD = re.compile(r"\*\*([^*\n]++)\*\*")
 _BREAKS = re.compile(r"(?:<br />)++")
@@ -94,11 +100,17 @@ def _tidied(markdown: str, page: LakeContext, exported: bool) -> str:
 
 
 def with_alerts(markdown: str) -> str:
-    """In place of Yuque's `:::` callouts."""
+    """In place of `:::` callouts, as Yuque and as site generators spell them."""
     if ":::" not in markdown:
         return markdown
     shield = Shield(markdown)
-    return shield.restore(_CALLOUT.sub(partial(_callout, shield), shield.text))
+
+    def alert(found: re.Match[str]) -> str:
+        title = found[2].strip() and f"**{found[2].strip()}**\n\n"
+        text = shield.restore(title + found[3].strip("\n"))
+        return _apart(shield, found, syntax.callout(_ALIASES.get(found[1], found[1]), text))
+
+    return shield.restore(_TYPED_CALLOUT.sub(alert, shield.text))
 
 
 def _callout(shield: Shield, found: re.Match[str]) -> str:
