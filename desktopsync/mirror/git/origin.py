@@ -18,7 +18,9 @@ def name_origin(store: GitDirectory, url: str, *, with_main: bool) -> None:
     config = store.repo.config
 
     def value(key: str) -> str | None:
-        return config[key] if key in config else None
+        with suppress(KeyError):
+            return str(config[key])
+        return None
 
     if (present := value(_URL)) not in (None, value(_OURS)):
         return

@@ -40,7 +40,7 @@ class Remote:
 
     def track(self) -> None:
         with opened(self._root, self._disk) as store:
-            note_tips(store, self._url, self._tips())
+            note_tips(store, self._url, _tips(self._note))
 
     def pull(
         self,
@@ -54,7 +54,7 @@ class Remote:
         """
         found = fetch(self._root, self._url, BRANCH, self._fetched, is_due)
         with opened(self._root, self._disk) as store:
-            tips = self._tips()
+            tips = _tips(self._note)
             seen = bytes.fromhex(tips.pop(BRANCH, ""))
             ours = new = store.tip(BRANCH)
             rewritten = False
@@ -68,7 +68,7 @@ class Remote:
             suspect = rewritten and store.tree_of(new) != store.tree_of(ours)
         if new != ours and not advance(ours.hex(), new.hex(), suspect):
             return False
-        if tips != self._tips():
+        if tips != _tips(self._note):
             with opened(self._root, self._disk) as store:
                 lines = (f"{tip} {name}\n" for name, tip in tips.items())
                 store.replace(self._note, "".join(lines).encode())
@@ -79,7 +79,7 @@ class Remote:
         if not self._dropped.exists():
             return
         with opened(self._root, self._disk) as store:
-            ours, theirs = store.tip(BRANCH), bytes.fromhex(self._tips().get(BRANCH, ""))
+            ours, theirs = store.tip(BRANCH), bytes.fromhex(_tips(self._note).get(BRANCH, ""))
             for tip in map(bytes.fromhex, self._dropped.read_text().split()):
                 if _holds(store, ours, tip) and not _holds(store, theirs, tip):
                     raise ItemRejected(
@@ -100,10 +100,11 @@ class Remote:
         if (line := f"{tip.hex()}\n".encode()) not in earlier:
             store.replace(self._dropped, earlier + line)
 
-    def _tips(self) -> dict[str, str]:
-        """What the remote was last known to have, by branch."""
-        text = self._note.read_text("utf-8", "replace") if self._note.exists() else ""
-        return {line[41:]: line[:40] for line in text.splitlines()}
+
+def _tips(note: Path) -> dict[str, str]:
+    """What a remote was last known to have, by branch."""
+    text = note.read_text("utf-8", "replace") if note.exists() else ""
+    return {line[41:]: line[:40] for line in text.splitlines()}
 
 
 def _merged(
@@ -129,6 +130,9 @@ def is_rebased(store: GitDirectory, old: bytes, new: bytes) -> bool:
     """Whether `new` is `old` replayed on commits of a remote, with none of its own left out."""
     if not (new and store.has(old)):
         return False
+    shared = (bytes.fromhex(_tips(note).get(BRANCH, "")) for note in store.own.glob("*.pushed"))
+    if any(_holds(store, old, tip) and not _holds(store, new, tip) for tip in shared):
+        return False  # what a remote had is never replayed, unless that was rewritten
     names = (
         n for n in store.repo.references if n.startswith(("refs/remotes/", "refs/desktopsync/"))
     )

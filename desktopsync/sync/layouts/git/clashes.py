@@ -42,6 +42,8 @@ class _Waiting(Struct, frozen=True):
     """The digest of the page that the two files to compare were made of."""
     answered: str = ""
     """The digest of the page with the answer in it, which may not be in its place yet."""
+    pushed: bool = False
+    """The words that wait came from the book's Git remote."""
 
 
 class Clashes:
@@ -57,11 +59,12 @@ class Clashes:
         self._content = content
         self._directory = f"{PRIVATE}/{workspace.service}.clashes"
 
-    def add(self, item: Item, merged: Merged) -> None:
+    def add(self, item: Item, merged: Merged, *, pushed: bool = False) -> None:
         """Before the page becomes `merged.remote`. Adding the same again does nothing."""
         key = _id(self._workspace.name, item.collection, item.id, item.version, merged.clashes)
         others = [each for each in self._all() if each.key != key]
-        self._save([*others, _Waiting(key, item.collection, item.id, item.path, merged)])
+        new = _Waiting(key, item.collection, item.id, item.path, merged, pushed=pushed)
+        self._save([*others, new])
 
     def questions(self) -> Iterator[Conflict]:
         root = self._workspace.root
@@ -179,9 +182,17 @@ def _id(*parts: object) -> str:
 def _question(each: _Waiting) -> str:
     first = each.merged.clashes[0]
     words = "".join(filter(str.isprintable, " ".join((first.local or first.remote).split())))
+    words = words if len(words) <= _QUOTED else f"{words[:_QUOTED]}…"
+    if each.pushed:
+        return msg(
+            "In {path}, “{words}” came from the Git remote and clashes with another edit. The rest "
+            "is merged. The remote's words count as this computer's version. Whose should stay?",
+            path=each.path,
+            words=words,
+        )
     return msg(
         "In {path}, “{words}” clashes with an edit on the service. All that does not clash is "
         "merged, and until you answer the page has the service's words there. Whose should stay?",
         path=each.path,
-        words=words if len(words) <= _QUOTED else f"{words[:_QUOTED]}…",
+        words=words,
     )
