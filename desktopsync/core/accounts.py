@@ -241,6 +241,8 @@ class Branch(Section, frozen=True, kw_only=True):
 
 
 class Books(Choice, frozen=True, kw_only=True):
+    send_saves_after_s: Annotated[float, Meta(ge=0, le=3600)] | None = None
+    """How long a saved page rests before it is sent. Without it, only commits are sent."""
     branches: dict[Text, Branch] = field(default_factory=dict)
     remotes: dict[Text, Text] = field(default_factory=dict)
     """By a book's name or id: where Git pushes it."""

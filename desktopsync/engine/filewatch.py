@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 from watchdog import events
 from watchdog.observers import Observer
 
+from desktopsync.core.registry import Content
 from desktopsync.mirror.names import is_temporary
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,9 @@ _FIRST_WAIT_S = 1.5
 _LONGEST_WAIT_S = 30.0
 _STREAM_GAP_S = 0.75  # watchdog hands over a stream of renames in lots, half a second apart
 _MISSING_POLL_S = 1.0
+_IN_GIT = re.compile(r"[/\\]\.git([/\\]|$)")
+_BRANCH = re.compile(r"\.git[/\\](refs[/\\]heads[/\\]main|HEAD|rebase-\w+|MERGE_HEAD)$")
+"""A commit needs no time to settle. Nor does the end of what had a book wait."""
 # Named to the system where it can filter, so that reading files wakes nobody.
 _OF_FOLDERS = (events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent)
 _OF_FILES = (
@@ -88,6 +93,7 @@ class FileWatch:
         self._burst: Burst | None = None
         self._heard_at = -math.inf
         self._replaced = False
+        self._has_repositories = directory.name == Content.PAGES.value
 
     def __iter__(self) -> Iterator[None]:
         logged = False
@@ -147,6 +153,12 @@ class FileWatch:
                 self._news.notify()
 
     def _inside(self, event: events.FileSystemEvent, paths: list[str]) -> None:
+        if self._has_repositories and all(map(_IN_GIT.search, paths)):
+            if any(map(_BRANCH.search, paths)):
+                with self._news:
+                    self._burst = Burst(time.monotonic(), _QUIET_S)
+                    self._news.notify()
+            return
         if not (real := {path for path in paths if not self._is_scratch(path)}):
             return
         if real <= set(filter(self._ours, paths)):

@@ -82,7 +82,7 @@ def _read(
 
     def digest(item: Item) -> bytes | None:
         with suppress(OSError):  # a bad sector is what this is for
-            return digest_of(f"{copy.workspace.root}/{item.path}") if item.name else None
+            return digest_of(copy.workspace.at(item.path)) if item.name else None
         return None
 
     items = [i for i in items if not (i.name and i.version is None and i.base_version is None)]
@@ -143,7 +143,7 @@ def _is_edit(copy: Copy, item: Item, found: bytes | None) -> bool:
     with suppress(OSError):
         return bool(
             copy.workspace.sending
-            or (not item.owner and os.path.getsize(f"{copy.workspace.root}/{item.path}"))
+            or (not item.owner and os.path.getsize(copy.workspace.at(item.path)))
         )
     return False
 
@@ -154,7 +154,7 @@ def _refresh_stamps(copy: Copy, intact: list[Item]) -> None:
     for item in intact:
         with suppress(OSError):
             if item.place and not copy.workspace.sending:
-                stamps.append((item, stamp_of(os.lstat(f"{copy.workspace.root}/{item.path}"))))
+                stamps.append((item, stamp_of(os.lstat(copy.workspace.at(item.path)))))
     copy.store.set_stamps([(item, stamp) for item, stamp in stamps if stamp != item.stamp])
 
 

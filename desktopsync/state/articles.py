@@ -108,6 +108,12 @@ class Articles:
             values = [(key, *msgspec.structs.astuple(row)) for row in rows]
             self._db.executemany("REPLACE INTO recorded VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
+    def doubt_recorded(self, key: int, paths: list[str]) -> None:
+        """Git may have something else there now, so they count as unrecorded."""
+        query = "UPDATE recorded SET digest = x'' WHERE collection = ?"
+        query += " AND path IN (SELECT value FROM json_each(?))"
+        self._db.execute(query, (key, msgspec.json.encode(paths).decode()))
+
     def forget_recorded(self, key: int) -> None:
         self._db.execute("DELETE FROM recorded WHERE collection = ?", (key,))
 

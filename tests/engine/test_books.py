@@ -75,6 +75,12 @@ def git(solo, *args):
     return done.stdout.decode().splitlines()
 
 
+def commit(solo):
+    git(solo, "add", "-A")
+    git(solo, "commit", "-qm", "Mine")
+    return solo
+
+
 def log(solo):
     return git(solo, "log", "--format=%an %s")
 
@@ -135,14 +141,15 @@ def test_the_owners_edit_is_neither_overwritten_nor_committed(solo):
     assert (solo.sync().top / "One.md").read_text() == "mine"
 
 
-def test_a_book_pauses_on_another_branch_and_sends_nothing_of_it(solo):
+def test_main_goes_on_while_another_branch_is_out_and_nothing_of_that_is_sent(solo):
     solo.two_way(deletions=True).sync()
     git(solo, "checkout", "-qb", "try")
     git(solo, "rm", "-q", "Part/Two 二.md")
     (solo.top / "One.md").write_text("experiment")
     git(solo, "commit", "-qam", "Try")
     solo.service.add("Three.md", b"three")
-    assert [name for name, _, _ in solo.sync().problems] == ["Guide"]
+    assert (solo.sync().problems, git(solo, "status", "-s")) == ([], [])
+    assert git(solo, "show", "main:Three.md") == ["three"]
     assert not (solo.top / "Three.md").exists()
     git(solo, "checkout", "-q", "main")
     assert (solo.sync().problems, solo.service.pushed) == ([], [])
@@ -154,7 +161,7 @@ def test_an_edit_goes_up_with_the_services_addresses_and_merges(solo):
     path.write_text(path.read_text().replace("See", "Read [me](One.md),"))
     solo.service.set("0004", body=LINKING.replace(b"end", b"END"))
     solo.service.set("0005", title="Moved.md")
-    solo.sync()
+    commit(solo).sync()
     merged = LINKING.replace(b"end", b"END").replace(b"See", b"Read [me](https://host/0004),")
     assert solo.service.nodes["0004"]["body"] == merged
     assert [type(change) for change in solo.service.pushed] == [Update]
@@ -168,7 +175,7 @@ def test_only_pages_and_the_folders_that_hold_them_are_sent(solo):
         (solo.top / path).write_text("text")
     (solo.top / ".gitignore").write_text("own/")
     (solo.top / "assets/0004/a (1).png").unlink()
-    solo.two_way(deletions=True).sync()
+    commit(solo).two_way(deletions=True).sync()
     assert [change.file.title for change in solo.service.pushed] == ["New", "Page.md"]
     assert (solo.top / "assets/0004/a (1).png").exists()
     assert "New/Page.md" in git(solo, "ls-files")
@@ -182,6 +189,7 @@ def test_a_renamed_page_stays_the_same_document(solo, edited, name_reused):
         (solo.top / "Old.md").write_text((solo.top / "Old.md").read_text() + "more\n")
     if name_reused:
         (solo.top / "One.md").write_text("Something else")
+    commit(solo)
     pages = {node["title"]: id for id, node in solo.sync().service.nodes.items() if node["body"]}
     assert (pages["Old.md"], len(pages)) == ("0004", 2 + name_reused)
     assert solo.service.nodes["0004"]["body"] == LINKING + b"more\n" * edited
@@ -192,14 +200,14 @@ def test_a_page_that_is_copied_and_then_saved_anew_stays_the_same_document(solo)
     (solo.top / "Copy.md").write_text(text)
     (solo.top / "saving").write_text(text + "more\n")
     (solo.top / "saving").rename(path)
-    assert solo.sync().service.nodes["0004"]["title"] == "One.md"
+    assert commit(solo).sync().service.nodes["0004"]["title"] == "One.md"
 
 
 def test_links_to_new_pages_arrive_as_addresses(solo):
     solo.two_way().sync()
     for name, target in ("A", "B"), ("B", "A"), ("Part/Two 二", "../A"):
         (solo.top / f"{name}.md").write_text(f"[x]({target}.md)")
-    nodes = solo.sync().service.nodes
+    nodes = commit(solo).sync().service.nodes
     urls = {node["title"]: f"[x](https://host/{id})".encode() for id, node in nodes.items()}
     bodies = {node["title"]: node["body"] for node in nodes.values()}
     assert [bodies[f"{n}.md"] for n in ("A", "B", "Two 二")] == [urls[f"{n}.md"] for n in "BAA"]
@@ -212,7 +220,7 @@ def test_a_reset_of_the_branch_sends_nothing_without_a_yes(solo):
     assert not solo.sync().sync().service.pushed
     assert (solo.resolve("remote").top / "Part/Two 二.md").read_text() == "newer"
     (solo.sync().top / "Part/Two 二.md").write_text("an edit")
-    assert solo.sync().service.nodes["0005"]["body"] == b"an edit"
+    assert commit(solo).sync().service.nodes["0005"]["body"] == b"an edit"
 
 
 def test_a_title_cannot_reach_into_the_repository(solo):

@@ -12,6 +12,7 @@ from desktopsync.auth.vault import MemoryVault
 from desktopsync.core.tasks import State, Wait
 from desktopsync.daemon.host import Host
 from desktopsync.ipc.client import Client
+from desktopsync.sync.layouts.git.unpublished import publish
 from tests.support import eventually, finished
 from tests.yuque.backend import LOGIN, lake, pages_in
 from tests.yuque.test_source import DAY_S, yuque  # noqa: F401
@@ -24,6 +25,7 @@ class Computer:
         self.client, self.book = client, Path(folder, "Yuque", "Handbook")
 
     def sync(self, failed=0, **options):
+        publish(self.book.parent)
         task = finished(self.client, self.client.sync(**options))
         assert (task.state, task.failed) == (State.COMPLETED, failed), (
             task.error,
@@ -123,6 +125,7 @@ def test_a_new_page_waits_only_for_a_download_of_its_own_name(yuque, book, compu
     eventually(lambda: [t for t in home.client.queue() if t.waiting_for is Wait.QUOTA])
     home.write("Page 44.md", "text")
     home.write("Today.md", "new\n")
+    publish(home.book.parent)
     tasks = home.client.sync()
     eventually(lambda: book.toc[-1]["title"] == "Today")
     yuque.clock.advance(DAY_S + 900)

@@ -96,7 +96,7 @@ class Pages(Tree):
     def held(self, item: Item) -> Fingerprint | None:
         if item.owner or not item.name or not (titles := self._held_titles(item)):
             return None
-        text = _text_key(_read(f"{self._copy.workspace.root}/{item.path}"))
+        text = _text_key(_read(self._copy.workspace.at(item.path)))
         return Fingerprint(key_of(titles, text), key_of(titles), key_of(titles, text))
 
     def fingerprint(self, wanted: Wanted) -> Fingerprint:

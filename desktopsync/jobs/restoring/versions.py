@@ -24,7 +24,7 @@ def with_other_ways_back(message: str) -> str:
 
 def overwrite(copy: Copy, held: Item, body: Body, original: bytes = b"") -> Correction:
     """Only over a version that is whole in the copy, which the next sync then keeps."""
-    if not is_downloaded(held) or digest_of(f"{copy.workspace.root}/{held.path}") != held.digest:
+    if not is_downloaded(held) or digest_of(copy.workspace.at(held.path)) != held.digest:
         raise ItemRejected(
             msg("Its present version is not in the copy, so it is not written over.")
         )

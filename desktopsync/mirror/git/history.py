@@ -15,6 +15,7 @@ from msgspec import Struct
 from desktopsync.core.errors import Transient
 from desktopsync.core.messages import msg
 from desktopsync.mirror.git.index import updated_index
+from desktopsync.mirror.git.notes import is_on_branch
 from desktopsync.mirror.git.objects import Objects
 from desktopsync.mirror.git.obstacles import BRANCH, obstacle
 from desktopsync.mirror.git.revision import Revision, commit_object, split_path
@@ -57,6 +58,12 @@ def record(store: GitDirectory, objects: Objects, given: Iterable[Revision]) -> 
     )
 
 
+def move_branch(store: GitDirectory, old: bytes, new: bytes) -> bool:
+    """To a commit that is on the disk. False if the branch is not at `old`."""
+    _recover(store, store.tip(BRANCH))
+    return _advance(store, _Call(old, new, 0, b""), set())
+
+
 def require_no_obstacle(root: Path) -> None:
     if reason := obstacle(root):
         raise Transient(reason)
@@ -91,12 +98,14 @@ def _advance(store: GitDirectory, call: _Call, folders: set[Path]) -> bool:
         require_no_obstacle(store.root)
         if store.tip(BRANCH) != call.old:
             return False
-        disk.rename(updated_index(store, store.changes(call.old, call.new)), str(index))
+        if has_index := is_on_branch(store.root, BRANCH):  # or it is another branch's
+            disk.rename(updated_index(store, store.changes(call.old, call.new)), str(index))
         disk.rename(store.stage([msgspec.json.encode(call)]), str(note))
         tip = store.stage([f"{call.new.hex()}\n".encode()])
-        store.flush({*folders, store.own, note, index, tip})
+        store.flush({*folders, store.own, note, tip, *[index] * has_index})
         disk.rename(tip, str(heads / BRANCH))
-        disk.rename(str(index), str(store.git / "index"))
+        if has_index:
+            disk.rename(str(index), str(store.git / "index"))
     for earlier in set(store.own.glob("*.call")) - {note}:
         earlier.unlink()
     store.flush([heads, store.git, store.own])
@@ -118,7 +127,7 @@ def _recover(store: GitDirectory, tip: bytes) -> _Call | None:
         changes = store.changes(call.old, call.new)
         since = {change.new_file.path for change in store.changes(call.new, tip)}
         standing = [change for change in changes if change.new_file.path not in since]
-        if behind:
+        if behind and is_on_branch(store.root, BRANCH):
             with store.locked("index"):
                 index = updated_index(store, standing)
                 store.flush([index, store.git / "refs/heads"])

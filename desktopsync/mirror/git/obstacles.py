@@ -45,19 +45,14 @@ def obstacle(root: Path) -> str:
                     command=command,
                 )
         head = (git / "HEAD").read_bytes().strip()
-        back = msg("Run `git switch {branch}` there.", branch=BRANCH)
-        if _ID.fullmatch(head):
-            return sentences(msg("Git's HEAD is detached in {root}.", root=root), back)
-        if head.startswith(b"ref: refs/heads/"):
-            if head != f"ref: refs/heads/{BRANCH}".encode():
-                other = msg(
-                    "A Git branch other than {branch} is checked out in {root}.",
-                    branch=BRANCH,
-                    root=root,
-                )
-                return sentences(other, back)
-            if _is_whole(git):
+        if (_ID.fullmatch(head) or head.startswith(b"ref: refs/heads/")) and _is_whole(git):
+            if head == f"ref: refs/heads/{BRANCH}".encode() or _has_branch(git):
                 return ""
+            return msg(
+                "The Git branch {branch} is gone from {root}. Run `git branch {branch}` there.",
+                branch=BRANCH,
+                root=root,
+            )
     except PermissionError:
         return msg(
             "The Git repository in {root} may not be read. Check the owner of its .git folder.",
@@ -77,3 +72,10 @@ def _is_whole(git: Path) -> bool:
             if file.read(4) != b"DIRC":
                 return False
     return (git / "objects").is_dir() and (git / "refs").is_dir()
+
+
+def _has_branch(git: Path) -> bool:
+    name, packed = f"refs/heads/{BRANCH}", git / "packed-refs"
+    return (git / name).exists() or (
+        packed.exists() and name.encode() in packed.read_bytes().split()
+    )

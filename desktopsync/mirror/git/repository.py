@@ -1,5 +1,6 @@
 """One book's repository."""
 
+import time
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,14 +8,15 @@ from pathlib import Path
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.git import remote_fault
 from desktopsync.mirror.disk import Disk
-from desktopsync.mirror.git.history import record, require_no_obstacle
+from desktopsync.mirror.git import checkout
+from desktopsync.mirror.git.history import move_branch, record, require_no_obstacle
 from desktopsync.mirror.git.notes import book_file, pushed_file
 from desktopsync.mirror.git.objects import Objects, id_of_blob
 from desktopsync.mirror.git.obstacles import BRANCH
 from desktopsync.mirror.git.publish import check_name, publish
 from desktopsync.mirror.git.pull import is_rebased
 from desktopsync.mirror.git.push import remote_tip, send
-from desktopsync.mirror.git.revision import BlobId, Revision
+from desktopsync.mirror.git.revision import EMAIL, NAME, BlobId, Revision
 from desktopsync.mirror.git.store import GitDirectory, opened
 from desktopsync.mirror.git.withdraw import Unpushed
 
@@ -41,6 +43,53 @@ class Repository:
         require_no_obstacle(self._root)
         with self._writing() as (store, objects):
             return record(store, objects, revisions)
+
+    def move(self, old: str, new: str) -> bool:
+        """Our branch, to a commit that is on the disk. False if it is not at `old`."""
+        with opened(self._root, self._disk) as store:
+            return move_branch(store, bytes.fromhex(old), bytes.fromhex(new))
+
+    def expect_commits(self) -> None:
+        """Before commits of ours that the working tree is to `follow`."""
+        with opened(self._root, self._disk) as store:
+            checkout.WorkingTree(store).expect_commits()
+
+    def follow(self) -> None:
+        with opened(self._root, self._disk) as store:
+            checkout.WorkingTree(store).follow()
+
+    def make_checkout(self, commit: str | None, at: float) -> bool:
+        """Of that commit if it is still there, or else of our branch. False if neither is."""
+        with opened(self._root, self._disk) as store:
+            id = bytes.fromhex(commit or "")
+            if id := id if id and store.has(id) else store.tip(BRANCH):
+                checkout.make_checkout(store, id, at)
+            return bool(id)
+
+    def take_commits(self, at: float, merge: checkout.Merge | None) -> list[str]:
+        with opened(self._root, self._disk) as store:
+            return checkout.take_commits(store, at, merge)
+
+    def uncommitted(self) -> list[str]:
+        with opened(self._root, self._disk) as store:
+            return checkout.uncommitted_pages(store)
+
+    def save(self, message: str) -> list[str]:
+        """Commit the uncommitted pages in the person's name. Gives their paths."""
+        with opened(self._root, self._disk) as store:
+            paths, config = checkout.uncommitted_pages(store), store.repo.config
+            name, email = (
+                config[key] if key in config else ours  # noqa: SIM401
+                for key, ours in (("user.name", NAME), ("user.email", EMAIL))
+            )
+        if paths:
+            files = {path: self._root / path for path in paths}
+            writes = {path: file for path, file in files.items() if file.is_file()}
+            what = paths[0][:-3] if len(paths) == 1 else f"{len(paths)} pages"
+            removes = [path for path in paths if path not in writes]
+            message = message or f"Update {what}"
+            self.commit([Revision(name, email, time.time(), message, writes, removes)])
+        return paths
 
     def tip(self, branch: str = BRANCH) -> str:
         with opened(self._root, self._disk) as store:

@@ -42,8 +42,8 @@ def came_from_removed(workspace: Workspace, item: Item) -> bool:
     for filed in workspace.store.spare_files(item.digest):
         if not (filed.id or workspace.executor.exists(filed.path)):
             with suppress(OSError):
-                left_at = os.lstat(os.path.dirname(f"{workspace.root}/{filed.path}")).st_mtime
-                if left_at + _SLACK_S >= os.lstat(f"{workspace.root}/{item.path}").st_ctime:
+                left_at = os.lstat(os.path.dirname(workspace.at(filed.path))).st_mtime
+                if left_at + _SLACK_S >= os.lstat(workspace.at(item.path)).st_ctime:
                     return True
     return False
 

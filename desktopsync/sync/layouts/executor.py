@@ -30,6 +30,7 @@ class Executor:
         parts: tuple[str, ...],
         on_batch: Callable[[list[Move]], None],
         after_batch: Callable[[], None],
+        at: Callable[[str], str],
     ) -> None:
         """`parts` are the subdirectories that each directory must have.
 
@@ -41,6 +42,7 @@ class Executor:
         self._store = store
         self._parts = parts
         self._root = str(folder.root)
+        self._at = at
         self._disk = folder.disk
 
     def recover(self) -> None:
@@ -70,17 +72,17 @@ class Executor:
         touched = set()
         for directory in directories:
             leaves = [f"{directory}/{part}" for part in self._parts]
-            if all(os.path.isdir(f"{self._root}/{path}") for path in leaves or [directory]):
+            if all(os.path.isdir(self._at(path)) for path in leaves or [directory]):
                 continue
             self._folder.marker()
             for level in [*levels(directory), *leaves]:
                 with suppress(FileExistsError):
-                    self._disk.mkdir(f"{self._root}/{level}")
-                touched.add(os.path.dirname(f"{self._root}/{level}"))
+                    self._disk.mkdir(self._at(level))
+                touched.add(os.path.dirname(self._at(level)))
         self._disk.flush(touched)
 
     def exists(self, path: str) -> bool:
-        return os.path.lexists(f"{self._root}/{path}")
+        return os.path.lexists(self._at(path))
 
     def _make_room(self, moves: list[Move]) -> None:
         self._folder.marker()
@@ -92,10 +94,10 @@ class Executor:
             return True
         if not self.exists(move.origin):
             # If it is not what was staged, it may be an edit of that or a file that never saw it.
-            found = digest_of(f"{self._root}/{move.target}")
+            found = digest_of(self._at(move.target))
             return not move.origin.startswith(PRIVATE) or found == (move.edited or move.digest)
-        origin = f"{self._root}/{move.origin}"
-        if digest_of(origin) != digest_of(f"{self._root}/{move.target}"):
+        origin = self._at(move.origin)
+        if digest_of(origin) != digest_of(self._at(move.target)):
             return False
         os.unlink(origin)
         return True
@@ -109,7 +111,7 @@ class Executor:
             target = move.target
             staged = move.origin.startswith(PRIVATE)
             try:
-                self._disk.rename(f"{self._root}/{origin}", f"{self._root}/{target}")
+                self._disk.rename(self._at(origin), self._at(target))
             except OSError as error:
                 if error.errno not in (*_BAD_NAME, errno.ENOTDIR, errno.EISDIR):
                     raise
@@ -122,7 +124,7 @@ class Executor:
             touched.add(target.rpartition("/")[0])
             if not staged:
                 touched.add(origin.rpartition("/")[0])
-        self._disk.flush([f"{self._root}/{name}" for name in touched if self.exists(name)])
+        self._disk.flush([self._at(name) for name in touched if self.exists(name)])
         with self._store.transaction():
             self._on_batch(done)
             self._store.record_moves(done)

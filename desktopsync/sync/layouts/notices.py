@@ -9,8 +9,8 @@ from desktopsync.sync.layouts.workspace import Workspace
 
 
 def as_conflict(workspace: Workspace, notice: Notice) -> Conflict:
-    path = f"{workspace.root}/{notice.path}"
-    kept = notice.kept and f"{workspace.root}/{notice.kept}"
+    path = workspace.at(notice.path)
+    kept = notice.kept and workspace.at(notice.kept)
     local, remote = (path, kept) if notice.winner == "local" else (kept, path)
     return Conflict(
         id=f"n{hashlib.sha256(f'{workspace.name} {notice!r}'.encode()).hexdigest()[:6]}",

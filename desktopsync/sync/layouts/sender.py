@@ -92,7 +92,7 @@ class Sender(ABC):
         if not digest:
             raise unreadable()
         try:
-            stat = os.lstat(path := f"{workspace.root}/{item.path}")
+            stat = os.lstat(path := workspace.at(item.path))
         except OSError:
             raise changed() from None
         if (ready_at := quiet_at(stat, workspace.context.settings.sync.settle_s)) > time.time():

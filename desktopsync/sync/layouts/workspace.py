@@ -19,6 +19,7 @@ from desktopsync.state.store import Store
 from desktopsync.sync.changes.recorder import Recorder
 from desktopsync.sync.context import SyncContext, retry_delay_s
 from desktopsync.sync.layouts.executor import Executor
+from desktopsync.sync.layouts.paths import Paths
 from desktopsync.sync.layouts.record_file import RecordFile, title_of_file
 
 SCANNED = "scanned"
@@ -49,13 +50,19 @@ class Workspace:
         )
         parts = maildir.PARTS if self.content is Content.MAIL else ()
         self.changes = Recorder(folder, service, store, context.clock, self.title)
-        self.executor = Executor(folder, store, parts, self.changes.note_moves, self.write_records)
+        self.paths = Paths(folder.root, self.content)
+        self.at = self.paths.at
+        self.executor = Executor(
+            folder, store, parts, self.changes.note_moves, self.write_records, self.at
+        )
         self.collections: dict[int, Collection] = {}
         self.selected: list[int] = []
         self.sending = context.sending
         self.choice = context.choice
         self.rescan_at: float | None = None
         """When, by the disk's clock, another scan is worth making."""
+        self.has_new_commits = False
+        """Tidying up has merged some from a book's remote, so the pass is not over."""
 
     def write_records(self) -> None:
         """Bring the files in Records/ up to date with the state."""
@@ -71,7 +78,7 @@ class Workspace:
         self.rescan_at = when if self.rescan_at is None else min(when, self.rescan_at)
 
     def title(self, path: str) -> str:
-        return title_of_file(self.content, f"{self.root}/{path}")
+        return title_of_file(self.content, self.at(path))
 
     def postpone(self, item: Item, error: ItemRejected | Transient) -> None:
         settings = self.context.settings
@@ -96,7 +103,7 @@ class Workspace:
         size = 0
         stamp = None
         with suppress(OSError):
-            size = (stat := os.lstat(f"{self.root}/{origin}")).st_size
+            size = (stat := os.lstat(self.at(origin))).st_size
             stamp = item.stamp if (item.stamp, item.edited) == (stamp_of(stat), None) else None
         removed = f"{REMOVED}/{item.directory}"
         name = item.name or ""
@@ -106,14 +113,14 @@ class Workspace:
     def set_time(self, path: str, when: float) -> int:
         seconds = min(max(0, int(when)), _LATEST_TIME)
         with suppress(FileNotFoundError):  # the rename will find that out
-            os.utime(f"{self.root}/{path}", (seconds, seconds))
+            os.utime(self.at(path), (seconds, seconds))
         return seconds
 
     def file_time(self, path: str) -> int:
         with suppress(OSError):  # the rename will find that out
-            return min(max(0, int(os.stat(f"{self.root}/{path}").st_mtime)), _LATEST_TIME)
+            return min(max(0, int(os.stat(self.at(path)).st_mtime)), _LATEST_TIME)
         return 0
 
     def replace_derived(self, path: str, lines: Iterator[bytes]) -> None:
-        self.staging.write_file(f"{self.root}/{path}", lines)
+        self.staging.write_file(self.at(path), lines)
         self.store.set_stale(False)

@@ -73,7 +73,7 @@ class FileArrivals:
                     origin = twin.path
                 else:
                     continue
-                path = f"{self._workspace.root}/{origin}"
+                path = self._workspace.at(origin)
                 free = not twin or (
                     twin.version is None and origin not in (m.origin for m in moves)
                 )
@@ -89,13 +89,12 @@ class FileArrivals:
     def _has_version(self, path: str, version: str | None, sum_: tuple[str, str] | None) -> bool:
         root, codec = self._workspace.root, codec_of(self._workspace.service)
         if sum_:
-            return (digest_of(f"{root}/{path}", sum_[0]) or b"").hex() == sum_[1]
+            return (digest_of(self._workspace.at(path), sum_[0]) or b"").hex() == sum_[1]
         return codec.versions_content and codec.version_of(content_at(root, path)) == version
 
     def take_back(self, keys: list[int]) -> None:
         """The same item in the same version, or any with the same checksum."""
         removed = self._store.removed
-        root = self._workspace.root
         for items in self._store.wanted(keys, self._workspace.context.clock.now(), 500):
             self._workspace.context.check_halt()
             moves: dict[str, Move] = {}
@@ -104,10 +103,13 @@ class FileArrivals:
                     continue
                 alike = removed.with_version(item.version or "") if checksum(item.version) else []
                 for twin in filter(None, [removed.last_of(item), *alike]):
-                    if twin.path not in moves and digest_of(f"{root}/{twin.path}") == twin.digest:
+                    if (
+                        twin.path not in moves
+                        and digest_of(self._workspace.at(twin.path)) == twin.digest
+                    ):
                         self._conflicts.remember(item, twin.path, twin.digest)
                         move = _move(item, twin.path, item.place, twin.digest, item.version)
-                        stamp = stamp_of(os.lstat(f"{root}/{twin.path}"))
+                        stamp = stamp_of(os.lstat(self._workspace.at(twin.path)))
                         moves[twin.path] = replace(move, replaces=(NEW, ""), stamp=stamp)
                         break
             if not self._clearer.clear(move.directory for move in moves.values()):
@@ -170,7 +172,7 @@ class FileArrivals:
         ours = self._conflicts.content(item.path)
         if not (ours and theirs and codec_of(self._workspace.service).says_all(theirs, ours)):
             return False
-        if digest_of(path := f"{self._workspace.root}/{item.path}") != item.digest:
+        if digest_of(path := self._workspace.at(item.path)) != item.digest:
             return False
         os.unlink(path)
         self._store.outgoing.set([item], name=None)
@@ -182,10 +184,7 @@ class FileArrivals:
             return False
         if item.name:
             return item.digest == digest and item.path == place
-        return (
-            not self._clearer.owner(place)
-            and digest_of(f"{self._workspace.root}/{place}") == digest
-        )
+        return not self._clearer.owner(place) and digest_of(self._workspace.at(place)) == digest
 
 
 def _move(item: Item, origin: str, target: str, digest: bytes, version: str | None) -> Move:

@@ -40,7 +40,7 @@ def judge_content(workspace: Workspace, item: Item, path: str, digest: bytes) ->
 
 
 def _reason(workspace: Workspace, item: Item, path: str, digest: bytes) -> Reason | None:
-    stat = os.lstat(f"{workspace.root}/{path}")
+    stat = os.lstat(workspace.at(path))
     if workspace.store.outgoing.earlier.had(digest, path, item.id):
         return "backup"
     if has_size_and_time(item.stamp, stat):
@@ -87,7 +87,7 @@ class Signs:
     def paired(self, newcomer: Item, item: Item) -> None:
         """A file that is renamed stays the same file. One from a backup is another."""
         with suppress(OSError):
-            stat = os.lstat(f"{self._workspace.root}/{newcomer.path}")
+            stat = os.lstat(self._workspace.at(newcomer.path))
             if newcomer.digest != (item.edited or item.digest):
                 self.changed(item, newcomer.path, newcomer.digest)
             elif newcomer.path == item.place:
@@ -108,7 +108,7 @@ class Signs:
         put_back = self._mostly_copied(present) | {
             directory
             for directory in self._thinned
-            if backups.is_backdated(f"{workspace.root}/{directory}", self.since)
+            if backups.is_backdated(workspace.at(directory), self.since)
         }
         if not (state_at or put_back or self._found):
             return
@@ -134,7 +134,7 @@ class Signs:
         digest = item.edited or item.digest
         if is_moved and self._outgoing.earlier.had(digest, item.path):
             return True  # it only seemed renamed, as a copy may be given the same inode
-        path = f"{self._workspace.root}/{item.path}"
+        path = self._workspace.at(item.path)
         with suppress(OSError):
             written_at = os.lstat(path).st_mtime
             if self._copied_at and written_at > self._copied_at + _SAVING_S:

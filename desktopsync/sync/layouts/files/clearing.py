@@ -36,7 +36,6 @@ class PathClearer:
         An item that is on its way elsewhere steps aside, and so does what is yet to be sent,
         unless it seems to come from a backup. Any other file goes to Removed/.
         """
-        root = self._workspace.root
         exists = self._workspace.executor.exists
         needed = {level for directory in set(directories) for level in levels(directory)[1:]}
         # A link counts as in the way, since it may lead out of the account's folder.
@@ -57,7 +56,7 @@ class PathClearer:
         self._workspace.store.outgoing.drop(suspects)
         for blocker in blockers:
             if self._is_directory(blocker):
-                for directory, _, _ in os.walk(f"{root}/{blocker}", topdown=False):
+                for directory, _, _ in os.walk(self._workspace.at(blocker), topdown=False):
                     os.rmdir(directory)
         return True
 
@@ -87,12 +86,12 @@ class PathClearer:
             mark = time.strftime("conflict %Y-%m-%d") + (f" {number}" if number > 1 else "")
             if not workspace.executor.exists(aside := f"{start} ({mark}){extension}"):
                 break
-        workspace.disk.rename(f"{workspace.root}/{path}", f"{workspace.root}/{aside}")
-        workspace.disk.flush([os.path.dirname(f"{workspace.root}/{path}")])
+        workspace.disk.rename(workspace.at(path), workspace.at(aside))
+        workspace.disk.flush([os.path.dirname(workspace.at(path))])
         workspace.request_rescan()
 
     def _is_unsent(self, path: str) -> bool:
-        if not self._workspace.sending or os.path.islink(f"{self._workspace.root}/{path}"):
+        if not self._workspace.sending or os.path.islink(self._workspace.at(path)):
             return False
         files = [file for file in self._files_at(path) if not is_temporary(os.path.basename(file))]
         owners = filter(None, map(self.owner, files))
@@ -102,18 +101,17 @@ class PathClearer:
     def owner(self, path: str) -> Item | None:
         """On some disks the same file answers to other capitals."""
         directory, _, name = path.rpartition("/")
-        root = self._workspace.root
         for item in self._workspace.store.named_like(directory, name):
-            own = f"{root}/{item.directory}/{item.name}"
+            own = self._workspace.at(item.path)
             if item.name == name or (
-                os.path.exists(own) and os.path.samefile(own, f"{root}/{path}")
+                os.path.exists(own) and os.path.samefile(own, self._workspace.at(path))
             ):
                 return item
         return None
 
     def _retirement(self, item: Item) -> Move:
         move = self._workspace.retirement(item)
-        edited = digest_of(f"{self._workspace.root}/{move.origin}") != item.digest
+        edited = digest_of(self._workspace.at(move.origin)) != item.digest
         # Without a base version it is the person's own file, however faithfully it was sent.
         move = replace(move, precious=edited or not item.base_version)
         if not (self._workspace.sending and edited):
@@ -133,12 +131,11 @@ class PathClearer:
 
     def _unique(self, move: Move, taken: set[str]) -> Move:
         """In Removed/, a later version gets the time in its name, and so does a directory."""
-        root = self._workspace.root
         stamp = time.strftime("%Y-%m-%d %H%M%S")
         directory = ""
         for part in move.directory.split("/"):
             directory = f"{directory}/{part}" if directory else part
-            if directory.casefold() in taken or os.path.isfile(f"{root}/{directory}"):
+            if directory.casefold() in taken or os.path.isfile(self._workspace.at(directory)):
                 directory = f"{directory} (folder)"
             taken.add(f"{directory}/".casefold())
         name = move.name
@@ -153,12 +150,12 @@ class PathClearer:
         return replace(move, directory=directory, name=name)
 
     def _is_directory(self, path: str) -> bool:
-        whole = f"{self._workspace.root}/{path}"
+        whole = self._workspace.at(path)
         return os.path.isdir(whole) and not os.path.islink(whole)
 
     def _files_at(self, path: str) -> Iterator[str]:
         if self._is_directory(path):
-            for name in os.listdir(f"{self._workspace.root}/{path}"):
+            for name in os.listdir(self._workspace.at(path)):
                 yield from self._files_at(f"{path}/{name}")
         else:
             yield path

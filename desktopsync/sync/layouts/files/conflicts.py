@@ -55,7 +55,7 @@ class Conflicts:
 
     def remember(self, item: Item, path: str, digest: bytes) -> None:
         """Mark the file at `path`, and keep what a later merge needs if it has this digest."""
-        mark(f"{self._workspace.root}/{path}", item)
+        mark(self._workspace.at(path), item)
         self.keep_base(item, path, digest)
 
     def keep_base(self, item: Item, path: str, digest: bytes) -> None:
@@ -75,7 +75,7 @@ class Conflicts:
                 path=item.path,
                 message=_question(item),
                 choices=("local", "remote", "both") if kind == "edited" else ("local", "remote"),
-                local_file=f"{root}/{item.path}",
+                local_file=self._workspace.at(item.path),
                 remote_file=f"{root}/{self._held_path(item)}" if kind == "edited" else None,
             )
 
@@ -87,10 +87,10 @@ class Conflicts:
 
     def tidy(self) -> None:
         with suppress(FileNotFoundError):
-            names = os.listdir(f"{self._workspace.root}/{self._held}")
+            names = os.listdir(self._workspace.at(self._held))
             needed = set(map(self._held_path, self._outgoing.waiting()))
             for path in {f"{self._held}/{name}" for name in names} - needed:
-                os.unlink(f"{self._workspace.root}/{path}")
+                os.unlink(self._workspace.at(path))
 
     def meet(self, item: Item, fetched: Fetched) -> Staged | None:
         """Returns the file that is to replace the item's: the one fetched, or a merged one."""
@@ -157,9 +157,7 @@ class Conflicts:
         if not item.name and not path.isascii():
             self._compose(path)
         owner = None if item.name else self._clearer.owner(path)
-        if (owner and owner.collection != NEW) or os.path.islink(
-            whole := f"{workspace.root}/{path}"
-        ):
+        if (owner and owner.collection != NEW) or os.path.islink(whole := workspace.at(path)):
             return replace(item, edited=None)
         try:
             stamp = stamp_of(os.lstat(whole))
@@ -192,7 +190,7 @@ class Conflicts:
         if workspace.executor.exists(other) and not workspace.executor.exists(path):
             owner = self._clearer.owner(other)
             if not owner or (owner.collection == NEW and not owner.sent):
-                workspace.disk.rename(f"{workspace.root}/{other}", f"{workspace.root}/{path}")
+                workspace.disk.rename(workspace.at(other), workspace.at(path))
                 self._outgoing.drop([owner] if owner else [])
 
     def _merge(self, item: Item, body: Staged) -> bytes | None:
@@ -236,7 +234,7 @@ class Conflicts:
         """Whether the service has an edit of ours that the person has taken back since."""
         if not (item.name and item.sent and item.base_version):
             return False
-        if digest_of(f"{self._workspace.root}/{item.path}") != item.digest:
+        if digest_of(self._workspace.at(item.path)) != item.digest:
             return False
         if body.digest.hex() in item.sent.split():
             return True
@@ -295,7 +293,7 @@ class Conflicts:
 
     def content(self, path: str) -> bytes | None:
         with suppress(OSError):
-            if (file := Path(self._workspace.root, path)).stat().st_size <= LARGEST_TEXT:
+            if (file := Path(self._workspace.at(path))).stat().st_size <= LARGEST_TEXT:
                 return file.read_bytes()
         return None
 

@@ -34,7 +34,7 @@ def keep_versions(
             workspace.postpone(item, outcome.error)
         else:
             moves[item] = _filing(workspace, item, outcome)
-    workspace.disk.flush([f"{workspace.root}/{move.origin}" for move in moves.values()])
+    workspace.disk.flush([workspace.at(move.origin) for move in moves.values()])
     if not clearer.retire([], moves.values())[1]:
         unkept -= moves.keys()
     return [pending for pending in pending_changes if pending.item not in unkept]
@@ -44,9 +44,7 @@ def _is_kept(workspace: Workspace, item: Item) -> bool:
     """As after a conflict, or an earlier try."""
     filed = (f.path for f in workspace.store.spare_files(item.digest) if not f.id)
     own = f"{REMOVED}/{os.path.splitext(item.shown)[0]}"
-    return any(
-        p.startswith(own) and digest_of(f"{workspace.root}/{p}") == item.digest for p in filed
-    )
+    return any(p.startswith(own) and digest_of(workspace.at(p)) == item.digest for p in filed)
 
 
 def _obtain(

@@ -132,9 +132,7 @@ class FileLayout(Layout):
         if digest == item.edited:
             return self._store.outgoing.suspects.reason(item) != "damage"
         with suppress(OSError):
-            return not has_size_and_time(
-                item.stamp, os.lstat(f"{self._workspace.root}/{item.path}")
-            )
+            return not has_size_and_time(item.stamp, os.lstat(self._workspace.at(item.path)))
         return False
 
     def set_aside(self, items: list[Item]) -> None:

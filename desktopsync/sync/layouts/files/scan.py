@@ -30,7 +30,7 @@ def scan_names(workspace: Workspace, folders: FolderMap, *, thorough: bool) -> N
     local = workspace.store.local
     changed = {}
     for directory, known in local.tokens().items():
-        token = directory_token([f"{workspace.root}/{directory}"])
+        token = directory_token([workspace.at(directory)])
         if (thorough or token is None or token != known) and folders.enters(directory):
             changed[directory] = token
     if changed:
@@ -38,7 +38,7 @@ def scan_names(workspace: Workspace, folders: FolderMap, *, thorough: bool) -> N
         for directory in changed:
             workspace.context.check_halt()
             workspace.folder.marker()  # a disk that was just unplugged looks empty
-            local.compare(directory, partial(_names, f"{workspace.root}/{directory}"))
+            local.compare(directory, partial(_names, workspace.at(directory)))
         local.save_tokens(changed)
 
 
@@ -82,25 +82,22 @@ class Scan:
                 self._outgoing.earlier.note_change(self._started)
             cause = msg("The folder cannot be read. Check its permissions.")
             store.facts.put(UNREAD, [ProblemRow("", path, cause, 0, True) for path in self._unread])
-        return all(
-            directory_stamp(f"{workspace.root}/{path}") == was for path, was in present.items()
-        )
+        return all(directory_stamp(workspace.at(path)) == was for path, was in present.items())
 
     def _walk(self) -> Iterator[tuple[str, str | None]]:
-        root = self._workspace.root
         todo = [self._workspace.top]
         while todo:
             if not self._folders.enters(directory := todo.pop()):
                 continue
             try:
-                with os.scandir(f"{root}/{directory}") as entries:
+                with os.scandir(self._workspace.at(directory)) as entries:
                     inside = [e.name for e in entries if e.is_dir(follow_symlinks=False)]
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except PermissionError:
                 self._unread.append(directory)
                 continue
-            yield directory, directory_stamp(f"{root}/{directory}")
+            yield directory, directory_stamp(self._workspace.at(directory))
             for name in inside:
                 if as_text(name) == name:
                     todo.append(f"{directory}/{self._spelling(directory, name)}")
@@ -116,7 +113,7 @@ class Scan:
         if name.isascii():
             return name
         composed = unicodedata.normalize("NFC", as_text(name))
-        above = f"{self._workspace.root}/{directory}"
+        above = self._workspace.at(directory)
         with suppress(OSError):
             if composed == name or os.path.samefile(f"{above}/{composed}", f"{above}/{name}"):
                 return composed
@@ -173,7 +170,7 @@ class Scan:
         stamps = self._store.local.stamps(folder.directory)
         for name, (stamp, _, _) in stamps.items():
             with suppress(OSError):
-                if stamp_of(os.lstat(f"{self._workspace.root}/{found}/{name}")) == stamp:
+                if stamp_of(os.lstat(self._workspace.at(f"{found}/{name}"))) == stamp:
                     return found
         return None
 
@@ -206,7 +203,7 @@ class Scan:
     def _files(self, directory: str) -> Iterator[tuple[str, os.stat_result]]:
         with (
             suppress(FileNotFoundError),
-            os.scandir(f"{self._workspace.root}/{directory}") as entries,
+            os.scandir(self._workspace.at(directory)) as entries,
         ):
             for entry in entries:
                 try:
@@ -225,9 +222,7 @@ class Scan:
             return None
         self._workspace.context.check_halt()
         self._has_news = True
-        digest = (
-            digest_of(f"{self._workspace.root}/{path}") if modes.S_ISREG(stat.st_mode) else None
-        )
+        digest = digest_of(self._workspace.at(path)) if modes.S_ISREG(stat.st_mode) else None
         # Another write within the same tick of the disk's clock would not change the stamp.
         return "" if restless or not digest else stamp_of(stat), digest or b""
 

@@ -25,7 +25,7 @@ def tidy_directories(workspace: Workspace, folder_map: FolderMap, clearer: PathC
     dead = {level for path in known.keys() - kept for level in levels(path)} - kept
     for directory in sorted(dead, reverse=True):
         with suppress(OSError):  # it is not empty
-            os.rmdir(f"{workspace.root}/{directory}")
+            os.rmdir(workspace.at(directory))
     folders = (
         [f for key in workspace.selected for f in files.folder_items(key)]
         if workspace.sending
@@ -33,7 +33,7 @@ def tidy_directories(workspace: Workspace, folder_map: FolderMap, clearer: PathC
     )
     # What has become of a directory that was there is for the scan to say.
     seated = {folder.place for folder in folders if folder.directory == folder.place}
-    missing = [path for path in live - seated if not os.path.isdir(f"{workspace.root}/{path}")]
+    missing = [path for path in live - seated if not os.path.isdir(workspace.at(path))]
     clearer.clear(missing)
     workspace.executor.make_directories(missing)
     with store.transaction():
@@ -41,7 +41,7 @@ def tidy_directories(workspace: Workspace, folder_map: FolderMap, clearer: PathC
             has_followed = (folder.directory, folder.base_spot) == (folder.place, folder.spot)
             if not (has_followed or folder.moved or folder.lost_at):
                 folder_map.seat(folder)
-    gone = [path for path in dead if not os.path.isdir(f"{workspace.root}/{path}")]
+    gone = [path for path in dead if not os.path.isdir(workspace.at(path))]
     store.local.save_tokens(dict.fromkeys(live - known.keys()), gone)
 
 
@@ -52,13 +52,13 @@ def cap_removed(workspace: Workspace, only_copies: OnlyCopyRecord, cap: int) -> 
     removed.keep_only(workspace.executor.exists)
     excess = removed.size() - cap
     for path, size, digest in list(removed.expendable()):
-        if excess > 0 and digest_of(f"{workspace.root}/{path}") == digest:
+        if excess > 0 and digest_of(workspace.at(path)) == digest:
             only_copies.strike([path])
-            os.unlink(f"{workspace.root}/{path}")
+            os.unlink(workspace.at(path))
             workspace.changes.tally.subtract(size)
             excess -= size
             with suppress(OSError):
                 for directory in reversed(levels(os.path.dirname(path))):
                     if directory != REMOVED:
-                        os.rmdir(f"{workspace.root}/{directory}")
+                        os.rmdir(workspace.at(directory))
     removed.keep_only(workspace.executor.exists)

@@ -108,7 +108,7 @@ class BookArrivals(FileArrivals):
         ]
 
     def _unedited(self, item: Item) -> bytes | None:
-        path = Path(self._workspace.root, item.path)
+        path = Path(self._workspace.at(item.path))
         return path.read_bytes() if digest_of(str(path)) == item.digest else None
 
     def _linked(self, item: Item, fetched: Fetched) -> Fetched:

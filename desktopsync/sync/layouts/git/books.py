@@ -1,10 +1,14 @@
 """Which directory each book has, and which books are paused because Git is at work in them."""
 
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from desktopsync.core.errors import Transient
+from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
+from desktopsync.mirror.disk import stamp_of
 from desktopsync.mirror.git import obstacle
 from desktopsync.mirror.git.notes import books_under, pushed_file
 from desktopsync.mirror.maildir import collection_key
@@ -12,6 +16,7 @@ from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.folders import FolderMap
 from desktopsync.sync.layouts.files.places import roots
 from desktopsync.sync.layouts.files.roots import SUFFIX
+from desktopsync.sync.layouts.git.checkouts import Checkouts, book_of
 from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import RELINK
 from desktopsync.sync.layouts.workspace import Workspace
@@ -20,8 +25,9 @@ _ROOTS = "roots"
 
 
 class BookMap(FolderMap):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, checkouts: Checkouts) -> None:
         super().__init__(workspace)
+        self.checkouts = checkouts
         self.paused: dict[str, str] = {}
         """Why, by each book's directory."""
 
@@ -57,17 +63,39 @@ class BookMap(FolderMap):
 
     def look_for_obstacles(self) -> None:
         """A book stays paused for the rest of the slice, since what was seen of it may be wrong."""
-        for root in self.roots.values():
+        for key, root in self.roots.items():
             if why := obstacle(Path(self._workspace.root, root)):
                 self.paused[root] = why
+            elif key in self._workspace.selected and root not in self.paused:
+                self._or_pause(self.checkouts.look, key)
+
+    def set_apart(self, roots: set[str]) -> None:
+        for key in (key for key, root in self.roots.items() if root in roots):
+            self._or_pause(self.checkouts.set_apart, key)
+
+    def _or_pause(self, act: Callable[[int, str], None], key: int) -> None:
+        try:
+            act(key, self.roots[key])
+        except (ItemRejected, Transient) as error:
+            self.paused[self.roots[key]] = str(error)
 
     def check_open(self, items: list[Item]) -> None:
         self.look_for_obstacles()
+        saved = {book_of(item.directory) for item in items if self._is_saved_anew(item)}
+        self.set_apart(set(filter(self.checkouts.is_in_use, saved)))
         if not all(self.enters(item.place or "") for item in items):
             raise Transient(msg("Git is being used in a book that was syncing."))
 
+    def _is_saved_anew(self, item: Item) -> bool:
+        """Since the last scan."""
+        with suppress(OSError):
+            return (
+                bool(item.name) and stamp_of(os.lstat(self._workspace.at(item.path))) != item.stamp
+            )
+        return False
+
     def enters(self, directory: str) -> bool:
-        root = _book_of(directory)
+        root = book_of(directory)
         imported = root.endswith(SUFFIX) and root not in self.roots.values()
         return ".git" not in directory.split("/") and root not in self.paused and not imported
 
@@ -76,11 +104,7 @@ class BookMap(FolderMap):
         foreign = any(part[0] == "." or part == "node_modules" for part in directory.split("/")[2:])
         if foreign or not super().takes(directory, name):
             return False
-        home = self.homes().get(root := _book_of(directory))
+        home = self.homes().get(root := book_of(directory))
         if not (name and home and self._workspace.executor.exists(f"{root}/.git")):
             return True
         return not BookHistory(self._workspace, home.key, root).ignores(f"{directory}/{name}")
-
-
-def _book_of(directory: str) -> str:
-    return "/".join(directory.split("/")[:2])

@@ -8,9 +8,10 @@ from itertools import chain
 
 from desktopsync.core.codec import codec_of
 from desktopsync.core.errors import ItemRejected
+from desktopsync.core.merge import Clash, Merged
 from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.status import Conflict
-from desktopsync.state.rows import Item
+from desktopsync.state.rows import NEW, Item
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.git.clashes import Clashes
@@ -46,6 +47,24 @@ class BookConflicts(Conflicts):
         if body:
             os.unlink(body.path)
         return self._workspace.staging.stage([answered])
+
+    def merge_commit(self, path: str, base: bytes, committed: bytes, had: bytes) -> bytes:
+        """For a page that was committed without a change that had come from the service."""
+        item = self._clearer.owner(path)
+        if not item or item.owner or item.collection == NEW:
+            return committed
+        if base and (whole := self._merge_contents(item, base, committed, had)):
+            return whole
+        with suppress(ItemRejected):
+            sides = [self._links.to_service(item, side) for side in (base, committed, had)]
+            local, remote = (side.decode() for side in sides[1:])
+            merged = codec_of(self._workspace.service).merge_around(*sides) or Merged(
+                local=local, remote=remote, both=None, clashes=(Clash(local, remote),)
+            )
+            if merged.local != merged.remote:
+                self.clashes.add(item, merged)
+            return self._links.to_disk(item, merged.remote.encode())
+        return committed
 
     def _merge_from(
         self, item: Item, bases: list[bytes], local: bytes, remote: bytes

@@ -1,17 +1,23 @@
 """Records in Git what the copy has agreed with the service. It derives that, and so catches up."""
 
 import hashlib
+import os
 import posixpath
+import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from desktopsync.core.accounts import Branch
 from desktopsync.core.merge import LARGEST_TEXT
 from desktopsync.core.model import Article
 from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.git import BlobId, Repository, Revision
-from desktopsync.mirror.git.notes import RAW, book_file
+from desktopsync.mirror.git.checkout import Merge
+from desktopsync.mirror.git.notes import RAW, book_file, seen_file
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.git.links import PageLinks
@@ -19,8 +25,6 @@ from desktopsync.sync.layouts.git.published import Published
 from desktopsync.sync.layouts.workspace import Workspace
 
 REWOUND = "rewound books"
-_LEAST_PUSH_S = 20
-"""A push cannot be resumed, so it keeps its slot this long even if other work waits."""
 
 
 class BookHistory:
@@ -41,29 +45,111 @@ class BookHistory:
         if not self._workspace.executor.exists(f"{self._root}/.git"):
             articles.forget_recorded(key)
         changes: dict[str, list[tuple[Recorded | None, Recorded | None]]] = defaultdict(list)
+        unsent: dict[str, str] = {}
         for item in articles.unrecorded(key, f"{self._root}/{RAW}"):
             old = next(articles.recorded(key, item.id), None)
             if new := self._stored(item, old):
                 changes[new.article].append((old, new))
+                if self._is_apart and (item.edited is not None or item.moved):
+                    unsent[item.id] = item.path
         for old in articles.recorded_but_gone(key):
             changes[old.article].append((old, None))
-        if not changes:
+        if not changes or self._has_news():
             return
         pairs = [pair for group in changes.values() for pair in group]
         # One article may take the name of another.
         taken = {new.path for _, new in pairs if new}
         revisions = [self._revision(id, group, taken) for id, group in changes.items()]
-        self.notice_rewind()
-        self._repository.commit(sorted(revisions, key=lambda revision: revision.at))
+        if self._is_apart:
+            also = map(unsent.get, changes)
+            self.commit(sorted(map(self._as_it_is, revisions, also), key=lambda each: each.at))
+        else:
+            self.notice_rewind()
+            self._repository.commit(sorted(revisions, key=lambda revision: revision.at))
+            self._note_tip()
         gone = [old for old, new in pairs if old and not new]
-        articles.record(key, [new for _, new in pairs if new], gone)
-        self._workspace.store.facts.put(f"tip {key}", self._repository.tip())
+        articles.record(key, [new for _, new in pairs if new and new.id not in unsent], gone)
+
+    @property
+    def known_tip(self) -> str | None:
+        """Where our branch was when the sync last had all of it."""
+        tip: str | None = self._workspace.store.facts.get(f"tip {self._key}", str)
+        return tip
+
+    def commit(self, revisions: list[Revision]) -> None:
+        """The files follow, except those in which the person has uncommitted work."""
+        was_known = self.known_tip in (None, self._repository.tip())
+        self._move(lambda: self._repository.commit(revisions))
+        if was_known and not self._is_apart:
+            self._note_tip()
+
+    def advance(self, old: str, new: str) -> bool:
+        """Move our branch to another's commit, as in `commit`. False if it is not at `old`."""
+        if self._has_news():
+            return False
+        return bool(self._move(lambda: self._repository.move(old, new)))
+
+    def make_checkout(self, commit: str | None) -> bool:
+        if made := self._repository.make_checkout(commit, self._rested()):
+            self._workspace.paths.apart.add(self._root)
+        return made
+
+    def take_commits(self, merge: Merge | None) -> None:
+        """Into the sync's checkout, where the next scan finds them as edits."""
+        self.notice_rewind()
+        if paths := self._repository.take_commits(self._rested(), merge):
+            self._articles.doubt_recorded(self._key, [f"{self._root}/{path}" for path in paths])
+            self._workspace.request_rescan()
+        self._repository.follow()
+        self._workspace.store.facts.put(f"tip {self._key}", self._seen())
+
+    @property
+    def _is_apart(self) -> bool:
+        return self._root in self._workspace.paths.apart
+
+    def _seen(self) -> str:
+        return seen_file(Path(self._workspace.root, self._root)).read_text()
+
+    def _has_news(self) -> bool:
+        """Whether there are commits that ours would undo, since the sync has not seen them."""
+        if has := self._is_apart and self._seen() != self._repository.tip():
+            self._workspace.request_rescan()
+        return has
+
+    def _rested(self) -> float:
+        """A time for files that need no wait, since nobody is still writing them."""
+        return time.time() - self._workspace.context.settings.sync.settle_s
+
+    def _note_tip(self) -> None:
+        self._workspace.store.facts.put(f"tip {self._key}", self._repository.tip())
+
+    def _move(self, act: Callable[[], int]) -> int:
+        self.notice_rewind()
+        has_news = self._has_news()
+        self._repository.expect_commits()
+        try:
+            return act()
+        finally:
+            if self._is_apart and not has_news:
+                self.take_commits(None)
+            else:
+                self._repository.follow()
+
+    def _as_it_is(self, revision: Revision, also: str | None) -> Revision:
+        """The sync's checkout holds commits that the service may not have yet, and they stay."""
+        paths = {*revision.writes, *revision.removes, *([self._inside(also)] if also else [])}
+        files = {path: Path(self._workspace.at(f"{self._root}/{path}")) for path in paths}
+        writes = {
+            path: file if os.path.getsize(file) > LARGEST_TEXT else file.read_bytes()
+            for path, file in files.items()
+            if file.is_file()
+        }
+        return replace(revision, writes=writes, removes=sorted(paths - writes.keys()))
 
     def notice_rewind(self) -> None:
         """After a reset, files that look edited are only old."""
         facts = self._workspace.store.facts
-        tip: str | None = facts.get(f"tip {self._key}", str)
-        if tip and not self._repository.holds(tip):
+        if (tip := self.known_tip) and not self._repository.holds(tip):
             with self._workspace.store.transaction():
                 facts.put(REWOUND, sorted({self._key, *(facts.get(REWOUND, list[int]) or [])}))
                 facts.put(f"tip {self._key}", None)
@@ -93,17 +179,6 @@ class BookHistory:
                 self._repository.publish(name, files, public_only=not rule.include_private)
         return bool(published.rows)
 
-    def push(self, url: str, branches: list[str], public_only: set[str]) -> None:
-        context = self._workspace.context
-        sure_until = context.clock.now() + _LEAST_PUSH_S
-
-        def is_due() -> bool:
-            context.check_halt()
-            return context.clock.now() > sure_until and context.should_yield()
-
-        if any(self._articles.recorded(self._key)):
-            self._repository.push(url, branches, is_due, public_only)
-
     def _stored(self, item: Item, old: Recorded | None) -> Recorded | None:
         """With its base content in Git. None while only an edit of that is at hand."""
         if old and old.digest == item.digest:
@@ -118,7 +193,7 @@ class BookHistory:
         )
 
     def _content(self, item: Item) -> bytes | Path | None:
-        path = Path(self._workspace.root, item.path)
+        path = Path(self._workspace.at(item.path))
         try:
             if path.stat().st_size > LARGEST_TEXT:
                 return path if digest_of(str(path)) == item.digest else None
@@ -165,6 +240,8 @@ class BookHistory:
             return f"Add {title(new.path)}"
         if old.path != new.path:
             return f"Move {title(old.path)} to {title(new.path)}"
+        if not old.digest and old.version == new.version:  # a commit had left some of it out
+            return f"Merge the service's version of {title(new.path)}"
         return f"Update {'the links of ' * (old.version == new.version)}{title(new.path)}"
 
     def _inside(self, path: str) -> str:

@@ -13,9 +13,11 @@ from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.layout import FileLayout
 from desktopsync.sync.layouts.git.arrivals import BookArrivals
 from desktopsync.sync.layouts.git.books import BookMap
+from desktopsync.sync.layouts.git.conflicts import BookConflicts
 from desktopsync.sync.layouts.git.history import REWOUND, BookHistory
 from desktopsync.sync.layouts.git.imported import ImportedPages, imported_files
 from desktopsync.sync.layouts.git.links import RELINK, PageLinks
+from desktopsync.sync.layouts.git.outdated import mark_outdated
 from desktopsync.sync.layouts.git.outlines import note_outlines
 from desktopsync.sync.layouts.git.repositories import Repositories
 from desktopsync.sync.layouts.git.similarity import alike
@@ -27,10 +29,15 @@ from desktopsync.sync.layouts.workspace import Workspace
 _GIT_PROBLEMS = "git trouble"
 
 
+class _InUse(Exception):
+    """Takes back a scan that has found the person's uncommitted work."""
+
+
 class BookLayout(FileLayout):
     follows_files = True
     folders: BookMap
     _views: BookViews
+    _conflicts: BookConflicts
     _arrivals: BookArrivals
 
     def __init__(
@@ -64,7 +71,21 @@ class BookLayout(FileLayout):
         return [BY_STAMP, partial(alike, self._workspace), BY_PLACE, BY_CONTENT]
 
     def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
-        at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
+        checkouts = self.folders.checkouts
+        for key in self._workspace.selected:
+            checkouts.before_scan(self.folders.roots[key])
+        self.folders.look_for_obstacles()
+        try:
+            with self._store.transaction():
+                at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
+                books = checkouts.touched_books() & {*self.folders.roots.values()}
+                if in_use := set(filter(checkouts.is_in_use, filter(self.folders.enters, books))):
+                    raise _InUse
+        except _InUse:
+            self.folders.set_apart(in_use)
+            self.folders.process_listing()
+            at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
+        checkouts.after_scan()
         if self._workspace.sending:
             touched = {i.collection for items in self._store.outgoing.touched(1000) for i in items}
             self._repositories.each(
@@ -108,6 +129,7 @@ class BookLayout(FileLayout):
         self.folders.look_for_obstacles()
         super().tidy()
         problems = self._repositories.each(BookHistory.catch_up)
+        mark_outdated(self._workspace)
         if self._store.facts.get(RELINK, bool):
             self._arrivals.relink()
             problems = self._repositories.each(BookHistory.catch_up)
@@ -116,5 +138,5 @@ class BookLayout(FileLayout):
         books = self._workspace.context.choice
         if isinstance(books, Books) and (books.branches or books.remotes):
             failed = {problem.collection for problem in problems}
-            problems += self._repositories.share(books, failed)
+            problems += self._repositories.share(books, failed, self._conflicts.clashes)
         self._store.facts.put(_GIT_PROBLEMS, problems)

@@ -1,6 +1,7 @@
 """Gives a connector an article with the service's addresses in its links."""
 
 import math
+import time
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.sender import FileSender
 from desktopsync.sync.layouts.git.books import BookMap
+from desktopsync.sync.layouts.git.checkouts import book_of, saves_rest_s
 from desktopsync.sync.layouts.git.history import REWOUND
 from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.sender import NotYet, PendingChange
@@ -48,6 +50,7 @@ class BookSender(FileSender):
     def pending(self, item: Item, send: Send, step: Step) -> PendingChange | None:
         if not self._folders.enters(item.directory):
             raise NotYet
+        self._let_rest(item)
         pending = super().pending(item, send, step)
         if pending and pending.after_downloads and not self._has_namesake(item):
             pending = replace(pending, after_downloads=False)  # on a small quota they take days
@@ -55,6 +58,15 @@ class BookSender(FileSender):
             return replace(pending, harm=None)
         rewound: list[int] = self._store.facts.get(REWOUND, list[int]) or []
         return replace(pending, suspect=True) if pending and pending.key in rewound else pending
+
+    def _let_rest(self, item: Item) -> None:
+        workspace = self._workspace
+        rest_s = saves_rest_s(workspace)
+        if rest_s and item.name and book_of(item.directory) not in workspace.paths.apart:
+            rested_at = workspace.file_time(item.path) + 1 + rest_s
+            if 0 < rested_at - time.time() <= rest_s + 1:
+                workspace.request_rescan(rested_at)
+                raise NotYet
 
     def _has_namesake(self, item: Item) -> bool:
         """Whether a page that is yet to come may be this file, perhaps under a numbered name."""

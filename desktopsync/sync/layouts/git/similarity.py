@@ -25,10 +25,7 @@ def alike(
     def phrases(item: Item) -> frozenset[tuple[str, str]]:
         content = None if item.name else workspace.store.bases.get(item)
         with suppress(OSError):
-            if (
-                item.name
-                and (path := Path(workspace.root, item.path)).stat().st_size <= LARGEST_TEXT
-            ):
+            if item.name and (path := Path(workspace.at(item.path))).stat().st_size <= LARGEST_TEXT:
                 content = path.read_bytes()
         return frozenset(pairwise(["", *_WORD.findall((content or b"").decode(errors="replace"))]))
 

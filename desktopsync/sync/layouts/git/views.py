@@ -13,7 +13,7 @@ class BookViews(FileViews):
         step = plan(base, local, remote, policy)
         if self._workspace.sending or step.action not in (Action.REPLACE, Action.RETIRE):
             return step
-        if digest_of(f"{self._workspace.root}/{item.path}") in (None, item.digest):
+        if digest_of(self._workspace.at(item.path)) in (None, item.digest):
             return step
         return plan(base, View(EDITED_VERSION), remote, Policy(keeps_edits=True))
 
