@@ -273,6 +273,10 @@ class SyncPass:
                 self._local_scan.invalidate()
                 return None
             copy.layout.tidy()
+            if copy.workspace.has_new_commits:
+                copy.workspace.has_new_commits = False
+                self._local_scan.invalidate()
+                return None
             copy.workspace.changes.finish(copy.layout.leftovers)
             copy.layout.only_copies.enter_kept()
         self._unpaired = 0

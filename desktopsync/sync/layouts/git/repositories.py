@@ -6,11 +6,12 @@ from functools import partial
 from desktopsync.core.accounts import Books
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.core.messages import msg, term
-from desktopsync.mirror.git import BRANCH
 from desktopsync.state.rows import ProblemRow
 from desktopsync.sync.layouts.git.books import BookMap
+from desktopsync.sync.layouts.git.clashes import Clashes
 from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import PageLinks
+from desktopsync.sync.layouts.git.remotes import BookRemote
 from desktopsync.sync.layouts.workspace import Workspace
 from desktopsync.sync.pins import remotes_by_book
 
@@ -37,8 +38,8 @@ class Repositories:
                 problems.append(ProblemRow(self._workspace.collections[key].name, "", str(error)))
         return problems
 
-    def share(self, books: Books, failed: set[str]) -> list[ProblemRow]:
-        """Publish each book's branches, and push it."""
+    def share(self, books: Books, failed: set[str], clashes: Clashes) -> list[ProblemRow]:
+        """Publish each book's branches, and exchange commits with its remotes."""
         remotes = remotes_by_book(books, self._workspace.folder, self._workspace.service)
         problems = []
         for key, book in self._workspace.collections.items():
@@ -48,10 +49,12 @@ class Repositories:
             if urls and not self._books.selects(book):
                 problems.append(ProblemRow(book.name, "", _NOT_CHOSEN))
             elif key in self._workspace.selected and book.name not in failed and not unlisted:
-                problems += self._share_one(key, books, urls)
+                problems += self._share_one(key, books, urls, clashes)
         return problems
 
-    def _share_one(self, key: int, books: Books, urls: list[str]) -> list[ProblemRow]:
+    def _share_one(
+        self, key: int, books: Books, urls: list[str], clashes: Clashes
+    ) -> list[ProblemRow]:
         """A branch that could not be brought up to date is not pushed."""
         problems: list[ProblemRow] = []
         ready: dict[str, bool] = {}
@@ -61,12 +64,20 @@ class Repositories:
 
         for name in books.branches:
             problems += self.each(partial(publish, name), {key})
-        # With rules, ours stays here: it has what they leave out.
-        branches = list(ready) if books.branches else [BRANCH]
         public_only = {name for name in ready if not books.branches[name].include_private}
+
+        def share(url: str, _: BookHistory) -> None:
+            root = self._books.roots[key]
+            remote = BookRemote(self._workspace, self._links, clashes, key, root, url)
+            if url == urls[0]:
+                remote.name_origin(with_main=not books.branches)
+            if books.branches:  # ours stays here: it has what they leave out
+                remote.push(list(ready), public_only)
+            else:
+                remote.exchange()
+
         for url in urls:
-            push = partial(BookHistory.push, url=url, branches=branches, public_only=public_only)
-            problems += self.each(push, {key})
+            problems += self.each(partial(share, url), {key})
         if urls and public_only and not any(ready.values()):
             articles = self._store.articles.described(key).values()
             if articles and not any(article.public for article in articles):
