@@ -36,6 +36,7 @@ _LATE = {
         "export": "export",
         "jobs": "import verify",
         "move": "move",
+        "publish": "publish",
         "reports": "history problems queue stats status",
         "restoring": "put-back restore undo",
         "search": "search",

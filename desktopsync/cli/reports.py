@@ -307,6 +307,9 @@ def _notes(account: AccountStatus, download: TaskStatus | None, now: float) -> l
         notes.append(sentences(services.NOTHING_ON, see(command("services", account.name))))
     if account.two_way:
         notes.append(msg("{two_way}: local changes are sent.", two_way=two_way.badge(account)))
+    if account.unpublished:
+        how = see(f"{command('publish', account.name)} --dry-run")
+        notes.append(sentences(services.unpublished(account.unpublished), how))
     if account.conflicts_waiting:
         notes.append(
             sentences(two_way.waiting(account.conflicts_waiting), see("desktopsync problems"))

@@ -156,6 +156,9 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     """How many of `not_copied` the person has dismissed."""
     two_way: tuple[str, ...] = ()
     """The services that send local changes."""
+    unpublished: int = 0
+    """Files of its books that were saved but not committed at the last sync, if it is two-way."""
+    first_unpublished: tuple[str, ...] = ()
     conflicts_waiting: int = 0
     conflicts_settled: int = 0
     """Those that the person has not dismissed."""

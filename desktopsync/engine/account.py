@@ -47,6 +47,8 @@ class SourceRecord(Struct):
     verify_tried_at: float = 0.0
     """When an automatic verify last ended, however it did."""
     lost: int = 0
+    unpublished: int = 0
+    first_unpublished: tuple[str, ...] = ()
     conflicts_waiting: int = 0
     conflicts_settled: int = 0
     answers: dict[str, Keep] = {}

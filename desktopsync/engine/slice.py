@@ -10,7 +10,7 @@ from desktopsync.core.accounts import Choice, Sending
 from desktopsync.core.change_log import Holdings, Review
 from desktopsync.core.errors import CopyMissing, Interrupted, NotConnected, SyncError
 from desktopsync.core.messages import msg
-from desktopsync.core.registry import content_of
+from desktopsync.core.registry import Content, content_of
 from desktopsync.core.settings import Settings
 from desktopsync.core.source import Source
 from desktopsync.core.status import Conflict, TaskStatus
@@ -22,9 +22,11 @@ from desktopsync.engine.task import Task
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import AccountFolder
 from desktopsync.state.rows import ProblemRow
-from desktopsync.sync.results import Done, Result
+from desktopsync.sync.results import Done, Result, Yielded
 
 log = logging.getLogger(__name__)
+
+_NAMED_EDITS = 3
 
 
 class Slice:
@@ -78,6 +80,8 @@ class Slice:
                     # The work has met such an error too, or the next will.
                     with suppress(OSError, CopyMissing):
                         self._note_figures(folder)
+                        if not (self.halted_to or isinstance(result, Yielded)):
+                            self._note_unpublished(folder)
                         if self.setup.config.is_archive and self._has_ended(result):
                             self._take_census(folder)
         finally:
@@ -110,6 +114,18 @@ class Slice:
             if figures != task.record.log:
                 task.record.log, task.record.log_size = figures, figures.read_until
                 self._issues.settle_changes(task.account, task.service, settled)
+
+    def _note_unpublished(self, folder: AccountFolder) -> None:
+        """Also after a sync that failed: people write while they are offline."""
+        if not (self.sending and content_of(self.task.service) is Content.PAGES):
+            return
+        from desktopsync.sync.layouts.git.unpublished import unpublished
+
+        with suppress(SyncError):  # the pass reports a damaged repository
+            paths = unpublished(folder.root / Content.PAGES.value)
+            with self._state.lock:
+                self.task.record.unpublished = len(paths)
+                self.task.record.first_unpublished = tuple(paths[:_NAMED_EDITS])
 
     def _explained(self, error: Exception) -> SyncError:
         """A disk that is pulled out can show as any error."""

@@ -58,6 +58,7 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
     oldest = [r.holdings.oldest_at for r in every if r.holdings.oldest_at is not None]
     began = [r.log.began_at for r in records if r.log.began_at is not None]
     meters = [] if config.is_archive else [*account.meters.values()]
+    sending = [account.record.sources[s] for s in config.services if config.sending(s)]
     if not config.enabled:
         shown = AccountState.DISABLED
     elif account.record.not_connected:
@@ -85,6 +86,8 @@ def account_status(state: EngineState, account: LiveAccount) -> AccountStatus:
         not_copied=sum(record.not_copied for record in records),
         dismissed=sum(len(record.dismissed_problems) for record in records),
         two_way=tuple(filter(config.sending, config.services)),
+        unpublished=sum(record.unpublished for record in sending),
+        first_unpublished=tuple(path for record in sending for path in record.first_unpublished),
         conflicts_waiting=sum(record.conflicts_waiting for record in records),
         conflicts_settled=sum(record.conflicts_settled for record in records),
         verified=_summed([record.verified for record in working]),

@@ -113,6 +113,14 @@ class Client(AccountCalls, ArchiveCalls, ExportCalls, HistoryCalls, LibraryCalls
             list[TaskStatus], "sync", name=name, full=full, collection=collection, priority=priority
         )
 
+    def unpublished(self, name: str) -> list[str]:
+        """The files of an account's books that are saved but not committed, as "Book/Page.md"."""
+        return self._ask(list[str], "unpublished", name=name)
+
+    def publish(self, name: str, message: str = "") -> list[TaskStatus]:
+        """Commit those files, and queue the sync that sends them. It needs two-way sync."""
+        return self._ask(list[TaskStatus], "publish", name=name, message=message)
+
     def verify(self, name: str | None = None, accept_losses: bool = False) -> list[TaskStatus]:
         """Queue a check of each source. Each task ends with a report, and queues any repair.
 

@@ -238,3 +238,9 @@ def place(problem: Problem) -> tuple[str, str]:
         return problem.collection or title(problem.service), problem.item
     folder, _, name = problem.item.rpartition("/")
     return folder, name
+
+
+def unpublished(number: int) -> str:
+    if number == 1:
+        return msg("1 file has unpublished edits.")
+    return msg("{number:,} files have unpublished edits.", number=number)

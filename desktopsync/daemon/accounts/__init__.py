@@ -14,6 +14,7 @@ from desktopsync.daemon.accounts.google import GoogleAccounts
 from desktopsync.daemon.accounts.mail import MailAccounts
 from desktopsync.daemon.accounts.manager import AccountManager
 from desktopsync.daemon.accounts.moving import Moving
+from desktopsync.daemon.accounts.publishing import Publishing
 from desktopsync.daemon.accounts.removal import Removal
 from desktopsync.daemon.accounts.restore import RestorePermission
 from desktopsync.daemon.accounts.sign_ins import SignIns
@@ -42,6 +43,7 @@ def methods(
     removal = Removal(manager, engine, config, indexer)
     permission = RestorePermission(manager, attempts, Logs(engine, indexer.directory))
     hook = AlertsHook(config, engine.dependencies.vault)
+    publishing = Publishing(manager, engine)
     return [
         *(hook.connect_alerts, hook.test_alerts, hook.disconnect_alerts),
         *(domain.add_domain, domain.login_domain, removal.remove, removal.remove_domain),
@@ -49,6 +51,7 @@ def methods(
         *(archives.add_archive, archives.look_at_copy, archives.close_account),
         *(google.switch_services, google.check_google_client),
         fields.offers,
+        *(publishing.unpublished, publishing.publish),
         WebhookAddress(manager).webhook_url,
         Forecasts(manager).download_forecast,
         *(folders.folders, folders.choose_folders, folders.free_bytes),

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from desktopsync.core import registry
-from desktopsync.core.messages import count, term
+from desktopsync.core.messages import count, series, term
 from desktopsync.core.registry import Setup
 from desktopsync.core.status import AccountState, AccountStatus, Conflict, Fault, TaskStatus
 from desktopsync.core.tasks import State, Wait
@@ -110,6 +110,8 @@ class Card(QFrame):
         self._fault = FaultNotice(bridge, name, self._actions)
         self._question = Notice("warning", Button(tr("Review…"), self._review))
         self._loss = Notice("warning", Button(tr("See which…"), self._review_losses))
+        publish = Button(tr("Publish"), partial(self._actions.ask, Client.publish), role="primary")
+        self._edits = Notice("info", publish)
         self._login_end = Notice("info", Button(tr("Sign in again"), self._actions.sign_in))
         self._services = ServiceTiles(self._provider, self._fault.button_for)
 
@@ -147,6 +149,7 @@ class Card(QFrame):
                 self._alarm,
                 self._question,
                 self._loss,
+                self._edits,
                 self._login_end,
                 self._services,
                 self._facts,
@@ -177,6 +180,7 @@ class Card(QFrame):
         self._show_alarm()
         self._show_question()
         self._loss.tell(Fault("", services.lost(account.lost)) if account.lost else None)
+        self._edits.tell(_unpublished(account))
         self._login_end.tell(sign_in.login_end(account, now))
         soon = sign_in.login_ends_soon(account, now)
         restyle(self._login_end, "tone", "warning" if soon else "info")
@@ -271,6 +275,14 @@ def _figures(task: TaskStatus, bytes_per_s: float, now: float) -> str:
         left and tr("done by {when}", when=when),
     ]
     return "  ·  ".join(filter(None, parts))
+
+
+def _unpublished(account: AccountStatus) -> Fault | None:
+    if not account.unpublished:
+        return None
+    more = "…" if account.unpublished > len(account.first_unpublished) else ""
+    names = series([*account.first_unpublished, more])
+    return Fault("", services.unpublished(account.unpublished), names)
 
 
 def _note(account: AccountStatus, task: TaskStatus | None) -> str:

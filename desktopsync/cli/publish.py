@@ -1,0 +1,24 @@
+"""`desktopsync publish`."""
+
+import click
+
+from desktopsync.cli.engine import ask
+from desktopsync.cli.follow import DONE, Follower
+from desktopsync.cli.terminal import say
+from desktopsync.core.messages import msg
+from desktopsync.text import services
+
+
+@click.command()
+@click.argument("name")
+@click.option("--message", "-m", default="", metavar="TEXT", help="What the history says of them.")
+@click.option("--dry-run", is_flag=True, help="Only list the unpublished edits.")
+def publish(name: str, message: str, dry_run: bool) -> int:
+    """Commit the edits that you have saved in an account's books, and send them."""
+    paths = ask(lambda client: client.unpublished(name))
+    say(services.unpublished(len(paths)) if paths else msg("There are no unpublished edits."))
+    for path in paths:
+        say(f"  {path}")
+    if dry_run or not paths:
+        return DONE
+    return ask(Follower(lambda client: client.publish(name, message)).follow)
