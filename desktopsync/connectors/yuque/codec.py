@@ -42,15 +42,13 @@ class PageCodec(Codec):
         return bool(_LEFT_OUT.search(page))
 
     def chapters(self, cursor: Cursor) -> list[Chapter]:
-        """A document that is listed twice has its file at the first line."""
         found: dict[str, Chapter] = {}
-        docs = set()
         with suppress(msgspec.DecodeError):
             for node in msgspec.json.decode(cursor, type=_Listed).toc:
                 parent = node.parent_uuid if node.parent_uuid in found else ""
-                page = "" if node.doc in docs else node.doc
-                found[node.uuid] = Chapter(node.uuid, parent or "", node.title or UNTITLED, page)
-                docs.add(page)
+                found[node.uuid] = Chapter(
+                    node.uuid, parent or "", node.title or UNTITLED, node.doc
+                )
         return list(found.values())
 
     def outline(self, cursor: Cursor) -> Outline:

@@ -4,13 +4,19 @@ import hashlib
 import posixpath
 
 import msgspec
+from msgspec.structs import replace
 
 from desktopsync.core.accounts import Branch
+from desktopsync.core.codec import codec_of
 from desktopsync.core.model import Article
 from desktopsync.formats.markdown.links import relink
 from desktopsync.mirror.git import Repository
 from desktopsync.mirror.git.notes import RAW
+from desktopsync.mirror.names import folded
+from desktopsync.mirror.summary_file import FACTS
 from desktopsync.state.articles import Recorded
+from desktopsync.sync.layouts.git import summary
+from desktopsync.sync.layouts.git.front_matter import facts_of
 from desktopsync.sync.layouts.git.links import PageLinks, raw_address, relative
 from desktopsync.sync.layouts.workspace import Workspace
 
@@ -36,7 +42,9 @@ class Published:
         self._by_url = {
             url: self._paths[id] for id, url in store.articles.urls(key) if id in self._paths
         }
-        facts = rule.include_private, [(r.id, r.blob) for r in self.rows], self._paths, self._by_url
+        self._generated = self._contents(taken, shown) if self.rows else {}
+        blobs = [(row.id, row.blob) for row in self.rows]
+        facts = rule.include_private, blobs, self._paths, self._by_url, self._generated
         self.mark = hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
         """Changes when `files` may."""
 
@@ -54,6 +62,24 @@ class Published:
             if row.id in changed
             else row.blob
             for row in self.rows
+        } | {path: repository.blob_id(content) for path, content in self._generated.items()}
+
+    def _contents(self, taken: set[str], shown: set[str]) -> dict[str, bytes]:
+        """The branch's own table of contents and facts. A private parent goes by its id."""
+        paths = {id: path for id, path in self._paths.items() if id in taken}
+        cursor = self._store.remote.positions()[self._key].cursor or ""
+        chapters = [
+            replace(each, title=each.page) if each.page and each.page not in shown else each
+            for each in codec_of(self._service).chapters(cursor)
+        ]
+        names = set(map(folded, paths.values()))
+        name = summary.free_name(lambda name: folded(name) in names)
+        facts = {
+            path: facts_of(self._store.files.file(self._key, id)) for id, path in paths.items()
+        }
+        return {
+            name: summary.summary_of(summary.shown(chapters, paths), paths),
+            FACTS: summary.facts_file(facts),
         }
 
     def _linked(self, row: Recorded, content: bytes) -> bytes:
@@ -76,7 +102,8 @@ class Published:
                 else destination
             )
 
-        return relink(self._links.to_service(item, content).decode(), change).encode()
+        text = relink(self._links.to_service(item, content).decode(), change)
+        return self._links.headed(item, text).encode()
 
 
 def _masked(id: str, path: str, about: Article, shown: set[str]) -> str:

@@ -2,14 +2,16 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
+from itertools import count
 
 import msgspec
+from msgspec.structs import replace
 
 from desktopsync.core.chapters import Chapter
 from desktopsync.formats.markdown import summary
 from desktopsync.formats.markdown.summary import Line, tidy
 from desktopsync.mirror.names import folded
-from desktopsync.mirror.summary_file import MARK
+from desktopsync.mirror.summary_file import MARK, NAME
 from desktopsync.sync.layouts.git.front_matter import Facts
 from desktopsync.sync.layouts.git.links import relative
 
@@ -18,11 +20,14 @@ _HEAD = f"{MARK} Move or indent lines to rearrange the book. -->\n\n# Summary\n\
 
 def shown(chapters: list[Chapter], paths: Mapping[str, str]) -> list[Chapter]:
     """Those with a file, and what is above them. A site generator refuses an empty group."""
-    needed: set[str] = set()
+    # A document that is listed twice has its file at the first line.
+    linked = {*{each.page: each.id for each in reversed(chapters) if each.page in paths}.values()}
+    needed = set(linked)
     for chapter in reversed(chapters):
-        if chapter.page in paths or chapter.id in needed:
-            needed |= {chapter.id, chapter.parent}
-    return [chapter for chapter in chapters if chapter.id in needed]
+        if chapter.id in needed:
+            needed.add(chapter.parent)
+    kept = (each for each in chapters if each.id in needed)
+    return [each if each.id in linked else replace(each, page="") for each in kept]
 
 
 def summary_of(chapters: list[Chapter], paths: Mapping[str, str]) -> bytes:
@@ -33,6 +38,10 @@ def summary_of(chapters: list[Chapter], paths: Mapping[str, str]) -> bytes:
         path = paths.get(chapter.page)
         lines.append(Line(depth, chapter.title, relative(path, "") if path else ""))
     return (_HEAD + summary.written(lines)).encode()
+
+
+def free_name(is_taken: Callable[[str], bool]) -> str:
+    return next(name for number in count() if not is_taken(name := "_" * number + NAME))
 
 
 def facts_file(facts: Mapping[str, Facts]) -> bytes:
@@ -100,7 +109,7 @@ def _with_known_groups(lines: list[Chapter], before: list[Chapter]) -> list[Chap
                     known[line.id] = Chapter(id, "", title)
                     break
     return [
-        msgspec.structs.replace(
+        replace(
             known.get(line.id, line),
             parent=known[line.parent].id if line.parent in known else line.parent,
         )
