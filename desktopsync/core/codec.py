@@ -131,8 +131,11 @@ class Codec:
         """Of the book as it was last listed."""
         return []
 
-    def article_in(self, original: bytes) -> tuple[str, bytes] | None:
-        """The title and Markdown of a stored source. None if it cannot be read."""
+    def article_in(self, original: bytes) -> tuple[str, list[bytes]] | None:
+        """The title of a stored source, and its Markdown: today's, then that of earlier versions.
+
+        None if it cannot be read.
+        """
         return None
 
 

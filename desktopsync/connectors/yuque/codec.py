@@ -58,11 +58,12 @@ class PageCodec(Codec):
                 paths[node.uuid] = (*paths.get(node.parent_uuid, ()), node.title or "")
         return list(paths.values())
 
-    def article_in(self, original: bytes) -> tuple[str, bytes] | None:
+    def article_in(self, original: bytes) -> tuple[str, list[bytes]] | None:
         from desktopsync.connectors.yuque.originals import Original
         from desktopsync.connectors.yuque.render import render
 
         with suppress(ItemRejected):
             source = Original(original)
-            return source.doc.title or "", render(source.data, "").markdown.encode()
+            pages = (render(source.data, "", earlier=each).markdown for each in (False, True))
+            return source.doc.title or "", [page.encode() for page in dict.fromkeys(pages)]
         return None

@@ -218,10 +218,10 @@ class Pages(Tree):
         for path in self._originals(wanted, content, id):
             original = Path(path).read_bytes()
             article = self._codec.article_in(original)
-            if article and _text_key(article[1]) == _text_key(content):
+            if article and _text_key(content) in map(_text_key, article[1]):
                 if not id:  # so that another page of this title and text gets its own
                     self._plan.keep_hints([(key_of(path), [wanted.path])])
-                return article[1], original
+                return article[1][0], original
         directory, _, name = wanted.path.rpartition("/")
         reader = held or Item.untracked(directory, name)
         return self._copy.layout.links.to_service(reader, content), b""
@@ -255,9 +255,9 @@ class Pages(Tree):
                 self._copy.context.check_halt()
                 with suppress(OSError):
                     if article := self._codec.article_in(Path(path).read_bytes()):
-                        said = _text_key(article[1])
-                        for key in key_of(book, said), key_of(book, said, article[0]):
-                            paths.setdefault(key, []).append(path)
+                        for said in set(map(_text_key, article[1])):
+                            for key in key_of(book, said), key_of(book, said, article[0]):
+                                paths.setdefault(key, []).append(path)
             with self._plan.transaction():
                 self._plan.keep_hints(paths.items())
         paths_of = self._plan.hint

@@ -54,8 +54,7 @@ def page_behind(doc: dict[str, Any], edited: str, host: str) -> str:
     """The rendering that the writer started from."""
     if doc.get("format") == "lake" and isinstance(lake := doc.get("body_lake"), str):
         page = context_of(lake, doc.get("body") or "", host, doc["id"])
-        if _is_earlier(lake, edited, page):
-            return to_markdown(lake, LakeContext(page.host, page.doc_id, earlier=True))
+        return render(doc, host, earlier=_is_earlier(lake, edited, page)).markdown
     return render(doc, host).markdown
 
 

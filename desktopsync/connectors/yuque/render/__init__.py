@@ -16,12 +16,12 @@ from desktopsync.connectors.yuque.render.page import Asset, LakeBlock, Rendered
 __all__ = ["Asset", "LakeBlock", "Rendered", "context_of", "lake_blocks", "render"]
 
 
-def render(doc: dict[str, Any], host: str) -> Rendered:
+def render(doc: dict[str, Any], host: str, *, earlier: bool = False) -> Rendered:
     """From the `data` of a detail reply. Raises ItemRejected only past a limit.
 
     All the `body_table` values of a Table with several pages go in `body_table_pages`.
     """
-    page = LakeContext(host.rstrip("/"), doc.get("id", 0))
+    page = LakeContext(host.rstrip("/"), doc.get("id", 0), earlier=earlier)
     kind, format_ = _text(doc, "type") or "Doc", _text(doc, "format")
     if kind == "Sheet" or format_ == "lakesheet":
         return sheets.sheet(doc.get("body_sheet") or doc.get("body"), page)
@@ -77,7 +77,7 @@ def _page(doc: dict[str, Any], format_: str, page: LakeContext) -> str:
         return clean(body, page, exported=format_ != "markdown")
     page.comments = format_ != "html"
     markdown = blocks.to_markdown(source, page)
-    if source is lake and _fall_back(lake, body, page):
+    if source is lake and not page.earlier and _fall_back(lake, body, page):
         markdown = blocks.to_markdown(source, page)
     return markdown and f"{markdown}\n"
 

@@ -40,7 +40,7 @@ class LakeContext(PageContext):
     def text(self, text: str) -> str:
         """Lake has no footnotes, so they are text there."""
         escaped = syntax.escape(text)
-        if not self.footnotes:
+        if self.earlier or not self.footnotes:
             return escaped
         return _FOOTNOTE.sub(lambda m: f"[^{m[1]}]" if m[1] in self.footnotes else m[0], escaped)
 
