@@ -165,6 +165,8 @@ class SyncPass:
             elif self._local_scan.should_wait(copy):
                 if not self._local_scan.wait_for_quiet(copy):
                     return Yielded()
+            elif copy.layout.send_order(source, remote_scan.chosen):
+                remote_scan.expire()
             elif due := store.next_retry(
                 self._retried(), context.settings.retry.request_tries, began_at
             ):

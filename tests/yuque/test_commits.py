@@ -19,6 +19,7 @@ class Writer:
         self.book = yuque.add_book(LOGIN, "Handbook", "handbook")
         self.id = self.book.add_doc("Page", TEXT)
         self.inner = self.book.add_doc("Inner", "Inner text\n", parent=self.book.add_group("Part"))
+        self.book.add_doc("Beside", "More\n", parent=self.book.toc[1]["uuid"])
         self.here = library.top / "Handbook"
         self.page = self.here / "Page.md"
         library.two_way(deletions=True, conflicts="merge").sync()
@@ -64,12 +65,12 @@ def test_saves_wait_for_their_commit_which_has_no_echo(writer):
     writer.git("commit", "-m", "Why", "Page.md")
     writer.save("Last", "Half a sente")
     writer.sync()
-    assert (writer.live, len(writer.book.docs)) == (TEXT.replace("First", "Opening"), 2)
+    assert (writer.live, len(writer.book.docs)) == (TEXT.replace("First", "Opening"), 3)
     assert writer.git("log", "-1", "--format=%s", "Page.md") == "Why\n"
     assert publish(writer.library.top) == paths
     writer.sync()
     assert ("Half" in writer.live, list(writer.book.deleted)) == (True, [writer.inner])
-    assert (len(writer.book.docs), writer.git("status", "-s")) == (2, "")
+    assert (len(writer.book.docs), writer.git("status", "-s")) == (3, "")
 
 
 @pytest.mark.parametrize("look", [("checkout", "HEAD~1"), ("checkout", "HEAD~1", "--", ".")])
@@ -101,7 +102,29 @@ def test_a_commit_does_not_revert_what_came_meanwhile(writer, staged, renamed):
     writer.git("commit", "-am", "Mine")
     writer.sync()
     assert writer.live == writer.page.read_text() == "Opening\n\nMiddle\n\nClosing\n"
-    assert (len(writer.book.docs), writer.git("status", "-s")) == (2, "")
+    assert (len(writer.book.docs), writer.git("status", "-s")) == (3, "")
+
+
+def test_nor_does_an_edit_that_was_stashed(writer):
+    writer.save("First", "Opening")
+    writer.book.edit(writer.id, TEXT.replace("Last", "Closing"))
+    writer.sync()
+    writer.git("stash")
+    assert writer.sync() == []
+    writer.git("stash", "pop")
+    writer.git("commit", "-am", "Mine")
+    writer.sync()
+    assert writer.live == writer.page.read_text() == "Opening\n\nMiddle\n\nClosing\n"
+
+
+def test_the_first_page_of_an_empty_book_waits_too(writer):
+    book = writer.yuque.add_book(LOGIN, "Empty", "empty")
+    writer.sync()
+    (writer.library.top / "Empty/One.md").write_text("One\n")
+    assert writer.sync() == []
+    publish(writer.library.top)
+    writer.sync()
+    assert [doc["title"] for doc in book.docs.values()] == ["One"]
 
 
 def test_a_clash_with_what_came_meanwhile_waits_for_a_person(writer):
@@ -144,7 +167,7 @@ def test_a_renamed_folder_stays_the_same_group(writer):
     assert writer.sync() == []
     writer.git("commit", "-m", "Rename")
     writer.sync()
-    assert [node["title"] for node in writer.book.toc] == ["Page", "Chapter", "Inner"]
+    assert [node["title"] for node in writer.book.toc] == ["Page", "Chapter", "Inner", "Beside"]
     assert writer.git("status", "-s") == ""
 
 

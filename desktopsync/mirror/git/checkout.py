@@ -78,12 +78,11 @@ class WorkingTree:
 
     def __init__(self, store: GitDirectory) -> None:
         self._store, self._files = store, _Files(store, store.root)
-        self._owed, self._note = store.own / "owed", store.own / "behind.json"
-        self.behind: dict[str, str] = {}
+        self._owed = store.own / "owed"
+        self.behind = self._load("behind")
         """The files that could not follow, each with the blob that it is an edit of."""
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            self.behind = msgspec.json.decode(self._note.read_bytes(), type=dict[str, str])
-        self._saved = dict(self.behind)
+        self._shelved = self._load("shelved")
+        """Likewise, for edits that have left it since. They may return from a stash or a branch."""
 
     def expect_commits(self) -> None:
         """So that it follows them even after a crash."""
@@ -102,9 +101,27 @@ class WorkingTree:
         self._owed.unlink(missing_ok=True)
 
     def save(self) -> None:
-        if self.behind != self._saved:
-            self._store.replace(self._note, msgspec.json.encode(self.behind))
-            self._saved = dict(self.behind)
+        for name, bases in ("shelved", self._shelved), ("behind", self.behind):
+            if bases != self._load(name):
+                self._store.replace(self._store.own / f"{name}.json", msgspec.json.encode(bases))
+
+    def take_base(self, change: _Change) -> bytes:
+        """The blob that the person's commit is an edit of."""
+        store = self._store
+        shelved = bytes.fromhex(self._shelved.pop(change.path, ""))
+        if change.path in self.behind:
+            return bytes.fromhex(self.behind.pop(change.path))
+        if not (change.old and change.new and shelved and store.has(shelved)):
+            return change.old
+        lines = {*store.read(change.new).splitlines()}
+        bases = change.old, *[shelved] * (shelved != change.new)  # or it is a revert
+        return min(bases, key=lambda base: len(lines ^ {*store.read(base).splitlines()}))
+
+    def _load(self, name: str) -> dict[str, str]:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            content = (self._store.own / f"{name}.json").read_bytes()
+            return msgspec.json.decode(content, type=dict[str, str])
+        return {}
 
     def _follow(self, old: bytes, new: bytes) -> None:
         changes = _changes(self._store, old, new)
@@ -126,7 +143,8 @@ class WorkingTree:
         if (found := self._files.id_at(path)) not in (change.old, change.new):
             self.behind.setdefault(path, change.old.hex())
             return
-        self.behind.pop(path, None)
+        if (base := self.behind.pop(path, "")) and found.hex() != base:
+            self._shelved[path] = base
         if found != change.new and change.new:
             own = self._store.root / CHECKOUT / path
             at = own.stat().st_mtime if own.is_file() else None
@@ -140,7 +158,7 @@ def make_checkout(store: GitDirectory, commit: bytes, at: float) -> None:
     top = store.root / CHECKOUT
     shutil.rmtree(aside := top.with_suffix(".new"), ignore_errors=True)
     made = store.make_folder(aside / RAW)
-    for change in _changes(store, b"", commit):
+    for change in _changes(store, b"", commit) if commit else ():
         with suppress(FileExistsError):  # to some disks, two names are one
             made |= {*store.make_folder((file := aside / change.path).parent), file}
             store.disk.write(str(file), [store.read(change.new)])
@@ -160,20 +178,20 @@ def take_commits(store: GitDirectory, at: float, merge: Merge | None) -> list[st
     if not tip or tip == seen:
         return []
     files, working = _Files(store, store.root / CHECKOUT), WorkingTree(store)
-    if store.has(seen):
+    if is_known := not seen or store.has(seen):
         changes = _changes(store, seen, tip)
     else:  # rewritten and pruned since
         names = (p.relative_to(files.top).as_posix() for p in files.top.rglob("*") if p.is_file())
         paths = {*names, *(change.path for change in _changes(store, b"", tip))}
         changes = [_Change(path, files.id_at(path), _blob_at(store, tip, path)) for path in paths]
     changes = [change for change in changes if files.id_at(change.path) != change.new]
-    if store.has(seen) and any(not change.new for change in changes):
+    if is_known and any(not change.new for change in changes):
         for origin, target in _renamed_folders(store, seen, tip):
             if (files.top / origin).is_dir() and not files.id_at(target):
                 files.take(files.top / origin, target)
     for change in sorted(changes, key=lambda change: bool(change.new)):
         path = change.path
-        base = bytes.fromhex(working.behind.pop(path, change.old.hex())) if merge else change.old
+        base = working.take_base(change) if merge else change.old
         if not change.new:
             files.remove(path)
         elif (found := files.id_at(path)) not in (change.new, _OTHER):

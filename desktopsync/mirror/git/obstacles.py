@@ -46,7 +46,17 @@ def obstacle(root: Path) -> str:
                 )
         head = (git / "HEAD").read_bytes().strip()
         if (_ID.fullmatch(head) or head.startswith(b"ref: refs/heads/")) and _is_whole(git):
-            if head == f"ref: refs/heads/{BRANCH}".encode() or _has_branch(git):
+            ours = f"ref: refs/heads/{BRANCH}".encode()
+            if head == ours:
+                return ""
+            if any(other.read_bytes().strip() == ours for other in git.glob("worktrees/*/HEAD")):
+                return msg(
+                    "Another work tree of {root} has {branch} checked out. Switch that one to "
+                    "another branch.",
+                    branch=BRANCH,
+                    root=root,
+                )
+            if _has_branch(git):
                 return ""
             return msg(
                 "The Git branch {branch} is gone from {root}. Run `git branch {branch}` there.",

@@ -58,13 +58,11 @@ class Repository:
         with opened(self._root, self._disk) as store:
             checkout.WorkingTree(store).follow()
 
-    def make_checkout(self, commit: str | None, at: float) -> bool:
-        """Of that commit if it is still there, or else of our branch. False if neither is."""
+    def make_checkout(self, commit: str | None, at: float) -> None:
+        """Of that commit if it is still there, or else of our branch."""
         with opened(self._root, self._disk) as store:
             id = bytes.fromhex(commit or "")
-            if id := id if id and store.has(id) else store.tip(BRANCH):
-                checkout.make_checkout(store, id, at)
-            return bool(id)
+            checkout.make_checkout(store, id if id and store.has(id) else store.tip(BRANCH), at)
 
     def take_commits(self, at: float, merge: checkout.Merge | None) -> list[str]:
         with opened(self._root, self._disk) as store:

@@ -120,6 +120,10 @@ class Layout(ABC):
         """The collections that changes may be sent to, and whether any id was reused."""
         return keys, False
 
+    def send_order(self, source: Source, keys: list[int]) -> bool:
+        """Send edits of the items' order. Returns whether the service has to be listed again."""
+        return False
+
     def confirm_imports(self, source: Source, keys: list[int]) -> bool:
         """Compare some imported files with downloads. Returns whether any was due."""
         return False

@@ -1,6 +1,7 @@
 """Which folder each directory stands for, and which files in it belong to the copy."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from desktopsync.core.model import Collection
 from desktopsync.mirror.disk import directory_stamp
@@ -30,6 +31,10 @@ class FolderMap:
     def retitle(self, title: str) -> str:
         """Before it is made safe for the disk."""
         return title
+
+    def is_reserved(self, key: int, id: str, name: str) -> bool:
+        """Whether that item has to leave this name at its collection's top to another file."""
+        return False
 
     def names(self) -> Iterator[str]:
         """Of the folders in the chosen collections, as the service has them."""
@@ -101,9 +106,8 @@ class FolderMap:
         return not self._workspace.spec.home and root in self.homes()
 
     def _tree(self, key: int) -> FolderTree:
-        return FolderTree(
-            self._store, key, self._workspace.collections[key], self.roots[key], self.retitle
-        )
+        collection, is_reserved = self._workspace.collections[key], partial(self.is_reserved, key)
+        return FolderTree(self._store, key, collection, self.roots[key], self.retitle, is_reserved)
 
 
 def _is_own(directory: str, name: str, top: str) -> bool:

@@ -62,7 +62,9 @@ class FolderTree:
         collection: Collection,
         root: str,
         retitle: Callable[[str], str],
+        is_reserved: Callable[[str, str], bool],
     ) -> None:
+        self._is_reserved = is_reserved
         self._store = store
         self._files = store.files
         self._retitle = retitle
@@ -148,6 +150,8 @@ class FolderTree:
         is_marked = row.leaf and row.leaf == marked_name(title, row.id, folder=folder)
         leaf = row.leaf if row.leaf and is_marked else file_name(title, folder=folder)
         tries = count()
-        while self._files.is_taken(self._key, home or ROOT, leaf_key := folded(leaf)):
+        while self._files.is_taken(self._key, home or ROOT, leaf_key := folded(leaf)) or (
+            home == ROOT and self._is_reserved(row.id, leaf)
+        ):
             leaf = marked_name(title, row.id + "+" * next(tries), folder=folder)
         self._files.place_at(self._key, row.id, home, leaf, leaf_key)

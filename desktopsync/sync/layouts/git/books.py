@@ -12,13 +12,17 @@ from desktopsync.mirror.disk import stamp_of
 from desktopsync.mirror.git import obstacle
 from desktopsync.mirror.git.notes import books_under, pushed_file
 from desktopsync.mirror.maildir import collection_key
+from desktopsync.mirror.names import folded
+from desktopsync.mirror.summary_file import is_generated
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.folders import FolderMap
-from desktopsync.sync.layouts.files.places import roots
+from desktopsync.sync.layouts.files.places import ROOT, roots
 from desktopsync.sync.layouts.files.roots import SUFFIX
 from desktopsync.sync.layouts.git.checkouts import Checkouts, book_of
+from desktopsync.sync.layouts.git.contents_note import Note, content_at, note_of
 from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import RELINK
+from desktopsync.sync.layouts.git.own_files import OwnFiles
 from desktopsync.sync.layouts.workspace import Workspace
 
 _ROOTS = "roots"
@@ -28,6 +32,7 @@ class BookMap(FolderMap):
     def __init__(self, workspace: Workspace, checkouts: Checkouts) -> None:
         super().__init__(workspace)
         self.checkouts = checkouts
+        self._own: dict[str, tuple[Note, OwnFiles]] = {}
         self.paused: dict[str, str] = {}
         """Why, by each book's directory."""
 
@@ -55,6 +60,7 @@ class BookMap(FolderMap):
         ]
 
     def process_listing(self) -> bool:
+        self._own.clear()
         with self._store.transaction():
             self._store.remote.drop_orphans()
             if self._store.files.any_unplaced():
@@ -105,6 +111,35 @@ class BookMap(FolderMap):
         if foreign or not super().takes(directory, name):
             return False
         home = self.homes().get(root := book_of(directory))
+        if name and home and self._is_no_page(directory, name):
+            return False
         if not (name and home and self._workspace.executor.exists(f"{root}/.git")):
             return True
         return not BookHistory(self._workspace, home.key, root).ignores(f"{directory}/{name}")
+
+    def is_reserved(self, key: int, id: str, name: str) -> bool:
+        root = self.roots[key]
+        note, own = self._own_files(root)
+        if not note.name or note.pages.get(name) == id:
+            return False
+        if folded(name) == folded(note.name):
+            return True
+        is_there = own.has(name) and os.path.lexists(self._workspace.at(f"{root}/{name}"))
+        return is_there and not self._store.named_like(root, name)
+
+    def _is_no_page(self, directory: str, name: str) -> bool:
+        """A document of the service is a page under any name."""
+        note, own = self._own_files(root := book_of(directory))
+        path = f"{directory}/{name}".removeprefix(f"{root}/")
+        if path == note.name or not own.has(path):
+            return path == note.name or is_generated(self._workspace.root, f"{root}/{path}")
+        home = self.homes().get(directory)
+        is_taken = self._store.files.is_taken
+        return not (home and is_taken(home.key, home.folder or ROOT, folded(name)))
+
+    def _own_files(self, root: str) -> tuple[Note, OwnFiles]:
+        if root not in self._own:
+            ignore_list = Path(self._workspace.at(f"{root}/.{self._workspace.service}ignore"))
+            note = note_of(Path(self._workspace.root, root))
+            self._own[root] = note, OwnFiles(content_at(ignore_list))
+        return self._own[root]

@@ -20,7 +20,7 @@ from desktopsync.mirror.git import BRANCH, Repository
 from desktopsync.mirror.git.notes import RAW, is_on_branch, is_owed, loose_tip
 from desktopsync.state.rows import NEW, Item
 from desktopsync.sync.layouts.files.contents import synced_items
-from desktopsync.sync.layouts.git.history import BookHistory
+from desktopsync.sync.layouts.git.history import REWOUND, BookHistory
 from desktopsync.sync.layouts.workspace import Workspace
 
 MergeCommit = Callable[[str, bytes, bytes, bytes], bytes]
@@ -61,9 +61,9 @@ class Checkouts:
         history = BookHistory(self._workspace, key, root)
         known = history.known_tip
         history.catch_up()
-        if history.make_checkout(known):
-            self._adopt(key, root)
-            history.take_commits(partial(self._merge_at, root))
+        history.make_checkout(known)
+        self._adopt(key, root)
+        history.take_commits(partial(self._merge_at, root))
 
     def is_in_use(self, root: str) -> bool:
         """Whether a book that is synced where it lies has edits that must not be sent."""
@@ -81,10 +81,12 @@ class Checkouts:
             if not item.owner and item.directory and suspects.reason(item) != "damage"
         }
 
-    def after_scan(self) -> None:
-        """A commit is meant, even one that brings an older version back."""
+    def after_scan(self, roots: dict[int, str]) -> None:
+        """A commit is meant, even one that brings an older version back, unless history was lost."""
         suspects = self._store.outgoing.suspects
-        items = [i for i in self._touched() if book_of(i.directory or "") in self._apart]
+        rewound: list[int] = self._store.facts.get(REWOUND, list[int]) or []
+        books = {root for key, root in roots.items() if key not in rewound} & self._apart
+        items = [i for i in self._touched() if not i.owner and book_of(i.directory or "") in books]
         with self._store.transaction():
             suspects.clear([item for item in items if suspects.reason(item) != "missing"])
 

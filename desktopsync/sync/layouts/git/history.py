@@ -20,6 +20,7 @@ from desktopsync.mirror.git.checkout import Merge
 from desktopsync.mirror.git.notes import RAW, book_file, seen_file
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
+from desktopsync.sync.layouts.git.contents import BookContents
 from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.git.published import Published
 from desktopsync.sync.layouts.workspace import Workspace
@@ -53,7 +54,9 @@ class BookHistory:
                 if self._is_apart and (item.edited is not None or item.moved):
                     unsent[item.id] = item.path
         for old in articles.recorded_but_gone(key):
-            changes[old.article].append((old, None))
+            leaving = self._workspace.store.item(key, old.id) if self._is_apart else None
+            if not (leaving and leaving.name):  # it is recorded once its file has gone
+                changes[old.article].append((old, None))
         if not changes or self._has_news():
             return
         pairs = [pair for group in changes.values() for pair in group]
@@ -61,14 +64,23 @@ class BookHistory:
         taken = {new.path for _, new in pairs if new}
         revisions = [self._revision(id, group, taken) for id, group in changes.items()]
         if self._is_apart:
-            also = map(unsent.get, changes)
-            self.commit(sorted(map(self._as_it_is, revisions, also), key=lambda each: each.at))
-        else:
-            self.notice_rewind()
-            self._repository.commit(sorted(revisions, key=lambda revision: revision.at))
-            self._note_tip()
+            revisions = list(map(self._as_it_is, revisions, map(unsent.get, changes)))
+        revisions.sort(key=lambda revision: revision.at)
         gone = [old for old, new in pairs if old and not new]
+        contents = BookContents(self._workspace, key, self._root)
+        if not contents.commit_with(self.commit, revisions, [n for _, n in pairs if n], gone):
+            if self._is_apart:
+                self.commit(revisions)
+            else:
+                self.notice_rewind()
+                self._repository.commit(revisions)
+        if not self._is_apart:
+            self._note_tip()
         articles.record(key, [new for _, new in pairs if new and new.id not in unsent], gone)
+
+    def update_contents(self) -> None:
+        if not self._has_news():
+            BookContents(self._workspace, self._key, self._root).update(self.commit)
 
     @property
     def known_tip(self) -> str | None:
@@ -89,10 +101,9 @@ class BookHistory:
             return False
         return bool(self._move(lambda: self._repository.move(old, new)))
 
-    def make_checkout(self, commit: str | None) -> bool:
-        if made := self._repository.make_checkout(commit, self._rested()):
-            self._workspace.paths.apart.add(self._root)
-        return made
+    def make_checkout(self, commit: str | None) -> None:
+        self._repository.make_checkout(commit, self._rested())
+        self._workspace.paths.apart.add(self._root)
 
     def take_commits(self, merge: Merge | None) -> None:
         """Into the sync's checkout, where the next scan finds them as edits."""

@@ -19,6 +19,7 @@ from desktopsync.sync.layouts.git.imported import ImportedPages, imported_files
 from desktopsync.sync.layouts.git.links import RELINK, PageLinks
 from desktopsync.sync.layouts.git.outdated import mark_outdated
 from desktopsync.sync.layouts.git.outlines import note_outlines
+from desktopsync.sync.layouts.git.rearranging import Rearranging
 from desktopsync.sync.layouts.git.repositories import Repositories
 from desktopsync.sync.layouts.git.similarity import alike
 from desktopsync.sync.layouts.git.views import BookViews
@@ -56,6 +57,7 @@ class BookLayout(FileLayout):
             workspace, views, clearer, conflicts, books, links, self._repositories
         )
         super().__init__(workspace, only_copies, books, views, clearer, conflicts, arrivals)
+        self._rearranging = Rearranging(workspace, books, self._repositories)
         self.imported = ImportedPages(workspace, only_copies, books, clearer, arrivals)
 
     def use(self, collections: dict[int, Collection]) -> None:
@@ -72,6 +74,7 @@ class BookLayout(FileLayout):
 
     def _scan(self, *, thorough: bool, rebuilding: bool) -> bool:
         checkouts = self.folders.checkouts
+        self._rearranging.notice_edits()
         for key in self._workspace.selected:
             checkouts.before_scan(self.folders.roots[key])
         self.folders.look_for_obstacles()
@@ -85,7 +88,7 @@ class BookLayout(FileLayout):
             self.folders.set_apart(in_use)
             self.folders.process_listing()
             at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)
-        checkouts.after_scan()
+        checkouts.after_scan(self.folders.roots)
         if self._workspace.sending:
             touched = {i.collection for items in self._store.outgoing.touched(1000) for i in items}
             self._repositories.each(
@@ -107,7 +110,10 @@ class BookLayout(FileLayout):
             if root in names
         ]
         failed: list[ProblemRow] = self._store.facts.get(_GIT_PROBLEMS, list[ProblemRow]) or []
-        return [*super().problems(), *paused, *failed]
+        return [*super().problems(), *paused, *failed, *self._rearranging.problems()]
+
+    def send_order(self, source: Source, keys: list[int]) -> bool:
+        return self._rearranging.send(source, keys)
 
     def reuse_local_files(self, source: Source, keys: list[int]) -> None:
         if importer := importer_of(self._workspace.service, source):
@@ -130,10 +136,16 @@ class BookLayout(FileLayout):
         super().tidy()
         problems = self._repositories.each(BookHistory.catch_up)
         mark_outdated(self._workspace)
+        self.links.review_front_matter()
         if self._store.facts.get(RELINK, bool):
             self._arrivals.relink()
             problems = self._repositories.each(BookHistory.catch_up)
         problems += self._repositories.each(BookHistory.note_book)
+        problems += [
+            row
+            for row in self._repositories.each(BookHistory.update_contents)
+            if row not in problems
+        ]
         note_outlines(self._workspace, self.folders.roots)
         books = self._workspace.context.choice
         if isinstance(books, Books) and (books.branches or books.remotes):

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import zlib
 from urllib.parse import quote, unquote
 
 from desktopsync.core.errors import ItemRejected
@@ -66,6 +67,15 @@ class PageLinks:
         known = self._articles.links(item)
         moved = (self._shown(item, url) != was for was, url in known.items() if url)
         return {was for was, url in known.items() if not url} != self._heads(item) or any(moved)
+
+    def review_front_matter(self) -> None:
+        """Any listing may have changed it, and so may the setting."""
+        positions = self._store.remote.positions().values() if self.front_matter else ()
+        marks = [zlib.crc32((each.cursor or "").encode()) for each in positions]
+        with self._store.transaction():
+            if self._store.facts.put("front matter", marks or None):
+                self._articles.expect_links()
+                self._store.facts.put(RELINK, True)
 
     def headed(self, item: Item, text: str) -> str:
         """With front matter, if that is wanted. Like relative links, it is only on the disk."""

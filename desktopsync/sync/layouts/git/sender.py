@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from desktopsync.core.change import Body, Pushed
+from desktopsync.core.change import Body, Create, Pushed, Relocate
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.core.plan import Send, Step
@@ -17,6 +17,7 @@ from desktopsync.sync.layouts.files.conflicts import Conflicts
 from desktopsync.sync.layouts.files.sender import FileSender
 from desktopsync.sync.layouts.git.books import BookMap
 from desktopsync.sync.layouts.git.checkouts import book_of, saves_rest_s
+from desktopsync.sync.layouts.git.contents import RESHAPED
 from desktopsync.sync.layouts.git.history import REWOUND
 from desktopsync.sync.layouts.git.links import PageLinks
 from desktopsync.sync.layouts.sender import NotYet, PendingChange
@@ -67,6 +68,12 @@ class BookSender(FileSender):
             if 0 < rested_at - time.time() <= rest_s + 1:
                 workspace.request_rescan(rested_at)
                 raise NotYet
+
+    def confirm(self, done: list[tuple[PendingChange, Pushed]]) -> None:
+        for pending, _ in done:
+            if isinstance(pending.change, Create | Relocate):
+                self._store.facts.put(f"{RESHAPED} {pending.key}", True)
+        super().confirm(done)
 
     def _has_namesake(self, item: Item) -> bool:
         """Whether a page that is yet to come may be this file, perhaps under a numbered name."""
