@@ -35,6 +35,7 @@ from tests.bench.harness import (
     show,
 )
 from tests.support import eventually
+from tests.yuque.sharing import bare, git
 
 ELOG = Path(os.environ.get("ELOG", "/tmp/elog/node_modules/.bin/elog"))
 DOCS = round(1000 * SCALE)
@@ -74,14 +75,15 @@ def service():
 
 
 @contextlib.contextmanager
-def our_profile(yuque, token, **config):
+def our_profile(yuque, token, account=None, **config):
     with new_profile(**config) as profile:
         folder = profile.data_dir / "copy"
         with Host(profile, vault=MemoryVault(), scheduling=False):
             Client(profile).add_yuque(
                 "bench", host=yuque.url, token_command=f"echo {token}", folder=folder, disabled=True
             )
-        put(profile.config_file, ("accounts", "bench", "enabled"), True)
+        for key, value in {"enabled": True, **(account or {})}.items():
+            put(profile.config_file, ("accounts", "bench", key), value)
         yield profile, folder / "Yuque" / "Book"
 
 
@@ -195,7 +197,7 @@ def yuque_webhook():
             times.append(hooked.latency_ms(number))
         show("webhook to commit: calls", len(simulator.calls) / len(times))
         show("webhook to commit: median", percentile(times, 0.5), "ms")
-        show("webhook to commit: p95", percentile(times, 0.95), "ms", at_most=400)
+        show("webhook to commit: p95", percentile(times, 0.95), "ms", at_most=200)
 
         simulator.calls.clear()
         marks, started = {}, time.perf_counter()
@@ -213,3 +215,45 @@ def yuque_webhook():
         show("burst: last commit after", time.perf_counter() - ended, "s")
         show("burst: calls", len(simulator.calls))
         show("burst: documents whose last edit is in no commit", missing(), at_most=0)
+
+
+@benchmark
+def yuque_git():
+    """Two-way sync with a remote: from `git commit` to Yuque, and a sync with nothing to do."""
+    with service() as (simulator, token, book), tempfile.TemporaryDirectory() as top:
+        remote, trace = bare(Path(top, "remote.git")), Path(top, "trace")
+        account = {"two_way": True, "books": {"remotes": {"Book": remote}}}
+        with our_profile(simulator, token, account, sync={"interval_s": 3600}) as (profile, copy):
+            with daemon(profile) as (client, _):
+                eventually(lambda: client.history() and not client.queue(), 120)
+                times = [commit_to_yuque_s(book, copy, number) for number in range(min(DOCS, 20))]
+                eventually(lambda: not client.queue())
+            show("commit to Yuque: median", percentile(times, 0.5), "s")
+            show("commit to Yuque: p95", percentile(times, 0.95), "s", at_most=1)
+
+            # Git logs each of its own runs, if the person's settings ask for that.
+            Path(top, "config").write_text(f"[trace2]\nnormalTarget = {trace}\n")
+            env = environment(profile) | {"GIT_CONFIG_GLOBAL": f"{top}/config"}
+            for _ in "catching up", "nothing changed":
+                trace.write_text("")
+                simulator.calls.clear()
+                subprocess.run([PROGRAM, "sync"], check=True, stdout=subprocess.DEVNULL, env=env)
+            assert git(copy, "rev-parse", "main") == git(remote, "rev-parse", "main")
+            assert (runs := trace.read_text())
+            show("nothing changed, with a remote: calls", len(simulator.calls), at_most=3)
+            show("nothing changed: fetches", runs.count("cmd_name fetch"), at_most=1)
+            show("nothing changed: pushes", runs.count("cmd_name push"), at_most=0)
+
+
+def commit_to_yuque_s(book, copy, number):
+    """The commit comes right after the save, as from an editor's button.
+
+    Always one page, since edits of much of a small book would wait for a yes.
+    """
+    time.sleep(3)
+    page, id = copy / "Part 0/Page 0.md", next(iter(book.docs))
+    page.write_text(page.read_text().replace("Text 0.", f"Text 0. Commit {number}."))
+    git(copy, "commit", "-m", "Edit", "--", page)
+    started = time.perf_counter()
+    eventually(lambda: f"Commit {number}." in book.docs[id]["body_lake"])
+    return time.perf_counter() - started
