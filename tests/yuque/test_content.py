@@ -58,7 +58,9 @@ def test_an_edit_of_an_earlier_rendering_leaves_its_cards_alone():
     earlier = f"Opening\n\n[Yuque table card: {RAW}\n\nSee [Yuque image: {RAW}\n"
     patched = patch_lake(OLDER, earlier, HOST, 7)
     assert patched == OLDER.replace("First", "<span>Opening</span>")
-    raw = json.dumps({"data": {"id": 7, "format": "lake", "body_lake": OLDER}}).encode()
+    raw = json.dumps(
+        {"data": {"id": 7, "slug": "a", "format": "lake", "body_lake": OLDER}}
+    ).encode()
     assert earlier.replace("Opening", "First").encode() in PageCodec().article_in(raw)[1]
     for without_link in (f"First\n\nSee [Yuque image: {RAW}\n", "First\n\nSee\n"):
         with pytest.raises(ItemRejected, match="would destroy"):
