@@ -239,7 +239,8 @@ def yuque_git():
                 simulator.calls.clear()
                 subprocess.run([PROGRAM, "sync"], check=True, stdout=subprocess.DEVNULL, env=env)
             assert git(copy, "rev-parse", "main") == git(remote, "rev-parse", "main")
-            assert (runs := trace.read_text())
+            runs = trace.read_text()
+            assert runs
             show("nothing changed, with a remote: calls", len(simulator.calls), at_most=3)
             show("nothing changed: fetches", runs.count("cmd_name fetch"), at_most=1)
             show("nothing changed: pushes", runs.count("cmd_name push"), at_most=0)

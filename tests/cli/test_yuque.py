@@ -90,3 +90,15 @@ def test_a_trial_plan_waits_for_quota_and_that_is_no_error(cli, team):
     assert len(service.calls) <= 50
     assert re.search(r"(?s)team +waiting .*: waiting for quota until", cli("status"))
     assert cli.json("status")[0]["last_error"] is None
+
+
+def test_saved_edits_are_listed_and_published(cli, team, tmp_path):
+    _, options, book = team
+    cli("add", "yuque", "N", *options, "--books=手册", "--two-way")
+    cli("sync", "--no-index")
+    (tmp_path / "DesktopSync/N/Yuque/手册/Start.md").write_text("Welcome\n")
+    assert "手册/Start.md" in cli("publish", "N", "--dry-run")
+    assert [doc["body"] for doc in book.docs.values()] == ["Hello"]
+    cli("publish", "N", "-m", "Greet")
+    assert [doc["body"] for doc in book.docs.values()] == ["Welcome\n"]
+    assert "no unpublished edits" in cli("publish", "N")
