@@ -32,7 +32,9 @@ def everything_in(repository):
 
 
 def files_of(repository, branch):
-    return git(repository, "ls-tree", "-r", "--name-only", branch).splitlines()
+    """Without the generated ones."""
+    names = git(repository, "ls-tree", "-r", "--name-only", branch).splitlines()
+    return [name for name in names if name not in ("SUMMARY.md", "yuque-pages.json")]
 
 
 def join_team(yuque):

@@ -108,7 +108,7 @@ def test_a_branch_with_main_merged_in_is_not_pushed(library, book, remote, publi
     publish()
     here, site = library.top / "Handbook", tmp_path / "site"
     git(here, "worktree", "add", site, "public")
-    git(site, "merge", "--allow-unrelated-histories", "-m", "Merge", "main")
+    git(site, "merge", "--allow-unrelated-histories", "-Xtheirs", "-m", "Merge", "main")
     git(here, "worktree", "remove", site)
     assert "merged into it" in publish().causes()
     assert "secret" not in everything_in(remote).lower()
