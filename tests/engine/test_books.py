@@ -92,7 +92,13 @@ def test_each_page_is_a_commit_with_relative_links_and_no_raw_source(solo):
         "Author 1004 Add One",
         "Author 1005 Add Part/Two 二",
     ]
-    assert git(solo, "ls-files") == ["One.md", "Part/Two 二.md", "assets/0004/a (1).png"]
+    assert git(solo, "ls-files") == [
+        "One.md",
+        "Part/Two 二.md",
+        "SUMMARY.md",
+        "assets/0004/a (1).png",
+        "yuque-pages.json",
+    ]
     assert (solo.top / ".yuque/0004.json").read_bytes() == b"{}"
     assert (solo.items, git(solo, "status", "-s")) == (2, [])
     assert len(log(solo.sync(full=True))) == 2
@@ -253,7 +259,10 @@ def test_branches_follow_tags_and_are_pushed(solo, tmp_path):
     held = {
         name: git(solo, "-C", remote, "ls-tree", "-r", "--name-only", name) for name in branches
     }
-    assert held == {"preview": git(solo, "ls-files"), "public": ["Part/Two 二.md"]}
+    assert held == {
+        "preview": git(solo, "ls-files"),
+        "public": ["Part/Two 二.md", "SUMMARY.md", "yuque-pages.json"],
+    }
     assert not git(solo, "-C", remote, "branch", "--list", "main")
     solo.service.set("0004", tags=())
     assert git(solo.sync(), "-C", remote, "diff", "preview", "public") == []

@@ -66,7 +66,7 @@ def test_saves_wait_for_their_commit_which_has_no_echo(writer):
     writer.save("Last", "Half a sente")
     writer.sync()
     assert (writer.live, len(writer.book.docs)) == (TEXT.replace("First", "Opening"), 3)
-    assert writer.git("log", "-1", "--format=%s", "Page.md") == "Why\n"
+    assert writer.git("log", "-1", "--format=%s") == "Why\n"
     assert publish(writer.library.top) == paths
     writer.sync()
     assert ("Half" in writer.live, list(writer.book.deleted)) == (True, [writer.inner])

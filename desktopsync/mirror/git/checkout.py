@@ -218,6 +218,13 @@ def uncommitted_pages(store: GitDirectory) -> list[str]:
     )
 
 
+def lacking_pages(store: GitDirectory) -> list[str]:
+    """Those of our branch that are no longer in the sync's checkout."""
+    tip, top = store.tip(BRANCH), store.root / CHECKOUT
+    pages = filter(_is_page, (change.path for change in _changes(store, b"", tip))) if tip else ()
+    return [path for path in pages if not os.path.lexists(f"{top}/{path}")]
+
+
 def _pages_under(root: Path) -> Iterator[str]:
     for above, below, names in os.walk(root):
         below[:] = [name for name in below if _is_page(f"{name}/a.md")]

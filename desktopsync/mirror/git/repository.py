@@ -68,6 +68,10 @@ class Repository:
         with opened(self._root, self._disk) as store:
             return checkout.take_commits(store, at, merge)
 
+    def lacking(self) -> list[str]:
+        with opened(self._root, self._disk) as store:
+            return checkout.lacking_pages(store)
+
     def uncommitted(self) -> list[str]:
         with opened(self._root, self._disk) as store:
             return checkout.uncommitted_pages(store)

@@ -62,6 +62,8 @@ class Checkouts:
         known = history.known_tip
         history.catch_up()
         history.make_checkout(known)
+        if key in (self._store.facts.get(REWOUND, list[int]) or []):
+            history.doubt_all()
         self._adopt(key, root)
         history.take_commits(partial(self._merge_at, root))
 

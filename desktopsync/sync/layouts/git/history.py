@@ -82,6 +82,20 @@ class BookHistory:
         if not self._has_news():
             BookContents(self._workspace, self._key, self._root).update(self.commit)
 
+    def drop_strays(self) -> None:
+        """Committed pages that the sync has since given another name, or moved to Removed/."""
+        if self._is_apart and not self._has_news():
+            kept = {self._inside(row.path) for row in self._articles.recorded(self._key)}
+            if strays := sorted({*self._repository.lacking()} - kept):
+                spec, now = self._workspace.spec, self._workspace.context.clock.now()
+                message = f"Remove what {spec.title} does not have under these names"
+                email = f"{spec.name}@desktopsync.invalid"
+                self.commit([Revision(spec.title, email, now, message, {}, strays)])
+
+    def doubt_all(self) -> None:
+        paths = [row.path for row in self._articles.recorded(self._key)]
+        self._articles.doubt_recorded(self._key, paths)
+
     @property
     def known_tip(self) -> str | None:
         """Where our branch was when the sync last had all of it."""
@@ -164,6 +178,8 @@ class BookHistory:
             with self._workspace.store.transaction():
                 facts.put(REWOUND, sorted({self._key, *(facts.get(REWOUND, list[int]) or [])}))
                 facts.put(f"tip {self._key}", None)
+                if self._is_apart:
+                    self.doubt_all()
 
     def ignores(self, path: str) -> bool:
         return self._repository.ignores(self._inside(path))
@@ -252,7 +268,7 @@ class BookHistory:
         if old.path != new.path:
             return f"Move {title(old.path)} to {title(new.path)}"
         if not old.digest and old.version == new.version:  # a commit had left some of it out
-            return f"Merge the service's version of {title(new.path)}"
+            return f"Update {title(new.path)}"
         return f"Update {'the links of ' * (old.version == new.version)}{title(new.path)}"
 
     def _inside(self, path: str) -> str:

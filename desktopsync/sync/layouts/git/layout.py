@@ -140,6 +140,7 @@ class BookLayout(FileLayout):
         if self._store.facts.get(RELINK, bool):
             self._arrivals.relink()
             problems = self._repositories.each(BookHistory.catch_up)
+        problems += self._repositories.each(BookHistory.drop_strays)
         problems += self._repositories.each(BookHistory.note_book)
         problems += [
             row
