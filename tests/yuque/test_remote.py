@@ -126,6 +126,16 @@ def test_an_edit_follows_a_page_that_was_renamed_meanwhile(team):
     assert "Page.md" not in files_of(team.remote, "main")
 
 
+def test_a_pushed_chapter_takes_its_place_while_yuque_gets_another(team):
+    team.start().book.add_doc("Last", "End\n")
+    (team.mate / "Intro.md").write_text("Hello\n")
+    git(team.mate, "add", "Intro.md")
+    commit(team.mate, "- [Page]", "- [Intro](Intro.md)\n- [Page]", "SUMMARY.md")
+    git(team.mate, "push")
+    team.sync()
+    assert [node["title"] for node in team.book.toc] == ["Intro", "Page", "Last"]
+
+
 def test_uncommitted_work_is_neither_lost_nor_shared(team):
     team.start().pushes("One", "First")
     (team.here / "Page.md").write_text(TEXT.replace("Three", "Unfinished"))

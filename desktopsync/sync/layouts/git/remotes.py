@@ -11,6 +11,7 @@ from desktopsync.core.messages import msg
 from desktopsync.mirror.git import BRANCH, Repository
 from desktopsync.mirror.git.pull import Remote
 from desktopsync.mirror.git.push import Outrun
+from desktopsync.mirror.summary_file import FACTS
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.git.clashes import Clashes
@@ -64,6 +65,8 @@ class BookRemote:
 
     def _merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         """At a clash a page keeps our words, and theirs wait for a person."""
+        if path == FACTS:  # it is written anew from what the service says
+            return ours
         if not path.lower().endswith(".md"):
             return merge_text(base, ours, theirs)
         merge = codec_of(self._workspace.service).merge_around
