@@ -8,8 +8,11 @@ import os
 import shutil
 import subprocess
 import tarfile
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock
 
 import desktopsync
 from desktopsync.auth.vault import MemoryVault
@@ -43,6 +46,7 @@ def simulators():
     clock = StepClock()
     clock.advance(_FILLED_AT - clock.now())
     with (
+        FileLock(Path(tempfile.gettempdir(), f"desktopsync-port-{_YUQUE_PORT}")),
         GoogleSimulator(clock, Limits(units_per_minute=10**9)) as google,
         YuqueSimulator(clock, per_second=5000, port=_YUQUE_PORT) as yuque,
     ):
