@@ -245,8 +245,7 @@ Repository(pathlib.Path(sys.argv[1]), Killed()).commit([edit])
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("switch side", "other than main"),
-        ("switch --detach", "detached"),
+        ("branch -m trunk", "main is gone"),
         ("merge side", "merge is open"),
         ("rebase side", "rebase is open"),
         ("cherry-pick side", "cherry-pick is open"),
@@ -264,6 +263,14 @@ def test_open_work_pauses_the_book(book, command, cause):
     assert cause in obstacle(book.root)
     with pytest.raises(Transient, match=cause):
         book.sync({"c.md": b""})
+
+
+def test_main_is_not_moved_under_another_work_tree(book, tmp_path):
+    book.sync({"a.md": b"main"})
+    book.git("switch", "-c", "side")
+    assert obstacle(book.root) == ""
+    book.git("worktree", "add", str(tmp_path / "other"), "main")
+    assert "Another work tree" in obstacle(book.root)
 
 
 @pytest.mark.parametrize("name", ["HEAD", "index", "refs/heads/main", "objects"])

@@ -54,8 +54,8 @@ class BookHistory:
                 if self._is_apart and (item.edited is not None or item.moved):
                     unsent[item.id] = item.path
         for old in articles.recorded_but_gone(key):
-            leaving = self._workspace.store.item(key, old.id) if self._is_apart else None
-            if not (leaving and leaving.name):  # it is recorded once its file has gone
+            leaving = self._workspace.store.item(key, old.id)
+            if not (leaving and leaving.name):  # its file goes to Removed/ first
                 changes[old.article].append((old, None))
         if not changes or self._has_news():
             return
