@@ -54,7 +54,7 @@ def test_books_are_chosen_and_an_event_brings_a_change(cli, team, profile, tmp_p
     secret = url.rpartition("/")[2]
     copy = tmp_path / "DesktopSync/N/Yuque"
     eventually(lambda: client.accounts()[0].synced_at and not client.queue())
-    assert [page.name for page in copy.glob("*/*.md")] == ["Start.md"]
+    assert {page.name for page in copy.glob("*/*.md")} == {"Start.md", "SUMMARY.md"}
 
     event = book.webhook_event(book.add_doc("News", "Fresh"), "publish")
     urllib.request.urlopen(url, json.dumps(event).encode()).close()

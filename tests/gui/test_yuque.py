@@ -28,7 +28,7 @@ def test_adding_yuque_choosing_books_and_signing_in_again(person, yuque, browser
     person.until(lambda: not person.dialog)
     person.sync()
     person.sees("Synced", card := person.card("notes"))
-    assert [p.parent.name for p in tmp_path.glob("DesktopSync/notes/Yuque/*/*.md")] == ["Handbook"]
+    assert {p.parent.name for p in tmp_path.glob("DesktopSync/notes/Yuque/*/*.md")} == {"Handbook"}
 
     del yuque.tokens[token]
     person.sync()

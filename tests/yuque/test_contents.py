@@ -250,3 +250,34 @@ def test_a_public_branch_names_no_private_document(yuque, library, tmp_path):  #
     assert files_of(remote, "public") == [f"{secret}/Open.md"]
     assert f"- {secret}\n    - [Open]({secret}/Open.md)\n" in everything_in(remote)
     assert "secret" not in everything_in(remote).lower()
+
+
+def test_a_teammates_order_meets_a_move_on_yuque(writer, tmp_path):
+    remote, clone = bare(tmp_path / "remote"), tmp_path / "clone"
+    writer.library.set(remotes={"Handbook": remote}).sync()
+    git(tmp_path, "clone", remote, clone)
+    text = (clone / "SUMMARY.md").read_text().replace("- [End]", "    - [End]") + "- [N](New.md)\n"
+    (clone / "SUMMARY.md").write_text(text)
+    (clone / "New.md").write_text("New\n")
+    git(clone, "add", "."), git(clone, "commit", "-m", "Nest"), git(clone, "push")
+    writer.book.add_doc("Late", "Late\n")
+    writer.book.move(writer.id("Intro"), None)
+    writer.sync()
+    assert (writer.toc(), writer.library.problems) == ("Part >一 二 >End New Late Intro", [])
+    assert (writer.library.conflicts, git(remote, "rev-parse", "main")) == ([], writer.head())
+    head = writer.head()
+    assert (writer.sync(), writer.head()) == ([], head)
+
+
+def test_a_rested_save_is_sent_if_saves_are(writer):
+    writer.library.set(send_saves_after_s=0)
+    (writer.here / "SUMMARY.md").write_text("- [End](End.md)\n- [Intro](Intro.md)\n- Part\n")
+    writer.sync()
+    assert (writer.toc(), git(writer.here, "status", "-s")) == ("End Intro Part >一 二", "")
+
+
+def test_the_order_arrives_while_another_branch_is_checked_out(writer):
+    git(writer.here, "switch", "-c", "draft")
+    writer.book.move(writer.id("Intro"), None)
+    assert (writer.sync(), git(writer.here, "status", "-s")) == ([], "")
+    assert writer.lines().endswith("(Intro.md)\n")

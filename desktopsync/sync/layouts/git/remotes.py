@@ -15,8 +15,10 @@ from desktopsync.mirror.summary_file import FACTS
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.files.clearing import PathClearer
 from desktopsync.sync.layouts.git.clashes import Clashes
+from desktopsync.sync.layouts.git.contents_note import note_of
 from desktopsync.sync.layouts.git.history import REWOUND, BookHistory
 from desktopsync.sync.layouts.git.links import PageLinks
+from desktopsync.sync.layouts.git.summary_merge import merged_summary
 from desktopsync.sync.layouts.workspace import Workspace
 
 _TRIES = 3
@@ -67,6 +69,9 @@ class BookRemote:
         """At a clash a page keeps our words, and theirs wait for a person."""
         if path == FACTS:  # it is written anew from what the service says
             return ours
+        if path == note_of(Path(self._workspace.root, self._root)).name:
+            with suppress(ItemRejected):
+                return merged_summary(base, ours, theirs)
         if not path.lower().endswith(".md"):
             return merge_text(base, ours, theirs)
         merge = codec_of(self._workspace.service).merge_around
