@@ -42,6 +42,7 @@ from desktopsync.state.relocation import relocate
 from desktopsync.state.store import Store
 from desktopsync.sync.changes.recorder import Recorder
 from desktopsync.sync.layouts.executor import Executor
+from desktopsync.sync.layouts.paths import Paths
 from desktopsync.sync.layouts.record_file import title_of_file
 
 _PLAN = "move.plan"
@@ -154,7 +155,8 @@ class CopyMover:
         changes = Recorder(self._old, service, store, Clock(), title)
         parts = maildir.PARTS if content is Content.MAIL else ()
         note = changes.note_moves if changes.is_open else lambda done: None
-        Executor(self._old, store, parts, note, lambda: None).recover()
+        at = Paths(self._old.root, content).at
+        Executor(self._old, store, parts, note, lambda: None, at).recover()
 
     def _list_old(self) -> Plan:
         plan = {}

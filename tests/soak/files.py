@@ -36,7 +36,9 @@ class _Directory:
     def read(self):
         for directory, folders, names in os.walk(self._top):
             folders[:] = sorted(set(folders) - {".git", ".yuque"})
-            for name in sorted(set(names) - {"displayname", "color"}):
+            for name in sorted(
+                set(names) - {"displayname", "color", "SUMMARY.md", "yuque-pages.json"}
+            ):
                 path = self._top / directory / name
                 content = path.read_bytes()
                 key = key_in(content, path)

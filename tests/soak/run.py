@@ -11,6 +11,7 @@ from collections import Counter
 
 import msgspec
 
+from desktopsync.config.file import put
 from desktopsync.config.profile import Profile
 from desktopsync.core.errors import BadInput, EngineGone
 from desktopsync.demo.google import GoogleSimulator, Limits
@@ -109,6 +110,7 @@ class Soak:
         client.finish_sign_in(sign_in)
         token = yuque.add_user("writer")
         client.add_yuque("yuque", token, host=yuque.url, folder=disk / "yuque", **_TWO_WAY)
+        put(profile.config_file, ("accounts", "yuque", "books", "send_saves_after_s"), 0)
         add_dav(client, "dav", user, folder=disk / "dav", **_TWO_WAY)
         client.add_ical("feed", f"{publisher.url}team.ics", folder=disk / "feed")
 

@@ -178,6 +178,27 @@ def test_a_deletion_that_is_not_to_be_sent_is_made_good(writer):
     assert (writer.sync(), writer.page.read_text(), writer.git("status", "-s")) == ([], TEXT, "")
 
 
+@pytest.mark.parametrize("used", [False, True])
+def test_a_page_deleted_at_yuque_is_kept_in_removed(writer, used):
+    if used:
+        writer.save("First", "Opening")
+        writer.sync()
+    writer.book.delete(writer.inner)
+    writer.book.add_doc("Later", "Later\n")
+    writer.sync()
+    kept = writer.library.root / "Removed/Yuque/Handbook/Part/Inner.md"
+    assert (kept.read_text(), (writer.here / "Part/Inner.md").exists()) == ("Inner text\n", False)
+
+
+def test_a_preview_shows_commits_only_and_spoils_nothing(writer):
+    writer.save("First", "Opening")
+    assert not writer.library.preview().changes
+    writer.git("commit", "-am", "Mine")
+    assert len(writer.library.preview().changes) == 1
+    writer.sync()
+    assert ("Opening" in writer.live, writer.library.conflicts) == (True, [])
+
+
 def test_lost_state_publishes_no_save(writer):
     writer.save("First", "Opening")
     for _ in range(2):

@@ -234,3 +234,15 @@ def test_a_new_folder_beside_a_page_of_its_name_goes_below_that_page(book, compu
     here.sync()
     assert [(n["title"], n["parent_uuid"]) for n in book.toc[1:]] == [("Child", book.node(id))]
     assert set(pages_in(here.book)) == {"Page.md", "Page/Child.md"}
+
+
+def test_verify_takes_no_uncommitted_work_for_damage(book, computer):
+    for title in "One", "Two":
+        book.add_doc(title, "text\n")
+    here = computer(two_way=True)
+    here.sync()
+    (here.book / "One.md").unlink()
+    here.write("Two.md", "draft\n")
+    task = finished(here.client, here.client.verify("notes"))
+    assert (task.state, task.report.faults) == (State.COMPLETED, 0)
+    assert pages_in(here.book) == {"Two.md": "draft\n"}

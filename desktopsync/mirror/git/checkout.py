@@ -70,7 +70,7 @@ class _Files:
                 (self.top / above).rmdir()
 
     def flush(self) -> None:
-        self._store.flush(filter(Path.is_dir, self._touched))
+        self._store.flush(path for path in self._touched if path.is_dir())
 
 
 class WorkingTree:

@@ -81,7 +81,7 @@ class Repository:
         with opened(self._root, self._disk) as store:
             paths, config = checkout.uncommitted_pages(store), store.repo.config
             name, email = (
-                config[key] if key in config else ours  # noqa: SIM401
+                (key in config and config[key]) or ours
                 for key, ours in (("user.name", NAME), ("user.email", EMAIL))
             )
         if paths:

@@ -80,7 +80,7 @@ class FolderMap:
     def seat(self, folder: Item, directory: str | None = None) -> None:
         """Record which directory is this folder's: by default the one at its place, if any."""
         directory = directory or folder.place
-        stamp = directory_stamp(self._workspace.at(directory))
+        stamp = directory_stamp(self._workspace.at(directory)) if directory else None
         self._homes = None
         seated = {"directory": directory if stamp else None, "stamp": stamp, "lost_at": None}
         self._store.outgoing.set([folder], **seated, base_spot=folder.spot)

@@ -7,7 +7,6 @@ the sync has a checkout of its own, where commits are the only changes that a sc
 import os
 import shutil
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -17,13 +16,12 @@ from desktopsync.core.accounts import Books
 from desktopsync.core.errors import ItemRejected, Transient
 from desktopsync.mirror.disk import digest_of, directory_stamp, stamp_of
 from desktopsync.mirror.git import BRANCH, Repository
+from desktopsync.mirror.git.checkout import Merge
 from desktopsync.mirror.git.notes import RAW, is_on_branch, is_owed, loose_tip
 from desktopsync.state.rows import NEW, Item
 from desktopsync.sync.layouts.files.contents import synced_items
 from desktopsync.sync.layouts.git.history import REWOUND, BookHistory
 from desktopsync.sync.layouts.workspace import Workspace
-
-MergeCommit = Callable[[str, bytes, bytes, bytes], bytes]
 
 
 def saves_rest_s(workspace: Workspace) -> float | None:
@@ -33,7 +31,7 @@ def saves_rest_s(workspace: Workspace) -> float | None:
 
 
 class Checkouts:
-    def __init__(self, workspace: Workspace, merge: MergeCommit) -> None:
+    def __init__(self, workspace: Workspace, merge: Merge) -> None:
         self._workspace = workspace
         self._store = workspace.store
         self._merge = merge
@@ -84,7 +82,7 @@ class Checkouts:
         }
 
     def after_scan(self, roots: dict[int, str]) -> None:
-        """A commit is meant, even one that brings an older version back, unless history was lost."""
+        """A commit is meant, even if it brings an old version back, unless history was lost."""
         suspects = self._store.outgoing.suspects
         rewound: list[int] = self._store.facts.get(REWOUND, list[int]) or []
         books = {root for key, root in roots.items() if key not in rewound} & self._apart
