@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import apsw
 import msgspec
 
-from desktopsync.core.model import Article
+from desktopsync.core.model import Article, File
 from desktopsync.state.rows import ITEM_COLUMNS, Item
 
 _LIVE = "FROM files CROSS JOIN items USING (collection, id) WHERE version IS NOT NULL"
@@ -74,6 +74,17 @@ class Articles:
         query = f"SELECT id, article {_LIVE} AND collection = ? AND article IS NOT NULL"
         rows = self._db.execute(query, (key,))
         return {id: msgspec.json.decode(article, type=Article) for id, article in rows}
+
+    def files(self, key: int) -> dict[str, File]:
+        """By id, with no more than their titles, times, addresses and articles."""
+        query = f"SELECT id, title, created_at, url, article {_LIVE} AND collection = ?"
+        decode = msgspec.json.Decoder(Article).decode
+        return {
+            id: File(title, created_at=at, url=url, article=decode(article))
+            for id, title, at, url, article in self._db.execute(
+                f"{query} AND article NOTNULL", (key,)
+            )
+        }
 
     def urls(self, key: int) -> list[tuple[str, str]]:
         """Each id that can be linked to, with its address."""

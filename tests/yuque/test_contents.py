@@ -164,6 +164,8 @@ def test_own_files_are_no_pages(writer):
     writer.commit(dict.fromkeys([*own, "CHANGELOG.md", "Security.md"], "Text\n") | ignored)
     writer.sync()
     assert sorted(writer.toc().split()[5:]) == ["CHANGELOG", "Security"]
+    root = writer.library.root
+    assert sum(path.endswith(".md") for path in Origin(root, root).walk("Yuque")) == 5
     rules = OwnFiles(b"a/**/b*.md\nc.md/\n")
     paths = "a/b.md", "a/x/y/b1.md", "x/a/b.md", "c.md", "x/c.md/d.md"
     assert list(map(rules.has, paths)) == [True, True, False, False, True]
@@ -228,7 +230,7 @@ def test_mkdocs_builds_the_book_in_its_order(writer, tmp_path, front_matter):
     git(tmp_path, "clone", writer.here, "Handbook")
     config = "site_name: Handbook\ndocs_dir: Handbook\nplugins: [literate-nav]\n"
     (tmp_path / "mkdocs.yml").write_text(config)
-    subprocess.run([PROGRAMS / "mkdocs", "build", "--strict", "--quiet"], cwd=tmp_path, check=True)
+    subprocess.run([PROGRAMS / "mkdocs", "build", "--strict"], cwd=tmp_path, check=True)
     page = (tmp_path / "site/Intro/index.html").read_text()
     menu = re.findall(r'class="(?:nav-link|dropdown-item)[^>]*>([^<]*)<', page.split("</head>")[1])
     assert menu[:6] == ["Intro", "Intro", "C++ [a] (b) &amp; c_d_", "Part", "一 二", "End"]

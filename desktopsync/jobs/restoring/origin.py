@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, Marker
 from desktopsync.mirror.names import as_text
 from desktopsync.mirror.summary_file import is_generated
+from desktopsync.sync.layouts.git.own_files import own_files_in
 
 T = TypeVar("T")
 
@@ -45,6 +46,7 @@ class Origin:
 
     def __init__(self, path: str, account_root: Path, errand: Errand | None = None) -> None:
         self.root = Path(path)
+        self._own_files = cache(own_files_in)
         self.paths = frozenset(errand.paths if errand else ())
         """The files and folders to put back."""
         if self.root.is_relative_to(account_root / REMOVED):  # as older tasks name a file
@@ -137,7 +139,11 @@ class Origin:
                     yield number
 
     def _counts(self, path: str) -> bool:
-        return _counts(path) and not is_generated(self.root, path)
+        top, *inside = path.split("/", 2)
+        if top != Content.PAGES.value or len(inside) < 2 or not _counts(path):
+            return _counts(path)
+        is_own = self._own_files(self.root / top / inside[0])
+        return not (is_generated(self.root, path) or is_own(inside[1]))
 
     def _below(self, top: str) -> Iterator[str]:
         todo = [top]

@@ -22,7 +22,7 @@ from desktopsync.sync.layouts.git.checkouts import Checkouts, book_of
 from desktopsync.sync.layouts.git.contents_note import Note, content_at, note_of
 from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import RELINK
-from desktopsync.sync.layouts.git.own_files import OwnFiles
+from desktopsync.sync.layouts.git.own_files import IGNORE_LIST, OwnFiles, is_foreign
 from desktopsync.sync.layouts.workspace import Workspace
 
 _ROOTS = "roots"
@@ -107,11 +107,11 @@ class BookMap(FolderMap):
 
     def takes(self, directory: str, name: str | None) -> bool:
         """A site that is built in the repository has Markdown files of its own."""
-        foreign = any(part[0] == "." or part == "node_modules" for part in directory.split("/")[2:])
+        foreign = is_foreign("/".join([*directory.split("/")[2:], ""]))
         if foreign or not super().takes(directory, name):
             return False
         home = self.homes().get(root := book_of(directory))
-        if name and home and self._is_no_page(directory, name):
+        if name and "/" in directory and self._is_no_page(directory, name):
             return False
         if not (name and home and self._workspace.executor.exists(f"{root}/.git")):
             return True
@@ -139,7 +139,7 @@ class BookMap(FolderMap):
 
     def _own_files(self, root: str) -> tuple[Note, OwnFiles]:
         if root not in self._own:
-            ignore_list = Path(self._workspace.at(f"{root}/.{self._workspace.service}ignore"))
+            ignore_list = Path(self._workspace.at(f"{root}/{IGNORE_LIST}"))
             note = note_of(Path(self._workspace.root, root))
             self._own[root] = note, OwnFiles(content_at(ignore_list))
         return self._own[root]

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from desktopsync.core.chapters import Rearrangement, rearrangement
 from desktopsync.core.codec import codec_of
+from desktopsync.core.model import File
 from desktopsync.mirror.git import Repository, Revision
 from desktopsync.mirror.names import folded
 from desktopsync.mirror.summary_file import FACTS, MARK
@@ -109,10 +110,7 @@ class BookContents:
             codec_of(self._workspace.service).chapters(self._cursor or ""), paths
         )
         text = summary.summary_of(chapters, paths)
-        files = self._store.files
-        facts = summary.facts_file(
-            {path: facts_of(files.file(self._key, id)) for id, path in paths.items()}
-        )
+        facts = summary.facts_file({path: facts_of(self._files[id]) for id, path in paths.items()})
         note, writes, removes = replace(old, facts=digest(facts)), {}, []
         if old.facts != note.facts or self._on_main(FACTS) != facts:
             writes[FACTS] = facts
@@ -171,12 +169,16 @@ class BookContents:
 
     def _paths(self, rows: Iterable[Recorded]) -> dict[str, str]:
         """Of the pages, by id."""
-        live = self._store.articles.described(self._key)
+        live = self._files
         return {row.id: row.path.removeprefix(f"{self._root}/") for row in rows if row.id in live}
 
     def _past(self, new: str) -> list[str]:
         past = self._note.past
         return past if new in past else [*past[-_MOST_REMEMBERED:], new]
+
+    @cached_property
+    def _files(self) -> dict[str, File]:
+        return self._store.articles.files(self._key)
 
     @cached_property
     def _cursor(self) -> str | None:

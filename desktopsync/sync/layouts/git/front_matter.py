@@ -56,4 +56,4 @@ def _quoted(value: object) -> str:
 
 
 def _day(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(max(0, seconds), UTC):%Y-%m-%d}"
+    return datetime.fromtimestamp(max(0, seconds), UTC).date().isoformat()

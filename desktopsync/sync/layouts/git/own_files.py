@@ -1,11 +1,19 @@
 """The Markdown files of a repository that are no pages."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
 
 from desktopsync.formats.charsets import decoded
 from desktopsync.mirror.names import folded
+from desktopsync.mirror.summary_file import FACTS
+from desktopsync.sync.layouts.git.contents_note import content_at
 
+IGNORE_LIST = ".yuqueignore"
 _USUAL = re.compile(
     r"(?:(?i:readme|licen[cs]e|code.of.conduct|pull_request_template|issue_template)"
     r"|COPYING|NOTICE|AUTHORS|CONTRIBUTING|CONTRIBUTORS|SECURITY|SUPPORT|CHANGELOG|AGENTS|CLAUDE)"
@@ -28,6 +36,20 @@ class OwnFiles:
             if any(not only_folders or end < len(parts) for end in _ends(pattern, parts)):
                 return is_own
         return bool(_USUAL.fullmatch(path))
+
+
+def own_files_in(book: Path) -> Callable[[str], bool]:
+    """For a copy that has no state. Its file of facts says which are documents all the same."""
+    with suppress(msgspec.DecodeError):
+        pages = msgspec.json.decode(content_at(book / FACTS), type=dict[str, msgspec.Raw])
+        own = OwnFiles(content_at(book / IGNORE_LIST))
+        return lambda path: path not in pages and (own.has(path) or is_foreign(path))
+    return lambda _: False
+
+
+def is_foreign(path: str) -> bool:
+    """Whether it lies in a folder of tools."""
+    return any(part[0] == "." or part == "node_modules" for part in path.split("/")[:-1])
 
 
 def _rule(line: str) -> tuple[bool, list[str], bool]:

@@ -72,11 +72,10 @@ class Published:
             replace(each, title=each.page) if each.page and each.page not in shown else each
             for each in codec_of(self._service).chapters(cursor)
         ]
+        files = self._store.articles.files(self._key)
         names = set(map(folded, paths.values()))
         name = summary.free_name(lambda name: folded(name) in names)
-        facts = {
-            path: facts_of(self._store.files.file(self._key, id)) for id, path in paths.items()
-        }
+        facts = {path: facts_of(files[id]) for id, path in paths.items()}
         return {
             name: summary.summary_of(summary.shown(chapters, paths), paths),
             FACTS: summary.facts_file(facts),

@@ -13,7 +13,7 @@ from desktopsync.formats.markdown.summary import Line, tidy
 from desktopsync.mirror.names import folded
 from desktopsync.mirror.summary_file import MARK, NAME
 from desktopsync.sync.layouts.git.front_matter import Facts
-from desktopsync.sync.layouts.git.links import relative
+from desktopsync.sync.layouts.git.links import as_link
 
 _HEAD = f"{MARK} Move or indent lines to rearrange the book. -->\n\n# Summary\n\n"
 
@@ -36,7 +36,7 @@ def summary_of(chapters: list[Chapter], paths: Mapping[str, str]) -> bytes:
     for chapter in chapters:
         depths[chapter.id] = depth = depths[chapter.parent] + 1
         path = paths.get(chapter.page)
-        lines.append(Line(depth, chapter.title, relative(path, "") if path else ""))
+        lines.append(Line(depth, chapter.title, as_link(path) if path else ""))
     return (_HEAD + summary.written(lines)).encode()
 
 
