@@ -9,6 +9,7 @@ from desktopsync.connectors.yuque.settings import Yuque
 from desktopsync.core.errors import Transient
 from desktopsync.core.settings import Services, Settings
 from desktopsync.demo.server import Reply
+from desktopsync.sync.layouts.git.unpublished import publish
 from tests.yuque.backend import LOGIN
 from tests.yuque.sharing import TEAM, join_team
 from tests.yuque.test_source import yuque  # noqa: F401
@@ -42,6 +43,7 @@ def test_a_refused_list_keeps_books_and_edits(yuque, library, shared, path, answ
     own = yuque.add_book(LOGIN, "Own")
     library.two_way(deletions=True).sync()
     (page := library.top / "Shared/Group/Page.md").write_text("my edit\n")
+    publish(library.top)
     own.add_doc("New", "text\n")
     yuque.inject(answer, path, times=None)
     if book_answer:

@@ -4,7 +4,7 @@ import os
 import posixpath
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,16 +84,23 @@ class WorkingTree:
         self._shelved = self._load("shelved")
         """Likewise, for edits that have left it since. They may return from a stash or a branch."""
 
-    def expect_commits(self) -> None:
+    def expect_commits(self, spared: Sequence[str]) -> None:
         """So that it follows them even after a crash."""
-        if is_on_branch(self._store.root, BRANCH) and not self._owed.exists():
-            self._store.replace(self._owed, self._store.tip(BRANCH).hex().encode())
+        if is_on_branch(self._store.root, BRANCH):
+            owed = self._read_owed() or [self._store.tip(BRANCH).hex()]
+            self._store.replace(self._owed, msgspec.json.encode([*owed, *spared]))
+
+    def _read_owed(self) -> list[str]:
+        """The commit that it has, and then the paths that are to be left alone."""
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self._owed.read_bytes(), type=list[str])
+        return []
 
     def follow(self) -> None:
         store = self._store
         if is_on_branch(store.root, BRANCH) and (tip := store.tip(BRANCH)):
-            if self._owed.exists():
-                self._follow(bytes.fromhex(self._owed.read_text()), tip)
+            if owed := self._read_owed():
+                self._follow(bytes.fromhex(owed[0]), tip, {*owed[1:]})
             for path, base in list(self.behind.items()):
                 self._update(_Change(path, bytes.fromhex(base), _blob_at(store, tip, path)))
             self._files.flush()
@@ -123,8 +130,8 @@ class WorkingTree:
             return msgspec.json.decode(content, type=dict[str, str])
         return {}
 
-    def _follow(self, old: bytes, new: bytes) -> None:
-        changes = _changes(self._store, old, new)
+    def _follow(self, old: bytes, new: bytes, spared: set[str]) -> None:
+        changes = [c for c in _changes(self._store, old, new) if c.path not in spared]
         for change in (change for change in changes if not change.new):
             self._update(change)
         # An edit goes with its page, or a commit would make a second page of it.

@@ -49,10 +49,10 @@ class Repository:
         with opened(self._root, self._disk) as store:
             return move_branch(store, bytes.fromhex(old), bytes.fromhex(new))
 
-    def expect_commits(self) -> None:
-        """Before commits of ours that the working tree is to `follow`."""
+    def expect_commits(self, spared: Sequence[str] = ()) -> None:
+        """Before commits of ours that the working tree is to `follow`, but for `spared`."""
         with opened(self._root, self._disk) as store:
-            checkout.WorkingTree(store).expect_commits()
+            checkout.WorkingTree(store).expect_commits(spared)
 
     def follow(self) -> None:
         with opened(self._root, self._disk) as store:

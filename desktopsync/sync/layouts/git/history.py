@@ -54,7 +54,7 @@ class BookHistory:
                 if self._is_apart and (item.edited is not None or item.moved):
                     unsent[item.id] = item.path
         for old in articles.recorded_but_gone(key):
-            leaving = self._workspace.store.item(key, old.id)
+            leaving = self._workspace.store.item(key, old.id) if self._is_apart else None
             if not (leaving and leaving.name):  # its file goes to Removed/ first
                 changes[old.article].append((old, None))
         if not changes or self._has_news():
@@ -67,6 +67,8 @@ class BookHistory:
             revisions = list(map(self._as_it_is, revisions, map(unsent.get, changes)))
         revisions.sort(key=lambda revision: revision.at)
         gone = [old for old, new in pairs if old and not new]
+        if gone and not self._is_apart:  # their files may be yet to go to Removed/
+            self._repository.expect_commits([self._inside(old.path) for old in gone])
         contents = BookContents(self._workspace, key, self._root)
         if not contents.commit_with(self.commit, revisions, [n for _, n in pairs if n], gone):
             if self._is_apart:
