@@ -16,7 +16,7 @@ from tests.yuque.backend import LOGIN, lake
 from tests.yuque.sharing import bare, everything_in, files_of, git
 from tests.yuque.test_source import yuque  # noqa: F401
 
-START = "- [Intro](Intro.md)\n- Part\n    - [一 二](Part/一%20二.md)\n- [End](End.md)\n"
+START = "- [Intro](Intro.md)\n- Part\n    - [一 二](<Part/一 二.md>)\n- [End](End.md)\n"
 
 
 class Writer:
@@ -84,7 +84,7 @@ def test_the_order_and_the_facts_follow_yuque_and_are_no_items(writer):
     ("text", "toc", "writes"),
     [
         (
-            "- Part\n  - [x](Part/一 二.md)\n- [End](End.md)\n- [I](Intro.md)",
+            "- Part\n  - [x](Part/一%20二.md)\n- [End](End.md)\n- [I](Intro.md)",
             "Part >一 二 End Intro",
             1,
         ),
@@ -97,7 +97,7 @@ def test_the_order_and_the_facts_follow_yuque_and_are_no_items(writer):
 def test_an_edit_rearranges_the_book_and_deletes_nothing(writer, text, toc, writes):
     writer.commit({"SUMMARY.md": text})
     assert (len(writer.sync()), writer.toc(), writer.library.problems) == (writes, toc, [])
-    links = re.findall(r"\((.*)\)", writer.lines().replace("%20", " "))
+    links = re.findall(r"\(<?(.*?)>?\)", writer.lines())
     assert [(writer.here / link).is_file() for link in links] == [True] * 3
     head = writer.head()
     assert (writer.sync(), writer.head(), git(writer.here, "status", "-s")) == ([], head, "")
@@ -123,7 +123,9 @@ def test_a_save_sends_nothing_and_a_reset_undoes_nothing(writer):
     assert writer.lines().endswith("(Intro.md)\n")
 
 
-@pytest.mark.parametrize("line", ["- [Typo](Edn.md)", "- [End](End.md)", "<<<<<<< HEAD", "- [a](b"])
+@pytest.mark.parametrize(
+    "line", ["- [Typo](Edn.md)", "- [End](End.md)", "<<<<<<< HEAD", "- [a](b", "- Intro.md"]
+)
 def test_a_wrong_line_is_named_and_kept(writer, line):
     writer.commit({"SUMMARY.md": (text := f"- [End](End.md)\n{line}\n- [Intro](Intro.md)\n")})
     assert (writer.sync(), (writer.here / "SUMMARY.md").read_text()) == ([], text)
@@ -150,8 +152,10 @@ def test_it_is_read_as_people_save_it(saved):
 
 
 def test_any_title_stays_text():
-    titles = ["[a](b)", "<!-- c", "1. d", "*e*", "---", "f\\", "&amp;", "# g"]
-    lines = [summary.Line(0, title, link) for title in titles for link in ("", "a.md")]
+    titles = ["[a](b)", "<!-- c", "1. d", "*e*", "---", "f\\", "&amp;", "# g", "h.md"]
+    lines = [
+        summary.Line(0, title, link) for title in titles for link in ("", "a.md", "[a](b) 1%3F.md")
+    ]
     read = summary.read(summary.written(lines).encode())
     assert [line[:3] for line in read] == [line[:3] for line in lines]
     with pytest.raises(ItemRejected, match="5 MB"):
@@ -175,7 +179,7 @@ def test_documents_with_the_names_of_own_files_are_copied_and_edited(writer):
     ids = [writer.book.add_doc(title, f"{title}\n") for title in ("README", "SUMMARY")]
     assert writer.sync() == []
     (page,) = writer.here.glob("SUMMARY ?*.md")
-    assert "(README.md)\n- [SUMMARY](SUMMARY%20" in writer.lines()
+    assert "(README.md)\n- [SUMMARY](<SUMMARY (" in writer.lines()
     writer.library.lose_state()
     assert (writer.sync(), page.read_text()) == ([], "SUMMARY\n")
     writer.commit({"README.md": "One\n", page.name: "Two\n"})
@@ -224,7 +228,7 @@ def test_front_matter_is_only_on_the_disk(writer):
 
 @pytest.mark.parametrize("front_matter", [False, True])
 def test_mkdocs_builds_the_book_in_its_order(writer, tmp_path, front_matter):
-    writer.book.add_doc("C++ [a] (b) & c_d_", "Text\n", parent=writer.id("Intro"))
+    writer.book.add_doc("C# [a](b) & c_d_?", "Text\n", parent=writer.id("Intro"))
     writer.book.add_group("Empty")
     writer.library.set(front_matter=front_matter).sync()
     git(tmp_path, "clone", writer.here, "Handbook")
@@ -233,7 +237,7 @@ def test_mkdocs_builds_the_book_in_its_order(writer, tmp_path, front_matter):
     subprocess.run([PROGRAMS / "mkdocs", "build", "--strict"], cwd=tmp_path, check=True)
     page = (tmp_path / "site/Intro/index.html").read_text()
     menu = re.findall(r'class="(?:nav-link|dropdown-item)[^>]*>([^<]*)<', page.split("</head>")[1])
-    assert menu[:6] == ["Intro", "Intro", "C++ [a] (b) &amp; c_d_", "Part", "一 二", "End"]
+    assert menu[:6] == ["Intro", "Intro", "C# [a](b) &amp; c_d_?", "Part", "一 二", "End"]
     assert ("Hello" in page, "read-only" in page) == (True, False)
 
 

@@ -5,18 +5,19 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.messages import msg
 from desktopsync.formats.charsets import decoded
 
 _LARGEST, _LONGEST_LINE = 5_000_000, 4000
-_MARKUP = re.compile(r"[\\`*_\[\]]|^[#+-]|(?<=\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*_\[\]]|\.(?=md$)|^[#+-]|(?<=\d)[.)](?= )")
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _BULLET = re.compile(r"(?:[-*+•\u2013\u2014]|\d+[.)、])(?:\s+|(?=\[))")
-_LINK = re.compile(r"\[(.*)\] ?[(\uff08](.*)[)\uff09]")
+_LINK = re.compile(r"\[((?:\\.|[^\\])*?)\][(\uff08](.*)[)\uff09]")
+_BROKEN_LINK = re.compile(r"\] ?[(\uff08]|\.md$")
+_PLAIN_PATH = re.compile(r"[\w./-]+")
 _TOOLTIP = re.compile(r"""\s(?:"[^"]*"|'[^']*')$""")
 _RULE = re.compile(r"[-*_=\s]*")
 _UNSEEN = str.maketrans({"\u3000": "  ", "\u200b": None, "\ufeff": None})
@@ -26,14 +27,17 @@ class Line(NamedTuple):
     depth: int
     title: str
     link: str = ""
-    """A group has none. It is read without its escapes, and written as it is given."""
+    """A group has none."""
     number: int = 0
 
 
 def written(lines: Iterable[Line]) -> str:
     def shown(line: Line) -> str:
         title = _MARKUP.sub(r"\\\g<0>", html.escape(tidy(line.title), quote=False))
-        return f"[{title}]({line.link})" if line.link else title
+        # MkDocs would not decode a percent sign, so spaces and brackets go between < and >.
+        link = f"./{line.link}" if line.link.startswith("!") else line.link
+        link = link if _PLAIN_PATH.fullmatch(link) else f"<{link}>"
+        return f"[{title}]({link})" if line.link else title
 
     return "".join(f"{'    ' * line.depth}- {shown(line)}\n" for line in lines)
 
@@ -57,7 +61,7 @@ def read(content: bytes) -> Iterator[Line]:
         bullet = _BULLET.match(words)
         item = words[bullet.end() :] if bullet else words
         link = _LINK.fullmatch(item.strip("*_ "))
-        if not link and "](" in _ESCAPED.sub("", item):
+        if not link and _BROKEN_LINK.search(_ESCAPED.sub("", item)):
             raise unreadable(number, words)
         if _RULE.fullmatch(words) or not (bullet or link):
             continue
@@ -90,4 +94,4 @@ def _plain(text: str) -> str:
 def _destination(text: str) -> str:
     path = _TOOLTIP.sub("", text.strip()).strip().removeprefix("<").removesuffix(">")
     path = re.sub(r"(?i)(?<=\.md)#.*", "", _ESCAPED.sub(r"\1", path).replace("\\", "/"))
-    return unicodedata.normalize("NFC", unquote(path))
+    return unicodedata.normalize("NFC", path)

@@ -4,6 +4,7 @@ They are no items. A note in the repository has what was last written, which is 
 """
 
 import math
+import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -90,7 +91,9 @@ class BookContents:
             return None
         now = self._paths(self._store.articles.recorded(self._key))
         pages = {path: id for id, path in now.items()} | note.pages
-        after = summary.chapters_in(content, note.chapters, pages, lambda p: self._at(p).is_file())
+        after = summary.chapters_in(
+            content, note.chapters, pages, lambda p: os.path.isfile(self._at(p))
+        )
         gone = {*note.pages.values()} - now.keys()
         wanted = rearrangement(note.chapters, after)
         placings = [each for each in wanted.placings if each.chapter.page not in gone]

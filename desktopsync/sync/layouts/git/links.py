@@ -107,11 +107,8 @@ def raw_address(service: str, id: str) -> str:
 
 def relative(path: str, directory: str) -> str:
     """As a link's destination."""
-    return as_link(posixpath.relpath(f"/{path}", f"/{directory}"))
-
-
-def as_link(path: str) -> str:
-    return _NOT_IN_LINKS.sub(lambda match: quote(match[0]), path)
+    link = posixpath.relpath(f"/{path}", f"/{directory}")
+    return _NOT_IN_LINKS.sub(lambda match: quote(match[0]), link)
 
 
 def _text(content: bytes) -> str:

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Callable, Mapping
 from itertools import count
+from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +14,6 @@ from desktopsync.formats.markdown.summary import Line, tidy
 from desktopsync.mirror.names import folded
 from desktopsync.mirror.summary_file import MARK, NAME
 from desktopsync.sync.layouts.git.front_matter import Facts
-from desktopsync.sync.layouts.git.links import as_link
 
 _HEAD = f"{MARK} Move or indent lines to rearrange the book. -->\n\n# Summary\n\n"
 
@@ -35,8 +35,7 @@ def summary_of(chapters: list[Chapter], paths: Mapping[str, str]) -> bytes:
     lines = []
     for chapter in chapters:
         depths[chapter.id] = depth = depths[chapter.parent] + 1
-        path = paths.get(chapter.page)
-        lines.append(Line(depth, chapter.title, as_link(path) if path else ""))
+        lines.append(Line(depth, chapter.title, paths.get(chapter.page, "")))
     return (_HEAD + summary.written(lines)).encode()
 
 
@@ -52,11 +51,13 @@ def facts_file(facts: Mapping[str, Facts]) -> bytes:
 
 
 def paths_in(content: bytes) -> list[str]:
-    return [_path(line) for line in summary.read(content) if line.link]
+    return [path for line in summary.read(content) if line.link for path in _paths(line)]
 
 
-def _path(line: Line) -> str:
-    return posixpath.normpath(f"/{line.link}").lstrip("/")
+def _paths(line: Line) -> list[str]:
+    """What it may mean. File names have percent signs of their own."""
+    links = line.link, unquote(line.link), f"{line.link}.md"
+    return [posixpath.normpath(f"/{link}").lstrip("/") for link in links]
 
 
 def chapters_in(
@@ -71,10 +72,9 @@ def chapters_in(
         del above[line.depth :]
         parent, id, page = above[-1] if above else "", f"line {line.number}", ""
         if line.link:
-            path = _path(line)
-            page = by_path.get(folded(path)) or by_path.get(folded(f"{path}.md"), "")
+            page = next(filter(None, map(by_path.get, map(folded, _paths(line)))), "")
             if not page:
-                if not (":" in line.link or is_file(path)):
+                if not (":" in line.link or any(map(is_file, _paths(line)))):
                     raise summary.unreadable(line.number, line.link)
                 above.append(parent)
                 continue
