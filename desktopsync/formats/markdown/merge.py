@@ -1,7 +1,8 @@
 """The three-way merge of a page, block by block and inside lists, quotes and tables."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import replace
 from itertools import pairwise
 
@@ -17,7 +18,7 @@ from desktopsync.formats.markdown.blocks import (
 )
 from desktopsync.formats.markdown.diff import in_place, origins
 
-_SHORTEST_SPLIT = 4
+_WORD = re.compile(r"\w+")
 
 
 class _Side:
@@ -56,15 +57,31 @@ def merge_markdown(base: str, local: str, remote: str) -> str | None:
 
 
 def merge_around(base: str, local: str, remote: str) -> Merged | None:
-    """Merges all that does not clash. None if a page is too large, or would change its meaning."""
+    """Merges all that does not clash.
+
+    None if a page is too large, or would change its meaning or lose words.
+    """
     if max(map(len, (base, local, remote))) > LARGEST_TEXT:
         return None
     if same_meaning(base, remote) or same_meaning(local, remote):
         return Merged(local, local, local)
     sides = blocks(base), blocks(local), blocks(remote)
 
-    def page(merge: _Merge) -> str | None:
-        merged = merge.blocks(*sides)
+    was, mine, other = map(_words, sides)
+    wanted = set(mine + other - was)
+    clashes: list[Clash] = []
+
+    def page(keep: Keep) -> str | None:
+        merged = (merge := _Merge(keep)).blocks(*sides)
+        own = {"local": mine, "remote": other, "both": mine + other}[keep].keys()
+        if stranded := (wanted & own) - _words(merged).keys():
+            merged = (merge := _Merge(keep, stranded)).blocks(*sides)
+        if missing := wanted - _words(merged).keys():
+            asked = (blocks(text) for each in merge.clashes for text in (each.local, each.remote))
+            if missing & own or missing.difference(*map(_words, asked)):
+                return None
+        if keep != "both":
+            clashes.extend(merge.clashes)
         text = _text(merged) + "\n" * bool(merged)
         # Blocks can change meaning among new neighbours, as when two lists come to touch.
         if blocks(text) != merged:
@@ -72,21 +89,25 @@ def merge_around(base: str, local: str, remote: str) -> Merged | None:
         bom = "\ufeff" if local.startswith("\ufeff") else ""
         return bom + text.replace("\n", "\r\n" if "\r\n" in local else "\n")
 
-    if (ours := page(first := _Merge("local"))) is None:
+    if (ours := page("local")) is None:
         return None
-    if not first.clashes:
+    if not clashes:
         return Merged(ours, ours, ours)
-    if (theirs := page(_Merge("remote"))) is None:
+    if (theirs := page("remote")) is None:
         return None
-    return Merged(ours, theirs, page(_Merge("both")), tuple(dict.fromkeys(first.clashes)))
+    return Merged(ours, theirs, page("both"), tuple(dict.fromkeys(clashes)))
 
 
 class _Merge:
-    """Notes each clash, and settles it as `keep` says."""
+    """Notes each clash, and settles it as `keep` says.
 
-    def __init__(self, keep: Keep) -> None:
+    `stranded` are words that the losing side has moved into a clash, as by joining or splitting
+    paragraphs. The block that it took them from is then part of that clash.
+    """
+
+    def __init__(self, keep: Keep, stranded: Set[str] = frozenset()) -> None:
         self.clashes: list[Clash] = []
-        self._keep = keep
+        self._keep, self._stranded = keep, stranded
 
     def blocks(
         self,
@@ -119,15 +140,14 @@ class _Merge:
         spots = [(ours.placed[spot], theirs.placed[spot]) for spot in range(-1, count)]
         # Two additions to a list or table are both wanted. Two texts in one place may be rivals.
         rivals += [(mine, other) for mine, other in spots if mine and other and not rows]
-        winner, loser = (theirs, ours) if self._keep == "remote" else (ours, theirs)
+        winner = theirs if self._keep == "remote" else ours
         beaten: set[Hashable] = set()
         for mine, other in rivals:
             if mine != other:
                 self.clashes.append(Clash(ours.source(mine), theirs.source(other)))
                 if self._keep != "both":  # what was only moved there is still wanted
                     new = (n for n in (*mine, *other) if not isinstance(n, int))
-                    lone = (name for name in new if name not in winner.blocks)
-                    beaten.update(n for n in lone if not _is_split_off(loser.blocks[n], base))
+                    beaten.update(name for name in new if name not in winner.blocks)
         places: dict[Hashable, int] = {}
         for spot, (mine, other) in enumerate(spots, -1):
             stays = spot in ours.fixed and spot in theirs.fixed
@@ -144,15 +164,22 @@ class _Merge:
         return [name for name in order if name not in beaten]
 
     def _block(self, base: Block | None, local: Block | None, remote: Block | None) -> list[Block]:
-        if remote in (base, local):
-            return [local] if local else []
-        if local == base:
-            return [remote] if remote else []
+        if remote in (base, local) or local == base:
+            changed = local if remote in (base, local) else remote
+            winner = remote if self._keep == "remote" else local
+            if not (winner and self._strands(winner, changed)):
+                return [changed] if changed else []
         if base and local and remote and (merged := self._inside(base, local, remote)):
             return [merged]
         self.clashes.append(Clash(local.source if local else "", remote.source if remote else ""))
         kept = {"local": [local], "remote": [remote], "both": [remote, local]}[self._keep]
         return [block for block in kept if block]
+
+    def _strands(self, block: Block, changed: Block | None) -> bool:
+        if not self._stranded:
+            return False
+        left = _words([changed] if changed else [])
+        return any(word in self._stranded and word not in left for word in _words([block]))
 
     def _inside(self, base: Block, local: Block, remote: Block) -> Block | None:
         """Merges a block that both sides changed."""
@@ -169,11 +196,13 @@ class _Merge:
         return _joined(local, remote, detail, children) if children else None
 
 
-def _is_split_off(block: Block, base: Sequence[Block]) -> bool:
-    """Whether a new block has old words, which have then left the block that they were in."""
-    texts = (part.source.strip() for part in block.walk() if part.runs)
-    old = _text(base)
-    return any(len(text) >= _SHORTEST_SPLIT and text in old for text in texts)
+def _words(page: Iterable[Block]) -> Counter[str]:
+    """With each pair of neighbours, since a sentence may have no word that is only there."""
+    found: Counter[str] = Counter()
+    for part in (part for block in page for part in block.walk()):
+        words = _WORD.findall(" ".join([part.text, *(run.text for run in part.runs)]))
+        found.update([*words, *map(" ".join, pairwise(words))])
+    return found
 
 
 def _joined(local: Block, remote: Block, detail: str, children: list[Block]) -> Block:
