@@ -7,7 +7,9 @@ import pytest
 
 from desktopsync.connectors.yuque.codec import PageCodec
 from desktopsync.connectors.yuque.patch import patch_lake
+from desktopsync.connectors.yuque.patch.body import patch_body
 from desktopsync.connectors.yuque.render import render
+from desktopsync.connectors.yuque.routes import is_plain
 from desktopsync.core.change import PartlySent, Pushed, Update
 from desktopsync.core.errors import ItemRejected
 from desktopsync.demo.yuque.bodies import card
@@ -87,6 +89,12 @@ def test_an_unknown_card_shows_what_yuque_shows(source, body, shown):
         assert patched == source.replace("Last", "<span>End</span>")
 
 
+def test_an_edit_of_what_an_unknown_card_shows_is_not_added_beside_it():
+    source, body = lake("First") + card("chart", id="a"), "First\n\n本月销售额持续上升\n"
+    with pytest.raises(ItemRejected, match="本月"):
+        patch_lake(source, rendered(source, body).markdown.replace("上升", "下降"), HOST, 7, body)
+
+
 TYPED = [
     ":::warning\nBack up frist.\n:::",
     ":::tips\nOne\n\n- frist\n- two\n:::\n\n:::danger\nTwo\n:::",
@@ -124,6 +132,13 @@ def test_what_is_typed_can_be_edited_and_deleted(yuque, held, typed):  # noqa: F
         ("::: tip Title\na\n:::", "> [!TIP]\n> **Title**\n>\n> a"),
         ("```math\na\n```", "$$\na\n$$"),
         ("<!-- a --> b", "<!-- a -->\n\nb"),
+        ("<!-- a --> <!-- b --> c", "<!-- a -->\n\n<!-- b -->\n\nc"),
+        ("<!-- a\n:::tip\nb\n:::\n-->", "<!-- a\n:::tip\nb\n:::\n-->"),
+        (
+            "<details>\n```\n</details>\n```\n<!-- </details> -->\n</details>",
+            "<details>\n<summary></summary>\n\n```\n</details>\n```\n\n<!-- </details> -->\n\n"
+            "</details>",
+        ),
         ("- a\n  <!-- b -->", "- a\n\n  <!-- b -->"),
         (
             "<details>\n```\na\n\n b\n```\n\n</details>",
@@ -148,6 +163,9 @@ def test_yuques_markup_stays_around_an_edit_of_a_markdown_page(yuque):  # noqa: 
         ("Middle", "Middle\n\n<div>Boxed</div>", "Boxed"),
         ("Middle", "<div>Boxed</div>", "Boxed"),
         ("Middle", "Middle ![a](local.png)", "local.png"),
+        ("Middle", "Middle\n\n<div hidden>\n\n<div>\n\na\n\n</div>\n\nSecret\n\n</div>", "hidden"),
+        ("Middle", 'Middle\n\n<DIV style="display: none">\n\nSecret\n\n</DIV>', "display"),
+        ("Added", "Added\n\n<details>\n<summary>Answer</summary>\n\nSecret", "Answer"),
         (" gap", "\n\ngap", "Mind"),
     ],
 )
@@ -160,3 +178,36 @@ def test_a_block_that_cannot_be_sent_holds_back_no_other(yuque, old, new, named)
     again = page.send(good.replace(old, new)).error
     assert (isinstance(again, PartlySent), again.message) == (False, error.message)
     assert (page.text(), page.reader[page.id].version) == (good, error.version)
+
+
+def test_front_matter_below_an_empty_line_is_not_published():
+    with pytest.raises(ItemRejected, match="front matter"):
+        patch_lake(lake("Top"), "\n---\nsalary: 1\n---\n\nTop\n", HOST, 7)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "<!-- b -->",
+        "<p><span>\u200b</span><br></p>",
+        "<p>&nbsp;</p>",
+        '<p><a name="b"></a>b</p>',
+        '<h1 id="b">T</h1><p><a href="#b">Up</a></p>',
+    ],
+)
+def test_what_markdown_might_drop_is_not_plain(more):
+    assert (is_plain("<p>a</p>"), is_plain(f"<p>a</p>{more}")) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "rich",
+    ['<font style="color:red">Red</font>', "![x](https://cdn.nlark.com/a.png#averageHue=%23f)"],
+)
+def test_making_a_list_of_a_markdown_block_does_not_strip_its_style(rich):
+    def shown(body):
+        return render({"id": 7, "format": "markdown", "body": body}, HOST).markdown
+
+    body = f"Top\n\n{rich}\n"
+    with pytest.raises(ItemRejected, match="would destroy"):
+        patch_body(body, shown(body).replace("\n\n", "\n\n- "), shown)
+    assert patch_body(body, "Top\n", shown) == "Top\n"

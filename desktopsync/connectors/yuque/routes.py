@@ -18,13 +18,17 @@ _PLAIN_TAGS = frozenset(
 _PLAIN_ATTRIBUTES = frozenset(
     ("id", "data-lake-id", "fid", "list", "start", "href", "target", "name", "content")
 )
-_EMPTY_PARAGRAPH = re.compile(r"<p\b[^<>]*>(?:\s|<br ?/?>)*</p>")
+_ANCHOR = re.compile(r'<a\b[^<>]*\s(?:name=|href="#)')  # headings would get other ids
+_EMPTY_PARAGRAPH = re.compile(r"<p\b[^<>]*>(?:[\s\u200b]|&nbsp;|</?(?:br|span)\b[^<>]*>)*+</p>")
 
 
 class _Plainness(HTMLParser):
     def __init__(self, cards: tuple[str, ...]) -> None:
         super().__init__()
         self.is_plain, self._cards = True, cards
+
+    def handle_comment(self, data: str) -> None:
+        self.is_plain = False  # Yuque's Markdown might drop it, or show it to readers
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "card":
@@ -37,7 +41,7 @@ def is_plain(lake: str, cards: tuple[str, ...] = ()) -> bool:
     """Whether any Markdown can hold all of it. What is not known to be plain is not."""
     parser = _Plainness(cards)
     parser.feed(lake)
-    return parser.is_plain and not _EMPTY_PARAGRAPH.search(lake)
+    return parser.is_plain and not (_EMPTY_PARAGRAPH.search(lake) or _ANCHOR.search(lake))
 
 
 def write(api: Api, method: str, path: str, fields: Data) -> Data:

@@ -20,8 +20,11 @@ __all__ = ["FRONT_MATTER", "page_behind", "patch_lake"]
 
 _EMPTY = '<!doctype lake><meta name="doc-version" content="1" />'
 _MARK = re.compile(r"\[Yuque [^\[\]]*\]\(yuque:")
-_WORD = re.compile(r"\w+")
-FRONT_MATTER = re.compile(r"--- *\n(?:#.*\n)*+[^\n:]+:(?: .*)?\n(?:.*\n)*?(?:---|\.\.\.) *$", re.M)
+# Chinese has no spaces, so each two neighbouring characters count as a word.
+_WORD = re.compile(r"(?=((?<![A-Za-z0-9])[A-Za-z0-9]+|[^\W\x00-\x7f]{2}))")
+FRONT_MATTER = re.compile(
+    r"\n*--- *\n(?:#.*\n)*+[^\n:]+:(?: .*)?\n(?:.*\n)*?(?:---|\.\.\.) *$", re.M
+)
 
 
 def patch_lake(lake: str, edited: str, host: str, doc_id: int, body: str = "") -> str:

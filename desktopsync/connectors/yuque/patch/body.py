@@ -32,8 +32,13 @@ def patch_body(body: str, edited: str, render: _Render) -> str:
     spans = _spans(blocks(body), blocks(page), render)
     parts = parts_of([span.shown for span in spans], blocks(edited))
     kept = {origin for origin, new in parts if origin is not None and new == spans[origin].shown}
+    staying = dict(parts)
+    added = _said([block for origin, new in parts if origin is None for block in new])
     for index, (held, shown) in enumerate(spans):
-        if _CARD in _text(held) and held != shown and index not in dict(parts):
+        if held == shown or index in staying:
+            continue
+        comes_back_plain = _RICH.search(_text(held)) and (said := _said(shown)) and said in added
+        if comes_back_plain or _CARD in _text(held):
             raise refusals.too_rich(_text(shown or held))
     out, last = "", None
     for origin, new in parts:
@@ -52,6 +57,11 @@ def patch_body(body: str, edited: str, render: _Render) -> str:
     if patched.count(_CARD) < body.count(_CARD):
         raise refusals.too_rich(next(_text(s.shown) for s in spans if _CARD in _text(s.held)))
     return patched
+
+
+def _said(found: list[Block]) -> str:
+    runs = (run for block in found for part in block.walk() for run in part.runs)
+    return "".join(run.text + run.image for run in runs)
 
 
 def _edited(span: _Span, new: list[Block], render: _Render) -> str:

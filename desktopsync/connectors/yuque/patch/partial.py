@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -15,6 +15,10 @@ from desktopsync.formats.markdown.diff import in_place, origins
 
 _MOST_TRIES, _MOST_CHANGES, _MOST_NAMED = 60, 500, 4
 _WORD = re.compile(r"[A-Za-z0-9]+|\w")
+_HIDING = re.compile(
+    r"<(?=details|template|noscript|[^<>]*?(?:\shidden|(?:display|visibility):\s*(?:none|hidden)))"
+    r"(?!img|input|br|hr)(\w+)"
+)
 _CONFLICT = re.compile(r"^<{7} ", re.M)
 
 
@@ -70,7 +74,9 @@ class _Edit:
         self._fixed = in_place(self._origins)
 
     def groups(self) -> list[set[_Change]]:
-        """Changes go together where one without the other would take text off Yuque."""
+        """Changes go together where one without the other would take text off Yuque, or show
+        text that the writer has hidden.
+        """
         changes = [
             _Change(i, j)
             for j, i in enumerate(self._origins)
@@ -83,10 +89,12 @@ class _Edit:
         lost = {c: was - now for c, (was, now) in words.items()}
         gained = {c: now - was for c, (was, now) in words.items()}
         group = {change: {change} for change in changes}
+        hider = dict(_hidden(self._new))
         for a, b in product(changes, changes):
+            is_hidden = a.new in hider and hider[a.new] == b.new
             is_moved = 2 * (lost[a] & gained[b]).total() > lost[a].total()
             is_replaced = a.new is None and b.old is None and self._spot(a) == self._spot(b)
-            if group[a] is not group[b] and (is_moved or is_replaced):
+            if group[a] is not group[b] and (is_moved or is_replaced or is_hidden):
                 group |= dict.fromkeys(joined := group[a] | group[b], joined)
         return list({id(each): each for each in group.values()}.values())
 
@@ -109,6 +117,20 @@ class _Edit:
         """The last block before it that has stayed in its place."""
         before = range(change.old or 0) if change.new is None else self._origins[: change.new]
         return max((i for i in before if i is not None and i in self._fixed), default=-1)
+
+
+def _hidden(page: list[Block]) -> Iterator[tuple[int, int]]:
+    """The index of each block that an HTML tag hides, and of the block with that tag."""
+    tag, depth, opener = "", 0, 0
+    for index, block in enumerate(page):
+        html = block.text.lower() if block.kind == "html_block" else ""
+        if depth > 0:
+            yield index, opener
+        elif not html.startswith("<!--") and (found := _HIDING.search(html)):
+            tag, depth, opener, html = found[1], 0, index, html[found.start() :]
+        else:
+            continue
+        depth += len(re.findall(rf"<{tag}\b", html)) - html.count(f"</{tag}>")
 
 
 def _words(page: list[Block], index: int | None) -> Counter[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from desktopsync.connectors.yuque.patch import lists
 from desktopsync.connectors.yuque.render.body import with_alerts
+from desktopsync.connectors.yuque.render.shield import Shield
 from desktopsync.formats.markdown.blocks import Block, blocks
 from desktopsync.formats.markdown.syntax import clean
 
@@ -40,12 +41,18 @@ def gathered(found: Sequence[Block]) -> list[Block]:
 def _spaced(block: Block) -> str:
     def opening(found: re.Match[str]) -> str:
         title = " ".join((found[1] or "").split())
-        title = f"\n\n{title}\n\n" if "<" in title else title
+        title = f"\n\n{title}\n\n" if "<" in shield.restore(title) else title
         return f"\n\n<details>\n<summary>{title}</summary>\n\n"
 
-    if block.kind == "html_block" and (comment := _LEADING_COMMENT.match(block.source)):
-        return f"{comment[1]}\n\n{block.source[comment.end() :]}"
+    if block.kind == "html_block" and _LEADING_COMMENT.match(block.source):
+        comments, at = [], 0
+        while comment := _LEADING_COMMENT.match(block.source, at):
+            comments.append(comment[1])
+            at = comment.end()
+        return "\n\n".join([*comments, block.source[at:]])
     if block.kind != "html_block" or not block.text.startswith(("<details", "</details>")):
         return block.source
-    text = _OPENING.sub(opening, block.source).replace("</details>", "\n\n</details>\n\n")
-    return re.sub(r"\n\s*\n\s*", "\n\n", text).strip()
+    shield = Shield(block.source)
+    text = _OPENING.sub(opening, shield.without_comments())
+    text = text.replace("</details>", "\n\n</details>\n\n")
+    return shield.restore(re.sub(r"\n\s*\n\s*", "\n\n", text).strip())

@@ -13,7 +13,7 @@ from desktopsync.connectors.yuque.patch import lists, markup
 from desktopsync.connectors.yuque.patch.typed import SUMMARY, gathered
 from desktopsync.connectors.yuque.render import cards, syntax
 from desktopsync.connectors.yuque.render.context import LakeContext
-from desktopsync.connectors.yuque.render.tree import HEADINGS, parse
+from desktopsync.connectors.yuque.render.tree import HEADINGS, WHOLE_COMMENT, parse
 from desktopsync.connectors.yuque.rules import is_local
 from desktopsync.formats.markdown.blocks import Block
 from desktopsync.formats.markdown.runs import Run
@@ -24,7 +24,6 @@ DIAGRAMS |= {"dot": "graphviz", "graphviz": "graphviz", "flowchart": "flowchart"
 CALLOUTS = {"NOTE": "info", "TIP": "tips", "WARNING": "warning", "CAUTION": "danger"}
 CALLOUTS |= {"IMPORTANT": "info"}
 TABLE_WIDTH = 750
-_COMMENT = re.compile(r"<!--(?!-?>)(?:(?!--!?>).)+-->", re.S)
 
 
 def callout(alert: str) -> dict[str, str]:
@@ -87,7 +86,7 @@ class LakeWriter:
             case "paragraph" if is_display(block):
                 formula = {"code": block.runs[0].text, "display": True}
                 return self.element("p", self.card("math", formula))
-            case "html_block" if _COMMENT.fullmatch(block.text):
+            case "html_block" if WHOLE_COMMENT.fullmatch(block.text):
                 return block.text
             case "details":
                 return self._details(block)
@@ -154,7 +153,7 @@ class LakeWriter:
                 return "<br>"
             case "math":
                 return self.card("math", {"code": run.text})
-            case "html" if _COMMENT.fullmatch(run.text):
+            case "html" if WHOLE_COMMENT.fullmatch(run.text):
                 return run.text
             case "image":
                 # An image that the document already has keeps its size and crop.

@@ -110,7 +110,7 @@ def with_alerts(markdown: str) -> str:
         text = shield.restore(title + found[3].strip("\n"))
         return _apart(shield, found, syntax.callout(_ALIASES.get(found[1], found[1]), text))
 
-    return shield.restore(_TYPED_CALLOUT.sub(alert, shield.text))
+    return shield.restore(_TYPED_CALLOUT.sub(alert, shield.without_comments()))
 
 
 def _callout(shield: Shield, found: re.Match[str]) -> str:

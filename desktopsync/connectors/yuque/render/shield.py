@@ -14,6 +14,7 @@ _BLOCKS.parse("a")  # Compiles the rules, which is not safe for threads to do at
 _TICKS = re.compile(r"`+")
 _OPENER = re.compile(r"\\.|`+")
 _HTML_CODE = re.compile(r"<(pre|code)[\s>].*?(?:</\1>|\Z)", re.S)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.S)
 _PLACEHOLDER = re.compile(r"\0(\d+)\0")
 
 
@@ -43,6 +44,10 @@ class Shield:
 
     def restore(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda found: self._hidden[int(found[1])], text)
+
+    def without_comments(self) -> str:
+        """`text`, with placeholders for them too."""
+        return _COMMENT.sub(lambda found: self.hide(found[0]), self.text)
 
     def hide(self, code: str) -> str:
         first = len(self._hidden)

@@ -37,7 +37,7 @@ _TOKEN = re.compile(
     re.I | re.S | re.X,
 )
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
-_COMMENT = re.compile(r"<!--(?!-?>)(?!.*--!>).+-->", re.S)
+WHOLE_COMMENT = re.compile(r"<!--(?!-?>)(?:(?!--!?>).)+-->", re.S)
 _HIDDEN = re.compile(r"display:\s*none|visibility:\s*hidden", re.I)
 
 
@@ -95,7 +95,7 @@ def parse(source: str, *, comments: bool = False) -> tuple[Node, list[tuple[int,
         at = token.end()
         _, closing, tag, rest = token.groups()
         if not tag:
-            if comments and _COMMENT.fullmatch(token[0]):
+            if comments and WHOLE_COMMENT.fullmatch(token[0]):
                 stack[-1].children.append(Node(COMMENT, {"source": token[0]}, [], start, at))
             continue
         tag = tag.lower()
