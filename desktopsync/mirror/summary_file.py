@@ -12,10 +12,11 @@ FACTS = "yuque-pages.json"
 _PATH = re.compile(rf"{Content.PAGES.value}/[^/]+/(_*{re.escape(NAME)}|{re.escape(FACTS)})")
 
 
-def is_generated(root: object, path: str) -> bool:
+def is_generated(root: object, path: str, whole: str = "") -> bool:
+    """`whole` is where the file is, if that is not at `path` below `root`."""
     if found := _PATH.fullmatch(path):
         if found[1] == FACTS:
             return True
-        with suppress(OSError), open(f"{root}/{path}", "rb") as file:
+        with suppress(OSError), open(whole or f"{root}/{path}", "rb") as file:
             return MARK.encode() in file.read(200)
     return False

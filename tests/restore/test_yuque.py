@@ -1,11 +1,14 @@
 """Putting pages and whole books back, through the whole engine, to the simulator."""
 
+from pathlib import Path
+
 import pytest
 
 from desktopsync.demo.server import Wire
 from tests.restore.accounts import Scene, pages_of
 from tests.restore.parts import named
 from tests.yuque.backend import LOGIN, lake
+from tests.yuque.sharing import git
 from tests.yuque.test_source import yuque  # noqa: F401
 
 
@@ -101,3 +104,41 @@ def test_pages_whose_links_followed_moves_go_back_unedited(scene):
     scene.sync()
     assert "refused" not in scene.restore(as_of=then).counts
     assert (lines_of(book), len(book.versions)) == (before, versions)
+
+
+@pytest.mark.parametrize("to", ["own", "new"])
+def test_a_restore_takes_what_is_published_whatever_is_checked_out(scene, yuque, to):  # noqa: F811
+    book, here = scene.server, scene.copy / "Yuque/Handbook"
+    page = book.add_doc("Page", "First\n")
+    scene.sync()
+    git(here, "switch", "-c", "draft")
+    (here / "Secret.md").write_text("Secret\n")
+    (here / "Page.md").write_text("Draft\n")
+    book.edit(page, "Second\n")
+    book.add_doc("Later", "Later\n")
+    scene.sync()
+    current = scene.client.versions(here / "Page.md")[0]
+    assert Path(current.file).read_text() == "Second\n"
+    if to == "new":
+        folder = scene.computer.home / "new"
+        scene.client.add_yuque("new", yuque.add_user("other"), host=yuque.url, folder=folder)
+    scene.computer.restore("own", to)
+    bodies = {doc["title"]: doc["body"] for doc in yuque.books[-1].docs.values()}
+    assert bodies == {"Page": "Second\n", "Later": "Later\n"}
+    assert (here / "Page.md").read_text() == "Draft\n"
+
+
+def test_a_copy_that_no_longer_syncs_is_restored_with_its_later_commits(scene, yuque):  # noqa: F811
+    here = scene.copy / "Yuque/Handbook"
+    scene.server.add_doc("Page", "First\n")
+    scene.sync()
+    git(here, "switch", "-c", "draft")
+    scene.sync()
+    scene.client.remove("own")
+    git(here, "switch", "main")
+    (here / "Page.md").write_text("Second\n")
+    git(here, "commit", "-am", "Edit")
+    folder = scene.computer.home / "new"
+    scene.client.add_yuque("new", yuque.add_user("other"), host=yuque.url, folder=folder)
+    scene.computer.restore(scene.copy, "new")
+    assert [doc["body"] for doc in yuque.books[-1].docs.values()] == ["Second\n"]

@@ -15,6 +15,7 @@ from desktopsync.mirror.folder import REMOVED
 from desktopsync.mirror.names import as_text
 from desktopsync.search.changes import FOLDER_MOVES, ChangeIndex, item_key
 from desktopsync.search.walk import is_removed, top_of
+from desktopsync.sync.layouts.paths import Paths
 
 _LARGEST_REREAD = 5_000_000
 
@@ -28,7 +29,7 @@ class Versions:
     def versions(self, path: str) -> list[ItemVersion]:
         account, inside, index = self._find(path)
         moves = index.with_keys([FOLDER_MOVES])
-        present = os.path.isfile(account.path / inside)
+        present = os.path.isfile(_current_file(account, inside))
         lines = _lines_of(index, inside, moves, present=present)
         if not (lines or present):
             raise _no_item(path)
@@ -46,7 +47,7 @@ class Versions:
         if present and is_removed(inside) and not lines:
             in_place = inside
         with suppress(FileNotFoundError):
-            stat = os.stat(file := whole_path(account, in_place))
+            stat = os.stat(file := _current_file(account, in_place))
             at = stat.st_mtime if written_at is None else written_at
             current = not is_removed(in_place)
             versions.append(ItemVersion(at=at, size=stat.st_size, file=file, current=current))
@@ -67,6 +68,18 @@ class Versions:
             if content_of(service).value == top_of(inside) and not os.path.isdir(path):
                 return account, inside, self._logs.index(account, service)
         raise _no_item(path)
+
+
+def _current_file(account: LiveAccount, path: str) -> str:
+    """A book's own folder may show another branch, or an old commit."""
+    whole = whole_path(account, path)
+    if whole and path.startswith(f"{Content.PAGES.value}/"):
+        from desktopsync.mirror.git import BRANCH  # only books need its package
+        from desktopsync.mirror.git.notes import is_on_branch
+
+        if not is_on_branch(account.path.joinpath(*path.split("/")[:2]), BRANCH):
+            return Paths(account.path, Content.PAGES).at(path)
+    return whole
 
 
 def _lines_of(index: ChangeIndex, path: str, moves: _Lines, *, present: bool) -> _Lines:

@@ -33,9 +33,9 @@ def to_open(file: str, mail: bool = False) -> Path | None:
     if not may_open(file, mail):
         return reveal(file)
     path = locate(Path(file))
-    if not mail:
-        return path
     try:
+        if not mail:  # an edit of the sync's own checkout would be published without a commit
+            return Path(shutil.copy(path, new_folder())) if ".git" in path.parts else path
         with (
             path.open("rb") as message,
             tempfile.NamedTemporaryFile(

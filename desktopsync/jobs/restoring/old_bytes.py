@@ -62,7 +62,7 @@ class OldBytes:
                     yield f"digest {start}", path
                 else:
                     with suppress(OSError):
-                        yield f"size {os.path.getsize(origin.root / path)}", path
+                        yield f"size {os.path.getsize(origin.whole(path))}", path
 
 
 def _digest_start(path: str) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,9 +17,12 @@ from desktopsync.core.status import Errand
 from desktopsync.mirror import maildir
 from desktopsync.mirror.change_log import ChangeLog
 from desktopsync.mirror.folder import NAMES_FILE, PRIVATE, REMOVED, Marker
+from desktopsync.mirror.git import BRANCH
+from desktopsync.mirror.git.notes import CHECKOUT, is_on_branch, loose_tip, seen_file
 from desktopsync.mirror.names import as_text
 from desktopsync.mirror.summary_file import is_generated
 from desktopsync.sync.layouts.git.own_files import own_files_in
+from desktopsync.sync.layouts.paths import Paths
 
 T = TypeVar("T")
 
@@ -70,7 +73,24 @@ class Origin:
             )
 
     def whole(self, path: str) -> str:
-        return path if os.path.isabs(path) else f"{self.root}/{path}"
+        """A book is taken as it is published, whatever is saved or checked out in its folder."""
+        return path if os.path.isabs(path) else self._paths.at(path)
+
+    @cached_property
+    def _paths(self) -> Paths:
+        paths = Paths(self.root, Content.PAGES)
+        paths.apart = {book for book in paths.apart if self._has_checkout(book)}
+        return paths
+
+    def _has_checkout(self, book: str) -> bool:
+        """In a copy that no longer syncs, only the working tree has the later commits."""
+        root = self.root.resolve() / book
+        if (root / CHECKOUT).resolve() != root / CHECKOUT:
+            return False
+        with suppress(OSError):
+            is_behind = loose_tip(root, BRANCH) not in ("", seen_file(root).read_text("latin-1"))
+            return self.own or not (is_behind and is_on_branch(root, BRANCH))
+        return False
 
     def tops(self) -> list[str]:
         return [
@@ -142,13 +162,13 @@ class Origin:
         top, *inside = path.split("/", 2)
         if top != Content.PAGES.value or len(inside) < 2 or not _counts(path):
             return _counts(path)
-        is_own = self._own_files(self.root / top / inside[0])
-        return not (is_generated(self.root, path) or is_own(inside[1]))
+        is_own = self._own_files(Path(self.whole(f"{top}/{inside[0]}")))
+        return not (is_own(inside[1]) or is_generated(self.root, path, self.whole(path)))
 
     def _below(self, top: str) -> Iterator[str]:
         todo = [top]
         while todo:
-            with os.scandir(self.root / (directory := todo.pop())) as entries:
+            with os.scandir(self.whole(directory := todo.pop())) as entries:
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False):
                         yield f"{directory}/{entry.name}"

@@ -109,7 +109,7 @@ class Tree(Restorer):
         if hint := self._plan.hint(path):
             return "".join(hint)
         name = path.rpartition("/")[2]
-        is_past = not os.path.lexists(f"{self._origin.root}/{path}")
+        is_past = not os.path.lexists(self._origin.whole(path))
         return title_of(_MARK.sub("", name) if is_past else name)
 
     def _destination(self, titles: Titles) -> Titles:
