@@ -16,7 +16,10 @@ from desktopsync.text import services
 def publish(name: str, message: str, dry_run: bool) -> int:
     """Commit the edits that you have saved in an account's books, and send them."""
     paths = ask(lambda client: client.unpublished(name))
-    say(services.unpublished(len(paths)) if paths else msg("There are no unpublished edits."))
+    if not paths:
+        say(msg("There are no unpublished edits on the branch main."))
+    else:
+        say(services.unpublished(len(paths)) if dry_run else msg("Publishing:"))
     for path in paths:
         say(f"  {path}")
     if dry_run or not paths:

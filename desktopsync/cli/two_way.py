@@ -14,7 +14,15 @@ from desktopsync.core.accounts import ConflictRule
 from desktopsync.core.messages import msg, sentences
 from desktopsync.core.status import Preview
 from desktopsync.ipc import plans
-from desktopsync.ipc.two_way import DELETIONS, LOSER, RULES, TwoWay, needs_two_way, titles
+from desktopsync.ipc.two_way import (
+    DELETIONS,
+    LOSER,
+    RULES,
+    TwoWay,
+    about_saves,
+    needs_two_way,
+    titles,
+)
 from desktopsync.text.language import shown, tr
 
 
@@ -69,6 +77,8 @@ def two_way(
     if switch or wanted != before:  # "on" also replaces a login that allows too little
         sign_in(lambda client: client.set_two_way(name, wanted), err=False)
     _show(name, wanted, several=len(account.services) > 1)
+    if wanted.services and (waits := about_saves(account)):
+        say(waits)
     return DONE
 
 

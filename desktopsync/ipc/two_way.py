@@ -6,7 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from desktopsync.core import registry
-from desktopsync.core.accounts import Account, ConflictRule, Sending
+from desktopsync.core.accounts import Account, Books, ConflictRule, Sending
 from desktopsync.core.errors import BadInput
 from desktopsync.core.messages import msg, series, term
 from desktopsync.core.status import AccountStatus
@@ -119,6 +119,14 @@ def waiting(conflicts: int) -> str:
     if conflicts == 1:
         return tr("1 conflict waits for you.")
     return tr("{number:,} conflicts wait for you.", number=conflicts)
+
+
+def about_saves(account: Account) -> str:
+    """Empty unless saving a file is not enough to send it."""
+    choices = map(account.choice, account.services)
+    if any(isinstance(each, Books) and each.send_saves_after_s is None for each in choices):
+        return msg("A saved page waits until you publish it, or commit it with Git.")
+    return ""
 
 
 def about_deletions(kind: str) -> str:

@@ -2,7 +2,9 @@ import pytest
 
 from desktopsync.config.file import put
 from desktopsync.core.errors import BadInput
+from desktopsync.gui.dialogs import opening
 from desktopsync.ipc.client import Client
+from desktopsync.mirror.git.notes import CHECKOUT
 from tests.yuque.conftest import yuque  # noqa: F401
 from tests.yuque.sharing import git
 
@@ -29,3 +31,16 @@ def test_publishing_needs_two_way_sync(person, yuque):  # noqa: F811
     Client().add_yuque("notes", yuque.add_user("writer"), host=yuque.url)
     with pytest.raises(BadInput, match="needs two-way sync"):
         Client().publish("notes")
+
+
+def test_turning_two_way_sync_on_says_that_saves_wait(person, yuque):  # noqa: F811
+    Client().add_yuque("notes", yuque.add_user("writer"), host=yuque.url)
+    person.choose("More actions", "Two-way sync…", person.card("notes"))
+    person.sees("A saved page waits until you publish it", person.dialog)
+
+
+def test_a_file_of_the_syncs_own_checkout_opens_as_a_copy(tmp_path):
+    (checkout := tmp_path / CHECKOUT).mkdir(parents=True)
+    (checkout / "Page.md").write_text("Text\n")
+    opened = opening.to_open(str(checkout / "Page.md"))
+    assert (opened.read_text(), opened.is_relative_to(checkout)) == ("Text\n", False)

@@ -14,7 +14,7 @@ from desktopsync.gui.widgets import theme
 from desktopsync.gui.widgets.basic import STRETCH, ElidedLine, Text, box, column, explained, row
 from desktopsync.ipc import plans
 from desktopsync.ipc.client import Client
-from desktopsync.ipc.two_way import ABOUT, LOSER, RULES, TwoWay, about_deletions
+from desktopsync.ipc.two_way import ABOUT, LOSER, RULES, TwoWay, about_deletions, about_saves
 from desktopsync.text import services
 from desktopsync.text.language import joined, shown, tr
 
@@ -23,7 +23,12 @@ _HEIGHT_IN_LINES = 12
 
 class TwoWayForm(SignInForm):
     def __init__(self, parent: QWidget, bridge: Bridge, name: str, account: Account) -> None:
-        detail = joined((shown(ABOUT), tr("You see what would be sent before it starts.")))
+        detail = joined(
+            (
+                shown(about_saves(account) or ABOUT),
+                tr("You see what would be sent before it starts."),
+            )
+        )
         super().__init__(
             parent, bridge, tr("Two-way sync for {name}", name=name), detail, tr("Save")
         )
