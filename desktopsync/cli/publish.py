@@ -6,6 +6,8 @@ from desktopsync.cli.engine import ask
 from desktopsync.cli.follow import DONE, Follower
 from desktopsync.cli.terminal import say
 from desktopsync.core.messages import msg
+from desktopsync.core.status import TaskStatus
+from desktopsync.ipc.client import Client
 from desktopsync.text import services
 
 
@@ -18,10 +20,19 @@ def publish(name: str, message: str, dry_run: bool) -> int:
     paths = ask(lambda client: client.unpublished(name))
     if not paths:
         say(msg("There are no unpublished edits on the branch main."))
-    else:
-        say(services.unpublished(len(paths)) if dry_run else msg("Publishing:"))
-    for path in paths:
-        say(f"  {path}")
-    if dry_run or not paths:
         return DONE
-    return ask(Follower(lambda client: client.publish(name, message)).follow)
+
+    def tell(heading: str) -> None:
+        say(heading)
+        for path in paths:
+            say(f"  {path}")
+
+    def start(client: Client) -> list[TaskStatus]:
+        tasks = client.publish(name, message)
+        tell(msg("Publishing:"))
+        return tasks
+
+    if dry_run:
+        tell(services.unpublished(len(paths)))
+        return DONE
+    return ask(Follower(start).follow)

@@ -10,7 +10,6 @@ from desktopsync.core.status import TaskStatus
 from desktopsync.daemon.accounts.manager import AccountManager
 from desktopsync.engine.account import LiveAccount
 from desktopsync.engine.engine import Engine
-from desktopsync.ipc.two_way import needs_two_way
 from desktopsync.sync.layouts.git.unpublished import publish, unpublished
 
 
@@ -26,7 +25,10 @@ class Publishing:
         live = self._manager.with_server(name)
         top = _books(live)
         if not any(map(live.config.sending, live.config.services)):
-            raise needs_two_way(msg("Publishing"))
+            raise BadInput(
+                msg("Publishing needs two-way sync, which is off."),
+                remedy=msg("Turn it on for {name}, and publish again.", name=live.name),
+            )
         publish(top, message)
         return self._engine.sync(live.name)
 
