@@ -6,6 +6,7 @@ from pathlib import Path
 
 RAW = ".yuque"
 """The directory of a book that holds its pages' raw sources. Git ignores it."""
+IGNORE_LIST = ".yuqueignore"
 _OWN = ".git/desktopsync"
 CHECKOUT = f"{_OWN}/main"
 """The sync's own checkout, once the person uses the working tree."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from desktopsync.core.errors import ItemRejected
 from desktopsync.core.git import remote_fault
 from desktopsync.mirror.disk import Disk
-from desktopsync.mirror.git import checkout
+from desktopsync.mirror.git import checkout, working_tree
 from desktopsync.mirror.git.history import move_branch, record, require_no_obstacle
 from desktopsync.mirror.git.notes import book_file, pushed_file
 from desktopsync.mirror.git.objects import Objects, id_of_blob
@@ -52,11 +52,11 @@ class Repository:
     def expect_commits(self, spared: Sequence[str] = ()) -> None:
         """Before commits of ours that the working tree is to `follow`, but for `spared`."""
         with opened(self._root, self._disk) as store:
-            checkout.WorkingTree(store).expect_commits(spared)
+            working_tree.WorkingTree(store).expect_commits(spared)
 
     def follow(self) -> None:
         with opened(self._root, self._disk) as store:
-            checkout.WorkingTree(store).follow()
+            working_tree.WorkingTree(store).follow()
 
     def make_checkout(self, commit: str | None, at: float) -> None:
         """Of that commit if it is still there, or else of our branch."""
@@ -74,12 +74,17 @@ class Repository:
 
     def uncommitted(self) -> list[str]:
         with opened(self._root, self._disk) as store:
-            return checkout.uncommitted_pages(store)
+            return working_tree.uncommitted_pages(store)
+
+    def is_committed(self, path: str, file: Path) -> bool:
+        """Whether our branch has the file's content at that path."""
+        with opened(self._root, self._disk) as store:
+            return working_tree.is_committed(store, path, file)
 
     def save(self, message: str) -> list[str]:
         """Commit the uncommitted pages in the person's name. Gives their paths."""
         with opened(self._root, self._disk) as store:
-            paths, config = checkout.uncommitted_pages(store), store.repo.config
+            paths, config = working_tree.uncommitted_pages(store), store.repo.config
             name, email = (
                 (key in config and config[key]) or ours
                 for key, ours in (("user.name", NAME), ("user.email", EMAIL))
@@ -87,7 +92,7 @@ class Repository:
         if paths:
             files = {path: self._root / path for path in paths}
             writes = {path: file for path, file in files.items() if file.is_file()}
-            what = paths[0][:-3] if len(paths) == 1 else f"{len(paths)} pages"
+            what = paths[0].removesuffix(".md") if len(paths) == 1 else f"{len(paths)} pages"
             removes = [path for path in paths if path not in writes]
             message = message or f"Update {what}"
             self.commit([Revision(name, email, time.time(), message, writes, removes)])

@@ -84,8 +84,11 @@ class BookArrivals(FileArrivals):
             self._store.facts.put(RELINK, bool(self._books.paused))
 
     def _admits(self, item: Item, article: Fetched) -> bool:
-        """Without two-way sync, one that would replace an edit is thrown away."""
+        """Without two-way sync, one that would replace an uncommitted edit is thrown away."""
         if not item.name or self._views.checked_step(item).action is not Action.REFUSE:
+            return True
+        root = self._books.roots[item.collection]
+        if BookHistory(self._workspace, item.collection, root).is_committed(item.path):
             return True
         self._workspace.postpone(item, _EDITED)
         for part in article, *article.attachments:

@@ -10,7 +10,7 @@ from desktopsync.core.messages import msg
 from desktopsync.core.model import Collection
 from desktopsync.mirror.disk import stamp_of
 from desktopsync.mirror.git import obstacle
-from desktopsync.mirror.git.notes import books_under, pushed_file
+from desktopsync.mirror.git.notes import IGNORE_LIST, books_under, pushed_file
 from desktopsync.mirror.maildir import collection_key
 from desktopsync.mirror.names import folded
 from desktopsync.mirror.summary_file import is_generated
@@ -22,7 +22,7 @@ from desktopsync.sync.layouts.git.checkouts import Checkouts, book_of
 from desktopsync.sync.layouts.git.contents_note import Note, content_at, note_of
 from desktopsync.sync.layouts.git.history import BookHistory
 from desktopsync.sync.layouts.git.links import RELINK
-from desktopsync.sync.layouts.git.own_files import IGNORE_LIST, OwnFiles, is_foreign
+from desktopsync.sync.layouts.git.own_files import OwnFiles, is_foreign
 from desktopsync.sync.layouts.workspace import Workspace
 
 _ROOTS = "roots"
@@ -59,8 +59,12 @@ class BookMap(FolderMap):
             if pushed_file(Path(self._workspace.root, root), url).exists()
         ]
 
-    def process_listing(self) -> bool:
+    def forget_own_files(self) -> None:
+        """A commit may have changed an ignore list."""
         self._own.clear()
+
+    def process_listing(self) -> bool:
+        self.forget_own_files()
         with self._store.transaction():
             self._store.remote.drop_orphans()
             if self._store.files.any_unplaced():

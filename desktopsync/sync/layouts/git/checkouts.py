@@ -70,7 +70,10 @@ class Checkouts:
         book = Path(self._workspace.root, root)
         if not self._sends_commits or root in self._apart or not book.is_dir():
             return False
-        return not (book / ".git").is_dir() or bool(Repository(book).uncommitted())
+        if not (book / ".git").is_dir() or Repository(book).uncommitted():
+            return True
+        moved = (item for item in self._touched() if item.moved and not item.name)
+        return any(book_of(item.directory or "") == root for item in moved)  # an empty folder
 
     def touched_books(self) -> set[str]:
         """Damage is nobody's work, and an attachment is fetched again."""

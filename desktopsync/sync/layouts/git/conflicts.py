@@ -33,8 +33,10 @@ class BookConflicts(Conflicts):
         self.clashes.review()
 
     def meet(self, item: Item, fetched: Fetched) -> Staged | None:
+        if item.owner:  # an attachment is never sent, so there is nothing to ask
+            return fetched.body
         body = super().meet(item, fetched)
-        if item.owner or not self._workspace.context.answers:
+        if not self._workspace.context.answers:
             return body
         item = self._store.reread(item)
         if not body and item.hold:

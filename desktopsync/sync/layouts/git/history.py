@@ -186,6 +186,9 @@ class BookHistory:
     def ignores(self, path: str) -> bool:
         return self._repository.ignores(self._inside(path))
 
+    def is_committed(self, path: str) -> bool:
+        return self._repository.is_committed(self._inside(path), Path(self._workspace.at(path)))
+
     def note_book(self) -> None:
         """So that a state that is rebuilt gives this repository to no other book."""
         path = Path(self._workspace.root, self._root)

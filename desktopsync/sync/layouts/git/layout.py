@@ -78,6 +78,7 @@ class BookLayout(FileLayout):
         for key in self._workspace.selected:
             checkouts.before_scan(self.folders.roots[key])
         self.folders.look_for_obstacles()
+        self.folders.forget_own_files()
         try:
             with self._store.transaction():
                 at_rest = super()._scan(thorough=thorough, rebuilding=rebuilding)

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from desktopsync.formats.charsets import decoded
+from desktopsync.mirror.git.notes import IGNORE_LIST
 from desktopsync.mirror.names import folded
 from desktopsync.mirror.summary_file import FACTS
 from desktopsync.sync.layouts.git.contents_note import content_at
 
-IGNORE_LIST = ".yuqueignore"
 _USUAL = re.compile(
     r"(?:(?i:readme|licen[cs]e|code.of.conduct|pull_request_template|issue_template)"
     r"|COPYING|NOTICE|AUTHORS|CONTRIBUTING|CONTRIBUTORS|SECURITY|SUPPORT|CHANGELOG|AGENTS|CLAUDE)"
