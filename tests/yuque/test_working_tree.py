@@ -9,8 +9,9 @@ import pytest
 
 from desktopsync.mirror.disk import Disk
 from desktopsync.sync.layouts.git.unpublished import publish, unpublished
-from tests.yuque.sharing import Library
+from tests.yuque.sharing import Library, everything_in, git
 from tests.yuque.test_commits import TEXT, Writer, writer  # noqa: F401
+from tests.yuque.test_remote import commit, team  # noqa: F401
 from tests.yuque.test_source import yuque  # noqa: F401
 
 # ruff: noqa: F811
@@ -97,6 +98,37 @@ def test_a_repository_that_is_moved_away_publishes_and_loses_nothing(writer, tmp
     writer.sync()
     assert writer.live == CLOSED  # what the edit started from has gone with the history
     assert "Mine" in writer.library.conflicts[0].message
+
+
+def test_a_commit_keeps_what_a_teammate_pushed_meanwhile(team):
+    readme = team.start().here / "README.md"
+    readme.write_text(TEXT)
+    git(team.here, "add", ".")
+    git(team.here, "commit", "-m", "Explain")
+    team.sync()
+    readme.write_text(TEXT.replace("First", "Mine"))
+    git(team.mate, "pull")
+    commit(team.mate, "Last", "Closing", "README.md")
+    team.pushes("One", "Uno")
+    team.sync()
+    assert "Mine" not in everything_in(team.remote)
+    git(team.here, "commit", "-am", "Reword")
+    team.sync()
+    both = CLOSED.replace("First", "Mine")
+    assert git(team.remote, "show", "main:README.md") == readme.read_text() == both
+
+
+def test_a_save_that_was_sent_before_git_could_record_it_stays(writer):
+    writer.library.set(send_saves_after_s=0)
+    writer.save("First", "Mine")
+    os.utime(writer.page, (1e9, 1e9))
+    (lock := writer.here / ".git/index.lock").touch()
+    writer.library.sync()
+    lock.unlink()
+    assert ("Mine" in writer.live, writer.git("status", "-s")) == (True, " M Page.md\n")
+    writer.library.set()
+    assert (writer.sync(), writer.git("status", "-s"), writer.library.conflicts) == ([], "", [])
+    assert "Mine" in writer.page.read_text()
 
 
 class Killed(BaseException):

@@ -8,7 +8,7 @@ from itertools import chain
 
 from desktopsync.core.codec import codec_of
 from desktopsync.core.errors import ItemRejected
-from desktopsync.core.merge import Clash, Merged
+from desktopsync.core.merge import Clash, Merged, merge_text
 from desktopsync.core.model import Fetched, Staged
 from desktopsync.core.status import Conflict
 from desktopsync.state.rows import NEW, Item
@@ -51,10 +51,10 @@ class BookConflicts(Conflicts):
         return self._workspace.staging.stage([answered])
 
     def merge_commit(self, path: str, base: bytes, committed: bytes, had: bytes) -> bytes:
-        """For a page that was committed without a change that had come from the service."""
+        """For a file that was committed without a change from the service or the remote."""
         item = self._clearer.owner(path)
         if not item or item.owner or item.collection == NEW:
-            return committed
+            return merge_text(base, committed, had) or committed
         if base and (whole := self._merge_contents(item, base, committed, had)):
             return whole
         with suppress(ItemRejected):

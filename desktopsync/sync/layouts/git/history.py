@@ -18,6 +18,7 @@ from desktopsync.mirror.disk import digest_of
 from desktopsync.mirror.git import BlobId, Repository, Revision
 from desktopsync.mirror.git.checkout import Merge
 from desktopsync.mirror.git.notes import RAW, book_file, seen_file
+from desktopsync.mirror.git.revision import EMAIL, NAME
 from desktopsync.state.articles import Recorded
 from desktopsync.state.rows import Item
 from desktopsync.sync.layouts.git.contents import BookContents
@@ -123,12 +124,29 @@ class BookHistory:
 
     def take_commits(self, merge: Merge | None) -> None:
         """Into the sync's checkout, where the next scan finds them as edits."""
+        merged: list[str] = []
+
+        def noting(path: str, *sides: bytes) -> bytes:
+            assert merge
+            merged.append(path)
+            return merge(path, *sides)
+
         self.notice_rewind()
-        if paths := self._repository.take_commits(self._rested(), merge):
+        if paths := self._repository.take_commits(self._rested(), noting if merge else None):
             self._articles.doubt_recorded(self._key, [f"{self._root}/{path}" for path in paths])
             self._workspace.request_rescan()
         self._repository.follow()
         self._workspace.store.facts.put(f"tip {self._key}", self._seen())
+        if merged:
+            self._commit_own_files(merged)
+
+    def _commit_own_files(self, merged: list[str]) -> None:
+        """A merged page is recorded once it has been sent, but these are never sent."""
+        pages = {self._inside(row.path) for row in self._articles.recorded(self._key)}
+        files = {p: Path(self._workspace.at(f"{self._root}/{p}")) for p in {*merged} - pages}
+        if writes := {path: file.read_bytes() for path, file in files.items() if file.is_file()}:
+            message = "Merge the changes that a commit left out"
+            self.commit([Revision(NAME, EMAIL, time.time(), message, writes, [])])
 
     @property
     def _is_apart(self) -> bool:
