@@ -16,6 +16,9 @@ from tests.support import FastClock
 FIRST, SECOND, TRASH = "first", "second", "trash"
 """Places on the server: where `store` puts items, another folder or calendar, and the trash."""
 
+GENERATED = {"SUMMARY.md", "yuque-pages.json"}
+"""Files in a book that are no items, and change with them."""
+
 _SERVERS = dict.fromkeys(("imap", "pop3"), ("dovecot", "cyrus", "courier"))
 _SERVERS |= dict.fromkeys(("caldav", "carddav"), DAV_SERVERS)
 """The fixtures of the servers, for the services that are tried on several."""

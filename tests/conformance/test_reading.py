@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from desktopsync.core.tasks import State
-from tests.conformance.backend import for_services
+from tests.conformance.backend import GENERATED, for_services
 from tests.support import finished
 
 pytestmark = for_services()
 
-OURS = {".desktopsync", ".git", ".yuque"}
+OURS = {".desktopsync", ".git", ".yuque", *GENERATED}
 
 
 class Account:

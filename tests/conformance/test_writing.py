@@ -9,7 +9,7 @@ from desktopsync.core.change import Pushed, Stale
 from desktopsync.core.errors import Transient
 from desktopsync.core.registry import Content
 from desktopsync.core.tasks import State
-from tests.conformance.backend import FIRST, SECOND, TRASH, for_services
+from tests.conformance.backend import FIRST, GENERATED, SECOND, TRASH, for_services
 from tests.conformance.mail_backend import message
 from tests.support import finished
 
@@ -84,7 +84,7 @@ class Account:
         top = self.folder / (top or self.content.value)
         paths = [p for p in top.rglob("*") if p.is_file() and p.suffix != ".jsonl"]
         shown = [p for p in paths if not any(n[0] == "." for n in p.relative_to(top).parts)]
-        return [path for path in shown if text.encode() in path.read_bytes()]
+        return [p for p in shown if p.name not in GENERATED and text.encode() in p.read_bytes()]
 
     def file(self, text):
         (path,) = self.files(text)
@@ -101,6 +101,8 @@ class Account:
 
     def send(self):
         """Syncs, and checks that the server has what is expected and that nothing follows."""
+        if self.content is Content.PAGES:
+            finished(self.client, self.client.publish("mine"))
         self.sync()
         self.sync()
         sent = len(self.pushes.receipts)

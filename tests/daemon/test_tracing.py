@@ -264,7 +264,7 @@ def test_yuque_is_traced_both_ways_without_its_titles(collector, yuque, profile,
         sync(client)
         (page := tmp_path / "copy/Yuque/PLANTED/PLANTED3.md").write_text("PLANTED too\n")
         os.utime(page, (1e9, 1e9))
-        sync(client)
+        finished(client, client.publish("notes"))
     assert collector.below_slices() == {
         *("HTTP", "fetch", "fetch > HTTP", "send", "send > HTTP", "commit")
     }

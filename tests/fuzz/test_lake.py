@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 from desktopsync.connectors.yuque.patch import patch_lake
 from desktopsync.connectors.yuque.patch.body import patch_body
-from desktopsync.connectors.yuque.render import lake_blocks, render
+from desktopsync.connectors.yuque.render import render
 from desktopsync.connectors.yuque.webhook import changed_book
 from desktopsync.core.errors import ItemRejected
+from tests.yuque.lake import lake_blocks
 from tests.yuque.test_render_property import HOST, WORDS, block
 
 LONGER = int(os.environ.get("FUZZ_EXAMPLES", "0"))

@@ -73,9 +73,9 @@ def test_cancel_during_the_login_check_adds_nothing(person, dovecot):
         person.fill_in_imap("work", dovecot, dovecot.mailbox(1))
         person.fill({"Port": link.port})
         person.click("Add account")
-        person.until(lambda: link.stats()["connections"])
+        person.until(lambda: link.stats()["up"])
         person.click("Cancel")
-        person.until(lambda: link.stats()["up"] and not link._open)
+        person.until(lambda: not link._open)
     person.add_imap("other", dovecot, dovecot.mailbox(1))
     assert [account.name for account in Client().accounts()] == ["other"]
 

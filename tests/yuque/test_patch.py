@@ -6,9 +6,9 @@ from urllib.parse import quote, unquote
 import pytest
 
 from desktopsync.connectors.yuque.patch import patch_lake
-from desktopsync.connectors.yuque.render import lake_blocks
 from desktopsync.core.errors import ItemRejected
 from desktopsync.formats.markdown.blocks import same_meaning
+from tests.yuque.lake import lake_blocks
 
 HOST = "https://www.yuque.com"
 PICTURE = "https://cdn.nlark.com/yuque/0/a.png"

@@ -3,8 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
-from desktopsync.connectors.yuque.render import Asset, lake_blocks, limits, render
+from desktopsync.connectors.yuque.render import Asset, limits, render
 from desktopsync.core.errors import ItemRejected
+from tests.yuque.lake import lake_blocks
 
 HOST = "https://team.example.com"
 RAW = "see the raw source](yuque:7/raw)"

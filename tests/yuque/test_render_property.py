@@ -10,7 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from desktopsync.connectors.yuque.render import lake_blocks, render
+from desktopsync.connectors.yuque.render import render
+from tests.yuque.lake import lake_blocks
 
 HOST = "https://team.example.com"
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

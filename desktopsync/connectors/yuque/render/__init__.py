@@ -11,9 +11,9 @@ from typing import Any
 
 from desktopsync.connectors.yuque.render import blocks, sheets, syntax
 from desktopsync.connectors.yuque.render.context import LakeContext, picture
-from desktopsync.connectors.yuque.render.page import Asset, LakeBlock, Rendered
+from desktopsync.connectors.yuque.render.page import Asset, Rendered
 
-__all__ = ["Asset", "LakeBlock", "Rendered", "context_of", "lake_blocks", "render"]
+__all__ = ["Asset", "Rendered", "context_of", "render"]
 
 
 def render(doc: dict[str, Any], host: str, *, earlier: bool = False) -> Rendered:
@@ -53,13 +53,6 @@ def _fall_back(lake: str, body: str, page: LakeContext) -> bool:
         page.fallbacks = fallback.find(lake, body, page)
         list_assets("\n\n".join(page.fallbacks.values()), page)
     return bool(page.fallbacks)
-
-
-def lake_blocks(lake: str, host: str, doc_id: int) -> list[LakeBlock]:
-    """The sources joined are `lake`. The Markdown that is not empty, joined by blank lines and
-    ended by a newline, is the page. A run of sibling lists is one block.
-    """
-    return blocks.convert(lake, LakeContext(host.rstrip("/"), doc_id))
 
 
 def _page(doc: dict[str, Any], format_: str, page: LakeContext) -> str:
